@@ -1,0 +1,63 @@
+# SPDX-License-Identifier: MIT
+
+package(default_visibility = ["//visibility:public"])
+
+[
+    cc_library(
+        name = name,
+        hdrs = glob(["include/%s/**" % folder]),
+        includes = ["include"],
+    )
+    for name, folder in {
+        "cli11": "CLI",
+        "flatbuffers": "flatbuffers",
+        "json": "nlohmann",
+    }.items()
+]
+
+[
+    cc_library(
+        name = name,
+        srcs = [name + ".cc"],
+        hdrs = glob(["include/%s/**" % name]),
+        copts = ["-w"],
+        includes = ["include"],
+    )
+    for name in [
+        "fmt",
+        "stb",
+    ]
+]
+
+cc_library(
+    name = "libdrm",
+    hdrs = glob(["libdrm/**"]),
+    includes = [
+        "libdrm",
+        "libdrm/drm",
+    ],
+    linkopts = select({
+        "@rocket//tools/bzl:for_board": ["-L%{arm64_root}/usr/lib/aarch64-linux-gnu"],
+        "//conditions:default": [],
+    }) + ["-ldrm"],
+)
+
+cc_library(
+    name = "gtest",
+    testonly = True,
+    srcs = [
+        "googletest/googlemock/src/gmock-all.cc",
+        "googletest/googlemock/src/gmock_main.cc",
+        "googletest/googletest/src/gtest-all.cc",
+    ],
+    hdrs = glob(["googletest/*/include/**/*.h"]),
+    copts = ["-O0"],
+    includes = [
+        "googletest/googlemock",
+        "googletest/googlemock/include",
+        "googletest/googletest",
+        "googletest/googletest/include",
+    ],
+    linkopts = ["-pthread"],
+    textual_hdrs = glob(["googletest/*/src/*"]),
+)

@@ -1,0 +1,46 @@
+// SPDX-License-Identifier: MIT
+#include <unistd.h>
+
+#include "userspace/base/file.h"
+#include "userspace/base/random.h"
+#include "userspace/base/testing.h"
+#include "userspace/base/text.h"
+
+namespace rocket {
+namespace {
+
+TEST(File, ReadsBackWhatWasWritten) {
+  const std::string path = testing::TempDir() + "/file";
+  const Bytes contents = Random(1).Noise(700001);
+  WriteFile(path, contents);
+  EXPECT_EQ(ReadFile(path), contents);
+}
+
+TEST(File, ErrorsNamePathAndCause) {
+  EXPECT_ERROR(ReadFile("/no/such"), "cannot read /no/such: No such file");
+  EXPECT_ERROR(ReadFile("/"), "Is a directory");
+  EXPECT_ERROR(WriteFile("/no/such", {}), "cannot write /no/such: No such file");
+}
+
+TEST(File, RefusesAFilePastTheLimit) {
+  const std::string path = testing::TempDir() + "/sparse";
+  WriteFile(path, {});
+  ASSERT_EQ(truncate(path.c_str(), kMaxFileBytes + 1), 0);
+  EXPECT_ERROR(ReadFile(path), "larger than the limit of 1024 MiB");
+}
+
+TEST(Printable, KeepsTextAndEscapesTheRest) {
+  EXPECT_EQ(Printable("Größe 猫 🐈"), "Größe 猫 🐈");
+  EXPECT_EQ(Printable("a\x1b[2J\n"), "a\\x1b[2J\\x0a");
+  EXPECT_EQ(Printable("\xc2\x9b \xc0\xaf \xed\xa0\x80 \xe7\x8c"),
+            "\\xc2\\x9b \\xc0\\xaf \\xed\\xa0\\x80 \\xe7\\x8c");
+}
+
+TEST(Random, MatchesThePublishedSplitMix64Sequence) {
+  Random random(0);
+  EXPECT_EQ(random.Next(), 0xe220a8397b1dcdaf);
+  EXPECT_EQ(random.Next(), 0x6e789e6aa1b965f4);
+}
+
+}  // namespace
+}  // namespace rocket
