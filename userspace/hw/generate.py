@@ -1,0 +1,149 @@
+# SPDX-License-Identifier: MIT
+"""Turns registers.toml into a C++ header of fields and a table of registers."""
+
+import argparse
+import tomllib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+ENCODINGS = ("plain", "minus_one", "signed", "address")
+EVIDENCE = ("silicon", "vendor", "inferred", "unknown")
+BANNER = "// Generated from registers.toml. Do not edit.\n"
+
+
+@dataclass(frozen=True)
+class Field:
+    name: str
+    low: int
+    width: int
+    encoding: str
+    usual: int | None
+    evidence: str
+    doc: str
+
+    @property
+    def mask(self) -> int:
+        return ((1 << self.width) - 1) << self.low
+
+
+@dataclass(frozen=True)
+class Register:
+    name: str
+    offset: int
+    fields: list[Field]
+
+
+@dataclass(frozen=True)
+class Block:
+    name: str
+    target: int
+    enable_mask: int
+    registers: list[Register]
+
+
+def require(ok: bool, message: str) -> None:
+    if not ok:
+        raise ValueError(message)
+
+
+def parse_field(name: str, entry: dict[str, Any]) -> Field:
+    stray = entry.keys() - {"bits", "as", "usual", "evidence", "doc"}
+    require(not stray, f"{name}: unknown keys {sorted(stray)}")
+    ends = [int(end) for end in entry.get("bits", "31:0").split(":")]
+    high, low = ends[0], ends[-1]
+    require(0 <= low <= high < 32, f"{name}: impossible bits {high}:{low}")
+    field = Field(
+        name=name,
+        low=low,
+        width=high - low + 1,
+        encoding=entry.get("as", "plain"),
+        usual=entry.get("usual"),
+        evidence=entry.get("evidence", ""),
+        doc=entry.get("doc", ""),
+    )
+    require(field.encoding in ENCODINGS, f"{name}: unknown encoding {field.encoding}")
+    require(field.evidence in EVIDENCE, f"{name}: evidence must be one of {EVIDENCE}")
+    require(0 <= (field.usual or 0) < 1 << field.width, f"{name}: the usual value does not fit")
+    return field
+
+
+def parse_register(name: str, table: dict[str, Any]) -> Register:
+    fields = [parse_field(key, entry) for key, entry in table.items() if key != "offset"]
+    taken = 0
+    for field in fields:
+        require(not taken & field.mask, f"{field.name}: overlaps another field of {name}")
+        taken |= field.mask
+    return Register(name, table["offset"], fields)
+
+
+def parse_block(name: str, table: dict[str, Any]) -> Block:
+    tables = {k: v for k, v in table.items() if k not in ("target", "enable_bit", "unknown")}
+    for offset, value in table.get("unknown", {}).items():
+        label = f"unknown_{int(offset, 16):04x}"
+        tables[label] = {"offset": int(offset, 16), label: {"usual": value, "evidence": "unknown"}}
+    registers = sorted((parse_register(*item) for item in tables.items()), key=lambda r: r.offset)
+    offsets = [register.offset for register in registers]
+    require(len(set(offsets)) == len(offsets), f"{name}: two registers share an offset")
+    mask = 1 << table["enable_bit"] if "enable_bit" in table else 0
+    return Block(name, table["target"], mask, registers)
+
+
+def parse(text: str) -> list[Block]:
+    return [parse_block(*item) for item in tomllib.loads(text).items()]
+
+
+def constant(name: str) -> str:
+    return "k" + "".join(part.capitalize() for part in name.split("_"))
+
+
+def header(blocks: list[Block]) -> str:
+    lines = [BANNER, "#pragma once", '#include "userspace/hw/field.h"']
+    for block in blocks:
+        lines.append(f"namespace rocket::hw::{block.name} {{")
+        lines.append(
+            f'inline constexpr Block kBlock{{"{block.name.upper()}", {block.target:#x}, '
+            f"{block.registers[0].offset & 0xF000:#x}, {block.enable_mask:#x}}};"
+        )
+        for register in block.registers:
+            for field in register.fields:
+                usual = "std::nullopt" if field.usual is None else f"{field.usual:#x}"
+                lines.append(
+                    f"inline constexpr Field {constant(field.name)}{{"
+                    f'"{block.name.upper()}.{register.name}.{field.name}", {register.offset:#x}, '
+                    f"{field.low}, {field.width}, Encoding::{constant(field.encoding)}, {usual}, "
+                    f"Evidence::{constant(field.evidence)}}};  // {field.doc}"
+                )
+        lines.append("}")
+    return "\n".join(lines) + "\n"
+
+
+def source(blocks: list[Block]) -> str:
+    lines = [BANNER, '#include "userspace/hw/registers.h"', "namespace rocket::hw {"]
+    rows = []
+    for block in blocks:
+        for register in block.registers:
+            array = f"kFields{register.offset:04x}"
+            fields = ", ".join(f"&{block.name}::{constant(f.name)}" for f in register.fields)
+            lines.append(f"constexpr const Field* {array}[] = {{{fields}}};")
+            rows.append(
+                f'{{"{block.name.upper()}.{register.name}", &{block.name}::kBlock, '
+                f"{register.offset:#x}, {array}}},"
+            )
+    lines += ["constexpr Register kRegisters[] = {", *rows, "};"]
+    lines += ["std::span<const Register> AllRegisters() { return kRegisters; }", "}"]
+    return "\n".join(lines) + "\n"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    for name in ("database", "header", "source"):
+        parser.add_argument(name, type=Path)
+    args = parser.parse_args()
+    blocks = parse(args.database.read_text(encoding="utf-8"))
+    args.header.write_text(header(blocks), encoding="utf-8")
+    args.source.write_text(source(blocks), encoding="utf-8")
+
+
+if __name__ == "__main__":
+    main()

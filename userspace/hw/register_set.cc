@@ -1,0 +1,42 @@
+// SPDX-License-Identifier: MIT
+#include "userspace/hw/register_set.h"
+
+#include "userspace/base/error.h"
+#include "userspace/hw/command.h"
+
+namespace rocket::hw {
+
+uint64_t RegisterSet::Word(const Register& reg) const {
+  uint32_t value = 0;
+  for (const Field* field : reg.fields) {
+    if (const auto found = values_.find(field); found != values_.end()) {
+      value |= found->second;
+    } else if (field->usual) {
+      value |= *field->usual << field->low;
+    } else {
+      Fail(ErrorKind::kInternal, "{} was not set", field->name);
+    }
+  }
+  return Command{reg.block->target, reg.offset, value}.word();
+}
+
+std::vector<uint64_t> RegisterSet::Words(uint32_t blocks) const {
+  std::vector<uint64_t> words;
+  // A convolution opens by selecting each block's register group; a pool does so block by block.
+  if (blocks == kConvolutionBlocks) {
+    for (const Field* field :
+         {&cna::kPointer, &core::kPointer, &cna::kReuseMode, &dpu::kPointer, &dpu_rdma::kPointer}) {
+      words.push_back(Word(*FindRegister(field->offset)));
+    }
+  }
+  const bool pointers_written = !words.empty();
+  for (const Register& reg : AllRegisters()) {
+    const bool is_pointer = reg.offset - reg.block->base == cna::kPointer.offset - cna::kBlock.base;
+    if ((reg.block->enable_mask & blocks) && !(is_pointer && pointers_written)) {
+      words.push_back(Word(reg));
+    }
+  }
+  return words;
+}
+
+}  // namespace rocket::hw
