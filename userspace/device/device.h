@@ -1,0 +1,92 @@
+// SPDX-License-Identifier: MIT
+// An NPU, real or modelled: buffers in its address space, and jobs that run on its cores.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "userspace/base/bytes.h"
+#include "userspace/hw/command.h"
+
+namespace rocket {
+
+// Memory shared with the NPU, which is not cache coherent. The host reaches it only inside Read()
+// and Write(), which do the cache maintenance. A buffer must not outlive its Device.
+class Buffer {
+ public:
+  Buffer(const Buffer&) = delete;
+  Buffer& operator=(const Buffer&) = delete;
+  virtual ~Buffer() = default;
+
+  size_t size() const { return size_; }
+  uint32_t address() const { return address_; }
+
+  void Read(size_t offset, size_t size, const std::function<void(ByteView)>& reader);
+  void Write(size_t offset, size_t size, const std::function<void(ByteSpan)>& writer);
+
+  Bytes CopyOut();
+  void CopyIn(ByteView bytes, size_t offset = 0);
+
+ protected:
+  Buffer(size_t size, uint32_t address) : size_(size), address_(address) {}
+
+ private:
+  ByteSpan Acquire(size_t offset, size_t size);
+  virtual ByteSpan SyncForHost(size_t offset, size_t size) = 0;
+  virtual void SyncForDevice(size_t offset, size_t size) = 0;
+
+  size_t size_;
+  uint32_t address_;
+};
+
+struct Job {
+  std::vector<hw::TaskLocation> tasks;
+  bool chained = false;     // Each task links to the next, so one kick runs them all.
+  std::optional<int> core;  // Any core if empty.
+  std::vector<Buffer*> reads;
+  std::vector<Buffer*> writes;
+};
+
+enum class JobStatus { kDone, kTimedOut, kNotRun };
+
+struct JobResult {
+  JobStatus status;
+  int core;
+  size_t tasks_done;
+  std::string cause;  // Of a failure. Only the sim knows it.
+};
+
+// A sentence on how the job ended.
+std::string Describe(const JobResult& result);
+
+struct DeviceInfo {
+  std::string name;  // "sim", or the path of the node.
+  std::string soc;
+  bool is_sim;
+  std::vector<int> cores;
+  std::vector<std::string> features;
+};
+
+// For one thread at a time.
+class Device {
+ public:
+  virtual ~Device() = default;
+
+  virtual const DeviceInfo& info() const = 0;
+  virtual std::unique_ptr<Buffer> CreateBuffer(size_t size) = 0;
+
+  // Returns when the job has ended. A job that fails on the NPU is a result, not an Error.
+  virtual JobResult Run(const Job& job) = 0;
+
+  // How many interrupts `core` has raised so far.
+  virtual uint64_t InterruptCount(int core) const = 0;
+
+  // Fails unless the device has `core`.
+  void RequireCore(int core) const;
+};
+
+}  // namespace rocket

@@ -1,0 +1,63 @@
+// SPDX-License-Identifier: MIT
+#include "userspace/device/open.h"
+
+#include <cstdlib>
+#include <filesystem>
+#include <optional>
+#include <set>
+
+#include "userspace/base/error.h"
+#include "userspace/device/drm_device.h"
+#include "userspace/device/sim_device.h"
+
+namespace rocket {
+namespace {
+
+std::unique_ptr<Device> OpenFirstNode() {
+  std::error_code no_folder;
+  std::set<std::string> nodes;
+  for (const auto& entry : std::filesystem::directory_iterator("/dev/accel", no_folder)) {
+    nodes.insert(entry.path());
+  }
+  std::optional<Error> first_error;
+  for (const std::string& node : nodes) {
+    try {
+      if (auto device = OpenDrmDevice(node)) return device;
+    } catch (const Error& error) {
+      if (!first_error) first_error = error;
+    }
+  }
+  if (first_error) throw Error(*first_error);
+  return nullptr;
+}
+
+std::string WhyNoNode() {
+  std::error_code unreadable;
+  return std::filesystem::exists("/sys/module/rocket", unreadable)
+             ? "no NPU found: rocket.ko is loaded, but /dev/accel has no node of it; check dmesg, "
+               "and that the device tree enables an NPU core and its IOMMU"
+             : "no NPU found: rocket.ko is not loaded";
+}
+
+}  // namespace
+
+std::unique_ptr<Device> OpenDevice(std::string name, std::string* why_sim) {
+  if (name.empty()) {
+    const char* from_environment = std::getenv("ROCKET_DEVICE");
+    name = from_environment != nullptr && *from_environment != '\0' ? from_environment : "auto";
+  }
+  if (name == "sim") return OpenSimDevice();
+  if (name != "auto") {
+    Require(name.find('/') != std::string::npos,
+            "unknown device '{}': use auto, sim or a path such as /dev/accel/accel0", name);
+    auto device = OpenDrmDevice(name);
+    Require(device != nullptr, "{} is not a node of the rocket driver", name);
+    return device;
+  }
+  if (auto device = OpenFirstNode()) return device;
+  if (why_sim == nullptr) Fail(ErrorKind::kDevice, "{}", WhyNoNode());
+  *why_sim = WhyNoNode();
+  return OpenSimDevice();
+}
+
+}  // namespace rocket

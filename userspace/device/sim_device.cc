@@ -1,0 +1,96 @@
+// SPDX-License-Identifier: MIT
+#include "userspace/device/sim_device.h"
+
+#include <algorithm>
+#include <array>
+
+#include "userspace/base/error.h"
+#include "userspace/sim/kick.h"
+#include "userspace/sim/memory.h"
+
+namespace rocket {
+namespace {
+
+// The host works on a copy that stands for its cache. Only synced lines move between the two.
+class SimBuffer : public Buffer {
+ public:
+  SimBuffer(sim::Memory& memory, size_t size, uint32_t address)
+      : Buffer(size, address),
+        memory_(memory),
+        cache_(RoundUp(size, kPageBytes)),
+        backing_(memory.Map(address, cache_)) {}
+  ~SimBuffer() override { memory_.Unmap(address()); }
+
+ private:
+  static constexpr size_t kPageBytes = 4096;
+  static constexpr size_t kLineBytes = 64;
+
+  static void CopyLines(ByteView from, ByteSpan to, size_t offset, size_t size) {
+    const size_t first = offset / kLineBytes * kLineBytes;
+    std::copy_n(from.begin() + first, RoundUp(offset + size, kLineBytes) - first,
+                to.begin() + first);
+  }
+
+  ByteSpan SyncForHost(size_t offset, size_t size) override {
+    CopyLines(backing_, cache_, offset, size);
+    return ByteSpan(cache_).subspan(offset, size);
+  }
+
+  void SyncForDevice(size_t offset, size_t size) override {
+    CopyLines(cache_, backing_, offset, size);
+  }
+
+  sim::Memory& memory_;
+  Bytes cache_;
+  ByteSpan backing_;
+};
+
+class SimDevice : public Device {
+ public:
+  const DeviceInfo& info() const override { return info_; }
+
+  std::unique_ptr<Buffer> CreateBuffer(size_t size) override {
+    Require(size > 0, "a buffer cannot be empty");
+    const std::optional<uint32_t> address = memory_.FindRoom(size);
+    if (!address) Fail(ErrorKind::kDevice, "no room for {} bytes in the NPU's address space", size);
+    return std::make_unique<SimBuffer>(memory_, size, *address);
+  }
+
+  JobResult Run(const Job& job) override {
+    Require(!job.tasks.empty(), "a job needs a task");
+    const int index = job.core.value_or(0);
+    RequireCore(index);
+    sim::Core& core = cores_[index];
+    const size_t per_kick = job.chained ? job.tasks.size() : 1;
+    for (size_t first = 0; first < job.tasks.size(); first += per_kick) {
+      sim::Kick(core, job.tasks[first], per_kick);
+      if (!sim::RunToEnd(core)) {
+        const hw::Field& finished = hw::pc::kTasksFinished;
+        JobResult result{JobStatus::kTimedOut, index,
+                         first + finished.Decode(*core.ReadRegister(finished.offset)),
+                         core.stall_reason()};
+        core.Reset();
+        return result;
+      }
+      ++interrupts_[index];
+    }
+    return {JobStatus::kDone, index, job.tasks.size(), ""};
+  }
+
+  uint64_t InterruptCount(int core) const override {
+    RequireCore(core);
+    return interrupts_[core];
+  }
+
+ private:
+  DeviceInfo info_{"sim", "RK3576", true, {0, 1}, {"queue-job"}};
+  sim::Memory memory_;
+  std::array<sim::Core, 2> cores_{sim::Core(memory_), sim::Core(memory_)};
+  std::array<uint64_t, 2> interrupts_{};
+};
+
+}  // namespace
+
+std::unique_ptr<Device> OpenSimDevice() { return std::make_unique<SimDevice>(); }
+
+}  // namespace rocket

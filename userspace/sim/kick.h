@@ -1,0 +1,14 @@
+// SPDX-License-Identifier: MIT
+#pragma once
+
+#include "userspace/sim/core.h"
+
+namespace rocket::sim {
+
+// Does a driver's part for a core in this process: starts `count` linked tasks from `first`.
+void Kick(Core& core, hw::TaskLocation first, size_t count);
+
+// Steps until the core stops. True if it ends on a completion interrupt.
+bool RunToEnd(Core& core);
+
+}  // namespace rocket::sim

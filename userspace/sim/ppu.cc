@@ -1,0 +1,120 @@
+// SPDX-License-Identifier: MIT
+#include "userspace/sim/ppu.h"
+
+#include <algorithm>
+#include <bit>
+#include <cstdlib>
+
+#include "userspace/hw/registers.h"
+#include "userspace/sim/stall.h"
+
+namespace rocket::sim {
+namespace {
+
+namespace ppu = hw::ppu;
+namespace rdma = hw::ppu_rdma;
+
+// The divisor is applied as two reciprocals that were rounded down. A tie is therefore exact, and
+// goes to even, only when both are powers of two; otherwise it falls short.
+int Average(int sum, unsigned width, unsigned height) {
+  const int count = width * height;
+  const int whole = std::abs(sum) / count;
+  const int excess = 2 * (std::abs(sum) % count) - count;
+  const bool exact = std::has_single_bit(width) && std::has_single_bit(height);
+  const int magnitude = whole + (excess > 0 || (excess == 0 && exact && whole % 2 == 1));
+  return sum < 0 ? -magnitude : magnitude;
+}
+
+}  // namespace
+
+struct Ppu::AxisFields {
+  const hw::Field &input, &fetched, &output, &kernel, &stride, &pad, &far_pad, &reciprocal;
+};
+
+Ppu::Axis Ppu::DecodeAxis(TaskRegisters& regs, const AxisFields& fields) const {
+  const auto get = [&](const hw::Field& field) { return static_cast<int>(regs.Get(field)); };
+  const Axis axis{get(fields.input), get(fields.output), get(fields.kernel), get(fields.stride),
+                  get(fields.pad)};
+  regs.Expect(fields.fetched, axis.input);
+  regs.Expect(fields.reciprocal, maximum_ ? 0 : 65536 / axis.kernel);
+  ExpectThat(axis.kernel > 1, fields.kernel, "is 1, which corrupts later pools on a board");
+  const int overhang = (axis.output - 1) * axis.stride + axis.kernel - axis.pad - axis.input;
+  ExpectThat(overhang >= 0, fields.input, "is more than the windows read");
+  ExpectThat(overhang <= get(fields.far_pad), fields.far_pad, "is less than the last window needs");
+  ExpectThat(std::max(axis.pad, overhang) < axis.kernel, fields.kernel,
+             "is not more than the padding");
+  return axis;
+}
+
+Ppu::Ppu(TaskRegisters& regs)
+    : maximum_(regs.Get(ppu::kMaximum)),
+      exclude_padding_(!maximum_ && regs.Get(ppu::kExcludePadding)),
+      channels_(regs.Get(ppu::kInputChannels)),
+      pad_value_(regs.Get(ppu::kPadValue1)) {
+  x_ = DecodeAxis(regs, {ppu::kInputWidth, rdma::kWidth, ppu::kOutputWidth, ppu::kKernelWidth,
+                         ppu::kStrideX, ppu::kPadLeft, ppu::kPadRight, ppu::kReciprocalWidth});
+  y_ = DecodeAxis(regs, {ppu::kInputHeight, rdma::kHeight, ppu::kOutputHeight, ppu::kKernelHeight,
+                         ppu::kStrideY, ppu::kPadTop, ppu::kPadBottom, ppu::kReciprocalHeight});
+  regs.Expect({&ppu::kOutputChannels, &rdma::kChannels}, channels_);
+  ExpectThat(channels_ % 16 == 0, ppu::kInputChannels, "is not a multiple of 16");
+  if (maximum_) regs.Expect(ppu::kPadValue1, -128);
+  regs.Expect(ppu::kPadValue2, pad_value_ * (maximum_ ? 1 : 2));
+  regs.Expect(ppu::kPadValue3, pad_value_ * (maximum_ ? 1 : 3));
+  regs.Expect(ppu::kPadValue4, pad_value_ * (maximum_ ? 1 : 4));
+
+  // The bound halves with each window that is open vertically.
+  const int widest = std::max(128 >> (DivideUp(y_.kernel, y_.stride) - 1), 1);
+  ExpectThat(x_.output <= widest, ppu::kOutputWidth,
+             "is too wide for this kernel height and stride");
+  if (!maximum_) {
+    const double taps = x_.kernel * y_.kernel;
+    const int64_t reciprocal = int64_t{65536 / x_.kernel} * (65536 / y_.kernel);
+    ExpectThat(256 * taps * (1 - taps * reciprocal * 0x1p-32) < 1, ppu::kReciprocalWidth,
+               "is too coarse for this window: the result depends on unknown rounding");
+  }
+
+  source_ = regs.GetAddress(rdma::kSourceAddress);
+  source_row_stride_ = regs.GetAddress(rdma::kRowStrideBytes);
+  source_group_stride_ = regs.GetAddress(rdma::kGroupStrideBytes);
+  output_ = regs.GetAddress(ppu::kOutputAddress);
+  output_group_stride_ = regs.GetAddress(ppu::kGroupStrideBytes);
+  regs.Ignore(ppu::kGroupStrideCopy);
+}
+
+int8_t Ppu::Pool(const Bytes& plane, int out_y, int out_x, int lane) const {
+  const int top = out_y * y_.stride - y_.pad;
+  const int left = out_x * x_.stride - x_.pad;
+  int sum = 0;
+  int largest = -128;
+  for (int y = top; y < top + y_.kernel; ++y) {
+    for (int x = left; x < left + x_.kernel; ++x) {
+      const bool inside = y >= 0 && y < y_.input && x >= 0 && x < x_.input;
+      const int tap =
+          inside ? static_cast<int8_t>(plane[(y * x_.input + x) * 16 + lane]) : pad_value_;
+      sum += tap;
+      largest = std::max(largest, tap);
+    }
+  }
+  if (maximum_) return largest;
+  if (!exclude_padding_) return Average(sum, x_.kernel, y_.kernel);
+  return Average(sum, std::min(left + x_.kernel, x_.input) - std::max(left, 0),
+                 std::min(top + y_.kernel, y_.input) - std::max(top, 0));
+}
+
+void Ppu::Run(Bus& bus) const {
+  for (int group = 0; group < channels_ / 16; ++group) {
+    Bytes plane;
+    for (int y = 0; y < y_.input; ++y) {
+      const int64_t address = source_ + group * source_group_stride_ + y * source_row_stride_;
+      const Bytes row = Fetch(bus, "features", address, x_.input * 16);
+      plane.insert(plane.end(), row.begin(), row.end());
+    }
+    Bytes result(x_.output * y_.output * 16);
+    for (size_t i = 0; i < result.size(); ++i) {
+      result[i] = Pool(plane, i / 16 / x_.output, i / 16 % x_.output, i % 16);
+    }
+    Deliver(bus, output_ + group * output_group_stride_, result);
+  }
+}
+
+}  // namespace rocket::sim

@@ -1,0 +1,62 @@
+// SPDX-License-Identifier: MIT
+#include "userspace/sim/task_registers.h"
+
+#include <algorithm>
+
+#include "userspace/base/text.h"
+#include "userspace/sim/stall.h"
+
+namespace rocket::sim {
+
+uint32_t TaskRegisters::Value(uint32_t offset) const {
+  const auto found = values_.find(offset);
+  if (found == values_.end()) {
+    Stall("{} ({:#06x}) is not written, so it holds an earlier job's value",
+          hw::FindRegister(offset)->name, offset);
+  }
+  return found->second;
+}
+
+int64_t TaskRegisters::Get(const hw::Field& field) {
+  seen_.insert(&field);
+  return field.Decode(Value(field.offset));
+}
+
+int64_t TaskRegisters::GetAddress(const hw::Field& field) {
+  const int64_t address = Get(field);
+  ExpectThat(address % 16 == 0, field, "is not a multiple of 16");
+  return address;
+}
+
+int64_t TaskRegisters::GetOneOf(const hw::Field& field, std::initializer_list<int64_t> known) {
+  const int64_t value = Get(field);
+  if (std::find(known.begin(), known.end(), value) != known.end()) return value;
+  std::vector<std::string> choices;
+  for (const int64_t choice : known) choices.push_back(fmt::format("{:#x}", choice));
+  Stall("{} ({:#06x}) is {:#x}; the model knows only {} here", field.name, field.offset, value,
+        Join(choices, " or "));
+}
+
+void TaskRegisters::Expect(std::initializer_list<const hw::Field*> fields, int64_t value) {
+  for (const hw::Field* field : fields) Expect(*field, value);
+}
+
+void TaskRegisters::ExpectTheRestUsual(uint32_t blocks) {
+  for (const hw::Register& reg : hw::AllRegisters()) {
+    if (!(reg.block->enable_mask & blocks)) continue;
+    uint32_t stray = Value(reg.offset);
+    for (const hw::Field* field : reg.fields) {
+      stray &= ~field->mask();
+      if (seen_.contains(field)) continue;
+      ExpectThat(field->usual.has_value(), *field, "is not modelled in this kind of task");
+      Expect(*field, field->Decode(*field->usual << field->low));
+    }
+    if (stray != 0) Stall("{} ({:#06x}) has bits {:#x} in no field", reg.name, reg.offset, stray);
+  }
+}
+
+void ExpectThat(bool known, const hw::Field& field, const char* otherwise) {
+  if (!known) Stall("{} ({:#06x}) {}", field.name, field.offset, otherwise);
+}
+
+}  // namespace rocket::sim
