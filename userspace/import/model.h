@@ -1,0 +1,13 @@
+// SPDX-License-Identifier: MIT
+#pragma once
+
+#include <string>
+
+#include "userspace/graph/graph.h"
+
+namespace rocket {
+
+// Reads and validates a model file. Its contents decide the format, not its name.
+Graph LoadModel(const std::string& path);
+
+}  // namespace rocket
