@@ -1,0 +1,13 @@
+// SPDX-License-Identifier: MIT
+#pragma once
+
+#include "userspace/compiler/options.h"
+#include "userspace/graph/graph.h"
+#include "userspace/program/program.h"
+
+namespace rocket {
+
+// Operators that the NPU cannot run become CPU steps; `placements` says which, and why.
+Program Compile(const Graph& graph, const CompileOptions& options = {});
+
+}  // namespace rocket

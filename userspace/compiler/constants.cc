@@ -1,0 +1,95 @@
+// SPDX-License-Identifier: MIT
+#include "userspace/compiler/constants.h"
+
+#include <algorithm>
+
+namespace rocket::compiler {
+namespace {
+
+// Blocks of up to 32 kernels by 32 input channels, one for each tap. Kernels come in pairs and
+// input channels in groups.
+Bytes PackDirect(const ConvLayer& layer, ChannelRange range) {
+  const int end = range.first + RoundUp(range.count, 2);
+  const int sources = RoundUp(layer.input_channels(), kGroupChannels);
+  Bytes packed;
+  for (int kernel0 = range.first; kernel0 < end; kernel0 += 32) {
+    for (int source0 = 0; source0 < sources; source0 += 32) {
+      for (int tap = 0; tap < layer.taps(); ++tap) {
+        for (int kernel = kernel0; kernel < std::min(kernel0 + 32, end); ++kernel) {
+          for (int source = source0; source < std::min(source0 + 32, sources); ++source) {
+            packed.push_back(layer.Weight(kernel, tap, source));
+          }
+        }
+      }
+    }
+  }
+  return packed;
+}
+
+// Runs of up to 64 channels, one for each tap. Each pair of channels has two weights and then two
+// further terms that the hardware adds to them, which carry the zero point. Negated, w - z is
+// stored as (-1 - w) + (z + 1).
+Bytes PackDepthwise(const ConvLayer& layer, ChannelRange range, bool negated) {
+  const int end = range.first + RoundUp(range.count, kGroupChannels);
+  Bytes packed;
+  for (int first = range.first; first < end; first += 64) {
+    for (int tap = 0; tap < layer.taps(); ++tap) {
+      for (int pair = first; pair < std::min(first + 64, end); pair += 2) {
+        for (const int channel : {pair, pair + 1}) {
+          const int weight = layer.Weight(channel, tap, 0);
+          packed.push_back(negated ? -1 - weight : weight);
+        }
+        for (const int channel : {pair, pair + 1}) {
+          const int zero_point = layer.WeightZeroPoint(channel);
+          packed.push_back(negated ? zero_point + 1 : -zero_point);
+        }
+      }
+    }
+  }
+  return packed;
+}
+
+}  // namespace
+
+Bytes PackWeights(const ConvLayer& layer, ChannelRange range, const OutputStage& stage) {
+  return layer.depthwise() ? PackDepthwise(layer, range, stage.negated) : PackDirect(layer, range);
+}
+
+// Records of eight channels: int32 biases, then for a direct task the int16 factors of the window's
+// input sum, then int16 gains.
+Bytes PackCoefficients(const ConvLayer& layer, ChannelRange range, const OutputStage& stage) {
+  const size_t record_bytes = layer.depthwise() ? 48 : 64;
+  const int lanes = RoundUp(range.count, 8);
+  Bytes table(lanes / 8 * record_bytes);
+  for (int i = 0; i < lanes; ++i) {
+    const ByteSpan record = ByteSpan(table).subspan(i / 8 * record_bytes, record_bytes);
+    // One gain of 0 may empty its whole record, so unused lanes get 1.
+    const bool used = i < range.count;
+    Store<int16_t>(record, record_bytes - 16 + i % 8 * 2, used ? stage.channels[i].gain : 1);
+    if (!used) continue;
+
+    // The hardware sums x * (w - zw) over every programmed input, padding included. Taking zi from
+    // each x is left to the bias, so padding must hold zi.
+    const int channel = range.first + i;
+    const int zero_point = layer.WeightZeroPoint(channel);
+    int64_t weight_sum = 0;
+    for (int tap = 0; tap < layer.taps(); ++tap) {
+      for (int source = 0; source < layer.depth(); ++source) {
+        weight_sum += layer.Weight(channel, tap, source) - zero_point;
+      }
+    }
+    const int64_t bias = stage.channels[i].bias - Int8ZeroPoint(layer.input()) * weight_sum;
+    Store<int32_t>(record, i % 8 * 4, stage.negated ? -bias : bias);
+    if (!layer.depthwise()) Store<int16_t>(record, 32 + i % 8 * 2, -zero_point);
+  }
+  return table;
+}
+
+Bytes PackShiftWord(const OutputStage& stage) {
+  Bytes block(64);
+  block[0] = stage.positive_shift;
+  block[1] = stage.negative_shift;
+  return block;
+}
+
+}  // namespace rocket::compiler

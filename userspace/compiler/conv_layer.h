@@ -1,0 +1,60 @@
+// SPDX-License-Identifier: MIT
+#pragma once
+
+#include "userspace/compiler/options.h"
+#include "userspace/graph/cube.h"
+#include "userspace/graph/graph.h"
+
+namespace rocket::compiler {
+
+// A convolution as the NPU sees it: int8, with the programmed channel counts. A padding channel has
+// weights, a weight zero point and a bias of 0.
+class ConvLayer {
+ public:
+  // Declines a convolution whose window the hardware does not take.
+  ConvLayer(const Graph& graph, const Operator& op, ChannelForm form);
+
+  const Tensor& input() const { return *input_; }
+  const Tensor& output() const { return *output_; }
+  const Window& window() const { return conv_->window; }
+  bool depthwise() const { return conv_->depthwise; }
+  int taps() const { return window().y.kernel * window().x.kernel; }
+
+  int input_channels() const { return Programmed(input_->channels()); }
+  int output_channels() const { return Programmed(output_->channels()); }
+  // The input channels that one output channel reads.
+  int depth() const { return depthwise() ? 1 : input_channels(); }
+  // The DPU writes this many channels in each pass.
+  int pass_channels() const { return depthwise() ? 64 : 32; }
+  bool IsPadding(int channel) const { return channel >= output_->channels(); }
+
+  int Weight(int channel, int tap, int source) const;
+  int WeightZeroPoint(int channel) const;
+  int32_t Bias(int channel) const;
+  // Output steps for each unit of the sum. Not for a padding channel.
+  double Gain(int channel) const;
+  // The largest magnitude that the sum without its bias can reach.
+  int64_t LargestSum(int channel) const;
+  // In int8.
+  Range activation_range() const;
+
+ private:
+  int Programmed(int channels) const;
+
+  const Convolution* conv_;
+  const Tensor* input_;
+  const Tensor* output_;
+  const Tensor* weights_;
+  const Tensor* bias_;
+  ChannelForm form_;
+};
+
+// Output channels that one task computes. `first` starts a pass.
+struct ChannelRange {
+  int first;
+  int count;
+
+  int end() const { return first + count; }
+};
+
+}  // namespace rocket::compiler

@@ -1,0 +1,30 @@
+// SPDX-License-Identifier: MIT
+// The registers of one convolution task.
+#pragma once
+
+#include "userspace/compiler/output_stage.h"
+#include "userspace/compiler/tiling.h"
+#include "userspace/program/program.h"
+
+namespace rocket::compiler {
+
+struct TileConstants {
+  BufferRef weights;
+  BufferRef coefficients;
+  BufferRef shift_word;
+};
+
+struct ConvTask {
+  const ConvLayer& layer;
+  ChannelRange channels;
+  const RowWindow& rows;
+  const OutputStage& stage;
+  const TileConstants& constants;
+  const Cube& input;
+  const Cube& output;
+  int image;
+};
+
+Task Encode(const ConvTask& task);
+
+}  // namespace rocket::compiler

@@ -1,0 +1,24 @@
+// SPDX-License-Identifier: MIT
+#pragma once
+
+namespace rocket {
+
+// The channel counts that the registers carry.
+enum class ChannelForm {
+  kPadded,     // Rounded up to 32, or to 16 for depthwise: the form with the widest board evidence.
+  kTrueCount,  // The layer's own, as the vendor's compiler writes them.
+};
+
+// docs/findings.md explains these.
+enum class OutputForm {
+  kEqualShifts,
+  kFloorWithLift,  // The reported form: negative values are shifted away, so zero is lifted.
+  kFloor,          // The same without its lift. It loses every result below the zero point.
+};
+
+struct CompileOptions {
+  ChannelForm channel_form = ChannelForm::kPadded;
+  OutputForm output_form = OutputForm::kEqualShifts;
+};
+
+}  // namespace rocket

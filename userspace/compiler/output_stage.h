@@ -1,0 +1,43 @@
+// SPDX-License-Identifier: MIT
+// Chooses the integers that turn a channel's sum into its output byte:
+//
+//   p   = (sum + bias) * gain
+//   v   = clamp(round(p / 2^(p >= 0 ? positive_shift : negative_shift)))
+//   out = saturate(round(v * multiplier.value / 2^multiplier.shift) + offset)
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "userspace/compiler/conv_layer.h"
+
+namespace rocket::compiler {
+
+struct Multiplier {
+  int value;  // 0x4000 to 0x7fff, unless negated.
+  int shift;
+
+  static Multiplier Nearest(double real);
+  double real() const;
+};
+
+struct OutputStage {
+  struct Channel {
+    int64_t bias;
+    int gain;
+  };
+
+  std::vector<Channel> channels;
+  int positive_shift = 0;
+  int negative_shift = 0;
+  std::optional<Range> clamp;
+  Multiplier multiplier{};
+  int offset = 0;
+  // The weights are stored negated, and the rest of the stage makes up for it.
+  bool negated = false;
+};
+
+// Declines unless every output is sure to be within 1 of exact arithmetic.
+OutputStage PlanOutputStage(const ConvLayer& layer, ChannelRange range, OutputForm form);
+
+}  // namespace rocket::compiler

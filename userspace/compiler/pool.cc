@@ -1,0 +1,112 @@
+// SPDX-License-Identifier: MIT
+// Average pooling on the PPU.
+#include <algorithm>
+
+#include "userspace/compiler/decline.h"
+#include "userspace/compiler/npu_operator.h"
+#include "userspace/compiler/task_builder.h"
+
+namespace rocket::compiler {
+namespace {
+
+namespace ppu = hw::ppu;
+namespace rdma = hw::ppu_rdma;
+
+int64_t Reciprocal(const WindowAxis& axis) { return 65536 / axis.kernel; }
+
+class NpuPool : public NpuOperator {
+ public:
+  NpuPool(const AveragePool& pool, const Tensor& input, const Tensor& output)
+      : window_(pool.window), input_(input), output_(output) {
+    DeclineUnless(input.quantization.scale() == output.quantization.scale() &&
+                      Int8ZeroPoint(input) == Int8ZeroPoint(output) &&
+                      ActivationRange(pool.activation, output) == RangeOf(output.type),
+                  "the NPU's pooling cannot requantise or clamp");
+    AcceptAxis(window_.y, input.height(), output.height());
+    AcceptAxis(window_.x, input.width(), output.width());
+    DeclineUnless(std::max({input.height(), input.width(), written()}) <= kMaxDimension,
+                  "a dimension is over the NPU's {}", kMaxDimension);
+
+    const int widest = std::max(128 >> (DivideUp(window_.y.kernel, window_.y.stride) - 1), 1);
+    DeclineUnless(output.width() <= widest,
+                  "{} output columns are over the NPU's {} for this window", output.width(),
+                  widest);
+
+    // The PPU divides by multiplying with two rounded reciprocals. Their error, on the largest
+    // sum, must stay below half of the least distance between two averages.
+    const int64_t taps = window_.y.kernel * window_.x.kernel;
+    const int64_t shortfall =
+        (int64_t{1} << 32) - taps * Reciprocal(window_.y) * Reciprocal(window_.x);
+    DeclineUnless(128 * shortfall * 2 * taps < int64_t{1} << 32,
+                  "the NPU's divisor is too coarse for a {}x{} window", window_.y.kernel,
+                  window_.x.kernel);
+  }
+
+  int64_t output_group_stride() const override {
+    return RoundUp(output_.height() * output_.width(), 4);
+  }
+
+  int written_channels() const override { return written(); }
+
+  size_t tasks_per_image() const override { return 1; }
+
+  std::vector<Task> Emit(const Cube& input, const Cube& output,
+                         MemoryPlanner& /*memory*/) const override {
+    const WindowAxis& x = window_.x;
+    const WindowAxis& y = window_.y;
+    TaskBuilder regs;
+    regs.Set(ppu::kMaximum, 0);
+    regs.Set({&ppu::kInputWidth, &rdma::kWidth}, (output_.width() - 1) * x.stride + x.kernel);
+    regs.Set({&ppu::kInputHeight, &rdma::kHeight}, (output_.height() - 1) * y.stride + y.kernel);
+    regs.Set({&ppu::kInputChannels, &ppu::kOutputChannels, &rdma::kChannels}, written());
+    regs.Set(ppu::kOutputWidth, output_.width());
+    regs.Set(ppu::kOutputHeight, output_.height());
+    regs.Set(ppu::kKernelWidth, x.kernel);
+    regs.Set(ppu::kKernelHeight, y.kernel);
+    regs.Set(ppu::kStrideX, x.stride);
+    regs.Set(ppu::kStrideY, y.stride);
+    regs.Set(ppu::kReciprocalWidth, Reciprocal(x));
+    regs.Set(ppu::kReciprocalHeight, Reciprocal(y));
+    int padded_taps = 0;
+    for (const auto* sum :
+         {&ppu::kPadValue1, &ppu::kPadValue2, &ppu::kPadValue3, &ppu::kPadValue4}) {
+      regs.Set(*sum, ++padded_taps * Int8ZeroPoint(input_));
+    }
+    regs.Set(rdma::kRowStrideBytes, input_.width() * kAtomBytes);
+    regs.Set(rdma::kGroupStrideBytes, input.layout.Offset(0, 1));
+    regs.Set({&ppu::kGroupStrideBytes, &ppu::kGroupStrideCopy}, output.layout.Offset(0, 1));
+
+    std::vector<Task> tasks;
+    for (int image = 0; image < input_.batch(); ++image) {
+      regs.SetAddress(rdma::kSourceAddress, input.At(image, 0));
+      regs.SetAddress(ppu::kOutputAddress, output.At(image, 0));
+      tasks.push_back(regs.Build(hw::kPoolingBlocks));
+    }
+    return tasks;
+  }
+
+ private:
+  int written() const { return RoundUp(output_.channels(), kGroupChannels); }
+
+  static void AcceptAxis(WindowAxis& axis, int inputs, int outputs) {
+    DeclineUnless(axis.pad == 0 && axis.Overhang(inputs, outputs) <= 0,
+                  "the NPU's average that leaves padding out is unreliable");
+    // A lone window's stride means nothing, and the bound on the width is loosest with this one.
+    if (outputs == 1) axis.stride = axis.kernel;
+    DeclineUnless(axis.kernel >= 2 && axis.kernel <= 16 && axis.stride <= 16,
+                  "the NPU pools windows of 2 to 16 a side, at strides up to 16");
+  }
+
+  Window window_;
+  const Tensor& input_;
+  const Tensor& output_;
+};
+
+}  // namespace
+
+std::unique_ptr<NpuOperator> PlanPool(const Graph& graph, const Operator& op) {
+  return std::make_unique<NpuPool>(std::get<AveragePool>(op.kind), graph.tensors[op.inputs[0]],
+                                   graph.tensors[op.output]);
+}
+
+}  // namespace rocket::compiler

@@ -1,0 +1,97 @@
+// SPDX-License-Identifier: MIT
+// A compiled network. It is plain data, tied to no device: addresses are buffer plus offset.
+#pragma once
+
+#include <map>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "userspace/graph/cube.h"
+#include "userspace/graph/graph.h"
+
+namespace rocket {
+
+struct BufferRef {
+  int buffer;
+  int64_t offset;
+
+  BufferRef operator+(int64_t bytes) const { return {buffer, offset + bytes}; }
+};
+
+struct BufferPlan {
+  int64_t size;
+  Bytes constants;  // If empty, the buffer holds activations, and jobs may write it.
+};
+
+// Done once, in order, when a Session starts.
+struct Fill {
+  BufferRef start;
+  int64_t size;
+  uint8_t value;
+};
+
+struct Cube {
+  BufferRef start;
+  CubeLayout layout;
+
+  BufferRef At(int image, int64_t group, int64_t pixel = 0) const {
+    return start + layout.Offset(image, group, pixel);
+  }
+};
+
+struct Task {
+  // The value of command word `word` becomes the address of `target`.
+  struct Relocation {
+    size_t word;
+    BufferRef target;
+  };
+
+  uint32_t blocks;              // The enable mask.
+  std::vector<uint64_t> words;  // Without the trailer.
+  std::vector<Relocation> relocations;
+};
+
+// One submit.
+struct NpuStep {
+  std::vector<Task> tasks;
+};
+
+// Copies a tensor from the host into its cube.
+struct PackStep {
+  TensorId tensor;
+};
+
+struct UnpackStep {
+  TensorId tensor;
+};
+
+struct CpuStep {
+  Operator op;
+};
+
+using Step = std::variant<NpuStep, PackStep, UnpackStep, CpuStep>;
+
+// Where one of the graph's operators runs.
+struct Placement {
+  std::string name;
+  TensorId output;
+  size_t tasks;         // 0 on the CPU.
+  std::string why_cpu;  // Empty on the NPU.
+  bool declined;        // The NPU runs this kind of operator, but not this one.
+
+  bool on_npu() const { return tasks > 0; }
+};
+
+struct Program {
+  std::vector<Tensor> tensors;  // The graph's, less the data that went into `buffers`.
+  std::vector<TensorId> inputs;
+  std::vector<TensorId> outputs;
+  std::vector<BufferPlan> buffers;
+  std::map<TensorId, Cube> cubes;
+  std::vector<Fill> fills;
+  std::vector<Step> steps;
+  std::vector<Placement> placements;
+};
+
+}  // namespace rocket
