@@ -1,0 +1,100 @@
+// SPDX-License-Identifier: MIT
+// The whole stack on published models, and against what a board computed from them.
+#include <filesystem>
+#include <nlohmann/json.hpp>
+#include <set>
+
+#include "userspace/base/file.h"
+#include "userspace/import/model.h"
+#include "userspace/program/patch.h"
+#include "userspace/reference/reference.h"
+#include "userspace/runtime/testing.h"
+
+namespace rocket {
+namespace {
+
+using nlohmann::json;
+using std::filesystem::directory_iterator;
+
+using Corpus = CorpusTest;
+
+TEST_F(Corpus, EveryProbeIsWithinOneOnEveryChannel) {
+  int probes = 0;
+  for (const auto& file : directory_iterator(Path("models/probes"))) {
+    SCOPED_TRACE(file.path());
+    const Graph graph = LoadModel(file.path());
+    for (const ChannelForm form : {ChannelForm::kPadded, ChannelForm::kTrueCount}) {
+      const Program program = Compile(graph, {form});
+      for (const Placement& placement : program.placements) {
+        EXPECT_FALSE(placement.declined) << placement.why_cpu;
+      }
+      ExpectWithinOne(ScoreOnSim(graph, program));
+    }
+    ++probes;
+  }
+  EXPECT_GT(probes, 0);
+}
+
+TEST_F(Corpus, TheFloorFormLosesEveryChannelUntilItIsLifted) {
+  const Graph graph = LoadModel(Path("models/probes/conv2d-cal.tflite"));
+  const auto channels = [&](OutputForm form) {
+    return ScoreOnSim(graph, Compile(graph, {.output_form = form}))[0].score.ChannelsWithin(1);
+  };
+  EXPECT_EQ(channels(OutputForm::kFloor), 0);
+  EXPECT_EQ(channels(OutputForm::kFloorWithLift), 128);
+  EXPECT_EQ(channels(OutputForm::kEqualShifts), 128);
+}
+
+// The board ran these layers in the lifted form. Given that driver's multiplier, our compiler and
+// the sim must give the board's own values and counts.
+TEST_F(Corpus, LayersGiveWhatTheBoardGave) {
+  int layers = 0;
+  for (const auto& file : directory_iterator(Path("silicon"))) {
+    if (file.path().extension() != ".json") continue;
+    const json record = json::parse(ReadFile(file.path()));
+    // An early driver lifted by 128 whatever the zero point, and some logs omit the multiplier.
+    if (record["kind"] != "layer" || record["settings"]["early_driver"] == true ||
+        record["settings"]["out_cvt_scale"].is_null()) {
+      continue;
+    }
+    SCOPED_TRACE(file.path());
+    const json& settings = record["settings"];
+    const Graph graph = LoadModel(Path(record["model"]));
+    Bytes input(graph.tensors[graph.inputs[0]].bytes());
+    for (size_t i = 0; i < input.size(); ++i) {
+      input[i] =
+          i * record["input"]["step"].get<size_t>() % record["input"]["modulus"].get<size_t>();
+    }
+
+    Graph nudged = graph;
+    Bytes& biases = nudged.tensors[*std::get<Convolution>(graph.operators[0].kind).bias].data;
+    for (size_t at = 0; at < biases.size(); at += 4) {
+      Store<int32_t>(biases, at, Load<int32_t>(biases, at) + settings["bias_delta"].get<int>());
+    }
+    Program program = Compile(nudged, {ChannelForm::kTrueCount, OutputForm::kFloorWithLift});
+    PatchField(program, hw::dpu::kOutputMultiplier, settings["out_cvt_scale"]);
+    PatchField(program, hw::dpu::kOutputShift, settings["out_cvt_shift"]);
+    const Bytes output = Session(*OpenDevice("sim"), program).Run({input})[0];
+
+    const json& board = record["output"];
+    const Tensor& tensor = graph.tensors[graph.outputs[0]];
+    for (const json& sample : board["samples"]) {
+      size_t pixel = sample["y"].get<size_t>() * tensor.width() + sample["x"].get<size_t>();
+      for (const json& value : sample["npu"]) {
+        EXPECT_EQ(output[pixel++ * tensor.channels() + sample["channel"].get<size_t>()], value);
+      }
+    }
+    EXPECT_EQ(std::set<uint8_t>(output.begin(), output.end()).size(), board["distinct"]);
+    if (!board["equal_to_exact"].is_null()) {
+      reference::Score score(tensor);
+      score.Add(output, reference::Evaluate(graph, graph.operators[0], input));
+      EXPECT_EQ(std::lround(score.IdenticalShare() * output.size()), board["equal_to_exact"]);
+    }
+    ++layers;
+  }
+  RecordProperty("layers", layers);
+  EXPECT_GT(layers, 0);
+}
+
+}  // namespace
+}  // namespace rocket
