@@ -12,6 +12,8 @@ namespace {
 // Two values less than a step apart round to within 1 of each other. The rest of the step is for
 // the first shift's rounding.
 constexpr double kLargestError = 0.99;
+// More than a 15-bit multiplier alone can cause, so a layer with one gain keeps its own biases.
+constexpr double kNegligibleError = 0.01;
 
 // The reported form: a gain of 16 under the shift word 0x1004.
 constexpr int kFloorShift = 4;
@@ -46,13 +48,14 @@ OutputStage::Channel PlanChannel(const ConvLayer& layer, int channel, double wan
   // output's range, or rescale the bias, and it is a share of the sum's.
   const double plain_error = std::abs(actual / wanted - 1) * 256;
   const double rescaled_error = std::abs(actual - wanted) * largest_sum + actual / 2;
-  const bool rescale = rescaled_error < plain_error;
-  const double bias =
-      std::round(layer.Bias(channel) * (rescale ? wanted / actual : 1)) + std::round(lift / actual);
-  const double lift_error = std::abs(std::round(lift / actual) * actual - lift);
+  const bool rescale = plain_error > kNegligibleError && rescaled_error < plain_error;
+  const double bias_gain = rescale ? actual : wanted;
+  const double lift_units = std::round(lift / bias_gain);
+  const double bias = std::round(layer.Bias(channel) * (wanted / bias_gain)) + lift_units;
+  const double lift_error = std::abs(lift_units * bias_gain - lift);
 
   DeclineUnless(
-      std::min(plain_error, rescaled_error) + lift_error < kLargestError && lift_error < 0.49,
+      (rescale ? rescaled_error : plain_error) + lift_error < kLargestError && lift_error < 0.49,
       "the gain of channel {}, {:g}, cannot be resolved beside its neighbours'", channel, wanted);
   // The coefficient table's form of the bias also holds the zero points' terms.
   const double zero_point_terms = 128.0 * 256 * layer.depth() * layer.taps();

@@ -61,10 +61,8 @@ TEST_F(Corpus, LayersGiveWhatTheBoardGave) {
     const json& settings = record["settings"];
     const Graph graph = LoadModel(Path(record["model"]));
     Bytes input(graph.tensors[graph.inputs[0]].bytes());
-    for (size_t i = 0; i < input.size(); ++i) {
-      input[i] =
-          i * record["input"]["step"].get<size_t>() % record["input"]["modulus"].get<size_t>();
-    }
+    const size_t step = record["input"]["step"], modulus = record["input"]["modulus"];
+    for (size_t i = 0; i < input.size(); ++i) input[i] = i * step % modulus;
 
     Graph nudged = graph;
     Bytes& biases = nudged.tensors[*std::get<Convolution>(graph.operators[0].kind).bias].data;
