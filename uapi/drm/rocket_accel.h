@@ -155,7 +155,7 @@ struct drm_rocket_submit {
 #define DRM_ROCKET_HW_RK3576		2
 
 /* QUEUE_JOB, with both of its flags, and WAIT_JOB. */
-#define DRM_ROCKET_FEATURE_QUEUE_JOB	(1 << 0)
+#define DRM_ROCKET_FEATURE_QUEUE_JOB	0x1
 
 /**
  * struct drm_rocket_get_param - Ask about the device. An unknown parameter gives EINVAL.
@@ -170,9 +170,9 @@ struct drm_rocket_get_param {
 };
 
 /* Run on the core named in the request. */
-#define DRM_ROCKET_QUEUE_PIN_CORE	(1 << 0)
+#define DRM_ROCKET_QUEUE_PIN_CORE	0x1
 /* Each task's trailer links to the next task, so start them all with one kick. */
-#define DRM_ROCKET_QUEUE_CHAIN		(1 << 1)
+#define DRM_ROCKET_QUEUE_CHAIN		0x2
 
 /**
  * struct drm_rocket_queue_job - Queue one job whose outcome WAIT_JOB can report.
