@@ -62,16 +62,6 @@ class DrmBuffer : public Buffer {
   void* map_;
 };
 
-std::vector<uint32_t> Handles(const std::vector<Buffer*>& buffers) {
-  std::vector<uint32_t> handles;
-  for (const Buffer* buffer : buffers) {
-    const auto* ours = dynamic_cast<const DrmBuffer*>(buffer);
-    Require(ours != nullptr, "a job lists a buffer of another device");
-    handles.push_back(ours->handle());
-  }
-  return handles;
-}
-
 class DrmDevice : public Device {
  public:
   DrmDevice(const std::string& path, std::unique_ptr<FileDescriptor> file)
@@ -91,14 +81,15 @@ class DrmDevice : public Device {
     }
   }
 
+  int fd() const { return file_->get(); }
   const DeviceInfo& info() const override { return info_; }
 
   std::unique_ptr<Buffer> CreateBuffer(size_t size) override {
     Require(size > 0, "a buffer cannot be empty");
     Require(size <= UINT32_MAX, "no room for {} bytes in the NPU's address space", size);
     drm_rocket_create_bo args{.size = static_cast<uint32_t>(size)};
-    Ioctl(file_->get(), DRM_IOCTL_ROCKET_CREATE_BO, &args, "allocate an NPU buffer");
-    return std::make_unique<DrmBuffer>(file_->get(), args);
+    Ioctl(fd(), DRM_IOCTL_ROCKET_CREATE_BO, &args, "allocate an NPU buffer");
+    return std::make_unique<DrmBuffer>(fd(), args);
   }
 
   JobResult Run(const Job& job) override {
@@ -107,8 +98,8 @@ class DrmDevice : public Device {
     std::vector<drm_rocket_task> tasks;
     tasks.reserve(job.tasks.size());
     for (const hw::TaskLocation& task : job.tasks) tasks.push_back({task.address, task.words});
-    const std::vector<uint32_t> reads = Handles(job.reads);
-    const std::vector<uint32_t> writes = Handles(job.writes);
+    const std::vector<uint32_t> reads = DrmHandles(job.reads);
+    const std::vector<uint32_t> writes = DrmHandles(job.writes);
 
     drm_rocket_queue_job queue{.tasks = reinterpret_cast<uintptr_t>(tasks.data()),
                                .in_bo_handles = reinterpret_cast<uintptr_t>(reads.data()),
@@ -120,10 +111,10 @@ class DrmDevice : public Device {
                                .flags = (job.core ? DRM_ROCKET_QUEUE_PIN_CORE : 0u) |
                                         (job.chained ? DRM_ROCKET_QUEUE_CHAIN : 0u),
                                .core = static_cast<uint32_t>(job.core.value_or(0))};
-    Ioctl(file_->get(), DRM_IOCTL_ROCKET_QUEUE_JOB, &queue, "queue a job");
+    Ioctl(fd(), DRM_IOCTL_ROCKET_QUEUE_JOB, &queue, "queue a job");
 
     drm_rocket_wait_job wait{.seqno = queue.seqno, .timeout_ns = kForever};
-    Ioctl(file_->get(), DRM_IOCTL_ROCKET_WAIT_JOB, &wait, "wait for a job");
+    Ioctl(fd(), DRM_IOCTL_ROCKET_WAIT_JOB, &wait, "wait for a job");
     JobStatus status = JobStatus::kNotRun;
     if (wait.status == DRM_ROCKET_JOB_STATUS_DONE) status = JobStatus::kDone;
     if (wait.status == DRM_ROCKET_JOB_STATUS_TIMED_OUT) status = JobStatus::kTimedOut;
@@ -140,7 +131,7 @@ class DrmDevice : public Device {
   // 0 if the driver does not know the parameter.
   uint64_t Param(uint32_t param) const {
     drm_rocket_get_param args{.param = param};
-    return drmIoctl(file_->get(), DRM_IOCTL_ROCKET_GET_PARAM, &args) == 0 ? args.value : 0;
+    return drmIoctl(fd(), DRM_IOCTL_ROCKET_GET_PARAM, &args) == 0 ? args.value : 0;
   }
 
   std::unique_ptr<FileDescriptor> file_;
@@ -148,6 +139,22 @@ class DrmDevice : public Device {
 };
 
 }  // namespace
+
+std::vector<uint32_t> DrmHandles(const std::vector<Buffer*>& buffers) {
+  std::vector<uint32_t> handles;
+  for (const Buffer* buffer : buffers) {
+    const auto* ours = dynamic_cast<const DrmBuffer*>(buffer);
+    Require(ours != nullptr, "a job lists a buffer of another device");
+    handles.push_back(ours->handle());
+  }
+  return handles;
+}
+
+int DrmFile(const Device& device) {
+  const auto* ours = dynamic_cast<const DrmDevice*>(&device);
+  Require(ours != nullptr, "{} is not a node of the rocket driver", device.info().name);
+  return ours->fd();
+}
 
 std::unique_ptr<Device> OpenDrmDevice(const std::string& path) {
   const int fd = open(path.c_str(), O_RDWR | O_CLOEXEC);

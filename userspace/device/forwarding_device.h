@@ -1,0 +1,22 @@
+// SPDX-License-Identifier: MIT
+#pragma once
+
+#include "userspace/device/device.h"
+
+namespace rocket {
+
+// Passes every call to another device. Derive from it to change one.
+class ForwardingDevice : public Device {
+ public:
+  explicit ForwardingDevice(Device& inner) : inner_(inner) {}
+
+  const DeviceInfo& info() const override { return inner_.info(); }
+  std::unique_ptr<Buffer> CreateBuffer(size_t size) override { return inner_.CreateBuffer(size); }
+  JobResult Run(const Job& job) override { return inner_.Run(job); }
+  uint64_t InterruptCount(int core) const override { return inner_.InterruptCount(core); }
+
+ private:
+  Device& inner_;
+};
+
+}  // namespace rocket

@@ -1,0 +1,82 @@
+// SPDX-License-Identifier: MIT
+#include "userspace/sim/soc/cru.h"
+
+#include <array>
+
+namespace rocket::soc {
+namespace {
+
+struct Line {
+  uint32_t offset;
+  int bit;
+};
+
+// A gate that is set stops its clock.
+constexpr std::array<Line, 2> kCoreGates{{{0x870, 9}, {0x874, 0}}};
+constexpr Line kHclkGate{0x87c, 4};
+constexpr Line kNpuGate{0x87c, 5};
+constexpr Line kPclkGate{0x87c, 8};
+constexpr Line kBufferAclkGate{0x880, 0};
+constexpr Line kBufferHclkGate{0x880, 12};
+constexpr std::array<Line, 2> kCoreResets{{{0xa70, 9}, {0xa74, 0}}};
+
+constexpr uint32_t kPllModes = 0x280;
+constexpr uint32_t kNpuSelector = 0x458;
+constexpr uint16_t kFromAupll = 2 << 7;
+
+// The rate is 24 MHz * (m + k / 65536) / p >> s.
+struct Pll {
+  uint32_t offset;
+  uint16_t m, p, s, k;
+};
+constexpr std::array<Pll, 7> kPlls{{
+    {0x00000, 200, 2, 1, 0},     // BPLL
+    {0x48040, 200, 2, 1, 0},     // LPLL
+    {0x00160, 198, 2, 1, 0},     // VPLL
+    {0x00180, 262, 2, 2, 9437},  // AUPLL, 786.432 MHz
+    {0x001a0, 250, 3, 1, 0},     // CPLL, 1000 MHz
+    {0x001c0, 198, 2, 1, 0},     // GPLL, 1188 MHz
+    {0x08200, 275, 3, 1, 0},     // PPLL
+}};
+constexpr uint32_t kPllStatus = 0x18;
+constexpr uint32_t kPllLocked = 1 << 15;
+
+bool IsSet(const MaskedRegisters& registers, Line line) {
+  return registers.Bit(line.offset, line.bit);
+}
+
+}  // namespace
+
+Cru::Cru() {
+  for (const Pll& pll : kPlls) {
+    registers_.Set(pll.offset, pll.m);
+    registers_.Set(pll.offset + 4, pll.s << 6 | pll.p);
+    registers_.Set(pll.offset + 8, pll.k);
+  }
+  registers_.Set(kPllModes, 0x555);  // Two bits for each PLL; 1 is its own output.
+  registers_.Set(kNpuSelector, kFromAupll);
+}
+
+uint32_t Cru::Read(uint32_t offset) const {
+  for (const Pll& pll : kPlls) {
+    if (offset == pll.offset + kPllStatus) return kPllLocked;
+  }
+  return registers_.Read(offset);
+}
+
+bool Cru::RegistersClocked() const {
+  return !IsSet(registers_, kPclkGate) && !IsSet(registers_, kHclkGate);
+}
+
+bool Cru::BufferClocked() const {
+  return !IsSet(registers_, kNpuGate) && !IsSet(registers_, kHclkGate) &&
+         !IsSet(registers_, kBufferAclkGate) && !IsSet(registers_, kBufferHclkGate);
+}
+
+bool Cru::CoreClocked(int core) const {
+  return BufferClocked() && !IsSet(registers_, kCoreGates.at(core));
+}
+
+bool Cru::InReset(int core) const { return IsSet(registers_, kCoreResets.at(core)); }
+
+}  // namespace rocket::soc

@@ -1,0 +1,28 @@
+// SPDX-License-Identifier: MIT
+// The clock and reset unit. Only the NPU's gates and resets have an effect.
+#pragma once
+
+#include "userspace/sim/soc/masked_registers.h"
+
+namespace rocket::soc {
+
+class Cru {
+ public:
+  // As a bootloader leaves it: every clock running, and the NPU's at 786 MHz.
+  Cru();
+
+  uint32_t Read(uint32_t offset) const;
+  void Write(uint32_t offset, uint32_t value) { registers_.Write(offset, value); }
+
+  // Whether the clocks run that each use needs.
+  bool RegistersClocked() const;
+  bool BufferClocked() const;
+  bool CoreClocked(int core) const;
+
+  bool InReset(int core) const;
+
+ private:
+  MaskedRegisters registers_;
+};
+
+}  // namespace rocket::soc

@@ -1,0 +1,50 @@
+// SPDX-License-Identifier: MIT
+#include "userspace/sim/soc/pmu.h"
+
+namespace rocket::soc {
+namespace {
+
+constexpr uint32_t kIdleRequest = 0x110;
+constexpr uint32_t kIdleAcknowledge = 0x120;
+constexpr uint32_t kIdleStatus = 0x128;
+constexpr uint32_t kPowerOff = 0x210;
+constexpr uint32_t kPowerOffStatus = 0x230;
+constexpr uint32_t kChainOnStatus = 0x248;
+constexpr uint32_t kMemoryOffStatus = 0x250;
+constexpr uint32_t kMemoryOff = 0x300;
+constexpr uint32_t kRepairedStatus = 0x570;
+
+constexpr uint32_t kNpuPower = 1 << 0;
+constexpr uint32_t kTopPower = 1 << 22;
+constexpr uint32_t kCore0Power = 1 << 23;
+constexpr uint32_t kTopIdle = 0x18;
+constexpr uint32_t kCore0Idle = 0x02;
+
+}  // namespace
+
+uint32_t Pmu::Read(uint32_t offset) const {
+  switch (offset) {
+    case kIdleAcknowledge:
+    case kIdleStatus:
+      return Pair(kIdleRequest);
+    case kPowerOffStatus:
+      return Pair(kPowerOff);
+    case kChainOnStatus:
+    case kRepairedStatus:
+      return ~Pair(kPowerOff);
+    case kMemoryOffStatus:
+      return Pair(kPowerOff) | Pair(kMemoryOff);
+    default:
+      return registers_.Read(offset);
+  }
+}
+
+bool Pmu::Powered(int core) const {
+  return (Pair(kPowerOff) & (kNpuPower | kTopPower | kCore0Power << core)) == 0;
+}
+
+bool Pmu::Reachable(int core) const {
+  return Powered(core) && (Pair(kIdleRequest) & (kTopIdle | kCore0Idle << core)) == 0;
+}
+
+}  // namespace rocket::soc
