@@ -1,0 +1,60 @@
+// SPDX-License-Identifier: MIT
+#include "userspace/runtime/accuracy.h"
+
+#include <fmt/core.h>
+
+#include "tools/cli/commands.h"
+#include "tools/cli/inputs.h"
+#include "tools/cli/report.h"
+#include "userspace/base/error.h"
+#include "userspace/compiler/compile.h"
+#include "userspace/import/model.h"
+
+namespace rocket::cli {
+
+int Accuracy(const Options& options) {
+  const Graph graph = LoadModel(options.model);
+  const std::vector<Bytes> inputs = ReadInputs(graph, options.inputs);
+  const auto device = OpenChosenDevice(options);
+  Session session(*device, Compile(graph, options.compile), options.core);
+  NoteDeclined(session.program());
+  const std::vector<LayerScore> layers = ScoreLayers(graph, session, {inputs});
+  Require(!layers.empty(), "{} has no layer with an eight-bit output to score", options.model);
+
+  Table table{{"#", "operator", "output", "runs on", "within 1", "bit-exact", "largest",
+               "identical", "wrong channels"}};
+  Json rows = Json::array();
+  size_t passed = 0;
+  for (const auto& [op, score] : layers) {
+    const Placement& placement = session.program().placements[op];
+    const Tensor& output = graph.tensors[placement.output];
+    const char* runs_on = placement.on_npu() ? "NPU" : "CPU";
+    passed += score.passed();
+    table.push_back({std::to_string(op), placement.name, Describe(output.shape), runs_on,
+                     fmt::format("{}/{}", score.ChannelsWithin(1), score.channels()),
+                     fmt::format("{}/{}", score.ChannelsWithin(0), score.channels()),
+                     std::to_string(score.LargestDifference()),
+                     fmt::format("{:.3f}%", std::floor(score.IdenticalShare() * 1e5) / 1e3),
+                     score.FailedChannels()});
+    rows.push_back({{"index", op},
+                    {"operator", placement.name},
+                    {"runs_on", runs_on},
+                    {"output", TensorJson(output)},
+                    {"channels", score.channels()},
+                    {"channels_within_1", score.ChannelsWithin(1)},
+                    {"channels_exact", score.ChannelsWithin(0)},
+                    {"largest_difference", score.LargestDifference()},
+                    {"identical_share", score.IdenticalShare()}});
+  }
+  if (options.json) {
+    PrintJson(
+        {{"device", device->info().name}, {"passed", passed == layers.size()}, {"layers", rows}});
+  } else {
+    Print(table);
+    fmt::print("{} of {} layers are within 1 of exact arithmetic on {}\n", passed, layers.size(),
+               device->info().name);
+  }
+  return passed == layers.size() ? kExitDone : kExitFailed;
+}
+
+}  // namespace rocket::cli

@@ -1,0 +1,44 @@
+// SPDX-License-Identifier: MIT
+// The subcommands of `rocket`. Each returns the exit status, or throws an Error.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "userspace/compiler/options.h"
+#include "userspace/device/device.h"
+#include "userspace/program/program.h"
+
+namespace rocket::cli {
+
+inline constexpr int kExitDone = 0;
+inline constexpr int kExitFailed = 1;
+inline constexpr int kExitBadInput = 2;
+
+struct Options {
+  std::string device;
+  std::optional<int> core;
+  bool json = false;
+  std::string model;
+  CompileOptions compile;
+  std::vector<std::string> inputs;
+  std::string output_dir;
+  std::string labels;
+  std::vector<std::string> jobs;
+};
+
+int Info(const Options& options);
+int Run(const Options& options);
+int Inspect(const Options& options);
+int Accuracy(const Options& options);
+int ReplayJobs(const Options& options);
+
+// Says so on stderr if it falls back to the sim.
+std::unique_ptr<Device> OpenChosenDevice(const Options& options);
+
+// Says on stderr which operators the NPU normally runs, but cannot here.
+void NoteDeclined(const Program& program);
+
+}  // namespace rocket::cli

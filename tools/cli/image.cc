@@ -1,0 +1,114 @@
+// SPDX-License-Identifier: MIT
+#include "tools/cli/image.h"
+
+#include <stb/stb_image.h>
+#include <stb/stb_image_resize.h>
+
+#include <algorithm>
+#include <memory>
+
+#include "tools/cli/exif.h"
+#include "userspace/base/error.h"
+
+namespace rocket::cli {
+namespace {
+
+constexpr int64_t kMaxPixels = int64_t{1} << 28;
+
+struct Image {
+  int width;
+  int height;
+  int channels;
+  Bytes pixels;
+};
+
+// Feeds stb, which would take the missing end of a file for zeros.
+struct Source {
+  ByteView rest;
+  bool ran_out = false;
+
+  static int Read(void* self, char* to, int size) {
+    Source& source = *static_cast<Source*>(self);
+    const size_t count = std::min<size_t>(size, source.rest.size());
+    source.ran_out |= size > 0 && count == 0;
+    std::copy_n(source.rest.begin(), count, to);
+    source.rest = source.rest.subspan(count);
+    return count;
+  }
+
+  static void Skip(void* self, int size) {
+    ByteView& rest = static_cast<Source*>(self)->rest;
+    rest = rest.subspan(std::min<size_t>(size, rest.size()));
+  }
+
+  static int AtEnd(void* self) { return static_cast<Source*>(self)->rest.empty(); }
+};
+
+Image Load(ByteView file, int channels) {
+  Image image{.channels = channels};
+  stbi_info_from_memory(file.data(), file.size(), &image.width, &image.height, nullptr);
+  // A BMP that is stored from the top has a negative height.
+  Require(std::abs(int64_t{image.width} * image.height) <= kMaxPixels,
+          "the image has more than the limit of {} pixels", kMaxPixels);
+
+  Source source{file};
+  const stbi_io_callbacks callbacks{Source::Read, Source::Skip, Source::AtEnd};
+  const std::unique_ptr<uint8_t, void (*)(void*)> pixels(
+      stbi_load_from_callbacks(&callbacks, &source, &image.width, &image.height, nullptr, channels),
+      stbi_image_free);
+  Require(!source.ran_out, "the image is cut short");
+  if (!pixels) Fail(ErrorKind::kInput, "the image cannot be decoded: {}", stbi_failure_reason());
+  Require(image.width > 0 && image.height > 0, "the image is empty");
+  image.pixels.assign(pixels.get(), pixels.get() + int64_t{image.width} * image.height * channels);
+  return image;
+}
+
+Image Resize(Image image, int width, int height) {
+  if (image.width == width && image.height == height) return image;
+  Image resized{width, height, image.channels, Bytes(int64_t{width} * height * image.channels)};
+  if (!stbir_resize_uint8(image.pixels.data(), image.width, image.height, 0, resized.pixels.data(),
+                          width, height, 0, image.channels)) {
+    throw std::bad_alloc();
+  }
+  return resized;
+}
+
+Bytes Upright(const Image& image, Orientation orientation) {
+  const int width = orientation.transposed ? image.height : image.width;
+  const int height = orientation.transposed ? image.width : image.height;
+  Bytes pixels;
+  for (int64_t row = 0; row < height; ++row) {
+    for (int64_t column = 0; column < width; ++column) {
+      int64_t x = orientation.transposed ? row : column;
+      int64_t y = orientation.transposed ? column : row;
+      if (orientation.from_right) x = image.width - 1 - x;
+      if (orientation.from_bottom) y = image.height - 1 - y;
+      const auto pixel = image.pixels.begin() + (y * image.width + x) * image.channels;
+      pixels.insert(pixels.end(), pixel, pixel + image.channels);
+    }
+  }
+  return pixels;
+}
+
+}  // namespace
+
+bool IsImage(ByteView file) {
+  return stbi_info_from_memory(file.data(), file.size(), nullptr, nullptr, nullptr) != 0;
+}
+
+Bytes DecodeImage(ByteView file, const Tensor& tensor) {
+  Require(tensor.shape.size() == 4 && tensor.batch() == 1 &&
+              (tensor.channels() == 1 || tensor.channels() == 3),
+          "an image needs the shape 1xHxWx3 or 1xHxWx1");
+  Require(IsEightBit(tensor.type),
+          "the model does not say how to scale an image to {}; prepare a .npy file",
+          Name(tensor.type));
+  const Orientation orientation = ExifOrientation(file);
+  const int width = orientation.transposed ? tensor.height() : tensor.width();
+  const int height = orientation.transposed ? tensor.width() : tensor.height();
+  Bytes pixels = Upright(Resize(Load(file, tensor.channels()), width, height), orientation);
+  for (uint8_t& value : pixels) value += RangeOf(tensor.type).min;
+  return pixels;
+}
+
+}  // namespace rocket::cli

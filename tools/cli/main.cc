@@ -1,0 +1,126 @@
+// SPDX-License-Identifier: MIT
+// The command line of `rocket`.
+#include <CLI/CLI.hpp>
+
+#include "tools/cli/commands.h"
+#include "userspace/base/error.h"
+#include "userspace/base/text.h"
+
+namespace rocket::cli {
+namespace {
+
+template <typename Enum>
+void AddChoice(CLI::App& command, const std::string& flag, Enum& value,
+               const std::vector<std::pair<std::string, Enum>>& choices, const std::string& help) {
+  const auto choose = [&value, choices](const std::string& chosen) {
+    for (const auto& [name, meaning] : choices) {
+      if (name == chosen) value = meaning;
+    }
+  };
+  std::vector<std::string> names;
+  names.reserve(choices.size());
+  for (const auto& choice : choices) names.push_back(choice.first);
+  command.add_option_function<std::string>(flag, choose, help)
+      ->check(CLI::IsMember(names))
+      ->default_str(names[0]);
+}
+
+void AddDevice(CLI::App& command, Options& options) {
+  command.add_option("--device", options.device,
+                     "auto, sim or a /dev/accel node; the default is $ROCKET_DEVICE, else auto");
+}
+
+void AddCore(CLI::App& command, Options& options) {
+  AddDevice(command, options);
+  command.add_option("--core", options.core, "Run on this core");
+}
+
+void AddModel(CLI::App& command, Options& options) {
+  command.add_option("MODEL", options.model, "A quantised .tflite file")->required();
+  AddChoice(command, "--channel-form", options.compile.channel_form,
+            {{"padded", ChannelForm::kPadded}, {"true-count", ChannelForm::kTrueCount}},
+            "The channel counts that the registers carry");
+  AddChoice(command, "--output-form", options.compile.output_form,
+            {{"equal-shifts", OutputForm::kEqualShifts},
+             {"floor-with-lift", OutputForm::kFloorWithLift},
+             {"floor", OutputForm::kFloor}},
+            "How results are scaled; floor is wrong on purpose");
+}
+
+void AddInference(CLI::App& command, Options& options) {
+  AddModel(command, options);
+  AddCore(command, options);
+  command
+      .add_option("--input", options.inputs,
+                  "A .npy, raw or image file, once for each input; else seeded noise")
+      ->allow_extra_args(false);
+}
+
+int Main(int argc, char** argv) {
+  CLI::App app("Runs neural networks on the RK3576's NPU, or on a model of it.", "rocket");
+  Options options;
+  int (*chosen)(const Options&) = nullptr;
+  const auto add = [&](const char* name, const char* help, auto* function) -> CLI::App& {
+    CLI::App& command = *app.add_subcommand(name, help);
+    command.add_flag("--json", options.json, "Print one JSON object");
+    return *command.callback([&chosen, function] { chosen = function; });
+  };
+  app.require_subcommand(0, 1);
+  // `rocket --device sim run` works like `rocket run --device sim`.
+  AddDevice(app, options);
+
+  AddDevice(add("info", "Show the device, or why there is none", Info), options);
+
+  CLI::App& run = add("run", "Run a network once", Run);
+  AddInference(run, options);
+  run.add_option("--output-dir", options.output_dir, "Write output_0.npy, ... into this folder");
+  run.add_option("--labels", options.labels, "A text file of class names, one on each line");
+
+  CLI::App& inspect = add("inspect", "Show where each operator runs, and why", Inspect);
+  AddModel(inspect, options);
+  // Accepted so that one set of flags serves every command. The plan is the same on any device.
+  inspect.add_option("--device", options.device)->group("");
+
+  AddInference(add("accuracy", "Score each layer against exact arithmetic", Accuracy), options);
+
+  CLI::App& replay = add("replay", "Run recorded jobs and compare their output", ReplayJobs);
+  replay.add_option("JOB_DIR", options.jobs, "A folder with a job.json")->required();
+  AddCore(replay, options);
+
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? kExitDone : kExitBadInput;
+  }
+  if (chosen == nullptr) {
+    std::fputs(app.help().c_str(), stderr);
+    return kExitBadInput;
+  }
+  const int status = chosen(options);
+  if (std::fflush(stdout) != 0) Fail(ErrorKind::kInternal, "cannot write to standard output");
+  return status;
+}
+
+int Report(const char* message, int status) {
+  std::fprintf(stderr, "rocket: error: %s\n", Printable(message).c_str());
+  return status;
+}
+
+}  // namespace
+}  // namespace rocket::cli
+
+int main(int argc, char** argv) {
+  namespace cli = rocket::cli;
+  using rocket::ErrorKind;
+  try {
+    return cli::Main(argc, argv);
+  } catch (const rocket::Error& error) {
+    const bool bad_input =
+        error.kind() == ErrorKind::kInput || error.kind() == ErrorKind::kUnsupported;
+    return cli::Report(error.what(), bad_input ? cli::kExitBadInput : cli::kExitFailed);
+  } catch (const std::bad_alloc&) {
+    return cli::Report("out of memory", cli::kExitFailed);
+  } catch (const std::exception& error) {
+    return cli::Report(error.what(), cli::kExitFailed);
+  }
+}

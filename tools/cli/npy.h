@@ -1,0 +1,16 @@
+// SPDX-License-Identifier: MIT
+// NumPy's file format for one array.
+#pragma once
+
+#include "userspace/graph/tensor.h"
+
+namespace rocket::cli {
+
+bool IsNpy(ByteView file);
+
+// The array must have the tensor's type and, leading ones aside, its shape.
+Bytes DecodeNpy(ByteView file, const Tensor& tensor);
+
+Bytes EncodeNpy(const Tensor& tensor, ByteView data);
+
+}  // namespace rocket::cli
