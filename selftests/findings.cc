@@ -1,0 +1,144 @@
+// SPDX-License-Identifier: MIT
+// The findings of docs/findings.md, each with its fix and without.
+#include "selftests/network_check.h"
+#include "selftests/suites.h"
+#include "userspace/base/error.h"
+#include "userspace/compiler/compile.h"
+#include "userspace/device/poisoned_device.h"
+#include "userspace/graph/synthetic.h"
+#include "userspace/program/patch.h"
+#include "userspace/reference/reference.h"
+
+namespace rocket::selftest {
+namespace {
+
+constexpr int kFloorChannels = 128;
+
+Graph FloorLayer(int zero_point) {
+  return SyntheticNetwork(1, DataType::kUint8, {1, 16, 16, 16}, 128)
+      .Convolve({.channels = kFloorChannels,
+                 .window = SquareWindow(5, 2),
+                 .weight_zero_point = 133,
+                 .output_zero_point = zero_point})
+      .graph();
+}
+
+Bytes RunOnce(Device& device, const Graph& graph, const Program& program, int core) {
+  return Session(device, program, core).Run(NoiseInputs(graph, 1))[0];
+}
+
+void EqualShifts(Context& context, int core) { CheckOnCore(context, FloorLayer(128), {}, core); }
+
+void FloorWithLift(Context& context, int core) {
+  CheckOnCore(context, FloorLayer(128), {.output_form = OutputForm::kFloorWithLift}, core);
+}
+
+void FloorWithoutLift(Context& context, int core) {
+  const Graph graph = FloorLayer(128);
+  const Program program = Compile(graph, {.output_form = OutputForm::kFloor});
+  const int right = ScoreOnCore(context, graph, program, core)[0].score.ChannelsWithin(1);
+  context.Check(right == 0, "{} channels survived", right);
+
+  Bytes floored = reference::Evaluate(graph, graph.operators[0], NoiseInputs(graph, 1)[0]);
+  for (uint8_t& value : floored) value = std::max<uint8_t>(value, 128);
+  reference::Score score(graph.tensors[graph.outputs[0]]);
+  score.Add(RunOnce(context.device(), graph, program, core), floored);
+  context.Check(score.passed(), "against a reference with a floor: {}", score.Summary());
+}
+
+void FloorAtZeroPointZero(Context& context, int core) {
+  const Graph graph = FloorLayer(0);
+  CheckOnCore(context, graph, {.output_form = OutputForm::kFloor}, core);
+  const auto output = [&](OutputForm form) {
+    return RunOnce(context.device(), graph, Compile(graph, {.output_form = form}), core);
+  };
+  const Bytes plain = output(OutputForm::kFloor);
+  context.Check(output(OutputForm::kFloorWithLift) == plain, "the lift changes the output");
+  context.Check(output(OutputForm::kEqualShifts) == plain, "equal shifts change the output");
+}
+
+// The second layer sums a group of padding channels that no task writes.
+Graph NarrowLayers() {
+  return SyntheticNetwork(1, DataType::kUint8, {1, 6, 6, 8}, 128)
+      .Convolve({.channels = 8, .window = SquareWindow(3), .depthwise = true})
+      .Convolve({.channels = 16, .weight_zero_point = 100})
+      .graph();
+}
+
+// Whether Sessions in memory that held different noise give the bytes of one in fresh memory.
+bool IgnoresStaleMemory(Context& context, const Graph& graph, const Program& program, int core) {
+  const Bytes fresh = RunOnce(context.device(), graph, program, core);
+  for (int seed = 0; seed < 4; ++seed) {
+    PoisonedDevice poisoned(context.device(), seed);
+    if (RunOnce(poisoned, graph, program, core) != fresh) return false;
+  }
+  return true;
+}
+
+void WithZeroInit(Context& context, int core) {
+  const Graph graph = NarrowLayers();
+  for (const ChannelForm form : {ChannelForm::kPadded, ChannelForm::kTrueCount}) {
+    CheckOnCore(context, graph, {form}, core);
+    context.Check(IgnoresStaleMemory(context, graph, Compile(graph, {form}), core),
+                  "the output depends on what the memory held");
+  }
+}
+
+void WithoutZeroInit(Context& context, int core) {
+  const Graph graph = NarrowLayers();
+  Program program = Compile(graph);
+  program.fills.clear();
+  context.Check(!IgnoresStaleMemory(context, graph, program, core), "the poison had no effect");
+}
+
+void LastPassFromModulo32(Context& context, int core) {
+  constexpr int kChannels = 56;
+  const Graph graph = SweepLayer(kChannels, 117);
+  Program program = Compile(graph, {ChannelForm::kTrueCount});
+  PatchField(program, hw::dpu::kLastPassGroups, kChannels % 32 == 0 ? 2 : 1);
+
+  Session session(context.device(), program, core);
+  const std::vector<Bytes> inputs = NoiseInputs(graph, 1);
+  try {
+    session.Run(inputs);
+  } catch (const Error& error) {
+    context.Note(error.what());
+  }
+  context.Check(session.jobs().at(0).status == JobStatus::kTimedOut, "the job did not time out");
+  reference::Score score(graph.tensors[graph.outputs[0]]);
+  score.Add(session.ReadTensor(graph.outputs[0]),
+            reference::Evaluate(graph, graph.operators[0], inputs[0]));
+  context.Note("before the hang: " + score.Summary());
+  context.Check(score.FailedChannels() == "32-55", "the unwritten channels are '{}'",
+                score.FailedChannels());
+
+  CheckOnCore(context, graph, {ChannelForm::kTrueCount}, core);
+}
+
+void Add(Cases& cases, int core, const char* name, void (*run)(Context&, int),
+         const char* description) {
+  cases.push_back({fmt::format("core{}.{}", core, name), description,
+                   [=](Context& context) { run(context, core); }});
+}
+
+}  // namespace
+
+void AddFindings(Cases& cases, int core) {
+  Add(cases, core, "floor.equal-shifts", EqualShifts,
+      "Equal shifts keep the results below the zero point.");
+  Add(cases, core, "floor.with-lift", FloorWithLift, "The lift keeps them in the floor form.");
+  Add(cases, core, "floor.without-lift", FloorWithoutLift,
+      "Without the lift, every channel is floored at the zero point.");
+  Add(cases, core, "floor.zero-point-0", FloorAtZeroPointZero,
+      "At zero point 0, the three forms give the same bytes.");
+  Add(cases, core, "zero-init.with", WithZeroInit, "Stale memory changes no byte of the output.");
+  Add(cases, core, "zero-init.without", WithoutZeroInit,
+      "Without the Session's fills, stale memory changes the output.");
+}
+
+void AddRecovery(Cases& cases, int core) {
+  Add(cases, core, "hang.last-pass-modulo-32", LastPassFromModulo32,
+      "BS_OW_CFG chosen from oc % 32 times out with 32 of 56 channels; the next job works.");
+}
+
+}  // namespace rocket::selftest

@@ -1,0 +1,44 @@
+// SPDX-License-Identifier: MIT
+#include "selftests/harness.h"
+
+#include <fnmatch.h>
+
+#include "userspace/base/text.h"
+
+namespace rocket::selftest {
+
+void Context::Note(const std::string& text) { out_ << "# " << Printable(text) << '\n'; }
+
+Cases Matching(const Cases& cases, const std::string& pattern) {
+  const bool is_glob = pattern.find_first_of("*?[") != std::string::npos;
+  const std::string glob = is_glob ? pattern : "*" + pattern + "*";
+  Cases matching;
+  for (const Case& one : cases) {
+    if (fnmatch(glob.c_str(), one.name.c_str(), 0) == 0) matching.push_back(one);
+  }
+  return matching;
+}
+
+bool RunCases(const Cases& cases, Device& device, std::ostream& out) {
+  out << "1.." << cases.size() << '\n';
+  size_t number = 0;
+  size_t failures = 0;
+  for (const Case& one : cases) {
+    Context context(device, out);
+    try {
+      one.run(context);
+    } catch (const std::exception& error) {
+      context.Check(false, "{}", error.what());
+    }
+    if (context.failed()) context.Note("expected: " + one.description);
+    failures += context.failed();
+    // Flushed, so that the last line is there if the next case takes the board down.
+    out << (context.failed() ? "not ok " : "ok ") << ++number << ' ' << one.name << '\n'
+        << std::flush;
+  }
+  out << fmt::format("# Totals: pass:{} fail:{} xfail:0 xpass:0 skip:0 error:0\n",
+                     cases.size() - failures, failures);
+  return failures == 0;
+}
+
+}  // namespace rocket::selftest

@@ -1,0 +1,199 @@
+// SPDX-License-Identifier: MIT
+// Each ioctl's answer to good and malformed arguments.
+#include <xf86drm.h>
+
+#include <algorithm>
+#include <cerrno>
+
+#include "selftests/raw_job.h"
+#include "selftests/suites.h"
+#include "userspace/device/drm_device.h"
+
+namespace rocket::selftest {
+namespace {
+
+// Released programs hold these numbers, which include each struct's size.
+static_assert(DRM_IOCTL_ROCKET_CREATE_BO == 0xc0186440);
+static_assert(DRM_IOCTL_ROCKET_SUBMIT == 0x40186441);
+static_assert(DRM_IOCTL_ROCKET_PREP_BO == 0x40106442);
+static_assert(DRM_IOCTL_ROCKET_FINI_BO == 0x40086443);
+static_assert(DRM_IOCTL_ROCKET_GET_PARAM == 0xc0106444);
+static_assert(DRM_IOCTL_ROCKET_WAIT_JOB == 0xc020649e);
+static_assert(DRM_IOCTL_ROCKET_QUEUE_JOB == 0xc038649f);
+
+constexpr uint32_t kNoSuchHandle = 0x7fffffff;
+constexpr uint64_t kUnreadable = 16;
+
+template <typename Args>
+void Expect(const Client& client, int error, unsigned long request, Args args, const char* what) {
+  client.Expect(error, request, &args, what);
+}
+
+void Identity(Context& context) {
+  const Client client(context);
+  const std::unique_ptr<drmVersion, void (*)(drmVersionPtr)> version(
+      drmGetVersion(DrmFile(client.device())), drmFreeVersion);
+  context.Check(version && version->version_major == 0 && version->version_minor == 0,
+                "the version is not 0.0");
+
+  constexpr auto kGet = DRM_IOCTL_ROCKET_GET_PARAM;
+  drm_rocket_get_param args{.param = 0};
+  client.Expect(0, kGet, &args, "HW_VERSION");
+  context.Check(args.value == 2, "HW_VERSION is {}", args.value);
+  Expect(client, EINVAL, kGet, drm_rocket_get_param{.param = 1}, "an unknown parameter");
+  Expect(client, EINVAL, kGet, drm_rocket_get_param{.reserved = 1}, "reserved");
+  Expect(client, EINVAL, DRM_IOWR(DRM_COMMAND_BASE + 5, uint64_t), uint64_t{0}, "index 5");
+}
+
+void CreateBo(Context& context) {
+  const Client client(context);
+  constexpr auto kCreate = DRM_IOCTL_ROCKET_CREATE_BO;
+  Expect(client, EINVAL, kCreate, drm_rocket_create_bo{.size = 0}, "size 0");
+  Expect(client, ENOSPC, kCreate, drm_rocket_create_bo{.size = UINT32_MAX}, "4 GiB");
+
+  std::vector<std::unique_ptr<Buffer>> buffers;
+  for (const size_t size : {1, 4096, 4097, 1 << 20}) {
+    auto buffer = client.device().CreateBuffer(size);
+    context.Check(buffer->address() != 0 && buffer->address() % 4096 == 0, "the address is {:#x}",
+                  buffer->address());
+    context.Check(buffer->CopyOut() == Bytes(size), "a new buffer is not zeroed");
+    for (const auto& other : buffers) {
+      context.Check(buffer->address() >= other->address() + other->size() ||
+                        other->address() >= buffer->address() + size,
+                    "two buffers overlap");
+    }
+    buffer->CopyIn(Bytes(size, 0xff));
+    buffers.push_back(std::move(buffer));
+  }
+}
+
+void PrepAndFini(Context& context) {
+  const Client client(context);
+  const auto buffer = client.device().CreateBuffer(100);
+  const uint32_t handle = DrmHandles({buffer.get()})[0];
+  constexpr auto kPrep = DRM_IOCTL_ROCKET_PREP_BO;
+  constexpr auto kFini = DRM_IOCTL_ROCKET_FINI_BO;
+  for (const int64_t deadline : {INT64_MIN, int64_t{0}, int64_t{1}, kForever}) {
+    Expect(client, 0, kPrep, drm_rocket_prep_bo{handle, 0, deadline}, "an idle buffer");
+  }
+  Expect(client, EINVAL, kPrep, drm_rocket_prep_bo{handle, 1}, "PREP_BO's reserved");
+  Expect(client, ENOENT, kPrep, drm_rocket_prep_bo{kNoSuchHandle}, "PREP_BO's handle");
+  Expect(client, 0, kFini, drm_rocket_fini_bo{handle}, "FINI_BO");
+  Expect(client, EINVAL, kFini, drm_rocket_fini_bo{handle, 1}, "FINI_BO's reserved");
+  Expect(client, ENOENT, kFini, drm_rocket_fini_bo{kNoSuchHandle}, "FINI_BO's handle");
+}
+
+// Calls `submit(job, error, what)` with each way to spoil the fields that both submits share.
+template <typename JobArgs, typename Submit>
+void ForEachMalformed(const RawJob& raw, const JobArgs& good, const Submit& submit) {
+  const auto with = [&](auto JobArgs::*field, uint64_t value, int error, const char* what) {
+    JobArgs job = good;
+    job.*field = value;
+    submit(job, error, what);
+  };
+  with(&JobArgs::task_count, 0, EINVAL, "no task");
+  with(&JobArgs::task_count, DRM_ROCKET_MAX_TASKS + 1, EINVAL, "too many tasks");
+  with(&JobArgs::task_struct_size, 4, EINVAL, "a short task");
+  with(&JobArgs::tasks, kUnreadable, EFAULT, "unreadable tasks");
+  with(&JobArgs::in_bo_handles, kUnreadable, EFAULT, "unreadable inputs");
+  with(&JobArgs::out_bo_handles, kUnreadable, EFAULT, "unreadable outputs");
+  with(&JobArgs::in_bo_handle_count, 0x80000000, EINVAL, "too many inputs");
+  with(&JobArgs::out_bo_handle_count, UINT32_MAX, EINVAL, "too many outputs");
+
+  const auto with_last_task = [&](drm_rocket_task task, const char* what) {
+    std::vector<drm_rocket_task> tasks = raw.tasks;
+    tasks.back() = task;
+    with(&JobArgs::tasks, AddressOf(tasks.data()), EINVAL, what);
+  };
+  const drm_rocket_task task = raw.tasks[0];
+  with_last_task({task.regcmd, 0}, "no command word");
+  with_last_task({task.regcmd, DRM_ROCKET_MAX_TASK_WORDS + 1}, "too many command words");
+  with_last_task({task.regcmd + 1, task.regcmd_count}, "the address of slave mode");
+  with_last_task({task.regcmd + 8, task.regcmd_count}, "a misaligned task");
+
+  const auto with_last_output = [&](uint32_t handle, int error, const char* what) {
+    std::vector<uint32_t> writes = raw.writes;
+    writes.back() = handle;
+    with(&JobArgs::out_bo_handles, AddressOf(writes.data()), error, what);
+  };
+  with_last_output(kNoSuchHandle, ENOENT, "an unknown handle");
+  with_last_output(raw.writes[0], EALREADY, "an output listed twice");
+  with_last_output(raw.reads[0], EALREADY, "a buffer in both lists");
+}
+
+void MalformedSubmit(Context& context) {
+  const Client client(context);
+  RawJob raw(client.device());
+  constexpr auto kSubmit = DRM_IOCTL_ROCKET_SUBMIT;
+  const drm_rocket_job good = raw.ForSubmit();
+  const uint64_t jobs = AddressOf(&good);
+  Expect(client, 0, kSubmit, drm_rocket_submit{kUnreadable, 0, 0, 1}, "no job");
+  Expect(client, EINVAL, kSubmit, drm_rocket_submit{jobs, 1, 39}, "a short job");
+  Expect(client, EINVAL, kSubmit, drm_rocket_submit{jobs, 1, 40, 1}, "reserved");
+  Expect(client, EINVAL, kSubmit, drm_rocket_submit{jobs, 1 << 28, 40}, "too many jobs");
+  Expect(client, EFAULT, kSubmit, drm_rocket_submit{kUnreadable, 1, 40}, "unreadable jobs");
+
+  ForEachMalformed(raw, good, [&](const drm_rocket_job& bad, int error, const char* what) {
+    const drm_rocket_job three[] = {good, bad, good};
+    Expect(client, error, kSubmit, drm_rocket_submit{AddressOf(three), 3, 40}, what);
+  });
+  context.Check(raw.OutputIsUntouched(), "a job ran although its call failed");
+}
+
+void MalformedQueue(Context& context) {
+  const Client client(context);
+  RawJob raw(client.device());
+  const auto submit = [&](drm_rocket_queue_job job, int error, const char* what) {
+    client.Expect(error, DRM_IOCTL_ROCKET_QUEUE_JOB, &job, what);
+  };
+  ForEachMalformed(raw, raw.ForQueue(), submit);
+
+  const auto with = [&](uint32_t flags, uint32_t core) {
+    drm_rocket_queue_job job = raw.ForQueue();
+    job.flags = flags;
+    job.core = core;
+    return job;
+  };
+  submit(with(4, 0), EINVAL, "an unknown flag");
+  submit(with(0, 1), EINVAL, "a core without PIN_CORE");
+  const std::vector<int>& present = client.device().info().cores;
+  for (const int core : {0, 1, 2, 64, -1}) {
+    if (std::count(present.begin(), present.end(), core) != 0) continue;
+    submit(with(DRM_ROCKET_QUEUE_PIN_CORE, core), ENXIO, "an absent core");
+  }
+  context.Check(raw.OutputIsUntouched(), "a job ran although its call failed");
+}
+
+void MalformedWait(Context& context) {
+  const Client client(context);
+  const RawJob raw(client.device());
+  constexpr auto kWait = DRM_IOCTL_ROCKET_WAIT_JOB;
+  Expect(client, ENOENT, kWait, drm_rocket_wait_job{0}, "job 0");
+
+  drm_rocket_queue_job job = raw.ForQueue();
+  job.task_count = 1;
+  for (int i = 0; i <= DRM_ROCKET_JOB_HISTORY; ++i) {
+    client.Expect(0, DRM_IOCTL_ROCKET_QUEUE_JOB, &job, "a good job");
+  }
+  const uint64_t forgotten = job.seqno - DRM_ROCKET_JOB_HISTORY;
+  Expect(client, 0, kWait, drm_rocket_wait_job{job.seqno, kForever}, "the latest job");
+  Expect(client, 0, kWait, drm_rocket_wait_job{forgotten + 1}, "the oldest job remembered");
+  Expect(client, ENOENT, kWait, drm_rocket_wait_job{forgotten}, "a forgotten job");
+  Expect(client, ENOENT, kWait, drm_rocket_wait_job{job.seqno + 1}, "a future job");
+  Expect(client, EINVAL, kWait, drm_rocket_wait_job{.seqno = job.seqno, .reserved = 1}, "reserved");
+}
+
+}  // namespace
+
+void AddIoctlErrors(Cases& cases) {
+  cases.insert(
+      cases.end(),
+      {{"driver.identity", "The version and GET_PARAM are those of mainline.", Identity},
+       {"driver.create-bo", "Buffers are zeroed, aligned and apart; bad sizes fail.", CreateBo},
+       {"driver.prep-and-fini", "PREP_BO and FINI_BO check their arguments.", PrepAndFini},
+       {"driver.malformed-submit", "A malformed SUBMIT queues none of its jobs.", MalformedSubmit},
+       {"driver.malformed-queue", "A malformed QUEUE_JOB queues nothing.", MalformedQueue},
+       {"driver.malformed-wait", "WAIT_JOB knows the latest jobs, and no other.", MalformedWait}});
+}
+
+}  // namespace rocket::selftest

@@ -1,0 +1,105 @@
+// SPDX-License-Identifier: MIT
+// The command line of `rocket-test`.
+#include <CLI/CLI.hpp>
+#include <iostream>
+
+#include "selftests/suites.h"
+#include "userspace/base/error.h"
+#include "userspace/base/text.h"
+#include "userspace/device/open.h"
+
+namespace rocket::selftest {
+namespace {
+
+enum ExitStatus { kPassed = 0, kFailed = 1, kBadUsage = 2, kSkipped = 4 };
+
+constexpr int kMaxSweepChannels = 8192;
+
+struct Options {
+  std::string device;
+  std::optional<int> core;
+  std::vector<int> channels{56, 88, 120, 20, 50, 60, 90, 114, 1001};
+  bool list = false;
+  std::string pattern;
+};
+
+// The cases that hang a core come last, so that a board which does not recover has said the rest.
+Cases Plan(const DeviceInfo& device, const Options& options) {
+  const std::vector<int> cores = options.core ? std::vector{*options.core} : device.cores;
+  const bool test_driver = !device.is_sim && !options.core;
+  Cases cases;
+  for (const int core : cores) {
+    AddSweep(cases, core, options.channels);
+    AddLayers(cases, core);
+    AddFindings(cases, core);
+  }
+  if (test_driver) {
+    AddIoctlErrors(cases);
+    AddJobs(cases);
+  }
+  for (const int core : cores) AddRecovery(cases, core);
+  if (test_driver) AddWaits(cases);
+  return Matching(cases, options.pattern);
+}
+
+int Run(const Options& options) {
+  std::string why_sim;
+  std::unique_ptr<Device> device;
+  try {
+    device = OpenDevice(options.device, &why_sim);
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::kDevice) throw;
+    std::cout << "KTAP version 1\n1..0 # SKIP " << Printable(error.what()) << '\n';
+    return kSkipped;
+  }
+  if (options.core) device->RequireCore(*options.core);
+  const DeviceInfo& info = device->info();
+  const Cases cases = Plan(info, options);
+  Require(!cases.empty(), "no case for {} matches '{}'; --list shows them all", info.name,
+          options.pattern);
+
+  if (options.list) {
+    for (const Case& one : cases) std::cout << fmt::format("{:38} {}\n", one.name, one.description);
+    return kPassed;
+  }
+  std::cout << "KTAP version 1\n";
+  if (!why_sim.empty()) std::cout << "# " << why_sim << ". Using the simulator.\n";
+  std::cout << "# device: " << Printable(info.name)
+            << (info.is_sim ? ", a model of the NPU; the driver's cases need a node\n" : "\n");
+  return RunCases(cases, *device, std::cout) ? kPassed : kFailed;
+}
+
+int Main(int argc, char** argv) {
+  CLI::App app("Checks each NPU core against exact CPU arithmetic, and the driver's ioctls.",
+               "rocket-test");
+  Options options;
+  app.add_option("--device", options.device,
+                 "auto, sim or a /dev/accel node; the default is $ROCKET_DEVICE, else auto");
+  app.add_option("--core", options.core, "Only this core's cases");
+  app.add_option("--channels", options.channels, "The output channel counts of the sweep")
+      ->delimiter(',')
+      ->allow_extra_args(false)
+      ->check(CLI::Range(1, kMaxSweepChannels))
+      ->capture_default_str();
+  app.add_flag("--list", options.list, "Name the cases and run none");
+  app.add_option("PATTERN", options.pattern, "Only cases whose name has this part, or a glob");
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? kPassed : kBadUsage;
+  }
+  return Run(options);
+}
+
+}  // namespace
+}  // namespace rocket::selftest
+
+int main(int argc, char** argv) {
+  try {
+    return rocket::selftest::Main(argc, argv);
+  } catch (const std::exception& error) {
+    std::cerr << "rocket-test: error: " << rocket::Printable(error.what()) << '\n';
+    const bool is_ours = dynamic_cast<const rocket::Error*>(&error) != nullptr;
+    return is_ours ? rocket::selftest::kBadUsage : rocket::selftest::kFailed;
+  }
+}

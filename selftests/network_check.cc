@@ -1,0 +1,75 @@
+// SPDX-License-Identifier: MIT
+#include "selftests/network_check.h"
+
+#include <map>
+
+#include "userspace/compiler/compile.h"
+#include "userspace/device/poisoned_device.h"
+#include "userspace/graph/synthetic.h"
+
+namespace rocket::selftest {
+namespace {
+
+// A small plane is run on several inputs, so that each channel has this many values.
+constexpr int kValuesPerChannel = 32;
+
+std::vector<std::vector<Bytes>> NoiseRuns(const Graph& graph) {
+  const Tensor& output = graph.tensors[graph.outputs[0]];
+  std::vector<std::vector<Bytes>> runs(
+      DivideUp(kValuesPerChannel, output.elements() / output.channels()));
+  for (size_t i = 0; i < runs.size(); ++i) runs[i] = NoiseInputs(graph, i + 1);
+  return runs;
+}
+
+std::map<int, uint64_t> InterruptCounts(const Device& device) {
+  std::map<int, uint64_t> counts;
+  for (const int core : device.info().cores) counts[core] = device.InterruptCount(core);
+  return counts;
+}
+
+}  // namespace
+
+Graph SweepLayer(int channels, int output_zero_point) {
+  return SyntheticNetwork(channels, DataType::kUint8, {1, 8, 8, 64}, 109)
+      .Convolve(
+          {.channels = channels, .weight_zero_point = 141, .output_zero_point = output_zero_point})
+      .graph();
+}
+
+std::vector<LayerScore> ScoreOnCore(Context& context, const Graph& graph, const Program& program,
+                                    int core) {
+  for (const Placement& placement : program.placements) {
+    context.Check(placement.on_npu(), "invalid case: {} runs on the CPU: {}", placement.name,
+                  placement.why_cpu);
+  }
+  PoisonedDevice device(context.device(), 1);
+  Session session(device, program, core);
+  const std::vector<std::vector<Bytes>> runs = NoiseRuns(graph);
+
+  const std::map<int, uint64_t> before = InterruptCounts(device);
+  std::vector<LayerScore> layers = ScoreLayers(graph, session, runs);
+  for (const auto& [index, count] : InterruptCounts(device)) {
+    const uint64_t raised = count - before.at(index);
+    context.Check(index == core ? raised >= runs.size() : raised == 0,
+                  "core {} raised {} interrupt(s) during {} job(s) pinned to core {}", index,
+                  raised, runs.size(), core);
+  }
+
+  for (const auto& [op, score] : layers) {
+    const Shape& shape = graph.tensors[graph.operators[op].output].shape;
+    context.Note(fmt::format("{} {}: {}", Name(graph.operators[op]),
+                             Describe(Shape(shape.begin() + 1, shape.end())), score.Summary()));
+    context.Check(score.UninformativeChannels() == 0,
+                  "invalid case: the reference of {} channel(s) is constant or at the zero point",
+                  score.UninformativeChannels());
+  }
+  return layers;
+}
+
+void CheckOnCore(Context& context, const Graph& graph, const CompileOptions& options, int core) {
+  for (const auto& [op, score] : ScoreOnCore(context, graph, Compile(graph, options), core)) {
+    context.Check(score.passed(), "layer {}: wrong channels {}", op, score.FailedChannels());
+  }
+}
+
+}  // namespace rocket::selftest

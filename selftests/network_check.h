@@ -1,0 +1,22 @@
+// SPDX-License-Identifier: MIT
+// Running a generated network on one core, and judging it.
+#pragma once
+
+#include "selftests/harness.h"
+#include "userspace/compiler/options.h"
+#include "userspace/runtime/accuracy.h"
+
+namespace rocket::selftest {
+
+// The sweep's layer: a 1x1 convolution of 64 inputs on 8x8 pixels, in asymmetric uint8.
+Graph SweepLayer(int channels, int output_zero_point);
+
+// Runs on noise in poisoned memory, and notes each layer's score. Checks that every operator ran on
+// `core`, by its interrupts, and that no channel's reference is too dull to judge by.
+std::vector<LayerScore> ScoreOnCore(Context& context, const Graph& graph, const Program& program,
+                                    int core);
+
+// The same, and checks that every channel of every layer is within 1.
+void CheckOnCore(Context& context, const Graph& graph, const CompileOptions& options, int core);
+
+}  // namespace rocket::selftest

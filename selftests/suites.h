@@ -1,0 +1,21 @@
+// SPDX-License-Identifier: MIT
+// Each function appends one family of cases.
+#pragma once
+
+#include "selftests/harness.h"
+
+namespace rocket::selftest {
+
+void AddSweep(Cases& cases, int core, const std::vector<int>& channel_counts);
+void AddLayers(Cases& cases, int core);
+void AddFindings(Cases& cases, int core);
+// This one hangs the core on purpose.
+void AddRecovery(Cases& cases, int core);
+
+// These need a node of the driver, and choose no core.
+void AddIoctlErrors(Cases& cases);
+void AddJobs(Cases& cases);
+// As does this, which hangs a core.
+void AddWaits(Cases& cases);
+
+}  // namespace rocket::selftest
