@@ -10,3 +10,5 @@ source "$ROOT/tools/lib/debian.sh"
 source "$ROOT/tools/lib/bazel.sh"
 # shellcheck source=tools/lib/machine.sh
 source "$ROOT/tools/lib/machine.sh"
+# shellcheck source=tools/lib/build.sh
+source "$ROOT/tools/lib/build.sh"

@@ -87,6 +87,6 @@ run_bazel() {
     cd "$ROOT" || exit
     ROCKET_ARM64_ROOT=$ARM64_ROOT "$BAZEL" --max_idle_secs=900 \
       --output_base="$CACHE/bazel-out/$(digest <<<"$ROOT")" \
-      "$command" --disk_cache="$CACHE/bazel-results" --ui_event_filters=-info "$@"
+      "$command" --disk_cache="$CACHE/bazel-results" --ui_event_filters=-info,-warning "$@"
   )
 }

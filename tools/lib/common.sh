@@ -15,6 +15,13 @@ die() {
   exit 1
 }
 
+# For a script that defines usage().
+usage_error() {
+  printf 'error: %s\n' "$*" >&2
+  usage >&2
+  exit 2
+}
+
 # quietly CMD...: runs CMD and shows its output only if it fails.
 quietly() {
   local log status=0

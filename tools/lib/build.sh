@@ -1,0 +1,74 @@
+# SPDX-License-Identifier: MIT
+# shellcheck shell=bash
+# Filling out/.
+
+OUT=$ROOT/out
+
+# stage FOLDER TARGET FLAG...: builds TARGET, and copies its files into FOLDER.
+stage() {
+  local folder=$1 target=$2 root file
+  shift 2
+  run_bazel build "$@" "$target"
+  root=$(run_bazel info "$@" execution_root)
+  mkdir -p "$folder"
+  run_bazel cquery "$@" --output=files "$target" | while read -r file; do
+    update_file "$root/$file" "$folder/${file##*/}"
+  done
+}
+
+# update_file FROM TO: replaces TO in one step, since another script may be using it.
+update_file() {
+  cmp -s "$1" "$2" && return
+  install -m "$([[ ${1##*/} == *.* ]] && echo 644 || echo 755)" "$1" "$2.$$"
+  mv "$2.$$" "$2"
+}
+
+# stage_userspace FOLDER FLAG...
+stage_userspace() {
+  local folder=$1
+  shift
+  stage "$folder/bin" //:programs "$@"
+  stage "$folder/lib" //:libraries "$@"
+  mkdir -p "$folder/include"
+  update_file "$ROOT/userspace/runtime/rocket_npu.h" "$folder/include/rocket_npu.h"
+}
+
+build_host() {
+  setup_bazel
+  stage_userspace "$OUT/host"
+  stage "$OUT" //tools/cli:demo
+}
+
+build_board() {
+  setup_bazel
+  setup_arm64
+  stage_userspace "$OUT/arm64" --config=arm64
+}
+
+# module_make ARG...: Kbuild on links to kernel/, which keeps objects out of the sources.
+module_make() {
+  local work=$OUT/kbuild/${KERNEL##*/}
+  mkdir -p "$work/kernel"
+  (
+    flock 9
+    ln -sfn "$ROOT/uapi" "$work/uapi"
+    ln -sf "$ROOT"/kernel/{Kbuild,rocket_*.[ch]} "$work/kernel/"
+    kmake -j"$(nproc)" M="$work/kernel" W=1 KCFLAGS=-Werror "$@" modules
+  ) 9>"$work/lock"
+}
+
+build_module() {
+  setup_kernel
+  module_make
+  mkdir -p "$OUT/arm64"
+  update_file "$OUT/kbuild/${KERNEL##*/}/kernel/rocket.ko" "$OUT/arm64/rocket.ko"
+}
+
+# All that tools/vm boots.
+build_machine() {
+  build_board
+  build_module
+  setup_qemu
+  install_packages device-tree-compiler cpio
+  stage "$OUT/machine" //:model
+}

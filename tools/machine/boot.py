@@ -1,0 +1,116 @@
+# SPDX-License-Identifier: MIT
+"""Runs QEMU once, and judges what the kernel and the model said."""
+
+import re
+import subprocess
+import sys
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from . import paths
+
+# Files, not pipes: QEMU drops what a slow reader has not taken when the guest powers off.
+PORTS = ["stdout", "stderr", "status"]
+# The device tree has eight virtio slots, and the ports take one.
+MAX_SHARES = 7
+# A line of the kernel's log: its level, and its text after the time.
+LOG_LINE = re.compile(r"<(\d+)>\[[ .\d]+\] (.*)")
+WARNING_LEVEL = 4
+# What a healthy boot prints at that level or worse: banners, mostly of the debug options.
+HARMLESS = re.compile(
+    r"\*\*.*\*\*|Lock dependency validator: Copyright .*|\.\.\. [A-Z_]+: +\d+"
+    r"| (memory used|per task-struct memory) [a-z ]+: \d+ (kB|bytes)"
+    r"|rocket: loading out-of-tree module taints kernel\.|reboot: Power down"
+)
+
+
+@dataclass
+class Outcome:
+    status: int | None  # The command's, if the machine got as far as saying so.
+    timed_out: bool
+    console: list[str]
+    qemu: list[str]
+
+    def notes(self) -> list[str]:
+        return [line for line in self.qemu if line.startswith("note: ")]
+
+    def faults(self) -> list[str]:
+        """Why the run fails whatever the command's status."""
+        faults = [f"kernel: {line}" for line in self.console if _is_complaint(line)]
+        faults += [line for line in self.qemu if line.startswith("violation: ")]
+        if self.timed_out:
+            faults.append("the machine was stopped at its --timeout")
+        elif self.status is None:
+            faults += ["the machine stopped early; its last words:", *self.console[-15:]]
+            faults += self.qemu[-15:]
+        return faults
+
+
+def _is_complaint(line: str) -> bool:
+    match = LOG_LINE.match(line)
+    if match is None:
+        return False
+    return int(match[1]) % 8 <= WARNING_LEVEL and not HARMLESS.fullmatch(match[2])
+
+
+def _option(path: Path) -> str:
+    return str(path).replace(",", ",,")
+
+
+def _qemu_command(work: Path, shares: Sequence[Path]) -> list[str]:
+    kernel_options = "console=ttyAMA0 console_msg_format=syslog loglevel=7 oops=panic panic=-1"
+    command = [str(paths.QEMU), "-nodefaults", "-no-reboot", "-display", "none"]
+    command += ["-M", "virt,gic-version=2", "-cpu", "cortex-a72", "-smp", "2", "-m", "2G"]
+    command += ["-kernel", str(paths.IMAGE), "-append", f"{kernel_options} slub_debug=FZP"]
+    command += ["-dtb", str(work / "machine.dtb"), "-initrd", str(work / "root.cpio")]
+    command += ["-serial", f"file:{work / 'console'}", "-device", "virtio-serial-device"]
+    bridge = f"model-bridge,library={_option(paths.MODEL)},base=0x26000000,size=0x2000000"
+    command += ["-device", bridge]
+    for port in PORTS:
+        command += ["-chardev", f"file,id={port},path={_option(work / port)}"]
+        command += ["-device", f"virtserialport,chardev={port},name={port}"]
+    for index, share in enumerate(shares):
+        folder = f"local,id=share{index},path={_option(share.resolve())}"
+        command += ["-fsdev", f"{folder},security_model=none,multidevs=remap"]
+        command += ["-device", f"virtio-9p-device,fsdev=share{index},mount_tag=share{index}"]
+    return command
+
+
+def _relay(qemu: "subprocess.Popen[bytes]", work: Path, timeout: float) -> bool:
+    """Copies the command's output until QEMU ends. False if the time runs out first."""
+    deadline = time.monotonic() + timeout
+    with (work / "stdout").open("rb") as out, (work / "stderr").open("rb") as err:
+        while True:
+            ended = qemu.poll() is not None
+            for source, sink in [(out, sys.stdout.buffer), (err, sys.stderr.buffer)]:
+                sink.write(source.read())
+                sink.flush()
+            if ended or time.monotonic() > deadline:
+                return ended
+            time.sleep(0.02)
+
+
+def _lines(path: Path) -> list[str]:
+    return path.read_text(errors="replace").splitlines()
+
+
+def boot(work: Path, shares: Sequence[Path], timeout: float) -> Outcome:
+    """`work` holds machine.dtb and root.cpio."""
+    for name in [*PORTS, "console"]:
+        (work / name).touch()
+    with (work / "qemu").open("wb") as log:
+        command = _qemu_command(work, shares)
+        with subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=log, stderr=log) as qemu:
+            try:
+                ended = _relay(qemu, work, timeout)
+            finally:
+                qemu.kill()
+    status = _lines(work / "status")
+    return Outcome(
+        int(status[0]) if status else None,
+        not ended,
+        _lines(work / "console"),
+        _lines(work / "qemu"),
+    )
