@@ -20,7 +20,11 @@ package(default_visibility = ["//visibility:public"])
         name = name,
         srcs = [name + ".cc"],
         hdrs = glob(["include/%s/**" % name]),
-        copts = ["-w"],
+        copts = [
+            "-w",
+            # So that an image is resized to the same bytes on every CPU.
+            "-ffp-contract=off",
+        ],
         includes = ["include"],
     )
     for name in [

@@ -17,7 +17,7 @@ Graph DemoNetwork() {
   network.Convolve({.channels = channels, .window = SquareWindow(3, 2), .weight_zero_point = 120});
   for (const int next : {56, 88, 120}) {
     network.Convolve({.channels = channels, .window = SquareWindow(3, 2), .depthwise = true});
-    network.Convolve({.channels = next, .output_zero_point = 90, .scale_spread = 4});
+    network.Convolve({.channels = next, .output_zero_point = 90});
     channels = next;
   }
   Graph graph =

@@ -12,3 +12,5 @@ source "$ROOT/tools/lib/bazel.sh"
 source "$ROOT/tools/lib/machine.sh"
 # shellcheck source=tools/lib/build.sh
 source "$ROOT/tools/lib/build.sh"
+# shellcheck source=tools/lib/python.sh
+source "$ROOT/tools/lib/python.sh"

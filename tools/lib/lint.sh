@@ -1,0 +1,63 @@
+# SPDX-License-Identifier: MIT
+# shellcheck shell=bash
+# One function for each linter. They run in the checkout's root, and fail on any finding.
+
+# shellcheck disable=SC2034 # tools/check uses it.
+LINTERS=(spdx clang_format buildifier shellcheck ruff mypy checkpatch sparse clang_tidy)
+
+setup_linters() {
+  install_packages clang-format clang-tidy shellcheck sparse
+  setup_bazel
+  setup_buildifier
+  setup_python
+  setup_kernel
+}
+
+# sources FIND-TEST...: the project's files that pass the tests, each ended by a NUL.
+sources() {
+  find . \( -path ./.git -o -path ./out \) -prune -o -type f \( "$@" \) -print0
+}
+
+lint_spdx() {
+  local missing
+  missing=$(sources ! -path './LICENSES/*' ! -name '*.md' ! -name '.*ignore' ! -name .git |
+    xargs -0 grep -L SPDX-License-Identifier) || true
+  [[ -z $missing ]] || die "no SPDX line in: $missing"
+}
+
+lint_clang_format() {
+  sources -regex '.*\.\(c\|cc\|h\)' ! -path './kernel/*' ! -path './uapi/*' |
+    xargs -0 clang-format --dry-run -Werror
+}
+
+lint_buildifier() {
+  sources -name '*BUILD*' -o -name '*.bzl' -o -name WORKSPACE |
+    xargs -0 "$BUILDIFIER" -mode=check -lint=warn -warnings="$(
+      # The project uses Bazel's built-in rules, since it downloads none.
+      printf -- '-%s,' native-cc{,-binary,-library,-test,-toolchain,-common,-info,-import} \
+        native-cc-{toolchain-suite,proto} native-py function-docstring-args
+    )-module-docstring"
+}
+
+lint_shellcheck() {
+  sources -name '*.sh' -o -perm -u+x ! -name '*.py' | xargs -0 shellcheck --external-sources
+}
+
+lint_ruff() {
+  "$VENV/bin/ruff" check --no-cache --quiet .
+  "$VENV/bin/ruff" format --no-cache --quiet --check .
+}
+
+lint_mypy() {
+  sources -name '*.py' ! -path './tools/tests/*' |
+    xargs -0 "$VENV/bin/mypy" --cache-dir="$CACHE/mypy" --no-error-summary
+}
+
+lint_checkpatch() {
+  "$KERNEL/source/scripts/checkpatch.pl" --no-tree --strict --terse --no-summary --file \
+    kernel/{Kbuild,rocket_*.[ch]} uapi/drm/*.h dts/*.dts*
+}
+
+lint_sparse() { module_make C=2 CF=-Wsparse-error; }
+
+lint_clang_tidy() { run_bazel build --config=tidy //...; }

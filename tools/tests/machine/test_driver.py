@@ -1,0 +1,151 @@
+# SPDX-License-Identifier: MIT
+"""rocket.ko in a real kernel."""
+
+import json
+import re
+import shlex
+
+import litert
+import numpy as np
+import pytest
+from PIL import Image
+from programs import DEMO, OUT, ROOT, call, corpus_jobs, rocket
+from vm import tree, vm
+
+DRIVER = "/sys/bus/platform/drivers/rocket"
+SWEEP = "rocket-test --channels 56 sweep"
+
+
+def passed(result):
+    return re.findall(r"^ok \d+ (.*)", result.stdout, re.M)
+
+
+def test_the_selftests_pass_on_both_cores():
+    result = vm("rocket-test")
+    assert "# device: /dev/accel/accel0\n" in result.stdout
+    families = [name.split(".")[0] for name in passed(result)]
+    assert families.count("core0") == families.count("core1") >= 61
+    assert families.count("driver") >= 12
+    assert result.stderr == ""
+
+
+def test_mobilenet_gives_literts_class_on_each_core(corpus, tmp_path):
+    model = corpus / "models/networks/mobilenet_v1_0.25_128_uint8.tflite"
+    image = corpus / "models/samples/grace_hopper.bmp"
+    pixels = np.asarray(Image.open(image).convert("RGB").resize((128, 128)))[None]
+    run = shlex.join(["rocket", "run", str(model), "--input", str(image), "--json"])
+    vm(
+        f"cd {tmp_path}; for n in 0 1; do {run} --core $n --output-dir core$n >$n.json; done",
+        *["--share", corpus, "--share", tmp_path],
+    )
+    rocket("run", model, "--input", image, "--output-dir", tmp_path / "sim")
+    for core in [0, 1]:
+        report = json.loads((tmp_path / f"{core}.json").read_text())
+        assert (report["simulated"], report["cores"], report["submits"]) == (False, [core], 1)
+        # All but the reshape and the softmax.
+        assert (report["npu_operators"], report["cpu_operators"]) == (29, 2)
+        output = np.load(tmp_path / f"core{core}/output_0.npy")
+        assert output.argmax() == litert.run(model, pixels).argmax()
+        np.testing.assert_array_equal(output, np.load(tmp_path / "sim/output_0.npy"))
+
+
+def test_recorded_jobs_give_their_bytes(corpus):
+    jobs = corpus_jobs(corpus)
+    script = shlex.join(["rocket", "replay", "--core", "1", "--json", *map(str, jobs)])
+    report = json.loads(vm(script, "--share", corpus).stdout)
+    assert [job["wrong"] for job in report["jobs"]] == [0] * len(jobs)
+
+
+def test_a_c_program_runs_a_network_through_the_library(tmp_path):
+    libraries = [f"-L{OUT}/arm64/lib", "-lrocket_npu", "-Wl,--allow-shlib-undefined"]
+    source, flags = ROOT / "docs/example.c", ["-Wall", "-Werror", f"-I{OUT}/arm64/include"]
+    call("aarch64-linux-gnu-gcc", source, *flags, *libraries, "-o", tmp_path / "example")
+    (tmp_path / "in").write_bytes(np.random.default_rng(1).bytes(64 * 64 * 3))
+    vm(f"cd {tmp_path}; ./example {DEMO} <in >out", "--share", tmp_path, "--share", OUT)
+    rocket("run", DEMO, "--input", tmp_path / "in", "--output-dir", tmp_path)
+    assert (tmp_path / "out").read_bytes() == np.load(tmp_path / "output_0.npy").tobytes()
+
+
+def test_an_idle_npu_is_powered_off_and_wakes_up():
+    result = vm(f"""
+        {SWEEP}
+        until grep -q '^npu  *off' /sys/kernel/debug/pm_genpd/pm_genpd_summary; do sleep 0.1; done
+        grep clk_rknn_dsu0 /sys/kernel/debug/clk/clk_summary
+        for core in {DRIVER}/*.npu; do echo 0 >$core/power/autosuspend_delay_ms; done
+        {SWEEP}
+        echo on >{DRIVER}/27700000.npu/power/control
+        rocket-test core0.hang
+        rmmod rocket
+        grep clk_rknn_dsu0 /sys/kernel/debug/clk/clk_summary
+    """)
+    assert len(passed(result)) == 17
+    clocks = re.findall(r"clk_rknn_dsu0 +(\d+) +\d+ +\d+ +(\d+)", result.stdout)
+    assert clocks == [("0", "594000000")] * 2
+
+
+def test_cores_keep_their_numbers_through_unbinding():
+    result = vm(f"""
+        echo 27700000.npu >{DRIVER}/unbind
+        rocket-test --channels 56 sweep
+        rocket-test driver.job-per-task
+        echo 27708000.npu >{DRIVER}/unbind
+        rocket info
+        echo 27708000.npu >{DRIVER}/bind
+        echo 27700000.npu >{DRIVER}/bind
+        {SWEEP}
+    """)
+    cores = [name.split(".")[0] for name in passed(result)]
+    assert cores == ["core1"] * 4 + ["driver"] + ["core0"] * 4 + ["core1"] * 4
+    assert "rocket.ko is loaded, but /dev/accel has no node" in result.stderr
+
+
+def test_clients_survive_unbinding_and_being_killed():
+    result = vm(f"""
+        busy() {{ while rocket-test driver.several-files; do touch /tmp/$1; done; }}
+        busy killed >/dev/null &
+        until [ -e /tmp/killed ]; do sleep 0.1; done
+        until killall -KILL rocket-test; do sleep 0.1; done
+        wait
+        busy unbound >/dev/null &
+        until [ -e /tmp/unbound ]; do sleep 0.1; done
+        exec 3</dev/accel/accel0
+        sleep 0.3
+        for core in 27700000.npu 27708000.npu; do echo $core >{DRIVER}/unbind; done
+        wait
+        for core in 27700000.npu 27708000.npu; do echo $core >{DRIVER}/bind; done
+        {SWEEP}
+    """)
+    assert len(passed(result)) == 8
+    assert "# device: /dev/accel/" in result.stdout
+
+
+def test_a_missing_module_or_permission_is_named():
+    result = vm("""
+        mkdir /etc; echo 'guest:x:1000:1000::/:/bin/sh' >/etc/passwd
+        su guest -c 'rocket info' || echo "status $?"
+        su guest -c rocket-test || echo "status $?"
+        rmmod rocket
+        rocket info --device /dev/accel/accel0 || echo "status $?"
+        rocket info
+    """)
+    assert re.findall(r"status (\d)", result.stdout) == ["1", "4", "1"]
+    assert "/dev/accel/accel0: Permission denied; join the group" in result.stderr
+    assert re.search(r"rocket.ko is not loaded.*Using the simulator", result.stderr)
+
+
+@pytest.mark.parametrize(
+    ("changes", "cores"),
+    [
+        ('&rknn_core_0 { status = "disabled"; };', {"core1"}),
+        (
+            "&rknn_core_0 { power-domains = <&power RK3576_PD_NPU0>, <&power RK3576_PD_NPU1>; };"
+            "&rknn_core_1 { power-domains = <&power RK3576_PD_NPU1>, <&power RK3576_PD_NPU0>; };",
+            {"core0", "core1"},
+        ),
+    ],
+    ids=["only-core-1", "two-domains"],
+)
+def test_other_device_trees(tmp_path, changes, cores):
+    result = vm(f"rocket-test hang.last; {SWEEP}", *tree(tmp_path, changes))
+    assert {name.split(".")[0] for name in passed(result)} == cores
+    assert len(passed(result)) == 5 * len(cores)

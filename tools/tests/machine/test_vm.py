@@ -1,0 +1,47 @@
+# SPDX-License-Identifier: MIT
+"""tools/vm itself: what it passes through, and that it can fail."""
+
+import pytest
+from programs import DEMO, ROOT, call
+from vm import tree, vm
+
+
+def test_arguments_output_status_and_shares_pass_through(tmp_path):
+    folder = tmp_path / "a b,'c"
+    folder.mkdir()
+    (tmp_path / "link").symlink_to(folder)
+    script = 'seq 200000; echo "$1" >&2; echo kept >"$2/file"; sleep 999 & exit 7'
+    words = ["sh", "-c", script, "sh", "$HOME `x` 'y'", tmp_path / "link"]
+    result = call(ROOT / "tools/vm", "--share", tmp_path / "link", "--", *words, status=7)
+    assert result.stdout.split() == [str(number + 1) for number in range(200000)]
+    assert result.stderr.endswith("$HOME `x` 'y'\n")
+    assert (folder / "file").read_text() == "kept\n"
+
+
+def test_a_kernel_warning_fails_the_run():
+    result = vm("echo '<4>something is off' >/dev/kmsg", status=1)
+    assert "something is off" in result.stderr
+
+
+def test_a_violation_fails_the_run(tmp_path):
+    # Early device trees put core 1 here.
+    misplaced = "<0 0x27710000 0 0x1000>, <0 0x27711000 0 0x1000>, <0 0x27713000 0 0x1000>"
+    result = vm("true", *tree(tmp_path, f"&rknn_core_1 {{ reg = {misplaced}; }};"), status=1)
+    assert "violation: access to 0x27710000" in result.stderr
+
+
+def test_a_hung_command_is_stopped():
+    assert "--timeout" in vm("sleep 999", "--timeout", "1", status=1).stderr
+
+
+def test_a_file_that_was_not_shared_is_named():
+    result = call(ROOT / "tools/vm", "--no-build", "--", "rocket", "run", DEMO, status=2)
+    assert f"{DEMO} is in no folder given to --share" in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [(["--share", DEMO], "is not a folder"), (["--share", "/"], "the machine has its own /")],
+)
+def test_a_bad_share_is_refused(options, cause):
+    assert cause in vm("true", *options, status=2).stderr

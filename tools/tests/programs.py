@@ -1,0 +1,57 @@
+# SPDX-License-Identifier: MIT
+"""Running the built programs as a user does."""
+
+import json
+import os
+import subprocess
+from pathlib import Path
+
+import numpy as np
+
+ROOT = Path(__file__).resolve().parents[2]
+OUT = ROOT / "out"
+DEMO = OUT / "demo.tflite"
+
+# The families of corpus/jobs that the sim runs.
+JOB_FAMILIES = ["conv_int8", "conv_int8_split", "per_channel", "depthwise", "first_layer", "pool"]
+
+
+def call(*command, status=0, env=None):
+    result = subprocess.run(
+        [str(word) for word in command],
+        capture_output=True,
+        text=True,
+        env={**os.environ, "ROCKET_DEVICE": "sim", **(env or {})},
+        timeout=1000,
+    )
+    assert result.returncode == status, result.stdout + result.stderr
+    return result
+
+
+def rocket(*arguments, **options):
+    return call(OUT / "host/bin/rocket", *arguments, **options)
+
+
+def rocket_json(*arguments, **options):
+    return json.loads(rocket(*arguments, "--json", **options).stdout)
+
+
+def error_of(*arguments, status=2):
+    result = rocket(*arguments, status=status)
+    assert result.stdout == ""
+    return result.stderr
+
+
+def output_for(model, input_file, *options):
+    folder = input_file.parent / "outputs"
+    rocket("run", model, "--input", input_file, "--output-dir", folder, *options)
+    return np.load(folder / "output_0.npy")
+
+
+def corpus_jobs(corpus):
+    jobs = []
+    for family in JOB_FAMILIES:
+        found = sorted(path.parent for path in (corpus / "jobs" / family).glob("*/job.json"))
+        assert found, family
+        jobs += found
+    return jobs
