@@ -2,17 +2,17 @@
 # shellcheck shell=bash
 # Filling out/.
 
-OUT=$ROOT/out
+export OUT=$ROOT/out
 
 # stage FOLDER TARGET FLAG...: builds TARGET, and copies its files into FOLDER.
 stage() {
-  local folder=$1 target=$2 root file
+  local folder=$1 target=$2 built file
   shift 2
   run_bazel build "$@" "$target"
-  root=$(run_bazel info "$@" execution_root)
+  built=$(run_bazel info "$@" execution_root)
   mkdir -p "$folder"
   run_bazel cquery "$@" --output=files "$target" | while read -r file; do
-    update_file "$root/$file" "$folder/${file##*/}"
+    update_file "$built/$file" "$folder/${file##*/}"
   done
 }
 
@@ -53,13 +53,13 @@ module_make() {
     flock 9
     ln -sfn "$ROOT/uapi" "$work/uapi"
     ln -sf "$ROOT"/kernel/{Kbuild,rocket_*.[ch]} "$work/kernel/"
-    kmake -j"$(nproc)" M="$work/kernel" W=1 KCFLAGS=-Werror "$@" modules
+    kmake -j"$(nproc)" M="$work/kernel" W=1 KCFLAGS=-Werror "$@"
   ) 9>"$work/lock"
 }
 
 build_module() {
   setup_kernel
-  module_make
+  module_make modules
   mkdir -p "$OUT/arm64"
   update_file "$OUT/kbuild/${KERNEL##*/}/kernel/rocket.ko" "$OUT/arm64/rocket.ko"
 }

@@ -29,6 +29,11 @@ install_packages() {
     apt-get install -y --no-install-recommends "${missing[@]}"
 }
 
+debian_mirrors() {
+  # shellcheck disable=SC2016 # $(...) is apt's own template syntax.
+  apt-get indextargets --format '$(REPO_URI) $(RELEASE)' 'Origin: Debian' 'Component: main' | sort -u
+}
+
 # private_apt DIR ARG...: apt-get, downloading into DIR, with the system's Debian mirrors plus their
 # arm64 and source indexes. The system's own sources and architectures stay as they are.
 private_apt() {
@@ -37,12 +42,12 @@ private_apt() {
   if [[ ! -d $apt ]]; then
     mkdir -p "$apt"/{lists/partial,cache/archives/partial,empty}
     : >"$apt/status"
-    # shellcheck disable=SC2016 # $(...) is apt's own template syntax.
-    apt-get indextargets --format '$(REPO_URI) $(RELEASE)' 'Origin: Debian' 'Component: main' |
-      sort -u | while read -r uri suite; do
+    # Container images are shipped without their indexes.
+    [[ -n $(debian_mirrors) ]] || quietly as_root apt-get update
+    debian_mirrors | while read -r uri suite; do
       printf '%s %s %s main\n' deb "$uri" "$suite" deb-src "$uri" "$suite"
     done >"$apt/sources.list"
-    [[ -s $apt/sources.list ]] || die "apt knows no Debian mirror; run 'apt-get update' first"
+    [[ -s $apt/sources.list ]] || die "apt knows no Debian mirror"
     cat >"$apt/apt.conf" <<CONF
 Dir::Etc::SourceList "$apt/sources.list";
 Dir::Etc::SourceParts "$apt/empty";

@@ -58,6 +58,6 @@ lint_checkpatch() {
     kernel/{Kbuild,rocket_*.[ch]} uapi/drm/*.h dts/*.dts*
 }
 
-lint_sparse() { module_make C=2 CF=-Wsparse-error; }
+lint_sparse() { module_make C=2 CF=-Wsparse-error modules; }
 
 lint_clang_tidy() { run_bazel build --config=tidy //...; }

@@ -42,12 +42,13 @@ build_qemu() {
   (
     cd "$work/build" || exit
     # Debian's meson must run under Debian's Python.
-    PATH=/usr/bin:$PATH
-    quietly ../source/configure --target-list=aarch64-softmmu --with-devices-aarch64=npu \
+    local debian=(env "PATH=/usr/bin:$PATH")
+    quietly "${debian[@]}" ../source/configure \
+      --target-list=aarch64-softmmu --with-devices-aarch64=npu \
       --without-default-features --without-default-devices --enable-tcg --enable-fdt=system \
       --enable-virtfs --enable-attr --enable-cap-ng --disable-docs --disable-tools \
       --disable-debug-info --disable-werror --disable-install-blobs --with-git-submodules=ignore
-    quietly ninja qemu-system-aarch64
+    quietly "${debian[@]}" ninja qemu-system-aarch64
   )
   cp "$work/build/qemu-system-aarch64" "$dir/"
   rm -rf "$work"

@@ -17,7 +17,7 @@ SYSTEM_LIBRARIES = [LOADER, "libc.so.6", "libm.so.6", "libgcc_s.so.1", "libstdc+
 
 def compile_device_tree(source: Path, result: Path) -> None:
     includes = [f"-I{paths.KERNEL}/source/include", f"-I{paths.ROOT}/dts"]
-    cpp = ["cpp", "-nostdinc", "-undef", "-x", "assembler-with-cpp", *includes, source]
+    cpp = ["cpp", "-nostdinc", "-undef", "-x", "assembler-with-cpp", *includes, str(source)]
     text = subprocess.run(cpp, check=True, stdout=subprocess.PIPE).stdout
     subprocess.run(["dtc", "-q", "-O", "dtb", "-o", result], check=True, input=text)
 

@@ -64,7 +64,7 @@ def _unshared(command: Sequence[str], shares: Sequence[Path]) -> list[str]:
 
 def _run(options: argparse.Namespace) -> int:
     if not options.no_build:
-        build = [paths.ROOT / "tools/build", "machine"]
+        build = [str(paths.ROOT / "tools/build"), "machine"]
         subprocess.run(build, check=True, stdin=subprocess.DEVNULL, stdout=sys.stderr)
     with tempfile.TemporaryDirectory(prefix="rocket-vm-") as folder:
         work = Path(folder)

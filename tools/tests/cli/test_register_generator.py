@@ -1,0 +1,27 @@
+# SPDX-License-Identifier: MIT
+"""A mistake in registers.toml must stop the build."""
+
+import sys
+
+import pytest
+from programs import ROOT, call
+
+GOOD = 'a = {bits = "3:0", evidence = "silicon"}'
+
+
+@pytest.mark.parametrize(
+    ("fields", "cause"),
+    [
+        (GOOD + '\nb = {bits = "4:3", evidence = "vendor"}', "b: overlaps another field"),
+        ('a = {bits = "32:0", evidence = "silicon"}', "impossible bits"),
+        ('a = {bits = "1:0", usual = 4, evidence = "silicon"}', "does not fit"),
+        ('a = {bits = "1:0"}', "evidence must be one of"),
+        ('a = {bit = "1", evidence = "silicon"}', "unknown keys ['bit']"),
+        (GOOD + "\n[block.other]\noffset = 4", "two registers share an offset"),
+    ],
+)
+def test_a_bad_database_is_refused(tmp_path, fields, cause):
+    files = [tmp_path / name for name in ["in.toml", "out.h", "out.cc"]]
+    files[0].write_text(f"[block]\ntarget = 1\n[block.register]\noffset = 4\n{fields}\n")
+    result = call(sys.executable, ROOT / "userspace/hw/generate.py", *files, status=1)
+    assert cause in result.stderr
