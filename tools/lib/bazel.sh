@@ -13,10 +13,16 @@ release_binary() {
   chmod +x "$1"
 }
 
+# conda_package FOLDER NAME=VERSION
+conda_package() {
+  install_packages ca-certificates
+  quietly micromamba create -y -p "$1" --override-channels -c conda-forge "$2"
+}
+
 fetch_bazel() {
   say "fetching Bazel"
   if command -v micromamba >/dev/null; then
-    quietly micromamba create -y -p "$1/env" --override-channels -c conda-forge bazel=7.7.1
+    conda_package "$1/env" bazel=7.7.1
     return
   fi
   local url=https://github.com/bazelbuild/bazel/releases/download/7.4.1/bazel-7.4.1-linux
@@ -32,7 +38,7 @@ fetch_bazel() {
 fetch_buildifier() {
   say "fetching buildifier"
   if command -v micromamba >/dev/null; then
-    quietly micromamba create -y -p "$1/env" --override-channels -c conda-forge buildifier=8.5.1
+    conda_package "$1/env" buildifier=8.5.1
     return
   fi
   local url=https://github.com/bazelbuild/buildtools/releases/download/v7.3.1/buildifier-linux
