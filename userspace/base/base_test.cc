@@ -1,7 +1,11 @@
 // SPDX-License-Identifier: MIT
 #include <unistd.h>
 
+#include <cmath>
+
+#include "userspace/base/base64.h"
 #include "userspace/base/file.h"
+#include "userspace/base/half.h"
 #include "userspace/base/random.h"
 #include "userspace/base/testing.h"
 #include "userspace/base/text.h"
@@ -40,6 +44,28 @@ TEST(Random, MatchesThePublishedSplitMix64Sequence) {
   Random random(0);
   EXPECT_EQ(random.Next(), 0xe220a8397b1dcdaf);
   EXPECT_EQ(random.Next(), 0x6e789e6aa1b965f4);
+}
+
+TEST(Base64, IsTheStandardOneAndRoundTrips) {
+  EXPECT_EQ(EncodeBase64(Bytes{'f', 'o', 'o', 0xfb}), "Zm9v+w==");
+  for (size_t size = 0; size < 50; ++size) {
+    const Bytes bytes = Random(size).Noise(size);
+    EXPECT_EQ(DecodeBase64(EncodeBase64(bytes)), bytes);
+  }
+  EXPECT_ERROR(DecodeBase64("Zm9v!"), "not base64");
+}
+
+TEST(Half, RoundTripsAndRoundsToEven) {
+  for (uint32_t bits = 0; bits <= 0xffff; ++bits) {
+    if ((bits & 0x7fff) > 0x7c00) continue;
+    ASSERT_EQ(ToHalf(FromHalf(bits)), bits);
+  }
+  EXPECT_EQ(FromHalf(0xc100), -2.5f);
+  EXPECT_EQ(FromHalf(1), 0x1p-24f);
+  EXPECT_EQ(FromHalf(ToHalf(2049)), 2048);
+  EXPECT_EQ(FromHalf(ToHalf(2051)), 2052);
+  EXPECT_EQ(ToHalf(65520), 0x7c00);
+  EXPECT_TRUE(std::isnan(FromHalf(ToHalf(NAN))));
 }
 
 }  // namespace

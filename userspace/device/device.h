@@ -57,7 +57,7 @@ struct JobResult {
   JobStatus status;
   int core;
   size_t tasks_done;
-  std::string cause;  // Of a failure. Only the sim knows it.
+  std::string cause;  // Why it failed, and the hazards that it met. Only the sim knows.
 };
 
 // A sentence on how the job ended.

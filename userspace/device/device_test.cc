@@ -48,7 +48,7 @@ TEST(SimDevice, AFreedBufferFaults) {
   EXPECT_NE(address, 0u);
   const JobResult result = device->Run({.tasks = {{address, 2}}, .core = 1});
   EXPECT_EQ(result.status, JobStatus::kTimedOut);
-  EXPECT_THAT(Describe(result), HasSubstr("core 1 after 0 completed task(s): task 0: fault"));
+  EXPECT_THAT(Describe(result), HasSubstr("core 1 after 0 completed task(s): task 0: H36: fault"));
   EXPECT_ERROR(device->Run({.tasks = {{address, 2}}, .core = 2}), "its cores are 0, 1");
 }
 

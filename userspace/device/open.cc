@@ -47,6 +47,7 @@ std::unique_ptr<Device> OpenDevice(std::string name, std::string* why_sim) {
     name = from_environment != nullptr && *from_environment != '\0' ? from_environment : "auto";
   }
   if (name == "sim") return OpenSimDevice();
+  if (name.starts_with("sim:")) return OpenSimDevice(name.substr(4));
   if (name != "auto") {
     Require(name.find('/') != std::string::npos,
             "unknown device '{}': use auto, sim or a path such as /dev/accel/accel0", name);

@@ -5,6 +5,7 @@
 #include <array>
 
 #include "userspace/base/error.h"
+#include "userspace/base/text.h"
 #include "userspace/sim/kick.h"
 #include "userspace/sim/memory.h"
 
@@ -47,6 +48,10 @@ class SimBuffer : public Buffer {
 
 class SimDevice : public Device {
  public:
+  explicit SimDevice(const std::string& settings) : chip_{sim::Assumptions(settings)} {
+    if (!settings.empty()) info_.name += ":" + settings;
+  }
+
   const DeviceInfo& info() const override { return info_; }
 
   std::unique_ptr<Buffer> CreateBuffer(size_t size) override {
@@ -62,19 +67,22 @@ class SimDevice : public Device {
     RequireCore(index);
     sim::Core& core = cores_[index];
     const size_t per_kick = job.chained ? job.tasks.size() : 1;
+    std::vector<std::string> remarks;
     for (size_t first = 0; first < job.tasks.size(); first += per_kick) {
       sim::Kick(core, job.tasks[first], per_kick);
-      if (!sim::RunToEnd(core)) {
+      const bool completed = sim::RunToEnd(core);
+      remarks.insert(remarks.end(), core.remarks().begin(), core.remarks().end());
+      if (!completed) {
         const hw::Field& finished = hw::pc::kTasksFinished;
-        JobResult result{JobStatus::kTimedOut, index,
-                         first + finished.Decode(*core.ReadRegister(finished.offset)),
-                         core.stall_reason()};
+        const size_t done = first + finished.Decode(*core.ReadRegister(finished.offset));
+        // As the driver does.
         core.Reset();
-        return result;
+        chip_.PowerOff();
+        return {JobStatus::kTimedOut, index, done, Join(remarks, "; ")};
       }
-      ++interrupts_[index];
+      interrupts_[index] += core.interrupt();
     }
-    return {JobStatus::kDone, index, job.tasks.size(), ""};
+    return {JobStatus::kDone, index, job.tasks.size(), Join(remarks, "; ")};
   }
 
   uint64_t InterruptCount(int core) const override {
@@ -85,12 +93,15 @@ class SimDevice : public Device {
  private:
   DeviceInfo info_{"sim", "RK3576", true, {0, 1}, {"queue-job"}};
   sim::Memory memory_;
-  std::array<sim::Core, 2> cores_{sim::Core(memory_), sim::Core(memory_)};
+  sim::Chip chip_;
+  std::array<sim::Core, 2> cores_{sim::Core(memory_, chip_), sim::Core(memory_, chip_)};
   std::array<uint64_t, 2> interrupts_{};
 };
 
 }  // namespace
 
-std::unique_ptr<Device> OpenSimDevice() { return std::make_unique<SimDevice>(); }
+std::unique_ptr<Device> OpenSimDevice(const std::string& settings) {
+  return std::make_unique<SimDevice>(settings);
+}
 
 }  // namespace rocket

@@ -7,7 +7,7 @@
 
 namespace rocket {
 
-// The model of the NPU, in this process.
-std::unique_ptr<Device> OpenSimDevice();
+// The model of the NPU, in this process. `settings` are those of sim::Assumptions.
+std::unique_ptr<Device> OpenSimDevice(const std::string& settings = "");
 
 }  // namespace rocket

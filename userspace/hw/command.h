@@ -22,6 +22,7 @@ inline constexpr uint16_t kEnableOffset = 0x008;
 inline constexpr uint32_t kConvolutionBlocks = cna::kBlock.enable_mask | core::kBlock.enable_mask |
                                                dpu::kBlock.enable_mask |
                                                dpu_rdma::kBlock.enable_mask;
+inline constexpr uint32_t kDpuBlocks = dpu::kBlock.enable_mask | dpu_rdma::kBlock.enable_mask;
 inline constexpr uint32_t kPoolingBlocks = ppu::kBlock.enable_mask | ppu_rdma::kBlock.enable_mask;
 
 inline constexpr size_t kTaskAlignment = 16;
@@ -41,6 +42,12 @@ struct Command {
     return uint64_t{target} << 48 | uint64_t{value} << 16 | offset;
   }
 };
+
+// The register that `command` writes. Null if the database has none at its target and offset.
+const Register* RegisterOf(Command command);
+
+// The blocks that `command` starts: any by the trailer's last word, or one by its own register.
+uint32_t BlocksEnabledBy(Command command);
 
 // Where a task lies in the NPU's address space. `words` includes the trailer.
 struct TaskLocation {

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-"""Turns registers.toml into a C++ header of fields and a table of registers."""
+"""Turns registers.toml into a C++ header of fields, a table of registers, and the manual's page."""
 
 import argparse
 import tomllib
@@ -10,6 +10,25 @@ from typing import Any
 ENCODINGS = ("plain", "minus_one", "signed", "address")
 EVIDENCE = ("silicon", "vendor", "inferred", "unknown")
 BANNER = "// Generated from registers.toml. Do not edit.\n"
+MANUAL_INTRODUCTION = """\
+# Registers
+
+Generated from [registers.toml](../userspace/hw/registers.toml); edit that, then run `tools/build
+docs`. Rockchip publishes no register manual for this NPU, so the names are this project's.
+
+A command word is 64 bits: a block's target in bits 63:48, a value in 47:16, and the register's
+offset in 15:0. A task ends in four words: the next task's address, its length, a sync word, and
+the enable mask of the blocks to start. Bits outside every field are 0.
+
+"Usual" is what a plain int8 task stores. A field without it depends on the task.
+
+| Evidence | The field's meaning was |
+|---|---|
+| silicon | measured on a board, by others |
+| vendor | read from the output of Rockchip's compiler or driver |
+| inferred | reasoned, or carried over from the RK3588 |
+| unknown | not found; only the usual value is known to work |
+"""
 
 
 @dataclass(frozen=True)
@@ -135,14 +154,41 @@ def source(blocks: list[Block]) -> str:
     return "\n".join(lines) + "\n"
 
 
+def manual_row(register: Register, field: Field) -> str:
+    high = field.low + field.width - 1
+    cells = [
+        f"`{register.offset:#06x}` {register.name}" if field is register.fields[0] else "",
+        f"{high}:{field.low}" if field.width > 1 else str(high),
+        field.name,
+        "" if field.encoding == "plain" else field.encoding.replace("_", " "),
+        "" if field.usual is None else f"`{field.usual:#x}`",
+        field.evidence,
+        field.doc,
+    ]
+    return "| " + " | ".join(cells) + " |"
+
+
+def manual(blocks: list[Block]) -> str:
+    lines = [MANUAL_INTRODUCTION]
+    for block in blocks:
+        enable = f", enable mask `{block.enable_mask:#x}`" if block.enable_mask else ""
+        lines += [f"## {block.name.upper()}", "", f"Target `{block.target:#06x}`{enable}.", ""]
+        lines.append("| Register | Bits | Field | Stored as | Usual | Evidence | Note |")
+        lines.append("|---" * 7 + "|")
+        lines += [manual_row(r, field) for r in block.registers for field in r.fields]
+        lines.append("")
+    return "\n".join(lines)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    for name in ("database", "header", "source"):
+    for name in ("database", "header", "source", "manual"):
         parser.add_argument(name, type=Path)
     args = parser.parse_args()
     blocks = parse(args.database.read_text(encoding="utf-8"))
     args.header.write_text(header(blocks), encoding="utf-8")
     args.source.write_text(source(blocks), encoding="utf-8")
+    args.manual.write_text(manual(blocks), encoding="utf-8")
 
 
 if __name__ == "__main__":

@@ -22,12 +22,12 @@ uint64_t RegisterSet::Word(const Register& reg) const {
 
 std::vector<uint64_t> RegisterSet::Words(uint32_t blocks) const {
   std::vector<uint64_t> words;
-  // A convolution opens by selecting each block's register group; a pool does so block by block.
-  if (blocks == kConvolutionBlocks) {
-    for (const Field* field :
-         {&cna::kPointer, &core::kPointer, &cna::kReuseMode, &dpu::kPointer, &dpu_rdma::kPointer}) {
-      words.push_back(Word(*FindRegister(field->offset)));
-    }
+  // A task of the DPU opens by selecting each block's register group; a pool does so block by
+  // block.
+  for (const Field* field :
+       {&cna::kPointer, &core::kPointer, &cna::kReuseMode, &dpu::kPointer, &dpu_rdma::kPointer}) {
+    const Register& reg = *FindRegister(field->offset);
+    if (reg.block->enable_mask & blocks) words.push_back(Word(reg));
   }
   const bool pointers_written = !words.empty();
   for (const Register& reg : AllRegisters()) {

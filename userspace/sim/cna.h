@@ -5,14 +5,15 @@
 #include <cstdint>
 #include <vector>
 
-#include "userspace/sim/bus.h"
-#include "userspace/sim/task_registers.h"
+#include "userspace/sim/task.h"
 
 namespace rocket::sim {
 
 // What CORE hands to the DPU.
 struct StreamShape {
   bool depthwise;
+  bool is_float;
+  bool one_tap;
   int width;
   int height;
   int channels;
@@ -20,42 +21,63 @@ struct StreamShape {
 
 struct Sums {
   std::vector<int32_t> products;  // [pixel][channel]
+  std::vector<float> reals;       // In their place, from fp16.
   std::vector<int32_t> inputs;    // [pixel]: the sum of the window, for the weight zero point.
-  int channels_done;              // The fetch stalls before any later channel.
 };
 
 class Cna {
  public:
-  explicit Cna(TaskRegisters& regs);
+  explicit Cna(Task& task);
 
   const StreamShape& shape() const { return out_; }
-  Sums Run(Bus& bus) const;
+  Sums Run() const;
 
  private:
-  enum Kind { kDirect = 0, kDepthwise = 1, kPackedImage = 6 };
+  enum Kind { kDirect = 0, kDepthwise = 1, kFloatImage = 2, kImage = 6 };
 
-  void DecodeWindow(TaskRegisters& regs);
-  void DecodeCube(TaskRegisters& regs);
-  void DecodePackedImage(TaskRegisters& regs);
-  void DecodeWeights(TaskRegisters& regs);
-  void DecodeBuffer(TaskRegisters& regs);
+  struct Axis {
+    int inputs, kernel, stride, dilation, pad;
 
-  int taps() const { return kernel_height_ * kernel_width_; }
-  int64_t WeightOffset(int kernel, int tap, int channel) const;
-  int ChannelsThatFit() const;
-  Bytes FetchFeatures(Bus& bus) const;
-  std::vector<int16_t> FetchWeights(Bus& bus) const;
+    int Overhang(int outputs) const {
+      return (outputs - 1) * stride + (kernel - 1) * dilation + 1 - pad - inputs;
+    }
+  };
+
+  // cna_decode.cc
+  void ScreenOverflows();
+  void DecodePrecision();
+  void DecodeWindow();
+  void DecodePadding();
+  void DecodeCube();
+  void DecodeImage();
+  void DecodeConverter();
+  void DecodeWeights();
+
+  // cna_buffer.cc
+  void DecodeFeatureArea();
+  void DecodeReuse();
+  void CheckWeightArea();
+  Bytes KeptRows() const;
+
+  bool packed() const { return kind_ == kImage || kind_ == kFloatImage; }
+  int element_bytes() const { return out_.is_float ? 2 : 1; }
+  int taps() const { return x_.kernel * y_.kernel; }
+  int64_t slice_bytes() const { return weight_bytes_ / kernels_ * (out_.is_float ? 16 : 32); }
+  int64_t WeightIndex(int kernel, int tap, int channel) const;
+  Bytes FetchFeatures() const;
+  std::vector<int16_t> FetchWeights() const;
   void Gather(const Bytes& features, int out_y, int out_x, int16_t* patch) const;
 
+  Task& task_;
+  TaskRegisters& regs_;
   Kind kind_;
   StreamShape out_{};
-  int width_ = 0, height_ = 0, channels_ = 0;
-  int kernel_width_ = 0, kernel_height_ = 0, kernels_ = 0;
-  int stride_x_ = 0, stride_y_ = 0, pad_left_ = 0, pad_top_ = 0;
+  Axis x_{}, y_{};
+  int channels_ = 0, kernels_ = 0, kept_rows_ = 0;
   uint32_t pad_value_ = 0;
   int64_t feature_address_ = 0, group_stride_ = 0;
   int64_t weight_address_ = 0, weight_bytes_ = 0;
-  int64_t row_granules_ = 0, weight_area_ = 0;
+  int64_t row_granules_ = 0, first_granule_ = 0, feature_area_ = 0;
 };
 
 }  // namespace rocket::sim

@@ -10,134 +10,221 @@ namespace rocket::sim {
 namespace cna = hw::cna;
 namespace core = hw::core;
 
-Cna::Cna(TaskRegisters& regs)
-    : kind_(static_cast<Kind>(regs.GetOneOf(cna::kKind, {kDirect, kDepthwise, kPackedImage}))) {
+Cna::Cna(Task& task)
+    : task_(task),
+      regs_(task.regs),
+      kind_(static_cast<Kind>(
+          regs_.GetOneOf(cna::kKind, {kDirect, kDepthwise, kFloatImage, kImage}))) {
+  ScreenOverflows();
   out_ = {.depthwise = kind_ == kDepthwise,
-          .width = static_cast<int>(regs.Get(core::kWidth)),
-          .height = static_cast<int>(regs.Get(core::kHeight)),
-          .channels = static_cast<int>(regs.Get(core::kChannels))};
-  regs.Expect(core::kDirect, !out_.depthwise);
-  regs.Expect({&core::kDepthwise, &core::kDepthwiseCompanion}, out_.depthwise);
-  regs.Expect(cna::kOutputWidth, out_.width);
-  regs.Expect(cna::kOutputPixels, out_.width * out_.height);
-  regs.GetOneOf(cna::kBankHint, {0x404, 0x505});
-  regs.GetOneOf(cna::kRuntimePatch, {0, 0x777});
-  regs.Ignore(cna::kRowEndLow);
+          .width = static_cast<int>(regs_.Get(core::kWidth)),
+          .height = static_cast<int>(regs_.Get(core::kHeight)),
+          .channels = static_cast<int>(regs_.Get(core::kChannels))};
+  DecodePrecision();
+  regs_.Expect({&core::kDepthwise, &core::kDepthwiseCompanion}, out_.depthwise);
+  regs_.Expect(cna::kOutputWidth, out_.width);
+  regs_.Expect(cna::kOutputPixels, out_.width * out_.height);
+  regs_.GetOneOf(cna::kBankHint, {0x404, 0x505});
+  regs_.GetOneOf(cna::kRuntimePatch, {0, 0x777});
+  task.WrongUnless(20, cna::kBufferEnable, 1);
 
-  DecodeWindow(regs);
-  if (kind_ == kPackedImage) {
-    DecodePackedImage(regs);
+  DecodeWindow();
+  if (packed()) {
+    DecodeImage();
   } else {
-    DecodeCube(regs);
+    DecodeCube();
   }
-  DecodeWeights(regs);
-  DecodeBuffer(regs);
+  DecodePadding();
+  DecodeWeights();
+  DecodeFeatureArea();
+  DecodeReuse();
+  CheckWeightArea();
 }
 
-void Cna::DecodeWindow(TaskRegisters& regs) {
-  width_ = regs.Get(cna::kWidth);
-  height_ = regs.Get(cna::kHeight);
-  channels_ = regs.Get(cna::kFetchChannels);
-  kernel_width_ = regs.Get(cna::kKernelWidth);
-  kernel_height_ = regs.Get(cna::kKernelHeight);
-  stride_x_ = regs.Get(cna::kStrideX);
-  stride_y_ = regs.Get(cna::kStrideY);
-  pad_left_ = regs.Get(cna::kPadLeft);
-  pad_top_ = regs.Get(cna::kPadTop);
-  pad_value_ = regs.Get(cna::kPadValue);
-  feature_address_ = regs.GetAddress(cna::kFeatureAddress);
-  regs.Expect(cna::kFetchHeight, height_);
-  regs.Expect(cna::kRowWidth, width_);
-  ExpectThat(stride_x_ > 0, cna::kStrideX, "is 0");
-  ExpectThat(stride_y_ > 0, cna::kStrideY, "is 0");
-
-  const int right = (out_.width - 1) * stride_x_ + kernel_width_ - pad_left_ - width_;
-  const int bottom = (out_.height - 1) * stride_y_ + kernel_height_ - pad_top_ - height_;
-  regs.Expect(cna::kPadRight, std::max(right, 0));
-  regs.Expect(cna::kPadBottom, std::max(bottom, 0));
-  const char* const too_large = "is not less than the kernel";
-  ExpectThat(pad_left_ < kernel_width_, cna::kPadLeft, too_large);
-  ExpectThat(right < kernel_width_, cna::kPadRight, too_large);
-  ExpectThat(pad_top_ < kernel_height_, cna::kPadTop, too_large);
-  ExpectThat(bottom < kernel_height_, cna::kPadBottom, too_large);
+// A size too large for its field spills into the bits above it.
+void Cna::ScreenOverflows() {
+  Effects& effects = task_.effects;
+  if (regs_.Peek(core::kChannels) >> 13 != 0) {
+    effects.Hang(14, core::kChannels, "is over 8192");
+    effects.Abandon(14, core::kChannels, "is over 8192", Fate::kUnwritten);
+  }
+  if (regs_.Peek(cna::kWidth) >> 29 != 0) {
+    task_.chip.on_next_job = {14, Fate::kWrong};
+    effects.Abandon(14, cna::kWidth, "is over 8192", Fate::kWrong);
+  }
+  if ((regs_.Peek(cna::kKernelWidth) & 0xe0e00000) != 0) {
+    effects.Abandon(14, cna::kKernelWidth, "or the height is over 32", Fate::kWrong);
+  }
+  if ((regs_.Peek(cna::kStrideY) & 0xc0) != 0) {
+    effects.Abandon(14, cna::kStrideY, "is over 7", Fate::kWrong);
+  }
 }
 
-void Cna::DecodeCube(TaskRegisters& regs) {
-  group_stride_ = regs.Get(cna::kGroupStride);
-  regs.Expect(cna::kChannels, channels_);
-  regs.Expect({&cna::kFetchWidth, &cna::kRowEnd}, width_);
-  regs.Expect(cna::kLineStride, 4 * width_);
-  const int atoms = width_ * height_;
-  regs.GetOneOf(cna::kFetchedAtoms, {RoundUp(atoms, 4), atoms == 1 ? 1 : RoundUp(atoms, 4)});
+void Cna::DecodePrecision() {
+  out_.is_float = regs_.GetOneOf(core::kOperandType, {0, 2}) == 2;
+  regs_.Expect(core::kDirect, !out_.depthwise && !out_.is_float);
+  ExpectThat(out_.is_float ? !out_.depthwise && kind_ != kImage : kind_ != kFloatImage, cna::kKind,
+             "is not modelled with this operand type");
+  if (!out_.is_float) return;
+  task_.WrongUnless(29, cna::kInputPrecision, 2);
+  task_.WrongUnless(29, cna::kOperandPrecision, 2);
+  task_.WrongUnless(29, cna::kFloatEnable, 1);
+  if (!packed()) task_.WrongUnless(29, cna::kFetchChannels, 16);
+  regs_.Expect(cna::kPadValue, 0);
+  ExpectThat(out_.channels % 16 == 0, core::kChannels, "is not a multiple of 16, in fp16");
+  if (out_.channels > 32) {
+    task_.effects.Damage(26, core::kChannels, "is over 32, in fp16", Fate::kUnwritten, {32});
+  }
+}
+
+void Cna::DecodeWindow() {
+  const auto get = [&](const hw::Field& field) { return static_cast<int>(regs_.Get(field)); };
+  x_ = {get(cna::kWidth), get(cna::kKernelWidth), get(cna::kStrideX), 1, get(cna::kPadLeft)};
+  y_ = {get(cna::kHeight), get(cna::kKernelHeight), get(cna::kStrideY), 1, get(cna::kPadTop)};
+  if (!task_.Assumes("dilation", "hangs")) {
+    x_.dilation = get(cna::kDilationX);
+    y_.dilation = get(cna::kDilationY);
+    if (task_.Assumes("dilation", "ignored")) x_.dilation = y_.dilation = 1;
+  }
+  out_.one_tap = taps() == 1;
+  channels_ = get(cna::kFetchChannels);
+  pad_value_ = regs_.Get(cna::kPadValue);
+  feature_address_ = regs_.GetAddress(cna::kFeatureAddress);
+  kept_rows_ = get(cna::kKeepRows) != 0 ? y_.inputs - get(cna::kFetchHeight) : 0;
+  ExpectThat(kept_rows_ >= 0, cna::kFetchHeight, "is more than the window's");
+  regs_.Expect(cna::kFetchHeight, y_.inputs - kept_rows_);
+  regs_.Expect(cna::kRowWidth, x_.inputs);
+  ExpectThat(x_.stride > 0, cna::kStrideX, "is 0");
+  ExpectThat(y_.stride > 0, cna::kStrideY, "is 0");
+}
+
+void Cna::DecodePadding() {
+  const auto agree = [&](const Axis& x, const Axis& y) {
+    return regs_.Get(cna::kPadRight) == std::max(x.Overhang(out_.width), 0) &&
+           regs_.Get(cna::kPadBottom) == std::max(y.Overhang(out_.height), 0);
+  };
+  Axis swapped_x = x_;
+  Axis swapped_y = y_;
+  std::swap(swapped_x.kernel, swapped_y.kernel);
+  if (!agree(x_, y_) && agree(swapped_x, swapped_y)) {
+    task_.effects.Abandon(22, cna::kKernelWidth, "is swapped with the height", Fate::kWrong);
+  }
+  const auto check = [&](const Axis& axis, int outputs, const hw::Field& near,
+                         const hw::Field& far) {
+    const int span = (axis.kernel - 1) * axis.dilation + 1;
+    regs_.Expect(far, std::max(axis.Overhang(outputs), 0));
+    ExpectThat(axis.pad < span, near, "is not less than the kernel");
+    ExpectThat(axis.Overhang(outputs) < span, far, "is not less than the kernel");
+  };
+  check(x_, out_.width, cna::kPadLeft, cna::kPadRight);
+  check(y_, out_.height, cna::kPadTop, cna::kPadBottom);
+}
+
+void Cna::DecodeCube() {
+  group_stride_ = regs_.Get(cna::kGroupStride);
+  regs_.Expect(cna::kChannels, channels_);
+  regs_.Expect({&cna::kFetchWidth, &cna::kRowEnd}, x_.inputs);
+  if (regs_.Get(cna::kRowEndLow) != x_.inputs && task_.Assumes("row-end-low", "matters")) {
+    task_.WrongUnless(21, cna::kRowEndLow, x_.inputs);
+  }
+  regs_.Expect(cna::kLineStride, 4 * x_.inputs);
+  const int atoms = x_.inputs * (y_.inputs - kept_rows_);
+  regs_.GetOneOf(cna::kFetchedAtoms, {RoundUp(atoms, 4), atoms == 1 ? 1 : RoundUp(atoms, 4)});
 
   // Four atoms share a granule, and a pixel's last three take a whole one.
-  int64_t groups = DivideUp(channels_, 16);
-  if (groups % 4 == 3) ++groups;
-  row_granules_ = DivideUp(width_ * groups, 4);
+  const int64_t groups = DivideUp(channels_ * element_bytes(), 16);
+  row_granules_ = DivideUp(x_.inputs * (groups + (groups % 4 == 3)), 4);
+  if (regs_.Get(cna::kRowGranules) < row_granules_) {
+    task_.WrongUnless(out_.is_float     ? 29
+                      : groups % 4 == 3 ? 18
+                                        : 21,
+                      cna::kRowGranules, row_granules_);
+  }
+  // With rows of whole granules a pitch has sometimes worked, so that case stays unknown.
+  if (x_.inputs * groups % 4 != 0) task_.WrongUnless(33, cna::kRowAdvance, row_granules_);
+  regs_.Expect(cna::kRowAdvance, row_granules_);
+  if (!out_.depthwise && task_.Assumes("extra-lanes", "summed")) channels_ = RoundUp(channels_, 16);
 }
 
-void Cna::DecodePackedImage(TaskRegisters& regs) {
-  regs.GetOneOf(cna::kFetchChannels, {2, 3, 4});
-  regs.Expect(cna::kPackedChannels, channels_);
-  regs.Expect({&cna::kPackedEnable, &cna::kGroupLineOff, &core::kPacked}, 1);
-  regs.Expect(cna::kChannels, 4 * kernel_width_);
+void Cna::DecodeImage() {
+  Effects& effects = task_.effects;
+  if (!out_.is_float) {
+    const auto blank_if = [&](bool fires, const hw::Field& field, const char* why) {
+      if (fires) effects.Abandon(23, field, why, Fate::kUnwritten);
+    };
+    blank_if(x_.pad + regs_.Get(cna::kPadRight) == 0, cna::kPadLeft, "is 0, with a packed image");
+    blank_if(channels_ == 1, cna::kFetchChannels, "is 1, with a packed image");
+    blank_if(out_.channels == 16, core::kChannels, "is 16, with a packed image");
+    regs_.GetOneOf(core::kChannels, {32, 64});
+    ExpectThat(x_.pad > 0, cna::kPadLeft, "is 0, with a packed image: reports disagree");
+    if (out_.width * x_.stride != x_.inputs) {
+      effects.Abandon(24, cna::kOutputWidth, "does not span the packed row", Fate::kWrong);
+    }
+    if (out_.width % 16 != 0) {
+      effects.Damage(24, cna::kOutputWidth, "is no multiple of 16", Fate::kWrong, {.first_row = 1});
+    }
+  }
+  regs_.GetOneOf(cna::kFetchChannels, {2, 3, 4});
+  regs_.Expect(cna::kPackedChannels, channels_);
+  regs_.Expect({&cna::kPackedEnable, &cna::kGroupLineOff, &core::kPacked}, 1);
+  regs_.Expect(cna::kChannels, out_.is_float ? channels_ : 4 * x_.kernel);
+  regs_.Expect(cna::kKeepRows, 0);
 
-  // Outside these bounds a board writes nothing, or sheared rows.
-  ExpectThat(pad_left_ > 0, cna::kPadLeft, "is 0 with a packed image");
-  ExpectThat(out_.width % 16 == 0 && out_.width * stride_x_ == width_, cna::kOutputWidth,
-             "must be a multiple of 16 and span the packed image's row");
-  regs.GetOneOf(core::kChannels, {32, 64});
+  const int row_atoms = x_.inputs * channels_ * element_bytes() / 16;
+  ExpectThat(x_.inputs * element_bytes() % 16 == 0, cna::kWidth, "does not fill whole atoms");
+  row_granules_ = out_.is_float ? x_.inputs / 8 : x_.inputs / 16 + 1;
+  regs_.Expect({&cna::kFetchWidth, &cna::kLineStride}, row_atoms);
+  regs_.Expect({&cna::kGroupStride, &cna::kFetchedAtoms}, row_atoms * y_.inputs);
+  regs_.Expect(cna::kRowEnd, row_granules_);
+  regs_.Ignore(cna::kRowEndLow);
+  regs_.Expect(cna::kRowAdvance, out_.is_float ? x_.inputs : row_granules_);
+  DecodeConverter();
+}
 
-  const int row_atoms = width_ * channels_ / 16;
-  row_granules_ = width_ / 16 + 1;
-  regs.Expect({&cna::kFetchWidth, &cna::kLineStride}, row_atoms);
-  regs.Expect({&cna::kGroupStride, &cna::kFetchedAtoms}, row_atoms * height_);
-  regs.Expect(cna::kRowEnd, row_granules_);
-
-  // The converter is on, at a gain of exactly 1 in each live lane.
+// It is on for an int8 image, at a gain of exactly 1 in each live lane.
+void Cna::DecodeConverter() {
   const hw::Field* const lanes[4][3] = {
       {&cna::kConverterScale0, &cna::kConverterShift0, &cna::kConverterOffset0},
       {&cna::kConverterScale1, &cna::kConverterShift1, &cna::kConverterOffset1},
       {&cna::kConverterScale2, &cna::kConverterShift2, &cna::kConverterOffset2},
       {&cna::kConverterScale3, &cna::kConverterShift3, &cna::kConverterOffset3}};
-  regs.Expect(cna::kConverterMode, 0);
+  regs_.Expect(cna::kConverterMode, out_.is_float ? 9 : 0);
   for (int lane = 0; lane < channels_; ++lane) {
-    regs.Expect(*lanes[lane][0], 1 << 14);
-    regs.Expect(*lanes[lane][1], 14);
-    regs.Ignore(*lanes[lane][2]);
+    regs_.Expect(*lanes[lane][0], 1 << 14);
+    regs_.Expect(*lanes[lane][1], 14);
+    regs_.Ignore(*lanes[lane][2]);
   }
 }
 
-void Cna::DecodeWeights(TaskRegisters& regs) {
-  weight_address_ = regs.GetAddress(cna::kWeightAddress);
-  const int64_t kernel_bytes = kind_ == kPackedImage
-                                   ? kernel_height_ * RoundUp(4 * kernel_width_, 16)
-                                   : RoundUp(channels_, 16) * taps();
+void Cna::DecodeWeights() {
+  weight_address_ = regs_.GetAddress(cna::kWeightAddress);
+  int64_t kernel_bytes = RoundUp(channels_, 16) * taps() * element_bytes();
+  if (packed()) kernel_bytes = out_.is_float ? 8 * taps() : y_.kernel * RoundUp(4 * x_.kernel, 16);
+  if (kind_ == kDirect && regs_.Get(cna::kKernelBytes) == channels_ * taps() * element_bytes()) {
+    task_.WrongUnless(18, cna::kKernelBytes, kernel_bytes);
+  }
+  regs_.Expect(cna::kKernelBytes, kernel_bytes);
+
   kernels_ = out_.depthwise ? 2 : RoundUp(out_.channels, 2);
   weight_bytes_ = kernels_ * kernel_bytes;
-  if (out_.depthwise) regs.Expect(core::kChannels, channels_);
-  regs.Expect(cna::kKernels, kernels_);
-  regs.Expect(cna::kKernelBytes, kernel_bytes);
-  regs.Expect(cna::kWeightBytes, weight_bytes_);
-  regs.Expect(cna::kWeightTerm, out_.depthwise ? kernel_bytes / 8 : 2 * kernel_bytes);
-  ExpectThat(out_.channels < 3072 || out_.depthwise, core::kChannels,
-             "is so large that a board leaves the last channels unwritten");
-  ExpectThat(weight_bytes_ <= 6 << 20, cna::kWeightBytes,
-             "is so large that a board leaves the last channels unwritten");
-}
+  if (out_.depthwise) regs_.Expect(core::kChannels, channels_);
+  if (!out_.depthwise && out_.channels % 2 == 1 && regs_.Get(cna::kKernels) == out_.channels) {
+    task_.effects.Damage(18, cna::kKernels, "is odd", Fate::kWrong, {out_.channels / 32 * 32});
+    regs_.Ignore(cna::kWeightBytes);
+  } else {
+    regs_.Expect(cna::kKernels, kernels_);
+    regs_.Expect(cna::kWeightBytes, weight_bytes_);
+  }
+  regs_.Expect(cna::kWeightTerm,
+               out_.depthwise ? kernel_bytes / 8 : kernel_bytes * 2 / element_bytes());
 
-void Cna::DecodeBuffer(TaskRegisters& regs) {
-  constexpr int64_t kWindowGranules = 7168;
-  const int64_t feature_area = regs.GetOneOf(cna::kFeatureGranules, {4096, 5120, 6144});
-  weight_area_ = (kWindowGranules - feature_area) * 64;
-  regs.Expect({&cna::kRowGranules, &cna::kRowAdvance}, row_granules_);
-  regs.Expect(cna::kFetchedGranules, row_granules_ * height_);
-  ExpectThat(row_granules_ * height_ <= feature_area, cna::kFetchedGranules,
-             "overflows the buffer's feature area");
-  if (out_.depthwise) {
-    const int64_t groups = DivideUp(channels_, 16);
-    ExpectThat(32 * (groups + (groups % 4 == 3)) * taps() <= weight_area_, cna::kWeightBytes,
-               "overflows the buffer's weight area");
+  // The largest tasks that a board has been seen to finish.
+  constexpr int kMostChannels = 2944;
+  constexpr int64_t kMostWeightBytes = 6 << 20;
+  if (!out_.depthwise && (out_.channels >= 3072 || weight_bytes_ > kMostWeightBytes)) {
+    const int written = std::min<int64_t>(kMostChannels, kMostWeightBytes / slice_bytes() * 32);
+    task_.effects.Damage(13, cna::kWeightBytes, "covers too many channels", Fate::kUnwritten,
+                         {written});
   }
 }
 

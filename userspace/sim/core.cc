@@ -1,29 +1,31 @@
 // SPDX-License-Identifier: MIT
 #include "userspace/sim/core.h"
 
+#include <algorithm>
+#include <utility>
+
 #include "userspace/sim/cna.h"
 #include "userspace/sim/dpu.h"
 #include "userspace/sim/ppu.h"
 #include "userspace/sim/stall.h"
+#include "userspace/sim/standalone_dpu.h"
 
 namespace rocket::sim {
 namespace {
 
 namespace pc = hw::pc;
 
-// The block whose enable register `command` writes, if it does.
-const hw::Block* BlockEnabledBy(hw::Command command) {
-  for (const hw::Register& reg : hw::AllRegisters()) {
-    const hw::Block* block = reg.block;
-    if (block->enable_mask && block->target == command.target &&
-        block->base + hw::kEnableOffset == command.offset) {
-      return block;
-    }
-  }
-  return nullptr;
-}
+// Every task of the RK3588's DPU writes this register, and none of the RK3576's.
+constexpr uint16_t kRk3588BsControl = 0x4040;
+constexpr size_t kMaxRemarks = 8;
 
 }  // namespace
+
+bool Core::interrupt() const {
+  const bool pools_interrupt = chip_.assumptions.Holds("pool-interrupt", "raised");
+  return (state_.events & state_.enabled_events & ~(pools_interrupt ? 0 : pc::kPpuDone.mask())) !=
+         0;
+}
 
 std::optional<uint32_t> Core::ReadRegister(uint32_t offset) const {
   switch (offset) {
@@ -53,9 +55,7 @@ bool Core::WriteRegister(uint32_t offset, uint32_t value) {
     case pc::kStart.offset:
       if (!pc::kStart.Decode(value)) return true;
       if (state_.phase != Phase::kIdle) return false;
-      state_.task_count = pc::kTaskCount.Decode(state_.task_con);
-      state_.started = state_.finished = 0;
-      state_.phase = Phase::kFetch;
+      Start();
       return true;
     case pc::kTaskAddress.offset:
       state_.task_address = value;
@@ -83,6 +83,22 @@ bool Core::WriteRegister(uint32_t offset, uint32_t value) {
   }
 }
 
+void Core::Start() {
+  state_.task_count = pc::kTaskCount.Decode(state_.task_con);
+  state_.started = state_.finished = 0;
+  state_.phase = Phase::kFetch;
+  state_.curse = std::exchange(chip_.on_next_job, std::nullopt);
+  state_.remarks.clear();
+  state_.registers.StartKick();
+  state_.residue.rows.reset();
+}
+
+void Core::Remark(const std::string& text) {
+  if (stalled() || state_.remarks.size() < kMaxRemarks) {
+    state_.remarks.push_back(fmt::format("task {}: {}", state_.finished, text));
+  }
+}
+
 void Core::Step() {
   try {
     if (state_.phase == Phase::kFetch) {
@@ -92,16 +108,18 @@ void Core::Step() {
     }
   } catch (const Stalled& stalled) {
     state_.phase = Phase::kStalled;
-    state_.stall_reason = fmt::format("task {}: {}", state_.finished, stalled.what());
+    Remark(stalled.what());
   }
 }
 
 void Core::FetchTask() {
+  if (state_.started == 0 && state_.residue.next_job_stalls) {
+    Stall("H30: the job before left DPU_RDMA unusable");
+  }
   ExpectThat(state_.task_count > 0, pc::kTaskCount, "is 0");
   ExpectThat(pc::kTaskControl.Decode(state_.task_con) == *pc::kTaskControl.usual, pc::kTaskControl,
              "is not 7; is this the RK3588's layout?");
-  ExpectThat(state_.task_address.has_value(), pc::kTaskAddress,
-             "was not written: the task before has no link to this one");
+  if (!state_.task_address) Stall("H5: the task before has no link to this one");
   const uint32_t address = *state_.task_address;
   ExpectThat(address % hw::kTaskAlignment == 0, pc::kTaskAddress, "is not a multiple of 16");
 
@@ -110,30 +128,33 @@ void Core::FetchTask() {
   const Bytes words = Fetch(bus_, "commands", address, pc::kWordPairs.Decode(state_.amounts) * 16);
   state_.task_address.reset();
   state_.blocks = 0;
-  state_.registers = {};
+  state_.registers.StartTask();
+  std::vector<hw::Command> commands;
   for (size_t at = 0; at < words.size(); at += 8) {
-    Apply(hw::Command::FromWord(Load<uint64_t>(words, at)));
+    commands.push_back(hw::Command::FromWord(Load<uint64_t>(words, at)));
   }
+  state_.for_rk3588 = std::any_of(commands.begin(), commands.end(), [](hw::Command command) {
+    return command.target == hw::dpu::kBlock.target && command.offset == kRk3588BsControl;
+  });
+  for (const hw::Command command : commands) Apply(command);
   state_.events |= pc::kTaskIssued.Encode(2 >> state_.group);
   state_.phase = Phase::kCompute;
 }
 
 void Core::Apply(hw::Command command) {
   if (command.word() == 0 || command.word() == hw::Command{hw::kTargetSync, 0, 0}.word()) return;
-  if (command.target == hw::kTargetEnable && command.offset == hw::kEnableOffset) {
-    state_.blocks |= command.value;
-    return;
-  }
-  const hw::Register* reg = hw::FindRegister(command.offset);
-  if (reg == nullptr || reg->block->target != command.target) {
-    const hw::Block* block = BlockEnabledBy(command);
-    if (block == nullptr) Stall("command word {:#018x} writes no known register", command.word());
-    state_.blocks |= command.value & block->enable_mask;
+  const hw::Register* reg = hw::RegisterOf(command);
+  if (const uint32_t blocks = hw::BlocksEnabledBy(command); blocks != 0) {
+    state_.blocks |= blocks;
+  } else if (reg == nullptr) {
+    if (state_.for_rk3588) return;
+    Stall("command word {:#018x} writes no known register", command.word());
   } else if (reg->block->enable_mask != 0) {
     if (state_.blocks & reg->block->enable_mask) {
-      Stall("{} is written after its block was enabled", reg->name);
+      Stall("H5: {} is written after its block was enabled; is the length too great?", reg->name);
     }
     state_.registers.Write(command.offset, command.value);
+    LoadTable(command);
   } else if (command.offset == pc::kTaskAddress.offset || command.offset == pc::kWordPairs.offset) {
     WriteRegister(command.offset, command.value);
   } else {
@@ -141,29 +162,104 @@ void Core::Apply(hw::Command command) {
   }
 }
 
-void Core::ComputeTask() {
-  TaskRegisters& regs = state_.registers;
-  state_.events |= pc::kTaskIssued.mask();
+void Core::LoadTable(hw::Command command) {
+  namespace dpu = hw::dpu;
+  if (command.offset != dpu::kLutSelect.offset && command.offset != dpu::kLutEntry.offset) return;
+  const int64_t select = dpu::kLutSelect.Decode(state_.registers.Peek(dpu::kLutSelect));
+  if (select < 2) return;
+  std::vector<int16_t>& table = state_.residue.tables[select - 2];
+  if (command.offset == dpu::kLutSelect.offset) {
+    table.clear();
+  } else {
+    const bool stale =
+        state_.task_count > 1 && chip_.assumptions.Holds("chained-table-load", "stale");
+    table.push_back(stale ? 0 : dpu::kLutEntry.Decode(command.value));
+  }
+}
+
+// The hazards that do not depend on the kind of task.
+void Core::Screen(Task& task) const {
+  Effects& effects = task.effects;
+  const hw::Field& any = pc::kStart;
+  if (state_.for_rk3588) effects.Abandon(7, any, "starts an RK3588's program", Fate::kUnwritten);
+  if (chip_.blank_until_power_off) {
+    effects.Abandon(27, any, "comes after a wide output on a partial stage", Fate::kUnwritten);
+  }
+  if (state_.curse) {
+    effects.Damage(state_.curse->hazard, any, "comes after a job that met it", state_.curse->fate);
+  }
+
+  const bool looks_up = (state_.blocks & hw::kDpuBlocks) != 0 &&
+                        task.regs.CoverageOf(hw::dpu::kBlock).written > 0 &&
+                        hw::dpu::kLutBypass.Decode(task.regs.Peek(hw::dpu::kLutBypass)) == 0;
+  for (const hw::Field* pointer :
+       {&hw::cna::kPointer, &hw::core::kPointer, &hw::dpu::kPointer, &hw::dpu_rdma::kPointer,
+        &hw::ppu::kPointer, &hw::ppu_rdma::kPointer}) {
+    const hw::Block& block = *hw::FindRegister(pointer->offset)->block;
+    if (!(block.enable_mask & state_.blocks)) continue;
+    const TaskRegisters::Coverage coverage = task.regs.CoverageOf(block);
+    if (coverage.written == 0) Stall("H2: {} is enabled, but not programmed", block.name);
+    if (coverage.omitted != nullptr) {
+      const hw::Field& omitted = *coverage.omitted->fields[0];
+      effects.Note(8, omitted, "is not written, so it holds an earlier job's value");
+      if (&block == &hw::dpu_rdma::kBlock) Stall("H8: DPU_RDMA is half programmed");
+    }
+    const int64_t expected = looks_up ? 0x30 : 0x0e;
+    if (task.regs.GetOneOf(*pointer, {expected, expected | 1}) != expected &&
+        task.Assumes("pointer-bit-0", "blank")) {
+      effects.Abandon(9, *pointer, "has bit 0 set", Fate::kUnwritten);
+    }
+  }
+}
+
+void Core::RunBlocks(Task& task) {
   if (state_.blocks == hw::kConvolutionBlocks) {
-    const Cna cna(regs);
-    const Dpu dpu(regs, cna.shape());
-    regs.ExpectTheRestUsual(state_.blocks);
-    const Sums sums = cna.Run(bus_);
+    const Cna cna(task);
+    const Dpu dpu(task, cna.shape());
+    task.regs.ExpectTheRestUsual(state_.blocks);
+    dpu.Run(cna.Run());
+  } else if (state_.blocks == hw::kPoolingBlocks) {
+    const Ppu ppu(task);
+    task.regs.ExpectTheRestUsual(state_.blocks);
+    ppu.Run();
+  } else {
+    if (state_.task_count > 1 && IsTableLoad(task.regs) &&
+        task.Assumes("chained-table-load", "hangs")) {
+      Stall("a table is loaded inside a chain");
+    }
+    RunStandaloneDpu(task);
+  }
+}
+
+void Core::ComputeTask() {
+  state_.events |= pc::kTaskIssued.mask();
+  const bool convolves = state_.blocks == hw::kConvolutionBlocks;
+  const bool pools = state_.blocks == hw::kPoolingBlocks;
+  if (state_.blocks == 0) Stall("H2: no word enables a block; is the length too small?");
+  if (!convolves && !pools && state_.blocks != hw::kDpuBlocks) {
+    Stall("the enable mask {:#x} is not modelled", state_.blocks);
+  }
+
+  Task task{state_.registers, bus_, chip_, state_.residue};
+  try {
+    Screen(task);
+    RunBlocks(task);
+  } catch (const Abandoned&) {
+    if (task.effects.FateOf(0, 0, 0) == Fate::kWrong) {
+      (pools ? Writer::OfPpu(task) : Writer::OfDpu(task)).WriteNoise();
+    }
+  }
+  if (convolves) {
     for (const hw::Field* event :
          {&pc::kFeatureDone, &pc::kWeightDone, &pc::kSequencerDone, &pc::kCoreDone}) {
       Raise(*event);
     }
-    dpu.Run(bus_, sums);
-    Raise(pc::kDpuDone);
-  } else if (state_.blocks == hw::kPoolingBlocks) {
-    const Ppu ppu(regs);
-    regs.ExpectTheRestUsual(state_.blocks);
-    ppu.Run(bus_);
-    Raise(pc::kPpuDone);
-  } else {
-    Stall("the enable mask is {:#x}; the model knows {:#x} (convolution) and {:#x} (pooling)",
-          state_.blocks, hw::kConvolutionBlocks, hw::kPoolingBlocks);
   }
+  if (task.effects.hangs()) state_.phase = Phase::kStalled;
+  for (const std::string& note : task.effects.notes()) Remark(note);
+  if (stalled()) return;
+
+  Raise(pools ? pc::kPpuDone : pc::kDpuDone);
   state_.group ^= 1;
   state_.phase = ++state_.finished == state_.task_count ? Phase::kIdle : Phase::kFetch;
 }

@@ -7,14 +7,13 @@
 #include <string>
 
 #include "userspace/hw/command.h"
-#include "userspace/sim/bus.h"
-#include "userspace/sim/task_registers.h"
+#include "userspace/sim/task.h"
 
 namespace rocket::sim {
 
 class Core {
  public:
-  explicit Core(Bus& bus) : bus_(bus) {}
+  Core(Bus& bus, Chip& chip) : bus_(bus), chip_(chip) {}
 
   // CPU accesses, by offset in the core's window. One that the model does not know fails.
   std::optional<uint32_t> ReadRegister(uint32_t offset) const;
@@ -24,11 +23,13 @@ class Core {
   bool running() const { return state_.phase == Phase::kFetch || state_.phase == Phase::kCompute; }
   void Step();
 
-  bool interrupt() const { return (state_.events & state_.enabled_events) != 0; }
+  bool interrupt() const;
 
-  // A stalled core stays so until it is reset. Silicon does not say why; the model does.
+  // A stalled core stays so until it is reset.
   bool stalled() const { return state_.phase == Phase::kStalled; }
-  const std::string& stall_reason() const { return state_.stall_reason; }
+
+  // The hazards that the latest kick met, and why it stalled. Silicon does not say; the model does.
+  const std::vector<std::string>& remarks() const { return state_.remarks; }
 
   void Reset() { state_ = {}; }
 
@@ -47,16 +48,25 @@ class Core {
     uint32_t finished = 0;
     int group = 0;
     uint32_t blocks = 0;
+    bool for_rk3588 = false;
+    std::optional<Chip::Curse> curse;
     TaskRegisters registers;
-    std::string stall_reason;
+    Residue residue;
+    std::vector<std::string> remarks;
   };
 
+  void Start();
   void FetchTask();
   void Apply(hw::Command command);
+  void LoadTable(hw::Command command);
   void ComputeTask();
+  void Screen(Task& task) const;
+  void RunBlocks(Task& task);
+  void Remark(const std::string& text);
   void Raise(const hw::Field& event) { state_.events |= event.Encode(1 << state_.group); }
 
   Bus& bus_;
+  Chip& chip_;
   State state_;
 };
 

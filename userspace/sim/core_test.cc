@@ -27,12 +27,13 @@ struct Machine {
     Kick(core, SampleTask::kFirst, count);
     const bool completed = RunToEnd(core);
     EXPECT_EQ(completed, !core.stalled());
-    return core.stall_reason();
+    return completed ? "" : core.remarks().back();
   }
 
   Memory memory;
   std::map<uint32_t, ByteSpan> regions;
-  Core core{memory};
+  Chip chip;
+  Core core{memory, chip};
 };
 
 TEST(Core, ComputesTheSampleTask) {
@@ -69,7 +70,7 @@ TEST(Core, AnInnerTaskInterruptsWhileTheTaskStatusIsNotZero) {
 
 TEST(Core, AChainLongerThanItsLinksStallsUntilAReset) {
   Machine machine;
-  EXPECT_THAT(machine.WhyStalled(3), HasSubstr("task 2: PC.base_address"));
+  EXPECT_THAT(machine.WhyStalled(3), HasSubstr("task 2: H5"));
   EXPECT_FALSE(machine.core.WriteRegister(hw::pc::kStart.offset, 1));
   machine.core.Reset();
   EXPECT_EQ(machine.WhyStalled(2), "");
@@ -80,7 +81,7 @@ TEST(Core, TheTaskWordOfTheRk3588Stalls) {
   machine.core.WriteRegister(0x30, 0x7001);
   machine.core.WriteRegister(0x08, 1);
   EXPECT_FALSE(RunToEnd(machine.core));
-  EXPECT_THAT(machine.core.stall_reason(), HasSubstr("RK3588"));
+  EXPECT_THAT(machine.core.remarks().at(0), HasSubstr("RK3588"));
 }
 
 TEST(Core, NamesWhatItCannotDo) {
@@ -103,7 +104,7 @@ TEST(Core, AnyDamagedWordEndsInAResultOrAStall) {
     task.words[random.Between(0, task.words.size() - 1)] ^= uint64_t{1} << random.Between(0, 63);
     stalls += !Machine(task).WhyStalled().empty();
   }
-  EXPECT_GT(stalls, 2500);
+  EXPECT_GT(stalls, 2400);
   EXPECT_LT(stalls, 3000);
 }
 

@@ -1,43 +1,60 @@
 // SPDX-License-Identifier: MIT
-// DPU and DPU_RDMA: bias, gain, requantisation and the output writer.
+// DPU and DPU_RDMA behind a convolution: each channel's bias and gain, and the output's format.
 #pragma once
 
 #include <cstdint>
 
 #include "userspace/sim/cna.h"
+#include "userspace/sim/converter.h"
+#include "userspace/sim/writer.h"
 
 namespace rocket::sim {
 
 class Dpu {
  public:
-  Dpu(TaskRegisters& regs, const StreamShape& shape);
+  Dpu(Task& task, const StreamShape& shape);
 
-  // Writes the output. A stall leaves the passes before it in memory.
-  void Run(Bus& bus, const Sums& sums) const;
+  void Run(const Sums& sums) const;
 
  private:
-  struct Coefficients {
-    int64_t bias;
-    int64_t input_sum_factor;
-    int64_t gain;
-    int positive_shift;
-    int negative_shift;
+  enum class Format {
+    kInt8,
+    kPartialInt32,  // The int8 stage with only its width changed.
+    kDenseInt32,
+    kHalf,
+    kFloat,
   };
 
-  void DecodeWriter(TaskRegisters& regs);
-  void DecodeArithmetic(TaskRegisters& regs);
-  Coefficients FetchCoefficients(Bus& bus, int channel, uint32_t shift_word) const;
-  int8_t Convert(const Coefficients& k, int32_t product, int32_t input_sum) const;
+  // As stored: the floats' bits in an fp16 task.
+  struct Coefficients {
+    int32_t bias;
+    int32_t input_sum_factor;
+    int16_t gain;
+  };
 
+  // dpu_decode.cc
+  void DecodeFormat();
+  void DecodeInt8Stage();
+  void DecodeFloatStage();
+  void DecodeWideStage();
+  void DecodeTable();
+  void DecodeWriterSwitches();
+  void DecodeLastPass();
+
+  Coefficients FetchCoefficients(int channel, uint32_t word) const;
+  void ConvertChannel(const Sums& sums, int channel, uint32_t word, ByteSpan plane) const;
+  void WritePartialInt32(const Sums& sums) const;
+  void WriteDenseInt32(const Sums& sums) const;
+
+  Task& task_;
+  TaskRegisters& regs_;
   StreamShape shape_;
-  int pass_groups_;
-  bool loses_last_pass_ = false;
-  int64_t output_address_ = 0, group_stride_ = 0, pass_jump_ = 0;
+  Writer writer_;
+  Converter converter_;
+  Format format_ = Format::kInt8;
+  bool biases_only_ = false;
+  bool narrows_ = false;
   int64_t coefficient_address_ = 0, shift_word_address_ = 0;
-  int64_t clamp_min_ = INT32_MIN, clamp_max_ = INT32_MAX;
-  int64_t multiplier_ = 0, offset_ = 0;
-  int shift_ = 0;
-  bool ties_away_ = false;
 };
 
 }  // namespace rocket::sim

@@ -18,7 +18,7 @@ void Kick(Core& core, hw::TaskLocation first, size_t count) {
 
 bool RunToEnd(Core& core) {
   while (core.running()) core.Step();
-  return core.interrupt() && !core.stalled();
+  return !core.stalled();
 }
 
 }  // namespace rocket::sim

@@ -37,7 +37,10 @@ Ppu::Axis Ppu::DecodeAxis(TaskRegisters& regs, const AxisFields& fields) const {
                   get(fields.pad)};
   regs.Expect(fields.fetched, axis.input);
   regs.Expect(fields.reciprocal, maximum_ ? 0 : 65536 / axis.kernel);
-  ExpectThat(axis.kernel > 1, fields.kernel, "is 1, which corrupts later pools on a board");
+  if (axis.kernel == 1) {
+    task_.chip.pools_to_spoil = 2;
+    task_.effects.Abandon(32, fields.kernel, "is 1, which spoils later pools too", Fate::kWrong);
+  }
   const int overhang = (axis.output - 1) * axis.stride + axis.kernel - axis.pad - axis.input;
   ExpectThat(overhang >= 0, fields.input, "is more than the windows read");
   ExpectThat(overhang <= get(fields.far_pad), fields.far_pad, "is less than the last window needs");
@@ -46,11 +49,14 @@ Ppu::Axis Ppu::DecodeAxis(TaskRegisters& regs, const AxisFields& fields) const {
   return axis;
 }
 
-Ppu::Ppu(TaskRegisters& regs)
-    : maximum_(regs.Get(ppu::kMaximum)),
-      exclude_padding_(!maximum_ && regs.Get(ppu::kExcludePadding)),
-      channels_(regs.Get(ppu::kInputChannels)),
-      pad_value_(regs.Get(ppu::kPadValue1)) {
+Ppu::Ppu(Task& task)
+    : task_(task),
+      writer_(Writer::OfPpu(task)),
+      maximum_(task.regs.Get(ppu::kMaximum)),
+      exclude_padding_(!maximum_ && task.regs.Get(ppu::kExcludePadding)),
+      channels_(task.regs.Get(ppu::kInputChannels)),
+      pad_value_(task.regs.Get(ppu::kPadValue1)) {
+  TaskRegisters& regs = task.regs;
   x_ = DecodeAxis(regs, {ppu::kInputWidth, rdma::kWidth, ppu::kOutputWidth, ppu::kKernelWidth,
                          ppu::kStrideX, ppu::kPadLeft, ppu::kPadRight, ppu::kReciprocalWidth});
   y_ = DecodeAxis(regs, {ppu::kInputHeight, rdma::kHeight, ppu::kOutputHeight, ppu::kKernelHeight,
@@ -61,27 +67,39 @@ Ppu::Ppu(TaskRegisters& regs)
   regs.Expect(ppu::kPadValue2, pad_value_ * (maximum_ ? 1 : 2));
   regs.Expect(ppu::kPadValue3, pad_value_ * (maximum_ ? 1 : 3));
   regs.Expect(ppu::kPadValue4, pad_value_ * (maximum_ ? 1 : 4));
+  CheckWindow();
 
-  // The bound halves with each window that is open vertically.
-  const int widest = std::max(128 >> (DivideUp(y_.kernel, y_.stride) - 1), 1);
-  ExpectThat(x_.output <= widest, ppu::kOutputWidth,
-             "is too wide for this kernel height and stride");
+  source_ = regs.GetAddress(rdma::kSourceAddress);
+  source_row_stride_ = regs.GetAddress(rdma::kRowStrideBytes);
+  source_group_stride_ = regs.GetAddress(rdma::kGroupStrideBytes);
+  regs.Ignore(ppu::kGroupStrideCopy);
+}
+
+void Ppu::CheckWindow() {
+  Effects& effects = task_.effects;
+  if (task_.chip.pools_to_spoil > 0) {
+    --task_.chip.pools_to_spoil;
+    effects.Damage(32, ppu::kKernelWidth, "was 1 in an earlier pool", Fate::kWrong);
+  }
+  // The widest output falls with each window that is open vertically. These are the widths beyond
+  // which a board has failed.
+  const int64_t open = DivideUp(y_.kernel, y_.stride);
+  ExpectThat(open > 1 || x_.output <= 128, ppu::kOutputWidth, "is wider than any measured");
+  if (open > 1 && x_.output > (open == 2 ? 64 : open < 5 ? 32 : 29)) {
+    effects.Damage(32, ppu::kOutputWidth, "is too great for this window", Fate::kWrong);
+  }
+  if (exclude_padding_ && x_.pad + y_.pad > 0 && task_.Assumes("stale-divisor", "on")) {
+    effects.Note(31, ppu::kExcludePadding, "divides by the count of the window before");
+  }
   if (!maximum_) {
     const double taps = x_.kernel * y_.kernel;
     const int64_t reciprocal = int64_t{65536 / x_.kernel} * (65536 / y_.kernel);
     ExpectThat(256 * taps * (1 - taps * reciprocal * 0x1p-32) < 1, ppu::kReciprocalWidth,
                "is too coarse for this window: the result depends on unknown rounding");
   }
-
-  source_ = regs.GetAddress(rdma::kSourceAddress);
-  source_row_stride_ = regs.GetAddress(rdma::kRowStrideBytes);
-  source_group_stride_ = regs.GetAddress(rdma::kGroupStrideBytes);
-  output_ = regs.GetAddress(ppu::kOutputAddress);
-  output_group_stride_ = regs.GetAddress(ppu::kGroupStrideBytes);
-  regs.Ignore(ppu::kGroupStrideCopy);
 }
 
-int8_t Ppu::Pool(const Bytes& plane, int out_y, int out_x, int lane) const {
+int8_t Ppu::Pool(const Bytes& plane, int out_y, int out_x, int lane, bool stale) const {
   const int top = out_y * y_.stride - y_.pad;
   const int left = out_x * x_.stride - x_.pad;
   int sum = 0;
@@ -97,23 +115,25 @@ int8_t Ppu::Pool(const Bytes& plane, int out_y, int out_x, int lane) const {
   }
   if (maximum_) return largest;
   if (!exclude_padding_) return Average(sum, x_.kernel, y_.kernel);
-  return Average(sum, std::min(left + x_.kernel, x_.input) - std::max(left, 0),
+  const int counted = stale && out_x > 0 ? left - x_.stride : left;
+  return Average(sum, std::min(counted + x_.kernel, x_.input) - std::max(counted, 0),
                  std::min(top + y_.kernel, y_.input) - std::max(top, 0));
 }
 
-void Ppu::Run(Bus& bus) const {
+void Ppu::Run() const {
   for (int group = 0; group < channels_ / 16; ++group) {
     Bytes plane;
     for (int y = 0; y < y_.input; ++y) {
       const int64_t address = source_ + group * source_group_stride_ + y * source_row_stride_;
-      const Bytes row = Fetch(bus, "features", address, x_.input * 16);
+      const Bytes row = Fetch(task_.bus, "features", address, x_.input * 16);
       plane.insert(plane.end(), row.begin(), row.end());
     }
+    const bool stale = group == channels_ / 16 - 1 && task_.Assumes("stale-divisor", "on");
     Bytes result(x_.output * y_.output * 16);
     for (size_t i = 0; i < result.size(); ++i) {
-      result[i] = Pool(plane, i / 16 / x_.output, i / 16 % x_.output, i % 16);
+      result[i] = Pool(plane, i / 16 / x_.output, i / 16 % x_.output, i % 16, stale);
     }
-    Deliver(bus, output_ + group * output_group_stride_, result);
+    writer_.WriteGroup(group, result);
   }
 }
 

@@ -4,15 +4,14 @@
 
 #include <cstdint>
 
-#include "userspace/sim/bus.h"
-#include "userspace/sim/task_registers.h"
+#include "userspace/sim/writer.h"
 
 namespace rocket::sim {
 
 class Ppu {
  public:
-  explicit Ppu(TaskRegisters& regs);
-  void Run(Bus& bus) const;
+  explicit Ppu(Task& task);
+  void Run() const;
 
  private:
   struct Axis {
@@ -21,15 +20,17 @@ class Ppu {
   struct AxisFields;
 
   Axis DecodeAxis(TaskRegisters& regs, const AxisFields& fields) const;
-  int8_t Pool(const Bytes& plane, int out_y, int out_x, int lane) const;
+  void CheckWindow();
+  int8_t Pool(const Bytes& plane, int out_y, int out_x, int lane, bool stale) const;
 
+  Task& task_;
+  Writer writer_;
   bool maximum_;
   bool exclude_padding_;
   int channels_;
   int pad_value_;
   Axis x_{}, y_{};
   int64_t source_ = 0, source_row_stride_ = 0, source_group_stride_ = 0;
-  int64_t output_ = 0, output_group_stride_ = 0;
 };
 
 }  // namespace rocket::sim

@@ -32,9 +32,11 @@ class Silicon : public CorpusTest {
     const hw::TaskLocation task{0x1000, static_cast<uint32_t>(words.size())};
     words.push_back(0);
     memory_.Map(task.address, ToBytes(words));
-    Core core(memory_);
+    Chip chip;
+    Core core(memory_, chip);
     Kick(core, task, 1);
-    ASSERT_TRUE(RunToEnd(core)) << core.stall_reason();
+    ASSERT_TRUE(RunToEnd(core));
+    EXPECT_THAT(core.remarks(), testing::IsEmpty());
   }
 
   // The output of a coreutils filter.

@@ -23,14 +23,14 @@ template <typename... Args>
 inline Bytes Fetch(Bus& bus, const char* what, int64_t address, size_t size) {
   Bytes bytes(size);
   if (address + size > size_t{1} << 32 || !bus.Read(address, bytes)) {
-    Stall("fault reading {} bytes of {} at {:#x}", size, what, address);
+    Stall("H36: fault reading {} bytes of {} at {:#x}", size, what, address);
   }
   return bytes;
 }
 
 inline void Deliver(Bus& bus, int64_t address, ByteView bytes) {
   if (address + bytes.size() > size_t{1} << 32 || !bus.Write(address, bytes)) {
-    Stall("fault writing {} bytes of output at {:#x}", bytes.size(), address);
+    Stall("H36: fault writing {} bytes of output at {:#x}", bytes.size(), address);
   }
 }
 

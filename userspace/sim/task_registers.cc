@@ -8,13 +8,40 @@
 
 namespace rocket::sim {
 
+void TaskRegisters::StartKick() {
+  for (auto& entry : values_) entry.second.from_this_kick = false;
+}
+
 uint32_t TaskRegisters::Value(uint32_t offset) const {
   const auto found = values_.find(offset);
   if (found == values_.end()) {
-    Stall("{} ({:#06x}) is not written, so it holds an earlier job's value",
+    Stall("H8: {} ({:#06x}) is not written, and its value after a reset is unknown",
           hw::FindRegister(offset)->name, offset);
   }
-  return found->second;
+  return found->second.value;
+}
+
+TaskRegisters::Coverage TaskRegisters::CoverageOf(const hw::Block& block) const {
+  Coverage coverage;
+  for (const hw::Register& reg : hw::AllRegisters()) {
+    if (reg.block != &block) continue;
+    const auto found = values_.find(reg.offset);
+    if (found != values_.end() && found->second.from_this_kick) {
+      ++coverage.written;
+    } else {
+      coverage.omitted = &reg;
+    }
+  }
+  return coverage;
+}
+
+void TaskRegisters::ExpectRegister(const hw::Field& field, uint32_t value) {
+  const hw::Register& reg = *hw::FindRegister(field.offset);
+  seen_.insert(&reg);
+  if (Peek(field) != value) {
+    Stall("{} ({:#06x}) is {:#x}; the model knows only {:#x} here", reg.name, reg.offset,
+          Peek(field), value);
+  }
 }
 
 int64_t TaskRegisters::Get(const hw::Field& field) {
@@ -43,7 +70,7 @@ void TaskRegisters::Expect(std::initializer_list<const hw::Field*> fields, int64
 
 void TaskRegisters::ExpectTheRestUsual(uint32_t blocks) {
   for (const hw::Register& reg : hw::AllRegisters()) {
-    if (!(reg.block->enable_mask & blocks)) continue;
+    if (!(reg.block->enable_mask & blocks) || seen_.contains(&reg)) continue;
     uint32_t stray = Value(reg.offset);
     for (const hw::Field* field : reg.fields) {
       stray &= ~field->mask();

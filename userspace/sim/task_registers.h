@@ -10,11 +10,14 @@
 
 namespace rocket::sim {
 
-// The register values of one task. It tracks which fields the blocks have looked at, so that no
-// value can pass unnoticed: whatever the model does not understand stalls the task, by name.
+// A core's block registers, which keep their values until a reset. It tracks which fields the
+// blocks have looked at in this task, so that no value can pass unnoticed: whatever the model does
+// not understand stalls the task, by name.
 class TaskRegisters {
  public:
-  void Write(uint32_t offset, uint32_t value) { values_[offset] = value; }
+  void StartKick();
+  void StartTask() { seen_.clear(); }
+  void Write(uint32_t offset, uint32_t value) { values_[offset] = {value, true}; }
 
   int64_t Get(const hw::Field& field);
   int64_t GetAddress(const hw::Field& field);
@@ -22,17 +25,34 @@ class TaskRegisters {
   void Expect(const hw::Field& field, int64_t value) { GetOneOf(field, {value}); }
   void Expect(std::initializer_list<const hw::Field*> fields, int64_t value);
 
-  // For fields that were measured to have no effect.
+  // For fields that have no effect in this kind of task.
   void Ignore(const hw::Field& field) { Get(field); }
 
-  // Every register of `blocks` must be written, and every field not looked at hold its usual value.
+  // The whole register that holds `field`. Peek() does not count as looking at it.
+  uint32_t Peek(const hw::Field& field) const { return Value(field.offset); }
+  void ExpectRegister(const hw::Field& field, uint32_t value);
+  void IgnoreRegister(const hw::Field& field) { ExpectRegister(field, Peek(field)); }
+
+  // How many registers of `block` this kick has written, and one that it has not.
+  struct Coverage {
+    int written = 0;
+    const hw::Register* omitted = nullptr;
+  };
+  Coverage CoverageOf(const hw::Block& block) const;
+
+  // Every field of `blocks` that was not looked at must hold its usual value.
   void ExpectTheRestUsual(uint32_t blocks);
 
  private:
+  struct Slot {
+    uint32_t value;
+    bool from_this_kick;
+  };
+
   uint32_t Value(uint32_t offset) const;
 
-  std::map<uint32_t, uint32_t> values_;
-  std::set<const hw::Field*> seen_;
+  std::map<uint32_t, Slot> values_;
+  std::set<const void*> seen_;  // Fields, and whole registers.
 };
 
 // Stalls the task unless `known`, blaming the value of `field`.

@@ -1,11 +1,12 @@
 # SPDX-License-Identifier: MIT
-"""A mistake in registers.toml must stop the build."""
+"""A mistake in registers.toml must stop the build, and the manual must follow it."""
 
 import sys
 
 import pytest
 from programs import ROOT, call
 
+HW = ROOT / "userspace/hw"
 GOOD = 'a = {bits = "3:0", evidence = "silicon"}'
 
 
@@ -21,7 +22,13 @@ GOOD = 'a = {bits = "3:0", evidence = "silicon"}'
     ],
 )
 def test_a_bad_database_is_refused(tmp_path, fields, cause):
-    files = [tmp_path / name for name in ["in.toml", "out.h", "out.cc"]]
+    files = [tmp_path / name for name in ["in.toml", "out.h", "out.cc", "out.md"]]
     files[0].write_text(f"[block]\ntarget = 1\n[block.register]\noffset = 4\n{fields}\n")
-    result = call(sys.executable, ROOT / "userspace/hw/generate.py", *files, status=1)
+    result = call(sys.executable, HW / "generate.py", *files, status=1)
     assert cause in result.stderr
+
+
+def test_the_manual_is_up_to_date(tmp_path):
+    files = [tmp_path / name for name in ["out.h", "out.cc", "out.md"]]
+    call(sys.executable, HW / "generate.py", HW / "registers.toml", *files)
+    assert (ROOT / "docs/registers.md").read_text() == files[2].read_text(), "tools/build docs"

@@ -39,7 +39,10 @@ bool CoreWindow::interrupt() const {
 void CoreWindow::Step() {
   if (!core_.running() || banks_[0].stalled() || banks_[1].stalled()) return;
   core_.Step();
-  if (core_.stalled()) host_.Note(fmt::format("core {} stalled: {}", index_, core_.stall_reason()));
+  if (core_.running()) return;
+  for (const std::string& remark : core_.remarks()) {
+    host_.Note(fmt::format("core {}, {}", index_, remark));
+  }
 }
 
 void CoreWindow::Reset() {

@@ -14,7 +14,8 @@ class CoreWindow : private sim::Bus {
  public:
   static constexpr uint32_t kBytes = 0x8000;
 
-  CoreWindow(Host& host, int index) : host_(host), index_(index), core_(*this) {}
+  CoreWindow(Host& host, sim::Chip& chip, int index)
+      : host_(host), index_(index), core_(*this, chip) {}
 
   static bool IsIommuRegister(uint32_t offset);
   std::optional<uint32_t> ReadRegister(uint32_t offset) const;

@@ -23,7 +23,7 @@ class Host {
 
   // The software did what would crash, hang or corrupt a board.
   virtual void Violation(const std::string& message) = 0;
-  // Why a core stalled, which its driver cannot learn.
+  // A hazard that a job met, or why it stalled, which its driver cannot learn.
   virtual void Note(const std::string& message) = 0;
 };
 

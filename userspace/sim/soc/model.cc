@@ -10,7 +10,8 @@ namespace {
 
 class Model : private Host {
  public:
-  explicit Model(const model_host& host) : host_(host), soc_(*this) {}
+  Model(const model_host& host, const char* options)
+      : host_(host), soc_(*this, sim::Assumptions(options)) {}
 
   static Soc& SocOf(void* context) { return static_cast<Model*>(context)->soc_; }
 
@@ -59,12 +60,13 @@ void Tick(void* context) { Model::SocOf(context).Tick(); }
 
 int model_create(const model_host* host, const char* options, model* model) {
   using rocket::soc::Model;
-  if (*options != '\0') {
-    std::fprintf(stderr, "the model has no option '%s'\n", options);
+  try {
+    // It lives as long as QEMU does.
+    *model = {new Model(*host, options), rocket::soc::ReadRegister, rocket::soc::WriteRegister,
+              rocket::soc::Tick};
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "%s\n", error.what());
     return 1;
   }
-  // It lives as long as QEMU does.
-  *model = {new Model(*host), rocket::soc::ReadRegister, rocket::soc::WriteRegister,
-            rocket::soc::Tick};
   return 0;
 }

@@ -94,6 +94,7 @@ void Soc::ApplyPowerAndResets() {
     }
     if (!pmu_.Powered(i) || cru_.InReset(i)) cores_[i].Reset();
   }
+  if (!pmu_.Powered(0) && !pmu_.Powered(1)) chip_.PowerOff();
 }
 
 void Soc::Tick() {

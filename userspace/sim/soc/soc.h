@@ -17,7 +17,10 @@ inline constexpr int kFirstInterrupt = 247;
 
 class Soc {
  public:
-  explicit Soc(Host& host) : host_(host), cores_{CoreWindow(host, 0), CoreWindow(host, 1)} {}
+  explicit Soc(Host& host, sim::Assumptions assumptions = {})
+      : host_(host),
+        chip_{std::move(assumptions)},
+        cores_{CoreWindow(host, chip_, 0), CoreWindow(host, chip_, 1)} {}
 
   // A CPU access. One that fails is a bus error, and has been reported as a violation.
   std::optional<uint32_t> Read(uint64_t address);
@@ -39,6 +42,7 @@ class Soc {
   void UpdateInterrupts();
 
   Host& host_;
+  sim::Chip chip_;
   Cru cru_;
   Pmu pmu_;
   MaskedRegisters general_;

@@ -1,0 +1,60 @@
+// SPDX-License-Identifier: MIT
+// The DPU's integer stages: the shift after a gain, then clamps, lookup table and output scaling.
+#pragma once
+
+#include <optional>
+
+#include "userspace/sim/task.h"
+
+namespace rocket::sim {
+
+enum class Ties { kToEven, kUp, kAway };
+
+// value / 2^shift, to the nearest. |value| is below 2^62.
+int64_t RoundShift(int64_t value, int shift, Ties ties);
+
+// The shift word: one amount for each sign.
+class SignedShift {
+ public:
+  SignedShift(const Task& task, uint32_t word);
+
+  // Saturates to 32 bits.
+  int64_t Apply(int64_t product) const;
+
+ private:
+  int positive_;
+  int negative_;
+  Ties ties_;
+  bool floors_;
+};
+
+class Converter {
+ public:
+  explicit Converter(Task& task);
+
+  int8_t ToInt8(int64_t value) const;
+  double gain() const;
+  int64_t offset() const { return offset_; }
+
+ private:
+  struct Lookup {
+    int step;
+    int64_t start, end, below, above;
+    bool pinned;
+  };
+
+  void DecodeClamps(Task& task);
+  void DecodeLookup(Task& task);
+  int64_t LookUp(const Lookup& lookup, int64_t value) const;
+
+  const LookupTables& tables_;
+  std::optional<Lookup> lookup_;
+  int64_t clamp_min_ = INT32_MIN, clamp_max_ = INT32_MAX;
+  int64_t late_min_ = INT32_MIN, late_max_ = INT32_MAX;
+  int64_t multiplier_, offset_;
+  int shift_;
+  Ties ties_;
+  bool offset_first_;
+};
+
+}  // namespace rocket::sim

@@ -1,0 +1,89 @@
+// SPDX-License-Identifier: MIT
+#include "userspace/sim/writer.h"
+
+#include "userspace/base/random.h"
+#include "userspace/hw/registers.h"
+#include "userspace/sim/stall.h"
+
+namespace rocket::sim {
+
+Writer Writer::OfDpu(Task& task) {
+  namespace dpu = hw::dpu;
+  TaskRegisters& regs = task.regs;
+  const auto get = [&](const hw::Field& field) { return static_cast<int>(regs.Get(field)); };
+  Writer writer{task, get(dpu::kWidth), get(dpu::kHeight), get(dpu::kChannels)};
+  const int precision = get(dpu::kOutputPrecision);
+  writer.lanes = precision == 0 ? 16 : precision < 4 ? 8 : 4;
+  writer.address = regs.GetAddress(dpu::kOutputAddress);
+  writer.group_stride = regs.Get(dpu::kGroupStride);
+  writer.pass_stride = writer.width * writer.height + regs.Get(dpu::kPassJump);
+  // The low byte of the writer's mode is the same in both; the next says how long a pass is.
+  writer.pass_groups = dpu::kWriterMode.Decode(regs.Peek(dpu::kWriterMode)) == 0x710 ? 2 : 4;
+  if (get(dpu::kInputFromMemory) != 0) {
+    writer.pass_groups = 1;
+    writer.pass_stride = writer.group_stride;
+  }
+  writer.byte_enable = get(dpu::kByteEnable);
+  if (writer.byte_enable != 0xffff) task.effects.Note(20, dpu::kByteEnable, "leaves bytes out");
+  for (const hw::Field* shift : {&dpu::kDataByteShift, &dpu::kEnableByteShift}) {
+    if (get(*shift) != 0) task.effects.Damage(20, *shift, "moves the bytes", Fate::kWrong);
+  }
+  return writer;
+}
+
+Writer Writer::OfPpu(Task& task) {
+  namespace ppu = hw::ppu;
+  TaskRegisters& regs = task.regs;
+  const auto get = [&](const hw::Field& field) { return static_cast<int>(regs.Get(field)); };
+  Writer writer{task, get(ppu::kOutputWidth), get(ppu::kOutputHeight), get(ppu::kOutputChannels)};
+  writer.address = regs.GetAddress(ppu::kOutputAddress);
+  writer.group_stride = writer.pass_stride = regs.GetAddress(ppu::kGroupStrideBytes) / 16;
+  writer.pass_groups = 1;
+  return writer;
+}
+
+int64_t Writer::AddressOf(int group, int row) const {
+  const int64_t atom = group / pass_groups * pass_stride + group % pass_groups * group_stride;
+  return address + (atom + row * width) * 16;
+}
+
+void Writer::WriteRow(int group, int row, ByteView atoms) const {
+  const auto fate = [&](size_t byte) {
+    if (!(byte_enable >> byte % 16 & 1)) return Fate::kUnwritten;
+    return task.effects.FateOf(group * lanes + byte % 16 * lanes / 16, row, byte / 16);
+  };
+  Bytes bytes = ToBytes(atoms);
+  size_t run_start = 0;
+  for (size_t i = 0; i <= bytes.size(); ++i) {
+    const Fate of_byte = i < bytes.size() ? fate(i) : Fate::kUnwritten;
+    if (of_byte == Fate::kWrong) bytes[i] ^= 0x55;
+    if (of_byte != Fate::kUnwritten) continue;
+    if (i > run_start) {
+      Deliver(task.bus, AddressOf(group, row) + run_start,
+              ByteView(bytes).subspan(run_start, i - run_start));
+    }
+    run_start = i + 1;
+  }
+}
+
+void Writer::WriteGroup(int group, ByteView plane) const {
+  if (!task.effects.damages() && byte_enable == 0xffff) {
+    Deliver(task.bus, AddressOf(group, 0), plane);
+    return;
+  }
+  for (int row = 0; row < height; ++row) {
+    WriteRow(group, row, plane.subspan(size_t{16} * width * row, size_t{16} * width));
+  }
+}
+
+void Writer::WriteNoise() const {
+  Random random(1);
+  for (int group = 0; group < groups(); ++group) {
+    for (int row = 0; row < height && task.effects.FateOf(group * lanes, row, 0) == Fate::kWrong;
+         ++row) {
+      WriteRow(group, row, random.Noise(size_t{16} * width));
+    }
+  }
+}
+
+}  // namespace rocket::sim
