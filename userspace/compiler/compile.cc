@@ -8,6 +8,7 @@
 #include "userspace/compiler/npu_operator.h"
 #include "userspace/graph/validate.h"
 #include "userspace/hw/command.h"
+#include "userspace/program/verify.h"
 
 namespace rocket {
 namespace {
@@ -15,12 +16,14 @@ namespace {
 using compiler::NpuOperator;
 
 constexpr size_t kMaxProgramTasks = size_t{1} << 18;
+constexpr int kFloorHazard = 16;
 
 class Compiler {
  public:
-  Compiler(const Graph& graph, const CompileOptions& options)
+  Compiler(const Graph& graph, const CompileOptions& options, const LayerPlan* forced = nullptr)
       : graph_(graph),
         options_(options),
+        forced_(forced),
         program_{.tensors = graph.tensors, .inputs = graph.inputs, .outputs = graph.outputs},
         memory_(program_),
         host_reads_(graph.outputs.begin(), graph.outputs.end()) {}
@@ -50,7 +53,7 @@ class Compiler {
     std::unique_ptr<NpuOperator> plan;
     try {
       if (std::holds_alternative<Convolution>(op.kind)) {
-        plan = compiler::PlanConvolution(graph_, op, options_);
+        plan = compiler::PlanConvolution(graph_, op, options_, forced_);
       } else if (std::holds_alternative<AveragePool>(op.kind)) {
         plan = compiler::PlanPool(graph_, op);
       } else {
@@ -85,7 +88,10 @@ class Compiler {
     // No task of the open chain wrote this tensor, so pack it before the chain and keep that whole.
     program_.steps.emplace(program_.steps.end() - (OpenChain() != nullptr), PackStep{id});
     const Tensor& tensor = graph_.tensors[id];
-    return memory_.AddCube(id, int64_t{tensor.height()} * tensor.width(), tensor.channels(), true);
+    if (forced_ != nullptr && forced_->packed_image) return memory_.AddImage(id);
+    const int64_t pixels = int64_t{tensor.height()} * tensor.width();
+    return memory_.AddCube(id, forced_ != nullptr ? forced_->input_stride : pixels,
+                           tensor.channels(), true);
   }
 
   NpuStep* OpenChain() {
@@ -95,8 +101,8 @@ class Compiler {
   void ScheduleOnNpu(const Operator& op, const NpuOperator& plan) {
     const Cube& input = CubeToRead(op.inputs[0]);
     const bool host_reads = host_reads_.contains(op.output);
-    const Cube& output =
-        memory_.AddCube(op.output, plan.output_group_stride(), plan.written_channels(), host_reads);
+    const int64_t stride = forced_ != nullptr ? forced_->output_stride : plan.output_group_stride();
+    const Cube& output = memory_.AddCube(op.output, stride, plan.written_channels(), host_reads);
     for (Task& task : plan.Emit(input, output, memory_)) {
       if (OpenChain() == nullptr || OpenChain()->tasks.size() == hw::kMaxChainTasks) {
         program_.steps.emplace_back(NpuStep{});
@@ -122,6 +128,7 @@ class Compiler {
 
   const Graph& graph_;
   const CompileOptions& options_;
+  const LayerPlan* forced_;
   Program program_;
   compiler::MemoryPlanner memory_;
   std::set<TensorId> host_reads_;
@@ -133,7 +140,23 @@ class Compiler {
 
 Program Compile(const Graph& graph, const CompileOptions& options) {
   Validate(graph);
-  return Compiler(graph, options).Run();
+  Program program = Compiler(graph, options).Run();
+  Verify(program, options.output_form == OutputForm::kFloor ? kFloorHazard : -1);
+  return program;
+}
+
+Program CompileWithPlan(const Graph& graph, const CompileOptions& options, const LayerPlan& plan) {
+  Validate(graph);
+  Require(graph.operators.size() == 1, "a plan is for one operator");
+  const auto pixels = [&](TensorId id) {
+    const Tensor& tensor = graph.tensors[id];
+    Require(tensor.shape.size() == 4, "a plan is for a convolution or a pool");
+    return int64_t{tensor.height()} * tensor.width();
+  };
+  Require(plan.input_stride >= pixels(graph.operators[0].inputs[0]) &&
+              plan.output_stride >= pixels(graph.operators[0].output),
+          "a plan's strides must hold whole planes");
+  return Compiler(graph, options, &plan).Run();
 }
 
 }  // namespace rocket

@@ -7,7 +7,8 @@
 
 namespace rocket {
 
-// Operators that the NPU cannot run become CPU steps; `placements` says which, and why.
+// Operators that the NPU cannot run become CPU steps; `placements` says which, and why. The
+// result has passed Verify().
 Program Compile(const Graph& graph, const CompileOptions& options = {});
 
 }  // namespace rocket

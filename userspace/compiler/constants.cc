@@ -49,46 +49,59 @@ Bytes PackDepthwise(const ConvLayer& layer, ChannelRange range, bool negated) {
   return packed;
 }
 
+// For each 32 kernels and kernel row: each kernel's pixels, four lanes apiece, in whole atoms.
+Bytes PackImage(const ConvLayer& layer, ChannelRange range) {
+  const int width = layer.window().x.kernel;
+  Bytes packed;
+  for (int kernel0 = range.first; kernel0 < range.end(); kernel0 += 32) {
+    for (int row = 0; row < layer.window().y.kernel; ++row) {
+      for (int kernel = kernel0; kernel < kernel0 + 32; ++kernel) {
+        for (int i = 0; i < 4 * width; ++i) {
+          packed.push_back(layer.Weight(kernel, row * width + i / 4, i % 4));
+        }
+        packed.resize(RoundUp(packed.size(), kAtomBytes));
+      }
+    }
+  }
+  return packed;
+}
+
 }  // namespace
 
 Bytes PackWeights(const ConvLayer& layer, ChannelRange range, const OutputStage& stage) {
+  if (layer.packed_image()) return PackImage(layer, range);
   return layer.depthwise() ? PackDepthwise(layer, range, stage.negated) : PackDirect(layer, range);
 }
 
 // Records of eight channels: int32 biases, then for a direct task the int16 factors of the window's
-// input sum, then int16 gains.
+// input sum, then int16 gains. The vendor's short form has the biases alone.
 Bytes PackCoefficients(const ConvLayer& layer, ChannelRange range, const OutputStage& stage) {
-  const size_t record_bytes = layer.depthwise() ? 48 : 64;
+  const size_t record_bytes = stage.biases_only ? 32 : layer.depthwise() ? 48 : 64;
   const int lanes = RoundUp(range.count, 8);
   Bytes table(lanes / 8 * record_bytes);
   for (int i = 0; i < lanes; ++i) {
     const ByteSpan record = ByteSpan(table).subspan(i / 8 * record_bytes, record_bytes);
     // One gain of 0 may empty its whole record, so unused lanes get 1.
     const bool used = i < range.count;
-    Store<int16_t>(record, record_bytes - 16 + i % 8 * 2, used ? stage.channels[i].gain : 1);
+    if (!stage.biases_only) {
+      Store<int16_t>(record, record_bytes - 16 + i % 8 * 2, used ? stage.channels[i].gain : 1);
+    }
     if (!used) continue;
 
-    // The hardware sums x * (w - zw) over every programmed input, padding included. Taking zi from
-    // each x is left to the bias, so padding must hold zi.
+    // Taking the zero point from each input is left to the bias, so padding must hold it too.
     const int channel = range.first + i;
-    const int zero_point = layer.WeightZeroPoint(channel);
-    int64_t weight_sum = 0;
-    for (int tap = 0; tap < layer.taps(); ++tap) {
-      for (int source = 0; source < layer.depth(); ++source) {
-        weight_sum += layer.Weight(channel, tap, source) - zero_point;
-      }
-    }
-    const int64_t bias = stage.channels[i].bias - Int8ZeroPoint(layer.input()) * weight_sum;
+    const int64_t bias = stage.channels[i].bias - layer.ZeroPointTerm(channel);
     Store<int32_t>(record, i % 8 * 4, stage.negated ? -bias : bias);
-    if (!layer.depthwise()) Store<int16_t>(record, 32 + i % 8 * 2, -zero_point);
+    if (record_bytes == 64) Store<int16_t>(record, 32 + i % 8 * 2, -layer.WeightZeroPoint(channel));
   }
   return table;
 }
 
-Bytes PackShiftWord(const OutputStage& stage) {
+Bytes PackShiftWord(const ConvLayer& layer, const OutputStage& stage) {
   Bytes block(64);
-  block[0] = stage.positive_shift;
-  block[1] = stage.negative_shift;
+  Store<int32_t>(block, 0,
+                 stage.biases_only ? -layer.WeightZeroPoint(0)
+                                   : stage.negative_shift << 8 | stage.positive_shift);
   return block;
 }
 

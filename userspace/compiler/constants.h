@@ -8,6 +8,6 @@ namespace rocket::compiler {
 
 Bytes PackWeights(const ConvLayer& layer, ChannelRange range, const OutputStage& stage);
 Bytes PackCoefficients(const ConvLayer& layer, ChannelRange range, const OutputStage& stage);
-Bytes PackShiftWord(const OutputStage& stage);
+Bytes PackShiftWord(const ConvLayer& layer, const OutputStage& stage);
 
 }  // namespace rocket::compiler

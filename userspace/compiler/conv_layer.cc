@@ -8,22 +8,28 @@
 
 namespace rocket::compiler {
 
-ConvLayer::ConvLayer(const Graph& graph, const Operator& op, ChannelForm form)
+ConvLayer::ConvLayer(const Graph& graph, const Operator& op, const CompileOptions& options,
+                     bool packed_image)
     : conv_(&std::get<Convolution>(op.kind)),
       input_(&graph.tensors[op.inputs[0]]),
       output_(&graph.tensors[op.output]),
       weights_(&graph.tensors[conv_->weights]),
       bias_(conv_->bias ? &graph.tensors[*conv_->bias] : nullptr),
-      form_(form) {
+      form_(options.channel_form),
+      packed_image_(packed_image) {
   for (const WindowAxis& axis : {window().y, window().x}) {
     DeclineUnless(axis.kernel <= 32, "a kernel side of {} is over the NPU's 32", axis.kernel);
     DeclineUnless(axis.stride <= 7, "a stride of {} is over the NPU's 7", axis.stride);
-    DeclineUnless(axis.dilation == 1 || axis.kernel == 1, "dilation is not proven on this NPU");
+    DeclineUnless(axis.dilation == 1 || axis.kernel == 1 || (options.dilation && axis.span() <= 32),
+                  "dilation is not proven on this NPU");
   }
   const int width = std::max(input_->width(), output_->width());
   DeclineUnless(width <= kMaxDimension, "a width of {} is over the NPU's {}", width, kMaxDimension);
   DeclineUnless(!depthwise() || input_->channels() == output_->channels(),
                 "the NPU has no known encoding for a depth multiplier");
+  DeclineUnless(!packed_image || (!depthwise() && input_->channels() <= 4),
+                "a packed image has at most 4 channels, and is not for a depthwise layer");
+  for (int channel = 0; channel < output_channels(); ++channel) sums_.push_back(AddUp(channel));
 }
 
 int ConvLayer::Programmed(int channels) const {
@@ -33,6 +39,8 @@ int ConvLayer::Programmed(int channels) const {
 }
 
 int ConvLayer::Weight(int channel, int tap, int source) const {
+  // Nobody knows whether lanes past the programmed count are summed. Like this, it does not matter.
+  if (source >= depth()) return WeightZeroPoint(channel);
   if (IsPadding(channel) || source >= input_->channels()) return 0;
   const int64_t index = depthwise()
                             ? int64_t{tap} * output_->channels() + channel
@@ -53,17 +61,20 @@ double ConvLayer::Gain(int channel) const {
          output_->quantization.scale();
 }
 
-int64_t ConvLayer::LargestSum(int channel) const {
+ConvLayer::Sums ConvLayer::AddUp(int channel) const {
   const int zero_point = WeightZeroPoint(channel);
-  const int sources = depthwise() ? 1 : input_->channels();
-  int64_t weight = 0;
+  int64_t total = 0;
+  int64_t magnitude = 0;
   for (int tap = 0; tap < taps(); ++tap) {
-    for (int source = 0; source < sources; ++source) {
-      weight += std::abs(Weight(channel, tap, source) - zero_point);
+    for (int source = 0; source < depth(); ++source) {
+      const int weight = Weight(channel, tap, source) - zero_point;
+      total += weight;
+      if (source < input_->channels()) magnitude += std::abs(weight);
     }
   }
   const int input_zero_point = Int8ZeroPoint(*input_);
-  return weight * std::max(127 - input_zero_point, input_zero_point + 128);
+  return {magnitude * std::max(127 - input_zero_point, input_zero_point + 128),
+          total * input_zero_point};
 }
 
 Range ConvLayer::activation_range() const {

@@ -12,15 +12,20 @@ namespace rocket::compiler {
 class ConvLayer {
  public:
   // Declines a convolution whose window the hardware does not take.
-  ConvLayer(const Graph& graph, const Operator& op, ChannelForm form);
+  ConvLayer(const Graph& graph, const Operator& op, const CompileOptions& options,
+            bool packed_image = false);
 
   const Tensor& input() const { return *input_; }
   const Tensor& output() const { return *output_; }
   const Window& window() const { return conv_->window; }
   bool depthwise() const { return conv_->depthwise; }
+  bool packed_image() const { return packed_image_; }
+  ChannelForm form() const { return form_; }
   int taps() const { return window().y.kernel * window().x.kernel; }
 
-  int input_channels() const { return Programmed(input_->channels()); }
+  int input_channels() const {
+    return packed_image_ ? input_->channels() : Programmed(input_->channels());
+  }
   int output_channels() const { return Programmed(output_->channels()); }
   // The input channels that one output channel reads.
   int depth() const { return depthwise() ? 1 : input_channels(); }
@@ -34,12 +39,20 @@ class ConvLayer {
   // Output steps for each unit of the sum. Not for a padding channel.
   double Gain(int channel) const;
   // The largest magnitude that the sum without its bias can reach.
-  int64_t LargestSum(int channel) const;
+  int64_t LargestSum(int channel) const { return sums_[channel].largest; }
+  // What the input's zero point adds to the hardware's sum of x * (w - zw), padding included.
+  int64_t ZeroPointTerm(int channel) const { return sums_[channel].zero_point_term; }
   // In int8.
   Range activation_range() const;
 
  private:
+  struct Sums {
+    int64_t largest;
+    int64_t zero_point_term;
+  };
+
   int Programmed(int channels) const;
+  Sums AddUp(int channel) const;
 
   const Convolution* conv_;
   const Tensor* input_;
@@ -47,6 +60,8 @@ class ConvLayer {
   const Tensor* weights_;
   const Tensor* bias_;
   ChannelForm form_;
+  bool packed_image_;
+  std::vector<Sums> sums_;
 };
 
 // Output channels that one task computes. `first` starts a pass.

@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "userspace/compiler/task_builder.h"
+#include "userspace/program/task_builder.h"
 
 namespace rocket::compiler {
 namespace {
@@ -28,24 +28,68 @@ void SetMode(TaskBuilder& regs, bool depthwise) {
   regs.Set(rdma::kBsFetch, depthwise ? 0x510 : 0x710);
 }
 
-void SetFeatures(TaskBuilder& regs, const ConvTask& task) {
+void SetBuffer(TaskBuilder& regs, const ConvTask& task) {
   const RowWindow& rows = task.rows;
-  const int width = task.layer.input().width();
-  const int64_t row_granules = RowGranules(width, InputChannels(task));
-  regs.Set({&cna::kWidth, &cna::kFetchWidth, &cna::kRowWidth, &cna::kRowEnd, &cna::kRowEndLow},
-           width);
-  regs.Set({&cna::kHeight, &cna::kFetchHeight}, rows.inputs);
-  regs.Set({&cna::kChannels, &cna::kFetchChannels}, InputChannels(task));
+  const int64_t row_granules = RowGranules(task.layer, task.channels.count);
+  regs.Set({&cna::kWidth, &cna::kRowWidth}, task.layer.input().width());
+  regs.Set(cna::kHeight, rows.inputs);
+  regs.Set(cna::kFetchHeight, rows.inputs - rows.kept);
+  regs.Set(cna::kFetchChannels, InputChannels(task));
   regs.Set({&cna::kRowGranules, &cna::kRowAdvance}, row_granules);
-  regs.Set(cna::kFetchedGranules, row_granules * rows.inputs);
+  regs.Set(cna::kFetchedGranules, row_granules * (rows.inputs - rows.kept));
   regs.Set(cna::kFeatureGranules, rows.feature_granules);
-  regs.Set(cna::kFetchedAtoms, RoundUp(width * rows.inputs, 4));
-  regs.Set(cna::kBankHint, rows.inputs < task.layer.input().height() ? 0x505 : 0x404);
+  regs.Set(cna::kBankHint, rows.feature_granules == 4096 ? 0x404 : 0x505);
+  regs.Set(cna::kContinuesReuse, rows.continues);
+  regs.Set(cna::kKeepRows, rows.kept > 0);
+  regs.Set(cna::kFirstGranule, rows.first_granule);
+  regs.Set(cna::kFetchGranule,
+           (rows.first_granule + rows.kept * row_granules) % rows.feature_granules);
+}
+
+void SetCube(TaskBuilder& regs, const ConvTask& task) {
+  const int width = task.layer.input().width();
+  const int atoms = width * (task.rows.inputs - task.rows.kept);
+  // A lone pixel is not rounded up by the vendor, and is in the programs that boards have run.
+  const bool lone = atoms == 1 && task.layer.form() == ChannelForm::kTrueCount;
+  regs.Set({&cna::kFetchWidth, &cna::kRowEnd, &cna::kRowEndLow}, width);
+  regs.Set(cna::kChannels, InputChannels(task));
+  regs.Set(cna::kFetchedAtoms, lone ? 1 : RoundUp(atoms, 4));
   regs.Set(cna::kLineStride, 4 * width);
   regs.Set(cna::kGroupStride, task.input.layout.group_stride);
+  regs.Set(cna::kPadValue, Int8ZeroPoint(task.layer.input()));
   const int first_group = task.layer.depthwise() ? task.channels.first / kGroupChannels : 0;
+  const int64_t first_row = task.rows.first_input + task.rows.kept;
+  regs.SetAddress(cna::kFeatureAddress, task.input.At(task.image, first_group, first_row * width));
+}
+
+void SetImage(TaskBuilder& regs, const ConvTask& task) {
+  const int lanes = InputChannels(task);
+  const int64_t row_atoms = DivideUp(task.layer.input().width() * lanes, kAtomBytes);
+  const int64_t row_granules = RowGranules(task.layer, task.channels.count);
+  regs.Set(cna::kKind, 6);
+  regs.Set({&cna::kPackedEnable, &cna::kGroupLineOff, &core::kPacked}, 1);
+  regs.Set(cna::kPackedChannels, lanes);
+  regs.Set(cna::kChannels, 4 * task.layer.window().x.kernel);
+  regs.Set({&cna::kFetchWidth, &cna::kLineStride}, row_atoms);
+  regs.Set({&cna::kGroupStride, &cna::kFetchedAtoms}, row_atoms * task.rows.inputs);
+  regs.Set(cna::kRowEnd, row_granules);
+  regs.Set(cna::kRowEndLow, std::max<int64_t>(row_granules - 1, 1));
   regs.SetAddress(cna::kFeatureAddress,
-                  task.input.At(task.image, first_group, int64_t{rows.first_input} * width));
+                  task.input.At(task.image, 0, task.rows.first_input * row_atoms));
+
+  // The converter is on, at a gain of 1.
+  const hw::Field* const converters[][2] = {{&cna::kConverterScale0, &cna::kConverterShift0},
+                                            {&cna::kConverterScale1, &cna::kConverterShift1},
+                                            {&cna::kConverterScale2, &cna::kConverterShift2},
+                                            {&cna::kConverterScale3, &cna::kConverterShift3}};
+  regs.Set(cna::kConverterMode, 0);
+  uint32_t pad_bytes = 0;
+  for (int lane = 0; lane < lanes; ++lane) {
+    regs.Set(*converters[lane][0], 1 << 14);
+    regs.Set(*converters[lane][1], 14);
+    pad_bytes = pad_bytes << 8 | static_cast<uint8_t>(Int8ZeroPoint(task.layer.input()));
+  }
+  regs.Set(cna::kPadValue, static_cast<int32_t>(pad_bytes));
 }
 
 void SetWindow(TaskBuilder& regs, const ConvTask& task) {
@@ -61,13 +105,17 @@ void SetWindow(TaskBuilder& regs, const ConvTask& task) {
   regs.Set(cna::kPadTop, y.pad);
   regs.Set(cna::kPadRight, std::max<int64_t>(right, 0));
   regs.Set(cna::kPadBottom, std::max<int64_t>(y.Overhang(task.rows.inputs, task.rows.outputs), 0));
-  regs.Set(cna::kPadValue, Int8ZeroPoint(task.layer.input()));
+  if (x.kernel > 1) regs.Set(cna::kDilationX, x.dilation);
+  if (y.kernel > 1) regs.Set(cna::kDilationY, y.dilation);
 }
 
 void SetWeights(TaskBuilder& regs, const ConvTask& task) {
   const bool depthwise = task.layer.depthwise();
   const int64_t kernels = depthwise ? 2 : RoundUp(task.channels.count, 2);
-  const int64_t kernel_bytes = RoundUp(InputChannels(task), kGroupChannels) * task.layer.taps();
+  const Window& window = task.layer.window();
+  const int64_t kernel_bytes =
+      task.layer.packed_image() ? window.y.kernel * RoundUp(4 * window.x.kernel, kAtomBytes)
+                                : RoundUp(InputChannels(task), kGroupChannels) * task.layer.taps();
   regs.Set(cna::kKernels, kernels);
   regs.Set(cna::kKernelBytes, kernel_bytes);
   regs.Set(cna::kWeightBytes, kernels * kernel_bytes);
@@ -100,8 +148,7 @@ void SetOutput(TaskBuilder& regs, const ConvTask& task) {
   regs.Set(dpu::kGroupStride, group_stride);
   regs.Set(dpu::kPassJump, task.layer.pass_channels() / kGroupChannels * group_stride - pixels);
   regs.SetAddress(dpu::kOutputAddress,
-                  task.output.At(task.image, task.channels.first / kGroupChannels,
-                                 task.rows.first_output * width));
+                  task.output.At(task.image, 0, task.rows.first_output * width));
 }
 
 void SetOutputStage(TaskBuilder& regs, const ConvTask& task) {
@@ -111,6 +158,11 @@ void SetOutputStage(TaskBuilder& regs, const ConvTask& task) {
   regs.Set(dpu::kOutputMultiplier, stage.multiplier.value);
   regs.Set(dpu::kOutputShift, stage.multiplier.shift);
   regs.Set(dpu::kOutputOffset, stage.offset);
+  if (stage.biases_only) {
+    regs.Set(dpu::kBsOperands, 0);
+    regs.Set(dpu::kOwBits1916, 2);
+    regs.Set(rdma::kBsFetch, 0x114);
+  }
   if (stage.clamp) {
     regs.Set(dpu::kBnBypass, 0);
     regs.Set({&dpu::kClampMin, &dpu::kSecondClampMin}, stage.clamp->min);
@@ -123,7 +175,8 @@ void SetOutputStage(TaskBuilder& regs, const ConvTask& task) {
 Task Encode(const ConvTask& task) {
   TaskBuilder regs;
   SetMode(regs, task.layer.depthwise());
-  SetFeatures(regs, task);
+  SetBuffer(regs, task);
+  (task.layer.packed_image() ? SetImage : SetCube)(regs, task);
   SetWindow(regs, task);
   SetWeights(regs, task);
   SetPasses(regs, task);

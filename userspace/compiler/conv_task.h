@@ -21,7 +21,7 @@ struct ConvTask {
   const OutputStage& stage;
   const TileConstants& constants;
   const Cube& input;
-  const Cube& output;
+  const Cube& output;  // From the tile's first channel.
   int image;
 };
 

@@ -15,7 +15,7 @@ constexpr int64_t kFetchOverrun = 64 << 10;
 }  // namespace
 
 // Grows `buffer`, or starts it if it is negative.
-BufferRef MemoryPlanner::Reserve(int& buffer, int64_t size) {
+BufferRef MemoryPlanner::Reserve(int& buffer, int64_t size, const std::string& name) {
   size = RoundUp(size, kAlignment);
   total_bytes_ += size;
   if (total_bytes_ > kMaxProgramBytes) {
@@ -24,14 +24,14 @@ BufferRef MemoryPlanner::Reserve(int& buffer, int64_t size) {
   }
   if (buffer < 0) {
     buffer = static_cast<int>(program_.buffers.size());
-    program_.buffers.push_back({0});
+    program_.buffers.push_back({0, {}, name});
   }
   program_.buffers[buffer].size += size;
   return {buffer, program_.buffers[buffer].size - size};
 }
 
 BufferRef MemoryPlanner::AddConstant(ByteView bytes) {
-  const BufferRef start = Reserve(constants_, bytes.size());
+  const BufferRef start = Reserve(constants_, bytes.size(), "constants");
   Bytes& constants = program_.buffers[constants_].constants;
   constants.insert(constants.end(), bytes.begin(), bytes.end());
   constants.resize(program_.buffers[constants_].size);
@@ -44,7 +44,9 @@ const Cube& MemoryPlanner::AddCube(TensorId id, int64_t group_stride, int writte
   const Tensor& tensor = program_.tensors[id];
   const CubeLayout layout{RoundUp(tensor.channels(), 32) / kGroupChannels, group_stride};
   int own = -1;
-  const Cube cube{Reserve(host_touches ? own : activations_, layout.Size(tensor.batch())), layout};
+  const Cube cube = host_touches
+                        ? Cube{Reserve(own, layout.Size(tensor.batch()), tensor.name), layout}
+                        : AddScratch(layout, tensor.batch());
 
   // A group that nobody writes is still summed by its reader, who expects the zero point there.
   const int64_t written = DivideUp(written_channels, kGroupChannels);
@@ -53,6 +55,17 @@ const Cube& MemoryPlanner::AddCube(TensorId id, int64_t group_stride, int writte
                         static_cast<uint8_t>(Int8ZeroPoint(tensor))});
   }
   return program_.cubes[id] = cube;
+}
+
+const Cube& MemoryPlanner::AddImage(TensorId id) {
+  const Tensor& tensor = program_.tensors[id];
+  const CubeLayout layout{1, DivideUp(tensor.bytes() / tensor.batch(), kAtomBytes), true};
+  int own = -1;
+  return program_.cubes[id] = {Reserve(own, layout.Size(tensor.batch()), tensor.name), layout};
+}
+
+Cube MemoryPlanner::AddScratch(CubeLayout layout, int batch) {
+  return {Reserve(activations_, layout.Size(batch), "activations"), layout};
 }
 
 void MemoryPlanner::Finish() {

@@ -16,10 +16,14 @@ class MemoryPlanner {
   // cube that the host touches gets one of its own.
   const Cube& AddCube(TensorId id, int64_t group_stride, int written_channels, bool host_touches);
 
+  // For an input that stays interleaved.
+  const Cube& AddImage(TensorId id);
+  Cube AddScratch(CubeLayout layout, int batch);
+
   void Finish();
 
  private:
-  BufferRef Reserve(int& buffer, int64_t size);
+  BufferRef Reserve(int& buffer, int64_t size, const std::string& name);
 
   Program& program_;
   int constants_ = -1;

@@ -4,6 +4,7 @@
 #include <memory>
 #include <vector>
 
+#include "userspace/compiler/layer_plan.h"
 #include "userspace/compiler/memory.h"
 #include "userspace/compiler/options.h"
 
@@ -23,7 +24,8 @@ class NpuOperator {
 
 // Each throws Declined if the NPU cannot run the operator. The graph must outlive the result.
 std::unique_ptr<NpuOperator> PlanConvolution(const Graph& graph, const Operator& op,
-                                             const CompileOptions& options);
+                                             const CompileOptions& options,
+                                             const LayerPlan* plan = nullptr);
 std::unique_ptr<NpuOperator> PlanPool(const Graph& graph, const Operator& op);
 
 }  // namespace rocket::compiler

@@ -19,6 +19,8 @@ enum class OutputForm {
 struct CompileOptions {
   ChannelForm channel_form = ChannelForm::kPadded;
   OutputForm output_form = OutputForm::kEqualShifts;
+  // Use the RK3588's dilation fields, which nobody has tried on this NPU. A probe does.
+  bool dilation = false;
 };
 
 }  // namespace rocket

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "userspace/compiler/decline.h"
 
@@ -14,6 +15,10 @@ namespace {
 constexpr double kLargestError = 0.99;
 // More than a 15-bit multiplier alone can cause, so a layer with one gain keeps its own biases.
 constexpr double kNegligibleError = 0.01;
+
+// With a greater gain, any sum but 0 saturates. With a smaller one, no sum is worth half a step.
+constexpr double kLargestGain = 256;
+constexpr double kLeastGain = 0x1p-32;
 
 // The reported form: a gain of 16 under the shift word 0x1004.
 constexpr int kFloorShift = 4;
@@ -33,11 +38,18 @@ void ChooseScaling(OutputStage& stage, double largest, bool one_gain, OutputForm
   }
   stage.negative_shift =
       stage.positive_shift + (form == OutputForm::kEqualShifts ? 0 : kFloorExtraShift);
-  DeclineUnless(stage.multiplier.shift >= 0 && stage.multiplier.shift <= 47,
-                "a gain of {:g} is outside the NPU's range", largest);
 }
 
-// `unit` is the real gain of a register gain of 1. `lift` is in output steps.
+double WantedGain(const ConvLayer& layer, int channel) {
+  return std::min(layer.Gain(channel), kLargestGain);
+}
+
+// The real gain of a register gain of 1.
+double Unit(const OutputStage& stage) {
+  return std::ldexp(stage.multiplier.real(), -stage.positive_shift);
+}
+
+// `lift` is in output steps.
 OutputStage::Channel PlanChannel(const ConvLayer& layer, int channel, double wanted, double unit,
                                  int lift) {
   const int gain = std::max<int>(std::lround(wanted / unit), 1);
@@ -53,33 +65,38 @@ OutputStage::Channel PlanChannel(const ConvLayer& layer, int channel, double wan
   const double lift_units = std::round(lift / bias_gain);
   const double bias = std::round(layer.Bias(channel) * (wanted / bias_gain)) + lift_units;
   const double lift_error = std::abs(lift_units * bias_gain - lift);
+  const double error = (rescale ? rescaled_error : plain_error) + lift_error;
+  DeclineUnless(error < kLargestError && lift_error < 0.49,
+                "the gain of channel {}, {:g}, cannot be resolved", channel, wanted);
 
+  // The biased sum must stay within 32 bits, as must the table's form of the bias. Cutting the bias
+  // to fit is harmless if the output saturates anyway, or if the gain is tiny.
+  const double room =
+      INT32_MAX - std::max<double>(largest_sum, std::abs(layer.ZeroPointTerm(channel)));
+  const double held = std::clamp(bias, -room, room);
   DeclineUnless(
-      (rescale ? rescaled_error : plain_error) + lift_error < kLargestError && lift_error < 0.49,
-      "the gain of channel {}, {:g}, cannot be resolved beside its neighbours'", channel, wanted);
-  // The coefficient table's form of the bias also holds the zero points' terms.
-  const double zero_point_terms = 128.0 * 256 * layer.depth() * layer.taps();
-  DeclineUnless(std::abs(bias) + std::max(largest_sum, zero_point_terms) <= INT32_MAX,
-                "the sum of channel {} could leave 32 bits", channel);
-  return {static_cast<int64_t>(bias), gain};
+      (room - largest_sum) * actual > 256 || error + std::abs(bias - held) * actual < kLargestError,
+      "the sum of channel {} could leave 32 bits", channel);
+  return {static_cast<int64_t>(held), gain, true};
 }
 
 // The bounds on v that give exactly the activation's first and last output.
 Range PlanClamp(const OutputStage& stage, Range activation) {
-  const double step = stage.multiplier.real();
-  DeclineUnless(step < 1 && 256 / step < INT32_MAX, "the activation's bounds cannot be expressed");
-  const auto bound = [&](int level) -> int { return std::lround((level - stage.offset) / step); };
+  const auto bound = [&](int level) -> int {
+    return std::lround(
+        std::clamp<double>((level - stage.offset) / stage.multiplier.real(), INT32_MIN, INT32_MAX));
+  };
   return {activation.min == -128 ? INT32_MIN : bound(activation.min),
           activation.max == 127 ? INT32_MAX : bound(activation.max)};
 }
 
 // A depthwise weight is the sum of two int8, which reaches -256 but only 254. The weight zero
 // point -128 can need 255.
-bool NeedsNegation(const ConvLayer& layer, ChannelRange range) {
+bool NeedsNegation(const ConvLayer& layer, const std::vector<int>& served) {
   if (!layer.depthwise()) return false;
   bool lowest = false;
   bool highest = false;
-  for (int channel = range.first; channel < range.end(); ++channel) {
+  for (const int channel : served) {
     lowest |= layer.WeightZeroPoint(channel) == -128;
     highest |= layer.WeightZeroPoint(channel) == 127;
   }
@@ -94,6 +111,51 @@ void Negate(OutputStage& stage) {
   if (stage.clamp) stage.clamp = Range{-stage.clamp->max, -std::max(stage.clamp->min, -INT32_MAX)};
 }
 
+// Saturation gives an activation for free when its range is the whole of int8.
+bool NeedsClamp(const ConvLayer& layer) {
+  return layer.activation_range() != RangeOf(DataType::kInt8);
+}
+
+int Lift(const ConvLayer& layer, OutputForm form) {
+  return form == OutputForm::kFloorWithLift ? Int8ZeroPoint(layer.output()) + 128 : 0;
+}
+
+void Finish(OutputStage& stage, const ConvLayer& layer, const std::vector<int>& served,
+            OutputForm form) {
+  stage.offset = Int8ZeroPoint(layer.output()) - Lift(layer, form);
+  if (NeedsClamp(layer)) stage.clamp = PlanClamp(stage, layer.activation_range());
+  if (NeedsNegation(layer, served)) Negate(stage);
+}
+
+std::vector<int> RealChannels(const ConvLayer& layer, ChannelRange range) {
+  std::vector<int> channels(std::min(range.end(), layer.output().channels()) - range.first);
+  std::iota(channels.begin(), channels.end(), range.first);
+  return channels;
+}
+
+// For the `served` channels of `range`, and if `with_padding` its padding channels.
+OutputStage PlanFor(const ConvLayer& layer, ChannelRange range, const std::vector<int>& served,
+                    bool with_padding, OutputForm form) {
+  double least = kLargestGain;
+  double largest = kLeastGain;
+  for (const int channel : served) {
+    least = std::min(least, std::max(WantedGain(layer, channel), kLeastGain));
+    largest = std::max(largest, WantedGain(layer, channel));
+  }
+  // The clamp needs v to be finer than the output.
+  OutputStage stage{std::vector<OutputStage::Channel>(range.count, {0, 1, false})};
+  ChooseScaling(stage, largest, least == largest && (!NeedsClamp(layer) || largest < 0.5), form);
+
+  const auto plan = [&](int channel, double wanted) {
+    stage.channels[channel - range.first] =
+        PlanChannel(layer, channel, wanted, Unit(stage), Lift(layer, form));
+  };
+  for (const int channel : served) plan(channel, WantedGain(layer, channel));
+  for (int i = layer.output().channels(); with_padding && i < range.end(); ++i) plan(i, largest);
+  Finish(stage, layer, served, form);
+  return stage;
+}
+
 }  // namespace
 
 Multiplier Multiplier::Nearest(double real) {
@@ -106,30 +168,50 @@ Multiplier Multiplier::Nearest(double real) {
 double Multiplier::real() const { return std::ldexp(value, -shift); }
 
 OutputStage PlanOutputStage(const ConvLayer& layer, ChannelRange range, OutputForm form) {
-  std::vector<double> gains;
-  for (int channel = range.first; channel < range.end() && !layer.IsPadding(channel); ++channel) {
-    gains.push_back(layer.Gain(channel));
-  }
-  const double least = *std::min_element(gains.begin(), gains.end());
-  const double largest = *std::max_element(gains.begin(), gains.end());
-  gains.resize(range.count, largest);
+  return PlanFor(layer, range, RealChannels(layer, range), true, form);
+}
 
-  // Saturation gives an activation for free when its range is the whole of int8. Otherwise the
-  // clamp does, and needs v to be finer than the output.
-  const Range activation = layer.activation_range();
-  const bool clamps = activation != RangeOf(DataType::kInt8);
-  OutputStage stage;
-  ChooseScaling(stage, largest, least == largest && (!clamps || largest < 0.5), form);
-
-  const int zero_point = Int8ZeroPoint(layer.output());
-  stage.offset = form == OutputForm::kFloorWithLift ? -128 : zero_point;
-  const double unit = std::ldexp(stage.multiplier.real(), -stage.positive_shift);
-  for (int i = 0; i < range.count; ++i) {
-    stage.channels.push_back(
-        PlanChannel(layer, range.first + i, gains[i], unit, zero_point - stage.offset));
+std::vector<OutputStage> PlanOutputStages(const ConvLayer& layer, ChannelRange range,
+                                          OutputForm form) {
+  std::vector<int> left = RealChannels(layer, range);
+  std::stable_sort(left.begin(), left.end(),
+                   [&](int a, int b) { return layer.Gain(a) > layer.Gain(b); });
+  std::vector<OutputStage> stages;
+  while (!left.empty()) {
+    std::vector<int> served{left[0]};
+    std::vector<int> rest;
+    OutputStage stage = PlanFor(layer, range, served, stages.empty(), form);
+    for (const int channel : std::span(left).subspan(1)) {
+      served.push_back(channel);
+      try {
+        stage = PlanFor(layer, range, served, stages.empty(), form);
+      } catch (const Declined&) {
+        served.pop_back();
+        rest.push_back(channel);
+      }
+    }
+    stages.push_back(std::move(stage));
+    left = std::move(rest);
   }
-  if (clamps) stage.clamp = PlanClamp(stage, activation);
-  if (NeedsNegation(layer, range)) Negate(stage);
+  return stages;
+}
+
+OutputStage OutputStageWith(const ConvLayer& layer, ChannelRange range, OutputForm form,
+                            const Scaling& scaling) {
+  OutputStage stage{.channels = std::vector<OutputStage::Channel>(range.count, {0, 1, false}),
+                    .positive_shift = scaling.positive_shift,
+                    .negative_shift = scaling.negative_shift,
+                    .multiplier = {scaling.multiplier, scaling.shift},
+                    .biases_only = scaling.biases_only};
+  DeclineUnless(scaling.multiplier > 0, "the multiplier is not positive");
+  const std::vector<int> served = RealChannels(layer, range);
+  for (const int channel : served) {
+    const double wanted = layer.Gain(channel);
+    stage.channels[channel - range.first] = {
+        layer.Bias(channel) + std::llround(Lift(layer, form) / wanted),
+        static_cast<int>(std::lround(std::min(wanted / Unit(stage), 32767.0))), true};
+  }
+  Finish(stage, layer, served, form);
   return stage;
 }
 

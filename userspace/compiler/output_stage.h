@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "userspace/compiler/conv_layer.h"
+#include "userspace/compiler/layer_plan.h"
 
 namespace rocket::compiler {
 
@@ -25,6 +26,7 @@ struct OutputStage {
   struct Channel {
     int64_t bias;
     int gain;
+    bool served;  // If not, its output is of no use.
   };
 
   std::vector<Channel> channels;
@@ -35,9 +37,18 @@ struct OutputStage {
   int offset = 0;
   // The weights are stored negated, and the rest of the stage makes up for it.
   bool negated = false;
+  bool biases_only = false;
 };
 
 // Declines unless every output is sure to be within 1 of exact arithmetic.
 OutputStage PlanOutputStage(const ConvLayer& layer, ChannelRange range, OutputForm form);
+
+// As few stages as it finds, each channel served by exactly one of them.
+std::vector<OutputStage> PlanOutputStages(const ConvLayer& layer, ChannelRange range,
+                                          OutputForm form);
+
+// With another generator's scaling, however coarse it is.
+OutputStage OutputStageWith(const ConvLayer& layer, ChannelRange range, OutputForm form,
+                            const Scaling& scaling);
 
 }  // namespace rocket::compiler

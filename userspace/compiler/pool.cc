@@ -4,7 +4,7 @@
 
 #include "userspace/compiler/decline.h"
 #include "userspace/compiler/npu_operator.h"
-#include "userspace/compiler/task_builder.h"
+#include "userspace/program/task_builder.h"
 
 namespace rocket::compiler {
 namespace {

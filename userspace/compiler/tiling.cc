@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "userspace/base/error.h"
 #include "userspace/compiler/decline.h"
 
 namespace rocket::compiler {
@@ -23,14 +24,10 @@ int64_t HeldGroups(int channels) {
   return groups + (groups % 4 == 3);
 }
 
-int64_t TileRowGranules(const ConvLayer& layer, int channels) {
-  return RowGranules(layer.input().width(), layer.depthwise() ? channels : layer.input_channels());
-}
-
 // Whether a task can take on the pass that brings it to `channels` output channels.
 bool PassFits(const ConvLayer& layer, int channels, int feature_area) {
-  const int rows = std::min(layer.window().y.kernel, layer.input().height());
-  if (TileRowGranules(layer, channels) * rows > feature_area) return false;
+  const int64_t rows = std::min<int64_t>(layer.window().y.span(), layer.input().height());
+  if (RowGranules(layer, channels) * rows > feature_area) return false;
   const int64_t weight_area = (kBufferGranules - feature_area) * kGranuleBytes;
   if (layer.depthwise())
     return 2 * kGroupChannels * HeldGroups(channels) * layer.taps() <= weight_area;
@@ -42,30 +39,44 @@ bool PassFits(const ConvLayer& layer, int channels, int feature_area) {
          channels <= kMaxDirectChannels;
 }
 
-std::vector<RowWindow> SplitRows(const ConvLayer& layer, int64_t row_granules, int feature_area) {
+// In the smallest area that holds the rows, which leaves the weights at least what they were
+// planned for. The largest, if none does.
+RowWindow WindowFor(const ConvLayer& layer, int64_t row_granules, int first, int outputs) {
   const WindowAxis& axis = layer.window().y;
-  const int64_t capacity = feature_area / row_granules;
+  const int top = first * axis.stride - axis.pad;
+  const int64_t bottom = top + (outputs - 1) * axis.stride + axis.span();
+  const int inputs = std::min<int64_t>(bottom, layer.input().height()) - std::max(top, 0);
+  return {.first_output = first,
+          .outputs = outputs,
+          .first_input = std::max(top, 0),
+          .inputs = inputs,
+          .pad_top = std::max(-top, 0),
+          .feature_granules = *std::lower_bound(
+              std::begin(kFeatureAreas), std::end(kFeatureAreas) - 1, inputs * row_granules)};
+}
+
+std::vector<RowWindow> SplitRows(const ConvLayer& layer, int64_t row_granules, int feature_area) {
+  const int height = layer.output().height();
   std::vector<RowWindow> windows;
-  for (int first = 0; first < layer.output().height(); first += windows.back().outputs) {
-    const int top = first * axis.stride - axis.pad;
-    RowWindow window{
-        .first_output = first, .first_input = std::max(top, 0), .pad_top = std::max(-top, 0)};
-    const auto inputs_for = [&](int outputs) {
-      const int bottom = top + (outputs - 1) * axis.stride + axis.kernel;
-      return std::min(bottom, layer.input().height()) - window.first_input;
-    };
-    window.outputs = 1;
-    while (first + window.outputs < layer.output().height() &&
-           inputs_for(window.outputs + 1) <= capacity) {
-      ++window.outputs;
+  for (int first = 0; first < height; first += windows.back().outputs) {
+    int outputs = 1;
+    while (first + outputs < height &&
+           WindowFor(layer, row_granules, first, outputs + 1).inputs * row_granules <=
+               feature_area) {
+      ++outputs;
     }
-    window.inputs = inputs_for(window.outputs);
-    // The smallest area that holds the rows leaves the weights at least what they were planned for.
-    window.feature_granules = *std::lower_bound(std::begin(kFeatureAreas), std::end(kFeatureAreas),
-                                                window.inputs * row_granules);
-    windows.push_back(window);
+    windows.push_back(WindowFor(layer, row_granules, first, outputs));
   }
   return windows;
+}
+
+// The feature area is a ring. A window that keeps no row starts it afresh.
+void KeepRows(const RowWindow& before, RowWindow& window, int64_t row_granules) {
+  const int skipped = window.first_input - before.first_input;
+  window.continues = true;
+  window.kept = std::clamp(before.inputs - skipped, 0, window.inputs - 1);
+  if (window.kept == 0) return;
+  window.first_granule = (before.first_granule + skipped * row_granules) % before.feature_granules;
 }
 
 // Empty if not even one pass fits.
@@ -80,13 +91,10 @@ std::vector<Tile> TileFor(const ConvLayer& layer, int max_channels, int feature_
       count = next;
     }
     if (count == 0) return {};
-    tiles.push_back(
-        {{first, count}, SplitRows(layer, TileRowGranules(layer, count), feature_area)});
+    tiles.push_back({{first, count}, SplitRows(layer, RowGranules(layer, count), feature_area)});
   }
   return tiles;
 }
-
-}  // namespace
 
 size_t CountTasks(const std::vector<Tile>& tiles) {
   size_t tasks = 0;
@@ -94,7 +102,43 @@ size_t CountTasks(const std::vector<Tile>& tiles) {
   return tasks;
 }
 
-int64_t RowGranules(int width, int channels) { return DivideUp(width * HeldGroups(channels), 4); }
+}  // namespace
+
+int64_t RowGranules(const ConvLayer& layer, int channels) {
+  const int64_t width = layer.input().width();
+  if (layer.packed_image()) return width / 16 + 1;
+  return DivideUp(width * HeldGroups(layer.depthwise() ? channels : layer.input_channels()), 4);
+}
+
+std::vector<Tile> TilesOfPlan(const ConvLayer& layer, const LayerPlan& plan) {
+  const char* const disorder = "a plan's tiles and rows must start at 0, and rise within the layer";
+  Require(!plan.tiles.empty() && plan.tiles[0].first_channel == 0, "{}", disorder);
+  std::vector<Tile> tiles;
+  for (const LayerPlan::Tile& planned : plan.tiles) {
+    const int end =
+        &planned == &plan.tiles.back() ? layer.output_channels() : (&planned)[1].first_channel;
+    Tile& tile = tiles.emplace_back(Tile{{planned.first_channel, end - planned.first_channel}});
+    Require(tile.channels.count > 0 && end <= layer.output_channels() && !planned.rows.empty() &&
+                planned.rows[0].first_output == 0 && planned.first_channel % kGroupChannels == 0,
+            "{}", disorder);
+
+    const int64_t row_granules = RowGranules(layer, tile.channels.count);
+    for (const LayerPlan::Rows& rows : planned.rows) {
+      const int height = layer.output().height();
+      const int next = &rows == &planned.rows.back() ? height : (&rows)[1].first_output;
+      Require(next > rows.first_output && next <= height, "{}", disorder);
+      RowWindow window =
+          WindowFor(layer, row_granules, rows.first_output, next - rows.first_output);
+      if (std::binary_search(std::begin(kFeatureAreas), std::end(kFeatureAreas),
+                             rows.feature_granules)) {
+        window.feature_granules = std::max(window.feature_granules, rows.feature_granules);
+      }
+      if (plan.reuse_rows && !tile.rows.empty()) KeepRows(tile.rows.back(), window, row_granules);
+      tile.rows.push_back(window);
+    }
+  }
+  return tiles;
+}
 
 std::vector<Tile> TileConvolution(const ConvLayer& layer, int max_channels) {
   std::vector<Tile> best;

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "userspace/compiler/conv_layer.h"
+#include "userspace/compiler/layer_plan.h"
 
 namespace rocket::compiler {
 
@@ -18,6 +19,10 @@ struct RowWindow {
   int inputs;
   int pad_top;
   int feature_granules;
+  // With row reuse: it follows another window, whose last `kept` rows it finds at `first_granule`.
+  bool continues = false;
+  int kept = 0;
+  int first_granule = 0;
 };
 
 struct Tile {
@@ -25,13 +30,14 @@ struct Tile {
   std::vector<RowWindow> rows;
 };
 
-size_t CountTasks(const std::vector<Tile>& tiles);
-
-// The granules that one input row takes.
-int64_t RowGranules(int width, int channels);
+// The granules that one input row takes, in a task of `channels` output channels.
+int64_t RowGranules(const ConvLayer& layer, int channels);
 
 // The tiling with the fewest tasks, none of more than `max_channels` output channels, which is a
 // multiple of the layer's pass. Declines if there is none.
 std::vector<Tile> TileConvolution(const ConvLayer& layer, int max_channels);
+
+// Fails if the plan does not cover the layer in order.
+std::vector<Tile> TilesOfPlan(const ConvLayer& layer, const LayerPlan& plan);
 
 }  // namespace rocket::compiler

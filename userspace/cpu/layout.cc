@@ -15,7 +15,8 @@ void ForEachAtom(const Tensor& tensor, const CubeLayout& layout, Visit visit) {
     for (int first = 0; first < channels; first += kGroupChannels) {
       const int lanes = std::min(kGroupChannels, channels - first);
       for (int64_t pixel = 0; pixel < pixels; ++pixel) {
-        visit(layout.Offset(image, first / kGroupChannels, pixel),
+        visit(layout.interleaved ? layout.Offset(image, 0) + pixel * channels
+                                 : layout.Offset(image, first / kGroupChannels, pixel),
               (image * pixels + pixel) * channels + first, lanes);
       }
     }
@@ -28,7 +29,7 @@ void Pack(const Tensor& tensor, ByteView nhwc, const CubeLayout& layout, ByteSpa
   const uint8_t shift = Int8Shift(tensor.type);
   const uint8_t zero_point = Int8ZeroPoint(tensor);
   ForEachAtom(tensor, layout, [&](int64_t atom, int64_t source, int lanes) {
-    std::fill_n(&cube[atom], kAtomBytes, zero_point);
+    if (!layout.interleaved) std::fill_n(&cube[atom], kAtomBytes, zero_point);
     for (int lane = 0; lane < lanes; ++lane) cube[atom + lane] = nhwc[source + lane] - shift;
   });
 }

@@ -20,6 +20,8 @@ inline int Int8ZeroPoint(const Tensor& tensor, int channel = 0) {
 struct CubeLayout {
   int64_t groups;        // For each image of the batch.
   int64_t group_stride;  // In atoms; at least the plane's pixels.
+  // A packed image instead: one group, in which pixels of up to four channels follow one another.
+  bool interleaved = false;
 
   int64_t Offset(int image, int64_t group, int64_t pixel = 0) const {
     return ((image * groups + group) * group_stride + pixel) * kAtomBytes;

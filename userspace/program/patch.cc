@@ -1,23 +1,72 @@
 // SPDX-License-Identifier: MIT
 #include "userspace/program/patch.h"
 
+#include "userspace/base/error.h"
 #include "userspace/hw/command.h"
 
 namespace rocket {
+namespace {
 
-void PatchField(Program& program, const hw::Field& field, int64_t value) {
+std::vector<Task*> AllTasks(Program& program) {
+  std::vector<Task*> tasks;
   for (Step& step : program.steps) {
     auto* npu = std::get_if<NpuStep>(&step);
-    if (npu == nullptr) continue;
-    for (Task& task : npu->tasks) {
-      for (uint64_t& word : task.words) {
-        auto command = hw::Command::FromWord(word);
-        if (command.offset != field.offset) continue;
-        command.value = (command.value & ~field.mask()) | field.Encode(value);
-        word = command.word();
+    for (size_t i = 0; npu != nullptr && i < npu->tasks.size(); ++i)
+      tasks.push_back(&npu->tasks[i]);
+  }
+  return tasks;
+}
+
+void PatchBits(Program& program, uint16_t offset, uint32_t mask, uint32_t bits) {
+  for (Task* task : AllTasks(program)) {
+    for (uint64_t& word : task->words) {
+      auto command = hw::Command::FromWord(word);
+      if (command.offset != offset) continue;
+      command.value = (command.value & ~mask) | bits;
+      word = command.word();
+    }
+  }
+}
+
+std::vector<BufferRef*> TargetsOf(Program& program, const hw::Field& field) {
+  std::vector<BufferRef*> targets;
+  for (Task* task : AllTasks(program)) {
+    for (Task::Relocation& relocation : task->relocations) {
+      if (hw::Command::FromWord(task->words[relocation.word]).offset == field.offset) {
+        targets.push_back(&relocation.target);
       }
     }
   }
+  Require(!targets.empty(), "no task has an address in {}", field.name);
+  return targets;
+}
+
+}  // namespace
+
+void PatchField(Program& program, const hw::Field& field, int64_t value) {
+  PatchBits(program, field.offset, field.mask(), field.Encode(value));
+}
+
+void PatchRegister(Program& program, const hw::Field& field, uint32_t value) {
+  PatchBits(program, field.offset, UINT32_MAX, value);
+}
+
+void MoveAddress(Program& program, const hw::Field& field, int64_t bytes) {
+  for (BufferRef* target : TargetsOf(program, field)) target->offset += bytes;
+}
+
+ByteSpan ConstantsToPatch(Program& program, const hw::Field& field) {
+  const BufferRef target = *TargetsOf(program, field)[0];
+  Bytes& constants = program.buffers[target.buffer].constants;
+  Require(!constants.empty(), "{} points at no constant", field.name);
+  return ByteSpan(constants).subspan(target.offset);
+}
+
+std::vector<Task>& TasksOf(Program& program) {
+  for (Step& step : program.steps) {
+    if (auto* npu = std::get_if<NpuStep>(&step)) return npu->tasks;
+  }
+  Fail(ErrorKind::kInput, "the program has no task");
 }
 
 }  // namespace rocket

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+// Changing a compiled program, to try a value that the compiler does not emit.
 #pragma once
 
 #include "userspace/hw/field.h"
@@ -6,7 +7,16 @@
 
 namespace rocket {
 
-// Overwrites `field` in every task that writes it, to try a value that the compiler does not emit.
+// Each of these changes every task that writes the field.
 void PatchField(Program& program, const hw::Field& field, int64_t value);
+// The whole register that holds `field`.
+void PatchRegister(Program& program, const hw::Field& field, uint32_t value);
+void MoveAddress(Program& program, const hw::Field& field, int64_t bytes);
+
+// The constants from where the first task that has the address `field` points.
+ByteSpan ConstantsToPatch(Program& program, const hw::Field& field);
+
+// Of the first submit.
+std::vector<Task>& TasksOf(Program& program);
 
 }  // namespace rocket

@@ -22,6 +22,7 @@ struct BufferRef {
 struct BufferPlan {
   int64_t size;
   Bytes constants;  // If empty, the buffer holds activations, and jobs may write it.
+  std::string name;
 };
 
 // Done once, in order, when a Session starts.
@@ -38,6 +39,8 @@ struct Cube {
   BufferRef At(int image, int64_t group, int64_t pixel = 0) const {
     return start + layout.Offset(image, group, pixel);
   }
+  // The same memory, with `group` as its first.
+  Cube From(int64_t group) const { return {At(0, group), layout}; }
 };
 
 struct Task {

@@ -7,7 +7,7 @@
 #include "userspace/hw/register_set.h"
 #include "userspace/program/program.h"
 
-namespace rocket::compiler {
+namespace rocket {
 
 // A RegisterSet whose address fields become relocations.
 class TaskBuilder : public hw::RegisterSet {
@@ -30,4 +30,4 @@ class TaskBuilder : public hw::RegisterSet {
   std::map<uint16_t, BufferRef> targets_;
 };
 
-}  // namespace rocket::compiler
+}  // namespace rocket

@@ -1,0 +1,34 @@
+// SPDX-License-Identifier: MIT
+#include "userspace/compiler/gather.h"
+
+namespace rocket::compiler {
+
+Gather::Gather(const ConvLayer& layer, const std::vector<OutputStage>& stages) {
+  // Pixels are independent here, so take a plane whose rows are sure to fit the buffer.
+  const Tensor& output = layer.output();
+  const int pixels = output.height() * output.width();
+  int width = 64;
+  while (pixels % width != 0) --width;
+
+  const int channels = static_cast<int>(stages[0].channels.size());
+  const int sources = static_cast<int>(stages.size()) * layer.pass_channels();
+  Tensor weights{"gather", DataType::kInt8, {channels, 1, 1, sources}, {{1}, {0}}};
+  weights.data.resize(weights.elements());
+  for (size_t copy = 0; copy < stages.size(); ++copy) {
+    for (int i = 0; i < channels; ++i) {
+      weights.data[i * sources + copy * layer.pass_channels() + i] =
+          stages[copy].channels[i].served;
+    }
+  }
+
+  Tensor cube{"gather",
+              DataType::kInt8,
+              {output.batch(), pixels / width, width, sources},
+              {{1}, {Int8ZeroPoint(output)}}};
+  const TensorId copies = graph_.Add(cube);
+  cube.shape[3] = channels;
+  graph_.Apply(Convolution{graph_.Add(std::move(weights))}, copies, cube);
+  plan_ = PlanConvolution(graph_, graph_.operators[0], {});
+}
+
+}  // namespace rocket::compiler

@@ -1,0 +1,272 @@
+// SPDX-License-Identifier: MIT
+#include "userspace/program/hazards.h"
+
+#include <algorithm>
+
+#include "userspace/program/footprint.h"
+
+namespace rocket {
+namespace {
+
+namespace cna = hw::cna;
+namespace core = hw::core;
+namespace dpu = hw::dpu;
+namespace ppu = hw::ppu;
+namespace rdma = hw::dpu_rdma;
+
+// Whether `test` holds for the int16 at `column` of any channel's coefficients.
+template <typename Test>
+bool AnyCoefficient(const Program& program, const TaskFields& task, size_t column, Test test) {
+  const ByteView table = ConstantsAt(program, task, rdma::kCoefficientAddress);
+  const size_t record = RecordBytes(task);
+  for (int64_t channel = 0; channel < task[rdma::kChannels]; ++channel) {
+    const size_t at = channel / 8 * record + column + channel % 8 * 2;
+    if (at + 2 <= table.size() && test(Load<int16_t>(table, at))) return true;
+  }
+  return false;
+}
+
+class Rules {
+ public:
+  Rules(const Program& program, const TaskFields& task, const HazardSink& sink)
+      : program_(program), t_(task), sink_(sink) {}
+
+  void AnyTask() const {
+    for (const hw::Field* pointer : {&cna::kPointer, &core::kPointer, &dpu::kPointer,
+                                     &rdma::kPointer, &ppu::kPointer, &hw::ppu_rdma::kPointer}) {
+      Forbid(t_.Enables(*hw::FindRegister(pointer->offset)->block) && t_[*pointer] % 2 == 1, 9,
+             *pointer, "has bit 0 set");
+    }
+  }
+
+  void Sizes() const {
+    Forbid(t_.Whole(cna::kWidth) >> 29 != 0, 14, cna::kWidth, "is over 8192");
+    Forbid(t_.Whole(core::kChannels) >> 13 != 0, 14, core::kChannels, "is over 8192");
+    Forbid((t_.Whole(cna::kKernelWidth) & 0xe0e00000) != 0, 14, cna::kKernelWidth,
+           "or the height is over 32");
+    Forbid((t_.Whole(cna::kStrideY) & 0xc0) != 0, 14, cna::kStrideY, "is over 7");
+    Forbid(direct() && (channels() >= 3072 || t_[cna::kWeightBytes] > 6 << 20), 13,
+           cna::kWeightBytes, "covers too many channels");
+
+    const auto overhang = [&](const hw::Field& kernel) {
+      const int64_t span = (t_[kernel] - 1) * t_[cna::kDilationX] + 1;
+      return std::max<int64_t>(
+          (t_[core::kWidth] - 1) * t_[cna::kStrideX] + span - t_[cna::kPadLeft] - t_[cna::kWidth],
+          0);
+    };
+    Forbid(overhang(cna::kKernelWidth) != t_[cna::kPadRight] &&
+               overhang(cna::kKernelHeight) == t_[cna::kPadRight],
+           22, cna::kKernelWidth, "is swapped with the height");
+  }
+
+  void Buffer() const {
+    Need(20, cna::kBufferEnable, 1);
+    // The second window has other values in all of these.
+    if (t_[cna::kReuseMode] != *cna::kReuseMode.usual) return;
+    const int64_t area = t_[cna::kFeatureGranules];
+    if (area != 4096 && area != 5120 && area != 6144) {
+      return Forbid(true, 11, cna::kFeatureGranules, "is not 4096, 5120 or 6144");
+    }
+    const int64_t row = t_[cna::kRowGranules];
+    Forbid(row * t_[cna::kHeight] > area, 10, cna::kFetchedGranules, "overflows the feature area");
+    const int64_t kept = t_[cna::kHeight] - t_[cna::kFetchHeight];
+    Need(kept > 0 ? 22 : 11, cna::kFetchGranule, (t_[cna::kFirstGranule] + kept * row) % area);
+
+    const int64_t weight_area = (7168 - area) * 64;
+    const char* const too_little = "leaves too little room for the weights";
+    if (depthwise() && !floats()) {
+      Forbid(32 * HeldGroups() * taps() > weight_area, 12, cna::kFeatureGranules, too_little);
+    } else if (!depthwise()) {
+      const int64_t kernels = floats() ? 16 : 32;
+      const int64_t slice = t_[cna::kKernelBytes] * kernels;
+      for (int64_t i = 0; i * kernels < channels(); ++i) {
+        Forbid(i * slice % 65536 + slice > weight_area, 12, cna::kFeatureGranules, too_little);
+      }
+    }
+  }
+
+  void Reuse(const TaskFields* before) const {
+    if (!t_[cna::kContinuesReuse]) return;
+    const BufferRef ours = t_.Target(cna::kFeatureAddress).value_or(BufferRef{-1, 0});
+    const BufferRef theirs = before != nullptr && before->Enables(cna::kBlock)
+                                 ? before->Target(cna::kFeatureAddress).value_or(ours)
+                                 : BufferRef{-2, 0};
+    if (before == nullptr || ours.buffer != theirs.buffer) {
+      return Forbid(true, 20, cna::kContinuesReuse, "continues no earlier task");
+    }
+    const int64_t fetched = (*before)[cna::kFetchWidth] * (*before)[cna::kFetchHeight] * kAtomBytes;
+    Forbid(ours.offset >= theirs.offset && ours.offset < theirs.offset + fetched,
+           t_[cna::kKeepRows] ? 22 : 20, cna::kFeatureAddress,
+           "fetches again rows that the task before did");
+  }
+
+  void Cube() const {
+    const int64_t width = t_[cna::kWidth];
+    const int64_t row = DivideUp(width * HeldGroups(), 4);
+    Need(floats() ? 29 : HeldGroups() != groups() ? 18 : 21, cna::kRowGranules, row);
+    Need(33, cna::kRowAdvance, t_[cna::kRowGranules]);
+    if (direct() && !floats()) {
+      Need(18, cna::kKernelBytes, groups() * kGroupChannels * taps());
+      Need(18, cna::kKernels, RoundUp(channels(), 2));
+    }
+  }
+
+  void Strides() const {
+    const int64_t pixels = t_[dpu::kWidth] * t_[dpu::kHeight];
+    if (!packed() && groups() > 1) {
+      Forbid(t_[cna::kGroupStride] < t_[cna::kWidth] * t_[cna::kHeight], 21, cna::kGroupStride,
+             "is less than a plane");
+    }
+    if (t_[dpu::kOutputPrecision] != 0) return;
+    Forbid(t_[dpu::kGroupStride] < pixels, 21, dpu::kGroupStride, "is less than a plane");
+    Need(21, dpu::kPassJump, (depthwise() ? 4 : 2) * t_[dpu::kGroupStride] - pixels);
+  }
+
+  void Image() const {
+    const int64_t sides = t_[cna::kPadLeft] + t_[cna::kPadRight];
+    Forbid(sides == 0, 23, cna::kPadLeft, "is 0, with a packed image");
+    Forbid(t_[cna::kFetchChannels] == 1, 23, cna::kFetchChannels, "is 1, with a packed image");
+    Forbid(channels() == 16, 23, core::kChannels, "is 16, with a packed image");
+    const int64_t width = t_[core::kWidth];
+    Forbid(
+        t_[cna::kPadLeft] > 0 && (width * t_[cna::kStrideX] != t_[cna::kWidth] || width % 16 != 0),
+        24, cna::kOutputWidth, "is no multiple of 16 that spans the packed row");
+    // The vendor's converter turns the raw 0 of a padded column into the zero point.
+    const auto pad = static_cast<int8_t>(t_[cna::kPadValue]);
+    Forbid(sides > 0 && pad != 0 && pad != t_[cna::kConverterOffset0], 25, cna::kPadValue,
+           "does not reach the padded columns of a packed image");
+  }
+
+  void Int8Stage() const {
+    const int64_t fetch = t_[rdma::kBsFetch];
+    const bool biases_only =
+        fetch == 0x114 && t_[dpu::kBsOperands] == 0 && t_[dpu::kOwBits1916] == 2;
+    if (!biases_only) {
+      Need(20, rdma::kBsFetch, depthwise() ? 0x510 : 0x710);
+      Need(17, dpu::kOwBits1916, 1);
+      Gains();
+    }
+    const int64_t pass_groups = depthwise() ? 4 : 2;
+    Need(17, dpu::kLastPassGroups, (channels() - 1) / kGroupChannels % pass_groups + 1);
+    Need(17, dpu::kPassGroups, pass_groups);
+    Need(17, dpu::kRgpCounter, depthwise() ? 0 : 8);
+    Need(17, dpu::kOwSrc, 1);
+    Need(17, dpu::kSizeE0, 4);
+    Forbid(t_[dpu::kOutputMultiplier] == -0x8000, 15, dpu::kOutputMultiplier,
+           "has carried into its sign");
+    Forbid(t_.Whole(dpu::kByteEnable) != 0x0040ffff, 20, dpu::kByteEnable, "drops or moves bytes");
+    Forbid(t_[rdma::kEwFetch] == 0x4000004c, 30, rdma::kEwFetch, "makes the next job stall");
+    Forbid(t_.Whole(rdma::kDepthwise) == 0x000280a1, 30, rdma::kDepthwise,
+           "is in a register whose value makes the next job stall");
+  }
+
+  void Gains() const {
+    const auto word_at = t_.Target(rdma::kShiftWordAddress);
+    Forbid(word_at && word_at->offset % 16 != 0, 16, rdma::kShiftWordAddress,
+           "is no multiple of 16");
+    Forbid(RecordBytes(t_) >= 48 &&
+               AnyCoefficient(program_, t_, RecordBytes(t_) - 16, std::logical_not()),
+           16, rdma::kCoefficientAddress, "points at a gain of 0");
+    // Unequal shifts lose nothing if zero is at the bottom of the range. The vendor also makes
+    // leaky slopes with them.
+    const ByteView word = ConstantsAt(program_, t_, rdma::kShiftWordAddress);
+    Forbid(word.size() >= 2 && std::abs((word[0] & 63) - (word[1] & 63)) >= 8 &&
+               t_[dpu::kOutputOffset] != -128 && t_[rdma::kBnFetch] == 0,
+           16, rdma::kShiftWordAddress, "points at shifts that floor the output");
+  }
+
+  void WideStage() const {
+    const bool whole_stage = t_.Whole(dpu::kOutputPrecision) == 0xa0000002 &&
+                             t_[dpu::kBsControl] == 0x53 && t_.Whole(dpu::kOwSrc) == 0x00023333;
+    // The vendor's fp16 stage has another table, and has not been measured.
+    if (t_[rdma::kBsFetch] != 0x710) return;
+    Forbid(!whole_stage, 27, dpu::kOutputPrecision,
+           "is wide on a partial stage: later jobs write nothing");
+    if (whole_stage) {
+      const int64_t pixels = t_[dpu::kWidth] * t_[dpu::kHeight];
+      Need(28, dpu::kGroupStride, pixels);
+      Need(28, dpu::kPassJump, 3 * pixels);
+      if (!floats()) Need(28, dpu::kChannels, RoundUp(channels(), 32));
+    }
+    if (!floats()) {
+      return Forbid(!whole_stage, 28, dpu::kOutputPrecision, "gets only some channels written");
+    }
+    Forbid(channels() > 32, 26, core::kChannels, "is over 32, in fp16");
+    Need(29, cna::kFloatEnable, 1);
+    Need(29, dpu::kRgpCounter, 0);
+    if (!packed()) Need(29, cna::kFetchChannels, 16);
+    if (whole_stage) return;
+    Need(29, dpu::kBsControl, 0x100092);
+    Need(29, dpu::kNarrowToHalf, 1);
+  }
+
+  void Convolution(const TaskFields* before) const {
+    Sizes();
+    Buffer();
+    Reuse(before);
+    Strides();
+    if (!packed()) Cube();
+    if (packed() && !floats()) Image();
+    if (floats() || t_.Whole(dpu::kOutputPrecision) != 0 || t_.Whole(dpu::kOwSrc) == 0x00023333) {
+      WideStage();
+    } else {
+      Int8Stage();
+    }
+    Forbid(!t_[dpu::kLutBypass] && t_.Whole(dpu::kBnBypass) == 0x20 &&
+               !t_.Target(rdma::kBnConstantsAddress),
+           34, dpu::kBnMode, "sends every input to the table's middle");
+  }
+
+  void Pool() const {
+    for (const hw::Field* side : {&ppu::kKernelWidth, &ppu::kKernelHeight}) {
+      Forbid(t_[*side] == 1, 32, *side, "is 1, which spoils later pools too");
+    }
+    const int64_t open = DivideUp(t_[ppu::kKernelHeight], t_[ppu::kStrideY]);
+    Forbid(open > 1 && t_[ppu::kOutputWidth] > (open == 2  ? 64
+                                                : open < 5 ? 32
+                                                           : 29),
+           32, ppu::kOutputWidth, "is too great for this window");
+    Forbid(!t_[ppu::kMaximum] && t_[ppu::kExcludePadding] && t_.Whole(ppu::kPadLeft) != 0, 31,
+           ppu::kExcludePadding, "at times divides by the wrong count");
+  }
+
+ private:
+  void Forbid(bool fires, int hazard, const hw::Field& field, const char* why) const {
+    if (fires) sink_(hazard, field, why);
+  }
+
+  void Need(int hazard, const hw::Field& field, int64_t value) const {
+    if (t_[field] == value) return;
+    sink_(hazard, field, "is " + std::to_string(t_[field]) + ", not " + std::to_string(value));
+  }
+
+  bool direct() const { return t_[cna::kKind] == 0; }
+  bool depthwise() const { return t_[cna::kKind] == 1; }
+  bool packed() const { return t_[cna::kPackedEnable] != 0; }
+  bool floats() const { return t_[core::kOperandType] != 0; }
+  int64_t channels() const { return t_[core::kChannels]; }
+  int64_t taps() const { return t_[cna::kKernelWidth] * t_[cna::kKernelHeight]; }
+  int64_t groups() const { return DivideUp(t_[cna::kFetchChannels], floats() ? 8 : 16); }
+  int64_t HeldGroups() const { return groups() + (groups() % 4 == 3); }
+
+  const Program& program_;
+  const TaskFields& t_;
+  const HazardSink& sink_;
+};
+
+}  // namespace
+
+void FindHazards(const Program& program, const TaskFields& task, const TaskFields* before,
+                 const HazardSink& sink) {
+  const Rules rules(program, task, sink);
+  rules.AnyTask();
+  if (task.blocks() == hw::kConvolutionBlocks) rules.Convolution(before);
+  if (task.blocks() == hw::kPoolingBlocks) rules.Pool();
+}
+
+bool SumsItsInputs(const Program& program, const TaskFields& task) {
+  return task[rdma::kBsFetch] == 0x710 &&
+         AnyCoefficient(program, task, 32, [](int factor) { return factor != 0; });
+}
+
+}  // namespace rocket

@@ -1,0 +1,74 @@
+// SPDX-License-Identifier: MIT
+#include "userspace/program/task_fields.h"
+
+namespace rocket {
+namespace {
+
+size_t IndexOf(const hw::Register* reg) { return reg - hw::AllRegisters().data(); }
+
+}  // namespace
+
+const TaskFields::RegisterState& TaskFields::Slot(uint16_t offset) const {
+  return registers_[IndexOf(hw::FindRegister(offset))];
+}
+
+void TaskFields::Apply(const Task& task) {
+  blocks_ = task.blocks;
+  unknown_words_.clear();
+  table_entries_.clear();
+  for (const uint64_t word : task.words) {
+    const auto command = hw::Command::FromWord(word);
+    const hw::Register* reg = hw::RegisterOf(command);
+    if (reg == nullptr || reg->block->enable_mask == 0) {
+      unknown_words_.push_back(word);
+      continue;
+    }
+    registers_[IndexOf(reg)] = {true, command.value};
+    if (command.offset == hw::dpu::kLutEntry.offset && Whole(hw::dpu::kLutSelect) != 0) {
+      table_entries_.push_back(command.value);
+    }
+  }
+  for (const Task::Relocation& relocation : task.relocations) {
+    const hw::Register* reg = hw::RegisterOf(hw::Command::FromWord(task.words[relocation.word]));
+    if (reg != nullptr) registers_[IndexOf(reg)].target = relocation.target;
+  }
+}
+
+std::vector<TaskFields> DecodeTasks(const Program& program) {
+  std::vector<TaskFields> tasks;
+  for (const Step& step : program.steps) {
+    const auto* npu = std::get_if<NpuStep>(&step);
+    if (npu == nullptr) continue;
+    TaskFields fields;
+    for (const Task& task : npu->tasks) {
+      fields.Apply(task);
+      tasks.push_back(fields);
+    }
+  }
+  return tasks;
+}
+
+Task TaskFromWords(std::span<const uint64_t> words) {
+  Task task{0};
+  for (const uint64_t word : words) {
+    const auto command = hw::Command::FromWord(word);
+    const uint32_t blocks = hw::BlocksEnabledBy(command);
+    const bool links =
+        command.target == hw::pc::kBlock.target && (command.offset == hw::pc::kTaskAddress.offset ||
+                                                    command.offset == hw::pc::kWordPairs.offset);
+    task.blocks |= blocks;
+    if (word != 0 && blocks == 0 && !links && command.target != hw::kTargetSync) {
+      task.words.push_back(word);
+    }
+  }
+  return task;
+}
+
+ByteView ConstantsAt(const Program& program, const TaskFields& task, const hw::Field& field) {
+  const std::optional<BufferRef> target = task.Target(field);
+  if (!target) return {};
+  const ByteView constants = program.buffers[target->buffer].constants;
+  return constants.subspan(std::min<size_t>(target->offset, constants.size()));
+}
+
+}  // namespace rocket

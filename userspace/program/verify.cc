@@ -1,0 +1,197 @@
+// SPDX-License-Identifier: MIT
+#include "userspace/program/verify.h"
+
+#include "userspace/base/error.h"
+#include "userspace/base/text.h"
+#include "userspace/program/footprint.h"
+#include "userspace/program/hazards.h"
+#include "userspace/program/written.h"
+
+namespace rocket {
+namespace {
+
+using Kind = Finding::Kind;
+
+constexpr size_t kMaxFindings = 100;
+// The vendor's programs repeat the buffer's window to a block that has no name.
+constexpr uint16_t kTargetWindowCopy = 0x0401;
+
+class Examiner {
+ public:
+  explicit Examiner(const Program& program) : program_(program), written_(program.buffers.size()) {
+    for (size_t i = 0; i < written_.size(); ++i) {
+      written_[i].Mark(0, program.buffers[i].constants.size());
+    }
+    for (const Fill& fill : program.fills) {
+      if (InBounds("a fill", fill.start, fill.size)) {
+        written_[fill.start.buffer].Mark(fill.start.offset, fill.size, fill.value);
+      }
+    }
+    for (const Step& step : program.steps) std::visit([this](const auto& s) { Visit(s); }, step);
+  }
+
+  std::vector<Finding> findings;
+
+ private:
+  void Add(Kind kind, int hazard, std::string message) {
+    const bool repeated = !findings.empty() && findings.back().message == message;
+    const size_t room = kMaxFindings + (kind == Kind::kOutOfBounds);
+    if (!repeated && findings.size() < room) findings.push_back({kind, hazard, std::move(message)});
+  }
+
+  std::string Where(const hw::Field& field) const {
+    return fmt::format("task {}: {} ({:#06x})", task_index_, field.name, field.offset);
+  }
+
+  std::string NameOf(BufferRef at) const { return Printable(program_.buffers[at.buffer].name); }
+
+  bool Fits(BufferRef at, int64_t size) const {
+    return at.buffer >= 0 && static_cast<size_t>(at.buffer) < program_.buffers.size() &&
+           at.offset >= 0 && size >= 0 && size <= program_.buffers[at.buffer].size - at.offset;
+  }
+
+  bool InBounds(const std::string& who, BufferRef at, int64_t size) {
+    if (Fits(at, size)) return true;
+    if (!Fits({at.buffer, 0}, 0)) {
+      Add(Kind::kOutOfBounds, 0, fmt::format("{} points into no buffer", who));
+      return false;
+    }
+    Add(Kind::kOutOfBounds, 0,
+        fmt::format("{} reaches bytes {} to {} of '{}', which has {}", who, at.offset,
+                    at.offset + size - 1, NameOf(at), program_.buffers[at.buffer].size));
+    return false;
+  }
+
+  void Unwritten(const std::string& who, BufferRef at, int64_t offset) {
+    Add(Kind::kUnwritten, 0,
+        fmt::format("{} reads byte {} of '{}', which nothing has written", who, offset,
+                    NameOf(at)));
+  }
+
+  void HostAccess(TensorId id, bool writes) {
+    const Tensor& tensor = program_.tensors.at(id);
+    const Cube& cube = program_.cubes.at(id);
+    const std::string who = fmt::format("the host's copy of '{}'", tensor.name);
+    const bool image = cube.layout.interleaved;
+    const int64_t size =
+        int64_t{tensor.height()} * tensor.width() * (image ? tensor.channels() : 16);
+    for (int batch = 0; batch < tensor.batch(); ++batch) {
+      for (int group = 0; group < DivideUp(tensor.channels(), kGroupChannels); ++group) {
+        const BufferRef at = cube.At(batch, group);
+        if (!InBounds(who, at, size)) return;
+        if (writes) {
+          written_[at.buffer].Mark(at.offset, size);
+        } else if (const auto gap = written_[at.buffer].FirstGap(at.offset, size)) {
+          return Unwritten(who, at, *gap);
+        }
+      }
+    }
+  }
+
+  void Visit(const CpuStep& /*step*/) {}
+  void Visit(const PackStep& step) { HostAccess(step.tensor, true); }
+  void Visit(const UnpackStep& step) { HostAccess(step.tensor, false); }
+
+  void Visit(const NpuStep& step) {
+    TaskFields task;
+    std::optional<TaskFields> before;
+    for (const Task& words : step.tasks) {
+      if (!RelocationsExist(words)) return;
+      task.Apply(words);
+      if (RegistersAreWritten(task)) {
+        CheckAccesses(task);
+        FindHazards(program_, task, before ? &*before : nullptr,
+                    [this](int hazard, const hw::Field& field, const std::string& why) {
+                      Hazard(hazard, field, why);
+                    });
+      }
+      before = task;
+      ++task_index_;
+    }
+  }
+
+  bool RelocationsExist(const Task& task) {
+    for (const Task::Relocation& relocation : task.relocations) {
+      if (relocation.word >= task.words.size() || !Fits({relocation.target.buffer, 0}, 0)) {
+        Add(Kind::kOutOfBounds, 0,
+            fmt::format("task {}: a relocation names no word, or no buffer", task_index_));
+        return false;
+      }
+    }
+    return true;
+  }
+
+  void Hazard(int hazard, const hw::Field& field, const std::string& why) {
+    Add(Kind::kHazard, hazard, fmt::format("{} {} (H{})", Where(field), why, hazard));
+  }
+
+  bool RegistersAreWritten(const TaskFields& task) {
+    for (const uint64_t word : task.unknown_words()) {
+      const auto command = hw::Command::FromWord(word);
+      if (command.offset == 0x4040) {
+        Hazard(7, hw::dpu::kBsControl, "is written where the RK3588 has it");
+      } else if (command.target != kTargetWindowCopy) {
+        Add(Kind::kUnknown, 0,
+            fmt::format("task {}: {:#018x} writes no known register", task_index_, word));
+      }
+    }
+    if (task.blocks() == 0) Hazard(2, hw::pc::kStart, "enables no block");
+    const hw::Block* reported = nullptr;
+    for (const hw::Register& reg : hw::AllRegisters()) {
+      if (!task.Enables(*reg.block) || task.Has(reg) || reg.block == reported) continue;
+      reported = reg.block;
+      const bool is_first = reg.offset == reg.block->base + 4;
+      Hazard(is_first ? 2 : 8, *reg.fields[0],
+             is_first ? "is not written, though its block is enabled"
+                      : "is left to an earlier job's value");
+    }
+    return reported == nullptr;
+  }
+
+  void CheckAccesses(const TaskFields& task) {
+    const hw::Field* reported = nullptr;
+    for (const Access& access : AccessesOf(task)) {
+      if (access.base == reported) continue;
+      const BufferRef at = task.Target(*access.base).value_or(BufferRef{-1, 0}) + access.offset;
+      const size_t before = findings.size();
+      if (!Fits(at, access.size)) {
+        InBounds(Where(*access.base), at, access.size);
+      } else if (access.writes) {
+        written_[at.buffer].Mark(at.offset, access.size);
+      } else if (const auto gap = written_[at.buffer].FirstGap(at.offset, access.size)) {
+        Unwritten(Where(*access.base), at, *gap);
+      } else if (access.base == &hw::cna::kFeatureAddress && SumsItsInputs(program_, task) &&
+                 written_[at.buffer].HasOtherFill(at.offset, access.size,
+                                                  task[hw::cna::kPadValue])) {
+        Hazard(19, *access.base, "reads padding that is not the input's zero point");
+      }
+      if (findings.size() != before) reported = access.base;
+    }
+  }
+
+  const Program& program_;
+  std::vector<WrittenBytes> written_;
+  size_t task_index_ = 0;
+};
+
+}  // namespace
+
+std::vector<Finding> Examine(const Program& program) { return Examiner(program).findings; }
+
+void Verify(const Program& program, int intended) {
+  for (const Finding& finding : Examine(program)) {
+    if (finding.hazard == intended) continue;
+    Fail(ErrorKind::kInternal, "the compiled program is unsound: {}", finding.message);
+  }
+}
+
+std::vector<std::string> VerifyForeign(const Program& program) {
+  std::vector<std::string> warnings;
+  for (const Finding& finding : Examine(program)) {
+    Require(finding.kind != Kind::kOutOfBounds, "{}", finding.message);
+    warnings.push_back(finding.message);
+  }
+  return warnings;
+}
+
+}  // namespace rocket

@@ -1,0 +1,30 @@
+// SPDX-License-Identifier: MIT
+// Checks a Program without running it. It shares no code with the sim or the compiler's passes.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "userspace/program/program.h"
+
+namespace rocket {
+
+struct Finding {
+  enum class Kind { kOutOfBounds, kUnwritten, kUnknown, kHazard };
+
+  Kind kind;
+  int hazard;           // Its number in docs/hazards.md; 0 for the other kinds.
+  std::string message;  // Names the task, register and field.
+};
+
+// Accesses outside a buffer, reads of unwritten bytes, registers left to an earlier job, an
+// overdrawn convolution buffer, and the other known hazards. At most 100, and any out of bounds.
+std::vector<Finding> Examine(const Program& program);
+
+// For our own compiler's program: any finding but the hazard `intended` is an Error.
+void Verify(const Program& program, int intended = -1);
+
+// For another compiler's: only an access out of bounds is an Error. Returns the rest as warnings.
+std::vector<std::string> VerifyForeign(const Program& program);
+
+}  // namespace rocket

@@ -1,0 +1,28 @@
+// SPDX-License-Identifier: MIT
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+
+namespace rocket {
+
+// Which bytes of one buffer have been written, and which still hold a fill.
+class WrittenBytes {
+ public:
+  static constexpr int kData = -1;
+
+  // `content` is a fill's byte, or kData.
+  void Mark(int64_t offset, int64_t size, int content = kData);
+
+  std::optional<int64_t> FirstGap(int64_t offset, int64_t size) const;
+  bool HasOtherFill(int64_t offset, int64_t size, uint8_t value) const;
+
+ private:
+  static constexpr int kNothing = -2;
+
+  // Each content holds from its key to the next.
+  std::map<int64_t, int> runs_{{0, kNothing}};
+};
+
+}  // namespace rocket
