@@ -27,6 +27,10 @@ struct Options {
   std::string output_dir;
   std::string labels;
   std::vector<std::string> jobs;
+  std::string stream;
+  std::string other_stream;
+  std::string plan = "core0";
+  std::optional<size_t> task;
 };
 
 int Info(const Options& options);
@@ -34,6 +38,8 @@ int Run(const Options& options);
 int Inspect(const Options& options);
 int Accuracy(const Options& options);
 int ReplayJobs(const Options& options);
+int Dump(const Options& options);
+int Diff(const Options& options);
 
 // Says so on stderr if it falls back to the sim.
 std::unique_ptr<Device> OpenChosenDevice(const Options& options);

@@ -2,10 +2,10 @@
 #include "tools/cli/inputs.h"
 
 #include "tools/cli/image.h"
-#include "tools/cli/npy.h"
 #include "tools/cli/report.h"
 #include "userspace/base/error.h"
 #include "userspace/base/file.h"
+#include "userspace/graph/npy.h"
 #include "userspace/runtime/accuracy.h"
 
 namespace rocket::cli {

@@ -5,6 +5,7 @@
 #include "tools/cli/commands.h"
 #include "userspace/base/error.h"
 #include "userspace/base/text.h"
+#include "userspace/base/version.h"
 
 namespace rocket::cli {
 namespace {
@@ -35,8 +36,7 @@ void AddCore(CLI::App& command, Options& options) {
   command.add_option("--core", options.core, "Run on this core");
 }
 
-void AddModel(CLI::App& command, Options& options) {
-  command.add_option("MODEL", options.model, "A quantised .tflite file")->required();
+void AddForms(CLI::App& command, Options& options) {
   AddChoice(command, "--channel-form", options.compile.channel_form,
             {{"padded", ChannelForm::kPadded}, {"true-count", ChannelForm::kTrueCount}},
             "The channel counts that the registers carry");
@@ -45,6 +45,20 @@ void AddModel(CLI::App& command, Options& options) {
              {"floor-with-lift", OutputForm::kFloorWithLift},
              {"floor", OutputForm::kFloor}},
             "How results are scaled; floor is wrong on purpose");
+}
+
+void AddModel(CLI::App& command, Options& options) {
+  command.add_option("MODEL", options.model, "A quantised .tflite file")->required();
+  AddForms(command, options);
+}
+
+void AddStream(CLI::App& command, Options& options, const char* name, const char* help) {
+  command.add_option(name, options.stream, help)->required();
+  AddForms(command, options);
+  command.add_option("--plan", options.plan, "Which tasks of a vendor case")
+      ->check(CLI::IsMember({"core0", "core1", "split_first", "split_second"}))
+      ->capture_default_str();
+  command.add_option("--device", options.device)->group("");
 }
 
 void AddInference(CLI::App& command, Options& options) {
@@ -66,6 +80,7 @@ int Main(int argc, char** argv) {
     return *command.callback([&chosen, function] { chosen = function; });
   };
   app.require_subcommand(0, 1);
+  app.set_version_flag("--version", kVersion);
   // `rocket --device sim run` works like `rocket run --device sim`.
   AddDevice(app, options);
 
@@ -84,8 +99,18 @@ int Main(int argc, char** argv) {
   AddInference(add("accuracy", "Score each layer against exact arithmetic", Accuracy), options);
 
   CLI::App& replay = add("replay", "Run recorded jobs and compare their output", ReplayJobs);
-  replay.add_option("JOB_DIR", options.jobs, "A folder with a job.json")->required();
+  replay.add_option("JOB", options.jobs, "A folder with a job.json, or a report of rocket-test")
+      ->required();
   AddCore(replay, options);
+
+  CLI::App& dump = add("dump", "Decode command words into registers and fields", Dump);
+  AddStream(dump, options, "STREAM", "A model, a job folder, a report, a vendor case or raw words");
+  dump.add_option("--task", options.task, "Only this task, from 0")->check(CLI::NonNegativeNumber);
+
+  CLI::App& diff = add("diff", "Compare two streams, or our compiler with a recorded case", Diff);
+  AddStream(diff, options, "A",
+            "A stream; or alone, a vendor case, a job folder or a tree of them");
+  diff.add_option("B", options.other_stream, "The stream to compare it with");
 
   try {
     app.parse(argc, argv);

@@ -3,28 +3,68 @@
 
 #include "tools/cli/commands.h"
 #include "tools/cli/report.h"
-#include "userspace/base/error.h"
-#include "userspace/base/text.h"
+#include "userspace/replay/job_folder.h"
+#include "userspace/replay/report_file.h"
 
 namespace rocket::cli {
 namespace {
 
 // A job that fails on the NPU is one more result, so that the others still run.
-Json ReplayOne(Device& device, const std::string& path, std::optional<int> core) {
-  JobImage image = LoadJobImage(path);
+Json ReplayFolder(Device& device, const std::string& path, const JobImage& image,
+                  std::optional<int> core) {
   try {
     const ReplayResult result = WithContext(path, [&] { return Replay(device, image, core); });
+    for (const std::string& warning : result.warnings) {
+      fmt::print(stderr, "rocket: warning: {}: {}\n", Printable(path), warning);
+    }
     std::string summary =
         fmt::format("{}: {} of {} values as expected, largest difference {}", path,
                     result.compared - result.wrong, result.compared, result.largest_difference);
     if (result.wrong != 0) summary += "; first wrong: " + result.first_wrong;
-    return {{"job", path},           {"passed", result.wrong == 0},
-            {"summary", summary},    {"compared", result.compared},
-            {"wrong", result.wrong}, {"largest_difference", result.largest_difference}};
+    return {{"job", path},
+            {"passed", result.wrong == 0},
+            {"summary", summary},
+            {"compared", result.compared},
+            {"wrong", result.wrong},
+            {"largest_difference", result.largest_difference},
+            {"warnings", result.warnings}};
   } catch (const Error& error) {
     if (error.kind() != ErrorKind::kDevice) throw;
     return {{"job", path}, {"passed", false}, {"summary", error.what()}};
   }
+}
+
+std::vector<Json> ReplayReport(Device& device, const std::string& path, const TestReport& report,
+                               std::optional<int> core) {
+  if (!report.unfinished.empty()) {
+    fmt::print(stderr, "rocket: {} ends at or after the start of {}\n", Printable(path),
+               Printable(report.unfinished));
+  }
+  std::vector<Json> jobs;
+  for (const TestReport::Result& result : report.results) {
+    const std::string name = path + ": " + result.name;
+    if (!result.job) {
+      if (!result.passed) fmt::print(stderr, "rocket: {} failed without a job\n", Printable(name));
+      continue;
+    }
+    const Rerun rerun = WithContext(name, [&] { return RunAgain(device, *result.job, core); });
+    const bool same = rerun.differences.empty();
+    jobs.push_back({{"job", name},
+                    {"passed", same},
+                    {"summary", name + ": " +
+                                    (same ? "the same end and bytes as recorded"
+                                          : Join(rerun.differences, "; "))},
+                    {"differences", rerun.differences}});
+  }
+  if (jobs.empty()) fmt::print(stderr, "rocket: {} holds no job\n", Printable(path));
+  return jobs;
+}
+
+std::vector<Json> ReplayPath(Device& device, const std::string& path, std::optional<int> core) {
+  const std::string file = JobFileOf(path);
+  const rocket::Json text = ReadJson(file);
+  if (IsTestReport(text)) return ReplayReport(device, path, LoadTestReport(file, text), core);
+  return {ReplayFolder(device, path, LoadJobFolder(file, text), core)};
 }
 
 }  // namespace
@@ -34,12 +74,13 @@ int ReplayJobs(const Options& options) {
   Json jobs = Json::array();
   bool all_passed = true;
   for (const std::string& path : options.jobs) {
-    const Json job = ReplayOne(*device, path, options.core);
-    const bool passed = job["passed"];
-    all_passed &= passed;
-    jobs.push_back(job);
-    if (options.json) continue;
-    fmt::print("{} {}\n", passed ? "ok" : "FAILED", Printable(job["summary"].get<std::string>()));
+    for (const Json& job : ReplayPath(*device, path, options.core)) {
+      const bool passed = job["passed"];
+      all_passed &= passed;
+      jobs.push_back(job);
+      if (options.json) continue;
+      fmt::print("{} {}\n", passed ? "ok" : "FAILED", Printable(job["summary"].get<std::string>()));
+    }
   }
   if (options.json) {
     PrintJson({{"device", device->info().name}, {"passed", all_passed}, {"jobs", jobs}});

@@ -10,6 +10,7 @@
 
 namespace rocket::cli {
 
+// Hides rocket::Json: what is printed keeps its keys in order.
 using Json = nlohmann::ordered_json;
 using Table = std::vector<std::vector<std::string>>;
 

@@ -7,12 +7,12 @@
 #include "tools/cli/classes.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/inputs.h"
-#include "tools/cli/npy.h"
 #include "tools/cli/report.h"
 #include "userspace/base/error.h"
 #include "userspace/base/file.h"
 #include "userspace/base/text.h"
 #include "userspace/compiler/compile.h"
+#include "userspace/graph/npy.h"
 #include "userspace/import/model.h"
 #include "userspace/runtime/session.h"
 

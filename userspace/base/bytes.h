@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <cstring>
 #include <span>
+#include <string_view>
 #include <vector>
 
 namespace rocket {
@@ -37,6 +38,10 @@ template <typename Container>
 Bytes ToBytes(const Container& values) {
   const auto* first = reinterpret_cast<const uint8_t*>(values.data());
   return Bytes(first, first + values.size() * sizeof(*values.data()));
+}
+
+inline std::string_view AsText(ByteView bytes) {
+  return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
 }
 
 }  // namespace rocket

@@ -7,6 +7,7 @@
 
 #include <cerrno>
 #include <cstdio>
+#include <filesystem>
 
 #include "userspace/base/error.h"
 
@@ -51,11 +52,20 @@ Bytes ReadFile(const std::string& path) {
 }
 
 void WriteFile(const std::string& path, ByteView contents) {
-  const std::string draft = fmt::format("{}.{}.tmp", path, getpid());
+  // The rename would replace a link or a device itself.
+  std::error_code absent;
+  const std::filesystem::path real = std::filesystem::canonical(path, absent);
+  const std::string target = absent ? path : real.string();
+  struct stat status {};
+  Require(lstat(target.c_str(), &status) != 0 || S_ISREG(status.st_mode),
+          "cannot write {}: it is not a regular file", path);
+
+  const std::string draft = fmt::format("{}.{}.tmp", target, getpid());
   const FileDescriptor file(open(draft.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666));
   if (file.get() < 0) FailOn("write", path, errno);
   int error = WriteAll(file.get(), contents);
-  if (error == 0 && std::rename(draft.c_str(), path.c_str()) != 0) error = errno;
+  if (error == 0 && fsync(file.get()) != 0 && errno != EINVAL) error = errno;
+  if (error == 0 && std::rename(draft.c_str(), target.c_str()) != 0) error = errno;
   if (error != 0) {
     unlink(draft.c_str());
     FailOn("write", path, error);

@@ -90,8 +90,8 @@ Range PlanClamp(const OutputStage& stage, Range activation) {
           activation.max == 127 ? INT32_MAX : bound(activation.max)};
 }
 
-// A depthwise weight is the sum of two int8, which reaches -256 but only 254. The weight zero
-// point -128 can need 255.
+// A depthwise weight is stored beside its negated zero point. For -128 that is the byte 0x80, which
+// the vendor takes for 128 and a board's owner for -128. Negating both avoids it.
 bool NeedsNegation(const ConvLayer& layer, const std::vector<int>& served) {
   if (!layer.depthwise()) return false;
   bool lowest = false;
@@ -120,11 +120,9 @@ int Lift(const ConvLayer& layer, OutputForm form) {
   return form == OutputForm::kFloorWithLift ? Int8ZeroPoint(layer.output()) + 128 : 0;
 }
 
-void Finish(OutputStage& stage, const ConvLayer& layer, const std::vector<int>& served,
-            OutputForm form) {
+void Finish(OutputStage& stage, const ConvLayer& layer, OutputForm form) {
   stage.offset = Int8ZeroPoint(layer.output()) - Lift(layer, form);
   if (NeedsClamp(layer)) stage.clamp = PlanClamp(stage, layer.activation_range());
-  if (NeedsNegation(layer, served)) Negate(stage);
 }
 
 std::vector<int> RealChannels(const ConvLayer& layer, ChannelRange range) {
@@ -152,7 +150,8 @@ OutputStage PlanFor(const ConvLayer& layer, ChannelRange range, const std::vecto
   };
   for (const int channel : served) plan(channel, WantedGain(layer, channel));
   for (int i = layer.output().channels(); with_padding && i < range.end(); ++i) plan(i, largest);
-  Finish(stage, layer, served, form);
+  Finish(stage, layer, form);
+  if (NeedsNegation(layer, served)) Negate(stage);
   return stage;
 }
 
@@ -204,14 +203,13 @@ OutputStage OutputStageWith(const ConvLayer& layer, ChannelRange range, OutputFo
                     .multiplier = {scaling.multiplier, scaling.shift},
                     .biases_only = scaling.biases_only};
   DeclineUnless(scaling.multiplier > 0, "the multiplier is not positive");
-  const std::vector<int> served = RealChannels(layer, range);
-  for (const int channel : served) {
+  for (const int channel : RealChannels(layer, range)) {
     const double wanted = layer.Gain(channel);
     stage.channels[channel - range.first] = {
         layer.Bias(channel) + std::llround(Lift(layer, form) / wanted),
         static_cast<int>(std::lround(std::min(wanted / Unit(stage), 32767.0))), true};
   }
-  Finish(stage, layer, served, form);
+  Finish(stage, layer, form);
   return stage;
 }
 

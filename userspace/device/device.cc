@@ -2,6 +2,8 @@
 #include "userspace/device/device.h"
 
 #include <algorithm>
+#include <chrono>
+#include <thread>
 
 #include "userspace/base/error.h"
 #include "userspace/base/text.h"
@@ -46,6 +48,11 @@ std::string Describe(const JobResult& result) {
   if (result.status == JobStatus::kNotRun) return "the driver could not start the job; see dmesg";
   return fmt::format("the job timed out on core {} after {} completed task(s){}{}", result.core,
                      result.tasks_done, result.cause.empty() ? "" : ": ", result.cause);
+}
+
+void Device::Rest() const {
+  // Four times the driver's autosuspend delay.
+  if (!info().is_sim) std::this_thread::sleep_for(std::chrono::milliseconds(200));
 }
 
 void Device::RequireCore(int core) const {

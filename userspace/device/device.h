@@ -85,6 +85,9 @@ class Device {
   // How many interrupts `core` has raised so far.
   virtual uint64_t InterruptCount(int core) const = 0;
 
+  // Waits long enough for an otherwise idle NPU to power down, which clears what a reset does not.
+  void Rest() const;
+
   // Fails unless the device has `core`.
   void RequireCore(int core) const;
 };

@@ -27,6 +27,7 @@ inline constexpr uint32_t kPoolingBlocks = ppu::kBlock.enable_mask | ppu_rdma::k
 
 inline constexpr size_t kTaskAlignment = 16;
 inline constexpr size_t kTrailerWords = 4;
+inline constexpr size_t kMaxTaskWords = 2 * (size_t{pc::kWordPairs.mask()} + 1);
 inline constexpr size_t kMaxChainTasks = pc::kTaskCount.mask();
 
 struct Command {

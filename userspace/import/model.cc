@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "userspace/import/model.h"
 
+#include <algorithm>
+
 #include "userspace/base/error.h"
 #include "userspace/base/file.h"
 #include "userspace/import/tflite.h"
@@ -23,13 +25,19 @@ constexpr Lookalike kLookalikes[] = {
 
 }  // namespace
 
+bool LooksLikeModel(ByteView file) {
+  return (file.size() >= 8 && AsText(file).substr(4, 4) == "TFL3") ||
+         std::any_of(std::begin(kLookalikes), std::end(kLookalikes),
+                     [&](const Lookalike& one) { return AsText(file).starts_with(one.start); });
+}
+
 Graph LoadModel(const std::string& path) {
   const Bytes file = ReadFile(path);
   return WithContext(path, [&] {
     Require(!file.empty(), "not a TFLite model: the file is empty");
-    const std::string_view text(reinterpret_cast<const char*>(file.data()), file.size());
     for (const Lookalike& lookalike : kLookalikes) {
-      Require(!text.starts_with(lookalike.start), "not a TFLite model: it is {}", lookalike.what);
+      Require(!AsText(file).starts_with(lookalike.start), "not a TFLite model: it is {}",
+              lookalike.what);
     }
     return ImportTflite(file);
   });

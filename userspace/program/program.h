@@ -23,6 +23,7 @@ struct BufferPlan {
   int64_t size;
   Bytes constants;  // If empty, the buffer holds activations, and jobs may write it.
   std::string name;
+  bool written_outside = false;  // In another generator's program: its runtime fills it.
 };
 
 // Done once, in order, when a Session starts.
@@ -58,6 +59,7 @@ struct Task {
 // One submit.
 struct NpuStep {
   std::vector<Task> tasks;
+  bool chained = true;  // Else the driver starts each task by itself.
 };
 
 // Copies a tensor from the host into its cube.

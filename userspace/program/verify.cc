@@ -20,7 +20,8 @@ class Examiner {
  public:
   explicit Examiner(const Program& program) : program_(program), written_(program.buffers.size()) {
     for (size_t i = 0; i < written_.size(); ++i) {
-      written_[i].Mark(0, program.buffers[i].constants.size());
+      const BufferPlan& buffer = program.buffers[i];
+      written_[i].Mark(0, buffer.written_outside ? buffer.size : std::ssize(buffer.constants));
     }
     for (const Fill& fill : program.fills) {
       if (InBounds("a fill", fill.start, fill.size)) {

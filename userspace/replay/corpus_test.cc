@@ -4,33 +4,41 @@
 
 #include "userspace/base/testing.h"
 #include "userspace/device/open.h"
+#include "userspace/replay/job_folder.h"
 #include "userspace/replay/replay.h"
 
 namespace rocket {
 namespace {
 
-class Jobs : public CorpusTest, public testing::WithParamInterface<const char*> {};
+using Jobs = CorpusTest;
 
-TEST_P(Jobs, GiveTheExpectedBytes) {
+TEST_F(Jobs, GiveTheExpectedBytesAndMeetNoUnreportedHazard) {
   int cases = 0;
-  for (const auto& folder : std::filesystem::directory_iterator(Path("jobs/") + GetParam())) {
-    SCOPED_TRACE(folder.path());
+  for (const auto& file : std::filesystem::recursive_directory_iterator(Path("jobs"))) {
+    if (file.path().filename() != "job.json") continue;
+    SCOPED_TRACE(file.path());
+    const Json job = ReadJson(file.path());
+    const JobImage image = LoadJobFolder(file.path(), job);
+    const auto sim = OpenDevice("sim");
     EXPECT_EQ(ErrorOf([&] {
-                const auto result = Replay(*OpenDevice("sim"), LoadJobImage(folder.path()), {});
+                const ReplayResult result = Replay(*sim, image, {});
                 EXPECT_GT(result.compared, 0);
                 EXPECT_EQ(result.wrong, 0) << result.first_wrong;
+                for (const std::string& warning : result.warnings) {
+                  // Their generator knows of these. It widens the image, waits, or runs again.
+                  EXPECT_THAT(warning, testing::ContainsRegex("H(25|27|31).$"));
+                }
               }),
               "(no error)");
+    const ImageRun run = RunImage(*sim, image, {});
+    for (size_t i = 0; i < run.jobs.size(); ++i) {
+      EXPECT_EQ(run.jobs[i].cause.empty(), !image.submits[i].never_completes) << run.jobs[i].cause;
+    }
     ++cases;
   }
+  RecordProperty("jobs", cases);
   EXPECT_GT(cases, 0);
 }
-
-INSTANTIATE_TEST_SUITE_P(Corpus, Jobs,
-                         testing::Values("conv_int8", "conv_int8_split", "per_channel", "depthwise",
-                                         "first_layer", "pool", "add", "chain", "matmul_int8",
-                                         "matmul_int8_charsiu"),
-                         [](const auto& family) { return family.param; });
 
 }  // namespace
 }  // namespace rocket

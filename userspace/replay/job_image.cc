@@ -1,125 +1,62 @@
 // SPDX-License-Identifier: MIT
 #include "userspace/replay/job_image.h"
 
-#include <filesystem>
-#include <nlohmann/json.hpp>
+#include <algorithm>
 
 #include "userspace/base/error.h"
-#include "userspace/base/file.h"
-#include "userspace/base/text.h"
+#include "userspace/program/task_fields.h"
 
 namespace rocket {
-namespace {
 
-using nlohmann::json;
-namespace fs = std::filesystem;
-
-constexpr int kMaxNesting = 32;
-
-int64_t Number(const json& value, const char* what, int64_t least, int64_t most) {
-  Require(value.is_number_integer() && value >= least && value <= most,
-          "{} must be a whole number from {} to {}", what, least, most);
-  return value;
+BufferRef JobImage::Locate(const char* what, uint32_t address, size_t size) const {
+  for (size_t i = 0; i < regions.size(); ++i) {
+    const uint32_t offset = address - regions[i].address;
+    if (address >= regions[i].address && offset + size <= regions[i].contents.size()) {
+      return {static_cast<int>(i), offset};
+    }
+  }
+  Fail(ErrorKind::kInput, "{} at {:#x} lies outside the job's buffers", what, address);
 }
 
-int64_t Member(const json& object, const char* key, int64_t least = 0, int64_t most = UINT32_MAX) {
-  return Number(object.at(key), key, least, most);
+std::vector<uint64_t> JobImage::WordsOf(hw::TaskLocation task) const {
+  const BufferRef at = Locate("a task", task.address, size_t{task.words} * 8);
+  std::vector<uint64_t> words(task.words);
+  std::memcpy(words.data(), &regions[at.buffer].contents[at.offset], words.size() * 8);
+  return words;
 }
 
-const json& List(const json& object, const char* key) {
-  const json& list = object.at(key);
-  Require(list.is_array() && !list.empty(), "{} must be a list with at least one entry", key);
-  return list;
+std::optional<BufferRef> JobImage::TargetOf(uint64_t word) const {
+  const auto command = hw::Command::FromWord(word);
+  const hw::Register* reg = hw::RegisterOf(command);
+  if (reg == nullptr || reg->fields[0]->encoding != hw::Encoding::kAddress) return std::nullopt;
+  // 0 means unused, unless the job has a buffer there and a task cannot do without the field.
+  const bool zero_is_mapped = std::any_of(regions.begin(), regions.end(),
+                                          [](const Region& region) { return region.address == 0; });
+  const bool needed = reg->block->enable_mask != 0 && !reg->fields[0]->usual;
+  if (command.value == 0 && !(zero_is_mapped && needed)) return std::nullopt;
+  return Locate(reg->name, command.value, 1);
 }
 
-class Loader {
- public:
-  explicit Loader(fs::path folder) : folder_(std::move(folder)) {}
-
-  JobImage Load(const json& job) {
-    JobImage image;
-    for (const json& buffer : List(job, "buffers")) {
-      image.regions.push_back({static_cast<uint32_t>(Member(buffer, "address")), Contents(buffer)});
-    }
-    for (const json& submit : List(job, "submits")) {
-      image.submits.push_back({.chained = (Member(submit, "flags") & 1) != 0});
-      for (const json& task : List(submit, "tasks")) {
-        image.submits.back().tasks.push_back({static_cast<uint32_t>(Member(task, "address")),
-                                              static_cast<uint32_t>(Member(task, "words", 1))});
-      }
-    }
-    for (const json& entry : List(job, "expect")) image.expectations.push_back(Expectation(entry));
-    return image;
+Program ToProgram(const JobImage& image) {
+  Program program;
+  for (const JobImage::Region& region : image.regions) {
+    program.buffers.push_back(
+        {static_cast<int64_t>(region.contents.size()), region.contents, region.name});
   }
-
- private:
-  Bytes Contents(const json& entry) {
-    const size_t size = Member(entry, "size", 1);
-    total_bytes_ += size;
-    Require(total_bytes_ <= kMaxFileBytes, "the job is larger than the limit of {} MiB",
-            kMaxFileBytes >> 20);
-    if (entry.at("file").is_null()) return Bytes(size, Member(entry, "fill", 0, 255));
-    const std::string name = entry.at("file");
-    Require(name.find('/') == std::string::npos, "'{}' is not in the job's folder",
-            Printable(name));
-    Bytes contents = ReadFile(folder_ / name);
-    Require(contents.size() == size, "{} has {} bytes, not {}", Printable(name), contents.size(),
-            size);
-    return contents;
-  }
-
-  JobImage::Expectation Expectation(const json& entry) {
-    const json& layout = entry.at("layout");
-    if (layout.at("dtype") != "int8") {
-      Fail(ErrorKind::kUnsupported, "only int8 outputs can be compared, not {}",
-           layout.at("dtype").dump());
-    }
-    Member(layout, "c2", 16, 16);
-    const auto dimension = [&](int i) {
-      return Number(layout.at("shape").at(i), "shape", 1, 65536);
-    };
-    JobImage::Expectation cube{
-        .address = static_cast<uint32_t>(Member(entry, "address")),
-        .contents = Contents(entry),
-        .channels =
-            dimension(0) + (layout.contains("tail_channels") ? Member(layout, "tail_channels") : 0),
-        .height = dimension(1),
-        .width = dimension(2),
-        .offset = Member(layout, "offset"),
-        .row_stride = Member(layout, "row_stride"),
-        .group_stride = Member(layout, "group_stride"),
-        .tolerance = static_cast<int>(Member(entry, "tolerance", 0, 255))};
-    const auto size = static_cast<int64_t>(cube.contents.size());
-    Require(cube.channels <= size / cube.height / cube.width &&
-                cube.Position(cube.channels - 1, cube.height - 1, cube.width - 1) < size &&
-                cube.Position(std::max<int64_t>(cube.channels / 16 * 16 - 1, 0), cube.height - 1,
-                              cube.width - 1) < size,
-            "an expected output's layout reaches past its {} bytes", size);
-    return cube;
-  }
-
-  fs::path folder_;
-  size_t total_bytes_ = 0;
-};
-
-}  // namespace
-
-JobImage LoadJobImage(const std::string& path) {
-  std::error_code unreadable;
-  const fs::path file =
-      fs::is_regular_file(path, unreadable) ? fs::path(path) : fs::path(path) / "job.json";
-  const Bytes text = ReadFile(file);
-  return WithContext(file, [&] {
-    try {
-      const json job = json::parse(text, [](int depth, json::parse_event_t, json&) {
-        Require(depth <= kMaxNesting, "nested deeper than the limit of {}", kMaxNesting);
-        return true;
+  size_t count = 0;
+  for (const JobImage::Submit& submit : image.submits) {
+    NpuStep step{.chained = submit.chained};
+    for (const hw::TaskLocation& location : submit.tasks) {
+      WithContext(fmt::format("task {}", count++), [&] {
+        Task& task = step.tasks.emplace_back(TaskFromWords(image.WordsOf(location)));
+        for (size_t i = 0; i < task.words.size(); ++i) {
+          if (const auto at = image.TargetOf(task.words[i])) task.relocations.push_back({i, *at});
+        }
       });
-      return Loader(file.parent_path()).Load(job);
-    } catch (const json::exception& error) {
-      Fail(ErrorKind::kInput, "{}", Printable(error.what()));
     }
-  });
+    program.steps.emplace_back(std::move(step));
+  }
+  return program;
 }
 
 }  // namespace rocket

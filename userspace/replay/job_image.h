@@ -1,14 +1,15 @@
 // SPDX-License-Identifier: MIT
 // A job recorded from any generator: memory contents, tasks, and the output to expect.
-// docs/cli.md describes the folder.
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "userspace/base/bytes.h"
 #include "userspace/hw/command.h"
+#include "userspace/program/program.h"
 
 namespace rocket {
 
@@ -16,32 +17,43 @@ struct JobImage {
   struct Region {
     uint32_t address;
     Bytes contents;
+    std::string name;
   };
 
   struct Submit {
     bool chained;
     std::vector<hw::TaskLocation> tasks;
+    bool never_completes = false;  // It writes its output, and then times out.
   };
 
-  // An int8 cube at `address`. The bytes between its elements are not compared.
+  // A cube of int8 or fp16 at `address`. The bytes between its elements are not compared.
   struct Expectation {
     uint32_t address;
     Bytes contents;
+    int element_bytes;
     int64_t channels, height, width;
     int64_t offset, row_stride, group_stride;
     int tolerance;
 
+    int64_t lanes() const { return 16 / element_bytes; }
     int64_t Position(int64_t channel, int64_t y, int64_t x) const {
-      return offset + channel / 16 * group_stride + y * row_stride + x * 16 + channel % 16;
+      return offset + channel / lanes() * group_stride + y * row_stride + x * 16 +
+             channel % lanes() * element_bytes;
     }
   };
 
   std::vector<Region> regions;
   std::vector<Submit> submits;
   std::vector<Expectation> expectations;
+
+  // The region that holds all `size` bytes. Without one, `what` is named in an Error.
+  BufferRef Locate(const char* what, uint32_t address, size_t size) const;
+  std::vector<uint64_t> WordsOf(hw::TaskLocation task) const;
+  // Where the word points, if it holds an address in use.
+  std::optional<BufferRef> TargetOf(uint64_t word) const;
 };
 
-// `path` is the folder, or the job.json in it.
-JobImage LoadJobImage(const std::string& path);
+// With a buffer for each region, and a step for each submit. It has no tensors.
+Program ToProgram(const JobImage& image);
 
 }  // namespace rocket

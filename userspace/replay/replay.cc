@@ -2,88 +2,93 @@
 #include "userspace/replay/replay.h"
 
 #include <algorithm>
-#include <cstdlib>
-#include <set>
+#include <cmath>
+#include <map>
 
 #include "userspace/base/error.h"
+#include "userspace/base/half.h"
+#include "userspace/program/verify.h"
 
 namespace rocket {
 namespace {
 
 // The image's regions as buffers of a device.
-class Placement {
+class Upload {
  public:
-  Placement(Device& device, std::vector<JobImage::Region> regions) : regions_(std::move(regions)) {
-    for (const JobImage::Region& region : regions_) {
+  Upload(Device& device, const JobImage& image) : image_(image) {
+    for (const JobImage::Region& region : image.regions) {
       buffers_.push_back(device.CreateBuffer(region.contents.size()));
     }
-  }
-
-  // Moves the task's address fields, and returns its own new place.
-  hw::TaskLocation Relocate(hw::TaskLocation task) {
-    const Place place = Find("a task", task.address, size_t{task.words} * 8);
-    Bytes& contents = regions_[place.region].contents;
-    for (uint32_t i = 0; i < task.words; ++i) {
-      if (!relocated_.insert(task.address + i * 8).second) continue;
-      auto command = hw::Command::FromWord(Load<uint64_t>(contents, place.offset + i * 8));
-      const hw::Register* reg = hw::FindRegister(command.offset);
-      if (reg == nullptr || reg->block->target != command.target || command.value == 0 ||
-          reg->fields[0]->encoding != hw::Encoding::kAddress) {
-        continue;
-      }
-      command.value = Address(Find(reg->name, command.value, 1));
-      Store(contents, place.offset + i * 8, command.word());
+    moved_.resize(buffers_.size());
+    for (const JobImage::Submit& submit : image.submits) {
+      for (const hw::TaskLocation& task : submit.tasks) Relocate(task);
     }
-    return {Address(place), task.words};
-  }
-
-  std::vector<Buffer*> Upload() {
-    std::vector<Buffer*> all;
-    for (size_t i = 0; i < regions_.size(); ++i) {
-      buffers_[i]->CopyIn(regions_[i].contents);
-      all.push_back(buffers_[i].get());
+    for (size_t i = 0; i < buffers_.size(); ++i) {
+      Bytes contents = image.regions[i].contents;
+      for (const auto& [offset, word] : moved_[i]) Store(contents, offset, word);
+      buffers_[i]->CopyIn(contents);
     }
-    return all;
   }
 
-  void Read(uint32_t address, size_t size, const std::function<void(ByteView)>& reader) {
-    const Place place = Find("an expected output", address, size);
-    buffers_[place.region]->Read(place.offset, size, reader);
+  Job JobOf(const JobImage::Submit& submit, std::optional<int> core) const {
+    Job job{submit.tasks, submit.chained, core};
+    for (hw::TaskLocation& task : job.tasks) {
+      task.address = Address(image_.Locate("a task", task.address, 1));
+    }
+    for (const auto& buffer : buffers_) job.writes.push_back(buffer.get());
+    return job;
+  }
+
+  Bytes Download(size_t region) const {
+    Bytes contents = buffers_[region]->CopyOut();
+    for (const auto& [offset, word] : moved_[region]) {
+      Store(contents, offset, Load<uint64_t>(image_.regions[region].contents, offset));
+    }
+    return contents;
   }
 
  private:
-  struct Place {
-    size_t region;
-    size_t offset;
-  };
+  uint32_t Address(BufferRef at) const { return buffers_[at.buffer]->address() + at.offset; }
 
-  Place Find(const char* what, uint32_t address, size_t size) const {
-    for (size_t i = 0; i < regions_.size(); ++i) {
-      const size_t offset = address - regions_[i].address;
-      if (address >= regions_[i].address && offset + size <= regions_[i].contents.size()) {
-        return {i, offset};
+  void Relocate(hw::TaskLocation task) {
+    BufferRef at = image_.Locate("a task", task.address, 1);
+    for (const uint64_t word : image_.WordsOf(task)) {
+      if (const std::optional<BufferRef> target = image_.TargetOf(word)) {
+        auto command = hw::Command::FromWord(word);
+        command.value = Address(*target);
+        moved_[at.buffer][at.offset] = command.word();
       }
+      at.offset += sizeof(word);
     }
-    Fail(ErrorKind::kInput, "{} at {:#x} lies outside the job's buffers", what, address);
   }
 
-  uint32_t Address(Place place) const { return buffers_[place.region]->address() + place.offset; }
-
-  std::vector<JobImage::Region> regions_;
+  const JobImage& image_;
   std::vector<std::unique_ptr<Buffer>> buffers_;
-  std::set<uint32_t> relocated_;
+  std::vector<std::map<int64_t, uint64_t>> moved_;
 };
+
+bool EndedWell(const JobImage::Submit& submit, const JobResult& job) {
+  return job.status == JobStatus::kDone ||
+         (submit.never_completes && job.status == JobStatus::kTimedOut);
+}
 
 void Compare(const JobImage::Expectation& cube, ByteView actual, ReplayResult& result) {
   for (int64_t i = 0; i < cube.channels * cube.height * cube.width; ++i) {
     const int64_t channel = i / cube.width / cube.height;
     const int64_t y = i / cube.width % cube.height;
     const int64_t x = i % cube.width;
-    const int got = Load<int8_t>(actual, cube.Position(channel, y, x));
-    const int want = Load<int8_t>(cube.contents, cube.Position(channel, y, x));
+    const auto value = [&](ByteView bytes) -> double {
+      const int64_t at = cube.Position(channel, y, x);
+      return cube.element_bytes == 1 ? Load<int8_t>(bytes, at)
+                                     : FromHalf(Load<uint16_t>(bytes, at));
+    };
+    const double got = value(actual);
+    const double want = value(cube.contents);
     ++result.compared;
-    result.largest_difference = std::max(result.largest_difference, std::abs(got - want));
-    if (std::abs(got - want) > cube.tolerance && result.wrong++ == 0) {
+    if (got == want || (std::isnan(got) && std::isnan(want))) continue;
+    const double difference = std::isnan(got - want) ? INFINITY : std::abs(got - want);
+    result.largest_difference = std::max(result.largest_difference, difference);
+    if (difference > cube.tolerance && result.wrong++ == 0) {
       result.first_wrong =
           fmt::format("channel {}, row {}, column {} is {}, not {}", channel, y, x, got, want);
     }
@@ -92,22 +97,28 @@ void Compare(const JobImage::Expectation& cube, ByteView actual, ReplayResult& r
 
 }  // namespace
 
-ReplayResult Replay(Device& device, JobImage image, std::optional<int> core) {
-  Placement placement(device, std::move(image.regions));
-  for (JobImage::Submit& submit : image.submits) {
-    for (hw::TaskLocation& task : submit.tasks) task = placement.Relocate(task);
+ImageRun RunImage(Device& device, const JobImage& image, std::optional<int> core) {
+  const Upload upload(device, image);
+  ImageRun run;
+  for (const JobImage::Submit& submit : image.submits) {
+    run.jobs.push_back(device.Run(upload.JobOf(submit, core)));
+    if (!EndedWell(submit, run.jobs.back())) break;
+    if (run.jobs.back().status != JobStatus::kDone) device.Rest();
   }
-  const std::vector<Buffer*> buffers = placement.Upload();
-  for (size_t i = 0; i < image.submits.size(); ++i) {
-    const JobImage::Submit& submit = image.submits[i];
-    const JobResult job = device.Run({submit.tasks, submit.chained, core, {}, buffers});
-    if (job.status != JobStatus::kDone) Fail(ErrorKind::kDevice, "submit {}: {}", i, Describe(job));
-  }
+  for (size_t i = 0; i < image.regions.size(); ++i) run.regions.push_back(upload.Download(i));
+  return run;
+}
 
-  ReplayResult result;
+ReplayResult Replay(Device& device, const JobImage& image, std::optional<int> core) {
+  ReplayResult result{.warnings = VerifyForeign(ToProgram(image))};
+  const ImageRun run = RunImage(device, image, core);
+  const size_t last = run.jobs.size() - 1;
+  if (!EndedWell(image.submits[last], run.jobs[last])) {
+    Fail(ErrorKind::kDevice, "submit {}: {}", last, Describe(run.jobs[last]));
+  }
   for (const JobImage::Expectation& cube : image.expectations) {
-    placement.Read(cube.address, cube.contents.size(),
-                   [&](ByteView actual) { Compare(cube, actual, result); });
+    const BufferRef at = image.Locate("an expected output", cube.address, cube.contents.size());
+    Compare(cube, ByteView(run.regions[at.buffer]).subspan(at.offset), result);
   }
   return result;
 }

@@ -9,15 +9,25 @@
 
 namespace rocket {
 
+// What running a job image gave.
+struct ImageRun {
+  std::vector<JobResult> jobs;  // One for each submit, up to one that failed.
+  std::vector<Bytes> regions;
+};
+
+// A device chooses its own addresses, so the address fields of the command words are moved to
+// match. The regions come back with them as they were.
+ImageRun RunImage(Device& device, const JobImage& image, std::optional<int> core);
+
 struct ReplayResult {
   int64_t compared = 0;
   int64_t wrong = 0;  // Beyond the tolerance.
-  int largest_difference = 0;
+  double largest_difference = 0;
   std::string first_wrong;
+  std::vector<std::string> warnings;  // The verifier's.
 };
 
-// Runs the image and compares its outputs. A device chooses its own addresses, so the address
-// fields of the command words are moved to match. A job that does not complete is an Error.
-ReplayResult Replay(Device& device, JobImage image, std::optional<int> core);
+// Verifies the image, runs it and compares its outputs. A job that fails is an Error.
+ReplayResult Replay(Device& device, const JobImage& image, std::optional<int> core);
 
 }  // namespace rocket

@@ -1,17 +1,15 @@
 // SPDX-License-Identifier: MIT
 #include "userspace/replay/replay.h"
 
-#include <nlohmann/json.hpp>
-
 #include "userspace/base/file.h"
 #include "userspace/base/testing.h"
 #include "userspace/device/open.h"
+#include "userspace/replay/job_folder.h"
 #include "userspace/sim/sample_task.h"
 
 namespace rocket {
 namespace {
 
-using nlohmann::json;
 using sim::SampleTask;
 
 class JobFolder : public testing::Test {
@@ -24,30 +22,31 @@ class JobFolder : public testing::Test {
     for (const hw::TaskLocation& task : {SampleTask::kFirst, SampleTask::kSecond}) {
       job_["submits"][0]["tasks"].push_back({{"address", task.address}, {"words", task.words}});
     }
-    json& expect = job_["expect"][0] = Entry("out", SampleTask::kOutput, SampleTask::Expected());
+    Json& expect = job_["expect"][0] = Entry("out", SampleTask::kOutput, SampleTask::Expected());
     expect["tolerance"] = 0;
     expect["layout"] = {{"dtype", "int8"}, {"c2", 16},          {"shape", {32, 8, 8}},
                         {"offset", 0},     {"row_stride", 128}, {"group_stride", 1024}};
   }
 
-  json Entry(const std::string& name, uint32_t address, const Bytes& bytes) const {
+  Json Entry(const std::string& name, uint32_t address, const Bytes& bytes) const {
     WriteFile(folder_ + name, bytes);
     return {{"file", name}, {"address", address}, {"size", bytes.size()}};
   }
 
   ReplayResult Run(const std::string& text) const {
     WriteFile(folder_ + "job.json", ToBytes(text));
-    return Replay(*OpenDevice("sim"), LoadJobImage(folder_), 1);
+    const std::string file = JobFileOf(folder_);
+    return Replay(*OpenDevice("sim"), LoadJobFolder(file, ReadJson(file)), 1);
   }
 
-  ReplayResult RunWith(const char* pointer, const json& value) const {
-    json changed = job_;
-    changed[json::json_pointer(pointer)] = value;
+  ReplayResult RunWith(const char* pointer, const Json& value) const {
+    Json changed = job_;
+    changed[Json::json_pointer(pointer)] = value;
     return Run(changed.dump());
   }
 
   std::string folder_ = testing::TempDir() + "/";
-  json job_;
+  Json job_;
 };
 
 TEST_F(JobFolder, RunsAtTheDevicesOwnAddresses) {
@@ -72,9 +71,12 @@ TEST_F(JobFolder, NamesWhatIsWrongWithIt) {
   EXPECT_ERROR(RunWith("/buffers/0/size", 5), "has 2048 bytes, not 5");
   EXPECT_ERROR(RunWith("/buffers/0/file", "../x"), "not in the job's folder");
   EXPECT_ERROR(RunWith("/buffers/0/address", -1), "address must be a whole number");
-  EXPECT_ERROR(RunWith("/expect", json::array()), "at least one entry");
+  EXPECT_ERROR(RunWith("/expect", Json::array()), "at least one entry");
   EXPECT_ERROR(RunWith("/expect/0/layout/row_stride", 256), "reaches past");
-  EXPECT_ERROR(RunWith("/expect/0/layout/dtype", "fp16"), "only int8");
+  EXPECT_ERROR(RunWith("/expect/0/layout/dtype", "int4"), "only int8 and float16");
+  EXPECT_ERROR(RunWith("/expect/0/layout/dtype", "float16"), "c2 must be");
+  EXPECT_ERROR(RunWith("/buffers/0/address", 0x10400),
+               "task 0: CNA.feature_address at 0x10000 lies outside");
   EXPECT_ERROR(RunWith("/submits/0/tasks/0/address", 16), "0x10");
   EXPECT_ERROR(RunWith("/submits/0/tasks/0/words", 100), "timed out");
 }

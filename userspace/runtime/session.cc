@@ -33,7 +33,7 @@ Session::Session(Device& device, Program program, std::optional<int> core)
 
 // Writes the step's command buffer: addresses filled in, and each task linked to the next.
 Job Session::Link(const NpuStep& step) {
-  Job job{.chained = true, .core = core_};
+  Job job{.chained = step.chained, .core = core_};
   size_t size = 0;
   for (const Task& task : step.tasks) {
     const auto words = static_cast<uint32_t>(task.words.size() + hw::kTrailerWords);
@@ -53,8 +53,9 @@ Job Session::Link(const NpuStep& step) {
       command.value = buffers_[relocation.target.buffer]->address() + relocation.target.offset;
       words[first + relocation.word] = command.word();
     }
-    const auto trailer = hw::Trailer(
-        task.blocks, i + 1 < job.tasks.size() ? std::optional(job.tasks[i + 1]) : std::nullopt);
+    const bool links = step.chained && i + 1 < job.tasks.size();
+    const auto trailer =
+        hw::Trailer(task.blocks, links ? std::optional(job.tasks[i + 1]) : std::nullopt);
     words.insert(words.end(), trailer.begin(), trailer.end());
     words.resize(RoundUp(words.size(), 2));
   }

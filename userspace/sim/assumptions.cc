@@ -50,6 +50,7 @@ std::span<const Question> Questions() {
       {"row-end-low", {"ignored", "matters"}},
       {"extra-lanes", {"unread", "summed"}},
       {"rounded-stride", {"register", "plane"}},
+      {"zero-point-byte", {"plus-128", "minus-128"}},
       {"pointer-bit-0", {"blank", "no-effect"}},
       {"wide-output", {"cleared-by-recovery", "survives-recovery"}},
   };

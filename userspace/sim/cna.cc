@@ -65,6 +65,10 @@ std::vector<int16_t> Cna::FetchWeights() const {
       }
     }
   }
+  if (out_.depthwise && task_.Assumes("zero-point-byte", "plus-128")) {
+    // The vendor's global average has 127 and 0x80 for every weight, and a bias to match 255.
+    std::replace(weights.begin() + taps() * channels_, weights.end(), -128, 128);
+  }
   return weights;
 }
 

@@ -4,7 +4,7 @@
 
 #include "userspace/graph/tensor.h"
 
-namespace rocket::cli {
+namespace rocket {
 
 bool IsNpy(ByteView file);
 
@@ -13,4 +13,4 @@ Bytes DecodeNpy(ByteView file, const Tensor& tensor);
 
 Bytes EncodeNpy(const Tensor& tensor, ByteView data);
 
-}  // namespace rocket::cli
+}  // namespace rocket

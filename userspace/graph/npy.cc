@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "tools/cli/npy.h"
+#include "userspace/graph/npy.h"
 
 #include <algorithm>
 #include <charconv>
@@ -7,16 +7,12 @@
 
 #include "userspace/base/error.h"
 
-namespace rocket::cli {
+namespace rocket {
 namespace {
 
 constexpr std::string_view kMagic = "\x93NUMPY";
 constexpr size_t kLengthOffset = kMagic.size() + 2;
 constexpr size_t kDataAlignment = 64;
-
-std::string_view AsText(ByteView bytes) {
-  return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
-}
 
 // A type's code without its byte order, such as "f4".
 std::string Code(DataType type) {
@@ -125,4 +121,4 @@ Bytes EncodeNpy(const Tensor& tensor, ByteView data) {
   return file;
 }
 
-}  // namespace rocket::cli
+}  // namespace rocket

@@ -1,0 +1,62 @@
+// SPDX-License-Identifier: MIT
+#include "userspace/evidence/stream.h"
+
+#include "userspace/base/file.h"
+#include "userspace/compiler/compile.h"
+#include "userspace/evidence/vendor_case.h"
+#include "userspace/evidence/words.h"
+#include "userspace/import/model.h"
+#include "userspace/program/task_fields.h"
+#include "userspace/replay/job_folder.h"
+#include "userspace/replay/report_file.h"
+
+namespace rocket::evidence {
+namespace {
+
+Program OfReport(const TestReport& report) {
+  Program all;
+  for (const TestReport::Result& result : report.results) {
+    if (!result.job) continue;
+    Program one = ToProgram(result.job->image);
+    for (Task& task : std::get<NpuStep>(one.steps[0]).tasks) {
+      for (Task::Relocation& relocation : task.relocations) {
+        relocation.target.buffer += static_cast<int>(all.buffers.size());
+      }
+    }
+    all.steps.push_back(std::move(one.steps[0]));
+    for (BufferPlan& buffer : one.buffers) {
+      buffer.name = result.name + "/" + buffer.name;
+      all.buffers.push_back(std::move(buffer));
+    }
+  }
+  return all;
+}
+
+Program OfJson(const std::string& path, const std::string& plan) {
+  const Json file = ReadJson(path);
+  if (IsTestReport(file)) return OfReport(LoadTestReport(path, file));
+  if (file.contains("submits")) {
+    const JobImage image = LoadJobFolder(path, file);
+    return WithContext(path, [&] { return ToProgram(image); });
+  }
+  return ReadingJson(path, [&] {
+    if (IsVendorCase(file)) return VendorProgram(file, plan);
+    Require(file.contains("tasks") && !file["tasks"].is_null(), "it holds no command words");
+    NpuStep step;
+    for (const Json& task : List(file, "tasks")) step.tasks.push_back(TaskFromWords(WordsOf(task)));
+    return Program{.steps = {step}};
+  });
+}
+
+}  // namespace
+
+Program LoadStream(const std::string& path, const StreamOptions& options) {
+  const std::string file = JobFileOf(path);
+  const Bytes contents = ReadFile(file);
+  if (LooksLikeJson(contents)) return OfJson(file, options.plan);
+  if (LooksLikeModel(contents)) return Compile(LoadModel(file), options.compile);
+  return WithContext(file,
+                     [&] { return Program{.steps = {SplitIntoTasks(ParseWords(contents))}}; });
+}
+
+}  // namespace rocket::evidence

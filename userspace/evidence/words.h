@@ -1,0 +1,22 @@
+// SPDX-License-Identifier: MIT
+// Command words as people save them.
+#pragma once
+
+#include <vector>
+
+#include "userspace/base/json.h"
+#include "userspace/program/program.h"
+
+namespace rocket::evidence {
+
+// Little-endian binary, or text with 16 hexadecimal digits to a word. In text, "0x", "_" and ","
+// are allowed, as are labels that end in ":" and comments from "#".
+std::vector<uint64_t> ParseWords(ByteView file);
+
+// A JSON list of such text words.
+std::vector<uint64_t> WordsOf(const Json& list);
+
+// A task ends with the words that enable its blocks. Fails if no word writes a known register.
+NpuStep SplitIntoTasks(const std::vector<uint64_t>& words);
+
+}  // namespace rocket::evidence
