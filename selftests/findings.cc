@@ -139,6 +139,7 @@ void AddFindings(Cases& cases, int core) {
 void AddRecovery(Cases& cases, int core) {
   Add(cases, core, "hang.last-pass-modulo-32", LastPassFromModulo32,
       "BS_OW_CFG chosen from oc % 32 times out with 32 of 56 channels; the next job works.");
+  cases.back().hangs = true;
 }
 
 }  // namespace rocket::selftest

@@ -7,7 +7,9 @@
 
 namespace rocket::selftest {
 
-void Context::Note(const std::string& text) { out_ << "# " << Printable(text) << '\n'; }
+void Context::Note(const std::string& text) {
+  out_ << "# " << notes_.emplace_back(Printable(text)) << '\n' << std::flush;
+}
 
 Cases Matching(const Cases& cases, const std::string& pattern) {
   const bool is_glob = pattern.find_first_of("*?[") != std::string::npos;
@@ -19,18 +21,19 @@ Cases Matching(const Cases& cases, const std::string& pattern) {
   return matching;
 }
 
-bool RunCases(const Cases& cases, Device& device, std::ostream& out) {
+bool RunCases(const Cases& cases, Device& device, std::ostream& out, Observer* observer) {
   out << "1.." << cases.size() << '\n';
   size_t number = 0;
   size_t failures = 0;
   for (const Case& one : cases) {
-    Context context(device, out);
+    Context context(observer != nullptr ? observer->Before(one, device) : device, out);
     try {
       one.run(context);
     } catch (const std::exception& error) {
       context.Check(false, "{}", error.what());
     }
-    if (context.failed()) context.Note("expected: " + one.description);
+    if (context.failed()) context.Note("the case: " + one.description);
+    if (observer != nullptr) observer->After(one, context);
     failures += context.failed();
     // Flushed, so that the last line is there if the next case takes the board down.
     out << (context.failed() ? "not ok " : "ok ") << ++number << ' ' << one.name << '\n'

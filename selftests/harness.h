@@ -21,7 +21,12 @@ class Context {
   Device& device() const { return device_; }
   bool failed() const { return failed_; }
 
+  const std::vector<std::string>& notes() const { return notes_; }
+  const std::string& answer() const { return answer_; }
+
   void Note(const std::string& text);
+  // For a probe: the hypothesis that held.
+  void Conclude(const std::string& answer) { answer_ = answer; }
 
   template <typename... Args>
   void Check(bool ok, fmt::format_string<Args...> complaint, Args&&... args) {
@@ -34,12 +39,15 @@ class Context {
   Device& device_;
   std::ostream& out_;
   bool failed_ = false;
+  std::vector<std::string> notes_;
+  std::string answer_;
 };
 
 struct Case {
   std::string name;
   std::string description;
   std::function<void(Context&)> run;
+  bool hangs = false;  // It may hang a core on purpose.
 };
 
 using Cases = std::vector<Case>;
@@ -47,7 +55,15 @@ using Cases = std::vector<Case>;
 // `pattern` is any part of a name, or with * ? [ a glob for the whole of it.
 Cases Matching(const Cases& cases, const std::string& pattern);
 
+class Observer {
+ public:
+  virtual ~Observer() = default;
+  // Returns the view of `device` that the case is to use.
+  virtual Device& Before(const Case& one, Device& device) = 0;
+  virtual void After(const Case& one, const Context& context) = 0;
+};
+
 // Prints the plan and each result. True if all passed.
-bool RunCases(const Cases& cases, Device& device, std::ostream& out);
+bool RunCases(const Cases& cases, Device& device, std::ostream& out, Observer* observer = nullptr);
 
 }  // namespace rocket::selftest

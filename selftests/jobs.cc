@@ -168,7 +168,7 @@ void AddJobs(Cases& cases) {
 void AddWaits(Cases& cases) {
   cases.push_back({"driver.hang.endless-chain",
                    "A hung job is busy, then timed out, and the job behind it runs.",
-                   BusyThenTimedOut});
+                   BusyThenTimedOut, true});
 }
 
 }  // namespace rocket::selftest

@@ -1,11 +1,17 @@
 // SPDX-License-Identifier: MIT
 // The command line of `rocket-test`.
+#include <fmt/format.h>
+
 #include <CLI/CLI.hpp>
 #include <iostream>
 
+#include "selftests/probes/probe.h"
+#include "selftests/reporter.h"
 #include "selftests/suites.h"
+#include "selftests/system_facts.h"
 #include "userspace/base/error.h"
 #include "userspace/base/text.h"
+#include "userspace/base/version.h"
 #include "userspace/device/open.h"
 
 namespace rocket::selftest {
@@ -20,12 +26,15 @@ struct Options {
   std::optional<int> core;
   std::vector<int> channels{56, 88, 120, 20, 50, 60, 90, 114, 1001};
   bool list = false;
+  bool probe = false;
+  std::string report;
   std::string pattern;
 };
 
 // The cases that hang a core come last, so that a board which does not recover has said the rest.
 Cases Plan(const DeviceInfo& device, const Options& options) {
   const std::vector<int> cores = options.core ? std::vector{*options.core} : device.cores;
+  if (options.probe) return ProbeCases(cores.at(0), options.pattern, options.list);
   const bool test_driver = !device.is_sim && !options.core;
   Cases cases;
   for (const int core : cores) {
@@ -43,6 +52,9 @@ Cases Plan(const DeviceInfo& device, const Options& options) {
 }
 
 int Run(const Options& options) {
+  const bool reports = !options.report.empty();
+  TestReport start;
+  if (reports) start = {SystemFacts(), DeviceTreeFacts("/sys/firmware/devicetree/base")};
   std::string why_sim;
   std::unique_ptr<Device> device;
   try {
@@ -50,6 +62,8 @@ int Run(const Options& options) {
   } catch (const Error& error) {
     if (error.kind() != ErrorKind::kDevice) throw;
     std::cout << "KTAP version 1\n1..0 # SKIP " << Printable(error.what()) << '\n';
+    start.system["no device"] = error.what();
+    if (reports) SaveTestReport(options.report, start);
     return kSkipped;
   }
   if (options.core) device->RequireCore(*options.core);
@@ -62,11 +76,18 @@ int Run(const Options& options) {
     for (const Case& one : cases) std::cout << fmt::format("{:38} {}\n", one.name, one.description);
     return kPassed;
   }
+  start.system["device"] = info.name;
+  start.system["cores"] = fmt::format("{}", fmt::join(info.cores, ", "));
+  if (!why_sim.empty()) start.system["no device"] = why_sim;
+  const auto reporter = reports ? std::make_unique<Reporter>(options.report, start) : nullptr;
+
   std::cout << "KTAP version 1\n";
   if (!why_sim.empty()) std::cout << "# " << why_sim << ". Using the simulator.\n";
   std::cout << "# device: " << Printable(info.name)
             << (info.is_sim ? ", a model of the NPU; the driver's cases need a node\n" : "\n");
-  return RunCases(cases, *device, std::cout) ? kPassed : kFailed;
+  const bool passed = RunCases(cases, *device, std::cout, reporter.get());
+  if (reporter) reporter->Finish();
+  return passed ? kPassed : kFailed;
 }
 
 int Main(int argc, char** argv) {
@@ -81,6 +102,10 @@ int Main(int argc, char** argv) {
       ->allow_extra_args(false)
       ->check(CLI::Range(1, kMaxSweepChannels))
       ->capture_default_str();
+  app.add_flag("--probe", options.probe, "Run the experiments that settle open questions instead");
+  app.add_option("--report", options.report, "Save the results, and each failed job, in this file")
+      ->type_name("FILE");
+  app.set_version_flag("--version", kVersion);
   app.add_flag("--list", options.list, "Name the cases and run none");
   app.add_option("PATTERN", options.pattern, "Only cases whose name has this part, or a glob");
   try {

@@ -55,11 +55,11 @@ def _is_complaint(line: str) -> bool:
     return int(match[1]) % 8 <= WARNING_LEVEL and not HARMLESS.fullmatch(match[2])
 
 
-def _option(path: Path) -> str:
-    return str(path).replace(",", ",,")
+def _option(value: Path | str) -> str:
+    return str(value).replace(",", ",,")
 
 
-def _qemu_command(work: Path, shares: Sequence[Path]) -> list[str]:
+def _qemu_command(work: Path, shares: Sequence[Path], settings: str) -> list[str]:
     kernel_options = "console=ttyAMA0 console_msg_format=syslog loglevel=7 oops=panic panic=-1"
     command = [str(paths.QEMU), "-nodefaults", "-no-reboot", "-display", "none"]
     command += ["-M", "virt,gic-version=2", "-cpu", "cortex-a72", "-smp", "2", "-m", "2G"]
@@ -67,7 +67,7 @@ def _qemu_command(work: Path, shares: Sequence[Path]) -> list[str]:
     command += ["-dtb", str(work / "machine.dtb"), "-initrd", str(work / "root.cpio")]
     command += ["-serial", f"file:{work / 'console'}", "-device", "virtio-serial-device"]
     bridge = f"model-bridge,library={_option(paths.MODEL)},base=0x26000000,size=0x2000000"
-    command += ["-device", bridge]
+    command += ["-device", f"{bridge},options={_option(settings)}"]
     for port in PORTS:
         command += ["-chardev", f"file,id={port},path={_option(work / port)}"]
         command += ["-device", f"virtserialport,chardev={port},name={port}"]
@@ -96,12 +96,12 @@ def _lines(path: Path) -> list[str]:
     return path.read_text(errors="replace").splitlines()
 
 
-def boot(work: Path, shares: Sequence[Path], timeout: float) -> Outcome:
+def boot(work: Path, shares: Sequence[Path], settings: str, timeout: float) -> Outcome:
     """`work` holds machine.dtb and root.cpio."""
     for name in [*PORTS, "console"]:
         (work / name).touch()
     with (work / "qemu").open("wb") as log:
-        command = _qemu_command(work, shares)
+        command = _qemu_command(work, shares, settings)
         with subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=log, stderr=log) as qemu:
             try:
                 ended = _relay(qemu, work, timeout)

@@ -39,6 +39,7 @@ def _parse(arguments: Sequence[str]) -> argparse.Namespace:
         help="a folder to appear at the same path, writable")  # fmt: skip
     add("--device-tree", type=Path, default=paths.ROOT / "dts/test-machine.dts", metavar="DTS",
         help="another tree, which may include test-machine.dts")  # fmt: skip
+    add("--sim", default="", metavar="SETTINGS", help="for the model, such as floor=enable-bit")
     add("--timeout", type=float, default=900, metavar="SECONDS", help="default: %(default)s")
     add("--log", action="store_true", help="print the kernel's log and the model's afterwards")
     add("--no-build", action="store_true", help="boot what 'tools/build machine' last built")
@@ -70,7 +71,7 @@ def _run(options: argparse.Namespace) -> int:
         work = Path(folder)
         images.compile_device_tree(options.device_tree, work / "machine.dtb")
         images.pack_root(options.command, options.share, work, work / "root.cpio")
-        outcome = boot.boot(work, options.share, options.timeout)
+        outcome = boot.boot(work, options.share, options.sim, options.timeout)
 
     remarks = outcome.console + outcome.qemu if options.log else []
     if outcome.status != 0:

@@ -13,7 +13,7 @@ namespace rocket {
 // What a tile's channels share. Each channel's gain follows from its scale.
 struct Scaling {
   int positive_shift;
-  int negative_shift;
+  int negative_shift;  // Ours follows from the output form.
   int multiplier;
   int shift;
   // The vendor's table for a layer with one scale: no gains, and one weight zero point for all.

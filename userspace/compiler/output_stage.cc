@@ -24,6 +24,10 @@ constexpr double kLeastGain = 0x1p-32;
 constexpr int kFloorShift = 4;
 constexpr int kFloorExtraShift = 12;
 
+int NegativeShift(int positive_shift, OutputForm form) {
+  return positive_shift + (form == OutputForm::kEqualShifts ? 0 : kFloorExtraShift);
+}
+
 // Sets the shift and multiplier that the channels share. Their gains then follow.
 void ChooseScaling(OutputStage& stage, double largest, bool one_gain, OutputForm form) {
   if (one_gain) {
@@ -36,8 +40,7 @@ void ChooseScaling(OutputStage& stage, double largest, bool one_gain, OutputForm
     stage.positive_shift = std::clamp(-13 - std::ilogb(unit), 0, 15);
     stage.multiplier = Multiplier::Nearest(std::ldexp(unit, stage.positive_shift));
   }
-  stage.negative_shift =
-      stage.positive_shift + (form == OutputForm::kEqualShifts ? 0 : kFloorExtraShift);
+  stage.negative_shift = NegativeShift(stage.positive_shift, form);
 }
 
 double WantedGain(const ConvLayer& layer, int channel) {
@@ -199,7 +202,7 @@ OutputStage OutputStageWith(const ConvLayer& layer, ChannelRange range, OutputFo
                             const Scaling& scaling) {
   OutputStage stage{.channels = std::vector<OutputStage::Channel>(range.count, {0, 1, false}),
                     .positive_shift = scaling.positive_shift,
-                    .negative_shift = scaling.negative_shift,
+                    .negative_shift = NegativeShift(scaling.positive_shift, form),
                     .multiplier = {scaling.multiplier, scaling.shift},
                     .biases_only = scaling.biases_only};
   DeclineUnless(scaling.multiplier > 0, "the multiplier is not positive");

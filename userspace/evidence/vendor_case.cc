@@ -36,7 +36,7 @@ Task LoadTask(const Json& file, size_t index) {
     Require(word < task.words.size() && task.words[word] == words[word],
             "task {} has no register write at word {}", index, word);
     task.relocations.push_back(
-        {word, {IndexOf(file, relocation.at("tensor")), Member(relocation, "offset")}});
+        {word, {IndexOf(file, relocation.at("tensor")), hw::Command::FromWord(words[word]).value}});
   }
   return task;
 }

@@ -23,6 +23,11 @@ class Examiner {
       const BufferPlan& buffer = program.buffers[i];
       written_[i].Mark(0, buffer.written_outside ? buffer.size : std::ssize(buffer.constants));
     }
+    for (const auto& [id, cube] : program.cubes) {
+      if (cube.layout.interleaved) continue;
+      cubes_[{cube.start.buffer, cube.start.offset}] = {
+          cube.layout.Size(program.tensors.at(id).batch()), cube.layout.Offset(0, 1)};
+    }
     for (const Fill& fill : program.fills) {
       if (InBounds("a fill", fill.start, fill.size)) {
         written_[fill.start.buffer].Mark(fill.start.offset, fill.size, fill.value);
@@ -96,11 +101,18 @@ class Examiner {
   void Visit(const NpuStep& step) {
     TaskFields task;
     std::optional<TaskFields> before;
+    bool has_table = false;
     for (const Task& words : step.tasks) {
       if (!RelocationsExist(words)) return;
       task.Apply(words);
-      if (RegistersAreWritten(task)) {
-        CheckAccesses(task);
+      has_table |= !task.table_entries().empty();
+      const bool whole = RegistersAreWritten(task);
+      CheckAccesses(task);
+      if (whole) {
+        CheckStrides(task);
+        if (task.Enables(hw::dpu::kBlock) && !task[hw::dpu::kLutBypass] && !has_table) {
+          Hazard(34, hw::dpu::kLutBypass, "is 0, but no task of this job loads a table");
+        }
         FindHazards(program_, task, before ? &*before : nullptr,
                     [this](int hazard, const hw::Field& field, const std::string& why) {
                       Hazard(hazard, field, why);
@@ -149,10 +161,27 @@ class Examiner {
     return reported == nullptr;
   }
 
+  // Whoever reads or writes a tensor's cube must take its groups to be equally far apart.
+  void CheckStrides(const TaskFields& task) {
+    const auto check = [&](const hw::Field& address, const hw::Field& stride, int unit) {
+      const BufferRef at = task.Target(address).value_or(BufferRef{-1, 0});
+      auto cube = cubes_.upper_bound({at.buffer, at.offset});
+      if (!task.Enables(*hw::FindRegister(address.offset)->block) || cube == cubes_.begin()) return;
+      const auto& [start, extent] = *--cube;
+      if (start.first != at.buffer || at.offset >= start.second + extent.size) return;
+      if (task[stride] * unit == extent.group_bytes) return;
+      Hazard(21, stride, fmt::format("is not its tensor's, {}", extent.group_bytes / unit));
+    };
+    check(hw::cna::kFeatureAddress, hw::cna::kGroupStride, kAtomBytes);
+    if (OutputOf(task)) check(hw::dpu::kOutputAddress, hw::dpu::kGroupStride, kAtomBytes);
+    check(hw::ppu_rdma::kSourceAddress, hw::ppu_rdma::kGroupStrideBytes, 1);
+    check(hw::ppu::kOutputAddress, hw::ppu::kGroupStrideBytes, 1);
+  }
+
   void CheckAccesses(const TaskFields& task) {
     const hw::Field* reported = nullptr;
     for (const Access& access : AccessesOf(task)) {
-      if (access.base == reported) continue;
+      if (access.base == reported || !task.Has(*hw::FindRegister(access.base->offset))) continue;
       const BufferRef at = task.Target(*access.base).value_or(BufferRef{-1, 0}) + access.offset;
       const size_t before = findings.size();
       if (!Fits(at, access.size)) {
@@ -170,7 +199,13 @@ class Examiner {
     }
   }
 
+  struct Extent {
+    int64_t size;
+    int64_t group_bytes;
+  };
+
   const Program& program_;
+  std::map<std::pair<int, int64_t>, Extent> cubes_;  // By buffer and offset.
   std::vector<WrittenBytes> written_;
   size_t task_index_ = 0;
 };

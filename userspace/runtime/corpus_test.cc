@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 // The whole stack on published models, and against what a board computed from them.
+#include <cmath>
 #include <filesystem>
 #include <nlohmann/json.hpp>
 #include <set>
@@ -45,6 +46,32 @@ TEST_F(Corpus, TheFloorFormLosesEveryChannelUntilItIsLifted) {
   EXPECT_EQ(channels(OutputForm::kEqualShifts), 128);
 }
 
+Program AsTheBoardRanIt(Graph graph, const json& settings) {
+  // An early driver lifted by 128, whatever the zero point, and took the rest off with the offset.
+  int32_t& zero_point = graph.tensors[graph.outputs[0]].quantization.zero_points[0];
+  const int lift = settings["early_driver"] == true ? 128 : zero_point;
+  const int offset = std::exchange(zero_point, lift) - lift - 128;
+  auto& conv = std::get<Convolution>(graph.operators[0].kind);
+  conv.activation = Activation::kNone;
+  Bytes& biases = graph.tensors[conv.bias.value_or(-1)].data;
+  for (size_t at = 0; at < biases.size(); at += 4) {
+    Store<int32_t>(biases, at, Load<int32_t>(biases, at) + settings["bias_delta"].get<int>());
+  }
+  Program program = Compile(graph, {ChannelForm::kTrueCount, OutputForm::kFloorWithLift});
+  PatchField(program, hw::dpu::kOutputOffset, offset);
+  if (settings["out_cvt_scale"].is_null()) {
+    // Some logs omit the multiplier. That driver truncated it to 15 bits and added 1.
+    const double gain = double{graph.tensors[graph.inputs[0]].quantization.scale()} *
+                        graph.tensors[conv.weights].quantization.scale() /
+                        graph.tensors[graph.outputs[0]].quantization.scale();
+    PatchField(program, hw::dpu::kOutputMultiplier, std::ldexp(gain, 14 - std::ilogb(gain)) + 1);
+  } else {
+    PatchField(program, hw::dpu::kOutputMultiplier, settings["out_cvt_scale"]);
+    PatchField(program, hw::dpu::kOutputShift, settings["out_cvt_shift"]);
+  }
+  return program;
+}
+
 // The board ran these layers in the lifted form. Given that driver's multiplier, our compiler and
 // the sim must give the board's own values and counts.
 TEST_F(Corpus, LayersGiveWhatTheBoardGave) {
@@ -52,26 +79,14 @@ TEST_F(Corpus, LayersGiveWhatTheBoardGave) {
   for (const auto& file : directory_iterator(Path("silicon"))) {
     if (file.path().extension() != ".json") continue;
     const json record = json::parse(ReadFile(file.path()));
-    // An early driver lifted by 128 whatever the zero point, and some logs omit the multiplier.
-    if (record["kind"] != "layer" || record["settings"]["early_driver"] == true ||
-        record["settings"]["out_cvt_scale"].is_null()) {
-      continue;
-    }
+    if (record["kind"] != "layer") continue;
     SCOPED_TRACE(file.path());
-    const json& settings = record["settings"];
     const Graph graph = LoadModel(Path(record["model"]));
     Bytes input(graph.tensors[graph.inputs[0]].bytes());
     const size_t step = record["input"]["step"], modulus = record["input"]["modulus"];
     for (size_t i = 0; i < input.size(); ++i) input[i] = i * step % modulus;
 
-    Graph nudged = graph;
-    Bytes& biases = nudged.tensors[*std::get<Convolution>(graph.operators[0].kind).bias].data;
-    for (size_t at = 0; at < biases.size(); at += 4) {
-      Store<int32_t>(biases, at, Load<int32_t>(biases, at) + settings["bias_delta"].get<int>());
-    }
-    Program program = Compile(nudged, {ChannelForm::kTrueCount, OutputForm::kFloorWithLift});
-    PatchField(program, hw::dpu::kOutputMultiplier, settings["out_cvt_scale"]);
-    PatchField(program, hw::dpu::kOutputShift, settings["out_cvt_shift"]);
+    const Program program = AsTheBoardRanIt(graph, record["settings"]);
     const Bytes output = Session(*OpenDevice("sim"), program).Run({input})[0];
 
     const json& board = record["output"];
@@ -83,6 +98,8 @@ TEST_F(Corpus, LayersGiveWhatTheBoardGave) {
       }
     }
     EXPECT_EQ(std::set<uint8_t>(output.begin(), output.end()).size(), board["distinct"]);
+    EXPECT_EQ(*std::min_element(output.begin(), output.end()), board["min"]);
+    EXPECT_EQ(*std::max_element(output.begin(), output.end()), board["max"]);
     if (!board["equal_to_exact"].is_null()) {
       reference::Score score(tensor);
       score.Add(output, reference::Evaluate(graph, graph.operators[0], input));

@@ -66,6 +66,9 @@ void Cna::DecodePrecision() {
   ExpectThat(out_.is_float ? !out_.depthwise && kind_ != kImage : kind_ != kFloatImage, cna::kKind,
              "is not modelled with this operand type");
   if (!out_.is_float) return;
+  // The vendor's fp16 programs have another table. No hazard was measured in them.
+  ExpectThat(regs_.Peek(hw::dpu_rdma::kBsFetch) == 0x710, hw::dpu_rdma::kBsFetch,
+             "is not modelled in fp16");
   task_.WrongUnless(29, cna::kInputPrecision, 2);
   task_.WrongUnless(29, cna::kOperandPrecision, 2);
   task_.WrongUnless(29, cna::kFloatEnable, 1);
@@ -91,7 +94,8 @@ void Cna::DecodeWindow() {
   pad_value_ = regs_.Get(cna::kPadValue);
   feature_address_ = regs_.GetAddress(cna::kFeatureAddress);
   kept_rows_ = get(cna::kKeepRows) != 0 ? y_.inputs - get(cna::kFetchHeight) : 0;
-  ExpectThat(kept_rows_ >= 0, cna::kFetchHeight, "is more than the window's");
+  ExpectThat(kept_rows_ > 0 || get(cna::kKeepRows) == 0, cna::kKeepRows,
+             "is set, with no row kept");
   regs_.Expect(cna::kFetchHeight, y_.inputs - kept_rows_);
   regs_.Expect(cna::kRowWidth, x_.inputs);
   ExpectThat(x_.stride > 0, cna::kStrideX, "is 0");

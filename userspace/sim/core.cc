@@ -142,7 +142,10 @@ void Core::FetchTask() {
 }
 
 void Core::Apply(hw::Command command) {
-  if (command.word() == 0 || command.word() == hw::Command{hw::kTargetSync, 0, 0}.word()) return;
+  for (const hw::Command idle :
+       {hw::Command{}, {hw::kTargetSync}, {hw::kTargetEnable, hw::kEnableOffset}}) {
+    if (command.word() == idle.word()) return;
+  }
   const hw::Register* reg = hw::RegisterOf(command);
   if (const uint32_t blocks = hw::BlocksEnabledBy(command); blocks != 0) {
     state_.blocks |= blocks;

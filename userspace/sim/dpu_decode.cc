@@ -15,6 +15,9 @@ constexpr uint32_t kHalfFormat = 0x40000002;
 constexpr uint32_t kWideFormat = 0xa0000002;
 constexpr uint32_t kWideBsControl = 0x53;
 constexpr uint32_t kWideWriter = 0x00023333;
+// And of the vendor's int4 programs.
+constexpr uint32_t kInt4EwFetch = 0x4000004c;
+constexpr uint32_t kInt4Mode = 0x000280a1;
 
 }  // namespace
 
@@ -31,15 +34,14 @@ Dpu::Dpu(Task& task, const StreamShape& shape)
     task.effects.Note(16, rdma::kShiftWordAddress, "is no multiple of 16, so the gain is 0");
   }
 
-  // Values from the vendor's int4 programs.
   for (const auto& [field, value] :
-       {std::pair{&rdma::kEwFetch, 0x4000004cu}, {&rdma::kDepthwise, 0x000280a1u}}) {
+       {std::pair{&rdma::kEwFetch, kInt4EwFetch}, {&rdma::kDepthwise, kInt4Mode}}) {
     if (regs_.Peek(*field) != value) continue;
     regs_.IgnoreRegister(*field);
     task.effects.Note(30, *field, "makes the next job stall");
     task.residue.next_job_stalls = true;
   }
-  if (!task.residue.next_job_stalls) regs_.Expect(rdma::kDepthwise, shape.depthwise);
+  if (regs_.Peek(rdma::kDepthwise) != kInt4Mode) regs_.Expect(rdma::kDepthwise, shape.depthwise);
 
   DecodeFormat();
   if (format_ == Format::kDenseInt32 || format_ == Format::kFloat) {

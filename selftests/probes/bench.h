@@ -1,0 +1,72 @@
+// SPDX-License-Identifier: MIT
+// Running a probe's controls and trials.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+
+#include "selftests/harness.h"
+#include "userspace/compiler/options.h"
+#include "userspace/graph/synthetic.h"
+#include "userspace/program/program.h"
+
+namespace rocket::selftest {
+
+// A program with its input, and what it should give.
+struct Experiment {
+  // On noise, against exact arithmetic.
+  explicit Experiment(const Graph& graph, const CompileOptions& options = {});
+
+  Experiment With(const hw::Field& field, int64_t value) const;
+
+  Program program;
+  Bytes input;
+  Bytes expected;
+  int tolerance = 1;
+};
+
+// Its output's zero point is the lowest value, so no floor can show in it.
+Graph ProbeLayer(Shape input, LayerSpec spec);
+
+// An int8 layer of 32 channels whose sums are 0 to 255, each times `weight`. Its gain is 1, and its
+// output is the sum less 128. A probe patches that, and says what to expect with Expect().
+Experiment Ramp(int weight = 1);
+
+// What a ramp gives if each of its steps, 0 to 255, becomes `result` and is then saturated.
+Bytes Mapped(const Experiment& ramp, const std::function<int64_t(int)>& result);
+Experiment Expect(Experiment ramp, const std::function<int64_t(int)>& result);
+
+struct Trial {
+  bool done;
+  bool right;
+  bool untouched;
+  Bytes output;
+
+  bool passed() const { return done && right; }
+};
+
+class Bench {
+ public:
+  Bench(Context& context, int core) : context_(context), core_(core) {}
+
+  // Fails unless the experiment passes.
+  void Control(const std::string& label, const Experiment& experiment);
+
+  // After a hang, fails unless the latest control passes again.
+  Trial Try(const std::string& label, const Experiment& experiment);
+
+  // The two halves of Try().
+  Trial Run(const std::string& label, const Experiment& experiment);
+  bool Recovers();
+
+ private:
+  Context& context_;
+  int core_;
+  std::optional<Experiment> control_;
+};
+
+// Whether no element of two int8 tensors differs by more than `tolerance`.
+bool Within(ByteView a, ByteView b, int tolerance);
+
+}  // namespace rocket::selftest

@@ -1,0 +1,26 @@
+// SPDX-License-Identifier: MIT
+#pragma once
+
+#include "selftests/harness.h"
+#include "userspace/replay/report_file.h"
+
+namespace rocket::selftest {
+
+// Keeps a report file up to date while cases run. It is saved before each case that hangs a core,
+// so that it is there if the board goes down.
+class Reporter : public Observer {
+ public:
+  // Fails at once if `path` cannot be written.
+  Reporter(std::string path, const TestReport& start);
+
+  Device& Before(const Case& one, Device& device) override;
+  void After(const Case& one, const Context& context) override;
+  void Finish();
+
+ private:
+  std::string path_;
+  TestReport report_;
+  std::optional<RecordingDevice> recorder_;
+};
+
+}  // namespace rocket::selftest

@@ -1,0 +1,94 @@
+// SPDX-License-Identifier: MIT
+// The verifier. selftests/hazards_test.cc has its hazards.
+#include "userspace/base/testing.h"
+#include "userspace/compiler/compile.h"
+#include "userspace/graph/synthetic.h"
+#include "userspace/hw/registers.h"
+#include "userspace/program/patch.h"
+#include "userspace/program/verify.h"
+#include "userspace/program/written.h"
+
+namespace rocket {
+namespace {
+
+using testing::ElementsAre;
+using testing::HasSubstr;
+
+Program TwoLayers() {
+  return Compile(
+      SyntheticNetwork(1, DataType::kInt8, {1, 4, 4, 32}, 9).Convolve({}).Convolve({}).graph());
+}
+
+TEST(Verifier, RefusesAnAccessOutOfBoundsFromAnyCompiler) {
+  for (const int64_t bytes : {-16, 16}) {
+    Program program = TwoLayers();
+    TasksOf(program)[1].relocations[2].target.offset += bytes;
+    const char* const where = "task 1: DPU.output_address.output_address (0x4018) reaches bytes";
+    EXPECT_ERROR(Verify(program), where);
+    EXPECT_ERROR(VerifyForeign(program), where);
+  }
+  Program program = TwoLayers();
+  program.fills[0].size += 1;
+  EXPECT_ERROR(VerifyForeign(program), "a fill reaches bytes 0 to 512 of 'input', which has 512");
+  program = TwoLayers();
+  TasksOf(program)[0].relocations[0].target.buffer = 9;
+  EXPECT_ERROR(VerifyForeign(program), "task 0: a relocation names no word, or no buffer");
+}
+
+TEST(Verifier, OnlyWarnsOfTheRestInAnothersProgram) {
+  Program program = TwoLayers();
+  program.fills.clear();
+  EXPECT_THAT(VerifyForeign(program), testing::IsEmpty());
+  std::swap(TasksOf(program)[0], TasksOf(program)[1]);
+  const char* const unwritten =
+      "task 0: CNA.feature_address.feature_address (0x1088) reads byte 0 of 'activations', which "
+      "nothing has written";
+  EXPECT_THAT(VerifyForeign(program), ElementsAre(unwritten));
+  EXPECT_ERROR(Verify(program), unwritten);
+}
+
+TEST(Verifier, ARegisterMayComeFromTheSameJobOnly) {
+  Program program = TwoLayers();
+  std::vector<Task>& tasks = TasksOf(program);
+  tasks[1].words.pop_back();
+  EXPECT_THAT(VerifyForeign(program), testing::IsEmpty());
+  tasks[0].words.pop_back();
+  EXPECT_THAT(VerifyForeign(program),
+              testing::Contains(HasSubstr("(0x507c) is left to an earlier job's value (H8)")));
+  MoveAddress(program, hw::dpu::kOutputAddress, 1 << 20);
+  EXPECT_ERROR(VerifyForeign(program), "reaches bytes");
+}
+
+TEST(Verifier, ManyWarningsDoNotHideAnAccessOutOfBounds) {
+  Program program = TwoLayers();
+  for (int i = 0; i < 500; ++i) TasksOf(program)[0].words.push_back(0x7777'00000000'0000 + i);
+  EXPECT_EQ(VerifyForeign(program).size(), 100u);
+  TasksOf(program)[1].relocations[2].target.offset += 16;
+  EXPECT_ERROR(VerifyForeign(program), "reaches bytes");
+}
+
+TEST(WrittenBytes, AgreesWithAnArray) {
+  Random random(1);
+  for (int round = 0; round < 300; ++round) {
+    WrittenBytes written;
+    std::vector<int> bytes(40, -2);
+    for (int step = 0; step < 12; ++step) {
+      const int first = random.Between(0, 39);
+      const int content = random.Between(WrittenBytes::kData, 1);
+      const int count = random.Between(0, 40 - first);
+      written.Mark(first, count, content);
+      std::fill_n(&bytes[first], count, content);
+
+      const auto begin = bytes.begin() + random.Between(0, 39);
+      const auto end = begin + random.Between(1, bytes.end() - begin);
+      const auto gap = std::find(begin, end, -2);
+      ASSERT_EQ(written.FirstGap(begin - bytes.begin(), end - begin).value_or(end - bytes.begin()),
+                gap - bytes.begin());
+      ASSERT_EQ(written.HasOtherFill(begin - bytes.begin(), end - begin, 0),
+                std::count(begin, end, 1) > 0);
+    }
+  }
+}
+
+}  // namespace
+}  // namespace rocket
