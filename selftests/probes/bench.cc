@@ -75,6 +75,7 @@ Trial Bench::Run(const std::string& label, const Experiment& experiment) {
   Session session(context_.device(), experiment.program, core_);
   const TensorId output = experiment.program.outputs[0];
   const Bytes before = session.ReadTensor(output);
+  const uint64_t interrupts = context_.device().InterruptCount(core_);
   try {
     session.Run({experiment.input});
   } catch (const Error&) {
@@ -83,6 +84,7 @@ Trial Bench::Run(const std::string& label, const Experiment& experiment) {
   Trial trial{.done = session.jobs().back().status == JobStatus::kDone,
               .output = session.ReadTensor(output)};
   trial.right = Within(trial.output, experiment.expected, experiment.tolerance);
+  trial.interrupted = context_.device().InterruptCount(core_) != interrupts;
   trial.untouched = trial.output == before;
   const char* const bytes = trial.untouched ? "nothing written" : "other output";
   context_.Note(fmt::format("{}: {}, {}", label, trial.done ? "completed" : "timed out",

@@ -41,6 +41,7 @@ struct Trial {
   bool done;
   bool right;
   bool untouched;
+  bool interrupted;
   Bytes output;
 
   bool passed() const { return done && right; }

@@ -56,11 +56,12 @@ std::string ExtraLanes(Bench& bench) {
 
 std::string PoolInterrupt(Bench& bench) {
   bench.Control("a convolution", Plain());
+  if (!bench.Try("its interrupt", Plain()).interrupted) return "";
   const Trial trial = bench.Try("a job that ends in a pool",
                                 Experiment(SyntheticNetwork(1, DataType::kInt8, {1, 8, 8, 32}, 128)
                                                .Pool(SquareWindow(2, 2), Padding::kValid)
                                                .graph()));
-  return !trial.right ? "" : trial.done ? "raised" : "silent";
+  return !trial.right ? "" : trial.interrupted ? "raised" : "silent";
 }
 
 std::string PointerBit0(Bench& bench) {
@@ -102,7 +103,8 @@ Probes FetchProbes() {
        "Does a pooling task raise the interrupt?",
        PoolInterrupt,
        {{"raised", "it does"},
-        {"silent", "it writes its output, but does not", "a job that ends in a pool times out"}}},
+        {"silent", "it writes its output, but does not",
+         "a job that ends in a pool takes half a second"}}},
       {"pointer-bit-0",
        "What does bit 0 of S_POINTER do in a command list?",
        PointerBit0,

@@ -12,9 +12,6 @@ ROOT = Path(__file__).resolve().parents[2]
 OUT = ROOT / "out"
 DEMO = OUT / "demo.tflite"
 
-# The families of corpus/jobs that the sim runs.
-JOB_FAMILIES = ["conv_int8", "conv_int8_split", "per_channel", "depthwise", "first_layer", "pool"]
-
 
 def call(*command, status=0, env=None):
     result = subprocess.run(
@@ -30,6 +27,10 @@ def call(*command, status=0, env=None):
 
 def rocket(*arguments, **options):
     return call(OUT / "host/bin/rocket", *arguments, **options)
+
+
+def rocket_test(*arguments, **options):
+    return call(OUT / "host/bin/rocket-test", *arguments, **options)
 
 
 def rocket_json(*arguments, **options):
@@ -49,9 +50,6 @@ def output_for(model, input_file, *options):
 
 
 def corpus_jobs(corpus):
-    jobs = []
-    for family in JOB_FAMILIES:
-        found = sorted(path.parent for path in (corpus / "jobs" / family).glob("*/job.json"))
-        assert found, family
-        jobs += found
+    jobs = sorted(path.parent for path in corpus.glob("jobs/*/*/job.json"))
+    assert jobs
     return jobs

@@ -70,7 +70,7 @@ class SimDevice : public Device {
     std::vector<std::string> remarks;
     for (size_t first = 0; first < job.tasks.size(); first += per_kick) {
       sim::Kick(core, job.tasks[first], per_kick);
-      const bool completed = sim::RunToEnd(core) && core.interrupt();
+      const bool completed = sim::RunToEnd(core);
       remarks.insert(remarks.end(), core.remarks().begin(), core.remarks().end());
       if (!completed) {
         const hw::Field& finished = hw::pc::kTasksFinished;
@@ -80,7 +80,7 @@ class SimDevice : public Device {
         chip_.PowerOff();
         return {JobStatus::kTimedOut, index, done, Join(remarks, "; ")};
       }
-      ++interrupts_[index];
+      interrupts_[index] += core.interrupt();
     }
     return {JobStatus::kDone, index, job.tasks.size(), Join(remarks, "; ")};
   }

@@ -3,16 +3,12 @@
 
 import json
 import re
-import shutil
 
 import litert
 import numpy as np
 import pytest
-from programs import DEMO, OUT, ROOT, call, corpus_jobs, error_of, rocket, rocket_json
-
-
-def rocket_test(*arguments, **options):
-    return call(OUT / "host/bin/rocket-test", *arguments, **options)
+from PIL import Image
+from programs import DEMO, OUT, ROOT, call, error_of, rocket, rocket_json, rocket_test
 
 
 def test_the_demo_runs():
@@ -37,10 +33,15 @@ def test_run_saves_and_ranks_its_output(tmp_path):
 
 
 @pytest.mark.parametrize(("image", "expected"), [("no_person", 0), ("person", 1)])
-def test_an_int8_network_tells_its_samples_apart(corpus, image, expected):
+def test_an_int8_network_tells_its_samples_apart(corpus, tmp_path, image, expected):
     model = corpus / "models/networks/person_detect_int8.tflite"
-    result = rocket("run", model, "--input", corpus / f"models/samples/{image}.bmp", "--json")
-    assert json.loads(result.stdout)["outputs"][0]["top"][0]["class"] == expected
+    # These samples hold the int8 input, not its pixels.
+    stored = np.asarray(Image.open(corpus / f"models/samples/{image}.bmp").convert("L"))
+    Image.fromarray(stored ^ 128).save(tmp_path / "picture.png")
+    result = rocket("run", model, "--input", tmp_path / "picture.png", "--json")
+    best = json.loads(result.stdout)["outputs"][0]["top"][0]
+    assert best["class"] == expected
+    assert best["score"] > 0.7
     assert "operator 0 (depthwise convolution) runs on the CPU" in result.stderr
 
 
@@ -108,19 +109,6 @@ def test_an_unsupported_operator_is_named(tmp_path):
 )
 def test_bad_usage_is_named(arguments, status, cause):
     assert cause in error_of(*arguments, status=status)
-
-
-def test_replay_gives_the_expected_bytes(corpus):
-    jobs = corpus_jobs(corpus)
-    report = rocket_json("replay", *jobs)
-    assert [job["wrong"] for job in report["jobs"]] == [0] * len(jobs)
-
-
-def test_replay_reports_wrong_bytes(corpus, tmp_path):
-    job = shutil.copytree(corpus_jobs(corpus)[0], tmp_path / "job", copy_function=shutil.copyfile)
-    expected = job / json.loads((job / "job.json").read_text())["expect"][0]["file"]
-    expected.write_bytes(bytes(value ^ 0x40 for value in expected.read_bytes()))
-    assert rocket("replay", job, status=1).stdout.startswith(f"FAILED {job}: 0 of")
 
 
 def test_the_selftests_pass_on_the_sim():

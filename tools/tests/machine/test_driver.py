@@ -56,6 +56,39 @@ def test_recorded_jobs_give_their_bytes(corpus):
     assert [job["wrong"] for job in report["jobs"]] == [0] * len(jobs)
 
 
+def test_the_probes_survive_their_hangs():
+    result = vm("rocket-test --probe --core 1; rocket-test --probe wide-output")
+    held = re.findall(r"^# held: .*, as assumed", result.stdout, re.M)
+    assert len(held) == len(passed(result)) >= 20
+    assert "timed out" in result.stdout
+
+
+def test_a_report_from_a_board_that_differs_replays_here(tmp_path):
+    board, report = (
+        "clamps=ignored,pool-interrupt=silent,ow-src=no-effect",
+        tmp_path / "report.json",
+    )
+    vm(f"rocket-test --probe --report {report}", "--sim", board, "--share", tmp_path, status=1)
+    saved = json.loads(report.read_text())
+    assert saved["system"]["device"] == "/dev/accel/accel0"
+    assert saved["system"]["kernel"].endswith("aarch64")
+    nodes = [node.rsplit("/", 1)[1] for node in saved["device_tree"]]
+    assert {"npu@27700000", "npu@27708000", "iommu@27702000"} <= set(nodes)
+    failed = {one["name"]: one["answer"] for one in saved["results"] if not one["passed"]}
+    assert failed == {"probe.clamps": "ignored", "probe.pool-interrupt": "silent"}
+
+    lines = rocket("replay", report, status=1).stdout.splitlines()
+    assert "probe.clamps: first difference: task 0, channel 0, row 0, column 0" in lines[0]
+    assert "probe.ow-src: recorded: done on core 0; replayed: the job timed out" in lines[2]
+    assert rocket("replay", report, "--device", f"sim:{board}").stdout.count("ok ") == 3
+
+
+def test_a_report_leaves_every_selftest_passing(tmp_path):
+    vm(f"rocket-test --channels 56 --report {tmp_path}/report.json", "--share", tmp_path)
+    results = json.loads((tmp_path / "report.json").read_text())["results"]
+    assert results[-1]["name"].startswith("driver.")
+
+
 def test_a_c_program_runs_a_network_through_the_library(tmp_path):
     libraries = [f"-L{OUT}/arm64/lib", "-lrocket_npu", "-Wl,--allow-shlib-undefined"]
     source, flags = ROOT / "docs/example.c", ["-Wall", "-Werror", f"-I{OUT}/arm64/include"]
