@@ -120,7 +120,7 @@ class Hazard : public testing::Test {
   }
 
   std::string Provoke(int hazard, const Experiment& layer) {
-    const std::string symptom = Foreseen(hazard, layer);
+    std::string symptom = Foreseen(hazard, layer);
     EXPECT_THAT(cause_, HasSubstr(fmt::format("H{}:", hazard)));
     return symptom;
   }

@@ -15,13 +15,14 @@ setup_linters() {
 
 # sources FIND-TEST...: the project's files that pass the tests, each ended by a NUL.
 sources() {
-  find . \( -path ./.git -o -path ./out \) -prune -o -type f \( "$@" \) -print0
+  find . \( -path ./.git -o -path ./out -o -name '.*_cache' -o -name __pycache__ \) \
+    -prune -o -type f \( "$@" \) -print0
 }
 
 lint_spdx() {
   local missing
-  missing=$(sources ! -path './LICENSES/*' ! -name '*.md' ! -name '.*ignore' ! -name .git |
-    xargs -0 grep -L SPDX-License-Identifier) || true
+  missing=$(sources ! -path './LICENSES/*' ! -name '*.md' ! -name '*.json' ! -name '.*ignore' \
+    ! -name .git | xargs -0 grep -L SPDX-License-Identifier) || true
   [[ -z $missing ]] || die "no SPDX line in: $missing"
 }
 

@@ -4,6 +4,7 @@
 
 #include <functional>
 #include <string>
+#include <tuple>
 #include <vector>
 
 #include "userspace/compiler/layer_plan.h"
@@ -54,7 +55,9 @@ struct Corner {
   int channel;
   int row;
 
-  auto operator<=>(const Corner&) const = default;
+  bool operator<(Corner other) const {
+    return std::tie(channel, row) < std::tie(other.channel, other.row);
+  }
 };
 
 // Where in the layer's output a convolution task starts.
