@@ -52,14 +52,22 @@ static void rocket_core_idle(struct rocket_core *core)
 	pm_runtime_put_autosuspend(core->dev);
 }
 
-static void rocket_core_disable_pm(void *dev)
+/**
+ * rocket_core_disable_pm() - Stop a core's runtime PM, and leave it suspended.
+ * @core: The core.
+ *
+ * This cannot be a managed action. The bus may detach the power domain before
+ * those run, and a suspend that races with that uses the domain's freed data,
+ * or cuts the power under the IOMMU.
+ */
+void rocket_core_disable_pm(struct rocket_core *core)
 {
-	pm_runtime_dont_use_autosuspend(dev);
+	pm_runtime_dont_use_autosuspend(core->dev);
 	/* Unlike a plain disable, this stops the clocks of a core that is held active. */
-	pm_runtime_force_suspend(dev);
+	pm_runtime_force_suspend(core->dev);
 }
 
-static int rocket_core_enable_pm(struct rocket_core *core)
+int rocket_core_enable_pm(struct rocket_core *core)
 {
 	struct device *dev = core->dev;
 	int ret;
@@ -67,13 +75,12 @@ static int rocket_core_enable_pm(struct rocket_core *core)
 	pm_runtime_set_autosuspend_delay(dev, ROCKET_AUTOSUSPEND_MS);
 	pm_runtime_use_autosuspend(dev);
 	pm_runtime_enable(dev);
-	ret = devm_add_action_or_reset(dev, rocket_core_disable_pm, dev);
-	if (ret)
-		return ret;
 
 	ret = pm_runtime_resume_and_get(dev);
-	if (ret)
+	if (ret) {
+		rocket_core_disable_pm(core);
 		return dev_err_probe(dev, ret, "cannot power up\n");
+	}
 
 	dev_info(dev, "%s core %u, version %#llx\n", core->soc->name, core->index,
 		 rocket_pc_version(&core->pc));
@@ -99,8 +106,6 @@ struct rocket_core *devm_rocket_core_create(struct platform_device *pdev,
 	ret = rocket_core_get_resources(core);
 	if (!ret)
 		ret = devm_rocket_pc_init(&core->pc, pdev, soc, index);
-	if (!ret)
-		ret = rocket_core_enable_pm(core);
 
 	return ret ? ERR_PTR(ret) : core;
 }

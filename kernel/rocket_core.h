@@ -35,6 +35,9 @@ extern const struct dev_pm_ops rocket_core_pm_ops;
 struct rocket_core *devm_rocket_core_create(struct platform_device *pdev,
 					    const struct rocket_soc *soc, unsigned int index);
 
+int rocket_core_enable_pm(struct rocket_core *core);
+void rocket_core_disable_pm(struct rocket_core *core);
+
 int rocket_core_acquire(struct rocket_core *core, struct iommu_domain *domain);
 void rocket_core_release(struct rocket_core *core, struct iommu_domain *domain);
 void rocket_core_reset_and_release(struct rocket_core *core, struct iommu_domain *domain);

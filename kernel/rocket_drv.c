@@ -48,6 +48,7 @@ static int rocket_probe(struct platform_device *pdev)
 	const struct rocket_soc *soc = of_device_get_match_data(&pdev->dev);
 	int index = rocket_core_index(&pdev->dev);
 	struct rocket_core *core;
+	int ret;
 
 	if (!soc || index < 0)
 		return -ENODEV;
@@ -59,12 +60,23 @@ static int rocket_probe(struct platform_device *pdev)
 	if (IS_ERR(core))
 		return PTR_ERR(core);
 
-	return rocket_device_add_core(core);
+	ret = rocket_core_enable_pm(core);
+	if (ret)
+		return ret;
+
+	ret = rocket_device_add_core(core);
+	if (ret)
+		rocket_core_disable_pm(core);
+
+	return ret;
 }
 
 static void rocket_remove(struct platform_device *pdev)
 {
-	rocket_device_remove_core(platform_get_drvdata(pdev));
+	struct rocket_core *core = platform_get_drvdata(pdev);
+
+	rocket_device_remove_core(core);
+	rocket_core_disable_pm(core);
 }
 
 static struct platform_driver rocket_platform_driver = {

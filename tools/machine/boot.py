@@ -23,6 +23,8 @@ HARMLESS = re.compile(
     r"\*\*.*\*\*|Lock dependency validator: Copyright .*|\.\.\. [A-Z_]+: +\d+"
     r"| (memory used|per task-struct memory) [a-z ]+: \d+ (kB|bytes)"
     r"|rocket: loading out-of-tree module taints kernel\.|reboot: Power down"
+    # A busy host held the machine up.
+    r"|hrtimer: interrupt took \d+ ns"
 )
 
 

@@ -132,6 +132,21 @@ def test_cores_keep_their_numbers_through_unbinding():
     assert "rocket.ko is loaded, but /dev/accel has no node" in result.stderr
 
 
+def test_unbinding_does_not_race_with_an_autosuspend():
+    result = vm(f"""
+        echo 27708000.npu >{DRIVER}/unbind
+        for delay in $(seq 30) $(seq 30); do
+            echo $delay >{DRIVER}/27700000.npu/power/autosuspend_delay_ms
+            echo 27700000.npu >{DRIVER}/unbind
+            echo 27700000.npu >{DRIVER}/bind
+        done
+        {SWEEP}
+        rmmod rocket
+        until grep -q '^npu  *off' /sys/kernel/debug/pm_genpd/pm_genpd_summary; do sleep 0.1; done
+    """)
+    assert len(passed(result)) == 4
+
+
 def test_clients_survive_unbinding_and_being_killed():
     result = vm(f"""
         busy() {{ while rocket-test driver.several-files; do touch /tmp/$1; done; }}
