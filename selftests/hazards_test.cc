@@ -389,21 +389,24 @@ Experiment Halves(int channels) {
     Store(table, i / 8 * 64 + i % 8 * 4, 0.0f);
     Store(table, i / 8 * 64 + 48 + i % 8 * 2, ToHalf(1));
   }
-  const auto set = [&](std::initializer_list<const hw::Field*> fields, int64_t value) {
-    for (const hw::Field* field : fields) PatchField(layer.program, *field, value);
-  };
-  set({&cna::kInputPrecision, &cna::kOperandPrecision, &core::kOperandType, &dpu::kOwBits1916,
-       &dpu::kOutputPrecision, &dpu::kProcessingPrecision, &rdma::kProcessingPrecision,
-       &rdma::kInputPrecision, &dpu::kLastPassGroups},
-      2);
-  set({&cna::kFloatEnable, &dpu::kNarrowToHalf, &dpu::kOutputMultiplier, &rdma::kEwFetch}, 1);
-  set({&core::kDirect, &dpu::kRgpCounter, &dpu::kOutputShift, &dpu::kOutputOffset}, 0);
-  set({&cna::kChannels, &cna::kFetchChannels}, 16);
-  set({&cna::kKernels, &core::kChannels, &dpu::kChannels, &dpu::kWriterChannels, &rdma::kChannels},
+  PatchField(layer.program,
+             {&cna::kInputPrecision, &cna::kOperandPrecision, &core::kOperandType,
+              &dpu::kOwBits1916, &dpu::kOutputPrecision, &dpu::kProcessingPrecision,
+              &rdma::kProcessingPrecision, &rdma::kInputPrecision, &dpu::kLastPassGroups},
+             2);
+  PatchField(layer.program,
+             {&cna::kFloatEnable, &dpu::kNarrowToHalf, &dpu::kOutputMultiplier, &rdma::kEwFetch},
+             1);
+  PatchField(layer.program,
+             {&core::kDirect, &dpu::kRgpCounter, &dpu::kOutputShift, &dpu::kOutputOffset}, 0);
+  PatchField(layer.program, {&cna::kChannels, &cna::kFetchChannels}, 16);
+  PatchField(
+      layer.program,
+      {&cna::kKernels, &core::kChannels, &dpu::kChannels, &dpu::kWriterChannels, &rdma::kChannels},
       channels);
-  set({&cna::kWeightTerm}, 32);
-  set({&cna::kWeightBytes}, 32 * channels);
-  set({&dpu::kBsControl}, 0x100092);
+  PatchField(layer.program, cna::kWeightTerm, 32);
+  PatchField(layer.program, cna::kWeightBytes, 32 * channels);
+  PatchField(layer.program, dpu::kBsControl, 0x100092);
   return layer;
 }
 

@@ -99,17 +99,16 @@ Experiment AddOfRamps(int first_gain) {
 Experiment RampThroughTable(int (*function)(int), bool chained) {
   Experiment ramp = Ramp(1 << kTableStep);
   Program& program = ramp.program;
-  const auto patch = [&](std::initializer_list<const hw::Field*> fields, int64_t value) {
-    for (const hw::Field* field : fields) PatchField(program, *field, value);
-  };
   constexpr int kReach = (kTableEntries - 1) << kTableStep;
-  patch({&hw::cna::kPointer, &hw::core::kPointer, &dpu::kPointer, &rdma::kPointer}, 0x30);
-  patch({&dpu::kEwBypass, &dpu::kLutBypass}, 0);
-  patch({&dpu::kLutMode}, 0x02000006);
-  patch({&dpu::kLutLowStep, &dpu::kLutHighStep}, kTableStep);
-  patch({&dpu::kLutStart0, &dpu::kLutStart1, &dpu::kLutStart2, &dpu::kLutStart3}, -kReach);
-  patch({&dpu::kLutEnd0, &dpu::kLutEnd1, &dpu::kLutEnd2, &dpu::kLutEnd3}, kReach);
-  patch({&rdma::kBnFetch}, 0x1a);
+  PatchField(program, {&hw::cna::kPointer, &hw::core::kPointer, &dpu::kPointer, &rdma::kPointer},
+             0x30);
+  PatchField(program, {&dpu::kEwBypass, &dpu::kLutBypass}, 0);
+  PatchField(program, dpu::kLutMode, 0x02000006);
+  PatchField(program, {&dpu::kLutLowStep, &dpu::kLutHighStep}, kTableStep);
+  PatchField(program, {&dpu::kLutStart0, &dpu::kLutStart1, &dpu::kLutStart2, &dpu::kLutStart3},
+             -kReach);
+  PatchField(program, {&dpu::kLutEnd0, &dpu::kLutEnd1, &dpu::kLutEnd2, &dpu::kLutEnd3}, kReach);
+  PatchField(program, rdma::kBnFetch, 0x1a);
   TasksOf(program).insert(TasksOf(program).begin(), TableLoad(program, function));
   for (Step& step : program.steps) {
     if (auto* npu = std::get_if<NpuStep>(&step)) npu->chained = chained;

@@ -67,10 +67,9 @@ std::string PoolInterrupt(Bench& bench) {
 std::string PointerBit0(Bench& bench) {
   bench.Control("0x0e", Plain());
   Experiment layer = Plain();
-  for (const hw::Field* pointer :
-       {&cna::kPointer, &hw::core::kPointer, &hw::dpu::kPointer, &hw::dpu_rdma::kPointer}) {
-    layer = layer.With(*pointer, 0x0f);
-  }
+  PatchField(layer.program,
+             {&cna::kPointer, &hw::core::kPointer, &hw::dpu::kPointer, &hw::dpu_rdma::kPointer},
+             0x0f);
   const Trial trial = bench.Try("0x0f", layer);
   return trial.passed() ? "no-effect" : trial.untouched ? "blank" : "";
 }

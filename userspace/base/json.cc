@@ -17,8 +17,9 @@ bool LooksLikeJson(ByteView text) {
          view.find('\0') == std::string_view::npos;
 }
 
-Json ReadJson(const std::string& path) {
-  const Bytes text = ReadFile(path);
+Json ReadJson(const std::string& path) { return ParseJson(path, ReadFile(path)); }
+
+Json ParseJson(const std::string& path, ByteView text) {
   return ReadingJson(path, [&] {
     return Json::parse(text, [](int depth, Json::parse_event_t, Json&) {
       Require(depth <= kMaxNesting, "nested deeper than the limit of {}", kMaxNesting);

@@ -29,6 +29,8 @@ auto ReadingJson(const std::string& path, Body&& body) {
 }
 
 Json ReadJson(const std::string& path);
+// For a file that has been read already.
+Json ParseJson(const std::string& path, ByteView text);
 
 // Both bounds are included.
 int64_t Number(const Json& value, const char* what, int64_t least, int64_t most);

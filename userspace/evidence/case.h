@@ -41,8 +41,6 @@ struct Coefficients {
   int32_t bias;
   int input_sum_factor;
   int gain;
-
-  bool operator==(const Coefficients&) const = default;
 };
 
 Coefficients CoefficientsOf(const Program& program, const TaskFields& task, int64_t channel);

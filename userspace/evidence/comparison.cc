@@ -46,10 +46,9 @@ class LayerComparison {
     LayerPlan plan{layer_.input_stride, layer_.output_stride};
     if (convolves) FollowTiling(plan);
     const LayerPlan scaled = WithTheirScaling(plan);
+    Compiled ours = TryCompile(layer_.graph, plan);
     // Where we would take several passes, only their scaling gives tasks to compare.
-    const bool one_pass =
-        CompileWithPlan(layer_.graph, layer_.options, plan).placements[0].on_npu();
-    const Compiled ours = CompileLayer(layer_.graph, one_pass ? plan : scaled);
+    if (ours.tasks.empty()) ours = CompileLayer(layer_.graph, scaled);
     if (ours.tasks.size() != layer_.tasks.size()) {
       return Add(0, "tasks", ours.tasks.size(), layer_.tasks.size());
     }
@@ -84,11 +83,16 @@ class LayerComparison {
     }
   }
 
-  Compiled CompileLayer(const Graph& graph, const LayerPlan& plan) const {
+  // It has no task if the layer was declined.
+  Compiled TryCompile(const Graph& graph, const LayerPlan& plan) const {
     Compiled ours{CompileWithPlan(graph, layer_.options, plan)};
-    const Placement& placement = ours.program.placements[0];
-    if (!placement.on_npu()) Fail(ErrorKind::kUnsupported, "{}", placement.why_cpu);
     ours.tasks = DecodeTasks(ours.program);
+    return ours;
+  }
+
+  Compiled CompileLayer(const Graph& graph, const LayerPlan& plan) const {
+    Compiled ours = TryCompile(graph, plan);
+    if (ours.tasks.empty()) Fail(ErrorKind::kUnsupported, "{}", ours.program.placements[0].why_cpu);
     return ours;
   }
 
@@ -99,8 +103,7 @@ class LayerComparison {
   }
 
   void CompareFields(const Compiled& ours, size_t i) {
-    const auto same_place = [&](const hw::Field& /*field*/, BufferRef in_ours,
-                                BufferRef in_theirs) {
+    const auto same_place = [&](BufferRef in_ours, BufferRef in_theirs) {
       const Graph& graph = layer_.graph;
       for (const auto& [id, start] :
            {std::pair{graph.inputs[0], layer_.input}, {graph.outputs[0], layer_.output}}) {
@@ -223,8 +226,9 @@ std::vector<PartComparison> Compare(const Case& theirs) {
 std::vector<PartComparison> CompareCase(const std::string& path) {
   const std::string file = JobFileOf(path);
   const char* const neither = "it is neither a vendor case nor a job; to compare streams, give two";
-  Require(LooksLikeJson(ReadFile(file)), "{}: {}", file, neither);
-  const Json text = ReadJson(file);
+  const Bytes contents = ReadFile(file);
+  Require(LooksLikeJson(contents), "{}: {}", file, neither);
+  const Json text = ParseJson(file, contents);
   if (IsVendorCase(text)) return ReadingJson(file, [&] { return Compare(VendorCase(text)); });
   Require(text.contains("submits"), "{}: {}", file, neither);
   const JobImage image = LoadJobFolder(file, text);

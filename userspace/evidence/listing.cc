@@ -68,7 +68,7 @@ std::vector<Difference> DifferencesOfTask(size_t index, Side left, Side right,
     for (const hw::Field* field : reg.fields) {
       const std::optional<BufferRef> a = left.task.Target(*field);
       const std::optional<BufferRef> b = right.task.Target(*field);
-      const bool same = a && b ? same_place(*field, *a, *b)
+      const bool same = a && b ? same_place(*a, *b)
                                : !a && !b && left.task.Has(reg) == right.task.Has(reg) &&
                                      left.task[*field] == right.task[*field];
       if (same) continue;
@@ -97,7 +97,7 @@ std::vector<Difference> Differences(const Program& left, const Program& right) {
   const std::vector<TaskFields> b = DecodeTasks(right);
   std::map<int, int> to_right;
   std::map<int, int> to_left;
-  const auto same_place = [&](const hw::Field& /*field*/, BufferRef in_left, BufferRef in_right) {
+  const auto same_place = [&](BufferRef in_left, BufferRef in_right) {
     const int partner = to_right.try_emplace(in_left.buffer, in_right.buffer).first->second;
     const int back = to_left.try_emplace(in_right.buffer, in_left.buffer).first->second;
     return partner == in_right.buffer && back == in_left.buffer &&

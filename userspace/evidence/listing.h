@@ -32,7 +32,7 @@ struct Side {
   const TaskFields& task;
 };
 
-using SamePlace = std::function<bool(const hw::Field& field, BufferRef left, BufferRef right)>;
+using SamePlace = std::function<bool(BufferRef left, BufferRef right)>;
 
 std::vector<Difference> DifferencesOfTask(size_t index, Side left, Side right,
                                           const SamePlace& same_place);

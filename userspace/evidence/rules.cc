@@ -115,8 +115,7 @@ std::span<const Rule> Rules() {
        SameGains},
       {"short-table",
        "For a layer with one scale the vendor fetches biases alone. We keep to the full table, "
-       "which "
-       "boards have run.",
+       "which boards have run.",
        {&rdma::kBsFetch, &dpu::kBsOperands, &dpu::kOwBits1916},
        HasBiasesOnly},
       {"same-bounds",

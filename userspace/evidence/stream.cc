@@ -32,8 +32,7 @@ Program OfReport(const TestReport& report) {
   return all;
 }
 
-Program OfJson(const std::string& path, const std::string& plan) {
-  const Json file = ReadJson(path);
+Program OfJson(const std::string& path, const Json& file, const std::string& plan) {
   if (IsTestReport(file)) return OfReport(LoadTestReport(path, file));
   if (file.contains("submits")) {
     const JobImage image = LoadJobFolder(path, file);
@@ -53,7 +52,7 @@ Program OfJson(const std::string& path, const std::string& plan) {
 Program LoadStream(const std::string& path, const StreamOptions& options) {
   const std::string file = JobFileOf(path);
   const Bytes contents = ReadFile(file);
-  if (LooksLikeJson(contents)) return OfJson(file, options.plan);
+  if (LooksLikeJson(contents)) return OfJson(file, ParseJson(file, contents), options.plan);
   if (LooksLikeModel(contents)) return Compile(LoadModel(file), options.compile);
   return WithContext(file,
                      [&] { return Program{.steps = {SplitIntoTasks(ParseWords(contents))}}; });

@@ -47,6 +47,10 @@ void PatchField(Program& program, const hw::Field& field, int64_t value) {
   PatchBits(program, field.offset, field.mask(), field.Encode(value));
 }
 
+void PatchField(Program& program, std::initializer_list<const hw::Field*> fields, int64_t value) {
+  for (const hw::Field* field : fields) PatchField(program, *field, value);
+}
+
 void PatchRegister(Program& program, const hw::Field& field, uint32_t value) {
   PatchBits(program, field.offset, UINT32_MAX, value);
 }

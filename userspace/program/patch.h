@@ -9,6 +9,7 @@ namespace rocket {
 
 // Each of these changes every task that writes the field.
 void PatchField(Program& program, const hw::Field& field, int64_t value);
+void PatchField(Program& program, std::initializer_list<const hw::Field*> fields, int64_t value);
 // The whole register that holds `field`.
 void PatchRegister(Program& program, const hw::Field& field, uint32_t value);
 void MoveAddress(Program& program, const hw::Field& field, int64_t bytes);

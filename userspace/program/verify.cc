@@ -190,9 +190,10 @@ class Examiner {
         written_[at.buffer].Mark(at.offset, access.size);
       } else if (const auto gap = written_[at.buffer].FirstGap(at.offset, access.size)) {
         Unwritten(Where(*access.base), at, *gap);
-      } else if (access.base == &hw::cna::kFeatureAddress && SumsItsInputs(program_, task) &&
+      } else if (access.base == &hw::cna::kFeatureAddress &&
                  written_[at.buffer].HasOtherFill(at.offset, access.size,
-                                                  task[hw::cna::kPadValue])) {
+                                                  task[hw::cna::kPadValue]) &&
+                 SumsItsInputs(program_, task)) {
         Hazard(19, *access.base, "reads padding that is not the input's zero point");
       }
       if (findings.size() != before) reported = access.base;
