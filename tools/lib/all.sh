@@ -8,6 +8,8 @@ source "$(dirname "${BASH_SOURCE[0]}")/common.sh"
 source "$ROOT/tools/lib/debian.sh"
 # shellcheck source=tools/lib/bazel.sh
 source "$ROOT/tools/lib/bazel.sh"
+# shellcheck source=tools/lib/kernels.sh
+source "$ROOT/tools/lib/kernels.sh"
 # shellcheck source=tools/lib/machine.sh
 source "$ROOT/tools/lib/machine.sh"
 # shellcheck source=tools/lib/build.sh

@@ -45,30 +45,44 @@ build_board() {
   stage_userspace "$OUT/arm64" --config=arm64
 }
 
-# module_make ARG...: Kbuild on links to kernel/, which keeps objects out of the sources.
+# module_make KERNEL ARG...: Kbuild on links to kernel/, which keeps objects out of the sources.
 module_make() {
-  local work=$OUT/kbuild/${KERNEL##*/}
-  mkdir -p "$work/kernel"
+  local name=$1 work
+  shift
+  work=$(module_folder "$name")
+  mkdir -p "$work"
   (
     flock 9
-    ln -sfn "$ROOT/uapi" "$work/uapi"
-    ln -sf "$ROOT"/kernel/{Kbuild,rocket_*.[ch]} "$work/kernel/"
-    kmake -j"$(nproc)" M="$work/kernel" W=1 KCFLAGS=-Werror "$@"
-  ) 9>"$work/lock"
+    ln -sfn "$ROOT/uapi" "$work/../uapi"
+    ln -sf "$ROOT"/kernel/{Kbuild,rocket_*.[ch]} "$work/"
+    kmake "$name" -j"$(nproc)" M="$work" W=1 KCFLAGS=-Werror "$@"
+  ) 9>"$work/../lock"
 }
 
+module_folder() { echo "$OUT/kbuild/$(basename "$(kernel_folder "$1")")/kernel"; }
+
+# build_module [KERNEL]
 build_module() {
-  setup_kernel
-  module_make modules
-  mkdir -p "$OUT/arm64"
-  update_file "$OUT/kbuild/${KERNEL##*/}/kernel/rocket.ko" "$OUT/arm64/rocket.ko"
+  local name=${1:-oldest} result=$OUT/arm64/rocket.ko
+  [[ $name == oldest ]] || result=$OUT/machine/rocket-$name.ko
+  setup_kernel "$name"
+  module_make "$name" modules
+  mkdir -p "${result%/*}"
+  update_file "$(module_folder "$name")/rocket.ko" "$result"
 }
 
-# All that tools/vm boots.
+# build_machine [KERNEL]: all that tools/vm boots.
 build_machine() {
   build_board
-  build_module
+  stage "$OUT/machine/bin" //:machine_programs --config=arm64
+  build_module "$@"
   setup_qemu
   install_packages device-tree-compiler cpio
   stage "$OUT/machine" //:model
+}
+
+build_generated() {
+  setup_bazel
+  stage "$ROOT/docs" //userspace/hw:registers.md
+  stage "$ROOT/kernel" //userspace/hw:rocket_registers.h
 }

@@ -38,17 +38,18 @@ quietly() {
 # digest FILE...: a short name for the files' contents.
 digest() { cat "$@" | sha256sum | cut -c1-12; }
 
-# cached DIR FUNCTION: calls "FUNCTION DIR" unless an earlier call filled DIR to the end.
+# cached DIR COMMAND...: calls "COMMAND... DIR" unless an earlier call filled DIR to the end.
 # Two scripts may ask at once; the second waits.
 cached() {
-  local dir=$1 fill=$2
+  local dir=$1
+  shift
   [[ -e $dir/.complete ]] && return
   (
     flock 9
     [[ -e $dir/.complete ]] && exit
     rm -rf "$dir"
     mkdir -p "$dir"
-    "$fill" "$dir"
+    "$@" "$dir"
     touch "$dir/.complete"
   ) 9>"$dir.lock"
 }

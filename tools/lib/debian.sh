@@ -34,8 +34,16 @@ debian_mirrors() {
   apt-get indextargets --format '$(REPO_URI) $(RELEASE)' 'Origin: Debian' 'Component: main' | sort -u
 }
 
-# private_apt DIR ARG...: apt-get, downloading into DIR, with the system's Debian mirrors plus their
-# arm64 and source indexes. The system's own sources and architectures stay as they are.
+# The system's mirrors; or with $SUITES, its main mirror for each of those suites.
+apt_sources() {
+  local main suite
+  [[ -n ${SUITES:-} ]] || { debian_mirrors && return; }
+  main=$(debian_mirrors | awk '$2 !~ /-/ && !found++ { print $1 }')
+  for suite in $SUITES; do echo "$main $suite"; done
+}
+
+# private_apt DIR ARG...: apt-get, downloading into DIR, with apt_sources plus their arm64 and
+# source indexes. The system's own sources and architectures stay as they are.
 private_apt() {
   local dir=$1 apt=$1/.apt
   shift
@@ -44,7 +52,7 @@ private_apt() {
     : >"$apt/status"
     # Container images are shipped without their indexes.
     [[ -n $(debian_mirrors) ]] || quietly as_root apt-get update
-    debian_mirrors | while read -r uri suite; do
+    apt_sources | while read -r uri suite; do
       printf '%s %s %s main\n' deb "$uri" "$suite" deb-src "$uri" "$suite"
     done >"$apt/sources.list"
     [[ -s $apt/sources.list ]] || die "apt knows no Debian mirror"

@@ -1,32 +1,9 @@
 # SPDX-License-Identifier: MIT
 # shellcheck shell=bash
-# The test machine's kernel and QEMU. Each is built once for each version of its inputs.
+# The test machine's QEMU. It is built once for each version of its inputs.
 
-KERNEL_SERIES=6.12
-KERNEL=$CACHE/linux-$KERNEL_SERIES-$(digest "$ROOT/tools/machine/kernel.config")
 QEMU=$CACHE/qemu-$(digest "$ROOT"/tools/machine/{model-bridge.c,qemu-devices.mak} \
   "$ROOT/userspace/sim/soc/model_abi.h")
-
-# kmake ARG...: Kbuild for the test machine's kernel.
-kmake() {
-  make -s -C "$KERNEL/source" O="$KERNEL/build" ARCH=arm64 CROSS_COMPILE=aarch64-linux-gnu- "$@"
-}
-
-build_kernel() {
-  local dir=$1 config=$ROOT/tools/machine/kernel.config lost
-  say "building Linux $KERNEL_SERIES for the test machine (once; several minutes)"
-  unpack_packages "$dir/package" "linux-source-$KERNEL_SERIES"
-  mkdir -p "$dir/source"
-  tar -xf "$dir/package/usr/src/linux-source-$KERNEL_SERIES.tar.xz" -C "$dir/source" \
-    --strip-components=1
-  rm -rf "$dir/package"
-  quietly kmake KCONFIG_ALLCONFIG="$config" allnoconfig
-  # Kconfig drops an option whose dependencies are unmet without a word.
-  if lost=$(grep '^CONFIG_' "$config" | grep -vxFf "$dir/build/.config"); then
-    die "the kernel did not accept these options: $lost"
-  fi
-  quietly kmake -j"$(nproc)" Image modules
-}
 
 build_qemu() {
   local dir=$1 work=$1/work
@@ -52,11 +29,6 @@ build_qemu() {
   )
   cp "$work/build/qemu-system-aarch64" "$dir/"
   rm -rf "$work"
-}
-
-setup_kernel() {
-  install_packages make gcc gcc-aarch64-linux-gnu bc bison flex xz-utils perl
-  cached "$KERNEL" build_kernel
 }
 
 setup_qemu() {
