@@ -62,6 +62,7 @@ std::span<const Question> Injections() {
       {"blank-after-stall", {"off", "on"}},
       {"zero-atoms", {"off", "on"}},
       {"stale-divisor", {"off", "on"}},
+      {"both-writers", {"off", "on"}},
   };
   return injections;
 }

@@ -54,6 +54,7 @@ class Cna {
   void DecodeWeights();
 
   // cna_buffer.cc
+  void DecodeBufferWindow();
   void DecodeFeatureArea();
   void DecodeReuse();
   void CheckWeightArea();
@@ -77,6 +78,7 @@ class Cna {
   uint32_t pad_value_ = 0;
   int64_t feature_address_ = 0, group_stride_ = 0;
   int64_t weight_address_ = 0, weight_bytes_ = 0;
+  int64_t window_start_ = 0;  // The next two granules count from here.
   int64_t row_granules_ = 0, first_granule_ = 0, feature_area_ = 0;
 };
 

@@ -12,24 +12,37 @@ namespace {
 namespace cna = hw::cna;
 
 constexpr int64_t kWindowGranules = 7168;
+constexpr int64_t kFirstWindowMode = *cna::kReuseMode.usual;
 constexpr int64_t kLeastArea = 4096;
 constexpr int64_t kGranuleBytes = 64;
 constexpr int64_t kBankBytes = 65536;
 
 }  // namespace
 
+// The second window is known only in the forms that the vendor's compiler gives it.
+void Cna::DecodeBufferWindow() {
+  if (regs_.GetOneOf(cna::kReuseMode, {kFirstWindowMode, 0x10e}) == kFirstWindowMode) {
+    regs_.GetOneOf(cna::kBankHint, {0x404, 0x505});
+  } else {
+    regs_.GetOneOf(cna::kBankHint, {0x40b, 0x50c});
+    window_start_ = kWindowGranules;
+  }
+}
+
 void Cna::DecodeFeatureArea() {
   Effects& effects = task_.effects;
-  // Another value selects the second window, which is not modelled.
-  regs_.Expect(cna::kReuseMode, *cna::kReuseMode.usual);
-  feature_area_ = regs_.Get(cna::kFeatureGranules);
+  feature_area_ = regs_.Get(cna::kFeatureGranules) - window_start_;
   if (feature_area_ >> 12 != 1) {
     effects.Abandon(11, cna::kFeatureGranules, "lies outside the window", Fate::kWrong);
   }
   if (feature_area_ >= kLeastArea + 3060) {
     effects.Abandon(11, cna::kFeatureGranules, "leaves no room for weights", Fate::kUnwritten);
   }
-  regs_.GetOneOf(cna::kFeatureGranules, {4096, 4352, 4608, 5120, 5376, 5632, 6144});
+  if (window_start_ == 0) {
+    regs_.GetOneOf(cna::kFeatureGranules, {4096, 4352, 4608, 5120, 5376, 5632, 6144});
+  } else {
+    regs_.GetOneOf(cna::kFeatureGranules, {window_start_ + 4096, window_start_ + 5120});
+  }
   regs_.Expect(cna::kRowGranules, row_granules_);
   regs_.Expect(cna::kFetchedGranules, row_granules_ * (y_.inputs - kept_rows_));
   if (row_granules_ * y_.inputs > feature_area_) {
@@ -50,9 +63,10 @@ void Cna::DecodeFeatureArea() {
 }
 
 void Cna::DecodeReuse() {
-  first_granule_ = regs_.Get(cna::kFirstGranule);
+  first_granule_ = regs_.Get(cna::kFirstGranule) - window_start_;
+  ExpectThat(first_granule_ >= 0, cna::kFirstGranule, "lies before the window");
   task_.WrongUnless(kept_rows_ > 0 ? 22 : 11, cna::kFetchGranule,
-                    (first_granule_ + kept_rows_ * row_granules_) % feature_area_);
+                    window_start_ + (first_granule_ + kept_rows_ * row_granules_) % feature_area_);
   ExpectThat(kept_rows_ > 0 || first_granule_ + row_granules_ * y_.inputs <= feature_area_,
              cna::kFirstGranule, "puts rows past the feature area");
   if (kept_rows_ > 0) regs_.Expect(cna::kContinuesReuse, 1);

@@ -24,7 +24,7 @@ Cna::Cna(Task& task)
   regs_.Expect({&core::kDepthwise, &core::kDepthwiseCompanion}, out_.depthwise);
   regs_.Expect(cna::kOutputWidth, out_.width);
   regs_.Expect(cna::kOutputPixels, out_.width * out_.height);
-  regs_.GetOneOf(cna::kBankHint, {0x404, 0x505});
+  DecodeBufferWindow();
   regs_.GetOneOf(cna::kRuntimePatch, {0, 0x777});
   task.WrongUnless(20, cna::kBufferEnable, 1);
 

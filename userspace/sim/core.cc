@@ -85,7 +85,7 @@ bool Core::WriteRegister(uint32_t offset, uint32_t value) {
 
 void Core::Start() {
   state_.task_count = pc::kTaskCount.Decode(state_.task_con);
-  state_.started = state_.finished = 0;
+  state_.started = state_.finished = state_.blocks = 0;
   state_.phase = Phase::kFetch;
   state_.curse = std::exchange(chip_.on_next_job, std::nullopt);
   state_.remarks.clear();
@@ -137,8 +137,25 @@ void Core::FetchTask() {
     return command.target == hw::dpu::kBlock.target && command.offset == kRk3588BsControl;
   });
   for (const hw::Command command : commands) Apply(command);
+  OccupyWindow();
   state_.events |= pc::kTaskIssued.Encode(2 >> state_.group);
   state_.phase = Phase::kCompute;
+}
+
+std::optional<int> Core::window() const {
+  if (!(state_.blocks & hw::cna::kBlock.enable_mask)) return std::nullopt;
+  return state_.window;
+}
+
+void Core::OccupyWindow() {
+  if (!window() || (state_.tenancy && state_.tenancy->window == state_.window)) return;
+  state_.tenancy = chip_.Occupy(state_.window);
+}
+
+void Core::FailTransfer() {
+  state_.phase = Phase::kStalled;
+  state_.events |= pc::kDmaError.Encode(1 << state_.group);
+  Remark("a transfer failed on the bus");
 }
 
 void Core::Apply(hw::Command command) {
@@ -157,6 +174,9 @@ void Core::Apply(hw::Command command) {
       Stall("H5: {} is written after its block was enabled; is the length too great?", reg->name);
     }
     state_.registers.Write(command.offset, command.value);
+    if (command.offset == hw::cna::kReuseMode.offset) {
+      state_.window = hw::cna::kReuseMode.Decode(command.value) != *hw::cna::kReuseMode.usual;
+    }
     LoadTable(command);
   } else if (command.offset == pc::kTaskAddress.offset || command.offset == pc::kWordPairs.offset) {
     WriteRegister(command.offset, command.value);
@@ -187,6 +207,9 @@ void Core::Screen(Task& task) const {
   if (state_.for_rk3588) effects.Abandon(7, any, "starts an RK3588's program", Fate::kUnwritten);
   if (chip_.blank_until_power_off) {
     effects.Abandon(27, any, "comes after a wide output on a partial stage", Fate::kUnwritten);
+  }
+  if (window() && state_.tenancy->shared) {
+    effects.Damage(35, hw::cna::kReuseMode, "selects the other core's window", Fate::kWrong);
   }
   if (state_.curse) {
     effects.Damage(state_.curse->hazard, any, "comes after a job that met it", state_.curse->fate);
@@ -236,6 +259,9 @@ void Core::RunBlocks(Task& task) {
 
 void Core::ComputeTask() {
   state_.events |= pc::kTaskIssued.mask();
+  const bool pools_next = state_.blocks == (hw::kConvolutionBlocks | hw::kPoolingBlocks) &&
+                          chip_.assumptions.Holds("both-writers", "on");
+  if (pools_next) state_.blocks = hw::kConvolutionBlocks;
   const bool convolves = state_.blocks == hw::kConvolutionBlocks;
   const bool pools = state_.blocks == hw::kPoolingBlocks;
   if (state_.blocks == 0) Stall("H2: no word enables a block; is the length too small?");
@@ -263,8 +289,13 @@ void Core::ComputeTask() {
   if (stalled()) return;
 
   Raise(pools ? pc::kPpuDone : pc::kDpuDone);
+  if (pools_next) {
+    state_.blocks = hw::kPoolingBlocks;
+    return;
+  }
   state_.group ^= 1;
   state_.phase = ++state_.finished == state_.task_count ? Phase::kIdle : Phase::kFetch;
+  if (state_.phase == Phase::kIdle) state_.tenancy.reset();
 }
 
 }  // namespace rocket::sim

@@ -31,6 +31,13 @@ class Core {
   // The hazards that the latest kick met, and why it stalled. Silicon does not say; the model does.
   const std::vector<std::string>& remarks() const { return state_.remarks; }
 
+  // The blocks of the latest task of this kick, and its window if it has one.
+  uint32_t blocks() const { return state_.blocks; }
+  std::optional<int> window() const;
+
+  // Stalls the core, and reports a transfer that failed on the bus.
+  void FailTransfer();
+
   void Reset() { state_ = {}; }
 
  private:
@@ -49,6 +56,8 @@ class Core {
     int group = 0;
     uint32_t blocks = 0;
     bool for_rk3588 = false;
+    int window = 0;
+    std::shared_ptr<Chip::Tenancy> tenancy;
     std::optional<Chip::Curse> curse;
     TaskRegisters registers;
     Residue residue;
@@ -59,6 +68,7 @@ class Core {
   void FetchTask();
   void Apply(hw::Command command);
   void LoadTable(hw::Command command);
+  void OccupyWindow();
   void ComputeTask();
   void Screen(Task& task) const;
   void RunBlocks(Task& task);

@@ -2,42 +2,67 @@
 // A core and its IOMMU, which share a register window, a reset, a power domain and an interrupt.
 #pragma once
 
-#include <array>
-
 #include "userspace/sim/core.h"
 #include "userspace/sim/soc/host.h"
 #include "userspace/sim/soc/iommu.h"
+#include "userspace/sim/soc/layout.h"
 
 namespace rocket::soc {
 
 class CoreWindow : private sim::Bus {
  public:
-  static constexpr uint32_t kBytes = 0x8000;
+  // What goes wrong with a kick, on purpose.
+  struct Mishap {
+    bool silent = false;
+    bool hangs = false;
+    bool dma_error = false;
+    int64_t held_until = 0;  // In the host's time. Nothing is computed before then.
+  };
 
-  CoreWindow(Host& host, sim::Chip& chip, int index)
-      : host_(host), index_(index), core_(*this, chip) {}
+  CoreWindow(Host& host, sim::Chip& chip, Settings& settings, int index);
 
-  static bool IsIommuRegister(uint32_t offset);
+  const CoreLayout& layout() const { return layout_; }
+  const sim::Core& core() const { return core_; }
+
+  bool IsIommuRegister(uint32_t offset) const { return BankAt(offset).has_value(); }
   std::optional<uint32_t> ReadRegister(uint32_t offset) const;
   bool WriteRegister(uint32_t offset, uint32_t value);
 
   bool running() const { return core_.running(); }
   bool interrupt() const;
+  // The page tables in use, which stand for the client.
+  uint32_t address_space() const { return banks_[0].directory(); }
 
-  // Does nothing while the IOMMU holds the core's accesses.
-  void Step();
+  // For the kick that has just been given.
+  void Suffer(Mishap mishap) { mishap_ = mishap; }
+  // How long until Step() has something to do; empty for never.
+  std::optional<int64_t> NextStepIn() const;
+  // Does nothing while the IOMMU holds the core's accesses. If `weak`, some writes come out wrong.
+  void Step(bool weak);
+
   void Reset();
+  void PowerOff();
 
  private:
+  std::optional<size_t> BankAt(uint32_t offset) const;
+  bool WriteBank(IommuBank& bank, uint32_t offset, uint32_t value);
+  bool is_rk3588() const { return settings_.soc == Settings::kRk3588; }
+  std::optional<uint32_t> ReadRk3588(uint32_t offset) const;
+
   bool Read(uint32_t address, ByteSpan bytes) override;
   bool Write(uint32_t address, ByteView bytes) override;
   template <typename Span>
   bool Transfer(uint32_t address, Span bytes, bool (Host::*access)(uint64_t, Span));
 
   Host& host_;
+  Settings& settings_;
   int index_;
+  const CoreLayout& layout_;
   sim::Core core_;
-  std::array<IommuBank, 2> banks_;
+  std::vector<IommuBank> banks_;
+  Mishap mishap_;
+  bool weak_ = false;
+  int weak_writes_ = 0;
 };
 
 }  // namespace rocket::soc

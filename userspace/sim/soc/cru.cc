@@ -6,19 +6,11 @@
 namespace rocket::soc {
 namespace {
 
-struct Line {
-  uint32_t offset;
-  int bit;
-};
-
-// A gate that is set stops its clock.
-constexpr std::array<Line, 2> kCoreGates{{{0x870, 9}, {0x874, 0}}};
 constexpr Line kHclkGate{0x87c, 4};
 constexpr Line kNpuGate{0x87c, 5};
 constexpr Line kPclkGate{0x87c, 8};
 constexpr Line kBufferAclkGate{0x880, 0};
 constexpr Line kBufferHclkGate{0x880, 12};
-constexpr std::array<Line, 2> kCoreResets{{{0xa70, 9}, {0xa74, 0}}};
 
 constexpr uint32_t kPllModes = 0x280;
 constexpr uint32_t kNpuSelector = 0x458;
@@ -41,10 +33,6 @@ constexpr std::array<Pll, 7> kPlls{{
 constexpr uint32_t kPllStatus = 0x18;
 constexpr uint32_t kPllLocked = 1 << 15;
 
-bool IsSet(const MaskedRegisters& registers, Line line) {
-  return registers.Bit(line.offset, line.bit);
-}
-
 }  // namespace
 
 Cru::Cru() {
@@ -64,19 +52,18 @@ uint32_t Cru::Read(uint32_t offset) const {
   return registers_.Read(offset);
 }
 
-bool Cru::RegistersClocked() const {
-  return !IsSet(registers_, kPclkGate) && !IsSet(registers_, kHclkGate);
-}
+bool Cru::RegistersClocked() const { return !IsSet(kPclkGate) && !IsSet(kHclkGate); }
 
 bool Cru::BufferClocked() const {
-  return !IsSet(registers_, kNpuGate) && !IsSet(registers_, kHclkGate) &&
-         !IsSet(registers_, kBufferAclkGate) && !IsSet(registers_, kBufferHclkGate);
+  return !IsSet(kNpuGate) && !IsSet(kHclkGate) && !IsSet(kBufferAclkGate) &&
+         !IsSet(kBufferHclkGate);
 }
 
-bool Cru::CoreClocked(int core) const {
-  return BufferClocked() && !IsSet(registers_, kCoreGates.at(core));
+int64_t Cru::NpuHz() const {
+  // GPLL, CPLL, AUPLL and SPLL, as they boot.
+  constexpr int64_t kParents[] = {1'188'000'000, 1'000'000'000, 786'432'000, 702'000'000};
+  const uint32_t selector = registers_.Read(kNpuSelector);
+  return kParents[selector >> 7 & 3] / ((selector >> 2 & 0x1f) + 1);
 }
-
-bool Cru::InReset(int core) const { return IsSet(registers_, kCoreResets.at(core)); }
 
 }  // namespace rocket::soc

@@ -6,6 +6,12 @@
 
 namespace rocket::soc {
 
+// A bit of a gate or reset register.
+struct Line {
+  uint32_t offset;
+  int bit;
+};
+
 class Cru {
  public:
   // As a bootloader leaves it: every clock running, and the NPU's at 786 MHz.
@@ -17,9 +23,11 @@ class Cru {
   // Whether the clocks run that each use needs.
   bool RegistersClocked() const;
   bool BufferClocked() const;
-  bool CoreClocked(int core) const;
 
-  bool InReset(int core) const;
+  // A gate that is set stops its clock.
+  bool IsSet(Line line) const { return registers_.Bit(line.offset, line.bit); }
+
+  int64_t NpuHz() const;
 
  private:
   MaskedRegisters registers_;

@@ -17,6 +17,7 @@ class Host {
   virtual bool Read(uint64_t address, ByteSpan bytes) = 0;
   virtual bool Write(uint64_t address, ByteView bytes) = 0;
 
+  virtual int64_t Nanoseconds() const { return 0; }
   virtual void SetInterrupt(int spi, bool level) = 0;
   // Asks for one call of Soc::Tick(), in place of any earlier request.
   virtual void TickIn(int64_t nanoseconds) = 0;

@@ -67,7 +67,7 @@ std::optional<uint32_t> IommuBank::ReadRegister(uint32_t offset) const {
 bool IommuBank::WriteRegister(uint32_t offset, uint32_t value) {
   switch (offset) {
     case kDirectory:
-      directory_ = value & ~0xfu;
+      if (!paging_ || stalled_) directory_ = value & ~0xfu;
       return true;
     case kCommand:
       return Command(value);

@@ -23,6 +23,7 @@ class IommuBank {
   // With paging on: the physical address, or empty after latching a fault.
   std::optional<uint64_t> Translate(uint32_t address, bool is_write, const EntryReader& read_entry);
 
+  uint32_t directory() const { return directory_; }
   bool paging() const { return paging_; }
   bool stalled() const { return stalled_; }
   bool interrupt() const { return (events_ & enabled_events_) != 0; }

@@ -11,7 +11,7 @@ namespace {
 class Model : private Host {
  public:
   Model(const model_host& host, const char* options)
-      : host_(host), soc_(*this, sim::Assumptions(options)) {}
+      : host_(host), soc_(*this, Settings(options)) {}
 
   static Soc& SocOf(void* context) { return static_cast<Model*>(context)->soc_; }
 
@@ -25,10 +25,12 @@ class Model : private Host {
     return host_.dma(host_.context, address, data, bytes.size(), 1) == 0;
   }
 
+  int64_t Nanoseconds() const override { return host_.now_ns(host_.context); }
+
   void SetInterrupt(int spi, bool level) override { host_.set_irq(host_.context, spi, level); }
 
   void TickIn(int64_t nanoseconds) override {
-    host_.set_timer(host_.context, host_.now_ns(host_.context) + nanoseconds);
+    host_.set_timer(host_.context, Nanoseconds() + nanoseconds);
   }
 
   void Violation(const std::string& message) override {

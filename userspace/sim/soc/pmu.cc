@@ -14,12 +14,6 @@ constexpr uint32_t kMemoryOffStatus = 0x250;
 constexpr uint32_t kMemoryOff = 0x300;
 constexpr uint32_t kRepairedStatus = 0x570;
 
-constexpr uint32_t kNpuPower = 1 << 0;
-constexpr uint32_t kTopPower = 1 << 22;
-constexpr uint32_t kCore0Power = 1 << 23;
-constexpr uint32_t kTopIdle = 0x18;
-constexpr uint32_t kCore0Idle = 0x02;
-
 }  // namespace
 
 uint32_t Pmu::Read(uint32_t offset) const {
@@ -39,12 +33,10 @@ uint32_t Pmu::Read(uint32_t offset) const {
   }
 }
 
-bool Pmu::Powered(int core) const {
-  return (Pair(kPowerOff) & (kNpuPower | kTopPower | kCore0Power << core)) == 0;
-}
+bool Pmu::Powered(Domain domain) const { return (Pair(kPowerOff) & domain.power) == 0; }
 
-bool Pmu::Reachable(int core) const {
-  return Powered(core) && (Pair(kIdleRequest) & (kTopIdle | kCore0Idle << core)) == 0;
+bool Pmu::Reachable(Domain domain) const {
+  return Powered(domain) && (Pair(kIdleRequest) & domain.idle) == 0;
 }
 
 }  // namespace rocket::soc

@@ -6,16 +6,24 @@
 
 namespace rocket::soc {
 
+// A domain's bits, with those of the domains above it.
+struct Domain {
+  uint32_t power;
+  uint32_t idle;
+};
+inline constexpr Domain kNpuTop{1 << 0 | 1 << 22, 0x18};
+inline constexpr Domain kNpu0{kNpuTop.power | 1 << 23, kNpuTop.idle | 0x02};
+inline constexpr Domain kNpu1{kNpuTop.power | 1 << 24, kNpuTop.idle | 0x04};
+
 // Starts with every domain on, as U-Boot leaves them.
 class Pmu {
  public:
   uint32_t Read(uint32_t offset) const;
   void Write(uint32_t offset, uint32_t value) { registers_.Write(offset, value); }
 
-  // The core's domain and both above it are on.
-  bool Powered(int core) const;
+  bool Powered(Domain domain) const;
   // It is powered, and no bus on the way to it is held idle.
-  bool Reachable(int core) const;
+  bool Reachable(Domain domain) const;
 
  private:
   // A pair of control registers, as the one word in which their status reads.

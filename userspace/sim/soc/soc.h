@@ -2,25 +2,25 @@
 // The part of an RK3576 that the NPU's driver depends on, at its real addresses.
 #pragma once
 
-#include <array>
+#include <deque>
 
 #include "userspace/sim/soc/core_window.h"
-#include "userspace/sim/soc/cru.h"
-#include "userspace/sim/soc/pmu.h"
 
 namespace rocket::soc {
 
 inline constexpr uint64_t kCruBase = 0x27200000;
 inline constexpr uint64_t kPmuBase = 0x27380000;
-inline constexpr uint64_t kNpuBase = 0x27700000;
-inline constexpr int kFirstInterrupt = 247;
+
+// The test machine's own. Bit 0 of the rail's register switches it on, and bits 2:1 choose among
+// these voltages. The control port takes Settings::Change()'s text, a byte at a time, then a 0.
+inline constexpr uint64_t kRailRegister = 0x27fe0000;
+inline constexpr int kRailMillivolts[] = {750, 800, 850, 725};
+inline constexpr uint64_t kControlPort = 0x27ff0000;
 
 class Soc {
  public:
-  explicit Soc(Host& host, sim::Assumptions assumptions = {})
-      : host_(host),
-        chip_{std::move(assumptions)},
-        cores_{CoreWindow(host, chip_, 0), CoreWindow(host, chip_, 1)} {}
+  Soc(Host& host, Settings settings);
+  explicit Soc(Host& host, sim::Assumptions assumptions = {});
 
   // A CPU access. One that fails is a bus error, and has been reported as a violation.
   std::optional<uint32_t> Read(uint64_t address);
@@ -35,18 +35,38 @@ class Soc {
     uint32_t offset;
   };
 
-  // Empty, after a violation, unless `address` is in the window of a core that can answer.
+  // These are empty or false after a violation.
   std::optional<Target> FindCore(uint64_t address);
+  bool Reaches(Domain domain, const std::string& what);
+  bool ReachesQos(Domain domain, uint64_t address);
   bool WriteCore(Target target, uint32_t value);
+  bool WriteControl(char byte);
+
+  // The RK3588 has no clocks for its buffers.
+  bool BufferClocked() const { return settings_.soc == Settings::kRk3588 || cru_.BufferClocked(); }
+  void WritePmu(uint32_t offset, uint32_t value);
+  void Kicked(int core);
+  void CheckOverlap();
   void ApplyPowerAndResets();
+  void RequestTick();
   void UpdateInterrupts();
 
   Host& host_;
-  sim::Chip chip_;
+  Settings settings_;
+  std::deque<sim::Chip> chips_;  // One, if the cores share their convolution buffer.
+  std::deque<CoreWindow> cores_;
   Cru cru_;
   Pmu pmu_;
   MaskedRegisters general_;
-  std::array<CoreWindow, 2> cores_;
+  std::map<uint64_t, uint32_t> qos_;
+  uint32_t rail_ = 1;
+  std::string control_text_;
+  std::optional<int64_t> top_awake_since_;
+  int64_t kicks_ = 0;
+  bool stray_line_ = false;
+  // The address spaces whose jobs have left something in each core, and in the shared buffer.
+  std::map<int, uint32_t> core_users_;
+  std::optional<uint32_t> buffer_user_;
 };
 
 }  // namespace rocket::soc

@@ -24,7 +24,7 @@ constexpr uint64_t kBanks[] = {0x2000, 0x2100};
 
 class SocTest : public testing::Test, private Host {
  protected:
-  SocTest() {
+  explicit SocTest(const char* settings = "") : soc_(*this, Settings(settings)) {
     Store<uint32_t>(ram_.Map(kDirectory, Bytes(4096)), 0, kTable | kRamBits | 1);
     table_ = ram_.Map(kTable, Bytes(4096));
     for (auto& [address, bytes] : SampleTask().Regions()) {
@@ -52,13 +52,10 @@ class SocTest : public testing::Test, private Host {
     }
   }
 
-  void Start(int core) {
-    const std::pair<uint32_t, uint32_t> writes[] = {{0x10, SampleTask::kFirst.address},
-                                                    {0x14, 0x47},
-                                                    {0x20, 0x300},
-                                                    {0x24, 0x1ffff},
-                                                    {0x30, 0x70001},
-                                                    {0x08, 1}};
+  void Start(int core, hw::TaskLocation task = SampleTask::kFirst) {
+    const std::pair<uint32_t, uint32_t> writes[] = {{0x10, task.address}, {0x14, 0x47},
+                                                    {0x20, 0x300},        {0x24, 0x1ffff},
+                                                    {0x30, 0x70001},      {0x08, 1}};
     for (const auto& [offset, value] : writes) soc_.Write(At(core, offset), value);
   }
 
@@ -66,11 +63,38 @@ class SocTest : public testing::Test, private Host {
   bool Computes(int core) {
     std::fill(output_.begin(), output_.end(), 0);
     Start(core);
-    for (int i = 0; i < 10 && std::exchange(tick_wanted_, false); ++i) soc_.Tick();
-    return ToBytes(output_) == SampleTask::Expected();
+    Finish();
+    return OutputIsRight();
   }
 
-  Soc soc_{*this};
+  void Set(std::string_view settings) {
+    for (const char byte : settings) soc_.Write(kControlPort, byte);
+    soc_.Write(kControlPort, 0);
+  }
+
+  void Finish() {
+    for (int i = 0; i < 10 && std::exchange(tick_wanted_, false); ++i) soc_.Tick();
+  }
+
+  bool OutputIsRight() const { return ToBytes(output_) == SampleTask::Expected(); }
+
+  // The second copy of the task moves to the second window.
+  void UseBothWindows() {
+    SampleTask task;
+    task.Set(0x1018, 0x4000040b);
+    task.Set(0x1038, 0x10e);
+    task.Set(0x103c, 0x00041c00);
+    task.Set(0x1040, 0x2c001c00);
+    ram_.Write(kPages + SampleTask::kSecond.address, ToBytes(task.words));
+  }
+
+  void PulseReset(uint32_t offset, int bit) {
+    SetBit(kCruBase + offset, bit, true);
+    SetBit(kCruBase + offset, bit, false);
+  }
+
+  int64_t now_ = 0;
+  Soc soc_;
   std::map<int, bool> lines_;
   std::vector<std::string> violations_;
 
@@ -81,6 +105,7 @@ class SocTest : public testing::Test, private Host {
   bool Write(uint64_t address, ByteView bytes) override {
     return address >> 32 == kRam >> 32 && ram_.Write(address, bytes);
   }
+  int64_t Nanoseconds() const override { return now_; }
   void SetInterrupt(int spi, bool level) override { lines_[spi] = level; }
   void TickIn(int64_t /*nanoseconds*/) override { tick_wanted_ = true; }
   void Violation(const std::string& message) override { violations_.push_back(message); }
@@ -121,8 +146,7 @@ TEST_F(SocTest, AnUnmappedPageWorksUntilItIsZapped) {
 TEST_F(SocTest, AResetWipesTheIommuOfItsCoreAlone) {
   EnablePaging(0);
   EnablePaging(1);
-  SetBit(kCruBase + 0xa74, 0, true);
-  SetBit(kCruBase + 0xa74, 0, false);
+  PulseReset(0xa74, 0);
   EXPECT_TRUE(Computes(0));
   EXPECT_FALSE(Computes(1));
   EXPECT_THAT(violations_, ElementsAre(HasSubstr("paging off")));
@@ -148,11 +172,157 @@ TEST_F(SocTest, GatedClocksDropIommuWritesAndAbortCoreAccesses) {
   EXPECT_THAT(violations_, ElementsAre(HasSubstr("pclk")));
 }
 
-TEST_F(SocTest, BothCoresAtOnceAndPowerLossAreViolations) {
-  Start(0);
+TEST_F(SocTest, LosingPowerInAJobIsAViolation) {
   Start(1);
   SetBit(kPmuBase + 0x214, 8, true);
-  EXPECT_THAT(violations_, ElementsAre(HasSubstr("both cores"), HasSubstr("core 1 lost power")));
+  EXPECT_THAT(violations_, ElementsAre(HasSubstr("core 1 lost power")));
+}
+
+TEST_F(SocTest, TwoJobsInOneWindowCompleteWithWrongBytes) {
+  for (const int core : {0, 1}) EnablePaging(core);
+  Start(0);
+  Start(1);
+  Finish();
+  EXPECT_FALSE(OutputIsRight());
+  EXPECT_EQ(lines_, (std::map<int, bool>{{247, true}, {248, true}}));
+  EXPECT_THAT(violations_, ElementsAre(HasSubstr("both cores")));
+  EXPECT_TRUE(Computes(1));
+}
+
+TEST_F(SocTest, TwoWindowsAreCleanUnlessTheClockIsTooFastForTheRail) {
+  for (const int core : {0, 1}) EnablePaging(core);
+  UseBothWindows();
+  Set("weak-overlap=on");
+  const auto wrong_runs = [&] {
+    int wrong = 0;
+    for (int run = 0; run < 10; ++run) {
+      Start(0);
+      Start(1, SampleTask::kSecond);
+      Finish();
+      wrong += !OutputIsRight();
+    }
+    return wrong;
+  };
+  EXPECT_THAT(wrong_runs(), testing::AllOf(testing::Gt(0), testing::Lt(10)));
+  soc_.Write(kRailRegister, 0b011);  // 800 mV
+  EXPECT_EQ(wrong_runs(), 0);
+  soc_.Write(kRailRegister, 0b001);
+  soc_.Write(kCruBase + 0x458, 0x01fc0004);  // 594 MHz
+  EXPECT_EQ(wrong_runs(), 0);
+  EXPECT_THAT(violations_, ElementsAre());
+}
+
+TEST_F(SocTest, AnAccessWithTheRailOffAborts) {
+  soc_.Write(kRailRegister, 0);
+  EXPECT_EQ(soc_.Read(At(0, 0)), std::nullopt);
+  EXPECT_THAT(violations_, ElementsAre(HasSubstr("rail is off")));
+}
+
+TEST_F(SocTest, QosRegistersAbortUntilNputopHasSettled) {
+  for (const uint32_t request : {0x180018, 0x180000}) soc_.Write(kPmuBase + 0x110, request);
+  now_ = 14'999;
+  EXPECT_FALSE(soc_.Write(0x27f08008, 1));
+  now_ = 15'000;
+  EXPECT_TRUE(soc_.Write(0x27f08008, 1));
+  EXPECT_THAT(violations_, ElementsAre(HasSubstr("14999 ns after NPUTOP left idle")));
+}
+
+TEST_F(SocTest, AfterHalfAResetOneBankPagesOnAndIgnoresItsDirectory) {
+  Set("half-reset=on");
+  EnablePaging(0);
+  PulseReset(0xa70, 9);
+  for (const uint64_t bank : kBanks) soc_.Write(At(0, bank), 0xcafeb000);
+  EXPECT_EQ(soc_.Read(At(0, 0x2000)), kDirectory | kRamBits);
+  EXPECT_EQ(soc_.Read(At(0, 0x2100)), 0xcafeb000u);
+  for (const bool off : {true, false}) SetBit(kPmuBase + 0x214, 7, off);
+  EXPECT_EQ(soc_.Read(At(0, 0x2004)), 0x18u);
+}
+
+TEST_F(SocTest, WhatOneAddressSpaceLeavesMustNotMeetAnother) {
+  Set("isolation=all");
+  const auto start_in = [&](uint32_t directory) {
+    soc_.Write(At(0, 0x2008), 1);
+    soc_.Write(At(0, 0x2000), directory);
+    Start(0);
+    PulseReset(0xa70, 9);
+  };
+  EnablePaging(0);
+  EXPECT_TRUE(Computes(0));
+  start_in(0x5000);
+  start_in(0x6000);
+  for (const bool off : {true, false}) SetBit(kPmuBase + 0x214, 6, off);
+  start_in(0x7000);
+  EXPECT_THAT(violations_,
+              ElementsAre(HasSubstr("space's registers"), HasSubstr("space's buffer")));
+}
+
+TEST_F(SocTest, AKickCanLoseItsInterruptHangEndLateOrFailOnTheBus) {
+  const auto run = [&](const char* settings) {
+    PulseReset(0xa70, 9);
+    EnablePaging(0);
+    Set(settings);
+    return Computes(0);
+  };
+  const auto events = [&] { return soc_.Read(At(0, 0x2c)).value_or(0) & 0x3300; };
+  EXPECT_TRUE(run("lost-interrupts=1"));
+  EXPECT_FALSE(lines_[247]);
+  EXPECT_EQ(events(), 0x100u);
+  EXPECT_FALSE(run("lost-interrupts=0,hangs=1"));
+  EXPECT_EQ(events(), 0u);
+  EXPECT_FALSE(run("hangs=0,dma-errors=1"));
+  EXPECT_EQ(events(), 0x1000u);
+  EXPECT_FALSE(run("dma-errors=0,late-ends=1"));
+  now_ += 524'000'000;
+  Finish();
+  EXPECT_TRUE(OutputIsRight() && lines_[247]);
+  EXPECT_THAT(violations_, ElementsAre());
+}
+
+TEST_F(SocTest, ASettingThatIsWrongIsNamed) {
+  Set("soc=rk3588");
+  Set("hangs=often");
+  EXPECT_THAT(violations_, ElementsAre(HasSubstr("while the machine runs"), HasSubstr("'often'")));
+  EXPECT_ERROR(Settings("hang=1"), "no setting 'hang'");
+}
+
+class Rk3588Test : public SocTest {
+ protected:
+  Rk3588Test() : SocTest("soc=rk3588") {}
+
+  static constexpr uint64_t kCore2 = 0x27ad0000;
+
+  void Kick(uint32_t task_con) {
+    const std::pair<uint32_t, uint32_t> writes[] = {{0xa000, kDirectory | kRamBits},
+                                                    {0xa008, 0},
+                                                    {0x10, SampleTask::kFirst.address},
+                                                    {0x14, 0x47},
+                                                    {0x20, 0x300},
+                                                    {0x30, task_con},
+                                                    {0x08, 1}};
+    for (const auto& [offset, value] : writes) soc_.Write(kCore2 + offset, value);
+  }
+};
+
+TEST_F(Rk3588Test, AChainHasATwelveBitCountAndOneInterrupt) {
+  Kick(0x7002);
+  for (int step = 0; step < 3; ++step) {
+    soc_.Tick();
+    EXPECT_FALSE(lines_[112]);
+  }
+  EXPECT_EQ(soc_.Read(kCore2 + 0x3c), 1u);
+  soc_.Tick();
+  EXPECT_TRUE(OutputIsRight() && lines_[112]);
+  EXPECT_THAT(violations_, ElementsAre());
+}
+
+TEST_F(Rk3588Test, TheRk3576sWordStallsItUntilBothResetsAreAsserted) {
+  Kick(0x70001);
+  Finish();
+  EXPECT_FALSE(OutputIsRight());
+  SetBit(kCruBase + 0xa74, 0, true);
+  EXPECT_NE(soc_.Read(kCore2 + 0xa000), 0u);
+  SetBit(kCruBase + 0xa74, 2, true);
+  EXPECT_EQ(soc_.Read(kCore2 + 0xa000), 0u);
 }
 
 TEST_F(SocTest, ACoreTakesOnlyItsOwnNumber) {
