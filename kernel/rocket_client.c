@@ -1,137 +1,214 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* An open file: its queue of jobs, and how the latest of them ended. */
+/* An open file's life, which lasts until its last job has ended. */
 
 #include <linux/slab.h>
 
-#include <drm/drm_utils.h>
+#include <drm/drm_drv.h>
+#include <drm/drm_print.h>
 
+#include "rocket_client.h"
+#include "rocket_cmdbuf.h"
+#include "rocket_compat.h"
 #include "rocket_device.h"
-#include "rocket_file.h"
 #include "rocket_job.h"
+#include "rocket_pc.h"
 #include "rocket_vm.h"
 
-int rocket_file_open(struct drm_device *drm, struct drm_file *file)
+/* The arbiter sees this many jobs of a queue, so that a busy client is never taken for idle. */
+#define ROCKET_QUEUE_CREDITS	16
+/* How long the jobs of a process that exits may go on. */
+#define ROCKET_EXIT_GRACE_MS	1000
+
+struct rocket_client *rocket_client_get(struct rocket_client *client)
 {
-	struct rocket_device *rdev = to_rocket_device(drm);
-	struct drm_gpu_scheduler *sched = &rdev->sched;
-	struct rocket_file *rfile;
+	kref_get(&client->ref);
+	return client;
+}
+
+/* In any context. */
+static void rocket_client_free(struct kref *ref)
+{
+	kfree(container_of(ref, struct rocket_client, ref));
+	module_put(THIS_MODULE);
+}
+
+void rocket_client_put(struct rocket_client *client)
+{
+	kref_put(&client->ref, rocket_client_free);
+}
+
+static int rocket_queue_init(struct rocket_queue *queue, struct rocket_device *rdev)
+{
+	struct drm_gpu_scheduler *sched = &queue->sched;
 	int ret;
 
-	rfile = kvzalloc(sizeof(*rfile), GFP_KERNEL);
-	if (!rfile)
-		return -ENOMEM;
-
-	rfile->vm = rocket_vm_create(rdev);
-	if (IS_ERR(rfile->vm)) {
-		ret = PTR_ERR(rfile->vm);
-		goto free_file;
-	}
-
-	/* An entity with one scheduler keeps no pointer to the list. */
-	ret = drm_sched_entity_init(&rfile->entity, DRM_SCHED_PRIORITY_NORMAL, &sched, 1, NULL);
-	if (ret)
-		goto put_vm;
-
-	rfile->rdev = rdev;
-	rfile->fence_context = dma_fence_context_alloc(1);
-	mutex_init(&rfile->lock);
-	file->driver_priv = rfile;
-	return 0;
-
-put_vm:
-	rocket_vm_put(rfile->vm);
-free_file:
-	kvfree(rfile);
-	return ret;
-}
-
-static struct rocket_outcome rocket_outcome_get(struct dma_fence *finished,
-						struct rocket_fence *run)
-{
-	dma_fence_get(&run->base);
-	return (struct rocket_outcome){ dma_fence_get(finished), run };
-}
-
-static void rocket_outcome_put(struct rocket_outcome *outcome)
-{
-	if (outcome->finished) {
-		dma_fence_put(outcome->finished);
-		dma_fence_put(&outcome->run->base);
-	}
-}
-
-void rocket_file_close(struct drm_device *drm, struct drm_file *file)
-{
-	struct rocket_file *rfile = to_rocket_file(file);
-
-	drm_sched_entity_destroy(&rfile->entity);
-	for (int i = 0; i < DRM_ROCKET_JOB_HISTORY; i++)
-		rocket_outcome_put(&rfile->history[i]);
-
-	mutex_destroy(&rfile->lock);
-	rocket_vm_put(rfile->vm);
-	kvfree(rfile);
-}
-
-/**
- * rocket_file_push_job() - Hand a prepared job to the scheduler. It cannot fail.
- * @rfile: The file.
- * @job: The job, its buffers still locked. It belongs to the scheduler afterwards.
- *
- * Return: The job's number.
- */
-u64 rocket_file_push_job(struct rocket_file *rfile, struct rocket_job *job)
-{
-	struct rocket_outcome *slot;
-	u64 seqno;
-
-	guard(mutex)(&rfile->lock);
-
-	seqno = ++rfile->last_seqno;
-	rocket_job_arm(job, rfile->fence_context, seqno);
-
-	slot = &rfile->history[seqno % DRM_ROCKET_JOB_HISTORY];
-	rocket_outcome_put(slot);
-	*slot = rocket_outcome_get(&job->base.s_fence->finished, job->fence);
-
-	drm_sched_entity_push_job(&job->base);
-	return seqno;
-}
-
-static int rocket_file_find_job(struct rocket_file *rfile, u64 seqno, struct rocket_outcome *found)
-{
-	struct rocket_outcome *slot = &rfile->history[seqno % DRM_ROCKET_JOB_HISTORY];
-
-	guard(mutex)(&rfile->lock);
-
-	if (!slot->finished || slot->run->base.seqno != seqno)
-		return -ENOENT;
-
-	*found = rocket_outcome_get(slot->finished, slot->run);
-	return 0;
-}
-
-int rocket_ioctl_wait_job(struct drm_device *drm, void *data, struct drm_file *file)
-{
-	struct drm_rocket_wait_job *args = data;
-	long timeout = drm_timeout_abs_to_jiffies(args->timeout_ns);
-	struct rocket_outcome outcome;
-	int ret;
-
-	if (args->reserved)
-		return -EINVAL;
-
-	ret = rocket_file_find_job(to_rocket_file(file), args->seqno, &outcome);
+	/* rocket_pc_run() times each task, so a long healthy job is left alone. */
+	ret = rocket_sched_init(sched, &rocket_sched_ops, rdev->sched_queue, ROCKET_QUEUE_CREDITS,
+				ROCKET_TIMELINE_NAME, rdev->drm.dev);
 	if (ret)
 		return ret;
 
-	ret = rocket_wait_result(dma_fence_wait_timeout(outcome.finished, true, timeout), timeout);
-	if (!ret) {
-		args->status = outcome.run->status;
-		args->core = outcome.run->core;
-		args->tasks_done = outcome.run->tasks_done;
+	/* An entity with one scheduler keeps no pointer to the list. */
+	ret = drm_sched_entity_init(&queue->entity, DRM_SCHED_PRIORITY_KERNEL, &sched, 1, NULL);
+	if (ret)
+		drm_sched_fini(sched);
+	else
+		queue->fence_context = dma_fence_context_alloc(1);
+
+	return ret;
+}
+
+/* They must have no job left. */
+static void rocket_queues_fini(struct rocket_queue *queues, int count)
+{
+	while (count--) {
+		drm_sched_entity_fini(&queues[count].entity);
+		drm_sched_fini(&queues[count].sched);
+	}
+}
+
+static void rocket_client_teardown(struct work_struct *work)
+{
+	struct rocket_client *client = container_of(work, struct rocket_client, teardown);
+
+	rocket_queues_fini(client->queues, DRM_ROCKET_MAX_QUEUES);
+	rocket_vm_put(client->vm);
+	mutex_destroy(&client->lock);
+	drm_dev_put(&client->rdev->drm);
+	rocket_client_put(client);
+}
+
+int rocket_client_open(struct drm_device *drm, struct drm_file *file)
+{
+	struct rocket_device *rdev = to_rocket_device(drm);
+	struct rocket_client *client;
+	int queues, ret;
+
+	client = kzalloc(sizeof(*client), GFP_KERNEL_ACCOUNT);
+	if (!client)
+		return -ENOMEM;
+
+	client->vm = rocket_vm_create(rdev);
+	if (IS_ERR(client->vm)) {
+		ret = PTR_ERR(client->vm);
+		goto free_client;
 	}
 
-	rocket_outcome_put(&outcome);
+	for (queues = 0; queues < DRM_ROCKET_MAX_QUEUES; queues++) {
+		ret = rocket_queue_init(&client->queues[queues], rdev);
+		if (ret)
+			goto fini_queues;
+	}
+
+	__module_get(THIS_MODULE);
+	drm_dev_get(drm);
+	kref_init(&client->ref);
+	client->rdev = rdev;
+	client->id = file->client_id;
+	client->pid = task_tgid_nr(current);
+	get_task_comm(client->command, current);
+	xa_init_flags(&client->cmdbufs, XA_FLAGS_ALLOC1 | XA_FLAGS_ACCOUNT);
+	mutex_init(&client->lock);
+	init_waitqueue_head(&client->room);
+	INIT_WORK(&client->teardown, rocket_client_teardown);
+	file->driver_priv = client;
+	return 0;
+
+fini_queues:
+	rocket_queues_fini(client->queues, queues);
+	rocket_vm_put(client->vm);
+free_client:
+	kfree(client);
 	return ret;
+}
+
+/**
+ * rocket_client_drain() - Let a closing file's jobs end.
+ * @client: The client, whose handles still exist. Jobs that use a buffer without
+ *	listing it would otherwise fault, and cost a reset each.
+ *
+ * close() waits for all of them. Those of a process that exits get a moment, and
+ * those of one that is killed get none. A kick that is under way is always let
+ * finish, since a reset is the greater risk.
+ */
+void rocket_client_drain(struct rocket_client *client)
+{
+	if (!(current->flags & PF_EXITING))
+		wait_event_state(client->room, !READ_ONCE(client->jobs),
+				 (TASK_KILLABLE | TASK_FREEZABLE));
+	else if (!(current->exit_code & 0x7f))
+		wait_event_timeout(client->room, !READ_ONCE(client->jobs),
+				   msecs_to_jiffies(ROCKET_EXIT_GRACE_MS));
+
+	if (!READ_ONCE(client->jobs))
+		return;
+
+	rocket_arbiter_abandon(client);
+	/* A job that waits for another driver's fence can outlast this. */
+	wait_event_timeout(client->room, !READ_ONCE(client->jobs),
+			   msecs_to_jiffies(2 * ROCKET_TASK_TIMEOUT_MS));
+}
+
+void rocket_client_close(struct drm_device *drm, struct drm_file *file)
+{
+	struct rocket_client *client = to_rocket_client(file);
+	struct rocket_cmdbuf *cmdbuf;
+	unsigned long id;
+	bool idle;
+
+	xa_for_each(&client->cmdbufs, id, cmdbuf)
+		rocket_cmdbuf_put(cmdbuf);
+	xa_destroy(&client->cmdbufs);
+
+	for (int i = 0; i < DRM_ROCKET_JOB_HISTORY; i++)
+		rocket_outcome_put(&client->history[i]);
+
+	scoped_guard(spinlock_irq, &client->room.lock) {
+		client->closed = true;
+		idle = !client->jobs;
+	}
+	if (idle)
+		rocket_client_teardown(&client->teardown);
+}
+
+static bool rocket_client_try_room(struct rocket_client *client, u32 jobs)
+{
+	guard(spinlock_irq)(&client->room.lock);
+
+	if (client->jobs + jobs > DRM_ROCKET_MAX_QUEUED_JOBS)
+		return false;
+
+	WRITE_ONCE(client->jobs, client->jobs + jobs);
+	return true;
+}
+
+/* It waits instead of failing, since Mesa takes any error for fatal. */
+int rocket_client_take_room(struct rocket_client *client, u32 jobs)
+{
+	return wait_event_interruptible(client->room, rocket_client_try_room(client, jobs));
+}
+
+/* The scheduler calls this as it frees a job, and cannot be torn down from there. */
+void rocket_client_give_room(struct rocket_client *client, u32 jobs)
+{
+	guard(spinlock_irq)(&client->room.lock);
+
+	WRITE_ONCE(client->jobs, client->jobs - jobs);
+	wake_up_all_locked(&client->room);
+	if (client->closed && !client->jobs)
+		queue_work(system_freezable_wq, &client->teardown);
+}
+
+void rocket_client_show_fdinfo(struct drm_printer *p, struct drm_file *file)
+{
+	struct rocket_client *client = to_rocket_client(file);
+	struct rocket_device *rdev = client->rdev;
+
+	drm_printf(p, "drm-engine-npu:\t%lld ns\n", atomic64_read(&client->busy_ns));
+	drm_printf(p, "drm-engine-capacity-npu:\t%u\n", rdev->soc->core_count);
+	drm_printf(p, "drm-curfreq-npu:\t%lu Hz\n", READ_ONCE(rdev->clock.hz));
+	drm_show_memory_stats(p, file);
+	drm_printf(p, "rocket-jobs:\t%llu\n", READ_ONCE(client->last_seqno));
+	drm_printf(p, "rocket-synced-bytes:\t%lld\n", atomic64_read(&client->synced_bytes));
+	drm_printf(p, "rocket-checked-bytes:\t%lld\n", atomic64_read(&client->checked_bytes));
 }

@@ -1,64 +1,98 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-#ifndef ROCKET_FILE_H
-#define ROCKET_FILE_H
+#ifndef ROCKET_CLIENT_H
+#define ROCKET_CLIENT_H
 
 #include <linux/mutex.h>
+#include <linux/xarray.h>
 
 #include <drm/drm_file.h>
 #include <drm/gpu_scheduler.h>
 
 #include "rocket_accel.h"
+#include "rocket_fence.h"
 
-struct rocket_job;
+#define ROCKET_TIMELINE_NAME "rockchip-npu"
 
 /**
- * struct rocket_outcome - What a file remembers of a job.
- * @finished: The scheduler's fence, which signals whether or not the job ran.
- * @run: The job's own, which holds the details.
+ * struct rocket_queue - Jobs that run in order.
+ * @sched: Waits for each job's dependencies, then hands it to the arbiter, which
+ *	is to the schedulers what firmware is on other devices.
+ * @entity: The one entity of @sched.
+ * @fence_context: The timeline of the jobs' own fences.
+ * @handed_over: How many jobs the arbiter has been given. Under its lock.
+ * @ended: How many of them have ended. Likewise.
  */
-struct rocket_outcome {
-	struct dma_fence *finished;
-	struct rocket_fence *run;
+struct rocket_queue {
+	struct drm_gpu_scheduler sched;
+	struct drm_sched_entity entity;
+	u64 fence_context;
+	u64 handed_over;
+	u64 ended;
 };
 
 /**
- * struct rocket_file - One open file.
+ * struct rocket_client - An open file.
+ * @ref: Keeps the memory and the module. Held until @teardown, and by each job's fence.
  * @rdev: The device.
+ * @id: The file's number, never 0.
+ * @pid: The process that opened it.
+ * @command: That process's name.
  * @vm: Its address space.
- * @entity: Its queue of jobs.
- * @fence_context: The timeline of its jobs' own fences.
- * @lock: Keeps jobs in the order of their numbers; protects what follows.
+ * @cmdbufs: Its registered command buffers, by id.
+ * @queues: Its queues.
+ * @lock: Keeps jobs in the order of their numbers; protects the next two.
  * @last_seqno: The number of its latest job.
  * @history: Its latest jobs, by number modulo the length.
+ * @room: Where to wait for @jobs to fall. Its lock protects the next two.
+ * @jobs: Those that are being made, or have been pushed and not yet freed.
+ * @closed: The file is gone, so the last job queues @teardown.
+ * @teardown: Frees all but the memory.
+ * @abandoned: Its jobs are to end as soon as they can.
+ * @virtual_ns: The NPU's time that counts against it. Under the arbiter's lock.
+ * @busy_ns: The hardware time of its jobs.
+ * @synced_bytes: Cache maintenance that it has asked for.
+ * @checked_bytes: Command words that have been copied for it.
  */
-struct rocket_file {
+struct rocket_client {
+	struct kref ref;
 	struct rocket_device *rdev;
+	u64 id;
+	pid_t pid;
+	char command[TASK_COMM_LEN];
 	struct rocket_vm *vm;
-	struct drm_sched_entity entity;
-	u64 fence_context;
+	struct xarray cmdbufs;
+	struct rocket_queue queues[DRM_ROCKET_MAX_QUEUES];
+
 	struct mutex lock; /* See above. */
 	u64 last_seqno;
 	struct rocket_outcome history[DRM_ROCKET_JOB_HISTORY];
+
+	wait_queue_head_t room;
+	u32 jobs;
+	bool closed;
+	struct work_struct teardown;
+	bool abandoned;
+
+	u64 virtual_ns;
+	atomic64_t busy_ns;
+	atomic64_t synced_bytes;
+	atomic64_t checked_bytes;
 };
 
-static inline struct rocket_file *to_rocket_file(struct drm_file *file)
+static inline struct rocket_client *to_rocket_client(struct drm_file *file)
 {
 	return file->driver_priv;
 }
 
-/* An ioctl's result, from that of a fence wait that was given @timeout jiffies. */
-static inline int rocket_wait_result(long left, long timeout)
-{
-	if (left)
-		return left < 0 ? left : 0;
+struct rocket_client *rocket_client_get(struct rocket_client *client);
+void rocket_client_put(struct rocket_client *client);
 
-	return timeout ? -ETIMEDOUT : -EBUSY;
-}
+int rocket_client_open(struct drm_device *drm, struct drm_file *file);
+void rocket_client_drain(struct rocket_client *client);
+void rocket_client_close(struct drm_device *drm, struct drm_file *file);
+void rocket_client_show_fdinfo(struct drm_printer *p, struct drm_file *file);
 
-int rocket_file_open(struct drm_device *drm, struct drm_file *file);
-void rocket_file_close(struct drm_device *drm, struct drm_file *file);
-u64 rocket_file_push_job(struct rocket_file *rfile, struct rocket_job *job);
-
-int rocket_ioctl_wait_job(struct drm_device *drm, void *data, struct drm_file *file);
+int rocket_client_take_room(struct rocket_client *client, u32 jobs);
+void rocket_client_give_room(struct rocket_client *client, u32 jobs);
 
 #endif

@@ -1,90 +1,126 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* A core's clocks, resets, power and IOMMU. */
+/* A core's resources, its reset and its IOMMU. */
 
 #include <linux/clk.h>
 #include <linux/delay.h>
+#include <linux/interrupt.h>
 #include <linux/iommu.h>
 #include <linux/of.h>
+#include <linux/of_platform.h>
 #include <linux/platform_device.h>
 #include <linux/pm_domain.h>
-#include <linux/pm_runtime.h>
+#include <linux/regulator/consumer.h>
 #include <linux/reset.h>
 
 #include "rocket_core.h"
+#include "rocket_trace.h"
+#include "rocket_vm.h"
 
-#define ROCKET_AUTOSUSPEND_MS	50
-#define ROCKET_RESET_US		10
+#define ROCKET_RESET_US 10
 
-/* The bus attaches a lone power domain. Older device trees list two. */
-static int rocket_core_attach_power_domains(struct device *dev)
+static int rocket_core_check_place(struct rocket_core *core, struct platform_device *pdev)
 {
-	struct dev_pm_domain_list *domains;
-	int ret;
+	struct resource *pc = platform_get_resource_byname(pdev, IORESOURCE_MEM, "pc");
+	const struct rocket_soc *soc = core->soc;
+	u64 address;
 
-	if (of_count_phandle_with_args(dev->of_node, "power-domains", "#power-domain-cells") < 2)
+	if (core->index >= soc->core_count)
+		return dev_err_probe(core->dev, -EINVAL, "the %s has only %u cores\n", soc->name,
+				     soc->core_count);
+
+	address = soc->core_addresses[core->index];
+	if (pc && address && pc->start != address)
+		return dev_err_probe(core->dev, -EINVAL,
+				     "the device tree is wrong: core %u is at %#llx\n", core->index,
+				     address);
+	return 0;
+}
+
+static void rocket_core_put_iommu(void *iommu)
+{
+	put_device(iommu);
+}
+
+static int rocket_core_get_iommu(struct rocket_core *core)
+{
+	struct device_node *node __free(device_node) =
+		of_parse_phandle(core->dev->of_node, "iommus", 0);
+	struct platform_device *iommu = NULL;
+
+	if (node && device_iommu_mapped(core->dev))
+		iommu = of_find_device_by_node(node);
+	if (!iommu)
+		return dev_err_probe(core->dev, -ENODEV, "no IOMMU; is its node enabled?\n");
+
+	core->iommu = &iommu->dev;
+	return devm_add_action_or_reset(core->dev, rocket_core_put_iommu, core->iommu);
+}
+
+static struct clk *rocket_core_find_clock(struct rocket_core *core, const char *name)
+{
+	for (int i = 0; i < core->clock_count; i++) {
+		if (core->clocks[i].id && !strcmp(core->clocks[i].id, name))
+			return core->clocks[i].clk;
+	}
+	return NULL;
+}
+
+static int rocket_core_get_clocks(struct rocket_core *core)
+{
+	core->clock_count = devm_clk_bulk_get_all(core->dev, &core->clocks);
+	if (core->clock_count < 0)
+		return dev_err_probe(core->dev, core->clock_count, "cannot get the clocks\n");
+
+	/* Without pclk, the first read of a register raises an SError. */
+	core->npu_clock = rocket_core_find_clock(core, "npu");
+	if (!core->npu_clock || !rocket_core_find_clock(core, "pclk"))
+		return dev_err_probe(core->dev, -ENOENT, "the node lacks the npu or pclk clock\n");
+
+	return 0;
+}
+
+static int rocket_core_get_supply(struct rocket_core *core)
+{
+	if (!of_property_present(core->dev->of_node, "npu-supply"))
 		return 0;
 
-	ret = devm_pm_domain_attach_list(dev, NULL, &domains);
-	return ret < 0 ? dev_err_probe(dev, ret, "cannot attach the power domains\n") : 0;
+	core->supply = devm_regulator_get(core->dev, "npu");
+	if (IS_ERR(core->supply))
+		return dev_err_probe(core->dev, PTR_ERR(core->supply), "cannot get the supply\n");
+
+	return 0;
 }
 
-static int rocket_core_get_resources(struct rocket_core *core)
+static int rocket_core_get_resets(struct rocket_core *core)
 {
-	struct device *dev = core->dev;
-
-	if (!device_iommu_mapped(dev))
-		return dev_err_probe(dev, -ENODEV, "no IOMMU; is its node enabled?\n");
-
-	core->clock_count = devm_clk_bulk_get_all(dev, &core->clocks);
-	if (core->clock_count <= 0)
-		return dev_err_probe(dev, core->clock_count ?: -ENOENT, "cannot get the clocks\n");
-
-	core->resets = devm_reset_control_array_get_exclusive(dev);
+	core->resets = devm_reset_control_array_get_exclusive(core->dev);
 	if (IS_ERR(core->resets))
-		return dev_err_probe(dev, PTR_ERR(core->resets), "cannot get the resets\n");
+		return dev_err_probe(core->dev, PTR_ERR(core->resets), "cannot get the resets\n");
 
-	return rocket_core_attach_power_domains(dev);
+	return 0;
 }
 
-static void rocket_core_idle(struct rocket_core *core)
+static int rocket_core_get_domains(struct rocket_core *core)
 {
-	pm_runtime_mark_last_busy(core->dev);
-	pm_runtime_put_autosuspend(core->dev);
-}
-
-/**
- * rocket_core_disable_pm() - Stop a core's runtime PM, and leave it suspended.
- * @core: The core.
- *
- * This cannot be a managed action. The bus may detach the power domain before
- * those run, and a suspend that races with that uses the domain's freed data,
- * or cuts the power under the IOMMU.
- */
-void rocket_core_disable_pm(struct rocket_core *core)
-{
-	pm_runtime_dont_use_autosuspend(core->dev);
-	/* Unlike a plain disable, this stops the clocks of a core that is held active. */
-	pm_runtime_force_suspend(core->dev);
-}
-
-int rocket_core_enable_pm(struct rocket_core *core)
-{
+	struct dev_pm_domain_list *list;
 	struct device *dev = core->dev;
-	int ret;
+	int count;
 
-	pm_runtime_set_autosuspend_delay(dev, ROCKET_AUTOSUSPEND_MS);
-	pm_runtime_use_autosuspend(dev);
-	pm_runtime_enable(dev);
-
-	ret = pm_runtime_resume_and_get(dev);
-	if (ret) {
-		rocket_core_disable_pm(core);
-		return dev_err_probe(dev, ret, "cannot power up\n");
+	/* The bus attaches a lone domain. */
+	if (dev->pm_domain) {
+		core->domains[core->domain_count++].dev = dev;
+		return 0;
 	}
 
-	dev_info(dev, "%s core %u, version %#llx\n", core->soc->name, core->index,
-		 rocket_pc_version(&core->pc));
-	rocket_core_idle(core);
+	count = devm_pm_domain_attach_list(dev, NULL, &list);
+	if (count < 0)
+		return dev_err_probe(dev, count, "cannot attach the power domains\n");
+	if (count > ROCKET_MAX_DOMAINS)
+		return dev_err_probe(dev, -EINVAL, "the node has too many power domains\n");
+
+	for (; core->domain_count < count; core->domain_count++)
+		core->domains[core->domain_count].dev = list->pd_devs[core->domain_count];
+
 	return 0;
 }
 
@@ -103,80 +139,63 @@ struct rocket_core *devm_rocket_core_create(struct platform_device *pdev,
 	core->index = index;
 	platform_set_drvdata(pdev, core);
 
-	ret = rocket_core_get_resources(core);
-	if (!ret)
-		ret = devm_rocket_pc_init(&core->pc, pdev, soc, index);
+	ret = rocket_core_check_place(core, pdev) ?:
+	      rocket_core_get_iommu(core) ?:
+	      rocket_core_get_clocks(core) ?:
+	      rocket_core_get_supply(core) ?:
+	      rocket_core_get_resets(core) ?:
+	      rocket_core_get_domains(core) ?:
+	      devm_rocket_pc_init(&core->pc, pdev, soc, index);
 
 	return ret ? ERR_PTR(ret) : core;
 }
 
 /**
- * rocket_core_acquire() - Make a core ready to run tasks in an address space.
- * @core: The core.
- * @domain: The address space.
- *
- * Power comes first: attaching to an IOMMU that is off only records the domain,
- * so a failure to program it would go unseen.
+ * rocket_core_attach() - Make a core ready to run tasks in an address space.
+ * @core: A core that has no other attached. Attaching to an IOMMU that is off
+ *	only records the domain, so a failure to program it would go unseen.
+ * @vm: The address space.
  *
  * Return: 0, or an error, after which nothing may be started.
  */
-int rocket_core_acquire(struct rocket_core *core, struct iommu_domain *domain)
+int rocket_core_attach(struct rocket_core *core, struct rocket_vm *vm)
 {
 	int ret;
 
-	ret = pm_runtime_resume_and_get(core->dev);
-	if (ret) {
-		dev_err_ratelimited(core->dev, "cannot power up: %d\n", ret);
-		return ret;
-	}
+	if (core->vm)
+		return core->vm == vm ? 0 : -EBUSY;
 
-	ret = iommu_attach_device(domain, core->dev);
-	if (ret) {
-		dev_err_ratelimited(core->dev, "cannot attach the address space: %d\n", ret);
-		pm_runtime_put_sync_suspend(core->dev);
-	}
+	ret = iommu_attach_device(vm->domain, core->dev);
+	if (!ret)
+		core->vm = rocket_vm_get(vm);
+
 	return ret;
 }
 
-void rocket_core_release(struct rocket_core *core, struct iommu_domain *domain)
+void rocket_core_detach(struct rocket_core *core)
 {
-	iommu_detach_device(domain, core->dev);
-	rocket_core_idle(core);
+	if (!core->vm)
+		return;
+
+	iommu_detach_device(core->vm->domain, core->dev);
+	rocket_vm_put(core->vm);
+	core->vm = NULL;
 }
 
 /*
- * The reset comes before the detach, because the IOMMU of a core that is still
- * faulting cannot be stalled. It also wipes that IOMMU, on the RK3576 sometimes
- * only in part, so the core is then suspended at once to let its power go off.
+ * This also wipes the core's IOMMU, on the RK3576 sometimes only in part, and
+ * its driver is not told. That driver's interrupt handler, which shares our
+ * line, would follow the wiped pointer to the page tables.
  */
-void rocket_core_reset_and_release(struct rocket_core *core, struct iommu_domain *domain)
+void rocket_core_reset(struct rocket_core *core)
 {
+	trace_rocket_reset(core->index);
+	rocket_count(core, ROCKET_RESETS, 1);
+
+	disable_irq(core->pc.irq);
 	reset_control_assert(core->resets);
 	fsleep(ROCKET_RESET_US);
 	reset_control_deassert(core->resets);
 	fsleep(ROCKET_RESET_US);
-
-	iommu_detach_device(domain, core->dev);
-	pm_runtime_put_sync_suspend(core->dev);
+	enable_irq(core->pc.irq);
 }
-
-static int rocket_core_runtime_resume(struct device *dev)
-{
-	struct rocket_core *core = dev_get_drvdata(dev);
-
-	return clk_bulk_prepare_enable(core->clock_count, core->clocks);
-}
-
-static int rocket_core_runtime_suspend(struct device *dev)
-{
-	struct rocket_core *core = dev_get_drvdata(dev);
-
-	clk_bulk_disable_unprepare(core->clock_count, core->clocks);
-	return 0;
-}
-
-/* No job runs during a system suspend: their workqueue is frozen first. */
-const struct dev_pm_ops rocket_core_pm_ops = {
-	RUNTIME_PM_OPS(rocket_core_runtime_suspend, rocket_core_runtime_resume, NULL)
-	SYSTEM_SLEEP_PM_OPS(pm_runtime_force_suspend, pm_runtime_force_resume)
-};

@@ -2,44 +2,80 @@
 #ifndef ROCKET_CORE_H
 #define ROCKET_CORE_H
 
-#include <linux/pm.h>
+#include <linux/notifier.h>
 
+#include "rocket_counters.h"
 #include "rocket_pc.h"
 #include "rocket_soc.h"
 
-struct iommu_domain;
 struct platform_device;
+struct rocket_vm;
+
+/* Older device trees give an RK3576 core the other core's as well. */
+#define ROCKET_MAX_DOMAINS 2
+
+/**
+ * struct rocket_domain - A power domain that a core holds on.
+ * @dev: The device that is attached to it.
+ * @notifier: Keeps @on true.
+ * @on: Whether it has power.
+ */
+struct rocket_domain {
+	struct device *dev;
+	struct notifier_block notifier;
+	bool on;
+};
 
 /**
  * struct rocket_core - One NPU core. It lives as long as it is bound.
  * @dev: Its platform device.
+ * @iommu: That of its IOMMU.
  * @soc: The SoC that it is part of.
  * @index: The hardware's number for it.
  * @clocks: All that its node lists.
  * @clock_count: Length of @clocks.
+ * @npu_clock: The one that sets its speed. All cores share it.
+ * @supply: The rail of all cores, or NULL. It is only read.
  * @resets: All that its node lists.
+ * @domains: Its power domains.
+ * @domain_count: Length of @domains.
  * @pc: Its command fetcher.
+ * @vm: The address space that is attached, or NULL. It stays so from job to job,
+ *	since a switch passes through a moment in which nothing is translated.
+ *	It belongs to whoever the arbiter has given the core to.
+ * @scaled_device: For devfreq, if it works through this core.
+ * @counters: By enum rocket_counter.
  */
 struct rocket_core {
 	struct device *dev;
+	struct device *iommu;
 	const struct rocket_soc *soc;
 	unsigned int index;
 	struct clk_bulk_data *clocks;
 	int clock_count;
+	struct clk *npu_clock;
+	struct regulator *supply;
 	struct reset_control *resets;
+	struct rocket_domain domains[ROCKET_MAX_DOMAINS];
+	int domain_count;
 	struct rocket_pc pc;
+	struct rocket_vm *vm;
+	struct rocket_device *scaled_device;
+	atomic64_t counters[ROCKET_COUNTERS];
 };
 
-extern const struct dev_pm_ops rocket_core_pm_ops;
+static inline void rocket_count(struct rocket_core *core, enum rocket_counter counter, u64 amount)
+{
+	atomic64_add(amount, &core->counters[counter]);
+}
 
 struct rocket_core *devm_rocket_core_create(struct platform_device *pdev,
 					    const struct rocket_soc *soc, unsigned int index);
 
-int rocket_core_enable_pm(struct rocket_core *core);
-void rocket_core_disable_pm(struct rocket_core *core);
+/* These two need the core powered. */
+int rocket_core_attach(struct rocket_core *core, struct rocket_vm *vm);
+void rocket_core_reset(struct rocket_core *core);
 
-int rocket_core_acquire(struct rocket_core *core, struct iommu_domain *domain);
-void rocket_core_release(struct rocket_core *core, struct iommu_domain *domain);
-void rocket_core_reset_and_release(struct rocket_core *core, struct iommu_domain *domain);
+void rocket_core_detach(struct rocket_core *core);
 
 #endif

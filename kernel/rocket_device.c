@@ -1,77 +1,23 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* The accel node. It appears with the first core and goes with the last. */
 
+#include <linux/devcoredump.h>
 #include <linux/dma-mapping.h>
-#include <linux/module.h>
 #include <linux/platform_device.h>
 
-#include <drm/drm_accel.h>
 #include <drm/drm_drv.h>
-#include <drm/drm_gem.h>
-#include <drm/drm_ioctl.h>
 #include <drm/drm_managed.h>
 
-#include "rocket_accel.h"
 #include "rocket_core.h"
 #include "rocket_device.h"
-#include "rocket_file.h"
-#include "rocket_gem.h"
-#include "rocket_job.h"
-#include "rocket_submit.h"
+#include "rocket_ioctl.h"
+#include "rocket_power.h"
 
 #define ROCKET_PHYSICAL_BITS 40
 
 /* Protects rocket_instance. */
 static DEFINE_MUTEX(rocket_instance_lock);
 static struct rocket_device *rocket_instance;
-
-static int rocket_ioctl_get_param(struct drm_device *drm, void *data, struct drm_file *file)
-{
-	struct rocket_device *rdev = to_rocket_device(drm);
-	struct drm_rocket_get_param *args = data;
-
-	if (args->reserved)
-		return -EINVAL;
-
-	switch (args->param) {
-	case DRM_ROCKET_PARAM_HW_VERSION:
-		args->value = rdev->soc->hw_version;
-		return 0;
-	case DRM_ROCKET_PARAM_FEATURES:
-		args->value = DRM_ROCKET_FEATURE_QUEUE_JOB;
-		return 0;
-	case DRM_ROCKET_PARAM_CORE_MASK:
-		args->value = rocket_device_core_mask(rdev);
-		return 0;
-	default:
-		return -EINVAL;
-	}
-}
-
-static const struct drm_ioctl_desc rocket_ioctls[] = {
-	DRM_IOCTL_DEF_DRV(ROCKET_CREATE_BO, rocket_ioctl_create_bo, 0),
-	DRM_IOCTL_DEF_DRV(ROCKET_SUBMIT, rocket_ioctl_submit, 0),
-	DRM_IOCTL_DEF_DRV(ROCKET_PREP_BO, rocket_ioctl_prep_bo, 0),
-	DRM_IOCTL_DEF_DRV(ROCKET_FINI_BO, rocket_ioctl_fini_bo, 0),
-	DRM_IOCTL_DEF_DRV(ROCKET_GET_PARAM, rocket_ioctl_get_param, 0),
-	DRM_IOCTL_DEF_DRV(ROCKET_WAIT_JOB, rocket_ioctl_wait_job, 0),
-	DRM_IOCTL_DEF_DRV(ROCKET_QUEUE_JOB, rocket_ioctl_queue_job, 0),
-};
-
-DEFINE_DRM_ACCEL_FOPS(rocket_fops);
-
-/* The version stays 0.0.0, as in mainline: some clients read any other as a list of features. */
-static const struct drm_driver rocket_drm_driver = {
-	.driver_features = DRIVER_COMPUTE_ACCEL | DRIVER_GEM,
-	.name = "rocket",
-	.desc = "rocket DRM",
-	.fops = &rocket_fops,
-	.ioctls = rocket_ioctls,
-	.num_ioctls = ARRAY_SIZE(rocket_ioctls),
-	.open = rocket_file_open,
-	.postclose = rocket_file_close,
-	.gem_create_object = rocket_gem_create_object,
-};
 
 static void rocket_device_put_parent(struct device *parent)
 {
@@ -106,6 +52,32 @@ static struct device *rocket_device_get_parent(void)
 	return &pdev->dev;
 }
 
+static void rocket_destroy_workqueue(struct drm_device *drm, void *queue)
+{
+	destroy_workqueue(queue);
+}
+
+/* Both are frozen before a system suspend, so no job runs and no buffer is unmapped during one. */
+static int drmm_rocket_workqueues_init(struct rocket_device *rdev)
+{
+	const unsigned int flags = WQ_FREEZABLE | WQ_HIGHPRI | WQ_MEM_RECLAIM;
+	int ret;
+
+	rdev->sched_queue = alloc_ordered_workqueue("rocket-sched", flags);
+	if (!rdev->sched_queue)
+		return -ENOMEM;
+
+	ret = drmm_add_action_or_reset(&rdev->drm, rocket_destroy_workqueue, rdev->sched_queue);
+	if (ret)
+		return ret;
+
+	rdev->run_queue = alloc_workqueue("rocket-run", flags | WQ_UNBOUND, 0);
+	if (!rdev->run_queue)
+		return -ENOMEM;
+
+	return drmm_add_action_or_reset(&rdev->drm, rocket_destroy_workqueue, rdev->run_queue);
+}
+
 static int rocket_device_register(struct device *parent, struct rocket_core *first)
 {
 	struct rocket_device *rdev;
@@ -117,24 +89,48 @@ static int rocket_device_register(struct device *parent, struct rocket_core *fir
 
 	rdev->soc = first->soc;
 	rdev->cores[first->index] = first;
+	ratelimit_default_init(&rdev->failure_rate);
+	ratelimit_set_flags(&rdev->failure_rate, RATELIMIT_MSG_ON_RELEASE);
 
-	ret = drmm_mutex_init(&rdev->drm, &rdev->cores_lock);
-	if (!ret)
-		ret = drmm_rocket_scheduler_init(rdev);
-	if (!ret)
-		ret = drm_dev_register(&rdev->drm, 0);
-	if (!ret)
+	ret = drmm_mutex_init(&rdev->drm, &rdev->cores_lock) ?:
+	      drmm_rocket_arbiter_init(rdev) ?:
+	      drmm_rocket_workqueues_init(rdev);
+	if (ret)
+		return ret;
+
+	rocket_clock_init(rdev, first);
+	ret = drm_dev_register(&rdev->drm, 0);
+	if (ret)
+		rocket_clock_fini(rdev);
+	else
 		rocket_instance = rdev;
 
 	return ret;
 }
 
+/* Running jobs end first. Later ones move to another core, or fail if they are pinned. */
 static void rocket_device_set_core(struct rocket_device *rdev, u32 index, struct rocket_core *core)
 {
-	guard(mutex)(&rdev->cores_lock);
+	struct rocket_core *leaving = rdev->cores[index], *first;
 
-	/* Pairs with rocket_device_find_core(). */
-	smp_store_release(&rdev->cores[index], core);
+	rocket_arbiter_pause(rdev);
+	rocket_clock_fini(rdev);
+
+	if (leaving) {
+		rocket_power_off(rdev, rocket_device_siblings(rdev, leaving));
+		rocket_core_detach(leaving);
+	}
+
+	scoped_guard(mutex, &rdev->cores_lock)
+		WRITE_ONCE(rdev->cores[index], core);
+	if (leaving)
+		synchronize_rcu();
+
+	first = rocket_device_first_core(rdev);
+	if (first)
+		rocket_clock_init(rdev, first);
+
+	rocket_arbiter_resume(rdev);
 }
 
 int rocket_device_add_core(struct rocket_core *core)
@@ -160,7 +156,6 @@ int rocket_device_add_core(struct rocket_core *core)
 	return ret;
 }
 
-/* A job on the core ends first. Later ones move to another core, or fail if they are pinned. */
 void rocket_device_remove_core(struct rocket_core *core)
 {
 	struct rocket_device *rdev;
@@ -169,33 +164,13 @@ void rocket_device_remove_core(struct rocket_core *core)
 
 	rdev = rocket_instance;
 	rocket_device_set_core(rdev, core->index, NULL);
-	flush_workqueue(rdev->job_queue);
 	if (rocket_device_core_mask(rdev))
 		return;
 
 	rocket_instance = NULL;
 	drm_dev_unplug(&rdev->drm);
+	dev_coredump_put(rdev->drm.dev);
 	rocket_device_put_parent(rdev->drm.dev);
-}
-
-/**
- * rocket_device_find_core() - Look up a bound core.
- * @rdev: The device.
- * @index: A core's number, or ROCKET_ANY_CORE for the lowest. Jobs run one at a
- *	time, so spreading them would only keep more cores powered.
- *
- * Return: The core, or NULL. See &rocket_device.cores_lock for how long it lasts.
- */
-struct rocket_core *rocket_device_find_core(struct rocket_device *rdev, u32 index)
-{
-	for (u32 i = 0; i < ROCKET_MAX_CORES; i++) {
-		/* Pairs with rocket_device_set_core(). */
-		struct rocket_core *core = smp_load_acquire(&rdev->cores[i]);
-
-		if (core && (index == i || index == ROCKET_ANY_CORE))
-			return core;
-	}
-	return NULL;
 }
 
 u32 rocket_device_core_mask(struct rocket_device *rdev)
@@ -203,8 +178,22 @@ u32 rocket_device_core_mask(struct rocket_device *rdev)
 	u32 mask = 0;
 
 	for (u32 i = 0; i < ROCKET_MAX_CORES; i++) {
-		if (rocket_device_find_core(rdev, i))
+		if (READ_ONCE(rdev->cores[i]))
 			mask |= BIT(i);
 	}
 	return mask;
+}
+
+/* The bound cores that share their state with @core, itself included. */
+u32 rocket_device_siblings(struct rocket_device *rdev, const struct rocket_core *core)
+{
+	return rdev->soc->shared_buffer ? rocket_device_core_mask(rdev) : BIT(core->index);
+}
+
+/* Or NULL. See &rocket_device.cores_lock for how long it lasts. */
+struct rocket_core *rocket_device_first_core(struct rocket_device *rdev)
+{
+	u32 mask = rocket_device_core_mask(rdev);
+
+	return mask ? rdev->cores[__ffs(mask)] : NULL;
 }

@@ -3,33 +3,39 @@
 #define ROCKET_DEVICE_H
 
 #include <linux/mutex.h>
+#include <linux/ratelimit.h>
 
 #include <drm/drm_device.h>
-#include <drm/gpu_scheduler.h>
 
+#include "rocket_arbiter.h"
+#include "rocket_clock.h"
 #include "rocket_soc.h"
 
 struct rocket_core;
 
 /**
  * struct rocket_device - The one accel node that stands for all cores.
- * @drm: The DRM device. Open files keep it after the last core has gone.
+ * @drm: The DRM device. Clients keep it after the last core has gone.
  * @soc: The SoC of its cores.
- * @cores_lock: Held to change @cores. A core stays bound for whoever holds it,
- *	and for work on @job_queue.
+ * @cores_lock: Held, with @arbiter paused, to change @cores. So a core stays bound
+ *	for whoever holds it, for a running job, and within an RCU read section.
  * @cores: By hardware number; NULL where none is bound.
- * @sched: Orders the jobs of all files, and releases one at a time.
- * @job_queue: Runs the job that @sched released.
- * @live_jobs: Jobs not yet freed, which can outlast their file.
+ * @arbiter: Gives them to jobs.
+ * @clock: Their speed.
+ * @sched_queue: Does the work of all schedulers.
+ * @run_queue: Runs the jobs that have a core.
+ * @failure_rate: Limits what failing jobs write to the log.
  */
 struct rocket_device {
 	struct drm_device drm;
 	const struct rocket_soc *soc;
 	struct mutex cores_lock; /* See above. */
 	struct rocket_core *cores[ROCKET_MAX_CORES];
-	struct drm_gpu_scheduler sched;
-	struct workqueue_struct *job_queue;
-	atomic_t live_jobs;
+	struct rocket_arbiter arbiter;
+	struct rocket_clock clock;
+	struct workqueue_struct *sched_queue;
+	struct workqueue_struct *run_queue;
+	struct ratelimit_state failure_rate;
 };
 
 static inline struct rocket_device *to_rocket_device(struct drm_device *drm)
@@ -37,11 +43,11 @@ static inline struct rocket_device *to_rocket_device(struct drm_device *drm)
 	return container_of(drm, struct rocket_device, drm);
 }
 
-#define ROCKET_ANY_CORE (~0U)
-
 int rocket_device_add_core(struct rocket_core *core);
 void rocket_device_remove_core(struct rocket_core *core);
-struct rocket_core *rocket_device_find_core(struct rocket_device *rdev, u32 index);
+
 u32 rocket_device_core_mask(struct rocket_device *rdev);
+u32 rocket_device_siblings(struct rocket_device *rdev, const struct rocket_core *core);
+struct rocket_core *rocket_device_first_core(struct rocket_device *rdev);
 
 #endif

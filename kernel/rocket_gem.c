@@ -1,50 +1,43 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Buffers: shmem pages, pinned, cached for the CPU, and mapped in their file's address space. */
+/*
+ * Buffers: shmem pages, pinned and cached for the CPU, or another driver's
+ * dma-buf. A handle maps its buffer in its file's address space.
+ */
 
-#include <linux/dma-mapping.h>
-#include <linux/dma-resv.h>
+#include <linux/highmem.h>
 
 #include <drm/drm_device.h>
-#include <drm/drm_gem_shmem_helper.h>
-#include <drm/drm_utils.h>
 
 #include "rocket_accel.h"
-#include "rocket_file.h"
+#include "rocket_client.h"
 #include "rocket_gem.h"
 #include "rocket_vm.h"
 
-/**
- * struct rocket_bo - A buffer.
- * @shmem: The GEM object. It comes first, because the helper frees it.
- * @vm: The address space that maps it; NULL until one does.
- * @range: Its addresses there.
- */
-struct rocket_bo {
-	struct drm_gem_shmem_object shmem;
-	struct rocket_vm *vm;
-	struct drm_mm_node range;
-};
-
-static struct rocket_bo *to_rocket_bo(struct drm_gem_object *obj)
+static int rocket_bo_open(struct drm_gem_object *obj, struct drm_file *file)
 {
-	return container_of(obj, struct rocket_bo, shmem.base);
+	return PTR_ERR_OR_ZERO(rocket_vm_map(to_rocket_client(file)->vm, to_rocket_bo(obj)));
 }
 
-static void rocket_bo_free(struct drm_gem_object *obj)
+static void rocket_bo_close(struct drm_gem_object *obj, struct drm_file *file)
 {
-	struct rocket_bo *bo = to_rocket_bo(obj);
+	struct rocket_mapping *mapping;
 
-	/* A job that did not list the buffer may still use it: unmap before the pages go. */
-	if (bo->vm) {
-		rocket_vm_unmap(bo->vm, &bo->range);
-		rocket_vm_unreserve(bo->vm, &bo->range);
-		rocket_vm_put(bo->vm);
-	}
-	drm_gem_shmem_free(&bo->shmem);
+	/* The lookup's reference, then the handle's. */
+	mapping = rocket_vm_find_bo(to_rocket_client(file)->vm, to_rocket_bo(obj));
+	rocket_mapping_put(mapping);
+	rocket_mapping_put(mapping);
+}
+
+static enum drm_gem_object_status rocket_bo_status(struct drm_gem_object *obj)
+{
+	return DRM_GEM_OBJECT_RESIDENT;
 }
 
 static const struct drm_gem_object_funcs rocket_bo_funcs = {
-	.free = rocket_bo_free,
+	.free = drm_gem_shmem_object_free,
+	.open = rocket_bo_open,
+	.close = rocket_bo_close,
+	.status = rocket_bo_status,
 	.print_info = drm_gem_shmem_object_print_info,
 	.pin = drm_gem_shmem_object_pin,
 	.unpin = drm_gem_shmem_object_unpin,
@@ -57,41 +50,54 @@ static const struct drm_gem_object_funcs rocket_bo_funcs = {
 
 struct drm_gem_object *rocket_gem_create_object(struct drm_device *drm, size_t size)
 {
-	struct rocket_bo *bo = kzalloc(sizeof(*bo), GFP_KERNEL);
+	struct rocket_bo *bo = kzalloc(sizeof(*bo), GFP_KERNEL_ACCOUNT);
 
 	if (!bo)
 		return ERR_PTR(-ENOMEM);
 
 	bo->shmem.base.funcs = &rocket_bo_funcs;
+	spin_lock_init(&bo->lock);
+	INIT_LIST_HEAD(&bo->mappings);
 	return &bo->shmem.base;
 }
 
-/* Addresses come before pages, so that a request too large to map pins nothing. */
-static int rocket_bo_map(struct rocket_bo *bo, struct rocket_vm *vm)
+/* Gives a reference, or NULL. */
+struct rocket_mapping *rocket_gem_find_mapping(struct drm_file *file, u32 handle)
 {
-	struct sg_table *pages;
-	int ret;
+	struct drm_gem_object *obj = drm_gem_object_lookup(file, handle);
+	struct rocket_mapping *mapping;
 
-	ret = rocket_vm_reserve(vm, &bo->range, bo->shmem.base.size);
-	if (ret)
-		return ret;
+	if (!obj)
+		return NULL;
 
-	pages = drm_gem_shmem_get_pages_sgt(&bo->shmem);
-	ret = IS_ERR(pages) ? PTR_ERR(pages) : rocket_vm_map(vm, &bo->range, pages);
-	if (ret) {
-		rocket_vm_unreserve(vm, &bo->range);
-		return ret;
+	mapping = rocket_vm_find_bo(to_rocket_client(file)->vm, to_rocket_bo(obj));
+	drm_gem_object_put(obj);
+	return mapping;
+}
+
+void rocket_bo_read(struct rocket_bo *bo, size_t offset, void *to, size_t size)
+{
+	for (size_t part; size; offset += part, to += part, size -= part) {
+		part = min(size, PAGE_SIZE - offset_in_page(offset));
+		memcpy_from_page(to, bo->shmem.pages[offset >> PAGE_SHIFT], offset_in_page(offset),
+				 part);
 	}
+}
 
-	bo->vm = rocket_vm_get(vm);
-	return 0;
+void rocket_bo_write(struct rocket_bo *bo, size_t offset, const void *from, size_t size)
+{
+	for (size_t part; size; offset += part, from += part, size -= part) {
+		part = min(size, PAGE_SIZE - offset_in_page(offset));
+		memcpy_to_page(bo->shmem.pages[offset >> PAGE_SHIFT], offset_in_page(offset), from,
+			       part);
+	}
 }
 
 int rocket_ioctl_create_bo(struct drm_device *drm, void *data, struct drm_file *file)
 {
 	struct drm_rocket_create_bo *args = data;
 	struct drm_gem_shmem_object *shmem;
-	struct rocket_bo *bo;
+	struct rocket_mapping *mapping;
 	int ret;
 
 	if (!args->size)
@@ -101,56 +107,35 @@ int rocket_ioctl_create_bo(struct drm_device *drm, void *data, struct drm_file *
 	if (IS_ERR(shmem))
 		return PTR_ERR(shmem);
 
-	bo = to_rocket_bo(&shmem->base);
-	ret = rocket_bo_map(bo, to_rocket_file(file)->vm);
+	mapping = rocket_vm_map(to_rocket_client(file)->vm, to_rocket_bo(&shmem->base));
+	ret = PTR_ERR_OR_ZERO(mapping);
 	if (!ret) {
-		args->dma_address = bo->range.start;
+		args->dma_address = mapping->range.start;
 		args->offset = drm_vma_node_offset_addr(&shmem->base.vma_node);
 		/* Last: from here on, other threads can use the buffer. */
 		ret = drm_gem_handle_create(file, &shmem->base, &args->handle);
+		rocket_mapping_put(mapping);
 	}
 
 	drm_gem_object_put(&shmem->base);
 	return ret;
 }
 
-int rocket_ioctl_prep_bo(struct drm_device *drm, void *data, struct drm_file *file)
+int rocket_ioctl_query_bo(struct drm_device *drm, void *data, struct drm_file *file)
 {
-	struct drm_rocket_prep_bo *args = data;
-	long timeout = drm_timeout_abs_to_jiffies(args->timeout_ns);
-	struct drm_gem_object *obj;
-	int ret;
+	struct drm_rocket_query_bo *args = data;
+	struct rocket_mapping *mapping;
 
 	if (args->reserved)
 		return -EINVAL;
 
-	obj = drm_gem_object_lookup(file, args->handle);
-	if (!obj)
+	mapping = rocket_gem_find_mapping(file, args->handle);
+	if (!mapping)
 		return -ENOENT;
 
-	/* Readers too: the CPU may be about to overwrite a job's input. */
-	ret = rocket_wait_result(dma_resv_wait_timeout(obj->resv, DMA_RESV_USAGE_READ, true,
-						       timeout), timeout);
-	if (!ret)
-		dma_sync_sgtable_for_cpu(drm->dev, to_rocket_bo(obj)->shmem.sgt, DMA_BIDIRECTIONAL);
-
-	drm_gem_object_put(obj);
-	return ret;
-}
-
-int rocket_ioctl_fini_bo(struct drm_device *drm, void *data, struct drm_file *file)
-{
-	struct drm_rocket_fini_bo *args = data;
-	struct drm_gem_object *obj;
-
-	if (args->reserved)
-		return -EINVAL;
-
-	obj = drm_gem_object_lookup(file, args->handle);
-	if (!obj)
-		return -ENOENT;
-
-	dma_sync_sgtable_for_device(drm->dev, to_rocket_bo(obj)->shmem.sgt, DMA_BIDIRECTIONAL);
-	drm_gem_object_put(obj);
+	args->size = mapping->range.size;
+	args->dma_address = mapping->range.start;
+	args->offset = drm_vma_node_offset_addr(&mapping->bo->shmem.base.vma_node);
+	rocket_mapping_put(mapping);
 	return 0;
 }

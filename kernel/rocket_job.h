@@ -2,66 +2,65 @@
 #ifndef ROCKET_JOB_H
 #define ROCKET_JOB_H
 
-#include <linux/dma-fence.h>
 #include <linux/workqueue.h>
 
 #include <drm/gpu_scheduler.h>
 
-struct drm_file;
-struct rocket_device;
+#include "rocket_cmdbuf.h"
+#include "rocket_syncobj.h"
 
-/**
- * struct rocket_fence - Signals when a job has left the NPU.
- * @base: The fence. It comes first, because the core frees it.
- * @lock: The fence's lock.
- * @status: As in struct drm_rocket_wait_job. Final once the job has finished.
- * @core: Likewise.
- * @tasks_done: Likewise.
- */
-struct rocket_fence {
-	struct dma_fence base;
-	spinlock_t lock; /* See above. */
-	u32 status;
-	u32 core;
-	u32 tasks_done;
-};
+struct drm_file;
 
 /**
  * struct rocket_job - Tasks that run on one core with nothing between them.
  * @base: The scheduler's job.
- * @rdev: The device.
- * @vm: The address space to run in.
- * @work: Runs it.
- * @fence: Signalled by @work.
- * @core: The core that it is pinned to, or ROCKET_ANY_CORE.
- * @chained: The tasks link to one another, and take one kick.
- * @tasks: The tasks.
- * @task_count: Length of @tasks.
- * @bos: The buffers that it reads, then those that it writes.
- * @read_count: How many of @bos it only reads.
- * @bo_count: How many of @bos have been looked up.
+ * @client: Whose it is.
+ * @queue: Its queue.
+ * @fence: Signalled by the arbiter.
+ * @cmdbuf: Holds its tasks.
+ * @span: Its tasks.
+ * @pinned_core: The core that it must run on, or ROCKET_ANY_CORE.
+ * @wants_power_cycle: The client asked for one.
+ * @buffers: Those that it reads, then those that it writes.
+ * @read_count: How many of @buffers it only reads.
+ * @buffer_count: How many of @buffers have been looked up.
+ * @signals: The sync objects that get its fence.
+ * @link: In the arbiter's list, until it starts.
+ * @turn: How many jobs of @queue end before it.
+ * @core: The core that the arbiter gave it.
+ * @cores_to_cycle: A mask of those whose power it must cycle first.
+ * @overlapped: Another core has had a job at the same time.
+ * @work: Runs it there.
  */
 struct rocket_job {
 	struct drm_sched_job base;
-	struct rocket_device *rdev;
-	struct rocket_vm *vm;
-	struct work_struct work;
+	struct rocket_client *client;
+	struct rocket_queue *queue;
 	struct rocket_fence *fence;
-	u32 core;
-	bool chained;
-	struct drm_rocket_task *tasks;
-	u32 task_count;
-	struct drm_gem_object **bos;
+	struct rocket_cmdbuf *cmdbuf;
+	struct rocket_span span;
+	u32 pinned_core;
+	bool wants_power_cycle;
+	struct rocket_mapping **buffers;
 	u32 read_count;
-	u32 bo_count;
+	u32 buffer_count;
+	struct rocket_signals signals;
+
+	struct list_head link;
+	u64 turn;
+	struct rocket_core *core;
+	unsigned long cores_to_cycle;
+	bool overlapped;
+	struct work_struct work;
 };
 
-int drmm_rocket_scheduler_init(struct rocket_device *rdev);
+extern const struct drm_sched_backend_ops rocket_sched_ops;
 
-/* A job can be freed at any step until it is armed. After that it must be pushed. */
-struct rocket_job *rocket_job_create(struct drm_file *file);
+/* A job can be freed at any step until it is pushed. */
+struct rocket_job *rocket_job_create(struct drm_file *file, u32 queue, struct rocket_cmdbuf *cmdbuf,
+				     struct rocket_span span);
 int rocket_job_prepare(struct rocket_job *job);
-void rocket_job_arm(struct rocket_job *job, u64 context, u64 seqno);
+u64 rocket_job_push(struct rocket_job *job);
 void rocket_job_free(struct rocket_job *job);
 
 #endif

@@ -7,6 +7,7 @@
 #include <linux/platform_device.h>
 
 #include "rocket_accel.h"
+#include "rocket_check.h"
 #include "rocket_pc.h"
 
 #define PC_VERSION		0x00
@@ -19,8 +20,10 @@
 #define PC_INTERRUPT_CLEAR	0x24
 #define PC_INTERRUPT_STATUS	0x28
 #define PC_INTERRUPT_RAW_STATUS	0x2c
-/* DPU or PPU done, in either register group: the block that writes the output has. */
-#define   PC_EVENTS_DONE	GENMASK(11, 8)
+/* A block has a bit for each of its two register groups. */
+#define   PC_EVENTS_DPU_DONE	GENMASK(9, 8)
+#define   PC_EVENTS_PPU_DONE	GENMASK(11, 10)
+#define   PC_EVENTS_DMA_ERROR	GENMASK(13, 12)
 #define   PC_EVENTS_ALL		GENMASK(16, 0)
 #define PC_TASK_CON		0x30
 /* Above the count: ping-pong, clear the count of tasks run, clear "last layer". */
@@ -48,104 +51,160 @@ static irqreturn_t rocket_pc_interrupt(int irq, void *data)
 	ours = pc->armed && readl(pc->regs + PC_INTERRUPT_STATUS);
 	if (ours) {
 		writel(0, pc->regs + PC_INTERRUPT_MASK);
-		pc->armed = false;
-		complete(&pc->interrupted);
+		WRITE_ONCE(pc->armed, false);
+		wake_up(&pc->wait);
 	}
 	spin_unlock(&pc->lock);
 
 	return IRQ_RETVAL(ours);
 }
 
-static void rocket_pc_set_armed(struct rocket_pc *pc, bool armed)
+/* From the IOMMU's interrupt handler. */
+void rocket_pc_report_fault(struct rocket_pc *pc, u32 address, bool write)
 {
-	spin_lock_irq(&pc->lock);
-	reinit_completion(&pc->interrupted);
-	pc->armed = armed;
-	writel(armed ? PC_EVENTS_DONE : 0, pc->regs + PC_INTERRUPT_MASK);
-	spin_unlock_irq(&pc->lock);
+	guard(spinlock_irqsave)(&pc->lock);
+
+	if (pc->fault.happened)
+		return;
+
+	pc->fault.address = address;
+	pc->fault.write = write;
+	WRITE_ONCE(pc->fault.happened, true);
+	wake_up(&pc->wait);
 }
 
-static void rocket_pc_start(struct rocket_pc *pc, const struct drm_rocket_task *first, u32 count)
+static void rocket_pc_arm(struct rocket_pc *pc, u32 done_events)
+{
+	guard(spinlock_irq)(&pc->lock);
+
+	pc->armed = true;
+	writel(done_events | PC_EVENTS_DMA_ERROR, pc->regs + PC_INTERRUPT_MASK);
+}
+
+static void rocket_pc_disarm(struct rocket_pc *pc, struct rocket_kick_end *end)
+{
+	guard(spinlock_irq)(&pc->lock);
+
+	end->unannounced = pc->armed;
+	end->fault = pc->fault;
+	pc->armed = false;
+	writel(0, pc->regs + PC_INTERRUPT_MASK);
+}
+
+/* A task is over when the last block that writes its output says so. */
+static u32 rocket_pc_done_events(const struct rocket_task *task)
+{
+	return task->blocks & ROCKET_BLOCK_PPU ? PC_EVENTS_PPU_DONE : PC_EVENTS_DPU_DONE;
+}
+
+static void rocket_pc_start(struct rocket_pc *pc, const struct rocket_task *tasks, u32 count)
 {
 	u32 pointer = pc->core_index << S_POINTER_CORE_SHIFT | S_POINTER_PING_PONG;
+
+	scoped_guard(spinlock_irq, &pc->lock)
+		pc->fault.happened = false;
 
 	writel(PC_SLAVE_MODE, pc->regs + PC_BASE_ADDRESS);
 	writel(pointer, pc->cna_regs + S_POINTER);
 	writel(pointer, pc->core_regs + S_POINTER);
 
-	writel(first->regcmd, pc->regs + PC_BASE_ADDRESS);
-	writel(DIV_ROUND_UP(first->regcmd_count, 2) - 1, pc->regs + PC_REGISTER_AMOUNTS);
+	writel(tasks->address, pc->regs + PC_BASE_ADDRESS);
+	writel(rocket_task_amount(tasks), pc->regs + PC_REGISTER_AMOUNTS);
 	writel(PC_EVENTS_ALL, pc->regs + PC_INTERRUPT_CLEAR);
-	rocket_pc_set_armed(pc, true);
+	rocket_pc_arm(pc, rocket_pc_done_events(&tasks[count - 1]));
 	writel(PC_TASK_CONTROL << pc->soc->task_count_bits | count, pc->regs + PC_TASK_CON);
 	writel(0, pc->regs + PC_TASK_DMA_BASE_ADDR);
 	writel(1, pc->regs + PC_OPERATION_ENABLE);
 }
 
 /*
- * TASK_STATUS holds the tasks started and finished, both modulo their number.
- * Once a chain has begun, it reads 0 only at the end. An inner task sets the
- * same events as the last one, so the events alone would end a chain early.
+ * Sets @end's status if the kick is over. Returns whether it has moved on.
+ *
+ * The RK3576's TASK_STATUS holds the tasks started and finished, both modulo
+ * their number. Once a chain has begun, it reads 0 only at the end. An inner
+ * task sets the same events as the last one, so they alone would end it early.
  */
-static u32 rocket_pc_tasks_done(struct rocket_pc *pc, u32 count)
+static bool rocket_pc_look(struct rocket_pc *pc, u32 count, u32 done_events,
+			   struct rocket_kick_end *end)
 {
-	u32 status = readl(pc->regs + pc->soc->task_status);
+	u32 status_before = end->task_status, done_before = end->tasks_done;
+	bool counts = pc->soc->counts_tasks;
 
-	if (!status && rocket_pc_events(pc) & PC_EVENTS_DONE)
-		return count;
+	end->task_status = readl(pc->regs + pc->soc->task_status);
+	end->events = readl(pc->regs + PC_INTERRUPT_RAW_STATUS);
+	if (counts)
+		end->tasks_done = clamp(upper_16_bits(end->task_status), done_before, count - 1);
 
-	return min(upper_16_bits(status), count - 1);
+	if (end->fault.happened) {
+		end->status = DRM_ROCKET_JOB_STATUS_FAULTED;
+	} else if (end->events & PC_EVENTS_DMA_ERROR) {
+		end->status = DRM_ROCKET_JOB_STATUS_DMA_ERROR;
+	} else if (end->events & done_events && !(counts && end->task_status)) {
+		end->status = DRM_ROCKET_JOB_STATUS_DONE;
+		end->tasks_done = count;
+	}
+
+	if (counts)
+		return end->tasks_done > done_before;
+
+	return count > 1 && end->task_status != status_before;
 }
 
 /**
  * rocket_pc_run() - Run linked tasks with one kick, and wait for them.
  * @pc: The fetcher of a core that is powered and attached.
- * @first: The first task.
- * @count: The number of tasks.
+ * @tasks: The tasks.
+ * @count: Their number, which must fit the SoC's field.
+ * @abandoned: Once it is true, progress buys no more time.
+ * @end: Where to say how it went.
  *
  * Gives up when ROCKET_TASK_TIMEOUT_MS pass in which no task completes.
- *
- * Return: The number of tasks completed. Short of @count, the core needs a reset.
  */
-u32 rocket_pc_run(struct rocket_pc *pc, const struct drm_rocket_task *first, u32 count)
+void rocket_pc_run(struct rocket_pc *pc, const struct rocket_task *tasks, u32 count,
+		   const bool *abandoned, struct rocket_kick_end *end)
 {
 	const unsigned long timeout = msecs_to_jiffies(ROCKET_TASK_TIMEOUT_MS);
+	const u32 done_events = rocket_pc_done_events(&tasks[count - 1]);
+	/* Not even a fetcher that counts wrongly can go on for ever. */
+	u32 extensions = count;
 	unsigned long deadline;
-	u32 done = 0;
 
-	rocket_pc_start(pc, first, count);
+	*end = (struct rocket_kick_end){};
+	rocket_pc_start(pc, tasks, count);
 	deadline = jiffies + timeout;
 
 	for (;;) {
-		u32 before = done;
-		bool late;
+		bool late, moved;
 
-		wait_for_completion_timeout(&pc->interrupted, max_t(long, deadline - jiffies, 0));
-		rocket_pc_set_armed(pc, false);
+		wait_event_idle_timeout(pc->wait,
+					!READ_ONCE(pc->armed) || READ_ONCE(pc->fault.happened),
+					max_t(long, deadline - jiffies, 0));
+		rocket_pc_disarm(pc, end);
 
 		/* The clock first, so that a thread that was held up blames no task. */
 		late = time_after_eq(jiffies, deadline);
-		done = max(before, rocket_pc_tasks_done(pc, count));
-		if (done == count || (late && done == before))
+		moved = rocket_pc_look(pc, count, done_events, end);
+		if (end->status)
 			break;
-		if (done > before)
+
+		if (moved && extensions && !READ_ONCE(*abandoned)) {
+			extensions--;
 			deadline = jiffies + timeout;
+		} else if (late) {
+			end->status = DRM_ROCKET_JOB_STATUS_TIMED_OUT;
+			break;
+		}
 
 		/*
 		 * The next task withdraws the event. Clearing it from here could
 		 * lose the last task's instead.
 		 */
 		fsleep(ROCKET_REARM_US);
-		rocket_pc_set_armed(pc, true);
+		rocket_pc_arm(pc, done_events);
 	}
 
+	end->unannounced &= end->status == DRM_ROCKET_JOB_STATUS_DONE;
 	writel(0, pc->regs + PC_OPERATION_ENABLE);
-	return done;
-}
-
-u32 rocket_pc_events(struct rocket_pc *pc)
-{
-	return readl(pc->regs + PC_INTERRUPT_RAW_STATUS);
 }
 
 u64 rocket_pc_version(struct rocket_pc *pc)
@@ -158,12 +217,12 @@ int devm_rocket_pc_init(struct rocket_pc *pc, struct platform_device *pdev,
 {
 	struct device *dev = &pdev->dev;
 	const char *name;
-	int irq, ret;
+	int ret;
 
 	pc->soc = soc;
 	pc->core_index = core_index;
 	spin_lock_init(&pc->lock);
-	init_completion(&pc->interrupted);
+	init_waitqueue_head(&pc->wait);
 
 	pc->regs = devm_platform_ioremap_resource_byname(pdev, "pc");
 	if (IS_ERR(pc->regs))
@@ -177,15 +236,15 @@ int devm_rocket_pc_init(struct rocket_pc *pc, struct platform_device *pdev,
 	if (IS_ERR(pc->core_regs))
 		return PTR_ERR(pc->core_regs);
 
-	irq = platform_get_irq(pdev, 0);
-	if (irq < 0)
-		return irq;
+	pc->irq = platform_get_irq(pdev, 0);
+	if (pc->irq < 0)
+		return pc->irq;
 
 	/* rocket-test finds a core's line in /proc/interrupts by this name. */
 	name = devm_kasprintf(dev, GFP_KERNEL, "rocket-core%u", core_index);
 	if (!name)
 		return -ENOMEM;
 
-	ret = devm_request_irq(dev, irq, rocket_pc_interrupt, IRQF_SHARED, name, pc);
+	ret = devm_request_irq(dev, pc->irq, rocket_pc_interrupt, IRQF_SHARED, name, pc);
 	return ret ? dev_err_probe(dev, ret, "cannot get the interrupt\n") : 0;
 }

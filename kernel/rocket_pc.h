@@ -2,16 +2,46 @@
 #ifndef ROCKET_PC_H
 #define ROCKET_PC_H
 
-#include <linux/completion.h>
 #include <linux/spinlock.h>
+#include <linux/wait.h>
 
 #include "rocket_soc.h"
 
-struct drm_rocket_task;
 struct platform_device;
+struct rocket_task;
 
 /* How long one task may take. */
 #define ROCKET_TASK_TIMEOUT_MS 500
+
+/**
+ * struct rocket_fault - An access that the IOMMU refused.
+ * @happened: There was one.
+ * @write: It was a write.
+ * @address: What it reached for.
+ */
+struct rocket_fault {
+	bool happened;
+	bool write;
+	u32 address;
+};
+
+/**
+ * struct rocket_kick_end - How a kick ended.
+ * @status: One of DRM_ROCKET_JOB_STATUS_*. After any but DONE, the core needs a reset.
+ * @tasks_done: How many of its tasks are known to have completed.
+ * @events: The raw interrupt status.
+ * @task_status: The register of that name.
+ * @fault: The first one.
+ * @unannounced: It was done, but no interrupt said so.
+ */
+struct rocket_kick_end {
+	u32 status;
+	u32 tasks_done;
+	u32 events;
+	u32 task_status;
+	struct rocket_fault fault;
+	bool unannounced;
+};
 
 /**
  * struct rocket_pc - A core's command fetcher.
@@ -20,9 +50,11 @@ struct platform_device;
  * @regs: Its own registers.
  * @cna_regs: Those of the CNA block.
  * @core_regs: Those of the CORE block.
- * @lock: Protects @armed and the interrupt mask.
+ * @irq: The line that it shares with the core's IOMMU.
+ * @lock: Protects what follows, and the interrupt mask.
  * @armed: A thread that holds the core powered waits for the interrupt.
- * @interrupted: What that thread waits on.
+ * @fault: The first since the latest kick.
+ * @wait: Where that thread waits.
  */
 struct rocket_pc {
 	const struct rocket_soc *soc;
@@ -30,17 +62,20 @@ struct rocket_pc {
 	void __iomem *regs;
 	void __iomem *cna_regs;
 	void __iomem *core_regs;
+	int irq;
 	spinlock_t lock; /* See above. */
 	bool armed;
-	struct completion interrupted;
+	struct rocket_fault fault;
+	wait_queue_head_t wait;
 };
 
 int devm_rocket_pc_init(struct rocket_pc *pc, struct platform_device *pdev,
 			const struct rocket_soc *soc, unsigned int core_index);
+void rocket_pc_report_fault(struct rocket_pc *pc, u32 address, bool write);
 
 /* These need the core powered. */
 u64 rocket_pc_version(struct rocket_pc *pc);
-u32 rocket_pc_events(struct rocket_pc *pc);
-u32 rocket_pc_run(struct rocket_pc *pc, const struct drm_rocket_task *first, u32 count);
+void rocket_pc_run(struct rocket_pc *pc, const struct rocket_task *tasks, u32 count,
+		   const bool *abandoned, struct rocket_kick_end *end);
 
 #endif

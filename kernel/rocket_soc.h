@@ -2,24 +2,72 @@
 #ifndef ROCKET_SOC_H
 #define ROCKET_SOC_H
 
-#include <linux/types.h>
+#include <linux/of.h>
 
-#define ROCKET_MAX_CORES 2
+#define ROCKET_MAX_CORES	3
+#define ROCKET_ANY_CORE		(~0U)
+
+/**
+ * struct rocket_registers - Adjacent registers that command words may write.
+ * @first: Offset of the first.
+ * @last: Offset of the last.
+ * @target: The target that such a word names.
+ * @block: Their block's bit in an enable word.
+ */
+struct rocket_registers {
+	u16 first;
+	u16 last;
+	u16 target;
+	u8 block;
+};
+
+/**
+ * struct rocket_operating_point - A limit under which two busy cores gave right results.
+ * @max_hz: The clock.
+ * @min_uv: The rail.
+ */
+struct rocket_operating_point {
+	unsigned long max_hz;
+	int min_uv;
+};
 
 /**
  * struct rocket_soc - What differs from one SoC's NPU to another's.
  * @name: For the log.
  * @hw_version: The answer to DRM_ROCKET_PARAM_HW_VERSION.
  * @core_count: At most ROCKET_MAX_CORES.
+ * @core_addresses: Where each core must be, if some device trees are known to be wrong.
  * @task_count_bits: Width of the count in TASK_CON. Its control bits lie above.
  * @task_status: Offset of TASK_STATUS among the PC's registers.
+ * @counts_tasks: TASK_STATUS counts a chain's tasks, and must be read to tell its
+ *	end. Otherwise a chain raises one interrupt.
+ * @registers: What command words may write, in rising offset.
+ * @register_count: Length of @registers.
+ * @enable_bits: What an enable word may set.
+ * @shared_buffer: The cores share one convolution buffer.
+ * @must_settle: Powering up needs a delay that older kernels lack.
+ * @default_hz: The clock, unless the device tree chooses. With 0 the driver never sets it.
+ * @overlap_points: Where the cores of a @shared_buffer may run at once.
  */
 struct rocket_soc {
 	const char *name;
 	u32 hw_version;
 	unsigned int core_count;
+	u64 core_addresses[ROCKET_MAX_CORES];
 	unsigned int task_count_bits;
 	unsigned int task_status;
+	bool counts_tasks;
+	const struct rocket_registers *registers;
+	size_t register_count;
+	u32 enable_bits;
+	bool shared_buffer;
+	bool must_settle;
+	unsigned long default_hz;
+	struct rocket_operating_point overlap_points[2];
 };
+
+extern const struct of_device_id rocket_of_match[];
+
+int rocket_soc_core_index(struct device_node *core);
 
 #endif

@@ -7,5 +7,6 @@ struct drm_file;
 
 int rocket_ioctl_submit(struct drm_device *drm, void *data, struct drm_file *file);
 int rocket_ioctl_queue_job(struct drm_device *drm, void *data, struct drm_file *file);
+int rocket_ioctl_run_cmdbuf(struct drm_device *drm, void *data, struct drm_file *file);
 
 #endif

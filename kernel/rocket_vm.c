@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Address spaces. */
+/* Address spaces, and the buffers in them. */
 
 #include <linux/iommu.h>
 #include <linux/sizes.h>
@@ -7,7 +7,25 @@
 
 #include "rocket_core.h"
 #include "rocket_device.h"
+#include "rocket_gem.h"
 #include "rocket_vm.h"
+
+/* In hard interrupt context. The Rockchip driver passes the IOMMU's device, not the core's. */
+static int rocket_vm_fault(struct iommu_domain *domain, struct device *dev, unsigned long address,
+			   int flags, void *token)
+{
+	struct rocket_device *rdev = token;
+
+	guard(rcu)();
+
+	for (int i = 0; i < ROCKET_MAX_CORES; i++) {
+		struct rocket_core *core = READ_ONCE(rdev->cores[i]);
+
+		if (core && (dev == core->iommu || dev == core->dev))
+			rocket_pc_report_fault(&core->pc, address, flags & IOMMU_FAULT_WRITE);
+	}
+	return 0;
+}
 
 static struct iommu_domain *rocket_vm_alloc_domain(struct rocket_device *rdev)
 {
@@ -15,7 +33,7 @@ static struct iommu_domain *rocket_vm_alloc_domain(struct rocket_device *rdev)
 
 	guard(mutex)(&rdev->cores_lock);
 
-	core = rocket_device_find_core(rdev, ROCKET_ANY_CORE);
+	core = rocket_device_first_core(rdev);
 	return core ? iommu_paging_domain_alloc(core->dev) : ERR_PTR(-ENODEV);
 }
 
@@ -27,7 +45,7 @@ struct rocket_vm *rocket_vm_create(struct rocket_device *rdev)
 	if (IS_ERR(domain))
 		return ERR_CAST(domain);
 
-	vm = kzalloc(sizeof(*vm), GFP_KERNEL);
+	vm = kzalloc(sizeof(*vm), GFP_KERNEL_ACCOUNT);
 	if (!vm) {
 		iommu_domain_free(domain);
 		return ERR_PTR(-ENOMEM);
@@ -35,6 +53,7 @@ struct rocket_vm *rocket_vm_create(struct rocket_device *rdev)
 
 	kref_init(&vm->ref);
 	vm->domain = domain;
+	iommu_set_fault_handler(domain, rocket_vm_fault, rdev);
 	mutex_init(&vm->lock);
 	/* The first page stays unmapped, so that an address left at 0 faults. */
 	drm_mm_init(&vm->addresses, PAGE_SIZE, SZ_4G - PAGE_SIZE);
@@ -62,31 +81,174 @@ void rocket_vm_put(struct rocket_vm *vm)
 	kref_put(&vm->ref, rocket_vm_free);
 }
 
-int rocket_vm_reserve(struct rocket_vm *vm, struct drm_mm_node *range, size_t size)
+/*
+ * On failure nothing stays mapped. The buffers' device has no IOMMU, so a DMA
+ * address is physical, and unlike a page it is there for any exporter's buffer.
+ */
+static int rocket_mapping_fill(struct rocket_mapping *mapping, struct sg_table *pages, int prot)
 {
+	struct iommu_domain *domain = mapping->vm->domain;
+	struct drm_mm_node *range = &mapping->range;
+	struct scatterlist *piece;
+	u64 mapped = 0;
+	int i, ret = 0;
+
+	for_each_sgtable_dma_sg(pages, piece, i) {
+		u64 size = min_t(u64, sg_dma_len(piece), range->size - mapped);
+
+		if (!size || !IS_ALIGNED(sg_dma_address(piece) | size, SZ_4K))
+			break;
+
+		ret = iommu_map(domain, range->start + mapped, sg_dma_address(piece), size, prot,
+				GFP_KERNEL_ACCOUNT);
+		if (ret)
+			break;
+
+		mapped += size;
+	}
+	if (mapped == range->size)
+		return 0;
+
+	if (mapped)
+		iommu_unmap(domain, range->start, mapped);
+
+	return ret ?: -EINVAL;
+}
+
+static void rocket_mapping_unreserve(struct rocket_mapping *mapping)
+{
+	scoped_guard(mutex, &mapping->vm->lock)
+		drm_mm_remove_node(&mapping->range);
+
+	kfree(mapping);
+}
+
+/* Addresses come before pages, so that a request too large to map pins nothing. */
+static struct rocket_mapping *rocket_mapping_create(struct rocket_vm *vm, struct rocket_bo *bo,
+						    enum drm_mm_insert_mode mode, int prot)
+{
+	struct rocket_mapping *mapping = kzalloc(sizeof(*mapping), GFP_KERNEL_ACCOUNT);
+	struct sg_table *pages;
+	int ret;
+
+	if (!mapping)
+		return ERR_PTR(-ENOMEM);
+
+	kref_init(&mapping->ref);
+	mapping->vm = vm;
+	mapping->bo = bo;
+
+	mutex_lock(&vm->lock);
+	ret = drm_mm_insert_node_generic(&vm->addresses, &mapping->range, bo->shmem.base.size,
+					 PAGE_SIZE, 0, mode);
+	mutex_unlock(&vm->lock);
+	if (ret) {
+		kfree(mapping);
+		return ERR_PTR(ret);
+	}
+
+	pages = drm_gem_shmem_get_pages_sgt(&bo->shmem);
+	ret = IS_ERR(pages) ? PTR_ERR(pages) : rocket_mapping_fill(mapping, pages, prot);
+	if (ret) {
+		rocket_mapping_unreserve(mapping);
+		return ERR_PTR(ret);
+	}
+
+	rocket_vm_get(vm);
+	drm_gem_object_get(&bo->shmem.base);
+	return mapping;
+}
+
+/* A job that did not list the buffer may still use it: unmap before the pages can go. */
+static void rocket_mapping_free(struct kref *ref)
+{
+	struct rocket_mapping *mapping = container_of(ref, struct rocket_mapping, ref);
+	struct rocket_vm *vm = mapping->vm;
+	struct rocket_bo *bo = mapping->bo;
+
+	if (mapping->listed) {
+		spin_lock(&bo->lock);
+		list_del(&mapping->link);
+		spin_unlock(&bo->lock);
+	}
+
+	iommu_unmap(vm->domain, mapping->range.start, mapping->range.size);
+	rocket_mapping_unreserve(mapping);
+	rocket_vm_put(vm);
+	drm_gem_object_put(&bo->shmem.base);
+}
+
+void rocket_mapping_put(struct rocket_mapping *mapping)
+{
+	if (mapping)
+		kref_put(&mapping->ref, rocket_mapping_free);
+}
+
+static struct rocket_mapping *rocket_vm_find_bo_locked(struct rocket_vm *vm, struct rocket_bo *bo)
+{
+	struct rocket_mapping *mapping;
+
+	list_for_each_entry(mapping, &bo->mappings, link) {
+		if (mapping->vm == vm && kref_get_unless_zero(&mapping->ref))
+			return mapping;
+	}
+	return NULL;
+}
+
+struct rocket_mapping *rocket_vm_find_bo(struct rocket_vm *vm, struct rocket_bo *bo)
+{
+	guard(spinlock)(&bo->lock);
+
+	return rocket_vm_find_bo_locked(vm, bo);
+}
+
+/* A buffer is in an address space only once. */
+struct rocket_mapping *rocket_vm_map(struct rocket_vm *vm, struct rocket_bo *bo)
+{
+	struct rocket_mapping *fresh, *found = rocket_vm_find_bo(vm, bo);
+
+	if (found)
+		return found;
+
+	fresh = rocket_mapping_create(vm, bo, DRM_MM_INSERT_BEST, IOMMU_READ | IOMMU_WRITE);
+	if (IS_ERR(fresh))
+		return fresh;
+
+	spin_lock(&bo->lock);
+	found = rocket_vm_find_bo_locked(vm, bo);
+	if (!found) {
+		list_add(&fresh->link, &bo->mappings);
+		/* Pairs with rocket_vm_find_range(). */
+		smp_store_release(&fresh->listed, true);
+	}
+	spin_unlock(&bo->lock);
+
+	if (found)
+		rocket_mapping_put(fresh);
+
+	return found ?: fresh;
+}
+
+/* For the kernel's own buffers, which fill the address space from the top. */
+struct rocket_mapping *rocket_vm_map_read_only(struct rocket_vm *vm, struct rocket_bo *bo)
+{
+	return rocket_mapping_create(vm, bo, DRM_MM_INSERT_HIGH, IOMMU_READ);
+}
+
+/* The client's buffer that holds the whole range. */
+struct rocket_mapping *rocket_vm_find_range(struct rocket_vm *vm, u64 address, u64 size)
+{
+	struct drm_mm_node *node;
+
 	guard(mutex)(&vm->lock);
 
-	return drm_mm_insert_node_generic(&vm->addresses, range, size, PAGE_SIZE, 0,
-					  DRM_MM_INSERT_BEST);
-}
+	drm_mm_for_each_node_in_range(node, &vm->addresses, address, address + 1) {
+		struct rocket_mapping *mapping = container_of(node, struct rocket_mapping, range);
 
-void rocket_vm_unreserve(struct rocket_vm *vm, struct drm_mm_node *range)
-{
-	guard(mutex)(&vm->lock);
-
-	drm_mm_remove_node(range);
-}
-
-/* On failure nothing stays mapped. */
-int rocket_vm_map(struct rocket_vm *vm, const struct drm_mm_node *range, struct sg_table *pages)
-{
-	ssize_t mapped = iommu_map_sgtable(vm->domain, range->start, pages,
-					   IOMMU_READ | IOMMU_WRITE);
-
-	return mapped < 0 ? mapped : 0;
-}
-
-void rocket_vm_unmap(struct rocket_vm *vm, const struct drm_mm_node *range)
-{
-	iommu_unmap(vm->domain, range->start, range->size);
+		/* Pairs with rocket_vm_map(). */
+		if (address + size <= node->start + node->size && smp_load_acquire(&mapping->listed) &&
+		    kref_get_unless_zero(&mapping->ref))
+			return mapping;
+	}
+	return NULL;
 }

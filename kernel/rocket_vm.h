@@ -7,12 +7,12 @@
 
 #include <drm/drm_mm.h>
 
+struct rocket_bo;
 struct rocket_device;
-struct sg_table;
 
 /**
  * struct rocket_vm - The NPU's address space for one open file.
- * @ref: Held by the file, and by each buffer and job, which can outlast it.
+ * @ref: Held by the client, by each mapping, and by each core that it is attached to.
  * @domain: The page tables. Any core can attach to them.
  * @lock: Protects @addresses.
  * @addresses: The ranges in use.
@@ -24,13 +24,33 @@ struct rocket_vm {
 	struct drm_mm addresses;
 };
 
+/**
+ * struct rocket_mapping - A buffer in an address space.
+ * @ref: Held by the file's handle, and by each job that lists it.
+ * @vm: The address space.
+ * @bo: The buffer, which it keeps alive.
+ * @range: Its addresses.
+ * @link: In the buffer's list, unless it is the kernel's own.
+ * @listed: It is in that list, and complete.
+ */
+struct rocket_mapping {
+	struct kref ref;
+	struct rocket_vm *vm;
+	struct rocket_bo *bo;
+	struct drm_mm_node range;
+	struct list_head link;
+	bool listed;
+};
+
 struct rocket_vm *rocket_vm_create(struct rocket_device *rdev);
 struct rocket_vm *rocket_vm_get(struct rocket_vm *vm);
 void rocket_vm_put(struct rocket_vm *vm);
 
-int rocket_vm_reserve(struct rocket_vm *vm, struct drm_mm_node *range, size_t size);
-void rocket_vm_unreserve(struct rocket_vm *vm, struct drm_mm_node *range);
-int rocket_vm_map(struct rocket_vm *vm, const struct drm_mm_node *range, struct sg_table *pages);
-void rocket_vm_unmap(struct rocket_vm *vm, const struct drm_mm_node *range);
+/* Each of these gives a reference. The first two give an error pointer, the others NULL. */
+struct rocket_mapping *rocket_vm_map(struct rocket_vm *vm, struct rocket_bo *bo);
+struct rocket_mapping *rocket_vm_map_read_only(struct rocket_vm *vm, struct rocket_bo *bo);
+struct rocket_mapping *rocket_vm_find_bo(struct rocket_vm *vm, struct rocket_bo *bo);
+struct rocket_mapping *rocket_vm_find_range(struct rocket_vm *vm, u64 address, u64 size);
+void rocket_mapping_put(struct rocket_mapping *mapping);
 
 #endif

@@ -9,6 +9,12 @@
  * Mainline numbers its ioctls and parameters upwards, so the extensions count
  * down from the last driver ioctl and use parameters from 0x80000000. Find them
  * through DRM_ROCKET_PARAM_FEATURES, not through the driver's version.
+ *
+ * An extension's struct can grow at its end, as can the elements of an array
+ * that comes with a stride. Bytes that the caller leaves out count as zero.
+ * Bytes that the driver does not know must be zero, or the call gives E2BIG.
+ * Only WAIT_JOB, QUEUE_JOB and struct drm_rocket_task ignore them, as mainline's
+ * ioctls do.
  */
 #ifndef _UAPI_ROCKET_ACCEL_H_
 #define _UAPI_ROCKET_ACCEL_H_
@@ -29,6 +35,12 @@ extern "C" {
 #define DRM_ROCKET_FINI_BO		0x03
 #define DRM_ROCKET_GET_PARAM		0x04
 
+#define DRM_ROCKET_QUERY_BO		0x58
+#define DRM_ROCKET_SYNC_BO		0x59
+#define DRM_ROCKET_REPORT_JOB		0x5a
+#define DRM_ROCKET_RUN_CMDBUF		0x5b
+#define DRM_ROCKET_DESTROY_CMDBUF	0x5c
+#define DRM_ROCKET_CREATE_CMDBUF	0x5d
 #define DRM_ROCKET_WAIT_JOB		0x5e
 #define DRM_ROCKET_QUEUE_JOB		0x5f
 
@@ -42,6 +54,18 @@ extern "C" {
 	DRM_IOW(DRM_COMMAND_BASE + DRM_ROCKET_FINI_BO, struct drm_rocket_fini_bo)
 #define DRM_IOCTL_ROCKET_GET_PARAM \
 	DRM_IOWR(DRM_COMMAND_BASE + DRM_ROCKET_GET_PARAM, struct drm_rocket_get_param)
+#define DRM_IOCTL_ROCKET_QUERY_BO \
+	DRM_IOWR(DRM_COMMAND_BASE + DRM_ROCKET_QUERY_BO, struct drm_rocket_query_bo)
+#define DRM_IOCTL_ROCKET_SYNC_BO \
+	DRM_IOW(DRM_COMMAND_BASE + DRM_ROCKET_SYNC_BO, struct drm_rocket_sync_bo)
+#define DRM_IOCTL_ROCKET_REPORT_JOB \
+	DRM_IOWR(DRM_COMMAND_BASE + DRM_ROCKET_REPORT_JOB, struct drm_rocket_report_job)
+#define DRM_IOCTL_ROCKET_RUN_CMDBUF \
+	DRM_IOWR(DRM_COMMAND_BASE + DRM_ROCKET_RUN_CMDBUF, struct drm_rocket_run_cmdbuf)
+#define DRM_IOCTL_ROCKET_DESTROY_CMDBUF \
+	DRM_IOW(DRM_COMMAND_BASE + DRM_ROCKET_DESTROY_CMDBUF, struct drm_rocket_destroy_cmdbuf)
+#define DRM_IOCTL_ROCKET_CREATE_CMDBUF \
+	DRM_IOWR(DRM_COMMAND_BASE + DRM_ROCKET_CREATE_CMDBUF, struct drm_rocket_create_cmdbuf)
 #define DRM_IOCTL_ROCKET_WAIT_JOB \
 	DRM_IOWR(DRM_COMMAND_BASE + DRM_ROCKET_WAIT_JOB, struct drm_rocket_wait_job)
 #define DRM_IOCTL_ROCKET_QUEUE_JOB \
@@ -52,6 +76,17 @@ extern "C" {
 #define DRM_ROCKET_MAX_TASKS		65535	/* in one job */
 #define DRM_ROCKET_MAX_HANDLES		65535	/* in each list of a job */
 #define DRM_ROCKET_MAX_TASK_WORDS	131072
+#define DRM_ROCKET_MAX_SUBMIT_TASKS	(1 << 20)	/* in all jobs of one SUBMIT */
+#define DRM_ROCKET_MAX_SUBMIT_HANDLES	(1 << 20)	/* likewise */
+#define DRM_ROCKET_MAX_COMMAND_BYTES	(1 << 28)	/* in all tasks of one call */
+#define DRM_ROCKET_MAX_RANGES		4096	/* in one SYNC_BO */
+#define DRM_ROCKET_MAX_SYNCOBJS		256	/* in each list of a job */
+#define DRM_ROCKET_MAX_QUEUES		3	/* of one file */
+
+/* A file can register this many command buffers. One more gives ENOSPC. */
+#define DRM_ROCKET_MAX_CMDBUFS		65535
+/* A file can have this many unfinished jobs. A call that would add more waits for room. */
+#define DRM_ROCKET_MAX_QUEUED_JOBS	8192
 
 /**
  * struct drm_rocket_create_bo - Allocate a buffer.
@@ -97,6 +132,11 @@ struct drm_rocket_fini_bo {
 
 /**
  * struct drm_rocket_task - One run of command words.
+ *
+ * The words must lie within one buffer that this driver allocated. They are
+ * copied and checked during the call, so later changes to them have no effect.
+ * A word that writes no known register of the NPU's blocks gives EINVAL. The
+ * driver replaces the words that give the next task's address and length.
  */
 struct drm_rocket_task {
 	/** @regcmd: The NPU's address for the words, a multiple of 16. */
@@ -150,12 +190,26 @@ struct drm_rocket_submit {
 #define DRM_ROCKET_PARAM_FEATURES	0x80000000
 /* Bit N is set if the hardware's core N can take jobs. */
 #define DRM_ROCKET_PARAM_CORE_MASK	0x80000001
+/* The rate of the cores' clock now. */
+#define DRM_ROCKET_PARAM_CLOCK_HZ	0x80000002
+/* How many jobs can run at once at the present clock and voltage. */
+#define DRM_ROCKET_PARAM_CONCURRENCY	0x80000003
 
 #define DRM_ROCKET_HW_RK3588		1
 #define DRM_ROCKET_HW_RK3576		2
 
 /* QUEUE_JOB, with both of its flags, and WAIT_JOB. */
 #define DRM_ROCKET_FEATURE_QUEUE_JOB	0x1
+/* CREATE_CMDBUF, DESTROY_CMDBUF and RUN_CMDBUF. All command words are checked. */
+#define DRM_ROCKET_FEATURE_CMDBUF	0x2
+/* REPORT_JOB. */
+#define DRM_ROCKET_FEATURE_REPORT_JOB	0x4
+/* SYNC_BO. */
+#define DRM_ROCKET_FEATURE_SYNC_BO	0x8
+/* DRM sync objects, binary and timeline, and their lists in RUN_CMDBUF. */
+#define DRM_ROCKET_FEATURE_SYNCOBJ	0x10
+/* An imported dma-buf is mapped for the NPU, and QUERY_BO says where. */
+#define DRM_ROCKET_FEATURE_IMPORT	0x20
 
 /**
  * struct drm_rocket_get_param - Ask about the device. An unknown parameter gives EINVAL.
@@ -171,7 +225,7 @@ struct drm_rocket_get_param {
 
 /* Run on the core named in the request. */
 #define DRM_ROCKET_QUEUE_PIN_CORE	0x1
-/* Each task's trailer links to the next task, so start them all with one kick. */
+/* Start all tasks with one kick. Each but the last needs a trailer, for its link. */
 #define DRM_ROCKET_QUEUE_CHAIN		0x2
 
 /**
@@ -206,8 +260,12 @@ struct drm_rocket_queue_job {
 #define DRM_ROCKET_JOB_STATUS_DONE	1
 /* A task did not complete within 500 ms, and the core was reset. */
 #define DRM_ROCKET_JOB_STATUS_TIMED_OUT	2
-/* The job never started: its core is gone, or could not be powered or attached. */
+/* The job never started: its core or file is gone, or it could not be powered or attached. */
 #define DRM_ROCKET_JOB_STATUS_NOT_RUN	3
+/* A task reached for an address that it may not, and the core was reset. */
+#define DRM_ROCKET_JOB_STATUS_FAULTED	4
+/* The core reported a failed transfer, and was reset. */
+#define DRM_ROCKET_JOB_STATUS_DMA_ERROR	5
 
 /* A file remembers this many of its latest jobs. An older one gives ENOENT. */
 #define DRM_ROCKET_JOB_HISTORY		256
@@ -218,7 +276,7 @@ struct drm_rocket_queue_job {
  * Gives EBUSY and ETIMEDOUT as PREP_BO does. It maintains no cache.
  */
 struct drm_rocket_wait_job {
-	/** @seqno: From QUEUE_JOB. */
+	/** @seqno: From QUEUE_JOB or RUN_CMDBUF. */
 	__u64 seqno;
 	/** @timeout_ns: Deadline on CLOCK_MONOTONIC. A time in the past polls. */
 	__s64 timeout_ns;
@@ -230,6 +288,187 @@ struct drm_rocket_wait_job {
 	__u32 tasks_done;
 	/** @reserved: Zero. */
 	__u32 reserved;
+};
+
+/* The access that faulted was a write. */
+#define DRM_ROCKET_REPORT_FAULT_WRITE	0x1
+/* Another job ran on another core for some of the time. */
+#define DRM_ROCKET_REPORT_OVERLAPPED	0x2
+
+/**
+ * struct drm_rocket_report_job - WAIT_JOB, with all that the driver knows of the job.
+ */
+struct drm_rocket_report_job {
+	/** @seqno: As in struct drm_rocket_wait_job. */
+	__u64 seqno;
+	/** @timeout_ns: As in struct drm_rocket_wait_job. */
+	__s64 timeout_ns;
+	/** @reserved: Zero. */
+	__u64 reserved;
+	/** @status: Out: as in struct drm_rocket_wait_job. */
+	__u32 status;
+	/** @core: Out: as in struct drm_rocket_wait_job. */
+	__u32 core;
+	/** @tasks_done: Out: as in struct drm_rocket_wait_job. */
+	__u32 tasks_done;
+	/** @facts: Out: DRM_ROCKET_REPORT_* bits. Ignore those that you do not know. */
+	__u32 facts;
+	/** @fault_address: Out: with STATUS_FAULTED, the NPU's address of the access. */
+	__u64 fault_address;
+	/** @hardware_ns: Out: from the first kick until the driver saw the job end. */
+	__u64 hardware_ns;
+};
+
+/* As DRM_ROCKET_QUEUE_CHAIN. */
+#define DRM_ROCKET_CMDBUF_CHAIN		0x1
+
+/* No word was to blame. */
+#define DRM_ROCKET_NO_WORD		0xffffffff
+
+/**
+ * struct drm_rocket_create_cmdbuf - Copy and check a job's tasks once, to run them many times.
+ *
+ * The buffers that held the words can be reused or freed afterwards.
+ */
+struct drm_rocket_create_cmdbuf {
+	/** @tasks: As in struct drm_rocket_job. */
+	__u64 tasks;
+	/** @task_count: As in struct drm_rocket_job. */
+	__u32 task_count;
+	/** @task_struct_size: As in struct drm_rocket_job. */
+	__u32 task_struct_size;
+	/** @flags: DRM_ROCKET_CMDBUF_* bits. */
+	__u32 flags;
+	/** @id: Out: the command buffer's number in this file, never 0. */
+	__u32 id;
+	/** @bad_task: Out, also on EINVAL: the task of @bad_word. */
+	__u32 bad_task;
+	/** @bad_word: Out, also on EINVAL: the word that was refused, or DRM_ROCKET_NO_WORD. */
+	__u32 bad_word;
+};
+
+/**
+ * struct drm_rocket_destroy_cmdbuf - Forget a command buffer. Its queued jobs still run.
+ */
+struct drm_rocket_destroy_cmdbuf {
+	/** @id: From CREATE_CMDBUF. */
+	__u32 id;
+	/** @reserved: Zero. */
+	__u32 reserved;
+};
+
+/**
+ * struct drm_rocket_syncobj - A sync object, or a point on its timeline.
+ */
+struct drm_rocket_syncobj {
+	/** @handle: The sync object. */
+	__u32 handle;
+	/** @reserved: Zero. */
+	__u32 reserved;
+	/** @point: Zero for a binary sync object. */
+	__u64 point;
+};
+
+/* As DRM_ROCKET_QUEUE_PIN_CORE. */
+#define DRM_ROCKET_RUN_PIN_CORE		0x1
+/* Power-cycle the NPU first, which clears what earlier jobs left in it. */
+#define DRM_ROCKET_RUN_POWER_CYCLE	0x2
+
+/**
+ * struct drm_rocket_run_cmdbuf - Queue a command buffer as one job.
+ *
+ * The jobs of one queue run in order. Those of different queues are ordered
+ * only by their buffers and sync objects, and may run at once.
+ */
+struct drm_rocket_run_cmdbuf {
+	/** @in_bo_handles: As in struct drm_rocket_job. */
+	__u64 in_bo_handles;
+	/** @out_bo_handles: As in struct drm_rocket_job. */
+	__u64 out_bo_handles;
+	/**
+	 * @in_syncobjs: Pointer to the struct drm_rocket_syncobj that the job
+	 * waits for. Each must have its fence already (else EINVAL).
+	 */
+	__u64 in_syncobjs;
+	/**
+	 * @out_syncobjs: Pointer to those that get the job's fence. It carries
+	 * an error if the job fails.
+	 */
+	__u64 out_syncobjs;
+	/** @in_bo_handle_count: As in struct drm_rocket_job. */
+	__u32 in_bo_handle_count;
+	/** @out_bo_handle_count: As in struct drm_rocket_job. */
+	__u32 out_bo_handle_count;
+	/** @in_syncobj_count: Length of @in_syncobjs. */
+	__u32 in_syncobj_count;
+	/** @out_syncobj_count: Length of @out_syncobjs. */
+	__u32 out_syncobj_count;
+	/** @syncobj_struct_size: Stride of both lists; at least 16 unless both are empty. */
+	__u32 syncobj_struct_size;
+	/** @id: From CREATE_CMDBUF. */
+	__u32 id;
+	/** @queue: Below DRM_ROCKET_MAX_QUEUES. SUBMIT and QUEUE_JOB use queue 0. */
+	__u32 queue;
+	/** @flags: DRM_ROCKET_RUN_* bits. */
+	__u32 flags;
+	/** @core: As in struct drm_rocket_queue_job. */
+	__u32 core;
+	/** @reserved: Zero. */
+	__u32 reserved;
+	/** @seqno: Out: as in struct drm_rocket_queue_job. */
+	__u64 seqno;
+};
+
+/**
+ * struct drm_rocket_range - Bytes of a buffer.
+ */
+struct drm_rocket_range {
+	/** @offset: Of the first. */
+	__u64 offset;
+	/** @size: At least 1. */
+	__u64 size;
+};
+
+/* As PREP_BO, with its wait. */
+#define DRM_ROCKET_SYNC_TO_CPU		0x1
+/* As FINI_BO. */
+#define DRM_ROCKET_SYNC_TO_NPU		0x2
+
+/**
+ * struct drm_rocket_sync_bo - PREP_BO or FINI_BO for parts of a buffer.
+ *
+ * Caches work in lines of 64 bytes. While a job writes part of a line, the CPU
+ * must not write another. Another driver's buffer is synced whole.
+ */
+struct drm_rocket_sync_bo {
+	/** @ranges: Pointer to struct drm_rocket_range: ascending, disjoint, within the buffer. */
+	__u64 ranges;
+	/** @range_count: At least 1. */
+	__u32 range_count;
+	/** @range_struct_size: Stride of @ranges, at least 16. */
+	__u32 range_struct_size;
+	/** @handle: The buffer. */
+	__u32 handle;
+	/** @flags: Exactly one DRM_ROCKET_SYNC_* bit. */
+	__u32 flags;
+	/** @timeout_ns: With TO_CPU, as in struct drm_rocket_prep_bo. Otherwise zero. */
+	__s64 timeout_ns;
+};
+
+/**
+ * struct drm_rocket_query_bo - Describe a buffer, such as one from PRIME_FD_TO_HANDLE.
+ */
+struct drm_rocket_query_bo {
+	/** @handle: The buffer. */
+	__u32 handle;
+	/** @reserved: Zero. */
+	__u32 reserved;
+	/** @size: Out: bytes, in whole pages. */
+	__u64 size;
+	/** @dma_address: Out: as in struct drm_rocket_create_bo. Each file has its own. */
+	__u64 dma_address;
+	/** @offset: Out: as in struct drm_rocket_create_bo. */
+	__u64 offset;
 };
 
 #if defined(__cplusplus)

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-"""Turns registers.toml into a C++ header of fields, a table of registers, and the manual's page."""
+"""Turns registers.toml into C++ fields and registers, the manual's page and the driver's table."""
 
 import argparse
 import tomllib
@@ -10,6 +10,28 @@ from typing import Any
 ENCODINGS = ("plain", "minus_one", "signed", "address")
 EVIDENCE = ("silicon", "vendor", "inferred", "unknown")
 BANNER = "// Generated from registers.toml. Do not edit.\n"
+ENABLE_OFFSET = 0x008
+DRIVER_TABLE = """\
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* Generated from userspace/hw/registers.toml by "tools/build docs". Do not edit. */
+#ifndef ROCKET_REGISTERS_H
+#define ROCKET_REGISTERS_H
+
+#include "rocket_soc.h"
+
+#define ROCKET_RK3576_ENABLE_BITS {enable_bits:#x}
+
+/* Each block's whole page. */
+static const struct rocket_registers rocket_block_pages[] = {{
+{pages}
+}};
+
+static const struct rocket_registers rocket_rk3576_registers[] = {{
+{registers}
+}};
+
+#endif
+"""
 MANUAL_INTRODUCTION = """\
 # Registers
 
@@ -109,7 +131,7 @@ def parse_block(name: str, table: dict[str, Any]) -> Block:
 
 
 def parse(text: str) -> list[Block]:
-    return [parse_block(*item) for item in tomllib.loads(text).items()]
+    return [parse_block(*item) for item in tomllib.loads(text).items() if item[0] != "driver"]
 
 
 def constant(name: str) -> str:
@@ -180,15 +202,40 @@ def manual(blocks: list[Block]) -> str:
     return "\n".join(lines)
 
 
+def driver_table(blocks: list[Block], extras: dict[str, Any]) -> str:
+    """What command words may write, as runs of (first, last, target, enable mask)."""
+    pages = []
+    runs = [(run["first"], run["last"], run["target"], 0) for run in extras["ranges"]]
+    for block in (block for block in blocks if block.enable_mask):
+        base = block.registers[0].offset & 0xF000
+        pages.append((base, base + 0xFFC, block.target, block.enable_mask))
+        offsets = {base + ENABLE_OFFSET, *(register.offset for register in block.registers)}
+        firsts = sorted(offset for offset in offsets if offset - 4 not in offsets)
+        lasts = sorted(offset for offset in offsets if offset + 4 not in offsets)
+        runs += [(*run, block.target, block.enable_mask) for run in zip(firsts, lasts, strict=True)]
+
+    def rows(table: list[tuple[int, int, int, int]]) -> str:
+        row = "\t{{ {:#06x}, {:#06x}, {:#06x}, {:#04x} }},"
+        return "\n".join(row.format(*run) for run in sorted(table))
+
+    enable_bits = sum(block.enable_mask for block in blocks) | extras["enable_flags"]
+    return DRIVER_TABLE.format(enable_bits=enable_bits, pages=rows(pages), registers=rows(runs))
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     for name in ("database", "header", "source", "manual"):
         parser.add_argument(name, type=Path)
+    parser.add_argument("driver_table", type=Path, nargs="?")
     args = parser.parse_args()
-    blocks = parse(args.database.read_text(encoding="utf-8"))
+    text = args.database.read_text(encoding="utf-8")
+    blocks = parse(text)
     args.header.write_text(header(blocks), encoding="utf-8")
     args.source.write_text(source(blocks), encoding="utf-8")
     args.manual.write_text(manual(blocks), encoding="utf-8")
+    if args.driver_table:
+        table = driver_table(blocks, tomllib.loads(text)["driver"])
+        args.driver_table.write_text(table, encoding="utf-8")
 
 
 if __name__ == "__main__":

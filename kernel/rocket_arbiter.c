@@ -1,0 +1,307 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * Which job runs next, and where.
+ *
+ * Each queue has a scheduler that waits for dependencies. None of them can know
+ * the rest, which is settled here:
+ *
+ * - The RK3576's cores share one convolution buffer, and jobs that use the same
+ *   window of it at once corrupt each other.
+ * - Registers, tables and that buffer keep what a job left in them. So when the
+ *   client changes, the power is cycled, on the RK3576 that of both cores.
+ * - A job cannot be interrupted, so fairness comes from choosing the client that
+ *   has had the least time, however many jobs the others have queued.
+ */
+
+#include <drm/drm_managed.h>
+
+#include "rocket_arbiter.h"
+#include "rocket_client.h"
+#include "rocket_core.h"
+#include "rocket_device.h"
+#include "rocket_job.h"
+#include "rocket_run.h"
+
+/* A client keeps the NPU until it is this far ahead: some 20 times the cost of a power cycle. */
+#define ROCKET_SLICE_NS (5 * NSEC_PER_MSEC)
+
+static u64 *rocket_owner(struct rocket_device *rdev, unsigned int core)
+{
+	return &rdev->arbiter.owners[rdev->soc->shared_buffer ? 0 : core];
+}
+
+static s64 rocket_claim(struct rocket_device *rdev, const struct rocket_client *client)
+{
+	for (int i = 0; i < ROCKET_MAX_CORES; i++) {
+		if (rdev->arbiter.owners[i] == client->id)
+			return client->virtual_ns - ROCKET_SLICE_NS;
+	}
+	return client->virtual_ns;
+}
+
+/* Why the job can never run, or 0. */
+static int rocket_doom(struct rocket_device *rdev, const struct rocket_job *job)
+{
+	u32 wanted = job->pinned_core == ROCKET_ANY_CORE ? ~0U : BIT(job->pinned_core);
+
+	if (job->client->abandoned)
+		return -ECANCELED;
+
+	return rocket_device_core_mask(rdev) & wanted ? 0 : -ENODEV;
+}
+
+/* Of the jobs whose turn it is in their queue: one that is doomed, or else the most deserving. */
+static struct rocket_job *rocket_next_job(struct rocket_device *rdev)
+{
+	struct rocket_job *job, *best = NULL;
+
+	list_for_each_entry(job, &rdev->arbiter.ready, link) {
+		if (job->turn != job->queue->ended)
+			continue;
+		if (rocket_doom(rdev, job))
+			return job;
+		if (!best || rocket_claim(rdev, job->client) < rocket_claim(rdev, best->client))
+			best = job;
+	}
+	return best;
+}
+
+static bool rocket_needs_cycle(struct rocket_device *rdev, const struct rocket_job *job,
+			       unsigned int core)
+{
+	return job->wants_power_cycle || *rocket_owner(rdev, core) != job->client->id;
+}
+
+static bool rocket_may_join(struct rocket_device *rdev, const struct rocket_job *job)
+{
+	struct rocket_arbiter *arbiter = &rdev->arbiter;
+
+	if (!rdev->soc->shared_buffer || !arbiter->running_count)
+		return true;
+	if (!arbiter->may_overlap || rocket_needs_cycle(rdev, job, 0))
+		return false;
+
+	for (int i = 0; i < ROCKET_MAX_CORES; i++) {
+		if (arbiter->running[i] && arbiter->running[i]->span.windows & job->span.windows)
+			return false;
+	}
+	return true;
+}
+
+/* An idle core: the client's own, else nobody's, else any. Of equals the lowest, to save power. */
+static struct rocket_core *rocket_choose_core(struct rocket_device *rdev,
+					      const struct rocket_job *job)
+{
+	struct rocket_core *best = NULL;
+	int best_rank = -1;
+
+	for (u32 i = 0; i < ROCKET_MAX_CORES; i++) {
+		u64 owner = *rocket_owner(rdev, i);
+		int rank = owner == job->client->id ? 2 : !owner;
+
+		if (!rdev->cores[i] || rdev->arbiter.running[i] || rank <= best_rank ||
+		    (job->pinned_core != i && job->pinned_core != ROCKET_ANY_CORE))
+			continue;
+
+		best = rdev->cores[i];
+		best_rank = rank;
+	}
+	return best;
+}
+
+static void rocket_note_busy(struct rocket_arbiter *arbiter)
+{
+	u64 now = ktime_get_ns();
+
+	if (arbiter->running_count)
+		arbiter->busy_ns += now - arbiter->busy_since;
+
+	arbiter->busy_since = now;
+}
+
+static void rocket_start(struct rocket_device *rdev, struct rocket_job *job, struct rocket_core *core)
+{
+	struct rocket_arbiter *arbiter = &rdev->arbiter;
+	s64 claim = rocket_claim(rdev, job->client);
+
+	arbiter->floor_ns = max_t(s64, arbiter->floor_ns, claim);
+	job->core = core;
+	if (rocket_needs_cycle(rdev, job, core->index)) {
+		job->cores_to_cycle = rocket_device_siblings(rdev, core);
+		/* Until rocket_arbiter_cycled(), this also keeps a second job off. */
+		*rocket_owner(rdev, core->index) = 0;
+	}
+
+	rocket_note_busy(arbiter);
+	arbiter->running[core->index] = job;
+	arbiter->running_count++;
+	for (int i = 0; arbiter->running_count > 1 && i < ROCKET_MAX_CORES; i++) {
+		if (arbiter->running[i])
+			arbiter->running[i]->overlapped = true;
+	}
+
+	INIT_WORK(&job->work, rocket_run_job);
+	queue_work(rdev->run_queue, &job->work);
+}
+
+/* The job can be freed from here on. */
+static void rocket_signal(struct rocket_job *job, int error)
+{
+	struct dma_fence *fence = dma_fence_get(&job->fence->base);
+
+	job->queue->ended++;
+	if (error)
+		dma_fence_set_error(fence, error);
+
+	dma_fence_signal(fence);
+	dma_fence_put(fence);
+}
+
+/* No job overtakes the most deserving one, which could otherwise wait for ever. */
+static void rocket_dispatch(struct rocket_device *rdev)
+{
+	struct rocket_job *job;
+
+	lockdep_assert_held(&rdev->arbiter.lock);
+
+	while (!rdev->arbiter.paused && (job = rocket_next_job(rdev))) {
+		int error = rocket_doom(rdev, job);
+		struct rocket_core *core = rocket_choose_core(rdev, job);
+
+		if (!error && !(core && rocket_may_join(rdev, job)))
+			break;
+
+		list_del(&job->link);
+		if (error)
+			rocket_signal(job, error);
+		else
+			rocket_start(rdev, job, core);
+	}
+}
+
+void rocket_arbiter_add_job(struct rocket_job *job)
+{
+	struct rocket_client *client = job->client;
+	struct rocket_arbiter *arbiter = &client->rdev->arbiter;
+
+	guard(mutex)(&arbiter->lock);
+
+	/* Time spent idle is not saved up. */
+	client->virtual_ns = max(client->virtual_ns, arbiter->floor_ns);
+	job->turn = job->queue->handed_over++;
+	list_add_tail(&job->link, &arbiter->ready);
+	rocket_dispatch(client->rdev);
+}
+
+/* The job has cycled the power of &rocket_job.cores_to_cycle. */
+void rocket_arbiter_cycled(struct rocket_job *job)
+{
+	struct rocket_device *rdev = job->client->rdev;
+
+	guard(mutex)(&rdev->arbiter.lock);
+
+	*rocket_owner(rdev, job->core->index) = job->client->id;
+	rocket_dispatch(rdev);
+}
+
+/**
+ * rocket_arbiter_end_job() - Take a job's core back, and signal its fence.
+ * @job: The job, which can be freed from here on.
+ * @error: For the fence.
+ * @elapsed_ns: For how long it had the core, recovery included.
+ * @clean: The same client can go on without a power cycle.
+ */
+void rocket_arbiter_end_job(struct rocket_job *job, int error, u64 elapsed_ns, bool clean)
+{
+	struct rocket_device *rdev = job->client->rdev;
+	struct rocket_arbiter *arbiter = &rdev->arbiter;
+	bool cookie = dma_fence_begin_signalling();
+
+	mutex_lock(&arbiter->lock);
+	rocket_note_busy(arbiter);
+	arbiter->running[job->core->index] = NULL;
+	arbiter->running_count--;
+	if (!clean)
+		*rocket_owner(rdev, job->core->index) = 0;
+	if (job->overlapped) {
+		job->fence->report.facts |= DRM_ROCKET_REPORT_OVERLAPPED;
+		rocket_count(job->core, ROCKET_OVERLAPPED_JOBS, 1);
+	}
+
+	job->client->virtual_ns += elapsed_ns;
+	rocket_signal(job, error);
+	rocket_dispatch(rdev);
+	mutex_unlock(&arbiter->lock);
+
+	wake_up_all(&arbiter->job_ended);
+	dma_fence_end_signalling(cookie);
+}
+
+void rocket_arbiter_abandon(struct rocket_client *client)
+{
+	guard(mutex)(&client->rdev->arbiter.lock);
+
+	WRITE_ONCE(client->abandoned, true);
+	rocket_dispatch(client->rdev);
+}
+
+void rocket_arbiter_pause(struct rocket_device *rdev)
+{
+	struct rocket_arbiter *arbiter = &rdev->arbiter;
+
+	scoped_guard(mutex, &arbiter->lock)
+		arbiter->paused = true;
+
+	flush_workqueue(rdev->run_queue);
+}
+
+/* Nobody knows what a core that has just come holds. */
+void rocket_arbiter_resume(struct rocket_device *rdev)
+{
+	struct rocket_arbiter *arbiter = &rdev->arbiter;
+
+	guard(mutex)(&arbiter->lock);
+
+	memset(arbiter->owners, 0, sizeof(arbiter->owners));
+	arbiter->paused = false;
+	rocket_dispatch(rdev);
+}
+
+void rocket_arbiter_allow_overlap(struct rocket_device *rdev, bool allow)
+{
+	guard(mutex)(&rdev->arbiter.lock);
+
+	WRITE_ONCE(rdev->arbiter.may_overlap, allow);
+	rocket_dispatch(rdev);
+}
+
+/* Forbids it. Returns false if two jobs are still running a second later. */
+bool rocket_arbiter_end_overlap(struct rocket_device *rdev)
+{
+	struct rocket_arbiter *arbiter = &rdev->arbiter;
+
+	rocket_arbiter_allow_overlap(rdev, false);
+	return wait_event_timeout(arbiter->job_ended, READ_ONCE(arbiter->running_count) < 2, HZ);
+}
+
+unsigned int rocket_arbiter_concurrency(struct rocket_device *rdev)
+{
+	unsigned int cores = hweight32(rocket_device_core_mask(rdev));
+
+	return rdev->soc->shared_buffer && !READ_ONCE(rdev->arbiter.may_overlap) ? 1 : cores;
+}
+
+u64 rocket_arbiter_busy_ns(struct rocket_device *rdev)
+{
+	guard(mutex)(&rdev->arbiter.lock);
+
+	rocket_note_busy(&rdev->arbiter);
+	return rdev->arbiter.busy_ns;
+}
+
+int drmm_rocket_arbiter_init(struct rocket_device *rdev)
+{
+	INIT_LIST_HEAD(&rdev->arbiter.ready);
+	init_waitqueue_head(&rdev->arbiter.job_ended);
+	return drmm_mutex_init(&rdev->drm, &rdev->arbiter.lock);
+}

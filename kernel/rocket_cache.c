@@ -1,0 +1,156 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Handing a buffer, or parts of it, between the CPU and the NPU, which sees no cache. */
+
+#include <linux/dma-buf.h>
+#include <linux/dma-mapping.h>
+#include <linux/dma-resv.h>
+
+#include <drm/drm_device.h>
+
+#include "rocket_accel.h"
+#include "rocket_cache.h"
+#include "rocket_client.h"
+#include "rocket_compat.h"
+#include "rocket_fence.h"
+#include "rocket_gem.h"
+#include "rocket_trace.h"
+#include "rocket_user.h"
+#include "rocket_vm.h"
+
+/* The least stride is ABI: it stays as it is if the struct grows. */
+#define ROCKET_RANGE_BYTES 16
+
+/* The ranges ascend, so one pass over the buffer's contiguous pieces serves them all. */
+static u64 rocket_sync_pages(struct rocket_bo *bo, const struct drm_rocket_range *ranges,
+			     u32 count, bool to_cpu)
+{
+	struct scatterlist *piece = bo->shmem.sgt->sgl;
+	struct device *dev = bo->shmem.base.dev->dev;
+	u64 piece_start = 0, total = 0;
+
+	for (u32 i = 0; i < count; i++) {
+		u64 end = ranges[i].offset + ranges[i].size, size;
+
+		for (u64 at = ranges[i].offset; at < end; at += size) {
+			dma_addr_t address;
+
+			while (at >= piece_start + sg_dma_len(piece)) {
+				piece_start += sg_dma_len(piece);
+				piece = sg_next(piece);
+			}
+			address = sg_dma_address(piece) + (at - piece_start);
+			size = min(end, piece_start + sg_dma_len(piece)) - at;
+
+			trace_rocket_cache_sync(at, address, size, to_cpu);
+			if (to_cpu)
+				dma_sync_single_for_cpu(dev, address, size, DMA_BIDIRECTIONAL);
+			else
+				dma_sync_single_for_device(dev, address, size, DMA_BIDIRECTIONAL);
+			total += size;
+		}
+	}
+	return total;
+}
+
+/* Readers too: the CPU may be about to overwrite a job's input. */
+static int rocket_wait_for_jobs(struct drm_gem_object *obj, s64 deadline_ns)
+{
+	long timeout = drm_timeout_abs_to_jiffies(deadline_ns);
+
+	return rocket_wait_result(dma_resv_wait_timeout(obj->resv, DMA_RESV_USAGE_READ, true,
+							timeout), timeout);
+}
+
+/* With no ranges, the whole buffer. With @deadline_ns, for the CPU; else for the NPU. */
+static int rocket_sync(struct drm_file *file, u32 handle, const struct drm_rocket_range *ranges,
+		       u32 count, const s64 *deadline_ns)
+{
+	struct rocket_mapping *mapping = rocket_gem_find_mapping(file, handle);
+	struct drm_rocket_range whole = {};
+	struct drm_gem_object *obj;
+	int ret = 0;
+
+	if (!mapping)
+		return -ENOENT;
+
+	obj = &mapping->bo->shmem.base;
+	if (!count) {
+		whole.size = obj->size;
+		ranges = &whole;
+		count = 1;
+	}
+
+	if (ranges[count - 1].offset + ranges[count - 1].size > obj->size)
+		ret = -EINVAL;
+	else if (deadline_ns)
+		ret = rocket_wait_for_jobs(obj, *deadline_ns);
+	if (ret)
+		goto put;
+
+	if (!rocket_bo_is_foreign(mapping->bo))
+		atomic64_add(rocket_sync_pages(mapping->bo, ranges, count, deadline_ns),
+			     &to_rocket_client(file)->synced_bytes);
+	else if (deadline_ns)
+		ret = dma_buf_begin_cpu_access(obj->import_attach->dmabuf, DMA_BIDIRECTIONAL);
+	else
+		ret = dma_buf_end_cpu_access(obj->import_attach->dmabuf, DMA_BIDIRECTIONAL);
+put:
+	rocket_mapping_put(mapping);
+	return ret;
+}
+
+int rocket_ioctl_prep_bo(struct drm_device *drm, void *data, struct drm_file *file)
+{
+	struct drm_rocket_prep_bo *args = data;
+
+	return args->reserved ? -EINVAL : rocket_sync(file, args->handle, NULL, 0, &args->timeout_ns);
+}
+
+int rocket_ioctl_fini_bo(struct drm_device *drm, void *data, struct drm_file *file)
+{
+	struct drm_rocket_fini_bo *args = data;
+
+	return args->reserved ? -EINVAL : rocket_sync(file, args->handle, NULL, 0, NULL);
+}
+
+static int rocket_read_ranges(struct drm_rocket_range *ranges, const struct drm_rocket_sync_bo *args)
+{
+	u64 end = 0;
+
+	for (u32 i = 0; i < args->range_count; i++) {
+		struct drm_rocket_range *range = &ranges[i];
+		int ret = rocket_copy_extensible(range, sizeof(*range), args->ranges,
+						 args->range_struct_size, i);
+
+		if (ret)
+			return ret;
+		if (!range->size || range->offset < end ||
+		    check_add_overflow(range->offset, range->size, &end))
+			return -EINVAL;
+	}
+	return 0;
+}
+
+int rocket_ioctl_sync_bo(struct drm_device *drm, void *data, struct drm_file *file)
+{
+	struct drm_rocket_sync_bo *args = data;
+	bool to_cpu = args->flags == DRM_ROCKET_SYNC_TO_CPU;
+	struct drm_rocket_range *ranges;
+	int ret;
+
+	if (!to_cpu && (args->flags != DRM_ROCKET_SYNC_TO_NPU || args->timeout_ns))
+		return -EINVAL;
+	if (!args->range_count || args->range_count > DRM_ROCKET_MAX_RANGES ||
+	    args->range_struct_size < ROCKET_RANGE_BYTES)
+		return -EINVAL;
+
+	ranges = kvmalloc_array(args->range_count, sizeof(*ranges), ROCKET_GFP_CLIENT);
+	if (!ranges)
+		return -ENOMEM;
+
+	ret = rocket_read_ranges(ranges, args) ?:
+	      rocket_sync(file, args->handle, ranges, args->range_count,
+			  to_cpu ? &args->timeout_ns : NULL);
+	kvfree(ranges);
+	return ret;
+}

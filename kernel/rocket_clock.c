@@ -1,0 +1,229 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* The cores' one clock and rail: a fixed rate, or devfreq where the device tree has OPPs. */
+
+#include <linux/clk.h>
+#include <linux/devfreq_cooling.h>
+#include <linux/of.h>
+#include <linux/pm_opp.h>
+#include <linux/regulator/consumer.h>
+
+#include "rocket_core.h"
+#include "rocket_device.h"
+#include "rocket_trace.h"
+
+#define ROCKET_POLL_MS		50
+/* A client that waits for each job leaves the NPU idle for much of the time. */
+#define ROCKET_FULL_SPEED_LOAD	40
+#define ROCKET_LOAD_HYSTERESIS	15
+
+static bool rocket_point_is_clean(const struct rocket_soc *soc, unsigned long hz, int uv)
+{
+	for (int i = 0; i < ARRAY_SIZE(soc->overlap_points); i++) {
+		if (hz && hz <= soc->overlap_points[i].max_hz && uv >= soc->overlap_points[i].min_uv)
+			return true;
+	}
+	return false;
+}
+
+/* Asks the clock and the rail themselves. A voltage that is not known is not good enough. */
+static void rocket_clock_measure(struct rocket_device *rdev)
+{
+	struct rocket_clock *clock = &rdev->clock;
+	int uv = clock->core->supply ? regulator_get_voltage(clock->core->supply) : 0;
+
+	WRITE_ONCE(clock->hz, clk_get_rate(clock->core->npu_clock));
+	clock->clean = rocket_point_is_clean(rdev->soc, clock->hz, uv);
+	trace_rocket_clock(clock->hz, uv, clock->clean);
+}
+
+static struct rocket_device *rocket_device_of(struct device *dev)
+{
+	return ((struct rocket_core *)dev_get_drvdata(dev))->scaled_device;
+}
+
+/* The OPP library raises the rail before the clock, so clean points have only such between them. */
+static int rocket_devfreq_target(struct device *dev, unsigned long *hz, u32 flags)
+{
+	struct dev_pm_opp *opp = devfreq_recommended_opp(dev, hz, flags);
+	struct rocket_device *rdev = rocket_device_of(dev);
+	struct rocket_clock *clock = &rdev->clock;
+	int ret = 0;
+	bool clean;
+
+	if (IS_ERR(opp))
+		return PTR_ERR(opp);
+
+	clean = rocket_point_is_clean(rdev->soc, *hz, dev_pm_opp_get_voltage(opp));
+	dev_pm_opp_put(opp);
+
+	if (*hz != clock->opp_hz) {
+		/* Overlap stays forbidden, so the next poll will do it. */
+		if (!clean && !rocket_arbiter_end_overlap(rdev)) {
+			*hz = clock->opp_hz;
+			return 0;
+		}
+
+		ret = dev_pm_opp_set_rate(dev, *hz);
+		if (!ret)
+			clock->opp_hz = *hz;
+
+		rocket_clock_measure(rdev);
+	}
+
+	rocket_arbiter_allow_overlap(rdev, clock->clean);
+	return ret;
+}
+
+static int rocket_devfreq_status(struct device *dev, struct devfreq_dev_status *status)
+{
+	struct rocket_device *rdev = rocket_device_of(dev);
+	u64 busy_ns = rocket_arbiter_busy_ns(rdev), now = ktime_get_ns();
+	struct rocket_clock *clock = &rdev->clock;
+
+	status->current_frequency = clock->opp_hz;
+	status->busy_time = busy_ns - clock->polled_busy_ns;
+	status->total_time = now - clock->polled_at;
+	clock->polled_busy_ns = busy_ns;
+	clock->polled_at = now;
+	return 0;
+}
+
+/* The fastest operating point up to the SoC's default, or else the slowest. */
+static int rocket_set_default_opp(struct rocket_device *rdev)
+{
+	struct device *dev = rdev->clock.core->dev;
+	unsigned long hz = rdev->soc->default_hz;
+	struct dev_pm_opp *opp = devfreq_recommended_opp(dev, &hz, DEVFREQ_FLAG_LEAST_UPPER_BOUND);
+
+	if (IS_ERR(opp))
+		return PTR_ERR(opp);
+
+	dev_pm_opp_put(opp);
+	rdev->clock.opp_hz = hz;
+	return dev_pm_opp_set_rate(dev, hz);
+}
+
+static int rocket_add_opps(struct rocket_device *rdev)
+{
+	struct dev_pm_opp_config config = {
+		.clk_names = (const char *const[]){ "npu", NULL },
+		.regulator_names = (const char *const[]){ "npu", NULL },
+	};
+	struct rocket_clock *clock = &rdev->clock;
+	int token, ret;
+
+	if (!clock->core->supply)
+		return -ENODEV;
+
+	token = dev_pm_opp_set_config(clock->core->dev, &config);
+	if (token < 0)
+		return token;
+
+	ret = dev_pm_opp_of_add_table(clock->core->dev);
+	if (ret)
+		dev_pm_opp_clear_config(token);
+	else
+		clock->opp_config = token;
+
+	return ret;
+}
+
+/* On failure, rocket_clock_fini() undoes what was done. */
+static int rocket_start_scaling(struct rocket_device *rdev)
+{
+	struct rocket_clock *clock = &rdev->clock;
+	struct device *dev = clock->core->dev;
+	struct thermal_cooling_device *cooling;
+	struct devfreq *devfreq;
+	int ret;
+
+	ret = rocket_add_opps(rdev) ?: rocket_set_default_opp(rdev);
+	if (ret)
+		return ret;
+
+	rocket_clock_measure(rdev);
+	rocket_arbiter_allow_overlap(rdev, clock->clean);
+	clock->core->scaled_device = rdev;
+	clock->polled_busy_ns = rocket_arbiter_busy_ns(rdev);
+	clock->polled_at = ktime_get_ns();
+	clock->governor.upthreshold = ROCKET_FULL_SPEED_LOAD;
+	clock->governor.downdifferential = ROCKET_LOAD_HYSTERESIS;
+	clock->profile = (struct devfreq_dev_profile){
+		.initial_freq = clock->opp_hz,
+		.polling_ms = ROCKET_POLL_MS,
+		.timer = DEVFREQ_TIMER_DELAYED,
+		.target = rocket_devfreq_target,
+		.get_dev_status = rocket_devfreq_status,
+	};
+
+	devfreq = devfreq_add_device(dev, &clock->profile, DEVFREQ_GOV_SIMPLE_ONDEMAND,
+				     &clock->governor);
+	if (IS_ERR(devfreq))
+		return PTR_ERR(devfreq);
+
+	clock->devfreq = devfreq;
+	if (!IS_ENABLED(CONFIG_DEVFREQ_THERMAL))
+		return 0;
+
+	cooling = of_devfreq_cooling_register(dev->of_node, devfreq);
+	if (IS_ERR(cooling))
+		return PTR_ERR(cooling);
+
+	clock->cooling = cooling;
+	return 0;
+}
+
+/* The NPU is of use without a choice of speeds, so this does not fail. */
+void rocket_clock_init(struct rocket_device *rdev, struct rocket_core *core)
+{
+	struct device_node *node = core->dev->of_node;
+	unsigned long hz = rdev->soc->default_hz;
+	struct rocket_clock *clock = &rdev->clock;
+	int ret;
+
+	clock->core = core;
+	if (!hz) {
+		/* Not again: only the first core is sure to be powered. */
+		if (!clock->hz)
+			rocket_clock_measure(rdev);
+		return;
+	}
+
+	if (IS_ENABLED(CONFIG_PM_DEVFREQ) && of_property_present(node, "operating-points-v2")) {
+		ret = rocket_start_scaling(rdev);
+		if (!ret)
+			return;
+
+		dev_warn(core->dev, "cannot scale the clock: %d\n", ret);
+		rocket_clock_fini(rdev);
+	}
+
+	/* Boards boot with 786 MHz, which is too fast for their voltage. */
+	if (!of_property_present(node, "assigned-clock-rates") && clk_get_rate(core->npu_clock) > hz) {
+		ret = clk_set_rate(core->npu_clock, hz);
+		if (ret)
+			dev_warn(core->dev, "cannot lower the clock: %d\n", ret);
+	}
+
+	rocket_clock_measure(rdev);
+	rocket_arbiter_allow_overlap(rdev, clock->clean);
+}
+
+void rocket_clock_fini(struct rocket_device *rdev)
+{
+	struct rocket_clock *clock = &rdev->clock;
+
+	if (clock->cooling)
+		devfreq_cooling_unregister(clock->cooling);
+	if (clock->devfreq)
+		devfreq_remove_device(clock->devfreq);
+	if (clock->opp_config) {
+		rocket_set_default_opp(rdev);
+		dev_pm_opp_of_remove_table(clock->core->dev);
+		dev_pm_opp_clear_config(clock->opp_config);
+	}
+
+	clock->cooling = NULL;
+	clock->devfreq = NULL;
+	clock->opp_config = 0;
+}

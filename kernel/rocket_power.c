@@ -1,0 +1,225 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Runtime PM, and taking the power away on purpose so that the NPU forgets everything. */
+
+#include <linux/clk.h>
+#include <linux/delay.h>
+#include <linux/pm_domain.h>
+#include <linux/pm_runtime.h>
+
+#include "rocket_core.h"
+#include "rocket_device.h"
+#include "rocket_power.h"
+#include "rocket_trace.h"
+
+#define ROCKET_AUTOSUSPEND_MS	50
+/* The driver core and the IOMMU's driver hold references for a moment at times. */
+#define ROCKET_POWER_OFF_TRIES	20
+#define ROCKET_POWER_OFF_US	1000
+
+static int rocket_domain_notify(struct notifier_block *notifier, unsigned long event, void *unused)
+{
+	struct rocket_domain *domain = container_of(notifier, struct rocket_domain, notifier);
+
+	if (event == GENPD_NOTIFY_ON || event == GENPD_NOTIFY_OFF)
+		WRITE_ONCE(domain->on, event == GENPD_NOTIFY_ON);
+
+	return NOTIFY_OK;
+}
+
+static int rocket_power_watch_domains(struct rocket_core *core)
+{
+	for (int i = 0; i < core->domain_count; i++) {
+		struct rocket_domain *domain = &core->domains[i];
+		int ret;
+
+		domain->on = true;
+		domain->notifier.notifier_call = rocket_domain_notify;
+		ret = dev_pm_genpd_add_notifier(domain->dev, &domain->notifier);
+		if (ret) {
+			domain->notifier.notifier_call = NULL;
+			return ret;
+		}
+	}
+	return 0;
+}
+
+/* Runtime PM refuses a device for good once a resume has failed, unless it is told to forget. */
+int rocket_power_get(struct rocket_core *core)
+{
+	int ret = pm_runtime_resume_and_get(core->dev);
+
+	if (ret) {
+		pm_runtime_set_suspended(core->dev);
+		pm_runtime_set_suspended(core->iommu);
+	}
+	return ret;
+}
+
+void rocket_power_idle(struct rocket_core *core)
+{
+	pm_runtime_mark_last_busy(core->dev);
+	pm_runtime_put_autosuspend(core->dev);
+}
+
+int rocket_power_init(struct rocket_core *core)
+{
+	struct device *dev = core->dev;
+	int ret;
+
+	pm_runtime_set_autosuspend_delay(dev, ROCKET_AUTOSUSPEND_MS);
+	pm_runtime_use_autosuspend(dev);
+	pm_runtime_enable(dev);
+
+	ret = rocket_power_get(core);
+	if (!ret) {
+		dev_info(dev, "%s core %u, version %#llx\n", core->soc->name, core->index,
+			 rocket_pc_version(&core->pc));
+		ret = rocket_power_watch_domains(core);
+		rocket_power_idle(core);
+	}
+	if (ret) {
+		rocket_power_fini(core);
+		return dev_err_probe(dev, ret, "cannot power up\n");
+	}
+	return 0;
+}
+
+/**
+ * rocket_power_fini() - Stop a core's runtime PM, and leave it suspended.
+ * @core: The core.
+ *
+ * This cannot be a managed action. The bus may detach the power domain before
+ * those run, and a suspend that races with that uses the domain's freed data,
+ * or cuts the power under the IOMMU.
+ */
+void rocket_power_fini(struct rocket_core *core)
+{
+	pm_runtime_dont_use_autosuspend(core->dev);
+	/* Unlike a plain disable, this stops the clocks of a core that is held active. */
+	pm_runtime_force_suspend(core->dev);
+
+	for (int i = 0; i < core->domain_count; i++) {
+		if (core->domains[i].notifier.notifier_call)
+			dev_pm_genpd_remove_notifier(core->domains[i].dev);
+	}
+}
+
+/* Runtime PM would suspend the core's suppliers later, from a workqueue. */
+static void rocket_power_suspend_now(struct rocket_core *core)
+{
+	pm_runtime_suspend(core->dev);
+	pm_runtime_suspend(core->iommu);
+
+	for (int i = 0; i < core->domain_count; i++) {
+		struct rocket_domain *domain = &core->domains[i];
+
+		if (domain->dev == core->dev)
+			continue;
+
+		/* Two devices that suspend at once each leave a domain on for the other. */
+		if (READ_ONCE(domain->on) && !pm_runtime_resume_and_get(domain->dev))
+			pm_runtime_put_sync_suspend(domain->dev);
+		else
+			pm_runtime_barrier(domain->dev);
+	}
+}
+
+static bool rocket_power_is_off(struct rocket_core *core)
+{
+	for (int i = 0; i < core->domain_count; i++) {
+		if (READ_ONCE(core->domains[i].on))
+			return false;
+	}
+	return core->domain_count > 0;
+}
+
+/* Returns whether the domains of all these cores are off. */
+bool rocket_power_off(struct rocket_device *rdev, unsigned long cores)
+{
+	/* An RK3588's first core stays on for as long as another is. */
+	int tries = rdev->soc->shared_buffer ? ROCKET_POWER_OFF_TRIES : 1;
+	unsigned int i;
+
+	for (;;) {
+		bool off = true, forbidden = false;
+
+		for_each_set_bit(i, &cores, ROCKET_MAX_CORES)
+			rocket_power_suspend_now(rdev->cores[i]);
+
+		for_each_set_bit(i, &cores, ROCKET_MAX_CORES) {
+			off &= rocket_power_is_off(rdev->cores[i]);
+			forbidden |= !rdev->cores[i]->dev->power.runtime_auto;
+		}
+		if (off || forbidden || !--tries)
+			return off;
+
+		fsleep(ROCKET_POWER_OFF_US);
+	}
+}
+
+/* The reset comes first, because the IOMMU of a core that is still faulting cannot be stalled. */
+static int rocket_power_reset_instead(struct rocket_core *core)
+{
+	int ret = rocket_power_get(core);
+
+	if (ret)
+		return ret;
+
+	if (core->soc->shared_buffer)
+		dev_notice_once(core->dev, "something holds the power on, so clients are less well kept apart\n");
+
+	rocket_core_reset(core);
+	rocket_core_detach(core);
+	rocket_power_idle(core);
+	return 0;
+}
+
+/**
+ * rocket_power_cycle() - Clear what earlier jobs left in some cores, and detach them.
+ * @rdev: The device.
+ * @cores: The cores. The next job's resume completes the cycle.
+ *
+ * Detaching while the power is off touches no register, so it works whatever
+ * state a reset left the IOMMU in. If the power stays on, a reset has to do.
+ *
+ * Return: 0, or an error if a core may still hold something.
+ */
+int rocket_power_cycle(struct rocket_device *rdev, unsigned long cores)
+{
+	bool off = rocket_power_off(rdev, cores);
+	unsigned int i;
+	int ret = 0;
+
+	trace_rocket_power_cycle(cores, off);
+	for_each_set_bit(i, &cores, ROCKET_MAX_CORES) {
+		struct rocket_core *core = rdev->cores[i];
+
+		rocket_count(core, off ? ROCKET_POWER_CYCLES : ROCKET_MISSED_POWER_CYCLES, 1);
+		if (off)
+			rocket_core_detach(core);
+		else
+			ret = rocket_power_reset_instead(core) ?: ret;
+	}
+	return ret;
+}
+
+static int rocket_runtime_resume(struct device *dev)
+{
+	struct rocket_core *core = dev_get_drvdata(dev);
+
+	return clk_bulk_prepare_enable(core->clock_count, core->clocks);
+}
+
+static int rocket_runtime_suspend(struct device *dev)
+{
+	struct rocket_core *core = dev_get_drvdata(dev);
+
+	clk_bulk_disable_unprepare(core->clock_count, core->clocks);
+	return 0;
+}
+
+/* No job runs during a system suspend: their workqueue is frozen first. */
+const struct dev_pm_ops rocket_pm_ops = {
+	RUNTIME_PM_OPS(rocket_runtime_suspend, rocket_runtime_resume, NULL)
+	SYSTEM_SLEEP_PM_OPS(pm_runtime_force_suspend, pm_runtime_force_resume)
+};

@@ -1,0 +1,21 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#ifndef ROCKET_POWER_H
+#define ROCKET_POWER_H
+
+#include <linux/pm.h>
+
+struct rocket_core;
+struct rocket_device;
+
+extern const struct dev_pm_ops rocket_pm_ops;
+
+int rocket_power_init(struct rocket_core *core);
+void rocket_power_fini(struct rocket_core *core);
+int rocket_power_get(struct rocket_core *core);
+void rocket_power_idle(struct rocket_core *core);
+
+/* @cores is a mask of cores that are bound and have no job. */
+bool rocket_power_off(struct rocket_device *rdev, unsigned long cores);
+int rocket_power_cycle(struct rocket_device *rdev, unsigned long cores);
+
+#endif

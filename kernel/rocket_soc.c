@@ -1,0 +1,69 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* The SoCs. */
+
+#include <linux/module.h>
+#include <linux/of_address.h>
+
+#include "rocket_accel.h"
+#include "rocket_registers.h"
+#include "rocket_soc.h"
+
+static const struct rocket_soc rocket_rk3576 = {
+	.name = "RK3576",
+	.hw_version = DRM_ROCKET_HW_RK3576,
+	.core_count = 2,
+	.core_addresses = { 0x27700000, 0x27708000 },
+	.task_count_bits = 16,
+	.task_status = 0x48,
+	.counts_tasks = true,
+	.registers = rocket_rk3576_registers,
+	.register_count = ARRAY_SIZE(rocket_rk3576_registers),
+	.enable_bits = ROCKET_RK3576_ENABLE_BITS,
+	.shared_buffer = true,
+	.must_settle = true,
+	.default_hz = 594000000,
+	.overlap_points = { { 600000000, 750000 }, { 800000000, 800000 } },
+};
+
+/*
+ * We have no list of its registers, but its blocks' pages hold nothing else: the
+ * IOMMUs start at 0x9000. Its clock belongs to the firmware, which hangs if
+ * asked for a rate while the NPU is off.
+ */
+static const struct rocket_soc rocket_rk3588 = {
+	.name = "RK3588",
+	.hw_version = DRM_ROCKET_HW_RK3588,
+	.core_count = 3,
+	.task_count_bits = 12,
+	.task_status = 0x3c,
+	.registers = rocket_block_pages,
+	.register_count = ARRAY_SIZE(rocket_block_pages),
+	.enable_bits = 0x7f,
+};
+
+const struct of_device_id rocket_of_match[] = {
+	{ .compatible = "rockchip,rk3576-rknn-core", .data = &rocket_rk3576 },
+	{ .compatible = "rockchip,rk3588-rknn-core", .data = &rocket_rk3588 },
+	{ }
+};
+MODULE_DEVICE_TABLE(of, rocket_of_match);
+
+/*
+ * The binding has no index. A core's number is its place by address among the
+ * matching nodes, disabled ones included. Their order in the tree will not do:
+ * applying an overlay reverses it.
+ */
+int rocket_soc_core_index(struct device_node *core)
+{
+	struct device_node *node;
+	struct resource own, other;
+	int index = 0;
+
+	if (of_address_to_resource(core, 0, &own))
+		return -ENODEV;
+
+	for_each_matching_node(node, rocket_of_match)
+		index += !of_address_to_resource(node, 0, &other) && other.start < own.start;
+
+	return index;
+}
