@@ -25,22 +25,29 @@ bool RunCases(const Cases& cases, Device& device, std::ostream& out, Observer* o
   out << "1.." << cases.size() << '\n';
   size_t number = 0;
   size_t failures = 0;
+  size_t skips = 0;
   for (const Case& one : cases) {
     Context context(observer != nullptr ? observer->Before(one, device) : device, out);
+    std::string directive;
     try {
       one.run(context);
+    } catch (const Skip& skip) {
+      context.Note("skipped: " + skip.reason);
+      if (!context.failed()) directive = " # SKIP " + Printable(skip.reason);
     } catch (const std::exception& error) {
       context.Check(false, "{}", error.what());
     }
     if (context.failed()) context.Note("the case: " + one.description);
     if (observer != nullptr) observer->After(one, context);
     failures += context.failed();
+    skips += !directive.empty();
     // Flushed, so that the last line is there if the next case takes the board down.
-    out << (context.failed() ? "not ok " : "ok ") << ++number << ' ' << one.name << '\n'
+    out << (context.failed() ? "not ok " : "ok ") << ++number << ' ' << one.name << directive
+        << '\n'
         << std::flush;
   }
-  out << fmt::format("# Totals: pass:{} fail:{} xfail:0 xpass:0 skip:0 error:0\n",
-                     cases.size() - failures, failures);
+  out << fmt::format("# Totals: pass:{} fail:{} xfail:0 xpass:0 skip:{} error:0\n",
+                     cases.size() - failures - skips, failures, skips);
   return failures == 0;
 }
 

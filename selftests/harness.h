@@ -13,6 +13,11 @@
 
 namespace rocket::selftest {
 
+// Thrown by a case that this machine cannot run.
+struct Skip {
+  std::string reason;
+};
+
 // What a case works with. A case fails if a check does, or if it throws.
 class Context {
  public:

@@ -5,6 +5,7 @@
 #include <CLI/CLI.hpp>
 #include <iostream>
 
+#include "selftests/driver/cases.h"
 #include "selftests/probes/probe.h"
 #include "selftests/reporter.h"
 #include "selftests/suites.h"
@@ -35,19 +36,18 @@ struct Options {
 Cases Plan(const DeviceInfo& device, const Options& options) {
   const std::vector<int> cores = options.core ? std::vector{*options.core} : device.cores;
   if (options.probe) return ProbeCases(cores.at(0), options.pattern, options.list);
-  const bool test_driver = !device.is_sim && !options.core;
+  const bool has_extensions = std::count(device.features.begin(), device.features.end(), "cmdbuf");
+  const Cases driver = has_extensions && !options.core ? DriverCases() : Cases();
   Cases cases;
   for (const int core : cores) {
     AddSweep(cases, core, options.channels);
     AddLayers(cases, core);
     AddFindings(cases, core);
   }
-  if (test_driver) {
-    AddIoctlErrors(cases);
-    AddJobs(cases);
-  }
+  const auto hanging = std::find_if(driver.begin(), driver.end(), std::mem_fn(&Case::hangs));
+  cases.insert(cases.end(), driver.begin(), hanging);
   for (const int core : cores) AddRecovery(cases, core);
-  if (test_driver) AddWaits(cases);
+  cases.insert(cases.end(), hanging, driver.end());
   return Matching(cases, options.pattern);
 }
 

@@ -38,6 +38,13 @@ Graph SweepLayer(int channels, int output_zero_point) {
 
 std::vector<LayerScore> ScoreOnCore(Context& context, const Graph& graph, const Program& program,
                                     int core) {
+  const auto pools = [](const Operator& op) {
+    return std::holds_alternative<AveragePool>(op.kind);
+  };
+  if (!context.device().info().completes_pooling &&
+      std::any_of(graph.operators.begin(), graph.operators.end(), pools)) {
+    throw Skip{"this driver would time a pooling task out"};
+  }
   for (const Placement& placement : program.placements) {
     context.Check(placement.on_npu(), "invalid case: {} runs on the CPU: {}", placement.name,
                   placement.why_cpu);

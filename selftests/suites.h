@@ -12,10 +12,4 @@ void AddFindings(Cases& cases, int core);
 // This one hangs the core on purpose.
 void AddRecovery(Cases& cases, int core);
 
-// These need a node of the driver, and choose no core.
-void AddIoctlErrors(Cases& cases);
-void AddJobs(Cases& cases);
-// As does this, which hangs a core.
-void AddWaits(Cases& cases);
-
 }  // namespace rocket::selftest

@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: MIT
-// Each ioctl's answer to good and malformed arguments.
+// The answers to good and malformed arguments of mainline's ioctls, QUEUE_JOB and WAIT_JOB.
 #include <xf86drm.h>
 
 #include <algorithm>
 #include <cerrno>
 
-#include "selftests/raw_job.h"
-#include "selftests/suites.h"
+#include "selftests/driver/cases.h"
+#include "selftests/driver/raw_job.h"
 #include "userspace/device/drm_device.h"
 
 namespace rocket::selftest {
@@ -21,14 +21,6 @@ static_assert(DRM_IOCTL_ROCKET_GET_PARAM == 0xc0106444);
 static_assert(DRM_IOCTL_ROCKET_WAIT_JOB == 0xc020649e);
 static_assert(DRM_IOCTL_ROCKET_QUEUE_JOB == 0xc038649f);
 
-constexpr uint32_t kNoSuchHandle = 0x7fffffff;
-constexpr uint64_t kUnreadable = 16;
-
-template <typename Args>
-void Expect(const Client& client, int error, unsigned long request, Args args, const char* what) {
-  client.Expect(error, request, &args, what);
-}
-
 void Identity(Context& context) {
   const Client client(context);
   const std::unique_ptr<drmVersion, void (*)(drmVersionPtr)> version(
@@ -37,19 +29,21 @@ void Identity(Context& context) {
                 "the version is not 0.0");
 
   constexpr auto kGet = DRM_IOCTL_ROCKET_GET_PARAM;
-  drm_rocket_get_param args{.param = 0};
-  client.Expect(0, kGet, &args, "HW_VERSION");
-  context.Check(args.value == 2, "HW_VERSION is {}", args.value);
-  Expect(client, EINVAL, kGet, drm_rocket_get_param{.param = 1}, "an unknown parameter");
-  Expect(client, EINVAL, kGet, drm_rocket_get_param{.reserved = 1}, "reserved");
-  Expect(client, EINVAL, DRM_IOWR(DRM_COMMAND_BASE + 5, uint64_t), uint64_t{0}, "index 5");
+  const std::string compatible = BoundCores().at(0).compatible;
+  const uint64_t soc = client.Param(0);
+  context.Check(soc == (compatible == "rockchip,rk3576-rknn-core" ? 2 : 1),
+                "HW_VERSION is {} on {}", soc, compatible);
+  context.Check(client.Param(DRM_ROCKET_PARAM_CLOCK_HZ) > 0, "the clock is not known");
+  client.Expect(EINVAL, kGet, drm_rocket_get_param{.param = 1}, "an unknown parameter");
+  client.Expect(EINVAL, kGet, drm_rocket_get_param{.reserved = 1}, "reserved");
+  client.Expect(EINVAL, DRM_IOWR(DRM_COMMAND_BASE + 5, uint64_t), uint64_t{0}, "index 5");
 }
 
 void CreateBo(Context& context) {
   const Client client(context);
   constexpr auto kCreate = DRM_IOCTL_ROCKET_CREATE_BO;
-  Expect(client, EINVAL, kCreate, drm_rocket_create_bo{.size = 0}, "size 0");
-  Expect(client, ENOSPC, kCreate, drm_rocket_create_bo{.size = UINT32_MAX}, "4 GiB");
+  client.Expect(EINVAL, kCreate, drm_rocket_create_bo{.size = 0}, "size 0");
+  client.Expect(ENOSPC, kCreate, drm_rocket_create_bo{.size = UINT32_MAX}, "4 GiB");
 
   std::vector<std::unique_ptr<Buffer>> buffers;
   for (const size_t size : {1, 4096, 4097, 1 << 20}) {
@@ -65,6 +59,13 @@ void CreateBo(Context& context) {
     buffer->CopyIn(Bytes(size, 0xff));
     buffers.push_back(std::move(buffer));
   }
+  client.Expect(ENOSPC, kCreate, drm_rocket_create_bo{.size = 0xfff00000}, "more than is left");
+  for (const auto& buffer : buffers) {
+    context.Check(buffer->CopyOut() == Bytes(buffer->size(), 0xff), "a buffer has changed");
+  }
+  buffers.clear();
+  context.Check(client.device().CreateBuffer(1 << 20)->CopyOut() == Bytes(1 << 20),
+                "a buffer of used memory is not zeroed");
 }
 
 void PrepAndFini(Context& context) {
@@ -74,13 +75,13 @@ void PrepAndFini(Context& context) {
   constexpr auto kPrep = DRM_IOCTL_ROCKET_PREP_BO;
   constexpr auto kFini = DRM_IOCTL_ROCKET_FINI_BO;
   for (const int64_t deadline : {INT64_MIN, int64_t{0}, int64_t{1}, kForever}) {
-    Expect(client, 0, kPrep, drm_rocket_prep_bo{handle, 0, deadline}, "an idle buffer");
+    client.Expect(0, kPrep, drm_rocket_prep_bo{handle, 0, deadline}, "an idle buffer");
   }
-  Expect(client, EINVAL, kPrep, drm_rocket_prep_bo{handle, 1}, "PREP_BO's reserved");
-  Expect(client, ENOENT, kPrep, drm_rocket_prep_bo{kNoSuchHandle}, "PREP_BO's handle");
-  Expect(client, 0, kFini, drm_rocket_fini_bo{handle}, "FINI_BO");
-  Expect(client, EINVAL, kFini, drm_rocket_fini_bo{handle, 1}, "FINI_BO's reserved");
-  Expect(client, ENOENT, kFini, drm_rocket_fini_bo{kNoSuchHandle}, "FINI_BO's handle");
+  client.Expect(EINVAL, kPrep, drm_rocket_prep_bo{handle, 1}, "PREP_BO's reserved");
+  client.Expect(ENOENT, kPrep, drm_rocket_prep_bo{kNoSuchHandle}, "PREP_BO's handle");
+  client.Expect(0, kFini, drm_rocket_fini_bo{handle}, "FINI_BO");
+  client.Expect(EINVAL, kFini, drm_rocket_fini_bo{handle, 1}, "FINI_BO's reserved");
+  client.Expect(ENOENT, kFini, drm_rocket_fini_bo{kNoSuchHandle}, "FINI_BO's handle");
 }
 
 // Calls `submit(job, error, what)` with each way to spoil the fields that both submits share.
@@ -110,6 +111,9 @@ void ForEachMalformed(const RawJob& raw, const JobArgs& good, const Submit& subm
   with_last_task({task.regcmd, DRM_ROCKET_MAX_TASK_WORDS + 1}, "too many command words");
   with_last_task({task.regcmd + 1, task.regcmd_count}, "the address of slave mode");
   with_last_task({task.regcmd + 8, task.regcmd_count}, "a misaligned task");
+  with_last_task({0x80000000, task.regcmd_count}, "a task in no buffer");
+  with_last_task({task.regcmd, 513}, "a task that runs past its buffer");
+  with_last_task({0xfffffff0, DRM_ROCKET_MAX_TASK_WORDS}, "a task that runs past 4 GiB");
 
   const auto with_last_output = [&](uint32_t handle, int error, const char* what) {
     std::vector<uint32_t> writes = raw.writes;
@@ -123,28 +127,36 @@ void ForEachMalformed(const RawJob& raw, const JobArgs& good, const Submit& subm
 
 void MalformedSubmit(Context& context) {
   const Client client(context);
-  RawJob raw(client.device());
+  RawJob raw(client);
   constexpr auto kSubmit = DRM_IOCTL_ROCKET_SUBMIT;
   const drm_rocket_job good = raw.ForSubmit();
   const uint64_t jobs = AddressOf(&good);
-  Expect(client, 0, kSubmit, drm_rocket_submit{kUnreadable, 0, 0, 1}, "no job");
-  Expect(client, EINVAL, kSubmit, drm_rocket_submit{jobs, 1, 39}, "a short job");
-  Expect(client, EINVAL, kSubmit, drm_rocket_submit{jobs, 1, 40, 1}, "reserved");
-  Expect(client, EINVAL, kSubmit, drm_rocket_submit{jobs, 1 << 28, 40}, "too many jobs");
-  Expect(client, EFAULT, kSubmit, drm_rocket_submit{kUnreadable, 1, 40}, "unreadable jobs");
+  client.Expect(0, kSubmit, drm_rocket_submit{kUnreadable, 0, 0, 1}, "no job");
+  client.Expect(EINVAL, kSubmit, drm_rocket_submit{jobs, 1, 39}, "a short job");
+  client.Expect(EINVAL, kSubmit, drm_rocket_submit{jobs, 1, 40, 1}, "reserved");
+  client.Expect(EINVAL, kSubmit, drm_rocket_submit{jobs, 1 << 28, 40}, "too many jobs");
+  client.Expect(EFAULT, kSubmit, drm_rocket_submit{kUnreadable, 1, 40}, "unreadable jobs");
 
   ForEachMalformed(raw, good, [&](const drm_rocket_job& bad, int error, const char* what) {
     const drm_rocket_job three[] = {good, bad, good};
-    Expect(client, error, kSubmit, drm_rocket_submit{AddressOf(three), 3, 40}, what);
+    client.Expect(error, kSubmit, drm_rocket_submit{AddressOf(three), 3, 40}, what);
   });
+
+  // These would all be read before a duplicate or a bad word was found.
+  const auto too_many = [&](drm_rocket_job job, const char* what) {
+    const std::vector<drm_rocket_job> list(17, job);
+    client.Expect(EINVAL, kSubmit, drm_rocket_submit{AddressOf(list.data()), 17, 40}, what);
+  };
+  too_many({kUnreadable, 0, 0, DRM_ROCKET_MAX_TASKS, 8}, "too many tasks in all");
+  too_many({good.tasks, kUnreadable, 0, 1, 8, DRM_ROCKET_MAX_HANDLES}, "too many handles in all");
   context.Check(raw.OutputIsUntouched(), "a job ran although its call failed");
 }
 
 void MalformedQueue(Context& context) {
   const Client client(context);
-  RawJob raw(client.device());
+  RawJob raw(client);
   const auto submit = [&](drm_rocket_queue_job job, int error, const char* what) {
-    client.Expect(error, DRM_IOCTL_ROCKET_QUEUE_JOB, &job, what);
+    client.Expect(error, DRM_IOCTL_ROCKET_QUEUE_JOB, job, what);
   };
   ForEachMalformed(raw, raw.ForQueue(), submit);
 
@@ -157,7 +169,7 @@ void MalformedQueue(Context& context) {
   submit(with(4, 0), EINVAL, "an unknown flag");
   submit(with(0, 1), EINVAL, "a core without PIN_CORE");
   const std::vector<int>& present = client.device().info().cores;
-  for (const int core : {0, 1, 2, 64, -1}) {
+  for (const int core : {0, 1, 2, 3, 64, -1}) {
     if (std::count(present.begin(), present.end(), core) != 0) continue;
     submit(with(DRM_ROCKET_QUEUE_PIN_CORE, core), ENXIO, "an absent core");
   }
@@ -166,34 +178,33 @@ void MalformedQueue(Context& context) {
 
 void MalformedWait(Context& context) {
   const Client client(context);
-  const RawJob raw(client.device());
+  const RawJob raw(client);
   constexpr auto kWait = DRM_IOCTL_ROCKET_WAIT_JOB;
-  Expect(client, ENOENT, kWait, drm_rocket_wait_job{0}, "job 0");
+  client.Expect(ENOENT, kWait, drm_rocket_wait_job{0}, "job 0");
 
   drm_rocket_queue_job job = raw.ForQueue();
   job.task_count = 1;
   for (int i = 0; i <= DRM_ROCKET_JOB_HISTORY; ++i) {
-    client.Expect(0, DRM_IOCTL_ROCKET_QUEUE_JOB, &job, "a good job");
+    job.seqno = client.Queue(job);
   }
   const uint64_t forgotten = job.seqno - DRM_ROCKET_JOB_HISTORY;
-  Expect(client, 0, kWait, drm_rocket_wait_job{job.seqno, kForever}, "the latest job");
-  Expect(client, 0, kWait, drm_rocket_wait_job{forgotten + 1}, "the oldest job remembered");
-  Expect(client, ENOENT, kWait, drm_rocket_wait_job{forgotten}, "a forgotten job");
-  Expect(client, ENOENT, kWait, drm_rocket_wait_job{job.seqno + 1}, "a future job");
-  Expect(client, EINVAL, kWait, drm_rocket_wait_job{.seqno = job.seqno, .reserved = 1}, "reserved");
+  client.Expect(0, kWait, drm_rocket_wait_job{job.seqno, kForever}, "the latest job");
+  client.Expect(0, kWait, drm_rocket_wait_job{forgotten + 1}, "the oldest job remembered");
+  client.Expect(ENOENT, kWait, drm_rocket_wait_job{forgotten}, "a forgotten job");
+  client.Expect(ENOENT, kWait, drm_rocket_wait_job{job.seqno + 1}, "a future job");
+  client.Expect(EINVAL, kWait, drm_rocket_wait_job{.seqno = job.seqno, .reserved = 1}, "reserved");
 }
 
 }  // namespace
 
-void AddIoctlErrors(Cases& cases) {
-  cases.insert(
-      cases.end(),
-      {{"driver.identity", "The version and GET_PARAM are those of mainline.", Identity},
-       {"driver.create-bo", "Buffers are zeroed, aligned and apart; bad sizes fail.", CreateBo},
-       {"driver.prep-and-fini", "PREP_BO and FINI_BO check their arguments.", PrepAndFini},
-       {"driver.malformed-submit", "A malformed SUBMIT queues none of its jobs.", MalformedSubmit},
-       {"driver.malformed-queue", "A malformed QUEUE_JOB queues nothing.", MalformedQueue},
-       {"driver.malformed-wait", "WAIT_JOB knows the latest jobs, and no other.", MalformedWait}});
+Cases IoctlErrorCases() {
+  return {
+      {"driver.identity", "The version and GET_PARAM are those of mainline.", Identity},
+      {"driver.create-bo", "Buffers are zeroed, aligned and apart; bad sizes fail.", CreateBo},
+      {"driver.prep-and-fini", "PREP_BO and FINI_BO check their arguments.", PrepAndFini},
+      {"driver.malformed-submit", "A malformed SUBMIT queues none of its jobs.", MalformedSubmit},
+      {"driver.malformed-queue", "A malformed QUEUE_JOB queues nothing.", MalformedQueue},
+      {"driver.malformed-wait", "WAIT_JOB knows the latest jobs, and no other.", MalformedWait}};
 }
 
 }  // namespace rocket::selftest

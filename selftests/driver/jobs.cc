@@ -4,40 +4,22 @@
 #include <chrono>
 #include <future>
 
-#include "selftests/raw_job.h"
-#include "selftests/suites.h"
+#include "selftests/driver/cases.h"
+#include "selftests/driver/raw_job.h"
 
 namespace rocket::selftest {
 namespace {
 
-template <typename JobArgs>
-void Submit(const Client& client, const std::vector<JobArgs>& jobs) {
-  drm_rocket_submit args{AddressOf(jobs.data()), static_cast<uint32_t>(jobs.size()),
-                         sizeof(JobArgs)};
-  client.Expect(0, DRM_IOCTL_ROCKET_SUBMIT, &args, "SUBMIT");
-}
-
-uint64_t Queue(const Client& client, drm_rocket_queue_job job) {
-  client.Expect(0, DRM_IOCTL_ROCKET_QUEUE_JOB, &job, "QUEUE_JOB");
-  return job.seqno;
-}
-
-drm_rocket_wait_job Wait(const Client& client, uint64_t seqno) {
-  drm_rocket_wait_job args{seqno, kForever};
-  client.Expect(0, DRM_IOCTL_ROCKET_WAIT_JOB, &args, "WAIT_JOB");
-  return args;
-}
-
 void TasksInOneJob(Context& context) {
   const Client client(context);
-  RawJob raw(client.device());
-  Submit(client, std::vector{raw.ForSubmit()});
+  RawJob raw(client);
+  client.Submit(std::vector{raw.ForSubmit()});
   context.Check(raw.OutputIsRight(), "the output is wrong");
 }
 
 void JobPerTask(Context& context) {
   const Client client(context);
-  RawJob raw(client.device());
+  RawJob raw(client);
   std::vector<drm_rocket_job> jobs;
   for (const drm_rocket_task& task : raw.tasks) {
     drm_rocket_job& job = jobs.emplace_back(raw.ForSubmit());
@@ -45,19 +27,13 @@ void JobPerTask(Context& context) {
     job.task_count = 1;
     job.in_bo_handle_count = 0;
   }
-  Submit(client, jobs);
+  client.Submit(jobs);
   context.Check(raw.OutputIsRight(), "the output is wrong");
 }
 
-template <typename Known>
-struct WithTail {
-  Known known;
-  uint64_t tail = UINT64_MAX;
-};
-
 void LongerStructs(Context& context) {
   const Client client(context);
-  RawJob raw(client.device());
+  RawJob raw(client);
   std::vector<WithTail<drm_rocket_task>> tasks;
   tasks.reserve(raw.tasks.size());
   for (const drm_rocket_task& task : raw.tasks) tasks.push_back({task});
@@ -66,7 +42,7 @@ void LongerStructs(Context& context) {
   jobs[1].known.tasks = AddressOf(&tasks[1]);
   jobs[1].known.task_count = tasks.size() - 1;
   jobs[1].known.task_struct_size = sizeof(tasks[0]);
-  Submit(client, jobs);
+  client.Submit(jobs);
   context.Check(raw.OutputIsRight(), "the output is wrong");
 }
 
@@ -77,7 +53,7 @@ void SeveralFiles(Context& context) {
     const Client client(context);
     bool right = true;
     for (size_t round = 0; round < 10; ++round) {
-      RawJob raw(client.device(), index * 100 + round);
+      RawJob raw(client, {index * 100 + round});
       drm_rocket_queue_job job = raw.ForQueue();
       job.flags = DRM_ROCKET_QUEUE_PIN_CORE | DRM_ROCKET_QUEUE_CHAIN;
       job.core = cores[index % cores.size()];
@@ -99,8 +75,8 @@ void SeveralFiles(Context& context) {
 void CloseWhileBusy(Context& context) {
   for (int round = 0; round < 8; ++round) {
     const Client client(context);
-    const RawJob raw(client.device());
-    Submit(client, std::vector(1 + round, raw.ForSubmit()));
+    const RawJob raw(client);
+    client.Submit(std::vector(1 + round, raw.ForSubmit()));
   }
   TasksInOneJob(context);
 }
@@ -109,9 +85,9 @@ int64_t MonotonicNow() {
   return std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count();
 }
 
-// The last task has no link, so a chain that counts one more never ends.
-drm_rocket_queue_job EndlessChain(RawJob& raw) {
-  raw.tasks.push_back(raw.tasks.back());
+// A last task that starts nothing never ends.
+drm_rocket_queue_job EndlessChain(RawJob& raw, const Buffer& null_words) {
+  raw.tasks.push_back({null_words.address(), 4});
   drm_rocket_queue_job job = raw.ForQueue();
   job.flags = DRM_ROCKET_QUEUE_CHAIN;
   return job;
@@ -119,10 +95,10 @@ drm_rocket_queue_job EndlessChain(RawJob& raw) {
 
 void BusyThenTimedOut(Context& context) {
   const Client client(context);
-  RawJob hung(client.device(), 1);
-  RawJob next(client.device(), 2);
-  const uint64_t seqno = Queue(client, EndlessChain(hung));
-  const uint64_t next_seqno = Queue(client, next.ForQueue());
+  RawJob hung(client, {1});
+  RawJob next(client, {2});
+  const uint64_t seqno = client.Queue(EndlessChain(hung, *client.device().CreateBuffer(32)));
+  const uint64_t next_seqno = client.Queue(next.ForQueue());
 
   // A call that finds the job over proves nothing if this thread was held up for that long.
   const auto expect_busy = [&](int error, unsigned long request, auto args, const char* what) {
@@ -143,32 +119,105 @@ void BusyThenTimedOut(Context& context) {
   expect_busy(ETIMEDOUT, kWait, drm_rocket_wait_job{seqno, MonotonicNow() + kSoon},
               "WAIT_JOB with a deadline");
 
-  const drm_rocket_wait_job end = Wait(client, seqno);
-  context.Check(end.status == DRM_ROCKET_JOB_STATUS_TIMED_OUT && end.tasks_done == 3,
+  const auto end = client.Must(kWait, drm_rocket_wait_job{seqno, kForever}, "WAIT_JOB");
+  const uint32_t counted = context.device().info().soc == "RK3576" ? 3 : 0;
+  context.Check(end.status == DRM_ROCKET_JOB_STATUS_TIMED_OUT && end.tasks_done == counted,
                 "the hung job has status {} after {} tasks", end.status, end.tasks_done);
   context.Check(hung.OutputIsRight(), "the tasks before the hang gave a wrong output");
   context.Check(
-      Wait(client, next_seqno).status == DRM_ROCKET_JOB_STATUS_DONE && next.OutputIsRight(),
+      client.Wait(next_seqno).status == DRM_ROCKET_JOB_STATUS_DONE && next.OutputIsRight(),
       "the job queued behind it failed");
+}
+
+void PoolingEnds(Context& context) {
+  const Client client(context);
+  for (const uint32_t flags : {0, DRM_ROCKET_QUEUE_CHAIN}) {
+    RawJob raw(client, {.seed = flags, .pools = true});
+    drm_rocket_queue_job job = raw.ForQueue();
+    job.flags = flags;
+    client.ExpectEnd(client.Queue(job), DRM_ROCKET_JOB_STATUS_DONE, "a job that pools last");
+    context.Check(raw.OutputIsRight(), "the output is wrong");
+  }
+}
+
+void Dispatch(Context& context) {
+  const Client client(context);
+  uint64_t seed = 0;
+  for (const int core : client.device().info().cores) {
+    const uint64_t jobs = CoreCounter("jobs", core), busy = CoreCounter("busy_ns", core);
+    uint64_t reported = 0;
+    for (int i = 0; i < 3; ++i) {
+      RawJob raw(client, {++seed});
+      drm_rocket_run_cmdbuf job = raw.ForRun(i);
+      job.flags = DRM_ROCKET_RUN_PIN_CORE;
+      job.core = core;
+      const auto end = client.ExpectEnd(client.Run(job), DRM_ROCKET_JOB_STATUS_DONE, "the job");
+      context.Check(end.core == job.core && end.tasks_done == 3 && end.hardware_ns > 0,
+                    "a job for core {} ran {} tasks on core {} in {} ns", core, end.tasks_done,
+                    end.core, uint64_t{end.hardware_ns});
+      context.Check(raw.OutputIsRight(), "job {} on core {} is wrong", i, core);
+      reported += end.hardware_ns;
+    }
+    // Other clients may add to these.
+    context.Check(
+        CoreCounter("jobs", core) >= jobs + 3 && CoreCounter("busy_ns", core) >= busy + reported,
+        "core {}'s counters miss these jobs", core);
+  }
+}
+
+void Fdinfo(Context& context) {
+  const Client client(context);
+  const auto buffer = client.device().CreateBuffer(1 << 20);
+  const RawJob raw(client);
+  const uint64_t time = client.Wait(client.Run(raw.ForRun())).hardware_ns;
+  const Counters info = client.Fdinfo();
+  context.Check(info.at("drm-engine-npu") == time, "the engine's time is {} ns, not {}",
+                info.at("drm-engine-npu"), time);
+  context.Check(info.at("drm-total-memory") > buffer->size() && info.at("rocket-jobs") == 1,
+                "the memory or the count of jobs is wrong");
+}
+
+void SignalsInAWait(Context& context) {
+  const Client client(context);
+  RawJob raw(client);
+  const drm_rocket_run_cmdbuf job = raw.ForRun();
+  int interrupted = 0;
+  const auto retry = [&](unsigned long request, auto args) {
+    int error = EINTR;
+    for (const Interruptions signals; (error = client.Call(request, &args)) == EINTR;)
+      ++interrupted;
+    context.Check(error == 0, "the wait ended with '{}'", std::strerror(error));
+    return args;
+  };
+  client.Hang();
+  const auto end =
+      retry(DRM_IOCTL_ROCKET_REPORT_JOB, drm_rocket_report_job{client.Run(job), kForever});
+  context.Check(end.status == DRM_ROCKET_JOB_STATUS_DONE, "the job has status {}", end.status);
+  client.Hang();
+  const uint64_t last = client.Run(job);
+  retry(DRM_IOCTL_ROCKET_PREP_BO, drm_rocket_prep_bo{raw.writes[0], 0, kForever});
+  context.Check(client.IsOver(last) && raw.OutputIsRight(), "PREP_BO ended before the job");
+  context.Check(interrupted > 0, "invalid case: no wait was interrupted");
 }
 
 }  // namespace
 
-void AddJobs(Cases& cases) {
-  cases.insert(
-      cases.end(),
-      {{"driver.tasks-in-one-job", "SUBMIT starts each task of a job in turn.", TasksInOneJob},
-       {"driver.job-per-task", "Jobs run in order, and reach unlisted buffers.", JobPerTask},
-       {"driver.longer-structs", "Bytes past a job's or task's end are ignored.", LongerStructs},
-       {"driver.several-files", "Files that run at once each get their own result.", SeveralFiles},
-       {"driver.close-while-busy", "Closing a file with jobs queued harms no other.",
-        CloseWhileBusy}});
-}
-
-void AddWaits(Cases& cases) {
-  cases.push_back({"driver.hang.endless-chain",
-                   "A hung job is busy, then timed out, and the job behind it runs.",
-                   BusyThenTimedOut, true});
+Cases JobCases() {
+  return {
+      {"driver.tasks-in-one-job", "SUBMIT starts each task of a job in turn.", TasksInOneJob},
+      {"driver.job-per-task", "Jobs run in order, and reach unlisted buffers.", JobPerTask},
+      {"driver.longer-structs", "Bytes past a job's or task's end are ignored.", LongerStructs},
+      {"driver.several-files", "Files that run at once each get their own result.", SeveralFiles},
+      {"driver.close-while-busy", "Closing a file with jobs queued harms no other.",
+       CloseWhileBusy},
+      {"driver.pooling", "A job ends when its pooling block does.", PoolingEnds},
+      {"driver.dispatch", "Each core runs different jobs from each queue, and counts them.",
+       Dispatch},
+      {"driver.fdinfo", "A file's fdinfo has its time and memory.", Fdinfo},
+      {"driver.hang.endless-chain",
+       "A hung job is busy, then timed out, and the job behind it runs.", BusyThenTimedOut, true},
+      {"driver.hang.signals", "A wait that a signal interrupts can be repeated.", SignalsInAWait,
+       true}};
 }
 
 }  // namespace rocket::selftest

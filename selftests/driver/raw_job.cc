@@ -1,50 +1,48 @@
 // SPDX-License-Identifier: MIT
-#include "selftests/raw_job.h"
+#include "selftests/driver/raw_job.h"
 
-#include <sys/ioctl.h>
-
-#include <cerrno>
-
+#include "userspace/base/error.h"
 #include "userspace/compiler/compile.h"
 #include "userspace/device/drm_device.h"
-#include "userspace/device/open.h"
 #include "userspace/graph/synthetic.h"
+#include "userspace/program/patch.h"
 #include "userspace/reference/reference.h"
 
 namespace rocket::selftest {
+namespace {
 
-Client::Client(Context& context)
-    : context_(context), device_(OpenDevice(context.device().info().name)) {}
-
-int Client::Call(unsigned long request, void* args) const {
-  const int result = ioctl(DrmFile(*device_), request, args);
-  const int error = errno;
-  context_.Check(result <= 0, "the ioctl returned {}", result);
-  return result < 0 ? error : 0;
+Graph Network(const RawShape& shape) {
+  SyntheticNetwork network(shape.seed, DataType::kUint8, {1, 8, 8, 32}, 109);
+  for (int i = 0; i < shape.convolutions; ++i) network.Convolve({});
+  if (shape.pools) network.Pool(SquareWindow(2, 2), Padding::kValid);
+  return network.graph();
 }
 
-void Client::Expect(int error, unsigned long request, void* args, const std::string& what) const {
-  const int actual = Call(request, args);
-  context_.Check(actual == error, "{}: got '{}', not '{}'", what, std::strerror(actual),
-                 std::strerror(error));
+Program Compiled(const Graph& graph, const RawShape& shape) {
+  Program program = Compile(graph);
+  if (shape.second_window) MoveToSecondWindow(program);
+  return program;
 }
 
-RawJob::RawJob(Device& device, uint64_t seed)
-    : ForwardingDevice(device),
-      graph_(SyntheticNetwork(seed, DataType::kUint8, {1, 8, 8, 32}, 109)
-                 .Convolve({})
-                 .Convolve({})
-                 .Convolve({})
-                 .graph()),
-      session_(*this, Compile(graph_)),
-      input_(NoiseInputs(graph_, seed)[0]),
-      untouched_(session_.Run({input_})[0]) {}
+}  // namespace
+
+RawJob::RawJob(const Client& client, const RawShape& shape)
+    : ForwardingDevice(client.device()),
+      client_(client),
+      graph_(Network(shape)),
+      session_(*this, Compiled(graph_, shape)),
+      input_(NoiseInputs(graph_, shape.seed)[0]),
+      untouched_(session_.Run({input_})[0]),
+      output_address_(
+          Get(tasks.size() - 1, shape.pools ? hw::ppu::kOutputAddress : hw::dpu::kOutputAddress)) {}
 
 // Keeps the Session's job instead of running it.
 JobResult RawJob::Run(const Job& job) {
   for (const hw::TaskLocation& task : job.tasks) tasks.push_back({task.address, task.words});
   reads = DrmHandles(job.reads);
   writes = DrmHandles(job.writes);
+  buffers_ = job.reads;
+  buffers_.insert(buffers_.end(), job.writes.begin(), job.writes.end());
   return {JobStatus::kDone};
 }
 
@@ -69,6 +67,65 @@ drm_rocket_queue_job RawJob::ForQueue() const {
           job.out_bo_handle_count};
 }
 
+drm_rocket_create_cmdbuf RawJob::ForCreate() const {
+  const drm_rocket_job job = ForSubmit();
+  return {job.tasks, job.task_count, job.task_struct_size, DRM_ROCKET_CMDBUF_CHAIN};
+}
+
+drm_rocket_run_cmdbuf RawJob::ForRun(uint32_t queue) const {
+  const drm_rocket_job job = ForSubmit();
+  return {.in_bo_handles = job.in_bo_handles,
+          .out_bo_handles = job.out_bo_handles,
+          .in_bo_handle_count = job.in_bo_handle_count,
+          .out_bo_handle_count = job.out_bo_handle_count,
+          .syncobj_struct_size = sizeof(drm_rocket_syncobj),
+          .id = client_.Must(DRM_IOCTL_ROCKET_CREATE_CMDBUF, ForCreate(), "CREATE_CMDBUF").id,
+          .queue = queue};
+}
+
+void RawJob::Repeat(int times) {
+  const std::vector<drm_rocket_task> once = tasks;
+  for (int i = 1; i < times; ++i) tasks.insert(tasks.end(), once.begin(), once.end());
+}
+
+Buffer& RawJob::BufferAt(uint32_t address) const {
+  for (Buffer* buffer : buffers_) {
+    if (address - buffer->address() < buffer->size()) return *buffer;
+  }
+  Fail(ErrorKind::kInternal, "the job has no buffer at {:#x}", address);
+}
+
+std::vector<uint64_t> RawJob::Words(size_t task) const {
+  Buffer& commands = BufferAt(tasks[task].regcmd);
+  std::vector<uint64_t> words(tasks[task].regcmd_count);
+  commands.Read(tasks[task].regcmd - commands.address(), words.size() * sizeof(words[0]),
+                [&](ByteView bytes) { std::memcpy(words.data(), bytes.data(), bytes.size()); });
+  return words;
+}
+
+void RawJob::SetWords(size_t task, const std::vector<uint64_t>& words) {
+  Buffer& commands = BufferAt(tasks[task].regcmd);
+  commands.CopyIn(ToBytes(words), tasks[task].regcmd - commands.address());
+}
+
+uint32_t RawJob::Get(size_t task, const hw::Field& field) const {
+  for (const uint64_t word : Words(task)) {
+    const auto command = hw::Command::FromWord(word);
+    if (command.offset == field.offset) return command.value;
+  }
+  Fail(ErrorKind::kInternal, "task {} does not write {}", task, field.name);
+}
+
+void RawJob::Set(size_t task, const hw::Field& field, uint32_t value) {
+  std::vector<uint64_t> words = Words(task);
+  for (uint64_t& word : words) {
+    const auto command = hw::Command::FromWord(word);
+    if (command.offset == field.offset)
+      word = hw::Command{command.target, field.offset, value}.word();
+  }
+  SetWords(task, words);
+}
+
 bool RawJob::OutputIsRight() {
   Bytes input = input_;
   for (const Operator& op : graph_.operators) {
@@ -81,6 +138,19 @@ bool RawJob::OutputIsRight() {
   return true;
 }
 
-bool RawJob::OutputIsUntouched() { return session_.ReadTensor(graph_.outputs[0]) == untouched_; }
+bool RawJob::OutputIsUntouched() { return Output() == untouched_; }
+
+Bytes RawJob::Output() { return session_.ReadTensor(graph_.outputs[0]); }
+
+void RawJob::EraseOutput() {
+  Buffer& buffer = BufferAt(output_address_);
+  buffer.CopyIn(Bytes(untouched_.size()), output_address_ - buffer.address());
+}
+
+void ExpectHealthy(Context& context, const Client& client, uint64_t seed) {
+  RawJob raw(client, {seed});
+  client.ExpectEnd(client.Run(raw.ForRun()), DRM_ROCKET_JOB_STATUS_DONE, "a healthy job");
+  context.Check(raw.OutputIsRight(), "a healthy job's output is wrong");
+}
 
 }  // namespace rocket::selftest

@@ -1,59 +1,66 @@
 // SPDX-License-Identifier: MIT
-// For the cases that make their own ioctls.
 #pragma once
 
-#include "selftests/harness.h"
-#include "uapi/drm/rocket_accel.h"
+#include "selftests/driver/client.h"
 #include "userspace/device/forwarding_device.h"
 #include "userspace/runtime/accuracy.h"
 
 namespace rocket::selftest {
 
-inline constexpr int64_t kForever = INT64_MAX;
-
-inline uint64_t AddressOf(const void* pointer) { return reinterpret_cast<uintptr_t>(pointer); }
-
-// A file of its own on the context's node.
-class Client {
- public:
-  explicit Client(Context& context);
-
-  Device& device() const { return *device_; }
-
-  // Checks that the call fails with `error`, or for 0 that it returns exactly 0.
-  void Expect(int error, unsigned long request, void* args, const std::string& what) const;
-
-  // Returns 0 or the error.
-  int Call(unsigned long request, void* args) const;
-
- private:
-  Context& context_;
-  std::unique_ptr<Device> device_;
+struct RawShape {
+  uint64_t seed = 1;
+  int convolutions = 3;
+  bool pools = false;  // After them.
+  bool second_window = false;
 };
 
-// A network of three tasks with its input in place, ready for a case to submit in its own way.
+// A network of one task to a layer with its input in place, for a case to submit in its own way.
 class RawJob : private ForwardingDevice {
  public:
-  explicit RawJob(Device& device, uint64_t seed = 1);
+  explicit RawJob(const Client& client, const RawShape& shape = {});
 
   drm_rocket_job ForSubmit() const;
   drm_rocket_queue_job ForQueue() const;
+  drm_rocket_create_cmdbuf ForCreate() const;
+  // Registers the tasks as they are now, chained.
+  drm_rocket_run_cmdbuf ForRun(uint32_t queue = 0) const;
+
+  // Goes through the tasks `times` times, which makes a longer job with the same result.
+  void Repeat(int times);
+
+  // The command words in the client's own buffer.
+  std::vector<uint64_t> Words(size_t task) const;
+  void SetWords(size_t task, const std::vector<uint64_t>& words);
+  uint32_t Get(size_t task, const hw::Field& field) const;
+  // The whole register that holds `field`.
+  void Set(size_t task, const hw::Field& field, uint32_t value);
 
   // These wait for the job, if it listed its output.
   bool OutputIsRight();
   bool OutputIsUntouched();
+  Bytes Output();
+  void EraseOutput();
+
+  Buffer& BufferAt(uint32_t address) const;
 
   std::vector<drm_rocket_task> tasks;
   std::vector<uint32_t> reads;
   std::vector<uint32_t> writes;
 
  private:
+  void Register(Job& /*job*/) override {}
   JobResult Run(const Job& job) override;
 
+  const Client& client_;
+  std::vector<Buffer*> buffers_;
   Graph graph_;
   Session session_;
   Bytes input_;
   Bytes untouched_;
+  uint32_t output_address_;
 };
+
+// Runs a new job of the client's, and checks its status and bytes.
+void ExpectHealthy(Context& context, const Client& client, uint64_t seed = 99);
 
 }  // namespace rocket::selftest

@@ -16,7 +16,7 @@ int Accuracy(const Options& options) {
   const Graph graph = LoadModel(options.model);
   const std::vector<Bytes> inputs = ReadInputs(graph, options.inputs);
   const auto device = OpenChosenDevice(options);
-  Session session(*device, Compile(graph, options.compile), options.core);
+  Session session(*device, Compile(graph, OptionsFor(*device, options.compile)), options.core);
   NoteDeclined(session.program());
   const std::vector<LayerScore> layers = ScoreLayers(graph, session, {inputs});
   Require(!layers.empty(), "{} has no layer with an eight-bit output to score", options.model);

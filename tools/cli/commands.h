@@ -31,9 +31,12 @@ struct Options {
   std::string other_stream;
   std::string plan = "core0";
   std::optional<size_t> task;
+  double interval = 1;
+  std::optional<int> count;
 };
 
 int Info(const Options& options);
+int Top(const Options& options);
 int Run(const Options& options);
 int Inspect(const Options& options);
 int Accuracy(const Options& options);

@@ -86,6 +86,14 @@ int Main(int argc, char** argv) {
 
   AddDevice(add("info", "Show the device, or why there is none", Info), options);
 
+  CLI::App& top = add("top", "Show how busy each core is, and with whose jobs", Top);
+  top.add_option("--interval", options.interval, "Seconds between samples")
+      ->check(CLI::Range(0.01, 3600.0))
+      ->capture_default_str();
+  top.add_option("--count", options.count,
+                 "Stop after this many; the default is one, unless the output is a terminal")
+      ->check(CLI::PositiveNumber);
+
   CLI::App& run = add("run", "Run a network once", Run);
   AddInference(run, options);
   run.add_option("--output-dir", options.output_dir, "Write output_0.npy, ... into this folder");

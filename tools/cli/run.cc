@@ -96,7 +96,7 @@ int Run(const Options& options) {
   const std::vector<Bytes> inputs = ReadInputs(graph, options.inputs);
   const Labels labels = options.labels.empty() ? Labels() : ReadLabels(options.labels, graph);
   const auto device = OpenChosenDevice(options);
-  Session session(*device, Compile(graph, options.compile), options.core);
+  Session session(*device, Compile(graph, OptionsFor(*device, options.compile)), options.core);
   NoteDeclined(session.program());
 
   const std::vector<Bytes> results = session.Run(inputs);

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from . import paths
+from .spec import Spec
 
 # Files, not pipes: QEMU drops what a slow reader has not taken when the guest powers off.
 PORTS = ["stdout", "stderr", "status"]
@@ -25,6 +26,8 @@ HARMLESS = re.compile(
     r"|rocket: loading out-of-tree module taints kernel\.|reboot: Power down"
     # A busy host held the machine up.
     r"|hrtimer: interrupt took \d+ ns"
+    # The IOMMU's driver logs each fault. It is a client's, whose job fails.
+    r"|rk_iommu \S+: (Page fault at|iova =|mmu_dte_addr:) .*"
 )
 
 
@@ -38,9 +41,13 @@ class Outcome:
     def notes(self) -> list[str]:
         return [line for line in self.qemu if line.startswith("note: ")]
 
-    def faults(self) -> list[str]:
+    def faults(self, expected: Sequence["re.Pattern[str]"]) -> list[str]:
         """Why the run fails whatever the command's status."""
-        faults = [f"kernel: {line}" for line in self.console if _is_complaint(line)]
+        faults = [
+            f"kernel: {line}"
+            for line in self.console
+            if _is_complaint(line) and not any(pattern.search(line) for pattern in expected)
+        ]
         faults += [line for line in self.qemu if line.startswith("violation: ")]
         if self.timed_out:
             faults.append("the machine was stopped at its --timeout")
@@ -61,19 +68,23 @@ def _option(value: Path | str) -> str:
     return str(value).replace(",", ",,")
 
 
-def _qemu_command(work: Path, shares: Sequence[Path], settings: str) -> list[str]:
+def _qemu_command(spec: Spec, work: Path) -> list[str]:
     kernel_options = "console=ttyAMA0 console_msg_format=syslog loglevel=7 oops=panic panic=-1"
+    kernel_options += " printk.devkmsg=on" + (" slub_debug=FZP" if spec.kernel == "oldest" else "")
+    kernel_options += "" if spec.leaks or spec.kernel == "oldest" else " kmemleak=off"
+    image = spec.kernel_folder / "build/arch/arm64/boot/Image"
     command = [str(paths.QEMU), "-nodefaults", "-no-reboot", "-display", "none"]
-    command += ["-M", "virt,gic-version=2", "-cpu", "cortex-a72", "-smp", "2", "-m", "2G"]
-    command += ["-kernel", str(paths.IMAGE), "-append", f"{kernel_options} slub_debug=FZP"]
+    command += ["-M", "virt,gic-version=2", "-cpu", "cortex-a72", "-smp", "2"]
+    command += ["-m", f"{spec.memory}G", "-kernel", str(image), "-append", kernel_options]
+    command += ["-icount", "shift=0,sleep=off"] if spec.steady_clock else []
     command += ["-dtb", str(work / "machine.dtb"), "-initrd", str(work / "root.cpio")]
     command += ["-serial", f"file:{work / 'console'}", "-device", "virtio-serial-device"]
     bridge = f"model-bridge,library={_option(paths.MODEL)},base=0x26000000,size=0x2000000"
-    command += ["-device", f"{bridge},options={_option(settings)}"]
+    command += ["-device", f"{bridge},options={_option(spec.settings)}"]
     for port in PORTS:
         command += ["-chardev", f"file,id={port},path={_option(work / port)}"]
         command += ["-device", f"virtserialport,chardev={port},name={port}"]
-    for index, share in enumerate(shares):
+    for index, share in enumerate(spec.share):
         folder = f"local,id=share{index},path={_option(share.resolve())}"
         command += ["-fsdev", f"{folder},security_model=none,multidevs=remap"]
         command += ["-device", f"virtio-9p-device,fsdev=share{index},mount_tag=share{index}"]
@@ -98,15 +109,15 @@ def _lines(path: Path) -> list[str]:
     return path.read_text(errors="replace").splitlines()
 
 
-def boot(work: Path, shares: Sequence[Path], settings: str, timeout: float) -> Outcome:
+def boot(spec: Spec, work: Path) -> Outcome:
     """`work` holds machine.dtb and root.cpio."""
     for name in [*PORTS, "console"]:
         (work / name).touch()
     with (work / "qemu").open("wb") as log:
-        command = _qemu_command(work, shares, settings)
+        command = _qemu_command(spec, work)
         with subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=log, stderr=log) as qemu:
             try:
-                ended = _relay(qemu, work, timeout)
+                ended = _relay(qemu, work, spec.timeout)
             finally:
                 qemu.kill()
     status = _lines(work / "status")

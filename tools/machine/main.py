@@ -2,7 +2,9 @@
 """The command line of tools/vm."""
 
 import argparse
+import dataclasses
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -11,7 +13,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from . import boot, images, paths
+from .spec import Spec
 
+MAX_NOTES = 40
 # A share here would hide what the machine runs on.
 RESERVED = ["bin", "dev", "lib", "machine", "proc", "sys"]
 
@@ -26,6 +30,13 @@ def _folder(text: str) -> Path:
     return path
 
 
+def _pattern(text: str) -> "re.Pattern[str]":
+    try:
+        return re.compile(text)
+    except re.error as error:
+        raise argparse.ArgumentTypeError(f"{text} is no regular expression: {error}") from error
+
+
 def _parse(arguments: Sequence[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         prog="tools/vm",
@@ -37,8 +48,17 @@ def _parse(arguments: Sequence[str]) -> argparse.Namespace:
     add = parser.add_argument
     add("--share", type=_folder, action="append", default=[], metavar="DIR",
         help="a folder to appear at the same path, writable")  # fmt: skip
-    add("--device-tree", type=Path, default=paths.ROOT / "dts/test-machine.dts", metavar="DTS",
-        help="another tree, which may include test-machine.dts")  # fmt: skip
+    add("--kernel", choices=paths.KERNELS, default="oldest",
+        help="newest has KASAN, and lacks our patches")  # fmt: skip
+    add("--soc", choices=["rk3576", "rk3588"], default="rk3576", help="which one to pose as")
+    add("--device-tree", type=Path, metavar="DTS",
+        help="another tree, which may include test-machine.dts; or a .dtb")  # fmt: skip
+    add("--memory", type=int, choices=range(1, 17), default=2, metavar="GIB", help="default: 2")
+    add("--steady-clock", action="store_true", help="count 1 ns for each guest instruction")
+    add("--no-load", action="store_true", help="leave /machine/rocket.ko for CMD to load")
+    add("--leaks", action="store_true", help="fail on kmemleak's findings; needs the newest kernel")
+    add("--expect", type=_pattern, action="append", default=[], metavar="REGEX",
+        help="kernel warnings that do not fail the run")  # fmt: skip
     add("--sim", default="", metavar="SETTINGS", help="for the model, such as floor=enable-bit")
     add("--timeout", type=float, default=900, metavar="SECONDS", help="default: %(default)s")
     add("--log", action="store_true", help="print the kernel's log and the model's afterwards")
@@ -48,7 +68,9 @@ def _parse(arguments: Sequence[str]) -> argparse.Namespace:
     options.share = sorted(set(options.share), key=Path.resolve)
     if len(options.share) > boot.MAX_SHARES:
         parser.error(f"at most {boot.MAX_SHARES} folders can be shared")
-    if not options.device_tree.is_file():
+    if options.leaks and options.kernel != "newest":
+        parser.error("--leaks needs --kernel newest")
+    if options.device_tree and not options.device_tree.is_file():
         parser.error(f"{options.device_tree} is not a file")
     return options
 
@@ -64,21 +86,25 @@ def _unshared(command: Sequence[str], shares: Sequence[Path]) -> list[str]:
 
 
 def _run(options: argparse.Namespace) -> int:
+    spec = Spec(**{field.name: getattr(options, field.name) for field in dataclasses.fields(Spec)})
     if not options.no_build:
-        build = [str(paths.ROOT / "tools/build"), "machine"]
+        build = [
+            str(paths.ROOT / "tools/build"),
+            "machine" if spec.kernel == "oldest" else "newest",
+        ]
         subprocess.run(build, check=True, stdin=subprocess.DEVNULL, stdout=sys.stderr)
     with tempfile.TemporaryDirectory(prefix="rocket-vm-") as folder:
         work = Path(folder)
-        images.compile_device_tree(options.device_tree, work / "machine.dtb")
-        images.pack_root(options.command, options.share, work, work / "root.cpio")
-        outcome = boot.boot(work, options.share, options.sim, options.timeout)
+        images.compile_device_tree(spec, work / "machine.dtb")
+        images.pack_root(spec, work, work / "root.cpio")
+        outcome = boot.boot(spec, work)
 
     remarks = outcome.console + outcome.qemu if options.log else []
     if outcome.status != 0:
-        remarks += [] if options.log else outcome.notes()
+        remarks += [] if options.log else outcome.notes()[-MAX_NOTES:]
         unshared = _unshared(options.command, options.share)
         remarks += [f"{word} is in no folder given to --share" for word in unshared]
-    faults = outcome.faults()
+    faults = outcome.faults(options.expect)
     for line in remarks + faults:
         print(f"vm: {line}", file=sys.stderr)
     return outcome.status or (1 if faults else 0)

@@ -6,9 +6,9 @@ from pathlib import Path
 
 ROOT = Path(os.environ["ROOT"])
 OUT = Path(os.environ["OUT"])
-KERNEL = Path(os.environ["KERNEL"])
+KERNELS = {name: Path(os.environ[f"KERNEL_{name.upper()}"]) for name in ["oldest", "newest"]}
 ARM64_ROOT = Path(os.environ["ARM64_ROOT"])
 
 QEMU = Path(os.environ["QEMU"]) / "qemu-system-aarch64"
-IMAGE = KERNEL / "build/arch/arm64/boot/Image"
 MODEL = OUT / "machine/librocket_soc.so"
+MODULES = {"oldest": OUT / "arm64/rocket.ko", "newest": OUT / "machine/rocket-newest.ko"}

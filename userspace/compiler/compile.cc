@@ -55,6 +55,7 @@ class Compiler {
       if (std::holds_alternative<Convolution>(op.kind)) {
         plan = compiler::PlanConvolution(graph_, op, options_, forced_);
       } else if (std::holds_alternative<AveragePool>(op.kind)) {
+        compiler::DeclineUnless(options_.pooling, "the driver would time a pooling task out");
         plan = compiler::PlanPool(graph_, op);
       } else {
         placement.why_cpu = "it has no NPU form";

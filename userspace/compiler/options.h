@@ -21,6 +21,8 @@ struct CompileOptions {
   OutputForm output_form = OutputForm::kEqualShifts;
   // Use the RK3588's dilation fields, which nobody has tried on this NPU. A probe does.
   bool dilation = false;
+  // Off for a driver that cannot tell when a pooling task has ended.
+  bool pooling = true;
 };
 
 }  // namespace rocket

@@ -46,8 +46,9 @@ void Buffer::CopyIn(ByteView bytes, size_t offset) {
 std::string Describe(const JobResult& result) {
   if (result.status == JobStatus::kDone) return fmt::format("done on core {}", result.core);
   if (result.status == JobStatus::kNotRun) return "the driver could not start the job; see dmesg";
-  return fmt::format("the job timed out on core {} after {} completed task(s){}{}", result.core,
-                     result.tasks_done, result.cause.empty() ? "" : ": ", result.cause);
+  return fmt::format("the job {} on core {} after {} completed task(s){}{}",
+                     result.faulted ? "faulted" : "timed out", result.core, result.tasks_done,
+                     result.cause.empty() ? "" : ": ", result.cause);
 }
 
 void Device::Rest() const {

@@ -49,15 +49,20 @@ struct Job {
   std::optional<int> core;  // Any core if empty.
   std::vector<Buffer*> reads;
   std::vector<Buffer*> writes;
+  // From Device::Register(), which it must not outlive. With it, the words in memory no longer
+  // count.
+  std::shared_ptr<const uint32_t> registered;
 };
 
+// A job that stopped on its core is kTimedOut, also if a fault made the wait unnecessary.
 enum class JobStatus { kDone, kTimedOut, kNotRun };
 
 struct JobResult {
   JobStatus status;
   int core;
   size_t tasks_done;
-  std::string cause;  // Why it failed, and the hazards that it met. Only the sim knows.
+  std::string cause;  // Why it failed. The sim also names the hazards that it met.
+  bool faulted = false;
 };
 
 // A sentence on how the job ended.
@@ -69,6 +74,9 @@ struct DeviceInfo {
   bool is_sim;
   std::vector<int> cores;
   std::vector<std::string> features;
+  bool completes_pooling = true;  // Mainline's driver times a pooling task out.
+  uint64_t clock_hz = 0;          // 0 if unknown.
+  int concurrency = 1;            // How many jobs can run at once.
 };
 
 // For one thread at a time.
@@ -78,6 +86,9 @@ class Device {
 
   virtual const DeviceInfo& info() const = 0;
   virtual std::unique_ptr<Buffer> CreateBuffer(size_t size) = 0;
+
+  // Has the driver check the job's command words now, and not on every Run().
+  virtual void Register(Job& /*job*/) {}
 
   // Returns when the job has ended. A job that fails on the NPU is a result, not an Error.
   virtual JobResult Run(const Job& job) = 0;

@@ -2,78 +2,60 @@
 #include "userspace/device/drm_device.h"
 
 #include <fcntl.h>
-#include <sys/mman.h>
-#include <xf86drm.h>
 
-#include <cerrno>
-
-#include "uapi/drm/rocket_accel.h"
-#include "userspace/base/error.h"
 #include "userspace/base/file.h"
+#include "userspace/device/activity.h"
+#include "userspace/device/drm_buffer.h"
+#include "userspace/device/drm_ioctl.h"
 #include "userspace/device/interrupts.h"
+#include "userspace/device/mainline_jobs.h"
 
 namespace rocket {
 namespace {
 
-// The driver ends every job by itself, so a wait needs no deadline.
-constexpr int64_t kForever = INT64_MAX;
+constexpr uint64_t kJobFeatures = DRM_ROCKET_FEATURE_CMDBUF | DRM_ROCKET_FEATURE_REPORT_JOB;
 
-void Ioctl(int fd, unsigned long request, void* args, const char* action) {
-  if (drmIoctl(fd, request, args) != 0) {
-    Fail(ErrorKind::kDevice, "cannot {}: {}", action, std::strerror(errno));
+constexpr std::pair<uint64_t, const char*> kFeatureNames[] = {
+    {DRM_ROCKET_FEATURE_QUEUE_JOB, "queue-job"},   {DRM_ROCKET_FEATURE_CMDBUF, "cmdbuf"},
+    {DRM_ROCKET_FEATURE_REPORT_JOB, "report-job"}, {DRM_ROCKET_FEATURE_SYNC_BO, "sync-bo"},
+    {DRM_ROCKET_FEATURE_SYNCOBJ, "syncobj"},       {DRM_ROCKET_FEATURE_IMPORT, "import"}};
+
+JobResult ResultOf(const drm_rocket_report_job& report) {
+  JobResult result{JobStatus::kTimedOut, static_cast<int>(report.core), report.tasks_done};
+  if (report.status == DRM_ROCKET_JOB_STATUS_DONE) {
+    result.status = JobStatus::kDone;
+  } else if (report.status == DRM_ROCKET_JOB_STATUS_FAULTED) {
+    result.faulted = true;
+    result.cause = fmt::format("it may not {} {:#x}",
+                               report.facts & DRM_ROCKET_REPORT_FAULT_WRITE ? "write" : "read",
+                               uint64_t{report.fault_address});
+  } else if (report.status == DRM_ROCKET_JOB_STATUS_DMA_ERROR) {
+    result.faulted = true;
+    result.cause = "the core reported a DMA error";
+  } else if (report.status != DRM_ROCKET_JOB_STATUS_TIMED_OUT) {
+    result.status = JobStatus::kNotRun;
   }
+  return result;
 }
-
-class DrmBuffer : public Buffer {
- public:
-  DrmBuffer(int fd, const drm_rocket_create_bo& bo)
-      : Buffer(bo.size, bo.dma_address),
-        fd_(fd),
-        handle_(bo.handle),
-        map_(mmap(nullptr, bo.size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, bo.offset)) {
-    if (map_ == MAP_FAILED) {
-      const int error = errno;
-      drmCloseBufferHandle(fd_, handle_);
-      Fail(ErrorKind::kDevice, "cannot map an NPU buffer: {}", std::strerror(error));
-    }
-  }
-
-  ~DrmBuffer() override {
-    munmap(map_, size());
-    drmCloseBufferHandle(fd_, handle_);
-  }
-
-  uint32_t handle() const { return handle_; }
-
- private:
-  ByteSpan SyncForHost(size_t offset, size_t size) override {
-    drm_rocket_prep_bo args{.handle = handle_, .timeout_ns = kForever};
-    Ioctl(fd_, DRM_IOCTL_ROCKET_PREP_BO, &args, "hand a buffer to the CPU");
-    return {static_cast<uint8_t*>(map_) + offset, size};
-  }
-
-  void SyncForDevice(size_t /*offset*/, size_t /*size*/) override {
-    drm_rocket_fini_bo args{.handle = handle_};
-    Ioctl(fd_, DRM_IOCTL_ROCKET_FINI_BO, &args, "hand a buffer to the NPU");
-  }
-
-  int fd_;
-  uint32_t handle_;
-  void* map_;
-};
 
 class DrmDevice : public Device {
  public:
   DrmDevice(const std::string& path, std::unique_ptr<FileDescriptor> file)
-      : file_(std::move(file)), info_{path, "RK3576", false, {}, {"queue-job"}} {
-    if (!(Param(DRM_ROCKET_PARAM_FEATURES) & DRM_ROCKET_FEATURE_QUEUE_JOB)) {
-      Fail(ErrorKind::kDevice,
-           "{} is driven by another rocket module, which lacks the QUEUE_JOB ioctl; unload it and "
-           "load this project's rocket.ko",
-           path);
+      : file_(std::move(file)),
+        features_(Param(DRM_ROCKET_PARAM_FEATURES)),
+        info_{.name = path,
+              .soc = Soc(),
+              .completes_pooling = features_ != 0,
+              .clock_hz = Param(DRM_ROCKET_PARAM_CLOCK_HZ),
+              .concurrency = std::max<int>(Param(DRM_ROCKET_PARAM_CONCURRENCY), 1)} {
+    for (const auto& [bit, name] : kFeatureNames) {
+      if (features_ & bit) info_.features.emplace_back(name);
     }
-    if (Param(DRM_ROCKET_PARAM_HW_VERSION) != DRM_ROCKET_HW_RK3576) {
-      Fail(ErrorKind::kDevice, "{} is not an RK3576 NPU", path);
+    if ((features_ & kJobFeatures) != kJobFeatures) {
+      // Such a driver chooses the core and does not tell, so all count as one.
+      info_.cores = {0};
+      mainline_.emplace(fd());
+      return;
     }
     const uint64_t mask = Param(DRM_ROCKET_PARAM_CORE_MASK);
     for (int core = 0; core < 64; ++core) {
@@ -85,46 +67,44 @@ class DrmDevice : public Device {
   const DeviceInfo& info() const override { return info_; }
 
   std::unique_ptr<Buffer> CreateBuffer(size_t size) override {
-    Require(size > 0, "a buffer cannot be empty");
-    Require(size <= UINT32_MAX, "no room for {} bytes in the NPU's address space", size);
-    drm_rocket_create_bo args{.size = static_cast<uint32_t>(size)};
-    Ioctl(fd(), DRM_IOCTL_ROCKET_CREATE_BO, &args, "allocate an NPU buffer");
-    return std::make_unique<DrmBuffer>(fd(), args);
+    return std::make_unique<DrmBuffer>(fd(), size, features_ & DRM_ROCKET_FEATURE_SYNC_BO);
+  }
+
+  void Register(Job& job) override {
+    if (!mainline_) job.registered = CreateCmdbuf(job);
   }
 
   JobResult Run(const Job& job) override {
     Require(!job.tasks.empty(), "a job needs a task");
     if (job.core) RequireCore(*job.core);
-    std::vector<drm_rocket_task> tasks;
-    tasks.reserve(job.tasks.size());
-    for (const hw::TaskLocation& task : job.tasks) tasks.push_back({task.address, task.words});
     const std::vector<uint32_t> reads = DrmHandles(job.reads);
     const std::vector<uint32_t> writes = DrmHandles(job.writes);
+    if (mainline_) return mainline_->Run(DrmTasks(job), reads, writes);
 
-    drm_rocket_queue_job queue{.tasks = reinterpret_cast<uintptr_t>(tasks.data()),
-                               .in_bo_handles = reinterpret_cast<uintptr_t>(reads.data()),
-                               .out_bo_handles = reinterpret_cast<uintptr_t>(writes.data()),
-                               .task_count = static_cast<uint32_t>(tasks.size()),
-                               .task_struct_size = sizeof(drm_rocket_task),
-                               .in_bo_handle_count = static_cast<uint32_t>(reads.size()),
-                               .out_bo_handle_count = static_cast<uint32_t>(writes.size()),
-                               .flags = (job.core ? DRM_ROCKET_QUEUE_PIN_CORE : 0u) |
-                                        (job.chained ? DRM_ROCKET_QUEUE_CHAIN : 0u),
-                               .core = static_cast<uint32_t>(job.core.value_or(0))};
-    Ioctl(fd(), DRM_IOCTL_ROCKET_QUEUE_JOB, &queue, "queue a job");
+    const std::shared_ptr<const uint32_t> id = job.registered ? job.registered : CreateCmdbuf(job);
+    drm_rocket_run_cmdbuf run{.in_bo_handles = UserPointer(reads),
+                              .out_bo_handles = UserPointer(writes),
+                              .in_bo_handle_count = static_cast<uint32_t>(reads.size()),
+                              .out_bo_handle_count = static_cast<uint32_t>(writes.size()),
+                              .id = *id,
+                              .flags = job.core ? DRM_ROCKET_RUN_PIN_CORE : 0u,
+                              .core = static_cast<uint32_t>(job.core.value_or(0))};
+    Ioctl(fd(), DRM_IOCTL_ROCKET_RUN_CMDBUF, &run, "queue a job");
 
-    drm_rocket_wait_job wait{.seqno = queue.seqno, .timeout_ns = kForever};
-    Ioctl(fd(), DRM_IOCTL_ROCKET_WAIT_JOB, &wait, "wait for a job");
-    JobStatus status = JobStatus::kNotRun;
-    if (wait.status == DRM_ROCKET_JOB_STATUS_DONE) status = JobStatus::kDone;
-    if (wait.status == DRM_ROCKET_JOB_STATUS_TIMED_OUT) status = JobStatus::kTimedOut;
-    return {status, static_cast<int>(wait.core), wait.tasks_done, ""};
+    drm_rocket_report_job report{.seqno = run.seqno, .timeout_ns = kNoDeadline};
+    Ioctl(fd(), DRM_IOCTL_ROCKET_REPORT_JOB, &report, "wait for a job");
+    return ResultOf(report);
   }
 
   uint64_t InterruptCount(int core) const override {
-    const Bytes table = ReadFile("/proc/interrupts");
-    return CountInterrupts(std::string(table.begin(), table.end()),
-                           fmt::format("rocket-core{}", core));
+    const std::string table(AsText(ReadFile("/proc/interrupts")));
+    if (!mainline_) return CountInterrupts(table, fmt::format("rocket-core{}", core));
+    uint64_t total = 0;
+    for (const BoundCore& bound : BoundCores()) {
+      total += CountInterrupts(
+          table, bound.index ? fmt::format("rocket-core{}", *bound.index) : bound.name);
+    }
+    return total;
   }
 
  private:
@@ -134,8 +114,51 @@ class DrmDevice : public Device {
     return drmIoctl(fd(), DRM_IOCTL_ROCKET_GET_PARAM, &args) == 0 ? args.value : 0;
   }
 
+  std::string Soc() const {
+    const uint64_t version = Param(DRM_ROCKET_PARAM_HW_VERSION);
+    if (version != 0)
+      return version == DRM_ROCKET_HW_RK3576   ? "RK3576"
+             : version == DRM_ROCKET_HW_RK3588 ? "RK3588"
+                                               : "unknown";
+    const std::vector<BoundCore> cores = BoundCores();
+    return !cores.empty() && cores[0].compatible == "rockchip,rk3576-rknn-core" ? "RK3576"
+                                                                                : "unknown";
+  }
+
+  static std::vector<drm_rocket_task> DrmTasks(const Job& job) {
+    std::vector<drm_rocket_task> tasks;
+    tasks.reserve(job.tasks.size());
+    for (const hw::TaskLocation& task : job.tasks) tasks.push_back({task.address, task.words});
+    return tasks;
+  }
+
+  std::shared_ptr<const uint32_t> CreateCmdbuf(const Job& job) const {
+    const std::vector<drm_rocket_task> tasks = DrmTasks(job);
+    drm_rocket_create_cmdbuf args{.tasks = UserPointer(tasks),
+                                  .task_count = static_cast<uint32_t>(tasks.size()),
+                                  .task_struct_size = sizeof(drm_rocket_task),
+                                  .flags = job.chained ? DRM_ROCKET_CMDBUF_CHAIN : 0u,
+                                  .bad_word = DRM_ROCKET_NO_WORD};
+    if (drmIoctl(fd(), DRM_IOCTL_ROCKET_CREATE_CMDBUF, &args) != 0) {
+      if (args.bad_word != DRM_ROCKET_NO_WORD) {
+        Fail(ErrorKind::kDevice,
+             "the driver refuses word {} of task {}: it writes no known register, or ends a "
+             "chained task that has no trailer",
+             args.bad_word, args.bad_task);
+      }
+      Fail(ErrorKind::kDevice, "cannot register a job's tasks: {}", std::strerror(errno));
+    }
+    return {new uint32_t(args.id), [fd = fd()](const uint32_t* id) {
+              drm_rocket_destroy_cmdbuf destroy{.id = *id};
+              drmIoctl(fd, DRM_IOCTL_ROCKET_DESTROY_CMDBUF, &destroy);
+              delete id;
+            }};
+  }
+
   std::unique_ptr<FileDescriptor> file_;
+  uint64_t features_;
   DeviceInfo info_;
+  std::optional<MainlineJobs> mainline_;
 };
 
 }  // namespace
@@ -156,7 +179,7 @@ int DrmFile(const Device& device) {
   return ours->fd();
 }
 
-std::unique_ptr<Device> OpenDrmDevice(const std::string& path) {
+std::unique_ptr<Device> OpenDrmDevice(const std::string& path, bool any_soc) {
   const int fd = open(path.c_str(), O_RDWR | O_CLOEXEC);
   if (fd < 0) {
     const int error = errno;
@@ -167,7 +190,11 @@ std::unique_ptr<Device> OpenDrmDevice(const std::string& path) {
   const std::unique_ptr<drmVersion, void (*)(drmVersionPtr)> version(drmGetVersion(fd),
                                                                      drmFreeVersion);
   if (!version || std::string_view(version->name, version->name_len) != "rocket") return nullptr;
-  return std::make_unique<DrmDevice>(path, std::move(file));
+  auto device = std::make_unique<DrmDevice>(path, std::move(file));
+  if (!any_soc && device->info().soc != "RK3576") {
+    Fail(ErrorKind::kDevice, "{} is not an RK3576 NPU", path);
+  }
+  return device;
 }
 
 }  // namespace rocket

@@ -59,6 +59,30 @@ void MoveAddress(Program& program, const hw::Field& field, int64_t bytes) {
   for (BufferRef* target : TargetsOf(program, field)) target->offset += bytes;
 }
 
+void MoveToSecondWindow(Program& program) {
+  namespace cna = hw::cna;
+  constexpr int kBanks = 7;
+  constexpr int kGranules = kBanks * 1024;
+  const std::pair<const hw::Field*, int> shifts[] = {{&cna::kBankHint, kBanks},
+                                                     {&cna::kReuseMode, 0x100 + kBanks},
+                                                     {&cna::kFirstGranule, kGranules},
+                                                     {&cna::kFetchGranule, kGranules},
+                                                     {&cna::kFeatureGranules, kGranules}};
+  for (Task* task : AllTasks(program)) {
+    for (uint64_t& word : task->words) {
+      auto command = hw::Command::FromWord(word);
+      for (const auto& [field, shift] : shifts) {
+        if (command.offset != field->offset) continue;
+        const int64_t value = field->Decode(command.value);
+        Require(field != &cna::kFeatureGranules || value == 4096 || value == 5120,
+                "the second window has no form for features that end at granule {}", value);
+        command.value = (command.value & ~field->mask()) | field->Encode(value + shift);
+      }
+      word = command.word();
+    }
+  }
+}
+
 ByteSpan ConstantsToPatch(Program& program, const hw::Field& field) {
   const BufferRef target = *TargetsOf(program, field)[0];
   Bytes& constants = program.buffers[target.buffer].constants;

@@ -14,6 +14,10 @@ void PatchField(Program& program, std::initializer_list<const hw::Field*> fields
 void PatchRegister(Program& program, const hw::Field& field, uint32_t value);
 void MoveAddress(Program& program, const hw::Field& field, int64_t bytes);
 
+// Moves every convolution from the first window of the convolution buffer to the second, so that
+// the program can run beside one that stays. The second has no room for the largest feature area.
+void MoveToSecondWindow(Program& program);
+
 // The constants from where the first task that has the address `field` points.
 ByteSpan ConstantsToPatch(Program& program, const hw::Field& field);
 

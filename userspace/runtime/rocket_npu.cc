@@ -8,9 +8,9 @@
 #include "userspace/runtime/session.h"
 
 struct rocket_session {
-  rocket_session(rocket::Program program, const char* device_name, std::optional<int> core)
+  rocket_session(const rocket::Graph& graph, const char* device_name, std::optional<int> core)
       : device(rocket::OpenDevice(device_name)),
-        session(*device, std::move(program), core),
+        session(*device, rocket::Compile(graph, rocket::OptionsFor(*device)), core),
         inputs(session.program().inputs.size()) {}
 
   std::unique_ptr<rocket::Device> device;
@@ -64,8 +64,7 @@ rocket_status rocket_session_open(const char* model_path, const char* device, in
     Require(session != nullptr, "the place for the session is NULL");
     *session = nullptr;
     Require(model_path != nullptr, "the model's path is NULL");
-    *session = new rocket_session(rocket::Compile(rocket::LoadModel(model_path)),
-                                  device == nullptr ? "" : device,
+    *session = new rocket_session(rocket::LoadModel(model_path), device == nullptr ? "" : device,
                                   core == ROCKET_ANY_CORE ? std::nullopt : std::optional(core));
   });
 }

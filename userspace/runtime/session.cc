@@ -9,6 +9,11 @@
 
 namespace rocket {
 
+CompileOptions OptionsFor(const Device& device, CompileOptions options) {
+  options.pooling &= device.info().completes_pooling;
+  return options;
+}
+
 Session::Session(Device& device, Program program, std::optional<int> core)
     : device_(device),
       program_(std::move(program)),
@@ -36,6 +41,10 @@ Job Session::Link(const NpuStep& step) {
   Job job{.chained = step.chained, .core = core_};
   size_t size = 0;
   for (const Task& task : step.tasks) {
+    if (task.blocks & hw::kPoolingBlocks && !device_.info().completes_pooling) {
+      Fail(ErrorKind::kUnsupported, "the driver of {} would time a pooling task out",
+           device_.info().name);
+    }
     const auto words = static_cast<uint32_t>(task.words.size() + hw::kTrailerWords);
     job.tasks.push_back({static_cast<uint32_t>(size), words});
     size += RoundUp(words * sizeof(uint64_t), hw::kTaskAlignment);
@@ -65,6 +74,7 @@ Job Session::Link(const NpuStep& step) {
   for (size_t i = 0; i < program_.buffers.size(); ++i) {
     (program_.buffers[i].constants.empty() ? job.writes : job.reads).push_back(buffers_[i].get());
   }
+  device_.Register(job);
   return job;
 }
 

@@ -5,10 +5,14 @@
 #include <optional>
 #include <vector>
 
+#include "userspace/compiler/options.h"
 #include "userspace/device/device.h"
 #include "userspace/program/program.h"
 
 namespace rocket {
+
+// `options`, less what the device cannot run.
+CompileOptions OptionsFor(const Device& device, CompileOptions options = {});
 
 // A Program bound to a Device, which must outlive it. For one thread at a time.
 class Session {

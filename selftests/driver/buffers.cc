@@ -1,0 +1,213 @@
+// SPDX-License-Identifier: MIT
+// How long buffers live, their caches, and sharing them as dma-bufs.
+#include <fcntl.h>
+#include <linux/dma-heap.h>
+#include <poll.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+
+#include <cerrno>
+
+#include "selftests/driver/cases.h"
+#include "selftests/driver/raw_job.h"
+#include "userspace/base/error.h"
+#include "userspace/base/random.h"
+#include "userspace/device/drm_device.h"
+
+namespace rocket::selftest {
+namespace {
+
+constexpr size_t kPlaneBytes = 8 * 8 * 32;
+
+class Mapping {
+ public:
+  Mapping(int fd, uint64_t offset, size_t size)
+      : size_(size), start_(mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, offset)) {
+    if (start_ == MAP_FAILED) Fail(ErrorKind::kDevice, "mmap: {}", std::strerror(errno));
+  }
+  Mapping(const Mapping&) = delete;
+  Mapping& operator=(const Mapping&) = delete;
+  ~Mapping() { munmap(start_, size_); }
+
+  ByteSpan bytes() const { return {static_cast<uint8_t*>(start_), size_}; }
+
+ private:
+  size_t size_;
+  void* start_;
+};
+
+Bytes PlaneAt(const RawJob& raw, uint32_t address) {
+  Buffer& buffer = raw.BufferAt(address);
+  return ToBytes(ByteView(buffer.CopyOut()).subspan(address - buffer.address(), kPlaneBytes));
+}
+
+// Moves the job's input into the imported buffer, and has the job write its output there too.
+void RunThroughImport(Context& context, const Client& client, const FileDescriptor& dma_buf) {
+  const drm_rocket_query_bo imported = client.Import(dma_buf);
+  RawJob raw(client, {.convolutions = 1});
+  const uint32_t input = raw.Get(0, hw::cna::kFeatureAddress);
+  const uint32_t output = raw.Get(0, hw::dpu::kOutputAddress);
+  client.Run(raw.ForRun());
+  context.Check(raw.OutputIsRight(), "the job is wrong without the import");
+
+  // Across a page boundary, and in the last page.
+  const size_t in_at = 4096 - 1024, out_at = imported.size - kPlaneBytes;
+  const Mapping frame(dma_buf.get(), 0, imported.size);
+  const Bytes pixels = PlaneAt(raw, input);
+  client.Must(DRM_IOCTL_ROCKET_PREP_BO, drm_rocket_prep_bo{imported.handle}, "PREP_BO");
+  std::copy(pixels.begin(), pixels.end(), &frame.bytes()[in_at]);
+  client.Must(DRM_IOCTL_ROCKET_FINI_BO, drm_rocket_fini_bo{imported.handle}, "FINI_BO");
+  raw.Set(0, hw::cna::kFeatureAddress, imported.dma_address + in_at);
+  raw.Set(0, hw::dpu::kOutputAddress, imported.dma_address + out_at);
+  raw.writes.push_back(imported.handle);
+  client.Run(raw.ForRun());
+  client.Must(DRM_IOCTL_ROCKET_PREP_BO, drm_rocket_prep_bo{imported.handle, 0, kForever},
+              "PREP_BO");
+  context.Check(ToBytes(frame.bytes().subspan(out_at)) == PlaneAt(raw, output),
+                "the output in the imported buffer is wrong");
+}
+
+void BetweenFiles(Context& context) {
+  const Client importer(context);
+  auto exporter = std::make_unique<Client>(context);
+  const auto made =
+      exporter->Must(DRM_IOCTL_ROCKET_CREATE_BO, drm_rocket_create_bo{1 << 16}, "CREATE_BO");
+  const FileDescriptor dma_buf = exporter->ExportBuffer(made.handle);
+  context.Check(exporter->Import(dma_buf).dma_address == made.dma_address,
+                "its own file maps it a second time");
+  const auto in_the_way = importer.device().CreateBuffer(1);
+  context.Check(importer.Import(dma_buf).dma_address != in_the_way->address(),
+                "two buffers overlap");
+  exporter.reset();
+  RunThroughImport(context, importer, dma_buf);
+}
+
+void FromAnotherDriver(Context& context) {
+  const FileDescriptor heap(open("/dev/dma_heap/system", O_RDONLY | O_CLOEXEC));
+  if (heap.get() < 0) throw Skip{fmt::format("/dev/dma_heap/system: {}", std::strerror(errno))};
+  dma_heap_allocation_data allocation{.len = 19 * 4096, .fd_flags = O_RDWR | O_CLOEXEC};
+  if (ioctl(heap.get(), DMA_HEAP_IOCTL_ALLOC, &allocation) != 0) {
+    Fail(ErrorKind::kDevice, "the heap gives no buffer: {}", std::strerror(errno));
+  }
+  const FileDescriptor dma_buf(allocation.fd);
+  const Client client(context);
+  RunThroughImport(context, client, dma_buf);
+
+  const drm_rocket_task task{static_cast<uint32_t>(client.Import(dma_buf).dma_address), 2};
+  client.Expect(EINVAL, DRM_IOCTL_ROCKET_CREATE_CMDBUF,
+                drm_rocket_create_cmdbuf{AddressOf(&task), 1, 8}, "a task in it");
+}
+
+void OutliveTheFile(Context& context) {
+  auto client = std::make_unique<Client>(context);
+  auto raw = std::make_unique<RawJob>(*client, RawShape{.convolutions = 1});
+  const auto made =
+      client->Must(DRM_IOCTL_ROCKET_CREATE_BO, drm_rocket_create_bo{4096}, "CREATE_BO");
+  const FileDescriptor dma_buf = client->ExportBuffer(made.handle);
+  client->Run(raw->ForRun());
+  const Bytes expected = PlaneAt(*raw, raw->Get(0, hw::dpu::kOutputAddress));
+
+  const drm_rocket_syncobj done{client->CreateSyncobj()};
+  raw->Set(0, hw::dpu::kOutputAddress, made.dma_address);
+  raw->writes.push_back(made.handle);
+  raw->Repeat(100);
+  drm_rocket_run_cmdbuf job = raw->ForRun();
+  job.out_syncobjs = AddressOf(&done);
+  job.out_syncobj_count = 1;
+  client->Run(job);
+  const FileDescriptor fence = client->ExportSyncobj(done.handle);
+  raw.reset();
+  client.reset();
+
+  pollfd readable{dma_buf.get(), POLLIN};
+  context.Check(poll(&readable, 1, 0) == 1 && FenceStatus(fence) == 1,
+                "close() left the job behind");
+  const Client next(context);
+  const drm_rocket_query_bo imported = next.Import(dma_buf);
+  next.Must(DRM_IOCTL_ROCKET_PREP_BO, drm_rocket_prep_bo{imported.handle}, "PREP_BO");
+  context.Check(ToBytes(Mapping(next.fd(), imported.offset, kPlaneBytes).bytes()) == expected,
+                "the output is wrong");
+}
+
+void Ranges(Context& context) {
+  const Client client(context);
+  const auto buffer = client.device().CreateBuffer(1 << 20);
+  Random random(5);
+  for (const uint32_t direction : {DRM_ROCKET_SYNC_TO_CPU, DRM_ROCKET_SYNC_TO_NPU}) {
+    std::vector<drm_rocket_range> ranges;
+    uint64_t total = 0;
+    for (uint64_t end = 0; end < buffer->size() - 30000; end += ranges.back().size) {
+      end += random.Between(0, 15000);
+      total += ranges.emplace_back(drm_rocket_range{end, 1 + random.Next() % 15000}).size;
+    }
+    const uint64_t before = client.Fdinfo().at("rocket-synced-bytes");
+    client.Must(DRM_IOCTL_ROCKET_SYNC_BO,
+                drm_rocket_sync_bo{AddressOf(ranges.data()), static_cast<uint32_t>(ranges.size()),
+                                   sizeof(ranges[0]), DrmHandles({buffer.get()})[0], direction},
+                "SYNC_BO");
+    const uint64_t synced = client.Fdinfo().at("rocket-synced-bytes") - before;
+    context.Check(synced == total, "{} bytes were synced, not {}", synced, total);
+  }
+}
+
+void BusyIsNotSynced(Context& context) {
+  const Client client(context);
+  const RawJob raw(client);
+  const drm_rocket_run_cmdbuf job = raw.ForRun();
+  const uint64_t before = client.Fdinfo().at("rocket-synced-bytes");
+  const drm_rocket_range range{0, 64};
+  drm_rocket_sync_bo some{AddressOf(&range), 1, 16, raw.reads[0], DRM_ROCKET_SYNC_TO_CPU};
+  drm_rocket_prep_bo all{raw.writes[0]};
+  client.Hang();
+  const uint64_t seqno = client.Run(job);
+  const bool busy = client.Call(DRM_IOCTL_ROCKET_SYNC_BO, &some) == EBUSY &&
+                    client.Call(DRM_IOCTL_ROCKET_PREP_BO, &all) == EBUSY;
+  // If this thread was held up until the job was over, there is nothing to see.
+  context.Check(busy ? client.Fdinfo().at("rocket-synced-bytes") == before : client.IsOver(seqno),
+                "a busy buffer was synced");
+}
+
+void ClosedInUse(Context& context) {
+  const Client client(context);
+  for (const bool listed : {true, false}) {
+    RawJob raw(client);
+    const uint32_t weights = raw.Get(0, hw::cna::kWeightAddress);
+    const Bytes contents = raw.BufferAt(weights).CopyOut();
+    std::unique_ptr<Buffer> doomed = client.device().CreateBuffer(contents.size());
+    doomed->CopyIn(contents);
+    raw.Set(0, hw::cna::kWeightAddress,
+            weights - raw.BufferAt(weights).address() + doomed->address());
+    const uint32_t handle = DrmHandles({doomed.get()})[0];
+    if (listed) raw.reads.push_back(handle);
+    const drm_rocket_run_cmdbuf job = raw.ForRun();
+
+    const uint64_t hang = client.Hang();
+    const uint64_t seqno = client.Run(job);
+    client.Must(DRM_IOCTL_GEM_CLOSE, drm_gem_close{handle}, "GEM_CLOSE");
+    client.Must(DRM_IOCTL_ROCKET_DESTROY_CMDBUF, drm_rocket_destroy_cmdbuf{job.id},
+                "DESTROY_CMDBUF");
+    doomed.reset();
+    if (listed) {
+      context.Check(raw.OutputIsRight(), "a listed buffer went before its job");
+    } else if (!client.IsOver(hang)) {
+      client.ExpectEnd(seqno, DRM_ROCKET_JOB_STATUS_FAULTED, "a job that did not list it");
+    }
+  }
+  ExpectHealthy(context, client);
+}
+
+}  // namespace
+
+Cases BufferCases() {
+  return {
+      {"driver.buffers.ranges", "SYNC_BO maintains exactly its ranges.", Ranges},
+      {"driver.buffers.between-files", "A file computes in another's buffer.", BetweenFiles},
+      {"driver.buffers.from-a-heap", "A job reads and writes another driver's dma-buf.",
+       FromAnotherDriver},
+      {"driver.buffers.outlive-file", "A dma-buf and a fence outlive their file.", OutliveTheFile},
+      {"driver.buffers.busy", "A buffer that is busy is not synced.", BusyIsNotSynced, true},
+      {"driver.buffers.closed-in-use", "A job keeps what it lists, and faults on what it lost.",
+       ClosedInUse, true}};
+}
+
+}  // namespace rocket::selftest

@@ -1,0 +1,19 @@
+// SPDX-License-Identifier: MIT
+#include "selftests/driver/cases.h"
+
+#include <algorithm>
+
+namespace rocket::selftest {
+
+Cases DriverCases() {
+  Cases cases;
+  for (const Cases& more :
+       {IoctlErrorCases(), ExtensionErrorCases(), JobCases(), MesaCases(), WordCases(),
+        BufferCases(), SyncCases(), FaultCases(), SharingCases()}) {
+    cases.insert(cases.end(), more.begin(), more.end());
+  }
+  std::stable_partition(cases.begin(), cases.end(), [](const Case& one) { return !one.hangs; });
+  return cases;
+}
+
+}  // namespace rocket::selftest

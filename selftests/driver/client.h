@@ -1,0 +1,97 @@
+// SPDX-License-Identifier: MIT
+#pragma once
+
+#include "selftests/harness.h"
+#include "uapi/drm/rocket_accel.h"
+#include "userspace/base/file.h"
+#include "userspace/device/activity.h"
+
+namespace rocket::selftest {
+
+inline constexpr int64_t kForever = INT64_MAX;
+inline constexpr uint32_t kNoSuchHandle = 0x7fffffff;
+inline constexpr uint64_t kUnreadable = 16;
+
+inline uint64_t AddressOf(const void* pointer) { return reinterpret_cast<uintptr_t>(pointer); }
+
+template <typename Known>
+struct WithTail {
+  Known known;
+  uint64_t tail = UINT64_MAX;
+};
+
+// A file of its own on the context's node.
+class Client {
+ public:
+  explicit Client(Context& context);
+
+  Device& device() const { return *device_; }
+  int fd() const;
+
+  // Returns 0 or the error.
+  int Call(unsigned long request, void* args) const;
+
+  // Checks that the call fails with `error`, or for 0 that it returns exactly 0.
+  template <typename Args>
+  Args Expect(int error, unsigned long request, Args args, const std::string& what) const {
+    Judge(Call(request, &args), error, what);
+    return args;
+  }
+
+  // These must succeed. The two that return a number give the job's.
+  template <typename JobArgs>
+  void Submit(const std::vector<JobArgs>& jobs) const {
+    Must(DRM_IOCTL_ROCKET_SUBMIT,
+         drm_rocket_submit{AddressOf(jobs.data()), static_cast<uint32_t>(jobs.size()),
+                           sizeof(JobArgs)},
+         "SUBMIT");
+  }
+  uint64_t Queue(const drm_rocket_queue_job& job) const;
+  uint64_t Run(const drm_rocket_run_cmdbuf& job) const;
+  drm_rocket_report_job Wait(uint64_t seqno) const;
+  uint64_t Param(uint32_t param) const;
+  uint32_t CreateSyncobj() const;
+  // As a sync file, if it has a fence.
+  FileDescriptor ExportSyncobj(uint32_t handle) const;
+  FileDescriptor ExportBuffer(uint32_t handle) const;
+  drm_rocket_query_bo Import(const FileDescriptor& dma_buf) const;
+
+  // Waits, and checks the job's status.
+  drm_rocket_report_job ExpectEnd(uint64_t seqno, uint32_t status, const char* what) const;
+  bool IsOver(uint64_t seqno) const;
+  // Queues a task that starts nothing, and so holds the NPU until it times out.
+  uint64_t Hang(uint32_t queue = 0) const;
+
+  Counters Fdinfo() const;
+
+  // Throws if the call fails.
+  template <typename Args>
+  Args Must(unsigned long request, Args args, const char* what) const {
+    Insist(Call(request, &args), what);
+    return args;
+  }
+
+ private:
+  void Judge(int actual, int expected, const std::string& what) const;
+  static void Insist(int error, const char* what);
+
+  Context& context_;
+  std::unique_ptr<Device> device_;
+};
+
+// One of the counters in sysfs: of `core`, or of all cores together.
+uint64_t CoreCounter(const std::string& name, std::optional<int> core = std::nullopt);
+
+// Of a sync file: 1 when it has signalled, or its negative error; 0 until then.
+int FenceStatus(const FileDescriptor& sync_file);
+
+// While it lives, a signal that restarts no call comes every few milliseconds.
+class Interruptions {
+ public:
+  Interruptions();
+  Interruptions(const Interruptions&) = delete;
+  Interruptions& operator=(const Interruptions&) = delete;
+  ~Interruptions();
+};
+
+}  // namespace rocket::selftest

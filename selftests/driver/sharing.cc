@@ -1,0 +1,159 @@
+// SPDX-License-Identifier: MIT
+// Two jobs at once, and two clients.
+#include "selftests/driver/cases.h"
+#include "selftests/driver/raw_job.h"
+
+namespace rocket::selftest {
+namespace {
+
+struct Side {
+  const Client& client;
+  RawShape shape;
+};
+
+// Runs two long jobs alone, and then many times together. Returns how many runs overlapped.
+int RunTogether(Context& context, const Side& first, const Side& second) {
+  constexpr int kRounds = 8;
+  const Side* sides[] = {&first, &second};
+  RawJob raws[] = {RawJob(first.client, first.shape), RawJob(second.client, second.shape)};
+  drm_rocket_run_cmdbuf jobs[2];
+  Bytes solo[2];
+  for (int i = 0; i < 2; ++i) {
+    raws[i].Repeat(20);
+    jobs[i] = raws[i].ForRun(i);
+    sides[i]->client.Run(jobs[i]);
+    context.Check(raws[i].OutputIsRight(), "job {} is wrong alone", i);
+    solo[i] = raws[i].Output();
+  }
+  int overlapped = 0;
+  for (int round = 0; round < kRounds; ++round) {
+    for (RawJob& raw : raws) raw.EraseOutput();
+    std::vector<std::pair<const Client*, uint64_t>> queued;
+    for (int i = round; i < round + 4; ++i) {
+      queued.emplace_back(&sides[i % 2]->client, sides[i % 2]->client.Run(jobs[i % 2]));
+    }
+    for (const auto& [client, seqno] : queued) {
+      const auto end = client->ExpectEnd(seqno, DRM_ROCKET_JOB_STATUS_DONE, "a job");
+      overlapped += (end.facts & DRM_ROCKET_REPORT_OVERLAPPED) != 0;
+    }
+    for (int i = 0; i < 2; ++i) {
+      context.Check(raws[i].Output() == solo[i], "round {}: job {} differs from its solo run",
+                    round, i);
+    }
+  }
+  context.Note(fmt::format("{} of {} jobs overlapped another", overlapped, 4 * kRounds));
+  return overlapped;
+}
+
+void TwoWindows(Context& context) {
+  const Client client(context);
+  const bool could = client.Param(DRM_ROCKET_PARAM_CONCURRENCY) > 1;
+  const int overlapped =
+      RunTogether(context, {client, {1}}, {client, {.seed = 2, .second_window = true}});
+  // With devfreq, the answer can change meanwhile.
+  if (could != (client.Param(DRM_ROCKET_PARAM_CONCURRENCY) > 1)) return;
+  context.Check((overlapped > 0) == could, "the driver says that jobs can{} overlap",
+                could ? "" : "not");
+}
+
+// Only the RK3576's cores have a buffer to fight over.
+void ExpectTurns(Context& context, const Side& first, const Side& second) {
+  const DeviceInfo& device = context.device().info();
+  const bool independent = device.soc != "RK3576" && device.cores.size() > 1;
+  context.Check((RunTogether(context, first, second) > 0) == independent,
+                "that is wrong for the {}", device.soc);
+}
+
+void SameWindow(Context& context) {
+  const Client client(context);
+  for (const bool second : {false, true}) {
+    ExpectTurns(context, {client, {1, 3, false, second}}, {client, {2, 3, false, second}});
+  }
+}
+
+void BesidePooling(Context& context) {
+  const Client client(context);
+  ExpectTurns(context, {client, {.seed = 1, .pools = true}},
+              {client, {.seed = 2, .second_window = true}});
+}
+
+void TwoClients(Context& context) {
+  const Client first(context), second(context);
+  ExpectTurns(context, {first, {1}}, {second, {.seed = 2, .second_window = true}});
+}
+
+void OwnAddresses(Context& context) {
+  const Client victim(context), thief(context);
+  RawJob theirs(victim, {1}), own(thief, {2});
+  context.Check(theirs.tasks[0].regcmd == own.tasks[0].regcmd,
+                "invalid case: the addresses differ");
+  const auto secret = victim.device().CreateBuffer(1 << 20);
+  secret->CopyIn(Bytes(secret->size(), 0x5a));
+  victim.Run(theirs.ForRun());
+  thief.Run(own.ForRun());
+  context.Check(theirs.OutputIsRight() && own.OutputIsRight(), "an output is wrong");
+
+  for (const hw::Field* address : {&hw::dpu::kOutputAddress, &hw::cna::kFeatureAddress}) {
+    own.Set(0, *address, secret->address() + 4096);
+    thief.ExpectEnd(thief.Run(own.ForRun()), DRM_ROCKET_JOB_STATUS_FAULTED, "the thief's job");
+  }
+  context.Check(secret->CopyOut() == Bytes(secret->size(), 0x5a),
+                "the victim's buffer has changed");
+}
+
+// On the RK3576, this value lets its own job complete and stalls the next.
+void Leftovers(Context& context) {
+  const Client careless(context), other(context);
+  RawJob poison(careless, {.convolutions = 1}), next(careless, {2}), theirs(other, {3});
+  poison.Set(0, hw::dpu_rdma::kEwFetch, 0x4000004c);
+  drm_rocket_run_cmdbuf jobs[] = {poison.ForRun(), next.ForRun(), theirs.ForRun()};
+  for (drm_rocket_run_cmdbuf& job : jobs) {
+    job.flags = DRM_ROCKET_RUN_PIN_CORE;
+    job.core = context.device().info().cores[0];
+  }
+  careless.Wait(careless.Run(jobs[0]));
+  other.Run(jobs[2]);
+  context.Check(theirs.OutputIsRight(), "another client's job suffered");
+
+  jobs[1].flags |= DRM_ROCKET_RUN_POWER_CYCLE;
+  careless.Run(jobs[0]);
+  careless.Run(jobs[1]);
+  context.Check(next.OutputIsRight(), "a job that asked for a power cycle suffered");
+}
+
+void NoStarving(Context& context) {
+  const Client hog(context), other(context);
+  const RawJob many(hog, {.convolutions = 1});
+  RawJob few(other);
+  drm_rocket_run_cmdbuf job = few.ForRun();
+  job.flags = DRM_ROCKET_RUN_PIN_CORE;
+  job.core = context.device().info().cores[0];
+
+  hog.Hang();
+  hog.Submit(std::vector(200, many.ForSubmit()));
+  const uint64_t last = hog.Hang();
+  uint64_t seqno = 0;
+  for (int i = 0; i < 5; ++i) seqno = other.Run(job);
+  other.ExpectEnd(seqno, DRM_ROCKET_JOB_STATUS_DONE, "the other client's job");
+  context.Check(!hog.IsOver(last), "it waited for all that the hog had queued");
+  context.Check(few.OutputIsRight(), "its output is wrong");
+}
+
+}  // namespace
+
+Cases SharingCases() {
+  return {
+      {"driver.concurrent.two-windows",
+       "Jobs in two windows run at once, and give their solo bytes.", TwoWindows},
+      {"driver.concurrent.same-window", "Jobs in one window take turns.", SameWindow},
+      {"driver.concurrent.pooling", "A job that pools runs alone.", BesidePooling},
+      {"driver.concurrent.two-clients", "Two clients take turns, whatever their windows.",
+       TwoClients},
+      {"driver.isolation.addresses", "A client reaches only its own buffers.", OwnAddresses, true},
+      {"driver.isolation.leftovers", "What a job leaves in a core does not reach the next client.",
+       Leftovers, true},
+      {"driver.isolation.no-starving", "A client that queues much and hangs starves no other.",
+       NoStarving, true}};
+}
+
+}  // namespace rocket::selftest

@@ -1,0 +1,205 @@
+// SPDX-License-Identifier: MIT
+// Fails each allocation of each way into the driver in turn, by the kernel's fault injection.
+#include <fcntl.h>
+#include <linux/dma-heap.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <filesystem>
+#include <fstream>
+
+#include "tools/machine/rig/rig.h"
+#include "userspace/base/error.h"
+
+namespace rocket::rig {
+namespace {
+
+// Fails one of a thread's coming allocations.
+class Trap {
+ public:
+  explicit Trap(const std::string& thread)
+      : file_(open(("/proc/" + thread + "/fail-nth").c_str(), O_RDWR | O_CLOEXEC)) {}
+
+  bool Arm(int nth) const {
+    const std::string text = std::to_string(nth);
+    return pwrite(file_.get(), text.data(), text.size(), 0) > 0;
+  }
+
+  // Returns whether it had sprung.
+  bool Disarm() const {
+    char left[16] = {};
+    const bool sprung = pread(file_.get(), left, sizeof(left) - 1, 0) > 0 && left[0] == '0';
+    Arm(0);
+    return sprung;
+  }
+
+ private:
+  FileDescriptor file_;
+};
+
+// `call` returns 0 or an error, and `after` is told which. It ends when a call meets no failure.
+void FailEach(Context& context, const char* name, const std::function<int()>& call,
+              const std::function<void(int)>& after) {
+  const Trap trap("thread-self");
+  int refused = 0;
+  for (int nth = 1;; ++nth) {
+    Require(trap.Arm(nth), "this kernel has no fault injection");
+    const int error = call();
+    const bool sprung = trap.Disarm();
+    after(error);
+    refused += error != 0;
+    if (sprung) continue;
+    context.Note(
+        fmt::format("{}: {} allocations failed, and {} calls with them", name, nth - 1, refused));
+    context.Check(error == 0 && refused > 0, "{} never failed, or fails anyway", name);
+    return;
+  }
+}
+
+// `make` runs outside the trap, on a new file, so that tables have to grow each time.
+template <typename Make>
+void FailEachOf(Context& context, const char* name, unsigned long request, const Make& make,
+                bool queues = false) {
+  struct Attempt {
+    Attempt(Context& context, const Make& make)
+        : client(context), raw(client, {.convolutions = 1}), args(make(client, raw)) {}
+    Client client;
+    RawJob raw;
+    std::invoke_result_t<Make, Client&, RawJob&> args;
+  };
+  auto attempt = std::make_unique<Attempt>(context, make);
+  FailEach(
+      context, name, [&] { return attempt->client.Call(request, &attempt->args); },
+      [&](int error) {
+        context.Check(error == 0 || error == ENOMEM, "{}: {}", name, std::strerror(error));
+        if (queues) {
+          context.Check(
+              error == 0 ? attempt->raw.OutputIsRight() : attempt->raw.OutputIsUntouched(),
+              "{}: the output does not fit '{}'", name, std::strerror(error));
+        }
+        attempt.reset();
+        attempt = std::make_unique<Attempt>(context, make);
+      });
+}
+
+void Ioctls(Context& context) {
+  FailEachOf(context, "CREATE_BO", DRM_IOCTL_ROCKET_CREATE_BO, [](Client& client, RawJob& /*raw*/) {
+    // The next buffer then needs a page table of its own, half way through.
+    client.Must(DRM_IOCTL_ROCKET_CREATE_BO, drm_rocket_create_bo{(4 << 20) - 7 * 4096},
+                "CREATE_BO");
+    return drm_rocket_create_bo{4 * 4096};
+  });
+  FailEachOf(context, "CREATE_CMDBUF", DRM_IOCTL_ROCKET_CREATE_CMDBUF,
+             [](Client& /*client*/, RawJob& raw) { return raw.ForCreate(); });
+  FailEachOf(
+      context, "QUEUE_JOB", DRM_IOCTL_ROCKET_QUEUE_JOB,
+      [](Client& /*client*/, RawJob& raw) { return raw.ForQueue(); }, true);
+
+  drm_rocket_job jobs[2];
+  FailEachOf(
+      context, "SUBMIT", DRM_IOCTL_ROCKET_SUBMIT,
+      [&](Client& /*client*/, RawJob& raw) {
+        jobs[0] = jobs[1] = raw.ForSubmit();
+        return drm_rocket_submit{AddressOf(jobs), 2, sizeof(jobs[0])};
+      },
+      true);
+
+  drm_rocket_syncobj syncs[3];
+  FailEachOf(
+      context, "RUN_CMDBUF", DRM_IOCTL_ROCKET_RUN_CMDBUF,
+      [&](Client& client, RawJob& raw) {
+        const drm_syncobj_create signalled{.flags = DRM_SYNCOBJ_CREATE_SIGNALED};
+        syncs[0] = {client.Must(DRM_IOCTL_SYNCOBJ_CREATE, signalled, "SYNCOBJ_CREATE").handle};
+        syncs[1] = {client.CreateSyncobj(), 0, 1};
+        syncs[2] = {client.CreateSyncobj(), 0, 2};
+        drm_rocket_run_cmdbuf job = raw.ForRun();
+        job.in_syncobjs = AddressOf(&syncs[0]);
+        job.out_syncobjs = AddressOf(&syncs[1]);
+        job.in_syncobj_count = 1;
+        job.out_syncobj_count = 2;
+        return job;
+      },
+      true);
+
+  const drm_rocket_range range{0, 64};
+  FailEachOf(context, "SYNC_BO", DRM_IOCTL_ROCKET_SYNC_BO, [&](Client& /*client*/, RawJob& raw) {
+    return drm_rocket_sync_bo{AddressOf(&range), 1, sizeof(range), raw.reads[0],
+                              DRM_ROCKET_SYNC_TO_NPU};
+  });
+
+  const FileDescriptor heap(open("/dev/dma_heap/system", O_RDONLY | O_CLOEXEC));
+  dma_heap_allocation_data allocation{.len = 3 * 4096, .fd_flags = O_RDWR};
+  Require(ioctl(heap.get(), DMA_HEAP_IOCTL_ALLOC, &allocation) == 0, "the heap gives no buffer");
+  const FileDescriptor dma_buf(allocation.fd);
+  FailEachOf(
+      context, "PRIME_FD_TO_HANDLE", DRM_IOCTL_PRIME_FD_TO_HANDLE,
+      [&](Client& /*client*/, RawJob& /*raw*/) { return drm_prime_handle{.fd = dma_buf.get()}; });
+}
+
+// Recovery and the coredump happen in a worker, whichever that is.
+void Workers(Context& context) {
+  const Client client(context);
+  RawJob bad(client, {.convolutions = 1});
+  bad.Set(0, hw::dpu::kOutputAddress, kUnmapped);
+  const drm_rocket_run_cmdbuf job = bad.ForRun();
+  int nth = 0;
+  for (bool sprung = true; sprung && nth < 100;) {
+    std::vector<std::unique_ptr<Trap>> traps;
+    for (const auto& entry : std::filesystem::directory_iterator("/proc")) {
+      std::string name;
+      std::ifstream(entry.path() / "comm") >> name;
+      if (name.starts_with("kworker/u"))
+        traps.push_back(std::make_unique<Trap>(entry.path().filename()));
+    }
+    ++nth;
+    std::erase_if(traps, [&](const auto& trap) { return !trap->Arm(nth); });
+    client.ExpectEnd(client.Run(job), DRM_ROCKET_JOB_STATUS_FAULTED, "the job");
+    // Long enough that the driver's rate limit lets each dump through.
+    usleep(600'000);
+    sprung = false;
+    for (const auto& trap : traps) sprung |= trap->Disarm();
+    for (const auto& dump : std::filesystem::directory_iterator("/sys/class/devcoredump")) {
+      WriteText(dump.path() / "data", "1");
+    }
+  }
+  context.Note(fmt::format("recovery: {} allocations failed", nth - 1));
+  context.Check(nth > 1, "invalid case: no worker met a failure");
+  selftest::ExpectHealthy(context, client);
+}
+
+// With the other core unbound, so that the node is made too; and then beside it.
+void Bind(Context& context) {
+  const std::string driver = "/sys/bus/platform/drivers/rocket/";
+  const std::vector<BoundCore> cores = BoundCores();
+  for (const BoundCore& core : cores) WriteText(driver + "unbind", core.name);
+  const FileDescriptor bind(open((driver + "bind").c_str(), O_WRONLY | O_CLOEXEC));
+  for (const BoundCore& core : cores) {
+    FailEach(
+        context, "bind",
+        [&] { return pwrite(bind.get(), core.name.data(), core.name.size(), 0) < 0 ? errno : 0; },
+        [&](int /*error*/) { WriteText(driver + "unbind", core.name); });
+    context.Check(WriteText(driver + "bind", core.name) == 0, "{} no longer binds", core.name);
+  }
+}
+
+}  // namespace
+
+void FailEachAllocation(Context& context) {
+  for (const char* kind : {"failslab", "fail_page_alloc"}) {
+    for (const char* knob : {"ignore-gfp-wait", "ignore-gfp-highmem", "min-order", "verbose"}) {
+      WriteText(fmt::format("/sys/kernel/debug/{}/{}", kind, knob), "0");
+    }
+  }
+  int fd = -1;
+  const std::string node = context.device().info().name;
+  FailEach(
+      context, "open",
+      [&] { return (fd = open(node.c_str(), O_RDWR | O_CLOEXEC)) < 0 ? errno : 0; },
+      [&](int /*error*/) { close(fd); });
+  Ioctls(context);
+  Workers(context);
+  Bind(context);
+}
+
+}  // namespace rocket::rig

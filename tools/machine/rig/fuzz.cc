@@ -1,0 +1,214 @@
+// SPDX-License-Identifier: MIT
+// Random ioctl calls. Each starts from good arguments, so that most get past the first checks.
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <map>
+
+#include "tools/machine/rig/rig.h"
+#include "userspace/base/random.h"
+
+namespace rocket::rig {
+namespace {
+
+struct Outcomes {
+  int succeeded = 0;
+  int failed = 0;
+};
+
+class Fuzzer {
+ public:
+  Fuzzer(Context& context, Random& random, std::map<std::string, Outcomes>& outcomes)
+      : context_(context),
+        random_(random),
+        outcomes_(outcomes),
+        client_(context),
+        raw_(client_, {.convolutions = 1}),
+        run_(raw_.ForRun()),
+        words_(raw_.Words(0)),
+        scratch_(client_.device().CreateBuffer(4096)),
+        syncobj_(client_.CreateSyncobj()) {}
+
+  void Call() {
+    const uint32_t handle = random_.Between(0, 24);
+    switch (random_.Between(0, 15)) {
+      case 0:
+        return CreateBo();
+      case 1:
+        return Submit();
+      case 2:
+        return Try("PREP_BO", DRM_IOCTL_ROCKET_PREP_BO, drm_rocket_prep_bo{handle});
+      case 3:
+        return Try("FINI_BO", DRM_IOCTL_ROCKET_FINI_BO, drm_rocket_fini_bo{handle});
+      case 4:
+        return Try("GET_PARAM", DRM_IOCTL_ROCKET_GET_PARAM,
+                   drm_rocket_get_param{DRM_ROCKET_PARAM_FEATURES + handle % 5});
+      case 5:
+        return Try("QUERY_BO", DRM_IOCTL_ROCKET_QUERY_BO, drm_rocket_query_bo{handle});
+      case 6:
+        return SyncBo(handle);
+      case 7:
+        return Try("REPORT_JOB", DRM_IOCTL_ROCKET_REPORT_JOB, drm_rocket_report_job{handle * 9});
+      case 8:
+        return Try("WAIT_JOB", DRM_IOCTL_ROCKET_WAIT_JOB, drm_rocket_wait_job{handle * 9});
+      case 9:
+        return Run();
+      case 10:
+        return Try("QUEUE_JOB", DRM_IOCTL_ROCKET_QUEUE_JOB, raw_.ForQueue());
+      case 11:
+        return CreateCmdbuf();
+      case 12:
+        return Try("DESTROY_CMDBUF", DRM_IOCTL_ROCKET_DESTROY_CMDBUF,
+                   drm_rocket_destroy_cmdbuf{handle + 8});
+      case 13:
+        // Not the job's own, or nearly every job would end in a reset.
+        return Exact("GEM_CLOSE", DRM_IOCTL_GEM_CLOSE, drm_gem_close{handle + 8});
+      case 14:
+        return Share(handle);
+      default:
+        return AnyNumber();
+    }
+  }
+
+ private:
+  uint32_t OddValue(uint32_t was) {
+    constexpr uint32_t kEdges[] = {0,     1,     2,          3,          4,         7,
+                                   8,     16,    40,         48,         4096,      4097,
+                                   65535, 65536, 0x7fffffff, 0x80000000, UINT32_MAX};
+    switch (random_.Between(0, 3)) {
+      case 0:
+        return was ^ 1u << random_.Between(0, 31);
+      case 1:
+        return random_.Next();
+      default:
+        return kEdges[random_.Next() % std::size(kEdges)];
+    }
+  }
+
+  template <typename Struct>
+  Struct Spoiled(Struct value, int most) {
+    const ByteSpan bytes(reinterpret_cast<uint8_t*>(&value), sizeof(value));
+    for (int changes = random_.Between(0, most); changes > 0; --changes) {
+      const size_t at = random_.Next() % (sizeof(value) / 4) * 4;
+      Store(bytes, at, OddValue(Load<uint32_t>(bytes, at)));
+    }
+    return value;
+  }
+
+  template <typename Args>
+  void Exact(const char* name, unsigned long request, Args args) {
+    Count(name, client_.Call(request, &args));
+  }
+
+  // Now and then with another size than the struct's.
+  template <typename Args>
+  void Try(const char* name, unsigned long request, const Args& good) {
+    selftest::WithTail<Args> args{Spoiled(good, 2), random_.Next() & 1};
+    const size_t size =
+        random_.Between(0, 9) == 0 ? random_.Between(0, sizeof(args)) : sizeof(Args);
+    Exact(name, _IOC(_IOC_DIR(request), _IOC_TYPE(request), _IOC_NR(request), size), args);
+  }
+
+  void Count(const char* name, int error) {
+    constexpr int kStated[] = {0,     EINVAL,    EFAULT,   ENOENT, ENXIO, E2BIG,
+                               EBUSY, ETIMEDOUT, EALREADY, ENOSPC, EBADF};
+    context_.Check(std::count(std::begin(kStated), std::end(kStated), error) == 1, "{}: {}", name,
+                   std::strerror(error));
+    ++(error == 0 ? outcomes_[name].succeeded : outcomes_[name].failed);
+  }
+
+  // Small, or too large to map: one in between would only fill the memory.
+  void CreateBo() {
+    drm_rocket_create_bo args = Spoiled(drm_rocket_create_bo{5000}, 2);
+    if (args.size < 0xffffc000) args.size %= 1 << 17;
+    Exact("CREATE_BO", DRM_IOCTL_ROCKET_CREATE_BO, args);
+  }
+
+  void Submit() {
+    const drm_rocket_job jobs[] = {raw_.ForSubmit(), Spoiled(raw_.ForSubmit(), 2)};
+    Try("SUBMIT", DRM_IOCTL_ROCKET_SUBMIT, drm_rocket_submit{AddressOf(jobs), 2, sizeof(jobs[0])});
+  }
+
+  void SyncBo(uint32_t handle) {
+    const drm_rocket_range ranges[] = {Spoiled(drm_rocket_range{0, 100}, 1),
+                                       Spoiled(drm_rocket_range{4000, 96}, 1)};
+    Try("SYNC_BO", DRM_IOCTL_ROCKET_SYNC_BO,
+        drm_rocket_sync_bo{AddressOf(ranges), 2, sizeof(ranges[0]), handle, 1 + handle % 2});
+  }
+
+  void Run() {
+    const drm_rocket_syncobj sync = Spoiled(drm_rocket_syncobj{syncobj_}, 1);
+    drm_rocket_run_cmdbuf job = run_;
+    job.queue = random_.Between(0, DRM_ROCKET_MAX_QUEUES - 1);
+    job.in_syncobjs = job.out_syncobjs = AddressOf(&sync);
+    job.in_syncobj_count = random_.Flip();
+    job.out_syncobj_count = random_.Flip();
+    Try("RUN_CMDBUF", DRM_IOCTL_ROCKET_RUN_CMDBUF, job);
+  }
+
+  void CreateCmdbuf() {
+    std::vector<uint64_t> words = words_;
+    uint64_t& word = words[random_.Next() % words.size()];
+    word = Spoiled(word, 2);
+    scratch_->CopyIn(ToBytes(words));
+    const drm_rocket_task task{scratch_->address(), static_cast<uint32_t>(words.size())};
+    const drm_rocket_task tasks[] = {Spoiled(task, 1), task};
+    Try("CREATE_CMDBUF", DRM_IOCTL_ROCKET_CREATE_CMDBUF,
+        drm_rocket_create_cmdbuf{AddressOf(tasks), 2, sizeof(task), random_.Flip()});
+  }
+
+  // Into this file, or into another that outlives it.
+  void Share(uint32_t handle) {
+    drm_prime_handle args{handle};
+    const int error = client_.Call(DRM_IOCTL_PRIME_HANDLE_TO_FD, &args);
+    Count("PRIME_HANDLE_TO_FD", error);
+    if (error != 0) return;
+    const FileDescriptor dma_buf(args.fd);
+    const Client& importer = random_.Flip() ? client_ : other_;
+    const uint32_t imported = importer.Import(dma_buf).handle;
+    if (&importer == &other_ && random_.Flip()) {
+      other_.Must(DRM_IOCTL_GEM_CLOSE, drm_gem_close{imported}, "GEM_CLOSE");
+    }
+  }
+
+  // Any number of the driver's range but CREATE_BO's, with noise.
+  void AnyNumber() {
+    Bytes noise = random_.Noise(128);
+    const int number = DRM_COMMAND_BASE + random_.Between(1, 0x5f);
+    const int error = client_.Call(
+        _IOC(random_.Between(0, 3), DRM_IOCTL_BASE, number, random_.Between(0, 128)), noise.data());
+    Count("any number", error);
+  }
+
+  Context& context_;
+  Random& random_;
+  std::map<std::string, Outcomes>& outcomes_;
+  const Client other_{context_};
+  const Client client_;
+  RawJob raw_;
+  drm_rocket_run_cmdbuf run_;
+  std::vector<uint64_t> words_;
+  std::unique_ptr<Buffer> scratch_;
+  uint32_t syncobj_;
+};
+
+}  // namespace
+
+void Fuzz(Context& context, int calls, uint64_t seed) {
+  constexpr int kCallsPerFile = 1000;
+  Random random(seed);
+  std::map<std::string, Outcomes> outcomes;
+  for (int left = calls; left > 0 && !context.failed(); left -= kCallsPerFile) {
+    Fuzzer fuzzer(context, random, outcomes);
+    for (int i = 0; i < std::min(left, kCallsPerFile); ++i) fuzzer.Call();
+  }
+  for (const auto& [name, count] : outcomes) {
+    context.Note(fmt::format("{}: {} succeeded, {} failed", name, count.succeeded, count.failed));
+    context.Check(count.failed > 0 && (count.succeeded > 0 || name == "any number"),
+                  "invalid case: too few calls");
+  }
+  selftest::ExpectHealthy(context, Client(context));
+}
+
+}  // namespace rocket::rig

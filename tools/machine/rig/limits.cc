@@ -1,0 +1,235 @@
+// SPDX-License-Identifier: MIT
+// The driver at its limits, and the whole set of words that it allows.
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <csignal>
+#include <set>
+
+#include "tools/machine/rig/rig.h"
+#include "userspace/base/error.h"
+
+namespace rocket::rig {
+namespace {
+
+using selftest::ExpectHealthy;
+
+// Registers words that lie at the start of `buffer`, and forgets them again.
+drm_rocket_create_cmdbuf TryWords(const Client& client, Buffer& buffer, ByteView words,
+                                  int& error) {
+  buffer.CopyIn(words);
+  const drm_rocket_task task{buffer.address(), static_cast<uint32_t>(words.size() / 8)};
+  drm_rocket_create_cmdbuf args{AddressOf(&task), 1, sizeof(task)};
+  error = client.Call(DRM_IOCTL_ROCKET_CREATE_CMDBUF, &args);
+  if (error == 0) {
+    client.Must(DRM_IOCTL_ROCKET_DESTROY_CMDBUF, drm_rocket_destroy_cmdbuf{args.id},
+                "DESTROY_CMDBUF");
+  }
+  return args;
+}
+
+// Every register of a core's window, with the target of its page.
+void AllowedSet(Context& context) {
+  const Client client(context);
+  const auto buffer = client.device().CreateBuffer(8);
+  const bool is_rk3576 = context.device().info().soc == "RK3576";
+  for (uint32_t offset = 0; offset < 0x8000; offset += 4) {
+    const hw::Command command{static_cast<uint16_t>(0x100 << (offset >> 12) | 1),
+                              static_cast<uint16_t>(offset)};
+    const bool in_block = offset >= 0x1000 && offset >> 12 != 2;
+    const bool known = is_rk3576
+                           ? (in_block && (hw::RegisterOf(command) || offset % 0x1000 == 8)) ||
+                                 (offset >= 0x2810 && offset <= 0x2820)
+                           : in_block;
+    int error = 0;
+    TryWords(client, *buffer, ToBytes(std::array{command.word()}), error);
+    context.Check(error == (known || offset == 0x10 || offset == 0x14 ? 0 : EINVAL), "{:#x}: {}",
+                  offset, std::strerror(error));
+  }
+}
+
+void ForeignFence(Context& context) {
+  const Client client(context);
+  RawJob held(client, {1}), free(client, {2});
+  const Gate gate(client);
+  drm_rocket_run_cmdbuf job = held.ForRun();
+  gate.Hold(job);
+  const uint64_t seqno = client.Run(job);
+  client.Run(free.ForRun(1));
+  context.Check(free.OutputIsRight() && !client.IsOver(seqno), "the queues are not independent");
+  gate.Open();
+  context.Check(held.OutputIsRight(), "the output is wrong");
+}
+
+// Runs `body` in a process that is then killed. What it allocates with new is still open then.
+void InKilledProcess(Context& context, const std::function<bool()>& body) {
+  const pid_t child = fork();
+  if (child == 0) {
+    if (body()) raise(SIGKILL);
+    _exit(1);
+  }
+  int status = 0;
+  waitpid(child, &status, 0);
+  context.Check(WIFSIGNALED(status), "the child's checks failed");
+}
+
+void QueueDepth(Context& context) {
+  const uint64_t jobs_before = CoreCounter("jobs");
+  InKilledProcess(context, [&] {
+    const Client& client = *new Client(context);
+    const RawJob& raw = *new RawJob(client, {.convolutions = 1});
+    drm_rocket_run_cmdbuf job = raw.ForRun();
+    (new Gate(client))->Hold(job);
+    client.Run(job);
+    drm_rocket_job bare = raw.ForSubmit();
+    bare.in_bo_handle_count = bare.out_bo_handle_count = 0;
+    client.Submit(std::vector(DRM_ROCKET_MAX_JOBS, bare));
+    client.Submit(std::vector(DRM_ROCKET_MAX_QUEUED_JOBS - DRM_ROCKET_MAX_JOBS - 1, bare));
+    const selftest::Interruptions signals;
+    return client.Call(DRM_IOCTL_ROCKET_RUN_CMDBUF, &job) == EINTR &&
+           client.Fdinfo().at("rocket-jobs") == DRM_ROCKET_MAX_QUEUED_JOBS;
+  });
+  ExpectHealthy(context, Client(context));
+  context.Check(CoreCounter("jobs") - jobs_before < DRM_ROCKET_MAX_JOBS,
+                "a dead client's jobs ran");
+}
+
+// The job cannot end until long after its file has gone.
+void KilledWhileWaiting(Context& context) {
+  const Client parent(context);
+  const Gate gate(parent);
+  const uint32_t out = parent.CreateSyncobj();
+  const auto share = [&](uint32_t handle) {
+    return parent.Must(DRM_IOCTL_SYNCOBJ_HANDLE_TO_FD, drm_syncobj_handle{handle}, "HANDLE_TO_FD")
+        .fd;
+  };
+  const FileDescriptor files[] = {FileDescriptor(share(gate.syncobj())),
+                                  FileDescriptor(share(out))};
+  InKilledProcess(context, [&] {
+    const Client& client = *new Client(context);
+    const auto take = [&](const FileDescriptor& file) {
+      const drm_syncobj_handle args{.fd = file.get()};
+      return drm_rocket_syncobj{
+          client.Must(DRM_IOCTL_SYNCOBJ_FD_TO_HANDLE, args, "FD_TO_HANDLE").handle};
+    };
+    const drm_rocket_syncobj wait = take(files[0]), signal = take(files[1]);
+    drm_rocket_run_cmdbuf job = (new RawJob(client))->ForRun();
+    job.in_syncobjs = AddressOf(&wait);
+    job.out_syncobjs = AddressOf(&signal);
+    job.in_syncobj_count = job.out_syncobj_count = 1;
+    return client.Run(job) != 0;
+  });
+  const FileDescriptor fence = parent.ExportSyncobj(out);
+  context.Check(selftest::FenceStatus(fence) == 0, "the fence signalled before its dependency");
+  gate.Open();
+  parent.Must(DRM_IOCTL_SYNCOBJ_WAIT, drm_syncobj_wait{AddressOf(&out), selftest::kForever, 1},
+              "WAIT");
+  context.device().Rest();
+  context.Check(selftest::FenceStatus(fence) == -ECANCELED, "the job was not cancelled");
+}
+
+// One client's jobs are ten times as long as the other's.
+void EqualTime(Context& context) {
+  const Client big(context), small(context);
+  RawJob long_job(big, {1, 1}), short_job(small, {2, 1});
+  long_job.Repeat(20);
+  short_job.Repeat(2);
+  const Setting slow("step-us", "1000", "20");
+  drm_rocket_run_cmdbuf jobs[] = {long_job.ForRun(), short_job.ForRun()};
+  const Gate gates[] = {Gate(big), Gate(small)};
+  for (int i = 0; i < 2; ++i) {
+    jobs[i].flags = DRM_ROCKET_RUN_PIN_CORE;
+    gates[i].Hold(jobs[i]);
+  }
+  uint64_t last = 0;
+  for (int i = 0; i < 100; ++i) {
+    big.Run(jobs[0]);
+    last = small.Run(jobs[1]);
+  }
+  for (const Gate& gate : gates) gate.Open();
+  small.Wait(last);
+  // By turns it would have had 100, by arrival 100 or none; by time, about 10.
+  int big_jobs = 0;
+  while (big_jobs < 100 && big.IsOver(big_jobs + 1)) ++big_jobs;
+  context.Check(big_jobs >= 3 && big_jobs <= 70, "the long jobs had {} turns meanwhile", big_jobs);
+  context.Note(fmt::format("{} long jobs ran beside 100 short ones", big_jobs));
+  Set("step-us=20");
+}
+
+// It takes two kicks on the RK3588, whose count has 12 bits.
+void LongChain(Context& context) {
+  const Client client(context);
+  RawJob raw(client, {.convolutions = 2});
+  const drm_rocket_task last = raw.tasks[1];
+  raw.tasks.assign(4200, raw.tasks[0]);
+  raw.tasks.push_back(last);
+  const auto end =
+      client.ExpectEnd(client.Run(raw.ForRun()), DRM_ROCKET_JOB_STATUS_DONE, "the chain");
+  context.Check(end.tasks_done == 4201 && raw.OutputIsRight(), "its last task did not run");
+}
+
+void CmdbufCount(Context& context) {
+  const Client client(context);
+  const RawJob raw(client, {.convolutions = 1});
+  std::set<uint32_t> ids;
+  for (int i = 0; i < DRM_ROCKET_MAX_CMDBUFS; ++i) ids.insert(raw.ForRun().id);
+  context.Check(ids.size() == DRM_ROCKET_MAX_CMDBUFS && !ids.contains(0),
+                "the ids are not distinct");
+  client.Expect(ENOSPC, DRM_IOCTL_ROCKET_CREATE_CMDBUF, raw.ForCreate(), "one more");
+}
+
+// Needs 8 GiB of memory, most of which then lies above 4 GiB.
+void HugeBuffers(Context& context) {
+  constexpr size_t kSize = size_t{3} << 30, kPlane = 2048;
+  const Client clients[] = {Client(context), Client(context)};
+  std::vector<std::unique_ptr<Buffer>> buffers;
+  for (const Client& client : clients) buffers.push_back(client.device().CreateBuffer(kSize));
+  for (int i = 0; i < 2; ++i) {
+    RawJob raw(clients[i], {.convolutions = 1});
+    const uint32_t own = raw.Get(0, hw::dpu::kOutputAddress);
+    clients[i].Run(raw.ForRun());
+    const Bytes all = raw.BufferAt(own).CopyOut();
+    const Bytes expected =
+        ToBytes(ByteView(all).subspan(own - raw.BufferAt(own).address(), kPlane));
+    raw.Set(0, hw::dpu::kOutputAddress, buffers[i]->address() + kSize - kPlane);
+    const drm_rocket_run_cmdbuf job = raw.ForRun();
+    clients[i].ExpectEnd(clients[i].Run(job), DRM_ROCKET_JOB_STATUS_DONE, "a job at its end");
+    buffers[i]->Read(kSize - kPlane, kPlane, [&](ByteView bytes) {
+      context.Check(raw.OutputIsRight() && ToBytes(bytes) == expected, "the output is wrong");
+    });
+    buffers[i].reset();
+    clients[i].ExpectEnd(clients[i].Run(job), DRM_ROCKET_JOB_STATUS_FAULTED, "that job afterwards");
+  }
+}
+
+}  // namespace
+
+void CheckStreams(Context& context, const std::string& path) {
+  const Client client(context);
+  const auto buffer = client.device().CreateBuffer(DRM_ROCKET_MAX_TASK_WORDS * 8);
+  const Bytes file = ReadFile(path);
+  int count = 0;
+  for (ByteView rest = file; !rest.empty(); ++count) {
+    Require(rest.size() >= 8 && Load<uint64_t>(rest, 0) < rest.size() / 8, "{} is cut short", path);
+    const ByteView words = rest.subspan(8, Load<uint64_t>(rest, 0) * 8);
+    int error = 0;
+    const uint32_t bad_word = TryWords(client, *buffer, words, error).bad_word;
+    context.Check(error == 0, "task {}: {} at word {}", count, std::strerror(error), bad_word);
+    rest = rest.subspan(8 + words.size());
+  }
+  context.Note(fmt::format("{} tasks", count));
+}
+
+Cases LimitCases() {
+  return {{"rig.allowed-set", "Exactly the database's registers pass.", AllowedSet},
+          {"rig.foreign-fence", "A job waits for another driver's fence.", ForeignFence},
+          {"rig.queue-depth", "A full queue makes a call wait, and a kill empties it.", QueueDepth},
+          {"rig.killed-while-waiting", "A job outlives its killed client.", KilledWhileWaiting},
+          {"rig.equal-time", "Clients share the time, not the turns.", EqualTime},
+          {"rig.long-chain", "A chain of more than 4,095 tasks runs.", LongChain},
+          {"big.cmdbuf-count", "A file can register only so many command buffers.", CmdbufCount},
+          {"big.buffers", "Two files have 3 GiB each.", HugeBuffers}};
+}
+
+}  // namespace rocket::rig

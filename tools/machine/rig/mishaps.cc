@@ -1,0 +1,154 @@
+// SPDX-License-Identifier: MIT
+// The hardware misbehaves, and the driver must cope.
+#include <cerrno>
+
+#include "tools/machine/rig/rig.h"
+#include "userspace/base/random.h"
+
+namespace rocket::rig {
+namespace {
+
+using selftest::ExpectHealthy;
+
+constexpr uint32_t kDone = DRM_ROCKET_JOB_STATUS_DONE;
+
+void LostInterrupt(Context& context) {
+  const Client client(context);
+  const Setting lost("lost-interrupts", "1");
+  const uint64_t before = CoreCounter("lost_interrupts"), resets = CoreCounter("resets");
+  ExpectHealthy(context, client, 1);
+  context.Check(CoreCounter("lost_interrupts") == before + 1, "it was not counted");
+  ExpectHealthy(context, client, 2);
+  context.Check(context.device().info().soc != "RK3576" || CoreCounter("resets") == resets,
+                "the core was reset");
+}
+
+// The model spreads the ends over the moments around the deadline.
+void LateEnds(Context& context) {
+  const Client client(context);
+  int done = 0;
+  constexpr int kRounds = 8;
+  for (uint64_t round = 0; round < kRounds; ++round) {
+    RawJob raw(client, {round, 1});
+    {
+      const Setting late("late-ends", "1");
+      const uint32_t status = client.Wait(client.Run(raw.ForRun())).status;
+      context.Check(
+          status == kDone ? raw.OutputIsRight() : status == DRM_ROCKET_JOB_STATUS_TIMED_OUT,
+          "status {} does not fit the output", status);
+      done += status == kDone;
+    }
+    ExpectHealthy(context, client, 100 + round);
+  }
+  context.Note(fmt::format("{} of {} were in time", done, kRounds));
+}
+
+void Fails(Context& context, const char* setting, uint32_t status) {
+  const Client client(context);
+  RawJob raw(client);
+  {
+    const Setting mishap(setting, "1");
+    client.ExpectEnd(client.Run(raw.ForRun()), status, "the job");
+  }
+  context.Check(raw.OutputIsUntouched(), "it wrote its output");
+  ExpectHealthy(context, client);
+}
+
+// Each task takes 120 ms, and writes its output at the very end.
+void SlowTasks(Context& context) {
+  const Client client(context);
+  const Setting slow("step-us", "60000", "20");
+  for (const uint32_t flags : {0, DRM_ROCKET_QUEUE_CHAIN}) {
+    RawJob raw(client, {flags, 10});
+    drm_rocket_queue_job job = raw.ForQueue();
+    job.flags = flags;
+    const auto end = client.ExpectEnd(client.Queue(job), kDone, "the job");
+    context.Check(raw.OutputIsRight(), "it was over before its last task");
+    context.Check(end.hardware_ns > 1'000'000'000, "invalid case: it was not slow");
+  }
+}
+
+void StrayInterrupts(Context& context) {
+  const Client client(context);
+  RawJob raw(client, {.convolutions = 10});
+  const drm_rocket_run_cmdbuf job = raw.ForRun();
+  context.device().Rest();
+  const uint64_t before = client.device().InterruptCount(0);
+  const Setting stray("stray-interrupts", "40");
+  while (client.device().InterruptCount(0) == before) Set("stray-interrupts=40");
+  Set("stray-interrupts=40");
+  client.Run(job);
+  context.Check(raw.OutputIsRight(), "a stray interrupt ended the job");
+}
+
+// After a power cycle the IOMMU is enabled twice: as it resumes, and for the client.
+void FailedEnable(Context& context) {
+  for (const char* which : {"1", "2"}) {
+    ExpectHealthy(context, Client(context));
+    context.device().Rest();
+    const Client client(context);
+    RawJob raw(client);
+    const Setting failure("failed-enable", which);
+    client.ExpectEnd(client.Run(raw.ForRun()), DRM_ROCKET_JOB_STATUS_NOT_RUN, "the job");
+    context.Check(raw.OutputIsUntouched(), "it was started");
+    ExpectHealthy(context, client);
+  }
+}
+
+// One task enables the DPU and the PPU. The model, with both-writers=on, ends the PPU later.
+void BothWriters(Context& context) {
+  const Client client(context);
+  RawJob raw(client, {.convolutions = 1, .pools = true});
+  std::vector<uint64_t> words = raw.Words(0);
+  const std::vector<uint64_t> pooling = raw.Words(1);
+  words.insert(words.end() - hw::kTrailerWords, pooling.begin(), pooling.end() - hw::kTrailerWords);
+  words.back() = hw::Trailer(hw::kConvolutionBlocks | hw::kPoolingBlocks, {}).back();
+  const auto commands = client.device().CreateBuffer(words.size() * sizeof(words[0]));
+  commands->CopyIn(ToBytes(words));
+  raw.tasks = {{commands->address(), static_cast<uint32_t>(words.size())}};
+
+  const Setting slow("step-us", "60000", "20");
+  const uint64_t resets = CoreCounter("resets");
+  client.ExpectEnd(client.Run(raw.ForRun()), kDone, "the job");
+  context.Check(raw.OutputIsRight(), "it was over before the PPU");
+  context.Check(CoreCounter("resets") > resets, "nothing stopped what may still have run");
+}
+
+// Words that pass the check, with values that mean nothing.
+void Garbage(Context& context) {
+  const Client vandal(context), other(context);
+  Random random(3);
+  for (uint64_t round = 0; round < 4; ++round) {
+    RawJob raw(vandal, {round});
+    std::vector<uint64_t> words = raw.Words(1);
+    for (size_t i = 0; i + hw::kTrailerWords < words.size(); ++i) {
+      if (random.Between(0, 3) == 0) words[i] ^= random.Next() & 0xffffffff'0000;
+    }
+    raw.SetWords(1, words);
+    const uint64_t seqno = vandal.Run(raw.ForRun());
+    ExpectHealthy(context, other, round);
+    context.Note(fmt::format("status {}", vandal.Wait(seqno).status));
+  }
+  ExpectHealthy(context, vandal);
+}
+
+}  // namespace
+
+Cases MishapCases() {
+  return {
+      {"rig.lost-interrupt", "A job whose interrupt is lost is done all the same.", LostInterrupt},
+      {"rig.late-ends", "A job that ends at its deadline is done or timed out, and no worse.",
+       LateEnds},
+      {"rig.hang", "A core that stops is reset.",
+       [](Context& context) { Fails(context, "hangs", DRM_ROCKET_JOB_STATUS_TIMED_OUT); }},
+      {"rig.dma-error", "A DMA error fails the job.",
+       [](Context& context) { Fails(context, "dma-errors", DRM_ROCKET_JOB_STATUS_DMA_ERROR); }},
+      {"rig.slow-tasks", "A long job is neither timed out nor ended early.", SlowTasks},
+      {"rig.stray-interrupts", "The line rises while a core is off, and while it runs.",
+       StrayInterrupts},
+      {"rig.failed-enable", "A failed resume or attach fails one job.", FailedEnable},
+      {"rig.both-writers", "A task that has two writers ends with the second.", BothWriters},
+      {"rig.garbage", "Garbage values harm no other job.", Garbage}};
+}
+
+}  // namespace rocket::rig

@@ -1,0 +1,71 @@
+// SPDX-License-Identifier: MIT
+#include "tools/machine/rig/rig.h"
+
+#include <fcntl.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <cerrno>
+
+#include "userspace/base/error.h"
+#include "userspace/sim/soc/soc.h"
+
+namespace rocket::rig {
+namespace {
+
+// The kernel's sw_sync has no header.
+struct CreateFence {
+  uint32_t value;
+  char name[32];
+  int32_t fd;
+};
+constexpr unsigned long kCreateFence = _IOWR('W', 0, CreateFence);
+constexpr unsigned long kAdvance = _IOW('W', 1, uint32_t);
+
+}  // namespace
+
+void Set(const std::string& settings) {
+  const FileDescriptor memory(open("/dev/mem", O_RDWR | O_SYNC | O_CLOEXEC));
+  void* port = mmap(nullptr, 4096, PROT_WRITE, MAP_SHARED, memory.get(), soc::kControlPort);
+  Require(port != MAP_FAILED, "cannot reach the model: {}", std::strerror(errno));
+  for (const char byte : settings + '\0') *static_cast<volatile uint32_t*>(port) = byte;
+  munmap(port, 4096);
+}
+
+Setting::~Setting() {
+  try {
+    Set(undo_);
+  } catch (const std::exception&) {
+    std::abort();
+  }
+}
+
+int WriteText(const std::string& path, const std::string& text) {
+  const FileDescriptor file(open(path.c_str(), O_WRONLY | O_CLOEXEC));
+  return file.get() < 0 || write(file.get(), text.data(), text.size()) < 0 ? errno : 0;
+}
+
+Gate::Gate(const Client& client)
+    : timeline_(open("/sys/kernel/debug/sync/sw_sync", O_RDWR | O_CLOEXEC)),
+      syncobj_{client.CreateSyncobj()} {
+  CreateFence created{1};
+  Require(ioctl(timeline_.get(), kCreateFence, &created) == 0, "cannot make a fence");
+  const FileDescriptor fence(created.fd);
+  client.Must(DRM_IOCTL_SYNCOBJ_FD_TO_HANDLE,
+              drm_syncobj_handle{syncobj_.handle, DRM_SYNCOBJ_FD_TO_HANDLE_FLAGS_IMPORT_SYNC_FILE,
+                                 fence.get()},
+              "SYNCOBJ_FD_TO_HANDLE");
+}
+
+void Gate::Hold(drm_rocket_run_cmdbuf& job) const {
+  job.in_syncobjs = AddressOf(&syncobj_);
+  job.in_syncobj_count = 1;
+}
+
+void Gate::Open() const {
+  uint32_t steps = 1;
+  Require(ioctl(timeline_.get(), kAdvance, &steps) == 0, "cannot signal a fence");
+}
+
+}  // namespace rocket::rig

@@ -1,0 +1,92 @@
+// SPDX-License-Identifier: MIT
+#include "userspace/device/activity.h"
+
+#include <algorithm>
+#include <charconv>
+#include <filesystem>
+#include <fstream>
+#include <sstream>
+
+namespace rocket {
+namespace {
+
+namespace fs = std::filesystem;
+
+// Cores and processes come and go meanwhile, so what cannot be read counts as empty.
+std::vector<fs::path> Entries(const fs::path& folder) {
+  std::vector<fs::path> entries;
+  std::error_code gone;
+  for (fs::directory_iterator at(folder, gone); !gone && at != fs::end(at); at.increment(gone)) {
+    entries.push_back(*at);
+  }
+  std::sort(entries.begin(), entries.end());
+  return entries;
+}
+
+std::string TextUpTo(const fs::path& file, char end) {
+  std::ifstream in(file);
+  std::string text;
+  std::getline(in, text, end);
+  return text;
+}
+
+std::optional<uint64_t> Number(std::string_view text) {
+  uint64_t value = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+  if (error != std::errc() || end != text.data() + text.size()) return std::nullopt;
+  return value;
+}
+
+}  // namespace
+
+std::vector<BoundCore> BoundCores(const std::string& root) {
+  std::vector<BoundCore> cores;
+  for (const fs::path& path : Entries(root + "/sys/bus/platform/drivers/rocket")) {
+    BoundCore core{path.filename(), TextUpTo(path / "of_node/compatible", '\0'),
+                   TextUpTo(path / "power/runtime_status", '\n'),
+                   Number(TextUpTo(path / "core", '\n'))};
+    if (core.compatible.empty()) continue;
+    for (const fs::path& counter : Entries(path / "counters")) {
+      core.counters[counter.filename()] = Number(TextUpTo(counter, '\n')).value_or(0);
+    }
+    cores.push_back(std::move(core));
+  }
+  return cores;
+}
+
+Counters ParseFdinfo(const std::string& text) {
+  Counters values;
+  bool ours = false;
+  std::istringstream lines(text);
+  for (std::string line; std::getline(lines, line);) {
+    std::string key, value, unit;
+    std::istringstream(line) >> key >> value >> unit;
+    if (!key.ends_with(':')) continue;
+    key.pop_back();
+    ours |= key == "drm-driver" && value == "rocket";
+    const int shift = unit == "KiB" ? 10 : unit == "MiB" ? 20 : 0;
+    if (const auto number = Number(value)) values[key] = *number << shift;
+  }
+  return ours ? values : Counters();
+}
+
+std::map<uint64_t, ClientUse> Clients(const std::string& root) {
+  std::map<uint64_t, ClientUse> clients;
+  for (const fs::path& process : Entries(root + "/proc")) {
+    const std::optional<uint64_t> pid = Number(process.filename().native());
+    if (!pid) continue;
+    for (const fs::path& fd : Entries(process / "fd")) {
+      std::error_code gone;
+      if (!fs::read_symlink(fd, gone).native().starts_with("/dev/accel/")) continue;
+      Counters values = ParseFdinfo(TextUpTo(process / "fdinfo" / fd.filename(), '\0'));
+      if (!values.contains("drm-client-id")) continue;
+      std::string command = TextUpTo(process / "comm", '\0');
+      if (command.ends_with('\n')) command.pop_back();
+      const uint64_t id = values["drm-client-id"];
+      clients.emplace(id, ClientUse{static_cast<int>(*pid), std::move(command), std::move(values)});
+    }
+  }
+  return clients;
+}
+
+}  // namespace rocket

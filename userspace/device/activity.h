@@ -1,0 +1,40 @@
+// SPDX-License-Identifier: MIT
+// What the kernel shows of the driver's cores and clients, in sysfs and /proc.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace rocket {
+
+using Counters = std::map<std::string, uint64_t>;
+
+struct BoundCore {
+  std::string name;        // Of its platform device.
+  std::string compatible;  // The first of its node.
+  std::string power;       // Its runtime PM status, such as "active".
+  // Mainline's driver has neither of these.
+  std::optional<int> index;
+  Counters counters;
+};
+
+// An open file of the node.
+struct ClientUse {
+  int pid;
+  std::string command;
+  Counters values;  // Its fdinfo's numbers, with memory in bytes.
+};
+
+// By name. `root` stands for /.
+std::vector<BoundCore> BoundCores(const std::string& root = "");
+
+// By client id, of the processes that the caller may look into.
+std::map<uint64_t, ClientUse> Clients(const std::string& root = "");
+
+// Empty unless the text is that of a file of this driver.
+Counters ParseFdinfo(const std::string& text);
+
+}  // namespace rocket

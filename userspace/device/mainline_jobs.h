@@ -1,0 +1,25 @@
+// SPDX-License-Identifier: MIT
+#pragma once
+
+#include "userspace/base/file.h"
+#include "userspace/device/drm_buffer.h"
+
+namespace rocket {
+
+// Runs jobs through a driver that has only mainline's ioctls, none of which says that a job failed.
+// The job's fence does, and a buffer that every job claims to write is the way to it.
+class MainlineJobs {
+ public:
+  explicit MainlineJobs(int fd);
+
+  JobResult Run(const std::vector<drm_rocket_task>& tasks, const std::vector<uint32_t>& reads,
+                std::vector<uint32_t> writes);
+
+ private:
+  int fd_;
+  // As the file's first buffer, it also keeps real data off address 0.
+  DrmBuffer marker_;
+  FileDescriptor marker_file_;
+};
+
+}  // namespace rocket
