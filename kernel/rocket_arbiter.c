@@ -25,6 +25,12 @@
 /* A client keeps the NPU until it is this far ahead: some 20 times the cost of a power cycle. */
 #define ROCKET_SLICE_NS (5 * NSEC_PER_MSEC)
 
+/* Whoever holds the lock may signal a fence, and lockdep is told so. */
+DEFINE_LOCK_GUARD_1(arbiter, struct rocket_arbiter,
+		    _T->cookie = dma_fence_begin_signalling(); mutex_lock(&_T->lock->lock),
+		    mutex_unlock(&_T->lock->lock); dma_fence_end_signalling(_T->cookie),
+		    bool cookie)
+
 static u64 *rocket_owner(struct rocket_device *rdev, unsigned int core)
 {
 	return &rdev->arbiter.owners[rdev->soc->shared_buffer ? 0 : core];
@@ -119,7 +125,8 @@ static void rocket_note_busy(struct rocket_arbiter *arbiter)
 	arbiter->busy_since = now;
 }
 
-static void rocket_start(struct rocket_device *rdev, struct rocket_job *job, struct rocket_core *core)
+static void rocket_start(struct rocket_device *rdev, struct rocket_job *job,
+			 struct rocket_core *core)
 {
 	struct rocket_arbiter *arbiter = &rdev->arbiter;
 	s64 claim = rocket_claim(rdev, job->client);
@@ -184,7 +191,7 @@ void rocket_arbiter_add_job(struct rocket_job *job)
 	struct rocket_client *client = job->client;
 	struct rocket_arbiter *arbiter = &client->rdev->arbiter;
 
-	guard(mutex)(&arbiter->lock);
+	guard(arbiter)(arbiter);
 
 	/* Time spent idle is not saved up. */
 	client->virtual_ns = max(client->virtual_ns, arbiter->floor_ns);
@@ -198,7 +205,7 @@ void rocket_arbiter_cycled(struct rocket_job *job)
 {
 	struct rocket_device *rdev = job->client->rdev;
 
-	guard(mutex)(&rdev->arbiter.lock);
+	guard(arbiter)(&rdev->arbiter);
 
 	*rocket_owner(rdev, job->core->index) = job->client->id;
 	rocket_dispatch(rdev);
@@ -215,9 +222,9 @@ void rocket_arbiter_end_job(struct rocket_job *job, int error, u64 elapsed_ns, b
 {
 	struct rocket_device *rdev = job->client->rdev;
 	struct rocket_arbiter *arbiter = &rdev->arbiter;
-	bool cookie = dma_fence_begin_signalling();
 
-	mutex_lock(&arbiter->lock);
+	guard(arbiter)(arbiter);
+
 	rocket_note_busy(arbiter);
 	arbiter->running[job->core->index] = NULL;
 	arbiter->running_count--;
@@ -231,15 +238,12 @@ void rocket_arbiter_end_job(struct rocket_job *job, int error, u64 elapsed_ns, b
 	job->client->virtual_ns += elapsed_ns;
 	rocket_signal(job, error);
 	rocket_dispatch(rdev);
-	mutex_unlock(&arbiter->lock);
-
 	wake_up_all(&arbiter->job_ended);
-	dma_fence_end_signalling(cookie);
 }
 
 void rocket_arbiter_abandon(struct rocket_client *client)
 {
-	guard(mutex)(&client->rdev->arbiter.lock);
+	guard(arbiter)(&client->rdev->arbiter);
 
 	WRITE_ONCE(client->abandoned, true);
 	rocket_dispatch(client->rdev);
@@ -249,7 +253,7 @@ void rocket_arbiter_pause(struct rocket_device *rdev)
 {
 	struct rocket_arbiter *arbiter = &rdev->arbiter;
 
-	scoped_guard(mutex, &arbiter->lock)
+	scoped_guard(arbiter, arbiter)
 		arbiter->paused = true;
 
 	flush_workqueue(rdev->run_queue);
@@ -260,7 +264,7 @@ void rocket_arbiter_resume(struct rocket_device *rdev)
 {
 	struct rocket_arbiter *arbiter = &rdev->arbiter;
 
-	guard(mutex)(&arbiter->lock);
+	guard(arbiter)(arbiter);
 
 	memset(arbiter->owners, 0, sizeof(arbiter->owners));
 	arbiter->paused = false;
@@ -269,7 +273,7 @@ void rocket_arbiter_resume(struct rocket_device *rdev)
 
 void rocket_arbiter_allow_overlap(struct rocket_device *rdev, bool allow)
 {
-	guard(mutex)(&rdev->arbiter.lock);
+	guard(arbiter)(&rdev->arbiter);
 
 	WRITE_ONCE(rdev->arbiter.may_overlap, allow);
 	rocket_dispatch(rdev);
@@ -293,7 +297,7 @@ unsigned int rocket_arbiter_concurrency(struct rocket_device *rdev)
 
 u64 rocket_arbiter_busy_ns(struct rocket_device *rdev)
 {
-	guard(mutex)(&rdev->arbiter.lock);
+	guard(arbiter)(&rdev->arbiter);
 
 	rocket_note_busy(&rdev->arbiter);
 	return rdev->arbiter.busy_ns;

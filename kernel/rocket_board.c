@@ -87,7 +87,7 @@ static bool rocket_rail_is_unheld(struct device_node *core)
 static const char *rocket_board_danger(struct device_node *core, const struct rocket_soc *soc)
 {
 	if (soc->must_settle && rocket_lacks_settle_delay(core))
-		return "this kernel seems to lack the NPUTOP settle delay; apply kernel/patches/0001";
+		return "the kernel seems to lack the settle delay; apply kernel/patches/0001";
 	if (rocket_rail_is_unheld(core))
 		return "nothing holds the NPU's rail on; mark it regulator-always-on";
 
@@ -104,7 +104,10 @@ int rocket_board_check(void)
 		return 0;
 
 	for_each_matching_node_and_match(core, rocket_of_match, &match) {
-		danger = of_device_is_available(core) ? rocket_board_danger(core, match->data) : NULL;
+		if (!of_device_is_available(core))
+			continue;
+
+		danger = rocket_board_danger(core, match->data);
 		if (danger) {
 			pr_err("powering %pOF up could hang the board: %s (or set skip_board_checks=1)\n",
 			       core, danger);

@@ -103,7 +103,10 @@ int rocket_ioctl_prep_bo(struct drm_device *drm, void *data, struct drm_file *fi
 {
 	struct drm_rocket_prep_bo *args = data;
 
-	return args->reserved ? -EINVAL : rocket_sync(file, args->handle, NULL, 0, &args->timeout_ns);
+	if (args->reserved)
+		return -EINVAL;
+
+	return rocket_sync(file, args->handle, NULL, 0, &args->timeout_ns);
 }
 
 int rocket_ioctl_fini_bo(struct drm_device *drm, void *data, struct drm_file *file)
@@ -113,7 +116,8 @@ int rocket_ioctl_fini_bo(struct drm_device *drm, void *data, struct drm_file *fi
 	return args->reserved ? -EINVAL : rocket_sync(file, args->handle, NULL, 0, NULL);
 }
 
-static int rocket_read_ranges(struct drm_rocket_range *ranges, const struct drm_rocket_sync_bo *args)
+static int rocket_read_ranges(struct drm_rocket_range *ranges,
+			      const struct drm_rocket_sync_bo *args)
 {
 	u64 end = 0;
 

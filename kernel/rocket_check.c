@@ -90,7 +90,8 @@ struct rocket_scan {
 
 static __le64 rocket_word(u16 target, u16 offset, u32 value)
 {
-	return cpu_to_le64(FIELD_PREP(WORD_TARGET, target) | FIELD_PREP(WORD_VALUE, value) | offset);
+	return cpu_to_le64(FIELD_PREP(WORD_TARGET, target) | FIELD_PREP(WORD_VALUE, value) |
+			   FIELD_PREP(WORD_OFFSET, offset));
 }
 
 static int rocket_compare_offset(const void *key, const void *element)

@@ -84,7 +84,7 @@ int rocket_client_open(struct drm_device *drm, struct drm_file *file)
 	struct rocket_client *client;
 	int queues, ret;
 
-	client = kzalloc(sizeof(*client), GFP_KERNEL_ACCOUNT);
+	client = kzalloc_obj(*client, GFP_KERNEL_ACCOUNT);
 	if (!client)
 		return -ENOMEM;
 

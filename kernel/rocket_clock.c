@@ -19,7 +19,9 @@
 static bool rocket_point_is_clean(const struct rocket_soc *soc, unsigned long hz, int uv)
 {
 	for (int i = 0; i < ARRAY_SIZE(soc->overlap_points); i++) {
-		if (hz && hz <= soc->overlap_points[i].max_hz && uv >= soc->overlap_points[i].min_uv)
+		const struct rocket_operating_point *point = &soc->overlap_points[i];
+
+		if (hz && hz <= point->max_hz && uv >= point->min_uv)
 			return true;
 	}
 	return false;
@@ -199,7 +201,8 @@ void rocket_clock_init(struct rocket_device *rdev, struct rocket_core *core)
 	}
 
 	/* Boards boot with 786 MHz, which is too fast for their voltage. */
-	if (!of_property_present(node, "assigned-clock-rates") && clk_get_rate(core->npu_clock) > hz) {
+	if (!of_property_present(node, "assigned-clock-rates") &&
+	    clk_get_rate(core->npu_clock) > hz) {
 		ret = clk_set_rate(core->npu_clock, hz);
 		if (ret)
 			dev_warn(core->dev, "cannot lower the clock: %d\n", ret);

@@ -110,7 +110,8 @@ static int rocket_copy_task(struct rocket_client *client, struct rocket_cmdbuf *
 		next.words = task[1].words;
 	}
 
-	ret = rocket_check_task(client->rdev->soc, task, words, links ? &next : NULL, &refusal->word);
+	ret = rocket_check_task(client->rdev->soc, task, words, links ? &next : NULL,
+				&refusal->word);
 	if (ret) {
 		refusal->task = index;
 		drm_dbg(&client->rdev->drm, "task %u: word %u is refused: %#018llx\n", index,

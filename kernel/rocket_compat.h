@@ -17,6 +17,7 @@
 #endif
 
 #include <linux/module.h>
+#include <linux/slab.h>
 #include <linux/version.h>
 
 #include <drm/drm_file.h>
@@ -43,7 +44,7 @@ MODULE_IMPORT_NS(DMA_BUF);
 
 #include "rocket_probed.h"
 
-#if __has_include(<drm/drm_timeout.h>)
+#if __has_include("drm/drm_timeout.h")
 #include <drm/drm_timeout.h>
 #else
 #include <drm/drm_utils.h>
@@ -60,6 +61,10 @@ MODULE_IMPORT_NS(DMA_BUF);
 #define ROCKET_KERNEL_SETTLES true
 #else
 #define ROCKET_KERNEL_SETTLES false
+#endif
+
+#ifndef kzalloc_obj
+#define kzalloc_obj(object, gfp) kzalloc(sizeof(object), gfp)
 #endif
 
 #ifdef ROCKET_HAS_BARE_NAMESPACE

@@ -39,8 +39,8 @@ void rocket_dump_capture(struct rocket_dump *dump, const struct rocket_job *job,
 static void rocket_dump_cause(const struct rocket_dump *dump, char *text, size_t size)
 {
 	if (dump->end.status == DRM_ROCKET_JOB_STATUS_FAULTED)
-		snprintf(text, size, "faulted %s %#x", dump->end.fault.write ? "writing" : "reading",
-			 dump->end.fault.address);
+		snprintf(text, size, "faulted %s %#x",
+			 dump->end.fault.write ? "writing" : "reading", dump->end.fault.address);
 	else if (dump->end.status == DRM_ROCKET_JOB_STATUS_DMA_ERROR)
 		strscpy(text, "met a DMA error", size);
 	else
@@ -53,6 +53,7 @@ static void rocket_dump_print(struct drm_printer *p, struct rocket_device *rdev,
 {
 	const struct rocket_mapping *copy = dump->cmdbuf->copy;
 	const struct rocket_task *task = dump->task;
+	size_t start = task->address - copy->range.start;
 
 	drm_printf(p, "# rocket: %s core %u at %lu Hz\n", rdev->soc->name, dump->report.core,
 		   READ_ONCE(rdev->clock.hz));
@@ -66,8 +67,7 @@ static void rocket_dump_print(struct drm_printer *p, struct rocket_device *rdev,
 	for (u32 i = 0; i < min(task->words, ROCKET_DUMP_WORDS); i++) {
 		__le64 word;
 
-		rocket_bo_read(copy->bo, task->address - copy->range.start + i * sizeof(word), &word,
-			       sizeof(word));
+		rocket_bo_read(copy->bo, start + i * sizeof(word), &word, sizeof(word));
 		drm_printf(p, "%016llx\n", le64_to_cpu(word));
 	}
 }

@@ -53,7 +53,8 @@ void rocket_outcome_put(struct rocket_outcome *outcome)
 	}
 }
 
-static int rocket_find_outcome(struct rocket_client *client, u64 seqno, struct rocket_outcome *found)
+static int rocket_find_outcome(struct rocket_client *client, u64 seqno,
+			       struct rocket_outcome *found)
 {
 	struct rocket_outcome *slot = &client->history[seqno % DRM_ROCKET_JOB_HISTORY];
 

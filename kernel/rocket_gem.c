@@ -10,6 +10,7 @@
 
 #include "rocket_accel.h"
 #include "rocket_client.h"
+#include "rocket_compat.h"
 #include "rocket_gem.h"
 #include "rocket_vm.h"
 
@@ -50,7 +51,7 @@ static const struct drm_gem_object_funcs rocket_bo_funcs = {
 
 struct drm_gem_object *rocket_gem_create_object(struct drm_device *drm, size_t size)
 {
-	struct rocket_bo *bo = kzalloc(sizeof(*bo), GFP_KERNEL_ACCOUNT);
+	struct rocket_bo *bo = kzalloc_obj(*bo, GFP_KERNEL_ACCOUNT);
 
 	if (!bo)
 		return ERR_PTR(-ENOMEM);

@@ -48,8 +48,8 @@ struct rocket_job *rocket_job_create(struct drm_file *file, u32 queue, struct ro
 				     struct rocket_span span)
 {
 	struct rocket_client *client = to_rocket_client(file);
-	struct rocket_fence *fence = kzalloc(sizeof(*fence), GFP_KERNEL_ACCOUNT);
-	struct rocket_job *job = kzalloc(sizeof(*job), GFP_KERNEL_ACCOUNT);
+	struct rocket_fence *fence = kzalloc_obj(*fence, GFP_KERNEL_ACCOUNT);
+	struct rocket_job *job = kzalloc_obj(*job, GFP_KERNEL_ACCOUNT);
 	int ret = -ENOMEM;
 
 	if (job && fence)
@@ -76,9 +76,10 @@ int rocket_job_prepare(struct rocket_job *job)
 
 	for (u32 i = 0; !ret && i < job->buffer_count; i++) {
 		struct drm_gem_object *obj = &job->buffers[i]->bo->shmem.base;
+		bool writes = i >= job->read_count;
 
 		ret = dma_resv_reserve_fences(obj->resv, ROCKET_FENCES_PER_BO) ?:
-		      drm_sched_job_add_implicit_dependencies(&job->base, obj, i >= job->read_count);
+		      drm_sched_job_add_implicit_dependencies(&job->base, obj, writes);
 	}
 	return ret;
 }
@@ -106,7 +107,8 @@ u64 rocket_job_push(struct rocket_job *job)
 
 	for (u32 i = 0; i < job->buffer_count; i++)
 		dma_resv_add_fence(job->buffers[i]->bo->shmem.base.resv, finished,
-				   i < job->read_count ? DMA_RESV_USAGE_READ : DMA_RESV_USAGE_WRITE);
+				   i < job->read_count ? DMA_RESV_USAGE_READ :
+							 DMA_RESV_USAGE_WRITE);
 	rocket_signals_publish(&job->signals, finished);
 
 	slot = &client->history[seqno % DRM_ROCKET_JOB_HISTORY];

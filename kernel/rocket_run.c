@@ -59,8 +59,8 @@ static void rocket_run_tasks(struct rocket_job *job, struct rocket_kick_end *end
 		rocket_pc_run(&job->core->pc, first, count, abandoned, end);
 		rocket_count(job->core, ROCKET_LOST_INTERRUPTS, end->unannounced);
 		report->tasks_done += end->tasks_done;
-	} while (end->status == DRM_ROCKET_JOB_STATUS_DONE && report->tasks_done < job->span.count &&
-		 !READ_ONCE(*abandoned));
+	} while (end->status == DRM_ROCKET_JOB_STATUS_DONE &&
+		 report->tasks_done < job->span.count && !READ_ONCE(*abandoned));
 
 	report->hardware_ns = ktime_get_ns() - start;
 	report->core = job->core->index;

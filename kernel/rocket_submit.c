@@ -153,7 +153,8 @@ static int rocket_read_jobs(struct drm_rocket_job *list, const struct drm_rocket
 	u64 handles = 0;
 
 	for (u32 i = 0; i < args->job_count; i++) {
-		if (rocket_copy_element(&list[i], sizeof(*list), args->jobs, args->job_struct_size, i))
+		if (rocket_copy_element(&list[i], sizeof(*list), args->jobs,
+					args->job_struct_size, i))
 			return -EFAULT;
 
 		handles += (u64)list[i].in_bo_handle_count + list[i].out_bo_handle_count;
@@ -219,7 +220,8 @@ int rocket_ioctl_submit(struct drm_device *drm, void *data, struct drm_file *fil
 	if (ret)
 		goto free_list;
 
-	cmdbuf = rocket_cmdbuf_create(to_rocket_client(file), list, args->job_count, false, &refusal);
+	cmdbuf = rocket_cmdbuf_create(to_rocket_client(file), list, args->job_count, false,
+				      &refusal);
 	ret = PTR_ERR_OR_ZERO(cmdbuf);
 	if (ret)
 		goto free_list;
@@ -233,12 +235,12 @@ free_list:
 
 static int rocket_check_core(struct drm_device *drm, bool pinned, u32 core)
 {
+	u32 present = rocket_device_core_mask(to_rocket_device(drm));
+
 	if (!pinned)
 		return core ? -EINVAL : 0;
-	if (core >= ROCKET_MAX_CORES || !(rocket_device_core_mask(to_rocket_device(drm)) & BIT(core)))
-		return -ENXIO;
 
-	return 0;
+	return core < ROCKET_MAX_CORES && present & BIT(core) ? 0 : -ENXIO;
 }
 
 /* It takes over the reference to @cmdbuf, and does not look at @args' id. */

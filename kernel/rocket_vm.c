@@ -5,6 +5,7 @@
 #include <linux/sizes.h>
 #include <linux/slab.h>
 
+#include "rocket_compat.h"
 #include "rocket_core.h"
 #include "rocket_device.h"
 #include "rocket_gem.h"
@@ -45,7 +46,7 @@ struct rocket_vm *rocket_vm_create(struct rocket_device *rdev)
 	if (IS_ERR(domain))
 		return ERR_CAST(domain);
 
-	vm = kzalloc(sizeof(*vm), GFP_KERNEL_ACCOUNT);
+	vm = kzalloc_obj(*vm, GFP_KERNEL_ACCOUNT);
 	if (!vm) {
 		iommu_domain_free(domain);
 		return ERR_PTR(-ENOMEM);
@@ -127,7 +128,7 @@ static void rocket_mapping_unreserve(struct rocket_mapping *mapping)
 static struct rocket_mapping *rocket_mapping_create(struct rocket_vm *vm, struct rocket_bo *bo,
 						    enum drm_mm_insert_mode mode, int prot)
 {
-	struct rocket_mapping *mapping = kzalloc(sizeof(*mapping), GFP_KERNEL_ACCOUNT);
+	struct rocket_mapping *mapping = kzalloc_obj(*mapping, GFP_KERNEL_ACCOUNT);
 	struct sg_table *pages;
 	int ret;
 
@@ -245,9 +246,11 @@ struct rocket_mapping *rocket_vm_find_range(struct rocket_vm *vm, u64 address, u
 	drm_mm_for_each_node_in_range(node, &vm->addresses, address, address + 1) {
 		struct rocket_mapping *mapping = container_of(node, struct rocket_mapping, range);
 
+		if (address + size > node->start + node->size)
+			break;
+
 		/* Pairs with rocket_vm_map(). */
-		if (address + size <= node->start + node->size && smp_load_acquire(&mapping->listed) &&
-		    kref_get_unless_zero(&mapping->ref))
+		if (smp_load_acquire(&mapping->listed) && kref_get_unless_zero(&mapping->ref))
 			return mapping;
 	}
 	return NULL;

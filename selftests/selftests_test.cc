@@ -97,6 +97,19 @@ TEST(Selftests, AnErrorFailsOneCaseAndTheRestRun) {
   EXPECT_THAT(report, HasSubstr("not ok 1 a\nok 2 b\n"));
 }
 
+TEST(Selftests, ASkipIsNoPassAndHidesNoFailure) {
+  const auto skip = [](bool ok) {
+    return [ok](Context& context) {
+      context.Check(ok, "wrong");
+      throw Skip{"no heap"};
+    };
+  };
+  const std::string report =
+      FailureReport({{"a", "", skip(true)}, {"b", "", skip(false)}}, Healthy);
+  EXPECT_THAT(report, HasSubstr("ok 1 a # SKIP no heap\n"));
+  EXPECT_THAT(report, HasSubstr("not ok 2 b\n# Totals: pass:0 fail:1 xfail:0 xpass:0 skip:1"));
+}
+
 TEST(Selftests, APatternIsAPartOrAGlob) {
   EXPECT_EQ(Matching(SweepOnCore1(), "").size(), 4u);
   EXPECT_EQ(Matching(SweepOnCore1(), "padded").size(), 2u);

@@ -6,6 +6,8 @@
 #   middle  the first series that has mainline's rocket. Only its headers are built.
 #   newest  the latest that Debian offers, unpatched, with KASAN, kmemleak and fault injection.
 
+# shellcheck disable=SC2034 # The linters use it.
+KERNELS=(oldest middle newest)
 OLDEST_SERIES=6.12
 MIDDLE_SERIES=6.18
 # Where Debian keeps the later kernels.
@@ -13,10 +15,7 @@ KERNEL_SUITES="trixie-backports sid"
 # The binding's patch is not among them, since no kernel is built from it.
 CODE_PATCHES=("$ROOT"/kernel/patches/000[12]-*.patch)
 
-kernel_config() {
-  cat "$ROOT/tools/machine/kernel.config"
-  [[ $1 == middle ]] || cat "$ROOT/tools/machine/kernel-$1.config"
-}
+kernel_config() { cat "$ROOT"/tools/machine/{kernel,"kernel-$1"}.config; }
 
 # kernel_folder NAME: it holds source/ and build/.
 kernel_folder() {

@@ -5,12 +5,28 @@
 # shellcheck disable=SC2034 # tools/check uses it.
 LINTERS=(spdx clang_format buildifier shellcheck ruff mypy checkpatch sparse clang_tidy)
 
+# Later kernels pass over a sparse as old as Debian 12's, with only a warning.
+SPARSE=$CACHE/sparse
+
+build_sparse() {
+  local dir=$1 work=$1/work
+  say "building sparse"
+  mkdir -p "$work"
+  SUITES=sid private_apt "$work" source --download-only sparse
+  quietly dpkg-source --no-check -x "$work"/sparse_*.dsc "$work/source"
+  quietly make -C "$work/source" -j"$(nproc)" sparse
+  mv "$work/source/sparse" "$dir/"
+  rm -rf "$work"
+}
+
 setup_linters() {
-  install_packages clang-format clang-tidy shellcheck sparse
+  local kernel
+  install_packages clang-format clang-tidy shellcheck dpkg-dev make gcc
+  cached "$SPARSE" build_sparse
   setup_bazel
   setup_buildifier
   setup_python
-  setup_kernel
+  for kernel in "${KERNELS[@]}"; do setup_kernel "$kernel"; done
 }
 
 # sources FIND-TEST...: the project's files that pass the tests, each ended by a NUL.
@@ -55,10 +71,20 @@ lint_mypy() {
 }
 
 lint_checkpatch() {
-  "$KERNEL/source/scripts/checkpatch.pl" --no-tree --strict --terse --no-summary --file \
-    kernel/{Kbuild,rocket_*.[ch]} uapi/drm/*.h dts/*.dts*
+  local kernel
+  for kernel in "${KERNELS[@]}"; do
+    "$(kernel_folder "$kernel")/source/scripts/checkpatch.pl" --no-tree --strict --terse \
+      --no-summary --file kernel/{Kbuild,rocket_*.[ch]} uapi/drm/*.h dts/*.dts* dts/overlays/*
+  done
 }
 
-lint_sparse() { module_make C=2 CF=-Wsparse-error modules; }
+# This also shows that the module compiles on each, with W=1.
+lint_sparse() {
+  local kernel output
+  for kernel in "${KERNELS[@]}"; do
+    output=$(module_make "$kernel" C=2 CHECK="$SPARSE/sparse" rocket.o 2>&1) || output+=" failed"
+    [[ -z $output ]] || die "on the $kernel kernel: $output"
+  done
+}
 
 lint_clang_tidy() { run_bazel build --config=tidy //...; }

@@ -12,6 +12,6 @@ fill_venv() {
 }
 
 setup_python() {
-  install_packages python3 python3-venv ca-certificates
+  install_packages python3 python3-venv python3-dev gcc ca-certificates
   cached "$VENV" fill_venv
 }

@@ -13,13 +13,13 @@ OUT = ROOT / "out"
 DEMO = OUT / "demo.tflite"
 
 
-def call(*command, status=0, env=None):
+def call(*command, status=0, env=None, timeout=1000):
     result = subprocess.run(
         [str(word) for word in command],
         capture_output=True,
         text=True,
         env={**os.environ, "ROCKET_DEVICE": "sim", **(env or {})},
-        timeout=1000,
+        timeout=timeout,
     )
     assert result.returncode == status, result.stdout + result.stderr
     return result

@@ -76,9 +76,9 @@ extern "C" {
 #define DRM_ROCKET_MAX_TASKS		65535	/* in one job */
 #define DRM_ROCKET_MAX_HANDLES		65535	/* in each list of a job */
 #define DRM_ROCKET_MAX_TASK_WORDS	131072
-#define DRM_ROCKET_MAX_SUBMIT_TASKS	(1 << 20)	/* in all jobs of one SUBMIT */
-#define DRM_ROCKET_MAX_SUBMIT_HANDLES	(1 << 20)	/* likewise */
-#define DRM_ROCKET_MAX_COMMAND_BYTES	(1 << 28)	/* in all tasks of one call */
+#define DRM_ROCKET_MAX_SUBMIT_TASKS	0x100000	/* in all jobs of one SUBMIT */
+#define DRM_ROCKET_MAX_SUBMIT_HANDLES	0x100000	/* likewise */
+#define DRM_ROCKET_MAX_COMMAND_BYTES	0x10000000	/* in all tasks of one call */
 #define DRM_ROCKET_MAX_RANGES		4096	/* in one SYNC_BO */
 #define DRM_ROCKET_MAX_SYNCOBJS		256	/* in each list of a job */
 #define DRM_ROCKET_MAX_QUEUES		3	/* of one file */

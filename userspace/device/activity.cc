@@ -39,9 +39,9 @@ std::optional<uint64_t> Number(std::string_view text) {
 
 }  // namespace
 
-std::vector<BoundCore> BoundCores(const std::string& root) {
+std::vector<BoundCore> BoundCores() {
   std::vector<BoundCore> cores;
-  for (const fs::path& path : Entries(root + "/sys/bus/platform/drivers/rocket")) {
+  for (const fs::path& path : Entries("/sys/bus/platform/drivers/rocket")) {
     BoundCore core{path.filename(), TextUpTo(path / "of_node/compatible", '\0'),
                    TextUpTo(path / "power/runtime_status", '\n'),
                    Number(TextUpTo(path / "core", '\n'))};
@@ -70,9 +70,9 @@ Counters ParseFdinfo(const std::string& text) {
   return ours ? values : Counters();
 }
 
-std::map<uint64_t, ClientUse> Clients(const std::string& root) {
+std::map<uint64_t, ClientUse> Clients() {
   std::map<uint64_t, ClientUse> clients;
-  for (const fs::path& process : Entries(root + "/proc")) {
+  for (const fs::path& process : Entries("/proc")) {
     const std::optional<uint64_t> pid = Number(process.filename().native());
     if (!pid) continue;
     for (const fs::path& fd : Entries(process / "fd")) {

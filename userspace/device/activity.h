@@ -28,11 +28,11 @@ struct ClientUse {
   Counters values;  // Its fdinfo's numbers, with memory in bytes.
 };
 
-// By name. `root` stands for /.
-std::vector<BoundCore> BoundCores(const std::string& root = "");
+// By name.
+std::vector<BoundCore> BoundCores();
 
 // By client id, of the processes that the caller may look into.
-std::map<uint64_t, ClientUse> Clients(const std::string& root = "");
+std::map<uint64_t, ClientUse> Clients();
 
 // Empty unless the text is that of a file of this driver.
 Counters ParseFdinfo(const std::string& text);

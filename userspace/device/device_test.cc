@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "userspace/base/testing.h"
+#include "userspace/device/activity.h"
 #include "userspace/device/interrupts.h"
 #include "userspace/device/open.h"
 
@@ -50,6 +51,16 @@ TEST(SimDevice, AFreedBufferFaults) {
   EXPECT_EQ(result.status, JobStatus::kTimedOut);
   EXPECT_THAT(Describe(result), HasSubstr("core 1 after 0 completed task(s): task 0: H36: fault"));
   EXPECT_ERROR(device->Run({.tasks = {{address, 2}}, .core = 2}), "its cores are 0, 1");
+}
+
+TEST(Fdinfo, GivesNumbersInBytesAndOnlyOfThisDriver) {
+  const std::string rest =
+      "drm-engine-npu:\t12 ns\ndrm-total-memory:\t3 KiB\n\ndrm-shared-memory:\t2 MiB\nname:\t1x\n";
+  EXPECT_EQ(
+      ParseFdinfo("drm-driver:\trocket\n" + rest),
+      (Counters{
+          {"drm-engine-npu", 12}, {"drm-total-memory", 3072}, {"drm-shared-memory", 2 << 20}}));
+  EXPECT_EQ(ParseFdinfo("drm-driver:\tpanfrost\n" + rest), Counters());
 }
 
 TEST(Interrupts, AddsUpTheCpusOfTheHandlersLine) {

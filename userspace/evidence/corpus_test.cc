@@ -142,7 +142,26 @@ TEST_F(Corpus, NoVendorProgramLeavesItsBuffersOrMeetsAHazard) {
   }
 }
 
-TEST_F(Corpus, VendorConvolutionsComputeTheirLayerOnTheSim) {
+TEST_F(Corpus, MovingToTheSecondWindowGivesTheVendorsPlanForCoreOne) {
+  int tasks = 0;
+  for (const std::string& path : FindCases(Path("vendor"))) {
+    const Json file = ReadJson(path);
+    Program moved = VendorProgram(file, "core0");
+    MoveToSecondWindow(moved);
+    const std::vector<TaskFields> ours = DecodeTasks(moved);
+    const std::vector<TaskFields> theirs = DecodeTasks(VendorProgram(file, "core1"));
+    ASSERT_EQ(ours.size(), theirs.size()) << path;
+    for (size_t i = 0; i < ours.size(); ++i, ++tasks) {
+      for (const hw::Register& reg : hw::AllRegisters()) {
+        EXPECT_EQ(ours[i].Whole(*reg.fields[0]), theirs[i].Whole(*reg.fields[0]))
+            << path << ", task " << i << ": " << reg.name;
+      }
+    }
+  }
+  EXPECT_GT(tasks, 0);
+}
+
+TEST_F(Corpus, VendorConvolutionsComputeTheirLayerOnTheSimInEitherWindow) {
   int cases = 0;
   for (const char* family : {"conv", "pointwise", "depthwise"}) {
     for (const std::string& path : FindCases(Path("vendor/") + family)) {
@@ -159,6 +178,8 @@ TEST_F(Corpus, VendorConvolutionsComputeTheirLayerOnTheSim) {
       program.cubes[input] = {layer.input, {groups(input), layer.input_stride}};
       program.cubes[output] = {layer.output, {groups(output), layer.output_stride}};
       program.steps = {PackStep{input}, program.steps[0], UnpackStep{output}};
+      ExpectWithinOne(ScoreOnSim(layer.graph, program));
+      program.steps[1] = VendorProgram(file, "core1").steps[0];
       ExpectWithinOne(ScoreOnSim(layer.graph, program));
       ++cases;
     }

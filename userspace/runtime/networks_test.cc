@@ -3,6 +3,7 @@
 #include "userspace/graph/synthetic.h"
 #include "userspace/import/tflite.h"
 #include "userspace/import/tflite_writer.h"
+#include "userspace/program/patch.h"
 #include "userspace/runtime/testing.h"
 
 namespace rocket {
@@ -56,6 +57,41 @@ TEST(Networks, ChainsOfAnyConvolutionsMatchTheReference) {
     for (int i = 0; i < 3; ++i) network.Convolve(AnyLayer(random, network.graph()));
     ExpectRightOnNpu(network.graph(), {kForms[seed % 2]});
   }
+}
+
+TEST(Networks, TheSecondWindowGivesTheSameResults) {
+  for (int seed = 0; seed < 50; ++seed) {
+    SCOPED_TRACE(seed);
+    Random random(seed);
+    SyntheticNetwork network =
+        AnyInput(random, {1, random.Between(1, 14), 9, random.Between(1, 70)});
+    network.Convolve(AnyLayer(random, network.graph()));
+    Program program = Compile(network.graph());
+    MoveToSecondWindow(program);
+    ExpectWithinOne(ScoreOnSim(network.graph(), program));
+    EXPECT_ERROR(MoveToSecondWindow(program), "has no form for features that end at granule 11264");
+  }
+}
+
+TEST(Networks, PoolingMovesToTheCpuWhereTheDriverCannotEndIt) {
+  class Mainline : public ForwardingDevice {
+   public:
+    explicit Mainline(Device& inner) : ForwardingDevice(inner), info_(inner.info()) {
+      info_.completes_pooling = false;
+    }
+    const DeviceInfo& info() const override { return info_; }
+
+   private:
+    DeviceInfo info_;
+  };
+  const auto sim = OpenDevice("sim");
+  Mainline device(*sim);
+  const Graph graph = SyntheticNetwork(1, DataType::kUint8, {1, 4, 4, 16}, 0)
+                          .Pool(SquareWindow(2, 2), Padding::kValid)
+                          .graph();
+  EXPECT_ERROR(Session(device, Compile(graph)), "would time a pooling task out");
+  EXPECT_TRUE(Compile(graph, OptionsFor(device)).placements[0].declined);
+  EXPECT_TRUE(Compile(graph, OptionsFor(*sim)).placements[0].on_npu());
 }
 
 TEST(Networks, TheFloorFormWithItsLiftMatchesTheReference) {

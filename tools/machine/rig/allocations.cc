@@ -72,7 +72,9 @@ void FailEachOf(Context& context, const char* name, unsigned long request, const
   FailEach(
       context, name, [&] { return attempt->client.Call(request, &attempt->args); },
       [&](int error) {
-        context.Check(error == 0 || error == ENOMEM, "{}: {}", name, std::strerror(error));
+        // ENOSPC is what shmem says when it gets no inode.
+        context.Check(error == 0 || error == ENOMEM || error == ENOSPC, "{}: {}", name,
+                      std::strerror(error));
         if (queues) {
           context.Check(
               error == 0 ? attempt->raw.OutputIsRight() : attempt->raw.OutputIsUntouched(),
@@ -143,6 +145,10 @@ void Workers(Context& context) {
   RawJob bad(client, {.convolutions = 1});
   bad.Set(0, hw::dpu::kOutputAddress, kUnmapped);
   const drm_rocket_run_cmdbuf job = bad.ForRun();
+  // While this dump is unread, later ones stop short of registering a device. The kernel's
+  // devcoredump frees the data twice if that fails.
+  client.Wait(client.Run(job));
+  while (std::filesystem::is_empty("/sys/class/devcoredump")) usleep(10'000);
   int nth = 0;
   for (bool sprung = true; sprung && nth < 100;) {
     std::vector<std::unique_ptr<Trap>> traps;
@@ -159,13 +165,33 @@ void Workers(Context& context) {
     usleep(600'000);
     sprung = false;
     for (const auto& trap : traps) sprung |= trap->Disarm();
-    for (const auto& dump : std::filesystem::directory_iterator("/sys/class/devcoredump")) {
-      WriteText(dump.path() / "data", "1");
-    }
   }
   context.Note(fmt::format("recovery: {} allocations failed", nth - 1));
   context.Check(nth > 1, "invalid case: no worker met a failure");
   selftest::ExpectHealthy(context, client);
+}
+
+void Configure(const char* knob, uint64_t value) {
+  for (const char* kind : {"failslab", "fail_page_alloc"}) {
+    WriteText(fmt::format("/sys/kernel/debug/{}/{}", kind, knob), std::to_string(value));
+  }
+}
+
+// From here on, only allocations of the driver and of the functions that it calls fail. Deeper
+// down, the kernel does not survive all of its own: drm_minor_alloc() leaves an error pointer.
+void KeepToTheDriver() {
+  constexpr int kInjectionFrames = 3;
+  std::ifstream symbols("/proc/kallsyms");
+  uint64_t first = UINT64_MAX, last = 0;
+  for (std::string line; std::getline(symbols, line);) {
+    if (!line.ends_with("[rocket]") || std::tolower(line.at(17)) != 't') continue;
+    const uint64_t address = std::stoull(line, nullptr, 16);
+    first = std::min(first, address);
+    last = std::max(last, address);
+  }
+  Configure("require-start", first);
+  Configure("require-end", last + 4096);
+  Configure("stacktrace-depth", kInjectionFrames + 4);
 }
 
 // With the other core unbound, so that the node is made too; and then beside it.
@@ -186,10 +212,8 @@ void Bind(Context& context) {
 }  // namespace
 
 void FailEachAllocation(Context& context) {
-  for (const char* kind : {"failslab", "fail_page_alloc"}) {
-    for (const char* knob : {"ignore-gfp-wait", "ignore-gfp-highmem", "min-order", "verbose"}) {
-      WriteText(fmt::format("/sys/kernel/debug/{}/{}", kind, knob), "0");
-    }
+  for (const char* knob : {"ignore-gfp-wait", "ignore-gfp-highmem", "min-order", "verbose"}) {
+    Configure(knob, 0);
   }
   int fd = -1;
   const std::string node = context.device().info().name;
@@ -199,6 +223,7 @@ void FailEachAllocation(Context& context) {
       [&](int /*error*/) { close(fd); });
   Ioctls(context);
   Workers(context);
+  KeepToTheDriver();
   Bind(context);
 }
 

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 // The driver at its limits, and the whole set of words that it allows.
+#include <poll.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -129,6 +130,35 @@ void KilledWhileWaiting(Context& context) {
   context.Check(selftest::FenceStatus(fence) == -ECANCELED, "the job was not cancelled");
 }
 
+// It unbinds every core and binds them again, so no case can follow it.
+void FenceOutlivesDevice(Context& context) {
+  const std::string driver = "/sys/bus/platform/drivers/rocket/";
+  const std::vector<BoundCore> cores = BoundCores();
+  auto client = std::make_unique<Client>(context);
+  auto raw = std::make_unique<RawJob>(*client);
+  const Gate gate(*client);
+  const drm_rocket_syncobj done{client->CreateSyncobj()};
+  drm_rocket_run_cmdbuf job = raw->ForRun();
+  gate.Hold(job);
+  job.out_syncobjs = AddressOf(&done);
+  job.out_syncobj_count = 1;
+  client->Run(job);
+  const FileDescriptor fence = client->ExportSyncobj(done.handle);
+  const FileDescriptor dma_buf = client->ExportBuffer(raw->writes[0]);
+
+  for (const BoundCore& core : cores) WriteText(driver + "unbind", core.name);
+  client->Expect(ENODEV, DRM_IOCTL_ROCKET_RUN_CMDBUF, job, "a call after the unbind");
+  gate.Open();
+  raw.reset();
+  client.reset();
+  for (const BoundCore& core : cores) WriteText(driver + "bind", core.name);
+
+  // Reading the status also reads the names of the fence's driver and timeline.
+  pollfd readable{dma_buf.get(), POLLIN};
+  context.Check(poll(&readable, 1, 0) == 1 && selftest::FenceStatus(fence) == -ENODEV,
+                "the job did not fail");
+}
+
 // One client's jobs are ten times as long as the other's.
 void EqualTime(Context& context) {
   const Client big(context), small(context);
@@ -179,12 +209,11 @@ void CmdbufCount(Context& context) {
   client.Expect(ENOSPC, DRM_IOCTL_ROCKET_CREATE_CMDBUF, raw.ForCreate(), "one more");
 }
 
-// Needs 8 GiB of memory, most of which then lies above 4 GiB.
-void HugeBuffers(Context& context) {
-  constexpr size_t kSize = size_t{3} << 30, kPlane = 2048;
+void TwoLargeBuffers(Context& context, size_t size) {
+  constexpr size_t kPlane = 2048;
   const Client clients[] = {Client(context), Client(context)};
   std::vector<std::unique_ptr<Buffer>> buffers;
-  for (const Client& client : clients) buffers.push_back(client.device().CreateBuffer(kSize));
+  for (const Client& client : clients) buffers.push_back(client.device().CreateBuffer(size));
   for (int i = 0; i < 2; ++i) {
     RawJob raw(clients[i], {.convolutions = 1});
     const uint32_t own = raw.Get(0, hw::dpu::kOutputAddress);
@@ -192,10 +221,10 @@ void HugeBuffers(Context& context) {
     const Bytes all = raw.BufferAt(own).CopyOut();
     const Bytes expected =
         ToBytes(ByteView(all).subspan(own - raw.BufferAt(own).address(), kPlane));
-    raw.Set(0, hw::dpu::kOutputAddress, buffers[i]->address() + kSize - kPlane);
+    raw.Set(0, hw::dpu::kOutputAddress, buffers[i]->address() + size - kPlane);
     const drm_rocket_run_cmdbuf job = raw.ForRun();
     clients[i].ExpectEnd(clients[i].Run(job), DRM_ROCKET_JOB_STATUS_DONE, "a job at its end");
-    buffers[i]->Read(kSize - kPlane, kPlane, [&](ByteView bytes) {
+    buffers[i]->Read(size - kPlane, kPlane, [&](ByteView bytes) {
       context.Check(raw.OutputIsRight() && ToBytes(bytes) == expected, "the output is wrong");
     });
     buffers[i].reset();
@@ -229,7 +258,12 @@ Cases LimitCases() {
           {"rig.equal-time", "Clients share the time, not the turns.", EqualTime},
           {"rig.long-chain", "A chain of more than 4,095 tasks runs.", LongChain},
           {"big.cmdbuf-count", "A file can register only so many command buffers.", CmdbufCount},
-          {"big.buffers", "Two files have 3 GiB each.", HugeBuffers}};
+          {"rig.large-buffer", "A buffer is mapped to its end, and no longer once it is freed.",
+           [](Context& context) { TwoLargeBuffers(context, 32 << 20); }},
+          {"big.buffers", "The same with 3 GiB in each of two files, given 8 GiB of memory.",
+           [](Context& context) { TwoLargeBuffers(context, size_t{3} << 30); }},
+          {"rig.fence-outlives-device", "A fence can be read after its file and device have gone.",
+           FenceOutlivesDevice}};
 }
 
 }  // namespace rocket::rig

@@ -6,19 +6,11 @@
 #include "selftests/driver/cases.h"
 #include "tools/machine/rig/rig.h"
 #include "userspace/base/error.h"
-#include "userspace/device/drm_device.h"
 
 namespace rocket::rig {
 namespace {
 
-constexpr const char* kNode = "/dev/accel/accel0";
-
-// On any SoC, since the RK3588's model runs the RK3576's programs.
-int Run(const Cases& cases) {
-  const std::unique_ptr<Device> device = OpenDrmDevice(kNode, true);
-  Require(device != nullptr && !cases.empty(), "there is no such case, or no driver");
-  return selftest::RunCases(cases, *device, std::cout) ? 0 : 1;
-}
+int Run(const Cases& cases) { return selftest::RunCases(cases, *OpenNode(), std::cout) ? 0 : 1; }
 
 Cases Matching(const std::vector<std::string>& patterns) {
   Cases all, chosen;

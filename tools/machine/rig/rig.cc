@@ -7,8 +7,10 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <filesystem>
 
 #include "userspace/base/error.h"
+#include "userspace/device/drm_device.h"
 #include "userspace/sim/soc/soc.h"
 
 namespace rocket::rig {
@@ -24,6 +26,15 @@ constexpr unsigned long kCreateFence = _IOWR('W', 0, CreateFence);
 constexpr unsigned long kAdvance = _IOW('W', 1, uint32_t);
 
 }  // namespace
+
+// The node's number changes while a file of its predecessor is open.
+std::unique_ptr<Device> OpenNode() {
+  const std::filesystem::directory_iterator node("/dev/accel");
+  Require(node != std::filesystem::directory_iterator(), "there is no node");
+  std::unique_ptr<Device> device = OpenDrmDevice(node->path(), true);
+  Require(device != nullptr, "the node has gone");
+  return device;
+}
 
 void Set(const std::string& settings) {
   const FileDescriptor memory(open("/dev/mem", O_RDWR | O_SYNC | O_CLOEXEC));

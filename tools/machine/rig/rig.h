@@ -15,6 +15,9 @@ using selftest::RawJob;
 
 inline constexpr uint32_t kUnmapped = 0x80000000;
 
+// On any SoC, since the RK3588's model runs the RK3576's programs.
+std::unique_ptr<Device> OpenNode();
+
 // Changes the model's settings.
 void Set(const std::string& settings);
 

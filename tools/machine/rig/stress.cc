@@ -7,13 +7,11 @@
 
 #include <atomic>
 #include <csignal>
-#include <filesystem>
 #include <iostream>
 
 #include "tools/machine/rig/rig.h"
 #include "userspace/base/error.h"
 #include "userspace/base/random.h"
-#include "userspace/device/drm_device.h"
 
 namespace rocket::rig {
 namespace {
@@ -143,11 +141,7 @@ void KeepBusy(const std::string& progress_file) {
   const FileDescriptor progress(open(progress_file.c_str(), O_WRONLY | O_CREAT | O_APPEND, 0644));
   for (uint64_t seed = getpid();; ++seed) {
     try {
-      // The node's number changes while a file of its predecessor is open.
-      const std::filesystem::directory_iterator node("/dev/accel");
-      Require(node != std::filesystem::directory_iterator(), "there is no node");
-      const std::unique_ptr<Device> device = OpenDrmDevice(node->path(), true);
-      Require(device != nullptr, "the node has gone");
+      const std::unique_ptr<Device> device = OpenNode();
       Context context(*device, std::cout);
       const Client client(context);
       KnownJob known[] = {KnownJob(client, {seed, 2}, 0),

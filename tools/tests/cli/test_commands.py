@@ -104,6 +104,8 @@ def test_an_unsupported_operator_is_named(tmp_path):
         (["info", "--device", "gpu"], 2, "unknown device 'gpu'"),
         (["--device", DEMO, "info"], 2, "is not a node of the rocket driver"),
         (["info", "--device", OUT / "accel0"], 1, "accel0: No such file"),
+        (["top"], 1, "no core is bound"),
+        (["top", "--interval", "0"], 2, "--interval"),
         (["replay", OUT], 2, "job.json: No such file"),
     ],
 )

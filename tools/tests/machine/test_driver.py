@@ -4,29 +4,41 @@
 import json
 import re
 import shlex
+import shutil
 
 import litert
 import numpy as np
-import pytest
 from PIL import Image
 from programs import DEMO, OUT, ROOT, call, corpus_jobs, rocket
-from vm import tree, vm
-
-DRIVER = "/sys/bus/platform/drivers/rocket"
-SWEEP = "rocket-test --channels 56 sweep"
+from vm import DRIVER, SWEEP, UNTIL_OFF, kernel_source, passed, vm
 
 
-def passed(result):
-    return re.findall(r"^ok \d+ (.*)", result.stdout, re.M)
-
-
-def test_the_selftests_pass_on_both_cores():
-    result = vm("rocket-test")
+def test_the_selftests_pass_on_both_cores_and_make_a_report(tmp_path):
+    result = vm(f"rocket-test --report {tmp_path}/report.json", "--share", tmp_path)
     assert "# device: /dev/accel/accel0\n" in result.stdout
     families = [name.split(".")[0] for name in passed(result)]
     assert families.count("core0") == families.count("core1") >= 61
-    assert families.count("driver") >= 12
+    assert families.count("driver") >= 48
+    assert re.search(
+        r"# [1-9]\d* of 32 jobs overlapped another\nok \d+ .*two-windows", result.stdout
+    )
     assert result.stderr == ""
+    results = json.loads((tmp_path / "report.json").read_text())["results"]
+    assert [one["name"] for one in results] == passed(result)
+
+
+def test_kselftests_runner_runs_them(tmp_path):
+    theirs = kernel_source("oldest") / "tools/testing/selftests"
+    shutil.copy(theirs / "run_kselftest.sh", tmp_path)
+    shutil.copytree(theirs / "kselftest", tmp_path / "kselftest")
+    shutil.copytree(ROOT / "selftests/kselftest", tmp_path / "rocket")
+    shutil.copy(OUT / "arm64/bin/rocket-test", tmp_path / "rocket")
+    (tmp_path / "kselftest-list.txt").write_text("rocket:rocket-test\n")
+    run = "KSELFTEST_ROCKET_TEST_ARGS=driver.dispatch sh run_kselftest.sh"
+    result = vm(f"cd {tmp_path}; {run}", "--share", tmp_path)
+    assert "# timeout set to 600\n" in result.stdout
+    assert "# ok 1 driver.dispatch\n" in result.stdout
+    assert result.stdout.endswith("\nok 1 selftests: rocket: rocket-test\n")
 
 
 def test_mobilenet_gives_literts_class_on_each_core(corpus, tmp_path):
@@ -68,7 +80,7 @@ def test_a_report_from_a_board_that_differs_replays_here(tmp_path):
         "clamps=ignored,pool-interrupt=silent,ow-src=no-effect",
         tmp_path / "report.json",
     )
-    vm(f"rocket-test --probe --report {report}", "--sim", board, "--share", tmp_path, status=1)
+    vm(f"rocket-test --probe --report {report}", "--share", tmp_path, sim=board, status=1)
     saved = json.loads(report.read_text())
     assert saved["system"]["device"] == "/dev/accel/accel0"
     assert saved["system"]["kernel"].endswith("aarch64")
@@ -81,12 +93,6 @@ def test_a_report_from_a_board_that_differs_replays_here(tmp_path):
     assert "probe.clamps: first difference: task 0, channel 0, row 0, column 0" in lines[0]
     assert "probe.ow-src: recorded: done on core 0; replayed: the job timed out" in lines[2]
     assert rocket("replay", report, "--device", f"sim:{board}").stdout.count("ok ") == 3
-
-
-def test_a_report_leaves_every_selftest_passing(tmp_path):
-    vm(f"rocket-test --channels 56 --report {tmp_path}/report.json", "--share", tmp_path)
-    results = json.loads((tmp_path / "report.json").read_text())["results"]
-    assert results[-1]["name"].startswith("driver.")
 
 
 def test_a_c_program_runs_a_network_through_the_library(tmp_path):
@@ -102,10 +108,11 @@ def test_a_c_program_runs_a_network_through_the_library(tmp_path):
 def test_an_idle_npu_is_powered_off_and_wakes_up():
     result = vm(f"""
         {SWEEP}
-        until grep -q '^npu  *off' /sys/kernel/debug/pm_genpd/pm_genpd_summary; do sleep 0.1; done
+        {UNTIL_OFF}
         grep clk_rknn_dsu0 /sys/kernel/debug/clk/clk_summary
         for core in {DRIVER}/*.npu; do echo 0 >$core/power/autosuspend_delay_ms; done
         {SWEEP}
+        rocket-rig set isolation=cores
         echo on >{DRIVER}/27700000.npu/power/control
         rocket-test core0.hang
         rmmod rocket
@@ -142,7 +149,7 @@ def test_unbinding_does_not_race_with_an_autosuspend():
         done
         {SWEEP}
         rmmod rocket
-        until grep -q '^npu  *off' /sys/kernel/debug/pm_genpd/pm_genpd_summary; do sleep 0.1; done
+        {UNTIL_OFF}
     """)
     assert len(passed(result)) == 4
 
@@ -181,19 +188,12 @@ def test_a_missing_module_or_permission_is_named():
     assert re.search(r"rocket.ko is not loaded.*Using the simulator", result.stderr)
 
 
-@pytest.mark.parametrize(
-    ("changes", "cores"),
-    [
-        ('&rknn_core_0 { status = "disabled"; };', {"core1"}),
-        (
-            "&rknn_core_0 { power-domains = <&power RK3576_PD_NPU0>, <&power RK3576_PD_NPU1>; };"
-            "&rknn_core_1 { power-domains = <&power RK3576_PD_NPU1>, <&power RK3576_PD_NPU0>; };",
-            {"core0", "core1"},
-        ),
-    ],
-    ids=["only-core-1", "two-domains"],
-)
-def test_other_device_trees(tmp_path, changes, cores):
-    result = vm(f"rocket-test hang.last; {SWEEP}", *tree(tmp_path, changes))
-    assert {name.split(".")[0] for name in passed(result)} == cores
-    assert len(passed(result)) == 5 * len(cores)
+def test_a_device_that_is_no_core_is_refused():
+    script = f"""
+        cd /sys/bus/platform/devices/a003000.virtio
+        echo rocket >driver_override
+        echo a003000.virtio >{DRIVER}/bind || echo refused
+        {SWEEP}
+    """
+    result = vm(script)
+    assert (result.stdout.split()[0], len(passed(result))) == ("refused", 8)

@@ -3,7 +3,7 @@
 
 import pytest
 from programs import DEMO, ROOT, call
-from vm import tree, vm
+from vm import vm
 
 
 def test_arguments_output_status_and_shares_pass_through(tmp_path):
@@ -23,15 +23,19 @@ def test_a_kernel_warning_fails_the_run():
     assert "something is off" in result.stderr
 
 
-def test_a_violation_fails_the_run(tmp_path):
-    # Early device trees put core 1 here.
-    misplaced = "<0 0x27710000 0 0x1000>, <0 0x27711000 0 0x1000>, <0 0x27713000 0 0x1000>"
-    result = vm("true", *tree(tmp_path, f"&rknn_core_1 {{ reg = {misplaced}; }};"), status=1)
+def test_only_an_expected_warning_does_not():
+    script = "echo '<4>one' >/dev/kmsg; echo '<4>two' >/dev/kmsg"
+    result = vm(script, "--expect", "one$", status=1)
+    assert ("one" in result.stderr, "two" in result.stderr) == (False, True)
+
+
+def test_a_violation_fails_the_run():
+    result = vm("devmem 0x27710000 || true", status=1)
     assert "violation: access to 0x27710000" in result.stderr
 
 
 def test_a_hung_command_is_stopped():
-    assert "--timeout" in vm("sleep 999", "--timeout", "1", status=1).stderr
+    assert "--timeout" in vm("sleep 999", timeout=1, status=1).stderr
 
 
 def test_a_file_that_was_not_shared_is_named():
@@ -41,7 +45,12 @@ def test_a_file_that_was_not_shared_is_named():
 
 @pytest.mark.parametrize(
     ("options", "cause"),
-    [(["--share", DEMO], "is not a folder"), (["--share", "/"], "the machine has its own /")],
+    [
+        (["--share", DEMO], "is not a folder"),
+        (["--share", "/"], "the machine has its own /"),
+        (["--expect", "("], "is no regular expression"),
+        (["--leaks"], "needs --kernel newest"),
+    ],
 )
-def test_a_bad_share_is_refused(options, cause):
+def test_a_bad_option_is_refused(options, cause):
     assert cause in vm("true", *options, status=2).stderr

@@ -1,0 +1,270 @@
+# SPDX-License-Identifier: MIT
+"""Device trees: those in the field, ours, and those that would hang a board."""
+
+import re
+import sys
+from pathlib import Path
+
+import pytest
+from programs import ROOT, call
+from vm import CORES, DRIVER, SWEEP, UNTIL_OFF, expect, kernel_source, passed, tree, vm
+
+DTS = ROOT / "dts"
+BINDING = DTS / "bindings/npu/rockchip,rk3576-rknn-core.yaml"
+SCHEMA_TOOLS = Path(sys.executable).parent
+
+
+def each_core(template):
+    return "".join(template.replace("#N", str(n)).replace("#M", str(1 - n)) for n in range(2))
+
+
+TWO_DOMAINS = each_core(
+    "&rknn_core_#N { power-domains = <&power RK3576_PD_NPU#N>, <&power RK3576_PD_NPU#M>; };"
+    "&pd_npu#N { resets = <&cru SRST_A_RKNN#N_BIU>; };"
+)
+FIVE_CLOCKS = each_core(
+    "&rknn_mmu_#N { clocks = <&cru ACLK_RKNN#N>, <&cru HCLK_RKNN_ROOT>, <&cru CLK_RKNN_DSU0>,"
+    " <&cru ACLK_RKNN_CBUF>, <&cru HCLK_RKNN_CBUF>;"
+    ' clock-names = "aclk", "iface", "npu", "aclk_cbuf", "hclk_cbuf"; };'
+)
+OLD_IOMMU = each_core(
+    '&rknn_mmu_#N { compatible = "rockchip,rk3576-iommu", "rockchip,rk3568-iommu"; };'
+)
+NO_RATE = each_core(
+    "&rknn_core_#N { /delete-property/ assigned-clocks; /delete-property/ assigned-clock-rates; };"
+)
+ONLY_CORE_0 = '&rknn_core_1 { status = "disabled"; }; &rknn_mmu_1 { status = "disabled"; };'
+FIVE_REGIONS = (
+    "&rknn_core_0 { reg = <0 0x27700000 0 0x1000>, <0 0x27701000 0 0x1000>,"
+    " <0 0x27703000 0 0x1000>, <0 0x27704000 0 0x1000>, <0 0x27705000 0 0x1000>;"
+    ' reg-names = "pc", "cna", "core", "dpu", "dpu_rdma"; };'
+)
+UNHELD_RAIL = "&vdd_npu_s0 { /delete-property/ regulator-always-on; };"
+DOMAIN_SUPPLY = UNHELD_RAIL + "&pd_npu { domain-supply = <&vdd_npu_s0>; };"
+MISPLACED = (
+    "&rknn_core_1 { reg = <0 0x27710000 0 0x1000>, <0 0x27711000 0 0x1000>,"
+    " <0 0x27713000 0 0x1000>; };"
+)
+OLD = FIVE_CLOCKS + OLD_IOMMU + NO_RATE
+
+# By the revision of the patch series that had them.
+FORMS = {
+    "v17": (DOMAIN_SUPPLY, [0, 1]),
+    "v12": (TWO_DOMAINS + FIVE_CLOCKS + DOMAIN_SUPPLY, [0, 1]),
+    "v8": (TWO_DOMAINS + FIVE_CLOCKS + NO_RATE + DOMAIN_SUPPLY + ONLY_CORE_0, [0]),
+    "v4": (
+        TWO_DOMAINS + OLD + each_core("&rknn_mmu_#N { /delete-property/ clock-names; };"),
+        [0, 1],
+    ),
+    "five-regions": (TWO_DOMAINS + OLD + FIVE_REGIONS + ONLY_CORE_0, [0]),
+    "v2": (OLD + FIVE_REGIONS + MISPLACED, [0]),
+    "only-core-1": ('&rknn_core_0 { status = "disabled"; };', [1]),
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_each_form_in_the_field_computes_and_recovers(tmp_path, form):
+    changes, cores = FORMS[form]
+    script = f"""
+        rocket-test driver.fault.[rws]*
+        rocket-test driver.dispatch
+        rocket info
+        cat {DRIVER}/*.npu/counters/missed_power_cycles
+        {UNTIL_OFF}
+    """
+    misplaced = expect("core 1 is at 0x27708000", "27710000.npu: probe .* failed")
+    result = vm(script, *tree(tmp_path, changes), *misplaced, "--log", sim="half-reset=on")
+    assert len(passed(result)) == 4
+    assert re.search(rf"cores +{', '.join(map(str, cores))}\n.*\nclock +594 MHz", result.stdout)
+    assert result.stdout.split()[-len(cores) :] == ["0"] * len(cores)
+    assert ("the device tree is wrong" in result.stderr) == (form == "v2")
+
+
+def test_the_vendors_node_is_left_alone(tmp_path):
+    changes = each_core('&rknn_core_#N { compatible = "rockchip,rk3576-rknpu"; };')
+    assert "has no node of it" in vm("rocket info", *tree(tmp_path, changes)).stderr
+
+
+@pytest.mark.parametrize(
+    ("changes", "cause"),
+    [
+        (UNHELD_RAIL, "nothing holds the NPU's rail on"),
+        (
+            each_core('&rknn_core_#N { clock-names = "aclk", "hclk", "npu", "x", "y", "z"; };'),
+            "lacks the npu or pclk clock",
+        ),
+    ],
+    ids=["rail", "pclk"],
+)
+def test_a_tree_that_would_hang_the_board_is_refused(tmp_path, changes, cause):
+    script = "insmod /machine/rocket.ko || true; [ ! -e /dev/accel ] && echo refused"
+    result = vm(script, *tree(tmp_path, changes), "--no-load", status=1)
+    assert result.stdout == "refused\n"
+    assert cause in result.stderr
+    assert "violation" not in result.stderr
+
+
+def test_the_patch_gives_nputop_time_to_settle():
+    """Only with this clock is the kernel fast enough to come too early."""
+    script = f"{UNTIL_OFF}; rocket-test driver.dispatch; rocket-rig set settle-us=30; {UNTIL_OFF}"
+    result = vm(f"{script}; rocket-test driver.dispatch", "--steady-clock", status=1)
+    assert passed(result) == ["driver.dispatch"]
+    waited = re.search(r"violation: access to a QoS register (\d+) ns after", result.stderr)
+    assert 15_000 <= int(waited[1]) < 30_000
+
+
+def test_both_cores_run_only_at_a_clean_point(tmp_path):
+    fast = each_core("&rknn_core_#N { assigned-clock-rates = <786432000>; };")
+    script = "rocket info; rocket-test concurrent.two-windows"
+    weak = vm(script, *tree(tmp_path, fast), sim="weak-overlap=on").stdout
+    assert "786 MHz, at which 1 job(s)" in weak
+    assert "# 0 of 32 jobs overlapped" in weak
+
+    strong = fast + "&vdd_npu_s0 { regulator-min-microvolt = <800000>; };"
+    result = vm(script, *tree(tmp_path, strong), sim="weak-overlap=on")
+    assert "786 MHz, at which 2 job(s)" in result.stdout
+    assert passed(result) == ["driver.concurrent.two-windows"]
+
+
+def test_devfreq_follows_the_load_and_the_cooling_device(tmp_path):
+    script = f"""
+        rail=$(dirname $(grep -lx vdd_npu_s0 /sys/class/regulator/*/name))
+        reach() {{
+            until [ $(cat /sys/class/devfreq/*/cur_freq) = $1 ]; do sleep 0.05; done
+            echo $(cat /sys/kernel/debug/clk/clk_rknn_dsu0/clk_rate $rail/microvolts)
+        }}
+        reach 297000000
+        rocket-rig load /tmp/jobs & load=$!
+        reach 786432000
+        echo 1 >/sys/class/thermal/cooling_device0/cur_state
+        reach 594000000
+        echo 0 >/sys/class/thermal/cooling_device0/cur_state
+        echo {CORES[0]} >{DRIVER}/unbind
+        reach 786432000
+        echo {CORES[0]} >{DRIVER}/bind
+        kill $load; wait
+        rocket-test concurrent.two-windows >&2
+        rmmod rocket
+        echo $(cat /sys/kernel/debug/clk/clk_rknn_dsu0/clk_rate $rail/microvolts)
+    """
+    options = tree(tmp_path, '#include "rk3576-npu-opp.dtsi"')
+    result = vm(script, *options, sim="weak-overlap=on,step-us=2000")
+    points = [[int(word) for word in line.split()] for line in result.stdout.splitlines()]
+    assert [(hz // 10**6, uv // 1000) for hz, uv in points] == [
+        (297, 750),
+        (786, 800),
+        (594, 750),
+        (786, 800),
+        (594, 750),
+    ]
+
+
+def test_a_point_that_is_not_clean_is_reached_only_after_the_overlap_has_ended(tmp_path):
+    changes = """#include "rk3576-npu-opp.dtsi"
+        &npu_opp_table { opp-786432000 { opp-microvolt = <750000>; }; };"""
+    script = f"""
+        rocket-rig load /tmp/jobs & load=$!
+        cd /sys/class/devfreq/*
+        for hz in 594000000 786432000 594000000 786432000 594000000 786432000; do
+            echo $hz >max_freq
+            until [ $(cat cur_freq) = $hz ]; do sleep 0.05; done
+            : >/tmp/jobs
+            before=$(cat {DRIVER}/{CORES[0]}/counters/overlapped_jobs)
+            until [ $(stat -c %s /tmp/jobs) -ge 10 ]; do kill -0 $load; sleep 0.05; done
+            echo $(($(cat {DRIVER}/{CORES[0]}/counters/overlapped_jobs) > before))
+        done
+    """
+    result = vm(script, *tree(tmp_path, changes), sim="weak-overlap=on,step-us=5000")
+    assert result.stdout.split() == ["1", "0"] * 3
+
+
+def _compile(source, folder):
+    kernel = kernel_source("newest")
+    text = folder / "preprocessed"
+    flags = ["-nostdinc", "-undef", "-x", "assembler-with-cpp", f"-I{kernel}/include", f"-I{DTS}"]
+    call("cpp", *flags, source, "-o", text)
+    result = folder / f"{source.stem}.dtb"
+    call("dtc", "-q", "-@", "-I", "dts", "-O", "dtb", "-o", result, text)
+    return result
+
+
+def _apply(base, *names):
+    overlays = [_compile(DTS / f"overlays/{name}.dtso", base.parent) for name in names]
+    result = base.with_name("+".join([base.stem, *names]) + ".dtb")
+    call("fdtoverlay", "-i", base, "-o", result, *overlays)
+    return result
+
+
+def test_the_overlay_boots(tmp_path):
+    applied = _apply(_compile(DTS / "test-machine-base.dts", tmp_path), "rk3576-npu")
+    result = vm(f"{SWEEP}; cat {DRIVER}/{CORES[0]}/core", "--device-tree", applied)
+    assert (len(passed(result)), result.stdout.split()[-1]) == (8, "0")
+
+
+@pytest.fixture(scope="module")
+def schema(tmp_path_factory):
+    """Our binding, and the kernel's for every kind of node that an overlay adds or changes."""
+    folder = tmp_path_factory.mktemp("schema")
+    names = ["iommu/rockchip,iommu", "mfd/rockchip,rk806", "regulator/regulator", "opp/opp-v2"]
+    names += ["opp/opp-v2-base", "thermal/thermal-zones", "thermal/thermal-cooling-devices"]
+    for name in names:
+        path = f"Documentation/devicetree/bindings/{name}.yaml"
+        (folder / path).parent.mkdir(parents=True, exist_ok=True)
+        (folder / path).write_text((kernel_source("newest") / path).read_text())
+    (patch,) = ROOT.glob("kernel/patches/0003-*")
+    call("patch", "-d", folder, "-p1", "-F0", "--no-backup-if-mismatch", "-i", patch)
+    bindings = folder / "Documentation/devicetree/bindings"
+    for checked in [BINDING, bindings / "iommu/rockchip,iommu.yaml"]:
+        result = call(SCHEMA_TOOLS / "dt-doc-validate", checked)
+        assert result.stdout + result.stderr == ""
+    call(SCHEMA_TOOLS / "dt-mk-schema", "-j", "-o", folder / "schema.json", bindings, BINDING)
+    return folder / "schema.json"
+
+
+def _findings(schema, blob):
+    """Without the file's name, and with each compatible that no schema has."""
+    result = call(SCHEMA_TOOLS / "dt-validate", "-m", "-s", schema, blob)
+    lines = (result.stdout + result.stderr).splitlines()
+    return {line.removeprefix(f"{blob}") for line in lines if line.startswith(str(blob))}
+
+
+@pytest.mark.parametrize(
+    "board", ["rock-4d", "armsom-cm5-io", "armsom-sige5", "nanopi-m5", "nanopi-r76s"]
+)
+def test_the_overlays_add_no_finding_to_a_boards_tree(tmp_path, schema, board):
+    source = kernel_source("newest") / f"arch/arm64/boot/dts/rockchip/rk3576-{board}.dts"
+    base = _compile(source, tmp_path)
+    with_nodes = tmp_path / "with-nodes.dts"
+    with_nodes.write_text(f'#include "{source}"\n&{{/soc}} {{\n#include "rk3576-npu.dtsi"\n}};\n')
+    before = _findings(schema, base)
+    for applied in [
+        _apply(base, "rk3576-npu"),
+        _apply(base, "rk3576-npu", "rk3576-npu-opp"),
+        _apply(_compile(with_nodes, tmp_path), "rk3576-npu-enable"),
+    ]:
+        assert _findings(schema, applied) - before == set()
+        assert call("fdtget", applied, "/soc/npu@27708000", "status").stdout == "okay\n"
+
+
+def test_the_schema_finds_a_wrong_node(tmp_path, schema):
+    wrong = _compile(tree(tmp_path, TWO_DOMAINS + FIVE_CLOCKS)[1], tmp_path)
+    findings = "\n".join(_findings(schema, wrong))
+    assert re.search(r"npu@27700000.*power-domains.*too long", findings)
+    assert re.search(r"iommu@27702000.*clocks.*too long", findings)
+
+
+@pytest.mark.parametrize("kernel", ["middle", "newest"])
+def test_the_patches_apply_and_compile(tmp_path, kernel):
+    source = kernel_source(kernel)
+    for patch in sorted(ROOT.glob("kernel/patches/000[12]-*")):
+        for name in re.findall(r"^\+\+\+ b/(.*)", patch.read_text(), re.M):
+            (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+            (tmp_path / name).write_bytes((source / name).read_bytes())
+        call("patch", "-d", tmp_path, "-p1", "-F0", "-i", patch)
+    objects = ["drivers/pmdomain/rockchip/pm-domains.o", "drivers/iommu/rockchip-iommu.o"]
+    header = tmp_path / "include/soc/rockchip/pm_domains.h"
+    flags = f"-Werror -include {header} -I{source}/drivers/iommu"
+    (tmp_path / "Kbuild").write_text(f"obj-y := {' '.join(objects)}\nccflags-y := {flags}\n")
+    script = f'source "{ROOT}/tools/lib/all.sh"; kmake {kernel} -j2 M={tmp_path} W=1 "$@"'
+    call("bash", "-c", script, "kmake", *objects)
+    assert all((tmp_path / name).stat().st_size for name in objects)
