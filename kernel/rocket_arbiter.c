@@ -133,6 +133,7 @@ static void rocket_start(struct rocket_device *rdev, struct rocket_job *job,
 
 	arbiter->floor_ns = max_t(s64, arbiter->floor_ns, claim);
 	job->core = core;
+	job->cores_to_cycle = 0;
 	if (rocket_needs_cycle(rdev, job, core->index)) {
 		job->cores_to_cycle = rocket_device_siblings(rdev, core);
 		/* Until rocket_arbiter_cycled(), this also keeps a second job off. */
@@ -147,7 +148,6 @@ static void rocket_start(struct rocket_device *rdev, struct rocket_job *job,
 			arbiter->running[i]->overlapped = true;
 	}
 
-	INIT_WORK(&job->work, rocket_run_job);
 	queue_work(rdev->run_queue, &job->work);
 }
 
@@ -195,6 +195,7 @@ void rocket_arbiter_add_job(struct rocket_job *job)
 
 	/* Time spent idle is not saved up. */
 	client->virtual_ns = max(client->virtual_ns, arbiter->floor_ns);
+	INIT_WORK(&job->work, rocket_run_job);
 	job->turn = job->queue->handed_over++;
 	list_add_tail(&job->link, &arbiter->ready);
 	rocket_dispatch(client->rdev);
@@ -211,6 +212,25 @@ void rocket_arbiter_cycled(struct rocket_job *job)
 	rocket_dispatch(rdev);
 }
 
+static void rocket_vacate(struct rocket_arbiter *arbiter, struct rocket_job *job)
+{
+	rocket_note_busy(arbiter);
+	arbiter->running[job->core->index] = NULL;
+	arbiter->running_count--;
+	wake_up_all(&arbiter->job_ended);
+}
+
+/* While the arbiter is paused: the job has not touched its core, and is to start again later. */
+void rocket_arbiter_put_back(struct rocket_job *job)
+{
+	struct rocket_arbiter *arbiter = &job->client->rdev->arbiter;
+
+	guard(arbiter)(arbiter);
+
+	rocket_vacate(arbiter, job);
+	list_add(&job->link, &arbiter->ready);
+}
+
 /**
  * rocket_arbiter_end_job() - Take a job's core back, and signal its fence.
  * @job: The job, which can be freed from here on.
@@ -225,9 +245,7 @@ void rocket_arbiter_end_job(struct rocket_job *job, int error, u64 elapsed_ns, b
 
 	guard(arbiter)(arbiter);
 
-	rocket_note_busy(arbiter);
-	arbiter->running[job->core->index] = NULL;
-	arbiter->running_count--;
+	rocket_vacate(arbiter, job);
 	if (!clean)
 		*rocket_owner(rdev, job->core->index) = 0;
 	if (job->overlapped) {
@@ -238,7 +256,6 @@ void rocket_arbiter_end_job(struct rocket_job *job, int error, u64 elapsed_ns, b
 	job->client->virtual_ns += elapsed_ns;
 	rocket_signal(job, error);
 	rocket_dispatch(rdev);
-	wake_up_all(&arbiter->job_ended);
 }
 
 void rocket_arbiter_abandon(struct rocket_client *client)
@@ -257,6 +274,13 @@ void rocket_arbiter_pause(struct rocket_device *rdev)
 		arbiter->paused = true;
 
 	flush_workqueue(rdev->run_queue);
+}
+
+bool rocket_arbiter_is_paused(struct rocket_device *rdev)
+{
+	guard(arbiter)(&rdev->arbiter);
+
+	return rdev->arbiter.paused;
 }
 
 /* Nobody knows what a core that has just come holds. */

@@ -45,12 +45,14 @@ int drmm_rocket_arbiter_init(struct rocket_device *rdev);
 
 void rocket_arbiter_add_job(struct rocket_job *job);
 void rocket_arbiter_cycled(struct rocket_job *job);
+void rocket_arbiter_put_back(struct rocket_job *job);
 void rocket_arbiter_end_job(struct rocket_job *job, int error, u64 elapsed_ns, bool clean);
 void rocket_arbiter_abandon(struct rocket_client *client);
 
 /* Between these two no job runs, and the cores may change. They do not nest. */
 void rocket_arbiter_pause(struct rocket_device *rdev);
 void rocket_arbiter_resume(struct rocket_device *rdev);
+bool rocket_arbiter_is_paused(struct rocket_device *rdev);
 
 void rocket_arbiter_allow_overlap(struct rocket_device *rdev, bool allow);
 bool rocket_arbiter_end_overlap(struct rocket_device *rdev);

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * Would powering the NPU up hang this board? The bus powers a core before it
- * calls probe, so the question is asked before the driver is registered.
+ * What the device tree says of the NPU's power, and above all whether powering it
+ * up would hang this board. The bus powers a core before it calls probe, so that
+ * is asked before the driver is registered.
  */
 
 #define pr_fmt(fmt) KBUILD_MODNAME ": " fmt
@@ -35,22 +36,42 @@ static struct device_node *rocket_find_domain(struct device_node *parent, u32 id
 	return NULL;
 }
 
+/* Returns the node of the core's first power domain, or NULL. Both it and @spec's need a put. */
+static struct device_node *rocket_own_domain(struct device_node *core, struct of_phandle_args *spec)
+{
+	spec->np = NULL;
+	if (of_parse_phandle_with_args(core, "power-domains", "#power-domain-cells", 0, spec) ||
+	    spec->args_count != 1)
+		return NULL;
+
+	return rocket_find_domain(spec->np, spec->args[0]);
+}
+
+/* Names the power domain that holds the core's. On success, @spec's node needs a put. */
+bool rocket_board_parent_domain(struct device_node *core, struct of_phandle_args *spec)
+{
+	struct device_node *parent __free(device_node) =
+		of_get_next_parent(rocket_own_domain(core, spec));
+
+	if (parent && parent != spec->np && !of_property_read_u32(parent, "reg", &spec->args[0]))
+		return true;
+
+	of_node_put(spec->np);
+	return false;
+}
+
 /* Whether the core's power domain, or one above it, has the property. */
 static bool rocket_domains_have(struct device_node *core, const char *property)
 {
-	struct of_phandle_args domain;
-	struct device_node *node;
+	struct of_phandle_args spec;
+	struct device_node *node = rocket_own_domain(core, &spec);
 	bool found = false;
 
-	if (of_parse_phandle_with_args(core, "power-domains", "#power-domain-cells", 0, &domain))
-		return false;
-
-	node = domain.args_count ? rocket_find_domain(domain.np, domain.args[0]) : NULL;
-	for (; node && node != domain.np; node = of_get_next_parent(node))
+	for (; node && node != spec.np; node = of_get_next_parent(node))
 		found |= of_property_present(node, property);
 
 	of_node_put(node);
-	of_node_put(domain.np);
+	of_node_put(spec.np);
 	return found;
 }
 

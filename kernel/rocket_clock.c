@@ -5,7 +5,6 @@
 #include <linux/devfreq_cooling.h>
 #include <linux/of.h>
 #include <linux/pm_opp.h>
-#include <linux/regulator/consumer.h>
 
 #include "rocket_core.h"
 #include "rocket_device.h"
@@ -27,11 +26,10 @@ static bool rocket_point_is_clean(const struct rocket_soc *soc, unsigned long hz
 	return false;
 }
 
-/* Asks the clock and the rail themselves. A voltage that is not known is not good enough. */
-static void rocket_clock_measure(struct rocket_device *rdev)
+/* @uv is the least that the rail has. One that is not known is not good enough. */
+static void rocket_clock_note(struct rocket_device *rdev, int uv)
 {
 	struct rocket_clock *clock = &rdev->clock;
-	int uv = clock->core->supply ? regulator_get_voltage(clock->core->supply) : 0;
 
 	WRITE_ONCE(clock->hz, clk_get_rate(clock->core->npu_clock));
 	clock->clean = rocket_point_is_clean(rdev->soc, clock->hz, uv);
@@ -43,37 +41,39 @@ static struct rocket_device *rocket_device_of(struct device *dev)
 	return ((struct rocket_core *)dev_get_drvdata(dev))->scaled_device;
 }
 
-/* The OPP library raises the rail before the clock, so clean points have only such between them. */
-static int rocket_devfreq_target(struct device *dev, unsigned long *hz, u32 flags)
+/* The library raises the rail before the clock, so clean points have only such between them. */
+static int rocket_set_opp(struct rocket_device *rdev, unsigned long *hz, u32 flags)
 {
-	struct dev_pm_opp *opp = devfreq_recommended_opp(dev, hz, flags);
-	struct rocket_device *rdev = rocket_device_of(dev);
 	struct rocket_clock *clock = &rdev->clock;
-	int ret = 0;
-	bool clean;
+	struct dev_pm_opp *opp = devfreq_recommended_opp(clock->core->dev, hz, flags);
+	int uv, ret = 0;
 
 	if (IS_ERR(opp))
 		return PTR_ERR(opp);
 
-	clean = rocket_point_is_clean(rdev->soc, *hz, dev_pm_opp_get_voltage(opp));
+	uv = dev_pm_opp_get_voltage(opp);
 	dev_pm_opp_put(opp);
 
 	if (*hz != clock->opp_hz) {
 		/* Overlap stays forbidden, so the next poll will do it. */
-		if (!clean && !rocket_arbiter_end_overlap(rdev)) {
+		if (!rocket_point_is_clean(rdev->soc, *hz, uv) &&
+		    !rocket_arbiter_end_overlap(rdev)) {
 			*hz = clock->opp_hz;
 			return 0;
 		}
 
-		ret = dev_pm_opp_set_rate(dev, *hz);
-		if (!ret)
-			clock->opp_hz = *hz;
-
-		rocket_clock_measure(rdev);
+		ret = dev_pm_opp_set_rate(clock->core->dev, *hz);
+		clock->opp_hz = ret ? 0 : *hz;
+		rocket_clock_note(rdev, ret ? 0 : uv);
 	}
 
 	rocket_arbiter_allow_overlap(rdev, clock->clean);
 	return ret;
+}
+
+static int rocket_devfreq_target(struct device *dev, unsigned long *hz, u32 flags)
+{
+	return rocket_set_opp(rocket_device_of(dev), hz, flags);
 }
 
 static int rocket_devfreq_status(struct device *dev, struct devfreq_dev_status *status)
@@ -93,16 +93,10 @@ static int rocket_devfreq_status(struct device *dev, struct devfreq_dev_status *
 /* The fastest operating point up to the SoC's default, or else the slowest. */
 static int rocket_set_default_opp(struct rocket_device *rdev)
 {
-	struct device *dev = rdev->clock.core->dev;
 	unsigned long hz = rdev->soc->default_hz;
-	struct dev_pm_opp *opp = devfreq_recommended_opp(dev, &hz, DEVFREQ_FLAG_LEAST_UPPER_BOUND);
 
-	if (IS_ERR(opp))
-		return PTR_ERR(opp);
-
-	dev_pm_opp_put(opp);
-	rdev->clock.opp_hz = hz;
-	return dev_pm_opp_set_rate(dev, hz);
+	rdev->clock.opp_hz = 0;
+	return rocket_set_opp(rdev, &hz, DEVFREQ_FLAG_LEAST_UPPER_BOUND);
 }
 
 static int rocket_add_opps(struct rocket_device *rdev)
@@ -113,9 +107,6 @@ static int rocket_add_opps(struct rocket_device *rdev)
 	};
 	struct rocket_clock *clock = &rdev->clock;
 	int token, ret;
-
-	if (!clock->core->supply)
-		return -ENODEV;
 
 	token = dev_pm_opp_set_config(clock->core->dev, &config);
 	if (token < 0)
@@ -143,8 +134,6 @@ static int rocket_start_scaling(struct rocket_device *rdev)
 	if (ret)
 		return ret;
 
-	rocket_clock_measure(rdev);
-	rocket_arbiter_allow_overlap(rdev, clock->clean);
 	clock->core->scaled_device = rdev;
 	clock->polled_busy_ns = rocket_arbiter_busy_ns(rdev);
 	clock->polled_at = ktime_get_ns();
@@ -187,7 +176,7 @@ void rocket_clock_init(struct rocket_device *rdev, struct rocket_core *core)
 	if (!hz) {
 		/* Not again: only the first core is sure to be powered. */
 		if (!clock->hz)
-			rocket_clock_measure(rdev);
+			rocket_clock_note(rdev, 0);
 		return;
 	}
 
@@ -208,7 +197,7 @@ void rocket_clock_init(struct rocket_device *rdev, struct rocket_core *core)
 			dev_warn(core->dev, "cannot lower the clock: %d\n", ret);
 	}
 
-	rocket_clock_measure(rdev);
+	rocket_clock_note(rdev, rocket_core_read_rail(core));
 	rocket_arbiter_allow_overlap(rdev, clock->clean);
 }
 

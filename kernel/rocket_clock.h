@@ -13,7 +13,7 @@ struct rocket_device;
  * @hz: The clock's rate.
  * @clean: At this rate and voltage, two busy cores give right results.
  * @opp_config: The OPP library's token, or 0.
- * @opp_hz: The rate of the present operating point.
+ * @opp_hz: The rate of the present operating point, or 0.
  * @devfreq: Chooses among the operating points, or NULL if there are none.
  * @profile: For @devfreq.
  * @governor: Likewise.

@@ -79,14 +79,27 @@ static int rocket_core_get_clocks(struct rocket_core *core)
 	return 0;
 }
 
-static int rocket_core_get_supply(struct rocket_core *core)
+/*
+ * Returns microvolts, or an error. The supply is not kept: the OPP library may
+ * want it, and a device can have it only once.
+ */
+int rocket_core_read_rail(struct rocket_core *core)
 {
-	if (!of_property_present(core->dev->of_node, "npu-supply"))
-		return 0;
+	struct regulator *supply = regulator_get_optional(core->dev, "npu");
+	int uv;
 
-	core->supply = devm_regulator_get(core->dev, "npu");
-	if (IS_ERR(core->supply))
-		return dev_err_probe(core->dev, PTR_ERR(core->supply), "cannot get the supply\n");
+	if (IS_ERR(supply))
+		return PTR_ERR(supply);
+
+	uv = regulator_get_voltage(supply);
+	regulator_put(supply);
+	return uv;
+}
+
+static int rocket_core_wait_for_rail(struct rocket_core *core)
+{
+	if (rocket_core_read_rail(core) == -EPROBE_DEFER)
+		return dev_err_probe(core->dev, -EPROBE_DEFER, "the supply is not there yet\n");
 
 	return 0;
 }
@@ -142,7 +155,7 @@ struct rocket_core *devm_rocket_core_create(struct platform_device *pdev,
 	ret = rocket_core_check_place(core, pdev) ?:
 	      rocket_core_get_iommu(core) ?:
 	      rocket_core_get_clocks(core) ?:
-	      rocket_core_get_supply(core) ?:
+	      rocket_core_wait_for_rail(core) ?:
 	      rocket_core_get_resets(core) ?:
 	      rocket_core_get_domains(core) ?:
 	      devm_rocket_pc_init(&core->pc, pdev, soc, index);

@@ -2,10 +2,9 @@
 #ifndef ROCKET_CORE_H
 #define ROCKET_CORE_H
 
-#include <linux/notifier.h>
-
 #include "rocket_counters.h"
 #include "rocket_pc.h"
+#include "rocket_power.h"
 #include "rocket_soc.h"
 
 struct platform_device;
@@ -13,18 +12,6 @@ struct rocket_vm;
 
 /* Older device trees give an RK3576 core the other core's as well. */
 #define ROCKET_MAX_DOMAINS 2
-
-/**
- * struct rocket_domain - A power domain that a core holds on.
- * @dev: The device that is attached to it.
- * @notifier: Keeps @on true.
- * @on: Whether it has power.
- */
-struct rocket_domain {
-	struct device *dev;
-	struct notifier_block notifier;
-	bool on;
-};
 
 /**
  * struct rocket_core - One NPU core. It lives as long as it is bound.
@@ -35,7 +22,6 @@ struct rocket_domain {
  * @clocks: All that its node lists.
  * @clock_count: Length of @clocks.
  * @npu_clock: The one that sets its speed. All cores share it.
- * @supply: The rail of all cores, or NULL. It is only read.
  * @resets: All that its node lists.
  * @domains: Its power domains.
  * @domain_count: Length of @domains.
@@ -54,7 +40,6 @@ struct rocket_core {
 	struct clk_bulk_data *clocks;
 	int clock_count;
 	struct clk *npu_clock;
-	struct regulator *supply;
 	struct reset_control *resets;
 	struct rocket_domain domains[ROCKET_MAX_DOMAINS];
 	int domain_count;
@@ -71,6 +56,8 @@ static inline void rocket_count(struct rocket_core *core, enum rocket_counter co
 
 struct rocket_core *devm_rocket_core_create(struct platform_device *pdev,
 					    const struct rocket_soc *soc, unsigned int index);
+
+int rocket_core_read_rail(struct rocket_core *core);
 
 /* These two need the core powered. */
 int rocket_core_attach(struct rocket_core *core, struct rocket_vm *vm);

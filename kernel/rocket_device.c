@@ -94,7 +94,8 @@ static int rocket_device_register(struct device *parent, struct rocket_core *fir
 
 	ret = drmm_mutex_init(&rdev->drm, &rdev->cores_lock) ?:
 	      drmm_rocket_arbiter_init(rdev) ?:
-	      drmm_rocket_workqueues_init(rdev);
+	      drmm_rocket_workqueues_init(rdev) ?:
+	      devm_rocket_power_watch_buffer(rdev, first);
 	if (ret)
 		return ret;
 

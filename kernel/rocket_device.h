@@ -9,6 +9,7 @@
 
 #include "rocket_arbiter.h"
 #include "rocket_clock.h"
+#include "rocket_power.h"
 #include "rocket_soc.h"
 
 struct rocket_core;
@@ -22,6 +23,9 @@ struct rocket_core;
  * @cores: By hardware number; NULL where none is bound.
  * @arbiter: Gives them to jobs.
  * @clock: Their speed.
+ * @buffer_domain: The power domain of a shared buffer. It is off only if every
+ *	core's is, bound or not.
+ * @power_stuck: It stayed on the last time that it should have gone off.
  * @sched_queue: Does the work of all schedulers.
  * @run_queue: Runs the jobs that have a core.
  * @failure_rate: Limits what failing jobs write to the log.
@@ -33,6 +37,8 @@ struct rocket_device {
 	struct rocket_core *cores[ROCKET_MAX_CORES];
 	struct rocket_arbiter arbiter;
 	struct rocket_clock clock;
+	struct rocket_domain buffer_domain;
+	bool power_stuck;
 	struct workqueue_struct *sched_queue;
 	struct workqueue_struct *run_queue;
 	struct ratelimit_state failure_rate;

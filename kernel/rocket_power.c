@@ -6,14 +6,15 @@
 #include <linux/pm_domain.h>
 #include <linux/pm_runtime.h>
 
+#include "rocket_board.h"
 #include "rocket_core.h"
 #include "rocket_device.h"
 #include "rocket_power.h"
 #include "rocket_trace.h"
 
 #define ROCKET_AUTOSUSPEND_MS	50
-/* The driver core and the IOMMU's driver hold references for a moment at times. */
-#define ROCKET_POWER_OFF_TRIES	20
+/* Others hold the power on for a moment at times, the longest being a core that is probing. */
+#define ROCKET_POWER_OFF_MS	2000
 #define ROCKET_POWER_OFF_US	1000
 
 static int rocket_domain_notify(struct notifier_block *notifier, unsigned long event, void *unused)
@@ -26,21 +27,24 @@ static int rocket_domain_notify(struct notifier_block *notifier, unsigned long e
 	return NOTIFY_OK;
 }
 
-static int rocket_power_watch_domains(struct rocket_core *core)
+/* The domain must be on meanwhile. */
+static int rocket_domain_watch(struct rocket_domain *domain)
 {
-	for (int i = 0; i < core->domain_count; i++) {
-		struct rocket_domain *domain = &core->domains[i];
-		int ret;
+	int ret;
 
-		domain->on = true;
-		domain->notifier.notifier_call = rocket_domain_notify;
-		ret = dev_pm_genpd_add_notifier(domain->dev, &domain->notifier);
-		if (ret) {
-			domain->notifier.notifier_call = NULL;
-			return ret;
-		}
-	}
-	return 0;
+	domain->on = true;
+	domain->notifier.notifier_call = rocket_domain_notify;
+	ret = dev_pm_genpd_add_notifier(domain->dev, &domain->notifier);
+	if (ret)
+		domain->notifier.notifier_call = NULL;
+
+	return ret;
+}
+
+static void rocket_domain_unwatch(struct rocket_domain *domain)
+{
+	if (domain->notifier.notifier_call)
+		dev_pm_genpd_remove_notifier(domain->dev);
 }
 
 /* Runtime PM refuses a device for good once a resume has failed, unless it is told to forget. */
@@ -74,7 +78,8 @@ int rocket_power_init(struct rocket_core *core)
 	if (!ret) {
 		dev_info(dev, "%s core %u, version %#llx\n", core->soc->name, core->index,
 			 rocket_pc_version(&core->pc));
-		ret = rocket_power_watch_domains(core);
+		for (int i = 0; !ret && i < core->domain_count; i++)
+			ret = rocket_domain_watch(&core->domains[i]);
 		rocket_power_idle(core);
 	}
 	if (ret) {
@@ -98,10 +103,55 @@ void rocket_power_fini(struct rocket_core *core)
 	/* Unlike a plain disable, this stops the clocks of a core that is held active. */
 	pm_runtime_force_suspend(core->dev);
 
-	for (int i = 0; i < core->domain_count; i++) {
-		if (core->domains[i].notifier.notifier_call)
-			dev_pm_genpd_remove_notifier(core->domains[i].dev);
+	for (int i = 0; i < core->domain_count; i++)
+		rocket_domain_unwatch(&core->domains[i]);
+}
+
+static void rocket_power_remove_watcher(void *data)
+{
+	struct rocket_domain *domain = data;
+	struct device_node *node = domain->dev->of_node;
+
+	rocket_domain_unwatch(domain);
+	if (domain->dev->pm_domain)
+		pm_genpd_remove_device(domain->dev);
+
+	pm_runtime_disable(domain->dev);
+	root_device_unregister(domain->dev);
+	of_node_put(node);
+}
+
+/*
+ * Only a member of a domain can watch it, so a device is made up for that. It
+ * never resumes, and so never holds the domain on.
+ */
+int devm_rocket_power_watch_buffer(struct rocket_device *rdev, struct rocket_core *first)
+{
+	struct rocket_domain *domain = &rdev->buffer_domain;
+	struct of_phandle_args spec;
+	int ret;
+
+	if (!rdev->soc->shared_buffer || !rocket_board_parent_domain(first->dev->of_node, &spec))
+		return 0;
+
+	domain->dev = root_device_register("rknn-buffer");
+	if (IS_ERR(domain->dev)) {
+		of_node_put(spec.np);
+		return PTR_ERR(domain->dev);
 	}
+
+	/* The domain looks for a member's clocks in its node. The controller's has none. */
+	device_set_node(domain->dev, of_fwnode_handle(spec.np));
+	pm_runtime_enable(domain->dev);
+	ret = devm_add_action_or_reset(rdev->drm.dev, rocket_power_remove_watcher, domain) ?:
+	      of_genpd_add_device(&spec, domain->dev) ?:
+	      rocket_power_get(first);
+	if (ret)
+		return ret;
+
+	ret = rocket_domain_watch(domain);
+	rocket_power_idle(first);
+	return ret;
 }
 
 /* Runtime PM would suspend the core's suppliers later, from a workqueue. */
@@ -133,28 +183,54 @@ static bool rocket_power_is_off(struct rocket_core *core)
 	return core->domain_count > 0;
 }
 
-/* Returns whether the domains of all these cores are off. */
+/* Returns whether the domains of all these cores are off, and that of their buffer. */
 bool rocket_power_off(struct rocket_device *rdev, unsigned long cores)
 {
+	unsigned int i;
+	bool off;
+
+	for_each_set_bit(i, &cores, ROCKET_MAX_CORES)
+		rocket_power_suspend_now(rdev->cores[i]);
+
+	off = !READ_ONCE(rdev->buffer_domain.on);
+	for_each_set_bit(i, &cores, ROCKET_MAX_CORES)
+		off &= rocket_power_is_off(rdev->cores[i]);
+
+	return off;
+}
+
+static bool rocket_power_worth_waiting(struct rocket_device *rdev, unsigned long cores)
+{
 	/* An RK3588's first core stays on for as long as another is. */
-	int tries = rdev->soc->shared_buffer ? ROCKET_POWER_OFF_TRIES : 1;
+	bool worth = rdev->soc->shared_buffer && !rdev->power_stuck;
 	unsigned int i;
 
-	for (;;) {
-		bool off = true, forbidden = false;
+	for_each_set_bit(i, &cores, ROCKET_MAX_CORES)
+		worth &= rdev->cores[i]->dev->power.runtime_auto;
 
-		for_each_set_bit(i, &cores, ROCKET_MAX_CORES)
-			rocket_power_suspend_now(rdev->cores[i]);
+	return worth;
+}
 
-		for_each_set_bit(i, &cores, ROCKET_MAX_CORES) {
-			off &= rocket_power_is_off(rdev->cores[i]);
-			forbidden |= !rdev->cores[i]->dev->power.runtime_auto;
-		}
-		if (off || forbidden || !--tries)
-			return off;
+/* Returns 0, -EBUSY if the power stays on, or -ERESTART. */
+static int rocket_power_wait_off(struct rocket_device *rdev, unsigned long cores)
+{
+	unsigned long deadline = jiffies + msecs_to_jiffies(ROCKET_POWER_OFF_MS);
+
+	while (!rocket_power_off(rdev, cores)) {
+		if (!rocket_power_worth_waiting(rdev, cores))
+			return -EBUSY;
+		if (rocket_arbiter_is_paused(rdev))
+			return -ERESTART;
+		if (time_after(jiffies, deadline))
+			rdev->power_stuck = true;
 
 		fsleep(ROCKET_POWER_OFF_US);
 	}
+
+	if (rdev->power_stuck)
+		rdev->power_stuck = false;
+
+	return 0;
 }
 
 /* The reset comes first, because the IOMMU of a core that is still faulting cannot be stalled. */
@@ -182,14 +258,19 @@ static int rocket_power_reset_instead(struct rocket_core *core)
  * Detaching while the power is off touches no register, so it works whatever
  * state a reset left the IOMMU in. If the power stays on, a reset has to do.
  *
- * Return: 0, or an error if a core may still hold something.
+ * Return: 0, or an error if a core may still hold something. -ERESTART means that
+ * a core is coming or going, which holds the power on and waits for this job.
  */
 int rocket_power_cycle(struct rocket_device *rdev, unsigned long cores)
 {
-	bool off = rocket_power_off(rdev, cores);
+	int ret = rocket_power_wait_off(rdev, cores);
+	bool off = !ret;
 	unsigned int i;
-	int ret = 0;
 
+	if (ret == -ERESTART)
+		return ret;
+
+	ret = 0;
 	trace_rocket_power_cycle(cores, off);
 	for_each_set_bit(i, &cores, ROCKET_MAX_CORES) {
 		struct rocket_core *core = rdev->cores[i];

@@ -118,6 +118,10 @@ void rocket_run_job(struct work_struct *work)
 	int ret;
 
 	ret = rocket_run_prepare(job);
+	if (ret == -ERESTART) {
+		rocket_arbiter_put_back(job);
+		return;
+	}
 	if (ret) {
 		dev_err_ratelimited(core->dev, "cannot power up or attach: %d\n", ret);
 		rocket_arbiter_end_job(job, ret, ktime_get_ns() - start, false);

@@ -11,7 +11,11 @@ from . import paths
 from .spec import Spec
 
 # In the order of loading.
-KERNEL_MODULES = ["drivers/gpu/drm/scheduler/gpu-sched.ko", "drivers/gpu/drm/drm_shmem_helper.ko"]
+KERNEL_MODULES = [
+    "drivers/gpu/drm/scheduler/gpu-sched.ko",
+    "drivers/gpu/drm/drm_shmem_helper.ko",
+    "drivers/devfreq/governor_simpleondemand.ko",
+]
 MAINLINE_MODULE = "drivers/accel/rocket/rocket.ko"
 LOADER = "ld-linux-aarch64.so.1"
 SYSTEM_LIBRARIES = [LOADER, "libc.so.6", "libm.so.6", "libgcc_s.so.1", "libstdc++.so.6"]

@@ -391,8 +391,8 @@ struct drm_rocket_run_cmdbuf {
 	 */
 	__u64 in_syncobjs;
 	/**
-	 * @out_syncobjs: Pointer to those that get the job's fence. It carries
-	 * an error if the job fails.
+	 * @out_syncobjs: Pointer to those that get the job's fence. A binary
+	 * one shows its error if the job fails.
 	 */
 	__u64 out_syncobjs;
 	/** @in_bo_handle_count: As in struct drm_rocket_job. */

@@ -34,8 +34,8 @@ def test_kselftests_runner_runs_them(tmp_path):
     shutil.copytree(ROOT / "selftests/kselftest", tmp_path / "rocket")
     shutil.copy(OUT / "arm64/bin/rocket-test", tmp_path / "rocket")
     (tmp_path / "kselftest-list.txt").write_text("rocket:rocket-test\n")
-    run = "KSELFTEST_ROCKET_TEST_ARGS=driver.dispatch sh run_kselftest.sh"
-    result = vm(f"cd {tmp_path}; {run}", "--share", tmp_path)
+    run = "KSELFTEST_ROCKET_TEST_ARGS=driver.dispatch sh run_kselftest.sh | cat"
+    result = vm(f"cd {tmp_path}; {run}", "--share", tmp_path, "--expect", "kselftest: Running")
     assert "# timeout set to 600\n" in result.stdout
     assert "# ok 1 driver.dispatch\n" in result.stdout
     assert result.stdout.endswith("\nok 1 selftests: rocket: rocket-test\n")

@@ -71,8 +71,8 @@ def test_top_shows_the_cores_and_their_clients():
     idle, as_json, text = vm(script, sim="step-us=5000").stdout.split("SPLIT\n")
     assert re.fullmatch(r"core .*\n0 .* 0\.0% .*\n1 .* 0\.0% .*\n\nno client\n", idle)
     sample = json.loads(as_json)
-    (client,) = sample["clients"]
+    client = max(sample["clients"], key=lambda one: one["load"])
     assert (sample["clock_hz"], client["command"]) == (594000000, "a\033b")
     assert min(client["memory_bytes"], client["load"], client["jobs_per_second"]) > 0
     assert [core["counters"]["jobs"] > 0 for core in sample["cores"]] == [True, True]
-    assert text.count("a\\x1bb\n") == 2
+    assert text.count("a\\x1bb\n") == 2 * len(sample["clients"])

@@ -1,7 +1,10 @@
 # SPDX-License-Identifier: MIT
 """Device trees: those in the field, ours, and those that would hang a board."""
 
+import fcntl
+import hashlib
 import re
+import shutil
 import sys
 from pathlib import Path
 
@@ -72,8 +75,10 @@ def test_each_form_in_the_field_computes_and_recovers(tmp_path, form):
         cat {DRIVER}/*.npu/counters/missed_power_cycles
         {UNTIL_OFF}
     """
-    misplaced = expect("core 1 is at 0x27708000", "27710000.npu: probe .* failed")
-    result = vm(script, *tree(tmp_path, changes), *misplaced, "--log", sim="half-reset=on")
+    known = expect("core 1 is at 0x27708000", "27710000.npu: probe .* failed")
+    # This kernel's own drivers predate a domain's supply, and an IOMMU's clocks without names.
+    known += expect("Failed to create device link .* regulator-vdd-npu", "Failed to get clk 'aclk'")
+    result = vm(script, *tree(tmp_path, changes), *known, "--log", sim="half-reset=on")
     assert len(passed(result)) == 4
     assert re.search(rf"cores +{', '.join(map(str, cores))}\n.*\nclock +594 MHz", result.stdout)
     assert result.stdout.split()[-len(cores) :] == ["0"] * len(cores)
@@ -203,52 +208,61 @@ def test_the_overlay_boots(tmp_path):
 
 @pytest.fixture(scope="module")
 def schema(tmp_path_factory):
-    """Our binding, and the kernel's for every kind of node that an overlay adds or changes."""
-    folder = tmp_path_factory.mktemp("schema")
-    names = ["iommu/rockchip,iommu", "mfd/rockchip,rk806", "regulator/regulator", "opp/opp-v2"]
-    names += ["opp/opp-v2-base", "thermal/thermal-zones", "thermal/thermal-cooling-devices"]
-    for name in names:
-        path = f"Documentation/devicetree/bindings/{name}.yaml"
-        (folder / path).parent.mkdir(parents=True, exist_ok=True)
-        (folder / path).write_text((kernel_source("newest") / path).read_text())
+    """All of the newest kernel's bindings with our patch, and ours. It is kept with that kernel."""
+    source = kernel_source("newest")
     (patch,) = ROOT.glob("kernel/patches/0003-*")
-    call("patch", "-d", folder, "-p1", "-F0", "--no-backup-if-mismatch", "-i", patch)
+    inputs = patch.read_bytes() + BINDING.read_bytes() + bytes(SCHEMA_TOOLS)
+    kept = source.parent / f"schema-{hashlib.sha256(inputs).hexdigest()[:12]}.json"
+    with kept.with_suffix(".lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not kept.exists():
+            shutil.move(_make_schema(source, patch, tmp_path_factory.mktemp("schema")), kept)
+    return kept
+
+
+def _make_schema(source, patch, folder):
     bindings = folder / "Documentation/devicetree/bindings"
-    for checked in [BINDING, bindings / "iommu/rockchip,iommu.yaml"]:
-        result = call(SCHEMA_TOOLS / "dt-doc-validate", checked)
+    shutil.copytree(source / bindings.relative_to(folder), bindings)
+    shutil.copy(BINDING, bindings / "npu")
+    call("patch", "-d", folder, "-p1", "-F0", "--no-backup-if-mismatch", "-i", patch)
+    for name in [f"npu/{BINDING.name}", "iommu/rockchip,iommu.yaml"]:
+        result = call(SCHEMA_TOOLS / "dt-doc-validate", bindings / name)
         assert result.stdout + result.stderr == ""
-    call(SCHEMA_TOOLS / "dt-mk-schema", "-j", "-o", folder / "schema.json", bindings, BINDING)
+    call(SCHEMA_TOOLS / "dt-mk-schema", "-j", "-o", folder / "schema.json", bindings)
     return folder / "schema.json"
 
 
-def _findings(schema, blob):
-    """Without the file's name, and with each compatible that no schema has."""
-    result = call(SCHEMA_TOOLS / "dt-validate", "-m", "-s", schema, blob)
-    lines = (result.stdout + result.stderr).splitlines()
-    return {line.removeprefix(f"{blob}") for line in lines if line.startswith(str(blob))}
+def _findings(schema, *blobs):
+    """They include each compatible that no binding has."""
+    result = call(SCHEMA_TOOLS / "dt-validate", "-m", "-s", schema, *blobs)
+    return result.stdout + result.stderr
 
 
 @pytest.mark.parametrize(
     "board", ["rock-4d", "armsom-cm5-io", "armsom-sige5", "nanopi-m5", "nanopi-r76s"]
 )
-def test_the_overlays_add_no_finding_to_a_boards_tree(tmp_path, schema, board):
+def test_each_board_is_valid_with_each_overlay(tmp_path, schema, board):
     source = kernel_source("newest") / f"arch/arm64/boot/dts/rockchip/rk3576-{board}.dts"
-    base = _compile(source, tmp_path)
     with_nodes = tmp_path / "with-nodes.dts"
-    with_nodes.write_text(f'#include "{source}"\n&{{/soc}} {{\n#include "rk3576-npu.dtsi"\n}};\n')
-    before = _findings(schema, base)
-    for applied in [
-        _apply(base, "rk3576-npu"),
-        _apply(base, "rk3576-npu", "rk3576-npu-opp"),
-        _apply(_compile(with_nodes, tmp_path), "rk3576-npu-enable"),
-    ]:
-        assert _findings(schema, applied) - before == set()
-        assert call("fdtget", applied, "/soc/npu@27708000", "status").stdout == "okay\n"
+    with_nodes.write_text(f'#include "{source}"\n&{{/soc}} {{\n#include "rk3576-npu.dtsi"\n}};')
+    applied = [
+        _apply(_compile(source, tmp_path), "rk3576-npu"),
+        _apply(_compile(with_nodes, tmp_path), "rk3576-npu-enable", "rk3576-npu-opp"),
+    ]
+    assert _findings(schema, *applied) == ""
+    for blob in applied:
+        assert call("fdtget", blob, "/soc/npu@27708000", "status").stdout == "okay\n"
+
+
+def test_the_bindings_example_is_valid(tmp_path, schema):
+    example = tmp_path / "example.dts"
+    example.write_text(call(SCHEMA_TOOLS / "dt-extract-example", BINDING).stdout)
+    assert _findings(schema, _compile(example, tmp_path)) == ""
 
 
 def test_the_schema_finds_a_wrong_node(tmp_path, schema):
     wrong = _compile(tree(tmp_path, TWO_DOMAINS + FIVE_CLOCKS)[1], tmp_path)
-    findings = "\n".join(_findings(schema, wrong))
+    findings = _findings(schema, wrong)
     assert re.search(r"npu@27700000.*power-domains.*too long", findings)
     assert re.search(r"iommu@27702000.*clocks.*too long", findings)
 

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-"""The long runs. Their figures are printed, for pytest -s."""
+"""The long runs. Their figures are printed, for pytest -rP."""
 
 import torture
 from vm import passed, vm
