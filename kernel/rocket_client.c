@@ -163,23 +163,26 @@ void rocket_client_close(struct drm_device *drm, struct drm_file *file)
 	for (int i = 0; i < DRM_ROCKET_JOB_HISTORY; i++)
 		rocket_outcome_put(&client->history[i]);
 
-	scoped_guard(spinlock_irq, &client->room.lock) {
-		client->closed = true;
-		idle = !client->jobs;
-	}
+	spin_lock_irq(&client->room.lock);
+	client->closed = true;
+	idle = !client->jobs;
+	spin_unlock_irq(&client->room.lock);
+
 	if (idle)
 		rocket_client_teardown(&client->teardown);
 }
 
 static bool rocket_client_try_room(struct rocket_client *client, u32 jobs)
 {
-	guard(spinlock_irq)(&client->room.lock);
+	bool fits;
 
-	if (client->jobs + jobs > DRM_ROCKET_MAX_QUEUED_JOBS)
-		return false;
+	spin_lock_irq(&client->room.lock);
+	fits = client->jobs + jobs <= DRM_ROCKET_MAX_QUEUED_JOBS;
+	if (fits)
+		WRITE_ONCE(client->jobs, client->jobs + jobs);
+	spin_unlock_irq(&client->room.lock);
 
-	WRITE_ONCE(client->jobs, client->jobs + jobs);
-	return true;
+	return fits;
 }
 
 /* It waits instead of failing, since Mesa takes any error for fatal. */
@@ -191,12 +194,12 @@ int rocket_client_take_room(struct rocket_client *client, u32 jobs)
 /* The scheduler calls this as it frees a job, and cannot be torn down from there. */
 void rocket_client_give_room(struct rocket_client *client, u32 jobs)
 {
-	guard(spinlock_irq)(&client->room.lock);
-
+	spin_lock_irq(&client->room.lock);
 	WRITE_ONCE(client->jobs, client->jobs - jobs);
 	wake_up_all_locked(&client->room);
 	if (client->closed && !client->jobs)
 		queue_work(system_freezable_wq, &client->teardown);
+	spin_unlock_irq(&client->room.lock);
 }
 
 void rocket_client_show_fdinfo(struct drm_printer *p, struct drm_file *file)

@@ -36,6 +36,10 @@ static int probe(struct drm_sched_job *job)
 }
 #endif
 
+#ifdef ROCKET_PROBE_TIMEOUT_HEADER
+#include <drm/drm_timeout.h>
+#endif
+
 #ifdef ROCKET_PROBE_BARE_NAMESPACE
 MODULE_IMPORT_NS(DMA_BUF);
 #endif
@@ -44,7 +48,7 @@ MODULE_IMPORT_NS(DMA_BUF);
 
 #include "rocket_probed.h"
 
-#if __has_include("drm/drm_timeout.h")
+#ifdef ROCKET_HAS_TIMEOUT_HEADER
 #include <drm/drm_timeout.h>
 #else
 #include <drm/drm_utils.h>

@@ -62,33 +62,34 @@ static irqreturn_t rocket_pc_interrupt(int irq, void *data)
 /* From the IOMMU's interrupt handler. */
 void rocket_pc_report_fault(struct rocket_pc *pc, u32 address, bool write)
 {
-	guard(spinlock_irqsave)(&pc->lock);
+	unsigned long flags;
 
-	if (pc->fault.happened)
-		return;
-
-	pc->fault.address = address;
-	pc->fault.write = write;
-	WRITE_ONCE(pc->fault.happened, true);
-	wake_up(&pc->wait);
+	spin_lock_irqsave(&pc->lock, flags);
+	if (!pc->fault.happened) {
+		pc->fault.address = address;
+		pc->fault.write = write;
+		WRITE_ONCE(pc->fault.happened, true);
+		wake_up(&pc->wait);
+	}
+	spin_unlock_irqrestore(&pc->lock, flags);
 }
 
 static void rocket_pc_arm(struct rocket_pc *pc, u32 done_events)
 {
-	guard(spinlock_irq)(&pc->lock);
-
+	spin_lock_irq(&pc->lock);
 	pc->armed = true;
 	writel(done_events | PC_EVENTS_DMA_ERROR, pc->regs + PC_INTERRUPT_MASK);
+	spin_unlock_irq(&pc->lock);
 }
 
 static void rocket_pc_disarm(struct rocket_pc *pc, struct rocket_kick_end *end)
 {
-	guard(spinlock_irq)(&pc->lock);
-
+	spin_lock_irq(&pc->lock);
 	end->unannounced = pc->armed;
 	end->fault = pc->fault;
 	pc->armed = false;
 	writel(0, pc->regs + PC_INTERRUPT_MASK);
+	spin_unlock_irq(&pc->lock);
 }
 
 /* A task is over when the last block that writes its output says so. */
@@ -101,8 +102,9 @@ static void rocket_pc_start(struct rocket_pc *pc, const struct rocket_task *task
 {
 	u32 pointer = pc->core_index << S_POINTER_CORE_SHIFT | S_POINTER_PING_PONG;
 
-	scoped_guard(spinlock_irq, &pc->lock)
-		pc->fault.happened = false;
+	spin_lock_irq(&pc->lock);
+	pc->fault.happened = false;
+	spin_unlock_irq(&pc->lock);
 
 	writel(PC_SLAVE_MODE, pc->regs + PC_BASE_ADDRESS);
 	writel(pointer, pc->cna_regs + S_POINTER);

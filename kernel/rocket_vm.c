@@ -17,14 +17,15 @@ static int rocket_vm_fault(struct iommu_domain *domain, struct device *dev, unsi
 {
 	struct rocket_device *rdev = token;
 
-	guard(rcu)();
-
+	rcu_read_lock();
 	for (int i = 0; i < ROCKET_MAX_CORES; i++) {
 		struct rocket_core *core = READ_ONCE(rdev->cores[i]);
 
 		if (core && (dev == core->iommu || dev == core->dev))
 			rocket_pc_report_fault(&core->pc, address, flags & IOMMU_FAULT_WRITE);
 	}
+	rcu_read_unlock();
+
 	return 0;
 }
 
@@ -198,9 +199,13 @@ static struct rocket_mapping *rocket_vm_find_bo_locked(struct rocket_vm *vm, str
 
 struct rocket_mapping *rocket_vm_find_bo(struct rocket_vm *vm, struct rocket_bo *bo)
 {
-	guard(spinlock)(&bo->lock);
+	struct rocket_mapping *found;
 
-	return rocket_vm_find_bo_locked(vm, bo);
+	spin_lock(&bo->lock);
+	found = rocket_vm_find_bo_locked(vm, bo);
+	spin_unlock(&bo->lock);
+
+	return found;
 }
 
 /* A buffer is in an address space only once. */

@@ -14,7 +14,7 @@ build_sparse() {
   mkdir -p "$work"
   SUITES=sid private_apt "$work" source --download-only sparse
   quietly dpkg-source --no-check -x "$work"/sparse_*.dsc "$work/source"
-  quietly make -C "$work/source" -j"$(nproc)" sparse
+  quietly make -C "$work/source" -j"$(nproc)" CC=gcc sparse
   mv "$work/source/sparse" "$dir/"
   rm -rf "$work"
 }
