@@ -115,26 +115,23 @@ static int rocket_core_get_resets(struct rocket_core *core)
 
 static int rocket_core_get_domains(struct rocket_core *core)
 {
-	struct dev_pm_domain_list *list;
 	struct device *dev = core->dev;
-	int count;
+	struct of_phandle_args spec;
+	int ret = 0;
 
 	/* The bus attaches a lone domain. */
-	if (dev->pm_domain) {
-		core->domains[core->domain_count++].dev = dev;
-		return 0;
+	if (!dev->pm_domain)
+		ret = devm_pm_domain_attach_list(dev, NULL, &core->domain_list);
+
+	for (int i = 0; ret >= 0 && i < ROCKET_MAX_DOMAINS; i++) {
+		if (of_parse_phandle_with_args(dev->of_node, "power-domains", "#power-domain-cells",
+					       i, &spec))
+			break;
+
+		ret = devm_rocket_domain_watch(dev, &core->domains[core->domain_count++], &spec, i);
+		of_node_put(spec.np);
 	}
-
-	count = devm_pm_domain_attach_list(dev, NULL, &list);
-	if (count < 0)
-		return dev_err_probe(dev, count, "cannot attach the power domains\n");
-	if (count > ROCKET_MAX_DOMAINS)
-		return dev_err_probe(dev, -EINVAL, "the node has too many power domains\n");
-
-	for (; core->domain_count < count; core->domain_count++)
-		core->domains[core->domain_count].dev = list->pd_devs[core->domain_count];
-
-	return 0;
+	return ret < 0 ? dev_err_probe(dev, ret, "cannot attach the power domains\n") : 0;
 }
 
 struct rocket_core *devm_rocket_core_create(struct platform_device *pdev,

@@ -3,8 +3,8 @@
 #define ROCKET_CORE_H
 
 #include "rocket_counters.h"
+#include "rocket_domain.h"
 #include "rocket_pc.h"
-#include "rocket_power.h"
 #include "rocket_soc.h"
 
 struct platform_device;
@@ -23,7 +23,8 @@ struct rocket_vm;
  * @clock_count: Length of @clocks.
  * @npu_clock: The one that sets its speed. All cores share it.
  * @resets: All that its node lists.
- * @domains: Its power domains.
+ * @domain_list: Holds its power domains on, if it has several.
+ * @domains: Watches them.
  * @domain_count: Length of @domains.
  * @pc: Its command fetcher.
  * @vm: The address space that is attached, or NULL. It stays so from job to job,
@@ -41,6 +42,7 @@ struct rocket_core {
 	int clock_count;
 	struct clk *npu_clock;
 	struct reset_control *resets;
+	struct dev_pm_domain_list *domain_list;
 	struct rocket_domain domains[ROCKET_MAX_DOMAINS];
 	int domain_count;
 	struct rocket_pc pc;

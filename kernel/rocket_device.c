@@ -8,6 +8,7 @@
 #include <drm/drm_drv.h>
 #include <drm/drm_managed.h>
 
+#include "rocket_board.h"
 #include "rocket_core.h"
 #include "rocket_device.h"
 #include "rocket_ioctl.h"
@@ -78,6 +79,19 @@ static int drmm_rocket_workqueues_init(struct rocket_device *rdev)
 	return drmm_add_action_or_reset(&rdev->drm, rocket_destroy_workqueue, rdev->run_queue);
 }
 
+static int rocket_device_watch_buffer(struct rocket_device *rdev, struct rocket_core *core)
+{
+	struct of_phandle_args spec;
+	int ret;
+
+	if (!rdev->soc->shared_buffer || !rocket_board_parent_domain(core->dev->of_node, &spec))
+		return 0;
+
+	ret = devm_rocket_domain_watch(rdev->drm.dev, &rdev->buffer_domain, &spec, 0);
+	of_node_put(spec.np);
+	return ret;
+}
+
 static int rocket_device_register(struct device *parent, struct rocket_core *first)
 {
 	struct rocket_device *rdev;
@@ -95,7 +109,7 @@ static int rocket_device_register(struct device *parent, struct rocket_core *fir
 	ret = drmm_mutex_init(&rdev->drm, &rdev->cores_lock) ?:
 	      drmm_rocket_arbiter_init(rdev) ?:
 	      drmm_rocket_workqueues_init(rdev) ?:
-	      devm_rocket_power_watch_buffer(rdev, first);
+	      rocket_device_watch_buffer(rdev, first);
 	if (ret)
 		return ret;
 

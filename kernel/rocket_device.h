@@ -9,7 +9,7 @@
 
 #include "rocket_arbiter.h"
 #include "rocket_clock.h"
-#include "rocket_power.h"
+#include "rocket_domain.h"
 #include "rocket_soc.h"
 
 struct rocket_core;

@@ -6,7 +6,6 @@
 #include <linux/pm_domain.h>
 #include <linux/pm_runtime.h>
 
-#include "rocket_board.h"
 #include "rocket_core.h"
 #include "rocket_device.h"
 #include "rocket_power.h"
@@ -16,36 +15,6 @@
 /* Others hold the power on for a moment at times, the longest being a core that is probing. */
 #define ROCKET_POWER_OFF_MS	2000
 #define ROCKET_POWER_OFF_US	1000
-
-static int rocket_domain_notify(struct notifier_block *notifier, unsigned long event, void *unused)
-{
-	struct rocket_domain *domain = container_of(notifier, struct rocket_domain, notifier);
-
-	if (event == GENPD_NOTIFY_ON || event == GENPD_NOTIFY_OFF)
-		WRITE_ONCE(domain->on, event == GENPD_NOTIFY_ON);
-
-	return NOTIFY_OK;
-}
-
-/* The domain must be on meanwhile. */
-static int rocket_domain_watch(struct rocket_domain *domain)
-{
-	int ret;
-
-	domain->on = true;
-	domain->notifier.notifier_call = rocket_domain_notify;
-	ret = dev_pm_genpd_add_notifier(domain->dev, &domain->notifier);
-	if (ret)
-		domain->notifier.notifier_call = NULL;
-
-	return ret;
-}
-
-static void rocket_domain_unwatch(struct rocket_domain *domain)
-{
-	if (domain->notifier.notifier_call)
-		dev_pm_genpd_remove_notifier(domain->dev);
-}
 
 /* Runtime PM refuses a device for good once a resume has failed, unless it is told to forget. */
 int rocket_power_get(struct rocket_core *core)
@@ -75,17 +44,14 @@ int rocket_power_init(struct rocket_core *core)
 	pm_runtime_enable(dev);
 
 	ret = rocket_power_get(core);
-	if (!ret) {
-		dev_info(dev, "%s core %u, version %#llx\n", core->soc->name, core->index,
-			 rocket_pc_version(&core->pc));
-		for (int i = 0; !ret && i < core->domain_count; i++)
-			ret = rocket_domain_watch(&core->domains[i]);
-		rocket_power_idle(core);
-	}
 	if (ret) {
 		rocket_power_fini(core);
 		return dev_err_probe(dev, ret, "cannot power up\n");
 	}
+
+	dev_info(dev, "%s core %u, version %#llx\n", core->soc->name, core->index,
+		 rocket_pc_version(&core->pc));
+	rocket_power_idle(core);
 	return 0;
 }
 
@@ -102,56 +68,6 @@ void rocket_power_fini(struct rocket_core *core)
 	pm_runtime_dont_use_autosuspend(core->dev);
 	/* Unlike a plain disable, this stops the clocks of a core that is held active. */
 	pm_runtime_force_suspend(core->dev);
-
-	for (int i = 0; i < core->domain_count; i++)
-		rocket_domain_unwatch(&core->domains[i]);
-}
-
-static void rocket_power_remove_watcher(void *data)
-{
-	struct rocket_domain *domain = data;
-	struct device_node *node = domain->dev->of_node;
-
-	rocket_domain_unwatch(domain);
-	if (domain->dev->pm_domain)
-		pm_genpd_remove_device(domain->dev);
-
-	pm_runtime_disable(domain->dev);
-	root_device_unregister(domain->dev);
-	of_node_put(node);
-}
-
-/*
- * Only a member of a domain can watch it, so a device is made up for that. It
- * never resumes, and so never holds the domain on.
- */
-int devm_rocket_power_watch_buffer(struct rocket_device *rdev, struct rocket_core *first)
-{
-	struct rocket_domain *domain = &rdev->buffer_domain;
-	struct of_phandle_args spec;
-	int ret;
-
-	if (!rdev->soc->shared_buffer || !rocket_board_parent_domain(first->dev->of_node, &spec))
-		return 0;
-
-	domain->dev = root_device_register("rknn-buffer");
-	if (IS_ERR(domain->dev)) {
-		of_node_put(spec.np);
-		return PTR_ERR(domain->dev);
-	}
-
-	/* The domain looks for a member's clocks in its node. The controller's has none. */
-	device_set_node(domain->dev, of_fwnode_handle(spec.np));
-	pm_runtime_enable(domain->dev);
-	ret = devm_add_action_or_reset(rdev->drm.dev, rocket_power_remove_watcher, domain) ?:
-	      of_genpd_add_device(&spec, domain->dev) ?:
-	      rocket_power_get(first);
-	if (ret)
-		return ret;
-
-	ret = rocket_domain_watch(domain);
-	rocket_power_idle(first);
-	return ret;
 }
 
 /* Runtime PM would suspend the core's suppliers later, from a workqueue. */
@@ -159,25 +75,14 @@ static void rocket_power_suspend_now(struct rocket_core *core)
 {
 	pm_runtime_suspend(core->dev);
 	pm_runtime_suspend(core->iommu);
-
-	for (int i = 0; i < core->domain_count; i++) {
-		struct rocket_domain *domain = &core->domains[i];
-
-		if (domain->dev == core->dev)
-			continue;
-
-		/* Two devices that suspend at once each leave a domain on for the other. */
-		if (READ_ONCE(domain->on) && !pm_runtime_resume_and_get(domain->dev))
-			pm_runtime_put_sync_suspend(domain->dev);
-		else
-			pm_runtime_barrier(domain->dev);
-	}
+	for (u32 i = 0; core->domain_list && i < core->domain_list->num_pds; i++)
+		pm_runtime_suspend(core->domain_list->pd_devs[i]);
 }
 
-static bool rocket_power_is_off(struct rocket_core *core)
+static bool rocket_power_domains_off(struct rocket_core *core)
 {
 	for (int i = 0; i < core->domain_count; i++) {
-		if (READ_ONCE(core->domains[i].on))
+		if (!rocket_domain_try_off(&core->domains[i]))
 			return false;
 	}
 	return core->domain_count > 0;
@@ -187,16 +92,15 @@ static bool rocket_power_is_off(struct rocket_core *core)
 bool rocket_power_off(struct rocket_device *rdev, unsigned long cores)
 {
 	unsigned int i;
-	bool off;
 
 	for_each_set_bit(i, &cores, ROCKET_MAX_CORES)
 		rocket_power_suspend_now(rdev->cores[i]);
 
-	off = !READ_ONCE(rdev->buffer_domain.on);
-	for_each_set_bit(i, &cores, ROCKET_MAX_CORES)
-		off &= rocket_power_is_off(rdev->cores[i]);
-
-	return off;
+	for_each_set_bit(i, &cores, ROCKET_MAX_CORES) {
+		if (!rocket_power_domains_off(rdev->cores[i]))
+			return false;
+	}
+	return rocket_domain_try_off(&rdev->buffer_domain);
 }
 
 static bool rocket_power_worth_waiting(struct rocket_device *rdev, unsigned long cores)

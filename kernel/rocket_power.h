@@ -2,23 +2,10 @@
 #ifndef ROCKET_POWER_H
 #define ROCKET_POWER_H
 
-#include <linux/notifier.h>
 #include <linux/pm.h>
 
 struct rocket_core;
 struct rocket_device;
-
-/**
- * struct rocket_domain - A power domain that is watched.
- * @dev: The device that is attached to it.
- * @notifier: Keeps @on true.
- * @on: Whether it has power.
- */
-struct rocket_domain {
-	struct device *dev;
-	struct notifier_block notifier;
-	bool on;
-};
 
 extern const struct dev_pm_ops rocket_pm_ops;
 
@@ -26,8 +13,6 @@ int rocket_power_init(struct rocket_core *core);
 void rocket_power_fini(struct rocket_core *core);
 int rocket_power_get(struct rocket_core *core);
 void rocket_power_idle(struct rocket_core *core);
-
-int devm_rocket_power_watch_buffer(struct rocket_device *rdev, struct rocket_core *first);
 
 /* @cores is a mask of cores that are bound and have no job. */
 bool rocket_power_off(struct rocket_device *rdev, unsigned long cores);

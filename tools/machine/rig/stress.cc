@@ -79,6 +79,7 @@ void Work(Context& context, Random& random, Tally& tally, int jobs, int rarity) 
 }
 
 pid_t Spawn(Context& context, Tally& tally, int jobs, int rarity, uint64_t seed) {
+  std::cout.flush();
   const pid_t child = fork();
   Require(child >= 0, "cannot fork");
   if (child > 0) return child;

@@ -12,12 +12,13 @@ from vm import NEWEST, expect, passed, tree, vm
 # Mainline's driver takes only the RK3588, whose model runs the RK3576's programs.
 BOTH = 'compatible = "rockchip,rk3576-rknn-core", "rockchip,rk3588-rknn-core";'
 AS_BOTH = "".join(f"&rknn_core_{core} {{ {BOTH} }};" for core in range(3))
+WITH_DEVFREQ = '#include "rk3576-npu-opp.dtsi"'
 
 
-def test_stress_fuzzing_and_unloading_under_kasan():
+def test_stress_fuzzing_and_unloading_under_kasan(tmp_path):
     cases = "rocket-test driver.buffers; rocket-rig cases rig.killed rig.fence-outlives\n"
     script = torture.stress(400) + torture.fuzz(3000) + cases + torture.unload_cycles(4)
-    names = passed(torture.under_kasan(script))
+    names = passed(torture.under_kasan(script, *tree(tmp_path, WITH_DEVFREQ)))
     assert (names[:2], names[-1], len(names)) == (["stress", "fuzz"], "4 cycles", 11)
 
 
