@@ -110,10 +110,10 @@ def test_a_tree_that_would_hang_the_board_is_refused(tmp_path, changes, cause):
 
 
 def test_the_patch_gives_nputop_time_to_settle():
-    """Only with this clock is the kernel fast enough to come too early."""
-    script = f"{UNTIL_OFF}; rocket-test driver.dispatch; rocket-rig set settle-us=30; {UNTIL_OFF}"
-    result = vm(f"{script}; rocket-test driver.dispatch", "--steady-clock", status=1)
-    assert passed(result) == ["driver.dispatch"]
+    """Asking for twice the delay must fail, or the kernel was slow enough without it."""
+    script = "rocket-test fault.storm; rocket-rig set settle-us=30; rocket-test fault.storm"
+    result = vm(script, "--steady-clock", status=1)
+    assert passed(result)[0] == "driver.fault.storm"
     waited = re.search(r"violation: access to a QoS register (\d+) ns after", result.stderr)
     assert 15_000 <= int(waited[1]) < 30_000
 
