@@ -309,7 +309,7 @@ TEST_F(Hazard, H18CountsThatDoNotMatchTheWeights) {
 TEST_F(Hazard, H19PaddingChannelsThatAreNotTheZeroPoint) {
   Experiment layer(Layer({1, 6, 8, 16}, {.window = SquareWindow(3), .weight_zero_point = 20}, 30));
   ExpectHealthy(layer);
-  layer.program.fills.pop_back();
+  for (Fill& fill : layer.program.fills) fill.value += 100;
   EXPECT_THAT(Foreseen(19, layer), StartsWith("completes; wrong"));
 }
 

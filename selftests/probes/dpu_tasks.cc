@@ -3,17 +3,14 @@
 
 #include <algorithm>
 
+#include "userspace/compiler/table_task.h"
 #include "userspace/program/patch.h"
-#include "userspace/program/task_builder.h"
 
 namespace rocket::selftest {
 namespace {
 
 namespace dpu = hw::dpu;
 namespace rdma = hw::dpu_rdma;
-
-constexpr int kTableEntries = 513;
-constexpr int kTableStep = 5;
 
 BufferRef AddConstant(Program& program, const char* name, Bytes bytes) {
   // As the compiler does, in case the fetch runs on.
@@ -22,45 +19,7 @@ BufferRef AddConstant(Program& program, const char* name, Bytes bytes) {
   return {static_cast<int>(program.buffers.size()) - 1, 0};
 }
 
-TaskBuilder Frame(const Program& program, int side, int channels) {
-  TaskBuilder regs;
-  regs.Set({&dpu::kInputFromMemory, &dpu::kNarrowToHalf, &rdma::kStandalone, &rdma::kModeBit3}, 1);
-  regs.Set({&dpu::kModeBit30, &dpu::kDepthwise, &dpu::kPassJump, &rdma::kModeBit30,
-            &rdma::kSourceOff, &rdma::kDepthwise, &rdma::kCoefficientAddress},
-           0);
-  regs.Set({&dpu::kOwSrc, &dpu::kOdBypass, &dpu::kSizeE0, &dpu::kSizeE1, &dpu::kRgpCounter}, 0);
-  regs.Set({&dpu::kLastPassGroups, &dpu::kPassGroups, &dpu::kOutputMultiplier}, 1);
-  regs.Set(dpu::kUnknown40c0, 0x04440000);
-  regs.Set(dpu::kWriterMode, 0xf00);
-  regs.Set({&dpu::kWidth, &dpu::kWriterWidth, &rdma::kWidth, &dpu::kHeight, &dpu::kWriterHeight,
-            &rdma::kHeight},
-           side);
-  regs.Set({&dpu::kChannels, &dpu::kWriterChannels, &rdma::kChannels}, channels);
-  regs.Set(dpu::kGroupStride, side * side);
-  regs.SetAddress(rdma::kSourceAddress, program.cubes.at(program.inputs[0]).start);
-  regs.SetAddress(dpu::kOutputAddress, program.cubes.at(program.outputs[0]).start);
-  return regs;
-}
-
-Task TableLoad(const Program& program, int (*function)(int)) {
-  TaskBuilder regs = Frame(program, 1, 16);
-  regs.Set(dpu::kBsControl, 0x53);
-  regs.Set({&dpu::kBsOperands, &dpu::kOwBits1916}, 2);
-  regs.Set({&dpu::kOutputOffset, &dpu::kOutputShift, &rdma::kBsFetch, &rdma::kShiftWordAddress}, 0);
-  regs.Set(rdma::kEwFetch, 1);
-  regs.Set(dpu::kLutMode, 0x00ff0000);
-  Task task = regs.Build(hw::kDpuBlocks);
-  const auto write = [&](const hw::Field& field, int value) {
-    task.words.push_back(hw::Command{dpu::kBlock.target, field.offset, field.Encode(value)}.word());
-  };
-  for (const int table : {2, 3}) {
-    write(dpu::kLutSelect, table);
-    for (int i = 0; i < kTableEntries; ++i) {
-      write(dpu::kLutEntry, function(table == 2 ? 0 : std::min(i, 255)));
-    }
-  }
-  return task;
-}
+BufferRef StartOf(const Program& program, TensorId id) { return program.cubes.at(id).start; }
 
 }  // namespace
 
@@ -77,7 +36,8 @@ Experiment AddOfRamps(int first_gain) {
   Store<int32_t>(block, 16, 128);
   Store<int16_t>(block, 32, first_gain);
 
-  TaskBuilder regs = Frame(program, 4, 32);
+  TaskBuilder regs = compiler::DpuTask(StartOf(program, program.inputs[0]),
+                                       StartOf(program, program.outputs[0]), 4, 32);
   regs.Set(dpu::kBsControl, 0x100012);
   regs.Set({&dpu::kBsOperands, &dpu::kOwBits1916, &dpu::kEwBypass}, 0);
   regs.Set(dpu::kEwModeHigh, 0x8002c0);
@@ -97,19 +57,12 @@ Experiment AddOfRamps(int first_gain) {
 }
 
 Experiment RampThroughTable(int (*function)(int), bool chained) {
-  Experiment ramp = Ramp(1 << kTableStep);
+  Experiment ramp = Ramp(compiler::kTableStep);
   Program& program = ramp.program;
-  constexpr int kReach = (kTableEntries - 1) << kTableStep;
-  PatchField(program, {&hw::cna::kPointer, &hw::core::kPointer, &dpu::kPointer, &rdma::kPointer},
-             0x30);
-  PatchField(program, {&dpu::kEwBypass, &dpu::kLutBypass}, 0);
-  PatchField(program, dpu::kLutMode, 0x02000006);
-  PatchField(program, {&dpu::kLutLowStep, &dpu::kLutHighStep}, kTableStep);
-  PatchField(program, {&dpu::kLutStart0, &dpu::kLutStart1, &dpu::kLutStart2, &dpu::kLutStart3},
-             -kReach);
-  PatchField(program, {&dpu::kLutEnd0, &dpu::kLutEnd1, &dpu::kLutEnd2, &dpu::kLutEnd3}, kReach);
-  PatchField(program, rdma::kBnFetch, 0x1a);
-  TasksOf(program).insert(TasksOf(program).begin(), TableLoad(program, function));
+  const auto entry = [=](int i) { return function(std::clamp(i, 0, 255)); };
+  std::vector<Task>& tasks = TasksOf(program);
+  compiler::UseTable(tasks[0], entry);
+  tasks.insert(tasks.begin(), compiler::TableLoad(StartOf(program, program.outputs[0]), entry));
   for (Step& step : program.steps) {
     if (auto* npu = std::get_if<NpuStep>(&step)) npu->chained = chained;
   }

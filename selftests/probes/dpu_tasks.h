@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// Tasks that use the DPU without a convolution, which the compiler does not emit.
+// Tasks that use the DPU without a convolution.
 #pragma once
 
 #include "selftests/probes/bench.h"

@@ -2,16 +2,21 @@
 
 package(default_visibility = ["//visibility:public"])
 
+exports_files(["onnx.proto"])
+
 [
     cc_library(
         name = name,
         hdrs = glob(["include/%s/**" % folder]),
+        # Else the headers need FlatBuffers' compiled library.
+        defines = ["FLATBUFFERS_LOCALE_INDEPENDENT=0"] if name == "flatbuffers" else [],
         includes = ["include"],
     )
     for name, folder in {
         "cli11": "CLI",
         "flatbuffers": "flatbuffers",
         "json": "nlohmann",
+        "protozero": "protozero",
     }.items()
 ]
 

@@ -8,9 +8,11 @@ _PATHS = {
     "include/flatbuffers": ("/usr/include/flatbuffers", "libflatbuffers-dev"),
     "include/fmt": ("/usr/include/fmt", "libfmt-dev"),
     "include/nlohmann": ("/usr/include/nlohmann", "nlohmann-json3-dev"),
+    "include/protozero": ("/usr/include/protozero", "libprotozero-dev"),
     "include/stb": ("/usr/include/stb", "libstb-dev"),
     "libdrm/drm": ("/usr/include/libdrm", "libdrm-dev"),
     "libdrm/xf86drm.h": ("/usr/include/xf86drm.h", "libdrm-dev"),
+    "onnx.proto": ("/usr/include/onnx/onnx.proto", "libonnx-dev"),
 }
 
 def _system_libraries(ctx):

@@ -54,7 +54,7 @@ fetch_buildifier() {
 # Sets BAZEL.
 setup_bazel() {
   install_packages g++ python3 libdrm-dev libflatbuffers-dev flatbuffers-compiler libcli11-dev \
-    nlohmann-json3-dev libfmt-dev libstb-dev googletest
+    nlohmann-json3-dev libfmt-dev libstb-dev libprotozero-dev libonnx-dev googletest
   if BAZEL=$(type -P bazel) && [[ $("$BAZEL" --version 2>/dev/null) == "bazel 7."* ]]; then
     return
   fi

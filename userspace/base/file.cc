@@ -41,6 +41,7 @@ Bytes ReadFile(const std::string& path) {
 
   // A pipe or a file in /proc has no size, so the limit is also checked while reading.
   Bytes contents;
+  if (static_cast<size_t>(status.st_size) <= kMaxFileBytes) contents.reserve(status.st_size);
   Bytes block(1 << 18);
   while (static_cast<size_t>(status.st_size) <= kMaxFileBytes && contents.size() <= kMaxFileBytes) {
     const ssize_t count = read(file.get(), block.data(), block.size());

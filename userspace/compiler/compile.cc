@@ -1,11 +1,10 @@
 // SPDX-License-Identifier: MIT
 #include "userspace/compiler/compile.h"
 
-#include <set>
-
 #include "userspace/base/error.h"
+#include "userspace/compiler/cubes.h"
 #include "userspace/compiler/decline.h"
-#include "userspace/compiler/npu_operator.h"
+#include "userspace/compiler/placing.h"
 #include "userspace/graph/validate.h"
 #include "userspace/hw/command.h"
 #include "userspace/program/verify.h"
@@ -13,135 +12,114 @@
 namespace rocket {
 namespace {
 
-using compiler::NpuOperator;
+using compiler::Node;
+using compiler::Work;
 
-constexpr size_t kMaxProgramTasks = size_t{1} << 18;
 constexpr int kFloorHazard = 16;
 
-class Compiler {
+int64_t ConstantBytes(const Graph& graph) {
+  int64_t bytes = 0;
+  for (const Tensor& tensor : graph.tensors) bytes += tensor.data.size();
+  return bytes;
+}
+
+// Turns placed work into a Program.
+class Assembler {
  public:
-  Compiler(const Graph& graph, const CompileOptions& options, const LayerPlan* forced = nullptr)
+  Assembler(const Graph& graph, const CompileOptions& options, const Work& work,
+            std::vector<Placement> placements)
       : graph_(graph),
         options_(options),
-        forced_(forced),
-        program_{.tensors = graph.tensors, .inputs = graph.inputs, .outputs = graph.outputs},
-        memory_(program_),
-        host_reads_(graph.outputs.begin(), graph.outputs.end()) {}
+        work_(work),
+        program_{.tensors = work.tensors,
+                 .inputs = graph.inputs,
+                 .outputs = graph.outputs,
+                 .placements = std::move(placements),
+                 .reuses_memory = options.reuse_memory},
+        memory_(program_, ConstantBytes(graph)) {}
 
-  Program Run() && {
-    std::vector<std::unique_ptr<NpuOperator>> plans;
-    plans.reserve(graph_.operators.size());
-    for (const Operator& op : graph_.operators) plans.push_back(Place(op));
-    for (size_t i = 0; i < plans.size(); ++i) {
-      if (plans[i]) {
-        ScheduleOnNpu(graph_.operators[i], *plans[i]);
-      } else {
-        UnpackPending();
-        program_.steps.emplace_back(CpuStep{graph_.operators[i]});
-      }
+  Program Run(bool packed_image = false) && {
+    const std::vector<compiler::Event> events = Schedule(work_, graph_.outputs);
+    scratch_ = PlaceCubes(work_, events, memory_, program_);
+    if (packed_image) Interleave(work_.nodes[0].inputs[0]);
+    for (const compiler::Event& event : events) {
+      std::visit([this](const auto& kind) { this->Add(kind); }, event);
     }
-    UnpackPending();
+    for (const TensorId id : graph_.outputs) KeepData(id);
     memory_.Finish();
-    DropPackedConstants();
     return std::move(program_);
   }
 
  private:
-  // Null for the CPU.
-  std::unique_ptr<NpuOperator> Place(const Operator& op) {
-    Placement placement{Name(op), op.output};
-    std::unique_ptr<NpuOperator> plan;
-    try {
-      if (std::holds_alternative<Convolution>(op.kind)) {
-        plan = compiler::PlanConvolution(graph_, op, options_, forced_);
-      } else if (std::holds_alternative<AveragePool>(op.kind)) {
-        compiler::DeclineUnless(options_.pooling, "the driver would time a pooling task out");
-        plan = compiler::PlanPool(graph_, op);
-      } else {
-        placement.why_cpu = "it has no NPU form";
-      }
-    } catch (const compiler::Declined& declined) {
-      placement.why_cpu = declined.what();
-      placement.declined = true;
-    }
-
-    if (plan) {
-      placement.tasks = plan->tasks_per_image() * graph_.tensors[op.output].batch();
-    } else {
-      host_reads_.insert(op.inputs.begin(), op.inputs.end());
-      if (const auto* conv = std::get_if<Convolution>(&op.kind)) {
-        host_reads_.insert({conv->weights, conv->bias.value_or(conv->weights)});
-      }
-    }
-    task_count_ += placement.tasks;
-    if (task_count_ > kMaxProgramTasks) {
-      Fail(ErrorKind::kUnsupported, "the network needs more than the limit of {} tasks",
-           kMaxProgramTasks);
-    }
-    program_.placements.push_back(std::move(placement));
-    return plan;
-  }
-
-  const Cube& CubeToRead(TensorId id) {
-    if (const auto found = program_.cubes.find(id); found != program_.cubes.end()) {
-      return found->second;
-    }
-    // No task of the open chain wrote this tensor, so pack it before the chain and keep that whole.
-    program_.steps.emplace(program_.steps.end() - (OpenChain() != nullptr), PackStep{id});
+  void Interleave(TensorId id) {
     const Tensor& tensor = graph_.tensors[id];
-    if (forced_ != nullptr && forced_->packed_image) return memory_.AddImage(id);
-    const int64_t pixels = int64_t{tensor.height()} * tensor.width();
-    return memory_.AddCube(id, forced_ != nullptr ? forced_->input_stride : pixels,
-                           tensor.channels(), true);
+    Cube& cube = program_.cubes.at(id);
+    cube.layout = {1, DivideUp(tensor.bytes() / tensor.batch(), kAtomBytes), true};
+    program_.buffers[cube.start.buffer].size =
+        RoundUp(cube.layout.Size(tensor.batch()), compiler::MemoryPlanner::kAlignment);
   }
 
-  NpuStep* OpenChain() {
-    return program_.steps.empty() ? nullptr : std::get_if<NpuStep>(&program_.steps.back());
+  // For a constant that the host reads.
+  void KeepData(TensorId id) {
+    if (!program_.tensors[id].constant()) program_.tensors[id].data = graph_.tensors[id].data;
   }
 
-  void ScheduleOnNpu(const Operator& op, const NpuOperator& plan) {
-    const Cube& input = CubeToRead(op.inputs[0]);
-    const bool host_reads = host_reads_.contains(op.output);
-    const int64_t stride = forced_ != nullptr ? forced_->output_stride : plan.output_group_stride();
-    const Cube& output = memory_.AddCube(op.output, stride, plan.written_channels(), host_reads);
-    for (Task& task : plan.Emit(input, output, memory_)) {
-      if (OpenChain() == nullptr || OpenChain()->tasks.size() == hw::kMaxChainTasks) {
-        program_.steps.emplace_back(NpuStep{});
-      }
-      OpenChain()->tasks.push_back(std::move(task));
+  void HostWrote(TensorId id) {
+    const Tensor& tensor = program_.tensors[id];
+    memory_.Wrote(program_.cubes.at(id), tensor.batch(), Groups(tensor), tensor.pixels());
+  }
+
+  void Add(const PackStep& step) {
+    KeepData(step.tensor);
+    HostWrote(step.tensor);
+    program_.steps.emplace_back(step);
+  }
+
+  void Add(const UnpackStep& step) { program_.steps.emplace_back(step); }
+
+  void Add(const Node* node) {
+    if (node->cpu) {
+      for (const TensorId id : TensorsRead(node->cpu->op)) KeepData(id);
+      if (node->cpu->in_cubes) HostWrote(node->output);
+      program_.steps.emplace_back(*node->cpu);
     }
-    if (host_reads) pending_.push_back(op.output);
+    if (!node->plan) return;
+    compiler::Addresses at{.output = program_.cubes.at(node->output), .scratch = scratch_[node]};
+    for (const TensorId id : node->inputs) at.inputs.push_back(program_.cubes.at(id));
+    std::vector<Task> tasks = node->plan->Emit(at, memory_);
+    program_.placements[node->op].tasks += tasks.size();
+    // A table lasts only as long as its job.
+    if (node->plan->loads_table()) ChainWithRoom(tasks.size()).chained &= options_.chain_tables;
+    for (Task& task : tasks) ChainWithRoom(1).tasks.push_back(std::move(task));
   }
 
-  // Unpacking ends a chain, so it waits until the CPU has work anyway.
-  void UnpackPending() {
-    for (const TensorId id : pending_) program_.steps.emplace_back(UnpackStep{id});
-    pending_.clear();
-  }
-
-  void DropPackedConstants() {
-    for (size_t id = 0; id < program_.tensors.size(); ++id) {
-      if (!host_reads_.contains(id) && !program_.cubes.contains(id)) {
-        program_.tensors[id].data = Bytes();
-      }
-    }
+  NpuStep& ChainWithRoom(size_t tasks) {
+    auto* open = program_.steps.empty() ? nullptr : std::get_if<NpuStep>(&program_.steps.back());
+    if (open != nullptr && open->tasks.size() + tasks <= hw::kMaxChainTasks) return *open;
+    return std::get<NpuStep>(program_.steps.emplace_back(NpuStep{}));
   }
 
   const Graph& graph_;
   const CompileOptions& options_;
-  const LayerPlan* forced_;
+  const Work& work_;
   Program program_;
   compiler::MemoryPlanner memory_;
-  std::set<TensorId> host_reads_;
-  std::vector<TensorId> pending_;
-  size_t task_count_ = 0;
+  std::map<const Node*, BufferRef> scratch_;
 };
 
 }  // namespace
 
+std::vector<Placement> PlaceOperators(const Graph& graph, const CompileOptions& options) {
+  Validate(graph);
+  Work work(graph);
+  return Place(graph, options, work);
+}
+
 Program Compile(const Graph& graph, const CompileOptions& options) {
   Validate(graph);
-  Program program = Compiler(graph, options).Run();
+  Work work(graph);
+  std::vector<Placement> placements = Place(graph, options, work);
+  Program program = Assembler(graph, options, work, std::move(placements)).Run();
   Verify(program, options.output_form == OutputForm::kFloor ? kFloorHazard : -1);
   return program;
 }
@@ -149,15 +127,31 @@ Program Compile(const Graph& graph, const CompileOptions& options) {
 Program CompileWithPlan(const Graph& graph, const CompileOptions& options, const LayerPlan& plan) {
   Validate(graph);
   Require(graph.operators.size() == 1, "a plan is for one operator");
-  const auto pixels = [&](TensorId id) {
-    const Tensor& tensor = graph.tensors[id];
-    Require(tensor.shape.size() == 4, "a plan is for a convolution or a pool");
-    return int64_t{tensor.height()} * tensor.width();
-  };
-  Require(plan.input_stride >= pixels(graph.operators[0].inputs[0]) &&
-              plan.output_stride >= pixels(graph.operators[0].output),
+  const Operator& op = graph.operators[0];
+  const Tensor& input = graph.tensors[op.inputs[0]];
+  const Tensor& output = graph.tensors[op.output];
+  const auto* pool = op.As<AveragePool>();
+  Require((pool != nullptr || op.As<Convolution>()) && input.quantised() && output.quantised(),
+          "a plan is for a quantised convolution or a pool");
+  Require(plan.input_stride >= input.pixels() && plan.output_stride >= output.pixels(),
           "a plan's strides must hold whole planes");
-  return Compiler(graph, options, &plan).Run();
+
+  Work work(graph);
+  Placement placement{Name(op), op.output};
+  try {
+    compiler::DeclineUnless(pool == nullptr || !IsPadded(pool->window, input, output),
+                            "the NPU's average that leaves padding out is unreliable");
+    work.Run(pool != nullptr ? compiler::PlanPool(pool->window, false, input, output)
+                             : compiler::PlanConvolution(graph, op, options, &plan),
+             op.inputs, op.output);
+  } catch (const compiler::Declined& declined) {
+    placement.why_cpu = declined.what();
+    placement.declined = true;
+    work.Run({op});
+  }
+  work.homes[op.inputs[0]].stride = plan.input_stride;
+  work.homes[op.output].stride = plan.output_stride;
+  return Assembler(graph, options, work, {placement}).Run(plan.packed_image && placement.on_npu());
 }
 
 }  // namespace rocket

@@ -11,4 +11,7 @@ namespace rocket {
 // result has passed Verify().
 Program Compile(const Graph& graph, const CompileOptions& options = {});
 
+// The placements that Compile() would give, without their counts of tasks, and for less work.
+std::vector<Placement> PlaceOperators(const Graph& graph, const CompileOptions& options = {});
+
 }  // namespace rocket

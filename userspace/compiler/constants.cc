@@ -11,14 +11,15 @@ namespace {
 Bytes PackDirect(const ConvLayer& layer, ChannelRange range) {
   const int end = range.first + RoundUp(range.count, 2);
   const int sources = RoundUp(layer.input_channels(), kGroupChannels);
-  Bytes packed;
+  Bytes packed(int64_t{end - range.first} * sources * layer.taps());
+  ByteSpan rest = packed;
   for (int kernel0 = range.first; kernel0 < end; kernel0 += 32) {
     for (int source0 = 0; source0 < sources; source0 += 32) {
+      const int count = std::min(32, sources - source0);
       for (int tap = 0; tap < layer.taps(); ++tap) {
         for (int kernel = kernel0; kernel < std::min(kernel0 + 32, end); ++kernel) {
-          for (int source = source0; source < std::min(source0 + 32, sources); ++source) {
-            packed.push_back(layer.Weight(kernel, tap, source));
-          }
+          layer.Weights(kernel, tap, source0, rest.first(count));
+          rest = rest.subspan(count);
         }
       }
     }

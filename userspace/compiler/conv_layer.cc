@@ -10,11 +10,11 @@ namespace rocket::compiler {
 
 ConvLayer::ConvLayer(const Graph& graph, const Operator& op, const CompileOptions& options,
                      bool packed_image)
-    : conv_(&std::get<Convolution>(op.kind)),
+    : conv_(std::get<Convolution>(op.kind)),
       input_(&graph.tensors[op.inputs[0]]),
       output_(&graph.tensors[op.output]),
-      weights_(&graph.tensors[conv_->weights]),
-      bias_(conv_->bias ? &graph.tensors[*conv_->bias] : nullptr),
+      weights_(&graph.tensors[conv_.weights]),
+      bias_(conv_.bias ? &graph.tensors[*conv_.bias] : nullptr),
       form_(options.channel_form),
       packed_image_(packed_image) {
   for (const WindowAxis& axis : {window().y, window().x}) {
@@ -25,11 +25,23 @@ ConvLayer::ConvLayer(const Graph& graph, const Operator& op, const CompileOption
   }
   const int width = std::max(input_->width(), output_->width());
   DeclineUnless(width <= kMaxDimension, "a width of {} is over the NPU's {}", width, kMaxDimension);
-  DeclineUnless(!depthwise() || input_->channels() == output_->channels(),
-                "the NPU has no known encoding for a depth multiplier");
+  DeclineUnless(depthwise() ? input_->channels() == output_->channels() : conv_.groups == 1,
+                "the NPU has no known encoding for groups or a depth multiplier");
   DeclineUnless(!packed_image || (!depthwise() && input_->channels() <= 4),
                 "a packed image has at most 4 channels, and is not for a depthwise layer");
-  for (int channel = 0; channel < output_channels(); ++channel) sums_.push_back(AddUp(channel));
+  for (int channel = 0; channel < output_->channels(); ++channel) sums_.push_back(AddUp(channel));
+}
+
+ConvLayer ConvLayer::WithTrueCounts() const {
+  ConvLayer layer = *this;
+  layer.form_ = ChannelForm::kTrueCount;
+  return layer;
+}
+
+ConvLayer ConvLayer::CancellingPadding() const {
+  ConvLayer layer = *this;
+  layer.cancels_padding_ = true;
+  return layer;
 }
 
 int ConvLayer::Programmed(int channels) const {
@@ -40,12 +52,22 @@ int ConvLayer::Programmed(int channels) const {
 
 int ConvLayer::Weight(int channel, int tap, int source) const {
   // Nobody knows whether lanes past the programmed count are summed. Like this, it does not matter.
-  if (source >= depth()) return WeightZeroPoint(channel);
+  if (source >= (cancels_padding_ ? input_->channels() : depth())) return WeightZeroPoint(channel);
   if (IsPadding(channel) || source >= input_->channels()) return 0;
   const int64_t index = depthwise()
                             ? int64_t{tap} * output_->channels() + channel
                             : (int64_t{channel} * taps() + tap) * input_->channels() + source;
   return IntegerAt(weights_->type, weights_->data, index) - Int8Shift(weights_->type);
+}
+
+void ConvLayer::Weights(int channel, int tap, int first, ByteSpan weights) const {
+  const int sources = input_->channels();
+  const int real = IsPadding(channel) ? 0 : std::clamp<int>(sources - first, 0, weights.size());
+  const size_t row = (int64_t{channel} * taps() + tap) * sources + first;
+  const uint8_t shift = Int8Shift(weights_->type);
+  const uint8_t* const stored = weights_->data.data();
+  for (int i = 0; i < real; ++i) weights[i] = stored[row + i] - shift;
+  for (size_t i = real; i < weights.size(); ++i) weights[i] = Weight(channel, tap, first + i);
 }
 
 int ConvLayer::WeightZeroPoint(int channel) const {
@@ -62,23 +84,37 @@ double ConvLayer::Gain(int channel) const {
 }
 
 ConvLayer::Sums ConvLayer::AddUp(int channel) const {
-  const int zero_point = WeightZeroPoint(channel);
+  const size_t count = weights_->elements() / output_->channels();
+  const size_t step = depthwise() ? output_->channels() : 1;
+  const uint8_t* const first = &weights_->data[depthwise() ? channel : channel * count];
+  // With its top bit flipped, an int8 reads as a uint8 that is 128 greater.
+  const uint8_t flip = 128 - Int8Shift(weights_->type);
+  const int zero_point = WeightZeroPoint(channel) + 128;
   int64_t total = 0;
   int64_t magnitude = 0;
-  for (int tap = 0; tap < taps(); ++tap) {
-    for (int source = 0; source < depth(); ++source) {
-      const int weight = Weight(channel, tap, source) - zero_point;
-      total += weight;
-      if (source < input_->channels()) magnitude += std::abs(weight);
-    }
+  for (size_t i = 0; i < count; ++i) {
+    const int weight = (first[i * step] ^ flip) - zero_point;
+    total += weight;
+    magnitude += std::abs(weight);
   }
   const int input_zero_point = Int8ZeroPoint(*input_);
-  return {magnitude * std::max(127 - input_zero_point, input_zero_point + 128),
-          total * input_zero_point};
+  return {magnitude * std::max(127 - input_zero_point, input_zero_point + 128), total};
+}
+
+int64_t ConvLayer::ZeroPointTerm(int channel) const {
+  if (IsPadding(channel)) return 0;
+  const int64_t padding = cancels_padding_ ? 0 : std::max(depth() - input_->channels(), 0) * taps();
+  return (sums_[channel].total - padding * WeightZeroPoint(channel)) * Int8ZeroPoint(*input_);
+}
+
+int64_t ConvLayer::LargestZeroPointTerm(int channel) const {
+  if (IsPadding(channel)) return 0;
+  return std::max(std::abs(ZeroPointTerm(channel)),
+                  std::abs(sums_[channel].total * Int8ZeroPoint(*input_)));
 }
 
 Range ConvLayer::activation_range() const {
-  const Range range = ActivationRange(conv_->activation, *output_);
+  const Range range = ActivationRange(conv_.activation, *output_);
   return {range.min - Int8Shift(output_->type), range.max - Int8Shift(output_->type)};
 }
 

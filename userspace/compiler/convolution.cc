@@ -10,28 +10,12 @@ namespace {
 
 class NpuConvolution : public NpuOperator {
  public:
-  NpuConvolution(ConvLayer layer, OutputForm form) : layer_(std::move(layer)) {
-    // A tile's channels share one multiplier. If their scales lie too far apart, try narrower
-    // tiles, down to one pass.
-    for (int max_channels = kMaxDimension; max_channels > layer_.pass_channels();
-         max_channels /= 2) {
-      try {
-        for (const Tile& tile : TileConvolution(layer_, max_channels)) {
-          parts_.push_back({tile, {PlanOutputStage(layer_, tile.channels, form)}});
-        }
-        return;
-      } catch (const Declined&) {
-        parts_.clear();
-      }
-    }
-    for (const Tile& tile : TileConvolution(layer_, layer_.pass_channels())) {
-      Part& part = parts_.emplace_back(Part{tile, PlanOutputStages(layer_, tile.channels, form)});
-      if (part.stages.size() > 1) part.gather = std::make_unique<Gather>(layer_, part.stages);
-    }
+  NpuConvolution(ConvLayer layer, OutputForm form) : layer_(std::move(layer)), form_(form) {
+    Divide();
   }
 
   NpuConvolution(ConvLayer layer, OutputForm form, const LayerPlan& plan)
-      : layer_(std::move(layer)) {
+      : layer_(std::move(layer)), form_(form) {
     const std::vector<Tile> tiles = TilesOfPlan(layer_, plan);
     for (size_t i = 0; i < tiles.size(); ++i) {
       const std::optional<Scaling>& scaling = plan.tiles[i].scaling;
@@ -42,38 +26,61 @@ class NpuConvolution : public NpuOperator {
   }
 
   int64_t output_group_stride() const override {
-    const int64_t pixels = int64_t{layer_.output().height()} * layer_.output().width();
-    return layer_.depthwise() ? RoundUp(pixels, 4) : pixels;
+    return RoundUp(layer_.output().pixels(), layer_.depthwise() ? 4 : 1);
   }
 
-  int written_channels() const override { return layer_.output_channels(); }
+  bool writes_zero_points() const override {
+    return layer_.output_channels() % kGroupChannels == 0;
+  }
 
-  size_t tasks_per_image() const override {
+  size_t tasks() const override {
     size_t tasks = 0;
     for (const Part& part : parts_) {
-      tasks += part.stages.size() * part.tile.rows.size();
-      if (part.gather) tasks += part.gather->tasks_per_image();
+      tasks += part.stages.size() * part.tile.rows.size() * layer_.input().batch();
+      if (part.gather) tasks += part.gather->tasks();
     }
     return tasks;
   }
 
-  std::vector<Task> Emit(const Cube& input, const Cube& output,
-                         MemoryPlanner& memory) const override {
+  int64_t scratch_bytes() const override {
+    int64_t most = 0;
+    for (const Part& part : parts_) {
+      if (part.gather) most = std::max(most, CopiesOf(part).Size(layer_.input().batch()));
+    }
+    return most;
+  }
+
+  void KeepToItsGroups() override {
+    if (DivideUp(layer_.output_channels(), kGroupChannels) == Groups(layer_.output())) return;
+    layer_ = layer_.WithTrueCounts();
+    Divide();
+  }
+
+  std::vector<Task> Emit(const Addresses& at, MemoryPlanner& memory) const override {
+    const Cube& input = at.inputs[0];
+    const ConvLayer layer = input.padded ? layer_ : layer_.CancellingPadding();
+    if (!layer.packed_image()) {
+      ReadGroups(input, Groups(layer.input()), DivideUp(layer.input_channels(), kGroupChannels),
+                 layer.input(), memory);
+    }
     std::vector<Task> tasks;
     for (const Part& part : parts_) {
-      const Cube slice = output.From(part.tile.channels.first / kGroupChannels);
+      const Cube slice = at.output.From(part.tile.channels.first / kGroupChannels);
       if (!part.gather) {
-        EmitTile(part.tile, part.stages[0], input, slice, memory, tasks);
+        EmitTile(layer, part.tile, part.stages[0], input, slice, memory, tasks);
         continue;
       }
-      const int groups = layer_.pass_channels() / kGroupChannels;
-      const Cube scratch = memory.AddScratch(
-          {groups * static_cast<int64_t>(part.stages.size()), output.layout.group_stride},
-          layer_.input().batch());
+      const Cube scratch{at.scratch, CopiesOf(part)};
+      const int groups = layer.pass_channels() / kGroupChannels;
       for (size_t i = 0; i < part.stages.size(); ++i) {
-        EmitTile(part.tile, part.stages[i], input, scratch.From(i * groups), memory, tasks);
+        const Cube copy = scratch.From(i * groups);
+        EmitTile(layer, part.tile, part.stages[i], input, copy, memory, tasks);
+        ReadGroups(copy, DivideUp(part.tile.channels.count, kGroupChannels), groups, layer.output(),
+                   memory);
       }
-      for (Task& task : part.gather->Emit(scratch, slice, memory)) tasks.push_back(std::move(task));
+      for (Task& task : part.gather->Emit({{scratch}, slice}, memory)) {
+        tasks.push_back(std::move(task));
+      }
     }
     return tasks;
   }
@@ -83,31 +90,94 @@ class NpuConvolution : public NpuOperator {
   struct Part {
     Tile tile;
     std::vector<OutputStage> stages;
-    std::unique_ptr<Gather> gather;
+    Plan gather;
   };
 
-  void EmitTile(const Tile& tile, const OutputStage& stage, const Cube& input, const Cube& output,
-                MemoryPlanner& memory, std::vector<Task>& tasks) const {
-    const TileConstants constants{
-        memory.AddConstant(PackWeights(layer_, tile.channels, stage)),
-        memory.AddConstant(PackCoefficients(layer_, tile.channels, stage)),
-        memory.AddConstant(PackShiftWord(layer_, stage))};
-    for (int image = 0; image < layer_.input().batch(); ++image) {
-      for (const RowWindow& rows : tile.rows) {
-        tasks.push_back(
-            Encode({layer_, tile.channels, rows, stage, constants, input, output, image}));
+  // A tile's channels share one multiplier. If their scales lie too far apart, this tries narrower
+  // tiles, down to one pass.
+  void Divide() {
+    for (int most = kMaxDimension; most > layer_.pass_channels(); most /= 2) {
+      parts_.clear();
+      try {
+        for (const Tile& tile : TileConvolution(layer_, most)) {
+          parts_.push_back({tile, {PlanOutputStage(layer_, tile.channels, form_)}});
+        }
+        return;
+      } catch (const Declined&) {
+        continue;
+      }
+    }
+    parts_.clear();
+    for (const Tile& tile : TileConvolution(layer_, layer_.pass_channels())) {
+      Part& part = parts_.emplace_back(Part{tile, PlanOutputStages(layer_, tile.channels, form_)});
+      if (part.stages.size() > 1) part.gather = PlanGather(layer_, part.stages);
+    }
+  }
+
+  CubeLayout CopiesOf(const Part& part) const {
+    return {layer_.pass_channels() / kGroupChannels * std::ssize(part.stages),
+            output_group_stride()};
+  }
+
+  // The groups from `first` to before `end` hold no channel of `tensor`, but are read.
+  static void ReadGroups(const Cube& cube, int64_t first, int64_t end, const Tensor& tensor,
+                         MemoryPlanner& memory) {
+    for (int image = 0; image < tensor.batch(); ++image) {
+      for (int64_t group = first; group < end; ++group) {
+        memory.ReadsPadding(cube.At(image, group), tensor.pixels() * kAtomBytes,
+                            Int8ZeroPoint(tensor));
       }
     }
   }
 
+  static void EmitTile(const ConvLayer& layer, const Tile& tile, const OutputStage& stage,
+                       const Cube& input, const Cube& output, MemoryPlanner& memory,
+                       std::vector<Task>& tasks) {
+    const TileConstants constants{memory.AddConstant(PackWeights(layer, tile.channels, stage)),
+                                  memory.AddConstant(PackCoefficients(layer, tile.channels, stage)),
+                                  memory.AddConstant(PackShiftWord(layer, stage))};
+    for (int image = 0; image < layer.input().batch(); ++image) {
+      for (const RowWindow& rows : tile.rows) {
+        tasks.push_back(
+            Encode({layer, tile.channels, rows, stage, constants, input, output, image}));
+      }
+    }
+    memory.Wrote(output, layer.input().batch(), DivideUp(tile.channels.count, kGroupChannels),
+                 layer.output().pixels());
+  }
+
   ConvLayer layer_;
+  OutputForm form_;
   std::vector<Part> parts_;
+};
+
+class OwnLayer : public NpuOperator {
+ public:
+  OwnLayer(Graph graph, const CompileOptions& options)
+      : graph_(std::move(graph)), plan_(PlanConvolution(graph_, graph_.operators[0], options)) {}
+
+  int64_t output_group_stride() const override { return plan_->output_group_stride(); }
+  bool writes_zero_points() const override { return plan_->writes_zero_points(); }
+  size_t tasks() const override { return plan_->tasks(); }
+  int64_t scratch_bytes() const override { return plan_->scratch_bytes(); }
+  void KeepToItsGroups() override { plan_->KeepToItsGroups(); }
+  std::vector<Task> Emit(const Addresses& at, MemoryPlanner& memory) const override {
+    return plan_->Emit(at, memory);
+  }
+
+ private:
+  Graph graph_;
+  Plan plan_;
 };
 
 }  // namespace
 
-std::unique_ptr<NpuOperator> PlanConvolution(const Graph& graph, const Operator& op,
-                                             const CompileOptions& options, const LayerPlan* plan) {
+Plan PlanLayer(Graph layer, const CompileOptions& options) {
+  return std::make_unique<OwnLayer>(std::move(layer), options);
+}
+
+Plan PlanConvolution(const Graph& graph, const Operator& op, const CompileOptions& options,
+                     const LayerPlan* plan) {
   const OutputForm form = options.output_form;
   if (plan != nullptr) {
     return std::make_unique<NpuConvolution>(ConvLayer(graph, op, options, plan->packed_image), form,

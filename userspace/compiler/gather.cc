@@ -3,7 +3,7 @@
 
 namespace rocket::compiler {
 
-Gather::Gather(const ConvLayer& layer, const std::vector<OutputStage>& stages) {
+Plan PlanGather(const ConvLayer& layer, const std::vector<OutputStage>& stages) {
   // Pixels are independent here, so take a plane whose rows are sure to fit the buffer.
   const Tensor& output = layer.output();
   const int pixels = output.height() * output.width();
@@ -25,10 +25,12 @@ Gather::Gather(const ConvLayer& layer, const std::vector<OutputStage>& stages) {
               DataType::kInt8,
               {output.batch(), pixels / width, width, sources},
               {{1}, {Int8ZeroPoint(output)}}};
-  const TensorId copies = graph_.Add(cube);
+  Graph graph;
+  const TensorId copies = graph.Add(cube);
   cube.shape[3] = channels;
-  graph_.Apply(Convolution{graph_.Add(std::move(weights))}, copies, cube);
-  plan_ = PlanConvolution(graph_, graph_.operators[0], {});
+  graph.Apply(Convolution{graph.Add(std::move(weights))}, copies, cube);
+  return PlanLayer(std::move(graph),
+                   {channels % 32 == 0 ? ChannelForm::kPadded : ChannelForm::kTrueCount});
 }
 
 }  // namespace rocket::compiler

@@ -2,34 +2,36 @@
 #pragma once
 
 #include "userspace/program/program.h"
+#include "userspace/program/written.h"
 
 namespace rocket::compiler {
 
 // Lays out a Program's buffers, and plans what they hold before the first job.
 class MemoryPlanner {
  public:
-  explicit MemoryPlanner(Program& program) : program_(program) {}
+  static constexpr int64_t kAlignment = 64;
+
+  // About `constant_bytes` are expected.
+  MemoryPlanner(Program& program, int64_t constant_bytes);
 
   BufferRef AddConstant(ByteView bytes);
+  BufferRef AddBuffer(int64_t size, const std::string& name);
 
-  // `written_channels` is what the producer writes. Cache maintenance covers whole buffers, so a
-  // cube that the host touches gets one of its own.
-  const Cube& AddCube(TensorId id, int64_t group_stride, int written_channels, bool host_touches);
-
-  // For an input that stays interleaved.
-  const Cube& AddImage(TensorId id);
-  Cube AddScratch(CubeLayout layout, int batch);
+  // These two are called in the order in which the program runs.
+  void Wrote(const Cube& cube, int batch, int64_t groups, int64_t pixels);
+  // Has the bytes filled when a Session starts, but for those that are written by now.
+  void ReadsPadding(BufferRef start, int64_t size, uint8_t value);
 
   void Finish();
 
  private:
-  BufferRef Reserve(int& buffer, int64_t size, const std::string& name);
+  void Charge(int64_t size);
 
   Program& program_;
+  int64_t expected_constants_;
   int constants_ = -1;
-  int activations_ = -1;
   int64_t total_bytes_ = 0;
-  std::vector<Fill> padding_;
+  std::vector<WrittenBytes> written_;
 };
 
 }  // namespace rocket::compiler

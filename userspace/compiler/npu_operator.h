@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <span>
 #include <vector>
 
 #include "userspace/compiler/layer_plan.h"
@@ -10,22 +11,48 @@
 
 namespace rocket::compiler {
 
-// An operator that the NPU has accepted, planned but not yet given addresses.
+struct Addresses {
+  std::vector<Cube> inputs;
+  Cube output;
+  BufferRef scratch;
+};
+
+// Work that the NPU has accepted, planned but not yet given addresses.
 class NpuOperator {
  public:
   virtual ~NpuOperator() = default;
 
   virtual int64_t output_group_stride() const = 0;
-  virtual int written_channels() const = 0;
-  virtual size_t tasks_per_image() const = 0;
-  virtual std::vector<Task> Emit(const Cube& input, const Cube& output,
-                                 MemoryPlanner& memory) const = 0;
+  // Whether each channel that it writes past the output's last gets the zero point.
+  virtual bool writes_zero_points() const { return false; }
+  virtual size_t tasks() const = 0;
+  virtual int64_t scratch_bytes() const { return 0; }
+  virtual bool loads_table() const { return false; }
+
+  // From now on it writes no group past the last that holds a channel.
+  virtual void KeepToItsGroups() {}
+
+  // Tells `memory` what the tasks write, and what padding they read.
+  virtual std::vector<Task> Emit(const Addresses& at, MemoryPlanner& memory) const = 0;
 };
 
-// Each throws Declined if the NPU cannot run the operator. The graph must outlive the result.
-std::unique_ptr<NpuOperator> PlanConvolution(const Graph& graph, const Operator& op,
-                                             const CompileOptions& options,
-                                             const LayerPlan* plan = nullptr);
-std::unique_ptr<NpuOperator> PlanPool(const Graph& graph, const Operator& op);
+using Plan = std::unique_ptr<NpuOperator>;
+
+// Each throws Declined if the NPU cannot do the work.
+
+// Of one group, with no depth multiplier. The graph must outlive the result.
+Plan PlanConvolution(const Graph& graph, const Operator& op, const CompileOptions& options,
+                     const LayerPlan* plan = nullptr);
+// The same for the one operator of a graph, which the result keeps.
+Plan PlanLayer(Graph layer, const CompileOptions& options);
+
+// An average counts padding as zeros. Neither kind requantises.
+Plan PlanPool(Window window, bool maximum, const Tensor& input, const Tensor& output);
+
+// a + b, or a - b. The three cubes have one `group_stride`, the inputs lie apart in one buffer.
+Plan PlanSum(const Binary& sum, const Tensor& a, const Tensor& b, const Tensor& output,
+             int64_t group_stride, const CompileOptions& options);
+
+Plan PlanLookup(const Lookup& lookup, const Tensor& input, const Tensor& output);
 
 }  // namespace rocket::compiler

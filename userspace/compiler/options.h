@@ -23,6 +23,11 @@ struct CompileOptions {
   bool dilation = false;
   // Off for a driver that cannot tell when a pooling task has ended.
   bool pooling = true;
+  // Tensors whose lives do not meet share memory. Off, every tensor can be read after a run.
+  bool reuse_memory = false;
+  // Off, the driver starts each task of a submit that loads a lookup table by itself. The vendor's
+  // compiler chains such loads; open stacks have run them only unchained.
+  bool chain_tables = true;
 };
 
 }  // namespace rocket

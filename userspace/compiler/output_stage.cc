@@ -75,7 +75,7 @@ OutputStage::Channel PlanChannel(const ConvLayer& layer, int channel, double wan
   // The biased sum must stay within 32 bits, as must the table's form of the bias. Cutting the bias
   // to fit is harmless if the output saturates anyway, or if the gain is tiny.
   const double room =
-      INT32_MAX - std::max<double>(largest_sum, std::abs(layer.ZeroPointTerm(channel)));
+      INT32_MAX - std::max<double>(largest_sum, layer.LargestZeroPointTerm(channel));
   const double held = std::clamp(bias, -room, room);
   DeclineUnless(
       (room - largest_sum) * actual > 256 || error + std::abs(bias - held) * actual < kLargestError,

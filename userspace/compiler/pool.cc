@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// Average pooling on the PPU.
+// Pooling on the PPU.
 #include <algorithm>
 
 #include "userspace/compiler/decline.h"
@@ -16,14 +16,10 @@ int64_t Reciprocal(const WindowAxis& axis) { return 65536 / axis.kernel; }
 
 class NpuPool : public NpuOperator {
  public:
-  NpuPool(const AveragePool& pool, const Tensor& input, const Tensor& output)
-      : window_(pool.window), input_(input), output_(output) {
-    DeclineUnless(input.quantization.scale() == output.quantization.scale() &&
-                      Int8ZeroPoint(input) == Int8ZeroPoint(output) &&
-                      ActivationRange(pool.activation, output) == RangeOf(output.type),
-                  "the NPU's pooling cannot requantise or clamp");
-    AcceptAxis(window_.y, input.height(), output.height());
-    AcceptAxis(window_.x, input.width(), output.width());
+  NpuPool(Window window, bool maximum, const Tensor& input, const Tensor& output)
+      : window_(window), maximum_(maximum), input_(input.Like()), output_(output.Like()) {
+    AcceptAxis(window_.y, output.height());
+    AcceptAxis(window_.x, output.width());
     DeclineUnless(std::max({input.height(), input.width(), written()}) <= kMaxDimension,
                   "a dimension is over the NPU's {}", kMaxDimension);
 
@@ -37,7 +33,7 @@ class NpuPool : public NpuOperator {
     const int64_t taps = window_.y.kernel * window_.x.kernel;
     const int64_t shortfall =
         (int64_t{1} << 32) - taps * Reciprocal(window_.y) * Reciprocal(window_.x);
-    DeclineUnless(128 * shortfall * 2 * taps < int64_t{1} << 32,
+    DeclineUnless(maximum || 128 * shortfall * 2 * taps < int64_t{1} << 32,
                   "the NPU's divisor is too coarse for a {}x{} window", window_.y.kernel,
                   window_.x.kernel);
   }
@@ -46,18 +42,23 @@ class NpuPool : public NpuOperator {
     return RoundUp(output_.height() * output_.width(), 4);
   }
 
-  int written_channels() const override { return written(); }
+  size_t tasks() const override { return input_.batch(); }
 
-  size_t tasks_per_image() const override { return 1; }
-
-  std::vector<Task> Emit(const Cube& input, const Cube& output,
-                         MemoryPlanner& /*memory*/) const override {
+  std::vector<Task> Emit(const Addresses& at, MemoryPlanner& memory) const override {
+    const Cube& input = at.inputs[0];
+    const Cube& output = at.output;
     const WindowAxis& x = window_.x;
     const WindowAxis& y = window_.y;
     TaskBuilder regs;
-    regs.Set(ppu::kMaximum, 0);
-    regs.Set({&ppu::kInputWidth, &rdma::kWidth}, (output_.width() - 1) * x.stride + x.kernel);
-    regs.Set({&ppu::kInputHeight, &rdma::kHeight}, (output_.height() - 1) * y.stride + y.kernel);
+    const int64_t right = x.Overhang(input_.width(), output_.width());
+    const int64_t bottom = y.Overhang(input_.height(), output_.height());
+    regs.Set(ppu::kMaximum, maximum_);
+    regs.Set({&ppu::kInputWidth, &rdma::kWidth}, input_.width() + std::min<int64_t>(right, 0));
+    regs.Set({&ppu::kInputHeight, &rdma::kHeight}, input_.height() + std::min<int64_t>(bottom, 0));
+    regs.Set(ppu::kPadLeft, x.pad);
+    regs.Set(ppu::kPadTop, y.pad);
+    regs.Set(ppu::kPadRight, std::max<int64_t>(right, 0));
+    regs.Set(ppu::kPadBottom, std::max<int64_t>(bottom, 0));
     regs.Set({&ppu::kInputChannels, &ppu::kOutputChannels, &rdma::kChannels}, written());
     regs.Set(ppu::kOutputWidth, output_.width());
     regs.Set(ppu::kOutputHeight, output_.height());
@@ -65,12 +66,12 @@ class NpuPool : public NpuOperator {
     regs.Set(ppu::kKernelHeight, y.kernel);
     regs.Set(ppu::kStrideX, x.stride);
     regs.Set(ppu::kStrideY, y.stride);
-    regs.Set(ppu::kReciprocalWidth, Reciprocal(x));
-    regs.Set(ppu::kReciprocalHeight, Reciprocal(y));
+    regs.Set(ppu::kReciprocalWidth, maximum_ ? 0 : Reciprocal(x));
+    regs.Set(ppu::kReciprocalHeight, maximum_ ? 0 : Reciprocal(y));
     int padded_taps = 0;
     for (const auto* sum :
          {&ppu::kPadValue1, &ppu::kPadValue2, &ppu::kPadValue3, &ppu::kPadValue4}) {
-      regs.Set(*sum, ++padded_taps * Int8ZeroPoint(input_));
+      regs.Set(*sum, maximum_ ? -128 : ++padded_taps * Int8ZeroPoint(input_));
     }
     regs.Set(rdma::kRowStrideBytes, input_.width() * kAtomBytes);
     regs.Set(rdma::kGroupStrideBytes, input.layout.Offset(0, 1));
@@ -82,15 +83,14 @@ class NpuPool : public NpuOperator {
       regs.SetAddress(ppu::kOutputAddress, output.At(image, 0));
       tasks.push_back(regs.Build(hw::kPoolingBlocks));
     }
+    memory.Wrote(output, input_.batch(), Groups(output_), output_.pixels());
     return tasks;
   }
 
  private:
   int written() const { return RoundUp(output_.channels(), kGroupChannels); }
 
-  static void AcceptAxis(WindowAxis& axis, int inputs, int outputs) {
-    DeclineUnless(axis.pad == 0 && axis.Overhang(inputs, outputs) <= 0,
-                  "the NPU's average that leaves padding out is unreliable");
+  static void AcceptAxis(WindowAxis& axis, int outputs) {
     // A lone window's stride means nothing, and the bound on the width is loosest with this one.
     if (outputs == 1) axis.stride = axis.kernel;
     DeclineUnless(axis.kernel >= 2 && axis.kernel <= 16 && axis.stride <= 16,
@@ -98,15 +98,15 @@ class NpuPool : public NpuOperator {
   }
 
   Window window_;
-  const Tensor& input_;
-  const Tensor& output_;
+  bool maximum_;
+  Tensor input_;
+  Tensor output_;
 };
 
 }  // namespace
 
-std::unique_ptr<NpuOperator> PlanPool(const Graph& graph, const Operator& op) {
-  return std::make_unique<NpuPool>(std::get<AveragePool>(op.kind), graph.tensors[op.inputs[0]],
-                                   graph.tensors[op.output]);
+Plan PlanPool(Window window, bool maximum, const Tensor& input, const Tensor& output) {
+  return std::make_unique<NpuPool>(window, maximum, input, output);
 }
 
 }  // namespace rocket::compiler

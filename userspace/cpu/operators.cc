@@ -1,163 +1,139 @@
 // SPDX-License-Identifier: MIT
 #include "userspace/cpu/operators.h"
 
-#include <algorithm>
-#include <cmath>
-#include <numeric>
+#include "userspace/cpu/operands.h"
+#include "userspace/reference/reference.h"
 
 namespace rocket::cpu {
 namespace {
 
-// Rounds values given in steps of an eight-bit tensor's scale.
-class Quantiser {
- public:
-  Quantiser(const Tensor& tensor, Activation activation)
-      : zero_point_(tensor.quantization.zero_point()),
-        range_(ActivationRange(activation, tensor)) {}
-
-  uint8_t operator()(double steps) const {
-    if (std::isnan(steps)) steps = 0;
-    return zero_point_ + std::lround(std::clamp<double>(steps, range_.min - zero_point_,
-                                                        range_.max - zero_point_));
-  }
-
- private:
-  int zero_point_;
-  Range range_;
-};
-
-// The taps of one window that fall inside the input, along one axis.
-struct Taps {
-  Taps(const WindowAxis& axis, int output, int inputs)
-      : origin(int64_t{output} * axis.stride - axis.pad),
-        step(axis.dilation),
-        first(DivideUp(std::max<int64_t>(-origin, 0), step)),
-        end(std::min<int64_t>(axis.kernel, DivideUp(inputs - origin, step))) {}
-  int64_t Position(int tap) const { return origin + tap * step; }
-
-  int64_t origin, step;
-  int first, end;
-};
-
 class Runner {
  public:
-  Runner(std::span<const Tensor> tensors, const Operator& op, ByteView input, ByteSpan output)
-      : tensors_(tensors),
-        in_(tensors[op.inputs[0]]),
-        out_(tensors[op.output]),
-        input_(input),
-        output_(output) {}
+  explicit Runner(const Operands& operands)
+      : operands_(operands), in_(operands.in()), out_(operands.out()), input_(operands) {}
 
-  void operator()(const Convolution& conv) const {
-    const Tensor& tensor = tensors_[conv.weights];
-    const size_t channels = out_.channels();
-    const size_t depth = in_.channels();
-    const size_t kernel_size = tensor.elements() / channels;
-    std::vector<int16_t> weights(tensor.elements());
-    for (size_t i = 0; i < weights.size(); ++i) {
-      weights[i] = IntegerAt(tensor.type, tensor.data, i) -
-                   tensor.quantization.zero_point(conv.depthwise ? i % channels : i / kernel_size);
-    }
-    const Quantiser quantise(out_, conv.activation);
-    Slide(
-        conv.window,
-        [&](size_t c, size_t tap, const int16_t* pixel) -> int64_t {
-          if (conv.depthwise) return pixel[c * depth / channels] * weights[tap * channels + c];
-          return std::inner_product(pixel, pixel + depth, &weights[c * kernel_size + tap * depth],
-                                    int64_t{0});
-        },
-        [&](size_t c, int64_t sum, int /*taps*/) {
-          if (conv.bias) sum += Load<int32_t>(tensors_[*conv.bias].data, c * 4);
-          return quantise(sum * Gain(tensor.quantization.scale(c)));
-        });
-  }
-
-  void operator()(const AveragePool& pool) const {
-    const Quantiser quantise(out_, pool.activation);
-    Slide(
-        pool.window, [](size_t c, size_t /*tap*/, const int16_t* pixel) { return pixel[c]; },
-        [&](size_t, double sum, int taps) { return quantise(sum / taps * Gain(1)); });
-  }
+  void operator()(const Convolution& conv) const { Convolve(conv, operands_); }
+  void operator()(const AveragePool& pool) const { Pool(pool, operands_); }
+  void operator()(const MaxPool& pool) const { Pool(pool, operands_); }
 
   void operator()(const Convert&) const {
-    Emit([&](size_t i) { return RealAt(in_, input_, i); }, 0, out_.elements());
+    Map([](double x) { return x; });
+  }
+  void operator()(const Unary& unary) const { Map(unary); }
+
+  void operator()(const Lookup& lookup) const {
+    std::transform(operands_.inputs[0].begin(), operands_.inputs[0].end(), operands_.output.begin(),
+                   [&](uint8_t byte) { return lookup.table[byte]; });
   }
 
-  void operator()(const Reshape&) const {
-    std::copy(input_.begin(), input_.end(), output_.begin());
-  }
-
-  void operator()(const Softmax& softmax) const {
-    std::vector<double> row(in_.channels());
-    for (size_t first = 0; first < in_.elements(); first += row.size()) {
-      for (size_t i = 0; i < row.size(); ++i)
-        row[i] = softmax.beta * RealAt(in_, input_, first + i);
-      const double largest = *std::max_element(row.begin(), row.end());
-      double total = 0;
-      for (double& value : row) total += value = std::exp(value - largest);
-      Emit([&](size_t i) { return row[i] / total; }, first, row.size());
-    }
-  }
-
- private:
-  double Gain(double weight_scale) const {
-    return in_.quantization.scale() * weight_scale / out_.quantization.scale();
-  }
-
-  // Stores `real(0)` to `real(count - 1)` from output element `first` on.
-  template <typename Real>
-  void Emit(Real real, size_t first, size_t count) const {
-    if (out_.type == DataType::kFloat32) {
-      for (size_t i = 0; i < count; ++i) Store<float>(output_, (first + i) * 4, real(i));
-      return;
-    }
-    const Quantiser quantise(out_, Activation::kNone);
-    for (size_t i = 0; i < count; ++i) {
-      output_[first + i] = quantise(real(i) / out_.quantization.scale());
-    }
-  }
-
-  // Each output is `finish(channel, sum, taps)`, the sum being of `term(channel, tap, pixel)` over
-  // the window's pixels, from which the zero point has been taken.
-  template <typename Term, typename Finish>
-  void Slide(const Window& window, Term term, Finish finish) const {
-    std::vector<int16_t> centred(in_.elements());
-    for (size_t i = 0; i < centred.size(); ++i) {
-      centred[i] = IntegerAt(in_.type, input_, i) - in_.quantization.zero_point();
-    }
-    std::vector<int64_t> sums(out_.channels());
-    uint8_t* next = output_.data();
-    for (int row = 0; row < out_.batch() * out_.height(); ++row) {
-      const Taps ys(window.y, row % out_.height(), in_.height());
-      const int64_t first_row = row / out_.height() * in_.height();
-      for (int column = 0; column < out_.width(); ++column) {
-        const Taps xs(window.x, column, in_.width());
-        std::fill(sums.begin(), sums.end(), 0);
-        for (int ky = ys.first; ky < ys.end; ++ky) {
-          for (int kx = xs.first; kx < xs.end; ++kx) {
-            const int64_t pixel = (first_row + ys.Position(ky)) * in_.width() + xs.Position(kx);
-            for (size_t c = 0; c < sums.size(); ++c) {
-              sums[c] += term(c, ky * window.x.kernel + kx, &centred[pixel * in_.channels()]);
-            }
-          }
-        }
-        const int taps = (ys.end - ys.first) * (xs.end - xs.first);
-        for (size_t c = 0; c < sums.size(); ++c) *next++ = finish(c, sums[c], taps);
+  void operator()(const Binary& binary) const {
+    const Reader second(operands_, 1);
+    const Writer write(operands_, binary.activation);
+    const std::vector<int64_t> a = BroadcastStrides(in_), b = BroadcastStrides(operands_.in(1));
+    const size_t run = out_.channels();
+    for (size_t row = 0; row < out_.elements() / run; ++row) {
+      size_t x = 0, y = 0, rest = row;
+      for (int axis = out_.rank() - 2; axis >= 0; rest /= out_.shape[axis--]) {
+        x += rest % out_.shape[axis] * a[axis];
+        y += rest % out_.shape[axis] * b[axis];
+      }
+      for (size_t i = 0; i < run; ++i) {
+        write(row * run + i, binary(input_[x + i * a.back()], second[y + i * b.back()]));
       }
     }
   }
 
-  std::span<const Tensor> tensors_;
+  void operator()(const Softmax& softmax) const {
+    const int axis = softmax.axis < 0 ? in_.rank() - 1 : softmax.axis;
+    const Writer write(operands_);
+    std::vector<double> row(in_.shape[axis]);
+    ForEachRow(axis, [&](size_t /*index*/, size_t first, size_t step) {
+      for (size_t i = 0; i < row.size(); ++i) row[i] = softmax.beta * input_[first + i * step];
+      const double largest = *std::max_element(row.begin(), row.end());
+      double total = 0;
+      for (double& value : row) total += value = std::exp(value - largest);
+      for (size_t i = 0; i < row.size(); ++i) write(first + i * step, row[i] / total);
+    });
+  }
+
+  void operator()(const ArgMax& arg_max) const {
+    const Writer write(operands_);
+    ForEachRow(arg_max.axis, [&](size_t index, size_t first, size_t step) {
+      int best = 0;
+      for (int i = 1; i < in_.shape[arg_max.axis]; ++i) {
+        if (input_[first + i * step] > input_[first + best * step]) best = i;
+      }
+      write(index, best);
+    });
+  }
+
+  // A linear one: Move() does the other.
+  void operator()(const Resize& resize) const {
+    const Writer write(operands_);
+    const size_t channels = in_.channels(), pitch = in_.width() * channels;
+    const int height = in_.height(), rows = out_.height();
+    std::vector<double> line(pitch);
+    size_t next = 0;
+    for (int row = 0; row < out_.batch() * rows; ++row) {
+      const double y = resize.y.Position(row % rows, height), down = y - std::floor(y);
+      const size_t upper = (row / rows * height + static_cast<size_t>(y)) * pitch;
+      const size_t lower = upper + (down > 0) * pitch;
+      for (size_t i = 0; i < pitch; ++i) line[i] = Mix(input_[upper + i], input_[lower + i], down);
+      for (int column = 0; column < out_.width(); ++column) {
+        const double x = resize.x.Position(column, in_.width()), across = x - std::floor(x);
+        const double* left = &line[static_cast<size_t>(x) * channels];
+        const double* right = left + (across > 0) * channels;
+        for (size_t c = 0; c < channels; ++c) write(next++, Mix(left[c], right[c], across));
+      }
+    }
+  }
+
+  // Casts, reductions, gathers and detection have no faster form than the reference's.
+  template <typename Kind>
+  void operator()(const Kind& /*kind*/) const {
+    const Bytes result = reference::Evaluate(operands_.tensors, operands_.op, operands_.inputs);
+    std::copy(result.begin(), result.end(), operands_.output.begin());
+  }
+
+ private:
+  static double Mix(double a, double b, double share) { return a + (b - a) * share; }
+
+  template <typename Function>
+  void Map(Function function) const {
+    const Writer write(operands_);
+    for (size_t i = 0, count = out_.elements(); i < count; ++i) write(i, function(input_[i]));
+  }
+
+  // Calls `visit(index, first element, step)` for each row along `axis`.
+  template <typename Visit>
+  void ForEachRow(int axis, Visit visit) const {
+    const size_t step = Strides(in_.shape)[axis], size = in_.shape[axis];
+    for (size_t row = 0, rows = in_.elements() / size; row < rows; ++row) {
+      visit(row, row / step * step * size + row % step, step);
+    }
+  }
+
+  // For each of the output's axes, and for at least one.
+  std::vector<int64_t> BroadcastStrides(const Tensor& input) const {
+    Shape shape = input.shape;
+    shape.insert(shape.begin(), std::max(out_.rank(), 1) - input.rank(), 1);
+    std::vector<int64_t> strides = Strides(shape);
+    for (size_t axis = 0; axis < shape.size(); ++axis) strides[axis] *= shape[axis] > 1;
+    return strides;
+  }
+
+  const Operands& operands_;
   const Tensor& in_;
   const Tensor& out_;
-  ByteView input_;
-  ByteSpan output_;
+  Reader input_;
 };
 
 }  // namespace
 
-void Run(std::span<const Tensor> tensors, const Operator& op, ByteView input, ByteSpan output) {
-  std::visit(Runner(tensors, op, input, output), op.kind);
+void Run(std::span<const Tensor> tensors, const Operator& op, std::span<const ByteView> inputs,
+         ByteSpan output) {
+  const Operands operands{tensors, op, inputs, output};
+  if (!Move(operands)) std::visit(Runner(operands), op.kind);
 }
 
 }  // namespace rocket::cpu

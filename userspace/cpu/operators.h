@@ -7,7 +7,14 @@
 
 namespace rocket::cpu {
 
-// Runs any operator on the host, on NHWC data.
-void Run(std::span<const Tensor> tensors, const Operator& op, ByteView input, ByteSpan output);
+// Runs any operator on the host, on row-major data.
+void Run(std::span<const Tensor> tensors, const Operator& op, std::span<const ByteView> inputs,
+         ByteSpan output);
+
+// For an operator of one input.
+inline void Run(std::span<const Tensor> tensors, const Operator& op, ByteView input,
+                ByteSpan output) {
+  Run(tensors, op, {&input, 1}, output);
+}
 
 }  // namespace rocket::cpu

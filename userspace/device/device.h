@@ -79,7 +79,7 @@ struct DeviceInfo {
   int concurrency = 1;            // How many jobs can run at once.
 };
 
-// For one thread at a time.
+// Threads may share a Device, and the buffers that none of them writes.
 class Device {
  public:
   virtual ~Device() = default;

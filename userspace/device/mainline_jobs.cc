@@ -35,6 +35,7 @@ MainlineJobs::MainlineJobs(int fd)
 
 JobResult MainlineJobs::Run(const std::vector<drm_rocket_task>& tasks,
                             const std::vector<uint32_t>& reads, std::vector<uint32_t> writes) {
+  const std::lock_guard lock(mutex_);
   writes.push_back(marker_.handle());
   const drm_rocket_job job{.tasks = UserPointer(tasks),
                            .in_bo_handles = UserPointer(reads),

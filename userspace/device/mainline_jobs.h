@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 #pragma once
 
+#include <mutex>
+
 #include "userspace/base/file.h"
 #include "userspace/device/drm_buffer.h"
 
@@ -17,6 +19,7 @@ class MainlineJobs {
 
  private:
   int fd_;
+  std::mutex mutex_;  // The marker shows only the latest job's fence.
   // As the file's first buffer, it also keeps real data off address 0.
   DrmBuffer marker_;
   FileDescriptor marker_file_;

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <array>
+#include <mutex>
 
 #include "userspace/base/error.h"
 #include "userspace/base/text.h"
@@ -15,12 +16,17 @@ namespace {
 // The host works on a copy that stands for its cache. Only synced lines move between the two.
 class SimBuffer : public Buffer {
  public:
-  SimBuffer(sim::Memory& memory, size_t size, uint32_t address)
+  // The caller holds `mutex`.
+  SimBuffer(std::mutex& mutex, sim::Memory& memory, size_t size, uint32_t address)
       : Buffer(size, address),
+        mutex_(mutex),
         memory_(memory),
         cache_(RoundUp(size, kPageBytes)),
         backing_(memory.Map(address, cache_)) {}
-  ~SimBuffer() override { memory_.Unmap(address()); }
+  ~SimBuffer() override {
+    const std::lock_guard lock(mutex_);
+    memory_.Unmap(address());
+  }
 
  private:
   static constexpr size_t kPageBytes = 4096;
@@ -41,6 +47,7 @@ class SimBuffer : public Buffer {
     CopyLines(cache_, backing_, offset, size);
   }
 
+  std::mutex& mutex_;
   sim::Memory& memory_;
   Bytes cache_;
   ByteSpan backing_;
@@ -56,15 +63,17 @@ class SimDevice : public Device {
 
   std::unique_ptr<Buffer> CreateBuffer(size_t size) override {
     Require(size > 0, "a buffer cannot be empty");
+    const std::lock_guard lock(mutex_);
     const std::optional<uint32_t> address = memory_.FindRoom(size);
     if (!address) Fail(ErrorKind::kDevice, "no room for {} bytes in the NPU's address space", size);
-    return std::make_unique<SimBuffer>(memory_, size, *address);
+    return std::make_unique<SimBuffer>(mutex_, memory_, size, *address);
   }
 
   JobResult Run(const Job& job) override {
     Require(!job.tasks.empty(), "a job needs a task");
     const int index = job.core.value_or(0);
     RequireCore(index);
+    const std::lock_guard lock(mutex_);
     sim::Core& core = cores_[index];
     const size_t per_kick = job.chained ? job.tasks.size() : 1;
     std::vector<std::string> remarks;
@@ -87,11 +96,13 @@ class SimDevice : public Device {
 
   uint64_t InterruptCount(int core) const override {
     RequireCore(core);
+    const std::lock_guard lock(mutex_);
     return interrupts_[core];
   }
 
  private:
   DeviceInfo info_{"sim", "RK3576", true, {0, 1}, {"queue-job"}};
+  mutable std::mutex mutex_;
   sim::Memory memory_;
   sim::Chip chip_;
   std::array<sim::Core, 2> cores_{sim::Core(memory_, chip_), sim::Core(memory_, chip_)};

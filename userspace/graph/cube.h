@@ -3,12 +3,14 @@
 // holding 16 channels of one pixel.
 #pragma once
 
-#include "userspace/graph/tensor.h"
+#include "userspace/graph/graph.h"
 
 namespace rocket {
 
 inline constexpr int kAtomBytes = 16;
 inline constexpr int kGroupChannels = 16;
+// A Session holds a view of each at once, on its stack.
+inline constexpr size_t kMaxInputsInCubes = 64;
 
 // What to subtract from a stored value or zero point of an eight-bit type to get the NPU's int8.
 constexpr int Int8Shift(DataType type) { return type == DataType::kUint8 ? 128 : 0; }
@@ -16,6 +18,22 @@ constexpr int Int8Shift(DataType type) { return type == DataType::kUint8 ? 128 :
 inline int Int8ZeroPoint(const Tensor& tensor, int channel = 0) {
   return tensor.quantization.zero_point(channel) - Int8Shift(tensor.type);
 }
+
+// Those that hold a channel.
+inline int64_t Groups(const Tensor& tensor) { return DivideUp(tensor.channels(), kGroupChannels); }
+
+// Whether the same int8 in their cubes means the same value.
+inline bool SameInCube(const Tensor& a, const Tensor& b) {
+  return a.quantization.scale() == b.quantization.scale() && Int8ZeroPoint(a) == Int8ZeroPoint(b);
+}
+
+// Whether `op` does the same to each channel of eight-bit feature maps, so that it can work on
+// their cubes a group at a time.
+bool WorksInCubes(std::span<const Tensor> tensors, const Operator& op);
+
+// For such an operator: what it does to one group of one image. The tensors are its inputs, then
+// its output.
+Graph GroupGraph(std::span<const Tensor> tensors, const Operator& op);
 
 struct CubeLayout {
   int64_t groups;        // For each image of the batch.
@@ -27,6 +45,8 @@ struct CubeLayout {
     return ((image * groups + group) * group_stride + pixel) * kAtomBytes;
   }
   int64_t Size(int batch) const { return Offset(batch, 0); }
+  // Up to the end of the last group that holds a channel of `tensor`.
+  int64_t Extent(const Tensor& tensor) const { return Offset(tensor.batch() - 1, Groups(tensor)); }
 };
 
 }  // namespace rocket

@@ -2,61 +2,99 @@
 #include "userspace/graph/graph.h"
 
 #include <algorithm>
-#include <cmath>
+
+#include "userspace/base/error.h"
 
 namespace rocket {
+namespace {
 
-Range ActivationRange(Activation activation, const Tensor& output) {
-  const Range whole = RangeOf(output.type);
-  const auto stored = [&](float real) {
-    const Quantization& quantization = output.quantization;
-    const float level = quantization.zero_point() + std::round(real / quantization.scale());
-    return static_cast<int>(std::clamp<float>(level, whole.min, whole.max));
-  };
-  switch (activation) {
-    case Activation::kRelu:
-      return {stored(0), whole.max};
-    case Activation::kRelu6:
-      return {stored(0), stored(6)};
-    case Activation::kReluMinus1To1:
-      return {stored(-1), stored(1)};
-    case Activation::kNone:
-      break;
-  }
-  return whole;
+bool IsUniform(const Tensor& tensor) {
+  return tensor.constant() && std::equal(tensor.data.begin() + SizeOf(tensor.type),
+                                         tensor.data.end(), tensor.data.begin());
 }
 
-int ApplyPadding(Padding padding, int inputs, WindowAxis& axis) {
-  axis.pad = 0;
-  if (padding == Padding::kValid) {
-    return inputs < axis.span() ? 0 : (inputs - axis.span()) / axis.stride + 1;
-  }
-  const int outputs = DivideUp(inputs, axis.stride);
-  axis.pad = std::max<int64_t>(axis.Overhang(inputs, outputs), 0) / 2;
-  return outputs;
-}
-
-const char* Name(const Operator& op) {
-  struct {
-    const char* operator()(const Convolution& conv) {
-      return conv.depthwise ? "depthwise convolution" : "convolution";
-    }
-    const char* operator()(const AveragePool&) { return "average pool"; }
-    const char* operator()(const Convert&) { return "convert"; }
-    const char* operator()(const Reshape&) { return "reshape"; }
-    const char* operator()(const Softmax&) { return "softmax"; }
-  } name;
-  return std::visit(name, op.kind);
-}
+}  // namespace
 
 TensorId Graph::Add(Tensor tensor) {
   tensors.push_back(std::move(tensor));
   return static_cast<TensorId>(tensors.size() - 1);
 }
 
-TensorId Graph::Apply(const decltype(Operator::kind)& kind, TensorId input, Tensor output) {
-  operators.push_back({kind, {input}, Add(std::move(output))});
+TensorId Graph::Apply(const Operator::Kind& kind, TensorId input, Tensor output) {
+  return Combine(kind, {input}, std::move(output));
+}
+
+TensorId Graph::Combine(const Operator::Kind& kind, std::vector<TensorId> operands, Tensor output) {
+  operators.push_back({kind, std::move(operands), Add(std::move(output))});
   return operators.back().output;
+}
+
+std::vector<Tensor> Select(std::span<const Tensor> tensors, std::span<const TensorId> ids) {
+  std::vector<Tensor> chosen;
+  for (const TensorId id : ids) chosen.push_back(tensors[id].Like());
+  return chosen;
+}
+
+const char* NameIn(std::span<const Tensor> tensors, const Operator& op) {
+  const auto* conv = op.As<Convolution>();
+  if (conv == nullptr || tensors[op.output].rank() == 4) return Name(op);
+  if (conv->window.x.kernel > 1) return "1-D convolution";
+  return conv->depthwise || conv->groups > 1 ? Name(op) : "fully connected";
+}
+
+int64_t MultiplyAccumulates(std::span<const Tensor> tensors, const Operator& op) {
+  const auto* conv = op.As<Convolution>();
+  if (conv == nullptr) return 0;
+  const Tensor& output = tensors[op.output];
+  return output.elements() / output.channels() * tensors[conv->weights].elements();
+}
+
+Shape BroadcastShape(const Shape& a, const Shape& b) {
+  Shape result = a.size() > b.size() ? a : b;
+  const Shape& other = a.size() > b.size() ? b : a;
+  for (size_t i = 0; i < other.size(); ++i) {
+    int& size = result[result.size() - other.size() + i];
+    Require(size == other[i] || size == 1 || other[i] == 1, "{} and {} do not broadcast",
+            Describe(a), Describe(b));
+    size = std::max(size, other[i]);
+  }
+  return result;
+}
+
+std::vector<TensorId> ElementwiseSources(const Graph& graph, bool (*may_be_source)(const Tensor&)) {
+  std::vector<TensorId> sources(graph.tensors.size(), -1);
+  for (const Operator& op : graph.operators) {
+    if (!op.As<Convert>() && !op.As<Cast>() && !op.As<Unary>() && !op.As<Lookup>() &&
+        !op.As<Binary>()) {
+      continue;
+    }
+    TensorId shared = -1;
+    bool single = true;
+    for (const TensorId id : op.inputs) {
+      const Tensor& input = graph.tensors[id];
+      if (IsUniform(input)) continue;
+      const TensorId source = sources[id] >= 0 ? sources[id] : id;
+      single &= !input.constant() && may_be_source(graph.tensors[source]) &&
+                input.shape == graph.tensors[op.output].shape && (shared < 0 || shared == source);
+      shared = source;
+    }
+    if (single) sources[op.output] = shared;
+  }
+  return sources;
+}
+
+void Prune(Graph& graph) {
+  std::vector<bool> needed(graph.tensors.size());
+  for (const TensorId id : graph.outputs) needed[id] = true;
+  for (auto op = graph.operators.rbegin(); op != graph.operators.rend(); ++op) {
+    if (!needed[op->output]) continue;
+    for (const TensorId id : TensorsRead(*op)) needed[id] = true;
+  }
+  std::erase_if(graph.operators, [&](const Operator& op) { return !needed[op.output]; });
+  for (const TensorId id : graph.inputs) needed[id] = true;
+  for (size_t id = 0; id < needed.size(); ++id) {
+    if (!needed[id]) graph.tensors[id] = {"unused", DataType::kFloat32};
+  }
 }
 
 }  // namespace rocket

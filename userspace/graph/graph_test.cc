@@ -42,7 +42,7 @@ TEST(Validate, NamesEachFault) {
   EXPECT_INVALID(g.tensors[0].shape[1] = -1, "fixed and positive");
   EXPECT_INVALID(g.tensors[0].shape[1] = INT32_MAX, "larger than the limit");
   EXPECT_INVALID(g.tensors[0].shape[3] = 5, "has shape 32x1x1x4, not 32x1x1x5");
-  EXPECT_INVALID(g.tensors[0].shape.pop_back(), "not four dimensions");
+  EXPECT_INVALID(g.tensors[0].shape.pop_back(), "not 3 dimensions");
   EXPECT_INVALID(g.tensors[0].type = DataType::kFloat32, "must be quantised");
   EXPECT_INVALID(g.tensors[1].data.pop_back(), "holds 127 bytes, not 128");
   EXPECT_INVALID(g.tensors[1].data.clear(), "must be a constant");

@@ -9,7 +9,7 @@
 
 namespace rocket {
 
-enum class DataType { kInt8, kUint8, kInt32, kFloat32 };
+enum class DataType { kInt8, kUint8, kInt32, kFloat32, kInt64 };
 
 const char* Name(DataType type);
 size_t SizeOf(DataType type);
@@ -23,14 +23,21 @@ using Shape = std::vector<int>;
 // Such as "1x224x224x3".
 std::string Describe(const Shape& shape);
 
-// real = scale * (stored - zero_point). Weights may have one pair for each output channel.
+size_t Product(std::span<const int> sizes);
+// In elements, from one index of each axis to the next.
+std::vector<int64_t> Strides(const Shape& shape);
+
+// real = scale * (stored - zero_point). Weights may have one pair for each output channel. With no
+// pair, the stored value is the real one.
 struct Quantization {
   std::vector<float> scales;
   std::vector<int32_t> zero_points;
 
-  float scale(int channel = 0) const { return scales[scales.size() == 1 ? 0 : channel]; }
+  float scale(int channel = 0) const {
+    return scales.empty() ? 1 : scales[scales.size() == 1 ? 0 : channel];
+  }
   int32_t zero_point(int channel = 0) const {
-    return zero_points[zero_points.size() == 1 ? 0 : channel];
+    return zero_points.empty() ? 0 : zero_points[zero_points.size() == 1 ? 0 : channel];
   }
   bool operator==(const Quantization&) const = default;
 };
@@ -54,23 +61,46 @@ struct Tensor {
   Quantization quantization;
   Bytes data;  // Empty unless the tensor is a constant.
 
-  size_t elements() const;
+  size_t elements() const { return Product(shape); }
   size_t bytes() const { return elements() * SizeOf(type); }
+  int rank() const { return static_cast<int>(shape.size()); }
+  bool constant() const { return !data.empty(); }
+  bool quantised() const { return IsEightBit(type) && !quantization.scales.empty(); }
+  // The same tensor as a variable.
+  Tensor Like() const { return {name, type, shape, quantization}; }
 
-  // For feature maps.
-  int batch() const { return shape[0]; }
-  int height() const { return shape[1]; }
-  int width() const { return shape[2]; }
-  int channels() const { return shape.back(); }
+  // As a feature map, whatever the rank: [batch, width, channels] has one row, and [rows, channels]
+  // one column.
+  int batch() const { return rank() >= 3 ? shape[0] : 1; }
+  int height() const {
+    return rank() >= 3 ? Product({shape.begin() + 1, shape.end() - 2}) : rank() == 2 ? shape[0] : 1;
+  }
+  int width() const { return rank() >= 3 ? shape[rank() - 2] : 1; }
+  int channels() const { return shape.empty() ? 1 : shape.back(); }
+  int64_t pixels() const { return int64_t{height()} * width(); }
 };
 
-// Element `index` of integer data.
+// Whether equal bytes mean equal values in both.
+inline bool SameEncoding(const Tensor& a, const Tensor& b) {
+  return a.type == b.type &&
+         (!IsEightBit(a.type) || (a.quantization.scale() == b.quantization.scale() &&
+                                  a.quantization.zero_point() == b.quantization.zero_point()));
+}
+
+// Element `index` of integer data of up to 32 bits.
 inline int32_t IntegerAt(DataType type, ByteView data, size_t index) {
   if (type == DataType::kInt32) return Load<int32_t>(data, index * 4);
   return type == DataType::kInt8 ? static_cast<int8_t>(data[index]) : data[index];
 }
 
-// The real value of element `index` of a float or per-tensor quantised tensor.
+// The real value of element `index` of a tensor that has at most one scale.
 double RealAt(const Tensor& tensor, ByteView data, size_t index);
+
+// Eight bits round to the nearest, and wider integers towards zero. All integers saturate, and take
+// NaN for 0.
+void StoreReal(const Tensor& tensor, ByteSpan data, size_t index, double real);
+
+// The elements of a constant of int32 or int64.
+std::vector<int64_t> Integers(const Tensor& constant);
 
 }  // namespace rocket

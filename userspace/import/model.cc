@@ -2,9 +2,11 @@
 #include "userspace/import/model.h"
 
 #include <algorithm>
+#include <filesystem>
 
 #include "userspace/base/error.h"
 #include "userspace/base/file.h"
+#include "userspace/import/onnx/onnx.h"
 #include "userspace/import/tflite.h"
 
 namespace rocket {
@@ -23,24 +25,47 @@ constexpr Lookalike kLookalikes[] = {
     {"PK\x03\x04", "a zip archive"},
     {"\x1f\x8b\x08", "a gzip archive"}};
 
+bool LooksLikeTflite(ByteView file) {
+  return file.size() >= 8 && AsText(file).substr(4, 4) == "TFL3";
+}
+
 }  // namespace
 
 bool LooksLikeModel(ByteView file) {
-  return (file.size() >= 8 && AsText(file).substr(4, 4) == "TFL3") ||
+  return LooksLikeTflite(file) || LooksLikeOnnx(file) ||
          std::any_of(std::begin(kLookalikes), std::end(kLookalikes),
                      [&](const Lookalike& one) { return AsText(file).starts_with(one.start); });
 }
 
-Graph LoadModel(const std::string& path) {
+std::string FolderOf(const std::string& path) {
+  const std::string folder = std::filesystem::path(path).parent_path();
+  return folder.empty() ? "." : folder;
+}
+
+Graph ImportModel(ByteView file, const std::string& folder, const ImportOptions& options) {
+  Require(!file.empty(), "not a TFLite model or an ONNX one: the file is empty");
+  for (const Lookalike& lookalike : kLookalikes) {
+    Require(!AsText(file).starts_with(lookalike.start),
+            "not a TFLite model or an ONNX one: it is {}", lookalike.what);
+  }
+  if (!LooksLikeTflite(file)) {
+    Require(LooksLikeOnnx(file),
+            "not a TFLite model or an ONNX one: it lacks the TFL3 mark and an IR version");
+    return ImportOnnx(file, folder, options);
+  }
+  Graph graph = ImportTflite(file);
+  // A TFLite file fixes every shape, so a given one can only be checked.
+  std::vector<std::string> names;
+  for (const TensorId id : graph.inputs) names.push_back(graph.tensors[id].name);
+  options.RequireKnown(names);
+  for (const TensorId id : graph.inputs)
+    options.ShapeOf(graph.tensors[id].name, &graph.tensors[id].shape);
+  return graph;
+}
+
+Graph LoadModel(const std::string& path, const ImportOptions& options) {
   const Bytes file = ReadFile(path);
-  return WithContext(path, [&] {
-    Require(!file.empty(), "not a TFLite model: the file is empty");
-    for (const Lookalike& lookalike : kLookalikes) {
-      Require(!AsText(file).starts_with(lookalike.start), "not a TFLite model: it is {}",
-              lookalike.what);
-    }
-    return ImportTflite(file);
-  });
+  return WithContext(path, [&] { return ImportModel(file, FolderOf(path), options); });
 }
 
 }  // namespace rocket

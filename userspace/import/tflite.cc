@@ -6,16 +6,14 @@
 #include <set>
 
 #include "userspace/base/error.h"
+#include "userspace/base/half.h"
 #include "userspace/base/text.h"
-#include "userspace/graph/validate.h"
-#include "userspace/import/tflite_generated.h"
+#include "userspace/import/tflite_node.h"
 
 namespace rocket {
 namespace {
 
 namespace fb = flatbuffers;
-
-constexpr size_t kMaxNameBytes = 512;
 
 template <typename T>
 size_t Count(const fb::Vector<T>* list) {
@@ -37,43 +35,73 @@ std::vector<T> Copy(const fb::Vector<T>* list) {
 }
 
 std::string Text(const fb::String* text) {
-  return text == nullptr ? "" : Printable(text->string_view().substr(0, kMaxNameBytes));
+  return text == nullptr ? "" : ImportName(text->string_view());
 }
 
-DataType ImportType(tflite::TensorType type, const std::string& name) {
-  switch (type) {
-    case tflite::TensorType::FLOAT32:
-      return DataType::kFloat32;
-    case tflite::TensorType::INT32:
-      return DataType::kInt32;
-    case tflite::TensorType::UINT8:
-      return DataType::kUint8;
-    case tflite::TensorType::INT8:
-      return DataType::kInt8;
+// Takes whichever of the common fields `table` has.
+template <typename Table>
+void ReadFields(const Table* table, TfliteOptions& options) {
+  if (table == nullptr) return;
+  if constexpr (requires { table->padding(); }) {
+    const int padding = static_cast<int>(table->padding());
+    Require(padding == 0 || padding == 1, "its padding is of unknown kind {}", padding);
+    options.padding = padding == 0 ? Padding::kSame : Padding::kValid;
+    options.window.y.stride = table->stride_y();
+    options.window.x.stride = table->stride_x();
   }
-  Fail(ErrorKind::kUnsupported, "'{}' has TFLite type {}, not int8, uint8, int32 or float32", name,
-       static_cast<int>(type));
-}
-
-Activation ImportActivation(tflite::ActivationType type) {
-  switch (type) {
-    case tflite::ActivationType::NONE:
-      return Activation::kNone;
-    case tflite::ActivationType::RELU:
-      return Activation::kRelu;
-    case tflite::ActivationType::RELU_N1_TO_1:
-      return Activation::kReluMinus1To1;
-    case tflite::ActivationType::RELU6:
-      return Activation::kRelu6;
+  if constexpr (requires { table->dilation_y(); }) {
+    options.window.y.dilation = table->dilation_y();
+    options.window.x.dilation = table->dilation_x();
   }
-  Fail(ErrorKind::kUnsupported, "fused activation {} is not supported", static_cast<int>(type));
+  if constexpr (requires { table->activation(); }) {
+    options.activation = ImportActivation(static_cast<int>(table->activation()));
+  }
+  if constexpr (requires { table->align_corners(); }) {
+    options.align_corners = table->align_corners();
+    options.half_pixel = table->half_pixel();
+  }
+  if constexpr (requires { table->axis(); }) options.axis = table->axis();
+  if constexpr (requires { table->block_size(); }) options.block_size = table->block_size();
 }
 
-template <typename Options>
-const Options& OptionsOf(const tflite::OperatorTable& op) {
-  const Options* options = op.options_as<Options>();
-  Require(options != nullptr, "its options are missing");
-  return *options;
+template <typename... Tables>
+TfliteOptions CommonOptions(const tflite::OperatorTable& op) {
+  TfliteOptions options;
+  (ReadFields(op.options_as<Tables>(), options), ...);
+  return options;
+}
+
+TfliteOptions OptionsOf(const tflite::OperatorTable& op, tflite::Builtin code) {
+  using namespace tflite;  // NOLINT(google-build-using-namespace)
+  const std::set<Builtin> need_them = {Builtin::CONV_2D,        Builtin::DEPTHWISE_CONV_2D,
+                                       Builtin::TRANSPOSE_CONV, Builtin::AVERAGE_POOL_2D,
+                                       Builtin::MAX_POOL_2D,    Builtin::SOFTMAX};
+  Require(op.options() != nullptr || !need_them.contains(code), "its options are missing");
+  TfliteOptions options =
+      CommonOptions<ConvOptions, DepthwiseOptions, PoolOptions, DenseOptions, JoinOptions,
+                    AddOptions, SubtractOptions, MultiplyOptions, DivideOptions, BilinearOptions,
+                    NearestOptions, TransposedOptions, GatherOptions, PackOptions, UnpackOptions,
+                    ToDepthOptions, ToSpaceOptions>(op);
+  if (const auto* pool = op.options_as<PoolOptions>()) {
+    options.window.y.kernel = pool->kernel_y();
+    options.window.x.kernel = pool->kernel_x();
+  } else if (const auto* strided = op.options_as<StridedOptions>()) {
+    options.begin_mask = strided->begin_mask();
+    options.end_mask = strided->end_mask();
+    options.shrink_mask = strided->shrink_mask();
+    options.exotic = strided->ellipsis_mask() || strided->new_axis_mask() || strided->offset();
+  } else if (const auto* dense = op.options_as<DenseOptions>()) {
+    options.exotic = dense->weights_format() != 0;
+  } else if (const auto* gather = op.options_as<GatherOptions>()) {
+    options.exotic = gather->batch_dimensions() != 0;
+  } else if (const auto* softmax = op.options_as<SoftmaxOptions>()) {
+    options.factor = softmax->beta();
+  } else if (const auto* leaky = op.options_as<LeakyOptions>()) {
+    options.factor = leaky->slope();
+  } else if (const auto* gelu = op.options_as<GeluOptions>()) {
+    options.approximate = gelu->approximate();
+  }
+  return options;
 }
 
 class Importer {
@@ -81,69 +109,61 @@ class Importer {
   explicit Importer(ByteView file)
       : file_(file),
         model_(*tflite::GetModel(file.data())),
-        subgraph_(*Entry(model_.subgraphs(), 0, "subgraph")) {}
+        subgraph_(*Entry(model_.subgraphs(), 0, "subgraph")),
+        builder_(file.size()) {}
 
   Graph Run() && {
     Require(model_.version() == 3, "its format version is {}, not 3", model_.version());
     RefuseUnsupportedOperators();
-    for (const int index : Copy(subgraph_.inputs())) graph_.inputs.push_back(Use(index));
+    for (const int index : Copy(subgraph_.inputs())) {
+      builder_.graph().inputs.push_back(Bind(index, builder_.Add(Describe(index))));
+    }
     for (size_t i = 0; i < Count(subgraph_.operators()); ++i) {
       const tflite::OperatorTable& op = *subgraph_.operators()->Get(i);
-      WithContext(fmt::format("operator {} ({})", i, NameOf(op)), [&] {
-        Require(Count(op.outputs()) == 1, "it has {} outputs, not 1", Count(op.outputs()));
-        Operator result{.inputs = {Use(Entry(op.inputs(), 0, "input"))},
-                        .output = Use(op.outputs()->Get(0))};
-        result.kind = (this->*Handlers().at(CodeOf(op)))(op, result);
-        graph_.operators.push_back(std::move(result));
-      });
+      TfliteNode node = Identify(op);
+      WithContext(fmt::format("operator {} ({})", i, NameOf(node)), [&] { Import(op, node); });
     }
-    for (const int index : Copy(subgraph_.outputs())) graph_.outputs.push_back(Use(index));
-    return std::move(graph_);
+    for (const int index : Copy(subgraph_.outputs()))
+      builder_.graph().outputs.push_back(Use(index));
+    return std::move(builder_).Finish();
   }
 
  private:
-  using Kind = decltype(Operator::kind);
-  using Handler = Kind (Importer::*)(const tflite::OperatorTable&, const Operator&);
-
-  static const std::map<tflite::Builtin, Handler>& Handlers() {
-    using tflite::Builtin;
-    static const std::map<Builtin, Handler> handlers = {
-        {Builtin::AVERAGE_POOL_2D, &Importer::ImportPool},
-        {Builtin::CONV_2D, &Importer::ImportConvolution<tflite::ConvOptions>},
-        {Builtin::DEPTHWISE_CONV_2D, &Importer::ImportConvolution<tflite::DepthwiseOptions>},
-        {Builtin::DEQUANTIZE, &Importer::ImportPlain<Convert>},
-        {Builtin::QUANTIZE, &Importer::ImportPlain<Convert>},
-        {Builtin::RESHAPE, &Importer::ImportPlain<Reshape>},
-        {Builtin::SQUEEZE, &Importer::ImportPlain<Reshape>},
-        {Builtin::SOFTMAX, &Importer::ImportSoftmax}};
-    return handlers;
-  }
-
-  const tflite::OperatorCode& CodeEntry(const tflite::OperatorTable& op) const {
-    return *Entry(model_.codes(), op.code_index(), "operator code");
-  }
-
-  tflite::Builtin CodeOf(const tflite::OperatorTable& op) const {
-    return std::max(CodeEntry(op).code(), static_cast<tflite::Builtin>(CodeEntry(op).short_code()));
-  }
-
-  std::string NameOf(const tflite::OperatorTable& op) const {
-    const tflite::Builtin code = CodeOf(op);
-    if (code == tflite::Builtin::CUSTOM) return "custom " + Text(CodeEntry(op).custom_name());
-    const std::string name = tflite::EnumNameBuiltin(code);
-    return name.empty() ? fmt::format("builtin {}", static_cast<int>(code)) : name;
+  TfliteNode Identify(const tflite::OperatorTable& op) const {
+    const tflite::OperatorCode& entry = *Entry(model_.codes(), op.code_index(), "operator code");
+    return {std::max(entry.code(), static_cast<tflite::Builtin>(entry.short_code())),
+            Text(entry.custom_name())};
   }
 
   // All of them at once, so that the user learns the whole gap.
   void RefuseUnsupportedOperators() const {
     std::set<std::string> missing;
     for (size_t i = 0; i < Count(subgraph_.operators()); ++i) {
-      const tflite::OperatorTable& op = *subgraph_.operators()->Get(i);
-      if (!Handlers().contains(CodeOf(op))) missing.insert(NameOf(op));
+      const TfliteNode node = Identify(*subgraph_.operators()->Get(i));
+      if (!IsSupported(node)) missing.insert(NameOf(node));
     }
     if (missing.empty()) return;
     Fail(ErrorKind::kUnsupported, "unsupported operator{}: {}", missing.size() > 1 ? "s" : "",
          Join({missing.begin(), missing.end()}, ", "));
+  }
+
+  void Import(const tflite::OperatorTable& op, TfliteNode& node) {
+    builder_.Spend(8 * Count(op.inputs()) + Count(op.custom_options()));
+    node.options = OptionsOf(op, node.code);
+    if (const auto* custom = op.custom_options())
+      node.custom_options = {custom->data(), custom->size()};
+    for (const int index : Copy(op.inputs())) {
+      node.inputs.push_back(index == -1 ? -1 : Use(index));
+      const auto* quantization = index == -1 ? nullptr : Table(index).quantization();
+      node.scale_axes.push_back(quantization == nullptr ? 0 : quantization->axis());
+    }
+    for (const int index : Copy(op.outputs())) node.outputs.push_back(Describe(index));
+    const std::vector<TensorId> results = Append(builder_, node);
+    for (size_t i = 0; i < results.size(); ++i) Bind(op.outputs()->Get(i), results[i]);
+  }
+
+  const tflite::TensorTable& Table(int index) const {
+    return *Entry(subgraph_.tensors(), index, "tensor");
   }
 
   ByteView Contents(uint32_t buffer_index) const {
@@ -156,13 +176,26 @@ class Importer {
     return file_.subspan(buffer.offset(), buffer.size());
   }
 
-  // The graph's tensor for one of the file's, imported on first use.
+  TensorId Bind(int index, TensorId id) {
+    Require(ids_.emplace(index, id).second, "'{}' is written twice", Text(Table(index).name()));
+    return id;
+  }
+
+  // The graph's tensor for one of the file's. A constant is imported on first use.
   TensorId Use(int index) {
     if (const auto found = ids_.find(index); found != ids_.end()) return found->second;
-    const tflite::TensorTable& table = *Entry(subgraph_.tensors(), index, "tensor");
+    Tensor tensor = Describe(index);
+    Require(tensor.constant(), "'{}' is read before it is written, or in a cycle", tensor.name);
+    return Bind(index, builder_.Add(std::move(tensor)));
+  }
+
+  Tensor Describe(int index) {
+    const tflite::TensorTable& table = Table(index);
+    const ByteView contents = Contents(table.buffer());
     Tensor tensor{.name = Text(table.name()), .shape = Copy(table.shape())};
     if (tensor.name.empty()) tensor.name = fmt::format("tensor {}", index);
-    tensor.type = ImportType(table.type(), tensor.name);
+    const bool halves = table.type() == tflite::TensorType::FLOAT16 && !contents.empty();
+    tensor.type = halves ? DataType::kFloat32 : ImportType(table.type(), tensor.name);
     const tflite::QuantizationTable* quantization = table.quantization();
     if (table.sparsity() != nullptr || table.is_variable() ||
         (quantization != nullptr && quantization->details_type() != 0)) {
@@ -175,79 +208,26 @@ class Importer {
             std::clamp<int64_t>(zero_point, INT32_MIN, INT32_MAX));
       }
     }
-    const ByteView contents = Contents(table.buffer());
     // Tensors can share a buffer, so a small file could otherwise ask for any amount of memory.
-    imported_bytes_ += contents.size() + 8 * tensor.quantization.scales.size();
-    Require(imported_bytes_ <= kMaxTensorBytes, "its constants are larger than the limit of {} MiB",
-            kMaxTensorBytes >> 20);
-    tensor.data.assign(contents.begin(), contents.end());
-    Validate(tensor);
-    return ids_[index] = graph_.Add(std::move(tensor));
-  }
-
-  // Works out the padding, and checks the file's output shape against it.
-  void Pad(Window& window, tflite::PaddingType type, const Operator& op) const {
-    const Shape& in = graph_.tensors[op.inputs[0]].shape;
-    const Shape& out = graph_.tensors[op.output].shape;
-    Require(in.size() == 4 && out.size() == 4, "its input and output need four dimensions");
-    Require(type == tflite::PaddingType::SAME || type == tflite::PaddingType::VALID,
-            "its padding is of unknown kind {}", static_cast<int>(type));
-    Validate(window.y);
-    Validate(window.x);
-    const Padding padding = type == tflite::PaddingType::SAME ? Padding::kSame : Padding::kValid;
-    const int height = ApplyPadding(padding, in[1], window.y);
-    const int width = ApplyPadding(padding, in[2], window.x);
-    Require(out[1] == height && out[2] == width, "its output is {}x{}, but its window gives {}x{}",
-            out[1], out[2], height, width);
-  }
-
-  template <typename Options>
-  Kind ImportConvolution(const tflite::OperatorTable& table, const Operator& op) {
-    const Options& options = OptionsOf<Options>(table);
-    const int weights_index = Entry(table.inputs(), 1, "input");
-    Convolution conv{.weights = Use(weights_index),
-                     .depthwise = std::is_same_v<Options, tflite::DepthwiseOptions>,
-                     .activation = ImportActivation(options.activation())};
-    if (Count(table.inputs()) > 2 && table.inputs()->Get(2) != -1) {
-      conv.bias = Use(table.inputs()->Get(2));
+    builder_.Spend(
+        sizeof(tensor) + contents.size() + 4 * tensor.shape.size() +
+        4 * (tensor.quantization.scales.size() + tensor.quantization.zero_points.size()));
+    if (halves) {
+      tensor.data.resize(contents.size() / 2 * 4);
+      for (size_t i = 0; i < contents.size() / 2; ++i) {
+        Store<float>(tensor.data, 4 * i, FromHalf(Load<uint16_t>(contents, 2 * i)));
+      }
+    } else {
+      tensor.data.assign(contents.begin(), contents.end());
     }
-    const Tensor& weights = graph_.tensors[conv.weights];
-    Require(weights.shape.size() == 4, "its weights need four dimensions");
-    if (weights.quantization.scales.size() > 1) {
-      const int axis = subgraph_.tensors()->Get(weights_index)->quantization()->axis();
-      Require(axis == (conv.depthwise ? 3 : 0),
-              "its weights have scales along axis {}, not for each output channel", axis);
-    }
-    conv.window = {{weights.shape[1], options.stride_y(), options.dilation_y()},
-                   {weights.shape[2], options.stride_x(), options.dilation_x()}};
-    Pad(conv.window, options.padding(), op);
-    return conv;
-  }
-
-  Kind ImportPool(const tflite::OperatorTable& table, const Operator& op) {
-    const auto& options = OptionsOf<tflite::PoolOptions>(table);
-    AveragePool pool{
-        {{options.kernel_y(), options.stride_y()}, {options.kernel_x(), options.stride_x()}},
-        ImportActivation(options.activation())};
-    Pad(pool.window, options.padding(), op);
-    return pool;
-  }
-
-  Kind ImportSoftmax(const tflite::OperatorTable& table, const Operator& /*op*/) {
-    return Softmax{OptionsOf<tflite::SoftmaxOptions>(table).beta()};
-  }
-
-  template <typename Plain>
-  Kind ImportPlain(const tflite::OperatorTable& /*table*/, const Operator& /*op*/) {
-    return Plain{};
+    return tensor;
   }
 
   ByteView file_;
   const tflite::Model& model_;
   const tflite::Subgraph& subgraph_;
-  Graph graph_;
+  Builder builder_;
   std::map<int, TensorId> ids_;
-  size_t imported_bytes_ = 0;
 };
 
 }  // namespace
@@ -258,9 +238,7 @@ Graph ImportTflite(ByteView file) {
   Require(file.size() < FLATBUFFERS_MAX_BUFFER_SIZE, "the model is larger than 2 GiB");
   fb::Verifier verifier(file.data(), file.size());
   Require(tflite::VerifyModelBuffer(verifier), "the TFLite model is truncated or damaged");
-  Graph graph = Importer(file).Run();
-  Validate(graph);
-  return graph;
+  return Importer(file).Run();
 }
 
 }  // namespace rocket

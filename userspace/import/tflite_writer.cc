@@ -20,7 +20,7 @@ tflite::ActivationType Export(Activation activation) {
 tflite::TensorType Export(DataType type) {
   using tflite::TensorType;
   constexpr TensorType kTypes[] = {TensorType::INT8, TensorType::UINT8, TensorType::INT32,
-                                   TensorType::FLOAT32};
+                                   TensorType::FLOAT32, TensorType::INT64};
   return kTypes[static_cast<int>(type)];
 }
 
@@ -75,6 +75,11 @@ struct OperatorWriter {
     return With(Builtin::AVERAGE_POOL_2D,
                 tflite::CreatePoolOptions(builder, PaddingOf(w), w.x.stride, w.y.stride, w.x.kernel,
                                           w.y.kernel, Export(pool.activation)));
+  }
+
+  template <typename Other>
+  Exported operator()(const Other&) const {
+    Fail(ErrorKind::kUnsupported, "the operator of '{}' cannot be written", out.name);
   }
 
   Exported operator()(const Convert&) const {

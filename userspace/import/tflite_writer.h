@@ -5,8 +5,8 @@
 
 namespace rocket {
 
-// A graph as a .tflite file, so that the demo and the tests need no stored model. Each window must
-// be padded as SAME or VALID.
+// A graph as a .tflite file, so that the demo and the tests need no stored model. It takes
+// convolutions and average pools that are padded as SAME or VALID, Convert, Reshape and Softmax.
 Bytes WriteTflite(const Graph& graph);
 
 }  // namespace rocket

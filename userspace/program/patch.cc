@@ -17,14 +17,12 @@ std::vector<Task*> AllTasks(Program& program) {
   return tasks;
 }
 
-void PatchBits(Program& program, uint16_t offset, uint32_t mask, uint32_t bits) {
-  for (Task* task : AllTasks(program)) {
-    for (uint64_t& word : task->words) {
-      auto command = hw::Command::FromWord(word);
-      if (command.offset != offset) continue;
-      command.value = (command.value & ~mask) | bits;
-      word = command.word();
-    }
+void PatchBits(Task& task, uint16_t offset, uint32_t mask, uint32_t bits) {
+  for (uint64_t& word : task.words) {
+    auto command = hw::Command::FromWord(word);
+    if (command.offset != offset) continue;
+    command.value = (command.value & ~mask) | bits;
+    word = command.word();
   }
 }
 
@@ -43,8 +41,14 @@ std::vector<BufferRef*> TargetsOf(Program& program, const hw::Field& field) {
 
 }  // namespace
 
+void PatchField(Task& task, std::initializer_list<const hw::Field*> fields, int64_t value) {
+  for (const hw::Field* field : fields) {
+    PatchBits(task, field->offset, field->mask(), field->Encode(value));
+  }
+}
+
 void PatchField(Program& program, const hw::Field& field, int64_t value) {
-  PatchBits(program, field.offset, field.mask(), field.Encode(value));
+  for (Task* task : AllTasks(program)) PatchField(*task, {&field}, value);
 }
 
 void PatchField(Program& program, std::initializer_list<const hw::Field*> fields, int64_t value) {
@@ -52,7 +56,7 @@ void PatchField(Program& program, std::initializer_list<const hw::Field*> fields
 }
 
 void PatchRegister(Program& program, const hw::Field& field, uint32_t value) {
-  PatchBits(program, field.offset, UINT32_MAX, value);
+  for (Task* task : AllTasks(program)) PatchBits(*task, field.offset, UINT32_MAX, value);
 }
 
 void MoveAddress(Program& program, const hw::Field& field, int64_t bytes) {

@@ -7,6 +7,8 @@
 
 namespace rocket {
 
+void PatchField(Task& task, std::initializer_list<const hw::Field*> fields, int64_t value);
+
 // Each of these changes every task that writes the field.
 void PatchField(Program& program, const hw::Field& field, int64_t value);
 void PatchField(Program& program, std::initializer_list<const hw::Field*> fields, int64_t value);

@@ -12,6 +12,10 @@
 
 namespace rocket {
 
+// Half of the NPU's address space.
+inline constexpr int64_t kMaxProgramBytes = int64_t{2} << 30;
+inline constexpr size_t kMaxProgramTasks = size_t{1} << 18;
+
 struct BufferRef {
   int buffer;
   int64_t offset;
@@ -36,12 +40,16 @@ struct Fill {
 struct Cube {
   BufferRef start;
   CubeLayout layout;
+  // Other tensors use this memory too, or tasks see it in another shape.
+  bool shared = false;
+  // The channels that round it up to 32 hold the zero point. Else they hold anything.
+  bool padded = true;
 
   BufferRef At(int image, int64_t group, int64_t pixel = 0) const {
     return start + layout.Offset(image, group, pixel);
   }
   // The same memory, with `group` as its first.
-  Cube From(int64_t group) const { return {At(0, group), layout}; }
+  Cube From(int64_t group) const { return {At(0, group), layout, shared, padded}; }
 };
 
 struct Task {
@@ -73,6 +81,7 @@ struct UnpackStep {
 
 struct CpuStep {
   Operator op;
+  bool in_cubes = false;  // It reads and writes cubes, and not the host's copies.
 };
 
 using Step = std::variant<NpuStep, PackStep, UnpackStep, CpuStep>;
@@ -81,11 +90,15 @@ using Step = std::variant<NpuStep, PackStep, UnpackStep, CpuStep>;
 struct Placement {
   std::string name;
   TensorId output;
-  size_t tasks;         // 0 on the CPU.
+  size_t tasks;         // 0 on the CPU, and for an operator that needs no work.
   std::string why_cpu;  // Empty on the NPU.
   bool declined;        // The NPU runs this kind of operator, but not this one.
+  std::string route;    // How it runs.
+  int64_t macs = 0;
+  bool folded = false;  // Into later operators, so that its output is never stored.
+  bool in_cubes = false;
 
-  bool on_npu() const { return tasks > 0; }
+  bool on_npu() const { return why_cpu.empty(); }
 };
 
 struct Program {
@@ -97,6 +110,8 @@ struct Program {
   std::vector<Fill> fills;
   std::vector<Step> steps;
   std::vector<Placement> placements;
+  bool reuses_memory = false;  // After a run, only the outputs can be read.
+  int64_t live_bytes = 0;      // The most NPU memory that activations need at one time.
 };
 
 }  // namespace rocket

@@ -28,7 +28,7 @@ TEST(Verifier, RefusesAnAccessOutOfBoundsFromAnyCompiler) {
     EXPECT_ERROR(VerifyForeign(program), where);
   }
   Program program = TwoLayers();
-  program.fills[0].size += 1;
+  program.fills = {{{0, 0}, 513, 0}};
   EXPECT_ERROR(VerifyForeign(program), "a fill reaches bytes 0 to 512 of 'input', which has 512");
   program = TwoLayers();
   TasksOf(program)[0].relocations[0].target.buffer = 9;
@@ -37,7 +37,6 @@ TEST(Verifier, RefusesAnAccessOutOfBoundsFromAnyCompiler) {
 
 TEST(Verifier, OnlyWarnsOfTheRestInAnothersProgram) {
   Program program = TwoLayers();
-  program.fills.clear();
   EXPECT_THAT(VerifyForeign(program), testing::IsEmpty());
   std::swap(TasksOf(program)[0], TasksOf(program)[1]);
   const char* const unwritten =

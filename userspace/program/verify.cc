@@ -18,15 +18,23 @@ constexpr uint16_t kTargetWindowCopy = 0x0401;
 
 class Examiner {
  public:
-  explicit Examiner(const Program& program) : program_(program), written_(program.buffers.size()) {
+  explicit Examiner(const Program& program)
+      : program_(program), written_(program.buffers.size()), shared_(program.buffers.size()) {
     for (size_t i = 0; i < written_.size(); ++i) {
       const BufferPlan& buffer = program.buffers[i];
       written_[i].Mark(0, buffer.written_outside ? buffer.size : std::ssize(buffer.constants));
     }
     for (const auto& [id, cube] : program.cubes) {
-      if (cube.layout.interleaved) continue;
-      cubes_[{cube.start.buffer, cube.start.offset}] = {
-          cube.layout.Size(program.tensors.at(id).batch()), cube.layout.Offset(0, 1)};
+      const Tensor& tensor = program.tensors.at(id);
+      if (!InBounds(fmt::format("'{}'", tensor.name), cube.start, cube.layout.Extent(tensor)))
+        continue;
+      if (cube.shared) {
+        shared_[cube.start.buffer].Mark(cube.start.offset,
+                                        cube.layout.Extent(tensor) + cube.layout.Offset(0, 1));
+      }
+      if (cube.layout.interleaved || cube.shared) continue;
+      cubes_[{cube.start.buffer, cube.start.offset}] = {cube.layout.Size(tensor.batch()),
+                                                        cube.layout.Offset(0, 1)};
     }
     for (const Fill& fill : program.fills) {
       if (InBounds("a fill", fill.start, fill.size)) {
@@ -79,8 +87,7 @@ class Examiner {
     const Cube& cube = program_.cubes.at(id);
     const std::string who = fmt::format("the host's copy of '{}'", tensor.name);
     const bool image = cube.layout.interleaved;
-    const int64_t size =
-        int64_t{tensor.height()} * tensor.width() * (image ? tensor.channels() : 16);
+    const int64_t size = tensor.pixels() * (image ? tensor.channels() : 16);
     for (int batch = 0; batch < tensor.batch(); ++batch) {
       for (int group = 0; group < DivideUp(tensor.channels(), kGroupChannels); ++group) {
         const BufferRef at = cube.At(batch, group);
@@ -94,7 +101,11 @@ class Examiner {
     }
   }
 
-  void Visit(const CpuStep& /*step*/) {}
+  void Visit(const CpuStep& step) {
+    if (!step.in_cubes) return;
+    for (const TensorId id : step.op.inputs) HostAccess(id, false);
+    HostAccess(step.op.output, true);
+  }
   void Visit(const PackStep& step) { HostAccess(step.tensor, true); }
   void Visit(const UnpackStep& step) { HostAccess(step.tensor, false); }
 
@@ -191,6 +202,7 @@ class Examiner {
       } else if (const auto gap = written_[at.buffer].FirstGap(at.offset, access.size)) {
         Unwritten(Where(*access.base), at, *gap);
       } else if (access.base == &hw::cna::kFeatureAddress &&
+                 shared_[at.buffer].FirstGap(at.offset, 1) &&
                  written_[at.buffer].HasOtherFill(at.offset, access.size,
                                                   task[hw::cna::kPadValue]) &&
                  SumsItsInputs(program_, task)) {
@@ -208,6 +220,8 @@ class Examiner {
   const Program& program_;
   std::map<std::pair<int, int64_t>, Extent> cubes_;  // By buffer and offset.
   std::vector<WrittenBytes> written_;
+  // The cubes whose readers must have weights that cancel the padding.
+  std::vector<WrittenBytes> shared_;
   size_t task_index_ = 0;
 };
 

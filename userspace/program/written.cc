@@ -22,6 +22,12 @@ std::optional<int64_t> WrittenBytes::FirstGap(int64_t offset, int64_t size) cons
   return std::nullopt;
 }
 
+int64_t WrittenBytes::EndOfGap(int64_t offset, int64_t end) const {
+  const auto next = runs_.upper_bound(offset);
+  if (std::prev(next)->second != kNothing) return offset;
+  return next == runs_.end() ? end : std::min(next->first, end);
+}
+
 bool WrittenBytes::HasOtherFill(int64_t offset, int64_t size, uint8_t value) const {
   return std::any_of(std::prev(runs_.upper_bound(offset)), runs_.lower_bound(offset + size),
                      [=](const auto& run) { return run.second >= 0 && run.second != value; });

@@ -16,6 +16,8 @@ class WrittenBytes {
   void Mark(int64_t offset, int64_t size, int content = kData);
 
   std::optional<int64_t> FirstGap(int64_t offset, int64_t size) const;
+  // The first written byte from `offset` on, or `end`.
+  int64_t EndOfGap(int64_t offset, int64_t end) const;
   bool HasOtherFill(int64_t offset, int64_t size, uint8_t value) const;
 
  private:

@@ -4,126 +4,323 @@
 #include <algorithm>
 #include <cmath>
 
+#include "userspace/base/error.h"
+#include "userspace/reference/detect.h"
+
 namespace rocket::reference {
 namespace {
 
-struct Evaluator {
-  const Graph& graph;
-  const Tensor& in;
-  ByteView data;
-  const Tensor& out;
+using Place = std::vector<int>;
 
-  // `steps` is the result in units of the output's scale.
-  uint8_t Level(double steps, Activation activation) const {
-    const Range range = ActivationRange(activation, out);
-    const double level = std::round(std::isnan(steps) ? 0 : steps) + out.quantization.zero_point();
-    return static_cast<int>(std::clamp<double>(level, range.min, range.max));
+size_t IndexOf(const Place& place, const Shape& shape) {
+  size_t index = 0;
+  for (size_t axis = 0; axis < shape.size(); ++axis) index = index * shape[axis] + place[axis];
+  return index;
+}
+
+// Moves to the next place of `shape`. After the last it is at the first again, and returns false.
+bool Advance(Place& place, const Shape& shape) {
+  for (size_t axis = shape.size(); axis-- > 0;) {
+    if (++place[axis] < shape[axis]) return true;
+    place[axis] = 0;
   }
+  return false;
+}
 
-  Bytes FromReals(const std::vector<double>& reals) const {
-    if (out.type == DataType::kFloat32) {
-      return ToBytes(std::vector<float>(reals.begin(), reals.end()));
-    }
-    Bytes result;
-    for (const double real : reals) {
-      result.push_back(Level(real / out.quantization.scale(), Activation::kNone));
+struct Evaluator {
+  std::span<const Tensor> tensors;
+  const Operator& op;
+  std::span<const ByteView> data;
+  const Tensor& in = tensors[op.inputs[0]];
+  const Tensor& out = tensors[op.output];
+
+  const Tensor& Input(size_t input) const { return tensors[op.inputs[input]]; }
+  double Real(size_t index, size_t input = 0) const {
+    return RealAt(Input(input), data[input], index);
+  }
+  double At(const Place& place) const { return Real(IndexOf(place, in.shape)); }
+
+  // Output element i is `value(i)`.
+  template <typename Value>
+  Bytes Each(Value value, Activation activation = Activation::kNone) const {
+    Bytes result(out.bytes());
+    for (size_t i = 0, count = out.elements(); i < count; ++i) {
+      StoreReal(out, result, i, Activate(activation, value(i)));
     }
     return result;
   }
 
-  int Centred(size_t index) const {
-    return IntegerAt(in.type, data, index) - in.quantization.zero_point();
+  // The output's elements are `value(place)` for each place of `shape`.
+  template <typename Value>
+  Bytes EachPlace(const Shape& shape, Value value,
+                  Activation activation = Activation::kNone) const {
+    Place place(shape.size());
+    return Each(
+        [&](size_t) {
+          const double real = value(place);
+          Advance(place, shape);
+          return real;
+        },
+        activation);
   }
 
   // Calls `visit(tap, index of the input pixel's channel 0)` for each tap inside the input.
   template <typename Visit>
   void ForEachTap(const Window& window, size_t pixel, Visit visit) const {
-    const int64_t image = pixel / out.width() / out.height();
+    const int64_t height = in.height(), width = in.width(), channels = in.channels();
+    const int64_t image = pixel / out.pixels();
     const int64_t top = pixel / out.width() % out.height() * window.y.stride - window.y.pad;
     const int64_t left = pixel % out.width() * window.x.stride - window.x.pad;
     for (int ky = 0; ky < window.y.kernel; ++ky) {
       for (int kx = 0; kx < window.x.kernel; ++kx) {
         const int64_t y = top + ky * window.y.dilation;
         const int64_t x = left + kx * window.x.dilation;
-        if (y < 0 || y >= in.height() || x < 0 || x >= in.width()) continue;
-        visit(ky * window.x.kernel + kx,
-              ((image * in.height() + y) * in.width() + x) * in.channels());
+        if (y < 0 || y >= height || x < 0 || x >= width) continue;
+        visit(ky * window.x.kernel + kx, ((image * height + y) * width + x) * channels);
       }
     }
   }
 
-  Bytes operator()(const Convolution& conv) const {
-    const Tensor& weights = graph.tensors[conv.weights];
+  // Output element `i` without its bias: the sum of `product(input index, weight index)`.
+  template <typename Sum, typename Multiply>
+  Sum WindowSum(const Convolution& conv, size_t i, Multiply product) const {
+    const size_t channels = out.channels();
+    const size_t channel = i % channels;
+    const size_t groups = conv.depthwise ? in.channels() : conv.groups;
+    const size_t depth = in.channels() / groups;
+    const size_t first = channel / (channels / groups) * depth;
     const size_t taps = conv.window.y.kernel * conv.window.x.kernel;
-    Bytes result(out.elements());
-    for (size_t i = 0; i < result.size(); ++i) {
+    Sum sum = 0;
+    ForEachTap(conv.window, i / channels, [&](size_t tap, size_t pixel) {
+      const size_t row = conv.depthwise ? tap * channels + channel : (channel * taps + tap) * depth;
+      for (size_t c = 0; c < depth; ++c) sum += product(pixel + first + c, row + c);
+    });
+    return sum;
+  }
+
+  Bytes operator()(const Convolution& conv) const {
+    const Tensor& weights = tensors[conv.weights];
+    const auto bias = [&](size_t i) {
+      return conv.bias ? RealAt(tensors[*conv.bias], tensors[*conv.bias].data, i % out.channels())
+                       : 0;
+    };
+    const auto of_floats = [&](size_t i) {
+      return bias(i) + WindowSum<double>(conv, i, [&](size_t x, size_t w) {
+               return double{Load<float>(data[0], x * 4)} * Load<float>(weights.data, w * 4);
+             });
+    };
+    if (!weights.quantised()) return Each(of_floats, conv.activation);
+
+    // With its top bit flipped, an int8 reads as a uint8 that is 128 greater.
+    const int x_flip = -RangeOf(in.type).min, w_flip = -RangeOf(weights.type).min;
+    const int x_zero = in.quantization.zero_point() + x_flip;
+    const auto of_integers = [&](size_t i) {
       const int channel = i % out.channels();
-      const int zero_point = weights.quantization.zero_point(channel);
-      const auto weight = [&](size_t index) {
-        return IntegerAt(weights.type, weights.data, index) - zero_point;
-      };
-      int64_t sum = conv.bias ? Load<int32_t>(graph.tensors[*conv.bias].data, channel * 4) : 0;
-      ForEachTap(conv.window, i / out.channels(), [&](size_t tap, size_t pixel) {
-        if (conv.depthwise) {
-          const int source = channel / (out.channels() / in.channels());
-          sum += Centred(pixel + source) * weight(tap * out.channels() + channel);
-          return;
-        }
-        for (int c = 0; c < in.channels(); ++c) {
-          sum += Centred(pixel + c) * weight((channel * taps + tap) * in.channels() + c);
-        }
+      const int w_zero = weights.quantization.zero_point(channel) + w_flip;
+      const auto sum = WindowSum<int64_t>(conv, i, [&](size_t x, size_t w) {
+        return ((data[0][x] ^ x_flip) - x_zero) * ((weights.data[w] ^ w_flip) - w_zero);
       });
-      const double gain = double{in.quantization.scale()} * weights.quantization.scale(channel) /
-                          out.quantization.scale();
-      result[i] = Level(sum * gain, conv.activation);
-    }
-    return result;
+      return (sum + bias(i)) *
+             (double{in.quantization.scale()} * weights.quantization.scale(channel));
+    };
+    return Each(of_integers, conv.activation);
   }
 
   Bytes operator()(const AveragePool& pool) const {
-    Bytes result(out.elements());
-    for (size_t i = 0; i < result.size(); ++i) {
-      double sum = 0;
-      int count = 0;
-      ForEachTap(pool.window, i / out.channels(), [&](size_t, size_t pixel) {
-        sum += Centred(pixel + i % out.channels());
-        ++count;
-      });
-      const double gain = double{in.quantization.scale()} / out.quantization.scale();
-      result[i] = Level(sum / count * gain, pool.activation);
+    return Each(
+        [&](size_t i) {
+          double sum = 0;
+          int count = 0;
+          ForEachTap(pool.window, i / out.channels(), [&](size_t, size_t pixel) {
+            sum += Real(pixel + i % out.channels());
+            ++count;
+          });
+          return sum / (pool.counts_padding ? pool.window.y.kernel * pool.window.x.kernel : count);
+        },
+        pool.activation);
+  }
+
+  Bytes operator()(const MaxPool& pool) const {
+    return Each(
+        [&](size_t i) {
+          double largest = -HUGE_VAL;
+          ForEachTap(pool.window, i / out.channels(), [&](size_t, size_t pixel) {
+            largest = std::max(largest, Real(pixel + i % out.channels()));
+          });
+          return largest;
+        },
+        pool.activation);
+  }
+
+  Bytes operator()(const Convert&) const {
+    return Each([&](size_t i) { return Real(i); });
+  }
+
+  Bytes operator()(const Cast&) const {
+    const Tensor from{.type = in.type}, to{.type = out.type};
+    Bytes result(out.bytes());
+    for (size_t i = 0, count = out.elements(); i < count; ++i) {
+      const double value = RealAt(from, data[0], i);
+      StoreReal(to, result, i, to.type == DataType::kFloat32 ? value : std::trunc(value));
     }
     return result;
   }
 
-  std::vector<double> Reals() const {
-    std::vector<double> reals(in.elements());
-    for (size_t i = 0; i < reals.size(); ++i) reals[i] = RealAt(in, data, i);
-    return reals;
-  }
-
-  Bytes operator()(const Convert&) const { return FromReals(Reals()); }
-
-  Bytes operator()(const Reshape&) const { return {data.begin(), data.end()}; }
+  Bytes operator()(const Reshape&) const { return ToBytes(data[0]); }
 
   Bytes operator()(const Softmax& softmax) const {
-    std::vector<double> values = Reals();
-    for (double& value : values) value *= softmax.beta;
-    for (size_t first = 0; first < values.size(); first += in.channels()) {
-      const std::span<double> row(&values[first], in.channels());
-      const double largest = *std::max_element(row.begin(), row.end());
-      double total = 0;
-      for (const double value : row) total += std::exp(value - largest);
-      for (double& value : row) value = std::exp(value - largest) / total;
+    const int axis = softmax.axis < 0 ? in.rank() - 1 : softmax.axis;
+    const size_t step = Strides(in.shape)[axis], end = in.shape[axis] * step;
+    std::vector<double> values(in.elements());
+    for (size_t i = 0; i < values.size(); ++i) values[i] = softmax.beta * Real(i);
+    for (size_t first = 0; first < values.size(); ++first) {
+      if (first % end >= step) continue;
+      double* const row = &values[first];
+      double largest = -HUGE_VAL, total = 0;
+      for (size_t i = 0; i < end; i += step) largest = std::max(largest, row[i]);
+      for (size_t i = 0; i < end; i += step) total += std::exp(row[i] - largest);
+      for (size_t i = 0; i < end; i += step) row[i] = std::exp(row[i] - largest) / total;
     }
-    return FromReals(values);
+    return Each([&](size_t i) { return values[i]; });
+  }
+
+  Bytes operator()(const Unary& unary) const {
+    return Each([&](size_t i) { return unary(Real(i)); });
+  }
+
+  Bytes operator()(const Lookup& lookup) const {
+    Bytes result = ToBytes(data[0]);
+    for (uint8_t& byte : result) byte = lookup.table[byte];
+    return result;
+  }
+
+  Bytes operator()(const Binary& binary) const {
+    const auto operand = [&](size_t input, const Place& place) {
+      const Shape& shape = Input(input).shape;
+      size_t index = 0, axis = place.size() - shape.size();
+      for (const int size : shape) index = index * size + place[axis++] % size;
+      return Real(index, input);
+    };
+    return EachPlace(
+        out.shape, [&](const Place& at) { return binary(operand(0, at), operand(1, at)); },
+        binary.activation);
+  }
+
+  // Each output element is `summary` of the values along `axes`.
+  template <typename Summary>
+  Bytes Reduced(const std::vector<int>& axes, Summary summary) const {
+    Shape kept = in.shape, reduced(in.rank(), 1);
+    for (const int axis : axes) std::swap(kept[axis], reduced[axis]);
+    std::vector<double> values;
+    Place offset(in.rank());
+    return EachPlace(kept, [&](const Place& place) {
+      values.clear();
+      do {
+        values.push_back(Real(IndexOf(place, in.shape) + IndexOf(offset, in.shape)));
+      } while (Advance(offset, reduced));
+      return summary(values);
+    });
+  }
+
+  Bytes operator()(const Reduce& reduce) const {
+    using Function = Reduce::Function;
+    return Reduced(reduce.axes, [&](const std::vector<double>& values) {
+      double sum = 0, least = HUGE_VAL, largest = -HUGE_VAL;
+      for (const double value : values) {
+        sum += value;
+        least = std::min(least, value);
+        largest = std::max(largest, value);
+      }
+      if (reduce.function == Function::kMaximum) return largest;
+      if (reduce.function == Function::kMinimum) return least;
+      return reduce.function == Function::kSum ? sum : sum / values.size();
+    });
+  }
+
+  Bytes operator()(const ArgMax& arg_max) const {
+    return Reduced({arg_max.axis}, [](const std::vector<double>& values) {
+      return std::max_element(values.begin(), values.end()) - values.begin();
+    });
+  }
+
+  Bytes operator()(const Concatenate& join) const {
+    return EachPlace(out.shape, [&](Place place) {
+      size_t input = 0;
+      int& at = place[join.axis];
+      while (at >= Input(input).shape[join.axis]) at -= Input(input++).shape[join.axis];
+      return Real(IndexOf(place, Input(input).shape), input);
+    });
+  }
+
+  Bytes operator()(const Slice& slice) const {
+    return EachPlace(slice.size, [&](Place place) {
+      for (int i = 0; i < in.rank(); ++i) place[i] = slice.begin[i] + place[i] * slice.step[i];
+      return At(place);
+    });
+  }
+
+  Bytes operator()(const Pad& pad) const {
+    return EachPlace(out.shape, [&](Place place) -> double {
+      for (int i = 0; i < in.rank(); ++i) {
+        const int64_t at = int64_t{place[i]} - pad.before[i];
+        if (at < 0 || at % pad.step[i] != 0 || at / pad.step[i] >= in.shape[i]) return pad.value;
+        place[i] = at / pad.step[i];
+      }
+      return At(place);
+    });
+  }
+
+  Bytes operator()(const Transpose& transpose) const {
+    Place source(in.rank());
+    return EachPlace(out.shape, [&](const Place& place) {
+      for (int i = 0; i < in.rank(); ++i) source[transpose.order[i]] = place[i];
+      return At(source);
+    });
+  }
+
+  Bytes operator()(const Resize& resize) const {
+    const int height = in.height(), width = in.width();
+    return EachPlace(out.shape, [&](const Place& place) {
+      const double y = resize.y.Position(place[1], height), x = resize.x.Position(place[2], width);
+      const auto at = [&](size_t row, size_t column) {
+        return Real(((place[0] * height + row) * width + column) * in.channels() + place[3]);
+      };
+      if (!resize.linear) return at(y, x);
+      const auto along = [&](int row) {
+        return std::lerp(at(row, x), at(row, std::ceil(x)), x - std::floor(x));
+      };
+      return std::lerp(along(y), along(std::ceil(y)), y - std::floor(y));
+    });
+  }
+
+  Bytes operator()(const Gather& gather) const {
+    const std::span<const int> sizes = in.shape;
+    const size_t inner = Product(sizes.subspan(gather.axis + gather.depth));
+    const size_t picks = Input(1).elements() / gather.depth;
+    return Each([&](size_t i) {
+      size_t index = i / inner / picks;
+      for (int d = 0; d < gather.depth; ++d) {
+        const int size = sizes[gather.axis + d];
+        const double pick = Real(i / inner % picks * gather.depth + d, 1);
+        Require(pick >= -size && pick < size, "'{}' holds the index {}, for an axis of {}",
+                Input(1).name, pick, size);
+        index = index * size + static_cast<size_t>(pick < 0 ? pick + size : pick);
+      }
+      return Real(index * inner + i % inner);
+    });
+  }
+
+  Bytes operator()(const Detect& detect) const {
+    return ToBytes(
+        Detections(detect, {Input(0), data[0]}, {Input(1), data[1]}, {Input(2), data[2]}));
   }
 };
 
 }  // namespace
 
-Bytes Evaluate(const Graph& graph, const Operator& op, ByteView input) {
-  return std::visit(Evaluator{graph, graph.tensors[op.inputs[0]], input, graph.tensors[op.output]},
-                    op.kind);
+Bytes Evaluate(std::span<const Tensor> tensors, const Operator& op,
+               std::span<const ByteView> inputs) {
+  return std::visit(Evaluator{tensors, op, inputs}, op.kind);
 }
 
 }  // namespace rocket::reference

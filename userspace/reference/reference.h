@@ -9,6 +9,13 @@
 
 namespace rocket::reference {
 
-Bytes Evaluate(const Graph& graph, const Operator& op, ByteView input);
+// `inputs` has the data of each of the operator's inputs.
+Bytes Evaluate(std::span<const Tensor> tensors, const Operator& op,
+               std::span<const ByteView> inputs);
+
+// For an operator of one input.
+inline Bytes Evaluate(const Graph& graph, const Operator& op, ByteView input) {
+  return Evaluate(graph.tensors, op, {&input, 1});
+}
 
 }  // namespace rocket::reference

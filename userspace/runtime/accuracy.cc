@@ -7,38 +7,60 @@
 namespace rocket {
 
 std::vector<LayerScore> ScoreLayers(const Graph& graph, Session& session,
-                                    const std::vector<std::vector<Bytes>>& runs) {
+                                    const std::vector<std::vector<Bytes>>& runs,
+                                    const Progress& progress) {
+  const std::vector<Placement>& placements = session.program().placements;
+  const size_t count = graph.operators.size();
+  // Another compiler's program has no placements.
+  const auto folded = [&](size_t i) { return i < placements.size() && placements[i].folded; };
   std::vector<LayerScore> layers;
-  for (size_t i = 0; i < graph.operators.size(); ++i) {
+  std::vector<size_t> last_reader(graph.tensors.size());
+  for (size_t i = 0; i < count; ++i) {
     const Tensor& output = graph.tensors[graph.operators[i].output];
-    if (IsEightBit(output.type)) layers.push_back({i, reference::Score(output)});
+    if (IsEightBit(output.type) && !folded(i)) {
+      layers.push_back({i, reference::Score(output)});
+    }
+    for (const TensorId id : graph.operators[i].inputs) last_reader[id] = i;
   }
+
+  size_t done = 0;
   for (const std::vector<Bytes>& inputs : runs) {
     session.Run(inputs);
     // A network's input is taken as it was given, so that a fault in packing it shows too.
-    const auto value = [&](TensorId id) {
-      for (size_t i = 0; i < inputs.size(); ++i) {
-        if (graph.inputs[i] == id) return inputs[i];
-      }
-      return session.ReadTensor(id);
+    std::map<TensorId, Bytes> known;
+    for (size_t i = 0; i < inputs.size(); ++i) known[graph.inputs[i]] = inputs[i];
+    const auto value = [&](TensorId id) -> ByteView {
+      if (graph.tensors[id].constant()) return graph.tensors[id].data;
+      return known.contains(id) ? known[id] : known[id] = session.ReadTensor(id);
     };
-    for (LayerScore& layer : layers) {
-      const Operator& op = graph.operators[layer.op];
-      layer.score.Add(value(op.output), reference::Evaluate(graph, op, value(op.inputs[0])));
+    const auto exact = [&](const Operator& op) {
+      std::vector<ByteView> data;
+      data.reserve(op.inputs.size());
+      for (const TensorId id : op.inputs) data.push_back(value(id));
+      return reference::Evaluate(graph.tensors, op, data);
+    };
+    auto layer = layers.begin();
+    for (size_t i = 0; i < count; ++i) {
+      const Operator& op = graph.operators[i];
+      if (folded(i)) known[op.output] = exact(op);
+      if (layer != layers.end() && layer->op == i) layer++->score.Add(value(op.output), exact(op));
+      for (const TensorId id : op.inputs) {
+        if (last_reader[id] == i) known.erase(id);
+      }
+      if (progress) progress(++done, count * runs.size());
     }
   }
   return layers;
 }
 
-std::vector<Bytes> NoiseInputs(const Graph& graph, uint64_t seed) {
+std::vector<Bytes> NoiseInputs(std::span<const Tensor> tensors, uint64_t seed) {
   // Not the sequence that the same seed gave a synthetic network's weights.
   Random random(~seed);
   std::vector<Bytes> inputs;
-  for (const TensorId id : graph.inputs) {
-    const Tensor& tensor = graph.tensors[id];
+  for (const Tensor& tensor : tensors) {
     Bytes& bytes = inputs.emplace_back(random.Noise(tensor.bytes()));
-    for (size_t at = 0; tensor.type == DataType::kFloat32 && at < bytes.size(); at += 4) {
-      Store<float>(bytes, at, random.Fraction());
+    for (size_t i = 0, count = IsEightBit(tensor.type) ? 0 : tensor.elements(); i < count; ++i) {
+      StoreReal(tensor, bytes, i, random.Fraction() * (tensor.type == DataType::kFloat32 ? 1 : 2));
     }
   }
   return inputs;

@@ -73,7 +73,7 @@ TEST(Networks, TheSecondWindowGivesTheSameResults) {
   }
 }
 
-TEST(Networks, PoolingMovesToTheCpuWhereTheDriverCannotEndIt) {
+TEST(Networks, AnAverageBecomesAConvolutionWhereTheDriverCannotEndIt) {
   class Mainline : public ForwardingDevice {
    public:
     explicit Mainline(Device& inner) : ForwardingDevice(inner), info_(inner.info()) {
@@ -90,8 +90,8 @@ TEST(Networks, PoolingMovesToTheCpuWhereTheDriverCannotEndIt) {
                           .Pool(SquareWindow(2, 2), Padding::kValid)
                           .graph();
   EXPECT_ERROR(Session(device, Compile(graph)), "would time a pooling task out");
-  EXPECT_TRUE(Compile(graph, OptionsFor(device)).placements[0].declined);
-  EXPECT_TRUE(Compile(graph, OptionsFor(*sim)).placements[0].on_npu());
+  EXPECT_EQ(Compile(graph, OptionsFor(device)).placements[0].route, "as a depthwise convolution");
+  EXPECT_EQ(Compile(graph, OptionsFor(*sim)).placements[0].route, "directly");
 }
 
 TEST(Networks, TheFloorFormWithItsLiftMatchesTheReference) {
@@ -153,18 +153,18 @@ TEST(Networks, PoolsMatchTheReferenceOnEitherSide) {
     on_npu += program.placements[0].on_npu();
     ExpectWithinOne(ScoreOnSim(graph, program));
   }
-  EXPECT_GT(on_npu, 50);
-  EXPECT_LT(on_npu, 150);
+  EXPECT_GE(on_npu, 150);
+  EXPECT_LT(on_npu, 200);
 }
 
 TEST(Networks, DeclinedConvolutionsAreExactOnTheCpu) {
   for (int seed = 0; seed < 60; ++seed) {
     SCOPED_TRACE(seed);
     Random random(seed);
-    SyntheticNetwork network = AnyInput(random, {2, 9, 11, 5}).Convolve({.channels = 6});
+    SyntheticNetwork network = AnyInput(random, {2, 12, 11, 5}).Convolve({.channels = 6});
     LayerSpec spec = AnyLayer(random, network.graph());
     spec.padding = Padding::kSame;
-    spec.window.y = {random.Between(2, 4), random.Between(1, 9), random.Between(2, 3)};
+    spec.window.y = {random.Between(2, 4), random.Between(8, 9), random.Between(1, 3)};
     if (spec.depthwise) spec.channels *= random.Between(1, 3);
     const Graph graph = network.Convolve(spec).Convolve({}).graph();
     const Program program = Compile(graph);

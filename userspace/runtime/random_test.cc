@@ -65,7 +65,10 @@ std::optional<std::string> LimitPassed(const Graph& graph) {
   const Tensor& input = graph.tensors[0];
   const auto& [y, x] = conv.window;
   if (std::max(y.kernel, x.kernel) > 32) return "a kernel side over 32";
-  if (std::max(y.stride, x.stride) > 7) return "a stride over 7";
+  const Tensor& output = graph.tensors[graph.outputs[0]];
+  if ((y.stride > 7 && output.height() > 1) || (x.stride > 7 && output.width() > 1)) {
+    return "a stride over 7";
+  }
   const int64_t depth = RoundUp(input.channels(), 16) * y.kernel * x.kernel;
   if (!conv.depthwise && depth > 6144) return "input channels times taps over 6144";
 

@@ -6,8 +6,9 @@
 #include <vector>
 
 #include "userspace/compiler/options.h"
-#include "userspace/device/device.h"
-#include "userspace/program/program.h"
+#include "userspace/cpu/layout.h"
+#include "userspace/program/arena.h"
+#include "userspace/runtime/loaded_program.h"
 
 namespace rocket {
 
@@ -19,14 +20,19 @@ class Session {
  public:
   // Runs on any core unless `core` is given.
   Session(Device& device, Program program, std::optional<int> core = std::nullopt);
+  explicit Session(std::shared_ptr<const LoadedProgram> loaded,
+                   std::optional<int> core = std::nullopt);
 
   const Program& program() const { return program_; }
 
   // Inputs and outputs are in the model's own order, types and layout. A job that fails is an
   // Error, after which the Session can run again.
   std::vector<Bytes> Run(const std::vector<Bytes>& inputs);
+  // The same without copies of the outputs, which last until the next run.
+  std::vector<ByteView> RunOnViews(std::span<const ByteView> inputs);
 
-  // Any tensor as the latest Run() left it, even one that failed.
+  // Any tensor as the latest Run() left it, even one that failed. It is an Error if the Program
+  // never stores that tensor, or reuses its memory.
   Bytes ReadTensor(TensorId id);
 
   // One for each submit of the latest Run().
@@ -42,14 +48,18 @@ class Session {
   void Execute(const PackStep& step);
   void Execute(const UnpackStep& step);
   void Execute(const CpuStep& step);
+  void RunInCubes(const Operator& op, std::vector<cpu::CubeInput>& inputs);
 
-  Device& device_;
-  Program program_;
+  std::shared_ptr<const LoadedProgram> loaded_;
+  Device& device_ = loaded_->device();
+  const Program& program_ = loaded_->program();
   std::optional<int> core_;
-  std::vector<std::unique_ptr<Buffer>> buffers_;  // The Program's, then the command buffers.
+  std::vector<std::unique_ptr<Buffer>> own_buffers_;
+  std::vector<Buffer*> buffers_;  // One for each of the Program's.
   std::vector<Job> jobs_;
   std::vector<JobResult> results_;
-  std::vector<Bytes> host_tensors_;
+  Arena host_plan_;
+  Bytes host_memory_;
 };
 
 }  // namespace rocket

@@ -1,0 +1,28 @@
+// SPDX-License-Identifier: MIT
+// Convolutions that stand in for other work. Each result is a graph of one operator.
+#pragma once
+
+#include "userspace/graph/affine.h"
+#include "userspace/graph/graph.h"
+
+namespace rocket::compiler {
+
+// The part of convolution `op` that `count` of its groups make up, from `first`, as one with a
+// single group. Its weights are 0 between the groups.
+Graph DenseLayer(const Graph& graph, const Operator& op, int first, int count);
+
+// The same convolution without dilation, with weights of 0 between its taps.
+Graph UndilatedLayer(const Graph& graph, const Operator& op);
+
+// A depthwise one. Declines if an offset cannot be held precisely.
+Graph AffineLayer(const Tensor& input, const Tensor& output, const Affine& affine,
+                  Activation activation);
+
+// A depthwise one that averages whole windows.
+Graph AverageLayer(const Tensor& input, const Tensor& output, const Window& window,
+                   Activation activation);
+
+// Output channel i is input channel `sources[i]`.
+Graph SelectingLayer(const Tensor& input, const Tensor& output, const std::vector<int>& sources);
+
+}  // namespace rocket::compiler

@@ -1,0 +1,57 @@
+// SPDX-License-Identifier: MIT
+// Any function of one byte, exactly: a depthwise convolution lands each input on an entry of the
+// DPU's table, so that nothing is interpolated.
+#include <algorithm>
+
+#include "userspace/compiler/decline.h"
+#include "userspace/compiler/npu_operator.h"
+#include "userspace/compiler/table_task.h"
+
+namespace rocket::compiler {
+namespace {
+
+// Entries are this many times the output's steps.
+constexpr int kEntryScale = 128;
+
+class NpuLookup : public NpuOperator {
+ public:
+  NpuLookup(const Lookup& lookup, const Tensor& input, const Tensor& output) {
+    entry_ = [table = lookup.table, in = input.Like(), out = output.Like()](int index) {
+      const Range range = RangeOf(in.type);
+      const uint8_t byte = std::clamp(in.quantization.zero_point() + index, range.min, range.max);
+      return (IntegerAt(out.type, table, byte) - out.quantization.zero_point()) * kEntryScale;
+    };
+    const int channels = input.channels();
+    Graph graph;
+    const TensorId weights = graph.Add(
+        {"table", DataType::kInt8, {1, 1, 1, channels}, {{1}, {0}}, Bytes(channels, kTableStep)});
+    graph.Apply(Convolution{.weights = weights, .depthwise = true},
+                graph.Add({"table", DataType::kInt8, input.shape, {{1}, {Int8ZeroPoint(input)}}}),
+                {"table", DataType::kInt8, input.shape, {{kEntryScale}, {Int8ZeroPoint(output)}}});
+    plan_ = PlanLayer(std::move(graph), {});
+    DeclineUnless(plan_->tasks() < hw::kMaxChainTasks, "it does not fit one job with its table");
+  }
+
+  int64_t output_group_stride() const override { return plan_->output_group_stride(); }
+  size_t tasks() const override { return plan_->tasks() + 1; }
+  bool loads_table() const override { return true; }
+
+  std::vector<Task> Emit(const Addresses& at, MemoryPlanner& memory) const override {
+    std::vector<Task> tasks = plan_->Emit(at, memory);
+    for (Task& task : tasks) UseTable(task, entry_);
+    tasks.insert(tasks.begin(), TableLoad(at.output.start, entry_));
+    return tasks;
+  }
+
+ private:
+  std::function<int(int)> entry_;
+  Plan plan_;
+};
+
+}  // namespace
+
+Plan PlanLookup(const Lookup& lookup, const Tensor& input, const Tensor& output) {
+  return std::make_unique<NpuLookup>(lookup, input, output);
+}
+
+}  // namespace rocket::compiler

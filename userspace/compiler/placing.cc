@@ -1,0 +1,137 @@
+// SPDX-License-Identifier: MIT
+#include "userspace/compiler/placing.h"
+
+#include <algorithm>
+
+#include "userspace/base/error.h"
+#include "userspace/compiler/decline.h"
+#include "userspace/compiler/fusion.h"
+#include "userspace/compiler/routes.h"
+
+namespace rocket::compiler {
+namespace {
+
+class Placer {
+ public:
+  Placer(const Graph& graph, const CompileOptions& options, Work& work)
+      : graph_(graph), options_(options), work_(work), facts_(graph.tensors.size()) {}
+
+  std::vector<Placement> Run() {
+    LookAhead();
+    for (const TensorId id : graph_.inputs) facts_[id].origin = Origin::kCaller;
+    std::vector<Placement> placements;
+    size_t tasks = 0;
+    for (work_.op = 0; work_.op < graph_.operators.size(); ++work_.op) {
+      const Operator& op = graph_.operators[work_.op];
+      Placement& placement =
+          placements.emplace_back(Placement{.name = NameIn(graph_.tensors, op),
+                                            .output = op.output,
+                                            .macs = MultiplyAccumulates(graph_.tensors, op)});
+      const size_t first = work_.nodes.size();
+      const std::optional<Operator>& fused = fusion_.operators[work_.op];
+      placement.folded = !fused;
+      if (fused) PlaceOne(*fused, placement);
+      for (const Node& node : std::span(work_.nodes).subspan(first)) {
+        if (node.plan) tasks += node.plan->tasks();
+      }
+      if (tasks > kMaxProgramTasks) {
+        Fail(ErrorKind::kUnsupported, "the network needs more than the limit of {} tasks",
+             kMaxProgramTasks);
+      }
+    }
+    DescribeFolded(placements);
+    return placements;
+  }
+
+ private:
+  enum class Origin { kConstant, kCaller, kNpu, kCpuInCube, kCpu };
+
+  struct Facts {
+    Origin origin = Origin::kConstant;
+    bool feeds_layer = false;  // Through operators that the NPU can run.
+    bool wants_cube = false;   // Likewise, or through ones that work in cubes.
+  };
+
+  void LookAhead() {
+    for (size_t i = fusion_.operators.size(); i-- > 0;) {
+      const std::optional<Operator>& op = fusion_.operators[i];
+      if (!op) continue;
+      const Role role = RoleOf(graph_, *op);
+      const Facts after = facts_[op->output];
+      for (const TensorId id : op->inputs) {
+        Facts& facts = facts_[id];
+        facts.feeds_layer |= role == Role::kLayer || (role != Role::kNone && after.feeds_layer);
+        facts.wants_cube |=
+            facts.feeds_layer || (after.wants_cube && WorksInCubes(graph_.tensors, *op));
+      }
+    }
+  }
+
+  bool AnyInputFrom(const Operator& op, std::initializer_list<Origin> origins) const {
+    return std::any_of(op.inputs.begin(), op.inputs.end(), [&](TensorId id) {
+      return std::count(origins.begin(), origins.end(), facts_[id].origin) > 0;
+    });
+  }
+
+  // Empty if the NPU should try.
+  std::string WhyNot(const Operator& op, Role role) const {
+    if (role == Role::kNone) {
+      if (!op.As<Convolution>()) return "it has no NPU form";
+      return graph_.tensors[op.inputs[0]].quantised() ? "its output is not quantised"
+                                                      : "it is not quantised; see --calibrate";
+    }
+    if (role == Role::kLayer || facts_[op.output].feeds_layer) return "";
+    const bool alone = AnyInputFrom(op, {Origin::kCpu, Origin::kCpuInCube}) ||
+                       (role == Role::kLayout && !AnyInputFrom(op, {Origin::kNpu}));
+    return alone ? "its neighbours run there, and it is not worth a submit" : "";
+  }
+
+  void PlaceOne(const Operator& op, Placement& placement) {
+    placement.why_cpu = WhyNot(op, RoleOf(graph_, op));
+    placement.declined = !placement.on_npu() && op.As<Convolution>();
+    const size_t first = work_.nodes.size();
+    try {
+      if (placement.on_npu()) {
+        placement.route = Route(graph_, op, options_, fusion_.assumed[op.output], work_);
+        facts_[op.output].origin = Origin::kNpu;
+        return;
+      }
+    } catch (const Declined& declined) {
+      work_.nodes.erase(work_.nodes.begin() + first, work_.nodes.end());
+      placement.why_cpu = declined.what();
+      placement.declined = true;
+    }
+    placement.in_cubes = facts_[op.output].wants_cube && WorksInCubes(graph_.tensors, op) &&
+                         !AnyInputFrom(op, {Origin::kConstant, Origin::kCaller, Origin::kCpu});
+    placement.route = placement.in_cubes ? "in the NPU's layout" : "in the model's layout";
+    facts_[op.output].origin = placement.in_cubes ? Origin::kCpuInCube : Origin::kCpu;
+    work_.Run({op, placement.in_cubes});
+  }
+
+  // A folded operator runs where its first reader does.
+  void DescribeFolded(std::vector<Placement>& placements) const {
+    std::vector<size_t> readers(graph_.tensors.size());
+    for (size_t i = placements.size(); i-- > 0;) {
+      Placement& placement = placements[i];
+      const size_t worker = placement.folded ? readers[placement.output] : i;
+      for (const TensorId id : graph_.operators[i].inputs) readers[id] = worker;
+      if (!placement.folded) continue;
+      placement.route = fmt::format("as part of operator {}", worker);
+      if (!placements[worker].on_npu()) placement.why_cpu = fmt::format("operator {} does", worker);
+    }
+  }
+
+  const Graph& graph_;
+  const CompileOptions& options_;
+  Work& work_;
+  std::vector<Facts> facts_;
+  Fusion fusion_ = Fuse(graph_);
+};
+
+}  // namespace
+
+std::vector<Placement> Place(const Graph& graph, const CompileOptions& options, Work& work) {
+  return Placer(graph, options, work).Run();
+}
+
+}  // namespace rocket::compiler

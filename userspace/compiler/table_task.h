@@ -1,0 +1,24 @@
+// SPDX-License-Identifier: MIT
+// The tasks that load and use the DPU's lookup table.
+#pragma once
+
+#include <functional>
+
+#include "userspace/program/task_builder.h"
+
+namespace rocket::compiler {
+
+// Entries are this far apart in the value that goes to the output multiplier.
+inline constexpr int kTableStep = 32;
+
+// What every task of the DPU alone has, for a square plane.
+TaskBuilder DpuTask(BufferRef source, BufferRef output, int side, int channels);
+
+// `entry(i)` is the result for the value `i * kTableStep`, from -512 to 512. The task touches no
+// memory, but its addresses must be mapped.
+Task TableLoad(BufferRef mapped, const std::function<int(int)>& entry);
+
+// Makes a convolution task send its values through the table.
+void UseTable(Task& task, const std::function<int(int)>& entry);
+
+}  // namespace rocket::compiler

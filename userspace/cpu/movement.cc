@@ -1,0 +1,132 @@
+// SPDX-License-Identifier: MIT
+// Operators that only move elements.
+#include "userspace/cpu/operands.h"
+
+namespace rocket::cpu {
+namespace {
+
+constexpr int64_t kOutside = -1;
+
+// Copies runs of one input's elements to the output, converting them if it must.
+class Copier {
+ public:
+  Copier(const Operands& operands, size_t input)
+      : from_(operands.inputs[input]),
+        to_(operands.output),
+        size_(SameEncoding(operands.in(input), operands.out()) ? SizeOf(operands.out().type) : 0),
+        read_(operands, input),
+        write_(operands) {}
+
+  void Copy(size_t from, size_t to, size_t count) const {
+    if (size_ == 1 && count == 1) {
+      to_[to] = from_[from];
+    } else if (size_ > 0) {
+      std::memcpy(&to_[to * size_], &from_[from * size_], count * size_);
+    } else {
+      for (size_t i = 0; i < count; ++i) write_(to + i, read_[from + i]);
+    }
+  }
+
+  void Fill(size_t to, size_t count, double real) const {
+    for (size_t i = 0; i < count; ++i) write_(to + i, real);
+  }
+
+ private:
+  ByteView from_;
+  ByteSpan to_;
+  size_t size_;  // 0 if the elements need converting.
+  Reader read_;
+  Writer write_;
+};
+
+// For operators in which each output axis picks along one input axis.
+class Remap {
+ public:
+  // `pick(axis, i)` is the input's index for the output's `i`, or kOutside. `strides` are the
+  // input's, for each output axis.
+  template <typename Pick>
+  Remap(const Operands& operands, const Shape& shape, const std::vector<int64_t>& strides,
+        Pick pick, double outside = 0)
+      : copier_(operands, 0), strides_(Strides(shape)), offsets_(shape.size()), outside_(outside) {
+    for (size_t axis = 0; axis < shape.size(); ++axis) {
+      for (int64_t i = 0; i < shape[axis]; ++i) {
+        const int64_t index = pick(axis, i);
+        offsets_[axis].push_back(index == kOutside ? kOutside : index * strides[axis]);
+        if (offsets_[axis].back() != i * strides_[axis]) whole_from_ = axis + 1;
+      }
+    }
+  }
+
+  void Run(size_t axis = 0, int64_t from = 0, int64_t to = 0) const {
+    const size_t run = axis < offsets_.size() ? strides_[axis] : 1;
+    if (axis >= whole_from_) {
+      return copier_.Copy(from, to, axis < offsets_.size() ? run * offsets_[axis].size() : 1);
+    }
+    for (const int64_t offset : offsets_[axis]) {
+      if (offset == kOutside) {
+        copier_.Fill(to, run, outside_);
+      } else if (axis + 1 == whole_from_) {
+        copier_.Copy(from + offset, to, run);
+      } else {
+        Run(axis + 1, from + offset, to);
+      }
+      to += run;
+    }
+  }
+
+ private:
+  Copier copier_;
+  std::vector<int64_t> strides_;
+  std::vector<std::vector<int64_t>> offsets_;
+  size_t whole_from_ = 0;  // This axis and the later ones are one run in the input too.
+  double outside_;
+};
+
+void Join(const Concatenate& join, const Operands& operands) {
+  const Tensor& out = operands.out();
+  const size_t rows = Product(std::span(out.shape).first(join.axis));
+  size_t column = 0;
+  for (size_t input = 0; input < operands.inputs.size(); ++input) {
+    const Copier copier(operands, input);
+    const size_t run = operands.in(input).elements() / rows, pitch = out.elements() / rows;
+    for (size_t row = 0; row < rows; ++row) copier.Copy(row * run, row * pitch + column, run);
+    column += run;
+  }
+}
+
+}  // namespace
+
+bool Move(const Operands& operands) {
+  const Operator& op = operands.op;
+  const Shape& in = operands.in().shape;
+  const Shape& out = operands.out().shape;
+  const std::vector<int64_t> strides = Strides(in);
+  if (op.As<Reshape>()) {
+    std::copy(operands.inputs[0].begin(), operands.inputs[0].end(), operands.output.begin());
+  } else if (const auto* join = op.As<Concatenate>()) {
+    Join(*join, operands);
+  } else if (const auto* slice = op.As<Slice>()) {
+    Remap(operands, slice->size, strides, [&](int axis, int64_t i) {
+      return slice->begin[axis] + i * slice->step[axis];
+    }).Run();
+  } else if (const auto* pad = op.As<Pad>()) {
+    const auto pick = [&](int axis, int64_t i) {
+      const int64_t at = i - pad->before[axis], step = pad->step[axis];
+      return at < 0 || at % step != 0 || at / step >= in[axis] ? kOutside : at / step;
+    };
+    Remap(operands, out, strides, pick, pad->value).Run();
+  } else if (const auto* transpose = op.As<Transpose>()) {
+    std::vector<int64_t> ordered;
+    for (const int axis : transpose->order) ordered.push_back(strides[axis]);
+    Remap(operands, out, ordered, [](int, int64_t i) { return i; }).Run();
+  } else if (const auto* resize = op.As<Resize>(); resize != nullptr && !resize->linear) {
+    Remap(operands, out, strides, [&](int axis, int64_t i) -> int64_t {
+      return axis == 1 || axis == 2 ? (axis == 1 ? resize->y : resize->x).Position(i, in[axis]) : i;
+    }).Run();
+  } else {
+    return false;
+  }
+  return true;
+}
+
+}  // namespace rocket::cpu

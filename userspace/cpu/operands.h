@@ -1,0 +1,83 @@
+// SPDX-License-Identifier: MIT
+// What the host's operators share.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include "userspace/graph/graph.h"
+
+namespace rocket::cpu {
+
+struct Operands {
+  std::span<const Tensor> tensors;
+  const Operator& op;
+  std::span<const ByteView> inputs;
+  ByteSpan output;
+
+  const Tensor& in(size_t index = 0) const { return tensors[op.inputs[index]]; }
+  const Tensor& out() const { return tensors[op.output]; }
+};
+
+// An input's real values.
+class Reader {
+ public:
+  explicit Reader(const Operands& operands, size_t index = 0)
+      : tensor_(operands.in(index)), data_(operands.inputs[index]) {
+    for (size_t i = 0; IsEightBit(tensor_.type) && i < reals_.size(); ++i) {
+      const uint8_t byte = i;
+      reals_[i] = RealAt(tensor_, {&byte, 1}, 0);
+    }
+  }
+
+  double operator[](size_t index) const {
+    if (IsEightBit(tensor_.type)) return reals_[data_[index]];
+    if (tensor_.type == DataType::kFloat32) return Load<float>(data_, index * 4);
+    return RealAt(tensor_, data_, index);
+  }
+
+ private:
+  const Tensor& tensor_;
+  ByteView data_;
+  std::array<double, 256> reals_;
+};
+
+// Stores real values in the output.
+class Writer {
+ public:
+  explicit Writer(const Operands& operands, Activation activation = Activation::kNone)
+      : tensor_(operands.out()),
+        data_(operands.output),
+        scale_(tensor_.quantization.scale()),
+        zero_point_(tensor_.quantization.zero_point()),
+        least_(Activate(activation, -HUGE_VAL)),
+        most_(Activate(activation, HUGE_VAL)) {}
+
+  void operator()(size_t index, double real) const {
+    real = std::clamp(real, least_, most_);
+    if (tensor_.type == DataType::kFloat32) return Store<float>(data_, index * 4, real);
+    if (!IsEightBit(tensor_.type) || std::isnan(real))
+      return StoreReal(tensor_, data_, index, real);
+    const Range range = RangeOf(tensor_.type);
+    const double steps =
+        std::clamp<double>(real / scale_, range.min - zero_point_, range.max - zero_point_);
+    data_[index] = zero_point_ + static_cast<int>(steps + std::copysign(0.5, steps));
+  }
+
+ private:
+  const Tensor& tensor_;
+  ByteSpan data_;
+  double scale_;
+  int zero_point_;
+  double least_, most_;
+};
+
+void Convolve(const Convolution& conv, const Operands& operands);
+void Pool(const AveragePool& pool, const Operands& operands);
+void Pool(const MaxPool& pool, const Operands& operands);
+
+// Runs an operator that only moves elements. Returns false if it is of another kind.
+bool Move(const Operands& operands);
+
+}  // namespace rocket::cpu

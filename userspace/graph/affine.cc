@@ -1,0 +1,97 @@
+// SPDX-License-Identifier: MIT
+#include "userspace/graph/affine.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace rocket {
+
+std::optional<Affine> AffineOf(std::span<const Tensor> tensors, const Operator& op) {
+  using Function = Binary::Function;
+  const auto* binary = op.As<Binary>();
+  if (binary == nullptr) return std::nullopt;
+  const bool first = tensors[op.inputs[0]].constant();
+  const Tensor& constant = tensors[op.inputs[!first]];
+  const Tensor& variable = tensors[op.inputs[first]];
+  const Function function = binary->function;
+  const bool adds = function == Function::kAdd || function == Function::kSubtract;
+  const bool scales = function == Function::kMultiply || (function == Function::kDivide && !first);
+  if (!(adds || scales) || !constant.constant() || variable.constant() ||
+      variable.shape != tensors[op.output].shape ||
+      constant.elements() != static_cast<size_t>(constant.channels())) {
+    return std::nullopt;
+  }
+  Affine affine;
+  for (int channel = 0; channel < variable.channels(); ++channel) {
+    const double value = RealAt(constant, constant.data, channel % constant.channels());
+    const auto of = [&](double x) { return first ? (*binary)(value, x) : (*binary)(x, value); };
+    affine.scales.push_back(scales ? of(1) : first && function == Function::kSubtract ? -1 : 1);
+    affine.offsets.push_back(adds ? of(0) : 0);
+  }
+  return affine;
+}
+
+std::optional<Convolution> AffineConvolution(Graph& graph, TensorId input, const Affine& affine) {
+  const Tensor source = graph.tensors[input].Like();
+  const int channels = source.channels();
+  Tensor ones{source.name + "/scale", DataType::kFloat32, {1, 1, 1, channels}};
+  if (source.quantised()) {
+    const bool offsets = std::any_of(affine.offsets.begin(), affine.offsets.end(),
+                                     [](double offset) { return offset != 0; });
+    ones.type = DataType::kInt8;
+    ones.quantization = {{offsets ? 1.0f / 127 : 1}, {0}};
+  }
+  ones.data.resize(ones.bytes());
+  for (int channel = 0; channel < channels; ++channel) StoreReal(ones, ones.data, channel, 1);
+  Convolution conv{.weights = graph.Add(std::move(ones)), .depthwise = true};
+  if (!FoldAffine(graph, input, conv, affine)) return std::nullopt;
+  return conv;
+}
+
+bool FoldAffine(Graph& graph, TensorId input, Convolution& conv, const Affine& affine) {
+  const Tensor& old = graph.tensors[conv.weights];
+  const size_t channels = affine.scales.size(), count = old.elements();
+  const bool quantised = old.quantised();
+  Tensor weights = old;
+  Tensor bias{old.name + "/bias",
+              quantised ? DataType::kInt32 : DataType::kFloat32,
+              {static_cast<int>(channels)},
+              {},
+              Bytes(4 * channels)};
+  if (quantised) weights.quantization = {};
+  for (size_t channel = 0; channel < channels; ++channel) {
+    const double scale = affine.scales[channel];
+    const double before =
+        conv.bias ? RealAt(graph.tensors[*conv.bias], graph.tensors[*conv.bias].data, channel) : 0;
+    const size_t first = conv.depthwise ? channel : channel * (count / channels);
+    const size_t step = conv.depthwise ? channels : 1, end = first + count / channels * step;
+    if (!quantised) {
+      for (size_t i = first; i < end; i += step) {
+        Store<float>(weights.data, i * 4, Load<float>(old.data, i * 4) * scale);
+      }
+      Store<float>(bias.data, channel * 4, before * scale + affine.offsets[channel]);
+      continue;
+    }
+
+    // The scale's size goes into the weights' scale, and its sign into the weights.
+    const int sign = (scale > 0) - (scale < 0);
+    const int zero_point = old.quantization.zero_point(channel);
+    const float unit = old.quantization.scale(channel) * (sign == 0 ? 1 : std::abs(scale));
+    const double sum =
+        sign * before + affine.offsets[channel] / unit / graph.tensors[input].quantization.scale();
+    if (!std::isnormal(unit) || !(std::abs(sum) < 0x1p30)) return false;
+    for (size_t i = first; i < end; i += step) {
+      const int weight = zero_point + sign * (IntegerAt(old.type, old.data, i) - zero_point);
+      if (weight < RangeOf(old.type).min || weight > RangeOf(old.type).max) return false;
+      weights.data[i] = weight;
+    }
+    weights.quantization.scales.push_back(unit);
+    weights.quantization.zero_points.push_back(zero_point);
+    Store<int32_t>(bias.data, channel * 4, std::lround(sum));
+  }
+  conv.weights = graph.Add(std::move(weights));
+  conv.bias = graph.Add(std::move(bias));
+  return true;
+}
+
+}  // namespace rocket

@@ -1,0 +1,239 @@
+// SPDX-License-Identifier: MIT
+// What a network's steps do. Unless its comment says otherwise, an operator is defined on real
+// values, so each of its tensors may have any type and quantisation.
+#pragma once
+
+#include <optional>
+#include <variant>
+#include <vector>
+
+#include "userspace/graph/tensor.h"
+
+namespace rocket {
+
+using TensorId = int;
+
+enum class Activation { kNone, kRelu, kRelu6, kReluMinus1To1 };
+
+double Activate(Activation activation, double real);
+
+// The stored values that `activation` lets into an eight-bit `output`.
+Range ActivationRange(Activation activation, const Tensor& output);
+
+// How a window moves along one axis. The output's size says where it stops.
+struct WindowAxis {
+  int kernel = 1;
+  int stride = 1;
+  int dilation = 1;
+  int pad = 0;  // Before the first element.
+
+  int64_t span() const { return int64_t{kernel - 1} * dilation + 1; }
+  // How far the last of `outputs` windows reaches past `inputs` elements; negative if it is short.
+  int64_t Overhang(int inputs, int outputs) const {
+    return int64_t{outputs - 1} * stride + span() - pad - inputs;
+  }
+  // Whether each window starts before the input's end, and ends after its start.
+  bool Touches(int inputs, int outputs) const {
+    return pad >= 0 && pad < span() && Overhang(inputs, outputs) < span();
+  }
+};
+
+struct Window {
+  WindowAxis y;
+  WindowAxis x;
+};
+
+// Whether any window reaches outside the input.
+bool IsPadded(const Window& window, const Tensor& input, const Tensor& output);
+
+enum class Padding { kValid, kSame };
+
+// Sets `axis.pad` by TensorFlow's rule, and returns the output size.
+int ApplyPadding(Padding padding, int inputs, WindowAxis& axis);
+
+// The input and the weights are both quantised, or both float. On tensors of other than four
+// dimensions, this is a 1-D convolution or a fully connected layer.
+struct Convolution {
+  // [output channels, height, width, input channels of a group], or if depthwise [1, height, width,
+  // output channels], each input channel feeding a run of output channels.
+  TensorId weights;
+  // With quantised weights: int32, in units of the input's scale times the weights'.
+  std::optional<TensorId> bias;
+  Window window;
+  bool depthwise = false;
+  Activation activation = Activation::kNone;
+  int groups = 1;  // Not for a depthwise one.
+};
+
+struct AveragePool {
+  Window window;
+  Activation activation = Activation::kNone;
+  bool counts_padding = false;  // As zeros. Else it does not count towards the average.
+};
+
+struct MaxPool {
+  Window window;
+  Activation activation = Activation::kNone;
+};
+
+// The same real values in another type or quantisation.
+struct Convert {};
+
+// The same stored numbers, whatever they stood for, cut towards zero for an integer type.
+struct Cast {};
+
+// The same bytes.
+struct Reshape {};
+
+struct Softmax {
+  float beta = 1;
+  int axis = -1;  // -1 is the last.
+};
+
+struct Unary {
+  enum class Function {
+    kAbs,
+    kClip,  // To between `a` and `b`.
+    kElu,   // With the factor `a`.
+    kErf,
+    kExp,
+    kFloor,
+    kGelu,
+    kGeluTanh,
+    kHardSigmoid,  // Of a * x + b.
+    kHardSwish,
+    kLeakyRelu,  // With the slope `a`.
+    kLog,
+    kMish,
+    kNegate,
+    kRsqrt,
+    kSigmoid,
+    kSoftplus,
+    kSqrt,
+    kTanh,
+  };
+
+  Function function;
+  float a = 0;
+  float b = 0;
+
+  double operator()(double x) const;
+};
+
+// From eight bits to eight bits: entry `i` is the output for the input byte `i`.
+struct Lookup {
+  Bytes table;
+};
+
+// With NumPy's broadcasting.
+struct Binary {
+  enum class Function {
+    kAdd,
+    kSubtract,
+    kMultiply,
+    kDivide,
+    kFloorDivide,
+    kMinimum,
+    kMaximum,
+    kPower,
+    kPrelu,
+    kSquaredDifference,
+  };
+
+  Function function;
+  Activation activation = Activation::kNone;
+
+  double operator()(double x, double y) const;
+};
+
+// The output may keep or drop the reduced axes.
+struct Reduce {
+  enum class Function { kMean, kSum, kMaximum, kMinimum };
+
+  Function function;
+  std::vector<int> axes;  // Rising.
+};
+
+// The first of equal values wins. The output may keep or drop the axis.
+struct ArgMax {
+  int axis;
+};
+
+struct Concatenate {
+  int axis;
+};
+
+// Each has an entry for each axis of the input. The output is `size`, in any shape.
+struct Slice {
+  Shape begin;
+  Shape step;
+  Shape size;
+};
+
+// Along each axis, input element i goes to `before` + i * `step`, if the output has that place.
+struct Pad {
+  Shape before;
+  Shape step;
+  float value = 0;
+};
+
+// Output axis i is input axis `order[i]`.
+struct Transpose {
+  std::vector<int> order;
+};
+
+// Of a feature map's height and width.
+struct Resize {
+  // Output element i lies at input position `origin` + i * `step`, or the nearest inside the input.
+  struct Axis {
+    double origin;
+    double step;
+
+    double Position(int i, int inputs) const;
+  };
+
+  bool linear;  // Else it takes the element at the position's floor.
+  Axis y;
+  Axis x;
+};
+
+// The second input holds indices, of which a negative one counts from the end. Each run of `depth`
+// of them picks a place along that many axes, from `axis` on.
+struct Gather {
+  int axis;
+  int depth;
+};
+
+// SSD's decoding and non-maximum suppression. The inputs are box codes [1, n, 4 or more], scores
+// [1, n, `classes`, perhaps after one for the background] and anchors [n, 4]. The output holds
+// `most` boxes (top, left, bottom, right), as many classes and scores, and then their count.
+struct Detect {
+  int most;
+  int classes;
+  int most_of_a_class;  // 0 if each box competes once, as its best class.
+  float least_score;
+  float most_overlap;
+  std::vector<float> code_scales;  // Of y, x, height and width.
+};
+
+struct Operator {
+  using Kind = std::variant<Convolution, AveragePool, Convert, Reshape, Softmax, MaxPool, Cast,
+                            Unary, Lookup, Binary, Reduce, ArgMax, Concatenate, Slice, Pad,
+                            Transpose, Resize, Gather, Detect>;
+
+  Kind kind;
+  std::vector<TensorId> inputs;  // Weights and biases are not listed.
+  TensorId output;
+
+  template <typename T>
+  const T* As() const {
+    return std::get_if<T>(&kind);
+  }
+};
+
+const char* Name(const Operator& op);
+
+// The inputs, and then any weights and bias.
+std::vector<TensorId> TensorsRead(const Operator& op);
+
+}  // namespace rocket

@@ -1,0 +1,174 @@
+// SPDX-License-Identifier: MIT
+#include "userspace/import/onnx/onnx.h"
+
+#include <algorithm>
+#include <set>
+
+#include "userspace/base/error.h"
+#include "userspace/base/text.h"
+#include "userspace/import/onnx/call.h"
+#include "userspace/import/onnx/fields.h"
+
+namespace rocket {
+namespace onnx {
+namespace {
+
+// Before it, broadcasting had other rules.
+constexpr int kOldestOpset = 7;
+
+const Handlers& AllHandlers() {
+  static const Handlers handlers = [] {
+    Handlers all;
+    for (const auto add : {AddLayers, AddArithmetic, AddShapes, AddQuantised}) add(all);
+    return all;
+  }();
+  return handlers;
+}
+
+class Importer {
+ public:
+  Importer(ByteView file, const std::string& folder)
+      : context_{Builder(file.size()), TensorReader(context_.builder, folder)},
+        model_(Parse(file, context_.builder)) {
+    context_.opset = model_.opset;
+  }
+
+  Graph Run(const ImportOptions& options) && {
+    RefuseUnsupported();
+    CountReaders();
+    AddInputs(options);
+    for (size_t i = 0; i < model_.nodes.size(); ++i) {
+      const Node& node = model_.nodes[i];
+      WithContext(fmt::format("operator {} ({}{}{})", i, node.type, node.name.empty() ? "" : " ",
+                              ImportName(node.name)),
+                  [&] { Import(node); });
+    }
+    for (const Port& port : model_.outputs) AddOutput(port);
+    return std::move(context_.builder).Finish();
+  }
+
+ private:
+  // All of them at once, so that the user learns the whole gap.
+  void RefuseUnsupported() const {
+    if (model_.opset < kOldestOpset) {
+      Fail(ErrorKind::kUnsupported, "its operator set is {}; the oldest supported is {}",
+           model_.opset, kOldestOpset);
+    }
+    std::set<std::string> missing;
+    for (const Node& node : model_.nodes) {
+      if (!AllHandlers().contains(node.type)) missing.insert(node.type);
+    }
+    if (missing.empty()) return;
+    Fail(ErrorKind::kUnsupported, "unsupported operator{}: {}{}", missing.size() > 1 ? "s" : "",
+         Join({missing.begin(), missing.end()}, ", "),
+         missing.contains("DynamicQuantizeLinear")
+             ? ". It is quantised dynamically; use the float model with --calibrate"
+             : "");
+  }
+
+  void CountReaders() {
+    std::set<std::vector<std::string_view>> quantisers;
+    for (const Node& node : model_.nodes) {
+      // Some tools repeat a QuantizeLinear for each of its readers. A shape is no tensor's
+      // contents.
+      const bool harmless =
+          node.type == "Shape" || (node.type == "QuantizeLinear" && node.inputs.size() == 3 &&
+                                   !quantisers.insert(node.inputs).second);
+      for (const std::string_view name : node.inputs) {
+        ++reads_left_[name];
+        readers_[name] += !harmless;
+      }
+    }
+    for (const Port& port : model_.outputs) {
+      ++reads_left_[port.name];
+      ++readers_[port.name];
+    }
+  }
+
+  void AddInputs(const ImportOptions& options) {
+    std::vector<std::string> names;
+    for (const Port& port : model_.inputs) names.push_back(ImportName(port.name));
+    options.RequireKnown(names);
+    for (const Port& port : model_.inputs) {
+      const std::string name = ImportName(port.name);
+      const DataType type =
+          WithContext(fmt::format("the input '{}'", name), [&] { return ImportType(port.type); });
+      const Shape shape = options.ShapeOf(name, port.shape ? &*port.shape : nullptr);
+      const TensorId id = context_.builder.Add({name, type, shape});
+      context_.builder.graph().inputs.push_back(id);
+      Bind(port.name, {id, nullptr, PlainOrder(shape.size()), type == DataType::kFloat32, true});
+    }
+  }
+
+  void Bind(std::string_view name, Value value) {
+    value.exclusive &= readers_[name] == 1;
+    Require(!model_.initialisers.contains(name) && values_.emplace(name, std::move(value)).second,
+            "'{}' is written twice", ImportName(name));
+  }
+
+  // A constant is read from the file when it is first needed, and let go after its last reader.
+  Value Take(std::string_view name) {
+    auto found = values_.find(name);
+    if (found == values_.end()) {
+      Require(model_.initialisers.contains(name),
+              "'{}' is read before it is written, or in a cycle", ImportName(name));
+      found =
+          values_.emplace(name, ConstantValue(context_.reader.Read(model_.initialisers.at(name))))
+              .first;
+    }
+    return --reads_left_[name] == 0 ? std::move(found->second) : found->second;
+  }
+
+  void Import(const Node& node) {
+    std::vector<std::optional<Value>> inputs;
+    for (const std::string_view name : node.inputs) {
+      inputs.push_back(name.empty() ? std::nullopt : std::optional(Take(name)));
+    }
+    Call call(context_, node, std::move(inputs));
+    AllHandlers().find(node.type)->second(call);
+    for (size_t i = 0; i < node.outputs.size(); ++i) {
+      const std::string_view name = node.outputs[i];
+      if (name.empty() || !reads_left_.contains(name)) continue;
+      if (i >= call.results().size())
+        Fail(ErrorKind::kUnsupported, "its output {} is not supported", i);
+      Bind(name, std::move(call.results()[i]));
+    }
+  }
+
+  void AddOutput(const Port& port) {
+    const Node none;
+    Call call(context_, none, {Take(port.name)});
+    Builder& builder = context_.builder;
+    Graph& graph = builder.graph();
+    const Value& value = call.In(0);
+    TensorId id = call.Laid(value, PlainOrder(value.rank()));
+    Tensor output = builder[id].Like();
+    if (value.real && output.type != DataType::kFloat32) {
+      id = builder.Append(Convert{}, {id}, {"", DataType::kFloat32, output.shape});
+    } else if (std::ranges::count(graph.inputs, id) + std::ranges::count(graph.outputs, id) > 0) {
+      id = builder.Append(Reshape{}, {id}, std::move(output));
+    }
+    graph.tensors[id].name = ImportName(port.name);
+    graph.outputs.push_back(id);
+  }
+
+  Context context_;
+  Model model_;
+  std::map<std::string_view, Value> values_;
+  std::map<std::string_view, size_t> readers_;
+  std::map<std::string_view, size_t> reads_left_;
+};
+
+}  // namespace
+}  // namespace onnx
+
+bool LooksLikeOnnx(ByteView file) {
+  return file.size() >= 3 && file[0] == onnx::schema::ModelProto::kIrVersion << 3 && file[1] > 0 &&
+         file[1] < 64;
+}
+
+Graph ImportOnnx(ByteView file, const std::string& folder, const ImportOptions& options) {
+  return onnx::Importer(file, folder).Run(options);
+}
+
+}  // namespace rocket

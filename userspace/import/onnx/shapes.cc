@@ -1,0 +1,281 @@
+// SPDX-License-Identifier: MIT
+// ONNX's operators that move elements, and those that make shapes and constants.
+#include <algorithm>
+#include <cmath>
+#include <set>
+
+#include "userspace/base/error.h"
+#include "userspace/graph/validate.h"
+#include "userspace/import/onnx/call.h"
+
+namespace rocket::onnx {
+namespace {
+
+// `shape` is ONNX's; `kind` speaks of the tensor's own axes.
+Value Move(Call& call, const Operator::Kind& kind, const Value& value, const Shape& shape) {
+  const TensorId id = call.Laid(value, value.order);
+  return call.Apply(kind, {id}, call.Like(id, shape, value.order), value.order, value.real);
+}
+
+Value Cut(Call& call, const Value& value, const Slice& slice) {
+  const Order& order = value.order;
+  return Move(
+      call,
+      Slice{Arranged(slice.begin, order), Arranged(slice.step, order), Arranged(slice.size, order)},
+      value, slice.size);
+}
+
+Value Numbers(Call& call, const std::vector<int64_t>& values, Shape shape) {
+  return ConstantValue(IntegerConstant(call.Floats({}, {}).name, std::move(shape), values));
+}
+
+// Of zeros.
+Tensor NewConstant(Call& call, DataType type, const Shape& shape) {
+  Tensor tensor = call.Floats(shape, PlainOrder(shape.size()));
+  tensor.type = type;
+  Validate(tensor);
+  call.builder().Spend(tensor.bytes());
+  tensor.data.resize(tensor.bytes());
+  return tensor;
+}
+
+void Literal(Call& call) {
+  Require(call.node().attributes.size() == 1, "it needs one attribute");
+  const auto& [name, attribute] = *call.node().attributes.begin();
+  if (name == "value")
+    return call.Return(ConstantValue(call.context().reader.Read(attribute.tensor)));
+  const bool real = name.starts_with("value_float");
+  if (!real && !name.starts_with("value_int")) Fail(ErrorKind::kUnsupported, "it holds no numbers");
+  const int count = real ? attribute.floats.size() : attribute.integers.size();
+  const Shape shape = name.ends_with('s') || count != 1 ? Shape{count} : Shape{};
+  if (!real) return call.Return(Numbers(call, attribute.integers, shape));
+  call.Return(ConstantValue(
+      {call.Floats({}, {}).name, DataType::kFloat32, shape, {}, ToBytes(attribute.floats)}));
+}
+
+void Filled(Call& call) {
+  const Attribute* given = call.Find("value");
+  const Tensor one = given == nullptr ? Tensor{"", DataType::kFloat32, {}, {}, Bytes(4)}
+                                      : call.context().reader.Read(given->tensor);
+  Require(one.elements() == 1, "its value has {} elements", one.elements());
+  Tensor tensor = NewConstant(call, one.type, ToShape(call.List("", 0)));
+  for (size_t i = 0; i < tensor.data.size(); ++i) tensor.data[i] = one.data[i % one.data.size()];
+  call.Return(ConstantValue(std::move(tensor)));
+}
+
+void Count(Call& call) {
+  const double start = call.Reals(0)[0], step = call.Reals(2)[0];
+  const double count = std::ceil((call.Reals(1)[0] - start) / step);
+  Require(count > 0 && count < INT32_MAX, "it has {} elements", count);
+  Tensor tensor = NewConstant(call, call.Held(call.In(0)).type, {static_cast<int>(count)});
+  for (size_t i = 0; i < tensor.elements(); ++i)
+    StoreReal(tensor, tensor.data, i, start + i * step);
+  call.Return(ConstantValue(std::move(tensor)));
+}
+
+void Measure(Call& call) {
+  const Shape shape = call.ShapeOf(call.In(0));
+  Slice part = WholeOf({1});
+  if (shape.empty()) return call.Return(Numbers(call, {}, {0}));
+  SliceAxis(part, 0, shape.size(), call.Integer("start", 0), call.Integer("end", INT32_MAX), 1);
+  const auto first = shape.begin() + part.begin[0];
+  call.Return(Numbers(call, {first, first + part.size[0]}, part.size));
+}
+
+void Reshaping(Call& call) {
+  const Shape old = call.ShapeOf(call.In(0));
+  Shape shape = ToShape(call.List("shape", 1));
+  size_t rest = Product(old);
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    if (shape[axis] == 0 && axis < old.size() && call.Integer("allowzero", 0) == 0)
+      shape[axis] = old[axis];
+    if (shape[axis] > 0) rest /= shape[axis];
+  }
+  if (const auto open = std::ranges::find(shape, -1); open != shape.end())
+    *open = std::max<size_t>(rest, 1);
+  call.Return(call.Reshaped(call.In(0), shape));
+}
+
+void Flatten(Call& call) {
+  const Shape shape = call.ShapeOf(call.In(0));
+  const int64_t given = call.Integer("axis", 1);
+  const int axis = given == std::ssize(shape) ? given : ResolveAxis(given, shape.size());
+  const int rows = Product(std::span(shape).first(axis));
+  call.Return(call.Reshaped(call.In(0), {rows, static_cast<int>(Product(shape) / rows)}));
+}
+
+void Squeeze(Call& call) {
+  const Shape old = call.ShapeOf(call.In(0));
+  std::set<int> axes;
+  for (const int64_t axis : call.List("axes", 1)) axes.insert(ResolveAxis(axis, old.size()));
+  Shape shape;
+  for (size_t axis = 0; axis < old.size(); ++axis) {
+    if (axes.empty() ? old[axis] != 1 : !axes.contains(axis)) shape.push_back(old[axis]);
+  }
+  call.Return(call.Reshaped(call.In(0), shape));
+}
+
+void Unsqueeze(Call& call) {
+  Shape shape = call.ShapeOf(call.In(0));
+  Shape axes = ToShape(call.List("axes", 1));
+  for (int& axis : axes) axis = ResolveAxis(axis, shape.size() + axes.size());
+  std::ranges::sort(axes);
+  Require(std::ranges::adjacent_find(axes) == axes.end(), "it names an axis twice");
+  for (const int axis : axes) shape.insert(shape.begin() + axis, 1);
+  call.Return(call.Reshaped(call.In(0), shape));
+}
+
+void Permute(Call& call) {
+  Value value = call.In(0);
+  const Order plain = PlainOrder(value.rank());
+  Shape axes = ToShape(call.List("perm"));
+  if (axes.empty()) axes.assign(plain.rbegin(), plain.rend());
+  Require(std::ranges::is_permutation(axes, plain), "its perm does not name each of {} axes once",
+          plain.size());
+  if (value.constant) {
+    call.builder().Spend(value.constant->bytes());
+    value.constant = std::make_shared<const Tensor>(Transposed(*value.constant, axes));
+    value.scale_axis = std::ranges::find(axes, value.scale_axis) - axes.begin();
+  } else {
+    for (int axis = 0; axis < value.rank(); ++axis)
+      value.order[axis] = call.In(0).order[axes[axis]];
+  }
+  call.Return(value);
+}
+
+void Join(Call& call) {
+  std::vector<Value> parts;
+  for (size_t i = 0; i < call.inputs(); ++i) {
+    if (call.Has(i)) parts.push_back(call.In(i));
+  }
+  Require(!parts.empty(), "it has no input");
+  const bool alike = std::ranges::all_of(parts, [&](const Value& part) {
+    return SameEncoding(call.Held(part), call.Held(parts[0])) &&
+           call.Held(part).quantization.scales.size() <= 1;
+  });
+  const auto moved = std::ranges::find_if(
+      parts, [](const Value& part) { return !std::ranges::is_sorted(part.order); });
+  const Order order = (moved == parts.end() ? parts[0] : *moved).order;
+  const int axis = ResolveAxis(call.Integer("axis", 1), order.size());
+  std::vector<TensorId> ids;
+  int64_t total = 0;
+  for (const Value& part : parts) {
+    ids.push_back(call.Laid(alike ? part : call.Numeric(part), order));
+    total += call.ShapeOf(part)[axis];
+  }
+  Shape shape = call.ShapeOf(parts[0]);
+  shape[axis] = ToShape({total})[0];
+  const bool real = parts[0].real;
+  call.Return(call.Apply(
+      Concatenate{order[axis]}, ids,
+      real && !alike ? call.Floats(shape, order) : call.Like(ids[0], shape, order), order, real));
+}
+
+void Split(Call& call) {
+  const Value& value = call.In(0);
+  Slice slice = WholeOf(call.ShapeOf(value));
+  const int axis = ResolveAxis(call.Integer("axis", 0), value.rank()), whole = slice.size[axis];
+  const std::vector<int64_t> sizes = call.List("split", 1);
+  const size_t count = call.node().outputs.size();
+  Require(sizes.empty() || sizes.size() == count, "it has {} sizes for {} outputs", sizes.size(),
+          count);
+  for (size_t i = 0; i < count; ++i) {
+    slice.size[axis] = sizes.empty()
+                           ? std::min<int>(DivideUp(whole, count), whole - slice.begin[axis])
+                           : ToShape({sizes[i]})[0];
+    call.Return(Cut(call, value, slice));
+    slice.begin[axis] += slice.size[axis];
+  }
+  Require(slice.begin[axis] == whole, "its outputs do not add up to its input");
+}
+
+void Slicing(Call& call) {
+  const Shape shape = call.ShapeOf(call.In(0));
+  const std::vector<int64_t> starts = call.List("starts", 1), ends = call.List("ends", 2),
+                             axes = call.List("axes", 3), steps = call.List("steps", 4);
+  Require(ends.size() == starts.size() && (axes.empty() || axes.size() == starts.size()) &&
+              (steps.empty() || steps.size() == starts.size()),
+          "its starts, ends, axes and steps differ in length");
+  Slice slice = WholeOf(shape);
+  for (size_t i = 0; i < starts.size(); ++i) {
+    const int axis = ResolveAxis(axes.empty() ? i : axes[i], shape.size());
+    SliceAxis(slice, axis, shape[axis], starts[i], ends[i], steps.empty() ? 1 : steps[i]);
+  }
+  if (call.In(0).constant && std::ranges::count(slice.size, 0) > 0)
+    return call.Return(Numbers(call, {}, {0}));
+  call.Return(Cut(call, call.In(0), slice));
+}
+
+void Surround(Call& call) {
+  const Value& value = call.In(0);
+  if (call.Text("mode", "constant") != "constant")
+    Fail(ErrorKind::kUnsupported, "only constant padding is supported");
+  Shape shape = call.ShapeOf(value), before(shape.size());
+  const Shape axes = call.Has(3) ? ToShape(call.Integers(3)) : PlainOrder(value.rank());
+  const std::vector<int64_t> pads = call.List("pads", 1);
+  Require(pads.size() == 2 * axes.size(), "it has {} amounts for {} axes", pads.size(),
+          axes.size());
+  for (size_t i = 0; i < axes.size(); ++i) {
+    const int axis = ResolveAxis(axes[i], value.rank());
+    const Shape pair = ToShape({pads[i], pads[i + axes.size()]});
+    before[axis] = pair[0];
+    shape[axis] = ToShape({int64_t{shape[axis]} + pair[0] + pair[1]})[0];
+  }
+  Pad pad{Arranged(before, value.order), Shape(shape.size(), 1)};
+  pad.value = call.Has(2) ? call.Reals(2)[0] : call.Float("value", 0);
+  const TensorId id = call.Laid(value, value.order);
+  const Quantization quantization = call.builder()[id].quantization;
+  if (!value.real) pad.value = quantization.scale() * (pad.value - quantization.zero_point());
+  const bool fits = !value.real || pad.value == 0;
+  call.Return(call.Apply(pad, {id},
+                         fits ? call.Like(id, shape, value.order) : call.Floats(shape, value.order),
+                         value.order, value.real));
+}
+
+void Pick(Call& call) {
+  const Value &value = call.In(0), &indices = call.In(1);
+  Shape shape = call.ShapeOf(value);
+  const int axis = ResolveAxis(call.Integer("axis", 0), value.rank());
+  const Shape picks = call.ShapeOf(indices);
+  shape.insert(shape.erase(shape.begin() + axis), picks.begin(), picks.end());
+  const TensorId id = call.Laid(value, PlainOrder(value.rank()));
+  const TensorId places = call.Laid(indices, PlainOrder(indices.rank()));
+  const Order order = PlainOrder(shape.size());
+  call.Return(
+      call.Apply(Gather{axis, 1}, {id, places}, call.Like(id, shape, order), order, value.real));
+}
+
+void Expand(Call& call) {
+  const Value value = call.Numeric(call.In(0));
+  const Shape shape = BroadcastShape(call.ShapeOf(value), ToShape(call.List("", 1)));
+  const Order order = PlainOrder(shape.size());
+  const TensorId id = call.Laid(value, PlainOrder(value.rank()));
+  const TensorId zeros = call.builder().Add(NewConstant(call, DataType::kInt8, shape));
+  call.Return(call.Apply(Binary{Binary::Function::kAdd}, {id, zeros}, call.Like(id, shape, order),
+                         order, value.real));
+}
+
+}  // namespace
+
+void AddShapes(Handlers& handlers) {
+  const auto same = [](Call& call) { call.Return(call.In(0)); };
+  handlers.insert({{"Concat", Join},
+                   {"Constant", Literal},
+                   {"ConstantOfShape", Filled},
+                   {"Dropout", same},
+                   {"Expand", Expand},
+                   {"Flatten", Flatten},
+                   {"Gather", Pick},
+                   {"Identity", same},
+                   {"Pad", Surround},
+                   {"Range", Count},
+                   {"Reshape", Reshaping},
+                   {"Shape", Measure},
+                   {"Slice", Slicing},
+                   {"Split", Split},
+                   {"Squeeze", Squeeze},
+                   {"Transpose", Permute},
+                   {"Unsqueeze", Unsqueeze}});
+}
+
+}  // namespace rocket::onnx

@@ -1,0 +1,73 @@
+// SPDX-License-Identifier: MIT
+#include "userspace/import/options.h"
+
+#include <algorithm>
+#include <charconv>
+
+#include "userspace/base/error.h"
+#include "userspace/base/text.h"
+
+namespace rocket {
+namespace {
+
+std::string DescribeOpen(const Shape& shape) {
+  std::vector<std::string> sizes;
+  for (const int size : shape) sizes.push_back(size > 0 ? std::to_string(size) : "?");
+  return Join(sizes, "x");
+}
+
+}  // namespace
+
+void ImportOptions::AddShape(std::string_view text) {
+  const size_t equals = text.rfind('=');
+  const std::string name(equals == text.npos ? "" : text.substr(0, equals));
+  std::string sizes(text.substr(equals + 1));
+  std::erase_if(sizes,
+                [](char c) { return std::string_view(" []()").find(c) != std::string::npos; });
+  Shape shape;
+  for (size_t start = 0; start <= sizes.size();) {
+    const size_t end = std::min(sizes.find_first_of("xX,", start), sizes.size());
+    int size = 0;
+    const char* const last = sizes.data() + end;
+    Require(std::from_chars(sizes.data() + start, last, size).ptr == last && size > 0,
+            "'{}' is no shape such as 1x3x640x640 or images=1x3x640x640", Printable(text));
+    shape.push_back(size);
+    start = end + 1;
+  }
+  Require(shapes.emplace(name, shape).second, "two shapes are given for one input");
+}
+
+void ImportOptions::RequireKnown(const std::vector<std::string>& inputs) const {
+  for (const auto& [name, shape] : shapes) {
+    if (name.empty()) {
+      Require(inputs.size() == 1 && shapes.size() == 1,
+              "the shape {} needs its input's name in front; the model has: {}", Describe(shape),
+              Join(inputs, ", "));
+    } else {
+      Require(std::count(inputs.begin(), inputs.end(), name) > 0,
+              "a shape is given for '{}', but the model's inputs are: {}", Printable(name),
+              Join(inputs, ", "));
+    }
+  }
+}
+
+Shape ImportOptions::ShapeOf(const std::string& input, const Shape* declared) const {
+  const auto given = shapes.contains(input) ? shapes.find(input) : shapes.find("");
+  if (given != shapes.end()) {
+    if (declared == nullptr) return given->second;
+    Require(
+        std::ranges::equal(*declared, given->second, [](int a, int b) { return a <= 0 || a == b; }),
+        "the input '{}' has shape {}, which cannot be {}", input, DescribeOpen(*declared),
+        Describe(given->second));
+    return given->second;
+  }
+  Require(declared != nullptr, "the input '{}' has no shape; give one with --shape", input);
+  Shape shape = *declared;
+  if (!shape.empty()) shape[0] = std::max(shape[0], 1);
+  Require(std::ranges::all_of(shape, [](int size) { return size > 0; }),
+          "the input '{}' has shape {}; give its sizes with --shape", input,
+          DescribeOpen(*declared));
+  return shape;
+}
+
+}  // namespace rocket

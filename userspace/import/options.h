@@ -1,0 +1,27 @@
+// SPDX-License-Identifier: MIT
+#pragma once
+
+#include <map>
+#include <string>
+#include <string_view>
+
+#include "userspace/graph/tensor.h"
+
+namespace rocket {
+
+struct ImportOptions {
+  // By the input's name, which may be empty if there is only one.
+  std::map<std::string, Shape> shapes;
+
+  // Takes "1x3x640x640" or "images=1x3x640x640". Commas may stand for the x.
+  void AddShape(std::string_view text);
+
+  // Fails if a shape is for none of the inputs.
+  void RequireKnown(const std::vector<std::string>& inputs) const;
+
+  // `declared` has 0 for a size that the model leaves open, and is null if it gives no shape at
+  // all. An open batch is 1 unless given.
+  Shape ShapeOf(const std::string& input, const Shape* declared) const;
+};
+
+}  // namespace rocket

@@ -1,0 +1,114 @@
+// SPDX-License-Identifier: MIT
+#include "userspace/program/check_loaded.h"
+
+#include <algorithm>
+
+#include "userspace/base/error.h"
+#include "userspace/graph/validate.h"
+#include "userspace/program/host_memory.h"
+#include "userspace/program/verify.h"
+
+namespace rocket {
+namespace {
+
+// That of OutputForm::kFloor, which is asked for on purpose.
+constexpr int kFloorHazard = 16;
+
+class Checker {
+ public:
+  explicit Checker(const Program& program) : program_(program) {}
+
+  void Run() {
+    for (const Tensor& tensor : program_.tensors) Validate(tensor);
+    Require(!program_.outputs.empty(), "it has no output");
+    for (const TensorId id : program_.inputs) RequireOneScale(id);
+    for (const TensorId id : program_.outputs) RequireOneScale(id);
+    for (const Placement& placement : program_.placements) Find(placement.output);
+    CheckBuffers();
+    for (const auto& [id, cube] : program_.cubes) CheckCube(Find(id), cube);
+    for (size_t i = 0; i < program_.steps.size(); ++i) {
+      WithContext(fmt::format("step {}", i), [&] {
+        std::visit([this](const auto& step) { this->Check(step); }, program_.steps[i]);
+      });
+    }
+    PlanHostMemory(program_);
+    for (const Finding& finding : Examine(program_)) {
+      Require(finding.hazard == kFloorHazard, "it is unsound: {}", finding.message);
+    }
+  }
+
+ private:
+  const Tensor& Find(TensorId id) const {
+    Require(id >= 0 && id < std::ssize(program_.tensors), "there is no tensor {}", id);
+    return program_.tensors[id];
+  }
+
+  void RequireOneScale(TensorId id) const {
+    Require(Find(id).quantization.scales.size() <= 1, "'{}' has several scales", Find(id).name);
+  }
+
+  void CheckBuffers() const {
+    int64_t total = 0;
+    for (const BufferPlan& buffer : program_.buffers) {
+      total += buffer.size;
+      Require(total <= kMaxProgramBytes, "it needs more than the limit of {} MiB",
+              kMaxProgramBytes >> 20);
+      Require(buffer.size > 0 &&
+                  (buffer.constants.empty() || std::ssize(buffer.constants) == buffer.size),
+              "the buffer '{}' has the wrong size", buffer.name);
+    }
+    int64_t filled = 0;
+    for (const Fill& fill : program_.fills) {
+      Require((filled += fill.size) <= total, "it fills more than it has");
+    }
+  }
+
+  void CheckCube(const Tensor& tensor, const Cube& cube) const {
+    const CubeLayout& layout = cube.layout;
+    const bool fits = layout.interleaved
+                          ? tensor.channels() <= 4 && layout.group_stride * kAtomBytes >=
+                                                          tensor.pixels() * tensor.channels()
+                          : layout.group_stride >= tensor.pixels();
+    Require(IsEightBit(tensor.type) && fits && layout.groups >= Groups(tensor) &&
+                1.0 * tensor.batch() * layout.groups * layout.group_stride * kAtomBytes <=
+                    kMaxProgramBytes,
+            "the cube of '{}' does not fit it", tensor.name);
+    const int buffer = cube.start.buffer;
+    Require(buffer >= 0 && buffer < std::ssize(program_.buffers) &&
+                program_.buffers[buffer].constants.empty(),
+            "the cube of '{}' is in no buffer of activations", tensor.name);
+  }
+
+  const Cube& CubeOf(TensorId id) const {
+    Require(program_.cubes.contains(id), "tensor {} has no cube", id);
+    return program_.cubes.at(id);
+  }
+
+  void Check(const PackStep& step) const { CubeOf(step.tensor); }
+  void Check(const UnpackStep& step) const { CubeOf(step.tensor); }
+
+  void Check(const NpuStep& step) {
+    Require(!step.tasks.empty(), "it has no task");
+    tasks_ += step.tasks.size();
+    Require(tasks_ <= kMaxProgramTasks, "there are more than the limit of {} tasks",
+            kMaxProgramTasks);
+  }
+
+  void Check(const CpuStep& step) const {
+    Validate(program_.tensors, step.op);
+    if (!step.in_cubes) return;
+    const auto plain = [&](TensorId id) { return !CubeOf(id).layout.interleaved; };
+    Require(WorksInCubes(program_.tensors, step.op) && plain(step.op.output) &&
+                std::ranges::all_of(step.op.inputs, plain),
+            "its operator cannot work in cubes");
+  }
+
+  const Program& program_;
+  size_t tasks_ = 0;
+};
+
+}  // namespace
+
+void CheckLoaded(const Program& program) { Checker(program).Run(); }
+
+}  // namespace rocket

@@ -1,0 +1,12 @@
+// SPDX-License-Identifier: MIT
+#pragma once
+
+#include "userspace/program/program.h"
+
+namespace rocket {
+
+// For a Program from a file: fails unless a Session can run it without leaving its own memory, and
+// the verifier finds nothing.
+void CheckLoaded(const Program& program);
+
+}  // namespace rocket

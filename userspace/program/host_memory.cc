@@ -1,0 +1,50 @@
+// SPDX-License-Identifier: MIT
+#include "userspace/program/host_memory.h"
+
+#include "userspace/base/error.h"
+
+namespace rocket {
+
+Arena PlanHostMemory(const Program& program) {
+  const int end = std::ssize(program.steps) + 1;
+  std::vector<Block> blocks;
+  std::vector<int> block_of(program.tensors.size(), -1);
+  int time = 0;
+  const auto write = [&](TensorId id) {
+    const Tensor& tensor = program.tensors[id];
+    Require(!tensor.constant() && block_of[id] < 0, "'{}' is written twice", tensor.name);
+    block_of[id] = blocks.size();
+    blocks.push_back({RoundUp(tensor.bytes(), 64), time, time});
+  };
+  const auto read = [&](TensorId id) {
+    const Tensor& tensor = program.tensors[id];
+    if (tensor.constant()) return;
+    Require(block_of[id] >= 0, "'{}' is read before it is written", tensor.name);
+    blocks[block_of[id]].last = time;
+  };
+
+  for (const TensorId id : program.inputs) write(id);
+  for (const Step& step : program.steps) {
+    ++time;
+    if (const auto* pack = std::get_if<PackStep>(&step)) read(pack->tensor);
+    if (const auto* unpack = std::get_if<UnpackStep>(&step)) write(unpack->tensor);
+    if (const auto* cpu = std::get_if<CpuStep>(&step); cpu != nullptr && !cpu->in_cubes) {
+      for (const TensorId id : cpu->op.inputs) read(id);
+      write(cpu->op.output);
+    }
+  }
+  time = end;
+  for (const TensorId id : program.outputs) read(id);
+
+  const Arena by_block = program.reuses_memory ? PlanArena(blocks) : OneAfterAnother(blocks);
+  if (by_block.size > kMaxHostBytes) {
+    Fail(ErrorKind::kUnsupported, "the network needs more than the limit of {} MiB on the CPU",
+         kMaxHostBytes >> 20);
+  }
+  Arena arena{{}, by_block.size, by_block.live};
+  for (const int block : block_of)
+    arena.offsets.push_back(block < 0 ? -1 : by_block.offsets[block]);
+  return arena;
+}
+
+}  // namespace rocket

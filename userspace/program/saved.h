@@ -1,0 +1,19 @@
+// SPDX-License-Identifier: MIT
+// A Program as a file. docs/formats.md describes it.
+#pragma once
+
+#include "userspace/program/program.h"
+
+namespace rocket {
+
+bool IsSavedProgram(ByteView file);
+
+Bytes EncodeProgram(const Program& program);
+
+// The result has passed CheckLoaded().
+Program DecodeProgram(ByteView file);
+
+// Makes the checksum fit the rest, so that tests and fuzzers get past it.
+void SealProgram(ByteSpan file);
+
+}  // namespace rocket

@@ -1,0 +1,126 @@
+// SPDX-License-Identifier: MIT
+// The names that a saved Program gives to each part. Released files depend on every one.
+#pragma once
+
+#include <array>
+
+#include "userspace/program/program.h"
+
+namespace rocket::saved {
+
+template <typename T>
+struct Tag {};
+
+// In the order of the enumerators, or of the variant's alternatives.
+constexpr auto Names(Tag<DataType>) {
+  return std::array{"int8", "uint8", "int32", "float32", "int64"};
+}
+constexpr auto Names(Tag<Activation>) {
+  return std::array{"none", "relu", "relu6", "relu_minus_1_to_1"};
+}
+constexpr auto Names(Tag<Unary::Function>) {
+  return std::array{"abs",        "clip",     "elu",       "erf",          "exp",
+                    "floor",      "gelu",     "gelu_tanh", "hard_sigmoid", "hard_swish",
+                    "leaky_relu", "log",      "mish",      "negate",       "rsqrt",
+                    "sigmoid",    "softplus", "sqrt",      "tanh"};
+}
+constexpr auto Names(Tag<Binary::Function>) {
+  return std::array{"add",     "subtract", "multiply", "divide", "floor_divide",
+                    "minimum", "maximum",  "power",    "prelu",  "squared_difference"};
+}
+constexpr auto Names(Tag<Reduce::Function>) {
+  return std::array{"mean", "sum", "maximum", "minimum"};
+}
+constexpr auto Names(Tag<Operator::Kind>) {
+  return std::array{"convolution", "average_pool", "convert",     "reshape", "softmax",
+                    "max_pool",    "cast",         "unary",       "lookup",  "binary",
+                    "reduce",      "arg_max",      "concatenate", "slice",   "pad",
+                    "transpose",   "resize",       "gather",      "detect"};
+}
+constexpr auto Names(Tag<Step>) { return std::array{"npu", "pack", "unpack", "cpu"}; }
+
+// Calls `f(name, member)` for each member of `x`, which may be const.
+template <typename X, typename F>
+void Fields(X& x, F f) {
+  using T = std::remove_const_t<X>;
+  using std::is_same_v;
+  // clang-format off
+  if constexpr (is_same_v<T, Program>) {
+    f("tensors", x.tensors); f("inputs", x.inputs); f("outputs", x.outputs);
+    f("buffers", x.buffers); f("cubes", x.cubes); f("fills", x.fills); f("steps", x.steps);
+    f("placements", x.placements); f("reuses_memory", x.reuses_memory);
+    f("live_bytes", x.live_bytes);
+  } else if constexpr (is_same_v<T, Tensor>) {
+    f("name", x.name); f("type", x.type); f("shape", x.shape); f("scales", x.quantization.scales);
+    f("zero_points", x.quantization.zero_points); f("data", x.data);
+  } else if constexpr (is_same_v<T, BufferPlan>) {
+    f("name", x.name); f("size", x.size); f("constants", x.constants);
+  } else if constexpr (is_same_v<T, BufferRef>) {
+    f("buffer", x.buffer); f("offset", x.offset);
+  } else if constexpr (is_same_v<T, Cube>) {
+    f("start", x.start); f("groups", x.layout.groups); f("group_stride", x.layout.group_stride);
+    f("interleaved", x.layout.interleaved); f("shared", x.shared); f("padded", x.padded);
+  } else if constexpr (is_same_v<T, Fill>) {
+    f("start", x.start); f("size", x.size); f("value", x.value);
+  } else if constexpr (is_same_v<T, NpuStep>) {
+    f("tasks", x.tasks); f("chained", x.chained);
+  } else if constexpr (is_same_v<T, Task>) {
+    f("blocks", x.blocks); f("words", x.words); f("relocations", x.relocations);
+  } else if constexpr (is_same_v<T, Task::Relocation>) {
+    f("word", x.word); f("target", x.target);
+  } else if constexpr (is_same_v<T, PackStep> || is_same_v<T, UnpackStep>) {
+    f("tensor", x.tensor);
+  } else if constexpr (is_same_v<T, CpuStep>) {
+    f("operator", x.op.kind); f("inputs", x.op.inputs); f("output", x.op.output);
+    f("in_cubes", x.in_cubes);
+  } else if constexpr (is_same_v<T, Placement>) {
+    f("name", x.name); f("output", x.output); f("tasks", x.tasks); f("why_cpu", x.why_cpu);
+    f("declined", x.declined); f("route", x.route); f("macs", x.macs); f("folded", x.folded);
+    f("in_cubes", x.in_cubes);
+  } else if constexpr (is_same_v<T, Window>) {
+    f("y", x.y); f("x", x.x);
+  } else if constexpr (is_same_v<T, WindowAxis>) {
+    f("kernel", x.kernel); f("stride", x.stride); f("dilation", x.dilation); f("pad", x.pad);
+  } else if constexpr (is_same_v<T, Convolution>) {
+    f("weights", x.weights); f("bias", x.bias); f("window", x.window); f("depthwise", x.depthwise);
+    f("activation", x.activation); f("groups", x.groups);
+  } else if constexpr (is_same_v<T, AveragePool>) {
+    f("window", x.window); f("activation", x.activation); f("counts_padding", x.counts_padding);
+  } else if constexpr (is_same_v<T, MaxPool>) {
+    f("window", x.window); f("activation", x.activation);
+  } else if constexpr (is_same_v<T, Softmax>) {
+    f("beta", x.beta); f("axis", x.axis);
+  } else if constexpr (is_same_v<T, Unary>) {
+    f("function", x.function); f("a", x.a); f("b", x.b);
+  } else if constexpr (is_same_v<T, Lookup>) {
+    f("table", x.table);
+  } else if constexpr (is_same_v<T, Binary>) {
+    f("function", x.function); f("activation", x.activation);
+  } else if constexpr (is_same_v<T, Reduce>) {
+    f("function", x.function); f("axes", x.axes);
+  } else if constexpr (is_same_v<T, ArgMax> || is_same_v<T, Concatenate>) {
+    f("axis", x.axis);
+  } else if constexpr (is_same_v<T, Slice>) {
+    f("begin", x.begin); f("step", x.step); f("size", x.size);
+  } else if constexpr (is_same_v<T, Pad>) {
+    f("before", x.before); f("step", x.step); f("value", x.value);
+  } else if constexpr (is_same_v<T, Transpose>) {
+    f("order", x.order);
+  } else if constexpr (is_same_v<T, Resize>) {
+    f("linear", x.linear); f("y", x.y); f("x", x.x);
+  } else if constexpr (is_same_v<T, Resize::Axis>) {
+    f("origin", x.origin); f("step", x.step);
+  } else if constexpr (is_same_v<T, Gather>) {
+    f("axis", x.axis); f("depth", x.depth);
+  } else if constexpr (is_same_v<T, Detect>) {
+    f("most", x.most); f("classes", x.classes); f("most_of_a_class", x.most_of_a_class);
+    f("least_score", x.least_score); f("most_overlap", x.most_overlap);
+    f("code_scales", x.code_scales);
+  } else {
+    static_assert(std::is_empty_v<T>, "this type's members are not listed");
+    (void)x; (void)f;
+  }
+  // clang-format on
+}
+
+}  // namespace rocket::saved
