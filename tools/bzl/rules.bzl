@@ -27,13 +27,13 @@ def rocket_program(name, **kwargs):
         **kwargs
     )
 
-def rocket_shared_library(name, exports, deps, **kwargs):
+def rocket_shared_library(name, exports, deps, linkopts = [], **kwargs):
     """A shared library that exports only what the version script `exports` lists."""
     native.cc_binary(
         name = name,
         copts = _COPTS,
         linkshared = True,
-        linkopts = [
+        linkopts = linkopts + [
             "-Wl,--version-script=$(location %s)" % exports,
             "-Wl,-soname," + name,
             "-Wl,--no-undefined",

@@ -54,12 +54,7 @@ Graph ImportModel(ByteView file, const std::string& folder, const ImportOptions&
     return ImportOnnx(file, folder, options);
   }
   Graph graph = ImportTflite(file);
-  // A TFLite file fixes every shape, so a given one can only be checked.
-  std::vector<std::string> names;
-  for (const TensorId id : graph.inputs) names.push_back(graph.tensors[id].name);
-  options.RequireKnown(names);
-  for (const TensorId id : graph.inputs)
-    options.ShapeOf(graph.tensors[id].name, &graph.tensors[id].shape);
+  options.RequireSame(Select(graph.tensors, graph.inputs));
   return graph;
 }
 

@@ -51,6 +51,14 @@ void ImportOptions::RequireKnown(const std::vector<std::string>& inputs) const {
   }
 }
 
+void ImportOptions::RequireSame(const std::vector<Tensor>& inputs) const {
+  std::vector<std::string> names;
+  names.reserve(inputs.size());
+  for (const Tensor& input : inputs) names.push_back(input.name);
+  RequireKnown(names);
+  for (const Tensor& input : inputs) ShapeOf(input.name, &input.shape);
+}
+
 Shape ImportOptions::ShapeOf(const std::string& input, const Shape* declared) const {
   const auto given = shapes.contains(input) ? shapes.find(input) : shapes.find("");
   if (given != shapes.end()) {

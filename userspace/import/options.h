@@ -19,6 +19,9 @@ struct ImportOptions {
   // Fails if a shape is for none of the inputs.
   void RequireKnown(const std::vector<std::string>& inputs) const;
 
+  // For a file that fixes every shape, so that a given one can only be checked.
+  void RequireSame(const std::vector<Tensor>& inputs) const;
+
   // `declared` has 0 for a size that the model leaves open, and is null if it gives no shape at
   // all. An open batch is 1 unless given.
   Shape ShapeOf(const std::string& input, const Shape* declared) const;

@@ -112,6 +112,16 @@ struct Program {
   std::vector<Placement> placements;
   bool reuses_memory = false;  // After a run, only the outputs can be read.
   int64_t live_bytes = 0;      // The most NPU memory that activations need at one time.
+
+  // Of the multiply-accumulates; 1 if there are none.
+  double NpuShare() const {
+    double all = 0, on_npu = 0;
+    for (const Placement& placement : placements) {
+      all += placement.macs;
+      if (placement.on_npu()) on_npu += placement.macs;
+    }
+    return all > 0 ? on_npu / all : 1;
+  }
 };
 
 }  // namespace rocket

@@ -1,19 +1,29 @@
 // SPDX-License-Identifier: MIT
 #include "userspace/runtime/rocket_npu.h"
 
+#include <algorithm>
+#include <mutex>
+
 #include "userspace/base/error.h"
+#include "userspace/calibration/quantise.h"
 #include "userspace/compiler/compile.h"
 #include "userspace/device/open.h"
-#include "userspace/import/model.h"
+#include "userspace/runtime/model_file.h"
 #include "userspace/runtime/session.h"
 
-struct rocket_session {
-  rocket_session(const rocket::Graph& graph, const char* device_name, std::optional<int> core)
-      : device(rocket::OpenDevice(device_name)),
-        session(*device, rocket::Compile(graph, rocket::OptionsFor(*device)), core),
-        inputs(session.program().inputs.size()) {}
+struct rocket_model {
+  std::shared_ptr<rocket::Device> device;
+  std::shared_ptr<const rocket::LoadedProgram> loaded;
+  std::vector<rocket_tensor> inputs;  // They point into `loaded`.
+  std::vector<rocket_tensor> outputs;
+};
 
-  std::unique_ptr<rocket::Device> device;
+struct rocket_session {
+  rocket_session(rocket_model of, std::optional<int> core)
+      : model(std::move(of)), session(model.loaded, core), inputs(model.inputs.size()) {}
+
+  rocket_model model;
+  std::mutex mutex;
   rocket::Session session;
   std::vector<rocket::Bytes> inputs;
   std::vector<rocket::Bytes> outputs;
@@ -21,6 +31,7 @@ struct rocket_session {
 
 namespace {
 
+using rocket::Bytes;
 using rocket::Require;
 
 thread_local std::string last_error;
@@ -41,11 +52,80 @@ rocket_status Guard(Body body) {
   }
 }
 
-size_t SizeOf(const rocket_session* session, std::vector<rocket::TensorId> rocket::Program::*list,
-              size_t index) {
-  if (session == nullptr) return 0;
-  const rocket::Program& program = session->session.program();
-  return index < (program.*list).size() ? program.tensors[(program.*list)[index]].bytes() : 0;
+rocket_tensor Describe(const rocket::Tensor& tensor) {
+  constexpr rocket_type kTypes[] = {ROCKET_INT8, ROCKET_UINT8, ROCKET_INT32, ROCKET_FLOAT32,
+                                    ROCKET_INT64};
+  return {tensor.name.c_str(),
+          kTypes[static_cast<int>(tensor.type)],
+          tensor.shape.size(),
+          tensor.shape.data(),
+          tensor.bytes(),
+          tensor.quantised() ? tensor.quantization.scale() : 0,
+          tensor.quantised() ? tensor.quantization.zero_point() : 0};
+}
+
+size_t SizeOf(const rocket_tensor* tensor) { return tensor == nullptr ? 0 : tensor->bytes; }
+
+// A caller that was built against another release has another size.
+rocket_model_options Complete(const rocket_model_options* given) {
+  rocket_model_options options{};
+  if (given == nullptr) return options;
+  Require(given->size >= sizeof(given->size) && given->size <= 4096,
+          "the options' size is not set");
+  const rocket::ByteView bytes(reinterpret_cast<const uint8_t*>(given), given->size);
+  const size_t known = std::min(bytes.size(), sizeof(options));
+  Require(std::ranges::all_of(bytes.subspan(known), std::logical_not()),
+          "an option is newer than this library");
+  std::memcpy(&options, given, known);
+  Require(options.shape_count == 0 || options.shapes != nullptr, "the shapes are NULL");
+  Require(options.sample_count == 0 || options.get_sample != nullptr, "get_sample is NULL");
+  return options;
+}
+
+rocket::Graph Calibrate(rocket::Graph graph, const rocket_model_options& options) {
+  const std::vector<rocket::Tensor> tensors = Select(graph.tensors, graph.inputs);
+  const auto get = [&](size_t sample) {
+    std::vector<Bytes> inputs;
+    for (size_t i = 0; i < tensors.size(); ++i) {
+      const rocket_tensor tensor = Describe(tensors[i]);
+      Require(options.get_sample(options.user, sample, i, &tensor,
+                                 inputs.emplace_back(tensor.bytes).data()) == 0,
+              "sample {} could not be had", sample);
+    }
+    return inputs;
+  };
+  return Quantise(std::move(graph), {options.sample_count, get});
+}
+
+rocket_model Open(const char* path, const rocket_model_options& options) {
+  Require(path != nullptr, "the model's path is NULL");
+  rocket::ImportOptions import;
+  for (const char* shape : std::span(options.shapes, options.shape_count)) {
+    Require(shape != nullptr, "a shape is NULL");
+    import.AddShape(shape);
+  }
+  auto file = ReadModelFile(path, import);
+  rocket_model model{rocket::OpenDevice(options.device == nullptr ? "" : options.device)};
+  if (auto* graph = std::get_if<rocket::Graph>(&file)) {
+    if (options.sample_count > 0) *graph = Calibrate(std::move(*graph), options);
+    file = Compile(*graph, OptionsFor(*model.device, {.reuse_memory = true}));
+  }
+  model.loaded = std::make_shared<rocket::LoadedProgram>(
+      *model.device, std::get<rocket::Program>(std::move(file)));
+  const rocket::Program& program = model.loaded->program();
+  for (const int id : program.inputs) model.inputs.push_back(Describe(program.tensors[id]));
+  for (const int id : program.outputs) model.outputs.push_back(Describe(program.tensors[id]));
+  return model;
+}
+
+template <typename MakeModel>
+rocket_status Create(int core, rocket_session** session, MakeModel make_model) {
+  return Guard([&] {
+    Require(session != nullptr, "the place for the session is NULL");
+    *session = nullptr;
+    *session = new rocket_session(make_model(),
+                                  core == ROCKET_ANY_CORE ? std::nullopt : std::optional(core));
+  });
 }
 
 void RequireTensor(const char* role, size_t index, size_t expected, const void* data, size_t size) {
@@ -58,25 +138,79 @@ void RequireTensor(const char* role, size_t index, size_t expected, const void* 
 
 const char* rocket_last_error() { return last_error.c_str(); }
 
+rocket_status rocket_model_open(const char* path, const rocket_model_options* options,
+                                rocket_model** model) {
+  return Guard([&] {
+    Require(model != nullptr, "the place for the model is NULL");
+    *model = nullptr;
+    *model = new rocket_model(Open(path, Complete(options)));
+  });
+}
+
+void rocket_model_close(rocket_model* model) { delete model; }
+
+const rocket_tensor* rocket_model_input(const rocket_model* model, size_t index) {
+  return model != nullptr && index < model->inputs.size() ? &model->inputs[index] : nullptr;
+}
+
+const rocket_tensor* rocket_model_output(const rocket_model* model, size_t index) {
+  return model != nullptr && index < model->outputs.size() ? &model->outputs[index] : nullptr;
+}
+
+double rocket_model_npu_share(const rocket_model* model) {
+  return model == nullptr ? 0 : model->loaded->program().NpuShare();
+}
+
+rocket_status rocket_session_create(const rocket_model* model, int core, rocket_session** session) {
+  return Create(core, session, [&] {
+    Require(model != nullptr, "the model is NULL");
+    return *model;
+  });
+}
+
 rocket_status rocket_session_open(const char* model_path, const char* device, int core,
                                   rocket_session** session) {
-  return Guard([&] {
-    Require(session != nullptr, "the place for the session is NULL");
-    *session = nullptr;
-    Require(model_path != nullptr, "the model's path is NULL");
-    *session = new rocket_session(rocket::LoadModel(model_path), device == nullptr ? "" : device,
-                                  core == ROCKET_ANY_CORE ? std::nullopt : std::optional(core));
-  });
+  return Create(core, session, [&] { return Open(model_path, {.device = device}); });
 }
 
 void rocket_session_close(rocket_session* session) { delete session; }
 
+const rocket_model* rocket_session_model(const rocket_session* session) {
+  return session == nullptr ? nullptr : &session->model;
+}
+
+rocket_status rocket_session_infer(rocket_session* session, const rocket_input* inputs,
+                                   size_t input_count, const rocket_output* outputs,
+                                   size_t output_count) {
+  return Guard([&] {
+    Require(session != nullptr, "the session is NULL");
+    const rocket_model& model = session->model;
+    Require(input_count == model.inputs.size() && output_count == model.outputs.size(),
+            "the model has {} input(s) and {} output(s), not {} and {}", model.inputs.size(),
+            model.outputs.size(), input_count, output_count);
+    Require((inputs != nullptr || input_count == 0) && outputs != nullptr,
+            "a list of tensors is NULL");
+    std::vector<rocket::ByteView> views;
+    for (size_t i = 0; i < input_count; ++i) {
+      RequireTensor("input", i, model.inputs[i].bytes, inputs[i].data, inputs[i].size);
+      views.emplace_back(static_cast<const uint8_t*>(inputs[i].data), inputs[i].size);
+    }
+    for (size_t i = 0; i < output_count; ++i) {
+      RequireTensor("output", i, model.outputs[i].bytes, outputs[i].data, outputs[i].size);
+    }
+    const std::lock_guard lock(session->mutex);
+    views = session->session.RunOnViews(views);
+    for (size_t i = 0; i < output_count; ++i)
+      std::memcpy(outputs[i].data, views[i].data(), outputs[i].size);
+  });
+}
+
 size_t rocket_session_input_size(const rocket_session* session, size_t index) {
-  return SizeOf(session, &rocket::Program::inputs, index);
+  return SizeOf(rocket_model_input(rocket_session_model(session), index));
 }
 
 size_t rocket_session_output_size(const rocket_session* session, size_t index) {
-  return SizeOf(session, &rocket::Program::outputs, index);
+  return SizeOf(rocket_model_output(rocket_session_model(session), index));
 }
 
 rocket_status rocket_session_set_input(rocket_session* session, size_t index, const void* data,
@@ -94,6 +228,7 @@ rocket_status rocket_session_run(rocket_session* session) {
     for (size_t i = 0; i < session->inputs.size(); ++i) {
       Require(!session->inputs[i].empty(), "input {} was not set", i);
     }
+    const std::lock_guard lock(session->mutex);
     session->outputs.clear();
     session->outputs = session->session.Run(session->inputs);
   });

@@ -9,7 +9,13 @@
 extern "C" {
 #endif
 
-/* A network, compiled and bound to a device. For one thread at a time. */
+/* A network, compiled, with its weights on a device. Any number of threads may use it. */
+typedef struct rocket_model rocket_model;
+
+/*
+ * A model with the memory for one run at a time. Threads may share one through
+ * rocket_session_infer() alone, where they take turns.
+ */
 typedef struct rocket_session rocket_session;
 
 typedef enum {
@@ -25,7 +31,61 @@ typedef enum {
 /* What went wrong in this thread's latest failed call. Valid until its next failure. */
 const char* rocket_last_error(void);
 
+typedef enum {
+  ROCKET_INT8 = 0,
+  ROCKET_UINT8 = 1,
+  ROCKET_INT32 = 2,
+  ROCKET_FLOAT32 = 3,
+  ROCKET_INT64 = 4
+} rocket_type;
+
+/* It lasts as long as its model. Later releases may add members at the end. */
+typedef struct {
+  const char* name;
+  rocket_type type;
+  size_t rank;
+  const int* shape; /* Row-major. */
+  size_t bytes;
+  float scale; /* real = scale * (stored - zero_point). 0 if the tensor is not quantised. */
+  int zero_point;
+} rocket_tensor;
+
+/* Zero it, then set `size` to its sizeof. */
+typedef struct {
+  size_t size;
+  const char* device; /* As for rocket_session_open(). */
+  /* For ONNX inputs with symbolic sizes: "1x3x640x640" or "images=1x3x640x640". */
+  const char* const* shapes;
+  size_t shape_count;
+  /*
+   * To quantise a float network. `get_sample` fills `data` with one input of one sample, and
+   * returns 0, or anything else to give up.
+   */
+  size_t sample_count;
+  int (*get_sample)(void* user, size_t sample, size_t input, const rocket_tensor* tensor,
+                    void* data);
+  void* user;
+} rocket_model_options;
+
+/* Of a .tflite or .onnx file, or a saved Program. `options` may be NULL. */
+rocket_status rocket_model_open(const char* path, const rocket_model_options* options,
+                                rocket_model** model);
+/* Its sessions go on working. */
+void rocket_model_close(rocket_model* model);
+
+/* NULL past the last. */
+const rocket_tensor* rocket_model_input(const rocket_model* model, size_t index);
+const rocket_tensor* rocket_model_output(const rocket_model* model, size_t index);
+
+/* The share of its multiply-accumulates that the NPU does, from 0 to 1. */
+double rocket_model_npu_share(const rocket_model* model);
+
+/* The sessions of a model share its weights. */
+rocket_status rocket_session_create(const rocket_model* model, int core, rocket_session** session);
+
 /*
+ * Opens a model and creates its session in one step.
+ *
  * `device` is "auto", "sim", the path of a node, or NULL for $ROCKET_DEVICE and else "auto".
  * "auto" never falls back to the sim.
  */
@@ -33,11 +93,29 @@ rocket_status rocket_session_open(const char* model_path, const char* device, in
                                   rocket_session** session);
 void rocket_session_close(rocket_session* session);
 
+/* It lasts as long as the session, and is not to be closed. */
+const rocket_model* rocket_session_model(const rocket_session* session);
+
+typedef struct {
+  const void* data;
+  size_t size;
+} rocket_input;
+
+typedef struct {
+  void* data;
+  size_t size;
+} rocket_output;
+
+/* One whole run. Tensors are in the model's own order, types and layout. */
+rocket_status rocket_session_infer(rocket_session* session, const rocket_input* inputs,
+                                   size_t input_count, const rocket_output* outputs,
+                                   size_t output_count);
+
 /* In bytes. 0 if there is no such input or output. */
 size_t rocket_session_input_size(const rocket_session* session, size_t index);
 size_t rocket_session_output_size(const rocket_session* session, size_t index);
 
-/* Tensors are in the model's own types and layout. An input stays set from run to run. */
+/* A run in steps, for one thread at a time. An input stays set from run to run. */
 rocket_status rocket_session_set_input(rocket_session* session, size_t index, const void* data,
                                        size_t size);
 rocket_status rocket_session_run(rocket_session* session);

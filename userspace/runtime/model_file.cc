@@ -1,0 +1,21 @@
+// SPDX-License-Identifier: MIT
+#include "userspace/runtime/model_file.h"
+
+#include "userspace/base/error.h"
+#include "userspace/base/file.h"
+#include "userspace/import/model.h"
+#include "userspace/program/saved.h"
+
+namespace rocket {
+
+std::variant<Graph, Program> ReadModelFile(const std::string& path, const ImportOptions& options) {
+  const Bytes file = ReadFile(path);
+  return WithContext(path, [&]() -> std::variant<Graph, Program> {
+    if (!IsSavedProgram(file)) return ImportModel(file, FolderOf(path), options);
+    Program program = DecodeProgram(file);
+    options.RequireSame(Select(program.tensors, program.inputs));
+    return program;
+  });
+}
+
+}  // namespace rocket

@@ -1,0 +1,85 @@
+// SPDX-License-Identifier: MIT
+// rocket_npu.h for C++17 and later: objects that close themselves, and errors as exceptions.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+#include "rocket_npu.h"
+
+namespace rocket_npu {
+
+class Error : public std::runtime_error {
+ public:
+  explicit Error(rocket_status status) : std::runtime_error(rocket_last_error()), status_(status) {}
+  rocket_status status() const { return status_; }
+
+ private:
+  rocket_status status_;
+};
+
+inline void Check(rocket_status status) {
+  if (status != ROCKET_OK) throw Error(status);
+}
+
+// Copies are the same model.
+class Model {
+ public:
+  explicit Model(const std::string& path, rocket_model_options options = {}) {
+    options.size = sizeof(options);
+    rocket_model* model = nullptr;
+    Check(rocket_model_open(path.c_str(), &options, &model));
+    model_.reset(model, rocket_model_close);
+  }
+
+  const rocket_model* get() const { return model_.get(); }
+  std::vector<rocket_tensor> inputs() const { return List(rocket_model_input); }
+  std::vector<rocket_tensor> outputs() const { return List(rocket_model_output); }
+
+ private:
+  std::vector<rocket_tensor> List(const rocket_tensor* (*at)(const rocket_model*, size_t)) const {
+    std::vector<rocket_tensor> list;
+    while (const rocket_tensor* tensor = at(get(), list.size())) list.push_back(*tensor);
+    return list;
+  }
+
+  std::shared_ptr<rocket_model> model_;
+};
+
+// Threads that share one take turns.
+class Session {
+ public:
+  explicit Session(const Model& model, int core = ROCKET_ANY_CORE) : model_(model) {
+    rocket_session* session = nullptr;
+    Check(rocket_session_create(model.get(), core, &session));
+    session_.reset(session);
+  }
+
+  const Model& model() const { return model_; }
+
+  // Into the caller's memory.
+  void Run(const std::vector<rocket_input>& inputs, const std::vector<rocket_output>& outputs) {
+    Check(rocket_session_infer(session_.get(), inputs.data(), inputs.size(), outputs.data(),
+                               outputs.size()));
+  }
+
+  std::vector<std::vector<uint8_t>> Run(const std::vector<rocket_input>& inputs) {
+    std::vector<std::vector<uint8_t>> results;
+    std::vector<rocket_output> outputs;
+    for (const rocket_tensor& tensor : model_.outputs()) {
+      outputs.push_back({results.emplace_back(tensor.bytes).data(), tensor.bytes});
+    }
+    Run(inputs, outputs);
+    return results;
+  }
+
+ private:
+  Model model_;
+  std::unique_ptr<rocket_session, void (*)(rocket_session*)> session_{nullptr,
+                                                                      rocket_session_close};
+};
+
+}  // namespace rocket_npu
