@@ -25,12 +25,17 @@ update_file() {
 
 # stage_userspace FOLDER FLAG...
 stage_userspace() {
-  local folder=$1
+  local folder=$1 file
   shift
   stage "$folder/bin" //:programs "$@"
   stage "$folder/lib" //:libraries "$@"
-  mkdir -p "$folder/include"
-  update_file "$ROOT/userspace/runtime/rocket_npu.h" "$folder/include/rocket_npu.h"
+  mkdir -p "$folder/include" "$folder/python/rocket_npu"
+  for file in "$ROOT"/userspace/runtime/rocket_npu*.h; do
+    update_file "$file" "$folder/include/${file##*/}"
+  done
+  for file in "$ROOT"/userspace/bindings/python/rocket_npu/{*.py,py.typed}; do
+    update_file "$file" "$folder/python/rocket_npu/${file##*/}"
+  done
 }
 
 build_host() {

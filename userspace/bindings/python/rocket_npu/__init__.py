@@ -1,0 +1,211 @@
+# SPDX-License-Identifier: MIT
+"""Runs .tflite and .onnx networks on the RK3576's NPU.
+
+(scores,) = rocket_npu.Session("model.tflite").run(image)
+"""
+
+import ctypes
+import os
+import threading
+import warnings
+import weakref
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from . import _library
+from ._library import DeviceError, Error, InputError, UnsupportedError, check, library
+
+__all__ = [
+    "DeviceError",
+    "Error",
+    "InputError",
+    "Model",
+    "Session",
+    "TensorInfo",
+    "UnsupportedError",
+]
+
+_TYPES = ("int8", "uint8", "int32", "float32", "int64")
+
+_Path = str | os.PathLike[str]
+_Shapes = Sequence[int] | Mapping[str, Sequence[int]]
+_Samples = Iterable[ArrayLike | tuple[ArrayLike, ...]]
+
+
+@dataclass(frozen=True)
+class TensorInfo:
+    """An input or an output. If it is quantised, real = scale * (stored - zero_point)."""
+
+    name: str
+    dtype: np.dtype[Any]
+    shape: tuple[int, ...]
+    scale: float | None
+    zero_point: int
+
+
+def _describe(tensor: _library.Tensor) -> TensorInfo:
+    return TensorInfo(
+        tensor.name.decode(errors="replace"),
+        np.dtype(_TYPES[tensor.type]),
+        tuple(tensor.shape[: tensor.rank]),
+        tensor.scale or None,
+        tensor.zero_point,
+    )
+
+
+def _fitted(value: ArrayLike, info: TensorInfo) -> NDArray[Any]:
+    """Only changes that keep the meaning are made: of a float's width, and a batch of one."""
+    array = np.asarray(value)
+    if info.shape not in (array.shape, (1, *array.shape)):
+        raise InputError(f"the input '{info.name}' has shape {info.shape}, not {array.shape}")
+    same_kind = array.dtype.kind == info.dtype.kind
+    if not same_kind or (info.dtype.kind != "f" and array.itemsize != info.dtype.itemsize):
+        raise InputError(f"the input '{info.name}' is {info.dtype}, not {array.dtype}")
+    return np.ascontiguousarray(array, info.dtype)
+
+
+def _spans(arrays: Sequence[NDArray[Any]]) -> ctypes.Array[_library.Span]:
+    return (_library.Span * len(arrays))(*((one.ctypes.data, one.nbytes) for one in arrays))
+
+
+def _text(value: _Path) -> bytes:
+    encoded = os.fsencode(value)
+    if b"\0" in encoded:
+        raise InputError(f"{value!r} holds a null character")
+    return encoded
+
+
+class _SampleFeeder:
+    """Hands samples to the library, and keeps an exception from crossing it."""
+
+    def __init__(self, samples: _Samples) -> None:
+        self.samples = [one if isinstance(one, tuple) else (one,) for one in samples]
+        self.error: BaseException | None = None
+
+    def __call__(self, _user: int, sample: int, index: int, tensor: Any, data: int) -> int:
+        try:
+            if index >= len(self.samples[sample]):
+                raise InputError(f"sample {sample} has no input {index}")
+            array = _fitted(self.samples[sample][index], _describe(tensor.contents))
+            ctypes.memmove(data, array.ctypes.data, array.nbytes)
+        except BaseException as error:
+            self.error = error
+            return 1
+        return 0
+
+
+class Model:
+    """A compiled network. Its Sessions share one copy of its weights.
+
+    `device` is "auto", "sim" or the path of a node; the default is $ROCKET_DEVICE, else "auto".
+    `shape` fixes an ONNX model's symbolic sizes, by name if there are several inputs.
+    `calibrate` has samples from which to quantise a float network: arrays, or tuples of them.
+    """
+
+    def __init__(
+        self,
+        path: _Path,
+        *,
+        device: str | None = None,
+        shape: _Shapes | None = None,
+        calibrate: _Samples | None = None,
+    ) -> None:
+        named = {} if shape is None else shape if isinstance(shape, Mapping) else {"": shape}
+        shapes = [_text(f"{name}={'x'.join(map(str, sizes))}") for name, sizes in named.items()]
+        feeder = _SampleFeeder(() if calibrate is None else calibrate)
+        if calibrate is not None and not feeder.samples:
+            raise InputError("calibration needs at least one sample")
+        options = _library.Options(
+            size=ctypes.sizeof(_library.Options),
+            device=None if device is None else _text(device),
+            shapes=(ctypes.c_char_p * len(shapes))(*shapes),
+            shape_count=len(shapes),
+            sample_count=len(feeder.samples),
+            get_sample=_library.GetSample(feeder),
+        )
+        self._handle = ctypes.c_void_p()
+        status = library().rocket_model_open(_text(path), options, self._handle)
+        if feeder.error is not None:
+            raise feeder.error
+        check(status)
+        weakref.finalize(self, library().rocket_model_close, self._handle).atexit = False
+        self.inputs = self._list(library().rocket_model_input)
+        self.outputs = self._list(library().rocket_model_output)
+        self.npu_share: float = library().rocket_model_npu_share(self._handle)
+        """The share of its multiply-accumulates that the NPU does, from 0 to 1."""
+        if self.npu_share < 0.5:
+            warnings.warn(
+                f"most of {os.fspath(path)} runs on the CPU; `rocket inspect` says why, "
+                "and a float network needs calibrate=",
+                stacklevel=2,
+            )
+
+    def _list(self, at: Callable[[ctypes.c_void_p, int], Any]) -> tuple[TensorInfo, ...]:
+        found: list[TensorInfo] = []
+        while tensor := at(self._handle, len(found)):
+            found.append(_describe(tensor.contents))
+        return tuple(found)
+
+
+class Session:
+    """A Model, or the path of one, with the memory for one run at a time.
+
+    Threads that share a Session take turns. Given a path, it takes Model's options too.
+    """
+
+    def __init__(
+        self,
+        model: Model | _Path,
+        *,
+        core: int | None = None,
+        device: str | None = None,
+        shape: _Shapes | None = None,
+        calibrate: _Samples | None = None,
+    ) -> None:
+        if not isinstance(model, Model):
+            model = Model(model, device=device, shape=shape, calibrate=calibrate)
+        elif any(option is not None for option in (device, shape, calibrate)):
+            raise InputError("device, shape and calibrate belong to the Model")
+        if core is not None and not 0 <= core < 2**31:
+            raise InputError(f"there is no core {core}")
+        self.model = model
+        self.inputs = model.inputs
+        self.outputs = model.outputs
+        self._lock = threading.Lock()
+        self._handle = ctypes.c_void_p()
+        chosen = -1 if core is None else core
+        check(library().rocket_session_create(model._handle, chosen, self._handle))
+        self._close = weakref.finalize(self, library().rocket_session_close, self._handle)
+        # A daemon thread may still be running it when the interpreter ends.
+        self._close.atexit = False
+
+    def run(self, *inputs: ArrayLike) -> list[NDArray[Any]]:
+        """Takes an array for each input, and returns a new one for each output."""
+        if len(inputs) != len(self.inputs):
+            raise InputError(f"the model takes {len(self.inputs)} input(s), not {len(inputs)}")
+        arrays = [_fitted(value, info) for value, info in zip(inputs, self.inputs, strict=True)]
+        results = [np.empty(info.shape, info.dtype) for info in self.outputs]
+        with self._lock:
+            if not self._close.alive:
+                raise InputError("the Session is closed")
+            check(
+                library().rocket_session_infer(
+                    self._handle, _spans(arrays), len(arrays), _spans(results), len(results)
+                )
+            )
+        return results
+
+    def close(self) -> None:
+        """Frees its memory now, after any run in progress."""
+        with self._lock:
+            self._close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()

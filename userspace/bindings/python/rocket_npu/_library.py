@@ -1,0 +1,94 @@
+# SPDX-License-Identifier: MIT
+"""The declarations of rocket_npu.h, for ctypes, which lets go of the GIL during each call."""
+
+import ctypes
+import functools
+import os
+from ctypes import POINTER, c_char_p, c_int, c_size_t, c_void_p
+from pathlib import Path
+from typing import Any
+
+NAME = "librocket_npu.so"
+
+
+class Error(Exception):
+    """Every error of the library."""
+
+
+class InputError(Error, ValueError):
+    """A file or an argument is wrong."""
+
+
+class UnsupportedError(Error):
+    """The model is valid, but cannot be run."""
+
+
+class DeviceError(Error):
+    """The NPU cannot be used, or a job failed."""
+
+
+class Tensor(ctypes.Structure):
+    _fields_ = (
+        ("name", c_char_p),
+        ("type", c_int),
+        ("rank", c_size_t),
+        ("shape", POINTER(c_int)),
+        ("bytes", c_size_t),
+        ("scale", ctypes.c_float),
+        ("zero_point", c_int),
+    )
+
+
+class Span(ctypes.Structure):
+    _fields_ = (("data", c_void_p), ("size", c_size_t))
+
+
+GetSample = ctypes.CFUNCTYPE(c_int, c_void_p, c_size_t, c_size_t, POINTER(Tensor), c_void_p)
+
+
+class Options(ctypes.Structure):
+    _fields_ = (
+        ("size", c_size_t),
+        ("device", c_char_p),
+        ("shapes", POINTER(c_char_p)),
+        ("shape_count", c_size_t),
+        ("sample_count", c_size_t),
+        ("get_sample", GetSample),
+        ("user", c_void_p),
+    )
+
+
+SIGNATURES: dict[str, tuple[Any, ...]] = {
+    "rocket_last_error": (c_char_p,),
+    "rocket_model_open": (c_int, c_char_p, POINTER(Options), POINTER(c_void_p)),
+    "rocket_model_close": (None, c_void_p),
+    "rocket_model_input": (POINTER(Tensor), c_void_p, c_size_t),
+    "rocket_model_output": (POINTER(Tensor), c_void_p, c_size_t),
+    "rocket_model_npu_share": (ctypes.c_double, c_void_p),
+    "rocket_session_create": (c_int, c_void_p, c_int, POINTER(c_void_p)),
+    "rocket_session_close": (None, c_void_p),
+    "rocket_session_infer": (c_int, c_void_p, POINTER(Span), c_size_t, POINTER(Span), c_size_t),
+}
+
+
+@functools.cache
+def library() -> ctypes.CDLL:
+    """$ROCKET_NPU_LIBRARY, else the one that was built with this package, else the system's."""
+    built = Path(__file__).parent / ".." / ".." / "lib" / NAME
+    path = os.environ.get("ROCKET_NPU_LIBRARY") or (str(built) if built.exists() else NAME)
+    try:
+        loaded = ctypes.CDLL(path)
+    except OSError as error:
+        raise Error(f"{error}; install {NAME}, or name it in ROCKET_NPU_LIBRARY") from None
+    for name, (result, *arguments) in SIGNATURES.items():
+        function = getattr(loaded, name)
+        function.restype = result
+        function.argtypes = arguments
+    return loaded
+
+
+def check(status: int) -> None:
+    """Raises the error that a call has returned."""
+    if status != 0:
+        kind = {1: InputError, 2: UnsupportedError, 3: DeviceError}.get(status, Error)
+        raise kind(library().rocket_last_error().decode(errors="replace"))
