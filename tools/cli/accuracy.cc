@@ -5,20 +5,22 @@
 
 #include "tools/cli/commands.h"
 #include "tools/cli/inputs.h"
+#include "tools/cli/network.h"
 #include "tools/cli/report.h"
 #include "userspace/base/error.h"
-#include "userspace/compiler/compile.h"
-#include "userspace/import/model.h"
 
 namespace rocket::cli {
 
 int Accuracy(const Options& options) {
-  const Graph graph = LoadModel(options.model);
-  const std::vector<Bytes> inputs = ReadInputs(graph, options.inputs);
+  Network network(options);
+  const Graph& graph = network.graph();
+  const std::vector<Bytes> inputs =
+      ReadInputs(network.inputs(), options.inputs, options.normalization);
   const auto device = OpenChosenDevice(options);
-  Session session(*device, Compile(graph, OptionsFor(*device, options.compile)), options.core);
+  Session session(*device, network.Build(device.get(), true), options.core);
   NoteDeclined(session.program());
-  const std::vector<LayerScore> layers = ScoreLayers(graph, session, {inputs});
+  const std::vector<LayerScore> layers =
+      ScoreLayers(graph, session, {inputs}, ProgressLine("comparing").Reporter());
   Require(!layers.empty(), "{} has no layer with an eight-bit output to score", options.model);
 
   Table table{{"#", "operator", "output", "runs on", "within 1", "bit-exact", "largest",

@@ -1,7 +1,10 @@
 // SPDX-License-Identifier: MIT
 #include "tools/cli/classes.h"
 
+#include <strings.h>
+
 #include <algorithm>
+#include <charconv>
 #include <cmath>
 #include <numeric>
 #include <sstream>
@@ -18,21 +21,40 @@ bool IsVector(const Tensor& tensor) {
   return !tensor.shape.empty() && tensor.elements() == static_cast<size_t>(tensor.channels());
 }
 
-// Some lists put the index in front of each name.
+// Some lists put the index in front of each name, and COCO's then skips some.
 void DropIndices(Labels& labels) {
   Labels names;
   for (const std::string& label : labels) {
-    const std::string index = std::to_string(names.size());
-    const size_t name = label.find_first_not_of(": \t", index.size());
-    if (!label.starts_with(index) || name == index.size() || name == std::string::npos) return;
+    size_t index = 0;
+    const size_t digits =
+        std::from_chars(label.data(), label.data() + label.size(), index).ptr - label.data();
+    const size_t name = label.find_first_not_of(": \t", digits);
+    if (digits == 0 || name == digits || name == std::string::npos || index < names.size() ||
+        index > (names.empty() ? 0 : 2 * labels.size())) {
+      return;
+    }
+    names.resize(index);
     names.push_back(label.substr(name));
   }
   labels = names;
 }
 
+bool IsBackground(std::string label) {
+  std::erase(label, '_');
+  return label == "???" || strcasecmp(label.c_str(), "background") == 0;
+}
+
 }  // namespace
 
-Labels ReadLabels(const std::string& path, const Graph& graph) {
+std::vector<size_t> ClassCounts(const std::vector<Tensor>& outputs) {
+  std::vector<size_t> counts;
+  for (const Tensor& output : outputs) {
+    if (IsVector(output)) counts.push_back(output.elements());
+  }
+  return counts;
+}
+
+Labels ReadLabels(const std::string& path, const std::vector<size_t>& counts) {
   const Bytes file = ReadFile(path);
   std::string text(file.begin(), file.end());
   Require(text.find('\0') == std::string::npos, "{} is not UTF-8 text", path);
@@ -46,24 +68,18 @@ Labels ReadLabels(const std::string& path, const Graph& graph) {
   }
   DropIndices(labels);
 
-  size_t classes = 0;
-  for (const TensorId id : graph.outputs) {
-    if (!IsVector(graph.tensors[id])) continue;
-    classes = graph.tensors[id].elements();
-    if (classes == labels.size()) return labels;
-  }
-  Require(classes > 0, "--labels needs a model whose output is one vector of scores");
-  Fail(ErrorKind::kInput, "{} names {} classes, but the model has {}", path, labels.size(),
-       classes);
+  Require(!counts.empty(),
+          "--labels needs a detector, or a model whose output is one vector of scores");
+  if (std::ranges::count(counts, labels.size()) > 0) return labels;
+  Require(!labels.empty() && IsBackground(labels[0]) &&
+              std::ranges::count(counts, labels.size() - 1) > 0,
+          "{} names {} classes, but the model has {}", path, labels.size(), counts.back());
+  return {labels.begin() + 1, labels.end()};
 }
 
 std::vector<RankedClass> TopClasses(const Tensor& tensor, ByteView data, const Labels& labels) {
   if (!IsVector(tensor)) return {};
-  const bool has_real_values =
-      tensor.type == DataType::kFloat32 || !tensor.quantization.scales.empty();
-  const auto score = [&](size_t i) {
-    return has_real_values ? RealAt(tensor, data, i) : IntegerAt(tensor.type, data, i);
-  };
+  const auto score = [&](size_t i) { return RealAt(tensor, data, i); };
   const auto rank = [&](size_t i) {
     return std::pair(std::isnan(score(i)) ? HUGE_VAL : -score(i), i);
   };

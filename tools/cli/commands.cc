@@ -3,6 +3,8 @@
 
 #include <fmt/core.h>
 
+#include <map>
+
 #include "userspace/base/text.h"
 #include "userspace/device/open.h"
 
@@ -17,11 +19,15 @@ std::unique_ptr<Device> OpenChosenDevice(const Options& options) {
 }
 
 void NoteDeclined(const Program& program) {
+  std::map<std::string, std::vector<size_t>> by_reason;
   for (size_t i = 0; i < program.placements.size(); ++i) {
-    const Placement& placement = program.placements[i];
-    if (!placement.declined) continue;
-    fmt::print(stderr, "rocket: operator {} ({}) runs on the CPU: {}\n", i, placement.name,
-               Printable(placement.why_cpu));
+    if (program.placements[i].declined) by_reason[program.placements[i].why_cpu].push_back(i);
+  }
+  for (const auto& [why, indices] : by_reason) {
+    fmt::print(stderr, "rocket: operator {} ({}) runs on the CPU{}: {}\n", indices[0],
+               program.placements[indices[0]].name,
+               indices.size() > 1 ? fmt::format(", as do {} more", indices.size() - 1) : "",
+               Printable(why));
   }
 }
 

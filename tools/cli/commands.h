@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "tools/cli/image.h"
 #include "userspace/compiler/options.h"
 #include "userspace/device/device.h"
 #include "userspace/program/program.h"
@@ -22,10 +23,17 @@ struct Options {
   std::optional<int> core;
   bool json = false;
   std::string model;
+  std::vector<std::string> shapes;
+  std::string calibrate;
+  Normalization normalization = Normalization::kWholeRange;
   CompileOptions compile;
+  std::string output;
   std::vector<std::string> inputs;
   std::string output_dir;
   std::string labels;
+  std::string draw;
+  double threshold = 0.4;
+  bool compare = false;
   std::vector<std::string> jobs;
   std::string stream;
   std::string other_stream;
@@ -39,6 +47,7 @@ int Info(const Options& options);
 int Top(const Options& options);
 int Run(const Options& options);
 int Inspect(const Options& options);
+int CompileToFile(const Options& options);
 int Accuracy(const Options& options);
 int ReplayJobs(const Options& options);
 int Dump(const Options& options);

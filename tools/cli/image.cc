@@ -15,13 +15,6 @@ namespace {
 
 constexpr int64_t kMaxPixels = int64_t{1} << 28;
 
-struct Image {
-  int width;
-  int height;
-  int channels;
-  Bytes pixels;
-};
-
 // Feeds stb, which would take the missing end of a file for zeros.
 struct Source {
   ByteView rest;
@@ -73,7 +66,7 @@ Image Resize(Image image, int width, int height) {
   return resized;
 }
 
-Bytes Upright(const Image& image, Orientation orientation) {
+Image Upright(const Image& image, Orientation orientation) {
   const int width = orientation.transposed ? image.height : image.width;
   const int height = orientation.transposed ? image.width : image.height;
   Bytes pixels;
@@ -87,28 +80,69 @@ Bytes Upright(const Image& image, Orientation orientation) {
       pixels.insert(pixels.end(), pixel, pixel + image.channels);
     }
   }
-  return pixels;
+  return {width, height, image.channels, std::move(pixels)};
+}
+
+double Normalized(Normalization normalization, int channel, double pixel) {
+  constexpr double kMeans[] = {0.485, 0.456, 0.406}, kDeviations[] = {0.229, 0.224, 0.225};
+  switch (normalization) {
+    case Normalization::kUnit:
+      return pixel / 255;
+    case Normalization::kSigned:
+      return pixel / 127.5 - 1;
+    case Normalization::kImageNet:
+      return (pixel / 255 - kMeans[channel]) / kDeviations[channel];
+    default:
+      return pixel;
+  }
 }
 
 }  // namespace
+
+std::optional<ImageShape> ImageShapeOf(const Tensor& tensor) {
+  if (tensor.rank() != 4 || tensor.batch() != 1) return std::nullopt;
+  const Shape& shape = tensor.shape;
+  if (shape[3] == 1 || shape[3] == 3) return ImageShape{shape[2], shape[1], shape[3], false};
+  if (shape[1] == 1 || shape[1] == 3) return ImageShape{shape[3], shape[2], shape[1], true};
+  return std::nullopt;
+}
 
 bool IsImage(ByteView file) {
   return stbi_info_from_memory(file.data(), file.size(), nullptr, nullptr, nullptr) != 0;
 }
 
-Bytes DecodeImage(ByteView file, const Tensor& tensor) {
-  Require(tensor.shape.size() == 4 && tensor.batch() == 1 &&
-              (tensor.channels() == 1 || tensor.channels() == 3),
-          "an image needs the shape 1xHxWx3 or 1xHxWx1");
-  Require(IsEightBit(tensor.type),
-          "the model does not say how to scale an image to {}; prepare a .npy file",
+Bytes DecodeImage(ByteView file, const Tensor& tensor, Normalization normalization) {
+  const std::optional<ImageShape> shape = ImageShapeOf(tensor);
+  if (!shape)
+    Fail(ErrorKind::kInput, "an image needs the shape 1xHxWx3, 1xHxWx1, 1x3xHxW or 1x1xHxW");
+  const bool whole_range = normalization == Normalization::kWholeRange;
+  Require(!whole_range || IsEightBit(tensor.type),
+          "the model does not say how to scale an image to {}; give --normalize, or prepare a .npy "
+          "file",
           Name(tensor.type));
+  Require(whole_range || normalization == Normalization::kNone || tensor.quantised() ||
+              tensor.type == DataType::kFloat32,
+          "it holds plain integers, to which --normalize does not apply");
+  Require(normalization != Normalization::kImageNet || shape->channels == 3,
+          "--normalize imagenet needs three channels");
   const Orientation orientation = ExifOrientation(file);
-  const int width = orientation.transposed ? tensor.height() : tensor.width();
-  const int height = orientation.transposed ? tensor.width() : tensor.height();
-  Bytes pixels = Upright(Resize(Load(file, tensor.channels()), width, height), orientation);
-  for (uint8_t& value : pixels) value += RangeOf(tensor.type).min;
-  return pixels;
+  const int width = orientation.transposed ? shape->height : shape->width;
+  const int height = orientation.transposed ? shape->width : shape->height;
+  const Bytes pixels =
+      Upright(Resize(Load(file, shape->channels), width, height), orientation).pixels;
+  Bytes data(tensor.bytes());
+  for (size_t i = 0; i < pixels.size(); ++i) {
+    const size_t channel = i % shape->channels;
+    const size_t place = shape->planar ? channel * width * height + i / shape->channels : i;
+    if (whole_range) {
+      data[place] = pixels[i] + RangeOf(tensor.type).min;
+    } else {
+      StoreReal(tensor, data, place, Normalized(normalization, channel, pixels[i]));
+    }
+  }
+  return data;
 }
+
+Image DecodeImage(ByteView file) { return Upright(Load(file, 3), ExifOrientation(file)); }
 
 }  // namespace rocket::cli

@@ -2,13 +2,44 @@
 // PNG, JPEG and BMP files as a network's input.
 #pragma once
 
+#include <optional>
+
 #include "userspace/graph/tensor.h"
 
 namespace rocket::cli {
 
+struct Image {
+  int width;
+  int height;
+  int channels;
+  Bytes pixels;
+};
+
+// What real values a network expects for a pixel's 0 to 255.
+enum class Normalization {
+  kWholeRange,  // The lowest to the highest value of an eight-bit type.
+  kNone,
+  kUnit,
+  kSigned,
+  kImageNet,
+};
+
+// How a tensor holds an image.
+struct ImageShape {
+  int width;
+  int height;
+  int channels;
+  bool planar;  // NCHW.
+};
+
+std::optional<ImageShape> ImageShapeOf(const Tensor& tensor);
+
 bool IsImage(ByteView file);
 
-// Upright, stretched to the tensor's size, grey or RGB, and spread over the whole of its type.
-Bytes DecodeImage(ByteView file, const Tensor& tensor);
+// Upright, stretched to the tensor's size, and grey or RGB.
+Bytes DecodeImage(ByteView file, const Tensor& tensor, Normalization normalization);
+
+// Upright and RGB, at its own size.
+Image DecodeImage(ByteView file);
 
 }  // namespace rocket::cli

@@ -1,10 +1,17 @@
 // SPDX-License-Identifier: MIT
+// `inspect` and `compile`, which describe a Program alike.
 #include <fmt/core.h>
 
+#include <cmath>
+#include <filesystem>
+
 #include "tools/cli/commands.h"
+#include "tools/cli/network.h"
 #include "tools/cli/report.h"
-#include "userspace/compiler/compile.h"
-#include "userspace/import/model.h"
+#include "userspace/base/error.h"
+#include "userspace/base/file.h"
+#include "userspace/base/text.h"
+#include "userspace/program/saved.h"
 
 namespace rocket::cli {
 namespace {
@@ -33,43 +40,73 @@ void PrintAsJson(const Program& program, const Totals& totals) {
             {"submits", totals.submits},
             {"tasks", totals.tasks},
             {"constant_bytes", totals.constant_bytes},
-            {"activation_bytes", totals.activation_bytes}};
+            {"activation_bytes", totals.activation_bytes},
+            {"live_bytes", program.live_bytes},
+            {"npu_share", program.NpuShare()}};
   for (const TensorId id : program.inputs) json["inputs"] += TensorJson(program.tensors[id]);
   for (const TensorId id : program.outputs) json["outputs"] += TensorJson(program.tensors[id]);
   for (const Placement& placement : program.placements) {
     json["operators"].push_back({{"operator", placement.name},
                                  {"runs_on", placement.on_npu() ? "NPU" : "CPU"},
                                  {"why_cpu", placement.on_npu() ? Json() : Json(placement.why_cpu)},
+                                 {"route", placement.route},
+                                 {"macs", placement.macs},
                                  {"tasks", placement.tasks},
                                  {"output", TensorJson(program.tensors[placement.output])}});
   }
   PrintJson(json);
 }
 
-void PrintAsText(const Program& program, const Totals& totals) {
-  for (const TensorId id : program.inputs)
-    fmt::print("input {}\n", TensorText(program.tensors[id]));
-  Table table{{"#", "operator", "output", "runs on", "tasks, or why not"}};
-  for (const Placement& placement : program.placements) {
-    table.push_back({std::to_string(table.size() - 1), placement.name,
-                     Describe(program.tensors[placement.output].shape),
-                     placement.on_npu() ? "NPU" : "CPU",
-                     placement.on_npu() ? std::to_string(placement.tasks) : placement.why_cpu});
-  }
-  Print(table);
-  for (const TensorId id : program.outputs) {
-    fmt::print("output {}\n", TensorText(program.tensors[id]));
-  }
+void PrintTotals(const Program& program, const Totals& totals) {
+  fmt::print("{:.2f}% of the multiply-accumulates are on the NPU\n",
+             std::floor(program.NpuShare() * 1e4) / 100);
   fmt::print("{} task(s) in {} submit(s); NPU memory: {} KiB constants, {} KiB activations\n",
              totals.tasks, totals.submits, DivideUp(totals.constant_bytes, 1024),
              DivideUp(totals.activation_bytes, 1024));
 }
 
+void PrintAsText(const Program& program, const Totals& totals) {
+  for (const TensorId id : program.inputs)
+    fmt::print("input {}\n", TensorText(program.tensors[id]));
+  Table table{{"#", "operator", "output", "runs on", "tasks", "how, or why not"}};
+  for (const Placement& placement : program.placements) {
+    table.push_back(
+        {std::to_string(table.size() - 1), placement.name,
+         Describe(program.tensors[placement.output].shape), placement.on_npu() ? "NPU" : "CPU",
+         placement.on_npu() ? std::to_string(placement.tasks) : "",
+         placement.on_npu() || placement.folded
+             ? placement.route
+             : placement.why_cpu + (placement.in_cubes ? "; it works in the NPU's layout" : "")});
+  }
+  Print(table);
+  for (const TensorId id : program.outputs) {
+    fmt::print("output {}\n", TensorText(program.tensors[id]));
+  }
+  PrintTotals(program, totals);
+}
+
 }  // namespace
 
 int Inspect(const Options& options) {
-  const Program program = Compile(LoadModel(options.model), options.compile);
+  const Program program = Network(options).Build(nullptr);
   (options.json ? PrintAsJson : PrintAsText)(program, AddUp(program));
+  return kExitDone;
+}
+
+int CompileToFile(const Options& options) {
+  std::error_code ignored;
+  Require(!std::filesystem::equivalent(options.model, options.output, ignored),
+          "{} is the model itself", options.output);
+  const auto device = options.device.empty() ? nullptr : OpenChosenDevice(options);
+  const Program program = Network(options).Build(device.get());
+  NoteDeclined(program);
+  WriteFile(options.output, EncodeProgram(program));
+  if (options.json) {
+    PrintAsJson(program, AddUp(program));
+  } else {
+    PrintTotals(program, AddUp(program));
+    fmt::print("saved as {}\n", Printable(options.output));
+  }
   return kExitDone;
 }
 

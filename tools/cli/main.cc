@@ -48,7 +48,24 @@ void AddForms(CLI::App& command, Options& options) {
 }
 
 void AddModel(CLI::App& command, Options& options) {
-  command.add_option("MODEL", options.model, "A quantised .tflite file")->required();
+  command.add_option("MODEL", options.model, "A .tflite or .onnx file, or a saved Program")
+      ->required();
+  command
+      .add_option("--shape", options.shapes,
+                  "An ONNX input's sizes: 1x3x640x640, or NAME=1x3x640x640")
+      ->allow_extra_args(false);
+  command.add_option("--calibrate", options.calibrate,
+                     "Quantise a float network from the samples in this folder");
+  AddChoice(command, "--normalize", options.normalization,
+            {{"whole-range", Normalization::kWholeRange},
+             {"none", Normalization::kNone},
+             {"unit", Normalization::kUnit},
+             {"signed", Normalization::kSigned},
+             {"imagenet", Normalization::kImageNet}},
+            "An image's values: all of an 8-bit type, 0 to 255, 0 to 1, -1 to 1, or ImageNet's");
+  command.add_flag_callback(
+      "--unchained-tables", [&options] { options.compile.chain_tables = false; },
+      "Have the driver start each task of a submit that loads a lookup table");
   AddForms(command, options);
 }
 
@@ -98,6 +115,17 @@ int Main(int argc, char** argv) {
   AddInference(run, options);
   run.add_option("--output-dir", options.output_dir, "Write output_0.npy, ... into this folder");
   run.add_option("--labels", options.labels, "A text file of class names, one on each line");
+  run.add_option("--draw", options.draw, "Draw a detector's boxes on the input, and save it here");
+  run.add_option("--threshold", options.threshold, "The least score of a detection")
+      ->check(CLI::Range(0.0, 1.0))
+      ->capture_default_str();
+  run.add_flag("--compare", options.compare, "Check each layer against the CPU reference");
+
+  CLI::App& compile =
+      add("compile", "Save a network as a Program, which opens without compiling", CompileToFile);
+  AddModel(compile, options);
+  compile.add_option("-o,--output", options.output, "The file to write")->required();
+  compile.add_option("--device", options.device, "Leave out what this device's driver cannot run");
 
   CLI::App& inspect = add("inspect", "Show where each operator runs, and why", Inspect);
   AddModel(inspect, options);

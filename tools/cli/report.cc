@@ -2,6 +2,7 @@
 #include "tools/cli/report.h"
 
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include "userspace/base/text.h"
 
@@ -23,6 +24,21 @@ void Print(const Table& table) {
 
 void PrintJson(const Json& json) {
   fmt::print("{}\n", json.dump(2, ' ', true, Json::error_handler_t::replace));
+}
+
+ProgressLine::~ProgressLine() {
+  if (shown_) std::fputs("\r\x1b[K", stderr);
+}
+
+Progress ProgressLine::Reporter() {
+  if (isatty(STDERR_FILENO) == 0) return {};
+  return [this](size_t done, size_t total) {
+    const auto now = std::chrono::steady_clock::now();
+    if (now - latest_ < std::chrono::milliseconds(200) && done < total) return;
+    latest_ = now;
+    shown_ = true;
+    fmt::print(stderr, "\r{}: {}%", what_, 100 * done / total);
+  };
 }
 
 std::string TensorText(const Tensor& tensor) {

@@ -2,10 +2,12 @@
 // What the commands print, as text or JSON.
 #pragma once
 
+#include <chrono>
 #include <nlohmann/json.hpp>
 #include <string>
 #include <vector>
 
+#include "userspace/base/progress.h"
 #include "userspace/graph/tensor.h"
 
 namespace rocket::cli {
@@ -17,6 +19,23 @@ using Table = std::vector<std::vector<std::string>>;
 // With aligned columns. Text from files belongs in the last one, whose width does not matter.
 void Print(const Table& table);
 void PrintJson(const Json& json);
+
+// One line on stderr, if that is a terminal. It is wiped at the end.
+class ProgressLine {
+ public:
+  explicit ProgressLine(std::string what) : what_(std::move(what)) {}
+  ProgressLine(const ProgressLine&) = delete;
+  ProgressLine& operator=(const ProgressLine&) = delete;
+  ~ProgressLine();
+
+  // It lasts as long as this.
+  Progress Reporter();
+
+ private:
+  std::string what_;
+  std::chrono::steady_clock::time_point latest_ = std::chrono::steady_clock::now();
+  bool shown_ = false;
+};
 
 // Its name, type and shape.
 std::string TensorText(const Tensor& tensor);

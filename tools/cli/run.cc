@@ -6,15 +6,15 @@
 
 #include "tools/cli/classes.h"
 #include "tools/cli/commands.h"
+#include "tools/cli/drawing.h"
 #include "tools/cli/inputs.h"
+#include "tools/cli/network.h"
 #include "tools/cli/report.h"
 #include "userspace/base/error.h"
 #include "userspace/base/file.h"
 #include "userspace/base/text.h"
-#include "userspace/compiler/compile.h"
 #include "userspace/graph/npy.h"
-#include "userspace/import/model.h"
-#include "userspace/runtime/session.h"
+#include "userspace/runtime/accuracy.h"
 
 namespace rocket::cli {
 namespace {
@@ -23,6 +23,20 @@ struct Output {
   const Tensor& tensor;
   std::vector<RankedClass> top;
   std::string file;  // Empty if it was not saved.
+};
+
+struct Results {
+  std::vector<Output> outputs;
+  Labels labels;
+  std::optional<std::vector<Detection>> boxes;    // If the network is a detector.
+  std::optional<std::vector<LayerScore>> layers;  // If they were compared.
+
+  const LayerScore* FirstDeparture() const {
+    if (!layers) return nullptr;
+    const auto first = std::ranges::find_if(
+        *layers, [](const LayerScore& layer) { return !layer.score.passed(); });
+    return first == layers->end() ? nullptr : &*first;
+  }
 };
 
 std::string Save(const std::string& folder, size_t index, const Tensor& tensor, ByteView data) {
@@ -46,8 +60,7 @@ size_t NpuOperators(const Session& session) {
   return std::count_if(placements.begin(), placements.end(), std::mem_fn(&Placement::on_npu));
 }
 
-void PrintAsJson(const DeviceInfo& device, const Session& session,
-                 const std::vector<Output>& outputs) {
+void PrintAsJson(const DeviceInfo& device, const Session& session, const Results& results) {
   Json json{{"device", device.name},
             {"simulated", device.is_sim},
             {"cores", CoresUsed(session)},
@@ -55,7 +68,7 @@ void PrintAsJson(const DeviceInfo& device, const Session& session,
             {"npu_operators", NpuOperators(session)},
             {"cpu_operators", session.program().placements.size() - NpuOperators(session)},
             {"outputs", Json::array()}};
-  for (const Output& output : outputs) {
+  for (const Output& output : results.outputs) {
     Json entry = TensorJson(output.tensor);
     if (!output.file.empty()) entry["file"] = output.file;
     for (const RankedClass& ranked : output.top) {
@@ -64,11 +77,38 @@ void PrintAsJson(const DeviceInfo& device, const Session& session,
     }
     json["outputs"].push_back(entry);
   }
+  if (results.boxes) {
+    json["detections"] = Json::array();
+    for (const Detection& box : *results.boxes) {
+      json["detections"].push_back({{"class", box.index},
+                                    {"score", box.score},
+                                    {"box", {box.left, box.top, box.right, box.bottom}}});
+      if (!results.labels.empty())
+        json["detections"].back()["label"] = Printable(results.labels[box.index]);
+    }
+  }
+  if (results.layers) {
+    const LayerScore* const first = results.FirstDeparture();
+    json["compared_layers"] = results.layers->size();
+    json["first_departure"] = first == nullptr ? Json() : Json(first->op);
+  }
   PrintJson(json);
 }
 
-void PrintAsText(const DeviceInfo& device, const Session& session,
-                 const std::vector<Output>& outputs) {
+void PrintBoxes(const std::vector<Detection>& boxes, const Labels& labels) {
+  fmt::print("{} detection(s){}\n", boxes.size(),
+             boxes.empty() ? "" : ", with left, top, right and bottom as fractions of the image");
+  Table table;
+  for (const Detection& box : boxes) {
+    table.push_back(
+        {"", fmt::format("class {}", box.index), fmt::format("{:.4f}", box.score),
+         fmt::format("{:.3f} {:.3f} {:.3f} {:.3f}", box.left, box.top, box.right, box.bottom),
+         labels.empty() ? "" : labels[box.index]});
+  }
+  Print(table);
+}
+
+void PrintAsText(const DeviceInfo& device, const Session& session, const Results& results) {
   fmt::print("{} of {} operators ran on {}", NpuOperators(session),
              session.program().placements.size(), Printable(device.name));
   if (!session.jobs().empty()) {
@@ -76,8 +116,8 @@ void PrintAsText(const DeviceInfo& device, const Session& session,
                session.jobs().size());
   }
   fmt::print("\n");
-  for (size_t i = 0; i < outputs.size(); ++i) {
-    const Output& output = outputs[i];
+  for (size_t i = 0; i < results.outputs.size(); ++i) {
+    const Output& output = results.outputs[i];
     fmt::print("output {}: {}{}{}\n", i, TensorText(output.tensor),
                output.file.empty() ? "" : ", saved as ", Printable(output.file));
     Table table;
@@ -87,27 +127,72 @@ void PrintAsText(const DeviceInfo& device, const Session& session,
     }
     Print(table);
   }
+  if (results.boxes) PrintBoxes(*results.boxes, results.labels);
+  if (const LayerScore* first = results.FirstDeparture()) {
+    const Placement& placement = session.program().placements[first->op];
+    fmt::print("operator {} ({}, writing '{}') is the first to depart from the CPU reference: {}\n",
+               first->op, placement.name, session.program().tensors[placement.output].name,
+               first->score.Summary());
+  } else if (results.layers) {
+    fmt::print("all {} quantised layers are within 1 of the CPU reference\n",
+               results.layers->size());
+  }
+}
+
+// The image to draw on.
+Image Canvas(const Options& options) {
+  RequireImageName(options.draw);
+  const Bytes file = options.inputs.empty() ? Bytes() : ReadFile(options.inputs[0]);
+  Require(IsImage(file), "--draw needs an image as --input");
+  std::error_code ignored;
+  Require(!std::filesystem::equivalent(options.inputs[0], options.draw, ignored),
+          "{} is the input itself", options.draw);
+  return WithContext(options.inputs[0], [&] { return DecodeImage(file); });
 }
 
 }  // namespace
 
 int Run(const Options& options) {
-  const Graph graph = LoadModel(options.model);
-  const std::vector<Bytes> inputs = ReadInputs(graph, options.inputs);
-  const Labels labels = options.labels.empty() ? Labels() : ReadLabels(options.labels, graph);
+  Image canvas = options.draw.empty() ? Image() : Canvas(options);
+  Network network(options);
+  const Graph* const compared = options.compare ? &network.graph() : nullptr;
+  const std::vector<Bytes> inputs =
+      ReadInputs(network.inputs(), options.inputs, options.normalization);
   const auto device = OpenChosenDevice(options);
-  Session session(*device, Compile(graph, OptionsFor(*device, options.compile)), options.core);
-  NoteDeclined(session.program());
-
-  const std::vector<Bytes> results = session.Run(inputs);
-  std::vector<Output> outputs;
-  for (size_t i = 0; i < results.size(); ++i) {
-    const Tensor& tensor = graph.tensors[graph.outputs[i]];
-    outputs.push_back({tensor, TopClasses(tensor, results[i], labels),
-                       Save(options.output_dir, i, tensor, results[i])});
+  Session session(
+      std::make_shared<LoadedProgram>(*device, network.Build(device.get(), options.compare)),
+      options.core);
+  const Program& program = session.program();
+  const std::vector<Tensor> tensors = Select(program.tensors, program.outputs);
+  const std::optional<Detector> detector = Detector::Recognise(program);
+  Require(detector || options.draw.empty(), "--draw needs an SSD or YOLO detector");
+  Results results;
+  if (!options.labels.empty()) {
+    results.labels = ReadLabels(options.labels,
+                                detector ? std::vector{detector->classes()} : ClassCounts(tensors));
   }
-  (options.json ? PrintAsJson : PrintAsText)(device->info(), session, outputs);
-  return kExitDone;
+  NoteDeclined(program);
+
+  if (compared != nullptr) {
+    results.layers =
+        ScoreLayers(*compared, session, {inputs}, ProgressLine("comparing").Reporter());
+    Require(!results.layers->empty(), "{} has no quantised layer to compare", options.model);
+  }
+  std::vector<Bytes> data = compared == nullptr ? session.Run(inputs) : std::vector<Bytes>();
+  for (size_t i = 0; i < tensors.size(); ++i) {
+    if (compared != nullptr) data.push_back(session.ReadTensor(program.outputs[i]));
+    results.outputs.push_back(
+        {tensors[i],
+         detector ? std::vector<RankedClass>() : TopClasses(tensors[i], data[i], results.labels),
+         Save(options.output_dir, i, tensors[i], data[i])});
+  }
+  if (detector) results.boxes = detector->Decode(data, options.threshold);
+  if (results.boxes && !options.draw.empty()) {
+    Draw(canvas, *results.boxes, results.labels);
+    WriteImage(options.draw, canvas);
+  }
+  (options.json ? PrintAsJson : PrintAsText)(device->info(), session, results);
+  return results.FirstDeparture() == nullptr ? kExitDone : kExitFailed;
 }
 
 }  // namespace rocket::cli

@@ -6,6 +6,7 @@
 #include "userspace/evidence/vendor_case.h"
 #include "userspace/evidence/words.h"
 #include "userspace/import/model.h"
+#include "userspace/program/saved.h"
 #include "userspace/program/task_fields.h"
 #include "userspace/replay/job_folder.h"
 #include "userspace/replay/report_file.h"
@@ -53,6 +54,7 @@ Program LoadStream(const std::string& path, const StreamOptions& options) {
   const std::string file = JobFileOf(path);
   const Bytes contents = ReadFile(file);
   if (LooksLikeJson(contents)) return OfJson(file, ParseJson(file, contents), options.plan);
+  if (IsSavedProgram(contents)) return WithContext(file, [&] { return DecodeProgram(contents); });
   if (LooksLikeModel(contents)) return Compile(LoadModel(file), options.compile);
   return WithContext(file,
                      [&] { return Program{.steps = {SplitIntoTasks(ParseWords(contents))}}; });

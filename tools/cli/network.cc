@@ -1,0 +1,46 @@
+// SPDX-License-Identifier: MIT
+#include "tools/cli/network.h"
+
+#include "tools/cli/inputs.h"
+#include "tools/cli/report.h"
+#include "userspace/base/error.h"
+#include "userspace/compiler/compile.h"
+#include "userspace/runtime/model_file.h"
+#include "userspace/runtime/session.h"
+
+namespace rocket::cli {
+
+Network::Network(const Options& options) : options_(options) {
+  ImportOptions import;
+  for (const std::string& shape : options.shapes) import.AddShape(shape);
+  contents_ = ReadModelFile(options.model, import);
+  inputs_ = std::visit([](const auto& one) { return Select(one.tensors, one.inputs); }, contents_);
+  if (options.calibrate.empty()) return;
+  auto* const imported = std::get_if<Graph>(&contents_);
+  if (imported == nullptr || !NeedsCalibration(*imported)) {
+    fmt::print(stderr, "rocket: the model has nothing to quantise, so --calibrate is not used\n");
+    return;
+  }
+  const Samples samples = FindSamples(options.calibrate, inputs_, options.normalization);
+  *imported = Quantise(std::move(*imported), samples, ProgressLine("calibrating").Reporter());
+}
+
+const Graph& Network::graph() const {
+  Require(std::holds_alternative<Graph>(contents_),
+          "{} is a saved Program, whose layers cannot be checked; give the model that it was "
+          "compiled from",
+          options_.model);
+  return std::get<Graph>(contents_);
+}
+
+Program Network::Build(const Device* device, bool keeps_layers) {
+  if (auto* saved = std::get_if<Program>(&contents_)) return std::move(*saved);
+  CompileOptions options =
+      device == nullptr ? options_.compile : OptionsFor(*device, options_.compile);
+  options.reuse_memory = !keeps_layers;
+  Program program = Compile(graph(), options);
+  if (!keeps_layers) contents_ = Graph();
+  return program;
+}
+
+}  // namespace rocket::cli
