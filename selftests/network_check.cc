@@ -38,11 +38,13 @@ Graph SweepLayer(int channels, int output_zero_point) {
 
 std::vector<LayerScore> ScoreOnCore(Context& context, const Graph& graph, const Program& program,
                                     int core) {
-  const auto pools = [](const Operator& op) {
-    return std::holds_alternative<AveragePool>(op.kind);
+  const auto pools = [](const Step& step) {
+    const auto* npu = std::get_if<NpuStep>(&step);
+    return npu != nullptr && std::ranges::any_of(npu->tasks, [](const Task& task) {
+             return (task.blocks & hw::kPoolingBlocks) != 0;
+           });
   };
-  if (!context.device().info().completes_pooling &&
-      std::any_of(graph.operators.begin(), graph.operators.end(), pools)) {
+  if (!context.device().info().completes_pooling && std::ranges::any_of(program.steps, pools)) {
     throw Skip{"this driver would time a pooling task out"};
   }
   for (const Placement& placement : program.placements) {

@@ -19,9 +19,13 @@ std::unique_ptr<Device> OpenChosenDevice(const Options& options) {
 }
 
 void NoteDeclined(const Program& program) {
+  const bool nearly_all = program.NpuShare() > 0.999;
   std::map<std::string, std::vector<size_t>> by_reason;
   for (size_t i = 0; i < program.placements.size(); ++i) {
-    if (program.placements[i].declined) by_reason[program.placements[i].why_cpu].push_back(i);
+    const Placement& placement = program.placements[i];
+    // Quantisers leave a detector's last, tiny layer in float on purpose.
+    const bool intended = !IsEightBit(program.tensors[placement.output].type) && nearly_all;
+    if (placement.declined && !intended) by_reason[placement.why_cpu].push_back(i);
   }
   for (const auto& [why, indices] : by_reason) {
     fmt::print(stderr, "rocket: operator {} ({}) runs on the CPU{}: {}\n", indices[0],

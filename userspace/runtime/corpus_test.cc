@@ -36,6 +36,27 @@ TEST_F(Corpus, EveryProbeIsWithinOneOnEveryChannel) {
   EXPECT_GT(probes, 0);
 }
 
+// ROCKET_RANDOM_CASES sets the count of Sessions.
+TEST_F(Corpus, NetworksGiveTheSameBytesInPoisonedMemoryOnEitherCore) {
+  const char* const asked = std::getenv("ROCKET_RANDOM_CASES");
+  const int sessions = asked != nullptr ? std::stoi(asked) : 2;
+  const auto sim = OpenDevice("sim");
+  int networks = 0;
+  for (const auto& file : directory_iterator(Path("models/networks"))) {
+    SCOPED_TRACE(file.path());
+    const Graph graph = LoadModel(file.path());
+    const Program program = Compile(graph, {.reuse_memory = true});
+    std::set<std::vector<Bytes>> results;
+    for (int seed = 0; seed < sessions; ++seed) {
+      PoisonedDevice device(*sim, seed);
+      results.insert(Session(device, program, seed % 2).Run(NoiseInputs(graph, 1)));
+    }
+    EXPECT_EQ(results.size(), 1u);
+    ++networks;
+  }
+  EXPECT_GT(networks, 0);
+}
+
 TEST_F(Corpus, TheFloorFormLosesEveryChannelUntilItIsLifted) {
   const Graph graph = LoadModel(Path("models/probes/conv2d-cal.tflite"));
   const auto channels = [&](OutputForm form) {

@@ -1,9 +1,12 @@
 // SPDX-License-Identifier: MIT
 #include "userspace/runtime/rocket_npu.h"
 
+#include <thread>
+
 #include "userspace/base/file.h"
 #include "userspace/graph/synthetic.h"
 #include "userspace/import/tflite_writer.h"
+#include "userspace/runtime/rocket_npu_cxx.h"
 #include "userspace/runtime/testing.h"
 
 namespace rocket {
@@ -39,6 +42,83 @@ TEST(CInterface, RunsAModelAndNamesEachMisuse) {
   EXPECT_EQ(rocket_session_get_output(session, 0, output.data(), output.size()), ROCKET_OK);
   EXPECT_EQ(output, Session(*OpenDevice("sim"), Compile(graph)).Run(inputs)[0]);
   rocket_session_close(session);
+}
+
+class Shared : public testing::Test {
+ protected:
+  Shared() { WriteFile(path_, WriteTflite(graph_)); }
+
+  Graph graph_ = SyntheticNetwork(1, DataType::kUint8, {1, 5, 4, 3}, 7).Convolve({}).graph();
+  std::string path_ = testing::TempDir() + "/shared.tflite";
+};
+
+TEST_F(Shared, AModelDescribesItsTensors) {
+  const rocket_npu::Model model(path_, {.device = "sim"});
+  ASSERT_EQ(model.inputs().size(), 1u);
+  const rocket_tensor input = model.inputs()[0];
+  EXPECT_STREQ(input.name, "input");
+  EXPECT_EQ(Shape(input.shape, input.shape + input.rank), (Shape{1, 5, 4, 3}));
+  EXPECT_EQ(std::tuple(input.type, input.bytes, input.scale, input.zero_point),
+            std::tuple(ROCKET_UINT8, 60u, 0.04f, 7));
+  EXPECT_EQ(model.outputs().at(0).bytes, 640u);
+  EXPECT_EQ(rocket_model_npu_share(model.get()), 1);
+}
+
+TEST_F(Shared, ThreadsOfOneSessionGetTheirOwnResults) {
+  rocket_npu::Session session(rocket_npu::Model(path_, {.device = "sim"}));
+  std::vector<std::jthread> threads;
+  for (int seed = 0; seed < 4; ++seed) {
+    threads.emplace_back([&, input = NoiseInputs(graph_, seed)[0]] {
+      const std::vector<Bytes> alone = Session(*OpenDevice("sim"), Compile(graph_)).Run({input});
+      for (int run = 0; run < 100; ++run)
+        EXPECT_TRUE(session.Run({{input.data(), input.size()}}) == alone);
+    });
+  }
+}
+
+TEST_F(Shared, ASessionOutlivesItsModel) {
+  const rocket_model_options options{sizeof(options), "sim"};
+  rocket_model* model = nullptr;
+  rocket_session* session = nullptr;
+  ASSERT_EQ(rocket_model_open(path_.c_str(), &options, &model), ROCKET_OK);
+  ASSERT_EQ(rocket_session_create(model, 1, &session), ROCKET_OK);
+  rocket_model_close(model);
+  Bytes in(60), out(640);
+  const rocket_input input{in.data(), in.size()};
+  rocket_output output{out.data(), out.size()};
+  EXPECT_EQ(rocket_session_infer(session, &input, 1, &output, 1), ROCKET_OK);
+  EXPECT_EQ(rocket_session_infer(session, &input, 1, &output, 0), ROCKET_ERROR_INPUT);
+  output.size -= 1;
+  EXPECT_EQ(rocket_session_infer(session, &input, 1, &output, 1), ROCKET_ERROR_INPUT);
+  EXPECT_STREQ(rocket_last_error(), "output 0 has 640 bytes, not 639");
+  rocket_session_close(session);
+}
+
+TEST_F(Shared, OptionsMayBeOfAnOlderOrANewerRelease) {
+  struct {
+    rocket_model_options known;
+    size_t later;
+  } options{{sizeof(options), "sim"}, 0};
+  const auto open = [&] {
+    rocket_model* model = nullptr;
+    const rocket_status status = rocket_model_open(path_.c_str(), &options.known, &model);
+    rocket_model_close(model);
+    return status;
+  };
+  EXPECT_EQ(open(), ROCKET_OK);
+  options.later = 1;
+  EXPECT_EQ(open(), ROCKET_ERROR_INPUT);
+  options.known.size = offsetof(rocket_model_options, shapes);
+  options.known.shape_count = 9;
+  EXPECT_EQ(open(), ROCKET_OK);
+  options.known.size = 0;
+  EXPECT_EQ(open(), ROCKET_ERROR_INPUT);
+}
+
+TEST_F(Shared, TheWrapperThrowsTheLibrarysError) {
+  EXPECT_THAT([&] { rocket_npu::Model(path_, {.device = "/no/node"}); },
+              testing::Throws<rocket_npu::Error>(
+                  testing::Property(&rocket_npu::Error::status, ROCKET_ERROR_DEVICE)));
 }
 
 }  // namespace

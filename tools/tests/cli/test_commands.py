@@ -25,7 +25,7 @@ def test_info_describes_the_sim():
 def test_run_saves_and_ranks_its_output(tmp_path):
     folder = tmp_path / "new" / "folder"
     report = rocket_json("run", DEMO, "--core", 1, "--output-dir", folder)
-    assert (report["cores"], report["submits"], report["npu_operators"]) == ([1], 1, 9)
+    assert (report["cores"], report["submits"], report["npu_operators"]) == ([1], 1, 10)
     output = np.load(folder / "output_0.npy")
     assert (output.dtype, output.shape) == (np.uint8, (1, 10))
     best = np.argsort(-output[0].astype(int), kind="stable")[:5]
@@ -47,7 +47,7 @@ def test_an_int8_network_tells_its_samples_apart(corpus, tmp_path, image, expect
 
 def test_inspect_says_where_operators_run_and_why():
     report = rocket_json("inspect", DEMO)
-    assert [op["runs_on"] for op in report["operators"]] == ["NPU"] * 9 + ["CPU"] * 2
+    assert [op["runs_on"] for op in report["operators"]] == ["NPU"] * 10 + ["CPU"]
     assert report["tasks"] == sum(op["tasks"] for op in report["operators"]) >= 9
     assert re.search(r"softmax +1x10 +CPU +it has no NPU form", rocket("inspect", DEMO).stdout)
 

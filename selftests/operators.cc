@@ -1,0 +1,103 @@
+// SPDX-License-Identifier: MIT
+// One small network for each route that is more than a plain layer.
+#include "selftests/network_check.h"
+#include "selftests/suites.h"
+#include "userspace/compiler/compile.h"
+#include "userspace/device/poisoned_device.h"
+#include "userspace/graph/branching.h"
+
+namespace rocket::selftest {
+namespace {
+
+using Net = BranchingNetwork;
+using Two = Binary::Function;
+
+struct Route {
+  const char* name;
+  const char* description;
+  // From an input of 1x12x10x48.
+  TensorId (*build)(Net& net, TensorId x);
+};
+
+TensorId Silu(Net& net, TensorId x) {
+  return net.Map(Binary{Two::kMultiply}, {x, net.Map(Unary{Unary::Function::kSigmoid}, {x})});
+}
+
+constexpr Route kRoutes[] = {
+    {"max-pool", "A padded max pool is right.",
+     [](Net& net, TensorId x) { return net.Pool(x, true, SquareWindow(3, 2), Padding::kSame); }},
+    {"mean", "The mean of each plane is right.", [](Net& net, TensorId x) { return net.Mean(x); }},
+    {"add", "The sum of two inputs is right.",
+     [](Net& net, TensorId x) {
+       return net.Map(Binary{Two::kAdd}, {x, net.Input(net.shape(x))});
+     }},
+    {"residual", "The sum of a layer's input and its output is right.",
+     [](Net& net, TensorId x) {
+       return net.Map(Binary{Two::kAdd}, {x, net.Convolve(x, {.channels = 48})});
+     }},
+    {"split-join", "Layers read and write their parts of a larger tensor in place.",
+     [](Net& net, TensorId x) {
+       const TensorId whole = net.Convolve(x, {.channels = 64});
+       return net.Convolve(net.Join({whole, net.Convolve(net.Channels(whole, 32, 32), {})}), {});
+     }},
+    {"grouped", "A grouped convolution is right.",
+     [](Net& net, TensorId x) {
+       return net.Convolve(x, {.channels = 24, .window = SquareWindow(3)}, 4);
+     }},
+    {"dilated", "A dilated convolution is right.",
+     [](Net& net, TensorId x) {
+       return net.Convolve(x, {.window = {{3, 1, 2}, {3, 1, 2}}});
+     }},
+    {"multiplier", "A depthwise convolution with a depth multiplier is right.",
+     [](Net& net, TensorId x) {
+       return net.Convolve(x, {.channels = 96, .window = SquareWindow(3), .depthwise = true});
+     }},
+    {"requantise", "A change of scale is right.",
+     [](Net& net, TensorId x) { return net.Map(Convert{}, {x}); }},
+    {"table", "An activation from a lookup table is right.", Silu},
+    {"tables", "Two tables are loaded between convolutions, all started by one kick.",
+     [](Net& net, TensorId x) {
+       const TensorId first =
+           net.Map(Unary{Unary::Function::kLeakyRelu, 0.3}, {net.Convolve(x, {})});
+       return Silu(net, net.Convolve(first, {}));
+     }},
+};
+
+Graph Build(const Route& route) {
+  Net net(1, DataType::kInt8);
+  return net.Finish({route.build(net, net.Input({1, 12, 10, 48}))});
+}
+
+void CheckRepeatable(Context& context, int core) {
+  constexpr int kSessions = 20;
+  const Graph graph = RandomNetwork(3, 24);
+  const Program program = Compile(graph, OptionsFor(context.device(), {.reuse_memory = true}));
+  const std::vector<Bytes> inputs = NoiseInputs(graph, 1);
+  const std::vector<Bytes> expected =
+      Session(context.device(), Compile(graph, OptionsFor(context.device()))).Run(inputs);
+  for (int seed = 0; seed < kSessions; ++seed) {
+    PoisonedDevice device(context.device(), seed);
+    context.Check(Session(device, program, core).Run(inputs) == expected,
+                  "Session {} gave other bytes", seed);
+  }
+}
+
+}  // namespace
+
+void AddOperators(Cases& cases, int core) {
+  for (const Route& route : kRoutes) {
+    cases.push_back({fmt::format("core{}.operator.{}", core, route.name), route.description,
+                     [=](Context& context) { CheckOnCore(context, Build(route), {}, core); }});
+  }
+  cases.push_back({fmt::format("core{}.operator.tables-unchained", core),
+                   "The same, with each task started by the driver.", [=](Context& context) {
+                     CheckOnCore(context, Build(*std::rbegin(kRoutes)), {.chain_tables = false},
+                                 core);
+                   }});
+  cases.push_back(
+      {fmt::format("core{}.operator.reused-memory", core),
+       "A branching network in reused, poisoned memory gives the same bytes in 20 Sessions.",
+       [=](Context& context) { CheckRepeatable(context, core); }});
+}
+
+}  // namespace rocket::selftest

@@ -1,0 +1,144 @@
+// SPDX-License-Identifier: MIT
+// Networks that fork and join: their routes, their memory, and their saved form.
+#include "userspace/graph/branching.h"
+
+#include <set>
+#include <thread>
+
+#include "userspace/graph/validate.h"
+#include "userspace/program/saved.h"
+#include "userspace/runtime/testing.h"
+
+namespace rocket {
+namespace {
+
+constexpr CompileOptions kReuse{.reuse_memory = true};
+
+int Cases() {
+  const char* const asked = std::getenv("ROCKET_RANDOM_CASES");
+  return asked != nullptr ? std::stoi(asked) : 150;
+}
+
+std::vector<Bytes> RunPoisoned(Program program, const std::vector<Bytes>& inputs, uint64_t seed) {
+  const auto sim = OpenDevice("sim");
+  PoisonedDevice device(*sim, seed);
+  Session session(device, std::move(program), seed % 2);
+  // A second run finds what the first has left.
+  session.Run(NoiseInputs(Select(session.program().tensors, session.program().inputs), ~seed));
+  return session.Run(inputs);
+}
+
+size_t Tasks(const Program& program) {
+  size_t tasks = 0;
+  for (const Placement& placement : program.placements) tasks += placement.tasks;
+  return tasks;
+}
+
+TEST(RandomNetworks, AreWithinOneAndTheSameWithReusedMemoryAndFromAFile) {
+  std::set<std::string> routes;
+  for (int seed = 0; seed < Cases(); ++seed) {
+    SCOPED_TRACE(seed);
+    const Graph graph = RandomNetwork(seed, 2 + seed % 20);
+    Validate(graph);
+    CompileOptions options{seed % 5 ? ChannelForm::kPadded : ChannelForm::kTrueCount};
+    options.pooling = seed % 7 != 0;
+    options.chain_tables = seed % 11 != 0;
+    const Program whole = Compile(graph, options);
+    ExpectWithinOne(ScoreOnSim(graph, whole));
+    for (const Placement& placement : whole.placements) {
+      if (!placement.folded) routes.insert(placement.route);
+    }
+
+    options.reuse_memory = true;
+    const Bytes file = EncodeProgram(Compile(graph, options));
+    const Program loaded = DecodeProgram(file);
+    EXPECT_TRUE(EncodeProgram(loaded) == file);
+    const std::vector<Bytes> inputs = NoiseInputs(graph, seed);
+    EXPECT_TRUE(RunPoisoned(loaded, inputs, seed + 1) == RunPoisoned(whole, inputs, seed));
+  }
+  EXPECT_GE(routes.size(), 13u);
+}
+
+TEST(Routes, JoiningAndSplittingWholeGroupsCopiesNothing) {
+  BranchingNetwork net(1, DataType::kInt8);
+  const TensorId x = net.Convolve(net.Input({1, 6, 6, 8}), {.channels = 64});
+  const TensorId halves[] = {net.Channels(x, 0, 32), net.Channels(x, 32, 32)};
+  const TensorId joined = net.Join({halves[0], halves[1], net.Convolve(halves[1], {})});
+  const Graph graph = net.Finish({net.Convolve(joined, {})});
+  const Program program = Compile(graph);
+  EXPECT_EQ(Tasks(program), 3u);
+  EXPECT_EQ(program.steps.size(), 3u);
+  ExpectWithinOne(ScoreOnSim(graph, program));
+}
+
+TEST(Routes, PaddingAndSiluCostNoStepOfTheirOwn) {
+  BranchingNetwork net(1, DataType::kUint8);
+  const TensorId padded =
+      net.Move(Pad{{0, 1, 1, 0}, Shape(4, 1)}, net.Input({1, 6, 6, 8}), {1, 8, 8, 8});
+  const TensorId x = net.Convolve(padded, {.window = SquareWindow(3), .padding = Padding::kValid});
+  const TensorId gate = net.Map(Unary{Unary::Function::kSigmoid}, {x});
+  const Graph graph = net.Finish({net.Map(Binary{Binary::Function::kMultiply}, {x, gate})});
+  const Program program = Compile(graph);
+  EXPECT_EQ(program.placements[0].route, "as part of operator 1");
+  EXPECT_EQ(program.placements[2].route, "as part of operator 3");
+  EXPECT_EQ(program.placements[3].route, "through a lookup table");
+  ExpectWithinOne(ScoreOnSim(graph, program));
+}
+
+Graph Residual(int blocks) {
+  BranchingNetwork net(1, DataType::kInt8);
+  TensorId x = net.Convolve(net.Input({1, 16, 16, 32}), {});
+  for (int i = 0; i < blocks; ++i)
+    x = net.Map(Binary{Binary::Function::kAdd}, {x, net.Convolve(x, {})});
+  return net.Finish({x});
+}
+
+int64_t ActivationBytes(const Program& program) {
+  int64_t bytes = 0;
+  for (const BufferPlan& buffer : program.buffers)
+    bytes += buffer.constants.empty() ? buffer.size : 0;
+  return bytes;
+}
+
+TEST(Memory, DoesNotGrowWithDepthAndNeedsNoFill) {
+  const Program program = Compile(Residual(40), kReuse);
+  // A block's input, its branch and their sum, and a fourth plane to spare.
+  EXPECT_LE(ActivationBytes(program), 4 * 16 * 16 * 32);
+  EXPECT_GT(ActivationBytes(Compile(Residual(40))), 80 * 16 * 16 * 32);
+  EXPECT_TRUE(program.fills.empty());
+  EXPECT_ERROR(Session(*OpenDevice("sim"), program).ReadTensor(3), "is reused");
+}
+
+TEST(Memory, SessionsShareTheWeightsAndNothingElse) {
+  class Counting : public ForwardingDevice {
+   public:
+    using ForwardingDevice::ForwardingDevice;
+    std::unique_ptr<Buffer> CreateBuffer(size_t size) override {
+      bytes += size;
+      return ForwardingDevice::CreateBuffer(size);
+    }
+    size_t bytes = 0;
+  };
+  const auto sim = OpenDevice("sim");
+  Counting device(*sim);
+  const Graph graph =
+      SyntheticNetwork(1, DataType::kInt8, {1, 2, 2, 512}, 3).Convolve({.channels = 512}).graph();
+  const auto loaded = std::make_shared<LoadedProgram>(device, Compile(graph, kReuse));
+  const size_t weights = std::exchange(device.bytes, 0);
+  EXPECT_GE(weights, 512u * 512);
+  std::vector<std::unique_ptr<Session>> sessions(4);
+  for (auto& session : sessions) session = std::make_unique<Session>(loaded);
+  EXPECT_LT(device.bytes, weights / 4);
+
+  std::vector<std::jthread> threads;
+  for (size_t i = 0; i < sessions.size(); ++i) {
+    const std::vector<Bytes> inputs = NoiseInputs(graph, i),
+                             alone = RunPoisoned(Compile(graph), inputs, i);
+    threads.emplace_back([=, session = sessions[i].get()] {
+      for (int run = 0; run < 20; ++run) EXPECT_TRUE(session->Run(inputs) == alone);
+    });
+  }
+}
+
+}  // namespace
+}  // namespace rocket
