@@ -50,6 +50,12 @@ build_board() {
   stage_userspace "$OUT/arm64" --config=arm64
 }
 
+build_fuzzer() {
+  setup_bazel
+  install_packages clang libclang-rt-dev
+  stage "$OUT/fuzz" //userspace/fuzz:rocket-fuzz --config=fuzz
+}
+
 # module_make KERNEL ARG...: Kbuild on links to kernel/, which keeps objects out of the sources.
 module_make() {
   local name=$1 work

@@ -38,7 +38,7 @@ sources() {
 lint_spdx() {
   local missing
   missing=$(sources ! -path './LICENSES/*' ! -name '*.md' ! -name '*.json' ! -name '.*ignore' \
-    ! -name .git | xargs -0 grep -L SPDX-License-Identifier) || true
+    ! -name '*.rocket' ! -name .git | xargs -0 grep -L SPDX-License-Identifier) || true
   [[ -z $missing ]] || die "no SPDX line in: $missing"
 }
 

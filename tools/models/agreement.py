@@ -87,8 +87,9 @@ class Agreement:
     difference: float | None
 
     @staticmethod
-    def of(ours: Sequence[Arrays], theirs: Sequence[Arrays]) -> "Agreement":
-        same = [one for pair in zip(ours, theirs, strict=True) for one in decisions(*pair)]
+    def of(ours: Sequence[Arrays], theirs: Sequence[Arrays], decides: bool = True) -> "Agreement":
+        pairs = zip(ours, theirs, strict=True)
+        same = [one for pair in pairs if decides for one in decisions(*pair)]
         a, b = (np.array([_signal(run) for run in side]) for side in (ours, theirs))
         difference = None if a.ndim == 1 else float(np.sqrt(np.mean((a - b) ** 2)) / b.std())
         return Agreement(int(sum(same)), len(same), difference)
@@ -97,7 +98,8 @@ class Agreement:
         count = (
             f"{self.same}/{self.total}" if self.total < 1000 else _percent(self.same / self.total)
         )
-        return count if self.difference is None else f"{count}, {self.difference:.1%}"
+        parts = [count] if self.total else []
+        return ", ".join(parts if self.difference is None else [*parts, f"{self.difference:.1%}"])
 
 
 def litert_inputs(detail: dict[str, Any], images: Sequence[Path]) -> list[NDArray[Any]]:
@@ -120,7 +122,9 @@ def measure_tflite(path: Path, images: Sequence[Path]) -> dict[str, Agreement]:
     runs = {name: [frameworks.invoke(one, [x]) for x in samples] for name, one in made.items()}
     runs["run"] = [frameworks.rocket_run(path, [x], "--compare") for x in samples]
     ways = ("run", "delegate", "optimised")
-    return {name: Agreement.of(runs[name], runs["reference"]) for name in ways}
+    # An autoencoder gives back its input, and decides nothing.
+    decides = runs["reference"][0][0].shape != samples[0].shape
+    return {name: Agreement.of(runs[name], runs["reference"], decides) for name in ways}
 
 
 def measure_onnx(path: Path, images: Sequence[Path], folder: Path) -> dict[str, Agreement]:

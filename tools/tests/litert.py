@@ -9,7 +9,7 @@ from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
 class Model:
     def __init__(self):
-        self.tensors = []
+        self.tensors, self.codes, self.operators = [], [], []
         self.buffers = [schema.BufferT()]
 
     def tensor(self, shape, dtype, scales=None, zero_point=0, data=None, axis=0, name="t"):
@@ -28,24 +28,33 @@ class Model:
         self.tensors.append(tensor)
         return len(self.tensors) - 1
 
-    def save(self, path, operator, inputs, output, options=None, **fields):
-        """As a model of one operator, whose first input is the model's."""
+    def operator(self, operator, inputs, outputs, options=None, **fields):
         code = schema.OperatorCodeT()
         code.builtinCode = getattr(schema.BuiltinOperator, operator)
         code.deprecatedBuiltinCode = min(code.builtinCode, 127)
         op = schema.OperatorT()
-        op.inputs, op.outputs = inputs, [output]
+        op.opcodeIndex, op.inputs, op.outputs = len(self.codes), inputs, outputs
         if options:
             op.builtinOptionsType = getattr(schema.BuiltinOptions, options)
             op.builtinOptions = getattr(schema, options + "T")()
             for name, value in fields.items():
                 assert hasattr(op.builtinOptions, name)
                 setattr(op.builtinOptions, name, value)
+        self.codes.append(code)
+        self.operators.append(op)
+
+    def save(self, path, operator, inputs, output, options=None, **fields):
+        """As a model of one operator, whose first input is the model's."""
+        self.codes, self.operators = [], []
+        self.operator(operator, inputs, [output], options, **fields)
+        return self.write(path, inputs[:1], [output])
+
+    def write(self, path, inputs, outputs):
         graph = schema.SubGraphT()
-        graph.tensors, graph.operators = self.tensors, [op]
-        graph.inputs, graph.outputs = inputs[:1], [output]
+        graph.tensors, graph.operators = self.tensors, self.operators
+        graph.inputs, graph.outputs = inputs, outputs
         model = schema.ModelT()
-        model.version, model.operatorCodes = 3, [code]
+        model.version, model.operatorCodes = 3, self.codes
         model.subgraphs, model.buffers = [graph], self.buffers
         builder = flatbuffers.Builder()
         builder.Finish(model.Pack(builder), b"TFL3")

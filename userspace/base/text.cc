@@ -6,6 +6,8 @@
 #include <bit>
 #include <cstdint>
 
+#include <cstdlib>
+
 namespace rocket {
 namespace {
 
@@ -37,6 +39,15 @@ std::string Printable(std::string_view text) {
     text.remove_prefix(length == 0 ? 1 : length);
   }
   return result;
+}
+
+bool IsOn(std::string_view value) {
+  return !value.empty() && value != "0" && value != "false" && value != "False";
+}
+
+bool EnvironmentFlag(const char* name) {
+  const char* const value = std::getenv(name);
+  return value != nullptr && IsOn(value);
 }
 
 std::string Join(const std::vector<std::string>& parts, std::string_view separator) {

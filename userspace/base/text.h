@@ -11,6 +11,10 @@ namespace rocket {
 // stays text in a terminal, a table or JSON.
 std::string Printable(std::string_view text);
 
+// Whether a switch's value is anything but empty, 0 or false.
+bool IsOn(std::string_view value);
+bool EnvironmentFlag(const char* name);
+
 std::string Join(const std::vector<std::string>& parts, std::string_view separator);
 
 }  // namespace rocket

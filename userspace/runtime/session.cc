@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "userspace/base/error.h"
+#include "userspace/base/text.h"
 #include "userspace/cpu/operators.h"
 #include "userspace/program/host_memory.h"
 
@@ -11,6 +12,7 @@ namespace rocket {
 
 CompileOptions OptionsFor(const Device& device, CompileOptions options) {
   options.pooling &= device.info().completes_pooling;
+  options.chain_tables &= !EnvironmentFlag("ROCKET_UNCHAINED_TABLES");
   return options;
 }
 

@@ -12,7 +12,7 @@
 
 namespace rocket {
 
-// `options`, less what the device cannot run.
+// `options`, less what the device cannot run, or $ROCKET_UNCHAINED_TABLES says that it cannot.
 CompileOptions OptionsFor(const Device& device, CompileOptions options = {});
 
 // A Program bound to a Device, which must outlive it. For one thread at a time.

@@ -42,7 +42,7 @@ def test_an_int8_network_tells_its_samples_apart(corpus, tmp_path, image, expect
     best = json.loads(result.stdout)["outputs"][0]["top"][0]
     assert best["class"] == expected
     assert best["score"] > 0.7
-    assert "operator 0 (depthwise convolution) runs on the CPU" in result.stderr
+    assert result.stderr == ""
 
 
 def test_inspect_says_where_operators_run_and_why():

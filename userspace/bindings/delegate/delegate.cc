@@ -4,7 +4,6 @@
 #include <algorithm>
 #include <charconv>
 #include <cstdio>
-#include <cstdlib>
 #include <utility>
 
 #include "userspace/base/error.h"
@@ -232,14 +231,9 @@ Status Prepare(Context* context, Delegate* delegate) {
   });
 }
 
-bool IsOn(std::string_view value) {
-  return !value.empty() && value != "0" && value != "false" && value != "False";
-}
-
 std::unique_ptr<Settings> Configure(char** keys, char** values, size_t count) {
   auto settings = std::make_unique<Settings>();
-  const char* const verbose = std::getenv("ROCKET_VERBOSE");
-  settings->verbose = verbose != nullptr && IsOn(verbose);
+  settings->verbose = EnvironmentFlag("ROCKET_VERBOSE");
   std::string device;
   for (size_t i = 0; i < count; ++i) {
     const std::string_view key = keys[i], value = values[i];

@@ -1,0 +1,224 @@
+# SPDX-License-Identifier: MIT
+"""TFLite graphs from their files and through the delegate, against LiteRT's reference kernels."""
+
+import gc
+import re
+import sys
+
+import frameworks
+import litert
+import numpy as np
+import pytest
+from ai_edge_litert.interpreter import Interpreter, load_delegate
+from programs import OUT, call, rocket_json
+from tflite_cases import CASES, ON_THE_NPU, SHAPE, Net, build
+
+LIBRARY = OUT / "host/lib/librocket_delegate.so"
+
+
+def delegated(model, capfd, **options):
+    """The interpreter, and the delegate's counts of nodes taken and of partitions."""
+    delegate = frameworks.delegate(verbose="1", **options)
+    interpreter = Interpreter(str(model), experimental_delegates=[delegate])
+    interpreter.allocate_tensors()
+    counts = re.search(r"took (\d+) of (\d+) nodes in (\d+)", capfd.readouterr().err)
+    return interpreter, tuple(map(int, counts.groups()))
+
+
+def expect_close(ours, theirs):
+    """Each of up to three layers rounds once, and most elements come out the same."""
+    for one, other in zip(ours, theirs, strict=True):
+        assert (one.shape, one.dtype) == (other.shape, other.dtype)
+        difference = np.abs(one.astype(float) - other)
+        assert difference.max() <= (0.01 if one.dtype == np.float32 else 2)
+        assert difference.mean() < 0.3
+
+
+def check(model, inputs, capfd, on_the_npu=True):
+    reference = frameworks.invoke(frameworks.interpreter(model, "reference"), inputs)
+    assert np.ptp(reference[0].astype(float)) > 0
+    expect_close(frameworks.rocket_run(model, inputs, "--compare"), reference)
+    interpreter, (taken, nodes, partitions) = delegated(model, capfd)
+    expect_close(frameworks.invoke(interpreter, inputs), reference)
+    assert taken > 0
+    if on_the_npu:
+        plan = rocket_json("inspect", model)
+        assert ({op["runs_on"] for op in plan["operators"]}, plan["submits"]) == ({"NPU"}, 1)
+        assert (taken, partitions) == (nodes, 1)
+
+
+@pytest.mark.parametrize("dtype", [np.int8, np.uint8])
+@pytest.mark.parametrize("name", CASES)
+def test_operators(tmp_path, capfd, name, dtype):
+    inputs = build(tmp_path / "model.tflite", CASES[name], dtype)
+    check(tmp_path / "model.tflite", inputs, capfd, name in ON_THE_NPU)
+
+
+@pytest.mark.parametrize("zero", [-128, -90, 100, 127])
+def test_uint8_weights_with_a_zero_point_far_from_the_middle(tmp_path, capfd, zero):
+    def case(net, x):
+        return net.conv(x, net.map(scale=0.1), (3, 3), zero=zero)
+
+    check(tmp_path / "m", build(tmp_path / "m", case, np.uint8), capfd)
+
+
+def _with_and_without(tmp_path, change):
+    """LiteRT refuses these, so the same model in its usual form is the reference."""
+
+    def case(net, x):
+        result = net.conv(x)
+        net.tensors[net.operators[-1].inputs[2]].buffer = len(net.buffers)
+        net.tensor([32], np.int32, data=np.zeros(32))
+        return result
+
+    def changed(net, x):
+        result = case(net, x)
+        change(net, net.operators[-1])
+        return result
+
+    inputs = build(tmp_path / "usual", case)
+    build(tmp_path / "changed", changed)
+    reference = frameworks.invoke(frameworks.interpreter(tmp_path / "usual", "reference"), inputs)
+    expect_close(frameworks.rocket_run(tmp_path / "changed", inputs), reference)
+
+
+def test_many_weight_scales_with_one_zero_point(tmp_path):
+    def change(net, op):
+        net.tensors[op.inputs[1]].quantization.zeroPoint = [0]
+
+    _with_and_without(tmp_path, change)
+
+
+@pytest.mark.parametrize("rest", [[], [-1]])
+def test_a_convolution_with_no_bias(tmp_path, rest):
+    def change(_net, op):
+        op.inputs = op.inputs[:2] + rest
+
+    _with_and_without(tmp_path, change)
+
+
+@pytest.mark.parametrize("stored", [np.float32, np.float16, np.int8])
+def test_a_float_model_is_left_to_litert_and_can_be_calibrated(tmp_path, capfd, stored):
+    net, path = Net(), tmp_path / "float.tflite"
+    values = net.noise((8, 1, 1, 32))
+    x, real = net.tensor(SHAPE, np.float32), net.tensor(values.shape, np.float32)
+    weights = net.tensor(values.shape, stored, 0.01 if stored == np.int8 else None, data=values)
+    if stored != np.float32:
+        weights = net.op("DEQUANTIZE", [weights], real)
+    bias = net.tensor([8], np.float32, data=np.arange(8))
+    y = net.tensor((1, 6, 10, 8), np.float32)
+    net.write(
+        path, [x], [net.op("CONV_2D", [x, weights, bias], y, "Conv2DOptions", strideH=1, strideW=1)]
+    )
+    sample = net.noise(SHAPE).astype(np.float32)
+    interpreter, (taken, _, _) = delegated(path, capfd)
+    (theirs,) = frameworks.invoke(interpreter, [sample])
+    assert taken == 0
+    (tmp_path / "samples").mkdir()
+    np.save(tmp_path / "samples/0.npy", sample)
+    for options, share in (([], 1e-5), (["--calibrate", tmp_path / "samples"], 0.01)):
+        (ours,) = frameworks.rocket_run(path, [sample], *options)
+        assert np.abs(ours - theirs).max() < share * np.ptp(theirs)
+
+
+def test_an_unknown_operator_splits_the_model(tmp_path, capfd):
+    def case(net, x):
+        return net.conv(net.op("REVERSE_V2", [x, [1]]))
+
+    inputs = build(tmp_path / "m", case)
+    interpreter, counts = delegated(tmp_path / "m", capfd)
+    assert counts == (2, 3, 2)
+    expect_close(frameworks.invoke(interpreter, inputs), [litert.run(tmp_path / "m", *inputs)])
+
+
+def test_a_partition_that_cannot_be_loaded_is_left_to_litert(tmp_path, capfd):
+    net = Net()
+    x = net.input((1, 9000, 8000, 1))
+    net.write(tmp_path / "huge", [x], [net.conv(x, (1, 9000, 8000, 1))])
+    delegate = frameworks.delegate(verbose="1")
+    Interpreter(str(tmp_path / "huge"), experimental_delegates=[delegate])
+    assert "took 0 of 1" in capfd.readouterr().err
+
+
+def test_an_input_can_be_resized(tmp_path, capfd):
+    (x,) = build(tmp_path / "m", CASES["add"])
+    interpreter, _ = delegated(tmp_path / "m", capfd)
+    (single,) = frameworks.invoke(interpreter, [x])
+    interpreter.resize_tensor_input(interpreter.get_input_details()[0]["index"], (2, *x.shape[1:]))
+    interpreter.allocate_tensors()
+    (double,) = frameworks.invoke(interpreter, [np.concatenate([x, x])])
+    assert np.array_equal(double, np.concatenate([single, single]))
+
+
+def test_interpreters_share_a_delegate(tmp_path):
+    (x,) = build(tmp_path / "m", CASES["add"])
+    delegate = frameworks.delegate(core="1")
+    first, second = (
+        Interpreter(str(tmp_path / "m"), experimental_delegates=[delegate]) for _ in "12"
+    )
+    first.allocate_tensors()
+    second.allocate_tensors()
+    expected = frameworks.invoke(first, [x])
+    del first, delegate
+    gc.collect()
+    assert np.array_equal(frameworks.invoke(second, [x]), expected)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"device": "/no/node"}, "/no/node"),
+        ({"device": "sim", "core": "2"}, "core 2"),
+        ({"device": "sim", "core": "one"}, "is no number"),
+        ({"colour": "red"}, "there is no option 'colour'"),
+    ],
+)
+def test_a_bad_option_is_a_value_error(options, message):
+    with pytest.raises(ValueError, match=message):
+        load_delegate(str(LIBRARY), options)
+
+
+def test_a_failed_job_is_an_error_and_tables_can_be_unchained(tmp_path, capfd, monkeypatch):
+    inputs = build(tmp_path / "m", CASES["silu"])
+    interpreter, _ = delegated(tmp_path / "m", capfd, device="sim:chained-table-load=hangs")
+    with pytest.raises(RuntimeError, match="rocket: "):
+        frameworks.invoke(interpreter, inputs)
+    monkeypatch.setenv("ROCKET_UNCHAINED_TABLES", "1")
+    interpreter, _ = delegated(tmp_path / "m", capfd, device="sim:chained-table-load=hangs")
+    expect_close(frameworks.invoke(interpreter, inputs), [litert.run(tmp_path / "m", *inputs)])
+
+
+def test_it_exports_two_symbols_and_needs_nothing_of_litert():
+    def symbols(kind):
+        return [line.split()[-1] for line in call("nm", "-D", kind, LIBRARY).stdout.splitlines()]
+
+    assert symbols("--defined-only") == [
+        "tflite_plugin_create_delegate",
+        "tflite_plugin_destroy_delegate",
+    ]
+    assert not [
+        name for name in symbols("--undefined-only") if re.search("tflite|GLIBCXX", name, re.I)
+    ]
+
+
+def test_as_frigate_calls_it(corpus):
+    """In a process of its own, with no options, and reading the outputs by position."""
+    script = f"""
+import numpy as np
+from ai_edge_litert.interpreter import Interpreter, load_delegate
+from PIL import Image
+models = {str(corpus / "models")!r}
+interpreter = Interpreter(model_path=models + "/networks/ssd_mobilenet_v1_coco_uint8.tflite",
+                          experimental_delegates=[load_delegate({str(LIBRARY)!r})])
+interpreter.allocate_tensors()
+image = np.asarray(Image.open(models + "/samples/cat.bmp").resize((300, 300)))[None]
+interpreter.set_tensor(interpreter.get_input_details()[0]["index"], image)
+interpreter.invoke()
+boxes, classes, scores, count = (
+    interpreter.tensor(detail["index"])()[0] for detail in interpreter.get_output_details())
+print([int(classes[i]) for i in range(int(count)) if scores[i] >= 0.4][0])
+"""
+    result = call(sys.executable, "-c", script, env={"ROCKET_VERBOSE": "1"})
+    labels = (corpus / "models/samples/ssd_mobilenet_v1_coco_labels.txt").read_text().splitlines()
+    assert labels[int(result.stdout) + 1] == "cat"
+    assert "in 1 partition(s)" in result.stderr

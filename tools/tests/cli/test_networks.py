@@ -1,0 +1,100 @@
+# SPDX-License-Identifier: MIT
+"""Whole networks against their frameworks. docs/models.md has the figures."""
+
+import agreement
+import export
+import numpy as np
+import pictures
+import pytest
+from PIL import Image
+from programs import rocket_json
+
+TFLITE = [
+    "anomaly_autoencoder_int8",
+    "deeplabv3_mnv2_dm05_uint8",
+    "kws_ds_cnn_int8",
+    "micro_speech_int8",
+    "mobilenet_v1_0.25_128_uint8",
+    "mobilenet_v1_1.0_224_embedding_uint8",
+    "mobilenet_v2_1.0_224_int8",
+    "mobilenet_v2_1.0_224_uint8",
+    "movenet_lightning_int8",
+    "person_detect_int8",
+    "resnet8_cifar10_int8",
+    "ssd_mobilenet_v1_coco_uint8",
+    "ssd_slim_120x160_int8",
+    "vww_mobilenet_96_int8",
+]
+
+
+def expect_good_plan(plan):
+    assert plan["npu_share"] >= 0.99
+    assert plan["live_bytes"] <= plan["activation_bytes"] <= 1.2 * plan["live_bytes"]
+    # An operator that needs no work neither starts nor ends a run.
+    working = [op["runs_on"] for op in plan["operators"] if op["tasks"] or op["runs_on"] == "CPU"]
+    assert 1 <= plan["submits"] <= " ".join(["CPU", *working]).count("CPU NPU")
+
+
+def test_the_list_is_the_corpus(corpus):
+    assert sorted(path.stem for path in corpus.glob("models/networks/*")) == TFLITE
+
+
+@pytest.mark.parametrize("name", TFLITE)
+def test_tflite(corpus, name):
+    model = corpus / f"models/networks/{name}.tflite"
+    figures = agreement.measure_tflite(model, pictures.photographs(corpus / "models/samples"))
+    peer = figures.pop("optimised")
+    for ours in figures.values():
+        assert ours.same >= 0.99 * ours.total
+        assert (ours.total > 0) == (peer.total > 0)
+        if ours.difference is not None:
+            assert ours.difference <= max(2 * peer.difference, 0.01)
+    expect_good_plan(rocket_json("inspect", model))
+
+
+@pytest.mark.parametrize("name", ["resnet18", "yolov8n"])
+def test_onnx(corpus, tmp_path, name):
+    images = [corpus / "models/samples/grace_hopper.bmp"]
+    export.export(name, images, tmp_path)
+    for form in ("", "_qdq", "_qoperator"):
+        figures = agreement.measure_onnx(tmp_path / f"{name}{form}.onnx", images, tmp_path)
+        ours = figures["run"]
+        if form:
+            assert ours.same >= 0.99 * ours.total > 0
+            assert ours.difference < 0.1
+        else:  # Our calibration, beside ONNX Runtime's.
+            assert ours.difference < 1.2 * figures["optimised"].difference
+        expect_good_plan(rocket_json("inspect", tmp_path / "saved"))
+
+
+def test_a_photograph_is_classified(corpus):
+    models = corpus / "models"
+    report = rocket_json(
+        "run",
+        models / "networks/mobilenet_v2_1.0_224_int8.tflite",
+        "--input",
+        models / "samples/cat.bmp",
+        "--labels",
+        models / "samples/imagenet_labels.txt",
+    )
+    assert report["outputs"][0]["top"][0]["label"] == "Egyptian cat"
+
+
+def test_a_photograph_gets_its_boxes(corpus, tmp_path):
+    models = corpus / "models"
+    photograph = models / "samples/grace_hopper.bmp"
+    report = rocket_json(
+        "run",
+        models / "networks/ssd_mobilenet_v1_coco_uint8.tflite",
+        "--input",
+        photograph,
+        "--labels",
+        models / "samples/ssd_mobilenet_v1_coco_labels.txt",
+        "--threshold",
+        0.55,
+        "--draw",
+        tmp_path / "boxes.png",
+    )
+    assert [box["label"] for box in report["detections"]] == ["person", "tie"]
+    changed = np.asarray(Image.open(tmp_path / "boxes.png")) != np.asarray(Image.open(photograph))
+    assert 0.005 < changed.mean() < 0.1

@@ -1,0 +1,106 @@
+# SPDX-License-Identifier: MIT
+"""Saved Programs, read and changed here as docs/formats.md describes them."""
+
+import json
+import struct
+import zlib
+from pathlib import Path
+
+import frameworks
+import numpy as np
+import pytest
+import rocket_npu
+import tflite_cases
+from programs import DEMO, error_of, rocket, rocket_json
+
+DATA = Path(__file__).parent / "data"
+HEADER = struct.Struct("<8sIIQQ")
+
+
+@pytest.fixture
+def saved(tmp_path):
+    rocket("compile", DEMO, "-o", tmp_path / "demo.rocket")
+    return tmp_path / "demo.rocket"
+
+
+def rewrite(path, change):
+    contents = path.read_bytes()
+    magic, version, checksum, text_size, data_size = HEADER.unpack_from(contents)
+    assert (magic, version, checksum) == (b"\x89RKTPRG\n", 1, zlib.crc32(contents[16:]))
+    description = json.loads(contents[HEADER.size :][:text_size])
+    change(description)
+    text = json.dumps(description).encode()
+    rest = struct.pack("<QQ", len(text), data_size) + text + contents[-data_size:]
+    path.write_bytes(magic + struct.pack("<II", version, zlib.crc32(rest)) + rest)
+
+
+@pytest.mark.parametrize(
+    "name", ["silu", "detect", "pad value", "a stride too large for its field"]
+)
+def test_it_gives_the_bytes_of_its_model(tmp_path, name):
+    model, program = tmp_path / "model", tmp_path / "program"
+    inputs = tflite_cases.build(model, tflite_cases.CASES[name])
+    assert rocket_json("compile", model, "-o", program) == rocket_json("inspect", program)
+    expected = [one.tobytes() for one in frameworks.rocket_run(model, inputs)]
+    assert [one.tobytes() for one in frameworks.rocket_run(program, inputs)] == expected
+
+
+@pytest.mark.parametrize("name", ["program-v1", "detector-v1"])
+def test_format_1_still_gives_its_results(name):
+    """These files hold every kind of step and operator. They must never be written again."""
+    session = rocket_npu.Session(DATA / f"{name}.rocket", device="sim")
+    (info,) = session.inputs
+    x = (np.arange(np.prod(info.shape)) % 17 - 8).astype(info.dtype).reshape(info.shape)
+    expected = json.loads((DATA / f"{name}.json").read_text())
+    for result, values in zip(session.run(x), expected, strict=True):
+        np.testing.assert_allclose(result.ravel(), values, rtol=1e-5, atol=1e-6)
+
+
+def test_compiling_twice_gives_one_file(saved, tmp_path):
+    rocket("compile", DEMO, "-o", tmp_path / "again")
+    assert (tmp_path / "again").read_bytes() == saved.read_bytes()
+    assert "task 0" in rocket("dump", saved).stdout
+
+
+def test_the_model_is_never_overwritten(saved):
+    assert "is the model itself" in error_of("compile", saved, "-o", saved)
+
+
+def test_it_cannot_be_compared(saved):
+    assert "give the model that it was compiled from" in error_of("run", saved, "--compare")
+
+
+def test_damage_is_noticed(saved):
+    whole = saved.read_bytes()
+    for at in [*range(12, 40), *range(40, len(whole), len(whole) // 50)]:
+        flipped = whole[:at] + bytes([whole[at] ^ 4]) + whole[at + 1 :]
+        for contents in (flipped, whole[:at], whole + b"\0"):
+            saved.write_bytes(contents)
+            with pytest.raises(rocket_npu.InputError, match=r"truncated|checksum"):
+                rocket_npu.Model(saved, device="sim")
+    saved.write_bytes(whole[:8] + b"\2" + whole[9:])
+    assert "of format 2, and this release reads format 1" in error_of("run", saved)
+
+
+def _task(description):
+    return description["steps"][1]["tasks"][0]
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda d: d.update(chip="RK3588"), "compiled for the RK3588, not the RK3576"),
+        (lambda d: d.update(outputs=[9999]), "there is no tensor 9999"),
+        (lambda d: d["steps"].pop(0), "which nothing has written"),
+        (lambda d: d["steps"].reverse(), "is read before it is written"),
+        (lambda d: d["steps"][0].update(kind="jump"), "the unknown 'jump'"),
+        (lambda d: d["buffers"][0].update(size=2**40), "limit of 2048 MiB"),
+        (lambda d: d["cubes"][0][1].update(group_stride=1), "does not fit"),
+        (lambda d: _task(d)["relocations"][0]["target"].update(offset=2**30), "reaches bytes"),
+        (lambda d: _task(d).update(words=[0, 2**30]), "words must be"),
+        (lambda d: d.pop("fills"), "fills"),
+    ],
+)
+def test_it_is_verified_whatever_its_checksum(saved, change, message):
+    rewrite(saved, change)
+    assert message in error_of("run", saved)
