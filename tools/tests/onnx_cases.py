@@ -118,7 +118,17 @@ CASES = {
     },
     **{
         name: lambda g, x, name=name: g(name, x)
-        for name in "Abs Elu Exp HardSigmoid HardSwish LeakyRelu Neg Softplus Tanh".split()
+        for name in [
+            "Abs",
+            "Elu",
+            "Exp",
+            "HardSigmoid",
+            "HardSwish",
+            "LeakyRelu",
+            "Neg",
+            "Softplus",
+            "Tanh",
+        ]
     },
 }
 SAMPLE = noise(2, 3, 9, 10)

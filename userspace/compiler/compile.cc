@@ -131,7 +131,9 @@ Program CompileWithPlan(const Graph& graph, const CompileOptions& options, const
   const Tensor& input = graph.tensors[op.inputs[0]];
   const Tensor& output = graph.tensors[op.output];
   const auto* pool = op.As<AveragePool>();
-  Require((pool != nullptr || op.As<Convolution>()) && input.quantised() && output.quantised(),
+  const auto* largest = op.As<MaxPool>();
+  Require((pool != nullptr || largest != nullptr || op.As<Convolution>()) && input.quantised() &&
+              output.quantised(),
           "a plan is for a quantised convolution or a pool");
   Require(plan.input_stride >= input.pixels() && plan.output_stride >= output.pixels(),
           "a plan's strides must hold whole planes");
@@ -139,10 +141,12 @@ Program CompileWithPlan(const Graph& graph, const CompileOptions& options, const
   Work work(graph);
   Placement placement{Name(op), op.output};
   try {
-    compiler::DeclineUnless(pool == nullptr || !IsPadded(pool->window, input, output),
-                            "the NPU's average that leaves padding out is unreliable");
-    work.Run(pool != nullptr ? compiler::PlanPool(pool->window, false, input, output)
-                             : compiler::PlanConvolution(graph, op, options, &plan),
+    compiler::DeclineUnless(
+        pool == nullptr || pool->counts_padding || !IsPadded(pool->window, input, output),
+        "the NPU's average that leaves padding out is unreliable");
+    work.Run(pool != nullptr      ? compiler::PlanPool(pool->window, false, input, output)
+             : largest != nullptr ? compiler::PlanPool(largest->window, true, input, output)
+                                  : compiler::PlanConvolution(graph, op, options, &plan),
              op.inputs, op.output);
   } catch (const compiler::Declined& declined) {
     placement.why_cpu = declined.what();

@@ -7,9 +7,11 @@
 #include "userspace/base/file.h"
 #include "userspace/base/testing.h"
 #include "userspace/evidence/comparison.h"
+#include "userspace/evidence/description.h"
 #include "userspace/evidence/vendor_case.h"
 #include "userspace/program/patch.h"
 #include "userspace/program/verify.h"
+#include "userspace/replay/job_folder.h"
 #include "userspace/runtime/testing.h"
 
 namespace rocket::evidence {
@@ -49,6 +51,47 @@ TEST_F(Corpus, EveryFieldIsAKnownGoodJobsOrExplained) {
     ExpectExplained(Path("jobs/") + family, true);
   }
   ExpectExplained(Path("jobs/pool"), false);
+}
+
+// The entries are left out, so any function serves. We pad the channels, and they add 1 to every
+// multiplier.
+TEST_F(Corpus, ATablesTwoTasksAreAKnownGoodJobs) {
+  int cases = 0;
+  for (const std::string& path : FindCases(Path("jobs/lut"))) {
+    const Json job = ReadJson(JobFileOf(path));
+    const Json& op = job["op"];
+    if (op["type"] != "activation") continue;
+    SCOPED_TRACE(path);
+    const auto features = [&](const std::string& side) {
+      return FeatureMap("", op["channels"], op["height"], op["width"], op[side + "_scale"],
+                        op[side + "_zero_point"]);
+    };
+    const std::vector<TaskFields> theirs =
+        DecodeTasks(ToProgram(LoadJobFolder(JobFileOf(path), job)));
+    const std::vector<TaskFields> ours = DecodeTasks(
+        Compile(GraphOf(Unary{Unary::Function::kTanh}, features("in"), features("out"))));
+    ASSERT_EQ(ours.size(), theirs.size());
+    for (size_t i = 0; i < ours.size(); ++i) {
+      EXPECT_EQ(ours[i].blocks(), theirs[i].blocks());
+      EXPECT_EQ(ours[i].table_entries().size(), theirs[i].table_entries().size());
+      for (const hw::Register& reg : hw::AllRegisters()) {
+        for (const hw::Field* field : reg.fields) {
+          const std::string_view name = field->name;
+          const bool holds_entry = name.starts_with("DPU.lut_entry") ||
+                                   name.starts_with("DPU.lut_below") ||
+                                   name.starts_with("DPU.lut_above");
+          if (!ours[i].Enables(*reg.block) || ours[i].Target(*field) || holds_entry) continue;
+          int64_t expected = theirs[i][*field];
+          if (name.ends_with("channels") && expected == op["channels"])
+            expected = RoundUp(expected, kGroupChannels);
+          if (field == &hw::dpu::kOutputMultiplier && i == 1) expected -= 1;
+          EXPECT_EQ(ours[i][*field], expected) << "task " << i << ": " << name;
+        }
+      }
+    }
+    ++cases;
+  }
+  EXPECT_GT(cases, 0);
 }
 
 // The comparison takes the weights' scales and biases from the vendor's tables. Where the floats

@@ -10,7 +10,7 @@ Window WindowOf(const Json& op) {
     const auto get = [&](const char* key, int least) {
       return static_cast<int>(Number(op.at(key).at(i), key, least, kMaxWindowValue));
     };
-    const bool dilates = op.contains("dilation") && !op["dilation"].is_null();
+    const bool dilates = op.contains("dilation") && !op["dilation"].empty();
     return WindowAxis{get("kernel", 1), get("stride", 1), dilates ? get("dilation", 1) : 1,
                       get("pad", 0)};
   };
@@ -32,7 +32,7 @@ Tensor FeatureMap(const char* name, const Json& channels, const Json& height, co
 }
 
 void Unsupported(const std::string& what) {
-  Fail(ErrorKind::kUnsupported, "the compiler has no {}", Printable(what));
+  Fail(ErrorKind::kUnsupported, "there is no counterpart to compare: {}", Printable(what));
 }
 
 }  // namespace rocket::evidence

@@ -55,8 +55,9 @@ class PartLoader {
 
   Layer Load(const Case& whole) const {
     if (op_.at("dtype") != "int8") Unsupported(op_["dtype"].get<std::string>() + " " + name());
-    if (op_.contains("activation")) Unsupported(op_["activation"].get<std::string>() + " table");
-    const bool pools = name() == "avg_pool2d";
+    if (op_.contains("activation"))
+      Unsupported(op_["activation"].get<std::string>() + " table fused into a convolution");
+    const bool pools = name() == "avg_pool2d" || name() == "max_pool2d";
     if (!pools && name() != "conv2d" && name() != "depthwise_conv2d") Unsupported(name());
 
     Layer layer{.output = StartOf(cube_), .output_stride = cube_.group_stride / kAtomBytes};
@@ -111,9 +112,12 @@ class PartLoader {
       return FeatureMap(side.c_str(), op_.at("channels"), op_.at(side + "_height"),
                         op_.at(side + "_width"), 1, op_.at("zero_point"));
     };
-    if (op_.at("pad") != Json{0, 0, 0, 0}) Unsupported("padded average on the NPU");
     if (cube_.width != op_.at("out_width")) Unsupported("split of a pool by columns");
-    return GraphOf(AveragePool{WindowOf(op_)}, features("in"), features("out"));
+    if (name() == "max_pool2d")
+      return GraphOf(MaxPool{WindowOf(op_)}, features("in"), features("out"));
+    const bool counts = op_.value("count_include_pad", false);
+    return GraphOf(AveragePool{WindowOf(op_), Activation::kNone, counts}, features("in"),
+                   features("out"));
   }
 
   Bytes Array(const std::string& name, DataType type, const Shape& shape) const {

@@ -44,7 +44,7 @@ Task LoadTask(const Json& file, size_t index) {
 Tensor Features(const Json& op, const std::string& side) {
   const Json& shape = op.at(side + "_shape");
   const Json& quantization = op.at(side + "_quant");
-  if (shape.size() != 4 || shape[0] != 1) Unsupported("comparison for the shape " + shape.dump());
+  if (shape.size() != 4 || shape[0] != 1) Unsupported("the shape " + shape.dump());
   return FeatureMap(side.c_str(), shape[1], shape[2], shape[3], quantization.at("scale"),
                     quantization.at("zero_point"));
 }
@@ -67,7 +67,7 @@ Layer LoadLayer(const Json& file, size_t index, const Case& whole) {
   const Json& op = file["graph"]["ops"][index];
   const std::string kind = op.at("op");
   if (op.at("dtype") != "int8") Unsupported(op["dtype"].get<std::string>() + " " + kind);
-  const bool pools = kind == "AveragePool";
+  const bool pools = kind == "AveragePool" || kind == "MaxPool";
   const Activation activation = pools ? Activation::kNone : ActivationOf(kind);
   const Tensor input = Features(op, "input");
   const Tensor output = Features(op, "output");
@@ -83,9 +83,11 @@ Layer LoadLayer(const Json& file, size_t index, const Case& whole) {
   for (size_t i = 0; i < plan.size(); ++i) {
     if (file["task_info"][plan[i]].at("op") == index) layer.tasks.push_back(i);
   }
-  if (layer.tasks.empty()) Unsupported("counterpart of an operator without tasks");
+  if (layer.tasks.empty()) Unsupported("an operator without tasks");
   if (pools) {
-    layer.graph = GraphOf(AveragePool{WindowOf(op)}, input, output);
+    layer.graph = GraphOf(
+        kind == "MaxPool" ? Operator::Kind(MaxPool{WindowOf(op)}) : AveragePool{WindowOf(op)},
+        input, output);
     return layer;
   }
 

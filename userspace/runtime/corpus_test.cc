@@ -36,13 +36,15 @@ TEST_F(Corpus, EveryProbeIsWithinOneOnEveryChannel) {
   EXPECT_GT(probes, 0);
 }
 
-// ROCKET_RANDOM_CASES sets the count of Sessions.
+// $ROCKET_RANDOM_CASES sets the count of Sessions, and $ROCKET_NETWORKS another folder.
 TEST_F(Corpus, NetworksGiveTheSameBytesInPoisonedMemoryOnEitherCore) {
   const char* const asked = std::getenv("ROCKET_RANDOM_CASES");
   const int sessions = asked != nullptr ? std::stoi(asked) : 2;
   const auto sim = OpenDevice("sim");
+  const char* const folder = std::getenv("ROCKET_NETWORKS");
   int networks = 0;
-  for (const auto& file : directory_iterator(Path("models/networks"))) {
+  for (const auto& file :
+       directory_iterator(folder != nullptr ? folder : Path("models/networks"))) {
     SCOPED_TRACE(file.path());
     const Graph graph = LoadModel(file.path());
     const Program program = Compile(graph, {.reuse_memory = true});

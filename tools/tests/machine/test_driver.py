@@ -8,8 +8,9 @@ import shutil
 
 import litert
 import numpy as np
+import pictures
 from PIL import Image
-from programs import DEMO, OUT, ROOT, call, corpus_jobs, rocket
+from programs import DEMO, OUT, ROOT, call, corpus_jobs, rocket, rocket_json
 from vm import DRIVER, SWEEP, UNTIL_OFF, kernel_source, passed, vm
 
 
@@ -17,7 +18,7 @@ def test_the_selftests_pass_on_both_cores_and_make_a_report(tmp_path):
     result = vm(f"rocket-test --report {tmp_path}/report.json", "--share", tmp_path)
     assert "# device: /dev/accel/accel0\n" in result.stdout
     families = [name.split(".")[0] for name in passed(result)]
-    assert families.count("core0") == families.count("core1") >= 61
+    assert families.count("core0") == families.count("core1") >= 74
     assert families.count("driver") >= 48
     assert re.search(
         r"# [1-9]\d* of 32 jobs overlapped another\nok \d+ .*two-windows", result.stdout
@@ -54,8 +55,8 @@ def test_mobilenet_gives_literts_class_on_each_core(corpus, tmp_path):
     for core in [0, 1]:
         report = json.loads((tmp_path / f"{core}.json").read_text())
         assert (report["simulated"], report["cores"], report["submits"]) == (False, [core], 1)
-        # All but the reshape and the softmax.
-        assert (report["npu_operators"], report["cpu_operators"]) == (29, 2)
+        # All but the softmax.
+        assert (report["npu_operators"], report["cpu_operators"]) == (30, 1)
         output = np.load(tmp_path / f"core{core}/output_0.npy")
         assert output.argmax() == litert.run(model, pixels).argmax()
         np.testing.assert_array_equal(output, np.load(tmp_path / "sim/output_0.npy"))
@@ -95,14 +96,28 @@ def test_a_report_from_a_board_that_differs_replays_here(tmp_path):
     assert rocket("replay", report, "--device", f"sim:{board}").stdout.count("ok ") == 3
 
 
-def test_a_c_program_runs_a_network_through_the_library(tmp_path):
+def _through_the_c_library(folder, model, data):
     libraries = [f"-L{OUT}/arm64/lib", "-lrocket_npu", "-Wl,--allow-shlib-undefined"]
     source, flags = ROOT / "docs/example.c", ["-Wall", "-Werror", f"-I{OUT}/arm64/include"]
-    call("aarch64-linux-gnu-gcc", source, *flags, *libraries, "-o", tmp_path / "example")
-    (tmp_path / "in").write_bytes(np.random.default_rng(1).bytes(64 * 64 * 3))
-    vm(f"cd {tmp_path}; ./example {DEMO} <in >out", "--share", tmp_path, "--share", OUT)
-    rocket("run", DEMO, "--input", tmp_path / "in", "--output-dir", tmp_path)
-    assert (tmp_path / "out").read_bytes() == np.load(tmp_path / "output_0.npy").tobytes()
+    call("aarch64-linux-gnu-gcc", source, *flags, *libraries, "-o", folder / "example")
+    shutil.copy(model, folder / "model")
+    (folder / "in").write_bytes(data)
+    vm(f"cd {folder}; ./example model <in >out", "--share", folder)
+    report = rocket_json("run", model, "--input", folder / "in", "--output-dir", folder)
+    outputs = [np.load(output["file"]) for output in report["outputs"]]
+    assert (folder / "out").read_bytes() == b"".join(output.tobytes() for output in outputs)
+    return outputs
+
+
+def test_a_c_program_runs_a_network_through_the_library(tmp_path):
+    _through_the_c_library(tmp_path, DEMO, np.random.default_rng(1).bytes(64 * 64 * 3))
+
+
+def test_a_c_program_finds_a_person_and_a_tie(corpus, tmp_path):
+    model = corpus / "models/networks/ssd_mobilenet_v1_coco_uint8.tflite"
+    pixels = pictures.pixels(corpus / "models/samples/grace_hopper.bmp", 300, 300)
+    _, classes, scores, _ = _through_the_c_library(tmp_path, model, pixels.tobytes())
+    assert classes[scores > 0.55].tolist() == [0, 31]
 
 
 def test_an_idle_npu_is_powered_off_and_wakes_up():

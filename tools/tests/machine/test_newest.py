@@ -64,7 +64,8 @@ def test_our_userspace_runs_on_mainlines_driver(tmp_path):
     assert result.stdout.endswith("status 2\n")
     assert json.loads((tmp_path / "info.json").read_text())["features"] == []
     assert not json.loads((tmp_path / "run.json").read_text())["simulated"]
-    assert "runs on the CPU: the driver would time a pooling task out" in result.stderr
+    # The average has become a convolution, since this driver would time a pooling task out.
+    assert json.loads((tmp_path / "run.json").read_text())["cpu_operators"] == 1
 
     rocket("run", DEMO, "--output-dir", tmp_path / "sim")
     theirs, ours = (np.load(folder / "output_0.npy") for folder in [tmp_path, tmp_path / "sim"])

@@ -4,7 +4,7 @@
 import json
 import struct
 
-from programs import corpus_jobs
+from programs import DEMO, corpus_jobs
 from vm import CORES, DRIVER, SWEEP, UNTIL_OFF, expect, passed, vm
 
 # What rig.failed-enable provokes.
@@ -25,6 +25,11 @@ def test_the_rk3588_completes_and_recovers():
     assert "driver.mesa-pattern" in passed(result)
     assert result.stdout.endswith("status 1\n")
     assert "is not an RK3576 NPU" in result.stderr
+
+
+def test_no_network_is_compiled_for_another_chip():
+    result = vm(f"rocket run {DEMO}", "--soc", "rk3588", "--share", DEMO.parent, status=1)
+    assert (result.stdout, "is not an RK3576 NPU" in result.stderr) == ("", True)
 
 
 def test_half_a_reset_is_survived_with_and_without_a_power_cycle():
