@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: MIT
 // One small network for each route that is more than a plain layer.
+#include <future>
+
 #include "selftests/network_check.h"
 #include "selftests/suites.h"
 #include "userspace/compiler/compile.h"
@@ -82,6 +84,28 @@ void CheckRepeatable(Context& context, int core) {
   }
 }
 
+void CheckThreads(Context& context, int core) {
+  constexpr int kThreads = 4, kRuns = 10;
+  const Graph graph = RandomNetwork(5, 12);
+  const auto loaded = std::make_shared<LoadedProgram>(
+      context.device(), Compile(graph, OptionsFor(context.device(), {.reuse_memory = true})));
+  std::vector<std::future<int>> threads;
+  for (int seed = 0; seed < kThreads; ++seed) {
+    const std::vector<Bytes> inputs = NoiseInputs(graph, seed),
+                             alone = Session(loaded, core).Run(inputs);
+    threads.push_back(std::async(std::launch::async, [=] {
+      Session session(loaded, core);
+      int wrong = 0;
+      for (int run = 0; run < kRuns; ++run) wrong += session.Run(inputs) != alone;
+      return wrong;
+    }));
+  }
+  for (std::future<int>& thread : threads) {
+    const int wrong = thread.get();
+    context.Check(wrong == 0, "{} of a thread's {} runs gave other bytes", wrong, kRuns);
+  }
+}
+
 }  // namespace
 
 void AddOperators(Cases& cases, int core) {
@@ -98,6 +122,9 @@ void AddOperators(Cases& cases, int core) {
       {fmt::format("core{}.operator.reused-memory", core),
        "A branching network in reused, poisoned memory gives the same bytes in 20 Sessions.",
        [=](Context& context) { CheckRepeatable(context, core); }});
+  cases.push_back({fmt::format("core{}.operator.threads", core),
+                   "Threads whose Sessions share weights each get their own results.",
+                   [=](Context& context) { CheckThreads(context, core); }});
 }
 
 }  // namespace rocket::selftest

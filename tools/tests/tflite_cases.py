@@ -34,7 +34,7 @@ class Net(litert.Model):
         return self.tensor(np.shape(values), np.int32, data=values)
 
     def op(self, operator, inputs, output=None, options=None, **fields):
-        """`output` is a tensor, a shape, or a list of tensors. Lists of numbers become constants."""
+        """`output` is a tensor, a shape, or a list of tensors. An input list is a constant."""
         if output is None or isinstance(output, tuple):
             output = self.map(output or SHAPE)
         inputs = [self.numbers(one) if isinstance(one, list) else one for one in inputs]

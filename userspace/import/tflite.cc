@@ -152,7 +152,10 @@ class Importer {
     node.options = OptionsOf(op, node.code);
     if (const auto* custom = op.custom_options())
       node.custom_options = {custom->data(), custom->size()};
-    for (const int index : Copy(op.inputs())) {
+    std::vector<int> inputs = Copy(op.inputs());
+    // The output has the new shape, which for a scalar is an empty tensor.
+    if (node.code == tflite::Builtin::RESHAPE && inputs.size() > 1) inputs.resize(1);
+    for (const int index : inputs) {
       node.inputs.push_back(index == -1 ? -1 : Use(index));
       const auto* quantization = index == -1 ? nullptr : Table(index).quantization();
       node.scale_axes.push_back(quantization == nullptr ? 0 : quantization->axis());

@@ -97,6 +97,13 @@ def test_a_convolution_with_no_bias(tmp_path, rest):
     _with_and_without(tmp_path, change)
 
 
+def test_a_reshape_to_a_scalar(tmp_path):
+    net = Net()
+    x, empty = net.input((1, 1)), net.tensor([0], np.int32)
+    net.write(tmp_path / "m", [x], [net.op("RESHAPE", [x, empty], net.map(()))])
+    assert frameworks.rocket_run(tmp_path / "m", [np.full((1, 1), 7, np.int8)]) == [7]
+
+
 @pytest.mark.parametrize("stored", [np.float32, np.float16, np.int8])
 def test_a_float_model_is_left_to_litert_and_can_be_calibrated(tmp_path, capfd, stored):
     net, path = Net(), tmp_path / "float.tflite"
