@@ -65,8 +65,9 @@ void TryModel(ByteView file) {
   double work = 0;
   for (const Operator& op : graph.operators) work += Work(graph.tensors, op);
   if (work > kMostWork || !AreSmall(graph.tensors)) return;
-  const std::vector<Bytes> sample = NoiseInputs(graph, 2);
-  if (file.size() % 2 == 0) graph = Quantise(std::move(graph), {1, [&](size_t) { return sample; }});
+  const std::vector<Tensor> inputs = Select(graph.tensors, graph.inputs);
+  if (file.size() % 2 == 0)
+    graph = Quantise(std::move(graph), {1, [&](size_t) { return NoiseInputs(inputs, 2); }});
   Run(Compile(graph, {.reuse_memory = true}));
 }
 

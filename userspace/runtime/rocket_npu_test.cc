@@ -66,9 +66,9 @@ TEST_F(Shared, AModelDescribesItsTensors) {
 
 TEST_F(Shared, ThreadsOfOneSessionGetTheirOwnResults) {
   rocket_npu::Session session(rocket_npu::Model(path_, {.device = "sim"}));
-  std::vector<std::jthread> threads;
+  std::vector<std::jthread> threads(4);
   for (int seed = 0; seed < 4; ++seed) {
-    threads.emplace_back([&, input = NoiseInputs(graph_, seed)[0]] {
+    threads[seed] = std::jthread([&, input = NoiseInputs(graph_, seed)[0]] {
       const std::vector<Bytes> alone = Session(*OpenDevice("sim"), Compile(graph_)).Run({input});
       for (int run = 0; run < 100; ++run)
         EXPECT_TRUE(session.Run({{input.data(), input.size()}}) == alone);

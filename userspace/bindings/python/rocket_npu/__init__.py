@@ -69,7 +69,9 @@ def _fitted(value: ArrayLike, info: TensorInfo) -> NDArray[Any]:
 
 
 def _spans(arrays: Sequence[NDArray[Any]]) -> ctypes.Array[_library.Span]:
-    return (_library.Span * len(arrays))(*((one.ctypes.data, one.nbytes) for one in arrays))
+    return (_library.Span * len(arrays))(
+        *(_library.Span(one.ctypes.data, one.nbytes) for one in arrays)
+    )
 
 
 def _text(value: _Path) -> bytes:
