@@ -75,6 +75,8 @@ class MesaDevice : public ForwardingDevice {
   JobResult Run(const Job& job) override {
     std::vector<drm_rocket_task> tasks;
     std::vector<uint32_t> activations;
+    tasks.reserve(job.tasks.size());
+    activations.reserve(job.writes.size());
     for (const hw::TaskLocation& task : job.tasks) tasks.push_back({task.address, task.words});
     for (Buffer* buffer : job.writes)
       activations.push_back(static_cast<MesaBuffer*>(buffer)->handle());

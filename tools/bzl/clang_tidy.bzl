@@ -21,7 +21,7 @@ def _clang_tidy(target, ctx):
             inputs = depset([source, ctx.file._config], transitive = [context.headers]),
             outputs = [stamp],
             arguments = [stamp.path, source.path, "--", flags],
-            command = 'log=$1; shift; clang-tidy --quiet "$@" >"$log" 2>&1 || { cat "$log"; exit 1; }',
+            command = 'log=$1; shift; clang-tidy-22 --quiet "$@" >"$log" 2>&1 || { cat "$log"; exit 1; }',
             mnemonic = "ClangTidy",
             use_default_shell_env = True,
         )

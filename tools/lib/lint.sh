@@ -21,7 +21,8 @@ build_sparse() {
 
 setup_linters() {
   local kernel
-  install_packages clang-format clang-tidy shellcheck dpkg-dev make gcc
+  # Unlike Debian's default, this clang-tidy skips system headers, which halves its time.
+  install_packages clang-format clang-tidy-22 shellcheck dpkg-dev make gcc
   cached "$SPARSE" build_sparse
   setup_bazel
   setup_buildifier

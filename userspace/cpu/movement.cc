@@ -117,6 +117,7 @@ bool Move(const Operands& operands) {
     Remap(operands, out, strides, pick, pad->value).Run();
   } else if (const auto* transpose = op.As<Transpose>()) {
     std::vector<int64_t> ordered;
+    ordered.reserve(strides.size());
     for (const int axis : transpose->order) ordered.push_back(strides[axis]);
     Remap(operands, out, ordered, [](int, int64_t i) { return i; }).Run();
   } else if (const auto* resize = op.As<Resize>(); resize != nullptr && !resize->linear) {

@@ -61,7 +61,7 @@ class LayerComparison {
   const Tensor& output() const { return layer_.graph.tensors[layer_.graph.outputs[0]]; }
 
   template <typename Value>
-  void Add(size_t i, const std::string& what, Value ours, Value theirs) {
+  void Add(size_t i, const std::string& what, const Value& ours, const Value& theirs) {
     result_.entries.push_back(
         {{layer_.tasks[i], what, nullptr, fmt::to_string(ours), fmt::to_string(theirs)}, nullptr});
   }

@@ -77,7 +77,7 @@ std::string ChangeNumber(std::string file, Random& random) {
   const size_t first = file.find_first_of("0123456789", random.Between(kHeaderBytes, text_end));
   if (first >= text_end) return file;
   const size_t length = std::min(file.find_first_not_of("0123456789", first), file.size()) - first;
-  const int64_t old = std::atoll(file.substr(first, std::min<size_t>(length, 15)).c_str());
+  const int64_t old = std::stoll(file.substr(first, std::min<size_t>(length, 15)));
   const int64_t choices[] = {0,
                              1,
                              -1,

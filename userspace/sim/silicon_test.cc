@@ -111,7 +111,8 @@ TEST_F(Silicon, DigestOfAWholeOutput) {
   }
   const Bytes digest = Filter("md5sum", ToBytes(values));
   ASSERT_GE(digest.size(), 32u);
-  EXPECT_EQ(std::string(digest.begin(), digest.begin() + 32), record["output"]["md5"]);
+  EXPECT_EQ(std::string(digest.begin(), digest.begin() + 32),
+            record["output"]["md5"].get<std::string>());
 }
 
 }  // namespace

@@ -56,7 +56,7 @@ bool Call::Has(size_t index) const {
 
 const Value& Call::In(size_t index) const {
   Require(Has(index), "its input {} is missing or empty", index);
-  return *inputs_[index];  // NOLINT(bugprone-unchecked-optional-access)
+  return *inputs_[index];
 }
 
 std::vector<double> Call::Reals(size_t index) {

@@ -87,6 +87,7 @@ class Importer {
 
   void AddInputs(const ImportOptions& options) {
     std::vector<std::string> names;
+    names.reserve(model_.inputs.size());
     for (const Port& port : model_.inputs) names.push_back(ImportName(port.name));
     options.RequireKnown(names);
     for (const Port& port : model_.inputs) {
@@ -121,6 +122,7 @@ class Importer {
 
   void Import(const Node& node) {
     std::vector<std::optional<Value>> inputs;
+    inputs.reserve(node.inputs.size());
     for (const std::string_view name : node.inputs) {
       inputs.push_back(name.empty() ? std::nullopt : std::optional(Take(name)));
     }
