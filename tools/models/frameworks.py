@@ -11,6 +11,7 @@ from typing import Any
 
 import flatbuffers
 import numpy as np
+import onnx
 import onnxruntime
 from ai_edge_litert import schema_py_generated as schema
 from ai_edge_litert.interpreter import Interpreter, OpResolverType, load_delegate
@@ -63,15 +64,32 @@ def invoke(made: Any, inputs: Arrays) -> Arrays:
     return [made.get_tensor(detail["index"]) for detail in made.get_output_details()]
 
 
+def _unsigned_weights(path: Path) -> bytes:
+    """The same network. Without VNNI, x86 kernels for uint8 inputs and int8 weights saturate."""
+    model = onnx.load(path)
+    constants = {one.name: one for one in model.graph.initializer}
+    for node in model.graph.node:
+        if node.op_type not in ("QLinearConv", "QLinearMatMul", "QGemm"):
+            continue
+        if constants[node.input[2]].data_type != onnx.TensorProto.UINT8:
+            continue
+        for one in (constants.get(node.input[3]), constants[node.input[5]]):
+            if one is not None and one.data_type == onnx.TensorProto.INT8:
+                moved = onnx.numpy_helper.to_array(one).view(np.uint8) ^ 0x80
+                one.CopyFrom(onnx.numpy_helper.from_array(moved, one.name))
+    del model.graph.value_info[:]
+    return bytes(model.SerializeToString())
+
+
 def onnx_runtime(path: Path, inputs: Arrays, optimised: bool = False) -> Arrays:
     """Unoptimised, it runs a QDQ model as it is written: in float, between the roundings."""
     settings = onnxruntime.SessionOptions()
     settings.log_severity_level = 3
-    # Without VNNI, x86 kernels saturate unless they are told not to.
+    # This does for QDQ what _unsigned_weights does for QOperator.
     settings.add_session_config_entry("session.x64quantprecision", "1")
     if not optimised:
         settings.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-    session = onnxruntime.InferenceSession(path, settings)
+    session = onnxruntime.InferenceSession(_unsigned_weights(path), settings)
     names = [port.name for port in session.get_inputs()]
     results: Arrays = session.run(None, dict(zip(names, inputs, strict=True)))
     return results
