@@ -87,6 +87,7 @@ static int rocket_sync(struct drm_file *file, u32 handle, const struct drm_rocke
 	if (ret)
 		goto put;
 
+	atomic64_inc(&to_rocket_client(file)->sync_calls);
 	if (!rocket_bo_is_foreign(mapping->bo))
 		atomic64_add(rocket_sync_pages(mapping->bo, ranges, count, deadline_ns),
 			     &to_rocket_client(file)->synced_bytes);

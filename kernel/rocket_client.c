@@ -213,5 +213,6 @@ void rocket_client_show_fdinfo(struct drm_printer *p, struct drm_file *file)
 	drm_show_memory_stats(p, file);
 	drm_printf(p, "rocket-jobs:\t%llu\n", READ_ONCE(client->last_seqno));
 	drm_printf(p, "rocket-synced-bytes:\t%lld\n", atomic64_read(&client->synced_bytes));
+	drm_printf(p, "rocket-sync-calls:\t%lld\n", atomic64_read(&client->sync_calls));
 	drm_printf(p, "rocket-checked-bytes:\t%lld\n", atomic64_read(&client->checked_bytes));
 }

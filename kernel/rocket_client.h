@@ -51,6 +51,7 @@ struct rocket_queue {
  * @virtual_ns: The NPU's time that counts against it. Under the arbiter's lock.
  * @busy_ns: The hardware time of its jobs.
  * @synced_bytes: Cache maintenance that it has asked for.
+ * @sync_calls: The calls that did it.
  * @checked_bytes: Command words that have been copied for it.
  */
 struct rocket_client {
@@ -76,6 +77,7 @@ struct rocket_client {
 	u64 virtual_ns;
 	atomic64_t busy_ns;
 	atomic64_t synced_bytes;
+	atomic64_t sync_calls;
 	atomic64_t checked_bytes;
 };
 

@@ -43,6 +43,7 @@ Cases Plan(const DeviceInfo& device, const Options& options) {
     AddSweep(cases, core, options.channels);
     AddLayers(cases, core);
     AddOperators(cases, core);
+    AddTransformers(cases, core);
     AddFindings(cases, core);
   }
   const auto hanging = std::find_if(driver.begin(), driver.end(), std::mem_fn(&Case::hangs));

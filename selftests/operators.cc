@@ -33,6 +33,10 @@ constexpr Route kRoutes[] = {
      [](Net& net, TensorId x) {
        return net.Map(Binary{Two::kAdd}, {x, net.Input(net.shape(x))});
      }},
+    {"multiply", "The DPU's product of two inputs is right.",
+     [](Net& net, TensorId x) {
+       return net.Map(Binary{Two::kMultiply}, {x, net.Input(net.shape(x))});
+     }},
     {"residual", "The sum of a layer's input and its output is right.",
      [](Net& net, TensorId x) {
        return net.Map(Binary{Two::kAdd}, {x, net.Convolve(x, {.channels = 48})});

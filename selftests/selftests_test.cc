@@ -67,6 +67,7 @@ TEST(Selftests, NameTheChannelOfOneWrongByte) {
 
 TEST(Selftests, AllFailOnADeviceThatComputesNothing) {
   Cases cases = SweepOnCore1();
+  AddTransformers(cases, 0);
   AddFindings(cases, 0);
   AddRecovery(cases, 0);
   const auto idle = [](Device&, const Job&) { return JobResult{JobStatus::kDone}; };

@@ -9,6 +9,7 @@ namespace rocket::selftest {
 void AddSweep(Cases& cases, int core, const std::vector<int>& channel_counts);
 void AddLayers(Cases& cases, int core);
 void AddOperators(Cases& cases, int core);
+void AddTransformers(Cases& cases, int core);
 void AddFindings(Cases& cases, int core);
 // This one hangs the core on purpose.
 void AddRecovery(Cases& cases, int core);

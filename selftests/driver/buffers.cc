@@ -13,6 +13,7 @@
 #include "userspace/base/error.h"
 #include "userspace/base/random.h"
 #include "userspace/device/drm_device.h"
+#include "userspace/runtime/matmul_engine.h"
 
 namespace rocket::selftest {
 namespace {
@@ -150,6 +151,37 @@ void Ranges(Context& context) {
   }
 }
 
+void TouchedRows(Context& context) {
+  constexpr int kRows = 16, kDepth = 768, kColumns = 256;
+  const Client client(context);
+  Syncing& syncing = client.device().syncing();
+  MatmulEngine engine(client.device(), Precision::kFp16, {1, kRows, kDepth, kColumns});
+  engine.SetWeights(DataType::kInt8, Bytes(kDepth * kColumns, 1));
+  const auto measure = [&](size_t rows, bool whole) {
+    syncing.whole = whole;
+    std::vector<float> input(rows * kDepth, 1), output(rows * kColumns);
+    engine.Run(rows, input, output);
+    const Counters kernel = client.Fdinfo();
+    const SyncCounters before[] = {syncing.counters(Syncing::kToHost),
+                                   syncing.counters(Syncing::kToDevice)};
+    engine.Run(rows, input, output);
+    const SyncCounters out = syncing.counters(Syncing::kToHost) - before[0],
+                       in = syncing.counters(Syncing::kToDevice) - before[1];
+    const auto grown = [&](const char* key) { return client.Fdinfo().at(key) - kernel.at(key); };
+    const uint64_t bytes = grown("rocket-synced-bytes"), calls = grown("rocket-sync-calls");
+    context.Note(fmt::format("{} row(s), {}: {} bytes in, {} out; the kernel counts {} in {} calls",
+                             rows, whole ? "whole" : "ranged", in.bytes, out.bytes, bytes, calls));
+    context.Check(bytes == in.bytes + out.bytes && calls == 2 && in.calls == 1 && out.calls == 1,
+                  "the counters disagree");
+    context.Check(whole || (in.bytes == rows * kDepth * 2 && out.bytes == rows * kColumns * 4),
+                  "other lines were synced");
+    context.Check(output.back() == kDepth, "a sum is wrong");
+  };
+  measure(kRows, false);
+  measure(1, false);
+  measure(1, true);
+}
+
 void BusyIsNotSynced(Context& context) {
   const Client client(context);
   const RawJob raw(client);
@@ -201,6 +233,8 @@ void ClosedInUse(Context& context) {
 Cases BufferCases() {
   return {
       {"driver.buffers.ranges", "SYNC_BO maintains exactly its ranges.", Ranges},
+      {"driver.buffers.touched-rows",
+       "One row of 16 syncs its own lines, by the kernel's count too.", TouchedRows},
       {"driver.buffers.between-files", "A file computes in another's buffer.", BetweenFiles},
       {"driver.buffers.from-a-heap", "A job reads and writes another driver's dma-buf.",
        FromAnotherDriver},

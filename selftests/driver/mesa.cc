@@ -41,15 +41,19 @@ class MesaBuffer : public Buffer {
   uint32_t handle() const { return bo_.handle; }
 
  private:
-  ByteSpan SyncForHost(size_t offset, size_t size) override {
-    Assert(fd_, DRM_IOCTL_ROCKET_PREP_BO, drm_rocket_prep_bo{bo_.handle, 0, INT64_MAX});
+  ByteSpan Mapped() override {
     void* map = mmap(nullptr, bo_.size, PROT_READ | PROT_WRITE, MAP_SHARED, fd_, bo_.offset);
     if (map == MAP_FAILED) Fail(ErrorKind::kDevice, "mmap: {}", std::strerror(errno));
-    return {static_cast<uint8_t*>(maps_.emplace_back(map)) + offset, size};
+    return {static_cast<uint8_t*>(maps_.emplace_back(map)), size()};
   }
 
-  void SyncForDevice(size_t /*offset*/, size_t /*size*/) override {
-    Assert(fd_, DRM_IOCTL_ROCKET_FINI_BO, drm_rocket_fini_bo{bo_.handle});
+  size_t SyncLines(Syncing::Direction way, std::span<const ByteRange> /*lines*/) override {
+    if (way == Syncing::kToHost) {
+      Assert(fd_, DRM_IOCTL_ROCKET_PREP_BO, drm_rocket_prep_bo{bo_.handle, 0, INT64_MAX});
+    } else {
+      Assert(fd_, DRM_IOCTL_ROCKET_FINI_BO, drm_rocket_fini_bo{bo_.handle});
+    }
+    return size();
   }
 
   int fd_;

@@ -37,7 +37,7 @@ Experiment AddOfRamps(int first_gain) {
   Store<int16_t>(block, 32, first_gain);
 
   TaskBuilder regs = compiler::DpuTask(StartOf(program, program.inputs[0]),
-                                       StartOf(program, program.outputs[0]), 4, 32);
+                                       StartOf(program, program.outputs[0]), 4, 4, 32);
   regs.Set(dpu::kBsControl, 0x100012);
   regs.Set({&dpu::kBsOperands, &dpu::kOwBits1916, &dpu::kEwBypass}, 0);
   regs.Set(dpu::kEwModeHigh, 0x8002c0);

@@ -27,11 +27,13 @@ int Accuracy(const Options& options) {
                "identical", "wrong channels"}};
   Json rows = Json::array();
   size_t passed = 0;
+  int tolerance = 1;
   for (const auto& [op, score] : layers) {
     const Placement& placement = session.program().placements[op];
     const Tensor& output = graph.tensors[placement.output];
     const char* runs_on = placement.on_npu() ? "NPU" : "CPU";
     passed += score.passed();
+    tolerance = std::max(tolerance, score.tolerance());
     table.push_back({std::to_string(op), placement.name, Describe(output.shape), runs_on,
                      fmt::format("{}/{}", score.ChannelsWithin(1), score.channels()),
                      fmt::format("{}/{}", score.ChannelsWithin(0), score.channels()),
@@ -46,6 +48,7 @@ int Accuracy(const Options& options) {
                     {"channels_within_1", score.ChannelsWithin(1)},
                     {"channels_exact", score.ChannelsWithin(0)},
                     {"largest_difference", score.LargestDifference()},
+                    {"tolerance", score.tolerance()},
                     {"identical_share", score.IdenticalShare()}});
   }
   if (options.json) {
@@ -53,7 +56,8 @@ int Accuracy(const Options& options) {
         {{"device", device->info().name}, {"passed", passed == layers.size()}, {"layers", rows}});
   } else {
     Print(table);
-    fmt::print("{} of {} layers are within 1 of exact arithmetic on {}\n", passed, layers.size(),
+    fmt::print("{} of {} layers are within {} of exact arithmetic on {}\n", passed, layers.size(),
+               tolerance == 1 ? "1" : fmt::format("1, or for a norm at most {},", tolerance),
                device->info().name);
   }
   return passed == layers.size() ? kExitDone : kExitFailed;

@@ -42,7 +42,8 @@ void PrintAsJson(const Program& program, const Totals& totals) {
             {"constant_bytes", totals.constant_bytes},
             {"activation_bytes", totals.activation_bytes},
             {"live_bytes", program.live_bytes},
-            {"npu_share", program.NpuShare()}};
+            {"npu_share", program.NpuShare()},
+            {"warnings", program.warnings}};
   for (const TensorId id : program.inputs) json["inputs"] += TensorJson(program.tensors[id]);
   for (const TensorId id : program.outputs) json["outputs"] += TensorJson(program.tensors[id]);
   for (const Placement& placement : program.placements) {

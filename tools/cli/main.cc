@@ -48,7 +48,7 @@ void AddForms(CLI::App& command, Options& options) {
 }
 
 void AddModel(CLI::App& command, Options& options) {
-  command.add_option("MODEL", options.model, "A .tflite or .onnx file, or a saved Program")
+  command.add_option("MODEL", options.model, "A .tflite, .onnx or .rknn file, or a saved Program")
       ->required();
   command
       .add_option("--shape", options.shapes,
@@ -66,13 +66,19 @@ void AddModel(CLI::App& command, Options& options) {
   command.add_flag_callback(
       "--unchained-tables", [&options] { options.compile.chain_tables = false; },
       "Have the driver start each task of a submit that loads a lookup table");
+  AddChoice(command, "--norm", options.compile.norm_form,
+            {{"auto", NormForm::kAuto}, {"host", NormForm::kHost}, {"npu", NormForm::kNpu}},
+            "Where a quantised LayerNorm or RMSNorm runs; the NPU's form needs --calibrate");
+  command.add_flag_callback(
+      "--no-fp16", [&options] { options.compile.half_products = false; },
+      "Keep matrix products of floats on the CPU");
   AddForms(command, options);
 }
 
 void AddStream(CLI::App& command, Options& options, const char* name, const char* help) {
   command.add_option(name, options.stream, help)->required();
   AddForms(command, options);
-  command.add_option("--plan", options.plan, "Which tasks of a vendor case")
+  command.add_option("--plan", options.plan, "Which tasks of a vendor case or a .rknn file")
       ->check(CLI::IsMember({"core0", "core1", "split_first", "split_second"}))
       ->capture_default_str();
   command.add_option("--device", options.device)->group("");

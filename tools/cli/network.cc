@@ -4,16 +4,29 @@
 #include "tools/cli/inputs.h"
 #include "tools/cli/report.h"
 #include "userspace/base/error.h"
+#include "userspace/base/text.h"
 #include "userspace/compiler/compile.h"
 #include "userspace/runtime/model_file.h"
 #include "userspace/runtime/session.h"
 
 namespace rocket::cli {
+namespace {
+
+void Warn(std::span<const std::string> warnings) {
+  const size_t shown = std::min<size_t>(warnings.size(), 5);
+  for (const std::string& warning : warnings.first(shown))
+    fmt::print(stderr, "rocket: warning: {}\n", Printable(warning));
+  if (shown < warnings.size())
+    fmt::print(stderr, "rocket: there are more warnings; `rocket inspect --json` lists them\n");
+}
+
+}  // namespace
 
 Network::Network(const Options& options) : options_(options) {
-  ImportOptions import;
+  ImportOptions import{.core = options.core.value_or(0)};
   for (const std::string& shape : options.shapes) import.AddShape(shape);
   contents_ = ReadModelFile(options.model, import);
+  if (const auto* program = std::get_if<Program>(&contents_)) Warn(program->warnings);
   inputs_ = std::visit([](const auto& one) { return Select(one.tensors, one.inputs); }, contents_);
   if (options.calibrate.empty()) return;
   auto* const imported = std::get_if<Graph>(&contents_);
@@ -27,7 +40,7 @@ Network::Network(const Options& options) : options_(options) {
 
 const Graph& Network::graph() const {
   Require(std::holds_alternative<Graph>(contents_),
-          "{} is a saved Program, whose layers cannot be checked; give the model that it was "
+          "{} is compiled already, so its layers cannot be checked; give the model that it was "
           "compiled from",
           options_.model);
   return std::get<Graph>(contents_);

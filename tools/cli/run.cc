@@ -30,6 +30,7 @@ struct Results {
   Labels labels;
   std::optional<std::vector<Detection>> boxes;    // If the network is a detector.
   std::optional<std::vector<LayerScore>> layers;  // If they were compared.
+  Json sync;                                      // Of the run alone.
 
   const LayerScore* FirstDeparture() const {
     if (!layers) return nullptr;
@@ -67,6 +68,7 @@ void PrintAsJson(const DeviceInfo& device, const Session& session, const Results
             {"submits", session.jobs().size()},
             {"npu_operators", NpuOperators(session)},
             {"cpu_operators", session.program().placements.size() - NpuOperators(session)},
+            {"sync", results.sync},
             {"outputs", Json::array()}};
   for (const Output& output : results.outputs) {
     Json entry = TensorJson(output.tensor);
@@ -134,8 +136,11 @@ void PrintAsText(const DeviceInfo& device, const Session& session, const Results
                first->op, placement.name, session.program().tensors[placement.output].name,
                first->score.Summary());
   } else if (results.layers) {
-    fmt::print("all {} quantised layers are within 1 of the CPU reference\n",
-               results.layers->size());
+    int most = 1;
+    for (const LayerScore& layer : *results.layers)
+      most = std::max(most, layer.score.LargestDifference());
+    fmt::print("all {} quantised layers are within {} of the CPU reference\n",
+               results.layers->size(), most);
   }
 }
 
@@ -173,12 +178,20 @@ int Run(const Options& options) {
   }
   NoteDeclined(program);
 
+  const Syncing& syncing = device->syncing();
+  const SyncCounters before[] = {syncing.counters(Syncing::kToHost),
+                                 syncing.counters(Syncing::kToDevice)};
   if (compared != nullptr) {
     results.layers =
         ScoreLayers(*compared, session, {inputs}, ProgressLine("comparing").Reporter());
     Require(!results.layers->empty(), "{} has no quantised layer to compare", options.model);
   }
   std::vector<Bytes> data = compared == nullptr ? session.Run(inputs) : std::vector<Bytes>();
+  for (const auto way : {Syncing::kToHost, Syncing::kToDevice}) {
+    const SyncCounters used = syncing.counters(way) - before[way];
+    results.sync[way == Syncing::kToHost ? "to_cpu" : "to_npu"] = {
+        {"calls", used.calls}, {"bytes", used.bytes}, {"nanoseconds", used.nanoseconds}};
+  }
   for (size_t i = 0; i < tensors.size(); ++i) {
     if (compared != nullptr) data.push_back(session.ReadTensor(program.outputs[i]));
     results.outputs.push_back(

@@ -2,12 +2,31 @@
 // IEEE 754 binary16, which g++ 12 does not offer as one type on both x86-64 and arm64.
 #pragma once
 
+#include <bit>
 #include <cstdint>
 
 namespace rocket {
 
-float FromHalf(uint16_t bits);
+inline float FromHalf(uint16_t bits) {
+  const uint32_t magnitude = bits & 0x7fff;
+  // A float with the same fields, whose exponent has another bias.
+  const float value = magnitude >= 0x7c00 ? std::bit_cast<float>(magnitude << 13 | 0x7f800000)
+                      : magnitude < 0x400 ? magnitude * 0x1p-24f
+                                          : std::bit_cast<float>((magnitude << 13) + (112 << 23));
+  return std::bit_cast<float>(std::bit_cast<uint32_t>(value) | uint32_t{bits} >> 15 << 31);
+}
+
 // To the nearest, a tie to even.
-uint16_t ToHalf(float value);
+inline uint16_t ToHalf(float value) {
+  const auto bits = std::bit_cast<uint32_t>(value);
+  const uint32_t sign = bits >> 31 << 15, magnitude = bits & 0x7fffffff;
+  if (magnitude >= 143 << 23) return sign | (magnitude > 0x7f800000 ? 0x7e00 : 0x7c00);
+  if (magnitude < 113 << 23) {
+    // Floats just above a half are as far apart as subnormals are.
+    return sign | (std::bit_cast<uint32_t>(std::bit_cast<float>(magnitude) + 0.5f) - (126 << 23));
+  }
+  // A carry out of the fraction adds to the exponent.
+  return sign | (magnitude - (112 << 23) + 0xfff + (magnitude >> 13 & 1)) >> 13;
+}
 
 }  // namespace rocket

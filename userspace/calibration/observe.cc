@@ -30,6 +30,26 @@ void Record(const Tensor& tensor, ByteView data, Observed& seen) {
   }
 }
 
+void RecordRows(const Norm& norm, const Tensor& tensor, ByteView data, Observed& seen) {
+  std::vector<double> row(tensor.channels());
+  for (size_t first = 0, count = tensor.elements(); first < count; first += row.size()) {
+    double mean = 0, squares = 0, distance = 0;
+    for (size_t i = 0; i < row.size(); ++i) mean += row[i] = RealAt(tensor, data, first + i);
+    mean = norm.centred ? mean / row.size() : 0;
+    for (const double value : row) {
+      squares += (value - mean) * (value - mean);
+      distance = std::max(distance, std::abs(value - mean));
+    }
+    const auto deviation = static_cast<float>(std::sqrt(squares / row.size()));
+    // A constant row gives beta, whatever it is scaled by.
+    if (!(deviation > 1e-6 * std::abs(mean) && distance < 1e18)) continue;
+    const Norm::Spread old = seen.spread.value_or(Norm::Spread{deviation});
+    seen.spread = {std::min(old.least_deviation, deviation),
+                   std::max(old.most_deviation, deviation),
+                   std::max<float>(old.most_distance, distance)};
+  }
+}
+
 }  // namespace
 
 std::vector<Observed> Observe(const Graph& graph, const Samples& samples,
@@ -62,6 +82,8 @@ std::vector<Observed> Observe(const Graph& graph, const Samples& samples,
       values[op.output].resize(graph.tensors[op.output].bytes());
       cpu::Run(graph.tensors, op, operands, values[op.output]);
       Record(graph.tensors[op.output], values[op.output], seen[op.output]);
+      if (const auto* norm = op.As<Norm>())
+        RecordRows(*norm, graph.tensors[op.inputs[0]], operands[0], seen[op.output]);
       for (const TensorId id : op.inputs) {
         if (last_reader[id] == i) values[id] = Bytes();
       }

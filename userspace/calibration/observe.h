@@ -21,6 +21,7 @@ struct Observed {
   std::vector<double> sums;  // Of each channel.
   size_t count = 0;          // Of each channel's values.
   bool finite = true;
+  std::optional<Norm::Spread> spread;  // For a Norm's output: of its input's rows.
 };
 
 // By tensor.

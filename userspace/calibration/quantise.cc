@@ -73,7 +73,8 @@ TensorId Twin(Graph& graph, std::map<TensorId, TensorId>& twins, TensorId id, Da
 
 bool NeedsCalibration(const Graph& graph) {
   return std::ranges::any_of(graph.operators, [&](const Operator& op) {
-    return calibration::IsFloatConvolution(graph, op);
+    return calibration::IsFloatConvolution(graph, op) ||
+           (op.As<Norm>() && graph.tensors[op.inputs[0]].quantised());
   });
 }
 
@@ -95,6 +96,7 @@ Graph Quantise(Graph graph, const Samples& samples, const Progress& progress) {
   };
   for (Operator& op : std::exchange(graph.operators, {})) {
     const TensorId input = op.inputs[0];
+    if (auto* norm = std::get_if<Norm>(&op.kind)) norm->spread = seen[op.output].spread;
     auto* conv = std::get_if<Convolution>(&op.kind);
     const bool float_weights =
         conv != nullptr && graph.tensors[conv->weights].type == DataType::kFloat32;

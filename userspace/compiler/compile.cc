@@ -5,6 +5,7 @@
 #include "userspace/compiler/cubes.h"
 #include "userspace/compiler/decline.h"
 #include "userspace/compiler/placing.h"
+#include "userspace/compiler/products.h"
 #include "userspace/graph/validate.h"
 #include "userspace/hw/command.h"
 #include "userspace/program/verify.h"
@@ -42,8 +43,14 @@ class Assembler {
     const std::vector<compiler::Event> events = Schedule(work_, graph_.outputs);
     scratch_ = PlaceCubes(work_, events, memory_, program_);
     if (packed_image) Interleave(work_.nodes[0].inputs[0]);
+    compiler::ProductAssembler products(graph_, work_, memory_, program_);
     for (const compiler::Event& event : events) {
       std::visit([this](const auto& kind) { this->Add(kind); }, event);
+      const auto* const* node = std::get_if<const Node*>(&event);
+      if (node == nullptr || !(*node)->product) continue;
+      KeepData((*node)->product->left);
+      program_.placements[(*node)->op].tasks += (*node)->tasks();
+      products.Add(*(*node)->product);
     }
     for (const TensorId id : graph_.outputs) KeepData(id);
     memory_.Finish();
@@ -61,6 +68,7 @@ class Assembler {
 
   // For a constant that the host reads.
   void KeepData(TensorId id) {
+    if (id >= std::ssize(graph_.tensors)) return;
     if (!program_.tensors[id].constant()) program_.tensors[id].data = graph_.tensors[id].data;
   }
 

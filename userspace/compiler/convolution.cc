@@ -25,6 +25,13 @@ class NpuConvolution : public NpuOperator {
     }
   }
 
+  NpuConvolution(ConvLayer layer, const Scaling& scaling)
+      : layer_(std::move(layer)), form_(OutputForm::kEqualShifts) {
+    for (const Tile& tile : TileConvolution(layer_, kMaxDimension)) {
+      parts_.push_back({tile, {OutputStageWith(layer_, tile.channels, form_, scaling)}});
+    }
+  }
+
   int64_t output_group_stride() const override {
     return RoundUp(layer_.output().pixels(), layer_.depthwise() ? 4 : 1);
   }
@@ -155,6 +162,10 @@ class OwnLayer : public NpuOperator {
  public:
   OwnLayer(Graph graph, const CompileOptions& options)
       : graph_(std::move(graph)), plan_(PlanConvolution(graph_, graph_.operators[0], options)) {}
+  OwnLayer(Graph graph, const Scaling& scaling)
+      : graph_(std::move(graph)),
+        plan_(std::make_unique<NpuConvolution>(ConvLayer(graph_, graph_.operators[0], {}),
+                                               scaling)) {}
 
   int64_t output_group_stride() const override { return plan_->output_group_stride(); }
   bool writes_zero_points() const override { return plan_->writes_zero_points(); }
@@ -174,6 +185,10 @@ class OwnLayer : public NpuOperator {
 
 Plan PlanLayer(Graph layer, const CompileOptions& options) {
   return std::make_unique<OwnLayer>(std::move(layer), options);
+}
+
+Plan PlanScaledLayer(Graph layer, const Scaling& scaling) {
+  return std::make_unique<OwnLayer>(std::move(layer), scaling);
 }
 
 Plan PlanConvolution(const Graph& graph, const Operator& op, const CompileOptions& options,

@@ -22,6 +22,10 @@ class MemoryPlanner {
   // Has the bytes filled when a Session starts, but for those that are written by now.
   void ReadsPadding(BufferRef start, int64_t size, uint8_t value);
 
+  // The index of the next is the count so far.
+  int scratch_uses() const { return std::ssize(program_.scratch_uses); }
+  void AddScratchUse(const ScratchUse& use) { program_.scratch_uses.push_back(use); }
+
   void Finish();
 
  private:

@@ -45,6 +45,8 @@ Plan PlanConvolution(const Graph& graph, const Operator& op, const CompileOption
                      const LayerPlan* plan = nullptr);
 // The same for the one operator of a graph, which the result keeps.
 Plan PlanLayer(Graph layer, const CompileOptions& options);
+// With this scaling, as a layer needs whose values go through a table.
+Plan PlanScaledLayer(Graph layer, const Scaling& scaling);
 
 // An average counts padding as zeros. Neither kind requantises.
 Plan PlanPool(Window window, bool maximum, const Tensor& input, const Tensor& output);
@@ -52,6 +54,10 @@ Plan PlanPool(Window window, bool maximum, const Tensor& input, const Tensor& ou
 // a + b, or a - b. The three cubes have one `group_stride`, the inputs lie apart in one buffer.
 Plan PlanSum(const Binary& sum, const Tensor& a, const Tensor& b, const Tensor& output,
              int64_t group_stride, const CompileOptions& options);
+
+// Those, or a * b, on the DPU. The three cubes have one `group_stride`.
+Plan PlanArithmetic(const Binary& binary, const Tensor& a, const Tensor& b, const Tensor& output,
+                    int64_t group_stride);
 
 Plan PlanLookup(const Lookup& lookup, const Tensor& input, const Tensor& output);
 

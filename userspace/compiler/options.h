@@ -16,6 +16,13 @@ enum class OutputForm {
   kFloor,          // The same without its lift. It loses every result below the zero point.
 };
 
+// Where LayerNorm and RMSNorm of eight-bit tensors run.
+enum class NormForm {
+  kAuto,  // On the NPU if that is accurate, and modelled to be quicker.
+  kHost,
+  kNpu,  // Wherever it can.
+};
+
 struct CompileOptions {
   ChannelForm channel_form = ChannelForm::kPadded;
   OutputForm output_form = OutputForm::kEqualShifts;
@@ -28,6 +35,12 @@ struct CompileOptions {
   // Off, the driver starts each task of a submit that loads a lookup table by itself. The vendor's
   // compiler chains such loads; open stacks have run them only unchained.
   bool chain_tables = true;
+  // Off, the DPU neither multiplies two tensors nor adds those that a convolution cannot. The
+  // vendor's compiler has it do both; no open stack has run them.
+  bool dpu_arithmetic = true;
+  NormForm norm_form = NormForm::kAuto;
+  // Off, matrix products of floats stay on the CPU, with all their precision.
+  bool half_products = true;
 };
 
 }  // namespace rocket

@@ -6,6 +6,8 @@
 #include "userspace/base/error.h"
 #include "userspace/compiler/decline.h"
 #include "userspace/compiler/fusion.h"
+#include "userspace/compiler/norm.h"
+#include "userspace/compiler/products.h"
 #include "userspace/compiler/routes.h"
 
 namespace rocket::compiler {
@@ -31,9 +33,7 @@ class Placer {
       const std::optional<Operator>& fused = fusion_.operators[work_.op];
       placement.folded = !fused;
       if (fused) PlaceOne(*fused, placement);
-      for (const Node& node : std::span(work_.nodes).subspan(first)) {
-        if (node.plan) tasks += node.plan->tasks();
-      }
+      for (const Node& node : std::span(work_.nodes).subspan(first)) tasks += node.tasks();
       if (tasks > kMaxProgramTasks) {
         Fail(ErrorKind::kUnsupported, "the network needs more than the limit of {} tasks",
              kMaxProgramTasks);
@@ -75,6 +75,17 @@ class Placer {
 
   // Empty if the NPU should try.
   std::string WhyNot(const Operator& op, Role role) const {
+    if (const auto* norm = op.As<Norm>()) {
+      if (role == Role::kNone) return "it is not quantised";
+      if (options_.norm_form != NormForm::kAuto) {
+        return options_.norm_form == NormForm::kHost ? "the host's form was asked for" : "";
+      }
+      std::string why =
+          WhyNormOnHost(*norm, graph_.tensors[op.inputs[0]], graph_.tensors[op.output]);
+      if (!why.empty()) return why;
+      const bool between = facts_[op.output].feeds_layer && AnyInputFrom(op, {Origin::kNpu});
+      return between ? "" : "the NPU's work ends or starts here anyway";
+    }
     if (role == Role::kNone) {
       if (!op.As<Convolution>()) return "it has no NPU form";
       return graph_.tensors[op.inputs[0]].quantised() ? "its output is not quantised"
@@ -86,20 +97,46 @@ class Placer {
     return alone ? "its neighbours run there, and it is not worth a submit" : "";
   }
 
-  void PlaceOne(const Operator& op, Placement& placement) {
-    placement.why_cpu = WhyNot(op, RoleOf(graph_, op));
-    placement.declined = !placement.on_npu() && op.As<Convolution>();
+  // Whether `route` took the operator.
+  template <typename Route>
+  bool Try(Placement& placement, Route route) {
     const size_t first = work_.nodes.size();
     try {
-      if (placement.on_npu()) {
-        placement.route = Route(graph_, op, options_, fusion_.assumed[op.output], work_);
-        facts_[op.output].origin = Origin::kNpu;
-        return;
-      }
+      placement.route = route();
+      placement.why_cpu.clear();
+      placement.declined = false;
     } catch (const Declined& declined) {
       work_.nodes.erase(work_.nodes.begin() + first, work_.nodes.end());
       placement.why_cpu = declined.what();
       placement.declined = true;
+    }
+    return !placement.declined;
+  }
+
+  void PlaceOne(const Operator& op, Placement& placement) {
+    const Role role = RoleOf(graph_, op);
+    placement.why_cpu = WhyNot(op, role);
+    placement.declined = !placement.on_npu() && op.As<Convolution>();
+    if (placement.on_npu() && Try(placement, [&] {
+          return Route(graph_, op, options_, fusion_.assumed[op.output], work_);
+        })) {
+      facts_[op.output].origin = Origin::kNpu;
+      if (const auto* norm = op.As<Norm>()) {
+        placement.tolerance =
+            NormTolerance(*norm, graph_.tensors[op.inputs[0]], graph_.tensors[op.output]);
+      }
+      return;
+    }
+    if (IsProduct(graph_, op)) {
+      const std::string why_not = WhyNoProduct(graph_, op, options_);
+      if (why_not.empty() && Try(placement, [&] { return RouteProduct(graph_, op, work_); })) {
+        facts_[op.output].origin = Origin::kCpu;
+        return;
+      }
+      if (!why_not.empty() && role == Role::kNone) {
+        placement.why_cpu = why_not;
+        placement.declined = false;
+      }
     }
     placement.in_cubes = facts_[op.output].wants_cube && WorksInCubes(graph_.tensors, op) &&
                          !AnyInputFrom(op, {Origin::kConstant, Origin::kCaller, Origin::kCpu});

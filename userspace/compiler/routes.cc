@@ -8,6 +8,7 @@
 #include "userspace/compiler/decline.h"
 #include "userspace/compiler/fusion.h"
 #include "userspace/compiler/layers.h"
+#include "userspace/compiler/norm.h"
 
 namespace rocket::compiler {
 namespace {
@@ -28,7 +29,18 @@ class Router {
       : graph_(graph), op_(op), options_(options), exact_(exact), work_(work) {}
 
   std::string operator()(const Convolution& conv) {
-    Convolve(graph_, op_, input_, output_);
+    try {
+      Convolve(graph_, op_, input_, output_);
+    } catch (const Declined&) {
+      if (!IsFullyConnected(graph_.tensors, op_) || in().width() == 1) throw;
+      // Tasks take whole rows of a plane, and one of many tokens is too long.
+      Graph layer = DenseLayer(graph_, op_, 0, 1);
+      for (const TensorId id : {layer.operators[0].inputs[0], layer.operators[0].output}) {
+        Tensor& tensor = layer.tensors[id];
+        tensor.shape = {tensor.batch(), static_cast<int>(tensor.pixels()), 1, tensor.channels()};
+      }
+      Convolve(layer, input_, output_);
+    }
     if (IsDilated(conv.window)) return "with zeros between its taps";
     const bool grouped = conv.depthwise ? out().channels() > in().channels() : conv.groups > 1;
     return grouped ? "as plain convolutions, with zeros between the groups" : "directly";
@@ -97,12 +109,27 @@ class Router {
     for (TensorId& id : operands) {
       if (work_.homes[id].stride != stride) id = Copy(id, stride);
     }
-    work_.Run(PlanSum(binary, At(operands[0]), At(operands[1]), out(), stride, options_), operands,
-              output_);
+    const Tensor &first = At(operands[0]), &second = At(operands[1]);
+    Plan plan;
+    try {
+      DeclineUnless(IsSum(binary), "the DPU's arithmetic is switched off");
+      plan = PlanSum(binary, first, second, out(), stride, options_);
+    } catch (const Declined&) {
+      if (!options_.dpu_arithmetic) throw;
+    }
+    const bool on_dpu = plan == nullptr;
+    work_.Run(on_dpu ? PlanArithmetic(binary, first, second, out(), stride) : std::move(plan),
+              operands, output_);
     for (const TensorId id : {operands[0], operands[1], output_}) {
       work_.homes[work_.Locate(id).first].shared = true;
     }
-    return "as a 1x1 convolution of both inputs";
+    return on_dpu ? "on the DPU" : "as a 1x1 convolution of both inputs";
+  }
+
+  std::string operator()(const Norm& norm) {
+    work_.Run(PlanNorm(norm, in(), out()), {input_}, output_);
+    return fmt::format("through scratch and lookup tables, to within {} steps",
+                       NormTolerance(norm, in(), out()));
   }
 
   std::string operator()(const Reshape&) {
@@ -313,7 +340,7 @@ Role RoleOf(const Graph& graph, const Operator& op) {
   if (!all_inputs([](const Tensor& tensor) { return IsEightBit(tensor.type); })) return Role::kNone;
 
   if (op.As<Convolution>() || op.As<AveragePool>() || op.As<MaxPool>()) return Role::kLayer;
-  if (op.As<Lookup>()) return Role::kElement;
+  if (op.As<Lookup>() || op.As<Norm>()) return Role::kElement;
   if (const auto* reduce = op.As<Reduce>()) {
     const bool of_planes = in.rank() >= 3 && out.channels() == in.channels() && out.pixels() == 1 &&
                            out.batch() == in.batch() &&
@@ -323,9 +350,10 @@ Role RoleOf(const Graph& graph, const Operator& op) {
     return role(reduce->function == Reduce::Function::kMean && of_planes, Role::kLayer);
   }
   if (const auto* binary = op.As<Binary>()) {
-    return role(IsSum(*binary) && all_inputs([&](const Tensor& tensor) {
-                  return SamePlane(tensor, out) && tensor.channels() == out.channels();
-                }),
+    return role((IsSum(*binary) || binary->function == Binary::Function::kMultiply) &&
+                    all_inputs([&](const Tensor& tensor) {
+                      return SamePlane(tensor, out) && tensor.channels() == out.channels();
+                    }),
                 Role::kElement);
   }
   if (op.As<Reshape>()) return role(SamePlane(in, out), Role::kLayout);

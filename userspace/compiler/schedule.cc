@@ -17,7 +17,7 @@ std::vector<Event> Schedule(const Work& work, const std::vector<TensorId>& outpu
       turn = std::max(turn, turn_of[id]);
       if (!node.uses_cubes()) host_reads[id] = true;
     }
-    turn += (turn % 2 == 0) != node.cpu.has_value();
+    turn += (turn % 2 == 0) != node.starts_on_host();
     turns.resize(std::max(turns.size(), turn + 1));
     turns[turn].push_back(&node);
   }

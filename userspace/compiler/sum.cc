@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// Adds two cubes with a 1x1 convolution, since the DPU's own add has not run on a board.
+// Adds two cubes with a 1x1 convolution, since no open stack has run the DPU's own add.
 //
 // All channels are treated alike, so each cube can count as a single long group of atoms. The
 // convolution takes the two as the two groups of one input, whose group stride is their distance,

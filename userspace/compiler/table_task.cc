@@ -13,7 +13,7 @@ constexpr int kLastEntry = 512;
 
 }  // namespace
 
-TaskBuilder DpuTask(BufferRef source, BufferRef output, int side, int channels) {
+TaskBuilder DpuTask(BufferRef source, BufferRef output, int width, int height, int channels) {
   TaskBuilder regs;
   regs.Set({&dpu::kInputFromMemory, &dpu::kNarrowToHalf, &rdma::kStandalone, &rdma::kModeBit3}, 1);
   regs.Set({&dpu::kModeBit30, &dpu::kDepthwise, &dpu::kPassJump, &rdma::kModeBit30,
@@ -23,18 +23,17 @@ TaskBuilder DpuTask(BufferRef source, BufferRef output, int side, int channels) 
   regs.Set({&dpu::kLastPassGroups, &dpu::kPassGroups, &dpu::kOutputMultiplier}, 1);
   regs.Set(dpu::kUnknown40c0, 0x04440000);
   regs.Set(dpu::kWriterMode, 0xf00);
-  regs.Set({&dpu::kWidth, &dpu::kWriterWidth, &rdma::kWidth, &dpu::kHeight, &dpu::kWriterHeight,
-            &rdma::kHeight},
-           side);
+  regs.Set({&dpu::kWidth, &dpu::kWriterWidth, &rdma::kWidth}, width);
+  regs.Set({&dpu::kHeight, &dpu::kWriterHeight, &rdma::kHeight}, height);
   regs.Set({&dpu::kChannels, &dpu::kWriterChannels, &rdma::kChannels}, channels);
-  regs.Set(dpu::kGroupStride, side * side);
+  regs.Set(dpu::kGroupStride, width * height);
   regs.SetAddress(rdma::kSourceAddress, source);
   regs.SetAddress(dpu::kOutputAddress, output);
   return regs;
 }
 
 Task TableLoad(BufferRef mapped, const std::function<int(int)>& entry) {
-  TaskBuilder regs = DpuTask(mapped, mapped, 1, 16);
+  TaskBuilder regs = DpuTask(mapped, mapped, 1, 1, 16);
   regs.Set(dpu::kBsControl, 0x53);
   regs.Set({&dpu::kBsOperands, &dpu::kOwBits1916}, 2);
   regs.Set({&dpu::kOutputOffset, &dpu::kOutputShift, &rdma::kBsFetch, &rdma::kShiftWordAddress}, 0);

@@ -11,8 +11,8 @@ namespace rocket::compiler {
 // Entries are this far apart in the value that goes to the output multiplier.
 inline constexpr int kTableStep = 32;
 
-// What every task of the DPU alone has, for a square plane.
-TaskBuilder DpuTask(BufferRef source, BufferRef output, int side, int channels);
+// What every task of the DPU alone has.
+TaskBuilder DpuTask(BufferRef source, BufferRef output, int width, int height, int channels);
 
 // `entry(i)` is the result for the value `i * kTableStep`, from -512 to 512. The task touches no
 // memory, but its addresses must be mapped.

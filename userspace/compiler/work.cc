@@ -40,6 +40,12 @@ void Work::Run(CpuStep step) {
   nodes.push_back({op, step.op.inputs, output, nullptr, std::move(step)});
 }
 
+void Work::Run(StagedProduct product, std::vector<TensorId> inputs) {
+  const TensorId output = product.output;
+  homes[output] = {.stride = tensors[output].pixels()};
+  nodes.push_back({op, std::move(inputs), output, nullptr, std::nullopt, std::move(product)});
+}
+
 void Work::View(TensorId input, int64_t group, TensorId output) {
   const auto [owner, first] = Locate(input);
   homes[owner].shared = true;

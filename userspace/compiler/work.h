@@ -9,15 +9,19 @@
 
 namespace rocket::compiler {
 
-// With neither `plan` nor `cpu`, its output is its inputs' memory.
+// With no `plan`, `cpu` or `product`, its output is its inputs' memory.
 struct Node {
   size_t op;  // The graph's operator that it is part of.
   std::vector<TensorId> inputs;
   TensorId output;
   Plan plan;
   std::optional<CpuStep> cpu;
+  std::optional<StagedProduct>
+      product;  // It has no addresses yet, and names `right` even if constant.
 
-  bool uses_cubes() const { return !cpu || cpu->in_cubes; }
+  bool starts_on_host() const { return cpu || product; }
+  bool uses_cubes() const { return !starts_on_host() || (cpu && cpu->in_cubes); }
+  size_t tasks() const { return plan ? plan->tasks() : product ? product->layout.tasks() : 0; }
 };
 
 // Where a tensor's cube lies, if it gets one.
@@ -43,6 +47,7 @@ struct Work {
   // Each of these appends a node.
   void Run(Plan plan, std::vector<TensorId> inputs, TensorId output);
   void Run(CpuStep step);
+  void Run(StagedProduct product, std::vector<TensorId> inputs);
   // `output` is `input`'s cube from `group` on.
   void View(TensorId input, int64_t group, TensorId output);
   // `output` is the cubes of `parts`, one after another. Each part is among JoinsInPlace().

@@ -8,17 +8,17 @@
 namespace rocket::cpu {
 
 // Writes each group that holds a channel. Its lanes past the last channel get the zero point.
-void Pack(const Tensor& tensor, ByteView nhwc, const CubeLayout& layout, ByteSpan cube);
+void Pack(const Tensor& tensor, ByteView nhwc, const CubeLayout& layout, const WriteView& cube);
 
-void Unpack(const Tensor& tensor, ByteView cube, const CubeLayout& layout, ByteSpan nhwc);
+void Unpack(const Tensor& tensor, const ReadView& cube, const CubeLayout& layout, ByteSpan nhwc);
 
-// Runs an operator that treats all channels alike on cubes as they lie, a group at a time. The
-// tensors are of eight bits, and have the same batch and channels.
+// For an operator that WorksInCubes().
 struct CubeInput {
-  ByteView bytes;
+  ReadView bytes;
   CubeLayout layout;
 };
 void RunInCubes(std::span<const Tensor> tensors, const Operator& op,
-                std::span<const CubeInput> inputs, ByteSpan output, const CubeLayout& layout);
+                std::span<const CubeInput> inputs, const WriteView& output,
+                const CubeLayout& layout);
 
 }  // namespace rocket::cpu

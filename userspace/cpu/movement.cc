@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 // Operators that only move elements.
+#include "userspace/base/error.h"
 #include "userspace/cpu/operands.h"
 
 namespace rocket::cpu {
@@ -94,6 +95,26 @@ void Join(const Concatenate& join, const Operands& operands) {
   }
 }
 
+// Such as an embedding's rows, a run at a time.
+void Pick(const Gather& gather, const Operands& operands) {
+  const std::span<const int> sizes = operands.in().shape;
+  const size_t run = Product(sizes.subspan(gather.axis + gather.depth));
+  const size_t picks = operands.in(1).elements() / gather.depth;
+  const Copier copier(operands, 0);
+  const Reader indices(operands, 1);
+  for (size_t row = 0, rows = operands.out().elements() / run; row < rows; ++row) {
+    size_t source = row / picks;
+    for (int i = 0; i < gather.depth; ++i) {
+      const int size = sizes[gather.axis + i];
+      const double pick = indices[row % picks * gather.depth + i];
+      Require(pick >= -size && pick < size, "'{}' holds the index {}, for an axis of {}",
+              operands.in(1).name, pick, size);
+      source = source * size + static_cast<size_t>(pick < 0 ? pick + size : pick);
+    }
+    copier.Copy(source * run, row * run, run);
+  }
+}
+
 }  // namespace
 
 bool Move(const Operands& operands) {
@@ -105,6 +126,8 @@ bool Move(const Operands& operands) {
     std::copy(operands.inputs[0].begin(), operands.inputs[0].end(), operands.output.begin());
   } else if (const auto* join = op.As<Concatenate>()) {
     Join(*join, operands);
+  } else if (const auto* gather = op.As<Gather>()) {
+    Pick(*gather, operands);
   } else if (const auto* slice = op.As<Slice>()) {
     Remap(operands, slice->size, strides, [&](int axis, int64_t i) {
       return slice->begin[axis] + i * slice->step[axis];

@@ -47,8 +47,10 @@ class Reader {
 class Writer {
  public:
   explicit Writer(const Operands& operands, Activation activation = Activation::kNone)
-      : tensor_(operands.out()),
-        data_(operands.output),
+      : Writer(operands.out(), operands.output, activation) {}
+  Writer(const Tensor& tensor, ByteSpan data, Activation activation)
+      : tensor_(tensor),
+        data_(data),
         scale_(tensor_.quantization.scale()),
         zero_point_(tensor_.quantization.zero_point()),
         least_(Activate(activation, -HUGE_VAL)),
@@ -73,6 +75,37 @@ class Writer {
   double least_, most_;
 };
 
+// In several partial sums, so that floats too can go through vector registers.
+template <typename Sum, typename Value>
+Sum Dot(const Value* a, const Value* b, size_t count) {
+  std::array<Sum, 16> lanes{};
+  size_t i = 0;
+  for (; i + lanes.size() <= count; i += lanes.size()) {
+    for (size_t lane = 0; lane < lanes.size(); ++lane) lanes[lane] += a[i + lane] * b[i + lane];
+  }
+  Sum sum = 0;
+  for (; i < count; ++i) sum += a[i] * b[i];
+  for (const Sum lane : lanes) sum += lane;
+  return sum;
+}
+
+// Where an input's elements lie, when it is broadcast to `shape`.
+class Broadcaster {
+ public:
+  Broadcaster(const Tensor& input, const Shape& shape);
+
+  // `row` counts along all but the last axis.
+  size_t RowStart(size_t row) const;
+  size_t step() const { return strides_.back(); }
+
+ private:
+  const Shape& shape_;
+  std::vector<int64_t> strides_;
+};
+
+void Multiply(const MatMul& product, const Operands& operands);
+void Normalise(const Norm& norm, const Operands& operands);
+void Normalise(const Softmax& softmax, const Operands& operands);
 void Convolve(const Convolution& conv, const Operands& operands);
 void Pool(const AveragePool& pool, const Operands& operands);
 void Pool(const MaxPool& pool, const Operands& operands);

@@ -2,6 +2,7 @@
 #include "userspace/cpu/operators.h"
 
 #include "userspace/cpu/operands.h"
+#include "userspace/graph/matrices.h"
 #include "userspace/reference/reference.h"
 
 namespace rocket::cpu {
@@ -29,31 +30,29 @@ class Runner {
   void operator()(const Binary& binary) const {
     const Reader second(operands_, 1);
     const Writer write(operands_, binary.activation);
-    const std::vector<int64_t> a = BroadcastStrides(in_), b = BroadcastStrides(operands_.in(1));
+    const Broadcaster a(in_, out_.shape), b(operands_.in(1), out_.shape);
     const size_t run = out_.channels();
     for (size_t row = 0; row < out_.elements() / run; ++row) {
-      size_t x = 0, y = 0, rest = row;
-      for (int axis = out_.rank() - 2; axis >= 0; rest /= out_.shape[axis--]) {
-        x += rest % out_.shape[axis] * a[axis];
-        y += rest % out_.shape[axis] * b[axis];
-      }
+      const size_t x = a.RowStart(row), y = b.RowStart(row);
       for (size_t i = 0; i < run; ++i) {
-        write(row * run + i, binary(input_[x + i * a.back()], second[y + i * b.back()]));
+        write(row * run + i, binary(input_[x + i * a.step()], second[y + i * b.step()]));
       }
     }
   }
 
-  void operator()(const Softmax& softmax) const {
-    const int axis = softmax.axis < 0 ? in_.rank() - 1 : softmax.axis;
-    const Writer write(operands_);
-    std::vector<double> row(in_.shape[axis]);
-    ForEachRow(axis, [&](size_t /*index*/, size_t first, size_t step) {
-      for (size_t i = 0; i < row.size(); ++i) row[i] = softmax.beta * input_[first + i * step];
-      const double largest = *std::max_element(row.begin(), row.end());
-      double total = 0;
-      for (double& value : row) total += value = std::exp(value - largest);
-      for (size_t i = 0; i < row.size(); ++i) write(first + i * step, row[i] / total);
-    });
+  void operator()(const Softmax& softmax) const { Normalise(softmax, operands_); }
+  void operator()(const Norm& norm) const { Normalise(norm, operands_); }
+  void operator()(const MatMul& product) const { Multiply(product, operands_); }
+
+  void operator()(const Attention&) const {
+    const auto run = [](std::span<const Tensor> tensors, const Operator& op,
+                        std::span<const ByteView> inputs) {
+      Bytes result(tensors[op.output].bytes());
+      Run(tensors, op, inputs, result);
+      return result;
+    };
+    std::ranges::copy(EvaluateAttention(operands_.tensors, operands_.op, operands_.inputs, run),
+                      operands_.output.begin());
   }
 
   void operator()(const ArgMax& arg_max) const {
@@ -88,7 +87,7 @@ class Runner {
     }
   }
 
-  // Casts, reductions, gathers and detection have no faster form than the reference's.
+  // Casts, fp16, reductions, choices and detection have no faster form than the reference's.
   template <typename Kind>
   void operator()(const Kind& /*kind*/) const {
     const Bytes result = reference::Evaluate(operands_.tensors, operands_.op, operands_.inputs);
@@ -113,15 +112,6 @@ class Runner {
     }
   }
 
-  // For each of the output's axes, and for at least one.
-  std::vector<int64_t> BroadcastStrides(const Tensor& input) const {
-    Shape shape = input.shape;
-    shape.insert(shape.begin(), std::max(out_.rank(), 1) - input.rank(), 1);
-    std::vector<int64_t> strides = Strides(shape);
-    for (size_t axis = 0; axis < shape.size(); ++axis) strides[axis] *= shape[axis] > 1;
-    return strides;
-  }
-
   const Operands& operands_;
   const Tensor& in_;
   const Tensor& out_;
@@ -129,6 +119,21 @@ class Runner {
 };
 
 }  // namespace
+
+Broadcaster::Broadcaster(const Tensor& input, const Shape& shape) : shape_(shape) {
+  Shape full = input.shape;
+  full.insert(full.begin(), std::max<size_t>(shape.size(), 1) - full.size(), 1);
+  strides_ = Strides(full);
+  for (size_t axis = 0; axis < full.size(); ++axis) strides_[axis] *= full[axis] > 1;
+}
+
+size_t Broadcaster::RowStart(size_t row) const {
+  size_t start = 0;
+  for (int axis = std::ssize(shape_) - 2; axis >= 0; row /= shape_[axis--]) {
+    start += row % shape_[axis] * strides_[axis];
+  }
+  return start;
+}
 
 void Run(std::span<const Tensor> tensors, const Operator& op, std::span<const ByteView> inputs,
          ByteSpan output) {

@@ -43,20 +43,6 @@ void Slide(const Window& window, const Operands& operands, Add add, Finish finis
   }
 }
 
-// In several partial sums, so that floats too can go through vector registers.
-template <typename Sum, typename Value>
-Sum Dot(const Value* a, const Value* b, size_t count) {
-  std::array<Sum, 16> lanes{};
-  size_t i = 0;
-  for (; i + lanes.size() <= count; i += lanes.size()) {
-    for (size_t lane = 0; lane < lanes.size(); ++lane) lanes[lane] += a[i + lane] * b[i + lane];
-  }
-  Sum sum = 0;
-  for (; i < count; ++i) sum += a[i] * b[i];
-  for (const Sum lane : lanes) sum += lane;
-  return sum;
-}
-
 // Floats, or integers less their zero points. Element i is of channel i / `run` % `channels`.
 template <typename Value>
 std::vector<Value> Centred(const Tensor& tensor, ByteView data, size_t run, size_t channels) {

@@ -4,32 +4,87 @@
 #include <algorithm>
 #include <chrono>
 #include <thread>
+#include <utility>
 
 #include "userspace/base/error.h"
 #include "userspace/base/text.h"
 
 namespace rocket {
 
-ByteSpan Buffer::Acquire(size_t offset, size_t size) {
-  Require(offset <= size_ && size <= size_ - offset,
-          "{} bytes at offset {} lie outside a buffer of {} bytes", size, offset, size_);
-  return SyncForHost(offset, size);
+Syncing::Syncing() : whole(EnvironmentFlag("ROCKET_WHOLE_SYNC")) {}
+
+void Syncing::Count(Direction way, const SyncCounters& more) {
+  totals_[way].calls += more.calls;
+  totals_[way].bytes += more.bytes;
+  totals_[way].nanoseconds += more.nanoseconds;
+}
+
+std::span<const ByteRange> Buffer::Checked(size_t start, std::span<const ByteRange> ranges) const {
+  Require(start <= size_, "offset {} lies outside a buffer of {} bytes", start, size_);
+  size_t end = 0;
+  for (const ByteRange& range : ranges) {
+    Require(range.offset <= size_ - start && range.size <= size_ - start - range.offset,
+            "{} bytes at offset {} lie outside a buffer of {} bytes", range.size,
+            start + range.offset, size_);
+    Require(range.offset >= std::exchange(end, range.end()), "a view's ranges do not ascend");
+  }
+  return ranges;
+}
+
+void Buffer::Sync(Syncing::Direction way, size_t start, std::span<const ByteRange> ranges) {
+  if (way == Syncing::kToHost && input_only_) return;
+  thread_local Ranges lines;
+  lines.clear();
+  for (const ByteRange& range : ranges) {
+    if (range.size == 0) continue;
+    const size_t first = (start + range.offset) / Syncing::kLineBytes * Syncing::kLineBytes;
+    Extend(lines, {first, RoundUp(start + range.end(), Syncing::kLineBytes) - first});
+  }
+  const bool whole = syncing_ != nullptr && syncing_->whole;
+  for (std::span<const ByteRange> left = lines; !left.empty();) {
+    const size_t count = whole ? left.size() : std::min(left.size(), Syncing::kMaxRanges);
+    const auto began = std::chrono::steady_clock::now();
+    const size_t bytes = SyncLines(way, left.first(whole ? 0 : count));
+    const uint64_t took =
+        std::chrono::nanoseconds(std::chrono::steady_clock::now() - began).count();
+    if (syncing_ != nullptr) syncing_->Count(way, {1, bytes, took});
+    left = left.subspan(bytes >= size_ ? left.size() : count);
+  }
+}
+
+template <typename Body>
+void Buffer::Writing(size_t start, std::span<const ByteRange> ranges, Body body) {
+  // A line is written back whole, so what the host leaves of it must be fresh.
+  Sync(Syncing::kToHost, start, Checked(start, ranges));
+  try {
+    body();
+  } catch (...) {
+    // A dirty cache line left behind could later overwrite the NPU's output.
+    Sync(Syncing::kToDevice, start, ranges);
+    throw;
+  }
+  Sync(Syncing::kToDevice, start, ranges);
 }
 
 void Buffer::Read(size_t offset, size_t size, const std::function<void(ByteView)>& reader) {
-  reader(Acquire(offset, size));
+  const ByteRange range{offset, size};
+  Sync(Syncing::kToHost, 0, Checked(0, {&range, 1}));
+  reader(Mapped().subspan(offset, size));
 }
 
 void Buffer::Write(size_t offset, size_t size, const std::function<void(ByteSpan)>& writer) {
-  const ByteSpan bytes = Acquire(offset, size);
-  try {
-    writer(bytes);
-  } catch (...) {
-    // A dirty cache line left behind could later overwrite the NPU's output.
-    SyncForDevice(offset, size);
-    throw;
-  }
-  SyncForDevice(offset, size);
+  const ByteRange range{offset, size};
+  Writing(0, {&range, 1}, [&] { writer(Mapped().subspan(offset, size)); });
+}
+
+void Buffer::Read(size_t start, const Ranges& ranges, const std::function<void(ReadView)>& reader) {
+  Sync(Syncing::kToHost, start, Checked(start, ranges));
+  reader({Mapped().subspan(start), ranges});
+}
+
+void Buffer::Write(size_t start, const Ranges& ranges,
+                   const std::function<void(WriteView)>& writer) {
+  Writing(start, ranges, [&] { writer({Mapped().subspan(start), ranges}); });
 }
 
 Bytes Buffer::CopyOut() {

@@ -2,6 +2,7 @@
 // An NPU, real or modelled: buffers in its address space, and jobs that run on its cores.
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <functional>
 #include <memory>
@@ -9,13 +10,49 @@
 #include <string>
 #include <vector>
 
-#include "userspace/base/bytes.h"
+#include "userspace/base/ranges.h"
 #include "userspace/hw/command.h"
 
 namespace rocket {
 
+// The cache maintenance that a device's buffers have done, one way.
+struct SyncCounters {
+  uint64_t calls = 0;
+  uint64_t bytes = 0;
+  uint64_t nanoseconds = 0;
+
+  SyncCounters operator-(const SyncCounters& earlier) const {
+    return {calls - earlier.calls, bytes - earlier.bytes, nanoseconds - earlier.nanoseconds};
+  }
+};
+
+// What a device's buffers share. Any thread may use it.
+class Syncing {
+ public:
+  enum Direction { kToHost, kToDevice };
+
+  static constexpr size_t kLineBytes = 64;
+  static constexpr size_t kMaxRanges = 4096;  // Of one call.
+
+  Syncing();
+
+  SyncCounters counters(Direction way) const {
+    return {totals_[way].calls, totals_[way].bytes, totals_[way].nanoseconds};
+  }
+  void Count(Direction way, const SyncCounters& more);
+
+  // Every sync takes the whole buffer. It starts as $ROCKET_WHOLE_SYNC says.
+  std::atomic<bool> whole;
+
+ private:
+  struct {
+    std::atomic<uint64_t> calls, bytes, nanoseconds;
+  } totals_[2]{};
+};
+
 // Memory shared with the NPU, which is not cache coherent. The host reaches it only inside Read()
-// and Write(), which do the cache maintenance. A buffer must not outlive its Device.
+// and Write(), which maintain the cache for the lines that they show and no others. A buffer must
+// not outlive its Device.
 class Buffer {
  public:
   Buffer(const Buffer&) = delete;
@@ -27,20 +64,36 @@ class Buffer {
 
   void Read(size_t offset, size_t size, const std::function<void(ByteView)>& reader);
   void Write(size_t offset, size_t size, const std::function<void(ByteSpan)>& writer);
+  // The ranges, and the view's offsets, count from `start`. With no range, nothing is synced.
+  void Read(size_t start, const Ranges& ranges, const std::function<void(ReadView)>& reader);
+  void Write(size_t start, const Ranges& ranges, const std::function<void(WriteView)>& writer);
 
+  // All of it, as a dump or a checksum needs.
   Bytes CopyOut();
   void CopyIn(ByteView bytes, size_t offset = 0);
 
+  // No job will write it, or be running while the host does. The host's lines then stay valid.
+  void KeepForInput() { input_only_ = true; }
+
  protected:
-  Buffer(size_t size, uint32_t address) : size_(size), address_(address) {}
+  // A buffer without `syncing` is not counted.
+  Buffer(size_t size, uint32_t address, Syncing* syncing = nullptr)
+      : size_(size), address_(address), syncing_(syncing) {}
 
  private:
-  ByteSpan Acquire(size_t offset, size_t size);
-  virtual ByteSpan SyncForHost(size_t offset, size_t size) = 0;
-  virtual void SyncForDevice(size_t offset, size_t size) = 0;
+  std::span<const ByteRange> Checked(size_t start, std::span<const ByteRange> ranges) const;
+  void Sync(Syncing::Direction way, size_t start, std::span<const ByteRange> ranges);
+  template <typename Body>
+  void Writing(size_t start, std::span<const ByteRange> ranges, Body body);
+
+  virtual ByteSpan Mapped() = 0;
+  // Of whole cache lines, or with none of the whole buffer. Returns the bytes that it took.
+  virtual size_t SyncLines(Syncing::Direction way, std::span<const ByteRange> lines) = 0;
 
   size_t size_;
   uint32_t address_;
+  Syncing* syncing_;
+  bool input_only_ = false;
 };
 
 struct Job {
@@ -87,6 +140,8 @@ class Device {
   virtual const DeviceInfo& info() const = 0;
   virtual std::unique_ptr<Buffer> CreateBuffer(size_t size) = 0;
 
+  virtual Syncing& syncing() { return syncing_; }
+
   // Has the driver check the job's command words now, and not on every Run().
   virtual void Register(Job& /*job*/) {}
 
@@ -101,6 +156,9 @@ class Device {
 
   // Fails unless the device has `core`.
   void RequireCore(int core) const;
+
+ private:
+  Syncing syncing_;
 };
 
 }  // namespace rocket

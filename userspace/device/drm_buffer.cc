@@ -2,6 +2,7 @@
 #include "userspace/device/drm_buffer.h"
 
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include "userspace/device/drm_ioctl.h"
 
@@ -18,10 +19,11 @@ drm_rocket_create_bo Create(int fd, size_t size) {
 
 }  // namespace
 
-DrmBuffer::DrmBuffer(int fd, size_t size, bool ranged) : DrmBuffer(fd, Create(fd, size), ranged) {}
+DrmBuffer::DrmBuffer(int fd, size_t size, bool ranged, Syncing* syncing)
+    : DrmBuffer(fd, Create(fd, size), ranged, syncing) {}
 
-DrmBuffer::DrmBuffer(int fd, const drm_rocket_create_bo& bo, bool ranged)
-    : Buffer(bo.size, bo.dma_address),
+DrmBuffer::DrmBuffer(int fd, const drm_rocket_create_bo& bo, bool ranged, Syncing* syncing)
+    : Buffer(bo.size, bo.dma_address, syncing),
       fd_(fd),
       handle_(bo.handle),
       ranged_(ranged),
@@ -38,37 +40,32 @@ DrmBuffer::~DrmBuffer() {
   drmCloseBufferHandle(fd_, handle_);
 }
 
-void DrmBuffer::SyncRange(size_t offset, size_t size, uint32_t direction, const char* action) {
-  if (size == 0) return;
-  const drm_rocket_range range{offset, size};
-  drm_rocket_sync_bo args{.ranges = reinterpret_cast<uintptr_t>(&range),
-                          .range_count = 1,
-                          .range_struct_size = sizeof(range),
-                          .handle = handle_,
-                          .flags = direction,
-                          .timeout_ns = direction == DRM_ROCKET_SYNC_TO_CPU ? kNoDeadline : 0};
-  Ioctl(fd_, DRM_IOCTL_ROCKET_SYNC_BO, &args, action);
-}
-
-ByteSpan DrmBuffer::SyncForHost(size_t offset, size_t size) {
-  constexpr const char* kAction = "hand a buffer to the CPU";
-  if (ranged_) {
-    SyncRange(offset, size, DRM_ROCKET_SYNC_TO_CPU, kAction);
-  } else {
-    drm_rocket_prep_bo args{.handle = handle_, .timeout_ns = kNoDeadline};
-    Ioctl(fd_, DRM_IOCTL_ROCKET_PREP_BO, &args, kAction);
+size_t DrmBuffer::SyncLines(Syncing::Direction way, std::span<const ByteRange> lines) {
+  static_assert(sizeof(ByteRange) == sizeof(drm_rocket_range) &&
+                offsetof(ByteRange, size) == offsetof(drm_rocket_range, size) &&
+                Syncing::kMaxRanges == DRM_ROCKET_MAX_RANGES);
+  const bool to_host = way == Syncing::kToHost;
+  const char* const action = to_host ? "hand a buffer to the CPU" : "hand a buffer to the NPU";
+  if (ranged_ && !lines.empty()) {
+    drm_rocket_sync_bo args{.ranges = reinterpret_cast<uintptr_t>(lines.data()),
+                            .range_count = static_cast<uint32_t>(lines.size()),
+                            .range_struct_size = sizeof(ByteRange),
+                            .handle = handle_,
+                            .flags = to_host ? DRM_ROCKET_SYNC_TO_CPU + 0u : DRM_ROCKET_SYNC_TO_NPU,
+                            .timeout_ns = to_host ? kNoDeadline : 0};
+    Ioctl(fd_, DRM_IOCTL_ROCKET_SYNC_BO, &args, action);
+    size_t bytes = 0;
+    for (const ByteRange& range : lines) bytes += range.size;
+    return bytes;
   }
-  return {static_cast<uint8_t*>(map_) + offset, size};
-}
-
-void DrmBuffer::SyncForDevice(size_t offset, size_t size) {
-  constexpr const char* kAction = "hand a buffer to the NPU";
-  if (ranged_) {
-    SyncRange(offset, size, DRM_ROCKET_SYNC_TO_NPU, kAction);
+  if (to_host) {
+    drm_rocket_prep_bo args{.handle = handle_, .timeout_ns = kNoDeadline};
+    Ioctl(fd_, DRM_IOCTL_ROCKET_PREP_BO, &args, action);
   } else {
     drm_rocket_fini_bo args{.handle = handle_};
-    Ioctl(fd_, DRM_IOCTL_ROCKET_FINI_BO, &args, kAction);
+    Ioctl(fd_, DRM_IOCTL_ROCKET_FINI_BO, &args, action);
   }
+  return RoundUp(size(), getpagesize());
 }
 
 }  // namespace rocket

@@ -9,17 +9,16 @@ namespace rocket {
 // A GEM buffer of an open node. Without `ranged`, every sync takes all of it.
 class DrmBuffer : public Buffer {
  public:
-  DrmBuffer(int fd, size_t size, bool ranged);
+  DrmBuffer(int fd, size_t size, bool ranged, Syncing* syncing = nullptr);
   ~DrmBuffer() override;
 
   uint32_t handle() const { return handle_; }
 
  private:
-  DrmBuffer(int fd, const drm_rocket_create_bo& bo, bool ranged);
+  DrmBuffer(int fd, const drm_rocket_create_bo& bo, bool ranged, Syncing* syncing);
 
-  ByteSpan SyncForHost(size_t offset, size_t size) override;
-  void SyncForDevice(size_t offset, size_t size) override;
-  void SyncRange(size_t offset, size_t size, uint32_t direction, const char* action);
+  ByteSpan Mapped() override { return {static_cast<uint8_t*>(map_), size()}; }
+  size_t SyncLines(Syncing::Direction way, std::span<const ByteRange> lines) override;
 
   int fd_;
   uint32_t handle_;

@@ -67,7 +67,8 @@ class DrmDevice : public Device {
   const DeviceInfo& info() const override { return info_; }
 
   std::unique_ptr<Buffer> CreateBuffer(size_t size) override {
-    return std::make_unique<DrmBuffer>(fd(), size, features_ & DRM_ROCKET_FEATURE_SYNC_BO);
+    return std::make_unique<DrmBuffer>(fd(), size, features_ & DRM_ROCKET_FEATURE_SYNC_BO,
+                                       &syncing());
   }
 
   void Register(Job& job) override {

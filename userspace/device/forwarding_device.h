@@ -12,6 +12,7 @@ class ForwardingDevice : public Device {
 
   const DeviceInfo& info() const override { return inner_.info(); }
   std::unique_ptr<Buffer> CreateBuffer(size_t size) override { return inner_.CreateBuffer(size); }
+  Syncing& syncing() override { return inner_.syncing(); }
   void Register(Job& job) override { inner_.Register(job); }
   JobResult Run(const Job& job) override { return inner_.Run(job); }
   uint64_t InterruptCount(int core) const override { return inner_.InterruptCount(core); }

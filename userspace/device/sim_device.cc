@@ -17,12 +17,14 @@ namespace {
 class SimBuffer : public Buffer {
  public:
   // The caller holds `mutex`.
-  SimBuffer(std::mutex& mutex, sim::Memory& memory, size_t size, uint32_t address)
-      : Buffer(size, address),
+  SimBuffer(std::mutex& mutex, sim::Memory& memory, const sim::Assumptions& settings,
+            Syncing& syncing, size_t size, uint32_t address)
+      : Buffer(size, address, &syncing),
         mutex_(mutex),
         memory_(memory),
-        cache_(RoundUp(size, kPageBytes)),
-        backing_(memory.Map(address, cache_)) {}
+        short_{settings.Holds("short-invalidate", "on"), settings.Holds("short-clean", "on")},
+        backing_(memory.Map(address, Bytes(RoundUp(size, kPageBytes)))),
+        cache_(settings.Holds("coherent", "on") ? 0 : backing_.size()) {}
   ~SimBuffer() override {
     const std::lock_guard lock(mutex_);
     memory_.Unmap(address());
@@ -30,27 +32,31 @@ class SimBuffer : public Buffer {
 
  private:
   static constexpr size_t kPageBytes = 4096;
-  static constexpr size_t kLineBytes = 64;
 
-  static void CopyLines(ByteView from, ByteSpan to, size_t offset, size_t size) {
-    const size_t first = offset / kLineBytes * kLineBytes;
-    std::copy_n(from.begin() + first, RoundUp(offset + size, kLineBytes) - first,
-                to.begin() + first);
-  }
+  ByteSpan Mapped() override { return cache_.empty() ? backing_ : ByteSpan(cache_); }
 
-  ByteSpan SyncForHost(size_t offset, size_t size) override {
-    CopyLines(backing_, cache_, offset, size);
-    return ByteSpan(cache_).subspan(offset, size);
-  }
-
-  void SyncForDevice(size_t offset, size_t size) override {
-    CopyLines(cache_, backing_, offset, size);
+  size_t SyncLines(Syncing::Direction way, std::span<const ByteRange> lines) override {
+    const ByteRange all{0, backing_.size()};
+    const ByteView from = way == Syncing::kToHost ? backing_ : Mapped();
+    const ByteSpan to = way == Syncing::kToHost ? Mapped() : backing_;
+    size_t bytes = 0;
+    for (const ByteRange& range : lines.empty() ? std::span(&all, 1) : lines) {
+      // The injected fault spares what is set up once, so that jobs still run.
+      const bool drops = short_[way] && &range != &all && synced_[way];
+      const size_t size = range.size - (drops ? Syncing::kLineBytes : 0);
+      if (!cache_.empty()) std::copy_n(&from[range.offset], size, &to[range.offset]);
+      bytes += range.size;
+    }
+    if (short_[way]) synced_[way] = true;
+    return bytes;
   }
 
   std::mutex& mutex_;
   sim::Memory& memory_;
-  Bytes cache_;
+  bool short_[2];
+  bool synced_[2] = {};
   ByteSpan backing_;
+  Bytes cache_;  // Empty if the sim is coherent.
 };
 
 class SimDevice : public Device {
@@ -66,7 +72,8 @@ class SimDevice : public Device {
     const std::lock_guard lock(mutex_);
     const std::optional<uint32_t> address = memory_.FindRoom(size);
     if (!address) Fail(ErrorKind::kDevice, "no room for {} bytes in the NPU's address space", size);
-    return std::make_unique<SimBuffer>(mutex_, memory_, size, *address);
+    return std::make_unique<SimBuffer>(mutex_, memory_, chip_.assumptions, syncing(), size,
+                                       *address);
   }
 
   JobResult Run(const Job& job) override {

@@ -85,7 +85,7 @@ TEST(RawWords, NameWhatIsWrongWithThem) {
   EXPECT_ERROR(Loaded("0x1014"), "'0x1014' is not a command word");
   EXPECT_ERROR(Loaded("{}"), "holds no command words");
   EXPECT_ERROR(Loaded("{\"tasks\": [[5]]}"), "type is number");
-  EXPECT_ERROR(Loaded("RKNN...."), "an RKNN model");
+  EXPECT_ERROR(Loaded("RKNN...."), "the RKNN model is truncated");
 }
 
 // Our own program stands in for another generator's.

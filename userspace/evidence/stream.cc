@@ -10,6 +10,7 @@
 #include "userspace/program/task_fields.h"
 #include "userspace/replay/job_folder.h"
 #include "userspace/replay/report_file.h"
+#include "userspace/rknn/rknn.h"
 
 namespace rocket::evidence {
 namespace {
@@ -55,6 +56,8 @@ Program LoadStream(const std::string& path, const StreamOptions& options) {
   const Bytes contents = ReadFile(file);
   if (LooksLikeJson(contents)) return OfJson(file, ParseJson(file, contents), options.plan);
   if (IsSavedProgram(contents)) return WithContext(file, [&] { return DecodeProgram(contents); });
+  if (LooksLikeRknn(contents))
+    return WithContext(file, [&] { return RknnTasks(contents, options.plan); });
   if (LooksLikeModel(contents)) return Compile(LoadModel(file), options.compile);
   return WithContext(file,
                      [&] { return Program{.steps = {SplitIntoTasks(ParseWords(contents))}}; });

@@ -11,7 +11,7 @@ namespace rocket::evidence {
 
 struct StreamOptions {
   CompileOptions compile;      // For a model.
-  std::string plan = "core0";  // For a vendor case.
+  std::string plan = "core0";  // For a vendor case or a .rknn file.
 };
 
 // A model, a job folder, a report, a vendor case, a board's record, or bare words as binary or

@@ -11,6 +11,7 @@
 #include "userspace/device/open.h"
 #include "userspace/import/model.h"
 #include "userspace/program/saved.h"
+#include "userspace/rknn/rknn.h"
 #include "userspace/runtime/accuracy.h"
 
 namespace rocket {
@@ -111,9 +112,11 @@ extern "C" size_t LLVMFuzzerCustomMutator(uint8_t* data, size_t size, size_t roo
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   using rocket::ErrorKind;
   const rocket::ByteView file(data, size);
-  const bool saved = rocket::IsSavedProgram(file);
+  const bool vendors = rocket::LooksLikeRknn(file), saved = vendors || rocket::IsSavedProgram(file);
   try {
-    saved ? rocket::TryProgram(file) : rocket::TryModel(file);
+    vendors ? rocket::Run(rocket::LoadRknn(file))
+    : saved ? rocket::TryProgram(file)
+            : rocket::TryModel(file);
   } catch (const rocket::Error& error) {
     // A job may fail only if its words were changed.
     if (error.kind() == ErrorKind::kInternal || (error.kind() == ErrorKind::kDevice && !saved)) {

@@ -5,7 +5,28 @@
 
 namespace rocket {
 
+Ranges CubeLayout::RangesOf(const Tensor& tensor) const {
+  Ranges ranges;
+  for (int image = 0; image < tensor.batch(); ++image) {
+    for (int64_t group = 0; group < Groups(tensor); ++group) {
+      Extend(ranges,
+             {static_cast<size_t>(Offset(image, group)), static_cast<size_t>(PlaneBytes(tensor))});
+    }
+  }
+  return ranges;
+}
+
+bool WorksOnPixels(std::span<const Tensor> tensors, const Operator& op) {
+  const Tensor& in = tensors[op.inputs[0]];
+  const auto* softmax = op.As<Softmax>();
+  const bool of_channels =
+      softmax != nullptr && (softmax->axis == -1 || softmax->axis == in.rank() - 1);
+  return (op.As<Norm>() || of_channels) && op.inputs.size() == 1 && in.quantised() &&
+         tensors[op.output].quantised();
+}
+
 bool WorksInCubes(std::span<const Tensor> tensors, const Operator& op) {
+  if (WorksOnPixels(tensors, op)) return true;
   const Tensor& out = tensors[op.output];
   const auto alike = [&](TensorId id) {
     const Tensor& tensor = tensors[id];

@@ -3,6 +3,7 @@
 // holding 16 channels of one pixel.
 #pragma once
 
+#include "userspace/base/ranges.h"
 #include "userspace/graph/graph.h"
 
 namespace rocket {
@@ -27,12 +28,13 @@ inline bool SameInCube(const Tensor& a, const Tensor& b) {
   return a.quantization.scale() == b.quantization.scale() && Int8ZeroPoint(a) == Int8ZeroPoint(b);
 }
 
-// Whether `op` does the same to each channel of eight-bit feature maps, so that it can work on
-// their cubes a group at a time.
+// Whether `op` can work on the cubes of its eight-bit tensors as they lie: a pixel at a time, or if
+// it does the same to each channel, a group at a time.
 bool WorksInCubes(std::span<const Tensor> tensors, const Operator& op);
+bool WorksOnPixels(std::span<const Tensor> tensors, const Operator& op);
 
-// For such an operator: what it does to one group of one image. The tensors are its inputs, then
-// its output.
+// For one that works a group at a time: what it does to one group of one image. The tensors are its
+// inputs, then its output.
 Graph GroupGraph(std::span<const Tensor> tensors, const Operator& op);
 
 struct CubeLayout {
@@ -47,6 +49,12 @@ struct CubeLayout {
   int64_t Size(int batch) const { return Offset(batch, 0); }
   // Up to the end of the last group that holds a channel of `tensor`.
   int64_t Extent(const Tensor& tensor) const { return Offset(tensor.batch() - 1, Groups(tensor)); }
+  // The bytes of one group of one image that hold `tensor`.
+  int64_t PlaneBytes(const Tensor& tensor) const {
+    return tensor.pixels() * (interleaved ? tensor.channels() : kAtomBytes);
+  }
+  // All such bytes.
+  Ranges RangesOf(const Tensor& tensor) const;
 };
 
 }  // namespace rocket

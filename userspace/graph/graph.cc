@@ -4,16 +4,14 @@
 #include <algorithm>
 
 #include "userspace/base/error.h"
+#include "userspace/graph/matrices.h"
 
 namespace rocket {
-namespace {
 
 bool IsUniform(const Tensor& tensor) {
   return tensor.constant() && std::equal(tensor.data.begin() + SizeOf(tensor.type),
                                          tensor.data.end(), tensor.data.begin());
 }
-
-}  // namespace
 
 TensorId Graph::Add(Tensor tensor) {
   tensors.push_back(std::move(tensor));
@@ -37,15 +35,20 @@ std::vector<Tensor> Select(std::span<const Tensor> tensors, std::span<const Tens
 
 const char* NameIn(std::span<const Tensor> tensors, const Operator& op) {
   const auto* conv = op.As<Convolution>();
-  if (conv == nullptr || tensors[op.output].rank() == 4) return Name(op);
+  if (conv == nullptr || (tensors[op.output].rank() == 4 && !conv->matrix)) return Name(op);
   if (conv->window.x.kernel > 1) return "1-D convolution";
   return conv->depthwise || conv->groups > 1 ? Name(op) : "fully connected";
 }
 
 int64_t MultiplyAccumulates(std::span<const Tensor> tensors, const Operator& op) {
+  const Tensor& input = tensors[op.inputs[0]];
+  const Tensor& output = tensors[op.output];
+  if (op.As<MatMul>()) return output.elements() * input.channels();
+  if (op.As<Attention>()) {
+    return (input.elements() + output.elements()) * MatrixRows(tensors[op.inputs[2]]);
+  }
   const auto* conv = op.As<Convolution>();
   if (conv == nullptr) return 0;
-  const Tensor& output = tensors[op.output];
   return output.elements() / output.channels() * tensors[conv->weights].elements();
 }
 

@@ -21,6 +21,9 @@ struct Graph {
   TensorId Combine(const Operator::Kind& kind, std::vector<TensorId> operands, Tensor output);
 };
 
+// Whether it is a constant whose elements are all equal.
+bool IsUniform(const Tensor& tensor);
+
 // Without their data.
 std::vector<Tensor> Select(std::span<const Tensor> tensors, std::span<const TensorId> ids);
 

@@ -87,6 +87,10 @@ double Unary::operator()(double x) const {
       return softplus();
     case Function::kSqrt:
       return std::sqrt(x);
+    case Function::kSine:
+      return std::sin(x);
+    case Function::kCosine:
+      return std::cos(x);
     case Function::kTanh:
       break;
   }
@@ -113,6 +117,12 @@ double Binary::operator()(double x, double y) const {
       return std::pow(x, y);
     case Function::kPrelu:
       return x < 0 ? x * y : x;
+    case Function::kEqual:
+      return x == y;
+    case Function::kLess:
+      return x < y;
+    case Function::kLessOrEqual:
+      return x <= y;
     case Function::kSquaredDifference:
       break;
   }
@@ -130,25 +140,28 @@ const char* Name(const Operator& op) {
   }
   if (const auto* unary = op.As<Unary>()) {
     constexpr const char* kNames[] = {
-        "abs",   "clip",         "elu",        "erf",        "exp", "floor", "gelu",
-        "gelu",  "hard sigmoid", "hard swish", "leaky relu", "log", "mish",  "negate",
-        "rsqrt", "sigmoid",      "softplus",   "sqrt",       "tanh"};
+        "abs",   "clip",         "elu",        "erf",        "exp",  "floor", "gelu",
+        "gelu",  "hard sigmoid", "hard swish", "leaky relu", "log",  "mish",  "negate",
+        "rsqrt", "sigmoid",      "softplus",   "sqrt",       "tanh", "sine",  "cosine"};
     return kNames[static_cast<int>(unary->function)];
   }
   if (const auto* binary = op.As<Binary>()) {
-    constexpr const char* kNames[] = {"add",          "subtract",          "multiply", "divide",
-                                      "floor divide", "minimum",           "maximum",  "power",
-                                      "prelu",        "squared difference"};
+    constexpr const char* kNames[] = {
+        "add",     "subtract", "multiply",     "divide", "floor divide",
+        "minimum", "maximum",  "power",        "prelu",  "squared difference",
+        "equal",   "less",     "less or equal"};
     return kNames[static_cast<int>(binary->function)];
   }
+  if (const auto* norm = op.As<Norm>()) return norm->centred ? "layer norm" : "rms norm";
   if (const auto* reduce = op.As<Reduce>()) {
     constexpr const char* kNames[] = {"mean", "sum", "largest", "least"};
     return kNames[static_cast<int>(reduce->function)];
   }
   constexpr const char* kNames[] = {
-      "",    "average pool", "convert", "reshape", "softmax", "max pool",    "cast",
-      "",    "table",        "",        "",        "arg-max", "concatenate", "slice",
-      "pad", "transpose",    "resize",  "gather",  "detect"};
+      "",          "average pool", "convert", "reshape", "softmax", "max pool",    "cast",
+      "",          "table",        "",        "",        "arg-max", "concatenate", "slice",
+      "pad",       "transpose",    "resize",  "gather",  "detect",  "matmul",      "",
+      "attention", "choose",       "fp16"};
   static_assert(std::size(kNames) == std::variant_size_v<Operator::Kind>);
   return kNames[op.kind.index()];
 }

@@ -62,7 +62,8 @@ struct Convolution {
   Window window;
   bool depthwise = false;
   Activation activation = Activation::kNone;
-  int groups = 1;  // Not for a depthwise one.
+  int groups = 1;       // Not for a depthwise one.
+  bool matrix = false;  // The model calls it a matrix product, whatever its tensors' rank.
 };
 
 struct AveragePool {
@@ -85,6 +86,7 @@ struct Cast {};
 // The same bytes.
 struct Reshape {};
 
+// Of `beta` times the input. A second input is a mask, which is broadcast and added to that.
 struct Softmax {
   float beta = 1;
   int axis = -1;  // -1 is the last.
@@ -111,6 +113,8 @@ struct Unary {
     kSoftplus,
     kSqrt,
     kTanh,
+    kSine,
+    kCosine,
   };
 
   Function function;
@@ -138,6 +142,10 @@ struct Binary {
     kPower,
     kPrelu,
     kSquaredDifference,
+    // These give 0 or 1.
+    kEqual,
+    kLess,
+    kLessOrEqual,
   };
 
   Function function;
@@ -216,10 +224,46 @@ struct Detect {
   std::vector<float> code_scales;  // Of y, x, height and width.
 };
 
+// Of [..., M, K] and [..., K, N]. The second holds a matrix for each of the first's, or just one.
+// The output has the elements of [..., M, N], in any shape.
+struct MatMul {
+  bool transposed = false;  // The second is [..., N, K].
+};
+
+// LayerNorm along the last axis, or RMSNorm if it is not `centred`.
+struct Norm {
+  // What calibration saw of the rows, in real values, after any centring.
+  struct Spread {
+    float least_deviation;  // Constant rows do not count.
+    float most_deviation;
+    float most_distance;  // Of one element.
+  };
+
+  bool centred;
+  float epsilon;
+  std::vector<float> gamma;  // One for each channel, like the next.
+  std::vector<float> beta;
+  std::optional<Spread> spread;
+};
+
+// softmax(scale * queries * keys + mask) * values. The inputs are in that order, but for the mask,
+// which is last or left out.
+struct Attention {
+  float scale;
+  bool keys_transposed;  // As in MatMul.
+};
+
+// The second input where the first is not 0, and else the third, with NumPy's broadcasting.
+struct Choose {};
+
+// Between floats and fp16, either way. The fp16 side is int8, with two elements for each float.
+struct Halves {};
+
 struct Operator {
-  using Kind = std::variant<Convolution, AveragePool, Convert, Reshape, Softmax, MaxPool, Cast,
-                            Unary, Lookup, Binary, Reduce, ArgMax, Concatenate, Slice, Pad,
-                            Transpose, Resize, Gather, Detect>;
+  using Kind =
+      std::variant<Convolution, AveragePool, Convert, Reshape, Softmax, MaxPool, Cast, Unary,
+                   Lookup, Binary, Reduce, ArgMax, Concatenate, Slice, Pad, Transpose, Resize,
+                   Gather, Detect, MatMul, Norm, Attention, Choose, Halves>;
 
   Kind kind;
   std::vector<TensorId> inputs;  // Weights and biases are not listed.

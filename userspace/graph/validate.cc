@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "userspace/base/error.h"
+#include "userspace/graph/matrices.h"
 
 namespace rocket {
 namespace {
@@ -83,6 +84,7 @@ class OperatorCheck {
     Require(!input_.shape.empty(), "the input is a scalar");
     if (softmax.axis != -1) CheckAxis(softmax.axis);
     Require(std::isfinite(softmax.beta), "beta is not a finite number");
+    if (op_.inputs.size() > 1) RequireShape(input_, BroadcastShape(input_.shape, Input(1).shape));
   }
 
   void operator()(const Unary& unary) const {
@@ -189,6 +191,58 @@ class OperatorCheck {
     RequireElements({6 * detect.most + 1});
   }
 
+  void operator()(const MatMul& product) const {
+    const Tensor& right = Input(1);
+    for (const Tensor* tensor : {&input_, &right, &output_}) RequireReal(*tensor);
+    Require(input_.rank() >= 1 && right.rank() >= 2, "its inputs are no matrices");
+    const ProductShape shape = ProductShapeOf(input_, right, product.transposed);
+    Require(shape.depth == (product.transposed ? right.channels() : MatrixRows(right)) &&
+                (shape.batch == 1 ||
+                 (input_.rank() == right.rank() &&
+                  std::equal(right.shape.begin(), right.shape.end() - 2, input_.shape.begin()))),
+            "{} and {} cannot be multiplied", Describe(input_.shape), Describe(right.shape));
+    RequireElements({shape.batch, shape.rows, shape.columns});
+    RequireWork(1.0 * output_.elements() * shape.depth);
+  }
+
+  void operator()(const Norm& norm) const {
+    RequireReal(input_);
+    RequireReal(output_);
+    RequireShape(output_, input_.shape);
+    Require(std::ssize(norm.gamma) == input_.channels() && norm.beta.size() == norm.gamma.size(),
+            "its gamma and beta must each have {} values", input_.channels());
+    Require(std::isfinite(norm.epsilon) && norm.epsilon >= 0, "its epsilon is {}", norm.epsilon);
+    Require(
+        !norm.spread || (norm.spread->least_deviation > 0 &&
+                         norm.spread->most_deviation >= norm.spread->least_deviation &&
+                         std::isfinite(norm.spread->most_deviation + norm.spread->most_distance)),
+        "the spread of its rows makes no sense");
+  }
+
+  void operator()(const Attention&) const {
+    for (size_t i = 0; i < op_.inputs.size(); ++i) {
+      Require(Input(i).rank() >= 2 || i == 3, "its inputs are no matrices");
+    }
+    const Graph steps = AttentionSteps(tensors_, op_);
+    for (const Operator& step : steps.operators) {
+      Validate(steps.tensors[step.output]);
+      Validate(steps.tensors, step);
+    }
+  }
+
+  void operator()(const Halves&) const {
+    const bool narrows = input_.type == DataType::kFloat32;
+    const Tensor &floats = narrows ? input_ : output_, &halves = narrows ? output_ : input_;
+    Require(floats.type == DataType::kFloat32 && halves.type == DataType::kInt8 &&
+                halves.elements() == 2 * floats.elements(),
+            "'{}' does not hold the halves of '{}'", halves.name, floats.name);
+  }
+
+  void operator()(const Choose&) const {
+    RequireShape(output_,
+                 BroadcastShape(input_.shape, BroadcastShape(Input(1).shape, Input(2).shape)));
+  }
+
  private:
   const Tensor& Input(size_t index) const { return Find(tensors_, op_.inputs[index]); }
 
@@ -263,13 +317,22 @@ class OperatorCheck {
   const Tensor& output_;
 };
 
+// Of the counts that it takes, the nearest to what it has.
+size_t InputCount(const Operator& op) {
+  const auto between = [&](size_t least, size_t most) {
+    return std::clamp(op.inputs.size(), least, most);
+  };
+  if (op.As<Concatenate>()) return between(1, SIZE_MAX);
+  if (op.As<Softmax>()) return between(1, 2);
+  if (op.As<Attention>()) return between(3, 4);
+  if (op.As<Detect>() || op.As<Choose>()) return 3;
+  return op.As<Binary>() || op.As<Gather>() || op.As<MatMul>() ? 2 : 1;
+}
+
 }  // namespace
 
 void Validate(std::span<const Tensor> tensors, const Operator& op) {
-  const size_t count = op.As<Detect>()                      ? 3
-                       : op.As<Binary>() || op.As<Gather>() ? 2
-                       : op.As<Concatenate>()               ? std::max<size_t>(op.inputs.size(), 1)
-                                                            : 1;
+  const size_t count = InputCount(op);
   Require(op.inputs.size() == count, "it takes {} input(s), not {}", count, op.inputs.size());
   const auto has_one_scale = [&](TensorId id) {
     const Tensor& tensor = Find(tensors, id);

@@ -29,4 +29,13 @@ std::array<uint64_t, kTrailerWords> Trailer(uint32_t blocks, std::optional<TaskL
           Command{kTargetEnable, kEnableOffset, blocks}.word()};
 }
 
+std::array<uint64_t, kTrailerWords> LongEnding() {
+  const auto start = [](const Block& block) {
+    return Command{block.target, static_cast<uint16_t>(block.base + kEnableOffset),
+                   kConvolutionBlocks}
+        .word();
+  };
+  return {start(cna::kBlock), start(core::kBlock), start(dpu::kBlock), start(dpu_rdma::kBlock)};
+}
+
 }  // namespace rocket::hw

@@ -14,6 +14,10 @@ namespace rocket::hw {
 inline constexpr uint16_t kTargetNothing = 0x0000;
 inline constexpr uint16_t kTargetSync = 0x0041;
 inline constexpr uint16_t kTargetEnable = 0x0081;
+// Some matmul tasks repeat their window of the convolution buffer to this unnamed one.
+inline constexpr uint16_t kTargetWindowCopy = 0x0401;
+inline constexpr std::array<uint16_t, 5> kWindowCopyOffsets = {0x2810, 0x2814, 0x2818, 0x281c,
+                                                               0x2820};
 
 // Each block has an enable register here, as does the PC.
 inline constexpr uint16_t kEnableOffset = 0x008;
@@ -22,6 +26,7 @@ inline constexpr uint16_t kEnableOffset = 0x008;
 inline constexpr uint32_t kConvolutionBlocks = cna::kBlock.enable_mask | core::kBlock.enable_mask |
                                                dpu::kBlock.enable_mask |
                                                dpu_rdma::kBlock.enable_mask;
+inline constexpr uint32_t kMatmulBlocks = kConvolutionBlocks & ~dpu_rdma::kBlock.enable_mask;
 inline constexpr uint32_t kDpuBlocks = dpu::kBlock.enable_mask | dpu_rdma::kBlock.enable_mask;
 inline constexpr uint32_t kPoolingBlocks = ppu::kBlock.enable_mask | ppu_rdma::kBlock.enable_mask;
 
@@ -58,5 +63,9 @@ struct TaskLocation {
 
 // The last words of a task: they start `blocks` and, in a chain, link to the next task.
 std::array<uint64_t, kTrailerWords> Trailer(uint32_t blocks, std::optional<TaskLocation> next);
+
+// The ending with which int4 tasks have run on a board. It starts a convolution's blocks one by
+// one, and cannot link.
+std::array<uint64_t, kTrailerWords> LongEnding();
 
 }  // namespace rocket::hw

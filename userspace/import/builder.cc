@@ -17,7 +17,8 @@ constexpr size_t kGrowth = 32;
 
 // Whether its work is in proportion to the size of its tensors.
 bool IsCheap(const Operator& op) {
-  return !op.As<Convolution>() && !op.As<AveragePool>() && !op.As<MaxPool>() && !op.As<Detect>();
+  return !op.As<Convolution>() && !op.As<AveragePool>() && !op.As<MaxPool>() && !op.As<Detect>() &&
+         !op.As<MatMul>() && !op.As<Attention>();
 }
 
 }  // namespace

@@ -7,6 +7,7 @@
 #include "userspace/base/error.h"
 #include "userspace/base/file.h"
 #include "userspace/import/onnx/onnx.h"
+#include "userspace/import/patterns.h"
 #include "userspace/import/tflite.h"
 
 namespace rocket {
@@ -51,9 +52,12 @@ Graph ImportModel(ByteView file, const std::string& folder, const ImportOptions&
   if (!LooksLikeTflite(file)) {
     Require(LooksLikeOnnx(file),
             "not a TFLite model or an ONNX one: it lacks the TFL3 mark and an IR version");
-    return ImportOnnx(file, folder, options);
+    Graph graph = ImportOnnx(file, folder, options);
+    FusePatterns(graph);
+    return graph;
   }
   Graph graph = ImportTflite(file);
+  FusePatterns(graph);
   options.RequireSame(Select(graph.tensors, graph.inputs));
   return graph;
 }

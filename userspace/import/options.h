@@ -13,6 +13,9 @@ struct ImportOptions {
   // By the input's name, which may be empty if there is only one.
   std::map<std::string, Shape> shapes;
 
+  // Whose plan to take from a .rknn file.
+  int core = 0;
+
   // Takes "1x3x640x640" or "images=1x3x640x640". Commas may stand for the x.
   void AddShape(std::string_view text);
 

@@ -100,6 +100,9 @@ TfliteOptions OptionsOf(const tflite::OperatorTable& op, tflite::Builtin code) {
     options.factor = leaky->slope();
   } else if (const auto* gelu = op.options_as<GeluOptions>()) {
     options.approximate = gelu->approximate();
+  } else if (const auto* product = op.options_as<ProductOptions>()) {
+    options.flip_left = product->flip_left();
+    options.flip_right = product->flip_right();
   }
   return options;
 }

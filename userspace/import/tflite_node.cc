@@ -7,6 +7,7 @@
 #include <cmath>
 #include <functional>
 #include <map>
+#include <numeric>
 #include <set>
 
 #include "userspace/base/error.h"
@@ -111,6 +112,7 @@ class NodeImporter {
 
   void FullyConnect() {
     Convolution conv = Weighted(0, 2, 2);
+    conv.matrix = true;
     const int units = In(1).shape[0], depth = In(1).shape[1];
     Tensor weights = builder_[conv.weights];
     weights.shape = {units, 1, 1, depth};
@@ -121,6 +123,41 @@ class NodeImporter {
     output.shape = {rows, units};
     const TensorId input = builder_.Reshaped(Id(0), {rows, depth});
     results_.push_back(builder_.Reshaped(builder_.Append(conv, {input}, output), Out().shape));
+  }
+
+  // With the matrices that `batch` asks for.
+  TensorId Broadcast(TensorId id, Shape batch) {
+    Tensor wide = builder_[id].Like();
+    batch.insert(batch.end(), wide.shape.end() - 2, wide.shape.end());
+    if (Product(batch) == wide.elements()) return builder_.Reshaped(id, batch);
+    wide.shape = batch;
+    Validate(wide);
+    builder_.Spend(wide.elements());
+    const TensorId zeros =
+        builder_.Add({"zeros", DataType::kInt8, batch, {}, Bytes(wide.elements())});
+    return builder_.Append(Binary{Binary::Function::kAdd}, {id, zeros}, wide);
+  }
+
+  void Multiply() {
+    Require(In(0).rank() >= 2 && In(1).rank() >= 2, "its inputs are no matrices");
+    TensorId left = Id(0), right = Id(1);
+    if (options_.flip_left) {
+      Tensor flipped = In(0);
+      Transpose swap{std::vector<int>(flipped.rank())};
+      std::iota(swap.order.begin(), swap.order.end(), 0);
+      for (Shape* list : {&swap.order, &flipped.shape}) std::swap(list->back(), list->end()[-2]);
+      left = builder_.Append(swap, {left}, flipped);
+    }
+    if (In(1).quantization.scales.size() > 1 && builder_[right].constant()) {
+      right = builder_.Add(Dequantised(builder_[right], node_.scale_axes[1]));
+    }
+    const Shape a = In(0).shape, b = In(1).shape, right_batch(b.begin(), b.end() - 2);
+    if (Product(right_batch) > 1) {
+      const Shape batch = BroadcastShape({a.begin(), a.end() - 2}, right_batch);
+      left = Broadcast(left, batch);
+      right = Broadcast(right, batch);
+    }
+    Emit(MatMul{options_.flip_right}, {left, right});
   }
 
   template <typename Pool>
@@ -323,6 +360,7 @@ const std::map<Builtin, NodeImporter::Handler>& NodeImporter::Handlers() {
       {Builtin::ARG_MAX,
        [](Self& s) { s.Emit(ArgMax{ResolveAxis(s.Numbers(1, 1)[0], s.In(0).rank())}); }},
       {Builtin::AVERAGE_POOL_2D, &Self::Pooling<AveragePool>},
+      {Builtin::BATCH_MATMUL, &Self::Multiply},
       {Builtin::CAST, plain(Cast{})},
       {Builtin::CONCATENATION, &Self::Join},
       {Builtin::CONV_2D, &Self::Convolve},
@@ -332,6 +370,10 @@ const std::map<Builtin, NodeImporter::Handler>& NodeImporter::Handlers() {
       {Builtin::DEQUANTIZE, &Self::Dequantise},
       {Builtin::DIV, binary(Two::kDivide)},
       {Builtin::ELU, plain(Unary{One::kElu, 1})},
+      {Builtin::EMBEDDING_LOOKUP,
+       [](Self& s) {
+         s.Emit(Gather{0, 1}, {s.Id(1), s.Id(0)});
+       }},
       {Builtin::EXP, plain(Unary{One::kExp})},
       {Builtin::EXPAND_DIMS, plain(Reshape{})},
       {Builtin::FLOOR, plain(Unary{One::kFloor})},

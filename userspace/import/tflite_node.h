@@ -20,6 +20,8 @@ struct TfliteOptions {
   bool align_corners = false;
   bool half_pixel = false;
   bool approximate = false;
+  bool flip_left = false;  // Of a matrix product.
+  bool flip_right = false;
   int block_size = 0;
   int begin_mask = 0;
   int end_mask = 0;

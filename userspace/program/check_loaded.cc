@@ -18,7 +18,7 @@ class Checker {
  public:
   explicit Checker(const Program& program) : program_(program) {}
 
-  void Run() {
+  std::vector<std::string> Run() {
     for (const Tensor& tensor : program_.tensors) Validate(tensor);
     Require(!program_.outputs.empty(), "it has no output");
     for (const TensorId id : program_.inputs) RequireOneScale(id);
@@ -26,15 +26,18 @@ class Checker {
     for (const Placement& placement : program_.placements) Find(placement.output);
     CheckBuffers();
     for (const auto& [id, cube] : program_.cubes) CheckCube(Find(id), cube);
+    for (const StagedProduct& product : program_.products) CheckProduct(product);
     for (size_t i = 0; i < program_.steps.size(); ++i) {
       WithContext(fmt::format("step {}", i), [&] {
         std::visit([this](const auto& step) { this->Check(step); }, program_.steps[i]);
       });
     }
     PlanHostMemory(program_);
+    if (program_.foreign) return VerifyForeign(program_);
     for (const Finding& finding : Examine(program_)) {
       Require(finding.hazard == kFloorHazard, "it is unsound: {}", finding.message);
     }
+    return {};
   }
 
  private:
@@ -66,17 +69,50 @@ class Checker {
   void CheckCube(const Tensor& tensor, const Cube& cube) const {
     const CubeLayout& layout = cube.layout;
     const bool fits = layout.interleaved
-                          ? tensor.channels() <= 4 && layout.group_stride * kAtomBytes >=
+                          ? tensor.channels() <= 8 && layout.group_stride * kAtomBytes >=
                                                           tensor.pixels() * tensor.channels()
                           : layout.group_stride >= tensor.pixels();
     Require(IsEightBit(tensor.type) && fits && layout.groups >= Groups(tensor) &&
                 1.0 * tensor.batch() * layout.groups * layout.group_stride * kAtomBytes <=
                     kMaxProgramBytes,
             "the cube of '{}' does not fit it", tensor.name);
-    const int buffer = cube.start.buffer;
-    Require(buffer >= 0 && buffer < std::ssize(program_.buffers) &&
-                program_.buffers[buffer].constants.empty(),
-            "the cube of '{}' is in no buffer of activations", tensor.name);
+    WithContext("a cube", [&] { RequireActivations(cube.start, tensor); });
+  }
+
+  void CheckProduct(const StagedProduct& product) const {
+    const ProductLayout& layout = product.layout;
+    layout.Validate(kMaxProgramBytes);
+    const auto [batch, rows, depth, columns] = layout.shape;
+    const auto fits = [&, batch = batch](TensorId id, size_t height, size_t width) {
+      const Tensor& tensor = Find(id);
+      RequireOneScale(id);
+      return (tensor.type == DataType::kFloat32 || tensor.quantised()) &&
+             tensor.elements() == batch * height * width;
+    };
+    Require(layout.precision != Precision::kInt4 && fits(product.left, rows, depth) &&
+                fits(product.output, rows, columns) &&
+                (product.right ? fits(*product.right, depth, columns)
+                               : std::ssize(product.right_scales) == layout.parts() * columns) &&
+                (product.biases.empty() || std::ssize(product.biases) == columns),
+            "the product that writes '{}' does not fit its tensors", Find(product.output).name);
+    RequireActivations(product.staged_left, Find(product.left));
+    if (product.right) RequireActivations(product.staged_right, Find(*product.right));
+  }
+
+  void RequireActivations(BufferRef at, const Tensor& tensor) const {
+    Require(at.buffer >= 0 && at.buffer < std::ssize(program_.buffers) &&
+                program_.buffers[at.buffer].constants.empty(),
+            "'{}' is in no buffer of activations", tensor.name);
+  }
+
+  void Check(const StageStep& step) {
+    Require(step.product >= 0 && step.product < std::ssize(program_.products),
+            "there is no product {}", step.product);
+    staged_ = step.product;
+  }
+
+  void Check(const CollectStep& step) const {
+    Require(staged_ == step.product, "product {} is not staged", step.product);
   }
 
   const Cube& CubeOf(TensorId id) const {
@@ -105,10 +141,11 @@ class Checker {
 
   const Program& program_;
   size_t tasks_ = 0;
+  std::optional<int> staged_;
 };
 
 }  // namespace
 
-void CheckLoaded(const Program& program) { Checker(program).Run(); }
+void CheckLoaded(Program& program) { program.warnings = Checker(program).Run(); }
 
 }  // namespace rocket

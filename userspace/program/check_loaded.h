@@ -7,6 +7,7 @@ namespace rocket {
 
 // For a Program from a file: fails unless a Session can run it without leaving its own memory, and
 // the verifier finds nothing.
-void CheckLoaded(const Program& program);
+// It sets a foreign Program's warnings.
+void CheckLoaded(Program& program);
 
 }  // namespace rocket

@@ -31,6 +31,9 @@ struct TaskOutput {
 // Empty if the task writes nothing.
 std::optional<TaskOutput> OutputOf(const TaskFields& task);
 
+// Whether it is a matrix product of fp16 inputs. Its input and its sums are then each one run.
+bool IsHalfProduct(const TaskFields& task);
+
 // The bytes of coefficients for each eight channels.
 int RecordBytes(const TaskFields& task);
 

@@ -131,7 +131,8 @@ class Rules {
     Forbid(
         t_[cna::kPadLeft] > 0 && (width * t_[cna::kStrideX] != t_[cna::kWidth] || width % 16 != 0),
         24, cna::kOutputWidth, "is no multiple of 16 that spans the packed row");
-    // The vendor's converter turns the raw 0 of a padded column into the zero point.
+    // The vendor's files give the converter the zero point, and its runtime switches it on.
+    if (t_[cna::kRuntimePatch] != 0) return;
     const auto pad = static_cast<int8_t>(t_[cna::kPadValue]);
     Forbid(sides > 0 && pad != 0 && pad != t_[cna::kConverterOffset0], 25, cna::kPadValue,
            "does not reach the padded columns of a packed image");
@@ -217,6 +218,15 @@ class Rules {
            34, dpu::kBnMode, "sends every input to the table's middle");
   }
 
+  void HalfProduct() const {
+    Buffer();
+    Forbid(t_.Whole(dpu::kOutputPrecision) != 0xa0000002 || t_[dpu::kBsControl] != 0x53 ||
+               t_.Whole(dpu::kOwSrc) != 0x00023333,
+           27, dpu::kOutputPrecision, "is wide on a partial stage: later jobs write nothing");
+    const bool along_a_row = t_[cna::kInt4Weights] != 0;
+    Need(21, dpu::kRowGap, along_a_row ? 0 : channels() / 4 - 1);
+  }
+
   void Pool() const {
     for (const hw::Field* side : {&ppu::kKernelWidth, &ppu::kKernelHeight}) {
       Forbid(t_[*side] == 1, 32, *side, "is 1, which spoils later pools too");
@@ -260,6 +270,7 @@ void FindHazards(const Program& program, const TaskFields& task, const TaskField
                  const HazardSink& sink) {
   const Rules rules(program, task, sink);
   rules.AnyTask();
+  if (IsHalfProduct(task)) return rules.HalfProduct();
   if (task.blocks() == hw::kConvolutionBlocks) rules.Convolution(before);
   if (task.blocks() == hw::kPoolingBlocks) rules.Pool();
 }

@@ -28,6 +28,13 @@ Arena PlanHostMemory(const Program& program) {
     ++time;
     if (const auto* pack = std::get_if<PackStep>(&step)) read(pack->tensor);
     if (const auto* unpack = std::get_if<UnpackStep>(&step)) write(unpack->tensor);
+    if (const auto* stage = std::get_if<StageStep>(&step)) {
+      const StagedProduct& product = program.products[stage->product];
+      read(product.left);
+      if (product.right) read(*product.right);
+    }
+    if (const auto* collect = std::get_if<CollectStep>(&step))
+      write(program.products[collect->product].output);
     if (const auto* cpu = std::get_if<CpuStep>(&step); cpu != nullptr && !cpu->in_cubes) {
       for (const TensorId id : cpu->op.inputs) read(id);
       write(cpu->op.output);

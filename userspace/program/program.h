@@ -9,6 +9,7 @@
 
 #include "userspace/graph/cube.h"
 #include "userspace/graph/graph.h"
+#include "userspace/graph/product_layout.h"
 
 namespace rocket {
 
@@ -52,7 +53,37 @@ struct Cube {
   Cube From(int64_t group) const { return {At(0, group), layout, shared, padded}; }
 };
 
+struct Extent {
+  BufferRef start;
+  int64_t size;
+
+  bool Holds(BufferRef at, int64_t bytes) const {
+    return at.buffer == start.buffer && at.offset >= start.offset &&
+           at.offset + bytes <= start.offset + size;
+  }
+};
+
+// An operator whose passes hand their results on through memory of its own.
+struct ScratchUse {
+  Extent input;
+  Extent scratch;
+  Extent output;
+  Extent affine;  // The constants that hold gamma and beta.
+};
+
+// What a task is to such an operator.
+enum class Pass {
+  kStatistics,  // It reads the input or the scratch, and writes the scratch.
+  kTrailing,    // It reads and writes the scratch.
+  kLast,        // It reads the scratch, applies gamma and beta, and writes the output.
+};
+
 struct Task {
+  struct Role {
+    int use;  // Among the Program's.
+    Pass pass;
+  };
+
   // The value of command word `word` becomes the address of `target`.
   struct Relocation {
     size_t word;
@@ -62,6 +93,7 @@ struct Task {
   uint32_t blocks;              // The enable mask.
   std::vector<uint64_t> words;  // Without the trailer.
   std::vector<Relocation> relocations;
+  std::optional<Role> role;
 };
 
 // One submit.
@@ -84,7 +116,31 @@ struct CpuStep {
   bool in_cubes = false;  // It reads and writes cubes, and not the host's copies.
 };
 
-using Step = std::variant<NpuStep, PackStep, UnpackStep, CpuStep>;
+// A matrix product whose tensors are the host's. It is staged, run by a submit, and collected.
+struct StagedProduct {
+  TensorId left;
+  std::optional<TensorId> right;  // Empty if it lies staged among the constants.
+  bool transposed;                // As in MatMul.
+  TensorId output;
+  ProductLayout layout;
+  std::vector<float> biases;  // For each column, or none.
+  Activation activation = Activation::kNone;
+  RowScales right_scales;  // Of a constant.
+  BufferRef staged_left{};
+  BufferRef staged_right{};
+  BufferRef sums{};
+};
+
+struct StageStep {
+  int product;
+};
+
+// It follows its product's StageStep, with no other between.
+struct CollectStep {
+  int product;
+};
+
+using Step = std::variant<NpuStep, PackStep, UnpackStep, CpuStep, StageStep, CollectStep>;
 
 // Where one of the graph's operators runs.
 struct Placement {
@@ -97,6 +153,7 @@ struct Placement {
   int64_t macs = 0;
   bool folded = false;  // Into later operators, so that its output is never stored.
   bool in_cubes = false;
+  int tolerance = 1;  // The most steps by which an eight-bit result may be off.
 
   bool on_npu() const { return why_cpu.empty(); }
 };
@@ -112,6 +169,11 @@ struct Program {
   std::vector<Placement> placements;
   bool reuses_memory = false;  // After a run, only the outputs can be read.
   int64_t live_bytes = 0;      // The most NPU memory that activations need at one time.
+  std::vector<StagedProduct> products;
+  std::vector<ScratchUse> scratch_uses;
+  // Its tasks are another compiler's, so what the verifier finds within bounds is only a warning.
+  bool foreign = false;
+  std::vector<std::string> warnings;  // They are not saved, but found again.
 
   // Of the multiply-accumulates; 1 if there are none.
   double NpuShare() const {

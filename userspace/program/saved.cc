@@ -5,6 +5,7 @@
 #include <cmath>
 #include <limits>
 
+#include "userspace/base/checksum.h"
 #include "userspace/base/file.h"
 #include "userspace/base/json.h"
 #include "userspace/program/check_loaded.h"
@@ -16,28 +17,12 @@ namespace {
 using saved::Tag;
 
 constexpr std::string_view kMagic = "\x89RKTPRG\n";
-constexpr uint32_t kVersion = 1;
+constexpr uint32_t kVersion = 2;
 constexpr const char* kChip = "RK3576";
 // Of the header's fields.
 constexpr size_t kVersionAt = 8, kChecksumAt = 12, kTextSizeAt = 16, kDataSizeAt = 24,
                  kHeaderBytes = 32;
 constexpr size_t kMaxTextBytes = size_t{128} << 20;
-
-// zlib's, which is too little to link zlib for.
-uint32_t Crc32(ByteView bytes) {
-  static constexpr auto kTable = [] {
-    std::array<uint32_t, 256> table{};
-    for (uint32_t byte = 0; byte < 256; ++byte) {
-      uint32_t crc = byte;
-      for (int bit = 0; bit < 8; ++bit) crc = crc >> 1 ^ (crc & 1) * 0xedb88320;
-      table[byte] = crc;
-    }
-    return table;
-  }();
-  uint32_t crc = UINT32_MAX;
-  for (const uint8_t byte : bytes) crc = crc >> 8 ^ kTable[(crc ^ byte) & 0xff];
-  return ~crc;
-}
 
 template <typename T, template <typename...> class Template>
 constexpr bool kIsA = false;
@@ -47,7 +32,7 @@ constexpr bool kIsA<Template<Arguments...>, Template> = true;
 // These lists go into the data, and the text says where.
 template <typename T>
 constexpr bool kIsBulk = std::is_same_v<T, Bytes> || std::is_same_v<T, std::vector<uint64_t>> ||
-                         std::is_same_v<T, std::vector<float>>;
+                         std::is_same_v<T, std::vector<float>> || std::is_same_v<T, RowScales>;
 
 class Writer {
  public:
@@ -85,8 +70,9 @@ class Writer {
       return object;
     } else {
       Json object = Json::object();
-      saved::Fields(
-          value, [&](const char* name, const auto& member) { object[name] = this->Write(member); });
+      saved::Fields(value, [&](const char* name, const auto& member, uint32_t = 1) {
+        object[name] = this->Write(member);
+      });
       return object;
     }
   }
@@ -97,7 +83,7 @@ class Writer {
 
 class Reader {
  public:
-  explicit Reader(ByteView data) : data_(data), left_(data.size()) {}
+  Reader(uint32_t version, ByteView data) : version_(version), data_(data), left_(data.size()) {}
 
   template <typename T>
   void Read(const Json& json, const char* what, T& value) {
@@ -141,8 +127,9 @@ class Reader {
              std::make_index_sequence<std::variant_size_v<T>>());
       std::visit([&](auto& held) { this->Read(json, what, held); }, value);
     } else {
-      saved::Fields(
-          value, [&](const char* name, auto& member) { this->Read(json.at(name), name, member); });
+      saved::Fields(value, [&](const char* name, auto& member, uint32_t since = 1) {
+        if (since <= version_) this->Read(json.at(name), name, member);
+      });
     }
   }
 
@@ -161,6 +148,7 @@ class Reader {
     ((index == kIndices ? void(variant.template emplace<kIndices>()) : void()), ...);
   }
 
+  uint32_t version_;
   ByteView data_;
   size_t left_;  // So that lists cannot multiply the data by sharing it.
 };
@@ -198,9 +186,10 @@ Bytes EncodeProgram(const Program& program) {
 Program DecodeProgram(ByteView file) {
   Require(IsSavedProgram(file), "it is no saved Program");
   Require(file.size() >= kHeaderBytes, "the saved Program is truncated");
-  if (const auto version = Load<uint32_t>(file, kVersionAt); version != kVersion) {
-    Fail(ErrorKind::kUnsupported, "it is a Program of format {}, and this release reads format {}",
-         version, kVersion);
+  const auto version = Load<uint32_t>(file, kVersionAt);
+  if (version < 1 || version > kVersion) {
+    Fail(ErrorKind::kUnsupported,
+         "it is a Program of format {}, and this release reads formats 1 to {}", version, kVersion);
   }
   const ByteView body = file.subspan(kHeaderBytes);
   const auto text_size = Load<uint64_t>(file, kTextSizeAt),
@@ -219,7 +208,7 @@ Program DecodeProgram(ByteView file) {
       Fail(ErrorKind::kUnsupported, "it was compiled for the {}, not the {}",
            Printable(chip.substr(0, 64)), kChip);
     }
-    Reader(body.subspan(text_size)).Read(json, "the Program", program);
+    Reader(version, body.subspan(text_size)).Read(json, "the Program", program);
   });
   CheckLoaded(program);
   return program;

@@ -19,27 +19,33 @@ constexpr auto Names(Tag<Activation>) {
   return std::array{"none", "relu", "relu6", "relu_minus_1_to_1"};
 }
 constexpr auto Names(Tag<Unary::Function>) {
-  return std::array{"abs",        "clip",     "elu",       "erf",          "exp",
-                    "floor",      "gelu",     "gelu_tanh", "hard_sigmoid", "hard_swish",
-                    "leaky_relu", "log",      "mish",      "negate",       "rsqrt",
-                    "sigmoid",    "softplus", "sqrt",      "tanh"};
+  return std::array{"abs",  "clip",      "elu",          "erf",        "exp",        "floor",
+                    "gelu", "gelu_tanh", "hard_sigmoid", "hard_swish", "leaky_relu", "log",
+                    "mish", "negate",    "rsqrt",        "sigmoid",    "softplus",   "sqrt",
+                    "tanh", "sine",      "cosine"};
 }
 constexpr auto Names(Tag<Binary::Function>) {
-  return std::array{"add",     "subtract", "multiply", "divide", "floor_divide",
-                    "minimum", "maximum",  "power",    "prelu",  "squared_difference"};
+  return std::array{"add",     "subtract", "multiply",     "divide", "floor_divide",
+                    "minimum", "maximum",  "power",        "prelu",  "squared_difference",
+                    "equal",   "less",     "less_or_equal"};
 }
 constexpr auto Names(Tag<Reduce::Function>) {
   return std::array{"mean", "sum", "maximum", "minimum"};
 }
 constexpr auto Names(Tag<Operator::Kind>) {
-  return std::array{"convolution", "average_pool", "convert",     "reshape", "softmax",
-                    "max_pool",    "cast",         "unary",       "lookup",  "binary",
-                    "reduce",      "arg_max",      "concatenate", "slice",   "pad",
-                    "transpose",   "resize",       "gather",      "detect"};
+  return std::array{"convolution", "average_pool", "convert", "reshape",   "softmax", "max_pool",
+                    "cast",        "unary",        "lookup",  "binary",    "reduce",  "arg_max",
+                    "concatenate", "slice",        "pad",     "transpose", "resize",  "gather",
+                    "detect",      "matmul",       "norm",    "attention", "choose",  "halves"};
 }
-constexpr auto Names(Tag<Step>) { return std::array{"npu", "pack", "unpack", "cpu"}; }
+constexpr auto Names(Tag<Step>) {
+  return std::array{"npu", "pack", "unpack", "cpu", "stage", "collect"};
+}
+constexpr auto Names(Tag<Precision>) { return std::array{"fp16", "int8", "int4"}; }
+constexpr auto Names(Tag<Pass>) { return std::array{"statistics", "trailing", "last"}; }
 
-// Calls `f(name, member)` for each member of `x`, which may be const.
+// Calls `f(name, member)` for each member of `x`, which may be const. A third argument is
+// the format that added the member; in an older file it keeps its default.
 template <typename X, typename F>
 void Fields(X& x, F f) {
   using T = std::remove_const_t<X>;
@@ -49,7 +55,25 @@ void Fields(X& x, F f) {
     f("tensors", x.tensors); f("inputs", x.inputs); f("outputs", x.outputs);
     f("buffers", x.buffers); f("cubes", x.cubes); f("fills", x.fills); f("steps", x.steps);
     f("placements", x.placements); f("reuses_memory", x.reuses_memory);
-    f("live_bytes", x.live_bytes);
+    f("live_bytes", x.live_bytes); f("products", x.products, 2);
+    f("scratch_uses", x.scratch_uses, 2); f("foreign", x.foreign, 2);
+  } else if constexpr (is_same_v<T, StagedProduct>) {
+    f("left", x.left); f("right", x.right); f("transposed", x.transposed); f("output", x.output);
+    f("layout", x.layout); f("biases", x.biases); f("activation", x.activation);
+    f("right_scales", x.right_scales); f("staged_left", x.staged_left);
+    f("staged_right", x.staged_right); f("sums", x.sums);
+  } else if constexpr (is_same_v<T, ProductLayout>) {
+    f("precision", x.precision); f("batch", x.shape.batch); f("rows", x.shape.rows);
+    f("depth", x.shape.depth); f("columns", x.shape.columns); f("tile_rows", x.tile_rows);
+    f("tile_depth", x.tile_depth); f("tile_columns", x.tile_columns);
+  } else if constexpr (is_same_v<T, StageStep> || is_same_v<T, CollectStep>) {
+    f("product", x.product);
+  } else if constexpr (is_same_v<T, ScratchUse>) {
+    f("input", x.input); f("scratch", x.scratch); f("output", x.output); f("affine", x.affine);
+  } else if constexpr (is_same_v<T, Extent>) {
+    f("start", x.start); f("size", x.size);
+  } else if constexpr (is_same_v<T, Task::Role>) {
+    f("use", x.use); f("pass", x.pass);
   } else if constexpr (is_same_v<T, Tensor>) {
     f("name", x.name); f("type", x.type); f("shape", x.shape); f("scales", x.quantization.scales);
     f("zero_points", x.quantization.zero_points); f("data", x.data);
@@ -66,6 +90,7 @@ void Fields(X& x, F f) {
     f("tasks", x.tasks); f("chained", x.chained);
   } else if constexpr (is_same_v<T, Task>) {
     f("blocks", x.blocks); f("words", x.words); f("relocations", x.relocations);
+    f("role", x.role, 2);
   } else if constexpr (is_same_v<T, Task::Relocation>) {
     f("word", x.word); f("target", x.target);
   } else if constexpr (is_same_v<T, PackStep> || is_same_v<T, UnpackStep>) {
@@ -76,14 +101,14 @@ void Fields(X& x, F f) {
   } else if constexpr (is_same_v<T, Placement>) {
     f("name", x.name); f("output", x.output); f("tasks", x.tasks); f("why_cpu", x.why_cpu);
     f("declined", x.declined); f("route", x.route); f("macs", x.macs); f("folded", x.folded);
-    f("in_cubes", x.in_cubes);
+    f("in_cubes", x.in_cubes); f("tolerance", x.tolerance, 2);
   } else if constexpr (is_same_v<T, Window>) {
     f("y", x.y); f("x", x.x);
   } else if constexpr (is_same_v<T, WindowAxis>) {
     f("kernel", x.kernel); f("stride", x.stride); f("dilation", x.dilation); f("pad", x.pad);
   } else if constexpr (is_same_v<T, Convolution>) {
     f("weights", x.weights); f("bias", x.bias); f("window", x.window); f("depthwise", x.depthwise);
-    f("activation", x.activation); f("groups", x.groups);
+    f("activation", x.activation); f("groups", x.groups); f("matrix", x.matrix, 2);
   } else if constexpr (is_same_v<T, AveragePool>) {
     f("window", x.window); f("activation", x.activation); f("counts_padding", x.counts_padding);
   } else if constexpr (is_same_v<T, MaxPool>) {
@@ -116,6 +141,12 @@ void Fields(X& x, F f) {
     f("most", x.most); f("classes", x.classes); f("most_of_a_class", x.most_of_a_class);
     f("least_score", x.least_score); f("most_overlap", x.most_overlap);
     f("code_scales", x.code_scales);
+  } else if constexpr (is_same_v<T, MatMul>) {
+    f("transposed", x.transposed);
+  } else if constexpr (is_same_v<T, Norm>) {
+    f("centred", x.centred); f("epsilon", x.epsilon); f("gamma", x.gamma); f("beta", x.beta);
+  } else if constexpr (is_same_v<T, Attention>) {
+    f("scale", x.scale); f("keys_transposed", x.keys_transposed);
   } else {
     static_assert(std::is_empty_v<T>, "this type's members are not listed");
     (void)x; (void)f;

@@ -1,10 +1,13 @@
 // SPDX-License-Identifier: MIT
 #include "userspace/program/verify.h"
 
+#include <algorithm>
+
 #include "userspace/base/error.h"
 #include "userspace/base/text.h"
 #include "userspace/program/footprint.h"
 #include "userspace/program/hazards.h"
+#include "userspace/program/scratch_rule.h"
 #include "userspace/program/written.h"
 
 namespace rocket {
@@ -13,8 +16,6 @@ namespace {
 using Kind = Finding::Kind;
 
 constexpr size_t kMaxFindings = 100;
-// The vendor's programs repeat the buffer's window to a block that has no name.
-constexpr uint16_t kTargetWindowCopy = 0x0401;
 
 class Examiner {
  public:
@@ -49,7 +50,9 @@ class Examiner {
  private:
   void Add(Kind kind, int hazard, std::string message) {
     const bool repeated = !findings.empty() && findings.back().message == message;
-    const size_t room = kMaxFindings + (kind == Kind::kOutOfBounds);
+    const size_t room = kMaxFindings * (kind == Kind::kOutOfBounds ? 3
+                                        : kind == Kind::kMisrouted ? 2
+                                                                   : 1);
     if (!repeated && findings.size() < room) findings.push_back({kind, hazard, std::move(message)});
   }
 
@@ -94,6 +97,7 @@ class Examiner {
         if (!InBounds(who, at, size)) return;
         if (writes) {
           written_[at.buffer].Mark(at.offset, size);
+          scratch_rule_.HostWrites(at, size);
         } else if (const auto gap = written_[at.buffer].FirstGap(at.offset, size)) {
           return Unwritten(who, at, *gap);
         }
@@ -109,6 +113,28 @@ class Examiner {
   void Visit(const PackStep& step) { HostAccess(step.tensor, true); }
   void Visit(const UnpackStep& step) { HostAccess(step.tensor, false); }
 
+  void Visit(const StageStep& step) {
+    const StagedProduct& product = program_.products.at(step.product);
+    const auto stage = [&](BufferRef at, int64_t size) {
+      if (InBounds("a staged operand", at, size)) written_[at.buffer].Mark(at.offset, size);
+    };
+    stage(product.staged_left, product.layout.left_bytes());
+    if (product.right) stage(product.staged_right, product.layout.right_bytes());
+    // What an earlier product left there is of no use.
+    if (Fits(product.sums, product.layout.result_bytes())) {
+      written_[product.sums.buffer].Forget(product.sums.offset, product.layout.result_bytes());
+    }
+  }
+
+  void Visit(const CollectStep& step) {
+    const StagedProduct& product = program_.products.at(step.product);
+    const char* const who = "the collection of a product's sums";
+    if (!InBounds(who, product.sums, product.layout.result_bytes())) return;
+    const auto gap =
+        written_[product.sums.buffer].FirstGap(product.sums.offset, product.layout.result_bytes());
+    if (gap) Unwritten(who, product.sums, *gap);
+  }
+
   void Visit(const NpuStep& step) {
     TaskFields task;
     std::optional<TaskFields> before;
@@ -118,7 +144,7 @@ class Examiner {
       task.Apply(words);
       has_table |= !task.table_entries().empty();
       const bool whole = RegistersAreWritten(task);
-      CheckAccesses(task);
+      CheckAccesses(task, words.role);
       if (whole) {
         CheckStrides(task);
         if (task.Enables(hw::dpu::kBlock) && !task[hw::dpu::kLutBypass] && !has_table) {
@@ -154,7 +180,7 @@ class Examiner {
       const auto command = hw::Command::FromWord(word);
       if (command.offset == 0x4040) {
         Hazard(7, hw::dpu::kBsControl, "is written where the RK3588 has it");
-      } else if (command.target != kTargetWindowCopy) {
+      } else if (command.target != hw::kTargetWindowCopy) {
         Add(Kind::kUnknown, 0,
             fmt::format("task {}: {:#018x} writes no known register", task_index_, word));
       }
@@ -189,12 +215,17 @@ class Examiner {
     check(hw::ppu::kOutputAddress, hw::ppu::kGroupStrideBytes, 1);
   }
 
-  void CheckAccesses(const TaskFields& task) {
+  void CheckAccesses(const TaskFields& task, const std::optional<Task::Role>& role) {
     const hw::Field* reported = nullptr;
     for (const Access& access : AccessesOf(task)) {
       if (access.base == reported || !task.Has(*hw::FindRegister(access.base->offset))) continue;
       const BufferRef at = task.Target(*access.base).value_or(BufferRef{-1, 0}) + access.offset;
       const size_t before = findings.size();
+      if (Fits(at, access.size)) {
+        const std::string wrong =
+            role ? scratch_rule_.Check(*role, access, at) : scratch_rule_.CheckOther(access, at);
+        if (!wrong.empty()) Add(Kind::kMisrouted, 0, Where(*access.base) + " " + wrong);
+      }
       if (!Fits(at, access.size)) {
         InBounds(Where(*access.base), at, access.size);
       } else if (access.writes) {
@@ -212,16 +243,17 @@ class Examiner {
     }
   }
 
-  struct Extent {
+  struct CubeSize {
     int64_t size;
     int64_t group_bytes;
   };
 
   const Program& program_;
-  std::map<std::pair<int, int64_t>, Extent> cubes_;  // By buffer and offset.
+  std::map<std::pair<int, int64_t>, CubeSize> cubes_;  // By buffer and offset.
   std::vector<WrittenBytes> written_;
   // The cubes whose readers must have weights that cancel the padding.
   std::vector<WrittenBytes> shared_;
+  ScratchRule scratch_rule_{program_};
   size_t task_index_ = 0;
 };
 
@@ -237,8 +269,11 @@ void Verify(const Program& program, int intended) {
 }
 
 std::vector<std::string> VerifyForeign(const Program& program) {
+  std::vector<Finding> findings = Examine(program);
+  std::ranges::stable_partition(findings,
+                                [](const Finding& one) { return one.kind == Kind::kMisrouted; });
   std::vector<std::string> warnings;
-  for (const Finding& finding : Examine(program)) {
+  for (const Finding& finding : findings) {
     Require(finding.kind != Kind::kOutOfBounds, "{}", finding.message);
     warnings.push_back(finding.message);
   }

@@ -10,7 +10,7 @@
 namespace rocket {
 
 struct Finding {
-  enum class Kind { kOutOfBounds, kUnwritten, kUnknown, kHazard };
+  enum class Kind { kOutOfBounds, kUnwritten, kUnknown, kHazard, kMisrouted };
 
   Kind kind;
   int hazard;           // Its number in docs/hazards.md; 0 for the other kinds.
@@ -18,7 +18,8 @@ struct Finding {
 };
 
 // Accesses outside a buffer, reads of unwritten bytes, registers left to an earlier job, an
-// overdrawn convolution buffer, and the other known hazards. At most 100, and any out of bounds.
+// overdrawn convolution buffer, the other known hazards, and passes that leave their scratch. After
+// 100, only the graver kinds are added, and a few hundred at most.
 std::vector<Finding> Examine(const Program& program);
 
 // For our own compiler's program: any finding but the hazard `intended` is an Error.

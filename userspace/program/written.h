@@ -14,6 +14,7 @@ class WrittenBytes {
 
   // `content` is a fill's byte, or kData.
   void Mark(int64_t offset, int64_t size, int content = kData);
+  void Forget(int64_t offset, int64_t size) { Mark(offset, size, kNothing); }
 
   std::optional<int64_t> FirstGap(int64_t offset, int64_t size) const;
   // The first written byte from `offset` on, or `end`.

@@ -5,12 +5,15 @@
 #include <cmath>
 
 #include "userspace/base/error.h"
+#include "userspace/base/half.h"
+#include "userspace/graph/matrices.h"
 #include "userspace/reference/detect.h"
 
 namespace rocket::reference {
 namespace {
 
 using Place = std::vector<int>;
+using Evaluation = Bytes (*)(std::span<const Tensor>, const Operator&, std::span<const ByteView>);
 
 size_t IndexOf(const Place& place, const Shape& shape) {
   size_t index = 0;
@@ -39,6 +42,13 @@ struct Evaluator {
     return RealAt(Input(input), data[input], index);
   }
   double At(const Place& place) const { return Real(IndexOf(place, in.shape)); }
+
+  double Broadcast(size_t input, const Place& place) const {
+    const Shape& shape = Input(input).shape;
+    size_t index = 0, axis = place.size() - shape.size();
+    for (const int size : shape) index = index * size + place[axis++] % size;
+    return Real(index, input);
+  }
 
   // Output element i is `value(i)`.
   template <typename Value>
@@ -173,6 +183,10 @@ struct Evaluator {
     const size_t step = Strides(in.shape)[axis], end = in.shape[axis] * step;
     std::vector<double> values(in.elements());
     for (size_t i = 0; i < values.size(); ++i) values[i] = softmax.beta * Real(i);
+    Place place(in.rank());
+    for (size_t i = 0; data.size() > 1 && i < values.size(); ++i, Advance(place, in.shape)) {
+      values[i] += Broadcast(1, place);
+    }
     for (size_t first = 0; first < values.size(); ++first) {
       if (first % end >= step) continue;
       double* const row = &values[first];
@@ -195,15 +209,59 @@ struct Evaluator {
   }
 
   Bytes operator()(const Binary& binary) const {
-    const auto operand = [&](size_t input, const Place& place) {
-      const Shape& shape = Input(input).shape;
-      size_t index = 0, axis = place.size() - shape.size();
-      for (const int size : shape) index = index * size + place[axis++] % size;
-      return Real(index, input);
-    };
     return EachPlace(
-        out.shape, [&](const Place& at) { return binary(operand(0, at), operand(1, at)); },
+        out.shape, [&](const Place& at) { return binary(Broadcast(0, at), Broadcast(1, at)); },
         binary.activation);
+  }
+
+  Bytes operator()(const Halves&) const {
+    if (out.type == DataType::kFloat32)
+      return Each([&](size_t i) { return FromHalf(Load<uint16_t>(data[0], 2 * i)); });
+    Bytes result(out.bytes());
+    for (size_t i = 0; i < result.size(); i += 2)
+      Store(result, i, ToHalf(Load<float>(data[0], 2 * i)));
+    return result;
+  }
+
+  Bytes operator()(const Choose&) const {
+    return EachPlace(out.shape,
+                     [&](const Place& at) { return Broadcast(Broadcast(0, at) != 0 ? 1 : 2, at); });
+  }
+
+  Bytes operator()(const MatMul& product) const {
+    const ProductShape shape = ProductShapeOf(in, Input(1), product.transposed);
+    const size_t depth = shape.depth, columns = shape.columns;
+    return Each([&](size_t i) {
+      const size_t row = i / columns, column = i % columns,
+                   first = row / shape.rows * depth * columns;
+      double sum = 0;
+      for (size_t k = 0; k < depth; ++k) {
+        sum += Real(row * depth + k) *
+               Real(first + (product.transposed ? column * depth + k : k * columns + column), 1);
+      }
+      return sum;
+    });
+  }
+
+  Bytes operator()(const Norm& norm) const {
+    const size_t channels = in.channels();
+    double mean = 0, variance = 0;
+    return Each([&](size_t i) {
+      const size_t channel = i % channels;
+      if (channel == 0) {
+        mean = variance = 0;
+        for (size_t c = 0; norm.centred && c < channels; ++c) mean += Real(i + c);
+        mean /= channels;
+        for (size_t c = 0; c < channels; ++c)
+          variance += std::pow(Real(i + c) - mean, 2) / channels;
+      }
+      return (Real(i) - mean) / std::sqrt(variance + norm.epsilon) * norm.gamma[channel] +
+             norm.beta[channel];
+    });
+  }
+
+  Bytes operator()(const Attention&) const {
+    return EvaluateAttention(tensors, op, data, static_cast<Evaluation>(Evaluate));
   }
 
   // Each output element is `summary` of the values along `axes`.

@@ -9,8 +9,9 @@
 
 namespace rocket::reference {
 
-Score::Score(const Tensor& tensor)
-    : type_(tensor.type),
+Score::Score(const Tensor& tensor, int tolerance)
+    : tolerance_(tolerance),
+      type_(tensor.type),
       zero_point_(tensor.quantization.zero_points.empty() ? 0 : tensor.quantization.zero_point()),
       run_elements_(tensor.elements()),
       channels_(tensor.shape.empty() ? 1 : tensor.channels()) {
@@ -56,12 +57,15 @@ int Score::UninformativeChannels() const {
 }
 
 std::string Score::Summary() const {
-  return fmt::format("{1}/{0} channels within 1, {2}/{0} bit-exact, largest difference {3}",
-                     channels(), ChannelsWithin(1), ChannelsWithin(0), LargestDifference());
+  return fmt::format("{1}/{0} channels within {4}, {2}/{0} bit-exact, largest difference {3}",
+                     channels(), ChannelsWithin(tolerance_), ChannelsWithin(0), LargestDifference(),
+                     tolerance_);
 }
 
 std::string Score::FailedChannels() const {
-  const auto failed = [&](int c) { return c < channels() && channels_[c].largest_difference > 1; };
+  const auto failed = [&](int c) {
+    return c < channels() && channels_[c].largest_difference > tolerance_;
+  };
   std::vector<std::string> runs;
   for (int c = 0; c < channels(); ++c) {
     if (!failed(c)) continue;

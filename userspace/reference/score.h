@@ -11,7 +11,7 @@ namespace rocket::reference {
 
 class Score {
  public:
-  explicit Score(const Tensor& tensor);
+  explicit Score(const Tensor& tensor, int tolerance = 1);
 
   // Adds one run. Several may be added, so that a channel of one element can still vary.
   void Add(ByteView actual, ByteView expected);
@@ -19,7 +19,8 @@ class Score {
   int channels() const { return static_cast<int>(channels_.size()); }
   int ChannelsWithin(int difference) const;
   int LargestDifference() const;
-  bool passed() const { return LargestDifference() <= 1; }
+  bool passed() const { return LargestDifference() <= tolerance_; }
+  int tolerance() const { return tolerance_; }
 
   // The share of elements that equal the reference, from 0 to 1.
   double IdenticalShare() const;
@@ -30,7 +31,7 @@ class Score {
 
   // Such as "56/56 channels within 1, 41/56 bit-exact, largest difference 1".
   std::string Summary() const;
-  // Such as "32-55, 60": the channels that are off by more than 1.
+  // Such as "32-55, 60": the channels that are off by more than the tolerance.
   std::string FailedChannels() const;
 
  private:
@@ -41,6 +42,7 @@ class Score {
     size_t at_zero_point = 0;
   };
 
+  int tolerance_;
   DataType type_;
   int zero_point_;
   size_t run_elements_;

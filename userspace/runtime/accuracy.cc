@@ -18,7 +18,8 @@ std::vector<LayerScore> ScoreLayers(const Graph& graph, Session& session,
   for (size_t i = 0; i < count; ++i) {
     const Tensor& output = graph.tensors[graph.operators[i].output];
     if (IsEightBit(output.type) && !folded(i)) {
-      layers.push_back({i, reference::Score(output)});
+      layers.push_back(
+          {i, reference::Score(output, i < placements.size() ? placements[i].tolerance : 1)});
     }
     for (const TensorId id : graph.operators[i].inputs) last_reader[id] = i;
   }

@@ -9,6 +9,7 @@
 #include "userspace/import/model.h"
 #include "userspace/program/patch.h"
 #include "userspace/reference/reference.h"
+#include "userspace/rknn/rknn.h"
 #include "userspace/runtime/testing.h"
 
 namespace rocket {
@@ -57,6 +58,25 @@ TEST_F(Corpus, NetworksGiveTheSameBytesInPoisonedMemoryOnEitherCore) {
     ++networks;
   }
   EXPECT_GT(networks, 0);
+}
+
+TEST_F(Corpus, VendorFilesGiveTheSameBytesInTwentySessionsOverPoisonedMemory) {
+  const auto sim = OpenDevice("sim");
+  int files = 0;
+  for (const auto& file : directory_iterator(Path("vendor/raw"))) {
+    if (file.path().extension() != ".rknn") continue;
+    SCOPED_TRACE(file.path());
+    std::set<std::vector<Bytes>> results;
+    for (int seed = 0; seed < 20; ++seed) {
+      const Program program = LoadRknn(ReadFile(file.path()), seed % 2);
+      const Graph ports{.tensors = program.tensors, .inputs = program.inputs};
+      PoisonedDevice device(*sim, seed);
+      results.insert(Session(device, program, seed % 2).Run(NoiseInputs(ports, 1)));
+    }
+    EXPECT_EQ(results.size(), 1u);
+    ++files;
+  }
+  EXPECT_GT(files, 0);
 }
 
 TEST_F(Corpus, TheFloorFormLosesEveryChannelUntilItIsLifted) {

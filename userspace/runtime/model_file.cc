@@ -5,14 +5,16 @@
 #include "userspace/base/file.h"
 #include "userspace/import/model.h"
 #include "userspace/program/saved.h"
+#include "userspace/rknn/rknn.h"
 
 namespace rocket {
 
 std::variant<Graph, Program> ReadModelFile(const std::string& path, const ImportOptions& options) {
   const Bytes file = ReadFile(path);
   return WithContext(path, [&]() -> std::variant<Graph, Program> {
-    if (!IsSavedProgram(file)) return ImportModel(file, FolderOf(path), options);
-    Program program = DecodeProgram(file);
+    const bool vendors = LooksLikeRknn(file);
+    if (!vendors && !IsSavedProgram(file)) return ImportModel(file, FolderOf(path), options);
+    Program program = vendors ? LoadRknn(file, options.core) : DecodeProgram(file);
     options.RequireSame(Select(program.tensors, program.inputs));
     return program;
   });

@@ -8,11 +8,12 @@
 #include "userspace/calibration/quantise.h"
 #include "userspace/compiler/compile.h"
 #include "userspace/device/open.h"
+#include "userspace/runtime/c_api.h"
 #include "userspace/runtime/model_file.h"
 #include "userspace/runtime/session.h"
 
 struct rocket_model {
-  std::shared_ptr<rocket::Device> device;
+  rocket_device on;
   std::shared_ptr<const rocket::LoadedProgram> loaded;
   std::vector<rocket_tensor> inputs;  // They point into `loaded`.
   std::vector<rocket_tensor> outputs;
@@ -33,24 +34,8 @@ namespace {
 
 using rocket::Bytes;
 using rocket::Require;
-
-thread_local std::string last_error;
-
-template <typename Body>
-rocket_status Guard(Body body) {
-  try {
-    body();
-    return ROCKET_OK;
-  } catch (const rocket::Error& error) {
-    constexpr rocket_status kByKind[] = {ROCKET_ERROR_INPUT, ROCKET_ERROR_UNSUPPORTED,
-                                         ROCKET_ERROR_DEVICE, ROCKET_ERROR_INTERNAL};
-    last_error = error.what();
-    return kByKind[static_cast<int>(error.kind())];
-  } catch (const std::exception& error) {
-    last_error = error.what();
-    return ROCKET_ERROR_INTERNAL;
-  }
-}
+using rocket::c_api::Choice;
+using rocket::c_api::Guard;
 
 rocket_tensor Describe(const rocket::Tensor& tensor) {
   constexpr rocket_type kTypes[] = {ROCKET_INT8, ROCKET_UINT8, ROCKET_INT32, ROCKET_FLOAT32,
@@ -66,17 +51,9 @@ rocket_tensor Describe(const rocket::Tensor& tensor) {
 
 size_t SizeOf(const rocket_tensor* tensor) { return tensor == nullptr ? 0 : tensor->bytes; }
 
-// A caller that was built against another release has another size.
 rocket_model_options Complete(const rocket_model_options* given) {
-  rocket_model_options options{};
-  if (given == nullptr) return options;
-  Require(given->size >= sizeof(given->size) && given->size <= 4096,
-          "the options' size is not set");
-  const rocket::ByteView bytes(reinterpret_cast<const uint8_t*>(given), given->size);
-  const size_t known = std::min(bytes.size(), sizeof(options));
-  Require(std::ranges::all_of(bytes.subspan(known), std::logical_not()),
-          "an option is newer than this library");
-  std::memcpy(&options, given, known);
+  if (given == nullptr) return {};
+  const rocket_model_options options = rocket::c_api::Complete(*given);
   Require(options.shape_count == 0 || options.shapes != nullptr, "the shapes are NULL");
   Require(options.sample_count == 0 || options.get_sample != nullptr, "get_sample is NULL");
   return options;
@@ -104,14 +81,18 @@ rocket_model Open(const char* path, const rocket_model_options& options) {
     Require(shape != nullptr, "a shape is NULL");
     import.AddShape(shape);
   }
+  const rocket::CompileOptions compile{
+      .reuse_memory = true,
+      .norm_form = static_cast<rocket::NormForm>(Choice(options.norm, 3, "form of norm")),
+      .half_products = options.no_fp16 == 0};
   auto file = ReadModelFile(path, import);
-  rocket_model model{rocket::OpenDevice(options.device == nullptr ? "" : options.device)};
+  rocket_model model{{rocket::OpenDevice(options.device == nullptr ? "" : options.device)}};
   if (auto* graph = std::get_if<rocket::Graph>(&file)) {
     if (options.sample_count > 0) *graph = Calibrate(std::move(*graph), options);
-    file = Compile(*graph, OptionsFor(*model.device, {.reuse_memory = true}));
+    file = Compile(*graph, OptionsFor(*model.on.device, compile));
   }
   model.loaded = std::make_shared<rocket::LoadedProgram>(
-      *model.device, std::get<rocket::Program>(std::move(file)));
+      *model.on.device, std::get<rocket::Program>(std::move(file)));
   const rocket::Program& program = model.loaded->program();
   for (const int id : program.inputs) model.inputs.push_back(Describe(program.tensors[id]));
   for (const int id : program.outputs) model.outputs.push_back(Describe(program.tensors[id]));
@@ -123,8 +104,7 @@ rocket_status Create(int core, rocket_session** session, MakeModel make_model) {
   return Guard([&] {
     Require(session != nullptr, "the place for the session is NULL");
     *session = nullptr;
-    *session = new rocket_session(make_model(),
-                                  core == ROCKET_ANY_CORE ? std::nullopt : std::optional(core));
+    *session = new rocket_session(make_model(), rocket::c_api::CoreOf(core));
   });
 }
 
@@ -136,7 +116,7 @@ void RequireTensor(const char* role, size_t index, size_t expected, const void* 
 
 }  // namespace
 
-const char* rocket_last_error() { return last_error.c_str(); }
+const char* rocket_last_error() { return rocket::c_api::last_error.c_str(); }
 
 rocket_status rocket_model_open(const char* path, const rocket_model_options* options,
                                 rocket_model** model) {
@@ -159,6 +139,15 @@ const rocket_tensor* rocket_model_output(const rocket_model* model, size_t index
 
 double rocket_model_npu_share(const rocket_model* model) {
   return model == nullptr ? 0 : model->loaded->program().NpuShare();
+}
+
+const char* rocket_model_warning(const rocket_model* model, size_t index) {
+  if (model == nullptr || index >= model->loaded->program().warnings.size()) return nullptr;
+  return model->loaded->program().warnings[index].c_str();
+}
+
+rocket_device* rocket_model_device(const rocket_model* model) {
+  return model == nullptr ? nullptr : const_cast<rocket_device*>(&model->on);
 }
 
 rocket_status rocket_session_create(const rocket_model* model, int core, rocket_session** session) {

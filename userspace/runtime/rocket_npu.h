@@ -4,10 +4,17 @@
 #define ROCKET_NPU_H_
 
 #include <stddef.h>
+#include <stdint.h>
 
 #ifdef __cplusplus
 extern "C" {
 #endif
+
+/* An NPU, or the simulator. Any number of threads may use it. */
+typedef struct rocket_device rocket_device;
+
+/* A matrix product whose weights stay on a device. Threads that share one take turns. */
+typedef struct rocket_matmul rocket_matmul;
 
 /* A network, compiled, with its weights on a device. Any number of threads may use it. */
 typedef struct rocket_model rocket_model;
@@ -50,6 +57,9 @@ typedef struct {
   int zero_point;
 } rocket_tensor;
 
+/* Where LayerNorm and RMSNorm of eight-bit tensors run. The NPU's form needs samples. */
+typedef enum { ROCKET_NORM_AUTO = 0, ROCKET_NORM_HOST = 1, ROCKET_NORM_NPU = 2 } rocket_norm;
+
 /* Zero it, then set `size` to its sizeof. */
 typedef struct {
   size_t size;
@@ -65,9 +75,11 @@ typedef struct {
   int (*get_sample)(void* user, size_t sample, size_t input, const rocket_tensor* tensor,
                     void* data);
   void* user;
+  rocket_norm norm;
+  int no_fp16; /* If not 0, matrix products of floats stay on the CPU. */
 } rocket_model_options;
 
-/* Of a .tflite or .onnx file, or a saved Program. `options` may be NULL. */
+/* Of a .tflite, .onnx or .rknn file, or a saved Program. `options` may be NULL. */
 rocket_status rocket_model_open(const char* path, const rocket_model_options* options,
                                 rocket_model** model);
 /* Its sessions go on working. */
@@ -79,6 +91,12 @@ const rocket_tensor* rocket_model_output(const rocket_model* model, size_t index
 
 /* The share of its multiply-accumulates that the NPU does, from 0 to 1. */
 double rocket_model_npu_share(const rocket_model* model);
+
+/* What the verifier doubts in a .rknn file's tasks. NULL past the last. */
+const char* rocket_model_warning(const rocket_model* model, size_t index);
+
+/* It lasts as long as the model, and is not to be closed. */
+rocket_device* rocket_model_device(const rocket_model* model);
 
 /* The sessions of a model share its weights. */
 rocket_status rocket_session_create(const rocket_model* model, int core, rocket_session** session);
@@ -121,6 +139,68 @@ rocket_status rocket_session_set_input(rocket_session* session, size_t index, co
 rocket_status rocket_session_run(rocket_session* session);
 rocket_status rocket_session_get_output(const rocket_session* session, size_t index, void* data,
                                         size_t size);
+
+/* `name` is as for rocket_session_open(). */
+rocket_status rocket_device_open(const char* name, rocket_device** device);
+/* Its matmuls go on working. */
+void rocket_device_close(rocket_device* device);
+
+/* Cache maintenance since the device was opened. */
+typedef struct {
+  uint64_t calls;
+  uint64_t bytes;
+  uint64_t nanoseconds;
+} rocket_sync_counters;
+
+/* Either may be NULL. */
+rocket_status rocket_device_sync_counters(const rocket_device* device, rocket_sync_counters* to_cpu,
+                                          rocket_sync_counters* to_npu);
+/* If `whole` is not 0, each sync takes a whole buffer. The default is $ROCKET_WHOLE_SYNC. */
+rocket_status rocket_device_set_whole_sync(rocket_device* device, int whole);
+
+typedef enum {
+  ROCKET_MATMUL_FP16 = 0,
+  ROCKET_MATMUL_INT8 = 1, /* Both sides. Each row of floats is quantised as it comes. */
+  ROCKET_MATMUL_INT4 = 2  /* The weights. The rows are fp16. */
+} rocket_precision;
+
+/* For `batch` products of [rows, k] and [k, n]. Zero it, then set `size` to its sizeof. */
+typedef struct {
+  size_t size;
+  rocket_precision precision;
+  size_t k;
+  size_t n;
+  size_t max_rows;
+  size_t batch; /* 0 counts as 1. */
+  /* Each run of this many along k has its own scales: a multiple of 32, up to 4096. 0 means all of
+   * k, or with int4 128. */
+  size_t group;
+} rocket_matmul_options;
+
+rocket_status rocket_matmul_create(rocket_device* device, const rocket_matmul_options* options,
+                                   int core, rocket_matmul** matmul);
+void rocket_matmul_close(rocket_matmul* matmul);
+
+/* Zero it, then set `size` to its sizeof. */
+typedef struct {
+  size_t size;
+  rocket_type type; /* ROCKET_FLOAT32, or ROCKET_INT8, with int4 from -8 to 7. */
+  const void* data; /* [batch, n, k], as a linear layer's weights are stored. */
+  size_t bytes;
+  int transposed;      /* If not 0, [batch, k, n]. */
+  const float* scales; /* For int8 data: [batch, n, groups], or none. */
+  size_t scale_count;
+} rocket_weights;
+
+/* Packs them, and keeps no pointer. They may be set again, as attention's keys and values need. */
+rocket_status rocket_matmul_set_weights(rocket_matmul* matmul, const rocket_weights* weights);
+
+/* From [batch, rows, k] to [batch, rows, n]. `rows` may change from call to call. */
+rocket_status rocket_matmul_run(rocket_matmul* matmul, size_t rows, const float* input,
+                                float* output);
+/* The exact sums. It needs ROCKET_MATMUL_INT8, and int8 weights without scales. */
+rocket_status rocket_matmul_run_int8(rocket_matmul* matmul, size_t rows, const int8_t* input,
+                                     int32_t* output);
 
 #ifdef __cplusplus
 }

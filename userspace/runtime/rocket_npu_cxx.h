@@ -82,4 +82,45 @@ class Session {
                                                                       rocket_session_close};
 };
 
+// Copies are the same device.
+class Device {
+ public:
+  explicit Device(const std::string& name = "") {
+    rocket_device* device = nullptr;
+    Check(rocket_device_open(name.c_str(), &device));
+    device_.reset(device, rocket_device_close);
+  }
+
+  rocket_device* get() const { return device_.get(); }
+
+ private:
+  std::shared_ptr<rocket_device> device_;
+};
+
+// Threads that share one take turns.
+class Matmul {
+ public:
+  Matmul(const Device& device, rocket_matmul_options options, int core = ROCKET_ANY_CORE) {
+    options.size = sizeof(options);
+    rocket_matmul* matmul = nullptr;
+    Check(rocket_matmul_create(device.get(), &options, core, &matmul));
+    matmul_.reset(matmul);
+  }
+
+  void SetWeights(rocket_weights weights) {
+    weights.size = sizeof(weights);
+    Check(rocket_matmul_set_weights(matmul_.get(), &weights));
+  }
+
+  void Run(size_t rows, const float* input, float* output) {
+    Check(rocket_matmul_run(matmul_.get(), rows, input, output));
+  }
+  void Run(size_t rows, const int8_t* input, int32_t* output) {
+    Check(rocket_matmul_run_int8(matmul_.get(), rows, input, output));
+  }
+
+ private:
+  std::unique_ptr<rocket_matmul, void (*)(rocket_matmul*)> matmul_{nullptr, rocket_matmul_close};
+};
+
 }  // namespace rocket_npu

@@ -6,6 +6,7 @@
 #include "userspace/base/error.h"
 #include "userspace/base/text.h"
 #include "userspace/cpu/operators.h"
+#include "userspace/cpu/product.h"
 #include "userspace/program/host_memory.h"
 
 namespace rocket {
@@ -13,6 +14,7 @@ namespace rocket {
 CompileOptions OptionsFor(const Device& device, CompileOptions options) {
   options.pooling &= device.info().completes_pooling;
   options.chain_tables &= !EnvironmentFlag("ROCKET_UNCHAINED_TABLES");
+  options.dpu_arithmetic &= !EnvironmentFlag("ROCKET_NO_DPU_ARITHMETIC");
   return options;
 }
 
@@ -32,51 +34,20 @@ Session::Session(std::shared_ptr<const LoadedProgram> loaded, std::optional<int>
     buffers_.push_back(
         shared != nullptr ? shared : own_buffers_.emplace_back(loaded_->CreateBuffer(i)).get());
   }
-  for (const Step& step : program_.steps) {
-    if (const auto* npu = std::get_if<NpuStep>(&step)) jobs_.push_back(Link(*npu));
+  for (const auto& [id, cube] : program_.cubes)
+    cube_ranges_[id] = cube.layout.RangesOf(program_.tensors[id]);
+  for (const StagedProduct& product : program_.products) {
+    buffers_[product.staged_left.buffer]->KeepForInput();
+    sum_ranges_.push_back(product.layout.ResultRanges(0, product.layout.shape.rows));
   }
-}
-
-// Writes the step's command buffer: addresses filled in, and each task linked to the next.
-Job Session::Link(const NpuStep& step) {
-  Job job{.chained = step.chained, .core = core_};
-  size_t size = 0;
-  for (const Task& task : step.tasks) {
-    if (task.blocks & hw::kPoolingBlocks && !device_.info().completes_pooling) {
-      Fail(ErrorKind::kUnsupported, "the driver of {} would time a pooling task out",
-           device_.info().name);
-    }
-    const auto words = static_cast<uint32_t>(task.words.size() + hw::kTrailerWords);
-    job.tasks.push_back({static_cast<uint32_t>(size), words});
-    size += RoundUp(words * sizeof(uint64_t), hw::kTaskAlignment);
-  }
-  Buffer& commands = *own_buffers_.emplace_back(device_.CreateBuffer(size));
-  for (hw::TaskLocation& task : job.tasks) task.address += commands.address();
-
-  std::vector<uint64_t> words;
-  for (size_t i = 0; i < step.tasks.size(); ++i) {
-    const Task& task = step.tasks[i];
-    const size_t first = words.size();
-    words.insert(words.end(), task.words.begin(), task.words.end());
-    for (const Task::Relocation& relocation : task.relocations) {
-      auto command = hw::Command::FromWord(task.words[relocation.word]);
-      command.value = buffers_[relocation.target.buffer]->address() + relocation.target.offset;
-      words[first + relocation.word] = command.word();
-    }
-    const bool links = step.chained && i + 1 < job.tasks.size();
-    const auto trailer =
-        hw::Trailer(task.blocks, links ? std::optional(job.tasks[i + 1]) : std::nullopt);
-    words.insert(words.end(), trailer.begin(), trailer.end());
-    words.resize(RoundUp(words.size(), 2));
-  }
-  commands.CopyIn(ToBytes(words));
-
-  job.reads.push_back(&commands);
+  Job job{.core = core_};
   for (size_t i = 0; i < buffers_.size(); ++i) {
     (loaded_->constants(i) == nullptr ? job.writes : job.reads).push_back(buffers_[i]);
   }
-  device_.Register(job);
-  return job;
+  for (const Step& step : program_.steps) {
+    if (const auto* npu = std::get_if<NpuStep>(&step))
+      submits_.emplace_back(device_, *npu, buffers_, job);
+  }
 }
 
 std::vector<Bytes> Session::Run(const std::vector<Bytes>& inputs) {
@@ -140,12 +111,12 @@ void Session::Unpack(TensorId id, ByteSpan nhwc) {
   const Tensor& tensor = program_.tensors[id];
   const Cube& cube = program_.cubes.at(id);
   buffers_[cube.start.buffer]->Read(
-      cube.start.offset, cube.layout.Extent(tensor),
-      [&](ByteView bytes) { cpu::Unpack(tensor, bytes, cube.layout, nhwc); });
+      cube.start.offset, cube_ranges_.at(id),
+      [&](const ReadView& bytes) { cpu::Unpack(tensor, bytes, cube.layout, nhwc); });
 }
 
 void Session::Execute(const NpuStep& /*step*/) {
-  results_.push_back(device_.Run(jobs_[results_.size()]));
+  results_.push_back(submits_[results_.size()].Run());
   if (results_.back().status != JobStatus::kDone) {
     Fail(ErrorKind::kDevice, "{}", Describe(results_.back()));
   }
@@ -155,8 +126,9 @@ void Session::Execute(const PackStep& step) {
   const Tensor& tensor = program_.tensors[step.tensor];
   const Cube& cube = program_.cubes.at(step.tensor);
   buffers_[cube.start.buffer]->Write(
-      cube.start.offset, cube.layout.Extent(tensor),
-      [&](ByteSpan bytes) { cpu::Pack(tensor, HostValue(step.tensor), cube.layout, bytes); });
+      cube.start.offset, cube_ranges_.at(step.tensor), [&](const WriteView& bytes) {
+        cpu::Pack(tensor, HostValue(step.tensor), cube.layout, bytes);
+      });
 }
 
 void Session::Execute(const UnpackStep& step) { Unpack(step.tensor, HostStorage(step.tensor)); }
@@ -172,19 +144,49 @@ void Session::Execute(const CpuStep& step) {
   cpu::Run(program_.tensors, step.op, inputs, HostStorage(step.op.output));
 }
 
+void Session::Execute(const StageStep& step) {
+  const StagedProduct& product = program_.products[step.product];
+  const ProductLayout& layout = product.layout;
+  const auto matrices = [&](TensorId id, int rows, bool transposed) {
+    const Tensor& tensor = program_.tensors[id];
+    return cpu::Matrices{tensor.type, HostValue(id), tensor.quantization, rows, transposed};
+  };
+  buffers_[product.staged_left.buffer]->Write(
+      product.staged_left.offset, layout.left_bytes(), [&](ByteSpan bytes) {
+        cpu::StageLeft(layout, matrices(product.left, layout.shape.rows, false), bytes,
+                       left_scales_);
+      });
+  if (!product.right) return;
+  buffers_[product.staged_right.buffer]->Write(
+      product.staged_right.offset, layout.right_bytes(), [&](ByteSpan bytes) {
+        cpu::StageRight(layout, matrices(*product.right, layout.shape.columns, !product.transposed),
+                        bytes, right_scales_);
+      });
+}
+
+void Session::Execute(const CollectStep& step) {
+  const StagedProduct& product = program_.products[step.product];
+  buffers_[product.sums.buffer]->Read(
+      product.sums.offset, sum_ranges_[step.product], [&](const ReadView& sums) {
+        cpu::CollectInto(product.layout, left_scales_,
+                         product.right ? right_scales_ : product.right_scales, sums, product.biases,
+                         product.activation, program_.tensors[product.output],
+                         HostStorage(product.output));
+      });
+}
+
 // Opens a view of each input that `inputs` still lacks, and then of the output.
 void Session::RunInCubes(const Operator& op, std::vector<cpu::CubeInput>& inputs) {
   const bool all_open = inputs.size() == op.inputs.size();
   const TensorId id = all_open ? op.output : op.inputs[inputs.size()];
   const Cube& cube = program_.cubes.at(id);
   Buffer& buffer = *buffers_[cube.start.buffer];
-  const size_t size = cube.layout.Extent(program_.tensors[id]);
   if (all_open) {
-    return buffer.Write(cube.start.offset, size, [&](ByteSpan bytes) {
+    return buffer.Write(cube.start.offset, cube_ranges_.at(id), [&](const WriteView& bytes) {
       cpu::RunInCubes(program_.tensors, op, inputs, bytes, cube.layout);
     });
   }
-  buffer.Read(cube.start.offset, size, [&](ByteView bytes) {
+  buffer.Read(cube.start.offset, cube_ranges_.at(id), [&](const ReadView& bytes) {
     inputs.push_back({bytes, cube.layout});
     RunInCubes(op, inputs);
   });

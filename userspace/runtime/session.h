@@ -9,10 +9,11 @@
 #include "userspace/cpu/layout.h"
 #include "userspace/program/arena.h"
 #include "userspace/runtime/loaded_program.h"
+#include "userspace/runtime/submit.h"
 
 namespace rocket {
 
-// `options`, less what the device cannot run, or $ROCKET_UNCHAINED_TABLES says that it cannot.
+// `options`, less what the device cannot run, or the environment says that it cannot.
 CompileOptions OptionsFor(const Device& device, CompileOptions options = {});
 
 // A Program bound to a Device, which must outlive it. For one thread at a time.
@@ -39,7 +40,6 @@ class Session {
   const std::vector<JobResult>& jobs() const { return results_; }
 
  private:
-  Job Link(const NpuStep& step);
   ByteView HostValue(TensorId id) const;
   ByteSpan HostStorage(TensorId id);
   void Unpack(TensorId id, ByteSpan nhwc);
@@ -48,6 +48,8 @@ class Session {
   void Execute(const PackStep& step);
   void Execute(const UnpackStep& step);
   void Execute(const CpuStep& step);
+  void Execute(const StageStep& step);
+  void Execute(const CollectStep& step);
   void RunInCubes(const Operator& op, std::vector<cpu::CubeInput>& inputs);
 
   std::shared_ptr<const LoadedProgram> loaded_;
@@ -56,7 +58,11 @@ class Session {
   std::optional<int> core_;
   std::vector<std::unique_ptr<Buffer>> own_buffers_;
   std::vector<Buffer*> buffers_;  // One for each of the Program's.
-  std::vector<Job> jobs_;
+  std::vector<Submit> submits_;
+  // What the host touches of each cube, and of each product's sums.
+  std::map<TensorId, Ranges> cube_ranges_;
+  std::vector<Ranges> sum_ranges_;
+  RowScales left_scales_, right_scales_;  // Of the latest product.
   std::vector<JobResult> results_;
   Arena host_plan_;
   Bytes host_memory_;

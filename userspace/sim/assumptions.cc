@@ -59,10 +59,10 @@ std::span<const Question> Questions() {
 
 std::span<const Question> Injections() {
   static const Question injections[] = {
-      {"blank-after-stall", {"off", "on"}},
-      {"zero-atoms", {"off", "on"}},
-      {"stale-divisor", {"off", "on"}},
-      {"both-writers", {"off", "on"}},
+      {"blank-after-stall", {"off", "on"}}, {"zero-atoms", {"off", "on"}},
+      {"stale-divisor", {"off", "on"}},     {"both-writers", {"off", "on"}},
+      {"coherent", {"off", "on"}},          {"short-invalidate", {"off", "on"}},
+      {"short-clean", {"off", "on"}},
   };
   return injections;
 }

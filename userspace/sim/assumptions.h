@@ -18,7 +18,8 @@ struct Question {
 // Each has a probe of the same name in rocket-test. docs/probes.md explains the answers.
 std::span<const Question> Questions();
 
-// Faults that a board shows only now and then. Their answers are "off" and "on".
+// Faults that a board shows only now and then, and other ways for the host's cache to behave. Their
+// answers are "off" and "on".
 std::span<const Question> Injections();
 
 class Assumptions {

@@ -5,15 +5,27 @@
 #include <numeric>
 
 #include "userspace/base/half.h"
+#include "userspace/sim/converter.h"
 #include "userspace/sim/stall.h"
 
 namespace rocket::sim {
+
+Bytes Cna::FetchImage() const {
+  Bytes image = Fetch(task_.bus, "image", feature_address_,
+                      size_t{1} * x_.inputs * y_.inputs * channels_ * element_bytes());
+  for (size_t i = 0; !lanes_.empty() && i < image.size(); ++i) {
+    const auto& [scale, shift, offset] = lanes_[i % lanes_.size()];
+    image[i] =
+        std::clamp<int64_t>(RoundShift(image[i] * scale, shift, Ties::kToEven) + offset, -128, 127);
+  }
+  return image;
+}
 
 // As [row][column][channel].
 Bytes Cna::FetchFeatures() const {
   const size_t pixels = x_.inputs * (y_.inputs - kept_rows_);
   const size_t pixel_bytes = channels_ * element_bytes();
-  if (packed()) return Fetch(task_.bus, "image", feature_address_, pixels * pixel_bytes);
+  if (packed()) return FetchImage();
 
   Bytes features = KeptRows();
   const size_t kept_bytes = features.size();
@@ -31,8 +43,12 @@ Bytes Cna::FetchFeatures() const {
 
 // In elements.
 int64_t Cna::WeightIndex(int kernel, int tap, int channel) const {
+  if (kind_ == kFloatImage) return ((kernel / 16 * taps() + tap) * 16 + kernel % 16) * 4 + channel;
   if (out_.is_float) {
-    return ((kernel / 16 * taps() + tap) * 16 + kernel % 16) * (packed() ? 4 : 16) + channel;
+    const int64_t stored = RoundUp(channels_, 8), first = channel / 32 * 32;
+    const int64_t held = std::min<int64_t>(32, stored - first), together = out_.depthwise ? 1 : 16;
+    return (kernel / 16 * stored + first) * together * taps() +
+           (tap * together + kernel % 16) * held + channel % 32;
   }
   const int64_t stored_channels = RoundUp(channels_, 16);
   if (kind_ == kDepthwise) {
@@ -54,18 +70,24 @@ int64_t Cna::WeightIndex(int kernel, int tap, int channel) const {
 // As [kernel][tap][channel]. A depthwise task has two kernels, whose results add.
 std::vector<int16_t> Cna::FetchWeights() const {
   const Bytes stored = Fetch(task_.bus, "weights", weight_address_, weight_bytes_);
-  std::vector<int16_t> weights;
-  weights.reserve(kernels_ * taps() * channels_);
+  std::vector<int16_t> weights(kernels_ * taps() * channels_);
+  int16_t* next = weights.data();
+  // This many channels lie side by side.
+  const int run = kind_ == kDirect && !out_.is_float ? 32 : 1;
   for (int kernel = 0; kernel < kernels_; ++kernel) {
     for (int tap = 0; tap < taps(); ++tap) {
-      for (int channel = 0; channel < channels_; ++channel) {
+      for (int channel = 0; channel < channels_; channel += run) {
         const int64_t index = WeightIndex(kernel, tap, channel);
-        weights.push_back(out_.is_float ? Load<int16_t>(stored, 2 * index)
-                                        : Load<int8_t>(stored, index));
+        if (out_.is_float) {
+          *next++ = Load<int16_t>(stored, 2 * index);
+        } else {
+          next = std::copy_n(reinterpret_cast<const int8_t*>(&stored[index]),
+                             std::min(run, channels_ - channel), next);
+        }
       }
     }
   }
-  if (out_.depthwise && task_.Assumes("zero-point-byte", "plus-128")) {
+  if (out_.depthwise && !out_.is_float && task_.Assumes("zero-point-byte", "plus-128")) {
     // The vendor's global average has 127 and 0x80 for every weight, and a bias to match 255.
     std::replace(weights.begin() + taps() * channels_, weights.end(), -128, 128);
   }
@@ -87,9 +109,10 @@ void Cna::Gather(const Bytes& features, int out_y, int out_x, int16_t* patch) co
     } else if (!packed()) {
       std::fill_n(patch, channels_, static_cast<int8_t>(pad_value_));
     } else {
-      // H25: beside a packed image, the pad value is not applied.
+      // H25: beside a packed image, an idle converter does not apply the pad value.
       for (int lane = 0; lane < channels_; ++lane) {
-        patch[lane] = row_inside ? 0 : static_cast<int8_t>(pad_value_ >> (8 * lane));
+        patch[lane] =
+            row_inside && lanes_.empty() ? 0 : static_cast<int8_t>(pad_value_ >> (8 * lane));
       }
     }
   }
@@ -109,10 +132,13 @@ Sums Cna::Run() const {
     Gather(features, pixel / out_.width, pixel % out_.width, patch.data());
     if (out_.is_float) {
       // The order of a board's sum is unknown, and shows only where a partial sum is rounded.
-      for (size_t kernel = 0; kernel < channels; ++kernel) {
-        sums.reals[pixel * channels + kernel] =
-            std::inner_product(patch.begin(), patch.end(), &weights[kernel * patch.size()], 0.0f,
-                               std::plus(), [](int a, int b) { return FromHalf(a) * FromHalf(b); });
+      float* const reals = &sums.reals[pixel * channels];
+      for (size_t i = 0; i < patch.size(); ++i) {
+        const float value = FromHalf(patch[i]);
+        if (out_.depthwise) reals[i % channels] += value * FromHalf(weights[i]);
+        for (size_t kernel = 0; !out_.depthwise && kernel < channels; ++kernel) {
+          reals[kernel] += value * FromHalf(weights[kernel * patch.size() + i]);
+        }
       }
       continue;
     }

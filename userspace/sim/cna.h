@@ -13,6 +13,7 @@ namespace rocket::sim {
 struct StreamShape {
   bool depthwise;
   bool is_float;
+  bool vendor_float;  // In the form that the vendor's compiler gives fp16.
   bool one_tap;
   int width;
   int height;
@@ -60,11 +61,17 @@ class Cna {
   void CheckWeightArea();
   Bytes KeptRows() const;
 
+  // What a lane of a packed image's unsigned bytes becomes.
+  struct Lane {
+    int64_t scale, shift, offset;
+  };
+
   bool packed() const { return kind_ == kImage || kind_ == kFloatImage; }
   int element_bytes() const { return out_.is_float ? 2 : 1; }
   int taps() const { return x_.kernel * y_.kernel; }
   int64_t slice_bytes() const { return weight_bytes_ / kernels_ * (out_.is_float ? 16 : 32); }
   int64_t WeightIndex(int kernel, int tap, int channel) const;
+  Bytes FetchImage() const;
   Bytes FetchFeatures() const;
   std::vector<int16_t> FetchWeights() const;
   void Gather(const Bytes& features, int out_y, int out_x, int16_t* patch) const;
@@ -76,6 +83,7 @@ class Cna {
   Axis x_{}, y_{};
   int channels_ = 0, kernels_ = 0, kept_rows_ = 0;
   uint32_t pad_value_ = 0;
+  std::vector<Lane> lanes_;  // Empty if the converter is idle.
   int64_t feature_address_ = 0, group_stride_ = 0;
   int64_t weight_address_ = 0, weight_bytes_ = 0;
   int64_t window_start_ = 0;  // The next two granules count from here.

@@ -25,7 +25,7 @@ Cna::Cna(Task& task)
   regs_.Expect(cna::kOutputWidth, out_.width);
   regs_.Expect(cna::kOutputPixels, out_.width * out_.height);
   DecodeBufferWindow();
-  regs_.GetOneOf(cna::kRuntimePatch, {0, 0x777});
+  if (kind_ != kImage) regs_.GetOneOf(cna::kRuntimePatch, {0, 0x777});
   task.WrongUnless(20, cna::kBufferEnable, 1);
 
   DecodeWindow();
@@ -63,18 +63,22 @@ void Cna::ScreenOverflows() {
 void Cna::DecodePrecision() {
   out_.is_float = regs_.GetOneOf(core::kOperandType, {0, 2}) == 2;
   regs_.Expect(core::kDirect, !out_.depthwise && !out_.is_float);
-  ExpectThat(out_.is_float ? !out_.depthwise && kind_ != kImage : kind_ != kFloatImage, cna::kKind,
-             "is not modelled with this operand type");
+  out_.vendor_float = out_.is_float && regs_.Peek(hw::dpu_rdma::kBsFetch) != 0x710;
+  ExpectThat(out_.is_float ? (!out_.depthwise || out_.vendor_float) && kind_ != kImage
+                           : kind_ != kFloatImage,
+             cna::kKind, "is not modelled with this operand type");
   if (!out_.is_float) return;
-  // The vendor's fp16 programs have another table. No hazard was measured in them.
-  ExpectThat(regs_.Peek(hw::dpu_rdma::kBsFetch) == 0x710, hw::dpu_rdma::kBsFetch,
-             "is not modelled in fp16");
+  regs_.Expect(cna::kPadValue, 0);
+  ExpectThat(out_.depthwise || out_.channels % 16 == 0, core::kChannels,
+             "is not a multiple of 16, in fp16");
+  if (out_.vendor_float) {
+    regs_.Expect({&cna::kInputPrecision, &cna::kOperandPrecision}, 2);
+    return regs_.Expect(cna::kFloatEnable, 1);
+  }
   task_.WrongUnless(29, cna::kInputPrecision, 2);
   task_.WrongUnless(29, cna::kOperandPrecision, 2);
   task_.WrongUnless(29, cna::kFloatEnable, 1);
   if (!packed()) task_.WrongUnless(29, cna::kFetchChannels, 16);
-  regs_.Expect(cna::kPadValue, 0);
-  ExpectThat(out_.channels % 16 == 0, core::kChannels, "is not a multiple of 16, in fp16");
   if (out_.channels > 32) {
     task_.effects.Damage(26, core::kChannels, "is over 32, in fp16", Fate::kUnwritten, {32});
   }
@@ -168,7 +172,7 @@ void Cna::DecodeImage() {
       effects.Damage(24, cna::kOutputWidth, "is no multiple of 16", Fate::kWrong, {.first_row = 1});
     }
   }
-  regs_.GetOneOf(cna::kFetchChannels, {2, 3, 4});
+  regs_.GetOneOf(cna::kFetchChannels, {out_.vendor_float ? 1 : 2, 2, 3, 4});
   regs_.Expect(cna::kPackedChannels, channels_);
   regs_.Expect({&cna::kPackedEnable, &cna::kGroupLineOff, &core::kPacked}, 1);
   regs_.Expect(cna::kChannels, out_.is_float ? channels_ : 4 * x_.kernel);
@@ -185,7 +189,7 @@ void Cna::DecodeImage() {
   DecodeConverter();
 }
 
-// It is on for an int8 image, at a gain of exactly 1 in each live lane.
+// With its lanes off it was measured to pass the bytes on, at a gain of 1 and any offset.
 void Cna::DecodeConverter() {
   const hw::Field* const lanes[4][3] = {
       {&cna::kConverterScale0, &cna::kConverterShift0, &cna::kConverterOffset0},
@@ -193,7 +197,15 @@ void Cna::DecodeConverter() {
       {&cna::kConverterScale2, &cna::kConverterShift2, &cna::kConverterOffset2},
       {&cna::kConverterScale3, &cna::kConverterShift3, &cna::kConverterOffset3}};
   regs_.Expect(cna::kConverterMode, out_.is_float ? 9 : 0);
+  const bool on = !out_.is_float &&
+                  regs_.GetOneOf(cna::kRuntimePatch, {0, 0x111 * ((1 << channels_) - 1)}) != 0;
   for (int lane = 0; lane < channels_; ++lane) {
+    if (on) {
+      lanes_.push_back(
+          {regs_.Get(*lanes[lane][0]), regs_.Get(*lanes[lane][1]), regs_.Get(*lanes[lane][2])});
+      ExpectThat(lanes_.back().scale < 0x8000, *lanes[lane][0], "may be negative");
+      continue;
+    }
     regs_.Expect(*lanes[lane][0], 1 << 14);
     regs_.Expect(*lanes[lane][1], 14);
     regs_.Ignore(*lanes[lane][2]);
@@ -202,14 +214,14 @@ void Cna::DecodeConverter() {
 
 void Cna::DecodeWeights() {
   weight_address_ = regs_.GetAddress(cna::kWeightAddress);
-  int64_t kernel_bytes = RoundUp(channels_, 16) * taps() * element_bytes();
+  int64_t kernel_bytes = RoundUp(channels_ * element_bytes(), 16) * taps();
   if (packed()) kernel_bytes = out_.is_float ? 8 * taps() : y_.kernel * RoundUp(4 * x_.kernel, 16);
   if (kind_ == kDirect && regs_.Get(cna::kKernelBytes) == channels_ * taps() * element_bytes()) {
     task_.WrongUnless(18, cna::kKernelBytes, kernel_bytes);
   }
   regs_.Expect(cna::kKernelBytes, kernel_bytes);
 
-  kernels_ = out_.depthwise ? 2 : RoundUp(out_.channels, 2);
+  kernels_ = out_.depthwise ? 2 / element_bytes() : RoundUp(out_.channels, 2);
   weight_bytes_ = kernels_ * kernel_bytes;
   if (out_.depthwise) regs_.Expect(core::kChannels, channels_);
   if (!out_.depthwise && out_.channels % 2 == 1 && regs_.Get(cna::kKernels) == out_.channels) {
@@ -219,8 +231,7 @@ void Cna::DecodeWeights() {
     regs_.Expect(cna::kKernels, kernels_);
     regs_.Expect(cna::kWeightBytes, weight_bytes_);
   }
-  regs_.Expect(cna::kWeightTerm,
-               out_.depthwise ? kernel_bytes / 8 : kernel_bytes * 2 / element_bytes());
+  regs_.Expect(cna::kWeightTerm, kernel_bytes * 2 / element_bytes() / (out_.depthwise ? 16 : 1));
 
   // The largest tasks that a board has been seen to finish.
   constexpr int kMostChannels = 2944;

@@ -2,8 +2,10 @@
 #include "userspace/sim/converter.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 
+#include "userspace/base/half.h"
 #include "userspace/hw/registers.h"
 
 namespace rocket::sim {
@@ -45,6 +47,7 @@ int64_t SignedShift::Apply(int64_t product) const {
 
 Converter::Converter(Task& task)
     : tables_(task.residue.tables),
+      stage_shift_(task, 0),
       multiplier_(task.regs.Get(dpu::kOutputMultiplier)),
       offset_(task.regs.Get(dpu::kOutputOffset)),
       shift_(task.regs.Get(dpu::kOutputShift) %
@@ -53,7 +56,30 @@ Converter::Converter(Task& task)
       offset_first_(task.Assumes("output-ties", "offset-first")) {
   const bool looks_up = task.regs.Get(dpu::kLutBypass) == 0;
   if (looks_up) DecodeLookup(task);
-  if (!lookup_ || !lookup_->pinned) DecodeClamps(task);
+  if (!lookup_ || !lookup_->pinned) DecodeSecondGain(task);
+  if (looks_up || SecondOperand::IsUsed(task.regs)) {
+    result_min_ = task.regs.Get(dpu::kEwMin);
+    result_max_ = task.regs.Get(dpu::kEwMax);
+    ExpectThat(result_min_ <= result_max_, dpu::kEwMin, "is above the maximum");
+    task.regs.Expect(dpu::kOutputMin, result_min_);
+    task.regs.Expect(dpu::kOutputMax, result_max_);
+  }
+  if (looks_up && dpu::kOutputPrecision.Decode(task.regs.Peek(dpu::kOutputPrecision)) == 2) {
+    exponent_ = task.regs.Get(dpu::kOutputExponent);
+  }
+}
+
+void Converter::DecodeSecondGain(Task& task) {
+  using Named = StageConstants;
+  const uint32_t control = task.regs.Peek(dpu::kBnBypass);
+  if (control != 0x20 && control != 0x402) return DecodeClamps(task);
+  stage_ = control == 0x20 ? Stage::kAffine : Stage::kLeaky;
+  const uint32_t named =
+      Named::kGain | Named::kShifts | (stage_ == Stage::kAffine ? Named::kOffset : 0);
+  task.regs.IgnoreRegister(dpu::kBnBypass);
+  task.regs.Expect(rdma::kBnFetch, named);
+  constants_ = Named::FetchFrom(task, named, rdma::kBnConstantsAddress);
+  stage_shift_ = SignedShift(task, constants_.shifts);
 }
 
 void Converter::DecodeClamps(Task& task) {
@@ -75,17 +101,30 @@ void Converter::DecodeLookup(Task& task) {
   regs.ExpectRegister(dpu::kLutBypass, 0x01004140);
   regs.Expect(dpu::kLutMode, 0x02000006);
   regs.Expect(rdma::kBnFetch, 0x1a);
-  Lookup lookup{static_cast<int>(regs.Get(dpu::kLutLowStep)), regs.Get(dpu::kLutStart0),
-                regs.Get(dpu::kLutEnd0), regs.Get(dpu::kLutBelow), regs.Get(dpu::kLutAbove)};
+  const auto tail = [&](const hw::Field& from, const hw::Field& value, const hw::Field& slopes,
+                        const hw::Field& copy, const hw::Field& shifts) {
+    const uint32_t slope = regs.Peek(slopes) & 0xffff, shift = regs.Peek(shifts) & 0x1f;
+    regs.Expect({&slopes, &copy}, slope * 0x10001);
+    regs.Expect(shifts, shift * 0x1010101);
+    return Tail{regs.Get(from), regs.Get(value), static_cast<int16_t>(slope),
+                static_cast<int>(shift)};
+  };
+  Lookup lookup{static_cast<int>(regs.Get(dpu::kLutLowStep)),
+                tail(dpu::kLutStart0, dpu::kLutBelow, dpu::kLutSlopesBelow,
+                     dpu::kLutSlopesBelowCopy, dpu::kLutSlopeShiftsBelow),
+                tail(dpu::kLutEnd0, dpu::kLutAbove, dpu::kLutSlopesAbove, dpu::kLutSlopesAboveCopy,
+                     dpu::kLutSlopeShiftsAbove)};
   regs.Expect(dpu::kLutHighStep, lookup.step);
-  regs.Expect({&dpu::kLutStart1, &dpu::kLutStart2, &dpu::kLutStart3}, lookup.start);
-  regs.Expect({&dpu::kLutEnd1, &dpu::kLutEnd2, &dpu::kLutEnd3}, lookup.end);
-  regs.Expect({&dpu::kLutBelowLow, &dpu::kLutBelowHigh}, lookup.below);
-  regs.Expect({&dpu::kLutAboveLow, &dpu::kLutAboveHigh}, lookup.above);
+  regs.Expect({&dpu::kLutStart1, &dpu::kLutStart2, &dpu::kLutStart3}, lookup.below.from);
+  regs.Expect({&dpu::kLutEnd1, &dpu::kLutEnd2, &dpu::kLutEnd3}, lookup.above.from);
+  regs.Expect({&dpu::kLutBelowLow, &dpu::kLutBelowHigh}, lookup.below.value);
+  regs.Expect({&dpu::kLutAboveLow, &dpu::kLutAboveHigh}, lookup.above.value);
   ExpectThat(lookup.step < 22, dpu::kLutLowStep, "spreads the table beyond 32 bits");
   const int64_t reach = (kTableEntries - 1) << lookup.step;
-  ExpectThat(lookup.start <= 0 && lookup.start >= -reach, dpu::kLutStart0, "is off the table");
-  ExpectThat(lookup.end >= 0 && lookup.end <= reach, dpu::kLutEnd0, "is off the table");
+  ExpectThat(lookup.below.from <= 0 && lookup.below.from >= -reach, dpu::kLutStart0,
+             "is off the table");
+  ExpectThat(lookup.above.from >= 0 && lookup.above.from <= reach, dpu::kLutEnd0,
+             "is off the table");
 
   if (tables_[0].size() != kTableEntries || tables_[1].size() != kTableEntries) {
     task.effects.Abandon(34, dpu::kLutBypass, "is 0, but no table is loaded", Fate::kWrong);
@@ -102,23 +141,45 @@ void Converter::DecodeLookup(Task& task) {
 // How a board rounds between two entries is unknown.
 int64_t Converter::LookUp(const Lookup& lookup, int64_t value) const {
   if (lookup.pinned) value = 0;
-  if (value < lookup.start) return lookup.below;
-  if (value >= lookup.end) return lookup.above;
+  if (value < lookup.below.from || value >= lookup.above.from) {
+    const Tail& tail = value < lookup.below.from ? lookup.below : lookup.above;
+    return tail.value + RoundShift((value - tail.from) * tail.slope, tail.shift, Ties::kToEven);
+  }
   const std::vector<int16_t>& table = tables_[value >= 0];
-  const int64_t position = value >= 0 ? value : value - lookup.start;
+  const int64_t position = value >= 0 ? value : value - lookup.below.from;
   const int64_t index = position >> lookup.step;
   const int64_t rest = position - (index << lookup.step);
   return table[index] +
          RoundShift((table[index + 1] - table[index]) * rest, lookup.step, Ties::kToEven);
 }
 
-int8_t Converter::ToInt8(int64_t value) const {
+int8_t Converter::ToInt8(int64_t value, const SecondOperand* second, int8_t element) const {
+  if (stage_ == Stage::kAffine || (stage_ == Stage::kLeaky && value < 0)) {
+    value = stage_shift_.Apply((value + constants_.offset) * constants_.gain);
+  }
   value = std::clamp(value, clamp_min_, clamp_max_);
+  if (second != nullptr) value = second->Apply(value, element);
   if (lookup_) value = LookUp(*lookup_, value);
+  value = std::clamp(value, result_min_, result_max_);
   // Adding the offset first changes only which way a tie goes, and only if it is odd.
   const int64_t early = offset_first_ && shift_ < 60 ? offset_ & 1 : 0;
   const int64_t scaled = RoundShift(value * multiplier_ + (early << shift_), shift_, ties_) - early;
   return std::clamp<int64_t>(std::clamp(scaled, late_min_, late_max_) + offset_, -128, 127);
+}
+
+// The clamps hold floats, but for their usual values. The table still works in integers.
+float Converter::ToReal(float value) const {
+  const auto real = [](int64_t bits) { return std::bit_cast<float>(static_cast<int32_t>(bits)); };
+  if (stage_ == Stage::kAffine || (stage_ == Stage::kLeaky && value < 0)) {
+    value = (value + real(constants_.offset)) * FromHalf(constants_.gain);
+  }
+  if (clamp_min_ != INT32_MIN) value = std::max(value, real(clamp_min_));
+  if (clamp_max_ != INT32_MAX) value = std::min(value, real(clamp_max_));
+  if (lookup_ && !std::isnan(value)) {
+    const int64_t place = std::llrint(std::clamp(value, -0x1p31f, 0x1p31f));
+    value = std::clamp(LookUp(*lookup_, place), result_min_, result_max_);
+  }
+  return std::ldexp(value * gain() + offset_, -exponent_);
 }
 
 double Converter::gain() const { return std::ldexp(multiplier_, -shift_); }

@@ -1,10 +1,11 @@
 // SPDX-License-Identifier: MIT
-// The DPU's integer stages: the shift after a gain, then clamps, lookup table and output scaling.
+// The DPU's integer stages: the shift after a gain, then a second gain or clamps, a second operand
+// or the lookup table, and the output's scaling.
 #pragma once
 
 #include <optional>
 
-#include "userspace/sim/task.h"
+#include "userspace/sim/operands.h"
 
 namespace rocket::sim {
 
@@ -32,23 +33,40 @@ class Converter {
  public:
   explicit Converter(Task& task);
 
-  int8_t ToInt8(int64_t value) const;
+  // With a `second` operand, `element` is its value at this place.
+  int8_t ToInt8(int64_t value, const SecondOperand* second = nullptr, int8_t element = 0) const;
+  // In the vendor's fp16 programs.
+  float ToReal(float value) const;
   double gain() const;
   int64_t offset() const { return offset_; }
 
  private:
+  // How the function goes on from an end of the table.
+  struct Tail {
+    int64_t from, value, slope;
+    int shift;
+  };
+
   struct Lookup {
     int step;
-    int64_t start, end, below, above;
+    Tail below, above;
     bool pinned;
   };
 
+  enum class Stage { kNone, kAffine, kLeaky };
+
+  void DecodeSecondGain(Task& task);
   void DecodeClamps(Task& task);
   void DecodeLookup(Task& task);
   int64_t LookUp(const Lookup& lookup, int64_t value) const;
 
   const LookupTables& tables_;
   std::optional<Lookup> lookup_;
+  Stage stage_ = Stage::kNone;
+  StageConstants constants_;
+  SignedShift stage_shift_;
+  int64_t result_min_ = INT32_MIN, result_max_ = INT32_MAX;
+  int exponent_ = 0;
   int64_t clamp_min_ = INT32_MIN, clamp_max_ = INT32_MAX;
   int64_t late_min_ = INT32_MIN, late_max_ = INT32_MAX;
   int64_t multiplier_, offset_;

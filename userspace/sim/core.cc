@@ -6,6 +6,7 @@
 
 #include "userspace/sim/cna.h"
 #include "userspace/sim/dpu.h"
+#include "userspace/sim/matmul.h"
 #include "userspace/sim/ppu.h"
 #include "userspace/sim/stall.h"
 #include "userspace/sim/standalone_dpu.h"
@@ -163,6 +164,10 @@ void Core::Apply(hw::Command command) {
        {hw::Command{}, {hw::kTargetSync}, {hw::kTargetEnable, hw::kEnableOffset}}) {
     if (command.word() == idle.word()) return;
   }
+  // The first window's values.
+  for (const uint16_t offset : hw::kWindowCopyOffsets) {
+    if (command.word() == hw::Command{hw::kTargetWindowCopy, offset, 0}.word()) return;
+  }
   const hw::Register* reg = hw::RegisterOf(command);
   if (const uint32_t blocks = hw::BlocksEnabledBy(command); blocks != 0) {
     state_.blocks |= blocks;
@@ -239,7 +244,11 @@ void Core::Screen(Task& task) const {
 }
 
 void Core::RunBlocks(Task& task) {
-  if (state_.blocks == hw::kConvolutionBlocks) {
+  if (Matmul::Is(task.regs, state_.blocks)) {
+    const Matmul matmul(task, state_.blocks);
+    task.regs.ExpectTheRestUsual(state_.blocks);
+    matmul.Run();
+  } else if (state_.blocks == hw::kConvolutionBlocks) {
     const Cna cna(task);
     const Dpu dpu(task, cna.shape());
     task.regs.ExpectTheRestUsual(state_.blocks);
@@ -262,7 +271,8 @@ void Core::ComputeTask() {
   const bool pools_next = state_.blocks == (hw::kConvolutionBlocks | hw::kPoolingBlocks) &&
                           chip_.assumptions.Holds("both-writers", "on");
   if (pools_next) state_.blocks = hw::kConvolutionBlocks;
-  const bool convolves = state_.blocks == hw::kConvolutionBlocks;
+  const bool convolves =
+      state_.blocks == hw::kConvolutionBlocks || state_.blocks == hw::kMatmulBlocks;
   const bool pools = state_.blocks == hw::kPoolingBlocks;
   if (state_.blocks == 0) Stall("H2: no word enables a block; is the length too small?");
   if (!convolves && !pools && state_.blocks != hw::kDpuBlocks) {

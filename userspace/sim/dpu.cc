@@ -32,7 +32,8 @@ Dpu::Coefficients Dpu::FetchCoefficients(int channel, uint32_t word) const {
           shift_word_address_ % 16 == 0 ? gain : int16_t{0}};
 }
 
-void Dpu::ConvertChannel(const Sums& sums, int channel, uint32_t word, ByteSpan plane) const {
+void Dpu::ConvertChannel(const Sums& sums, int channel, uint32_t word, ByteView second,
+                         ByteSpan plane) const {
   const size_t lane_offset = channel % writer_.lanes * (16 / writer_.lanes);
   const Coefficients k = FetchCoefficients(channel, word);
   const SignedShift shift(task_, biases_only_ ? 0 : word);
@@ -41,6 +42,9 @@ void Dpu::ConvertChannel(const Sums& sums, int channel, uint32_t word, ByteSpan 
     const size_t to = pixel * 16 + lane_offset;
     if (format_ == Format::kFloat) {
       Store<float>(plane, to, sums.reals[from]);
+    } else if (format_ == Format::kVendorHalf) {
+      const float value = sums.reals[from] + std::bit_cast<float>(k.bias);
+      Store(plane, to, ToHalf(converter_.ToReal(value < 0 ? value * leak_.value_or(1) : value)));
     } else if (format_ == Format::kHalf) {
       const float value =
           (sums.reals[from] + std::bit_cast<float>(k.bias)) * FromHalf(k.gain) * converter_.gain();
@@ -53,7 +57,8 @@ void Dpu::ConvertChannel(const Sums& sums, int channel, uint32_t word, ByteSpan 
       }
       const int64_t value = shift.Apply(sum * k.gain);
       if (format_ == Format::kInt8) {
-        plane[to] = converter_.ToInt8(value);
+        plane[to] =
+            second_ ? converter_.ToInt8(value, &*second_, second[to]) : converter_.ToInt8(value);
       } else {
         Store<int32_t>(plane, to, value + converter_.offset());
       }
@@ -68,7 +73,7 @@ void Dpu::WritePartialInt32(const Sums& sums) const {
     Bytes plane(sums.inputs.size() * 16);
     const int first = group / 2 * 32 + group % 2 * 4;
     for (int channel = first; channel < std::min(first + 4, shape_.channels); ++channel) {
-      ConvertChannel(sums, channel, word, plane);
+      ConvertChannel(sums, channel, word, {}, plane);
     }
     if (task_.Assumes("zero-atoms", "on")) std::fill_n(plane.begin(), 16, 0);
     writer_.WriteGroup(group, plane);
@@ -93,12 +98,16 @@ void Dpu::Run(const Sums& sums) const {
   if (format_ == Format::kDenseInt32) return WriteDenseInt32(sums);
   if (format_ == Format::kPartialInt32) return WritePartialInt32(sums);
 
-  const auto word = Load<uint32_t>(Fetch(task_.bus, "the shift word", shift_word_address_, 4), 0);
+  const uint32_t word =
+      format_ == Format::kVendorHalf
+          ? 0
+          : Load<uint32_t>(Fetch(task_.bus, "the shift word", shift_word_address_, 4), 0);
   for (int group = 0; group < writer_.groups(); ++group) {
+    const Bytes second = second_ ? second_->FetchGroup(group) : Bytes();
     Bytes plane(sums.inputs.size() * 16, kDeadLane);
     const int end = std::min((group + 1) * writer_.lanes, shape_.channels);
     for (int channel = group * writer_.lanes; channel < end; ++channel) {
-      ConvertChannel(sums, channel, word, plane);
+      ConvertChannel(sums, channel, word, second, plane);
     }
     writer_.WriteGroup(group, plane);
   }

@@ -22,6 +22,7 @@ class Dpu {
     kPartialInt32,  // The int8 stage with only its width changed.
     kDenseInt32,
     kHalf,
+    kVendorHalf,  // With a table of biases alone.
     kFloat,
   };
 
@@ -36,13 +37,15 @@ class Dpu {
   void DecodeFormat();
   void DecodeInt8Stage();
   void DecodeFloatStage();
+  void DecodeVendorFloatStage();
   void DecodeWideStage();
   void DecodeTable();
   void DecodeWriterSwitches();
   void DecodeLastPass();
 
   Coefficients FetchCoefficients(int channel, uint32_t word) const;
-  void ConvertChannel(const Sums& sums, int channel, uint32_t word, ByteSpan plane) const;
+  void ConvertChannel(const Sums& sums, int channel, uint32_t word, ByteView second,
+                      ByteSpan plane) const;
   void WritePartialInt32(const Sums& sums) const;
   void WriteDenseInt32(const Sums& sums) const;
 
@@ -52,6 +55,8 @@ class Dpu {
   Writer writer_;
   Converter converter_;
   Format format_ = Format::kInt8;
+  std::optional<SecondOperand> second_;
+  std::optional<float> leak_;  // The slope for negative floats.
   bool biases_only_ = false;
   bool narrows_ = false;
   int64_t coefficient_address_ = 0, shift_word_address_ = 0;

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 // Tells the DPU's known arrangements apart, and what a board does between them.
+#include "userspace/base/half.h"
 #include "userspace/hw/registers.h"
 #include "userspace/sim/dpu.h"
 #include "userspace/sim/stall.h"
@@ -48,6 +49,8 @@ Dpu::Dpu(Task& task, const StreamShape& shape)
     DecodeWideStage();
   } else if (format_ == Format::kHalf) {
     DecodeFloatStage();
+  } else if (format_ == Format::kVendorHalf) {
+    DecodeVendorFloatStage();
   } else {
     DecodeInt8Stage();
   }
@@ -66,6 +69,10 @@ void Dpu::DecodeFormat() {
     task_.chip.blank_until_power_off = true;
   };
   if (format == 0 && !wide_writer && !shape_.is_float) return;
+  if (shape_.vendor_float) {
+    format_ = Format::kVendorHalf;
+    return;
+  }
   ExpectThat(!shape_.depthwise, dpu::kOutputPrecision, "is not modelled in a depthwise task");
 
   if (format == kWideFormat && wide_writer) {
@@ -101,6 +108,9 @@ void Dpu::DecodeInt8Stage() {
   regs_.Expect(dpu::kWriterMode, shape_.depthwise ? 0x310 : 0x710);
   regs_.Expect(dpu::kOdBypass, shape_.depthwise);
   regs_.GetOneOf(dpu::kSizeE1, {1, shape_.depthwise});
+  if (SecondOperand::IsUsed(regs_) && format_ == Format::kInt8 && !shape_.depthwise) {
+    second_.emplace(task_, int64_t{shape_.width} * shape_.height, true);
+  }
   DecodeTable();
   DecodeWriterSwitches();
   DecodeLastPass();
@@ -191,6 +201,29 @@ void Dpu::DecodeFloatStage() {
   DecodeLastPass();
   narrows_ = regs_.Get(dpu::kNarrowToHalf) != 0;
   if (!narrows_) task_.effects.Note(29, dpu::kNarrowToHalf, "is 0: the low half of fp32 is stored");
+}
+
+// The hazards of fp16 were all measured with the other table, and the vendor's runtime runs whole
+// networks of these tasks. So the model takes them to be free of those.
+void Dpu::DecodeVendorFloatStage() {
+  const int64_t fetch = shape_.depthwise ? regs_.GetOneOf(rdma::kBsFetch, {0x110})
+                                         : regs_.GetOneOf(rdma::kBsFetch, {0x100, 0x108});
+  const bool leaks = (fetch & StageConstants::kGain) != 0;
+  if (leaks)
+    leak_ = FromHalf(StageConstants::FetchFrom(task_, fetch, rdma::kShiftWordAddress).gain);
+  biases_only_ = true;
+  regs_.ExpectRegister(dpu::kOutputPrecision, kHalfFormat);
+  regs_.ExpectRegister(rdma::kDepthwise, shape_.depthwise ? 0x40010052 : 0x40010050);
+  regs_.GetOneOf(rdma::kEwFetch, {1, 0x41});
+  regs_.Expect(dpu::kBsControl, 0x100092);
+  regs_.Expect(dpu::kWriterMode, shape_.depthwise ? 0x310 : 0x710);
+  regs_.Expect(dpu::kBsOperands, leaks ? 6 : shape_.depthwise ? 0 : 2);
+  regs_.Expect(dpu::kOwBits1916, leaks ? 0 : 2);
+  regs_.Expect({&dpu::kOdBypass, &dpu::kSizeE1}, shape_.depthwise);
+  regs_.Expect(dpu::kPassGroups, writer_.pass_groups);
+  regs_.Expect(dpu::kRgpCounter, 0);
+  regs_.Expect(dpu::kNarrowToHalf, 1);
+  DecodeLastPass();
 }
 
 void Dpu::DecodeWideStage() {

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "userspace/sim/standalone_dpu.h"
 
+#include <algorithm>
+
 #include "userspace/hw/command.h"
 #include "userspace/sim/converter.h"
 #include "userspace/sim/stall.h"
@@ -39,39 +41,44 @@ void CheckTableLoad(TaskRegisters& regs) {
   regs.ExpectTheRestUsual(hw::kDpuBlocks);
 }
 
-// The second operand's offset and gain are registers. The first one's are read, as the vendor's
-// programs suggest, from 16-byte slots of a block in memory: offset, offset, gain, shift word.
-void Add(Task& task, const Writer& writer) {
+// The first operand's offset and gain come from a block in memory. Each choice of them has its own
+// values in three registers.
+StageConstants DecodeFirstStage(Task& task) {
   TaskRegisters& regs = task.regs;
-  regs.ExpectRegister(dpu::kEwBypass, 0x8002c0c0);
-  regs.Expect(dpu::kBsControl, 0x100012);
-  regs.Expect(dpu::kBsOperands, 0);
-  regs.ExpectRegister(dpu::kOwSrc, 0);
-  regs.Expect(rdma::kBsFetch, 0x1a);
-  regs.Expect(rdma::kEwFetch, 0x40000044);
-  ExpectThat(writer.channels % 16 == 0, dpu::kChannels, "is not a multiple of 16");
+  const int64_t named = regs.GetOneOf(rdma::kBsFetch, {0, 0x02, 0x1a});
+  regs.Expect(dpu::kBsControl, named == 0 ? 0x53 : 0x100012);
+  regs.Expect(dpu::kBsOperands, named == 0x1a ? 0 : 2);
+  regs.ExpectRegister(dpu::kOwSrc, named == 0x1a ? 0 : 0x20000);
+  return StageConstants::FetchFrom(task, named, rdma::kShiftWordAddress);
+}
+
+void Map(Task& task, const Writer& writer) {
+  TaskRegisters& regs = task.regs;
+  const int64_t pixels = int64_t{writer.width} * writer.height;
+  StageConstants first = DecodeFirstStage(task);
+  const int64_t least = regs.Get(dpu::kBsMin), most = regs.Get(dpu::kBsMax);
+  ExpectThat(least <= most, dpu::kBsMin, "is above the maximum");
+  regs.Expect(dpu::kBnInputMin, least);
+  regs.Expect(dpu::kBnInputMax, most);
   const Converter converter(task);
-  const int64_t offset = regs.Get(dpu::kEwOffset);
-  const int64_t scale = regs.Get(dpu::kEwScale);
-  const int64_t shift = regs.Get(dpu::kEwShift);
-  ExpectThat(shift < 32, dpu::kEwShift, "is over 31");
-  const int64_t first_address = regs.GetAddress(rdma::kSourceAddress);
-  const int64_t second_address = regs.GetAddress(rdma::kEwAddress);
-  const int64_t second_stride = regs.Get(rdma::kEwGroupStride);
-  const Bytes block = Fetch(task.bus, "constants", regs.GetAddress(rdma::kShiftWordAddress), 64);
+  if (regs.Get(dpu::kLutBypass) == 0) regs.ExpectRegister(dpu::kDataByteShift, 0x10);
+  std::optional<SecondOperand> second;
+  if (SecondOperand::IsUsed(regs)) {
+    second.emplace(task, pixels, false);
+    if (!task.Assumes("add", "two-operands")) first.gain = 0;
+  }
+  const int64_t address = regs.GetAddress(rdma::kSourceAddress);
   regs.ExpectTheRestUsual(hw::kDpuBlocks);
 
-  const int64_t first_offset = Load<int32_t>(block, 0);
-  const int64_t first_gain = task.Assumes("add", "two-operands") ? Load<int16_t>(block, 32) : 0;
-  const SignedShift first_shift(task, Load<uint32_t>(block, 48));
-  const size_t size = size_t{16} * writer.width * writer.height;
+  const SignedShift shift(task, first.shifts);
   for (int group = 0; group < writer.groups(); ++group) {
-    const Bytes first = Fetch(task.bus, "an operand", first_address + group * size, size);
-    Bytes plane = Fetch(task.bus, "an operand", second_address + group * second_stride * 16, size);
-    for (size_t i = 0; i < size; ++i) {
-      plane[i] = converter.ToInt8(
-          first_shift.Apply((Load<int8_t>(first, i) + first_offset) * first_gain) +
-          RoundShift((Load<int8_t>(plane, i) + offset) * scale, shift, Ties::kToEven));
+    Bytes plane = Fetch(task.bus, "an operand", address + group * pixels * 16, pixels * 16);
+    const Bytes other = second ? second->FetchGroup(group) : Bytes(plane.size());
+    for (size_t i = 0; i < plane.size(); ++i) {
+      const int64_t value =
+          shift.Apply((int64_t{first.offset} + Load<int8_t>(plane, i)) * first.gain);
+      plane[i] =
+          converter.ToInt8(std::clamp(value, least, most), second ? &*second : nullptr, other[i]);
     }
     writer.WriteGroup(group, plane);
   }
@@ -87,7 +94,7 @@ void RunStandaloneDpu(Task& task) {
   if (IsTableLoad(task.regs)) {
     CheckTableLoad(task.regs);
   } else {
-    Add(task, writer);
+    Map(task, writer);
   }
 }
 

@@ -47,8 +47,12 @@ def check(model, inputs, capfd, on_the_npu=True):
         assert (taken, partitions) == (nodes, 1)
 
 
-@pytest.mark.parametrize("dtype", [np.int8, np.uint8])
-@pytest.mark.parametrize("name", CASES)
+@pytest.mark.parametrize(
+    ("name", "dtype"),
+    # LiteRT has no uint8 matrix product.
+    [(name, np.int8) for name in CASES]
+    + [(name, np.uint8) for name in CASES if "product" not in name],
+)
 def test_operators(tmp_path, capfd, name, dtype):
     inputs = build(tmp_path / "model.tflite", CASES[name], dtype)
     check(tmp_path / "model.tflite", inputs, capfd, name in ON_THE_NPU)

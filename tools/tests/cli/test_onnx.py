@@ -16,7 +16,7 @@ pytestmark = pytest.mark.filterwarnings("ignore:most of")
 
 
 def run(model, *inputs, **options):
-    return rocket_npu.Session(model, device="sim", **options).run(*inputs)
+    return rocket_npu.Session(rocket_npu.Model(model, device="sim", **options)).run(*inputs)
 
 
 def expect_close(ours, theirs, share):
@@ -34,7 +34,7 @@ def expect_like_onnx_runtime(model, *inputs, share=1e-5, **options):
 @pytest.mark.parametrize("name", CASES)
 def test_float_and_calibrated(tmp_path, name):
     model = build(tmp_path, CASES[name])
-    expect_like_onnx_runtime(model, SAMPLE)
+    expect_close(run(model, SAMPLE, fp16=False), frameworks.onnx_runtime(model, [SAMPLE]), 1e-5)
     expect_like_onnx_runtime(model, SAMPLE, share=0.04, calibrate=[SAMPLE])
     assert rocket_npu.Model(model, device="sim", calibrate=[SAMPLE]).npu_share == 1
 
@@ -146,7 +146,7 @@ def test_external_data(tmp_path):
     path = tmp_path / "sub/model.onnx"
     path.parent.mkdir()
     onnx.save(model, path, save_as_external_data=True, location="weights", size_threshold=0)
-    expect_like_onnx_runtime(path, SAMPLE)
+    expect_like_onnx_runtime(path, SAMPLE, fp16=False)
 
     weights = path.with_name("weights")
     whole = weights.read_bytes()
@@ -175,11 +175,11 @@ def test_constants_in_typed_lists(tmp_path, kind):
 @pytest.mark.parametrize(
     ("case", "message"),
     [
-        (lambda g, x: g("Sin", g("Cos", x)), "unsupported operators: Cos, Sin"),
+        (lambda g, x: g("Tan", g("Cosh", x)), "unsupported operators: Cosh, Tan"),
         (lambda g, x: g("Add", x, "Add1:0"), "operator 1 (Add Add1): 'Add1:0' is read before"),
         (lambda g, x: g("Reshape", x, [7, -1]), "operator 1 (Reshape Reshape1): float32"),
         (lambda g, x: conv(g, x, 4, 7), "has shape 4x1x1x7, not 4x1x1x8"),
-        (lambda g, x: g("MatMul", x, x), "constant matrix"),
+        (lambda g, x: g("MatMul", x, x), "cannot be multiplied"),
         (lambda g, x: g("Pad", x, [0] * 8, mode="reflect"), "only constant padding"),
         (lambda g, x: g("ConstantOfShape", [2**14] * 2), "past the limit of 64 MiB"),
         (lambda g, x: g("Expand", x, [2**20, 2, 8, 9, 10]), "limit of 1024 MiB"),

@@ -90,7 +90,10 @@ class Chooser {
     for (const int node : nodes) declined_.emplace(node, why);
   }
 
-  CompileOptions Options() const { return OptionsFor(*settings_.device, {.reuse_memory = true}); }
+  // An interpreter's user expects floats to keep their precision.
+  CompileOptions Options() const {
+    return OptionsFor(*settings_.device, {.reuse_memory = true, .half_products = false});
+  }
 
   void PlaceNodes() {
     HostGraph graph(context_);

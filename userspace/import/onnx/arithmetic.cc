@@ -20,13 +20,6 @@ Tensor ResultOf(Call& call, TensorId id, bool real, const Shape& shape, const Or
   return real ? call.Floats(shape, order) : call.Like(id, shape, order);
 }
 
-Value Map(Call& call, const Operator::Kind& kind, const Value& argument) {
-  const Value value = call.Numeric(argument);
-  const TensorId id = call.Laid(value, value.order);
-  return call.Apply(kind, {id}, ResultOf(call, id, value.real, call.ShapeOf(value), value.order),
-                    value.order, value.real);
-}
-
 Activation* ActivationOf(Operator& op) {
   return std::visit(
       [](auto& kind) -> Activation* {
@@ -68,32 +61,6 @@ bool Fold(Call& call, const Value& value, const Affine& affine) {
   // Each convolution has its own copy.
   graph.tensors[old] = graph.tensors[old].Like();
   return true;
-}
-
-Value Combine(Call& call, Two function, const Value& first, const Value& second) {
-  const Value values[] = {call.Numeric(first), call.Numeric(second)};
-  Require(first.real == second.real || function == Two::kPower, "it mixes floats and integers");
-  const Shape shape = BroadcastShape(call.ShapeOf(first), call.ShapeOf(second));
-  // The larger variable stays as it lies. Of two alike, one that a layer has moved does.
-  const auto weight = [&](const Value& value) {
-    return std::tuple(!value.constant, call.Held(value).elements(),
-                      !std::ranges::is_sorted(value.order));
-  };
-  const Value& leader = values[weight(values[1]) > weight(values[0])];
-  const Order order = leader.order.size() == shape.size() ? leader.order : PlainOrder(shape.size());
-  Operator op{Binary{function}};
-  for (const Value& value : values) {
-    Shape full = call.ShapeOf(value);
-    full.insert(full.begin(), shape.size() - full.size(), 1);
-    op.inputs.push_back(call.Laid(call.Reshaped(value, full), order));
-  }
-  op.output = leader.id;
-  if (OpenConvolution(call, leader) != nullptr && call.ShapeOf(leader) == shape) {
-    const std::optional<Affine> affine = AffineOf(call.builder().graph().tensors, op);
-    if (affine && Fold(call, leader, *affine)) return leader;
-  }
-  return call.Apply(op.kind, op.inputs, ResultOf(call, op.inputs[0], first.real, shape, order),
-                    order, first.real);
 }
 
 void Normalise(Call& call) {
@@ -142,18 +109,18 @@ Reduced ReduceAxes(Call& call, const Value& value, const std::vector<int64_t>& l
 }
 
 // Without a list, over every axis from `first` on.
-void Reduction(Call& call, Reduce::Function function, int first) {
-  const Value value = call.Numeric(call.In(0));
+Value Reduction(Call& call, const Value& argument, Reduce::Function function, int first) {
+  Value value = call.Numeric(argument);
   std::vector<int64_t> axes = call.List("axes", 1);
-  if (axes.empty() && call.Integer("noop_with_empty_axes", 0) != 0) return call.Return(value);
+  if (axes.empty() && call.Integer("noop_with_empty_axes", 0) != 0) return value;
   if (axes.empty()) {
     for (int axis = first; axis < value.rank(); ++axis) axes.push_back(axis);
   }
   const Reduced reduced = ReduceAxes(call, value, axes);
   const TensorId id = call.Laid(value, value.order);
-  call.Return(call.Apply(Reduce{function, reduced.held_axes}, {id},
-                         ResultOf(call, id, value.real, reduced.shape, reduced.order),
-                         reduced.order, value.real));
+  return call.Apply(Reduce{function, reduced.held_axes}, {id},
+                    ResultOf(call, id, value.real, reduced.shape, reduced.order), reduced.order,
+                    value.real);
 }
 
 void FindLargest(Call& call) {
@@ -186,8 +153,9 @@ void ChangeType(Call& call) {
   const Value& value = call.In(0);
   const int64_t wanted = call.Integer("to", 0);
   const DataType type = ImportType(wanted);
-  if (wanted == schema::TensorProto::DataType::kBool && call.Held(value).type != DataType::kUint8) {
-    Fail(ErrorKind::kUnsupported, "a cast to booleans is not supported");
+  if (wanted == schema::TensorProto::DataType::kBool) {
+    const Value zeros = Combine(call, Two::kEqual, value, Scalar(value, 0));
+    return call.Return(Combine(call, Two::kEqual, zeros, Scalar(zeros, 0)));
   }
   const bool real = type == DataType::kFloat32;
   if (value.real ? real : call.Held(value).type == type) return call.Return(value);
@@ -199,31 +167,50 @@ void ChangeType(Call& call) {
   call.Return(call.Apply(Cast{}, {call.Laid(source, source.order)}, output, source.order, real));
 }
 
-// Exporters work out shapes with these, so they are needed on constants alone.
-template <typename Function>
-void OnConstants(Call& call, size_t count, DataType type, Function function) {
-  Shape shape;
-  std::vector<std::vector<double>> operands;
-  for (size_t i = 0; i < count; ++i) {
-    shape = BroadcastShape(shape, call.ShapeOf(call.In(i)));
-    operands.push_back(call.Reals(i));
-  }
-  Tensor result = call.Floats(shape, PlainOrder(shape.size()));
-  result.type = type;
-  for (size_t i = 0; i < count; ++i) {
-    if (operands[i].size() == 1 || call.ShapeOf(call.In(i)) == shape) continue;
-    Fail(ErrorKind::kUnsupported, "it broadcasts more than single values");
-  }
-  result.data.resize(result.bytes());
-  for (size_t at = 0; at < result.elements(); ++at) {
-    double values[3] = {};
-    for (size_t i = 0; i < count; ++i) values[i] = operands[i][at % operands[i].size()];
-    StoreReal(result, result.data, at, function(values));
-  }
-  call.Return(ConstantValue(std::move(result)));
+}  // namespace
+
+Value Map(Call& call, const Operator::Kind& kind, const Value& argument) {
+  const Value value = call.Numeric(argument);
+  const TensorId id = call.Laid(value, value.order);
+  return call.Apply(kind, {id}, ResultOf(call, id, value.real, call.ShapeOf(value), value.order),
+                    value.order, value.real);
 }
 
-}  // namespace
+Value Combine(Call& call, Two function, const Value& first, const Value& second) {
+  const Value values[] = {call.Numeric(first), call.Numeric(second)};
+  Require(first.real == second.real || function == Two::kPower, "it mixes floats and integers");
+  const Shape shape = BroadcastShape(call.ShapeOf(first), call.ShapeOf(second));
+  // The larger variable stays as it lies. Of two alike, one that a layer has moved does.
+  const auto weight = [&](const Value& value) {
+    return std::tuple(!value.constant, call.Held(value).elements(),
+                      !std::ranges::is_sorted(value.order));
+  };
+  const Value& leader = values[weight(values[1]) > weight(values[0])];
+  const Order order = leader.order.size() == shape.size() ? leader.order : PlainOrder(shape.size());
+  Operator op{Binary{function}};
+  for (const Value& value : values) {
+    Shape full = call.ShapeOf(value);
+    full.insert(full.begin(), shape.size() - full.size(), 1);
+    op.inputs.push_back(call.Laid(call.Reshaped(value, full), order));
+  }
+  op.output = leader.id;
+  if (OpenConvolution(call, leader) != nullptr && call.ShapeOf(leader) == shape) {
+    const std::optional<Affine> affine = AffineOf(call.builder().graph().tensors, op);
+    if (affine && Fold(call, leader, *affine)) return leader;
+  }
+  const bool compares =
+      function == Two::kEqual || function == Two::kLess || function == Two::kLessOrEqual;
+  Tensor result = ResultOf(call, op.inputs[0], first.real, shape, order);
+  if (compares) result = {result.name, DataType::kUint8, result.shape};
+  return call.Apply(op.kind, op.inputs, std::move(result), order, first.real && !compares);
+}
+
+Value Scalar(const Value& model, double number) {
+  Tensor tensor{"number", model.real ? DataType::kFloat32 : DataType::kInt64};
+  tensor.data.resize(tensor.bytes());
+  StoreReal(tensor, tensor.data, 0, number);
+  return ConstantValue(std::move(tensor));
+}
 
 void AddArithmetic(Handlers& handlers) {
   const auto unary = [](One function, float alpha = 0, float beta = 0) {
@@ -240,12 +227,7 @@ void AddArithmetic(Handlers& handlers) {
     };
   };
   const auto reduce = [](Reduce::Function function, int first = 0) {
-    return [=](Call& call) { Reduction(call, function, first); };
-  };
-  const auto compare = [](auto test) {
-    return [=](Call& call) {
-      OnConstants(call, 2, DataType::kUint8, [&](const double* x) { return test(x[0], x[1]); });
-    };
+    return [=](Call& call) { call.Return(Reduction(call, call.In(0), function, first)); };
   };
   handlers.insert({
       {"Abs", unary(One::kAbs)},
@@ -258,9 +240,9 @@ void AddArithmetic(Handlers& handlers) {
          Clip(call, call.Has(1) ? call.Reals(1)[0] : call.Float("min", -HUGE_VALF),
               call.Has(2) ? call.Reals(2)[0] : call.Float("max", HUGE_VALF));
        }},
+      {"Cos", unary(One::kCosine)},
       {"Div", binary(Two::kDivide)},
       {"Elu", unary(One::kElu, 1)},
-      {"Equal", compare(std::equal_to())},
       {"Erf", unary(One::kErf)},
       {"Exp", unary(One::kExp)},
       {"Floor", unary(One::kFloor)},
@@ -271,11 +253,9 @@ void AddArithmetic(Handlers& handlers) {
        }},
       {"GlobalAveragePool", reduce(Reduce::Function::kMean, 2)},
       {"GlobalMaxPool", reduce(Reduce::Function::kMaximum, 2)},
-      {"Greater", compare(std::greater())},
       {"HardSigmoid", unary(One::kHardSigmoid, 0.2, 0.5)},
       {"HardSwish", unary(One::kHardSwish)},
       {"LeakyRelu", unary(One::kLeakyRelu, 0.01)},
-      {"Less", compare(std::less())},
       {"Log", unary(One::kLog)},
       {"Max", binary(Two::kMaximum)},
       {"Min", binary(Two::kMinimum)},
@@ -284,23 +264,29 @@ void AddArithmetic(Handlers& handlers) {
       {"Neg", unary(One::kNegate)},
       {"Pow", binary(Two::kPower)},
       {"PRelu", binary(Two::kPrelu)},
+      {"Reciprocal",
+       [](Call& call) {
+         call.Return(Combine(call, Two::kDivide, Scalar(call.In(0), 1), call.In(0)));
+       }},
+      {"ReduceL2",
+       [](Call& call) {
+         const Value squares = Combine(call, Two::kMultiply, call.In(0), call.In(0));
+         call.Return(
+             Map(call, Unary{One::kSqrt}, Reduction(call, squares, Reduce::Function::kSum, 0)));
+       }},
       {"ReduceMax", reduce(Reduce::Function::kMaximum)},
       {"ReduceMean", reduce(Reduce::Function::kMean)},
       {"ReduceMin", reduce(Reduce::Function::kMinimum)},
       {"ReduceSum", reduce(Reduce::Function::kSum)},
       {"Relu", [](Call& call) { Clip(call, 0, HUGE_VALF); }},
       {"Sigmoid", unary(One::kSigmoid)},
+      {"Sin", unary(One::kSine)},
       {"Softmax", [](Call& call) { call.Return(Normalised(call)); }},
       {"Softplus", unary(One::kSoftplus)},
       {"Sqrt", unary(One::kSqrt)},
       {"Sub", binary(Two::kSubtract)},
       {"Sum", binary(Two::kAdd)},
       {"Tanh", unary(One::kTanh)},
-      {"Where",
-       [](Call& call) {
-         OnConstants(call, 3, call.In(1).real ? DataType::kFloat32 : call.Held(call.In(1)).type,
-                     [](const double* x) { return x[0] != 0 ? x[1] : x[2]; });
-       }},
   });
 }
 

@@ -5,6 +5,7 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <set>
 
 #include "userspace/import/onnx/file.h"
 
@@ -41,6 +42,7 @@ struct Context {
   int64_t opset = 0;
   std::map<TensorId, size_t> writers;                         // Indices of operators.
   std::map<std::pair<TensorId, Order>, TensorId> transposes;  // So that each is done once.
+  std::set<std::string_view> transposed;                      // Values that a Transpose reads.
 };
 
 class Call {
@@ -103,10 +105,28 @@ class Call {
 
 using Handlers = std::map<std::string, std::function<void(Call&)>, std::less<>>;
 
+// What handlers build with. Each takes values as ONNX sees them.
+Value Map(Call& call, const Operator::Kind& kind, const Value& argument);
+// With broadcasting. A comparison gives booleans.
+Value Combine(Call& call, Binary::Function function, const Value& first, const Value& second);
+Value Choice(Call& call, const Value& condition, const Value& first, const Value& second);
+// A number of the kind that `model` is.
+Value Scalar(const Value& model, double number);
+Value Expanded(Call& call, const Value& value, const Shape& shape);
+// With its last two axes swapped.
+Value Flipped(Call& call, const Value& value);
+// As NumPy's matmul.
+Value MatrixProduct(Call& call, Value left, Value right);
+
 void AddLayers(Handlers& handlers);
+void AddResize(Handlers& handlers);
 void AddArithmetic(Handlers& handlers);
+void AddLogic(Handlers& handlers);
 void AddShapes(Handlers& handlers);
-// Builds on the three above.
+void AddTransformer(Handlers& handlers);
+// Builds on those above.
 void AddQuantised(Handlers& handlers);
+
+const Handlers& AllHandlers();
 
 }  // namespace rocket::onnx

@@ -151,21 +151,36 @@ void ConvolveTransposed(Call& call) {
       call.Wrap(call.builder().AppendTransposedConvolution(conv, input, output), order, true));
 }
 
+void MultiplyAny(Call& call) {
+  using Function = Binary::Function;
+  const auto operand = [&](size_t index, const char* flag) {
+    return call.Integer(flag, 0) != 0 ? Flipped(call, call.In(index)) : call.In(index);
+  };
+  const auto scaled = [&](const Value& value, const char* factor) {
+    const float number = call.Float(factor, 1);
+    return number == 1 ? value : Combine(call, Function::kMultiply, value, Scalar(value, number));
+  };
+  const Value left = operand(0, "transA");
+  const Value product = scaled(MatrixProduct(call, left, operand(1, "transB")), "alpha");
+  call.Return(call.Has(2) ? Combine(call, Function::kAdd, product, scaled(call.In(2), "beta"))
+                          : product);
+}
+
 // Gemm, and MatMul, which has none of its attributes.
 void Multiply(Call& call) {
-  if (!call.In(1).constant || call.In(1).rank() != 2 || call.Integer("transA", 0) != 0) {
-    Fail(ErrorKind::kUnsupported,
-         "only a product with a constant matrix on the right is supported");
+  const bool plain_bias =
+      !call.Has(2) ||
+      (call.In(2).constant && (call.In(2).rank() < 2 || call.ShapeOf(call.In(2))[0] == 1));
+  if (!call.In(1).constant || call.In(1).rank() != 2 || call.Integer("transA", 0) != 0 ||
+      !plain_bias) {
+    return MultiplyAny(call);
   }
   const Shape weights = call.ShapeOf(call.In(1));
   const int units = call.Integer("transB", 0) != 0 ? 0 : 1;
   Shape shape = call.ShapeOf(call.In(0));
   Require(!shape.empty(), "its input is a scalar");
-  if (call.Has(2) && call.ShapeOf(call.In(2)).size() > 1 && call.ShapeOf(call.In(2))[0] > 1) {
-    Fail(ErrorKind::kUnsupported, "its bias has more than one row");
-  }
   const Order order = PlainOrder(shape.size());
-  Convolution conv{};
+  Convolution conv{.matrix = true};
   const TensorId input = Weigh(call, conv, order, units, {units, 1 - units},
                                {weights[units], 1, 1, weights[1 - units]}, call.Float("alpha", 1),
                                call.Float("beta", 1));
@@ -193,68 +208,6 @@ void Pool(Call& call, bool largest) {
                          call.Floats(sliding.output, order), order, true));
 }
 
-Resize::Axis ScaleAxis(Call& call, double inputs, double outputs, double scale, bool linear) {
-  const bool old = call.context().opset < 11 || call.node().type == "Upsample";
-  const std::string_view mode =
-      call.Text("coordinate_transformation_mode", old ? "asymmetric" : "half_pixel");
-  Resize::Axis axis{0, 1 / scale};
-  if (mode == "align_corners") {
-    axis.step = outputs > 1 ? (inputs - 1) / (outputs - 1) : 0;
-  } else if (mode == "half_pixel" || mode == "pytorch_half_pixel") {
-    if (mode == "half_pixel" || outputs > 1) axis.origin = axis.step / 2 - 0.5;
-  } else if (mode != "asymmetric") {
-    Fail(ErrorKind::kUnsupported, "the coordinate mode {} is not supported", ImportName(mode));
-  }
-  if (linear) return axis;
-  // Keeps a position that is exactly a half or a whole on its proper side.
-  constexpr double kNudge = 0x1p-24;
-  const std::map<std::string_view, double> shifts = {{"floor", kNudge},
-                                                     {"ceil", 1 - kNudge},
-                                                     {"round_prefer_floor", 0.5 - kNudge},
-                                                     {"round_prefer_ceil", 0.5 + kNudge}};
-  const auto shift = shifts.find(call.Text("nearest_mode", old ? "floor" : "round_prefer_floor"));
-  Require(shift != shifts.end(), "its nearest_mode is unknown");
-  axis.origin += shift->second;
-  return axis;
-}
-
-void Scale(Call& call) {
-  const Value& value = call.In(0);
-  const Shape in = call.ShapeOf(value);
-  const std::string_view mode = call.Text("mode", "nearest");
-  if (in.size() != 4 || (mode != "nearest" && mode != "linear") ||
-      call.Integer("antialias", 0) != 0 || call.Find("axes") != nullptr ||
-      call.Text("keep_aspect_ratio_policy", "stretch") != "stretch") {
-    Fail(ErrorKind::kUnsupported,
-         "only plain nearest and linear resizing of four dimensions is supported");
-  }
-  std::vector<double> scales;
-  Shape out = call.Has(3) ? ToShape(call.Integers(3)) : Shape();
-  if (const Attribute* listed = call.Find("scales")) {
-    scales.assign(listed->floats.begin(), listed->floats.end());
-  } else if (out.empty()) {
-    scales = call.Reals(call.inputs() > 2 ? 2 : 1);
-  }
-  Require(scales.size() + out.size() == 4, "it needs four scales or four sizes");
-  for (size_t i = 0; i < 4; ++i) {
-    if (scales.size() == i) scales.push_back(1.0 * out[i] / in[i]);
-    const double size = std::floor(static_cast<float>(scales[i]) * static_cast<float>(in[i]));
-    Require(scales[i] > 0 && size < INT32_MAX, "its scale along axis {} is {}", i, scales[i]);
-    if (out.size() == i) out.push_back(size);
-  }
-  // Models that were converted from TensorFlow may resize NHWC.
-  const Order order = scales[1] == 1 ? ChannelsLast(4) : PlainOrder(4);
-  const auto axis = [&](int held) {
-    const int i = Arranged(PlainOrder(4), order)[held];
-    return ScaleAxis(call, in[i], out[i], scales[i], mode == "linear");
-  };
-  const TensorId input = call.Laid(value, order);
-  const bool blends = mode == "linear" && value.real;
-  call.Return(call.Apply(Resize{mode == "linear", axis(1), axis(2)}, {input},
-                         blends ? call.Floats(out, order) : call.Like(input, out, order), order,
-                         value.real));
-}
-
 }  // namespace
 
 void AddLayers(Handlers& handlers) {
@@ -263,9 +216,7 @@ void AddLayers(Handlers& handlers) {
                    {"ConvTranspose", ConvolveTransposed},
                    {"Gemm", Multiply},
                    {"MatMul", Multiply},
-                   {"MaxPool", [](Call& call) { Pool(call, true); }},
-                   {"Resize", Scale},
-                   {"Upsample", Scale}});
+                   {"MaxPool", [](Call& call) { Pool(call, true); }}});
 }
 
 }  // namespace rocket::onnx

@@ -16,15 +16,6 @@ namespace {
 // Before it, broadcasting had other rules.
 constexpr int kOldestOpset = 7;
 
-const Handlers& AllHandlers() {
-  static const Handlers handlers = [] {
-    Handlers all;
-    for (const auto add : {AddLayers, AddArithmetic, AddShapes, AddQuantised}) add(all);
-    return all;
-  }();
-  return handlers;
-}
-
 class Importer {
  public:
   Importer(ByteView file, const std::string& folder)
@@ -75,6 +66,7 @@ class Importer {
           node.type == "Shape" || (node.type == "QuantizeLinear" && node.inputs.size() == 3 &&
                                    !quantisers.insert(node.inputs).second);
       for (const std::string_view name : node.inputs) {
+        if (node.type == "Transpose") context_.transposed.insert(name);
         ++reads_left_[name];
         readers_[name] += !harmless;
       }
@@ -162,6 +154,18 @@ class Importer {
 };
 
 }  // namespace
+
+const Handlers& AllHandlers() {
+  static const Handlers handlers = [] {
+    Handlers all;
+    for (const auto add :
+         {AddLayers, AddResize, AddArithmetic, AddLogic, AddShapes, AddTransformer, AddQuantised})
+      add(all);
+    return all;
+  }();
+  return handlers;
+}
+
 }  // namespace onnx
 
 bool LooksLikeOnnx(ByteView file) {

@@ -93,7 +93,15 @@ void Reshaping(Call& call) {
   }
   if (const auto open = std::ranges::find(shape, -1); open != shape.end())
     *open = std::max<size_t>(rest, 1);
-  call.Return(call.Reshaped(call.In(0), shape));
+  const Value& value = call.In(0);
+  // A plane that is about to become a row of tokens already lies like one.
+  if (!call.node().outputs.empty() && call.context().transposed.contains(call.node().outputs[0]) &&
+      value.order == ChannelsLast(4) && shape == Shape{old[0], old[1], old[2] * old[3]}) {
+    const Order order = ChannelsLast(3);
+    return call.Return(
+        call.Apply(Reshape{}, {value.id}, call.Like(value.id, shape, order), order, value.real));
+  }
+  call.Return(call.Reshaped(value, shape));
 }
 
 void Flatten(Call& call) {
@@ -245,37 +253,98 @@ void Pick(Call& call) {
       call.Apply(Gather{axis, 1}, {id, places}, call.Like(id, shape, order), order, value.real));
 }
 
-void Expand(Call& call) {
-  const Value value = call.Numeric(call.In(0));
-  const Shape shape = BroadcastShape(call.ShapeOf(value), ToShape(call.List("", 1)));
+// Element i of the output is the input's at i, but along the axis, where it is at the index.
+void PickElements(Call& call) {
+  const Shape shape = call.ShapeOf(call.In(0)), picks = call.ShapeOf(call.In(1));
+  const int axis = ResolveAxis(call.Integer("axis", 0), shape.size());
+  Require(picks.size() == shape.size(), "its indices have shape {}", Describe(picks));
+  std::vector<int64_t> places;
+  const std::vector<int64_t> indices = call.Integers(1), strides = Strides(picks);
+  call.builder().Spend(8 * indices.size() * shape.size());
+  for (size_t i = 0; i < indices.size(); ++i) {
+    for (int a = 0; a < std::ssize(shape); ++a)
+      places.push_back(a == axis ? indices[i] : i / strides[a] % picks[a]);
+  }
   const Order order = PlainOrder(shape.size());
+  const TensorId id = call.Laid(call.In(0), order);
+  const TensorId list = call.builder().Add(
+      IntegerConstant("places", {static_cast<int>(indices.size()), call.In(0).rank()}, places));
+  call.Return(call.Apply(Gather{0, call.In(0).rank()}, {id, list}, call.Like(id, picks, order),
+                         order, call.In(0).real));
+}
+
+void PickPlaces(Call& call) {
+  const Value &value = call.In(0), &indices = call.In(1);
+  if (call.Integer("batch_dims", 0) != 0)
+    Fail(ErrorKind::kUnsupported, "batch_dims is not supported");
+  Shape shape = call.ShapeOf(indices);
+  Require(!shape.empty() && shape.back() <= value.rank(), "its indices have shape {}",
+          Describe(shape));
+  const int depth = shape.back();
+  const Shape sizes = call.ShapeOf(value);
+  shape.insert(shape.erase(shape.end() - 1), sizes.begin() + depth, sizes.end());
   const TensorId id = call.Laid(value, PlainOrder(value.rank()));
-  const TensorId zeros = call.builder().Add(NewConstant(call, DataType::kInt8, shape));
-  call.Return(call.Apply(Binary{Binary::Function::kAdd}, {id, zeros}, call.Like(id, shape, order),
-                         order, value.real));
+  const TensorId places = call.Laid(indices, PlainOrder(indices.rank()));
+  const Order order = PlainOrder(shape.size());
+  call.Return(
+      call.Apply(Gather{0, depth}, {id, places}, call.Like(id, shape, order), order, value.real));
+}
+
+void Tile(Call& call) {
+  Value value = call.In(0);
+  const Shape repeats = ToShape(call.Integers(1));
+  Require(std::ssize(repeats) == value.rank(), "it has {} counts for {} axes", repeats.size(),
+          value.rank());
+  for (int axis = 0; axis < value.rank(); ++axis) {
+    if (repeats[axis] == 1) continue;
+    Shape shape = call.ShapeOf(value);
+    const int before = Product(std::span(shape).first(axis)), rest = Product(shape) / before;
+    shape[axis] = ToShape({int64_t{shape[axis]} * repeats[axis]})[0];
+    Require(repeats[axis] > 0, "a count is {}", repeats[axis]);
+    value = call.Reshaped(
+        Expanded(call, call.Reshaped(value, {before, 1, rest}), {before, repeats[axis], rest}),
+        shape);
+  }
+  call.Return(value);
 }
 
 }  // namespace
 
+Value Expanded(Call& call, const Value& argument, const Shape& sizes) {
+  const Shape shape = BroadcastShape(call.ShapeOf(argument), sizes);
+  if (shape == call.ShapeOf(argument)) return argument;
+  const Value value = call.Numeric(argument);
+  const Order order = PlainOrder(shape.size());
+  const TensorId id = call.Laid(value, PlainOrder(value.rank()));
+  const TensorId zeros = call.builder().Add(NewConstant(call, DataType::kInt8, shape));
+  return call.Apply(Binary{Binary::Function::kAdd}, {id, zeros}, call.Like(id, shape, order), order,
+                    value.real);
+}
+
 void AddShapes(Handlers& handlers) {
   const auto same = [](Call& call) { call.Return(call.In(0)); };
-  handlers.insert({{"Concat", Join},
-                   {"Constant", Literal},
-                   {"ConstantOfShape", Filled},
-                   {"Dropout", same},
-                   {"Expand", Expand},
-                   {"Flatten", Flatten},
-                   {"Gather", Pick},
-                   {"Identity", same},
-                   {"Pad", Surround},
-                   {"Range", Count},
-                   {"Reshape", Reshaping},
-                   {"Shape", Measure},
-                   {"Slice", Slicing},
-                   {"Split", Split},
-                   {"Squeeze", Squeeze},
-                   {"Transpose", Permute},
-                   {"Unsqueeze", Unsqueeze}});
+  handlers.insert(
+      {{"Concat", Join},
+       {"Constant", Literal},
+       {"ConstantOfShape", Filled},
+       {"Dropout", same},
+       {"Expand",
+        [](Call& call) { call.Return(Expanded(call, call.In(0), ToShape(call.List("", 1)))); }},
+       {"Flatten", Flatten},
+       {"Gather", Pick},
+       {"GatherElements", PickElements},
+       {"GatherND", PickPlaces},
+       {"Identity", same},
+       {"Pad", Surround},
+       {"Range", Count},
+       {"Reshape", Reshaping},
+       {"Shape", Measure},
+       {"Slice", Slicing},
+       {"Split", Split},
+       {"Squeeze", Squeeze},
+       {"Tile", Tile},
+       {"Transpose", Permute},
+       {"Unsqueeze", Unsqueeze}});
 }
 
 }  // namespace rocket::onnx

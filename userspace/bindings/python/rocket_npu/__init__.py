@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-"""Runs .tflite and .onnx networks on the RK3576's NPU.
+"""Runs .tflite, .onnx and .rknn networks on the RK3576's NPU.
 
 (scores,) = rocket_npu.Session("model.tflite").run(image)
 """
@@ -18,18 +18,20 @@ from numpy.typing import ArrayLike, NDArray
 
 from . import _library
 from ._library import DeviceError, Error, InputError, UnsupportedError, check, library
+from ._matmul import Device, Matmul, SyncCounters
 
 __all__ = [
+    "Device",
     "DeviceError",
     "Error",
     "InputError",
+    "Matmul",
     "Model",
     "Session",
+    "SyncCounters",
     "TensorInfo",
     "UnsupportedError",
 ]
-
-_TYPES = ("int8", "uint8", "int32", "float32", "int64")
 
 _Path = str | os.PathLike[str]
 _Shapes = Sequence[int] | Mapping[str, Sequence[int]]
@@ -50,7 +52,7 @@ class TensorInfo:
 def _describe(tensor: _library.Tensor) -> TensorInfo:
     return TensorInfo(
         tensor.name.decode(errors="replace"),
-        np.dtype(_TYPES[tensor.type]),
+        np.dtype(_library.TYPES[tensor.type]),
         tuple(tensor.shape[: tensor.rank]),
         tensor.scale or None,
         tensor.zero_point,
@@ -72,13 +74,6 @@ def _spans(arrays: Sequence[NDArray[Any]]) -> ctypes.Array[_library.Span]:
     return (_library.Span * len(arrays))(
         *(_library.Span(one.ctypes.data, one.nbytes) for one in arrays)
     )
-
-
-def _text(value: _Path) -> bytes:
-    encoded = os.fsencode(value)
-    if b"\0" in encoded:
-        raise InputError(f"{value!r} holds a null character")
-    return encoded
 
 
 class _SampleFeeder:
@@ -106,6 +101,8 @@ class Model:
     `device` is "auto", "sim" or the path of a node; the default is $ROCKET_DEVICE, else "auto".
     `shape` fixes an ONNX model's symbolic sizes, by name if there are several inputs.
     `calibrate` has samples from which to quantise a float network: arrays, or tuples of them.
+    `norm` is "auto", "host" or "npu": where a quantised LayerNorm or RMSNorm runs.
+    Without `fp16`, matrix products of floats stay on the CPU.
     """
 
     def __init__(
@@ -115,22 +112,28 @@ class Model:
         device: str | None = None,
         shape: _Shapes | None = None,
         calibrate: _Samples | None = None,
+        norm: str = "auto",
+        fp16: bool = True,
     ) -> None:
         named = {} if shape is None else shape if isinstance(shape, Mapping) else {"": shape}
-        shapes = [_text(f"{name}={'x'.join(map(str, sizes))}") for name, sizes in named.items()]
+        shapes = [
+            _library.text(f"{name}={'x'.join(map(str, sizes))}") for name, sizes in named.items()
+        ]
         feeder = _SampleFeeder(() if calibrate is None else calibrate)
         if calibrate is not None and not feeder.samples:
             raise InputError("calibration needs at least one sample")
         options = _library.Options(
             size=ctypes.sizeof(_library.Options),
-            device=None if device is None else _text(device),
+            device=None if device is None else _library.text(device),
             shapes=(ctypes.c_char_p * len(shapes))(*shapes),
             shape_count=len(shapes),
             sample_count=len(feeder.samples),
             get_sample=_library.GetSample(feeder),
+            norm=_library.choice(norm, ("auto", "host", "npu"), "norm"),
+            no_fp16=not fp16,
         )
         self._handle = ctypes.c_void_p()
-        status = library().rocket_model_open(_text(path), options, self._handle)
+        status = library().rocket_model_open(_library.text(path), options, self._handle)
         if feeder.error is not None:
             raise feeder.error
         check(status)
@@ -139,6 +142,8 @@ class Model:
         self.outputs = self._list(library().rocket_model_output)
         self.npu_share: float = library().rocket_model_npu_share(self._handle)
         """The share of its multiply-accumulates that the NPU does, from 0 to 1."""
+        if doubt := library().rocket_model_warning(self._handle, 0):
+            warnings.warn(f"{os.fspath(path)}: {doubt.decode(errors='replace')}", stacklevel=2)
         if self.npu_share < 0.5:
             warnings.warn(
                 f"most of {os.fspath(path)} runs on the CPU; `rocket inspect` says why, "
@@ -156,7 +161,7 @@ class Model:
 class Session:
     """A Model, or the path of one, with the memory for one run at a time.
 
-    Threads that share a Session take turns. Given a path, it takes Model's options too.
+    Threads that share a Session take turns. Given a path, it takes Model's first three options too.
     """
 
     def __init__(
@@ -172,14 +177,12 @@ class Session:
             model = Model(model, device=device, shape=shape, calibrate=calibrate)
         elif any(option is not None for option in (device, shape, calibrate)):
             raise InputError("device, shape and calibrate belong to the Model")
-        if core is not None and not 0 <= core < 2**31:
-            raise InputError(f"there is no core {core}")
         self.model = model
         self.inputs = model.inputs
         self.outputs = model.outputs
         self._lock = threading.Lock()
         self._handle = ctypes.c_void_p()
-        chosen = -1 if core is None else core
+        chosen = _library.core_number(core)
         check(library().rocket_session_create(model._handle, chosen, self._handle))
         self._close = weakref.finalize(self, library().rocket_session_close, self._handle)
         # A daemon thread may still be running it when the interpreter ends.

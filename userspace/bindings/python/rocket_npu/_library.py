@@ -4,11 +4,12 @@
 import ctypes
 import functools
 import os
-from ctypes import POINTER, c_char_p, c_int, c_size_t, c_void_p
+from ctypes import POINTER, c_char_p, c_int, c_size_t, c_uint64, c_void_p
 from pathlib import Path
 from typing import Any
 
 NAME = "librocket_npu.so"
+TYPES = ("int8", "uint8", "int32", "float32", "int64")
 
 
 class Error(Exception):
@@ -55,6 +56,36 @@ class Options(ctypes.Structure):
         ("sample_count", c_size_t),
         ("get_sample", GetSample),
         ("user", c_void_p),
+        ("norm", c_int),
+        ("no_fp16", c_int),
+    )
+
+
+class Counters(ctypes.Structure):
+    _fields_ = (("calls", c_uint64), ("bytes", c_uint64), ("nanoseconds", c_uint64))
+
+
+class MatmulOptions(ctypes.Structure):
+    _fields_ = (
+        ("size", c_size_t),
+        ("precision", c_int),
+        ("k", c_size_t),
+        ("n", c_size_t),
+        ("max_rows", c_size_t),
+        ("batch", c_size_t),
+        ("group", c_size_t),
+    )
+
+
+class Weights(ctypes.Structure):
+    _fields_ = (
+        ("size", c_size_t),
+        ("type", c_int),
+        ("data", c_void_p),
+        ("bytes", c_size_t),
+        ("transposed", c_int),
+        ("scales", c_void_p),
+        ("scale_count", c_size_t),
     )
 
 
@@ -65,9 +96,19 @@ SIGNATURES: dict[str, tuple[Any, ...]] = {
     "rocket_model_input": (POINTER(Tensor), c_void_p, c_size_t),
     "rocket_model_output": (POINTER(Tensor), c_void_p, c_size_t),
     "rocket_model_npu_share": (ctypes.c_double, c_void_p),
+    "rocket_model_warning": (c_char_p, c_void_p, c_size_t),
     "rocket_session_create": (c_int, c_void_p, c_int, POINTER(c_void_p)),
     "rocket_session_close": (None, c_void_p),
     "rocket_session_infer": (c_int, c_void_p, POINTER(Span), c_size_t, POINTER(Span), c_size_t),
+    "rocket_device_open": (c_int, c_char_p, POINTER(c_void_p)),
+    "rocket_device_close": (None, c_void_p),
+    "rocket_device_sync_counters": (c_int, c_void_p, POINTER(Counters), POINTER(Counters)),
+    "rocket_device_set_whole_sync": (c_int, c_void_p, c_int),
+    "rocket_matmul_create": (c_int, c_void_p, POINTER(MatmulOptions), c_int, POINTER(c_void_p)),
+    "rocket_matmul_close": (None, c_void_p),
+    "rocket_matmul_set_weights": (c_int, c_void_p, POINTER(Weights)),
+    "rocket_matmul_run": (c_int, c_void_p, c_size_t, c_void_p, c_void_p),
+    "rocket_matmul_run_int8": (c_int, c_void_p, c_size_t, c_void_p, c_void_p),
 }
 
 
@@ -92,3 +133,23 @@ def check(status: int) -> None:
     if status != 0:
         kind = {1: InputError, 2: UnsupportedError, 3: DeviceError}.get(status, Error)
         raise kind(library().rocket_last_error().decode(errors="replace"))
+
+
+def text(value: str | os.PathLike[str]) -> bytes:
+    encoded = os.fsencode(value)
+    if b"\0" in encoded:
+        raise InputError(f"{value!r} holds a null character")
+    return encoded
+
+
+def choice(value: str, names: tuple[str, ...], what: str) -> int:
+    """The C enumerator that `value` names."""
+    if value not in names:
+        raise InputError(f"{what} is one of {', '.join(names)}, not {value!r}")
+    return names.index(value)
+
+
+def core_number(core: int | None) -> int:
+    if core is not None and not 0 <= core < 2**31:
+        raise InputError(f"there is no core {core}")
+    return -1 if core is None else core

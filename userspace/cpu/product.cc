@@ -1,0 +1,194 @@
+// SPDX-License-Identifier: MIT
+#include "userspace/cpu/product.h"
+
+#include <utility>
+
+#include "userspace/base/half.h"
+#include "userspace/cpu/operands.h"
+#include "userspace/graph/cube.h"
+
+namespace rocket::cpu {
+namespace {
+
+// Turns one slice of one row at a time into the bytes that the NPU reads.
+class RowEncoder {
+ public:
+  RowEncoder(const ProductLayout& layout, const Matrices& source, Precision precision)
+      : layout_(layout),
+        source_(source),
+        precision_(precision),
+        values_(layout.tile_depth),
+        bytes_(2 * layout.tile_depth) {}
+
+  RowScale Encode(int64_t part, int row) {
+    Fetch(part, row);
+    if (!IsEightBit(source_.type))
+      return precision_ == Precision::kFp16 ? FitHalves() : FitIntegers();
+    const float scale = source_.quantization.scale(row);
+    const int zero_point = source_.quantization.zero_point(row), shift = Int8Shift(source_.type);
+    const bool halves = precision_ == Precision::kFp16;
+    for (float& value : live_) value -= halves ? zero_point : shift;
+    if (!halves) return {scale, static_cast<float>(zero_point - shift), StoreIntegers()};
+    StoreHalves();
+    return {scale};
+  }
+
+  const uint8_t* bytes() const { return bytes_.data(); }
+
+ private:
+  void Fetch(int64_t part, int row) {
+    const int64_t depth = layout_.shape.depth, first = part % layout_.slices() * layout_.tile_depth;
+    const int64_t step = source_.transposed ? source_.rows : 1;
+    int64_t index = part / layout_.slices() * source_.rows * depth + first * step +
+                    row * (source_.transposed ? 1 : depth);
+    live_ = std::span(values_).first(std::min<int64_t>(values_.size(), depth - first));
+    std::fill(values_.begin() + live_.size(), values_.end(), 0);
+    if (IsEightBit(source_.type)) {
+      for (float& value : live_)
+        value = IntegerAt(source_.type, source_.data, std::exchange(index, index + step));
+    } else {
+      for (float& value : live_)
+        value = Load<float>(source_.data, 4 * std::exchange(index, index + step));
+    }
+  }
+
+  // Not finite if any value is not.
+  float LargestMagnitude() const {
+    int32_t largest = 0;
+    for (const float value : live_)
+      largest = std::max(largest, std::bit_cast<int32_t>(value) & INT32_MAX);
+    return std::bit_cast<float>(largest);
+  }
+
+  RowScale Blank(float scale) {
+    std::ranges::fill(bytes_, 0);
+    return {scale};
+  }
+
+  RowScale FitHalves() {
+    const float largest = LargestMagnitude();
+    if (!std::isfinite(largest)) return Blank(NAN);
+    const int exponent = std::ilogb(std::max(largest, 0x1p-100f)) - 14;
+    const float factor = std::ldexp(1.0f, -exponent);
+    for (float& value : live_) value *= factor;
+    StoreHalves();
+    return {std::ldexp(1.0f, exponent)};
+  }
+
+  RowScale FitIntegers() {
+    const float largest = LargestMagnitude();
+    if (!std::isfinite(largest)) return Blank(NAN);
+    if (largest < 0x1p-100f) return Blank(0);
+    const bool wide = precision_ == Precision::kInt8;
+    // Four bits cannot spare their lowest value, so the largest magnitude gets it.
+    const float scale =
+        wide ? largest / 127 : largest / (std::ranges::count(live_, largest) > 0 ? -8 : 8);
+    // A sum of this size has no fraction.
+    constexpr float kRounder = 0x1.8p23f;
+    for (float& value : live_)
+      value = std::min(value / scale + kRounder - kRounder, wide ? 127.0f : 7.0f);
+    return {scale, 0, StoreIntegers()};
+  }
+
+  void StoreHalves() {
+    for (size_t i = 0; i < values_.size(); ++i) {
+      Store(bytes_, 2 * i, ToHalf(std::abs(values_[i]) < 0x1p-14f ? 0 : values_[i]));
+    }
+  }
+
+  float StoreIntegers() {
+    int sum = 0;
+    for (size_t i = 0; i < values_.size(); ++i) {
+      const int value = values_[i];
+      sum += value;
+      bytes_[i] = value;
+    }
+    for (size_t i = 0; precision_ == Precision::kInt4 && i < values_.size() / 2; ++i) {
+      bytes_[i] = (bytes_[2 * i] & 15) | bytes_[2 * i + 1] << 4;
+    }
+    return sum;
+  }
+
+  const ProductLayout& layout_;
+  const Matrices& source_;
+  Precision precision_;
+  std::vector<float> values_;
+  std::span<float> live_;
+  Bytes bytes_;
+};
+
+}  // namespace
+
+void StageLeft(const ProductLayout& layout, const Matrices& left, const WriteView& staged,
+               RowScales& scales) {
+  RowEncoder encoder(layout, left,
+                     layout.precision == Precision::kInt8 ? Precision::kInt8 : Precision::kFp16);
+  scales.clear();
+  for (int64_t part = 0; part < layout.parts(); ++part) {
+    for (int row = 0; row < left.rows; ++row) {
+      scales.push_back(encoder.Encode(part, row));
+      layout.ForLeftRow(part, row, [&](size_t offset, size_t in_row, size_t size) {
+        std::memcpy(staged.At(offset, size).data(), encoder.bytes() + in_row, size);
+      });
+    }
+  }
+}
+
+void StageRight(const ProductLayout& layout, const Matrices& right, ByteSpan staged,
+                RowScales& scales) {
+  RowEncoder encoder(layout, right, layout.precision);
+  scales.clear();
+  for (int64_t part = 0; part < layout.parts(); ++part) {
+    for (int column = 0; column < layout.column_tiles() * layout.tile_columns; ++column) {
+      const bool real = column < right.rows;
+      if (real) scales.push_back(encoder.Encode(part, column));
+      layout.ForRightRow(part, column, [&](size_t offset, size_t in_row, size_t size) {
+        real ? std::memcpy(&staged[offset], encoder.bytes() + in_row, size)
+             : std::memset(&staged[offset], 0, size);
+      });
+    }
+  }
+}
+
+void Collect(const ProductLayout& layout, const RowScales& left, const RowScales& right,
+             const ReadView& sums,
+             const std::function<void(size_t, std::span<const double>)>& take) {
+  const size_t rows = left.size() / layout.parts(), columns = layout.shape.columns;
+  std::vector<double> values(columns);
+  Bytes raw(4 * columns);
+  for (size_t row = 0; row < layout.shape.batch * rows; ++row) {
+    std::ranges::fill(values, 0);
+    for (int slice = 0; slice < layout.slices(); ++slice) {
+      const size_t part = row / rows * layout.slices() + slice;
+      layout.ForResultRow(part, row % rows, [&](size_t offset, size_t in_row, size_t size) {
+        std::memcpy(&raw[in_row], sums.At(offset, size).data(), size);
+      });
+      const RowScale& x = left[part * rows + row % rows];
+      const RowScale* const w = &right[part * columns];
+      const double depth =
+          std::min(layout.tile_depth, layout.shape.depth - slice * layout.tile_depth);
+      const double centred_sum = x.sum - depth * x.zero_point;
+      for (size_t n = 0; n < columns; ++n) {
+        const double sum = layout.precision != Precision::kInt8
+                               ? Load<float>(raw, 4 * n)
+                               : Load<int32_t>(raw, 4 * n) - centred_sum * w[n].zero_point -
+                                     double{x.zero_point} * w[n].sum;
+        values[n] += sum * x.scale * w[n].scale;
+      }
+    }
+    take(row, values);
+  }
+}
+
+void CollectInto(const ProductLayout& layout, const RowScales& left, const RowScales& right,
+                 const ReadView& sums, std::span<const float> biases, Activation activation,
+                 const Tensor& tensor, ByteSpan output) {
+  const Writer write(tensor, output, activation);
+  Collect(layout, left, right, sums, [&](size_t row, std::span<const double> values) {
+    for (size_t n = 0; n < values.size(); ++n) {
+      write(row * values.size() + n, values[n] + (biases.empty() ? 0 : biases[n]));
+    }
+  });
+}
+
+}  // namespace rocket::cpu

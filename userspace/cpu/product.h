@@ -1,0 +1,39 @@
+// SPDX-License-Identifier: MIT
+// The host's part in a matrix product on the NPU: it stages the operands and collects the sums.
+#pragma once
+
+#include <functional>
+
+#include "userspace/graph/product_layout.h"
+
+namespace rocket::cpu {
+
+// A batch of matrices of floats or eight-bit values. Their rows run along the product's depth.
+struct Matrices {
+  DataType type;
+  ByteView data;
+  const Quantization& quantization;  // It may have a pair for each row.
+  int rows;
+  bool transposed = false;  // They are stored as [depth, rows].
+};
+
+// Floats get a scale that makes them fit. So fp16 never overflows, and the NPU never sees a NaN, an
+// infinity or a subnormal, whose effects are unknown. A row that is not finite has the scale NaN.
+// `left` may have fewer rows than the layout.
+void StageLeft(const ProductLayout& layout, const Matrices& left, const WriteView& staged,
+               RowScales& scales);
+// With int4, eight-bit values must lie from -8 to 7.
+void StageRight(const ProductLayout& layout, const Matrices& right, ByteSpan staged,
+                RowScales& scales);
+
+// Calls `take(row, values)` for each row that was staged, counting through the whole batch.
+void Collect(const ProductLayout& layout, const RowScales& left, const RowScales& right,
+             const ReadView& sums,
+             const std::function<void(size_t, std::span<const double>)>& take);
+
+// Collects into a tensor, with a bias for each column if there are any.
+void CollectInto(const ProductLayout& layout, const RowScales& left, const RowScales& right,
+                 const ReadView& sums, std::span<const float> biases, Activation activation,
+                 const Tensor& tensor, ByteSpan output);
+
+}  // namespace rocket::cpu

@@ -1,0 +1,96 @@
+// SPDX-License-Identifier: MIT
+#include "userspace/runtime/submit.h"
+
+#include <algorithm>
+
+#include "userspace/base/text.h"
+#include "userspace/program/footprint.h"
+
+namespace rocket {
+namespace {
+
+// No result is likely to be these bytes.
+constexpr std::array<uint8_t, kAtomBytes> kCanary = {
+    0xc3, 0x1d, 0xa5, 0xff, 0x6e, 0x92, 0xb7, 0x7f, 0x08, 0xe4, 0xd1, 0xff, 0x5a, 0x37, 0x8c, 0x7f};
+
+bool HasInt4Weights(const Task& task) {
+  return std::ranges::any_of(task.words, [](uint64_t word) {
+    const auto command = hw::Command::FromWord(word);
+    return command.offset == hw::cna::kInt4Weights.offset &&
+           hw::cna::kInt4Weights.Decode(command.value) != 0;
+  });
+}
+
+}  // namespace
+
+Submit::Submit(Device& device, const NpuStep& step, std::span<Buffer* const> buffers, Job job)
+    : device_(device), job_(std::move(job)) {
+  job_.chained = step.chained;
+  Link(step, buffers);
+  job_.reads.insert(job_.reads.begin(), commands_.get());
+  device_.Register(job_);
+  if (EnvironmentFlag("ROCKET_CANARY")) PlaceCanary(step, buffers);
+}
+
+void Submit::Link(const NpuStep& step, std::span<Buffer* const> buffers) {
+  size_t size = 0;
+  for (const Task& task : step.tasks) {
+    if (task.blocks & hw::kPoolingBlocks && !device_.info().completes_pooling) {
+      Fail(ErrorKind::kUnsupported, "the driver of {} would time a pooling task out",
+           device_.info().name);
+    }
+    const auto words = static_cast<uint32_t>(task.words.size() + hw::kTrailerWords);
+    job_.tasks.push_back({static_cast<uint32_t>(size), words});
+    size += RoundUp(words * sizeof(uint64_t), hw::kTaskAlignment);
+  }
+  commands_ = device_.CreateBuffer(size);
+  for (hw::TaskLocation& task : job_.tasks) task.address += commands_->address();
+
+  std::vector<uint64_t> words;
+  for (size_t i = 0; i < step.tasks.size(); ++i) {
+    const Task& task = step.tasks[i];
+    const size_t first = words.size();
+    words.insert(words.end(), task.words.begin(), task.words.end());
+    for (const Task::Relocation& relocation : task.relocations) {
+      auto command = hw::Command::FromWord(task.words[relocation.word]);
+      command.value = buffers[relocation.target.buffer]->address() + relocation.target.offset;
+      words[first + relocation.word] = command.word();
+    }
+    const bool links = step.chained && i + 1 < job_.tasks.size();
+    const auto ending =
+        !links && HasInt4Weights(task)
+            ? hw::LongEnding()
+            : hw::Trailer(task.blocks, links ? std::optional(job_.tasks[i + 1]) : std::nullopt);
+    words.insert(words.end(), ending.begin(), ending.end());
+    words.resize(RoundUp(words.size(), 2));
+  }
+  commands_->CopyIn(ToBytes(words));
+}
+
+// A later task's output may still hold an input of the job. The first one's cannot.
+void Submit::PlaceCanary(const NpuStep& step, std::span<Buffer* const> buffers) {
+  TaskFields fields;
+  for (const Task& task : step.tasks) {
+    fields.Apply(task);
+    const std::optional<TaskOutput> output = OutputOf(fields);
+    if (const auto target = output ? fields.Target(*output->base) : std::nullopt) {
+      watched_ = buffers[target->buffer];
+      watched_offset_ = target->offset;
+      return;
+    }
+  }
+}
+
+JobResult Submit::Run() {
+  if (watched_ != nullptr) watched_->CopyIn(kCanary, watched_offset_);
+  JobResult result = device_.Run(job_);
+  if (watched_ == nullptr || result.status != JobStatus::kDone) return result;
+  watched_->Read(watched_offset_, kCanary.size(), [&](ByteView bytes) {
+    if (!std::ranges::equal(bytes, kCanary)) return;
+    Fail(ErrorKind::kDevice, "the job ended on core {}, but wrote nothing{}{}", result.core,
+         result.cause.empty() ? "" : ": ", result.cause);
+  });
+  return result;
+}
+
+}  // namespace rocket
