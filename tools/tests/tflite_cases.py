@@ -105,6 +105,12 @@ def _transposed(n, x):
     return n.op("TRANSPOSE_CONV", inputs, shape, "TransposeConvOptions", strideH=2, strideW=3)
 
 
+def _product(right, output, **fields):
+    return lambda n, x: n.op(
+        "BATCH_MATMUL", [x, n.input(right)], n.map(output, 0.8), "BatchMatMulOptions", **fields
+    )
+
+
 def _detect(regular):
     def case(n, x):
         boxes = n.op("RESHAPE", [n.conv(x, (1, 6, 10, 4)), [1, 60, 4]], (1, 60, 4))
@@ -209,6 +215,8 @@ PARTLY_ON_THE_CPU = {
         "FullyConnectedOptions",
         fusedActivationFunction=RELU,
     ),
+    "product": _product((1, 6, 10, 32), (1, 6, 10, 10), adjY=True),
+    "broadcast product": _product((2, 1, 10, 9), (2, 6, 32, 9), adjX=True),
     "transposed convolution": _transposed,
     "padded average": _pool("AVERAGE_POOL_2D", (1, 6, 5, 32), SAME),
     "pad value": lambda n, x: n.op(

@@ -52,7 +52,7 @@ def test_what_would_change_the_meaning_is_refused(session):
 
 
 def test_each_kind_of_error_has_its_class(tmp_path):
-    unsupported = onnx_cases.build(tmp_path, lambda g, x: g("Cos", x))
+    unsupported = onnx_cases.build(tmp_path, lambda g, x: g("Cosh", x))
     for kind, path, options in (
         (rocket_npu.InputError, tmp_path / "missing", {}),
         (rocket_npu.InputError, f"{DEMO}\0", {}),
@@ -115,3 +115,28 @@ def test_a_missing_library_is_named():
     assert (
         "ROCKET_NPU_LIBRARY" in call(sys.executable, "-c", script, env=environment, status=1).stderr
     )
+
+
+def test_a_matmul_takes_weights_as_they_lie():
+    device, random = rocket_npu.Device("sim"), np.random.default_rng(1)
+    w, x = random.integers(-128, 128, (2, 2, 40, 40), np.int8)
+    for weights in (w, np.asfortranarray(w), w.swapaxes(1, 2), w[:, ::-1]):
+        product = rocket_npu.Matmul(device, weights, max_rows=40, precision="int8")
+        assert np.array_equal(product(x), x.astype(int) @ weights)
+    with rocket_npu.Matmul(device, w[0] / 4, max_rows=3) as product:
+        assert np.array_equal(product(x[0, 0] / 2), x[0, 0] / 8 @ w[0])
+        assert product(np.zeros((0, 40))).shape == (0, 40)
+        product.set_weights(w[1], scales=np.arange(40))
+        assert np.array_equal(product(np.eye(3, 40)), w[1, :3] * np.arange(40))
+        for rows, message in (
+            (np.zeros((4, 40)), "up to 3 rows"),
+            (np.zeros((1, 41)), "cannot be multiplied"),
+            (np.zeros((1, 40), int), "floats or int8"),
+            (1.0, "cannot be multiplied"),
+        ):
+            with pytest.raises(rocket_npu.InputError, match=message):
+                product(rows)
+    with pytest.raises(rocket_npu.InputError, match="closed"):
+        product(np.zeros(40))
+    with pytest.raises(rocket_npu.InputError, match="one of fp16, int8, int4"):
+        rocket_npu.Matmul(device, w, max_rows=1, precision="bf16")

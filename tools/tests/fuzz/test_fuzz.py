@@ -2,11 +2,14 @@
 """Seeded libFuzzer runs, from the other tests' models. $ROCKET_FUZZ_SECONDS makes them long."""
 
 import os
+import shutil
 import subprocess
+from pathlib import Path
 
 import export
 import onnx_cases
 import pytest
+import rknn_cases
 import tflite_cases
 from programs import OUT, rocket
 
@@ -32,7 +35,23 @@ def program_seeds(folder):
         model.unlink()
 
 
-@pytest.mark.parametrize("seeds", [tflite_seeds, onnx_seeds, program_seeds])
+def rknn_seeds(folder):
+    borrowed = rknn_cases.convolution(folder)
+    models = [
+        rknn_cases.layer(borrowed),
+        rknn_cases.with_cpu_steps(borrowed),
+        rknn_cases.norm(folder)[0],
+    ]
+    for file in list(folder.iterdir()):
+        file.unlink()
+    for i, model in enumerate(models):
+        model.save(folder / f"{i}.rknn")
+    if corpus := os.environ.get("ROCKET_CORPUS"):
+        for file in Path(corpus).glob("vendor/raw/*.rknn"):
+            shutil.copy(file, folder)
+
+
+@pytest.mark.parametrize("seeds", [tflite_seeds, onnx_seeds, program_seeds, rknn_seeds])
 def test_no_file_crashes_hangs_or_exhausts_memory(tmp_path, seeds):
     seeds(tmp_path)
     seconds = os.environ.get("ROCKET_FUZZ_SECONDS")

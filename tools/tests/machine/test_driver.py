@@ -9,6 +9,7 @@ import shutil
 import litert
 import numpy as np
 import pictures
+import vendor_reference
 from PIL import Image
 from programs import DEMO, OUT, ROOT, call, corpus_jobs, rocket, rocket_json
 from vm import DRIVER, SWEEP, UNTIL_OFF, kernel_source, passed, vm
@@ -60,6 +61,17 @@ def test_mobilenet_gives_literts_class_on_each_core(corpus, tmp_path):
         output = np.load(tmp_path / f"core{core}/output_0.npy")
         assert output.argmax() == litert.run(model, pixels).argmax()
         np.testing.assert_array_equal(output, np.load(tmp_path / "sim/output_0.npy"))
+
+
+def test_a_vendors_file_gives_the_boards_digest_on_each_core(corpus, tmp_path):
+    model, x, matches = vendor_reference.board_digest(corpus)
+    np.save(tmp_path / "x.npy", x)
+    run = shlex.join(["rocket", "run", str(model), "--input", "x.npy"])
+    vm(
+        f"cd {tmp_path}; for n in 0 1; do {run} --core $n --output-dir core$n; done",
+        *["--share", corpus, "--share", tmp_path],
+    )
+    assert all(matches(np.load(tmp_path / f"core{core}/output_0.npy")) for core in [0, 1])
 
 
 def test_recorded_jobs_give_their_bytes(corpus):
