@@ -113,7 +113,7 @@ class Case:
         return w, b
 
     def recover(self, op):
-        """The same from the coefficients, and the output gain of the operator's first convolution."""
+        """The same from the coefficients, and the output gain of the first convolving task."""
         index = self.graph["ops"].index(op)
         first = next(
             i
@@ -182,7 +182,7 @@ class Case:
 
 
 def board_digest(corpus):
-    """A model, its input, and a function that says whether an output is the one that a board gave."""
+    """A model, its input, and a test for whether an output is the one that a board gave."""
     record = json.loads((corpus / "silicon/vendor_digest_exp2.json").read_text())
     case = json.loads((corpus / record["vendor_case"]).read_text())
     quant = case["graph"]["ops"][0]["output_quant"]

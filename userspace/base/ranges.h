@@ -43,7 +43,8 @@ class RangedView {
     offset += start_;
     if (!Holds(latest_, offset, size)) {
       const auto next = std::ranges::upper_bound(ranges_, offset, {}, &ByteRange::offset);
-      if (next == ranges_.begin() || !Holds(latest_ = *std::prev(next), offset, size)) {
+      if (next != ranges_.begin()) latest_ = *std::prev(next);
+      if (!Holds(latest_, offset, size)) {
         Fail(ErrorKind::kInternal, "{} bytes at offset {} lie outside the view", size, offset);
       }
     }

@@ -210,7 +210,10 @@ class Matcher {
     std::array<double, kPoints> values;
   };
 
-  static double Point(int i) { return std::sinh((i - kPoints / 2) / 6.0); }
+  static double Point(int i) {
+    constexpr int kMiddle = kPoints / 2;
+    return std::sinh((i - kMiddle) / 6.0);
+  }
 
   std::optional<Formula> FormulaOf(const Operator& op) const {
     const auto* unary = op.As<Unary>();

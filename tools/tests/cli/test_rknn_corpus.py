@@ -35,7 +35,7 @@ def noise(port, reach):
 
 
 def errors(reference, path, reach, rounded):
-    """For each operator on its own inputs: in counts, or in fp16 as a share of the largest value."""
+    """For each operator on its own inputs: in counts, or in fp16 as a share of the largest."""
     model = rocket_npu.Model(path, device="sim")
     inputs = [noise(port, reach) for port in model.inputs]
     results = rocket_npu.Session(model).run(*inputs)

@@ -4,11 +4,11 @@
 import hashlib
 import sys
 
-import generate
 import numpy as np
 import pytest
 import rocket_npu
 import transformer_agreement
+import write_text
 from PIL import Image
 from programs import OUT, ROOT, call
 from tokenizers import Tokenizer
@@ -29,7 +29,7 @@ def test_dinov2(tmp_path):
 
 def test_the_example_writes_in_fp16_what_the_cpu_writes():
     def text(precision):
-        command = [sys.executable, ROOT / "examples/generate.py", PROMPT, "--precision", precision]
+        command = [sys.executable, ROOT / "examples/write_text.py", PROMPT, "--precision", precision]
         return call(*command, env={"PYTHONPATH": str(OUT / "host/python")}).stdout
 
     expected = text("cpu")
@@ -39,10 +39,10 @@ def test_the_example_writes_in_fp16_what_the_cpu_writes():
 
 def decode(precision, device, counts=(7, 1, 13, 3, 1, 5), **options):
     """Each count is of the rows of one step: the model's own token, then others of the prompt."""
-    model = generate.Gpt2(
-        generate.MODEL, generate.on_npu(rocket_npu.Device(device, **options), precision)
+    model = write_text.Gpt2(
+        write_text.MODEL, write_text.on_npu(rocket_npu.Device(device, **options), precision)
     )
-    tokenizer = Tokenizer.from_file(str(generate.locate(generate.MODEL, "tokenizer.json")))
+    tokenizer = Tokenizer.from_file(str(write_text.locate(write_text.MODEL, "tokenizer.json")))
     prompt = list(tokenizer.compile().encode(PROMPT * 3).ids)
     tokens, logits = prompt[:1], []
     for count in counts:
