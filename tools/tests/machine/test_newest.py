@@ -19,7 +19,7 @@ def test_stress_fuzzing_and_unloading_under_kasan(tmp_path):
     cases = "rocket-test driver.buffers; rocket-rig cases rig.killed rig.fence-outlives\n"
     script = torture.stress(400) + torture.fuzz(3000) + cases + torture.unload_cycles(4)
     names = passed(torture.under_kasan(script, *tree(tmp_path, WITH_DEVFREQ)))
-    assert (names[:2], names[-1], len(names)) == (["stress", "fuzz"], "4 cycles", 11)
+    assert (names[:2], names[-1], len(names)) == (["stress", "fuzz"], "4 cycles", 12)
 
 
 def test_each_allocation_fails_once():
