@@ -17,8 +17,9 @@
 #include "rocket_user.h"
 #include "rocket_vm.h"
 
-/* The least stride is ABI: it stays as it is if the struct grows. */
+/* The least strides are ABI: they stay as they are if the structs grow. */
 #define ROCKET_RANGE_BYTES 16
+#define ROCKET_SYNC_BYTES 32
 
 /* The ranges ascend, so one pass over the buffer's contiguous pieces serves them all. */
 static u64 rocket_sync_pages(struct rocket_bo *bo, const struct drm_rocket_range *ranges,
@@ -136,9 +137,8 @@ static int rocket_read_ranges(struct drm_rocket_range *ranges,
 	return 0;
 }
 
-int rocket_ioctl_sync_bo(struct drm_device *drm, void *data, struct drm_file *file)
+static int rocket_sync_ranges(struct drm_file *file, const struct drm_rocket_sync_bo *args)
 {
-	struct drm_rocket_sync_bo *args = data;
 	bool to_cpu = args->flags == DRM_ROCKET_SYNC_TO_CPU;
 	struct drm_rocket_range *ranges;
 	int ret;
@@ -158,4 +158,25 @@ int rocket_ioctl_sync_bo(struct drm_device *drm, void *data, struct drm_file *fi
 			  to_cpu ? &args->timeout_ns : NULL);
 	kvfree(ranges);
 	return ret;
+}
+
+int rocket_ioctl_sync_bo(struct drm_device *drm, void *data, struct drm_file *file)
+{
+	return rocket_sync_ranges(file, data);
+}
+
+int rocket_sync_list(struct drm_file *file, u64 syncs, u32 count, u32 stride)
+{
+	if (count > DRM_ROCKET_MAX_REPORT_SYNCS || (count && stride < ROCKET_SYNC_BYTES))
+		return -EINVAL;
+
+	for (u32 i = 0; i < count; i++) {
+		struct drm_rocket_sync_bo sync;
+		int ret = rocket_copy_extensible(&sync, sizeof(sync), syncs, stride, i) ?:
+			  rocket_sync_ranges(file, &sync);
+
+		if (ret)
+			return ret;
+	}
+	return 0;
 }

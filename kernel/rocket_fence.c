@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* How jobs ended. */
 
+#include "rocket_cache.h"
 #include "rocket_client.h"
 #include "rocket_compat.h"
 #include "rocket_fence.h"
@@ -70,8 +71,7 @@ static int rocket_find_outcome(struct rocket_client *client, u64 seqno,
 int rocket_ioctl_report_job(struct drm_device *drm, void *data, struct drm_file *file)
 {
 	struct drm_rocket_report_job *args = data;
-	s64 deadline_ns = args->timeout_ns;
-	long timeout = drm_timeout_abs_to_jiffies(deadline_ns);
+	long timeout = drm_timeout_abs_to_jiffies(args->timeout_ns);
 	struct rocket_outcome outcome;
 	int ret;
 
@@ -84,12 +84,18 @@ int rocket_ioctl_report_job(struct drm_device *drm, void *data, struct drm_file 
 
 	ret = rocket_wait_result(dma_fence_wait_timeout(outcome.finished, true, timeout), timeout);
 	if (!ret) {
-		*args = outcome.run->report;
-		args->timeout_ns = deadline_ns;
+		const struct drm_rocket_report_job *report = &outcome.run->report;
+
+		args->status = report->status;
+		args->core = report->core;
+		args->tasks_done = report->tasks_done;
+		args->facts = report->facts;
+		args->fault_address = report->fault_address;
+		args->hardware_ns = report->hardware_ns;
 	}
 
 	rocket_outcome_put(&outcome);
-	return ret;
+	return ret ?: rocket_sync_list(file, args->syncs, args->sync_count, args->sync_struct_size);
 }
 
 int rocket_ioctl_wait_job(struct drm_device *drm, void *data, struct drm_file *file)

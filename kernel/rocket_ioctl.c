@@ -31,7 +31,8 @@ static int rocket_ioctl_get_param(struct drm_device *drm, void *data, struct drm
 	case DRM_ROCKET_PARAM_FEATURES:
 		args->value = DRM_ROCKET_FEATURE_QUEUE_JOB | DRM_ROCKET_FEATURE_CMDBUF |
 			      DRM_ROCKET_FEATURE_REPORT_JOB | DRM_ROCKET_FEATURE_SYNC_BO |
-			      DRM_ROCKET_FEATURE_SYNCOBJ | DRM_ROCKET_FEATURE_IMPORT;
+			      DRM_ROCKET_FEATURE_SYNCOBJ | DRM_ROCKET_FEATURE_IMPORT |
+			      DRM_ROCKET_FEATURE_REPORT_SYNC;
 		return 0;
 	case DRM_ROCKET_PARAM_CORE_MASK:
 		args->value = rocket_device_core_mask(rdev);

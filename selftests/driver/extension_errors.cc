@@ -16,7 +16,7 @@ constexpr auto kReport = DRM_IOCTL_ROCKET_REPORT_JOB;
 constexpr auto kRun = DRM_IOCTL_ROCKET_RUN_CMDBUF;
 constexpr auto kDestroy = DRM_IOCTL_ROCKET_DESTROY_CMDBUF;
 constexpr auto kCreate = DRM_IOCTL_ROCKET_CREATE_CMDBUF;
-static_assert(kQueryBo == 0xc0206498 && kSyncBo == 0x40206499 && kReport == 0xc038649a);
+static_assert(kQueryBo == 0xc0206498 && kSyncBo == 0x40206499 && kReport == 0xc048649a);
 static_assert(kRun == 0xc050649b && kDestroy == 0x4008649c && kCreate == 0xc020649d);
 
 // Makes one call with a field of good arguments changed.
@@ -176,19 +176,51 @@ void StructsGrow(Context& context) {
                                  shorter, "a shorter REPORT_JOB");
   context.Check(cut.status == DRM_ROCKET_JOB_STATUS_DONE && cut.hardware_ns == 7,
                 "a shorter struct is not filled in to its end alone");
+  client.Expect(0, Resized(kReport, offsetof(drm_rocket_report_job, syncs)),
+                drm_rocket_report_job{.seqno = seqno, .sync_count = UINT32_MAX},
+                "REPORT_JOB without its syncs");
+}
+
+void ReportSyncs(Context& context) {
+  using Args = drm_rocket_report_job;
+  const Client client(context);
+  const RawJob raw(client);
+  const drm_rocket_range range{64, 64};
+  drm_rocket_sync_bo syncs[2];
+  syncs[0] = syncs[1] = {AddressOf(&range),      1,       sizeof(range), raw.writes[0],
+                         DRM_ROCKET_SYNC_TO_CPU, kForever};
+  const Args good{.seqno = client.Run(raw.ForRun()),
+                  .timeout_ns = kForever,
+                  .syncs = AddressOf(syncs),
+                  .sync_count = 2,
+                  .sync_struct_size = sizeof(syncs[0])};
+  const uint64_t before = client.Fdinfo().at("rocket-synced-bytes");
+  context.Check(client.Expect(0, kReport, good, "two syncs").status == DRM_ROCKET_JOB_STATUS_DONE,
+                "the job was not done");
+  context.Check(client.Fdinfo().at("rocket-synced-bytes") == before + 2 * range.size,
+                "other bytes were synced");
+  const auto with = Spoiler(client, kReport, good);
+  with(&Args::syncs, kUnreadable, EFAULT, "unreadable syncs");
+  with(&Args::sync_count, DRM_ROCKET_MAX_REPORT_SYNCS + 1, EINVAL, "too many syncs");
+  with(&Args::sync_struct_size, 24, EINVAL, "a short sync");
+  with(&Args::sync_struct_size, UINT32_MAX, E2BIG, "an endless sync");
+  syncs[1].handle = kNoSuchHandle;
+  client.Expect(ENOENT, kReport, good, "an unknown handle");
 }
 
 }  // namespace
 
 Cases ExtensionErrorCases() {
-  return {{"driver.malformed-cmdbuf", "CREATE_CMDBUF and DESTROY_CMDBUF check their arguments.",
-           CreateAndDestroy},
-          {"driver.malformed-run", "A malformed RUN_CMDBUF queues nothing.", MalformedRun},
-          {"driver.malformed-sync", "SYNC_BO takes only ascending ranges within the buffer.",
-           MalformedSync},
-          {"driver.query-bo", "QUERY_BO describes a buffer.", QueryBo},
-          {"driver.structs-grow", "A longer struct must end in zeros; a shorter one works.",
-           StructsGrow}};
+  return {
+      {"driver.malformed-cmdbuf", "CREATE_CMDBUF and DESTROY_CMDBUF check their arguments.",
+       CreateAndDestroy},
+      {"driver.malformed-run", "A malformed RUN_CMDBUF queues nothing.", MalformedRun},
+      {"driver.malformed-sync", "SYNC_BO takes only ascending ranges within the buffer.",
+       MalformedSync},
+      {"driver.report-syncs", "REPORT_JOB carries out its syncs, and checks them.", ReportSyncs},
+      {"driver.query-bo", "QUERY_BO describes a buffer.", QueryBo},
+      {"driver.structs-grow", "A longer struct must end in zeros; a shorter one works.",
+       StructsGrow}};
 }
 
 }  // namespace rocket::selftest

@@ -80,6 +80,7 @@ extern "C" {
 #define DRM_ROCKET_MAX_SUBMIT_HANDLES	0x100000	/* likewise */
 #define DRM_ROCKET_MAX_COMMAND_BYTES	0x10000000	/* in all tasks of one call */
 #define DRM_ROCKET_MAX_RANGES		4096	/* in one SYNC_BO */
+#define DRM_ROCKET_MAX_REPORT_SYNCS	64	/* in one REPORT_JOB */
 #define DRM_ROCKET_MAX_SYNCOBJS		256	/* in each list of a job */
 #define DRM_ROCKET_MAX_QUEUES		3	/* of one file */
 
@@ -210,6 +211,8 @@ struct drm_rocket_submit {
 #define DRM_ROCKET_FEATURE_SYNCOBJ	0x10
 /* An imported dma-buf is mapped for the NPU, and QUERY_BO says where. */
 #define DRM_ROCKET_FEATURE_IMPORT	0x20
+/* The list of syncs in REPORT_JOB. */
+#define DRM_ROCKET_FEATURE_REPORT_SYNC	0x40
 
 /**
  * struct drm_rocket_get_param - Ask about the device. An unknown parameter gives EINVAL.
@@ -317,6 +320,16 @@ struct drm_rocket_report_job {
 	__u64 fault_address;
 	/** @hardware_ns: Out: from the first kick until the driver saw the job end. */
 	__u64 hardware_ns;
+	/**
+	 * @syncs: Pointer to struct drm_rocket_sync_bo. Once the job has ended,
+	 * however it did, each is carried out as by SYNC_BO. The first that
+	 * fails gives the call its error.
+	 */
+	__u64 syncs;
+	/** @sync_count: Length of @syncs. */
+	__u32 sync_count;
+	/** @sync_struct_size: Stride of @syncs; at least 32 unless it is empty. */
+	__u32 sync_struct_size;
 };
 
 /* As DRM_ROCKET_QUEUE_CHAIN. */
