@@ -62,7 +62,7 @@ std::span<const Question> Injections() {
       {"blank-after-stall", {"off", "on"}}, {"zero-atoms", {"off", "on"}},
       {"stale-divisor", {"off", "on"}},     {"both-writers", {"off", "on"}},
       {"coherent", {"off", "on"}},          {"short-invalidate", {"off", "on"}},
-      {"short-clean", {"off", "on"}},
+      {"short-clean", {"off", "on"}},       {"arithmetic", {"vector", "scalar"}},
   };
   return injections;
 }

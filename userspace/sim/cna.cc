@@ -6,7 +6,9 @@
 
 #include "userspace/base/half.h"
 #include "userspace/sim/converter.h"
+#include "userspace/sim/mac_array.h"
 #include "userspace/sim/stall.h"
+#include "userspace/sim/vector.h"
 
 namespace rocket::sim {
 
@@ -35,7 +37,9 @@ Bytes Cna::FetchFeatures() const {
         Fetch(task_.bus, "features", feature_address_ + first * group_stride_, pixels * 16);
     const size_t live = std::min<size_t>(16, pixel_bytes - first);
     for (size_t pixel = 0; pixel < pixels; ++pixel) {
-      std::copy_n(&plane[pixel * 16], live, &features[kept_bytes + pixel * pixel_bytes + first]);
+      uint8_t* const to = &features[kept_bytes + pixel * pixel_bytes + first];
+      live == 16 ? std::memcpy(to, &plane[pixel * 16], 16)
+                 : std::memcpy(to, &plane[pixel * 16], live);
     }
   }
   return features;
@@ -118,45 +122,71 @@ void Cna::Gather(const Bytes& features, int out_y, int out_x, int16_t* patch) co
   }
 }
 
+// The order of a board's sum is unknown, and shows only where a partial sum is rounded.
+void Cna::MultiplyHalves(const Bytes& features, std::span<const int16_t> weights,
+                         Sums& sums) const {
+  const size_t channels = out_.channels;
+  std::vector<int16_t> patch(taps() * channels_);
+  for (size_t pixel = 0; pixel < sums.inputs.size(); ++pixel) {
+    Gather(features, pixel / out_.width, pixel % out_.width, patch.data());
+    float* const reals = &sums.reals[pixel * channels];
+    for (size_t i = 0; i < patch.size(); ++i) {
+      const float value = FromHalf(patch[i]);
+      if (out_.depthwise) reals[i % channels] += value * FromHalf(weights[i]);
+      for (size_t kernel = 0; !out_.depthwise && kernel < channels; ++kernel) {
+        reals[kernel] += value * FromHalf(weights[kernel * patch.size() + i]);
+      }
+    }
+  }
+}
+
+void Cna::MultiplyDepthwise(const Bytes& features, std::span<int16_t> weights, Sums& sums) const {
+  const size_t depth = taps() * channels_, pixels = sums.inputs.size();
+  for (size_t i = 0; i < depth; ++i) weights[i] += weights[depth + i];
+  InParallel(pixels, 4 * pixels * depth, [&](size_t first, size_t end) {
+    std::vector<int16_t> patch(depth);
+    for (size_t pixel = first; pixel < end; ++pixel) {
+      Gather(features, pixel / out_.width, pixel % out_.width, patch.data());
+      MultiplyChannels(patch.data(), weights.data(), taps(), channels_,
+                       &sums.products[pixel * channels_]);
+    }
+  });
+}
+
+void Cna::MultiplyDirect(const Bytes& features, std::span<const int16_t> weights,
+                         Sums& sums) const {
+  const size_t depth = taps() * channels_, pixels = sums.inputs.size();
+  const MacArray array(weights, out_.channels, depth,
+                       task_.Assumes("arithmetic", "scalar") ? 0 : pixels);
+  InParallel(pixels, pixels * depth * out_.channels, [&](size_t first, size_t end) {
+    std::vector<int16_t> patches(MacArray::kPixels * depth);
+    std::vector<float> scratch(patches.size());
+    for (size_t pixel = first; pixel < end; pixel += MacArray::kPixels) {
+      const size_t count = std::min(MacArray::kPixels, end - pixel);
+      for (size_t i = 0; i < count; ++i) {
+        int16_t* const patch = &patches[i * depth];
+        Gather(features, (pixel + i) / out_.width, (pixel + i) % out_.width, patch);
+        sums.inputs[pixel + i] = std::accumulate(patch, patch + depth, 0);
+      }
+      array.Multiply(patches.data(), count, scratch.data(), &sums.products[pixel * out_.channels]);
+    }
+  });
+}
+
 Sums Cna::Run() const {
   Bytes features = FetchFeatures();
-  const std::vector<int16_t> weights = FetchWeights();
+  std::vector<int16_t> weights = FetchWeights();
   const size_t pixels = out_.width * out_.height;
   const size_t channels = out_.channels;
   Sums sums{std::vector<int32_t>(out_.is_float ? 0 : pixels * channels),
             std::vector<float>(out_.is_float ? pixels * channels : 0),
             std::vector<int32_t>(pixels)};
-
-  std::vector<int16_t> patch(taps() * channels_);
-  for (size_t pixel = 0; pixel < pixels; ++pixel) {
-    Gather(features, pixel / out_.width, pixel % out_.width, patch.data());
-    if (out_.is_float) {
-      // The order of a board's sum is unknown, and shows only where a partial sum is rounded.
-      float* const reals = &sums.reals[pixel * channels];
-      for (size_t i = 0; i < patch.size(); ++i) {
-        const float value = FromHalf(patch[i]);
-        if (out_.depthwise) reals[i % channels] += value * FromHalf(weights[i]);
-        for (size_t kernel = 0; !out_.depthwise && kernel < channels; ++kernel) {
-          reals[kernel] += value * FromHalf(weights[kernel * patch.size() + i]);
-        }
-      }
-      continue;
-    }
-    int32_t* const products = &sums.products[pixel * channels];
-    if (out_.depthwise) {
-      for (size_t first = 0; first < patch.size(); first += channels) {
-        for (size_t c = 0; c < channels; ++c) {
-          products[c] +=
-              patch[first + c] * (weights[first + c] + weights[patch.size() + first + c]);
-        }
-      }
-      continue;
-    }
-    sums.inputs[pixel] = std::accumulate(patch.begin(), patch.end(), 0);
-    for (size_t kernel = 0; kernel < channels; ++kernel) {
-      products[kernel] =
-          std::inner_product(patch.begin(), patch.end(), &weights[kernel * patch.size()], 0);
-    }
+  if (out_.is_float) {
+    MultiplyHalves(features, weights, sums);
+  } else if (out_.depthwise) {
+    MultiplyDepthwise(features, weights, sums);
+  } else {
+    MultiplyDirect(features, weights, sums);
   }
   task_.residue.rows = {.features = std::move(features),
                         .rows = y_.inputs,

@@ -75,6 +75,9 @@ class Cna {
   Bytes FetchFeatures() const;
   std::vector<int16_t> FetchWeights() const;
   void Gather(const Bytes& features, int out_y, int out_x, int16_t* patch) const;
+  void MultiplyHalves(const Bytes& features, std::span<const int16_t> weights, Sums& sums) const;
+  void MultiplyDepthwise(const Bytes& features, std::span<int16_t> weights, Sums& sums) const;
+  void MultiplyDirect(const Bytes& features, std::span<const int16_t> weights, Sums& sums) const;
 
   Task& task_;
   TaskRegisters& regs_;

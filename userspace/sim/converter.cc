@@ -45,6 +45,12 @@ int64_t SignedShift::Apply(int64_t product) const {
                              floors_ ? 0 : INT32_MIN, INT32_MAX);
 }
 
+bool SignedShift::Describe(PlainStage& stage) const {
+  stage.positive_factor = std::ldexp(1.0, -positive_);
+  stage.negative_factor = std::ldexp(1.0, -negative_);
+  return ties_ == Ties::kToEven && !floors_;
+}
+
 Converter::Converter(Task& task)
     : tables_(task.residue.tables),
       stage_shift_(task, 0),
@@ -180,6 +186,15 @@ float Converter::ToReal(float value) const {
     value = std::clamp(LookUp(*lookup_, place), result_min_, result_max_);
   }
   return std::ldexp(value * gain() + offset_, -exponent_);
+}
+
+bool Converter::Describe(PlainStage& stage) const {
+  stage.least = clamp_min_;
+  stage.most = clamp_max_;
+  stage.multiplier = gain();
+  stage.offset = offset_;
+  return stage_ == Stage::kNone && !lookup_ && ties_ == Ties::kToEven && !offset_first_ &&
+         late_min_ == INT32_MIN && late_max_ == INT32_MAX && std::abs(offset_) < 1 << 30;
 }
 
 double Converter::gain() const { return std::ldexp(multiplier_, -shift_); }

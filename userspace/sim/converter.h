@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "userspace/sim/operands.h"
+#include "userspace/sim/plain_stage.h"
 
 namespace rocket::sim {
 
@@ -21,6 +22,8 @@ class SignedShift {
 
   // Saturates to 32 bits.
   int64_t Apply(int64_t product) const;
+  // Sets its part of `stage`, unless it is not plain. So does the converter's.
+  bool Describe(PlainStage& stage) const;
 
  private:
   int positive_;
@@ -37,6 +40,7 @@ class Converter {
   int8_t ToInt8(int64_t value, const SecondOperand* second = nullptr, int8_t element = 0) const;
   // In the vendor's fp16 programs.
   float ToReal(float value) const;
+  bool Describe(PlainStage& stage) const;
   double gain() const;
   int64_t offset() const { return offset_; }
 

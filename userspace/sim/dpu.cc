@@ -66,6 +66,25 @@ void Dpu::ConvertChannel(const Sums& sums, int channel, uint32_t word, ByteView 
   }
 }
 
+// False if the group needs the general form.
+bool Dpu::ConvertPlainly(const Sums& sums, int group, uint32_t word, ByteSpan plane) const {
+  PlainStage stage;
+  const int first = group * PlainStage::kLanes;
+  if (format_ != Format::kInt8 || second_ || first + PlainStage::kLanes > shape_.channels ||
+      task_.Assumes("arithmetic", "scalar") || !converter_.Describe(stage) ||
+      !SignedShift(task_, biases_only_ ? 0 : word).Describe(stage)) {
+    return false;
+  }
+  for (int lane = 0; lane < PlainStage::kLanes; ++lane) {
+    const Coefficients k = FetchCoefficients(first + lane, word);
+    stage.biases[lane] = k.bias;
+    stage.input_sum_factors[lane] = k.input_sum_factor;
+    stage.gains[lane] = k.gain;
+  }
+  return stage.Convert(&sums.products[first], shape_.channels, sums.inputs.data(),
+                       sums.inputs.size(), plane.data());
+}
+
 // A pass still has two atoms for each pixel, which now hold 8 of its 32 channels.
 void Dpu::WritePartialInt32(const Sums& sums) const {
   const auto word = Load<uint32_t>(Fetch(task_.bus, "the shift word", shift_word_address_, 4), 0);
@@ -105,7 +124,9 @@ void Dpu::Run(const Sums& sums) const {
   for (int group = 0; group < writer_.groups(); ++group) {
     const Bytes second = second_ ? second_->FetchGroup(group) : Bytes();
     Bytes plane(sums.inputs.size() * 16, kDeadLane);
-    const int end = std::min((group + 1) * writer_.lanes, shape_.channels);
+    const int end = ConvertPlainly(sums, group, word, plane)
+                        ? 0
+                        : std::min((group + 1) * writer_.lanes, shape_.channels);
     for (int channel = group * writer_.lanes; channel < end; ++channel) {
       ConvertChannel(sums, channel, word, second, plane);
     }

@@ -46,6 +46,7 @@ class Dpu {
   Coefficients FetchCoefficients(int channel, uint32_t word) const;
   void ConvertChannel(const Sums& sums, int channel, uint32_t word, ByteView second,
                       ByteSpan plane) const;
+  bool ConvertPlainly(const Sums& sums, int group, uint32_t word, ByteSpan plane) const;
   void WritePartialInt32(const Sums& sums) const;
   void WriteDenseInt32(const Sums& sums) const;
 
