@@ -91,9 +91,11 @@ void AddSweep(Cases& cases, int core, const std::vector<int>& channel_counts) {
 void AddLayers(Cases& cases, int core) {
   for (const Layer& layer : kLayers) {
     for (const auto& form : kForms) {
-      cases.push_back(
-          {fmt::format("core{}.layer.{}.{}", core, layer.name, form.first), layer.description,
-           [=](Context& context) { CheckOnCore(context, layer.build(), {form.second}, core); }});
+      cases.push_back({fmt::format("core{}.layer.{}.{}", core, layer.name, form.first),
+                       layer.description, [=](Context& context) {
+                         CheckOnCore(context, layer.build(),
+                                     CompileOptions{form.second}.KeepPlain(), core);
+                       }});
     }
   }
 }

@@ -79,14 +79,15 @@ void WithZeroInit(Context& context, int core) {
   const Graph graph = NarrowLayers();
   for (const ChannelForm form : {ChannelForm::kPadded, ChannelForm::kTrueCount}) {
     CheckOnCore(context, graph, {form}, core);
-    context.Check(IgnoresStaleMemory(context, graph, Compile(graph, {form}), core),
-                  "the output depends on what the memory held");
+    context.Check(
+        IgnoresStaleMemory(context, graph, Compile(graph, CompileOptions{form}.KeepPlain()), core),
+        "the output depends on what the memory held");
   }
 }
 
 void WithoutZeroInit(Context& context, int core) {
   const Graph graph = NarrowLayers();
-  Program program = Compile(graph);
+  Program program = Compile(graph, CompileOptions().KeepPlain());
   program.fills.clear();
   context.Check(!IgnoresStaleMemory(context, graph, program, core), "the poison had no effect");
 }

@@ -44,8 +44,10 @@ Cases Plan(const DeviceInfo& device, const Options& options) {
     AddLayers(cases, core);
     AddOperators(cases, core);
     AddTransformers(cases, core);
+    AddTuned(cases, core);
     AddFindings(cases, core);
   }
+  if (!options.core) AddBothCores(cases);
   const auto hanging = std::find_if(driver.begin(), driver.end(), std::mem_fn(&Case::hangs));
   cases.insert(cases.end(), driver.begin(), hanging);
   for (const int core : cores) AddRecovery(cases, core);

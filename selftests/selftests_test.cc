@@ -68,6 +68,8 @@ TEST(Selftests, NameTheChannelOfOneWrongByte) {
 TEST(Selftests, AllFailOnADeviceThatComputesNothing) {
   Cases cases = SweepOnCore1();
   AddTransformers(cases, 0);
+  AddTuned(cases, 0);
+  AddBothCores(cases);
   AddFindings(cases, 0);
   AddRecovery(cases, 0);
   const auto idle = [](Device&, const Job&) { return JobResult{JobStatus::kDone}; };

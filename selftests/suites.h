@@ -10,6 +10,8 @@ void AddSweep(Cases& cases, int core, const std::vector<int>& channel_counts);
 void AddLayers(Cases& cases, int core);
 void AddOperators(Cases& cases, int core);
 void AddTransformers(Cases& cases, int core);
+void AddTuned(Cases& cases, int core);
+void AddBothCores(Cases& cases);
 void AddFindings(Cases& cases, int core);
 // This one hangs the core on purpose.
 void AddRecovery(Cases& cases, int core);

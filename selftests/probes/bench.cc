@@ -18,7 +18,7 @@ constexpr int kRecoveryAttempts = 3;
 }  // namespace
 
 Experiment::Experiment(const Graph& graph, const CompileOptions& options)
-    : program(Compile(graph, options)),
+    : program(Compile(graph, CompileOptions(options).KeepPlain())),
       input(NoiseInputs(graph, 1)[0]),
       expected(reference::Evaluate(graph, graph.operators[0], input)) {
   const Placement& placement = program.placements[0];

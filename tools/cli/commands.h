@@ -41,11 +41,17 @@ struct Options {
   std::optional<size_t> task;
   double interval = 1;
   std::optional<int> count;
+  std::optional<int> runs;
+  size_t depth = 1;
+  std::optional<double> mhz;
+  std::string trace;
+  bool plain = false;
 };
 
 int Info(const Options& options);
 int Top(const Options& options);
 int Run(const Options& options);
+int Bench(const Options& options);
 int Inspect(const Options& options);
 int CompileToFile(const Options& options);
 int Accuracy(const Options& options);

@@ -11,6 +11,7 @@
 #include "userspace/base/error.h"
 #include "userspace/base/file.h"
 #include "userspace/base/text.h"
+#include "userspace/cost/estimate.h"
 #include "userspace/program/saved.h"
 
 namespace rocket::cli {
@@ -21,10 +22,15 @@ struct Totals {
   size_t tasks = 0;
   int64_t constant_bytes = 0;
   int64_t activation_bytes = 0;
+  double modelled_us = 0;
+  std::vector<double> operator_us;
 };
 
 Totals AddUp(const Program& program) {
-  Totals totals;
+  const cost::Estimate estimate(program, cost::kUsualMhz);
+  Totals totals{.modelled_us = estimate.time,
+                .operator_us = std::vector<double>(program.placements.size())};
+  for (const auto& [index, layer] : estimate.Layers()) totals.operator_us[index] = layer.time;
   for (const Step& step : program.steps) totals.submits += std::holds_alternative<NpuStep>(step);
   for (const Placement& placement : program.placements) totals.tasks += placement.tasks;
   for (const BufferPlan& buffer : program.buffers) {
@@ -43,6 +49,7 @@ void PrintAsJson(const Program& program, const Totals& totals) {
             {"activation_bytes", totals.activation_bytes},
             {"live_bytes", program.live_bytes},
             {"npu_share", program.NpuShare()},
+            {"modelled_ms", totals.modelled_us / 1e3},
             {"warnings", program.warnings}};
   for (const TensorId id : program.inputs) json["inputs"] += TensorJson(program.tensors[id]);
   for (const TensorId id : program.outputs) json["outputs"] += TensorJson(program.tensors[id]);
@@ -53,6 +60,7 @@ void PrintAsJson(const Program& program, const Totals& totals) {
                                  {"route", placement.route},
                                  {"macs", placement.macs},
                                  {"tasks", placement.tasks},
+                                 {"modelled_us", totals.operator_us[json["operators"].size()]},
                                  {"output", TensorJson(program.tensors[placement.output])}});
   }
   PrintJson(json);
@@ -64,6 +72,8 @@ void PrintTotals(const Program& program, const Totals& totals) {
   fmt::print("{} task(s) in {} submit(s); NPU memory: {} KiB constants, {} KiB activations\n",
              totals.tasks, totals.submits, DivideUp(totals.constant_bytes, 1024),
              DivideUp(totals.activation_bytes, 1024));
+  fmt::print("modelled at {} MHz: {:.2f} ms; rocket bench has each layer's share\n",
+             cost::kUsualMhz, totals.modelled_us / 1e3);
 }
 
 void PrintAsText(const Program& program, const Totals& totals) {

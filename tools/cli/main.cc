@@ -38,13 +38,16 @@ void AddCore(CLI::App& command, Options& options) {
 
 void AddForms(CLI::App& command, Options& options) {
   AddChoice(command, "--channel-form", options.compile.channel_form,
-            {{"padded", ChannelForm::kPadded}, {"true-count", ChannelForm::kTrueCount}},
+            {{"cheapest", ChannelForm::kCheapest},
+             {"padded", ChannelForm::kPadded},
+             {"true-count", ChannelForm::kTrueCount}},
             "The channel counts that the registers carry");
   AddChoice(command, "--output-form", options.compile.output_form,
             {{"equal-shifts", OutputForm::kEqualShifts},
              {"floor-with-lift", OutputForm::kFloorWithLift},
              {"floor", OutputForm::kFloor}},
             "How results are scaled; floor is wrong on purpose");
+  command.add_flag("--plain", options.plain, "Use only forms that open stacks have run on boards");
 }
 
 void AddModel(CLI::App& command, Options& options) {
@@ -72,6 +75,9 @@ void AddModel(CLI::App& command, Options& options) {
   command.add_flag_callback(
       "--no-fp16", [&options] { options.compile.half_products = false; },
       "Keep matrix products of floats on the CPU");
+  AddChoice(command, "--cores", options.compile.cores,
+            {{"one", Cores::kOne}, {"frames", Cores::kFrames}, {"layers", Cores::kLayers}},
+            "Use both cores for several frames at once, or for halves of each layer");
   AddForms(command, options);
 }
 
@@ -127,6 +133,21 @@ int Main(int argc, char** argv) {
       ->capture_default_str();
   run.add_flag("--compare", options.compare, "Check each layer against the CPU reference");
 
+  CLI::App& bench = add("bench", "Time a network, count its work, and model its time", Bench);
+  AddInference(bench, options);
+  bench
+      .add_option("--runs", options.runs,
+                  "How many to time; 0 only models. The default is 200, or 3 on the simulator")
+      ->check(CLI::Range(0, 1000000));
+  bench.add_option("--depth", options.depth, "Frames in flight")
+      ->check(CLI::Range(1, 16))
+      ->capture_default_str();
+  bench
+      .add_option("--clock-mhz", options.mhz,
+                  "MHz for the model; the default is the device's, else 786")
+      ->check(CLI::Range(1.0, 10000.0));
+  bench.add_option("--trace", options.trace, "Write a trace that Perfetto opens");
+
   CLI::App& compile =
       add("compile", "Save a network as a Program, which opens without compiling", CompileToFile);
   AddModel(compile, options);
@@ -163,6 +184,7 @@ int Main(int argc, char** argv) {
     std::fputs(app.help().c_str(), stderr);
     return kExitBadInput;
   }
+  if (options.plain) options.compile.KeepPlain();
   const int status = chosen(options);
   if (std::fflush(stdout) != 0) Fail(ErrorKind::kInternal, "cannot write to standard output");
   return status;

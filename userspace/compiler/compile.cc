@@ -4,6 +4,7 @@
 #include "userspace/base/error.h"
 #include "userspace/compiler/cubes.h"
 #include "userspace/compiler/decline.h"
+#include "userspace/compiler/overlap.h"
 #include "userspace/compiler/placing.h"
 #include "userspace/compiler/products.h"
 #include "userspace/graph/validate.h"
@@ -36,7 +37,8 @@ class Assembler {
                  .inputs = graph.inputs,
                  .outputs = graph.outputs,
                  .placements = std::move(placements),
-                 .reuses_memory = options.reuse_memory},
+                 .reuses_memory = options.reuse_memory,
+                 .cores = options.cores},
         memory_(program_, ConstantBytes(graph)) {}
 
   Program Run(bool packed_image = false) && {
@@ -51,9 +53,11 @@ class Assembler {
       KeepData((*node)->product->left);
       program_.placements[(*node)->op].tasks += (*node)->tasks();
       products.Add(*(*node)->product);
+      for (Task& task : std::get<NpuStep>(program_.steps.end()[-2]).tasks) task.op = (*node)->op;
     }
     for (const TensorId id : graph_.outputs) KeepData(id);
     memory_.Finish();
+    if (options_.cores == Cores::kFrames) compiler::SeparateOverlapping(program_);
     return std::move(program_);
   }
 
@@ -78,7 +82,7 @@ class Assembler {
   }
 
   void Add(const PackStep& step) {
-    KeepData(step.tensor);
+    KeepData(step.source());
     HostWrote(step.tensor);
     program_.steps.emplace_back(step);
   }
@@ -96,14 +100,23 @@ class Assembler {
     for (const TensorId id : node->inputs) at.inputs.push_back(program_.cubes.at(id));
     std::vector<Task> tasks = node->plan->Emit(at, memory_);
     program_.placements[node->op].tasks += tasks.size();
-    // A table lasts only as long as its job.
-    if (node->plan->loads_table()) ChainWithRoom(tasks.size()).chained &= options_.chain_tables;
+    for (Task& task : tasks) task.op = node->op;
+    if (const size_t beside = node->plan->tasks_beside(); beside > 0) {
+      program_.steps.emplace_back(NpuStep{{tasks.begin(), tasks.end() - beside}});
+      program_.steps.emplace_back(NpuStep{{tasks.end() - beside, tasks.end()}, true, true});
+      return;
+    }
+    // A table lasts only as long as its job, and so do kept rows.
+    if (tasks.size() <= hw::kMaxChainTasks) {
+      ChainWithRoom(tasks.size()).chained &= options_.chain_tables || !node->plan->loads_table();
+    }
     for (Task& task : tasks) ChainWithRoom(1).tasks.push_back(std::move(task));
   }
 
   NpuStep& ChainWithRoom(size_t tasks) {
     auto* open = program_.steps.empty() ? nullptr : std::get_if<NpuStep>(&program_.steps.back());
-    if (open != nullptr && open->tasks.size() + tasks <= hw::kMaxChainTasks) return *open;
+    if (open != nullptr && !open->beside && open->tasks.size() + tasks <= hw::kMaxChainTasks)
+      return *open;
     return std::get<NpuStep>(program_.steps.emplace_back(NpuStep{}));
   }
 
@@ -132,7 +145,7 @@ Program Compile(const Graph& graph, const CompileOptions& options) {
   return program;
 }
 
-Program CompileWithPlan(const Graph& graph, const CompileOptions& options, const LayerPlan& plan) {
+Program CompileWithPlan(const Graph& graph, CompileOptions options, const LayerPlan& plan) {
   Validate(graph);
   Require(graph.operators.size() == 1, "a plan is for one operator");
   const Operator& op = graph.operators[0];
@@ -146,6 +159,7 @@ Program CompileWithPlan(const Graph& graph, const CompileOptions& options, const
   Require(plan.input_stride >= input.pixels() && plan.output_stride >= output.pixels(),
           "a plan's strides must hold whole planes");
 
+  options.KeepPlain();
   Work work(graph);
   Placement placement{Name(op), op.output};
   try {

@@ -111,11 +111,11 @@ TEST(Placement, SaysWhyAnOperatorIsOnTheCpu) {
   const auto why = [](const SyntheticNetwork& network) {
     return Compile(network.graph()).placements.at(0).why_cpu;
   };
-  const Shape small = {1, 40, 40, 4};
+  const Shape small = {1, 40, 40, 16};
   EXPECT_THAT(why(Input(small).Convolve({.window = SquareWindow(1, 8)})), HasSubstr("stride of 8"));
   EXPECT_THAT(why(Input(small).Convolve({.window = SquareWindow(33)})), HasSubstr("side of 33"));
   EXPECT_THAT(why(Input(small).Convolve({.window = {{3, 1, 16}}})), HasSubstr("side of 33"));
-  EXPECT_THAT(why(Input({1, 1, 8193, 1}).Convolve({})), HasSubstr("width of 8193"));
+  EXPECT_THAT(why(Input({1, 1, 8193, 16}).Convolve({})), HasSubstr("width of 8193"));
   EXPECT_THAT(why(Input({1, 1, 1, 6145}).Convolve({})), HasSubstr("convolution buffer"));
   EXPECT_THAT(why(Input(small).Pool(SquareWindow(3), Padding::kSame)), HasSubstr("padding"));
   EXPECT_THAT(why(Input(small).Pool({{33}, {2}}, Padding::kValid)), HasSubstr("side of 33"));

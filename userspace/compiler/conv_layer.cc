@@ -5,6 +5,7 @@
 #include <cstdlib>
 
 #include "userspace/compiler/decline.h"
+#include "userspace/cpu/kernels.h"
 
 namespace rocket::compiler {
 
@@ -15,7 +16,7 @@ ConvLayer::ConvLayer(const Graph& graph, const Operator& op, const CompileOption
       output_(&graph.tensors[op.output]),
       weights_(&graph.tensors[conv_.weights]),
       bias_(conv_.bias ? &graph.tensors[*conv_.bias] : nullptr),
-      form_(options.channel_form),
+      options_(options),
       packed_image_(packed_image) {
   for (const WindowAxis& axis : {window().y, window().x}) {
     DeclineUnless(axis.kernel <= 32, "a kernel side of {} is over the NPU's 32", axis.kernel);
@@ -34,7 +35,7 @@ ConvLayer::ConvLayer(const Graph& graph, const Operator& op, const CompileOption
 
 ConvLayer ConvLayer::WithTrueCounts() const {
   ConvLayer layer = *this;
-  layer.form_ = ChannelForm::kTrueCount;
+  layer.options_.channel_form = ChannelForm::kTrueCount;
   return layer;
 }
 
@@ -45,9 +46,9 @@ ConvLayer ConvLayer::CancellingPadding() const {
 }
 
 int ConvLayer::Programmed(int channels) const {
-  if (form_ == ChannelForm::kTrueCount) return channels;
+  if (form() == ChannelForm::kTrueCount) return channels;
   // What a depthwise task leaves in the rest of a partial group is unknown, so fill the group.
-  return RoundUp(channels, depthwise() ? kGroupChannels : 32);
+  return RoundUp(channels, depthwise() || form() == ChannelForm::kCheapest ? kGroupChannels : 32);
 }
 
 int ConvLayer::Weight(int channel, int tap, int source) const {
@@ -64,9 +65,8 @@ void ConvLayer::Weights(int channel, int tap, int first, ByteSpan weights) const
   const int sources = input_->channels();
   const int real = IsPadding(channel) ? 0 : std::clamp<int>(sources - first, 0, weights.size());
   const size_t row = (int64_t{channel} * taps() + tap) * sources + first;
-  const uint8_t shift = Int8Shift(weights_->type);
-  const uint8_t* const stored = weights_->data.data();
-  for (int i = 0; i < real; ++i) weights[i] = stored[row + i] - shift;
+  if (real > 0)
+    cpu::kKernels.copy(&weights_->data[row], weights.data(), real, Int8Shift(weights_->type));
   for (size_t i = real; i < weights.size(); ++i) weights[i] = Weight(channel, tap, first + i);
 }
 

@@ -24,7 +24,12 @@ class ConvLayer {
   const Window& window() const { return conv_.window; }
   bool depthwise() const { return conv_.depthwise; }
   bool packed_image() const { return packed_image_; }
-  ChannelForm form() const { return form_; }
+  // Its padded columns are raw zeros, which the converter must then turn into the zero point.
+  bool converts_image() const {
+    return packed_image_ && options_.tuned && Int8ZeroPoint(*input_) == -128;
+  }
+  ChannelForm form() const { return options_.channel_form; }
+  const CompileOptions& options() const { return options_; }
   int taps() const { return window().y.kernel * window().x.kernel; }
 
   int input_channels() const {
@@ -67,7 +72,7 @@ class ConvLayer {
   const Tensor* output_;
   const Tensor* weights_;
   const Tensor* bias_;
-  ChannelForm form_;
+  CompileOptions options_;
   bool packed_image_;
   bool cancels_padding_ = false;
   std::vector<Sums> sums_;

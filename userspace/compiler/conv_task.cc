@@ -90,6 +90,10 @@ void SetImage(TaskBuilder& regs, const ConvTask& task) {
     pad_bytes = pad_bytes << 8 | static_cast<uint8_t>(Int8ZeroPoint(task.layer.input()));
   }
   regs.Set(cna::kPadValue, static_cast<int32_t>(pad_bytes));
+  if (!task.layer.converts_image()) return;
+  // These are the words that the vendor's runtime submits for such an image.
+  regs.Set({&cna::kConverterOffset0, &cna::kConverterOffset1, &cna::kConverterOffset2}, -128);
+  regs.Set(cna::kRuntimePatch, 0x777);
 }
 
 void SetWindow(TaskBuilder& regs, const ConvTask& task) {

@@ -2,6 +2,7 @@
 #include "userspace/compiler/constants.h"
 #include "userspace/compiler/conv_task.h"
 #include "userspace/compiler/decline.h"
+#include "userspace/compiler/epilogue.h"
 #include "userspace/compiler/gather.h"
 #include "userspace/compiler/npu_operator.h"
 
@@ -37,11 +38,11 @@ class NpuConvolution : public NpuOperator {
   }
 
   bool writes_zero_points() const override {
-    return layer_.output_channels() % kGroupChannels == 0;
+    return layer_.output_channels() % kGroupChannels == 0 && !epilogue_;
   }
 
   size_t tasks() const override {
-    size_t tasks = 0;
+    size_t tasks = loads_table();
     for (const Part& part : parts_) {
       tasks += part.stages.size() * part.tile.rows.size() * layer_.input().batch();
       if (part.gather) tasks += part.gather->tasks();
@@ -60,7 +61,33 @@ class NpuConvolution : public NpuOperator {
   void KeepToItsGroups() override {
     if (DivideUp(layer_.output_channels(), kGroupChannels) == Groups(layer_.output())) return;
     layer_ = layer_.WithTrueCounts();
-    Divide();
+    if (grain_.kind == Grain::kAny) return Divide();
+    // The same tiles, so that what it has taken on still fits.
+    ChannelRange& last = parts_.back().tile.channels;
+    last.count = layer_.output_channels() - last.first;
+    parts_.back().stages[0].channels.resize(last.count);
+  }
+
+  bool loads_table() const override { return epilogue_ && epilogue_->loads_table(); }
+
+  double microseconds() const override {
+    double time = 0;
+    for (const Part& part : parts_) time += TimeOf(layer_, part.tile) * part.stages.size();
+    return time * layer_.input().batch();
+  }
+
+  size_t tasks_beside() const override {
+    size_t windows = 0;
+    for (const Tile& tile : Halves()) windows += tile.rows.size();
+    return windows / 2 * layer_.input().batch();
+  }
+
+  bool TakeTable(const Lookup& lookup, const Tensor& output, bool applies) override {
+    return Take([&] { return TableEpilogue(layer_, lookup, output); }, applies);
+  }
+
+  bool TakeSum(Activation activation, const Tensor& other, const Tensor& output) override {
+    return Take([&] { return SumEpilogue(layer_, activation, other, output); }, true);
   }
 
   std::vector<Task> Emit(const Addresses& at, MemoryPlanner& memory) const override {
@@ -70,18 +97,25 @@ class NpuConvolution : public NpuOperator {
       ReadGroups(input, Groups(layer.input()), DivideUp(layer.input_channels(), kGroupChannels),
                  layer.input(), memory);
     }
-    std::vector<Task> tasks;
+    std::vector<Task> tasks = epilogue_ ? epilogue_->Prepare(at) : std::vector<Task>(), second;
+    const std::vector<Tile> halves = Halves();
     for (const Part& part : parts_) {
       const Cube slice = at.output.From(part.tile.channels.first / kGroupChannels);
       if (!part.gather) {
-        EmitTile(layer, part.tile, part.stages[0], input, slice, memory, tasks);
+        const size_t first = tasks.size();
+        EmitTile(layer, halves.empty() ? part.tile : halves[&part - parts_.data()], part.stages[0],
+                 at, slice, memory, tasks);
+        const auto middle =
+            halves.empty() ? tasks.end() : tasks.begin() + (first + tasks.size()) / 2;
+        std::move(middle, tasks.end(), std::back_inserter(second));
+        tasks.erase(middle, tasks.end());
         continue;
       }
       const Cube scratch{at.scratch, CopiesOf(part)};
       const int groups = layer.pass_channels() / kGroupChannels;
       for (size_t i = 0; i < part.stages.size(); ++i) {
         const Cube copy = scratch.From(i * groups);
-        EmitTile(layer, part.tile, part.stages[i], input, copy, memory, tasks);
+        EmitTile(layer, part.tile, part.stages[i], at, copy, memory, tasks);
         ReadGroups(copy, DivideUp(part.tile.channels.count, kGroupChannels), groups, layer.output(),
                    memory);
       }
@@ -89,6 +123,7 @@ class NpuConvolution : public NpuOperator {
         tasks.push_back(std::move(task));
       }
     }
+    std::ranges::move(second, std::back_inserter(tasks));
     return tasks;
   }
 
@@ -121,6 +156,47 @@ class NpuConvolution : public NpuOperator {
     }
   }
 
+  template <typename Make>
+  bool Take(Make make, bool applies) {
+    if (grain_.kind != Grain::kAny || form_ != OutputForm::kEqualShifts ||
+        tasks() >= hw::kMaxChainTasks)
+      return false;
+    try {
+      std::unique_ptr<Epilogue> epilogue = make();
+      std::vector<Part> parts;
+      for (const Part& part : parts_) {
+        parts.push_back(
+            {part.tile, {PlanOutputStage(layer_, part.tile.channels, form_, epilogue->grain())}});
+        if (parts.back().stages[0].negated) return false;
+      }
+      parts_ = std::move(parts);
+      grain_ = epilogue->grain();
+      if (applies) epilogue_ = std::move(epilogue);
+      return true;
+    } catch (const Declined&) {
+      return false;
+    }
+  }
+
+  // A tile for each part, whose later rows go to the second core. Empty unless that is quicker.
+  std::vector<Tile> Halves() const {
+    if (layer_.options().cores != Cores::kLayers || loads_table() ||
+        tasks() > hw::kMaxChainTasks / 2)
+      return {};
+    std::vector<Tile> tiles;
+    cost::Traffic traffic;
+    double both = 0;
+    for (const Part& part : parts_) {
+      const Tile& tile = tiles.emplace_back(Tile{part.tile.channels, HalveRows(layer_, part.tile)});
+      if (part.gather || tile.rows.empty()) return {};
+      for (const RowWindow& rows : tile.rows) traffic += TrafficOf(layer_, tile.channels, rows);
+      both += TimeOf(layer_, tile);
+    }
+    const double halved = std::max(both / 2, cost::MemoryTime(traffic)) * layer_.input().batch();
+    // Its neighbours may be halved too, and share a hand-over with it.
+    return halved + 1.5 * cost::kHandOver < microseconds() ? tiles : std::vector<Tile>();
+  }
+
   CubeLayout CopiesOf(const Part& part) const {
     return {layer_.pass_channels() / kGroupChannels * std::ssize(part.stages),
             output_group_stride()};
@@ -137,16 +213,18 @@ class NpuConvolution : public NpuOperator {
     }
   }
 
-  static void EmitTile(const ConvLayer& layer, const Tile& tile, const OutputStage& stage,
-                       const Cube& input, const Cube& output, MemoryPlanner& memory,
-                       std::vector<Task>& tasks) {
+  void EmitTile(const ConvLayer& layer, const Tile& tile, const OutputStage& stage,
+                const Addresses& at, const Cube& output, MemoryPlanner& memory,
+                std::vector<Task>& tasks) const {
     const TileConstants constants{memory.AddConstant(PackWeights(layer, tile.channels, stage)),
                                   memory.AddConstant(PackCoefficients(layer, tile.channels, stage)),
                                   memory.AddConstant(PackShiftWord(layer, stage))};
     for (int image = 0; image < layer.input().batch(); ++image) {
       for (const RowWindow& rows : tile.rows) {
-        tasks.push_back(
-            Encode({layer, tile.channels, rows, stage, constants, input, output, image}));
+        const ConvTask task{layer,     tile.channels, rows,   stage,
+                            constants, at.inputs[0],  output, image};
+        tasks.push_back(Encode(task));
+        if (epilogue_) epilogue_->Apply(task, at, memory, tasks.back());
       }
     }
     memory.Wrote(output, layer.input().batch(), DivideUp(tile.channels.count, kGroupChannels),
@@ -156,22 +234,37 @@ class NpuConvolution : public NpuOperator {
   ConvLayer layer_;
   OutputForm form_;
   std::vector<Part> parts_;
+  Grain grain_;
+  std::unique_ptr<Epilogue> epilogue_;
 };
 
 class OwnLayer : public NpuOperator {
  public:
-  OwnLayer(Graph graph, const CompileOptions& options)
-      : graph_(std::move(graph)), plan_(PlanConvolution(graph_, graph_.operators[0], options)) {}
+  OwnLayer(Graph graph, const CompileOptions& options, bool packed_image)
+      : graph_(std::move(graph)),
+        plan_(packed_image
+                  ? std::make_unique<NpuConvolution>(
+                        ConvLayer(graph_, graph_.operators[0], options, true), options.output_form)
+                  : PlanConvolution(graph_, graph_.operators[0], options)) {}
   OwnLayer(Graph graph, const Scaling& scaling)
       : graph_(std::move(graph)),
-        plan_(std::make_unique<NpuConvolution>(ConvLayer(graph_, graph_.operators[0], {}),
-                                               scaling)) {}
+        plan_(std::make_unique<NpuConvolution>(
+            ConvLayer(graph_, graph_.operators[0], CompileOptions().KeepPlain()), scaling)) {}
 
   int64_t output_group_stride() const override { return plan_->output_group_stride(); }
   bool writes_zero_points() const override { return plan_->writes_zero_points(); }
   size_t tasks() const override { return plan_->tasks(); }
   int64_t scratch_bytes() const override { return plan_->scratch_bytes(); }
+  bool loads_table() const override { return plan_->loads_table(); }
   void KeepToItsGroups() override { plan_->KeepToItsGroups(); }
+  double microseconds() const override { return plan_->microseconds(); }
+  size_t tasks_beside() const override { return plan_->tasks_beside(); }
+  bool TakeTable(const Lookup& lookup, const Tensor& output, bool applies) override {
+    return plan_->TakeTable(lookup, output, applies);
+  }
+  bool TakeSum(Activation activation, const Tensor& other, const Tensor& output) override {
+    return plan_->TakeSum(activation, other, output);
+  }
   std::vector<Task> Emit(const Addresses& at, MemoryPlanner& memory) const override {
     return plan_->Emit(at, memory);
   }
@@ -183,8 +276,8 @@ class OwnLayer : public NpuOperator {
 
 }  // namespace
 
-Plan PlanLayer(Graph layer, const CompileOptions& options) {
-  return std::make_unique<OwnLayer>(std::move(layer), options);
+Plan PlanLayer(Graph layer, const CompileOptions& options, bool packed_image) {
+  return std::make_unique<OwnLayer>(std::move(layer), options, packed_image);
 }
 
 Plan PlanScaledLayer(Graph layer, const Scaling& scaling) {

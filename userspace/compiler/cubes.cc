@@ -2,6 +2,7 @@
 #include "userspace/compiler/cubes.h"
 
 #include <algorithm>
+#include <set>
 
 #include "userspace/program/arena.h"
 
@@ -14,6 +15,7 @@ struct Storage {
   int last;
   int64_t groups = 0;
   bool host_touches = false;
+  bool is_port = false;
   BufferRef start{};
 };
 
@@ -25,6 +27,8 @@ std::map<const Node*, BufferRef> PlaceCubes(const Work& work, const std::vector<
   std::map<const Node*, BufferRef> scratch;
   std::vector<Block> blocks;
   std::vector<BufferRef*> starts;
+  std::set<TensorId> ports(program.inputs.begin(), program.inputs.end());
+  ports.insert(program.outputs.begin(), program.outputs.end());
   for (int time = 0; time < std::ssize(events); ++time) {
     const auto use = [&](TensorId id, bool by_host) {
       const auto [owner, group] = work.Locate(id);
@@ -35,8 +39,13 @@ std::map<const Node*, BufferRef> PlaceCubes(const Work& work, const std::vector<
       storage.host_touches |= by_host;
       program.cubes.try_emplace(id);
     };
-    if (const auto* pack = std::get_if<PackStep>(&events[time])) use(pack->tensor, true);
-    if (const auto* unpack = std::get_if<UnpackStep>(&events[time])) use(unpack->tensor, true);
+    const auto port = [&](TensorId id, TensorId of_host) {
+      use(id, true);
+      storages.at(work.Locate(id).first).is_port |= ports.contains(of_host);
+    };
+    if (const auto* pack = std::get_if<PackStep>(&events[time])) port(pack->tensor, pack->source());
+    if (const auto* unpack = std::get_if<UnpackStep>(&events[time]))
+      port(unpack->tensor, unpack->tensor);
     const auto* const* held = std::get_if<const Node*>(&events[time]);
     if (held == nullptr || !(*held)->uses_cubes()) continue;
     const Node& node = **held;
@@ -50,7 +59,9 @@ std::map<const Node*, BufferRef> PlaceCubes(const Work& work, const std::vector<
   }
 
   const auto layout_of = [&](TensorId owner) {
-    return CubeLayout{storages.at(owner).groups, work.homes[owner].stride};
+    const Home& home = work.homes[owner];
+    return CubeLayout{home.interleaved ? 1 : storages.at(owner).groups, home.stride,
+                      home.interleaved};
   };
   const auto is_shared = [&](TensorId owner) {
     return program.reuses_memory || work.homes[owner].shared;
@@ -59,7 +70,8 @@ std::map<const Node*, BufferRef> PlaceCubes(const Work& work, const std::vector<
     const Tensor& tensor = work.tensors[owner];
     const int64_t size = RoundUp(layout_of(owner).Size(tensor.batch()), MemoryPlanner::kAlignment);
     // Mainline's driver maintains the cache for whole buffers, so a small one is cheaper.
-    if (storage.host_touches && !is_shared(owner)) {
+    if ((program.reuses_memory ? storage.is_port : storage.host_touches) &&
+        !work.homes[owner].shared) {
       storage.start = memory.AddBuffer(size, tensor.name);
       program.live_bytes += size;
     } else {

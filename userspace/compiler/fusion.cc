@@ -4,6 +4,7 @@
 #include <map>
 #include <numeric>
 
+#include "userspace/graph/cube.h"
 #include "userspace/reference/reference.h"
 
 namespace rocket::compiler {
@@ -72,6 +73,13 @@ void FoldPad(const Graph& graph, const Operator& producer, Operator& op) {
 }
 
 }  // namespace
+
+bool ChangesNothing(const Lookup& lookup, const Tensor& input, const Tensor& output) {
+  for (int byte = 0; byte < 256; ++byte) {
+    if (lookup.table[byte] != (byte ^ Int8Shift(input.type) ^ Int8Shift(output.type))) return false;
+  }
+  return true;
+}
 
 Bytes TableOf(const Operator::Kind& kind, const Tensor& input, const Tensor& output) {
   const Graph graph{{Shaped(input, 256), Shaped(output, 256)}};

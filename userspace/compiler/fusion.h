@@ -20,6 +20,9 @@ struct Fusion {
 
 Fusion Fuse(const Graph& graph);
 
+// Whether the cube stays as it is.
+bool ChangesNothing(const Lookup& lookup, const Tensor& input, const Tensor& output);
+
 // The results of an element-wise operator of one input, for each input byte.
 Bytes TableOf(const Operator::Kind& kind, const Tensor& input, const Tensor& output);
 

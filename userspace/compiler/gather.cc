@@ -29,8 +29,9 @@ Plan PlanGather(const ConvLayer& layer, const std::vector<OutputStage>& stages) 
   const TensorId copies = graph.Add(cube);
   cube.shape[3] = channels;
   graph.Apply(Convolution{graph.Add(std::move(weights))}, copies, cube);
-  return PlanLayer(std::move(graph),
-                   {channels % 32 == 0 ? ChannelForm::kPadded : ChannelForm::kTrueCount});
+  return PlanLayer(std::move(graph), CompileOptions{channels % 32 == 0 ? ChannelForm::kPadded
+                                                                       : ChannelForm::kTrueCount}
+                                         .KeepPlain());
 }
 
 }  // namespace rocket::compiler

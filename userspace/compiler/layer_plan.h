@@ -40,6 +40,6 @@ struct LayerPlan {
 };
 
 // `graph` has one operator. The result is not verified: a plan can lead into a hazard.
-Program CompileWithPlan(const Graph& graph, const CompileOptions& options, const LayerPlan& plan);
+Program CompileWithPlan(const Graph& graph, CompileOptions options, const LayerPlan& plan);
 
 }  // namespace rocket

@@ -76,6 +76,29 @@ Graph DenseLayer(const Graph& graph, const Operator& op, int first, int count) {
   return layer;
 }
 
+Graph WidenedLayer(const Graph& graph, const Operator& op, int added) {
+  const auto& conv = std::get<Convolution>(op.kind);
+  Window window = conv.window;
+  for (WindowAxis* axis : {&window.y, &window.x}) {
+    axis->kernel += added;
+    axis->pad += added;
+  }
+  const Tensor& narrow = graph.tensors[conv.weights];
+  const int64_t depth = narrow.channels(), run = conv.window.x.kernel * depth,
+                height = conv.window.y.kernel;
+  Tensor weights = ZeroWeights(
+      narrow, {narrow.shape[0], window.y.kernel, window.x.kernel, narrow.channels()}, false, 0);
+  for (int64_t row = 0; row < narrow.shape[0] * height; ++row) {
+    const int64_t wide_row = row + (row / height + 1) * added;
+    std::copy_n(&narrow.data[row * run], run,
+                &weights.data[(wide_row * window.x.kernel + added) * depth]);
+  }
+  Graph layer = LayerOf({.window = window, .activation = conv.activation}, std::move(weights),
+                        graph.tensors[op.inputs[0]], graph.tensors[op.output]);
+  CopyBias(graph, conv, 0, layer);
+  return layer;
+}
+
 Graph UndilatedLayer(const Graph& graph, const Operator& op) {
   const auto& conv = std::get<Convolution>(op.kind);
   const auto& [y, x] = conv.window;

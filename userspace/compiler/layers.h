@@ -14,6 +14,9 @@ Graph DenseLayer(const Graph& graph, const Operator& op, int first, int count);
 // The same convolution without dilation, with weights of 0 between its taps.
 Graph UndilatedLayer(const Graph& graph, const Operator& op);
 
+// The same plain convolution, with `added` rows and columns of zero weights before its own.
+Graph WidenedLayer(const Graph& graph, const Operator& op, int added);
+
 // A depthwise one. Declines if an offset cannot be held precisely.
 Graph AffineLayer(const Tensor& input, const Tensor& output, const Affine& affine,
                   Activation activation);

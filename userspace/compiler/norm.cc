@@ -28,7 +28,6 @@ namespace {
 // input with its means, and then the squares.
 enum Slab { kRoot, kCentred, kHighSum, kHighDifference, kLowSum, kLowDifference, kSlabs };
 
-constexpr int kEntryScale = 128;
 // r is stored less this.
 constexpr int kRootOffset = 127;
 // Copies of the rounded mean, so that weights of eight bits can multiply it by the channels.
@@ -191,7 +190,7 @@ class NpuNorm : public NpuOperator {
   };
 
   void Add(Pass pass, int from, int to, Mix mix) {
-    Plan plan = PlanLayer(std::move(mix).Layer(), {});
+    Plan plan = PlanLayer(std::move(mix).Layer(), CompileOptions().KeepPlain());
     DeclineUnless(plan->scratch_bytes() == 0, "its gamma spans too wide a range");
     layers_.push_back({pass, from, to, pixels_, std::move(plan)});
   }
@@ -234,9 +233,10 @@ class NpuNorm : public NpuOperator {
         mix.Weight(lane, j * kGroupChannels + lane % kGroupChannels) = row[j] * kTableStep;
     }
     mix.output.quantization.scales = {kEntryScale};
-    layers_.push_back({pass, from, to, atoms(),
-                       PlanLayer(std::move(mix).Layer(), {.channel_form = ChannelForm::kTrueCount}),
-                       table});
+    layers_.push_back(
+        {pass, from, to, atoms(),
+         PlanLayer(std::move(mix).Layer(), CompileOptions{ChannelForm::kTrueCount}.KeepPlain()),
+         table});
   }
 
   // The table spans the sums of squares from 0 to past the greatest.

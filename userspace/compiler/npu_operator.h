@@ -32,6 +32,22 @@ class NpuOperator {
   // From now on it writes no group past the last that holds a channel.
   virtual void KeepToItsGroups() {}
 
+  // Modelled, for a convolution. Else 0.
+  virtual double microseconds() const { return 0; }
+  // With Cores::kLayers: how many of its last tasks are to run beside the others.
+  virtual size_t tasks_beside() const { return 0; }
+
+  // A convolution may take on its output's only reader. Each says whether it did.
+  // Unless it `applies` the table, it only computes the very bytes that it would look up.
+  virtual bool TakeTable(const Lookup& /*lookup*/, const Tensor& /*output*/, bool /*applies*/) {
+    return false;
+  }
+  // `other` becomes its second input.
+  virtual bool TakeSum(Activation /*activation*/, const Tensor& /*other*/,
+                       const Tensor& /*output*/) {
+    return false;
+  }
+
   // Tells `memory` what the tasks write, and what padding they read.
   virtual std::vector<Task> Emit(const Addresses& at, MemoryPlanner& memory) const = 0;
 };
@@ -44,12 +60,14 @@ using Plan = std::unique_ptr<NpuOperator>;
 Plan PlanConvolution(const Graph& graph, const Operator& op, const CompileOptions& options,
                      const LayerPlan* plan = nullptr);
 // The same for the one operator of a graph, which the result keeps.
-Plan PlanLayer(Graph layer, const CompileOptions& options);
+Plan PlanLayer(Graph layer, const CompileOptions& options, bool packed_image = false);
 // With this scaling, as a layer needs whose values go through a table.
 Plan PlanScaledLayer(Graph layer, const Scaling& scaling);
 
 // An average counts padding as zeros. Neither kind requantises.
-Plan PlanPool(Window window, bool maximum, const Tensor& input, const Tensor& output);
+// It takes `widest` output columns whatever the window.
+Plan PlanPool(Window window, bool maximum, const Tensor& input, const Tensor& output,
+              int widest = 1);
 
 // a + b, or a - b. The three cubes have one `group_stride`, the inputs lie apart in one buffer.
 Plan PlanSum(const Binary& sum, const Tensor& a, const Tensor& b, const Tensor& output,
@@ -60,5 +78,7 @@ Plan PlanArithmetic(const Binary& binary, const Tensor& a, const Tensor& b, cons
                     int64_t group_stride);
 
 Plan PlanLookup(const Lookup& lookup, const Tensor& input, const Tensor& output);
+// To within 1, for a table that is a leaky ReLU.
+Plan PlanLeak(const Lookup& lookup, const Tensor& input, const Tensor& output);
 
 }  // namespace rocket::compiler

@@ -1,12 +1,15 @@
 // SPDX-License-Identifier: MIT
 #pragma once
 
+#include "userspace/program/cores.h"
+
 namespace rocket {
 
 // The channel counts that the registers carry.
 enum class ChannelForm {
   kPadded,     // Rounded up to 32, or to 16 for depthwise: the form with the widest board evidence.
   kTrueCount,  // The layer's own, as the vendor's compiler writes them.
+  kCheapest,   // Rounded up to 16, so that no group is moved in vain.
 };
 
 // docs/findings.md explains these.
@@ -24,7 +27,7 @@ enum class NormForm {
 };
 
 struct CompileOptions {
-  ChannelForm channel_form = ChannelForm::kPadded;
+  ChannelForm channel_form = ChannelForm::kCheapest;
   OutputForm output_form = OutputForm::kEqualShifts;
   // Use the RK3588's dilation fields, which nobody has tried on this NPU. A probe does.
   bool dilation = false;
@@ -41,6 +44,18 @@ struct CompileOptions {
   NormForm norm_form = NormForm::kAuto;
   // Off, matrix products of floats stay on the CPU, with all their precision.
   bool half_products = true;
+  // Choose by the cost model: tiles, a first layer's form, reused rows, and what to fuse.
+  bool tuned = true;
+  // Off for a driver that starts each task by itself, after which no rows can be reused.
+  bool chains = true;
+  Cores cores = Cores::kOne;
+
+  // Only forms that open stacks have run on boards.
+  CompileOptions& KeepPlain() {
+    if (channel_form == ChannelForm::kCheapest) channel_form = ChannelForm::kPadded;
+    tuned = dpu_arithmetic = false;
+    return *this;
+  }
 };
 
 }  // namespace rocket

@@ -10,9 +10,6 @@
 namespace rocket::compiler {
 namespace {
 
-// Two values less than a step apart round to within 1 of each other. The rest of the step is for
-// the first shift's rounding.
-constexpr double kLargestError = 0.99;
 // More than a 15-bit multiplier alone can cause, so a layer with one gain keeps its own biases.
 constexpr double kNegligibleError = 0.01;
 
@@ -43,6 +40,13 @@ void ChooseScaling(OutputStage& stage, double largest, bool one_gain, OutputForm
   stage.negative_shift = NegativeShift(stage.positive_shift, form);
 }
 
+// The shift has all the work, but for a power of two.
+void ChooseGrain(OutputStage& stage, double largest, int fraction_bits) {
+  stage.positive_shift = stage.negative_shift = std::ilogb(32766 / largest) - fraction_bits;
+  stage.multiplier = {0x4000, 14 + fraction_bits};
+  DeclineUnless(stage.positive_shift >= 0 && stage.positive_shift < 32, "its gain is extreme");
+}
+
 double WantedGain(const ConvLayer& layer, int channel) {
   return std::min(layer.Gain(channel), kLargestGain);
 }
@@ -54,7 +58,7 @@ double Unit(const OutputStage& stage) {
 
 // `lift` is in output steps.
 OutputStage::Channel PlanChannel(const ConvLayer& layer, int channel, double wanted, double unit,
-                                 int lift) {
+                                 int lift, double largest_error) {
   const int gain = std::max<int>(std::lround(wanted / unit), 1);
   const double actual = gain * unit;
   const double largest_sum = layer.LargestSum(channel);
@@ -69,7 +73,7 @@ OutputStage::Channel PlanChannel(const ConvLayer& layer, int channel, double wan
   const double bias = std::round(layer.Bias(channel) * (wanted / bias_gain)) + lift_units;
   const double lift_error = std::abs(lift_units * bias_gain - lift);
   const double error = (rescale ? rescaled_error : plain_error) + lift_error;
-  DeclineUnless(error < kLargestError && lift_error < 0.49,
+  DeclineUnless(error < largest_error && lift_error < 0.49,
                 "the gain of channel {}, {:g}, cannot be resolved", channel, wanted);
 
   // The biased sum must stay within 32 bits, as must the table's form of the bias. Cutting the bias
@@ -78,19 +82,16 @@ OutputStage::Channel PlanChannel(const ConvLayer& layer, int channel, double wan
       INT32_MAX - std::max<double>(largest_sum, layer.LargestZeroPointTerm(channel));
   const double held = std::clamp(bias, -room, room);
   DeclineUnless(
-      (room - largest_sum) * actual > 256 || error + std::abs(bias - held) * actual < kLargestError,
+      (room - largest_sum) * actual > 256 || error + std::abs(bias - held) * actual < largest_error,
       "the sum of channel {} could leave 32 bits", channel);
   return {static_cast<int64_t>(held), gain, true};
 }
 
-// The bounds on v that give exactly the activation's first and last output.
+// Saturation needs no clamp.
 Range PlanClamp(const OutputStage& stage, Range activation) {
-  const auto bound = [&](int level) -> int {
-    return std::lround(
-        std::clamp<double>((level - stage.offset) / stage.multiplier.real(), INT32_MIN, INT32_MAX));
-  };
-  return {activation.min == -128 ? INT32_MIN : bound(activation.min),
-          activation.max == 127 ? INT32_MAX : bound(activation.max)};
+  const Range bounds = BoundsFor(activation, stage.offset, stage.multiplier);
+  return {activation.min == -128 ? INT32_MIN : bounds.min,
+          activation.max == 127 ? INT32_MAX : bounds.max};
 }
 
 // A depthwise weight is stored beside its negated zero point. For -128 that is the byte 0x80, which
@@ -136,7 +137,7 @@ std::vector<int> RealChannels(const ConvLayer& layer, ChannelRange range) {
 
 // For the `served` channels of `range`, and if `with_padding` its padding channels.
 OutputStage PlanFor(const ConvLayer& layer, ChannelRange range, const std::vector<int>& served,
-                    bool with_padding, OutputForm form) {
+                    bool with_padding, OutputForm form, const Grain& grain = {}) {
   double least = kLargestGain;
   double largest = kLeastGain;
   for (const int channel : served) {
@@ -146,10 +147,12 @@ OutputStage PlanFor(const ConvLayer& layer, ChannelRange range, const std::vecto
   // The clamp needs v to be finer than the output.
   OutputStage stage{std::vector<OutputStage::Channel>(range.count, {0, 1, false})};
   ChooseScaling(stage, largest, least == largest && (!NeedsClamp(layer) || largest < 0.5), form);
+  if (grain.kind != Grain::kAny)
+    ChooseGrain(stage, largest, grain.kind == Grain::kFineSteps ? 10 : 0);
 
   const auto plan = [&](int channel, double wanted) {
     stage.channels[channel - range.first] =
-        PlanChannel(layer, channel, wanted, Unit(stage), Lift(layer, form));
+        PlanChannel(layer, channel, wanted, Unit(stage), Lift(layer, form), grain.largest_error);
   };
   for (const int channel : served) plan(channel, WantedGain(layer, channel));
   for (int i = layer.output().channels(); with_padding && i < range.end(); ++i) plan(i, largest);
@@ -169,8 +172,17 @@ Multiplier Multiplier::Nearest(double real) {
 
 double Multiplier::real() const { return std::ldexp(value, -shift); }
 
-OutputStage PlanOutputStage(const ConvLayer& layer, ChannelRange range, OutputForm form) {
-  return PlanFor(layer, range, RealChannels(layer, range), true, form);
+OutputStage PlanOutputStage(const ConvLayer& layer, ChannelRange range, OutputForm form,
+                            const Grain& grain) {
+  return PlanFor(layer, range, RealChannels(layer, range), true, form, grain);
+}
+
+Range BoundsFor(Range outputs, int offset, Multiplier multiplier) {
+  const auto bound = [&](int level) -> int {
+    return std::lround(
+        std::clamp<double>((level - offset) / multiplier.real(), INT32_MIN, INT32_MAX));
+  };
+  return {bound(outputs.min), bound(outputs.max)};
 }
 
 std::vector<OutputStage> PlanOutputStages(const ConvLayer& layer, ChannelRange range,

@@ -40,8 +40,20 @@ struct OutputStage {
   bool biases_only = false;
 };
 
+// What v must be for the stage that follows it.
+struct Grain {
+  enum { kAny, kWholeSteps, kFineSteps } kind = kAny;
+  // In output steps. Two values less than a step apart round to within 1 of each other. The rest of
+  // the step is for the first shift's rounding.
+  double largest_error = 0.99;
+};
+
 // Declines unless every output is sure to be within 1 of exact arithmetic.
-OutputStage PlanOutputStage(const ConvLayer& layer, ChannelRange range, OutputForm form);
+OutputStage PlanOutputStage(const ConvLayer& layer, ChannelRange range, OutputForm form,
+                            const Grain& grain = {});
+
+// The bounds on v that give exactly these outputs.
+Range BoundsFor(Range outputs, int offset, Multiplier multiplier);
 
 // As few stages as it finds, each channel served by exactly one of them.
 std::vector<OutputStage> PlanOutputStages(const ConvLayer& layer, ChannelRange range,

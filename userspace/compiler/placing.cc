@@ -4,7 +4,9 @@
 #include <algorithm>
 
 #include "userspace/base/error.h"
+#include "userspace/compiler/absorb.h"
 #include "userspace/compiler/decline.h"
+#include "userspace/compiler/first_layer.h"
 #include "userspace/compiler/fusion.h"
 #include "userspace/compiler/norm.h"
 #include "userspace/compiler/products.h"
@@ -32,7 +34,7 @@ class Placer {
       const size_t first = work_.nodes.size();
       const std::optional<Operator>& fused = fusion_.operators[work_.op];
       placement.folded = !fused;
-      if (fused) PlaceOne(*fused, placement);
+      if (fused) PlaceOne(*fused, placements);
       for (const Node& node : std::span(work_.nodes).subspan(first)) tasks += node.tasks();
       if (tasks > kMaxProgramTasks) {
         Fail(ErrorKind::kUnsupported, "the network needs more than the limit of {} tasks",
@@ -113,13 +115,43 @@ class Placer {
     return !placement.declined;
   }
 
-  void PlaceOne(const Operator& op, Placement& placement) {
+  // A model that takes uint8 often starts with a change to int8, which is nothing to the NPU.
+  std::optional<std::string> RouteImage(const Operator& op, std::vector<Placement>& placements) {
+    const size_t count = work_.nodes.size();
+    const Node* const before = count > 0 ? &work_.nodes.back() : nullptr;
+    const bool skips = before != nullptr && before->output == op.inputs[0] && !before->plan &&
+                       !before->starts_on_host() && fusion_.operators[before->op]->As<Lookup>() &&
+                       absorber_.HasOneReader(op.inputs[0]);
+    const TensorId source = skips ? before->inputs[0] : op.inputs[0];
+    if (facts_[source].origin != Origin::kCaller && facts_[source].origin != Origin::kCpu)
+      return std::nullopt;
+    std::optional<std::string> route = RouteFirstLayer(graph_, op, source, options_, work_);
+    if (route && skips) {
+      placements[work_.nodes[count - 1].op].folded = true;
+      work_.nodes.erase(work_.nodes.begin() + count - 1);
+    }
+    return route;
+  }
+
+  std::string RouteOne(const Operator& op, std::vector<Placement>& placements) {
+    const auto [convolution, exact] = absorber_.Try(op);
+    if (convolution) {
+      placements[*convolution].folded = true;
+      return fmt::format("in the tasks of operator {}, which runs {}", *convolution,
+                         placements[*convolution].route);
+    }
+    if (options_.tuned && op.As<Convolution>()) {
+      if (auto route = RouteImage(op, placements)) return *route;
+    }
+    return Route(graph_, op, options_, exact || fusion_.assumed[op.output], work_);
+  }
+
+  void PlaceOne(const Operator& op, std::vector<Placement>& placements) {
+    Placement& placement = placements.back();
     const Role role = RoleOf(graph_, op);
     placement.why_cpu = WhyNot(op, role);
     placement.declined = !placement.on_npu() && op.As<Convolution>();
-    if (placement.on_npu() && Try(placement, [&] {
-          return Route(graph_, op, options_, fusion_.assumed[op.output], work_);
-        })) {
+    if (placement.on_npu() && Try(placement, [&] { return RouteOne(op, placements); })) {
       facts_[op.output].origin = Origin::kNpu;
       if (const auto* norm = op.As<Norm>()) {
         placement.tolerance =
@@ -163,6 +195,7 @@ class Placer {
   Work& work_;
   std::vector<Facts> facts_;
   Fusion fusion_ = Fuse(graph_);
+  Absorber absorber_{graph_, fusion_.operators, options_, work_};
 };
 
 }  // namespace

@@ -16,14 +16,14 @@ int64_t Reciprocal(const WindowAxis& axis) { return 65536 / axis.kernel; }
 
 class NpuPool : public NpuOperator {
  public:
-  NpuPool(Window window, bool maximum, const Tensor& input, const Tensor& output)
+  NpuPool(Window window, bool maximum, const Tensor& input, const Tensor& output, int widest)
       : window_(window), maximum_(maximum), input_(input.Like()), output_(output.Like()) {
     AcceptAxis(window_.y, output.height());
     AcceptAxis(window_.x, output.width());
     DeclineUnless(std::max({input.height(), input.width(), written()}) <= kMaxDimension,
                   "a dimension is over the NPU's {}", kMaxDimension);
 
-    const int widest = std::max(128 >> (DivideUp(window_.y.kernel, window_.y.stride) - 1), 1);
+    widest = std::max(128 >> (DivideUp(window_.y.kernel, window_.y.stride) - 1), widest);
     DeclineUnless(output.width() <= widest,
                   "{} output columns are over the NPU's {} for this window", output.width(),
                   widest);
@@ -105,8 +105,8 @@ class NpuPool : public NpuOperator {
 
 }  // namespace
 
-Plan PlanPool(Window window, bool maximum, const Tensor& input, const Tensor& output) {
-  return std::make_unique<NpuPool>(window, maximum, input, output);
+Plan PlanPool(Window window, bool maximum, const Tensor& input, const Tensor& output, int widest) {
+  return std::make_unique<NpuPool>(window, maximum, input, output, widest);
 }
 
 }  // namespace rocket::compiler

@@ -67,13 +67,16 @@ class Router {
     const auto centred = [&](const WindowAxis& axis) {
       return axis.kernel == side && axis.stride == 1 && 2 * axis.pad + 1 == side;
     };
-    const bool repeats = side > 3 && side < 32 && centred(pool.window.y) &&
-                         centred(pool.window.x) && in().shape == out().shape;
+    // The vendor's compiler gives windows of up to 7 this many.
+    const int widest = options_.tuned && side <= 7 ? 16 : 1;
+    const bool repeats = out().width() > widest && side > 3 && side < 32 &&
+                         centred(pool.window.y) && centred(pool.window.x) &&
+                         in().shape == out().shape;
     const Window window = repeats ? Window{{3, 1, 1, 1}, {3, 1, 1, 1}} : pool.window;
     TensorId latest = input_;
     for (int left = repeats ? side / 2 : 1; left > 0; --left) {
       const TensorId next = left == 1 && plain ? output_ : work_.Temporary(pooled);
-      work_.Run(PlanPool(window, true, At(latest), At(next)), {latest}, next);
+      work_.Run(PlanPool(window, true, At(latest), At(next), widest), {latest}, next);
       latest = next;
     }
     if (!plain) Rescale(latest, output_, RoundUp(out().pixels(), 4), pool.activation);
@@ -81,14 +84,17 @@ class Router {
   }
 
   std::string operator()(const Lookup& lookup) {
-    bool same = true;
-    for (int byte = 0; byte < 256; ++byte) {
-      same &= lookup.table[byte] == (byte ^ Int8Shift(in().type) ^ Int8Shift(out().type));
-    }
-    if (same) return (*this)(Reshape{});
+    if (ChangesNothing(lookup, in(), out())) return (*this)(Reshape{});
     if (!exact_ && lookup.table == TableOf(Convert{}, in(), out())) {
       Rescale(input_, output_, RoundUp(out().pixels(), 4));
       return "as a depthwise convolution";
+    }
+    try {
+      DeclineUnless(!exact_ && options_.tuned && options_.dpu_arithmetic, "it needs its table");
+      work_.Run(PlanLeak(lookup, in(), out()), {input_}, output_);
+      return "as a depthwise convolution with two slopes";
+    } catch (const Declined&) {
+      // A table takes any function.
     }
     work_.Run(PlanLookup(lookup, in(), out()), {input_}, output_);
     return "through a lookup table";

@@ -14,8 +14,10 @@ std::vector<Event> Schedule(const Work& work, const std::vector<TensorId>& outpu
   for (const Node& node : work.nodes) {
     size_t& turn = turn_of[node.output];
     for (const TensorId id : node.inputs) {
-      turn = std::max(turn, turn_of[id]);
-      if (!node.uses_cubes()) host_reads[id] = true;
+      const std::optional<Gathering>& gathering = work.homes[id].gathering;
+      const TensorId source = gathering ? gathering->source : id;
+      turn = std::max(turn, turn_of[source]);
+      if (gathering || !node.uses_cubes()) host_reads[source] = true;
     }
     turn += (turn % 2 == 0) != node.starts_on_host();
     turns.resize(std::max(turns.size(), turn + 1));
@@ -28,7 +30,7 @@ std::vector<Event> Schedule(const Work& work, const std::vector<TensorId>& outpu
     for (const Node* node : nodes) {
       if (!node->uses_cubes()) continue;
       for (const TensorId id : node->inputs) {
-        if (!in_cube[id]) events.emplace_back(PackStep{id});
+        if (!in_cube[id]) events.emplace_back(PackStep{id, work.homes[id].gathering});
         in_cube[id] = true;
       }
       in_cube[node->output] = true;

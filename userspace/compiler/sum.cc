@@ -62,6 +62,7 @@ class NpuSum : public NpuOperator {
     const double unit = ChooseWeights(first, second);
     DeclineUnless(atoms() <= INT32_MAX / 32, "its tensors are too large");
     options.channel_form = ChannelForm::kTrueCount;
+    if (options.cores == Cores::kLayers) options.cores = Cores::kOne;
     in_order_ = PlanLayer(Layer(first, second, unit, sum.activation), options);
     swapped_ = PlanLayer(Layer(second, first, unit, sum.activation), options);
   }

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "userspace/compiler/table_task.h"
 
+#include <algorithm>
+
 #include "userspace/program/patch.h"
 
 namespace rocket::compiler {
@@ -12,6 +14,14 @@ namespace rdma = hw::dpu_rdma;
 constexpr int kLastEntry = 512;
 
 }  // namespace
+
+std::function<int(int)> EntriesOf(const Lookup& lookup, const Tensor& input, const Tensor& output) {
+  return [table = lookup.table, in = input.Like(), out = output.Like()](int index) {
+    const Range range = RangeOf(in.type);
+    const uint8_t byte = std::clamp(in.quantization.zero_point() + index, range.min, range.max);
+    return (IntegerAt(out.type, table, byte) - out.quantization.zero_point()) * kEntryScale;
+  };
+}
 
 TaskBuilder DpuTask(BufferRef source, BufferRef output, int width, int height, int channels) {
   TaskBuilder regs;

@@ -11,6 +11,12 @@ namespace rocket::compiler {
 // Entries are this far apart in the value that goes to the output multiplier.
 inline constexpr int kTableStep = 32;
 
+// Entries are this many times the output's steps.
+inline constexpr int kEntryScale = 128;
+
+// The entry for each distance of the input from its zero point.
+std::function<int(int)> EntriesOf(const Lookup& lookup, const Tensor& input, const Tensor& output);
+
 // What every task of the DPU alone has.
 TaskBuilder DpuTask(BufferRef source, BufferRef output, int width, int height, int channels);
 

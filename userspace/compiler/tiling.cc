@@ -17,6 +17,11 @@ constexpr int kFeatureAreas[] = {4096, 5120, 6144};
 // Past these a board has left a direct task's last channels unwritten.
 constexpr int kMaxDirectChannels = 2048;
 constexpr int64_t kMaxWeightBytes = 6 << 20;
+constexpr int kMaxPackedChannels = 64;
+// The second window of the buffer has no larger one.
+constexpr int kLargestSharedArea = 5120;
+// Only one open stack has reused rows on a board, so it must save this share of a tile's time.
+constexpr double kLeastSaving = 0.02;
 
 // A pixel's groups, as the buffer holds them: three left over take the room of four.
 int64_t HeldGroups(int channels) {
@@ -36,7 +41,7 @@ bool PassFits(const ConvLayer& layer, int channels, int feature_area) {
   const int64_t slice = 32 * RoundUp(layer.input_channels(), kGroupChannels) * layer.taps();
   const int64_t before = (channels - 1) / 32 * slice;
   return before % kBankBytes + slice <= weight_area && before + slice <= kMaxWeightBytes &&
-         channels <= kMaxDirectChannels;
+         channels <= (layer.packed_image() ? kMaxPackedChannels : kMaxDirectChannels);
 }
 
 // In the smallest area that holds the rows, which leaves the weights at least what they were
@@ -96,10 +101,32 @@ std::vector<Tile> TileFor(const ConvLayer& layer, int max_channels, int feature_
   return tiles;
 }
 
-size_t CountTasks(const std::vector<Tile>& tiles) {
-  size_t tasks = 0;
-  for (const Tile& tile : tiles) tasks += tile.rows.size();
-  return tasks;
+int AreaOf(const Tile& tile) {
+  return std::ranges::max(tile.rows, {}, &RowWindow::feature_granules).feature_granules;
+}
+
+// A smaller area leaves the weights more room.
+bool FitsEitherWindow(const ConvLayer& layer, const Tile& tile) {
+  return AreaOf(tile) <= kLargestSharedArea ||
+         PassFits(layer, tile.channels.count, kLargestSharedArea);
+}
+
+Tile WithReuse(const ConvLayer& layer, const Tile& tile) {
+  Tile reusing = tile;
+  const int area = AreaOf(tile);
+  for (size_t i = 0; i < tile.rows.size(); ++i) {
+    reusing.rows[i].feature_granules = area;
+    if (i > 0)
+      KeepRows(reusing.rows[i - 1], reusing.rows[i], RowGranules(layer, tile.channels.count));
+  }
+  return TimeOf(layer, reusing) < (1 - kLeastSaving) * TimeOf(layer, tile) ? reusing : tile;
+}
+
+double Score(const ConvLayer& layer, const std::vector<Tile>& tiles) {
+  double score = 0;
+  for (const Tile& tile : tiles)
+    score += layer.options().tuned ? TimeOf(layer, tile) : tile.rows.size();
+  return score;
 }
 
 }  // namespace
@@ -140,12 +167,66 @@ std::vector<Tile> TilesOfPlan(const ConvLayer& layer, const LayerPlan& plan) {
   return tiles;
 }
 
+cost::Traffic TrafficOf(const ConvLayer& layer, ChannelRange channels, const RowWindow& rows) {
+  const int64_t pixels = int64_t{rows.outputs} * layer.output().width();
+  const int64_t outputs = RoundUp(channels.count, kGroupChannels);
+  const int64_t inputs = layer.depthwise()      ? outputs
+                         : layer.packed_image() ? layer.input_channels()
+                                                : RoundUp(layer.input_channels(), kGroupChannels);
+  const int64_t depth = layer.packed_image() ? 4 : RoundUp(inputs, 32);
+  return {
+      .tasks = 1,
+      .direct_macs = layer.depthwise() ? 0 : pixels * layer.taps() * depth * RoundUp(outputs, 32),
+      .depthwise_macs = layer.depthwise() ? pixels * layer.taps() * outputs : 0,
+      .weight_bytes = outputs * (8 + layer.taps() * (layer.depthwise() ? 2 : inputs)),
+      .read_bytes = inputs * layer.input().width() * (rows.inputs - rows.kept),
+      .written_bytes = pixels * outputs};
+}
+
+double TimeOf(const ConvLayer& layer, const Tile& tile) {
+  double time = 0;
+  for (const RowWindow& rows : tile.rows)
+    time += cost::TaskTime(TrafficOf(layer, tile.channels, rows));
+  return time;
+}
+
+std::vector<RowWindow> HalveRows(const ConvLayer& layer, const Tile& tile) {
+  const int64_t height = layer.output().height(), count = RoundUp(tile.rows.size(), 2);
+  std::vector<RowWindow> windows;
+  for (int i = 0; i < count && count <= height; ++i) {
+    const int first = i * height / count;
+    windows.push_back(WindowFor(layer, RowGranules(layer, tile.channels.count), first,
+                                (i + 1) * height / count - first));
+    if (windows.back().feature_granules > std::min(AreaOf(tile), kLargestSharedArea)) return {};
+  }
+  return windows;
+}
+
 std::vector<Tile> TileConvolution(const ConvLayer& layer, int max_channels) {
+  const CompileOptions& options = layer.options();
   std::vector<Tile> best;
-  for (const int feature_area : kFeatureAreas) {
-    std::vector<Tile> tiles = TileFor(layer, max_channels, feature_area);
-    if (!tiles.empty() && (best.empty() || CountTasks(tiles) < CountTasks(best))) {
-      best = std::move(tiles);
+  const auto consider = [&](int most) {
+    for (const int feature_area : kFeatureAreas) {
+      std::vector<Tile> tiles = TileFor(layer, most, feature_area);
+      if (!tiles.empty() && (best.empty() || Score(layer, tiles) < Score(layer, best))) {
+        best = std::move(tiles);
+      }
+    }
+  };
+  consider(max_channels);
+  // Narrower depthwise tiles are taller, so fewer rows are fetched twice.
+  const int all = std::min(max_channels, layer.output_channels());
+  for (int most = 64; options.tuned && layer.depthwise() && most < all; most *= 2) consider(most);
+
+  for (Tile& tile : best) {
+    if (options.cores != Cores::kOne && AreaOf(tile) > kLargestSharedArea &&
+        FitsEitherWindow(layer, tile)) {
+      tile.rows = SplitRows(layer, RowGranules(layer, tile.channels.count), kLargestSharedArea);
+    }
+    // Kept rows last only within one kick.
+    if (options.tuned && options.chains && options.chain_tables && !layer.packed_image() &&
+        best.size() * tile.rows.size() * layer.input().batch() < hw::kMaxChainTasks / 2) {
+      tile = WithReuse(layer, tile);
     }
   }
   DeclineUnless(!best.empty(),

@@ -9,6 +9,7 @@
 
 #include "userspace/compiler/conv_layer.h"
 #include "userspace/compiler/layer_plan.h"
+#include "userspace/cost/model.h"
 
 namespace rocket::compiler {
 
@@ -33,9 +34,17 @@ struct Tile {
 // The granules that one input row takes, in a task of `channels` output channels.
 int64_t RowGranules(const ConvLayer& layer, int channels);
 
-// The tiling with the fewest tasks, none of more than `max_channels` output channels, which is a
-// multiple of the layer's pass. Declines if there is none.
+// The quickest tiling, or untuned the one with the fewest tasks. None has more than `max_channels`
+// output channels, which is a multiple of the layer's pass. Declines if there is none. The tiles'
+// channels do not depend on the cores, so the results do not.
 std::vector<Tile> TileConvolution(const ConvLayer& layer, int max_channels);
+
+// The same channels, in an even number of windows that keep no rows. Empty if that cannot be done.
+std::vector<RowWindow> HalveRows(const ConvLayer& layer, const Tile& tile);
+
+cost::Traffic TrafficOf(const ConvLayer& layer, ChannelRange channels, const RowWindow& rows);
+// Modelled, for one image.
+double TimeOf(const ConvLayer& layer, const Tile& tile);
 
 // Fails if the plan does not cover the layer in order.
 std::vector<Tile> TilesOfPlan(const ConvLayer& layer, const LayerPlan& plan);

@@ -27,6 +27,14 @@ std::pair<TensorId, int64_t> Work::Locate(TensorId id) const {
   return {id, group};
 }
 
+void Work::Gather(const Gathering& gathering, TensorId cube, bool interleaved) {
+  const Tensor& tensor = tensors[cube];
+  homes[cube] = {.stride = interleaved ? DivideUp(tensor.pixels() * tensor.channels(), kAtomBytes)
+                                       : tensor.pixels(),
+                 .gathering = gathering,
+                 .interleaved = interleaved};
+}
+
 void Work::Run(Plan plan, std::vector<TensorId> inputs, TensorId output) {
   homes[output] = {.stride = plan->output_group_stride(),
                    .padded = plan->writes_zero_points(),
@@ -64,7 +72,7 @@ std::vector<bool> Work::JoinsInPlace(const std::vector<TensorId>& parts, int64_t
     while (end < parts.size() && Locate(parts[end]) == std::pair(owner, groups)) {
       groups += Groups(tensors[parts[end++]]);
     }
-    if (groups == Groups(tensors[owner]) && homes[owner].stride == stride &&
+    if (groups == Groups(tensors[owner]) && homes[owner].stride == stride && !homes[owner].spills &&
         taken.insert(owner).second) {
       std::fill(in_place.begin() + first, in_place.begin() + end, true);
     }

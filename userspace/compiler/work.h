@@ -31,6 +31,9 @@ struct Home {
   int64_t stride;
   bool shared = false;  // As in Cube.
   bool padded = true;
+  bool spills = false;                 // Its writer cannot keep to its groups.
+  std::optional<Gathering> gathering;  // It has no value of its own on the host.
+  bool interleaved = false;
   NpuOperator* last_writer = nullptr;  // Of its last group. It may write past that.
 };
 
@@ -43,6 +46,8 @@ struct Work {
 
   // The tensor that has the memory, and the group in it.
   std::pair<TensorId, int64_t> Locate(TensorId id) const;
+
+  void Gather(const Gathering& gathering, TensorId cube, bool interleaved);
 
   // Each of these appends a node.
   void Run(Plan plan, std::vector<TensorId> inputs, TensorId output);

@@ -3,24 +3,20 @@
 
 #include <algorithm>
 
+#include "userspace/cpu/kernels.h"
 #include "userspace/cpu/operators.h"
 
 namespace rocket::cpu {
 namespace {
 
-// Calls `visit(atom, offset in the tensor, live lanes)` for each atom.
+// Calls `visit(plane, offset in the tensor, live lanes)` for each group.
 template <typename View, typename Visit>
-void ForEachAtom(const Tensor& tensor, const CubeLayout& layout, const View& cube, Visit visit) {
-  const int64_t pixels = tensor.pixels();
-  const int channels = tensor.channels(), pitch = layout.interleaved ? channels : kAtomBytes;
+void ForEachPlane(const Tensor& tensor, const CubeLayout& layout, const View& cube, Visit visit) {
+  const int channels = tensor.channels();
   for (int image = 0; image < tensor.batch(); ++image) {
     for (int first = 0; first < channels; first += kGroupChannels) {
-      const int lanes = std::min(kGroupChannels, channels - first);
-      const auto plane =
-          cube.At(layout.Offset(image, first / kGroupChannels), layout.PlaneBytes(tensor));
-      for (int64_t pixel = 0; pixel < pixels; ++pixel) {
-        visit(&plane[pixel * pitch], (image * pixels + pixel) * channels + first, lanes);
-      }
+      visit(cube.At(layout.Offset(image, first / kGroupChannels), layout.PlaneBytes(tensor)),
+            image * tensor.pixels() * channels + first, std::min(kGroupChannels, channels - first));
     }
   }
 }
@@ -49,20 +45,62 @@ void RunOnPixels(std::span<const Tensor> tensors, const Operator& op, const Cube
 
 }  // namespace
 
-void Pack(const Tensor& tensor, ByteView nhwc, const CubeLayout& layout, const WriteView& cube) {
-  const uint8_t shift = Int8Shift(tensor.type);
-  const uint8_t zero_point = Int8ZeroPoint(tensor);
-  ForEachAtom(tensor, layout, cube, [&](uint8_t* atom, int64_t source, int lanes) {
-    if (!layout.interleaved) std::fill_n(atom, kAtomBytes, zero_point);
-    for (int lane = 0; lane < lanes; ++lane) atom[lane] = nhwc[source + lane] - shift;
+void Pack(const Tensor& tensor, ByteView nhwc, const CubeLayout& layout, const WriteView& cube,
+          bool as_unsigned) {
+  const uint8_t flip = Int8Shift(tensor.type) ^ (as_unsigned ? 128 : 0);
+  ForEachPlane(tensor, layout, cube, [&](ByteSpan plane, int64_t first, int lanes) {
+    if (layout.interleaved) return kKernels.copy(&nhwc[first], plane.data(), plane.size(), flip);
+    kKernels.to_atoms(&nhwc[first], tensor.channels(), lanes, plane.data(), tensor.pixels(), flip,
+                      Int8ZeroPoint(tensor));
   });
 }
 
 void Unpack(const Tensor& tensor, const ReadView& cube, const CubeLayout& layout, ByteSpan nhwc) {
-  const uint8_t shift = Int8Shift(tensor.type);
-  ForEachAtom(tensor, layout, cube, [&](const uint8_t* atom, int64_t target, int lanes) {
-    for (int lane = 0; lane < lanes; ++lane) nhwc[target + lane] = atom[lane] + shift;
+  const uint8_t flip = Int8Shift(tensor.type);
+  ForEachPlane(tensor, layout, cube, [&](ByteView plane, int64_t first, int lanes) {
+    if (layout.interleaved) return kKernels.copy(plane.data(), &nhwc[first], plane.size(), flip);
+    kKernels.from_atoms(plane.data(), &nhwc[first], tensor.channels(), lanes, tensor.pixels(),
+                        flip);
   });
+}
+
+void PackWindows(const Tensor& source, ByteView nhwc, const Window& window, const Tensor& tensor,
+                 const CubeLayout& layout, const WriteView& cube) {
+  const auto& [y, x] = window;
+  const int64_t depth = source.channels(), row_bytes = source.width() * depth,
+                width = tensor.width();
+  const int64_t channels = tensor.channels(), run = x.kernel * depth, step = x.stride * depth;
+  const int64_t line_bytes = (x.pad + source.width() + x.kernel) * depth + kAtomBytes;
+  const int64_t height = source.height(), rows = tensor.height();
+  // A row with its padding; and where a window has several rows, its pixels with room to spare.
+  thread_local Bytes scratch;
+  const int64_t pitch = y.kernel == 1 ? step : channels + kAtomBytes;
+  scratch.assign(2 * line_bytes + (y.kernel == 1 ? 0 : width * pitch),
+                 Int8ZeroPoint(tensor) + Int8Shift(source.type));
+  uint8_t *const line = scratch.data(), *const blank = line + line_bytes,
+                 *const pixels = blank + line_bytes;
+  for (int64_t row = 0; row < tensor.batch() * rows; ++row) {
+    const uint8_t* from = nullptr;
+    for (int tap = 0; tap < y.kernel; ++tap) {
+      const int64_t at = row % rows * y.stride - y.pad + tap;
+      from = at >= 0 && at < height ? line : blank;
+      if (from == line)
+        std::memcpy(line + x.pad * depth, &nhwc[(row / rows * height + at) * row_bytes], row_bytes);
+      // What runs over is written again by the next row of the window.
+      for (int64_t part = 0; y.kernel > 1 && part < run; part += kAtomBytes) {
+        for (int64_t i = 0; i < width; ++i)
+          std::memcpy(pixels + i * pitch + tap * run + part, from + i * step + part, kAtomBytes);
+      }
+    }
+    for (int64_t first = 0; first < channels; first += kGroupChannels) {
+      const ByteSpan atoms =
+          cube.At(layout.Offset(row / rows, first / kGroupChannels, row % rows * width),
+                  width * kAtomBytes);
+      kKernels.to_atoms((y.kernel == 1 ? from : pixels) + first, pitch,
+                        std::min<int64_t>(kGroupChannels, channels - first), atoms.data(), width,
+                        Int8Shift(source.type), Int8ZeroPoint(tensor));
+    }
+  }
 }
 
 void RunInCubes(std::span<const Tensor> tensors, const Operator& op,

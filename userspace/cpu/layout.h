@@ -8,7 +8,11 @@
 namespace rocket::cpu {
 
 // Writes each group that holds a channel. Its lanes past the last channel get the zero point.
-void Pack(const Tensor& tensor, ByteView nhwc, const CubeLayout& layout, const WriteView& cube);
+void Pack(const Tensor& tensor, ByteView nhwc, const CubeLayout& layout, const WriteView& cube,
+          bool as_unsigned = false);
+// Each pixel of `tensor` is one `window` of `source`.
+void PackWindows(const Tensor& source, ByteView nhwc, const Window& window, const Tensor& tensor,
+                 const CubeLayout& layout, const WriteView& cube);
 
 void Unpack(const Tensor& tensor, const ReadView& cube, const CubeLayout& layout, ByteSpan nhwc);
 

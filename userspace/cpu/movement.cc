@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 // Operators that only move elements.
 #include "userspace/base/error.h"
+#include "userspace/cpu/kernels.h"
 #include "userspace/cpu/operands.h"
 
 namespace rocket::cpu {
@@ -115,21 +116,32 @@ void Pick(const Gather& gather, const Operands& operands) {
   }
 }
 
+// From NCHW to NHWC.
+bool InterleavesImage(const Operands& operands) {
+  const auto* transpose = operands.op.As<Transpose>();
+  const Tensor& in = operands.in();
+  return transpose != nullptr && std::ranges::equal(transpose->order, std::array{0, 2, 3, 1}) &&
+         in.shape[0] == 1 && in.shape[1] == 3 && IsEightBit(in.type) &&
+         SameEncoding(in, operands.out());
+}
+
 }  // namespace
 
 bool Move(const Operands& operands) {
   const Operator& op = operands.op;
   const Shape& in = operands.in().shape;
   const Shape& out = operands.out().shape;
-  const std::vector<int64_t> strides = Strides(in);
   if (op.As<Reshape>()) {
     std::copy(operands.inputs[0].begin(), operands.inputs[0].end(), operands.output.begin());
+  } else if (InterleavesImage(operands)) {
+    kKernels.interleave(operands.inputs[0].data(), operands.output.data(),
+                        operands.output.size() / 3);
   } else if (const auto* join = op.As<Concatenate>()) {
     Join(*join, operands);
   } else if (const auto* gather = op.As<Gather>()) {
     Pick(*gather, operands);
   } else if (const auto* slice = op.As<Slice>()) {
-    Remap(operands, slice->size, strides, [&](int axis, int64_t i) {
+    Remap(operands, slice->size, Strides(in), [&](int axis, int64_t i) {
       return slice->begin[axis] + i * slice->step[axis];
     }).Run();
   } else if (const auto* pad = op.As<Pad>()) {
@@ -137,14 +149,15 @@ bool Move(const Operands& operands) {
       const int64_t at = i - pad->before[axis], step = pad->step[axis];
       return at < 0 || at % step != 0 || at / step >= in[axis] ? kOutside : at / step;
     };
-    Remap(operands, out, strides, pick, pad->value).Run();
+    Remap(operands, out, Strides(in), pick, pad->value).Run();
   } else if (const auto* transpose = op.As<Transpose>()) {
+    const std::vector<int64_t> strides = Strides(in);
     std::vector<int64_t> ordered;
     ordered.reserve(strides.size());
     for (const int axis : transpose->order) ordered.push_back(strides[axis]);
     Remap(operands, out, ordered, [](int, int64_t i) { return i; }).Run();
   } else if (const auto* resize = op.As<Resize>(); resize != nullptr && !resize->linear) {
-    Remap(operands, out, strides, [&](int axis, int64_t i) -> int64_t {
+    Remap(operands, out, Strides(in), [&](int axis, int64_t i) -> int64_t {
       return axis == 1 || axis == 2 ? (axis == 1 ? resize->y : resize->x).Position(i, in[axis]) : i;
     }).Run();
   } else {

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "userspace/cpu/operators.h"
 
+#include "userspace/cpu/kernels.h"
 #include "userspace/cpu/operands.h"
 #include "userspace/graph/matrices.h"
 #include "userspace/reference/reference.h"
@@ -18,13 +19,22 @@ class Runner {
   void operator()(const MaxPool& pool) const { Pool(pool, operands_); }
 
   void operator()(const Convert&) const {
-    Map([](double x) { return x; });
+    const bool to_bytes = in_.type == DataType::kFloat32 && out_.quantised();
+    const Tensor& bytes = to_bytes ? out_ : in_;
+    if (!IsEightBit(bytes.type) ||
+        (!to_bytes && !(in_.quantised() && out_.type == DataType::kFloat32)) ||
+        bytes.quantization.scales.size() > 1) {
+      return Map([](double x) { return x; });
+    }
+    (to_bytes ? kKernels.quantise : kKernels.dequantise)(
+        operands_.inputs[0].data(), operands_.output.data(), out_.elements(),
+        bytes.quantization.scale(), bytes.quantization.zero_point(), RangeOf(bytes.type).min);
   }
   void operator()(const Unary& unary) const { Map(unary); }
 
   void operator()(const Lookup& lookup) const {
-    std::transform(operands_.inputs[0].begin(), operands_.inputs[0].end(), operands_.output.begin(),
-                   [&](uint8_t byte) { return lookup.table[byte]; });
+    kKernels.look_up(lookup.table.data(), operands_.inputs[0].data(), operands_.output.data(),
+                     operands_.output.size());
   }
 
   void operator()(const Binary& binary) const {

@@ -3,7 +3,7 @@
 
 #include <utility>
 
-#include "userspace/base/half.h"
+#include "userspace/cpu/kernels.h"
 #include "userspace/cpu/operands.h"
 #include "userspace/graph/cube.h"
 
@@ -90,11 +90,7 @@ class RowEncoder {
     return {scale, 0, StoreIntegers()};
   }
 
-  void StoreHalves() {
-    for (size_t i = 0; i < values_.size(); ++i) {
-      Store(bytes_, 2 * i, ToHalf(std::abs(values_[i]) < 0x1p-14f ? 0 : values_[i]));
-    }
-  }
+  void StoreHalves() { kKernels.to_halves(values_.data(), bytes_.data(), values_.size()); }
 
   float StoreIntegers() {
     int sum = 0;

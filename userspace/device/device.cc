@@ -31,15 +31,19 @@ std::span<const ByteRange> Buffer::Checked(size_t start, std::span<const ByteRan
   return ranges;
 }
 
-void Buffer::Sync(Syncing::Direction way, size_t start, std::span<const ByteRange> ranges) {
-  if (way == Syncing::kToHost && input_only_) return;
-  thread_local Ranges lines;
+void Buffer::FindLines(size_t start, std::span<const ByteRange> ranges, Ranges& lines) {
   lines.clear();
   for (const ByteRange& range : ranges) {
     if (range.size == 0) continue;
     const size_t first = (start + range.offset) / Syncing::kLineBytes * Syncing::kLineBytes;
     Extend(lines, {first, RoundUp(start + range.end(), Syncing::kLineBytes) - first});
   }
+}
+
+void Buffer::Sync(Syncing::Direction way, size_t start, std::span<const ByteRange> ranges) {
+  if (way == Syncing::kToHost && input_only_) return;
+  thread_local Ranges lines;
+  FindLines(start, ranges, lines);
   const bool whole = syncing_ != nullptr && syncing_->whole;
   for (std::span<const ByteRange> left = lines; !left.empty();) {
     const size_t count = whole ? left.size() : std::min(left.size(), Syncing::kMaxRanges);
@@ -53,9 +57,10 @@ void Buffer::Sync(Syncing::Direction way, size_t start, std::span<const ByteRang
 }
 
 template <typename Body>
-void Buffer::Writing(size_t start, std::span<const ByteRange> ranges, Body body) {
+void Buffer::Writing(size_t start, std::span<const ByteRange> ranges, bool refresh, Body body) {
+  Checked(start, ranges);
   // A line is written back whole, so what the host leaves of it must be fresh.
-  Sync(Syncing::kToHost, start, Checked(start, ranges));
+  if (refresh) Sync(Syncing::kToHost, start, ranges);
   try {
     body();
   } catch (...) {
@@ -66,25 +71,37 @@ void Buffer::Writing(size_t start, std::span<const ByteRange> ranges, Body body)
   Sync(Syncing::kToDevice, start, ranges);
 }
 
-void Buffer::Read(size_t offset, size_t size, const std::function<void(ByteView)>& reader) {
+void Buffer::Read(size_t offset, size_t size, FunctionRef<ByteView> reader) {
   const ByteRange range{offset, size};
   Sync(Syncing::kToHost, 0, Checked(0, {&range, 1}));
   reader(Mapped().subspan(offset, size));
 }
 
-void Buffer::Write(size_t offset, size_t size, const std::function<void(ByteSpan)>& writer) {
+void Buffer::Write(size_t offset, size_t size, FunctionRef<ByteSpan> writer) {
   const ByteRange range{offset, size};
-  Writing(0, {&range, 1}, [&] { writer(Mapped().subspan(offset, size)); });
+  Writing(0, {&range, 1}, true, [&] { writer(Mapped().subspan(offset, size)); });
 }
 
-void Buffer::Read(size_t start, const Ranges& ranges, const std::function<void(ReadView)>& reader) {
+void Buffer::Read(size_t start, const Ranges& ranges, FunctionRef<ReadView> reader) {
   Sync(Syncing::kToHost, start, Checked(start, ranges));
   reader({Mapped().subspan(start), ranges});
 }
 
-void Buffer::Write(size_t start, const Ranges& ranges,
-                   const std::function<void(WriteView)>& writer) {
-  Writing(start, ranges, [&] { writer({Mapped().subspan(start), ranges}); });
+void Buffer::Write(size_t start, const Ranges& ranges, FunctionRef<WriteView> writer) {
+  Writing(start, ranges, true, [&] { writer({Mapped().subspan(start), ranges}); });
+}
+
+void Buffer::Overwrite(size_t start, const Ranges& ranges, FunctionRef<WriteView> writer) {
+  const bool partial = std::ranges::any_of(ranges, [&](ByteRange range) {
+    return ((start + range.offset) | range.size) % Syncing::kLineBytes != 0;
+  });
+  Writing(start, ranges, partial || syncing_ == nullptr || syncing_->whole, [&] {
+    writer({Mapped().subspan(start), ranges});
+  });
+}
+
+void Buffer::ReadBack(size_t start, const Ranges& ranges, FunctionRef<ReadView> reader) {
+  reader({Mapped().subspan(start), Checked(start, ranges)});
 }
 
 Bytes Buffer::CopyOut() {
@@ -104,6 +121,12 @@ std::string Describe(const JobResult& result) {
   return fmt::format("the job {} on core {} after {} completed task(s){}{}",
                      result.faulted ? "faulted" : "timed out", result.core, result.tasks_done,
                      result.cause.empty() ? "" : ": ", result.cause);
+}
+
+void Device::RunAll(std::span<const Job* const> jobs, std::vector<JobResult>& results) {
+  for (const Job* job : jobs) {
+    if (results.emplace_back(Run(*job)).status != JobStatus::kDone) return;
+  }
 }
 
 void Device::Rest() const {

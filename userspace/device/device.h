@@ -10,6 +10,7 @@
 #include <string>
 #include <vector>
 
+#include "userspace/base/function_ref.h"
 #include "userspace/base/ranges.h"
 #include "userspace/hw/command.h"
 
@@ -62,11 +63,18 @@ class Buffer {
   size_t size() const { return size_; }
   uint32_t address() const { return address_; }
 
-  void Read(size_t offset, size_t size, const std::function<void(ByteView)>& reader);
-  void Write(size_t offset, size_t size, const std::function<void(ByteSpan)>& writer);
+  void Read(size_t offset, size_t size, FunctionRef<ByteView> reader);
+  void Write(size_t offset, size_t size, FunctionRef<ByteSpan> writer);
   // The ranges, and the view's offsets, count from `start`. With no range, nothing is synced.
-  void Read(size_t start, const Ranges& ranges, const std::function<void(ReadView)>& reader);
-  void Write(size_t start, const Ranges& ranges, const std::function<void(WriteView)>& writer);
+  void Read(size_t start, const Ranges& ranges, FunctionRef<ReadView> reader);
+  void Write(size_t start, const Ranges& ranges, FunctionRef<WriteView> writer);
+  // For a writer that leaves no byte of the ranges as it was.
+  void Overwrite(size_t start, const Ranges& ranges, FunctionRef<WriteView> writer);
+  // Of lines that a job has just read back.
+  void ReadBack(size_t start, const Ranges& ranges, FunctionRef<ReadView> reader);
+
+  // The cache lines that hold the ranges.
+  static void FindLines(size_t start, std::span<const ByteRange> ranges, Ranges& lines);
 
   // All of it, as a dump or a checksum needs.
   Bytes CopyOut();
@@ -84,7 +92,7 @@ class Buffer {
   std::span<const ByteRange> Checked(size_t start, std::span<const ByteRange> ranges) const;
   void Sync(Syncing::Direction way, size_t start, std::span<const ByteRange> ranges);
   template <typename Body>
-  void Writing(size_t start, std::span<const ByteRange> ranges, Body body);
+  void Writing(size_t start, std::span<const ByteRange> ranges, bool refresh, Body body);
 
   virtual ByteSpan Mapped() = 0;
   // Of whole cache lines, or with none of the whole buffer. Returns the bytes that it took.
@@ -96,6 +104,14 @@ class Buffer {
   bool input_only_ = false;
 };
 
+// Cache lines that the host will read when a job has ended.
+struct Readback {
+  static constexpr size_t kMost = 64;  // Of one job.
+
+  Buffer* buffer;
+  Ranges lines;  // At most Syncing::kMaxRanges.
+};
+
 struct Job {
   std::vector<hw::TaskLocation> tasks;
   bool chained = false;     // Each task links to the next, so one kick runs them all.
@@ -105,6 +121,10 @@ struct Job {
   // From Device::Register(), which it must not outlive. With it, the words in memory no longer
   // count.
   std::shared_ptr<const uint32_t> registered;
+  // Jobs of different queues are ordered only by their buffers.
+  int queue = 0;
+  bool beside = false;              // In a sequence: it need not wait for the job before it.
+  std::vector<Readback> readbacks;  // A device may sync these while it waits, to save calls.
 };
 
 // A job that stopped on its core is kTimedOut, also if a fault made the wait unnecessary.
@@ -116,6 +136,8 @@ struct JobResult {
   size_t tasks_done;
   std::string cause;  // Why it failed. The sim also names the hazards that it met.
   bool faulted = false;
+  size_t read_back = 0;      // How many of the job's readbacks are done: all, or none.
+  uint64_t hardware_ns = 0;  // 0 if unknown.
 };
 
 // A sentence on how the job ended.
@@ -130,6 +152,7 @@ struct DeviceInfo {
   bool completes_pooling = true;  // Mainline's driver times a pooling task out.
   uint64_t clock_hz = 0;          // 0 if unknown.
   int concurrency = 1;            // How many jobs can run at once.
+  bool chains = true;             // Mainline's driver starts each task by itself.
 };
 
 // Threads may share a Device, and the buffers that none of them writes.
@@ -147,6 +170,10 @@ class Device {
 
   // Returns when the job has ended. A job that fails on the NPU is a result, not an Error.
   virtual JobResult Run(const Job& job) = 0;
+
+  // Queues them all before it waits, if it can. Their buffers must order them. It appends a result
+  // for each, up to the first that failed.
+  virtual void RunAll(std::span<const Job* const> jobs, std::vector<JobResult>& results);
 
   // How many interrupts `core` has raised so far.
   virtual uint64_t InterruptCount(int core) const = 0;

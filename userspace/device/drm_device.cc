@@ -16,12 +16,15 @@ namespace {
 constexpr uint64_t kJobFeatures = DRM_ROCKET_FEATURE_CMDBUF | DRM_ROCKET_FEATURE_REPORT_JOB;
 
 constexpr std::pair<uint64_t, const char*> kFeatureNames[] = {
-    {DRM_ROCKET_FEATURE_QUEUE_JOB, "queue-job"},   {DRM_ROCKET_FEATURE_CMDBUF, "cmdbuf"},
-    {DRM_ROCKET_FEATURE_REPORT_JOB, "report-job"}, {DRM_ROCKET_FEATURE_SYNC_BO, "sync-bo"},
-    {DRM_ROCKET_FEATURE_SYNCOBJ, "syncobj"},       {DRM_ROCKET_FEATURE_IMPORT, "import"}};
+    {DRM_ROCKET_FEATURE_QUEUE_JOB, "queue-job"},    {DRM_ROCKET_FEATURE_CMDBUF, "cmdbuf"},
+    {DRM_ROCKET_FEATURE_REPORT_JOB, "report-job"},  {DRM_ROCKET_FEATURE_SYNC_BO, "sync-bo"},
+    {DRM_ROCKET_FEATURE_SYNCOBJ, "syncobj"},        {DRM_ROCKET_FEATURE_IMPORT, "import"},
+    {DRM_ROCKET_FEATURE_REPORT_SYNC, "report-sync"}};
 
 JobResult ResultOf(const drm_rocket_report_job& report) {
   JobResult result{JobStatus::kTimedOut, static_cast<int>(report.core), report.tasks_done};
+  result.hardware_ns = report.hardware_ns;
+  result.read_back = report.sync_count;
   if (report.status == DRM_ROCKET_JOB_STATUS_DONE) {
     result.status = JobStatus::kDone;
   } else if (report.status == DRM_ROCKET_JOB_STATUS_FAULTED) {
@@ -36,6 +39,17 @@ JobResult ResultOf(const drm_rocket_report_job& report) {
     result.status = JobStatus::kNotRun;
   }
   return result;
+}
+
+uint32_t HandleOf(const Buffer* buffer) {
+  const auto* ours = dynamic_cast<const DrmBuffer*>(buffer);
+  Require(ours != nullptr, "a job lists a buffer of another device");
+  return ours->handle();
+}
+
+void ListHandles(const std::vector<Buffer*>& buffers, std::vector<uint32_t>& handles) {
+  handles.clear();
+  for (const Buffer* buffer : buffers) handles.push_back(HandleOf(buffer));
 }
 
 class DrmDevice : public Device {
@@ -54,6 +68,7 @@ class DrmDevice : public Device {
     if ((features_ & kJobFeatures) != kJobFeatures) {
       // Such a driver chooses the core and does not tell, so all count as one.
       info_.cores = {0};
+      info_.chains = false;
       mainline_.emplace(fd());
       return;
     }
@@ -76,25 +91,37 @@ class DrmDevice : public Device {
   }
 
   JobResult Run(const Job& job) override {
-    Require(!job.tasks.empty(), "a job needs a task");
-    if (job.core) RequireCore(*job.core);
-    const std::vector<uint32_t> reads = DrmHandles(job.reads);
-    const std::vector<uint32_t> writes = DrmHandles(job.writes);
-    if (mainline_) return mainline_->Run(DrmTasks(job), reads, writes);
+    RequireRunnable(job);
+    if (mainline_)
+      return mainline_->Run(DrmTasks(job), DrmHandles(job.reads), DrmHandles(job.writes));
+    return Wait(job, Queue(job));
+  }
 
-    const std::shared_ptr<const uint32_t> id = job.registered ? job.registered : CreateCmdbuf(job);
-    drm_rocket_run_cmdbuf run{.in_bo_handles = UserPointer(reads),
-                              .out_bo_handles = UserPointer(writes),
-                              .in_bo_handle_count = static_cast<uint32_t>(reads.size()),
-                              .out_bo_handle_count = static_cast<uint32_t>(writes.size()),
-                              .id = *id,
-                              .flags = job.core ? DRM_ROCKET_RUN_PIN_CORE : 0u,
-                              .core = static_cast<uint32_t>(job.core.value_or(0))};
-    Ioctl(fd(), DRM_IOCTL_ROCKET_RUN_CMDBUF, &run, "queue a job");
-
-    drm_rocket_report_job report{.seqno = run.seqno, .timeout_ns = kNoDeadline};
-    Ioctl(fd(), DRM_IOCTL_ROCKET_REPORT_JOB, &report, "wait for a job");
-    return ResultOf(report);
+  void RunAll(std::span<const Job* const> jobs, std::vector<JobResult>& results) override {
+    if (mainline_) return Device::RunAll(jobs, results);
+    // Other threads' jobs use up the history too.
+    constexpr size_t kAhead = 16;
+    uint64_t seqnos[kAhead];
+    size_t queued = 0, ended = 0;
+    bool failed = false;
+    try {
+      while (ended < queued || (!failed && queued < jobs.size())) {
+        for (; !failed && queued < std::min(jobs.size(), ended + kAhead); ++queued) {
+          RequireRunnable(*jobs[queued]);
+          seqnos[queued % kAhead] = Queue(*jobs[queued]);
+        }
+        JobResult result = Wait(*jobs[ended], seqnos[ended % kAhead]);
+        ++ended;
+        if (!failed) failed = results.emplace_back(std::move(result)).status != JobStatus::kDone;
+      }
+    } catch (const Error&) {
+      // The caller may use the buffers again.
+      for (; ended < queued; ++ended) {
+        drm_rocket_report_job report{.seqno = seqnos[ended % kAhead], .timeout_ns = kNoDeadline};
+        drmIoctl(fd(), DRM_IOCTL_ROCKET_REPORT_JOB, &report);
+      }
+      throw;
+    }
   }
 
   uint64_t InterruptCount(int core) const override {
@@ -109,6 +136,50 @@ class DrmDevice : public Device {
   }
 
  private:
+  void RequireRunnable(const Job& job) const {
+    Require(!job.tasks.empty(), "a job needs a task");
+    if (job.core) RequireCore(*job.core);
+  }
+
+  uint64_t Queue(const Job& job) const {
+    thread_local std::vector<uint32_t> reads, writes;
+    ListHandles(job.reads, reads);
+    ListHandles(job.writes, writes);
+    const std::shared_ptr<const uint32_t> id = job.registered ? job.registered : CreateCmdbuf(job);
+    drm_rocket_run_cmdbuf run{.in_bo_handles = UserPointer(reads),
+                              .out_bo_handles = UserPointer(writes),
+                              .in_bo_handle_count = static_cast<uint32_t>(reads.size()),
+                              .out_bo_handle_count = static_cast<uint32_t>(writes.size()),
+                              .id = *id,
+                              .queue = static_cast<uint32_t>(job.queue),
+                              .flags = job.core ? DRM_ROCKET_RUN_PIN_CORE : 0u,
+                              .core = static_cast<uint32_t>(job.core.value_or(0))};
+    Ioctl(fd(), DRM_IOCTL_ROCKET_RUN_CMDBUF, &run, "queue a job");
+    return run.seqno;
+  }
+
+  JobResult Wait(const Job& job, uint64_t seqno) {
+    static_assert(Readback::kMost == DRM_ROCKET_MAX_REPORT_SYNCS);
+    thread_local std::vector<drm_rocket_sync_bo> syncs;
+    syncs.clear();
+    SyncCounters used;
+    for (const auto& [buffer, lines] : job.readbacks) {
+      if (!(features_ & DRM_ROCKET_FEATURE_REPORT_SYNC) || syncing().whole) break;
+      syncs.push_back({UserPointer(lines), static_cast<uint32_t>(lines.size()), sizeof(ByteRange),
+                       HandleOf(buffer), DRM_ROCKET_SYNC_TO_CPU, kNoDeadline});
+      ++used.calls;
+      for (const ByteRange& range : lines) used.bytes += range.size;
+    }
+    drm_rocket_report_job report{.seqno = seqno,
+                                 .timeout_ns = kNoDeadline,
+                                 .syncs = UserPointer(syncs),
+                                 .sync_count = static_cast<uint32_t>(syncs.size()),
+                                 .sync_struct_size = sizeof(drm_rocket_sync_bo)};
+    Ioctl(fd(), DRM_IOCTL_ROCKET_REPORT_JOB, &report, "wait for a job");
+    syncing().Count(Syncing::kToHost, used);
+    return ResultOf(report);
+  }
+
   // 0 if the driver does not know the parameter.
   uint64_t Param(uint32_t param) const {
     drm_rocket_get_param args{.param = param};
@@ -166,11 +237,7 @@ class DrmDevice : public Device {
 
 std::vector<uint32_t> DrmHandles(const std::vector<Buffer*>& buffers) {
   std::vector<uint32_t> handles;
-  for (const Buffer* buffer : buffers) {
-    const auto* ours = dynamic_cast<const DrmBuffer*>(buffer);
-    Require(ours != nullptr, "a job lists a buffer of another device");
-    handles.push_back(ours->handle());
-  }
+  ListHandles(buffers, handles);
   return handles;
 }
 

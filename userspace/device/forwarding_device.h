@@ -5,7 +5,8 @@
 
 namespace rocket {
 
-// Passes every call to another device. Derive from it to change one.
+// Passes every call to another device, and a sequence of jobs through Run(). Derive from it to
+// change one.
 class ForwardingDevice : public Device {
  public:
   explicit ForwardingDevice(Device& inner) : inner_(inner) {}
@@ -16,6 +17,9 @@ class ForwardingDevice : public Device {
   void Register(Job& job) override { inner_.Register(job); }
   JobResult Run(const Job& job) override { return inner_.Run(job); }
   uint64_t InterruptCount(int core) const override { return inner_.InterruptCount(core); }
+
+ protected:
+  Device& inner() const { return inner_; }
 
  private:
   Device& inner_;

@@ -16,6 +16,9 @@ class PoisonedDevice : public ForwardingDevice {
     buffer->CopyIn(random_.Noise(size));
     return buffer;
   }
+  void RunAll(std::span<const Job* const> jobs, std::vector<JobResult>& results) override {
+    inner().RunAll(jobs, results);
+  }
 
  private:
   Random random_;

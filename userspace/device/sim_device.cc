@@ -30,6 +30,10 @@ class SimBuffer : public Buffer {
     memory_.Unmap(address());
   }
 
+  size_t ReadBackLines(std::span<const ByteRange> lines) {
+    return SyncLines(Syncing::kToHost, lines);
+  }
+
  private:
   static constexpr size_t kPageBytes = 4096;
 
@@ -77,28 +81,28 @@ class SimDevice : public Device {
   }
 
   JobResult Run(const Job& job) override {
-    Require(!job.tasks.empty(), "a job needs a task");
-    const int index = job.core.value_or(0);
-    RequireCore(index);
     const std::lock_guard lock(mutex_);
-    sim::Core& core = cores_[index];
-    const size_t per_kick = job.chained ? job.tasks.size() : 1;
-    std::vector<std::string> remarks;
-    for (size_t first = 0; first < job.tasks.size(); first += per_kick) {
-      sim::Kick(core, job.tasks[first], per_kick);
-      const bool completed = sim::RunToEnd(core);
-      remarks.insert(remarks.end(), core.remarks().begin(), core.remarks().end());
-      if (!completed) {
-        const hw::Field& finished = hw::pc::kTasksFinished;
-        const size_t done = first + finished.Decode(*core.ReadRegister(finished.offset));
-        // As the driver does.
-        core.Reset();
-        chip_.PowerOff();
-        return {JobStatus::kTimedOut, index, done, Join(remarks, "; ")};
+    Progress progress = Start(job);
+    while (!progress.result) Advance(progress);
+    return *progress.result;
+  }
+
+  // Two jobs that may run at once take turns task by task, so that they can spoil each other.
+  void RunAll(std::span<const Job* const> jobs, std::vector<JobResult>& results) override {
+    const std::lock_guard lock(mutex_);
+    for (size_t i = 0; i < jobs.size();) {
+      std::vector<Progress> running{Start(*jobs[i++])};
+      if (i < jobs.size() && jobs[i]->beside && CoreOf(*jobs[i]) != running[0].core)
+        running.push_back(Start(*jobs[i++]));
+      while (!running.front().result || !running.back().result) {
+        for (Progress& progress : running) {
+          if (!progress.result) Advance(progress);
+        }
       }
-      interrupts_[index] += core.interrupt();
+      for (const Progress& progress : running) {
+        if (results.emplace_back(*progress.result).status != JobStatus::kDone) return;
+      }
     }
-    return {JobStatus::kDone, index, job.tasks.size(), Join(remarks, "; ")};
   }
 
   uint64_t InterruptCount(int core) const override {
@@ -108,6 +112,56 @@ class SimDevice : public Device {
   }
 
  private:
+  struct Progress {
+    const Job* job;
+    int core;
+    size_t first = 0;  // Of the latest kick's tasks.
+    std::vector<std::string> remarks;
+    std::optional<JobResult> result;
+  };
+
+  static int CoreOf(const Job& job) { return job.core.value_or(job.queue % 2); }
+
+  Progress Start(const Job& job) const {
+    Require(!job.tasks.empty(), "a job needs a task");
+    RequireCore(CoreOf(job));
+    return {&job, CoreOf(job)};
+  }
+
+  void Advance(Progress& progress) {
+    const Job& job = *progress.job;
+    sim::Core& core = cores_[progress.core];
+    const size_t per_kick = job.chained ? job.tasks.size() : 1;
+    if (!core.running()) sim::Kick(core, job.tasks[progress.first], per_kick);
+    core.Step();
+    if (core.running()) return;
+    progress.remarks.insert(progress.remarks.end(), core.remarks().begin(), core.remarks().end());
+    if (core.stalled()) {
+      const hw::Field& finished = hw::pc::kTasksFinished;
+      const size_t done = progress.first + finished.Decode(*core.ReadRegister(finished.offset));
+      // As the driver does.
+      core.Reset();
+      chip_.PowerOff();
+      progress.result = {JobStatus::kTimedOut, progress.core, done, Join(progress.remarks, "; ")};
+      return;
+    }
+    interrupts_[progress.core] += core.interrupt();
+    progress.first += per_kick;
+    if (progress.first < job.tasks.size()) return;
+    progress.result = {JobStatus::kDone, progress.core, job.tasks.size(),
+                       Join(progress.remarks, "; ")};
+    progress.result->read_back = ReadBack(job);
+  }
+
+  size_t ReadBack(const Job& job) {
+    if (syncing().whole) return 0;
+    for (const auto& [buffer, lines] : job.readbacks) {
+      syncing().Count(Syncing::kToHost,
+                      {1, dynamic_cast<SimBuffer&>(*buffer).ReadBackLines(lines)});
+    }
+    return job.readbacks.size();
+  }
+
   DeviceInfo info_{"sim", "RK3576", true, {0, 1}, {"queue-job"}};
   mutable std::mutex mutex_;
   sim::Memory memory_;

@@ -51,6 +51,8 @@ Program OfJson(const std::string& path, const Json& file, const std::string& pla
 
 }  // namespace
 
+bool IsBareStream(const std::string& path) { return LooksLikeJson(ReadFile(JobFileOf(path))); }
+
 Program LoadStream(const std::string& path, const StreamOptions& options) {
   const std::string file = JobFileOf(path);
   const Bytes contents = ReadFile(file);

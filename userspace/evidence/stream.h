@@ -18,4 +18,7 @@ struct StreamOptions {
 // hexadecimal text. Its contents decide which.
 Program LoadStream(const std::string& path, const StreamOptions& options = {});
 
+// Whether it is a stream that cannot be run as a model: a job folder, or JSON.
+bool IsBareStream(const std::string& path);
+
 }  // namespace rocket::evidence

@@ -33,6 +33,7 @@ class Checker {
       });
     }
     PlanHostMemory(program_);
+    Require(!program_.foreign || program_.cores == Cores::kOne, "foreign tasks are for one core");
     if (program_.foreign) return VerifyForeign(program_);
     for (const Finding& finding : Examine(program_)) {
       Require(finding.hazard == kFloorHazard, "it is unsound: {}", finding.message);
@@ -120,11 +121,30 @@ class Checker {
     return program_.cubes.at(id);
   }
 
-  void Check(const PackStep& step) const { CubeOf(step.tensor); }
+  void Check(const PackStep& step) const {
+    const Cube& cube = CubeOf(step.tensor);
+    if (!step.gathering) return;
+    const Tensor &from = Find(step.source()), &to = Find(step.tensor);
+    const auto& [y, x] = step.gathering->window;
+    const auto fits = [](const WindowAxis& axis, int inputs, int outputs) {
+      return axis.kernel >= 1 && axis.kernel <= 1024 && axis.stride >= 1 && axis.dilation == 1 &&
+             axis.Touches(inputs, outputs);
+    };
+    Require(IsEightBit(from.type) && from.rank() == 4 && to.rank() == 4 &&
+                from.batch() == to.batch() && fits(y, from.height(), to.height()) &&
+                fits(x, from.width(), to.width()) &&
+                to.channels() == int64_t{y.kernel} * x.kernel * from.channels() &&
+                (!cube.layout.interleaved || from.shape == to.shape),
+            "'{}' cannot be gathered from '{}'", to.name, from.name);
+  }
   void Check(const UnpackStep& step) const { CubeOf(step.tensor); }
 
   void Check(const NpuStep& step) {
     Require(!step.tasks.empty(), "it has no task");
+    for (const Task& task : step.tasks) {
+      Require(!task.op || (*task.op >= 0 && *task.op < std::ssize(program_.placements)),
+              "a task is of no operator");
+    }
     tasks_ += step.tasks.size();
     Require(tasks_ <= kMaxProgramTasks, "there are more than the limit of {} tasks",
             kMaxProgramTasks);

@@ -26,7 +26,7 @@ Arena PlanHostMemory(const Program& program) {
   for (const TensorId id : program.inputs) write(id);
   for (const Step& step : program.steps) {
     ++time;
-    if (const auto* pack = std::get_if<PackStep>(&step)) read(pack->tensor);
+    if (const auto* pack = std::get_if<PackStep>(&step)) read(pack->source());
     if (const auto* unpack = std::get_if<UnpackStep>(&step)) write(unpack->tensor);
     if (const auto* stage = std::get_if<StageStep>(&step)) {
       const StagedProduct& product = program.products[stage->product];

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "userspace/program/patch.h"
 
+#include <algorithm>
+
 #include "userspace/base/error.h"
 #include "userspace/hw/command.h"
 
@@ -47,6 +49,17 @@ void PatchField(Task& task, std::initializer_list<const hw::Field*> fields, int6
   }
 }
 
+void PatchRegister(Task& task, const hw::Field& field, uint32_t value) {
+  PatchBits(task, field.offset, UINT32_MAX, value);
+}
+
+void PatchAddress(Task& task, const hw::Field& field, BufferRef target) {
+  for (size_t i = 0; i < task.words.size(); ++i) {
+    if (hw::Command::FromWord(task.words[i]).offset == field.offset)
+      task.relocations.push_back({i, target});
+  }
+}
+
 void PatchField(Program& program, const hw::Field& field, int64_t value) {
   for (Task* task : AllTasks(program)) PatchField(*task, {&field}, value);
 }
@@ -56,14 +69,14 @@ void PatchField(Program& program, std::initializer_list<const hw::Field*> fields
 }
 
 void PatchRegister(Program& program, const hw::Field& field, uint32_t value) {
-  for (Task* task : AllTasks(program)) PatchBits(*task, field.offset, UINT32_MAX, value);
+  for (Task* task : AllTasks(program)) PatchRegister(*task, field, value);
 }
 
 void MoveAddress(Program& program, const hw::Field& field, int64_t bytes) {
   for (BufferRef* target : TargetsOf(program, field)) target->offset += bytes;
 }
 
-void MoveToSecondWindow(Program& program) {
+void MoveToSecondWindow(Task& task) {
   namespace cna = hw::cna;
   constexpr int kBanks = 7;
   constexpr int kGranules = kBanks * 1024;
@@ -72,19 +85,31 @@ void MoveToSecondWindow(Program& program) {
                                                      {&cna::kFirstGranule, kGranules},
                                                      {&cna::kFetchGranule, kGranules},
                                                      {&cna::kFeatureGranules, kGranules}};
-  for (Task* task : AllTasks(program)) {
-    for (uint64_t& word : task->words) {
-      auto command = hw::Command::FromWord(word);
-      for (const auto& [field, shift] : shifts) {
-        if (command.offset != field->offset) continue;
-        const int64_t value = field->Decode(command.value);
-        Require(field != &cna::kFeatureGranules || value == 4096 || value == 5120,
-                "the second window has no form for features that end at granule {}", value);
-        command.value = (command.value & ~field->mask()) | field->Encode(value + shift);
-      }
-      word = command.word();
+  for (uint64_t& word : task.words) {
+    auto command = hw::Command::FromWord(word);
+    for (const auto& [field, shift] : shifts) {
+      if (command.offset != field->offset) continue;
+      const int64_t value = field->Decode(command.value);
+      Require(field != &cna::kFeatureGranules || value == 4096 || value == 5120,
+              "the second window has no form for features that end at granule {}", value);
+      command.value = (command.value & ~field->mask()) | field->Encode(value + shift);
     }
+    word = command.word();
   }
+}
+
+void MoveToSecondWindow(Program& program) {
+  for (Task* task : AllTasks(program)) MoveToSecondWindow(*task);
+}
+
+bool CanOverlap(const Task& task) {
+  return task.blocks == hw::kConvolutionBlocks &&
+         std::ranges::any_of(task.words, [](uint64_t word) {
+           const auto command = hw::Command::FromWord(word);
+           const int64_t area = hw::cna::kFeatureGranules.Decode(command.value);
+           return command.offset == hw::cna::kFeatureGranules.offset &&
+                  (area == 4096 || area == 5120);
+         });
 }
 
 ByteSpan ConstantsToPatch(Program& program, const hw::Field& field) {

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// Changing a compiled program, to try a value that the compiler does not emit.
+// Changing tasks that are already encoded.
 #pragma once
 
 #include "userspace/hw/field.h"
@@ -8,6 +8,9 @@
 namespace rocket {
 
 void PatchField(Task& task, std::initializer_list<const hw::Field*> fields, int64_t value);
+void PatchRegister(Task& task, const hw::Field& field, uint32_t value);
+// For a field that has no address yet.
+void PatchAddress(Task& task, const hw::Field& field, BufferRef target);
 
 // Each of these changes every task that writes the field.
 void PatchField(Program& program, const hw::Field& field, int64_t value);
@@ -19,6 +22,9 @@ void MoveAddress(Program& program, const hw::Field& field, int64_t bytes);
 // Moves every convolution from the first window of the convolution buffer to the second, so that
 // the program can run beside one that stays. The second has no room for the largest feature area.
 void MoveToSecondWindow(Program& program);
+void MoveToSecondWindow(Task& task);
+// Whether the task can be moved, and the driver would run it beside another job.
+bool CanOverlap(const Task& task);
 
 // The constants from where the first task that has the address `field` points.
 ByteSpan ConstantsToPatch(Program& program, const hw::Field& field);

@@ -10,6 +10,7 @@
 #include "userspace/graph/cube.h"
 #include "userspace/graph/graph.h"
 #include "userspace/graph/product_layout.h"
+#include "userspace/program/cores.h"
 
 namespace rocket {
 
@@ -94,17 +95,31 @@ struct Task {
   std::vector<uint64_t> words;  // Without the trailer.
   std::vector<Relocation> relocations;
   std::optional<Role> role;
+  std::optional<int> op;  // The placement that it works for.
 };
 
 // One submit.
 struct NpuStep {
   std::vector<Task> tasks;
   bool chained = true;  // Else the driver starts each task by itself.
+  bool beside = false;  // It and the NpuStep just before it may run at once, on both cores.
+};
+
+// A cube that holds another tensor of the host's, rearranged for a first layer.
+struct Gathering {
+  TensorId source;
+  // Each pixel of the cube has one window of the source, by row, column and channel. Beyond the
+  // edges lies the cube's zero point.
+  Window window;
+  bool as_unsigned = false;  // The bytes are 128 greater, for the image converter.
 };
 
 // Copies a tensor from the host into its cube.
 struct PackStep {
   TensorId tensor;
+  std::optional<Gathering> gathering;
+
+  TensorId source() const { return gathering ? gathering->source : tensor; }
 };
 
 struct UnpackStep {
@@ -173,6 +188,7 @@ struct Program {
   std::vector<ScratchUse> scratch_uses;
   // Its tasks are another compiler's, so what the verifier finds within bounds is only a warning.
   bool foreign = false;
+  Cores cores = Cores::kOne;
   std::vector<std::string> warnings;  // They are not saved, but found again.
 
   // Of the multiply-accumulates; 1 if there are none.

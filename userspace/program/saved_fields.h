@@ -42,6 +42,7 @@ constexpr auto Names(Tag<Step>) {
   return std::array{"npu", "pack", "unpack", "cpu", "stage", "collect"};
 }
 constexpr auto Names(Tag<Precision>) { return std::array{"fp16", "int8", "int4"}; }
+constexpr auto Names(Tag<Cores>) { return std::array{"one", "frames", "layers"}; }
 constexpr auto Names(Tag<Pass>) { return std::array{"statistics", "trailing", "last"}; }
 
 // Calls `f(name, member)` for each member of `x`, which may be const. A third argument is
@@ -56,7 +57,7 @@ void Fields(X& x, F f) {
     f("buffers", x.buffers); f("cubes", x.cubes); f("fills", x.fills); f("steps", x.steps);
     f("placements", x.placements); f("reuses_memory", x.reuses_memory);
     f("live_bytes", x.live_bytes); f("products", x.products, 2);
-    f("scratch_uses", x.scratch_uses, 2); f("foreign", x.foreign, 2);
+    f("scratch_uses", x.scratch_uses, 2); f("foreign", x.foreign, 2); f("cores", x.cores, 3);
   } else if constexpr (is_same_v<T, StagedProduct>) {
     f("left", x.left); f("right", x.right); f("transposed", x.transposed); f("output", x.output);
     f("layout", x.layout); f("biases", x.biases); f("activation", x.activation);
@@ -87,13 +88,17 @@ void Fields(X& x, F f) {
   } else if constexpr (is_same_v<T, Fill>) {
     f("start", x.start); f("size", x.size); f("value", x.value);
   } else if constexpr (is_same_v<T, NpuStep>) {
-    f("tasks", x.tasks); f("chained", x.chained);
+    f("tasks", x.tasks); f("chained", x.chained); f("beside", x.beside, 3);
   } else if constexpr (is_same_v<T, Task>) {
     f("blocks", x.blocks); f("words", x.words); f("relocations", x.relocations);
-    f("role", x.role, 2);
+    f("role", x.role, 2); f("operator", x.op, 3);
   } else if constexpr (is_same_v<T, Task::Relocation>) {
     f("word", x.word); f("target", x.target);
-  } else if constexpr (is_same_v<T, PackStep> || is_same_v<T, UnpackStep>) {
+  } else if constexpr (is_same_v<T, PackStep>) {
+    f("tensor", x.tensor); f("gathering", x.gathering, 3);
+  } else if constexpr (is_same_v<T, Gathering>) {
+    f("source", x.source); f("window", x.window); f("as_unsigned", x.as_unsigned);
+  } else if constexpr (is_same_v<T, UnpackStep>) {
     f("tensor", x.tensor);
   } else if constexpr (is_same_v<T, CpuStep>) {
     f("operator", x.op.kind); f("inputs", x.op.inputs); f("output", x.op.output);

@@ -7,6 +7,7 @@
 #include "userspace/base/text.h"
 #include "userspace/program/footprint.h"
 #include "userspace/program/hazards.h"
+#include "userspace/program/patch.h"
 #include "userspace/program/scratch_rule.h"
 #include "userspace/program/written.h"
 
@@ -42,7 +43,13 @@ class Examiner {
         written_[fill.start.buffer].Mark(fill.start.offset, fill.size, fill.value);
       }
     }
-    for (const Step& step : program.steps) std::visit([this](const auto& s) { Visit(s); }, step);
+    const NpuStep* before = nullptr;
+    for (const Step& step : program.steps) {
+      const auto* npu = std::get_if<NpuStep>(&step);
+      if (npu != nullptr && npu->beside) CheckApart(before, *npu);
+      std::visit([this](const auto& s) { Visit(s); }, step);
+      before = npu;
+    }
   }
 
   std::vector<Finding> findings;
@@ -158,6 +165,41 @@ class Examiner {
       before = task;
       ++task_index_;
     }
+  }
+
+  // Calls `visit(place, access)` for each access of the step that lies in a buffer.
+  template <typename Visit>
+  void ForEachAccess(const NpuStep& step, Visit visit) {
+    TaskFields task;
+    for (const Task& words : step.tasks) {
+      if (!RelocationsExist(words)) return;
+      task.Apply(words);
+      for (const Access& access : AccessesOf(task)) {
+        const BufferRef at = task.Target(*access.base).value_or(BufferRef{-1, 0}) + access.offset;
+        if (Fits(at, access.size)) visit(at, access);
+      }
+    }
+  }
+
+  // Of two steps that run at once, neither may touch what the other writes.
+  void CheckApart(const NpuStep* first, const NpuStep& second) {
+    bool apart =
+        first != nullptr && !first->beside && std::ranges::all_of(second.tasks, CanOverlap);
+    for (const auto& [writer, other] : {std::pair(first, &second), std::pair(&second, first)}) {
+      if (!apart) break;
+      std::map<int, WrittenBytes> written;
+      ForEachAccess(*writer, [&](BufferRef at, const Access& access) {
+        if (access.writes) written[at.buffer].Mark(at.offset, access.size);
+      });
+      ForEachAccess(*other, [&](BufferRef at, const Access& access) {
+        WrittenBytes& bytes = written[at.buffer];
+        const int64_t end = at.offset + access.size;
+        apart &= bytes.FirstGap(at.offset, 1) && bytes.EndOfGap(at.offset, end) >= end;
+      });
+    }
+    if (apart) return;
+    Add(Kind::kHazard, 35,
+        fmt::format("task {}: its submit cannot run beside the one before (H35)", task_index_));
   }
 
   bool RelocationsExist(const Task& task) {

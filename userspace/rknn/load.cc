@@ -199,6 +199,7 @@ class Loader {
       for (Task::Relocation& relocation : task.relocations) {
         relocation.target = PlaceOf(relocation.target.buffer) + relocation.target.offset;
       }
+      task.op = std::ssize(program_.placements) - 1;
       Queue(std::move(task));
     }
     for (const int index : node.outputs) host_.Forget(index);

@@ -40,7 +40,8 @@ TEST(RandomNetworks, AreWithinOneAndTheSameWithReusedMemoryAndFromAFile) {
     SCOPED_TRACE(seed);
     const Graph graph = RandomNetwork(seed, 2 + seed % 20);
     Validate(graph);
-    CompileOptions options{seed % 5 ? ChannelForm::kPadded : ChannelForm::kTrueCount};
+    CompileOptions options{static_cast<ChannelForm>(std::min(seed % 5, 2))};
+    if (seed % 4 == 3) options.KeepPlain();
     options.pooling = seed % 7 != 0;
     options.chain_tables = seed % 11 != 0;
     const Program whole = Compile(graph, options);
@@ -50,6 +51,7 @@ TEST(RandomNetworks, AreWithinOneAndTheSameWithReusedMemoryAndFromAFile) {
     }
 
     options.reuse_memory = true;
+    options.cores = static_cast<Cores>(seed % 3);
     const Bytes file = EncodeProgram(Compile(graph, options));
     const Program loaded = DecodeProgram(file);
     EXPECT_TRUE(EncodeProgram(loaded) == file);
@@ -104,7 +106,7 @@ TEST(Memory, DoesNotGrowWithDepthAndNeedsNoFill) {
   const Program program = Compile(Residual(40), kReuse);
   // A block's input, its branch and their sum, and a fourth plane to spare.
   EXPECT_LE(ActivationBytes(program), 4 * 16 * 16 * 32);
-  EXPECT_GT(ActivationBytes(Compile(Residual(40))), 80 * 16 * 16 * 32);
+  EXPECT_GT(ActivationBytes(Compile(Residual(40))), 40 * 16 * 16 * 32);
   EXPECT_TRUE(program.fills.empty());
   EXPECT_ERROR(Session(*OpenDevice("sim"), program).ReadTensor(3), "is reused");
 }

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #pragma once
 
+#include <atomic>
 #include <memory>
 #include <vector>
 
@@ -25,10 +26,14 @@ class LoadedProgram {
   // A new buffer for entry `index` of the Program's, as a run needs to find it.
   std::unique_ptr<Buffer> CreateBuffer(size_t index) const;
 
+  // 0 and 1 in turn, for Sessions that are to run at once.
+  int NextLane() const { return lanes_++ % 2; }
+
  private:
   Device& device_;
   Program program_;
   std::vector<std::unique_ptr<Buffer>> constants_;
+  mutable std::atomic<unsigned> lanes_ = 0;
 };
 
 }  // namespace rocket

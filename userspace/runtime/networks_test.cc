@@ -114,7 +114,9 @@ TEST(Networks, RowWindowsMatchTheReference) {
     spec.window.x.stride = 7;
     spec.window.y.stride = random.Between(1, 7);
     if (!spec.depthwise) spec.channels = random.Between(1, 40);
-    EXPECT_GT(ExpectRightOnNpu(network.Convolve(spec).graph(), {kForms[seed % 2]}), 1u);
+    EXPECT_GT(ExpectRightOnNpu(network.Convolve(spec).graph(),
+                               CompileOptions{kForms[seed % 2]}.KeepPlain()),
+              1u);
   }
 }
 

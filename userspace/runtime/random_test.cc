@@ -89,10 +89,11 @@ TEST(RandomConvolutions, AreWithinOneOrBeyondALimit) {
   for (int seed = 0; seed < count; ++seed) {
     SCOPED_TRACE(seed);
     const Graph graph = AnyConvolution(seed);
-    const Program program =
-        Compile(graph, {seed % 3 ? ChannelForm::kPadded : ChannelForm::kTrueCount});
-    const std::optional<std::string> limit = LimitPassed(graph);
+    const Program program = Compile(graph, {static_cast<ChannelForm>(seed % 3)});
     const Placement& placement = program.placements[0];
+    // The host has then done the striding.
+    const std::optional<std::string> limit =
+        placement.route.ends_with("laid out as channels") ? std::nullopt : LimitPassed(graph);
     ASSERT_EQ(placement.on_npu(), !limit) << placement.why_cpu << limit.value_or("");
     ASSERT_EQ(placement.why_cpu.empty(), !limit);
     ExpectWithinOne(ScoreOnSim(graph, program));

@@ -10,7 +10,7 @@
 #include "userspace/device/open.h"
 #include "userspace/runtime/c_api.h"
 #include "userspace/runtime/model_file.h"
-#include "userspace/runtime/session.h"
+#include "userspace/runtime/pipeline.h"
 
 struct rocket_model {
   rocket_device on;
@@ -28,6 +28,14 @@ struct rocket_session {
   rocket::Session session;
   std::vector<rocket::Bytes> inputs;
   std::vector<rocket::Bytes> outputs;
+};
+
+struct rocket_pipeline {
+  rocket_pipeline(rocket_model of, size_t depth)
+      : model(std::move(of)), pipeline(model.loaded, depth) {}
+
+  rocket_model model;
+  rocket::Pipeline pipeline;
 };
 
 namespace {
@@ -84,7 +92,8 @@ rocket_model Open(const char* path, const rocket_model_options& options) {
   const rocket::CompileOptions compile{
       .reuse_memory = true,
       .norm_form = static_cast<rocket::NormForm>(Choice(options.norm, 3, "form of norm")),
-      .half_products = options.no_fp16 == 0};
+      .half_products = options.no_fp16 == 0,
+      .cores = static_cast<rocket::Cores>(Choice(options.cores, 3, "use of the cores"))};
   auto file = ReadModelFile(path, import);
   rocket_model model{{rocket::OpenDevice(options.device == nullptr ? "" : options.device)}};
   if (auto* graph = std::get_if<rocket::Graph>(&file)) {
@@ -112,6 +121,34 @@ void RequireTensor(const char* role, size_t index, size_t expected, const void* 
   Require(expected != 0, "there is no {} {}", role, index);
   Require(data != nullptr, "the data of {} {} is NULL", role, index);
   Require(size == expected, "{} {} has {} bytes, not {}", role, index, expected, size);
+}
+
+// They last until the thread's next call.
+std::span<const rocket::ByteView> ViewsOf(const rocket_model& model, const rocket_input* inputs,
+                                          size_t count) {
+  Require(count == model.inputs.size(), "the model has {} input(s), not {}", model.inputs.size(),
+          count);
+  Require(inputs != nullptr || count == 0, "a list of tensors is NULL");
+  thread_local std::vector<rocket::ByteView> views;
+  views.clear();
+  for (size_t i = 0; i < count; ++i) {
+    RequireTensor("input", i, model.inputs[i].bytes, inputs[i].data, inputs[i].size);
+    views.emplace_back(static_cast<const uint8_t*>(inputs[i].data), inputs[i].size);
+  }
+  return views;
+}
+
+void RequireOutputs(const rocket_model& model, const rocket_output* outputs, size_t count) {
+  Require(count == model.outputs.size(), "the model has {} output(s), not {}", model.outputs.size(),
+          count);
+  Require(outputs != nullptr, "a list of tensors is NULL");
+  for (size_t i = 0; i < count; ++i)
+    RequireTensor("output", i, model.outputs[i].bytes, outputs[i].data, outputs[i].size);
+}
+
+void Deliver(std::span<const rocket::ByteView> views, const rocket_output* outputs) {
+  for (size_t i = 0; i < views.size(); ++i)
+    std::memcpy(outputs[i].data, views[i].data(), outputs[i].size);
 }
 
 }  // namespace
@@ -177,20 +214,10 @@ rocket_status rocket_session_infer(rocket_session* session, const rocket_input* 
     Require(input_count == model.inputs.size() && output_count == model.outputs.size(),
             "the model has {} input(s) and {} output(s), not {} and {}", model.inputs.size(),
             model.outputs.size(), input_count, output_count);
-    Require((inputs != nullptr || input_count == 0) && outputs != nullptr,
-            "a list of tensors is NULL");
-    std::vector<rocket::ByteView> views;
-    for (size_t i = 0; i < input_count; ++i) {
-      RequireTensor("input", i, model.inputs[i].bytes, inputs[i].data, inputs[i].size);
-      views.emplace_back(static_cast<const uint8_t*>(inputs[i].data), inputs[i].size);
-    }
-    for (size_t i = 0; i < output_count; ++i) {
-      RequireTensor("output", i, model.outputs[i].bytes, outputs[i].data, outputs[i].size);
-    }
+    const auto views = ViewsOf(model, inputs, input_count);
+    RequireOutputs(model, outputs, output_count);
     const std::lock_guard lock(session->mutex);
-    views = session->session.RunOnViews(views);
-    for (size_t i = 0; i < output_count; ++i)
-      std::memcpy(outputs[i].data, views[i].data(), outputs[i].size);
+    Deliver(session->session.RunOnViews(views), outputs);
   });
 }
 
@@ -229,5 +256,35 @@ rocket_status rocket_session_get_output(const rocket_session* session, size_t in
     RequireTensor("output", index, rocket_session_output_size(session, index), data, size);
     Require(!session->outputs.empty(), "there is no output: the latest run did not succeed");
     std::memcpy(data, session->outputs[index].data(), size);
+  });
+}
+
+rocket_status rocket_pipeline_create(const rocket_model* model, size_t depth,
+                                     rocket_pipeline** pipeline) {
+  return Guard([&] {
+    Require(pipeline != nullptr, "the place for the pipeline is NULL");
+    *pipeline = nullptr;
+    Require(model != nullptr, "the model is NULL");
+    *pipeline = new rocket_pipeline(*model, depth);
+  });
+}
+
+void rocket_pipeline_close(rocket_pipeline* pipeline) { delete pipeline; }
+
+rocket_status rocket_pipeline_push(rocket_pipeline* pipeline, const rocket_input* inputs,
+                                   size_t count) {
+  return Guard([&] {
+    Require(pipeline != nullptr, "the pipeline is NULL");
+    pipeline->pipeline.Push(ViewsOf(pipeline->model, inputs, count));
+  });
+}
+
+rocket_status rocket_pipeline_pop(rocket_pipeline* pipeline, const rocket_output* outputs,
+                                  size_t count) {
+  return Guard([&] {
+    Require(pipeline != nullptr, "the pipeline is NULL");
+    RequireOutputs(pipeline->model, outputs, count);
+    pipeline->pipeline.Pop(
+        [&](std::span<const rocket::ByteView> views) { Deliver(views, outputs); });
   });
 }

@@ -16,6 +16,9 @@ typedef struct rocket_device rocket_device;
 /* A matrix product whose weights stay on a device. Threads that share one take turns. */
 typedef struct rocket_matmul rocket_matmul;
 
+/* Several frames of a model in flight. One thread may push while another pops. */
+typedef struct rocket_pipeline rocket_pipeline;
+
 /* A network, compiled, with its weights on a device. Any number of threads may use it. */
 typedef struct rocket_model rocket_model;
 
@@ -60,6 +63,13 @@ typedef struct {
 /* Where LayerNorm and RMSNorm of eight-bit tensors run. The NPU's form needs samples. */
 typedef enum { ROCKET_NORM_AUTO = 0, ROCKET_NORM_HOST = 1, ROCKET_NORM_NPU = 2 } rocket_norm;
 
+/* How a model uses the second core, where the driver lets both run. The results are the same. */
+typedef enum {
+  ROCKET_CORES_ONE = 0,
+  ROCKET_CORES_FRAMES = 1, /* For throughput: its sessions take turns between the cores. */
+  ROCKET_CORES_LAYERS = 2  /* For latency: each core takes half of a large layer. */
+} rocket_cores;
+
 /* Zero it, then set `size` to its sizeof. */
 typedef struct {
   size_t size;
@@ -77,6 +87,7 @@ typedef struct {
   void* user;
   rocket_norm norm;
   int no_fp16; /* If not 0, matrix products of floats stay on the CPU. */
+  rocket_cores cores;
 } rocket_model_options;
 
 /* Of a .tflite, .onnx or .rknn file, or a saved Program. `options` may be NULL. */
@@ -139,6 +150,18 @@ rocket_status rocket_session_set_input(rocket_session* session, size_t index, co
 rocket_status rocket_session_run(rocket_session* session);
 rocket_status rocket_session_get_output(const rocket_session* session, size_t index, void* data,
                                         size_t size);
+
+/* The host's work on one frame overlaps the NPU's on another. `depth` is from 1 to 16. */
+rocket_status rocket_pipeline_create(const rocket_model* model, size_t depth,
+                                     rocket_pipeline** pipeline);
+/* It waits for the frames that are running, and drops all results. */
+void rocket_pipeline_close(rocket_pipeline* pipeline);
+/* Copies the inputs, and starts a frame. It fails if `depth` frames have not been popped. */
+rocket_status rocket_pipeline_push(rocket_pipeline* pipeline, const rocket_input* inputs,
+                                   size_t count);
+/* Waits for the oldest frame, and gives its outputs or its error. */
+rocket_status rocket_pipeline_pop(rocket_pipeline* pipeline, const rocket_output* outputs,
+                                  size_t count);
 
 /* `name` is as for rocket_session_open(). */
 rocket_status rocket_device_open(const char* name, rocket_device** device);

@@ -115,6 +115,32 @@ TEST_F(Shared, OptionsMayBeOfAnOlderOrANewerRelease) {
   EXPECT_EQ(open(), ROCKET_ERROR_INPUT);
 }
 
+TEST_F(Shared, APipelineGivesASessionsBytes) {
+  const rocket_model_options options{
+      .size = sizeof(options), .device = "sim", .cores = ROCKET_CORES_FRAMES};
+  rocket_model* model = nullptr;
+  rocket_pipeline* pipeline = nullptr;
+  ASSERT_EQ(rocket_model_open(path_.c_str(), &options, &model), ROCKET_OK);
+  ASSERT_EQ(rocket_pipeline_create(model, 2, &pipeline), ROCKET_OK);
+  const size_t size = rocket_model_input(model, 0)->bytes;
+  Bytes result(rocket_model_output(model, 0)->bytes);
+  rocket_model_close(model);
+  const rocket_output output{result.data(), result.size()};
+  EXPECT_EQ(rocket_pipeline_pop(pipeline, &output, 1), ROCKET_ERROR_INPUT);
+  const Bytes frames[] = {Random(1).Noise(size), Random(2).Noise(size)};
+  for (const Bytes& frame : frames) {
+    const rocket_input input{frame.data(), size};
+    EXPECT_EQ(rocket_pipeline_push(pipeline, &input, 2), ROCKET_ERROR_INPUT);
+    EXPECT_EQ(rocket_pipeline_push(pipeline, &input, 1), ROCKET_OK);
+  }
+  rocket_npu::Session session{rocket_npu::Model(path_, {.device = "sim"})};
+  for (const Bytes& frame : frames) {
+    EXPECT_EQ(rocket_pipeline_pop(pipeline, &output, 1), ROCKET_OK);
+    EXPECT_TRUE(result == session.Run({{frame.data(), size}})[0]);
+  }
+  rocket_pipeline_close(pipeline);
+}
+
 TEST_F(Shared, TheWrapperThrowsTheLibrarysError) {
   EXPECT_THAT([&] { rocket_npu::Model(path_, {.device = "/no/node"}); },
               testing::Throws<rocket_npu::Error>(

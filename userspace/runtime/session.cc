@@ -15,7 +15,8 @@ CompileOptions OptionsFor(const Device& device, CompileOptions options) {
   options.pooling &= device.info().completes_pooling;
   options.chain_tables &= !EnvironmentFlag("ROCKET_UNCHAINED_TABLES");
   options.dpu_arithmetic &= !EnvironmentFlag("ROCKET_NO_DPU_ARITHMETIC");
-  return options;
+  options.chains &= device.info().chains;
+  return EnvironmentFlag("ROCKET_PLAIN") ? options.KeepPlain() : options;
 }
 
 Session::Session(Device& device, Program program, std::optional<int> core)
@@ -27,7 +28,8 @@ Session::Session(std::shared_ptr<const LoadedProgram> loaded, std::optional<int>
     : loaded_(std::move(loaded)),
       core_(core),
       host_plan_(PlanHostMemory(program_)),
-      host_memory_(host_plan_.size) {
+      host_memory_(host_plan_.size),
+      borrowed_(program_.tensors.size()) {
   if (core) device_.RequireCore(*core);
   for (size_t i = 0; i < program_.buffers.size(); ++i) {
     Buffer* const shared = loaded_->constants(i);
@@ -40,13 +42,28 @@ Session::Session(std::shared_ptr<const LoadedProgram> loaded, std::optional<int>
     buffers_[product.staged_left.buffer]->KeepForInput();
     sum_ranges_.push_back(product.layout.ResultRanges(0, product.layout.shape.rows));
   }
-  Job job{.core = core_};
-  for (size_t i = 0; i < buffers_.size(); ++i) {
-    (loaded_->constants(i) == nullptr ? job.writes : job.reads).push_back(buffers_[i]);
+  KeepInputBuffers();
+  jobs_.emplace(*loaded_, buffers_, core_);
+  for (const TensorId id : program_.outputs) outputs_.push_back(HostValue(id));
+}
+
+// Those that no task writes.
+void Session::KeepInputBuffers() {
+  std::vector<bool> written(buffers_.size());
+  for (const Step& step : program_.steps) {
+    const auto* npu = std::get_if<NpuStep>(&step);
+    for (const Task& task : npu != nullptr ? std::span(npu->tasks) : std::span<const Task>()) {
+      for (const auto& [word, target] : task.relocations) {
+        const uint16_t reg = hw::Command::FromWord(task.words[word]).offset;
+        if (reg == hw::dpu::kOutputAddress.offset || reg == hw::ppu::kOutputAddress.offset)
+          written[target.buffer] = true;
+      }
+    }
   }
   for (const Step& step : program_.steps) {
-    if (const auto* npu = std::get_if<NpuStep>(&step))
-      submits_.emplace_back(device_, *npu, buffers_, job);
+    const auto* pack = std::get_if<PackStep>(&step);
+    const int buffer = pack != nullptr ? program_.cubes.at(pack->tensor).start.buffer : -1;
+    if (buffer >= 0 && !written[buffer]) buffers_[buffer]->KeepForInput();
   }
 }
 
@@ -58,24 +75,28 @@ std::vector<Bytes> Session::Run(const std::vector<Bytes>& inputs) {
   return outputs;
 }
 
-std::vector<ByteView> Session::RunOnViews(std::span<const ByteView> inputs) {
+const std::vector<ByteView>& Session::RunOnViews(std::span<const ByteView> inputs) {
   Require(inputs.size() == program_.inputs.size(), "the model takes {} input(s), not {}",
           program_.inputs.size(), inputs.size());
   for (size_t i = 0; i < inputs.size(); ++i) {
-    const Tensor& tensor = program_.tensors[program_.inputs[i]];
-    Require(inputs[i].size() == tensor.bytes(), "input '{}' is {} {}, which is {} bytes, not {}",
-            tensor.name, Name(tensor.type), Describe(tensor.shape), tensor.bytes(),
-            inputs[i].size());
-    std::copy(inputs[i].begin(), inputs[i].end(), HostStorage(program_.inputs[i]).begin());
+    const TensorId id = program_.inputs[i];
+    const Tensor& tensor = program_.tensors[id];
+    if (inputs[i].size() != tensor.bytes()) {
+      Fail(ErrorKind::kInput, "input '{}' is {} {}, which is {} bytes, not {}", tensor.name,
+           Name(tensor.type), Describe(tensor.shape), tensor.bytes(), inputs[i].size());
+    }
+    if (program_.reuses_memory && std::ranges::count(program_.outputs, id) == 0) {
+      borrowed_[id] = inputs[i];
+    } else {
+      std::memcpy(HostStorage(id).data(), inputs[i].data(), tensor.bytes());
+    }
   }
   results_.clear();
+  jobs_ahead_ = read_back_ = 0;
   for (const Step& step : program_.steps) {
     std::visit([this](const auto& kind) { this->Execute(kind); }, step);
   }
-  std::vector<ByteView> outputs;
-  outputs.reserve(program_.outputs.size());
-  for (const TensorId id : program_.outputs) outputs.push_back(HostValue(id));
-  return outputs;
+  return outputs_;
 }
 
 Bytes Session::ReadTensor(TensorId id) {
@@ -93,13 +114,14 @@ Bytes Session::ReadTensor(TensorId id) {
     return ToBytes(HostValue(id));
   }
   Bytes nhwc(tensor.bytes());
-  Unpack(id, nhwc);
+  Unpack(id, nhwc, false);
   return nhwc;
 }
 
 ByteView Session::HostValue(TensorId id) const {
   const Tensor& tensor = program_.tensors[id];
   if (tensor.constant()) return tensor.data;
+  if (!borrowed_[id].empty()) return borrowed_[id];
   return ByteView(host_memory_).subspan(host_plan_.offsets[id], tensor.bytes());
 }
 
@@ -107,31 +129,41 @@ ByteSpan Session::HostStorage(TensorId id) {
   return ByteSpan(host_memory_).subspan(host_plan_.offsets[id], program_.tensors[id].bytes());
 }
 
-void Session::Unpack(TensorId id, ByteSpan nhwc) {
-  const Tensor& tensor = program_.tensors[id];
+void Session::Unpack(TensorId id, ByteSpan nhwc, bool synced) {
   const Cube& cube = program_.cubes.at(id);
-  buffers_[cube.start.buffer]->Read(
-      cube.start.offset, cube_ranges_.at(id),
-      [&](const ReadView& bytes) { cpu::Unpack(tensor, bytes, cube.layout, nhwc); });
+  const auto unpack = [&](const ReadView& bytes) {
+    cpu::Unpack(program_.tensors[id], bytes, cube.layout, nhwc);
+  };
+  Buffer& buffer = *buffers_[cube.start.buffer];
+  if (synced) return buffer.ReadBack(cube.start.offset, cube_ranges_.at(id), unpack);
+  buffer.Read(cube.start.offset, cube_ranges_.at(id), unpack);
 }
 
 void Session::Execute(const NpuStep& /*step*/) {
-  results_.push_back(submits_[results_.size()].Run());
-  if (results_.back().status != JobStatus::kDone) {
-    Fail(ErrorKind::kDevice, "{}", Describe(results_.back()));
-  }
+  if (jobs_ahead_ == 0) jobs_ahead_ = jobs_->RunNext(results_);
+  --jobs_ahead_;
+  read_back_ = results_.back().read_back;
 }
 
 void Session::Execute(const PackStep& step) {
   const Tensor& tensor = program_.tensors[step.tensor];
   const Cube& cube = program_.cubes.at(step.tensor);
-  buffers_[cube.start.buffer]->Write(
+  buffers_[cube.start.buffer]->Overwrite(
       cube.start.offset, cube_ranges_.at(step.tensor), [&](const WriteView& bytes) {
-        cpu::Pack(tensor, HostValue(step.tensor), cube.layout, bytes);
+        const ByteView data = HostValue(step.source());
+        if (step.gathering && !cube.layout.interleaved) {
+          return cpu::PackWindows(program_.tensors[step.source()], data, step.gathering->window,
+                                  tensor, cube.layout, bytes);
+        }
+        cpu::Pack(program_.tensors[step.source()], data, cube.layout, bytes,
+                  step.gathering && step.gathering->as_unsigned);
       });
 }
 
-void Session::Execute(const UnpackStep& step) { Unpack(step.tensor, HostStorage(step.tensor)); }
+void Session::Execute(const UnpackStep& step) {
+  Unpack(step.tensor, HostStorage(step.tensor), read_back_ > 0);
+  read_back_ -= read_back_ > 0;
+}
 
 void Session::Execute(const CpuStep& step) {
   if (step.in_cubes) {

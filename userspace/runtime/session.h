@@ -8,8 +8,7 @@
 #include "userspace/compiler/options.h"
 #include "userspace/cpu/layout.h"
 #include "userspace/program/arena.h"
-#include "userspace/runtime/loaded_program.h"
-#include "userspace/runtime/submit.h"
+#include "userspace/runtime/job_plan.h"
 
 namespace rocket {
 
@@ -29,8 +28,9 @@ class Session {
   // Inputs and outputs are in the model's own order, types and layout. A job that fails is an
   // Error, after which the Session can run again.
   std::vector<Bytes> Run(const std::vector<Bytes>& inputs);
-  // The same without copies of the outputs, which last until the next run.
-  std::vector<ByteView> RunOnViews(std::span<const ByteView> inputs);
+  // The same without copies of the outputs, which last until the next run. After the first run, it
+  // allocates nothing unless there are steps on the CPU.
+  const std::vector<ByteView>& RunOnViews(std::span<const ByteView> inputs);
 
   // Any tensor as the latest Run() left it, even one that failed. It is an Error if the Program
   // never stores that tensor, or reuses its memory.
@@ -42,7 +42,8 @@ class Session {
  private:
   ByteView HostValue(TensorId id) const;
   ByteSpan HostStorage(TensorId id);
-  void Unpack(TensorId id, ByteSpan nhwc);
+  void Unpack(TensorId id, ByteSpan nhwc, bool synced);
+  void KeepInputBuffers();
 
   void Execute(const NpuStep& step);
   void Execute(const PackStep& step);
@@ -58,7 +59,9 @@ class Session {
   std::optional<int> core_;
   std::vector<std::unique_ptr<Buffer>> own_buffers_;
   std::vector<Buffer*> buffers_;  // One for each of the Program's.
-  std::vector<Submit> submits_;
+  std::optional<JobPlan> jobs_;
+  size_t jobs_ahead_ = 0;  // Later NpuSteps that have run already.
+  size_t read_back_ = 0;   // Later UnpackSteps that need no sync.
   // What the host touches of each cube, and of each product's sums.
   std::map<TensorId, Ranges> cube_ranges_;
   std::vector<Ranges> sum_ranges_;
@@ -66,6 +69,8 @@ class Session {
   std::vector<JobResult> results_;
   Arena host_plan_;
   Bytes host_memory_;
+  std::vector<ByteView> borrowed_;  // By tensor: the caller's inputs, during a run.
+  std::vector<ByteView> outputs_;
 };
 
 }  // namespace rocket

@@ -13,11 +13,10 @@ namespace {
 constexpr std::array<uint8_t, kAtomBytes> kCanary = {
     0xc3, 0x1d, 0xa5, 0xff, 0x6e, 0x92, 0xb7, 0x7f, 0x08, 0xe4, 0xd1, 0xff, 0x5a, 0x37, 0x8c, 0x7f};
 
-bool HasInt4Weights(const Task& task) {
-  return std::ranges::any_of(task.words, [](uint64_t word) {
+bool Sets(const Task& task, const hw::Field& field) {
+  return std::ranges::any_of(task.words, [&](uint64_t word) {
     const auto command = hw::Command::FromWord(word);
-    return command.offset == hw::cna::kInt4Weights.offset &&
-           hw::cna::kInt4Weights.Decode(command.value) != 0;
+    return command.offset == field.offset && field.Decode(command.value) != 0;
   });
 }
 
@@ -39,6 +38,10 @@ void Submit::Link(const NpuStep& step, std::span<Buffer* const> buffers) {
       Fail(ErrorKind::kUnsupported, "the driver of {} would time a pooling task out",
            device_.info().name);
     }
+    if (!device_.info().chains && Sets(task, hw::cna::kContinuesReuse)) {
+      Fail(ErrorKind::kUnsupported, "the driver of {} cannot keep rows from task to task",
+           device_.info().name);
+    }
     const auto words = static_cast<uint32_t>(task.words.size() + hw::kTrailerWords);
     job_.tasks.push_back({static_cast<uint32_t>(size), words});
     size += RoundUp(words * sizeof(uint64_t), hw::kTaskAlignment);
@@ -58,7 +61,7 @@ void Submit::Link(const NpuStep& step, std::span<Buffer* const> buffers) {
     }
     const bool links = step.chained && i + 1 < job_.tasks.size();
     const auto ending =
-        !links && HasInt4Weights(task)
+        !links && Sets(task, hw::cna::kInt4Weights)
             ? hw::LongEnding()
             : hw::Trailer(task.blocks, links ? std::optional(job_.tasks[i + 1]) : std::nullopt);
     words.insert(words.end(), ending.begin(), ending.end());

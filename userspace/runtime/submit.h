@@ -21,6 +21,10 @@ class Submit {
   // A job that fails is a result. One that ends as if done, and has left the mark, is an Error.
   JobResult Run();
 
+  // For running it among others, which leaves out the mark.
+  const Job& job() const { return job_; }
+  bool watches() const { return watched_ != nullptr; }
+
  private:
   void Link(const NpuStep& step, std::span<Buffer* const> buffers);
   void PlaceCanary(const NpuStep& step, std::span<Buffer* const> buffers);

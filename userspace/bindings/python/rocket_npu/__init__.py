@@ -5,11 +5,14 @@
 """
 
 import ctypes
+import itertools
 import os
 import threading
 import warnings
 import weakref
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -103,6 +106,7 @@ class Model:
     `calibrate` has samples from which to quantise a float network: arrays, or tuples of them.
     `norm` is "auto", "host" or "npu": where a quantised LayerNorm or RMSNorm runs.
     Without `fp16`, matrix products of floats stay on the CPU.
+    `cores` is "one", "frames" for throughput with `map`, or "layers" for latency.
     """
 
     def __init__(
@@ -114,6 +118,7 @@ class Model:
         calibrate: _Samples | None = None,
         norm: str = "auto",
         fp16: bool = True,
+        cores: str = "one",
     ) -> None:
         named = {} if shape is None else shape if isinstance(shape, Mapping) else {"": shape}
         shapes = [
@@ -131,6 +136,7 @@ class Model:
             get_sample=_library.GetSample(feeder),
             norm=_library.choice(norm, ("auto", "host", "npu"), "norm"),
             no_fp16=not fp16,
+            cores=_library.choice(cores, ("one", "frames", "layers"), "cores"),
         )
         self._handle = ctypes.c_void_p()
         status = library().rocket_model_open(_library.text(path), options, self._handle)
@@ -150,6 +156,24 @@ class Model:
                 "and a float network needs calibrate=",
                 stacklevel=2,
             )
+
+    def map(self, frames: _Samples, depth: int = 2) -> Iterator[list[NDArray[Any]]]:
+        """Each frame's outputs in order, with `depth` in flight. A frame is an array, or a tuple."""
+        if not 1 <= depth <= 16:
+            raise InputError(f"a pipeline holds 1 to 16 frames, not {depth}")
+        sessions = [Session(self) for _ in range(depth)]
+        running: deque[Future[list[NDArray[Any]]]] = deque()
+        with ThreadPoolExecutor(depth) as threads:
+            for session, frame in zip(itertools.cycle(sessions), frames):
+                # The caller may fill the same array with the next frame.
+                inputs = [
+                    np.array(one) for one in (frame if isinstance(frame, tuple) else (frame,))
+                ]
+                running.append(threads.submit(session.run, *inputs))
+                if len(running) == depth:
+                    yield running.popleft().result()
+            while running:
+                yield running.popleft().result()
 
     def _list(self, at: Callable[[ctypes.c_void_p, int], Any]) -> tuple[TensorInfo, ...]:
         found: list[TensorInfo] = []

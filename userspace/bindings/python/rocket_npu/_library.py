@@ -58,6 +58,7 @@ class Options(ctypes.Structure):
         ("user", c_void_p),
         ("norm", c_int),
         ("no_fp16", c_int),
+        ("cores", c_int),
     )
 
 

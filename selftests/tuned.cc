@@ -1,0 +1,149 @@
+// SPDX-License-Identifier: MIT
+// The forms that the compiler chooses for speed. If one fails on a board, $ROCKET_PLAIN avoids it.
+#include "selftests/network_check.h"
+#include "selftests/suites.h"
+#include "userspace/compiler/compile.h"
+#include "userspace/device/poisoned_device.h"
+#include "userspace/graph/branching.h"
+#include "userspace/program/task_fields.h"
+#include "userspace/runtime/pipeline.h"
+
+namespace rocket::selftest {
+namespace {
+
+namespace cna = hw::cna;
+
+struct Form {
+  const char* name;
+  const char* description;
+  Graph (*build)();
+  bool (*shows)(const TaskFields& task);  // Whether a task is of this form.
+};
+
+Graph Image(int zero_point) {
+  return SyntheticNetwork(1, DataType::kUint8, {1, 32, 64, 3}, zero_point)
+      .Convolve({.window = SquareWindow(3, 2), .weight_zero_point = 141})
+      .graph();
+}
+
+template <typename Last>
+Graph AfterLayer(Last last) {
+  BranchingNetwork net(1, DataType::kInt8);
+  const TensorId x = net.Input({1, 12, 10, 48});
+  Graph graph = net.Finish({last(net, x, net.Convolve(x, {.channels = 48, .scale_spread = 2}))});
+  graph.tensors.back().quantization.scales[0] =
+      std::max(graph.tensors.back().quantization.scale(),
+               graph.tensors[graph.operators[0].output].quantization.scale());
+  return graph;
+}
+
+constexpr Form kForms[] = {
+    {"packed-image", "A first layer reads its image as it lies.", [] { return Image(128); },
+     [](const TaskFields& task) { return task[cna::kPackedEnable] && !task[cna::kRuntimePatch]; }},
+    {"converted-image", "So does one whose zero point the converter gives to the padding.",
+     [] { return Image(0); }, [](const TaskFields& task) { return task[cna::kRuntimePatch] != 0; }},
+    {"unrolled-image", "The host lays a first layer's windows out as channels.",
+     [] { return Image(100); },
+     [](const TaskFields& task) { return task[cna::kKernelWidth] == 1; }},
+    {"kept-rows", "A task keeps the last rows of the one before.",
+     [] {
+       return SyntheticNetwork(1, DataType::kInt8, {1, 24, 640, 64}, 120)
+           .Convolve({.channels = 16, .window = {{5, 2}, {1, 4}}})
+           .graph();
+     },
+     [](const TaskFields& task) { return task[cna::kKeepRows] != 0; }},
+    {"fused-table", "A layer's result goes through a table before it is written.",
+     [] {
+       return AfterLayer([](BranchingNetwork& net, TensorId, TensorId y) {
+         return net.Map(Unary{Unary::Function::kLeakyRelu, -0.5}, {y});
+       });
+     },
+     [](const TaskFields& task) { return task.Whole(hw::dpu::kBnBypass) == 0x20; }},
+    {"fused-add", "The DPU adds a second tensor to a layer's result.",
+     [] {
+       return AfterLayer([](BranchingNetwork& net, TensorId x, TensorId y) {
+         return net.Map(Binary{Binary::Function::kAdd}, {x, y});
+       });
+     },
+     [](const TaskFields& task) {
+       return task.Enables(cna::kBlock) && task.Target(hw::dpu_rdma::kEwAddress);
+     }},
+    {"leak", "A leaky ReLU needs no table.",
+     [] {
+       BranchingNetwork net(1, DataType::kInt8);
+       return net.Finish({net.Move(Unary{Unary::Function::kLeakyRelu, 0.3},
+                                   net.Input({1, 12, 10, 48}), {1, 12, 10, 48})});
+     },
+     [](const TaskFields& task) { return task.Whole(hw::dpu::kBnBypass) == 0x402; }},
+};
+
+// Its layers are scored in one Program, and the Program that users get must give the same bytes.
+void CheckForm(Context& context, const Form& form, int core) {
+  if (!context.device().info().chains) throw Skip{"this driver starts each task by itself"};
+  const Graph graph = form.build();
+  CheckOnCore(context, graph, {}, core);
+  const Program program = Compile(graph, {.reuse_memory = true});
+  context.Check(std::ranges::any_of(DecodeTasks(program), form.shows),
+                "invalid case: no task has the form");
+  PoisonedDevice device(context.device(), 1);
+  const std::vector<Bytes> inputs = NoiseInputs(graph, 1);
+  context.Check(Session(device, program, core).Run(inputs) ==
+                    Session(device, Compile(graph), core).Run(inputs),
+                "in reused memory it gives other bytes");
+}
+
+// Two layers that are worth halving, a pool that cannot run beside anything, and another.
+Graph Heavy() {
+  const LayerSpec layer{.channels = 128, .window = SquareWindow(3)};
+  return SyntheticNetwork(1, DataType::kInt8, {1, 32, 32, 128}, 120)
+      .Convolve(layer)
+      .Convolve(layer)
+      .Pool(SquareWindow(2), Padding::kValid)
+      .Convolve(layer)
+      .graph();
+}
+
+void CheckBothCores(Context& context, Cores cores) {
+  constexpr size_t kFrames = 4;
+  const Graph graph = Heavy();
+  const auto load = [&](Cores use) {
+    return std::make_shared<LoadedProgram>(
+        context.device(),
+        Compile(graph, OptionsFor(context.device(), {.reuse_memory = true, .cores = use})));
+  };
+  const auto loaded = load(cores);
+  context.Check(loaded->program().steps.size() > 3 || !context.device().info().completes_pooling,
+                "invalid case: it is one job");
+  Session alone(load(Cores::kOne));
+  const size_t depth = cores == Cores::kFrames ? 2 : 1;
+  Pipeline pipeline(loaded, depth);
+  for (size_t first = 0; first < kFrames; first += depth) {
+    std::vector<Bytes> expected;
+    for (size_t i = 0; i < depth; ++i)
+      expected.push_back(alone.Run(NoiseInputs(graph, first + i))[0]);
+    for (size_t i = 0; i < depth; ++i) pipeline.Push({{NoiseInputs(graph, first + i)[0]}});
+    for (const Bytes& bytes : expected) {
+      pipeline.Pop([&](std::span<const ByteView> outputs) {
+        context.Check(std::ranges::equal(outputs[0], bytes), "a frame differs from one core's");
+      });
+    }
+  }
+}
+
+}  // namespace
+
+void AddTuned(Cases& cases, int core) {
+  for (const Form& form : kForms) {
+    cases.push_back({fmt::format("core{}.tuned.{}", core, form.name), form.description,
+                     [=](Context& context) { CheckForm(context, form, core); }});
+  }
+}
+
+void AddBothCores(Cases& cases) {
+  cases.push_back({"cores.frames", "Two frames at once give one core's bytes.",
+                   [](Context& context) { CheckBothCores(context, Cores::kFrames); }});
+  cases.push_back({"cores.layers", "So do the halves of each layer.",
+                   [](Context& context) { CheckBothCores(context, Cores::kLayers); }});
+}
+
+}  // namespace rocket::selftest

@@ -1,0 +1,26 @@
+// SPDX-License-Identifier: MIT
+#pragma once
+
+#include "tools/cli/commands.h"
+
+namespace rocket::cli {
+
+// Runs of a network by the clock, in microseconds, and what one of them asks of the driver.
+struct Timing {
+  struct Frame {
+    double start, time;
+    double hardware;  // 0 if unknown.
+  };
+
+  Timing(Device& device, Program program, const std::vector<Bytes>& inputs, int runs,
+         const Options& options);
+
+  double Percentile(double share) const;
+  double FramesPerSecond() const;
+
+  std::vector<Frame> frames;
+  size_t submits = 0, ioctls = 0;
+  SyncCounters to_cpu, to_npu;
+};
+
+}  // namespace rocket::cli

@@ -1,0 +1,53 @@
+// SPDX-License-Identifier: MIT
+#include "tools/cli/trace.h"
+
+#include "tools/cli/report.h"
+#include "userspace/base/file.h"
+#include "userspace/base/text.h"
+
+namespace rocket::cli {
+
+void WriteTrace(const std::string& path, const cost::Estimate& estimate,
+                std::span<const Placement> placements, std::span<const Timing::Frame> frames,
+                size_t depth, const std::string& device) {
+  constexpr int kModelled = 1, kTimed = 2;
+  Json events = Json::array();
+  const auto name = [&](const char* what, int process, size_t thread, const std::string& text) {
+    events.push_back({{"ph", "M"},
+                      {"name", what},
+                      {"pid", process},
+                      {"tid", thread},
+                      {"args", {{"name", Printable(text)}}}});
+  };
+  const auto add = [&](int process, size_t thread, const std::string& text, double start,
+                       double time, Json args) {
+    events.push_back({{"ph", "X"},
+                      {"name", Printable(text)},
+                      {"pid", process},
+                      {"tid", thread},
+                      {"ts", start},
+                      // Rounding must not make it reach into the next.
+                      {"dur", std::max(time - 0.002, 0.0)},
+                      {"args", std::move(args)}});
+  };
+  name("process_name", kModelled, 0, "one run, modelled");
+  size_t thread = 0;
+  for (const char* track : {"CPU", "core 0", "core 1"})
+    name("thread_name", kModelled, ++thread, track);
+  for (const cost::Span& span : estimate.spans) {
+    add(kModelled, span.kind == cost::Span::Kind::kTask ? 2 + span.core : 1,
+        span.op ? fmt::format("{} {}", *span.op, placements[*span.op].name)
+                : kSpanNames[static_cast<int>(span.kind)],
+        span.start, span.time,
+        {{"dram_bytes", span.traffic.bytes()}, {"mac_cycles", span.traffic.cycles()}});
+  }
+  if (!frames.empty()) name("process_name", kTimed, 0, "by the clock, on " + device);
+  for (size_t i = 0; i < frames.size(); ++i) {
+    add(kTimed, 11 + i % depth, fmt::format("frame {}", i), frames[i].start, frames[i].time,
+        {{"hardware_us", frames[i].hardware}});
+  }
+  const std::string text = Json{{"traceEvents", events}}.dump();
+  WriteFile(path, Bytes(text.begin(), text.end()));
+}
+
+}  // namespace rocket::cli

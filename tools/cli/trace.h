@@ -1,0 +1,16 @@
+// SPDX-License-Identifier: MIT
+#pragma once
+
+#include "tools/cli/timing.h"
+#include "userspace/cost/estimate.h"
+
+namespace rocket::cli {
+
+inline constexpr const char* kSpanNames[] = {"tasks", "submits", "syncs", "layout", "cpu"};
+
+// In Chrome's JSON format: one modelled run, and the runs that were timed.
+void WriteTrace(const std::string& path, const cost::Estimate& estimate,
+                std::span<const Placement> placements, std::span<const Timing::Frame> frames,
+                size_t depth, const std::string& device);
+
+}  // namespace rocket::cli

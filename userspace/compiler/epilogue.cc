@@ -1,0 +1,130 @@
+// SPDX-License-Identifier: MIT
+#include "userspace/compiler/epilogue.h"
+
+#include <algorithm>
+
+#include "userspace/compiler/decline.h"
+#include "userspace/compiler/table_task.h"
+#include "userspace/program/patch.h"
+
+namespace rocket::compiler {
+namespace {
+
+namespace dpu = hw::dpu;
+namespace rdma = hw::dpu_rdma;
+
+void SetResult(Task& task, Multiplier multiplier, int offset) {
+  PatchField(task, {&dpu::kOutputMultiplier}, multiplier.value);
+  PatchField(task, {&dpu::kOutputShift}, multiplier.shift);
+  PatchField(task, {&dpu::kOutputOffset}, offset);
+}
+
+// v is in whole steps, so each lands on an entry, and the table does the clamping too.
+class Table : public Epilogue {
+ public:
+  Table(const ConvLayer& layer, const Lookup& lookup, const Tensor& output)
+      : entry_(EntriesOf(lookup, layer.output(), output)), zero_point_(Int8ZeroPoint(output)) {
+    const Range range = layer.activation_range();
+    const int zero = Int8ZeroPoint(layer.output());
+    entry_ = [=, entry = entry_](int i) {
+      return entry(std::clamp(i, range.min - zero, range.max - zero));
+    };
+  }
+
+  Grain grain() const override { return {Grain::kWholeSteps}; }
+  bool loads_table() const override { return true; }
+  std::vector<Task> Prepare(const Addresses& at) const override {
+    return {TableLoad(at.output.start, entry_)};
+  }
+
+  void Apply(const ConvTask& /*conv*/, const Addresses& /*at*/, MemoryPlanner& memory,
+             Task& task) const override {
+    Bytes block(64);
+    Store<int32_t>(block, 32, kTableStep);
+    UseTable(task, entry_);
+    PatchRegister(task, dpu::kBnBypass, 0x20);
+    PatchField(task, {&dpu::kClampMin, &dpu::kSecondClampMin}, INT32_MIN);
+    PatchField(task, {&dpu::kClampMax, &dpu::kSecondClampMax}, INT32_MAX);
+    PatchAddress(task, rdma::kBnConstantsAddress, memory.AddConstant(block));
+    SetResult(task, Multiplier::Nearest(1.0 / kEntryScale), zero_point_);
+  }
+
+ private:
+  std::function<int(int)> entry_;
+  int zero_point_;
+};
+
+// The convolution's result is not rounded first, which moves the sum by half of one of its steps.
+class Sum : public Epilogue {
+ public:
+  Sum(const ConvLayer& layer, Activation activation, const Tensor& other, const Tensor& output)
+      : ratio_(double{layer.output().quantization.scale()} / output.quantization.scale()),
+        other_ratio_(double{other.quantization.scale()} / layer.output().quantization.scale()),
+        other_offset_(-Int8ZeroPoint(other)),
+        zero_point_(Int8ZeroPoint(output)) {
+    const Range range = ActivationRange(activation, output);
+    range_ = {range.min - Int8Shift(output.type), range.max - Int8Shift(output.type)};
+    DeclineUnless(!layer.depthwise() && ratio_ > 0x1p-8 && grain().largest_error > 0.03 &&
+                      other_ratio_ > 0x1p-16 && other_ratio_ < 31 && ratio_ * other_ratio_ < 4,
+                  "its scales are too far apart");
+  }
+
+  Grain grain() const final { return {Grain::kFineSteps, std::min(0.95 / ratio_ - 0.5, 0.99)}; }
+
+  void Apply(const ConvTask& conv, const Addresses& at, MemoryPlanner& memory,
+             Task& task) const override {
+    const OutputStage& stage = conv.stage;
+    const Range own = BoundsFor(conv.layer.activation_range(), stage.offset, stage.multiplier);
+    PatchField(task, {&dpu::kBnBypass}, 0);
+    PatchField(task, {&dpu::kClampMin, &dpu::kSecondClampMin}, own.min);
+    PatchField(task, {&dpu::kClampMax, &dpu::kSecondClampMax}, own.max);
+
+    const Cube& other = at.inputs[1];
+    const Tensor& output = conv.layer.output();
+    const int64_t stride = other.layout.group_stride, pixels = conv.rows.outputs * output.width();
+    const Multiplier gain = Multiplier::Nearest(other_ratio_ / stage.multiplier.real());
+    PatchRegister(task, dpu::kEwBypass, 0x8002c0c0);
+    PatchField(task, {&dpu::kEwOffset}, other_offset_);
+    PatchField(task, {&dpu::kEwScale}, gain.value);
+    PatchField(task, {&dpu::kEwShift}, gain.shift);
+    PatchField(task, {&rdma::kEwFetch}, 0x50000044);
+    PatchField(task, {&rdma::kEwGroupStride}, stride);
+    PatchField(task, {&rdma::kPassJump, &rdma::kEwPassJump}, 2 * stride - pixels);
+    PatchField(task, {&rdma::kModeBit3, &dpu::kNarrowToHalf}, 1);
+    PatchAddress(task, rdma::kEwAddress,
+                 other.At(conv.image, conv.channels.first / kGroupChannels,
+                          conv.rows.first_output * output.width()));
+    if (DivideUp(conv.channels.end(), kGroupChannels) > Groups(output)) {
+      memory.ReadsPadding(other.At(conv.image, Groups(output)), output.pixels() * kAtomBytes,
+                          -other_offset_);
+    }
+
+    const Multiplier result = Multiplier::Nearest(ratio_ * stage.multiplier.real());
+    SetResult(task, result, zero_point_);
+    if (range_ == RangeOf(DataType::kInt8)) return;
+    const Range bounds = BoundsFor(range_, zero_point_, result);
+    PatchField(task, {&dpu::kEwMin, &dpu::kOutputMin}, bounds.min);
+    PatchField(task, {&dpu::kEwMax, &dpu::kOutputMax}, bounds.max);
+  }
+
+ private:
+  double ratio_;        // The output's steps for one of the convolution's.
+  double other_ratio_;  // The convolution's steps for one of the other operand's.
+  int other_offset_;
+  int zero_point_;
+  Range range_{};
+};
+
+}  // namespace
+
+std::unique_ptr<Epilogue> TableEpilogue(const ConvLayer& layer, const Lookup& lookup,
+                                        const Tensor& output) {
+  return std::make_unique<Table>(layer, lookup, output);
+}
+
+std::unique_ptr<Epilogue> SumEpilogue(const ConvLayer& layer, Activation activation,
+                                      const Tensor& other, const Tensor& output) {
+  return std::make_unique<Sum>(layer, activation, other, output);
+}
+
+}  // namespace rocket::compiler

@@ -1,0 +1,54 @@
+// SPDX-License-Identifier: MIT
+#pragma once
+
+#include <condition_variable>
+#include <mutex>
+#include <thread>
+
+#include "userspace/runtime/session.h"
+
+namespace rocket {
+
+// Runs several frames at once, each in a Session on a thread of its own, so that the host's work on
+// one overlaps the NPU's on another. Results come in order. One thread may push while another pops.
+class Pipeline {
+ public:
+  static constexpr size_t kMaxDepth = 16;
+
+  Pipeline(const std::shared_ptr<const LoadedProgram>& loaded, size_t depth);
+
+  // Copies the inputs. It fails if `depth` frames have been pushed and not popped.
+  void Push(std::span<const ByteView> inputs);
+  // Waits for the oldest frame, and shows its outputs to `take`. If its run failed, that is the
+  // Error.
+  void Pop(FunctionRef<std::span<const ByteView>> take);
+
+ private:
+  class Lane {
+   public:
+    explicit Lane(std::shared_ptr<const LoadedProgram> loaded);
+    ~Lane();
+
+    void Start(std::span<const ByteView> inputs);
+    std::span<const ByteView> Finish();
+
+   private:
+    void Work();
+
+    Session session_;
+    std::vector<Bytes> inputs_;
+    std::vector<ByteView> views_;
+    std::span<const ByteView> outputs_;
+    std::exception_ptr error_;
+    std::mutex mutex_;
+    std::condition_variable changed_;
+    bool busy_ = false, closing_ = false;
+    std::thread thread_;
+  };
+
+  std::deque<Lane> lanes_;
+  std::mutex pushing_, popping_;
+  std::atomic<uint64_t> pushed_ = 0, popped_ = 0;
+};
+
+}  // namespace rocket

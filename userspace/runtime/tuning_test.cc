@@ -1,0 +1,187 @@
+// SPDX-License-Identifier: MIT
+// What the compiler and the runtime do for speed must not change a result.
+#include <set>
+
+#include "userspace/cost/estimate.h"
+#include "userspace/graph/branching.h"
+#include "userspace/program/patch.h"
+#include "userspace/program/saved.h"
+#include "userspace/program/verify.h"
+#include "userspace/runtime/pipeline.h"
+#include "userspace/runtime/testing.h"
+
+namespace rocket {
+namespace {
+
+constexpr CompileOptions kReuse{.reuse_memory = true};
+
+std::vector<Bytes> RunOn(const std::string& name, Program program, uint64_t seed = 1) {
+  const auto sim = OpenDevice(name);
+  PoisonedDevice device(*sim, seed);
+  Session session(device, std::move(program));
+  return session.Run(NoiseInputs(Select(session.program().tensors, session.program().inputs), 1));
+}
+
+TEST(FirstLayers, AreWithinOneInEachFormAlsoFromAFile) {
+  std::set<std::string> routes;
+  for (uint64_t seed = 0; seed < 150; ++seed) {
+    SCOPED_TRACE(seed);
+    Random random(seed);
+    const bool image = random.Flip();
+    const auto axis = [&] { return WindowAxis{random.Between(1, 8), random.Between(1, 9)}; };
+    const Window window = image ? SquareWindow(2 * random.Between(0, 3) + 1, random.Between(1, 2))
+                                : Window{axis(), axis()};
+    const Shape shape{random.Between(1, 2), random.Between(8, 40),
+                      image ? 32 * random.Between(1, 3) : random.Between(8, 70),
+                      random.Between(1, image ? 4 : 15)};
+    const Graph graph = SyntheticNetwork(seed, random.Flip() ? DataType::kInt8 : DataType::kUint8,
+                                         shape, 64 * random.Between(0, 2))
+                            .Convolve({.channels = random.Between(1, 100),
+                                       .window = window,
+                                       .padding = seed % 5 ? Padding::kSame : Padding::kValid,
+                                       .weight_zero_point = random.Between(100, 160)})
+                            .graph();
+    const Program program = DecodeProgram(EncodeProgram(Compile(graph)));
+    routes.insert(program.placements[0].route);
+    ExpectWithinOne(ScoreOnSim(graph, program));
+    EXPECT_TRUE(RunOn("sim", Compile(graph, kReuse)) == RunOn("sim", program, 2));
+  }
+  EXPECT_THAT(routes, testing::IsSupersetOf({"directly", "on the packed image",
+                                             "with each window laid out as channels",
+                                             "with each window's columns laid out as channels"}));
+}
+
+TEST(FirstLayers, TakeTheirBytesFromBeforeAChangeOfType) {
+  for (const int zero_point : {0, 127, 128}) {
+    Graph graph = SyntheticNetwork(1, DataType::kInt8, {1, 32, 32, 3}, zero_point)
+                      .Convolve({.window = SquareWindow(3, 2)})
+                      .graph();
+    Tensor given = graph.tensors[graph.inputs[0]];
+    given.type = DataType::kUint8;
+    given.quantization.zero_points = {zero_point};
+    const TensorId converted = std::exchange(graph.inputs[0], graph.Add(given));
+    graph.operators.insert(graph.operators.begin(), {Convert{}, graph.inputs, converted});
+    const Program program = Compile(graph);
+    EXPECT_TRUE(program.placements[0].folded);
+    ExpectWithinOne(ScoreOnSim(graph, program));
+  }
+}
+
+TEST(Fusion, KeepsAnAddWithinOneAndATableExactForAnyScales) {
+  int adds = 0, tables = 0;
+  for (uint64_t seed = 0; seed < 150; ++seed) {
+    SCOPED_TRACE(seed);
+    Random random(seed);
+    BranchingNetwork net(seed, random.Flip() ? DataType::kInt8 : DataType::kUint8);
+    const auto activation = [&] { return random.Flip() ? Activation::kNone : Activation::kRelu6; };
+    const LayerSpec layer{.channels = random.Between(1, 80),
+                          .window = SquareWindow(random.Between(1, 3)),
+                          .scale_spread = 1 + 9.0 * random.Flip(),
+                          .activation = activation()};
+    const TensorId x = net.Input({random.Between(1, 2), 5, 7, layer.channels});
+    const TensorId sum =
+        net.Map(Binary{Binary::Function::kAdd, activation()}, {net.Convolve(x, layer), x});
+    const TensorId bent = net.Map(Unary{Unary::Function::kHardSwish}, {net.Convolve(sum, layer)});
+    Graph graph = net.Finish({net.Join({bent, x}), sum});
+    graph.tensors[sum].quantization.scales[0] =
+        graph.tensors[graph.operators[0].output].quantization.scale() *
+        std::exp2(3 * random.Fraction() - 1.2);
+    CompileOptions options{static_cast<ChannelForm>(seed % 3)};
+    const Program whole = Compile(graph, options);
+    ExpectWithinOne(ScoreOnSim(graph, whole));
+    options.reuse_memory = true;
+    const Program fused = Compile(graph, options);
+    EXPECT_TRUE(RunOn("sim", fused) == RunOn("sim", whole, 2));
+    adds += fused.placements[0].folded;
+    tables += fused.placements[2].folded;
+  }
+  EXPECT_GT(adds, 50);
+  EXPECT_GT(tables, 120);
+}
+
+TEST(Tilings, AreNeverSlowerThanPlainOnesAndGiveTheSameBytesOnTwoCores) {
+  int halved = 0, reusing = 0;
+  for (uint64_t seed = 0; seed < 24; ++seed) {
+    SCOPED_TRACE(seed);
+    Random random(seed);
+    const int channels = random.Between(16, 150);
+    const bool depthwise = seed % 3 == 0;
+    const Graph graph =
+        SyntheticNetwork(
+            seed, DataType::kInt8,
+            {random.Between(1, 2), random.Between(20, 70), random.Between(60, 200), channels}, 100)
+            .Convolve({.channels = depthwise ? channels : random.Between(16, 70),
+                       .window = seed % 2 ? SquareWindow(random.Between(1, 5), random.Between(1, 2))
+                                          : Window{{random.Between(3, 7)}, {1, 5}},
+                       .depthwise = depthwise,
+                       .scale_spread = 4})
+            .graph();
+    const Program one = Compile(graph, kReuse),
+                  plain = Compile(graph, CompileOptions(kReuse).KeepPlain());
+    EXPECT_LE(cost::Estimate(one, 786).time, cost::Estimate(plain, 786).time + 0.5);
+    reusing += std::ranges::any_of(
+        DecodeTasks(one), [](const TaskFields& task) { return task[hw::cna::kKeepRows] != 0; });
+    const std::vector<Bytes> expected = RunOn("sim", one);
+    EXPECT_TRUE(RunOn("sim:arithmetic=scalar", one) == expected);
+    const Program halves = DecodeProgram(
+        EncodeProgram(Compile(graph, {.reuse_memory = true, .cores = Cores::kLayers})));
+    EXPECT_LE(cost::Estimate(halves, 786).time, cost::Estimate(one, 786).time * 1.05);
+    halved += halves.steps.size() > one.steps.size();
+    EXPECT_TRUE(RunOn("sim", halves) == expected);
+
+    const auto sim = OpenDevice("sim");
+    Session second(*sim, Compile(graph, {.reuse_memory = true, .cores = Cores::kFrames}), 1);
+    EXPECT_TRUE(second.Run(NoiseInputs(graph, 1)) == expected);
+  }
+  EXPECT_GT(halved, 5);
+  EXPECT_GT(reusing, 2);
+}
+
+TEST(Halves, RunOnBothCoresAndMustLieApart) {
+  const Graph graph = SyntheticNetwork(1, DataType::kInt8, {1, 32, 32, 128}, 100)
+                          .Convolve({.channels = 128, .window = SquareWindow(3)})
+                          .graph();
+  Program program = Compile(graph, {.cores = Cores::kLayers});
+  const auto sim = OpenDevice("sim");
+  Session session(*sim, program);
+  session.Run(NoiseInputs(graph, 1));
+  EXPECT_THAT(session.jobs(), testing::ElementsAre(testing::Field(&JobResult::core, 0),
+                                                   testing::Field(&JobResult::core, 1)));
+  std::get<NpuStep>(program.steps[2]).tasks.push_back(TasksOf(program)[0]);
+  EXPECT_ERROR(Verify(program), "cannot run beside");
+}
+
+TEST(Estimate, CountsWhatAWorkedExampleMoves) {
+  const Graph graph = SyntheticNetwork(1, DataType::kInt8, {1, 8, 8, 48}, 100)
+                          .Convolve({.channels = 64, .window = SquareWindow(3), .scale_spread = 2})
+                          .graph();
+  const cost::Traffic traffic = cost::Estimate(Compile(graph), 786).traffic;
+  EXPECT_EQ(traffic.direct_macs, 64 * 9 * 64 * 64);
+  EXPECT_EQ(traffic.weight_bytes, 9 * 48 * 64 + 8 * 64 + 4);
+  EXPECT_EQ(traffic.read_bytes, 64 * 48);
+  EXPECT_EQ(traffic.written_bytes, 64 * 64);
+}
+
+TEST(Pipeline, KeepsOrderAndNamesEachMisuse) {
+  const Graph graph = RandomNetwork(5, 12);
+  const auto sim = OpenDevice("sim");
+  const auto loaded = std::make_shared<LoadedProgram>(*sim, Compile(graph, kReuse));
+  EXPECT_ERROR(Pipeline(loaded, 0), "1 to 16 frames");
+  Pipeline pipeline(loaded, 3);
+  const auto push = [&](uint64_t seed) {
+    const std::vector<Bytes> inputs = NoiseInputs(graph, seed);
+    pipeline.Push(std::vector<ByteView>(inputs.begin(), inputs.end()));
+  };
+  EXPECT_ERROR(pipeline.Pop([](std::span<const ByteView>) {}), "is empty");
+  EXPECT_ERROR(pipeline.Push({}), "sizes");
+  for (const uint64_t seed : {0, 1, 2}) push(seed);
+  EXPECT_ERROR(push(3), "is full");
+  for (uint64_t seed = 0; seed < 10; push(3 + seed++)) {
+    pipeline.Pop([&](std::span<const ByteView> outputs) {
+      EXPECT_TRUE(ToBytes(outputs[0]) == Session(loaded).Run(NoiseInputs(graph, seed))[0]) << seed;
+    });
+  }
+}
+
+}  // namespace
+}  // namespace rocket
