@@ -26,7 +26,7 @@ def saved(tmp_path):
 def rewrite(path, change):
     contents = path.read_bytes()
     magic, version, checksum, text_size, data_size = HEADER.unpack_from(contents)
-    assert (magic, version, checksum) == (b"\x89RKTPRG\n", 2, zlib.crc32(contents[16:]))
+    assert (magic, version, checksum) == (b"\x89RKTPRG\n", 3, zlib.crc32(contents[16:]))
     description = json.loads(contents[HEADER.size :][:text_size])
     change(description)
     text = json.dumps(description).encode()
@@ -46,7 +46,7 @@ def test_it_gives_the_bytes_of_its_model(tmp_path, name):
 
 
 @pytest.mark.parametrize(
-    "name", ["program-v1", "detector-v1", "transformer-v2", "norm-v2", "vendor-v2"]
+    "name", ["program-v1", "detector-v1", "transformer-v2", "norm-v2", "vendor-v2", "image-v3"]
 )
 def test_each_format_still_gives_its_results(name):
     """These files hold every kind of step and operator. They must never be written again."""
@@ -80,8 +80,8 @@ def test_damage_is_noticed(saved):
             saved.write_bytes(contents)
             with pytest.raises(rocket_npu.InputError, match=r"truncated|checksum"):
                 rocket_npu.Model(saved, device="sim")
-    saved.write_bytes(whole[:8] + b"\3" + whole[9:])
-    assert "of format 3, and this release reads formats 1 to 2" in error_of("run", saved)
+    saved.write_bytes(whole[:8] + b"\4" + whole[9:])
+    assert "of format 4, and this release reads formats 1 to 3" in error_of("run", saved)
 
 
 def _task(description):

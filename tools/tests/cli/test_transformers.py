@@ -29,7 +29,13 @@ def test_dinov2(tmp_path):
 
 def test_the_example_writes_in_fp16_what_the_cpu_writes():
     def text(precision):
-        command = [sys.executable, ROOT / "examples/write_text.py", PROMPT, "--precision", precision]
+        command = [
+            sys.executable,
+            ROOT / "examples/write_text.py",
+            PROMPT,
+            "--precision",
+            precision,
+        ]
         return call(*command, env={"PYTHONPATH": str(OUT / "host/python")}).stdout
 
     expected = text("cpu")

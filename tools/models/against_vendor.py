@@ -1,0 +1,96 @@
+# SPDX-License-Identifier: MIT
+"""The modelled time of our Program over the vendor's, for the corpus's vendor cases."""
+
+import json
+import tempfile
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import frameworks
+import numpy as np
+from onnx_builder import Graph
+
+Case = Mapping[str, Any]
+
+
+def _function(g: Graph, name: str, x: str) -> str:
+    gates = {"swish": lambda: g("Sigmoid", x), "mish": lambda: g("Tanh", g("Softplus", x))}
+    if name in gates:
+        return g("Mul", x, gates[name]())
+    kinds = ("Elu", "HardSigmoid", "HardSwish", "LeakyRelu", "Relu", "Sigmoid", "Softplus", "Tanh")
+    if name == "clip":
+        return g("Clip", x, 0.0, 6.0)
+    kind = next(kind for kind in kinds if kind.lower() == name)
+    return g(kind, x, alpha=0.1) if kind == "LeakyRelu" else g(kind, x)
+
+
+class _Rebuilder:
+    """The same operators, shapes and scales in ONNX. The weights are noise, which costs the same."""
+
+    def __init__(self, case: Case) -> None:
+        self.g, self.random = Graph(), np.random.default_rng(1)
+        self.tensors = {one["name"]: one for one in case["tensors"]}
+        self.values: dict[str, str] = {}
+        for name in case["graph"]["inputs"]:
+            n, c, h, w = self.tensors[name]["shape"]
+            planar = self.g(
+                "Transpose", self.g.input(name, (n, h, w, c), np.int8), perm=(0, 3, 1, 2)
+            )
+            self.values[name] = self.g("DequantizeLinear", planar, *self.encoding(name))
+        for op in case["graph"]["ops"]:
+            (name,) = op["outputs"]
+            self.output = self.g("QuantizeLinear", self.result(op), *self.encoding(name))
+            self.values[name] = self.g("DequantizeLinear", self.output, *self.encoding(name))
+
+    def encoding(self, name: str) -> tuple[float, np.int8]:
+        quant = self.tensors[name]["quant"]
+        return quant["scale"], np.int8(quant["zero_point"])
+
+    def noise(self, shape: list[int], scale: float) -> str:
+        return self.g(
+            "DequantizeLinear", self.random.integers(-127, 128, shape, np.int8), scale, np.int8(0)
+        )
+
+    def result(self, op: Case) -> str:
+        g, kind, (first, *others) = self.g, op["op"], op["inputs"]
+        x, scale = self.values[first], op["output_quant"]["scale"]
+        if kind in ("Add", "Sub"):
+            return g(kind, x, self.values.get(others[0]) or self.noise(op["output_shape"], scale))
+        if not op["kernel"]:
+            return _function(g, kind.removeprefix("ex").lower(), x)
+        window = {"kernel_shape": op["kernel"], "strides": op["stride"], "pads": op["pad"]}
+        if kind.endswith("Pool"):
+            return g(kind, x, **window)
+        shape = [op["output_shape"][1], op["input_shape"][1] // op["groups"], *op["kernel"]]
+        weights = self.noise(shape, scale / op["input_quant"]["scale"] / 1000)
+        y = g("Conv", x, weights, group=op["groups"], **window)
+        if kind == "ConvAdd" or op["activation"] not in ("none", "relu", "clip"):
+            y = g("DequantizeLinear", g("QuantizeLinear", y, scale, np.int8(0)), scale, np.int8(0))
+        if kind == "ConvAdd":
+            return g("Add", y, self.values[others[2]])
+        return y if op["activation"] == "none" else _function(g, op["activation"], y)
+
+
+def ratios(corpus: Path) -> dict[str, float]:
+    """For each int8 case that both compilers keep on the NPU."""
+    found = {}
+    with tempfile.TemporaryDirectory() as folder:
+        for path in sorted(corpus.glob("vendor/*/*.json")):
+            case = json.loads(path.read_text())
+            if any((op["dtype"], op["target"]) != ("int8", "npu") for op in case["graph"]["ops"]):
+                continue
+            rebuilt = _Rebuilder(case)
+            model = rebuilt.g.save(Path(folder, "case.onnx"), rebuilt.output)
+            plan = frameworks.rocket("inspect", model)["operators"]
+            if all(
+                op["runs_on"] == "NPU" or op["operator"] in ("transpose", "reshape") for op in plan
+            ):
+                ours, theirs = (
+                    frameworks.rocket("bench", one, "--runs", 0)["modelled"]["npu_us"]
+                    for one in (model, path)
+                )
+                # An operator that changes no byte is no task of ours, and has no ratio.
+                if ours > 0:
+                    found[path.stem] = ours / theirs
+    return found

@@ -1,0 +1,166 @@
+# SPDX-License-Identifier: MIT
+"""Fits the cost model to others' measurements, and finds its error on those that are held out."""
+
+import csv
+import math
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import frameworks
+import numpy as np
+from numpy.typing import NDArray
+
+HEADER = Path(__file__).resolve().parents[2] / "userspace/cost/model.h"
+NAMES = ("TaskTime", "WeightRate", "ReadRate", "WriteRate", "Unhidden", "DepthwiseMacsPerCycle")
+COLUMNS = ("direct_macs", "depthwise_macs", "weight_bytes", "read_bytes", "written_bytes")
+MHZ = 786
+SUBMIT = 55 + 0.7 * 5
+# A time taken in the driver includes half of its 50 us poll.
+POLL = 25
+
+# Beside the direct layers and the single matmul tasks: the one layer that writes far more than it
+# reads, and the network that gives the depthwise rate.
+ALSO_FITTED = {"t023", "t040"}
+# These time fitted work again, so they would flatter the model.
+REPEATED = {"t024", "t026", "t027", "t044"}
+
+Tasks = NDArray[np.float64]
+
+
+@dataclass
+class Timing:
+    name: str
+    measured: float
+    fitted: bool
+    tasks: Tasks  # A row of COLUMNS for each.
+    count: int  # How many tasks the other stack had.
+    overhead: float
+
+    def error(self, constants: Sequence[float]) -> float:
+        time = work_time(self.tasks, constants) + self.count * constants[0] + self.overhead
+        return time / self.measured - 1
+
+
+def frozen() -> list[float]:
+    found = dict(re.findall(r"double k(\w+) = ([\d.]+);", HEADER.read_text()))
+    return [float(found[name]) for name in NAMES]
+
+
+def work_time(tasks: Tasks, constants: Sequence[float]) -> float:
+    """Without the fixed time of each task."""
+    _, weight_rate, read_rate, write_rate, unhidden, depthwise_rate = constants
+    direct, depthwise, weights, read, written = tasks.T
+    core = np.maximum((direct / 1024 + depthwise / depthwise_rate) / MHZ, weights / weight_rate)
+    core, features = np.maximum(core, written / write_rate), read / read_rate
+    return float((np.maximum(core, features) + unhidden * np.minimum(core, features)).sum())
+
+
+def _padded(channels: int) -> int:
+    return -(-channels // 32) * 32
+
+
+def _layer(row: Mapping[str, str]) -> Tasks:
+    ic, oc, height, width, kh, kw, stride, count = (
+        int(row[key] or 1) for key in ("ic", "oc", "ih", "iw", "kh", "kw", "stride", "tasks")
+    )
+    if row["kind"] == "pool_wait":
+        return np.array([[0, 0, 0, ic * height * width, oc]], float)
+    packed, pixels = "packed" in row["name"], height * width // stride**2
+    weights = (4 if packed else _padded(ic)) * _padded(oc) * kh * kw
+    read = float(row["feature_kib"] or 0) * 1024 or height * width * (ic if packed else _padded(ic))
+    return (
+        np.array([[pixels * weights, 0, weights * count, read, pixels * _padded(oc)]] * count)
+        / count
+    )
+
+
+def _product(m: int, k: int, n: int, element: int, count: int | None = None) -> Tasks:
+    """Unless the tasks are counted, they take as many rows as fit, and 4096 columns."""
+    down, across = count or math.ceil(m * k * element / (4096 * 64)), math.ceil(n / 4096)
+    m_part, n_part = m / down, n / across
+    weights, sums = k * n_part * element, m_part * n_part * (4 if element > 1 else 1)
+    return np.array([[m_part * weights, 0, weights, m_part * k * element, sums]] * (down * across))
+
+
+def _network(row: Mapping[str, str], model: Path, packed_layer: Tasks) -> Tasks:
+    """Our plain Program stands for the other stack's, but for its adds and a packed image."""
+    ours = frameworks.rocket("bench", model, "--plain", "--runs", 0)["tasks"]
+    parts = []
+    for index, op in enumerate(frameworks.rocket("inspect", model, "--plain")["operators"]):
+        part = [[task[key] for key in COLUMNS] for task in ours if task["layer"] == index]
+        if op["operator"] == "add":
+            # It adds by a convolution from both operands' channels.
+            pixels, channels = (
+                math.prod(op["output"]["shape"][:-1]),
+                _padded(op["output"]["shape"][-1]),
+            )
+            parts.append(_product(pixels, 2 * channels, channels, 1))
+        elif part:
+            parts.append(
+                packed_layer if "packed" in row["name"] and not parts else np.array(part, float)
+            )
+    tasks = np.concatenate(parts)
+    # An embedding model lacks the classifier.
+    return (
+        tasks
+        if tasks[-1, 2] > 0
+        else np.concatenate([tasks, _product(1, int(tasks[-1, 4]), 1001, 1)])
+    )
+
+
+def timings(table: Path, networks: Mapping[str, Path]) -> list[Timing]:
+    """The rows that time the NPU and say enough of their work."""
+    found: dict[str, Timing] = {}
+    with table.open() as file:
+        rows = [row for row in csv.DictReader(file) if row["id"] not in REPEATED]
+    for row in rows:
+        work, _, span = row["kind"].partition("_")
+        count, network = int(row["tasks"] or 0), row["name"].split(";")[0]
+        if span not in ("exec", "task", "submit", "wait"):
+            continue
+        if work in ("conv", "pool"):
+            tasks, what = _layer(row), "{name}, {kh}x{kw}, {ic} to {oc}"
+        elif work == "matmul" and row["m"]:
+            m, k, n = (int(row[key]) for key in "mkn")
+            tasks, what = (
+                _product(m, k, n, 2 if row["dtype"] == "fp16" else 1, count),
+                "{dtype} {m}x{k}x{n}",
+            )
+        elif network in networks:
+            tasks, what = _network(row, networks[network], found["t022"].tasks), "{name}"
+        else:
+            continue
+        fitted = (
+            row["id"] in ALSO_FITTED
+            or span == "task"
+            or (row["kind"], row["name"]) == ("conv_exec", "direct")
+        )
+        submits = 0 if span in ("exec", "task") else len(tasks) if "submits" in row["name"] else 1
+        name = what.format(**row) + (", with its submit" if submits else "")
+        found[row["id"]] = Timing(
+            name,
+            float(row["microseconds"]),
+            fitted,
+            tasks,
+            count or len(tasks),
+            submits * SUBMIT + POLL * (span == "exec"),
+        )
+    return list(found.values())
+
+
+def fit(all_timings: Sequence[Timing]) -> list[float]:
+    """By Gauss-Newton on the relative errors."""
+    fitted = [one for one in all_timings if one.fitted]
+
+    def errors(logs: Tasks) -> Tasks:
+        return np.array([one.error(np.exp(logs).tolist()) for one in fitted])
+
+    logs = np.log([16, 11000, 8500, 8500, 0.3, 64])
+    for _ in range(300):
+        slopes = np.array(
+            [(errors(logs + step) - errors(logs)) / 1e-5 for step in 1e-5 * np.eye(len(logs))]
+        ).T
+        logs -= 0.1 * np.linalg.lstsq(slopes, errors(logs))[0]
+    return [float(f"{value:.3g}") for value in np.exp(logs)]

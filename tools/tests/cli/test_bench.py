@@ -1,0 +1,95 @@
+# SPDX-License-Identifier: MIT
+"""`rocket bench`, the cost model behind it, and what the compiler makes of that."""
+
+import json
+import statistics
+
+import against_vendor
+import cost_fit
+import numpy as np
+import pytest
+import rknn_cases
+import rocket_npu
+from programs import DEMO, error_of, rocket, rocket_json
+
+
+def test_it_times_counts_and_models(tmp_path):
+    report = rocket_json("bench", DEMO, "--runs", 5, "--trace", tmp_path / "trace.json")
+    timed, model = report["measured"], report["modelled"]
+    assert (timed["simulated"], timed["runs"], report["submits"], report["ioctls"]) == (
+        True,
+        5,
+        1,
+        3,
+    )
+    assert report["bytes_synced"] == timed["synced_to_npu"] + timed["synced_to_cpu"] > 0
+    plan = rocket_json("inspect", DEMO)
+    assert (report["modelled_ms"], report["npu_mac_share"]) == (plan["modelled_ms"], 1)
+    assert sum(op["modelled_us"] for op in plan["operators"]) == pytest.approx(
+        model["npu_us"] + model["cpu_us"]
+    )
+    assert 0 < timed["least_us"] <= timed["median_us"] <= timed["p90_us"] <= timed["most_us"]
+    parts = ("npu_us", "submits_us", "syncs_us", "layout_us", "cpu_us")
+    assert sum(model[part] for part in parts) == pytest.approx(model["total_us"])
+    assert sum(layer["us"] for layer in report["layers"]) == pytest.approx(
+        model["npu_us"] + model["cpu_us"]
+    )
+    assert model["total_us"] > max(model["mac_limit_us"], model["bandwidth_limit_us"]) > 0
+
+    spans = [
+        one
+        for one in json.loads((tmp_path / "trace.json").read_text())["traceEvents"]
+        if one["ph"] == "X"
+    ]
+    assert sum(one["pid"] == 2 for one in spans) == 5
+    assert sum(one["dur"] for one in spans if one["pid"] == 1) == pytest.approx(
+        model["total_us"], abs=0.1
+    )
+    text = rocket("bench", DEMO, "--depth", 2, "--cores", "frames").stdout
+    assert "modelled at 786 MHz" in text and "on the simulator, whose time is no NPU's" in text
+
+
+def test_the_model_is_the_one_that_was_fitted():
+    report, constants = rocket_json("bench", DEMO, "--runs", 0), cost_fit.frozen()
+    tasks = np.array([[task[key] for key in cost_fit.COLUMNS] for task in report["tasks"]], float)
+    expected = cost_fit.work_time(tasks, constants) + len(tasks) * constants[0]
+    assert report["modelled"]["npu_us"] == pytest.approx(expected)
+    assert "measured" not in report
+    assert (
+        rocket_json("bench", DEMO, "--runs", 0, "--clock-mhz", 100)["modelled"]["npu_us"] > expected
+    )
+
+
+def test_it_takes_a_vendors_file_and_spares_the_model(tmp_path):
+    model = rknn_cases.layer(rknn_cases.convolution(tmp_path)).save(tmp_path / "model.rknn")
+    assert [layer["operator"] for layer in rocket_json("bench", model)["layers"]] == ["Conv"]
+    assert "is the model itself" in error_of("bench", model, "--trace", model)
+    assert "one frame at a time" in error_of("bench", model, "--core", 0, "--depth", 2)
+
+
+def test_plain_forms_can_be_asked_for_in_either_way():
+    def tasks(*flags, **env):
+        return rocket_json("bench", DEMO, "--runs", 1, *flags, env=env)["tasks"]
+
+    assert tasks() != tasks("--plain") == tasks(ROCKET_PLAIN="1")
+
+
+@pytest.mark.parametrize("cores", ["one", "frames", "layers"])
+def test_frames_come_back_in_order_from_one_array(cores):
+    session = rocket_npu.Session(DEMO, device="sim")
+    frames = np.random.default_rng(1).integers(0, 256, (5, *session.inputs[0].shape), np.uint8)
+
+    def camera():
+        frame = np.empty_like(frames[0])
+        for frame[:] in frames:
+            yield frame
+
+    results = list(rocket_npu.Model(DEMO, device="sim", cores=cores).map(camera(), 3))
+    assert np.array_equal(results, [session.run(frame) for frame in frames])
+
+
+def test_our_programs_cost_no_more_than_the_vendors(corpus):
+    ratios = against_vendor.ratios(corpus)
+    assert len(ratios) >= 144
+    assert statistics.geometric_mean(ratios.values()) <= 1
+    assert max(ratios.values()) <= 1.15

@@ -1,0 +1,25 @@
+# SPDX-License-Identifier: MIT
+"""The host's code for AArch64."""
+
+import json
+
+from programs import OUT, call
+from vm import vm
+
+
+def test_each_neon_kernel_gives_its_scalar_twins_bytes():
+    """On a Cortex-A53, so that an instruction newer than ARMv8.0 fails."""
+    result = call("qemu-aarch64", "-cpu", "cortex-a53", OUT / "machine/bin/check-kernels")
+    assert result.stdout == "36000 runs agree\n"
+
+
+def test_an_inference_is_three_ioctls_and_allocates_nothing(corpus):
+    model = corpus / "models/networks/mobilenet_v1_1.0_224_embedding_uint8.tflite"
+    script = f"host-work {model}; rocket bench {model} --runs 1 --json"
+    first, rest = vm(script, "--share", corpus).stdout.split("\n", 1)
+    counts, report = json.loads(first), json.loads(rest)
+    timed = report["measured"]
+    assert (counts["allocations"], counts["ioctls"], counts["other_calls"]) == (0, 3, 0)
+    assert 10_000 < counts["instructions"] < 500_000
+    assert (report["submits"], report["ioctls"], timed["simulated"]) == (1, 3, False)
+    assert (timed["synced_to_npu"], timed["synced_to_cpu"]) == (224 * 224 * 3, 64 * 64)
