@@ -26,7 +26,7 @@ def _function(g: Graph, name: str, x: str) -> str:
 
 
 class _Rebuilder:
-    """The same operators, shapes and scales in ONNX. The weights are noise, which costs the same."""
+    """The same operators, shapes and scales in ONNX. Weights are noise, which costs the same."""
 
     def __init__(self, case: Case) -> None:
         self.g, self.random = Graph(), np.random.default_rng(1)

@@ -114,14 +114,16 @@ def litert_inputs(detail: dict[str, Any], images: Sequence[Path]) -> list[NDArra
     return [values.astype(detail["dtype"]) for values in wide]
 
 
-def measure_tflite(path: Path, images: Sequence[Path]) -> dict[str, Agreement]:
+def measure_tflite(
+    path: Path, images: Sequence[Path], ways: Sequence[str] = ("run", "delegate", "optimised")
+) -> dict[str, Agreement]:
     """Each way of running it, against LiteRT's reference kernels."""
     made = {name: frameworks.interpreter(path, name) for name in ("reference", "optimised")}
     made["delegate"] = frameworks.interpreter(path, "delegate")
     samples = litert_inputs(made["reference"].get_input_details()[0], images)
     runs = {name: [frameworks.invoke(one, [x]) for x in samples] for name, one in made.items()}
-    runs["run"] = [frameworks.rocket_run(path, [x], "--compare") for x in samples]
-    ways = ("run", "delegate", "optimised")
+    if "run" in ways:
+        runs["run"] = [frameworks.rocket_run(path, [x], "--compare") for x in samples]
     # An autoencoder gives back its input, and decides nothing.
     decides = runs["reference"][0][0].shape != samples[0].shape
     return {name: Agreement.of(runs[name], runs["reference"], decides) for name in ways}

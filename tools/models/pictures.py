@@ -17,6 +17,19 @@ def photographs(folder: Path) -> list[Path]:
     return [path for path in paths if Image.open(path).mode == "RGB"]
 
 
+def crops(paths: list[Path], count: int, folder: Path) -> list[Path]:
+    """Saves `count` seeded crops of each image in `folder`."""
+    random = np.random.default_rng(0)
+    saved: list[Path] = []
+    for path in paths:
+        image = ImageOps.exif_transpose(Image.open(path))
+        for margins in random.uniform(0, 0.15, (count, 4)):
+            left, top, right, bottom = (int(one) for one in margins * (image.size * 2))
+            saved.append(folder / f"crop-{len(saved)}.bmp")
+            image.crop((left, top, image.width - right, image.height - bottom)).save(saved[-1])
+    return saved
+
+
 def pixels(path: Path, height: int, width: int, channels: int = 3) -> NDArray[np.uint8]:
     """1 x height x width x channels."""
     image = ImageOps.exif_transpose(Image.open(path)).convert("RGB" if channels == 3 else "L")

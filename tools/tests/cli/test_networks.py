@@ -40,15 +40,18 @@ def test_the_list_is_the_corpus(corpus):
 
 
 @pytest.mark.parametrize("name", TFLITE)
-def test_tflite(corpus, name):
+def test_tflite(corpus, tmp_path, name):
     model = corpus / f"models/networks/{name}.tflite"
-    figures = agreement.measure_tflite(model, pictures.photographs(corpus / "models/samples"))
-    peer = figures.pop("optimised")
-    for ours in figures.values():
-        assert ours.same >= 0.99 * ours.total
-        assert (ours.total > 0) == (peer.total > 0)
-        if ours.difference is not None:
-            assert ours.difference <= max(2 * peer.difference, 0.01)
+    photographs = pictures.photographs(corpus / "models/samples")
+    ours, delegated, peer = agreement.measure_tflite(model, photographs).values()
+    assert ours.same >= 0.99 * ours.total
+    assert (ours.total > 0) == (peer.total > 0)
+    assert delegated == ours
+    if ours.difference is not None:
+        # A few scores decide this figure, so on four images it varies threefold by chance.
+        crops = pictures.crops(photographs, 6, tmp_path)
+        ours, peer = agreement.measure_tflite(model, crops, ("delegate", "optimised")).values()
+        assert ours.difference <= max(2 * peer.difference, 0.01)
     expect_good_plan(rocket_json("inspect", model))
 
 

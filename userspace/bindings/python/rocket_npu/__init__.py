@@ -158,7 +158,7 @@ class Model:
             )
 
     def map(self, frames: _Samples, depth: int = 2) -> Iterator[list[NDArray[Any]]]:
-        """Each frame's outputs in order, with `depth` in flight. A frame is an array, or a tuple."""
+        """Each frame's outputs in order, with `depth` in flight. A frame is an array or a tuple."""
         if not 1 <= depth <= 16:
             raise InputError(f"a pipeline holds 1 to 16 frames, not {depth}")
         sessions = [Session(self) for _ in range(depth)]
