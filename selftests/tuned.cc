@@ -119,6 +119,7 @@ void CheckBothCores(Context& context, Cores cores) {
   Pipeline pipeline(loaded, depth);
   for (size_t first = 0; first < kFrames; first += depth) {
     std::vector<Bytes> expected;
+    expected.reserve(depth);
     for (size_t i = 0; i < depth; ++i)
       expected.push_back(alone.Run(NoiseInputs(graph, first + i))[0]);
     for (size_t i = 0; i < depth; ++i) pipeline.Push({{NoiseInputs(graph, first + i)[0]}});

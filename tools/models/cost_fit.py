@@ -70,10 +70,8 @@ def _layer(row: Mapping[str, str]) -> Tasks:
     packed, pixels = "packed" in row["name"], height * width // stride**2
     weights = (4 if packed else _padded(ic)) * _padded(oc) * kh * kw
     read = float(row["feature_kib"] or 0) * 1024 or height * width * (ic if packed else _padded(ic))
-    return (
-        np.array([[pixels * weights, 0, weights * count, read, pixels * _padded(oc)]] * count)
-        / count
-    )
+    task = [pixels * weights / count, 0, weights, read / count, pixels * _padded(oc) / count]
+    return np.array([task] * count, float)
 
 
 def _product(m: int, k: int, n: int, element: int, count: int | None = None) -> Tasks:
