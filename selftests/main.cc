@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 // The command line of `rocket-test`.
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <CLI/CLI.hpp>
 #include <iostream>

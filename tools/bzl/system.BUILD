@@ -2,8 +2,6 @@
 
 package(default_visibility = ["//visibility:public"])
 
-exports_files(["onnx.proto"])
-
 [
     cc_library(
         name = name,

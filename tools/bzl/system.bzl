@@ -12,7 +12,6 @@ _PATHS = {
     "include/stb": ("/usr/include/stb", "libstb-dev"),
     "libdrm/drm": ("/usr/include/libdrm", "libdrm-dev"),
     "libdrm/xf86drm.h": ("/usr/include/xf86drm.h", "libdrm-dev"),
-    "onnx.proto": ("/usr/include/onnx/onnx.proto", "libonnx-dev"),
 }
 
 def _system_libraries(ctx):

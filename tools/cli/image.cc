@@ -2,7 +2,12 @@
 #include "tools/cli/image.h"
 
 #include <stb/stb_image.h>
+// Each release of stb has one or the other.
+#if __has_include(<stb/stb_image_resize2.h>)
+#include <stb/stb_image_resize2.h>
+#else
 #include <stb/stb_image_resize.h>
+#endif
 
 #include <algorithm>
 #include <memory>
@@ -59,8 +64,17 @@ Image Load(ByteView file, int channels) {
 Image Resize(Image image, int width, int height) {
   if (image.width == width && image.height == height) return image;
   Image resized{width, height, image.channels, Bytes(int64_t{width} * height * image.channels)};
-  if (!stbir_resize_uint8(image.pixels.data(), image.width, image.height, 0, resized.pixels.data(),
-                          width, height, 0, image.channels)) {
+#if __has_include(<stb/stb_image_resize2.h>)
+  // Up to three channels, a layout's number is its count. RGBA would weigh colours by alpha.
+  const auto channels =
+      image.channels == 4 ? STBIR_4CHANNEL : static_cast<stbir_pixel_layout>(image.channels);
+  const auto resize = stbir_resize_uint8_linear;
+#else
+  const int channels = image.channels;
+  const auto resize = stbir_resize_uint8;
+#endif
+  if (!resize(image.pixels.data(), image.width, image.height, 0, resized.pixels.data(), width,
+              height, 0, channels)) {
     throw std::bad_alloc();
   }
   return resized;

@@ -51,10 +51,16 @@ fetch_buildifier() {
   esac
 }
 
+# What either build of the userspace needs.
+setup_libraries() {
+  install_packages g++ python3 libdrm-dev libflatbuffers-dev flatbuffers-compiler libcli11-dev \
+    nlohmann-json3-dev libfmt-dev libstb-dev libprotozero-dev
+}
+
 # Sets BAZEL.
 setup_bazel() {
-  install_packages g++ python3 libdrm-dev libflatbuffers-dev flatbuffers-compiler libcli11-dev \
-    nlohmann-json3-dev libfmt-dev libstb-dev libprotozero-dev libonnx-dev googletest
+  setup_libraries
+  install_packages googletest
   if BAZEL=$(type -P bazel) && [[ $("$BAZEL" --version 2>/dev/null) == "bazel 7."* ]]; then
     return
   fi

@@ -28,7 +28,7 @@ quietly() {
   log=$(mktemp)
   "$@" >"$log" 2>&1 </dev/null || status=$?
   if ((status)); then
-    tail -n 60 "$log" >&2
+    tail -n 60 "$log" | cut -c1-500 >&2
     printf 'error: "%s" failed with status %d\n' "$*" "$status" >&2
   fi
   rm -f "$log"

@@ -2,6 +2,7 @@
 #include "userspace/sim/assumptions.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 

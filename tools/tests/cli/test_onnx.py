@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: MIT
 """Small ONNX graphs against ONNX Runtime: in float, then in each quantised form."""
 
+import re
+
 import export
 import frameworks
 import numpy as np
@@ -10,7 +12,7 @@ import rocket_npu
 from onnx import TensorProto
 from onnx_builder import Graph
 from onnx_cases import CASES, SAMPLE, build, conv, flattened, noise, norm
-from programs import error_of, rocket_json
+from programs import ROOT, error_of, rocket_json
 
 pytestmark = pytest.mark.filterwarnings("ignore:most of")
 
@@ -196,3 +198,21 @@ def test_every_truncation_is_refused(tmp_path):
         (tmp_path / "cut").write_bytes(whole[:size])
         with pytest.raises(rocket_npu.InputError, match=r"truncated|not a TFLite model"):
             rocket_npu.Model(tmp_path / "cut", device="sim")
+
+
+def test_our_field_numbers_are_the_schemas():
+    header = (ROOT / "userspace/import/onnx/fields.h").read_text()
+    scopes, checked = [], 0
+    for line in header.splitlines():
+        if opened := re.fullmatch(r"namespace (\w+) \{", line):
+            outer = scopes[-1] if scopes else None
+            inner = outer and {**outer.nested_types_by_name, **outer.enum_types_by_name}
+            scopes.append(inner[opened[1]] if inner else getattr(onnx, opened[1]).DESCRIPTOR)
+        elif re.fullmatch(r"\}  // namespace \w+", line):
+            scopes.pop()
+        elif constant := re.fullmatch(r"inline constexpr int k(\w+) = (\d+);", line):
+            members = getattr(scopes[-1], "fields", None) or scopes[-1].values
+            numbers = {one.name.title().replace("_", ""): one.number for one in members}
+            assert numbers[constant[1]] == int(constant[2]), line
+            checked += 1
+    assert checked == header.count("constexpr")

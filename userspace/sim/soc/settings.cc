@@ -2,6 +2,7 @@
 #include "userspace/sim/soc/settings.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <charconv>
