@@ -46,9 +46,14 @@ struct Options {
   std::optional<double> mhz;
   std::string trace;
   bool plain = false;
+  std::string root = "/";
+  std::string action;
+  bool force = false;
 };
 
 int Info(const Options& options);
+int Overlay(const Options& options);
+int Operators(const Options& options);
 int Top(const Options& options);
 int Run(const Options& options);
 int Bench(const Options& options);

@@ -1,25 +1,44 @@
 // SPDX-License-Identifier: MIT
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
+#include "tools/cli/checks.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/report.h"
+#include "userspace/base/error.h"
 #include "userspace/base/text.h"
+#include "userspace/device/open.h"
 
 namespace rocket::cli {
+namespace {
 
-int Info(const Options& options) {
-  const auto device = OpenChosenDevice(options);
-  const DeviceInfo& info = device->info();
-  if (options.json) {
-    PrintJson({{"device", info.name},
-               {"simulated", info.is_sim},
-               {"soc", info.soc},
-               {"cores", info.cores},
-               {"features", info.features},
-               {"clock_hz", info.clock_hz == 0 ? Json() : Json(info.clock_hz)},
-               {"concurrency", info.concurrency}});
-    return kExitDone;
+void PrintChecks(std::FILE* stream, const std::vector<Check>& checks) {
+  for (const Check& check : checks) {
+    const bool passed = check.remedy.empty();
+    fmt::print(stream, "{:5}{:10}{}\n", passed ? "ok" : "NO", check.name, Printable(check.found));
+    if (!passed) fmt::print(stream, "{:15}-> {}\n", "", check.remedy);
   }
+}
+
+void PrintAsJson(const DeviceInfo& info, const std::vector<Check>& checks) {
+  Json listed = Json::array();
+  for (const Check& check : checks) {
+    listed.push_back({{"name", check.name},
+                      {"passed", check.remedy.empty()},
+                      {"found", Printable(check.found)},
+                      {"remedy", check.remedy.empty() ? Json() : Json(check.remedy)}});
+  }
+  PrintJson({{"device", info.name},
+             {"simulated", info.is_sim},
+             {"soc", info.soc},
+             {"cores", info.cores},
+             {"features", info.features},
+             {"clock_hz", info.clock_hz == 0 ? Json() : Json(info.clock_hz)},
+             {"concurrency", info.concurrency},
+             {"checks", listed}});
+}
+
+void PrintAsText(const DeviceInfo& info, const std::vector<Check>& checks) {
   Table table{{"device", info.name + (info.is_sim ? " (a model of the NPU, in this process)" : "")},
               {"soc", info.soc},
               {"cores", fmt::format("{}", fmt::join(info.cores, ", "))},
@@ -30,7 +49,29 @@ int Info(const Options& options) {
                                           info.clock_hz / 1e6, info.concurrency)});
   }
   Print(table);
-  return kExitDone;
+  if (!checks.empty()) fmt::print("\n");
+  PrintChecks(stdout, checks);
+}
+
+}  // namespace
+
+int Info(const Options& options) {
+  std::vector<Check> checks;
+  if (!NamesSim(options.device)) checks = CheckBoard(Board(options.root));
+  std::unique_ptr<Device> device;
+  try {
+    device = OpenChosenDevice(options);
+  } catch (const Error& error) {
+    if (error.kind() == ErrorKind::kDevice) PrintChecks(stderr, checks);
+    throw;
+  }
+  int status = kExitDone;
+  if (!device->info().is_sim) {
+    checks.push_back(CheckCores(*device));
+    if (!checks.back().remedy.empty()) status = kExitFailed;
+  }
+  (options.json ? PrintAsJson : PrintAsText)(device->info(), checks);
+  return status;
 }
 
 }  // namespace rocket::cli

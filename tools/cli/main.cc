@@ -31,6 +31,11 @@ void AddDevice(CLI::App& command, Options& options) {
                      "auto, sim or a /dev/accel node; the default is $ROCKET_DEVICE, else auto");
 }
 
+void AddRoot(CLI::App& command, Options& options) {
+  command.add_option("--root", options.root, "Where the system's files are, as in a container")
+      ->check(CLI::ExistingDirectory);
+}
+
 void AddCore(CLI::App& command, Options& options) {
   AddDevice(command, options);
   command.add_option("--core", options.core, "Run on this core");
@@ -113,7 +118,18 @@ int Main(int argc, char** argv) {
   // `rocket --device sim run` works like `rocket run --device sim`.
   AddDevice(app, options);
 
-  AddDevice(add("info", "Show the device, or why there is none", Info), options);
+  CLI::App& info = add("info", "Show the device, and check each step of a board's set-up", Info);
+  AddDevice(info, options);
+  AddRoot(info, options);
+
+  CLI::App& overlay = add("overlay", "Turn the NPU on or off in the device tree", Overlay);
+  overlay.add_option("ACTION", options.action, "It takes effect at the next boot")
+      ->check(CLI::IsMember({"enable", "disable"}))
+      ->required();
+  overlay.add_flag("--force", options.force, "Even if the kernel seems unfit; the boot may freeze");
+  AddRoot(overlay, options);
+
+  add("operators", "List the TFLite and ONNX operators that can be read", Operators);
 
   CLI::App& top = add("top", "Show how busy each core is, and with whose jobs", Top);
   top.add_option("--interval", options.interval, "Seconds between samples")

@@ -39,13 +39,21 @@ std::string WhyNoNode() {
              : "no NPU found: rocket.ko is not loaded; on an RK3576, load it with modprobe rocket";
 }
 
+std::string OrDefault(std::string name) {
+  if (!name.empty()) return name;
+  const char* from_environment = std::getenv("ROCKET_DEVICE");
+  return from_environment != nullptr && *from_environment != '\0' ? from_environment : "auto";
+}
+
 }  // namespace
 
+bool NamesSim(std::string name) {
+  name = OrDefault(std::move(name));
+  return name == "sim" || name.starts_with("sim:");
+}
+
 std::unique_ptr<Device> OpenDevice(std::string name, std::string* why_sim) {
-  if (name.empty()) {
-    const char* from_environment = std::getenv("ROCKET_DEVICE");
-    name = from_environment != nullptr && *from_environment != '\0' ? from_environment : "auto";
-  }
+  name = OrDefault(std::move(name));
   if (name == "sim") return OpenSimDevice();
   if (name.starts_with("sim:")) return OpenSimDevice(name.substr(4));
   if (name != "auto") {

@@ -15,4 +15,7 @@ namespace rocket {
 // says why there. An NPU that is present but cannot be used is always an error.
 std::unique_ptr<Device> OpenDevice(std::string name, std::string* why_sim = nullptr);
 
+// Whether `name` asks for the sim, rather than falls back to it.
+bool NamesSim(std::string name);
+
 }  // namespace rocket

@@ -6,9 +6,11 @@
 
 #include "userspace/base/error.h"
 #include "userspace/base/file.h"
+#include "userspace/import/onnx/call.h"
 #include "userspace/import/onnx/onnx.h"
 #include "userspace/import/patterns.h"
 #include "userspace/import/tflite.h"
+#include "userspace/import/tflite_node.h"
 
 namespace rocket {
 namespace {
@@ -65,6 +67,23 @@ Graph ImportModel(ByteView file, const std::string& folder, const ImportOptions&
 Graph LoadModel(const std::string& path, const ImportOptions& options) {
   const Bytes file = ReadFile(path);
   return WithContext(path, [&] { return ImportModel(file, FolderOf(path), options); });
+}
+
+std::vector<std::string> TfliteOperators() {
+  std::vector<std::string> names;
+  for (const tflite::Builtin code : tflite::EnumValuesBuiltin()) {
+    const TfliteNode node{code, std::string(kDetectName)};
+    if (!IsSupported(node)) continue;
+    names.push_back(code == tflite::Builtin::CUSTOM ? node.custom_name : NameOf(node));
+  }
+  std::ranges::sort(names);
+  return names;
+}
+
+std::vector<std::string> OnnxOperators() {
+  std::vector<std::string> names;
+  for (const auto& [name, handler] : onnx::AllHandlers()) names.push_back(name);
+  return names;
 }
 
 }  // namespace rocket

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include "userspace/graph/graph.h"
 #include "userspace/import/options.h"
@@ -16,6 +17,10 @@ Graph ImportModel(ByteView file, const std::string& folder = "", const ImportOpt
 
 // The folder that holds `path`.
 std::string FolderOf(const std::string& path);
+
+// The names of the operators that can be read, sorted.
+std::vector<std::string> TfliteOperators();
+std::vector<std::string> OnnxOperators();
 
 // Whether LoadModel() would know the file, if only to refuse it.
 bool LooksLikeModel(ByteView file);

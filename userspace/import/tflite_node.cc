@@ -18,8 +18,6 @@ namespace {
 
 using tflite::Builtin;
 
-constexpr std::string_view kDetectName = "TFLite_Detection_PostProcess";
-
 class NodeImporter {
  public:
   using Handler = std::function<void(NodeImporter&)>;

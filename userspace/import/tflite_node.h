@@ -10,6 +10,9 @@
 
 namespace rocket {
 
+// The one custom operator that is supported.
+inline constexpr std::string_view kDetectName = "TFLite_Detection_PostProcess";
+
 // Those of every operator together.
 struct TfliteOptions {
   Padding padding = Padding::kValid;

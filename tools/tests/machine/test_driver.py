@@ -110,7 +110,7 @@ def test_a_report_from_a_board_that_differs_replays_here(tmp_path):
 
 def _through_the_c_library(folder, model, data):
     libraries = [f"-L{OUT}/arm64/lib", "-lrocket_npu", "-Wl,--allow-shlib-undefined"]
-    source, flags = ROOT / "docs/example.c", ["-Wall", "-Werror", f"-I{OUT}/arm64/include"]
+    source, flags = ROOT / "examples/run.c", ["-Wall", "-Werror", f"-I{OUT}/arm64/include"]
     call("aarch64-linux-gnu-gcc", source, *flags, *libraries, "-o", folder / "example")
     shutil.copy(model, folder / "model")
     (folder / "in").write_bytes(data)
@@ -201,6 +201,17 @@ def test_clients_survive_unbinding_and_being_killed():
     assert "# device: /dev/accel/" in result.stdout
 
 
+def test_info_checks_each_step_and_each_core():
+    checks = json.loads(vm("rocket info --json").stdout)["checks"]
+    names = ["board", "kernel", "patch", "overlay", "module", "access", "selftest"]
+    assert [one["name"] for one in checks if one["passed"]] == names
+
+
+def test_info_reports_a_core_that_fails():
+    result = vm("rocket-rig set hangs=1; rocket info", status=1)
+    assert re.search(r"NO +selftest +core 0 failed", result.stdout)
+
+
 def test_a_missing_module_or_permission_is_named():
     result = vm("""
         mkdir /etc; echo 'guest:x:1000:1000::/:/bin/sh' >/etc/passwd
@@ -212,6 +223,8 @@ def test_a_missing_module_or_permission_is_named():
     """)
     assert re.findall(r"status (\d)", result.stdout) == ["1", "4", "1"]
     assert "/dev/accel/accel0: Permission denied; join the group" in result.stderr
+    assert re.search(r"ok +module .*\nNO +access .*\n.*join the render group", result.stderr)
+    assert re.search(r"ok +overlay .*\nNO +module ", result.stdout)
     assert re.search(r"rocket.ko is not loaded.*Using the simulator", result.stderr)
 
 

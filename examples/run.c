@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* example MODEL <INPUTS >OUTPUTS: runs a network on raw bytes, one tensor after another. */
+/* run MODEL <INPUTS >OUTPUTS: runs a network on raw bytes, one tensor after another. */
 #include <rocket_npu.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -8,7 +8,7 @@ enum { MOST_TENSORS = 16 };
 
 static void check(int ok, const char* message) {
   if (ok) return;
-  fprintf(stderr, "example: %s\n", message ? message : rocket_last_error());
+  fprintf(stderr, "run: %s\n", message ? message : rocket_last_error());
   exit(1);
 }
 
@@ -20,7 +20,7 @@ static void* allocate(const rocket_tensor* tensor, size_t index) {
 }
 
 int main(int argc, char** argv) {
-  check(argc == 2, "usage: example MODEL <INPUTS >OUTPUTS");
+  check(argc == 2, "usage: run MODEL <INPUTS >OUTPUTS");
 
   rocket_model* model;
   rocket_session* session;

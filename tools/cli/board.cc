@@ -1,0 +1,141 @@
+// SPDX-License-Identifier: MIT
+#include "tools/cli/board.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <charconv>
+
+#include "userspace/base/error.h"
+#include "userspace/base/file.h"
+
+namespace rocket::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+// The first series that has mainline's settle delay.
+constexpr int kSettlingSeries = 705;
+// RK3576_PD_NPU, which holds the NPU's other power domains.
+constexpr const char* kNpuDomain = "power-domain@0";
+
+// Empty if it cannot be read.
+std::string TextOf(const fs::path& file) {
+  try {
+    return std::string(AsText(ReadFile(file)));
+  } catch (const Error&) {
+    return "";
+  }
+}
+
+bool Has(const std::string& text, std::string_view part) {
+  return text.find(part) != std::string::npos;
+}
+
+bool Exists(const fs::path& path) {
+  std::error_code unreadable;
+  return fs::exists(path, unreadable);
+}
+
+template <typename Iterator = fs::directory_iterator>
+std::vector<fs::path> List(const fs::path& folder) {
+  std::error_code absent;
+  std::vector<fs::path> paths;
+  for (const auto& entry :
+       Iterator(folder, fs::directory_options::skip_permission_denied, absent)) {
+    paths.push_back(entry.path());
+  }
+  std::ranges::sort(paths);
+  return paths;
+}
+
+int SeriesOf(const std::string& release) {
+  const char* const end = release.data() + release.size();
+  uint16_t major = 0;
+  uint16_t minor = 0;
+  const char* const dot = std::from_chars(release.data(), end, major).ptr;
+  if (dot != end) std::from_chars(dot + 1, end, minor);
+  return major * 100 + minor;
+}
+
+// The patch series that carry the delay also give these domains a reset or a supply.
+bool DomainsShowDelay(const fs::path& controller) {
+  return std::ranges::any_of(List<fs::recursive_directory_iterator>(controller / kNpuDomain),
+                             [](const fs::path& property) {
+                               return property.filename() == "resets" ||
+                                      property.filename() == "domain-supply";
+                             });
+}
+
+void ReadTree(const fs::path& tree, Board& board) {
+  board.model = TextOf(tree / "model");
+  std::erase(board.model, 0);
+  for (const fs::path& property : List<fs::recursive_directory_iterator>(tree)) {
+    if (property.filename() != "compatible") continue;
+    const std::string names = TextOf(property);
+    const fs::path node = property.parent_path();
+    if (Has(names, "rockchip,rk3576-power-controller")) {
+      board.soc = Board::Soc::kRk3576;
+      board.shows_settle_delay |= DomainsShowDelay(node);
+    } else if (Has(names, "rockchip,rk3588-power-controller")) {
+      board.soc = Board::Soc::kRk3588;
+    } else if (Has(names, "-rknpu")) {
+      board.vendor_tree = true;
+    } else if (Has(names, "-rknn-core")) {
+      const std::string status = TextOf(node / "status");
+      ++board.cores_in_tree;
+      board.cores_enabled += status.empty() || status.starts_with("ok");
+    }
+  }
+}
+
+void ReadKernel(const fs::path& root, Board& board) {
+  board.release = TextOf(root / "proc/sys/kernel/osrelease");
+  std::erase(board.release, '\n');
+  board.series = SeriesOf(board.release);
+  const fs::path headers = root / "lib/modules" / board.release / "build";
+  board.shows_settle_delay |=
+      board.series >= kSettlingSeries ||
+      Has(TextOf(headers / "include/soc/rockchip/pm_domains.h"), "ROCKCHIP_PD_NPUTOP_SETTLE_US");
+
+  const std::string config =
+      TextOf(root / "boot" / ("config-" + board.release)) + TextOf(headers / ".config");
+  if (config.empty()) return;
+  for (const std::string option :
+       {"DRM_ACCEL", "DRM_SCHED", "DRM_GEM_SHMEM_HELPER", "PM", "ROCKCHIP_IOMMU"}) {
+    if (!Has(config, "CONFIG_" + option + "=")) board.missing_options.push_back(option);
+  }
+}
+
+void ReadDriver(const fs::path& root, Board& board) {
+  const fs::path driver = root / "sys/bus/platform/drivers/rocket";
+  if (Exists(root / "sys/module/rocket/parameters/skip_board_checks")) {
+    board.module = Board::Module::kOurs;
+  } else if (Exists(driver)) {
+    board.module = Board::Module::kMainline;
+  } else {
+    // depmod lists only the one that modprobe would take.
+    const std::string modules = TextOf(root / "lib/modules" / board.release / "modules.dep");
+    if (Has(modules, "/rocket.ko") && !Has(modules, "drivers/accel/rocket/rocket.ko")) {
+      board.module = Board::Module::kInstalled;
+    }
+  }
+  for (const fs::path& device : List(driver)) board.cores_bound += Exists(device / "of_node");
+  // Either driver hangs its node from a device of this name.
+  for (const fs::path& accel : List(root / "sys/bus/platform/devices/rknn/accel")) {
+    const fs::path node = root / "dev/accel" / accel.filename();
+    if (!Exists(node)) continue;
+    board.nodes.push_back(node);
+    board.may_open |= access(node.c_str(), R_OK | W_OK) == 0;
+  }
+}
+
+}  // namespace
+
+Board::Board(const fs::path& root) {
+  ReadTree(root / "sys/firmware/devicetree/base", *this);
+  ReadKernel(root, *this);
+  ReadDriver(root, *this);
+}
+
+}  // namespace rocket::cli

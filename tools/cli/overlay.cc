@@ -1,0 +1,130 @@
+// SPDX-License-Identifier: MIT
+// Having the bootloader apply the NPU's overlay. Only Armbian's boot script is edited: each other
+// way to boot regenerates or signs its files by rules of its own.
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <sstream>
+
+#include "tools/cli/checks.h"
+#include "tools/cli/commands.h"
+#include "tools/cli/report.h"
+#include "userspace/base/error.h"
+#include "userspace/base/file.h"
+#include "userspace/base/text.h"
+
+namespace rocket::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::string_view kKey = "user_overlays=";
+constexpr const char* kAddsNodes = "rk3576-npu";
+constexpr const char* kEnablesNodes = "rk3576-npu-enable";
+constexpr const char* kSpeeds = "rk3576-npu-opp";
+
+// The names of a line, less ours. A missing overlay makes the boot script drop them all, so the
+// one for speeds, which needs the nodes, goes too. `found` gets those that went.
+std::vector<std::string> OtherOverlays(const std::string& list, std::vector<std::string>& found) {
+  std::vector<std::string> others;
+  std::istringstream words(list);
+  for (std::string name; words >> name;) {
+    (name == kAddsNodes || name == kEnablesNodes || name == kSpeeds ? found : others)
+        .push_back(name);
+  }
+  return others;
+}
+
+// `settings` with `overlay` as our only one, or with none of ours if that is empty.
+std::string WithOverlay(const std::string& settings, const std::string& overlay) {
+  const std::string ending = settings.find("\r\n") == std::string::npos ? "\n" : "\r\n";
+  std::vector<std::string> lines;
+  std::istringstream text(settings);
+  for (std::string line; std::getline(text, line);) lines.push_back(line + "\n");
+  if (!lines.empty() && !settings.ends_with('\n'))
+    lines.back().replace(lines.back().size() - 1, 1, ending);
+
+  // U-Boot takes the last such line.
+  auto line = std::find_if(lines.rbegin(), lines.rend(),
+                           [](const std::string& one) { return one.starts_with(kKey); });
+  if (line == lines.rend()) {
+    return overlay.empty() ? settings : Join(lines, "") + std::string(kKey) + overlay + ending;
+  }
+  std::vector<std::string> ours;
+  std::vector<std::string> names = OtherOverlays(line->substr(kKey.size()), ours);
+  if (overlay.empty() && ours.empty()) return settings;
+  if (!overlay.empty()) names.push_back(overlay);
+  if (!overlay.empty() && std::ranges::count(ours, kSpeeds) > 0) names.emplace_back(kSpeeds);
+  *line = std::string(kKey) + Join(names, " ") + ending;
+  return Join(lines, "");
+}
+
+fs::path InstalledOverlay(const fs::path& root, const std::string& name) {
+  for (const char* prefix : {"usr/local", "usr"}) {
+    fs::path file = root / prefix / "share/rocket-npu/overlays" / (name + ".dtbo");
+    if (fs::exists(file)) return file;
+  }
+  Fail(ErrorKind::kDevice, "{}.dtbo is not installed; it is in rocket-npu-overlays", name);
+}
+
+// Returns whether that changed the file.
+bool Select(const fs::path& settings, const std::string& overlay) {
+  const std::string before(AsText(ReadFile(settings)));
+  const std::string after = WithOverlay(before, overlay);
+  if (after != before) WriteFile(settings, Bytes(after.begin(), after.end()));
+  return after != before;
+}
+
+int Conclude(const Options& options, bool reboot, const std::string& message) {
+  if (options.json) {
+    PrintJson({{"reboot", reboot}, {"message", Printable(message)}});
+  } else {
+    fmt::print("{}\n", Printable(message));
+  }
+  return kExitDone;
+}
+
+int Enable(const Options& options, const fs::path& settings) {
+  const Board board(options.root);
+  if (board.soc != Board::Soc::kRk3576) Fail(ErrorKind::kDevice, "this board has no RK3576");
+  if (board.cores_enabled > 0) return Conclude(options, false, "The NPU is enabled already.");
+  // The IOMMU's driver powers the NPU up during the boot, before our module could refuse.
+  for (const Check& check : {CheckKernel(board), CheckSettleDelay(board)}) {
+    if (check.remedy.empty() || options.force) continue;
+    Fail(ErrorKind::kDevice, "{}; {}. If you know better, add --force", check.found, check.remedy);
+  }
+  const std::string name = board.cores_in_tree > 0 ? kEnablesNodes : kAddsNodes;
+  const fs::path source = InstalledOverlay(options.root, name);
+  if (!fs::exists(settings)) {
+    Fail(ErrorKind::kDevice,
+         "there is no {}, so have your bootloader apply {}. In extlinux.conf, copy it beside the "
+         "kernel and name it on an fdtoverlays line",
+         settings.string(), source.string());
+  }
+  const fs::path folder = settings.parent_path() / "overlay-user";
+  std::error_code reported_by_the_write;
+  fs::create_directory(folder, reported_by_the_write);
+  WriteFile(folder / source.filename(), ReadFile(source));
+  Select(settings, name);
+  return Conclude(options, true,
+                  fmt::format("{} now names {}. Reboot. If the board then fails to boot, take that "
+                              "name out again on another machine.",
+                              settings.string(), name));
+}
+
+}  // namespace
+
+int Overlay(const Options& options) {
+  const fs::path settings = fs::path(options.root) / "boot/armbianEnv.txt";
+  if (options.action == "enable") return Enable(options, settings);
+  if (!fs::exists(settings)) {
+    Fail(ErrorKind::kDevice, "there is no {}; take the overlay out of your bootloader's settings",
+         settings.string());
+  }
+  const bool changed = Select(settings, "");
+  return Conclude(options, changed,
+                  settings.string() + (changed ? " no longer names our overlays. Reboot."
+                                               : " names no overlay of ours."));
+}
+
+}  // namespace rocket::cli
