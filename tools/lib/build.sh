@@ -96,4 +96,14 @@ build_generated() {
   setup_bazel
   stage "$ROOT/docs" //userspace/hw:registers.md
   stage "$ROOT/kernel" //userspace/hw:rocket_registers.h
+  build_host
+  /usr/bin/python3 "$ROOT/tools/man_pages.py" "$OUT/host/bin" "$ROOT/packaging/man"
+  /usr/bin/python3 "$ROOT/tools/operator_page.py" "$OUT/host/bin/rocket" >"$OUT/operators.md"
+  update_file "$OUT/operators.md" "$ROOT/docs/operators.md"
+}
+
+setup_packaging() {
+  setup_libraries
+  install_packages build-essential debhelper dh-dkms cmake ninja-build device-tree-compiler \
+    python3-venv ca-certificates
 }

@@ -1,0 +1,41 @@
+# SPDX-License-Identifier: MIT
+
+# A wheel holds both libraries inside the Python package, and nothing else.
+if(SKBUILD)
+  install(TARGETS rocket_npu rocket_delegate LIBRARY DESTINATION rocket_npu)
+  return()
+endif()
+
+# SOVERSION changes only if the ABI breaks.
+set_target_properties(rocket_npu PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
+install(TARGETS rocket_npu EXPORT exports INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+install(FILES userspace/runtime/rocket_npu.h userspace/runtime/rocket_npu_cxx.h TYPE INCLUDE)
+# Not in drm/, where the kernel's headers have mainline's.
+install(FILES uapi/drm/rocket_accel.h DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/rocket-npu)
+
+include(CMakePackageConfigHelpers)
+write_basic_package_version_file(rocket-npu-config-version.cmake COMPATIBILITY AnyNewerVersion)
+set(config ${CMAKE_INSTALL_LIBDIR}/cmake/rocket-npu)
+install(EXPORT exports NAMESPACE rocket-npu:: FILE rocket-npu-config.cmake DESTINATION ${config})
+install(FILES ${PROJECT_BINARY_DIR}/rocket-npu-config-version.cmake DESTINATION ${config})
+configure_file(packaging/cmake/rocket-npu.pc.in rocket-npu.pc @ONLY)
+install(FILES ${PROJECT_BINARY_DIR}/rocket-npu.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+
+if(ROCKET_DELEGATE)
+  install(TARGETS rocket_delegate DESTINATION ${CMAKE_INSTALL_LIBDIR}/rocket-npu)
+endif()
+
+if(ROCKET_TOOLS)
+  install(TARGETS rocket rocket-test)
+  install(FILES packaging/man/rocket.1 packaging/man/rocket-test.1
+    DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
+  foreach(program rocket rocket-test)
+    install(FILES packaging/completion.bash RENAME ${program}
+      DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)
+  endforeach()
+endif()
+
+if(ROCKET_PYTHON_DIR)
+  install(DIRECTORY userspace/bindings/python/rocket_npu DESTINATION ${ROCKET_PYTHON_DIR}
+    FILES_MATCHING PATTERN *.py PATTERN py.typed PATTERN __pycache__ EXCLUDE)
+endif()
