@@ -7,6 +7,7 @@
 import ctypes
 import itertools
 import os
+import sysconfig
 import threading
 import warnings
 import weakref
@@ -14,6 +15,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -34,6 +36,7 @@ __all__ = [
     "SyncCounters",
     "TensorInfo",
     "UnsupportedError",
+    "delegate_path",
 ]
 
 _Path = str | os.PathLike[str]
@@ -238,3 +241,18 @@ class Session:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+
+def delegate_path() -> str:
+    """The file to give to LiteRT's `load_delegate`."""
+    name = "librocket_delegate.so"
+    folders = ("lib", "lib64", f"lib/{sysconfig.get_config_var('MULTIARCH')}")
+    installed = (
+        Path(prefix, folder, "rocket-npu", name)
+        for prefix in ("/usr/local", "/usr")
+        for folder in folders
+    )
+    found = _library.beside(name) or next((path for path in installed if path.exists()), None)
+    if found is None:
+        raise Error(f"{name} is not installed; it is in the package rocket-npu-delegate")
+    return str(found)

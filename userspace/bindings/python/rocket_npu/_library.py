@@ -113,11 +113,26 @@ SIGNATURES: dict[str, tuple[Any, ...]] = {
 }
 
 
+def beside(name: str) -> Path | None:
+    """The library that was built with this package: inside a wheel's, or in out/*/lib."""
+    package = Path(__file__).resolve().parent
+    places = (package / name, package.parent.parent / "lib" / name)
+    return next((path for path in places if path.exists()), None)
+
+
+def _installed() -> str:
+    """Only a development package has the name without a version."""
+    try:
+        ctypes.CDLL(f"{NAME}.0")
+    except OSError:
+        return NAME
+    return f"{NAME}.0"
+
+
 @functools.cache
 def library() -> ctypes.CDLL:
     """$ROCKET_NPU_LIBRARY, else the one that was built with this package, else the system's."""
-    built = Path(__file__).parent / ".." / ".." / "lib" / NAME
-    path = os.environ.get("ROCKET_NPU_LIBRARY") or (str(built) if built.exists() else NAME)
+    path = os.environ.get("ROCKET_NPU_LIBRARY") or str(beside(NAME) or _installed())
     try:
         loaded = ctypes.CDLL(path)
     except OSError as error:
