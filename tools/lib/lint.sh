@@ -3,7 +3,7 @@
 # One function for each linter. They run in the checkout's root, and fail on any finding.
 
 # shellcheck disable=SC2034 # tools/check uses it.
-LINTERS=(spdx clang_format buildifier shellcheck ruff mypy checkpatch sparse clang_tidy)
+LINTERS=(spdx clang_format buildifier shellcheck ruff mypy oelint checkpatch sparse clang_tidy)
 
 # Later kernels pass over a sparse as old as Debian 12's, with only a warning.
 SPARSE=$CACHE/sparse
@@ -58,7 +58,8 @@ lint_buildifier() {
 }
 
 lint_shellcheck() {
-  sources -name '*.sh' -o -perm -u+x ! -name '*.py' | xargs -0 shellcheck --external-sources
+  sources -name '*.sh' -o -name '*.bash' -o -perm -u+x ! -name '*.py' ! -name rules |
+    xargs -0 shellcheck --external-sources
 }
 
 lint_ruff() {
@@ -69,6 +70,18 @@ lint_ruff() {
 lint_mypy() {
   sources -name '*.py' ! -path './tools/tests/*' |
     xargs -0 "$VENV/bin/mypy" --cache-dir="$CACHE/mypy" --no-error-summary
+}
+
+# The project has no home page or bug tracker to name, and a linter should not need the network.
+lint_oelint() {
+  local release releases
+  releases=$(grep ^LAYERSERIES_COMPAT packaging/yocto/conf/layer.conf | cut -d'"' -f2)
+  for release in $releases; do
+    sources -path './packaging/yocto/*' \( -name '*.bb*' -o -name '*.inc' -o -name '*.conf' \) |
+      xargs -0 "$VENV/bin/oelint-adv" --quiet --jobs 1 --release "$release" \
+        --suppress oelint.var.mandatoryvar.HOMEPAGE --suppress oelint.var.suggestedvar.BUGTRACKER \
+        --suppress oelint.vars.homepageping
+  done
 }
 
 lint_checkpatch() {
