@@ -1,0 +1,31 @@
+################################################################################
+#
+# rocket-npu-overlays
+#
+################################################################################
+
+# SPDX-License-Identifier: MIT
+
+ROCKET_NPU_OVERLAYS_VERSION = 0.1.0
+ROCKET_NPU_OVERLAYS_SITE = $(ROCKET_NPU_CHECKOUT)
+ROCKET_NPU_OVERLAYS_SITE_METHOD = local
+ROCKET_NPU_OVERLAYS_OVERRIDE_SRCDIR_RSYNC_EXCLUSIONS = $(ROCKET_NPU_UNWANTED)
+ROCKET_NPU_OVERLAYS_LICENSE = GPL-2.0 or MIT
+ROCKET_NPU_OVERLAYS_LICENSE_FILES = LICENSES/GPL-2.0-only.txt LICENSES/MIT.txt
+ROCKET_NPU_OVERLAYS_DEPENDENCIES = host-dtc
+ROCKET_NPU_OVERLAYS_INSTALL_IMAGES = YES
+ROCKET_NPU_OVERLAYS_MAKE_OPTS = -C $(@D)/dts CPP="$(HOSTCPP)" DTC=$(HOST_DIR)/bin/dtc
+
+define ROCKET_NPU_OVERLAYS_BUILD_CMDS
+	$(MAKE) $(ROCKET_NPU_OVERLAYS_MAKE_OPTS)
+endef
+
+define ROCKET_NPU_OVERLAYS_INSTALL_TARGET_CMDS
+	$(MAKE) $(ROCKET_NPU_OVERLAYS_MAKE_OPTS) DESTDIR=$(TARGET_DIR) install
+endef
+
+define ROCKET_NPU_OVERLAYS_INSTALL_IMAGES_CMDS
+	$(INSTALL) -D -m 0644 -t $(BINARIES_DIR)/overlays $(@D)/dts/*.dtbo
+endef
+
+$(eval $(generic-package))
