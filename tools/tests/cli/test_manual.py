@@ -1,9 +1,11 @@
 # SPDX-License-Identifier: MIT
 """The manual must name only what exists."""
 
+import hashlib
 import re
+import sys
 
-from programs import ROOT
+from programs import OUT, ROOT, call, rocket
 
 PITFALLS = {"B": 14, "S": 10, "J": 20, "L": 13, "R": 14}
 
@@ -34,3 +36,46 @@ def test_each_link_leads_to_a_file_and_its_heading():
                 headings = re.findall(r"^#+ (.*)", target.read_text(), re.M)
                 anchors = [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
                 assert anchor in anchors, f"{page.name}: {path}#{anchor}"
+
+
+def test_the_generated_pages_are_current(tmp_path):
+    """If not, run tools/build docs."""
+    page = call(sys.executable, ROOT / "tools/operator_page.py", OUT / "host/bin/rocket").stdout
+    assert _text("docs/operators.md") == page
+    assert "`CONV_2D`" in page and "`QLinearConv`" in page
+    call(sys.executable, ROOT / "tools/man_pages.py", OUT / "host/bin", tmp_path)
+    for name in ["rocket.1", "rocket-test.1"]:
+        assert _text(f"packaging/man/{name}") == (tmp_path / name).read_text()
+
+
+def test_each_command_and_flag_is_in_the_manual():
+    pages = _text("packaging/man/*.1").replace("\\-", "-").replace("\\&", "")
+    commands, flags = (
+        re.findall(r"^\.SS (rocket \w+)", pages, re.M),
+        re.findall(r"--\w[\w-]+", pages),
+    )
+    assert len(commands) > 10
+    manual = _text("docs/cli.md")
+    assert [name for name in {*commands, *flags} if name not in manual] == []
+
+
+def test_the_python_in_the_manual_runs():
+    blocks = re.findall(r"```python\n(.*?)```", _text("docs/libraries.md"), re.S)
+    script = f"import os; os.chdir({str(ROOT)!r})\n" + "".join(blocks)
+    result = call(sys.executable, "-c", script, env={"PYTHONPATH": str(OUT / "host/python")})
+    assert len(result.stdout.split()) == 8
+
+
+def test_each_package_has_the_programs_version():
+    version = rocket("--version").stdout.strip()
+    recipes = ROOT.glob("packaging/yocto/*/rocket-npu/*.bb")
+    assert [recipe.stem.split("_")[1] for recipe in recipes] == [version] * 3
+    makefiles = _text("packaging/buildroot/package/*/*.mk")
+    assert re.findall(r"_VERSION = (.*)", makefiles) == [version] * 3
+
+
+def test_the_recipes_know_the_licences():
+    named = re.findall(r"(LICENSES/\S+);md5=(\w+)", _text("packaging/yocto/*/rocket-npu/*.bb"))
+    assert len(named) == 5
+    for name, digest in named:
+        assert hashlib.md5((ROOT / name).read_bytes()).hexdigest() == digest
