@@ -208,8 +208,10 @@ def test_info_checks_each_step_and_each_core():
 
 
 def test_info_reports_a_core_that_fails():
-    result = vm("rocket-rig set hangs=1; rocket info", status=1)
+    script = "rocket-rig set hangs=1; rocket info || echo status $?"
+    result = vm(script)
     assert re.search(r"NO +selftest +core 0 failed", result.stdout)
+    assert "status 1" in result.stdout
 
 
 def test_a_missing_module_or_permission_is_named():
