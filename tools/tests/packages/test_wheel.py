@@ -15,6 +15,8 @@ def test_pip_installs_from_a_git_url(tmp_path, monkeypatch):
         call("git", "-C", "clone", *command.split())
     # Unoptimised, it builds in half the time.
     options = ["--no-deps", "--target", "site", "--config-settings", "cmake.build-type=Debug"]
+    # Beside the sources, it has the same relative paths each time, which a compiler cache needs.
+    options += ["--config-settings", "build-dir=out"]
     call(
         sys.executable,
         "-m",
