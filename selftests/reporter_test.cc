@@ -2,6 +2,7 @@
 #include "selftests/reporter.h"
 
 #include <sstream>
+#include <thread>
 
 #include "selftests/probes/probe.h"
 #include "selftests/suites.h"
@@ -57,6 +58,26 @@ class Scribbler : public ForwardingDevice {
  private:
   size_t at_;
 };
+
+TEST(Recorder, LosesNoJobOfAnyThread) {
+  class Instant : public ForwardingDevice {
+   public:
+    using ForwardingDevice::ForwardingDevice;
+    JobResult Run(const Job& /*job*/) override { return {JobStatus::kDone}; }
+  };
+  constexpr size_t kThreads = 4, kJobs = 20000;
+  const auto sim = OpenDevice("sim");
+  Instant instant(*sim);
+  RecordingDevice recorder(instant);
+  std::vector<std::jthread> threads(kThreads);
+  for (std::jthread& thread : threads) {
+    thread = std::jthread([&] {
+      for (size_t i = 0; i < kJobs; ++i) recorder.Run({});
+    });
+  }
+  threads.clear();
+  EXPECT_EQ(recorder.recordings.size(), kThreads * kJobs);
+}
 
 TEST_F(Report, HoldsAJobForEachFailureAndNoOther) {
   const TestReport report = Run(*OpenDevice("sim:floor=coefficient-a"), Sweep());

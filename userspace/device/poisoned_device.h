@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 #pragma once
 
+#include <mutex>
+
 #include "userspace/base/random.h"
 #include "userspace/device/forwarding_device.h"
 
@@ -13,6 +15,7 @@ class PoisonedDevice : public ForwardingDevice {
 
   std::unique_ptr<Buffer> CreateBuffer(size_t size) override {
     auto buffer = ForwardingDevice::CreateBuffer(size);
+    const std::lock_guard lock(mutex_);
     buffer->CopyIn(random_.Noise(size));
     return buffer;
   }
@@ -21,6 +24,7 @@ class PoisonedDevice : public ForwardingDevice {
   }
 
  private:
+  std::mutex mutex_;
   Random random_;
 };
 

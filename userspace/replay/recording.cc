@@ -91,6 +91,7 @@ JobResult RecordingDevice::Run(const Job& job) {
     if (after == recording.image.regions[i].contents) after.clear();
     recording.returned.push_back(std::move(after));
   }
+  const std::lock_guard lock(mutex_);
   return recordings.emplace_back(std::move(recording)).result;
 }
 

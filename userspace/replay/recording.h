@@ -2,6 +2,7 @@
 // A job as one device ran it, to be run again on another.
 #pragma once
 
+#include <mutex>
 #include <optional>
 #include <string>
 
@@ -23,7 +24,10 @@ class RecordingDevice : public ForwardingDevice {
 
   JobResult Run(const Job& job) override;
 
-  std::vector<Recording> recordings;
+  std::vector<Recording> recordings;  // To be read while no job runs.
+
+ private:
+  std::mutex mutex_;
 };
 
 struct Rerun {
