@@ -312,8 +312,8 @@ void Verify(const Program& program, int intended) {
 
 std::vector<std::string> VerifyForeign(const Program& program) {
   std::vector<Finding> findings = Examine(program);
-  std::ranges::stable_partition(findings,
-                                [](const Finding& one) { return one.kind == Kind::kMisrouted; });
+  std::stable_partition(findings.begin(), findings.end(),
+                        [](const Finding& one) { return one.kind == Kind::kMisrouted; });
   std::vector<std::string> warnings;
   for (const Finding& finding : findings) {
     Require(finding.kind != Kind::kOutOfBounds, "{}", finding.message);
