@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "tools/cli/board.h"
 
+#include <sys/utsname.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -92,6 +93,10 @@ void ReadTree(const fs::path& tree, Board& board) {
 void ReadKernel(const fs::path& root, Board& board) {
   board.release = TextOf(root / "proc/sys/kernel/osrelease");
   std::erase(board.release, '\n');
+  // A small kernel may have no /proc/sys.
+  if (utsname running{}; board.release.empty() && uname(&running) == 0) {
+    board.release = running.release;
+  }
   board.series = SeriesOf(board.release);
   const fs::path headers = root / "lib/modules" / board.release / "build";
   board.shows_settle_delay |=

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: MIT
 """`rocket info` and `rocket overlay`, on folders that look like a board at each step."""
 
+import platform
 import random
 
 import pytest
@@ -59,7 +60,6 @@ def checks(root):
         ({}, "board", "only the simulator"),
         (STOCK | {f"{POWER}/compatible": "rockchip,rk3588-power-controller\0"}, "board", "Mesa"),
         (STOCK | {"proc/sys/kernel/osrelease": "6.6.80\n"}, "kernel", "6.12 or later"),
-        (STOCK | {"proc/sys/kernel/osrelease": None}, "kernel", "6.12 or later"),
         (STOCK | {f"{TREE}/npu/compatible": "rockchip,rk3576-rknpu\0"}, "kernel", "vendor's"),
         (
             STOCK | {f"boot/config-{RELEASE}": CONFIG.replace("_ACCEL=y", "_ACCEL is not set")},
@@ -96,6 +96,11 @@ def test_the_first_missing_step_is_named_with_its_remedy(tmp_path, files, name, 
     first = next(one for one in checks(lay_out(tmp_path, files)) if not one["passed"])
     assert first["name"] == name
     assert words in f"{first['found']} {first['remedy']}"
+
+
+def test_a_kernel_without_proc_sys_is_asked_for_its_release(tmp_path):
+    found = checks(lay_out(tmp_path, STOCK | {"proc/sys/kernel/osrelease": None}))
+    assert found[1]["found"] == f"Linux {platform.release()}"
 
 
 def test_a_ready_board_passes_each_check_that_the_manual_explains(tmp_path):
