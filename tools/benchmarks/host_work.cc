@@ -1,16 +1,18 @@
 // SPDX-License-Identifier: MIT
 // Counts what one inference in its steady state costs the CPU in user space, through the C library:
-// instructions and system calls by stepping through it, and allocations.
-#include <elf.h>
+// instructions, system calls and allocations. It needs a clock that counts instructions, since
+// single-stepping never gets past a load-exclusive and its store.
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
-#include <sys/uio.h>
-#include <sys/user.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <atomic>
+#include <chrono>
+#include <climits>
 #include <csignal>
+#include <cstdarg>
 #include <cstdio>
 #include <cstdlib>
 #include <vector>
@@ -19,15 +21,47 @@
 
 namespace {
 
-std::atomic<long> allocations;
+std::atomic<long> allocations, in_ioctls;
 
-void Check(rocket_status status) {
-  if (status == ROCKET_OK) return;
-  std::fprintf(stderr, "error: %s\n", rocket_last_error());
+[[noreturn]] void Die(const char* why) {
+  std::fprintf(stderr, "error: %s\n", why);
   _exit(1);
 }
 
-// It stops before the run that counts, and after it.
+void Check(rocket_status status) {
+  if (status != ROCKET_OK) Die(rocket_last_error());
+}
+
+long Now() {
+  return std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count();
+}
+
+// The least of several runs, since an interrupt or the other CPU can only add to the count.
+template <typename Work>
+long Instructions(Work work) {
+  long least = LONG_MAX;
+  for (int run = 0; run < 7; ++run) {
+    const long start = Now() - in_ioctls;
+    work();
+    least = std::min(least, Now() - in_ioctls - start);
+  }
+  return least;
+}
+
+bool ClockCountsInstructions() {
+#ifdef __aarch64__
+  constexpr long kKnown = 200000;
+  const long counted = Instructions([] {
+    long left = kKnown / 2;
+    asm volatile("1: subs %0, %0, 1; b.ne 1b" : "+r"(left) : : "cc");
+  });
+  return std::abs(counted - kKnown) < kKnown / 100;
+#else
+  return false;
+#endif
+}
+
+// It stops before the run whose system calls count, and after it.
 [[noreturn]] void Infer(const char* path) {
   rocket_session* session = nullptr;
   Check(rocket_session_open(path, nullptr, ROCKET_ANY_CORE, &session));
@@ -43,32 +77,31 @@ void Check(rocket_status status) {
                                outputs.size()));
   };
   run();
+  allocations = 0;
+  const long instructions = Instructions(run);
+  std::printf("{\"instructions\": %ld, \"allocations\": %ld, ", instructions, allocations.load());
+  std::fflush(stdout);
   ptrace(PTRACE_TRACEME, 0, nullptr, nullptr);
   const pid_t self = getpid();
-  allocations = 0;
   kill(self, SIGUSR1);
   run();
   kill(self, SIGUSR1);
-  std::printf("\"allocations\": %ld, ", allocations.load());
-  std::fflush(stdout);
   _exit(0);
 }
 
-// The number of the call that the next instruction makes, or -1.
-long NextCall([[maybe_unused]] pid_t child) {
-#ifdef __aarch64__
-  constexpr uint32_t kSupervisorCall = 0xd4000001;
-  user_regs_struct registers{};
-  iovec place{&registers, sizeof(registers)};
-  ptrace(PTRACE_GETREGSET, child, NT_PRSTATUS, &place);
-  if (static_cast<uint32_t>(ptrace(PTRACE_PEEKTEXT, child, registers.pc, nullptr)) ==
-      kSupervisorCall)
-    return registers.regs[8];
-#endif
-  return -1;
-}
-
 }  // namespace
+
+// In place of the C library's.
+extern "C" int ioctl(int fd, unsigned long request, ...) noexcept {
+  va_list rest;
+  va_start(rest, request);
+  void* const argument = va_arg(rest, void*);
+  va_end(rest);
+  const long start = Now();
+  const long result = syscall(SYS_ioctl, fd, request, argument);
+  in_ioctls += Now() - start;
+  return result;
+}
 
 void* operator new(size_t size) {
   ++allocations;
@@ -80,25 +113,26 @@ void operator delete(void* memory) noexcept { std::free(memory); }
 void operator delete(void* memory, size_t /*size*/) noexcept { std::free(memory); }
 
 int main(int argc, char** argv) {
-  if (argc != 2) return std::fputs("usage: host-work MODEL, on AArch64\n", stderr), 2;
-  std::printf("{");
-  std::fflush(stdout);
+  if (argc != 2) return std::fputs("usage: host-work MODEL\n", stderr), 2;
+  if (!ClockCountsInstructions()) Die("run this in tools/vm --steady-clock");
   const pid_t child = fork();
   if (child == 0) Infer(argv[1]);
   int status = 0;
   const auto wait = [&] { return waitpid(child, &status, 0) == child && WIFSTOPPED(status); };
-  long instructions = 0, ioctls = 0, others = 0;
-  for (bool stepping = wait(); stepping; stepping = wait() && WSTOPSIG(status) == SIGTRAP) {
-    const long call = NextCall(child);
-    ++instructions;
-    ioctls += call == SYS_ioctl;
-    others += call >= 0 && call != SYS_ioctl && call != SYS_kill;
-    ptrace(PTRACE_SINGLESTEP, child, nullptr, nullptr);
+  if (!wait()) return 1;
+  ptrace(PTRACE_SETOPTIONS, child, nullptr, PTRACE_O_TRACESYSGOOD);
+  long ioctls = 0, others = 0;
+  while (ptrace(PTRACE_SYSCALL, child, nullptr, nullptr) == 0 && wait() &&
+         WSTOPSIG(status) == (SIGTRAP | 0x80)) {
+    __ptrace_syscall_info call{};
+    ptrace(PTRACE_GET_SYSCALL_INFO, child, sizeof(call), &call);
+    if (call.op != PTRACE_SYSCALL_INFO_ENTRY) continue;
+    ioctls += call.entry.nr == SYS_ioctl;
+    others += call.entry.nr != SYS_ioctl && call.entry.nr != SYS_kill;
   }
   if (!WIFSTOPPED(status) || WSTOPSIG(status) != SIGUSR1) return 1;
   ptrace(PTRACE_DETACH, child, nullptr, nullptr);
   wait();
-  std::printf("\"instructions\": %ld, \"ioctls\": %ld, \"other_calls\": %ld}\n", instructions,
-              ioctls, others);
+  std::printf("\"ioctls\": %ld, \"other_calls\": %ld}\n", ioctls, others);
   return status == 0 ? 0 : 1;
 }

@@ -44,6 +44,7 @@ def _files(spec: Spec) -> dict[str, Path]:
         "machine/bin/busybox": paths.ARM64_ROOT / "bin/busybox",
         "machine/lib/libdrm.so.2": paths.ARM64_ROOT / "usr/lib/aarch64-linux-gnu/libdrm.so.2",
         "machine/bin/rocket-rig": paths.OUT / "machine/bin/rocket-rig",
+        "machine/bin/host-work": paths.OUT / "machine/bin/host-work",
         "machine/rocket.ko": paths.MODULES[spec.kernel],
     }
     if (built / MAINLINE_MODULE).exists():

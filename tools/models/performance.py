@@ -108,7 +108,7 @@ def vendor(corpus: Path) -> str:
 
 
 def host_work(corpus: Path, model: Path) -> str:
-    command = [ROOT / "tools/vm", "--share", corpus, "--", "host-work", model]
+    command = [ROOT / "tools/vm", "--steady-clock", "--share", corpus, "--", "host-work", model]
     counts = json.loads(
         subprocess.run(list(map(str, command)), check=True, stdout=subprocess.PIPE).stdout
     )

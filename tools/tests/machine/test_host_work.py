@@ -16,7 +16,7 @@ def test_each_neon_kernel_gives_its_scalar_twins_bytes():
 def test_an_inference_is_three_ioctls_and_allocates_nothing(corpus):
     model = corpus / "models/networks/mobilenet_v1_1.0_224_embedding_uint8.tflite"
     script = f"host-work {model}; rocket bench {model} --runs 1 --json"
-    first, rest = vm(script, "--share", corpus).stdout.split("\n", 1)
+    first, rest = vm(script, "--steady-clock", "--share", corpus).stdout.split("\n", 1)
     counts, report = json.loads(first), json.loads(rest)
     timed = report["measured"]
     assert (counts["allocations"], counts["ioctls"], counts["other_calls"]) == (0, 3, 0)
