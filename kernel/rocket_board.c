@@ -102,7 +102,7 @@ static bool rocket_rail_is_unheld(struct device_node *core)
 	    !of_property_present(rail, "gpio") && !of_property_present(rail, "gpios"))
 		return false;
 
-	return !rocket_domains_have(core, "domain-supply");
+	return !ROCKET_KERNEL_SUPPLIES_DOMAINS || !rocket_domains_have(core, "domain-supply");
 }
 
 static const char *rocket_board_danger(struct device_node *core, const struct rocket_soc *soc)

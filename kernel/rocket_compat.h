@@ -67,6 +67,10 @@ MODULE_IMPORT_NS(DMA_BUF);
 #define ROCKET_KERNEL_SETTLES false
 #endif
 
+/* Before that, Rockchip's power domains take no supply. */
+#define ROCKET_KERNEL_SUPPLIES_DOMAINS \
+	(LINUX_VERSION_MAJOR * 100 + LINUX_VERSION_PATCHLEVEL >= 615)
+
 #ifndef kzalloc_obj
 #define kzalloc_obj(object, gfp) kzalloc(sizeof(object), gfp)
 #endif

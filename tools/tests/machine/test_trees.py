@@ -43,7 +43,8 @@ FIVE_REGIONS = (
     ' reg-names = "pc", "cna", "core", "dpu", "dpu_rdma"; };'
 )
 UNHELD_RAIL = "&vdd_npu_s0 { /delete-property/ regulator-always-on; };"
-DOMAIN_SUPPLY = UNHELD_RAIL + "&pd_npu { domain-supply = <&vdd_npu_s0>; };"
+# The machine's kernel ignores this, so the rail has to stay always on.
+DOMAIN_SUPPLY = "&pd_npu { domain-supply = <&vdd_npu_s0>; };"
 MISPLACED = (
     "&rknn_core_1 { reg = <0 0x27710000 0 0x1000>, <0 0x27711000 0 0x1000>,"
     " <0 0x27713000 0 0x1000>; };"
@@ -94,12 +95,13 @@ def test_the_vendors_node_is_left_alone(tmp_path):
     ("changes", "cause"),
     [
         (UNHELD_RAIL, "nothing holds the NPU's rail on"),
+        (UNHELD_RAIL + DOMAIN_SUPPLY, "nothing holds the NPU's rail on"),
         (
             each_core('&rknn_core_#N { clock-names = "aclk", "hclk", "npu", "x", "y", "z"; };'),
             "lacks the npu or pclk clock",
         ),
     ],
-    ids=["rail", "pclk"],
+    ids=["rail", "ignored-supply", "pclk"],
 )
 def test_a_tree_that_would_hang_the_board_is_refused(tmp_path, changes, cause):
     script = "insmod /machine/rocket.ko || true; [ ! -e /dev/accel ] && echo refused"
@@ -134,9 +136,13 @@ def test_both_cores_run_only_at_a_clean_point(tmp_path):
 def test_devfreq_follows_the_load_and_the_cooling_device(tmp_path):
     script = f"""
         rail=$(dirname $(grep -lx vdd_npu_s0 /sys/class/regulator/*/name))
+        clock=/sys/kernel/debug/clk/clk_rknn_dsu0/clk_rate
+        # The governor may move on between two reads.
         reach() {{
-            until [ $(cat /sys/class/devfreq/*/cur_freq) = $1 ]; do sleep 0.05; done
-            echo $(cat /sys/kernel/debug/clk/clk_rknn_dsu0/clk_rate $rail/microvolts)
+            until [ $(cat /sys/class/devfreq/*/cur_freq) = $1 ] &&
+                point=$(cat $clock $rail/microvolts) && [ $(cat $clock) = $1 ] &&
+                [ "$point" = "$(cat $clock $rail/microvolts)" ]; do sleep 0.05; done
+            echo $point
         }}
         reach 297000000
         rocket-rig load /tmp/jobs & load=$!
@@ -150,7 +156,7 @@ def test_devfreq_follows_the_load_and_the_cooling_device(tmp_path):
         kill $load; wait
         rocket-test concurrent.two-windows >&2
         rmmod rocket
-        echo $(cat /sys/kernel/debug/clk/clk_rknn_dsu0/clk_rate $rail/microvolts)
+        echo $(cat $clock $rail/microvolts)
     """
     options = tree(tmp_path, '#include "rk3576-npu-opp.dtsi"')
     result = vm(script, *options, sim="weak-overlap=on,step-us=2000")
