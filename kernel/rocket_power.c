@@ -12,8 +12,8 @@
 #include "rocket_trace.h"
 
 #define ROCKET_AUTOSUSPEND_MS	50
-/* Others hold the power on for a moment at times, the longest being a core that is probing. */
-#define ROCKET_POWER_OFF_MS	2000
+/* Others hold the power on at times. A core that probes on a busy system can take seconds. */
+#define ROCKET_POWER_OFF_MS	10000
 #define ROCKET_POWER_OFF_US	1000
 
 /* Runtime PM refuses a device for good once a resume has failed, unless it is told to forget. */
