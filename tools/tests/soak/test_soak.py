@@ -23,6 +23,11 @@ def test_a_hundred_thousand_random_calls():
     assert run(torture.fuzz(100_000)) == ["fuzz"]
 
 
+def test_each_allocation_fails_once():
+    script = "rocket-rig fail-each; rocket-test dispatch"
+    assert run(script, *torture.OUT_OF_MEMORY) == ["fail-each", "driver.dispatch"]
+
+
 def test_every_case_under_kasan():
     script = "rocket-test; rocket-rig cases 'rig.*'"
     failed_enable = ["--expect", "MMU_DTE_ADDR is not functioning|cannot power up or attach"]
