@@ -3,6 +3,7 @@
 
 import json
 import os
+import re
 import subprocess
 from pathlib import Path
 
@@ -11,6 +12,8 @@ import numpy as np
 ROOT = Path(__file__).resolve().parents[2]
 OUT = ROOT / "out"
 DEMO = OUT / "demo.tflite"
+# Without these DKMS passes over a kernel.
+KERNEL_OPTIONS = re.findall(r'[" ]CONFIG_(\w+)', (ROOT / "packaging/dkms/dkms.conf").read_text())
 
 
 def call(*command, status=0, env=None, timeout=1000):

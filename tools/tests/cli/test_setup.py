@@ -5,13 +5,12 @@ import platform
 import random
 
 import pytest
-from programs import OUT, ROOT, call, error_of, rocket, rocket_json
+from programs import KERNEL_OPTIONS, OUT, ROOT, call, error_of, rocket, rocket_json
 
 TREE = "sys/firmware/devicetree/base"
 POWER = f"{TREE}/soc/power-management@27380000/power-controller"
 RELEASE = "6.18.3-edge-rockchip64"
-OPTIONS = ["DRM_ACCEL=y", "DRM_SCHED=m", "DRM_GEM_SHMEM_HELPER=m", "PM=y", "ROCKCHIP_IOMMU=y"]
-CONFIG = "".join(f"CONFIG_{option}\n" for option in OPTIONS)
+CONFIG = "".join(f"CONFIG_{option}=y\n" for option in KERNEL_OPTIONS)
 SETTINGS = "boot/armbianEnv.txt"
 DRIVER = "sys/bus/platform/drivers/rocket"
 
@@ -96,6 +95,11 @@ def test_the_first_missing_step_is_named_with_its_remedy(tmp_path, files, name, 
     first = next(one for one in checks(lay_out(tmp_path, files)) if not one["passed"])
     assert first["name"] == name
     assert words in f"{first['found']} {first['remedy']}"
+
+
+def test_the_options_that_are_missed_are_those_that_dkms_needs(tmp_path):
+    found = checks(lay_out(tmp_path, STOCK | {f"boot/config-{RELEASE}": "CONFIG_ARM64=y\n"}))
+    assert found[1]["found"] == f"Linux {RELEASE} lacks {', '.join(KERNEL_OPTIONS)}"
 
 
 def test_a_kernel_without_proc_sys_is_asked_for_its_release(tmp_path):

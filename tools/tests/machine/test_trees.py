@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 from programs import ROOT, call
-from vm import CORES, DRIVER, SWEEP, UNTIL_OFF, expect, kernel_source, passed, tree, vm
+from vm import CORES, DRIVER, NEWEST, SWEEP, UNTIL_OFF, expect, kernel_source, passed, tree, vm
 
 DTS = ROOT / "dts"
 BINDING = DTS / "bindings/npu/rockchip,rk3576-rknn-core.yaml"
@@ -109,6 +109,18 @@ def test_a_tree_that_would_hang_the_board_is_refused(tmp_path, changes, cause):
     assert result.stdout == "refused\n"
     assert cause in result.stderr
     assert "violation" not in result.stderr
+
+
+def test_a_newer_kernels_domain_may_hold_the_rail(tmp_path):
+    script = f"""
+        rail=$(dirname $(grep -lx vdd_npu_s0 /sys/class/regulator/*/name))
+        {UNTIL_OFF}
+        cat $rail/num_users
+        echo on >{DRIVER}/{CORES[0]}/power/control
+        cat $rail/num_users
+    """
+    result = vm(script, *NEWEST, *tree(tmp_path, UNHELD_RAIL + DOMAIN_SUPPLY))
+    assert result.stdout.split() == ["0", "1"]
 
 
 def test_the_patch_gives_nputop_time_to_settle():

@@ -8,7 +8,7 @@ import sys
 
 import numpy as np
 import pytest
-from programs import DEMO, ROOT, call, output_for
+from programs import DEMO, KERNEL_OPTIONS, ROOT, call, output_for
 from vm import kernel_source
 
 PIXELS = np.random.default_rng(1).bytes(64 * 64 * 3)
@@ -140,3 +140,12 @@ def test_dkms_names_what_a_kernel_lacks(root, tmp_path):
     (tmp_path / "headers/.config").write_text(config.replace("CONFIG_DRM_ACCEL=y\n", ""))
     result = _dkms_build(root, tmp_path, tmp_path / "headers", 77)
     assert "Linux 1.2.3 lacks CONFIG_DRM_ACCEL" in result.stderr
+
+
+def test_the_fragment_gives_a_kernel_what_dkms_needs(tmp_path):
+    fragment = f"KCONFIG_ALLCONFIG={ROOT}/packaging/rocket-npu.cfg"
+    source = kernel_source("oldest")
+    call("make", "-C", source, f"O={tmp_path}", "ARCH=arm64", fragment, "allnoconfig")
+    enabled = re.findall(r"^CONFIG_(\w+)=[ym]", (tmp_path / ".config").read_text(), re.M)
+    assert "DRM_ACCEL" in KERNEL_OPTIONS
+    assert set(KERNEL_OPTIONS) <= set(enabled)

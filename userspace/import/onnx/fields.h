@@ -5,7 +5,6 @@
 
 namespace rocket::onnx::schema {
 
-// NOLINTBEGIN(readability-identifier-naming): the schema's own names.
 namespace ModelProto {
 inline constexpr int kIrVersion = 1;
 inline constexpr int kGraph = 7;
@@ -99,6 +98,5 @@ namespace StringStringEntryProto {
 inline constexpr int kKey = 1;
 inline constexpr int kValue = 2;
 }  // namespace StringStringEntryProto
-// NOLINTEND(readability-identifier-naming)
 
 }  // namespace rocket::onnx::schema

@@ -120,23 +120,23 @@ def beside(name: str) -> Path | None:
     return next((path for path in places if path.exists()), None)
 
 
-def _installed() -> str:
-    """Only a development package has the name without a version."""
-    try:
-        ctypes.CDLL(f"{NAME}.0")
-    except OSError:
-        return NAME
-    return f"{NAME}.0"
+def _open(*paths: str) -> ctypes.CDLL:
+    """The first that loads."""
+    errors = []
+    for path in paths:
+        try:
+            return ctypes.CDLL(path)
+        except OSError as error:
+            errors.append(str(error))
+    raise Error(f"{'; '.join(errors)}; install {NAME}, or name it in ROCKET_NPU_LIBRARY")
 
 
 @functools.cache
 def library() -> ctypes.CDLL:
     """$ROCKET_NPU_LIBRARY, else the one that was built with this package, else the system's."""
-    path = os.environ.get("ROCKET_NPU_LIBRARY") or str(beside(NAME) or _installed())
-    try:
-        loaded = ctypes.CDLL(path)
-    except OSError as error:
-        raise Error(f"{error}; install {NAME}, or name it in ROCKET_NPU_LIBRARY") from None
+    path = os.environ.get("ROCKET_NPU_LIBRARY") or beside(NAME)
+    # Only a development package has the name without a version.
+    loaded = _open(str(path)) if path else _open(f"{NAME}.0", NAME)
     for name, (result, *arguments) in SIGNATURES.items():
         function = getattr(loaded, name)
         function.restype = result
