@@ -4,12 +4,13 @@ SUMMARY = "Driver for the RK3576's NPU"
 DESCRIPTION = "The DRM accel driver for the NPUs of Rockchip's RK3576 and RK3588. \
                It has the name and the ABI of Linux's own rocket module."
 SECTION = "kernel"
-LICENSE = "GPL-2.0-only & MIT"
+LICENSE = "${@rocket_npu_license('GPL-2.0-only AND MIT', d)}"
 LIC_FILES_CHKSUM = "\
     file://LICENSES/GPL-2.0-only.txt;md5=b234ee4d69f5fce4486a80fdaf4a4263 \
     file://LICENSES/MIT.txt;md5=bcb48b69bbf15c4a6295425d88f70ef1 \
 "
 
+require conf/rocket-npu-licenses.inc
 require recipes-support/rocket-npu/rocket-npu-sources.inc
 
 SRC_URI = "file://LICENSES file://kernel file://uapi"

@@ -3,7 +3,7 @@
 SUMMARY = "Device tree overlays for the RK3576's NPU"
 DESCRIPTION = "Overlays that add the NPU to an RK3576 board's device tree, or enable it."
 SECTION = "kernel"
-LICENSE = "GPL-2.0-only | MIT"
+LICENSE = "${@rocket_npu_license('GPL-2.0-only OR MIT', d)}"
 LIC_FILES_CHKSUM = "\
     file://LICENSES/GPL-2.0-only.txt;md5=b234ee4d69f5fce4486a80fdaf4a4263 \
     file://LICENSES/MIT.txt;md5=bcb48b69bbf15c4a6295425d88f70ef1 \
@@ -11,6 +11,7 @@ LIC_FILES_CHKSUM = "\
 
 DEPENDS = "dtc-native"
 
+require conf/rocket-npu-licenses.inc
 require recipes-support/rocket-npu/rocket-npu-sources.inc
 
 SRC_URI = "file://LICENSES file://dts"

@@ -4,12 +4,14 @@ DESCRIPTION = "C++ headers that read and write protocol buffers without generate
 HOMEPAGE = "https://github.com/mapbox/protozero"
 BUGTRACKER = "https://github.com/mapbox/protozero/issues"
 SECTION = "libs"
-LICENSE = "Apache-2.0 & BSD-2-Clause"
+LICENSE = "${@rocket_npu_license('Apache-2.0 AND BSD-2-Clause', d)}"
 LIC_FILES_CHKSUM = "\
     file://LICENSE.from_folly;md5=2ee41112a44fe7014dce33e26468ba93 \
     file://LICENSE.md;md5=aa5f0108aa9c1250214eea2ff7643f0b \
 "
 CVE_PRODUCT = "protozero"
+
+require conf/rocket-npu-licenses.inc
 
 SRC_URI = "git://github.com/mapbox/protozero.git;protocol=https;branch=master;tag=v${PV}"
 SRCREV = "89a55ad2962cca3adbe8383a4b6d9a8411352ef2"
