@@ -107,6 +107,7 @@ static int rocket_device_register(struct device *parent, struct rocket_core *fir
 	ratelimit_set_flags(&rdev->failure_rate, RATELIMIT_MSG_ON_RELEASE);
 
 	ret = drmm_mutex_init(&rdev->drm, &rdev->cores_lock) ?:
+	      drmm_mutex_init(&rdev->drm, &rdev->dump_lock) ?:
 	      drmm_rocket_arbiter_init(rdev) ?:
 	      drmm_rocket_workqueues_init(rdev) ?:
 	      rocket_device_watch_buffer(rdev, first);

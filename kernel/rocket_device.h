@@ -29,6 +29,8 @@ struct rocket_core;
  * @sched_queue: Does the work of all schedulers.
  * @run_queue: Runs the jobs that have a core.
  * @failure_rate: Limits what failing jobs write to the log.
+ * @dump_lock: devcoredump keeps one dump for a device, but two callers at once
+ *	both find none.
  */
 struct rocket_device {
 	struct drm_device drm;
@@ -42,6 +44,7 @@ struct rocket_device {
 	struct workqueue_struct *sched_queue;
 	struct workqueue_struct *run_queue;
 	struct ratelimit_state failure_rate;
+	struct mutex dump_lock; /* See above. */
 };
 
 static inline struct rocket_device *to_rocket_device(struct drm_device *drm)

@@ -83,6 +83,8 @@ static void rocket_dump_save(struct rocket_device *rdev, const struct rocket_dum
 		return;
 
 	rocket_dump_print(&p, rdev, dump, cause);
+
+	guard(mutex)(&rdev->dump_lock);
 	dev_coredumpv(rdev->drm.dev, text.data, ROCKET_DUMP_BYTES - text.remain, GFP_KERNEL);
 }
 

@@ -54,6 +54,20 @@ void Fails(Context& context, const char* setting, uint32_t status) {
   ExpectHealthy(context, client);
 }
 
+void BothHang(Context& context) {
+  const Client client(context);
+  RawJob first(client, {1}), second(client, {.seed = 2, .second_window = true});
+  const drm_rocket_run_cmdbuf jobs[] = {first.ForRun(0), second.ForRun(1)};
+  {
+    const Setting hangs("hangs", "1");
+    for (const uint64_t seqno : {client.Run(jobs[0]), client.Run(jobs[1])}) {
+      const auto end = client.ExpectEnd(seqno, DRM_ROCKET_JOB_STATUS_TIMED_OUT, "a job");
+      context.Note((end.facts & DRM_ROCKET_REPORT_OVERLAPPED) != 0 ? "overlapped" : "alone");
+    }
+  }
+  ExpectHealthy(context, client);
+}
+
 // Each task takes 120 ms, and writes its output at the very end.
 void SlowTasks(Context& context) {
   const Client client(context);
@@ -141,6 +155,7 @@ Cases MishapCases() {
        LateEnds},
       {"rig.hang", "A core that stops is reset.",
        [](Context& context) { Fails(context, "hangs", DRM_ROCKET_JOB_STATUS_TIMED_OUT); }},
+      {"rig.both-hang", "Two cores that stop together are both reset.", BothHang},
       {"rig.dma-error", "A DMA error fails the job.",
        [](Context& context) { Fails(context, "dma-errors", DRM_ROCKET_JOB_STATUS_DMA_ERROR); }},
       {"rig.slow-tasks", "A long job is neither timed out nor ended early.", SlowTasks},

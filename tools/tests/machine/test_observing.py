@@ -5,7 +5,7 @@ import json
 import re
 
 from programs import rocket
-from vm import vm
+from vm import NEWEST, vm
 
 TRACING = "/sys/kernel/debug/tracing"
 
@@ -55,6 +55,23 @@ def test_a_hang_leaves_a_coredump_that_rocket_dump_reads(tmp_path):
     assert dump.startswith("# rocket: RK3576 core 1 at 594000000 Hz\n")
     assert "# 143 words at " in dump
     assert re.search(r"kernels\D+56\b", rocket("dump", tmp_path / "dump").stdout)
+
+
+def test_two_jobs_that_fail_together_leave_one_coredump():
+    """KASAN makes saving slow enough for the two to meet. The pause outlasts the rate limit."""
+    script = """
+        link=/sys/devices/platform/rknn/devcoredump
+        for round in $(seq 8); do
+            rocket-rig cases rig.both-hang
+            sleep 1
+            echo "dumps: $(ls /sys/class/devcoredump | grep -c devcd)"
+            echo 1 >$link/data
+            while [ -L $link ]; do sleep 0.05; done
+        done
+    """
+    output = vm(script, *NEWEST).stdout
+    assert re.findall(r"dumps: (\d+)", output) == ["1"] * 8
+    assert "# overlapped" in output
 
 
 def test_top_shows_the_cores_and_their_clients():

@@ -14,7 +14,7 @@ FAILED_ENABLE = expect("MMU_DTE_ADDR is not functioning", "cannot power up or at
 def test_the_rigs_cases_pass_and_leave_the_npu_off():
     script = f"rocket-rig cases 'rig.*'; {UNTIL_OFF}"
     result = vm(script, *FAILED_ENABLE, sim="both-writers=on")
-    assert len(passed(result)) >= 15
+    assert len(passed(result)) >= 16
 
 
 def test_the_rk3588_completes_and_recovers():
