@@ -111,16 +111,12 @@ def test_a_tree_that_would_hang_the_board_is_refused(tmp_path, changes, cause):
     assert "violation" not in result.stderr
 
 
-def test_a_newer_kernels_domain_may_hold_the_rail(tmp_path):
-    script = f"""
-        rail=$(dirname $(grep -lx vdd_npu_s0 /sys/class/regulator/*/name))
-        {UNTIL_OFF}
-        cat $rail/num_users
-        echo on >{DRIVER}/{CORES[0]}/power/control
-        cat $rail/num_users
-    """
-    result = vm(script, *NEWEST, *tree(tmp_path, UNHELD_RAIL + DOMAIN_SUPPLY))
-    assert result.stdout.split() == ["0", "1"]
+def test_a_newer_kernel_is_trusted_with_a_domains_supply(tmp_path):
+    """The oldest kernel is not, as above."""
+    options = [*NEWEST, "--no-load", *expect("Failed to create device link .* regulator-vdd-npu")]
+    script = "insmod /machine/rocket.ko; ls /dev/accel"
+    result = vm(script, *options, *tree(tmp_path, UNHELD_RAIL + DOMAIN_SUPPLY))
+    assert result.stdout == "accel0\n"
 
 
 def test_the_patch_gives_nputop_time_to_settle():
