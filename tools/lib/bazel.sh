@@ -93,12 +93,14 @@ setup_arm64() {
 
 # run_bazel COMMAND ARG...: Bazel in this checkout, with its state and results in the cache.
 run_bazel() {
-  local command=$1
+  local command=$1 hidden=-info,-warning
   shift
+  # Bazel counts what a test prints as information, even if the test fails.
+  [[ $command != test ]] || hidden=-warning
   (
     cd "$ROOT" || exit
     ROCKET_ARM64_ROOT=$ARM64_ROOT "$BAZEL" --max_idle_secs=900 \
       --output_base="$CACHE/bazel-out/$(digest <<<"$ROOT")" \
-      "$command" --disk_cache="$CACHE/bazel-results" --ui_event_filters=-info,-warning "$@"
+      "$command" --disk_cache="$CACHE/bazel-results" --ui_event_filters="$hidden" "$@"
   )
 }
