@@ -4,7 +4,8 @@
 #
 #   oldest  Debian 12's own, with kernel/patches. The test machine boots it by default.
 #   middle  the first series that has mainline's rocket. Only its headers are built.
-#   newest  the latest that Debian offers, unpatched, with KASAN, kmemleak and fault injection.
+#   newest  the latest that Debian offers, without kernel/patches, and with KASAN, kmemleak and
+#           fault injection. Its power domains can switch the NPU's rail.
 
 # shellcheck disable=SC2034 # The linters use it.
 KERNELS=(oldest middle newest)
@@ -12,15 +13,21 @@ OLDEST_SERIES=6.12
 MIDDLE_SERIES=6.18
 # Where Debian keeps the later kernels.
 KERNEL_SUITES="trixie-backports sid"
-# The binding's patch is not among them, since no kernel is built from it.
-CODE_PATCHES=("$ROOT"/kernel/patches/000[12]-*.patch)
 
 kernel_config() { cat "$ROOT"/tools/machine/{kernel,"kernel-$1"}.config; }
 
+# kernel_patches NAME: one path a line. No kernel is built from the binding's patch.
+kernel_patches() {
+  case $1 in
+    oldest) printf '%s\n' "$ROOT"/kernel/patches/000[12]-*.patch ;;
+    newest) echo "$ROOT/tools/machine/kernel-newest.patch" ;;
+  esac
+}
+
 # kernel_folder NAME: it holds source/ and build/.
 kernel_folder() {
-  local patches=()
-  [[ $1 != oldest ]] || patches=("${CODE_PATCHES[@]}")
+  local patches
+  mapfile -t patches < <(kernel_patches "$1")
   echo "$CACHE/linux-$1-$(kernel_config "$1" | digest - "${patches[@]}")"
 }
 
@@ -62,9 +69,9 @@ build_kernel() {
   local name=$1 dir=$2 patch lost
   say "building the $name kernel (once; several minutes)"
   fetch_kernel "$dir" "$name"
-  if [[ $name == oldest ]]; then
-    for patch in "${CODE_PATCHES[@]}"; do quietly patch -d "$dir/source" -p1 -F0 -i "$patch"; done
-  fi
+  while read -r patch; do
+    quietly patch -d "$dir/source" -p1 -F0 -i "$patch"
+  done < <(kernel_patches "$name")
   kernel_config "$name" >"$dir/wanted.config"
   quietly kmake "$name" KCONFIG_ALLCONFIG="$dir/wanted.config" allnoconfig
   # Kconfig drops an option whose dependencies are unmet without a word.
