@@ -11,7 +11,7 @@ overlays := $(patsubst $(here)overlays/%.dtso,$(O)/%.dtbo,$(wildcard $(here)over
 .DELETE_ON_ERROR:
 all: $(overlays)
 
-$(O)/%.dtbo: $(here)overlays/%.dtso $(wildcard $(here)*.dtsi)
+$(O)/%.dtbo: $(here)overlays/%.dtso $(wildcard $(here)*.dtsi $(here)overlays/*.dtso)
 	mkdir -p $(O)
 	$(CPP) -nostdinc -undef -x assembler-with-cpp -I$(here)include -o $@.dts $<
 	$(DTC) -q -@ -I dts -O dtb -o $@ $@.dts

@@ -164,6 +164,12 @@ static int rocket_start_scaling(struct rocket_device *rdev)
 	return 0;
 }
 
+static bool rocket_rate_was_chosen(struct rocket_core *core)
+{
+	return of_property_present(core->dev->of_node, "assigned-clock-rates") &&
+	       clk_get_rate(core->npu_clock) != core->soc->stock_hz;
+}
+
 /* The NPU is of use without a choice of speeds, so this does not fail. */
 void rocket_clock_init(struct rocket_device *rdev, struct rocket_core *core)
 {
@@ -190,8 +196,7 @@ void rocket_clock_init(struct rocket_device *rdev, struct rocket_core *core)
 	}
 
 	/* Boards boot with 786 MHz, which is too fast for their voltage. */
-	if (!of_property_present(node, "assigned-clock-rates") &&
-	    clk_get_rate(core->npu_clock) > hz) {
+	if (!rocket_rate_was_chosen(core) && clk_get_rate(core->npu_clock) > hz) {
 		ret = clk_set_rate(core->npu_clock, hz);
 		if (ret)
 			dev_warn(core->dev, "cannot lower the clock: %d\n", ret);

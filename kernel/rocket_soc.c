@@ -21,7 +21,9 @@ static const struct rocket_soc rocket_rk3576 = {
 	.enable_bits = ROCKET_RK3576_ENABLE_BITS,
 	.shared_buffer = true,
 	.must_settle = true,
-	.default_hz = 594000000,
+	/* The RK3576S stops there, and nothing in a mainline tree tells it from the others. */
+	.default_hz = 500000000,
+	.stock_hz = 594000000,
 	.overlap_points = { { 600000000, 750000 }, { 800000000, 800000 } },
 };
 

@@ -46,7 +46,10 @@ struct rocket_operating_point {
  * @enable_bits: What an enable word may set.
  * @shared_buffer: The cores share one convolution buffer.
  * @must_settle: Powering up needs a delay that older kernels lack.
- * @default_hz: The clock, unless the device tree chooses. With 0 the driver never sets it.
+ * @default_hz: The clock, unless the device tree chooses. Every variant of the SoC
+ *	can run at it. With 0 the driver never sets the clock.
+ * @stock_hz: What the SoC's own device tree assigns, whatever the variant. That
+ *	does not count as a choice.
  * @overlap_points: Where the cores of a @shared_buffer may run at once.
  */
 struct rocket_soc {
@@ -63,6 +66,7 @@ struct rocket_soc {
 	bool shared_buffer;
 	bool must_settle;
 	unsigned long default_hz;
+	unsigned long stock_hz;
 	struct rocket_operating_point overlap_points[2];
 };
 

@@ -21,15 +21,18 @@ namespace fs = std::filesystem;
 constexpr std::string_view kKey = "user_overlays=";
 constexpr const char* kAddsNodes = "rk3576-npu";
 constexpr const char* kEnablesNodes = "rk3576-npu-enable";
-constexpr const char* kSpeeds = "rk3576-npu-opp";
+constexpr std::string_view kSpeeds[] = {"rk3576-npu-opp", "rk3576-npu-opp-594",
+                                        "rk3576-npu-opp-786"};
 
-// The names of a line, less ours. A missing overlay makes the boot script drop them all, so the
-// one for speeds, which needs the nodes, goes too. `found` gets those that went.
+bool SetsSpeeds(const std::string& name) { return std::ranges::count(kSpeeds, name) > 0; }
+
+// The names of a line, less ours. A missing overlay makes the boot script drop them all, so
+// those for speeds, which need the nodes, go too. `found` gets those that went.
 std::vector<std::string> OtherOverlays(const std::string& list, std::vector<std::string>& found) {
   std::vector<std::string> others;
   std::istringstream words(list);
   for (std::string name; words >> name;) {
-    (name == kAddsNodes || name == kEnablesNodes || name == kSpeeds ? found : others)
+    (name == kAddsNodes || name == kEnablesNodes || SetsSpeeds(name) ? found : others)
         .push_back(name);
   }
   return others;
@@ -53,8 +56,10 @@ std::string WithOverlay(const std::string& settings, const std::string& overlay)
   std::vector<std::string> ours;
   std::vector<std::string> names = OtherOverlays(line->substr(kKey.size()), ours);
   if (overlay.empty() && ours.empty()) return settings;
-  if (!overlay.empty()) names.push_back(overlay);
-  if (!overlay.empty() && std::ranges::count(ours, kSpeeds) > 0) names.emplace_back(kSpeeds);
+  if (!overlay.empty()) {
+    names.push_back(overlay);
+    std::ranges::copy_if(ours, std::back_inserter(names), SetsSpeeds);
+  }
   *line = std::string(kKey) + Join(names, " ") + ending;
   return Join(lines, "");
 }

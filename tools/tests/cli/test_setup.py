@@ -134,6 +134,7 @@ def test_a_boards_name_stays_text(tmp_path):
             "user_overlays=rk3576-npu-opp rk3576-npu-enable x\n",
             "user_overlays=x rk3576-npu rk3576-npu-opp\n",
         ),
+        ("user_overlays=rk3576-npu-opp-786\n", "user_overlays=rk3576-npu rk3576-npu-opp-786\n"),
     ],
 )
 def test_enabling_edits_one_line(tmp_path, before, after):

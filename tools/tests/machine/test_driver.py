@@ -147,7 +147,7 @@ def test_an_idle_npu_is_powered_off_and_wakes_up():
     """)
     assert len(passed(result)) == 17
     clocks = re.findall(r"clk_rknn_dsu0 +(\d+) +\d+ +\d+ +(\d+)", result.stdout)
-    assert clocks == [("0", "594000000")] * 2
+    assert clocks == [("0", "500000000")] * 2
 
 
 def test_cores_keep_their_numbers_through_unbinding():

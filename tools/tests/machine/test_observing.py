@@ -52,7 +52,7 @@ def test_a_hang_leaves_a_coredump_that_rocket_dump_reads(tmp_path):
         r"core 1 was reset: task 1 of 1 from rocket-test\[\d+\] timed out", result.stdout
     )
     dump = (tmp_path / "dump").read_text()
-    assert dump.startswith("# rocket: RK3576 core 1 at 594000000 Hz\n")
+    assert dump.startswith("# rocket: RK3576 core 1 at 500000000 Hz\n")
     assert "# 143 words at " in dump
     assert re.search(r"kernels\D+56\b", rocket("dump", tmp_path / "dump").stdout)
 
@@ -89,7 +89,7 @@ def test_top_shows_the_cores_and_their_clients():
     assert re.fullmatch(r"core .*\n0 .* 0\.0% .*\n1 .* 0\.0% .*\n\nno client\n", idle)
     sample = json.loads(as_json)
     client = max(sample["clients"], key=lambda one: one["load"])
-    assert (sample["clock_hz"], client["command"]) == (594000000, "a\033b")
+    assert (sample["clock_hz"], client["command"]) == (500000000, "a\033b")
     assert min(client["memory_bytes"], client["load"], client["jobs_per_second"]) > 0
     assert [core["counters"]["jobs"] > 0 for core in sample["cores"]] == [True, True]
     assert text.count("a\\x1bb\n") == 2 * len(sample["clients"])

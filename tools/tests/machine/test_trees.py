@@ -36,6 +36,9 @@ OLD_IOMMU = each_core(
 NO_RATE = each_core(
     "&rknn_core_#N { /delete-property/ assigned-clocks; /delete-property/ assigned-clock-rates; };"
 )
+STOCK_RATE = each_core("&rknn_core_#N { assigned-clock-rates = <594000000>; };")
+ALL_POINTS = """#include "rk3576-npu-opp.dtsi"
+    &npu_opp_594 { status = "okay"; }; &npu_opp_786 { status = "okay"; };"""
 ONLY_CORE_0 = '&rknn_core_1 { status = "disabled"; }; &rknn_mmu_1 { status = "disabled"; };'
 FIVE_REGIONS = (
     "&rknn_core_0 { reg = <0 0x27700000 0 0x1000>, <0 0x27701000 0 0x1000>,"
@@ -53,8 +56,8 @@ OLD = FIVE_CLOCKS + OLD_IOMMU + NO_RATE
 
 # By the revision of the patch series that had them.
 FORMS = {
-    "v17": (DOMAIN_SUPPLY, [0, 1]),
-    "v12": (TWO_DOMAINS + FIVE_CLOCKS + DOMAIN_SUPPLY, [0, 1]),
+    "v17": (STOCK_RATE + DOMAIN_SUPPLY, [0, 1]),
+    "v12": (TWO_DOMAINS + FIVE_CLOCKS + STOCK_RATE + DOMAIN_SUPPLY, [0, 1]),
     "v8": (TWO_DOMAINS + FIVE_CLOCKS + NO_RATE + DOMAIN_SUPPLY + ONLY_CORE_0, [0]),
     "v4": (
         TWO_DOMAINS + OLD + each_core("&rknn_mmu_#N { /delete-property/ clock-names; };"),
@@ -81,7 +84,7 @@ def test_each_form_in_the_field_computes_and_recovers(tmp_path, form):
     known += expect("Failed to create device link .* regulator-vdd-npu", "Failed to get clk 'aclk'")
     result = vm(script, *tree(tmp_path, changes), *known, "--log", sim="half-reset=on")
     assert len(passed(result)) == 4
-    assert re.search(rf"cores +{', '.join(map(str, cores))}\n.*\nclock +594 MHz", result.stdout)
+    assert re.search(rf"cores +{', '.join(map(str, cores))}\n.*\nclock +500 MHz", result.stdout)
     assert result.stdout.split()[-len(cores) :] == ["0"] * len(cores)
     assert ("the device tree is wrong" in result.stderr) == (form == "v2")
 
@@ -166,7 +169,7 @@ def test_devfreq_follows_the_load_and_the_cooling_device(tmp_path):
         rmmod rocket
         echo $(cat $clock $rail/microvolts)
     """
-    options = tree(tmp_path, '#include "rk3576-npu-opp.dtsi"')
+    options = tree(tmp_path, ALL_POINTS)
     result = vm(script, *options, sim="weak-overlap=on,step-us=10000")
     points = [[int(word) for word in line.split()] for line in result.stdout.splitlines()]
     assert [(hz // 10**6, uv // 1000) for hz, uv in points] == [
@@ -174,13 +177,12 @@ def test_devfreq_follows_the_load_and_the_cooling_device(tmp_path):
         (786, 800),
         (594, 750),
         (786, 800),
-        (594, 750),
+        (500, 750),
     ]
 
 
 def test_a_point_that_is_not_clean_is_reached_only_after_the_overlap_has_ended(tmp_path):
-    changes = """#include "rk3576-npu-opp.dtsi"
-        &npu_opp_table { opp-786432000 { opp-microvolt = <750000>; }; };"""
+    changes = ALL_POINTS + "&npu_opp_786 { opp-microvolt = <750000>; };"
     script = f"""
         rocket-rig load /tmp/jobs & load=$!
         cd /sys/class/devfreq/*
@@ -261,11 +263,30 @@ def test_each_board_is_valid_with_each_overlay(tmp_path, schema, board):
     with_nodes.write_text(f'#include "{source}"\n&{{/soc}} {{\n#include "rk3576-npu.dtsi"\n}};')
     applied = [
         _apply(_compile(source, tmp_path), "rk3576-npu"),
-        _apply(_compile(with_nodes, tmp_path), "rk3576-npu-enable", "rk3576-npu-opp"),
+        _apply(_compile(with_nodes, tmp_path), "rk3576-npu-enable", "rk3576-npu-opp-786"),
     ]
     assert _findings(schema, *applied) == ""
     for blob in applied:
         assert call("fdtget", blob, "/soc/npu@27708000", "status").stdout == "okay\n"
+
+
+@pytest.mark.parametrize(
+    ("overlay", "fastest"),
+    [("opp", (500, 750)), ("opp-594", (594, 750)), ("opp-786", (786, 800))],
+)
+def test_an_overlay_offers_no_point_beyond_its_chips(tmp_path, overlay, fastest):
+    board = kernel_source("newest") / "arch/arm64/boot/dts/rockchip/rk3576-rock-4d.dts"
+    blob = _apply(_compile(board, tmp_path), "rk3576-npu", f"rk3576-npu-{overlay}")
+
+    def read(point, name):
+        return call("fdtget", "-d", "okay", blob, f"/opp-table-npu/{point}", name).stdout.split()
+
+    points = [
+        (int(read(point, "opp-hz")[1]) // 10**6, int(read(point, "opp-microvolt")[0]) // 1000)
+        for point in call("fdtget", "-l", blob, "/opp-table-npu").stdout.split()
+        if read(point, "status") == ["okay"]
+    ]
+    assert max(points) == fastest
 
 
 def test_the_bindings_example_is_valid(tmp_path, schema):

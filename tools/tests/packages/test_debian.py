@@ -102,7 +102,7 @@ def test_the_libraries_export_their_api_and_need_little(root, libraries):
     assert needed(delegate) <= {"c", "m", "drm"}
 
 
-@pytest.mark.parametrize("name", ["rk3576-npu", "rk3576-npu-enable", "rk3576-npu-opp"])
+@pytest.mark.parametrize("name", [path.stem for path in sorted(ROOT.glob("dts/overlays/*.dtso"))])
 def test_an_overlay_is_what_the_kernels_headers_give(root, name):
     flags = [
         "-nostdinc",
