@@ -15,7 +15,7 @@ int Accuracy(const Options& options) {
   Network network(options);
   const Graph& graph = network.graph();
   const std::vector<Bytes> inputs =
-      ReadInputs(network.inputs(), options.inputs, options.normalization);
+      ReadInputs(network.inputs(), options.inputs, network.normalization());
   const auto device = OpenChosenDevice(options);
   Session session(*device, network.Build(device.get(), true), options.core);
   NoteDeclined(session.program());

@@ -108,10 +108,13 @@ int Bench(const Options& options) {
   std::vector<Bytes> inputs;
   Program program;
   if (bare) {
+    Require(options.calibrate.empty() && options.shapes.empty() && options.inputs.empty(),
+            "{} is no model, so it takes no --calibrate, --shape or --input", options.model);
     program = evidence::LoadStream(options.model, {});
+    WithContext(options.model, [&] { RequireChoices(program, options.choices); });
   } else {
     Network network(options);
-    inputs = ReadInputs(network.inputs(), options.inputs, options.normalization);
+    inputs = ReadInputs(network.inputs(), options.inputs, network.normalization());
     program = network.Build(device.get());
     NoteDeclined(program);
   }

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "tools/cli/image.h"
-#include "userspace/compiler/options.h"
+#include "userspace/compiler/choices.h"
 #include "userspace/device/device.h"
 #include "userspace/program/program.h"
 
@@ -25,8 +25,9 @@ struct Options {
   std::string model;
   std::vector<std::string> shapes;
   std::string calibrate;
-  Normalization normalization = Normalization::kWholeRange;
+  std::optional<Normalization> normalization;
   CompileOptions compile;
+  Choices choices;  // Those of `compile` that the command line names.
   std::string output;
   std::vector<std::string> inputs;
   std::string output_dir;
@@ -45,7 +46,6 @@ struct Options {
   size_t depth = 1;
   std::optional<double> mhz;
   std::string trace;
-  bool plain = false;
   std::string root = "/";
   std::string action;
   bool force = false;

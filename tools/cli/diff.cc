@@ -26,8 +26,12 @@ Json DifferenceJson(const Difference& one, const char* left, const char* right) 
 
 int DiffStreams(const Options& options) {
   const evidence::StreamOptions how{options.compile, options.plan};
-  const std::vector<Difference> found = evidence::Differences(
-      evidence::LoadStream(options.stream, how), evidence::LoadStream(options.other_stream, how));
+  const Program a = evidence::LoadStream(options.stream, how);
+  const Program b = evidence::LoadStream(options.other_stream, how);
+  // One of the two may be a record, which the other is compiled to match.
+  if (a.choices != ChoicesOf(options.compile))
+    WithContext(options.other_stream, [&] { RequireChoices(b, options.choices); });
+  const std::vector<Difference> found = evidence::Differences(a, b);
   Json list = Json::array();
   for (const Difference& one : found) {
     if (options.json) {
@@ -149,6 +153,8 @@ int DiffCases(const Options& options, const std::vector<std::string>& paths) {
 
 int Diff(const Options& options) {
   if (!options.other_stream.empty()) return DiffStreams(options);
+  Require(options.choices.empty(), "{} cannot apply: a case says itself how it is compiled",
+          Join(options.choices, " "));
   const std::vector<std::string> cases = evidence::FindCases(options.stream);
   return cases.empty() ? DiffCase(options) : DiffCases(options, cases);
 }

@@ -81,6 +81,7 @@ Json TaskJson(const Program& program, const TaskFields& task, size_t index) {
 
 int Dump(const Options& options) {
   const Program program = evidence::LoadStream(options.stream, {options.compile, options.plan});
+  WithContext(options.stream, [&] { RequireChoices(program, options.choices); });
   const std::vector<TaskFields> tasks = DecodeTasks(program);
   if (options.task) {
     Require(*options.task < tasks.size(), "there is no task {}: {} has {}", *options.task,

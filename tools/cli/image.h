@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "userspace/graph/tensor.h"
+#include "userspace/program/normalization.h"
 
 namespace rocket::cli {
 
@@ -13,15 +14,6 @@ struct Image {
   int height;
   int channels;
   Bytes pixels;
-};
-
-// What real values a network expects for a pixel's 0 to 255.
-enum class Normalization {
-  kWholeRange,  // The lowest to the highest value of an eight-bit type.
-  kNone,
-  kUnit,
-  kSigned,
-  kImageNet,
 };
 
 // How a tensor holds an image.

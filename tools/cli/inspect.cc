@@ -13,6 +13,7 @@
 #include "userspace/base/text.h"
 #include "userspace/cost/estimate.h"
 #include "userspace/program/saved.h"
+#include "userspace/runtime/session.h"
 
 namespace rocket::cli {
 namespace {
@@ -96,10 +97,20 @@ void PrintAsText(const Program& program, const Totals& totals) {
   PrintTotals(program, totals);
 }
 
+Program Build(const Options& options) {
+  const auto device = options.device.empty() ? nullptr : OpenChosenDevice(options);
+  Network network(options);
+  const bool compiled = network.compiled();
+  Program program = network.Build(device.get());
+  // Nothing can be left out of a compiled one, so the driver must take it as it is.
+  if (compiled && device) const Session trial(*device, program);
+  return program;
+}
+
 }  // namespace
 
 int Inspect(const Options& options) {
-  const Program program = Network(options).Build(nullptr);
+  const Program program = Build(options);
   (options.json ? PrintAsJson : PrintAsText)(program, AddUp(program));
   return kExitDone;
 }
@@ -108,8 +119,7 @@ int CompileToFile(const Options& options) {
   std::error_code ignored;
   Require(!std::filesystem::equivalent(options.model, options.output, ignored),
           "{} is the model itself", options.output);
-  const auto device = options.device.empty() ? nullptr : OpenChosenDevice(options);
-  const Program program = Network(options).Build(device.get());
+  const Program program = Build(options);
   NoteDeclined(program);
   WriteFile(options.output, EncodeProgram(program));
   if (options.json) {

@@ -10,10 +10,12 @@
 namespace rocket::cli {
 namespace {
 
+// If there is a `named`, the choice is added to it.
 template <typename Enum>
-void AddChoice(CLI::App& command, const std::string& flag, Enum& value,
+void AddChoice(CLI::App& command, const std::string& flag, Enum& value, Choices* named,
                const std::vector<std::pair<std::string, Enum>>& choices, const std::string& help) {
-  const auto choose = [&value, choices](const std::string& chosen) {
+  const auto choose = [&value, flag, named, choices](const std::string& chosen) {
+    if (named != nullptr) named->push_back(flag + " " + chosen);
     for (const auto& [name, meaning] : choices) {
       if (name == chosen) value = meaning;
     }
@@ -24,6 +26,15 @@ void AddChoice(CLI::App& command, const std::string& flag, Enum& value,
   command.add_option_function<std::string>(flag, choose, help)
       ->check(CLI::IsMember(names))
       ->default_str(names[0]);
+}
+
+void AddSwitch(CLI::App& command, const std::string& flag, Options& options,
+               void (*apply)(CompileOptions&), const std::string& help) {
+  const auto choose = [&options, flag, apply] {
+    options.choices.push_back(flag);
+    apply(options.compile);
+  };
+  command.add_flag_callback(flag, choose, help);
 }
 
 void AddDevice(CLI::App& command, Options& options) {
@@ -42,17 +53,20 @@ void AddCore(CLI::App& command, Options& options) {
 }
 
 void AddForms(CLI::App& command, Options& options) {
-  AddChoice(command, "--channel-form", options.compile.channel_form,
+  AddChoice(command, "--channel-form", options.compile.channel_form, &options.choices,
             {{"cheapest", ChannelForm::kCheapest},
              {"padded", ChannelForm::kPadded},
              {"true-count", ChannelForm::kTrueCount}},
             "The channel counts that the registers carry");
-  AddChoice(command, "--output-form", options.compile.output_form,
+  AddChoice(command, "--output-form", options.compile.output_form, &options.choices,
             {{"equal-shifts", OutputForm::kEqualShifts},
              {"floor-with-lift", OutputForm::kFloorWithLift},
              {"floor", OutputForm::kFloor}},
             "How results are scaled; floor is wrong on purpose");
-  command.add_flag("--plain", options.plain, "Use only forms that open stacks have run on boards");
+  // It comes last, since the options take effect in this order.
+  AddSwitch(
+      command, "--plain", options, [](CompileOptions& compile) { compile.KeepPlain(); },
+      "Use only forms that open stacks have run on boards");
 }
 
 void AddModel(CLI::App& command, Options& options) {
@@ -64,23 +78,24 @@ void AddModel(CLI::App& command, Options& options) {
       ->allow_extra_args(false);
   command.add_option("--calibrate", options.calibrate,
                      "Quantise a float network from the samples in this folder");
-  AddChoice(command, "--normalize", options.normalization,
+  AddChoice(command, "--normalize", options.normalization, nullptr,
             {{"whole-range", Normalization::kWholeRange},
              {"none", Normalization::kNone},
              {"unit", Normalization::kUnit},
              {"signed", Normalization::kSigned},
              {"imagenet", Normalization::kImageNet}},
             "An image's values: all of an 8-bit type, 0 to 255, 0 to 1, -1 to 1, or ImageNet's");
-  command.add_flag_callback(
-      "--unchained-tables", [&options] { options.compile.chain_tables = false; },
+  AddSwitch(
+      command, "--unchained-tables", options,
+      [](CompileOptions& compile) { compile.chain_tables = false; },
       "Have the driver start each task of a submit that loads a lookup table");
-  AddChoice(command, "--norm", options.compile.norm_form,
+  AddChoice(command, "--norm", options.compile.norm_form, &options.choices,
             {{"auto", NormForm::kAuto}, {"host", NormForm::kHost}, {"npu", NormForm::kNpu}},
             "Where a quantised LayerNorm or RMSNorm runs; the NPU's form needs --calibrate");
-  command.add_flag_callback(
-      "--no-fp16", [&options] { options.compile.half_products = false; },
+  AddSwitch(
+      command, "--no-fp16", options, [](CompileOptions& compile) { compile.half_products = false; },
       "Keep matrix products of floats on the CPU");
-  AddChoice(command, "--cores", options.compile.cores,
+  AddChoice(command, "--cores", options.compile.cores, &options.choices,
             {{"one", Cores::kOne}, {"frames", Cores::kFrames}, {"layers", Cores::kLayers}},
             "Use both cores for several frames at once, or for halves of each layer");
   AddForms(command, options);
@@ -172,8 +187,7 @@ int Main(int argc, char** argv) {
 
   CLI::App& inspect = add("inspect", "Show where each operator runs, and why", Inspect);
   AddModel(inspect, options);
-  // Accepted so that one set of flags serves every command. The plan is the same on any device.
-  inspect.add_option("--device", options.device)->group("");
+  inspect.add_option("--device", options.device, "Leave out what this device's driver cannot run");
 
   AddInference(add("accuracy", "Score each layer against exact arithmetic", Accuracy), options);
 
@@ -200,7 +214,11 @@ int Main(int argc, char** argv) {
     std::fputs(app.help().c_str(), stderr);
     return kExitBadInput;
   }
-  if (options.plain) options.compile.KeepPlain();
+  options.compile = WithEnvironment(options.compile);
+  for (const std::string& choice : options.choices) {
+    Require(std::ranges::count(ChoicesOf(options.compile), choice) > 0,
+            "{} cannot go with --plain or ROCKET_PLAIN", choice);
+  }
   const int status = chosen(options);
   if (std::fflush(stdout) != 0) Fail(ErrorKind::kInternal, "cannot write to standard output");
   return status;

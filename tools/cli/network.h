@@ -15,6 +15,12 @@ class Network {
 
   const std::vector<Tensor>& inputs() const { return inputs_; }
 
+  // As the command line says, else as a saved Program does.
+  Normalization normalization() const { return normalization_; }
+
+  // Whether the file is a saved Program or a .rknn file.
+  bool compiled() const { return std::holds_alternative<Program>(contents_); }
+
   // Fails for a saved Program.
   const Graph& graph() const;
 
@@ -25,6 +31,7 @@ class Network {
   const Options& options_;
   std::variant<Graph, Program> contents_;
   std::vector<Tensor> inputs_;
+  Normalization normalization_;
 };
 
 }  // namespace rocket::cli

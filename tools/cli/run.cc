@@ -163,7 +163,7 @@ int Run(const Options& options) {
   Network network(options);
   const Graph* const compared = options.compare ? &network.graph() : nullptr;
   const std::vector<Bytes> inputs =
-      ReadInputs(network.inputs(), options.inputs, options.normalization);
+      ReadInputs(network.inputs(), options.inputs, network.normalization());
   const auto device = OpenChosenDevice(options);
   Session session(
       std::make_shared<LoadedProgram>(*device, network.Build(device.get(), options.compare)),

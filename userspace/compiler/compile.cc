@@ -2,6 +2,7 @@
 #include "userspace/compiler/compile.h"
 
 #include "userspace/base/error.h"
+#include "userspace/compiler/choices.h"
 #include "userspace/compiler/cubes.h"
 #include "userspace/compiler/decline.h"
 #include "userspace/compiler/overlap.h"
@@ -38,7 +39,8 @@ class Assembler {
                  .outputs = graph.outputs,
                  .placements = std::move(placements),
                  .reuses_memory = options.reuse_memory,
-                 .cores = options.cores},
+                 .cores = options.cores,
+                 .choices = ChoicesOf(options)},
         memory_(program_, ConstantBytes(graph)) {}
 
   Program Run(bool packed_image = false) && {

@@ -56,6 +56,8 @@ struct CompileOptions {
     tuned = dpu_arithmetic = false;
     return *this;
   }
+
+  bool operator==(const CompileOptions&) const = default;
 };
 
 }  // namespace rocket

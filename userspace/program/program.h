@@ -11,6 +11,7 @@
 #include "userspace/graph/graph.h"
 #include "userspace/graph/product_layout.h"
 #include "userspace/program/cores.h"
+#include "userspace/program/normalization.h"
 
 namespace rocket {
 
@@ -189,6 +190,8 @@ struct Program {
   // Its tasks are another compiler's, so what the verifier finds within bounds is only a warning.
   bool foreign = false;
   Cores cores = Cores::kOne;
+  Normalization normalization = Normalization::kWholeRange;  // For images as its inputs.
+  std::vector<std::string> choices;   // What it was compiled with; empty if that is unknown.
   std::vector<std::string> warnings;  // They are not saved, but found again.
 
   // Of the multiply-accumulates; 1 if there are none.

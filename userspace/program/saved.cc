@@ -17,7 +17,7 @@ namespace {
 using saved::Tag;
 
 constexpr std::string_view kMagic = "\x89RKTPRG\n";
-constexpr uint32_t kVersion = 3;
+constexpr uint32_t kVersion = 4;
 constexpr const char* kChip = "RK3576";
 // Of the header's fields.
 constexpr size_t kVersionAt = 8, kChecksumAt = 12, kTextSizeAt = 16, kDataSizeAt = 24,

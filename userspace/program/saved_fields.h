@@ -43,6 +43,9 @@ constexpr auto Names(Tag<Step>) {
 }
 constexpr auto Names(Tag<Precision>) { return std::array{"fp16", "int8", "int4"}; }
 constexpr auto Names(Tag<Cores>) { return std::array{"one", "frames", "layers"}; }
+constexpr auto Names(Tag<Normalization>) {
+  return std::array{"whole_range", "none", "unit", "signed", "imagenet"};
+}
 constexpr auto Names(Tag<Pass>) { return std::array{"statistics", "trailing", "last"}; }
 
 // Calls `f(name, member)` for each member of `x`, which may be const. A third argument is
@@ -58,6 +61,7 @@ void Fields(X& x, F f) {
     f("placements", x.placements); f("reuses_memory", x.reuses_memory);
     f("live_bytes", x.live_bytes); f("products", x.products, 2);
     f("scratch_uses", x.scratch_uses, 2); f("foreign", x.foreign, 2); f("cores", x.cores, 3);
+    f("normalization", x.normalization, 4); f("choices", x.choices, 4);
   } else if constexpr (is_same_v<T, StagedProduct>) {
     f("left", x.left); f("right", x.right); f("transposed", x.transposed); f("output", x.output);
     f("layout", x.layout); f("biases", x.biases); f("activation", x.activation);

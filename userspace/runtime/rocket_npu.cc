@@ -6,6 +6,7 @@
 
 #include "userspace/base/error.h"
 #include "userspace/calibration/quantise.h"
+#include "userspace/compiler/choices.h"
 #include "userspace/compiler/compile.h"
 #include "userspace/device/open.h"
 #include "userspace/runtime/c_api.h"
@@ -82,6 +83,16 @@ rocket::Graph Calibrate(rocket::Graph graph, const rocket_model_options& options
   return Quantise(std::move(graph), {options.sample_count, get});
 }
 
+// A zero among the C options means that the caller made no choice.
+void RequireCompiledAs(const rocket::Program& program, const rocket::CompileOptions& options,
+                       bool calibrates) {
+  Require(!calibrates, "it is compiled already, so it cannot be calibrated");
+  rocket::Choices asked = ChoicesOf(options);
+  for (const std::string& usual : rocket::ChoicesOf({})) std::erase(asked, usual);
+  RequireChoices(program, asked);
+  RequireEnvironment(program);
+}
+
 rocket_model Open(const char* path, const rocket_model_options& options) {
   Require(path != nullptr, "the model's path is NULL");
   rocket::ImportOptions import;
@@ -99,6 +110,10 @@ rocket_model Open(const char* path, const rocket_model_options& options) {
   if (auto* graph = std::get_if<rocket::Graph>(&file)) {
     if (options.sample_count > 0) *graph = Calibrate(std::move(*graph), options);
     file = Compile(*graph, OptionsFor(*model.on.device, compile));
+  } else {
+    rocket::WithContext(path, [&] {
+      RequireCompiledAs(std::get<rocket::Program>(file), compile, options.sample_count > 0);
+    });
   }
   model.loaded = std::make_shared<rocket::LoadedProgram>(
       *model.on.device, std::get<rocket::Program>(std::move(file)));

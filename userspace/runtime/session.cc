@@ -4,7 +4,7 @@
 #include <algorithm>
 
 #include "userspace/base/error.h"
-#include "userspace/base/text.h"
+#include "userspace/compiler/choices.h"
 #include "userspace/cpu/operators.h"
 #include "userspace/cpu/product.h"
 #include "userspace/program/host_memory.h"
@@ -13,10 +13,8 @@ namespace rocket {
 
 CompileOptions OptionsFor(const Device& device, CompileOptions options) {
   options.pooling &= device.info().completes_pooling;
-  options.chain_tables &= !EnvironmentFlag("ROCKET_UNCHAINED_TABLES");
-  options.dpu_arithmetic &= !EnvironmentFlag("ROCKET_NO_DPU_ARITHMETIC");
   options.chains &= device.info().chains;
-  return EnvironmentFlag("ROCKET_PLAIN") ? options.KeepPlain() : options;
+  return WithEnvironment(options);
 }
 
 Session::Session(Device& device, Program program, std::optional<int> core)

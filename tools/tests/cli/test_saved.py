@@ -11,7 +11,9 @@ import numpy as np
 import pytest
 import rocket_npu
 import tflite_cases
-from programs import DEMO, error_of, rocket, rocket_json
+from onnx_builder import Graph
+from PIL import Image
+from programs import DEMO, error_of, output_for, rocket, rocket_json
 
 DATA = Path(__file__).parent / "data"
 HEADER = struct.Struct("<8sIIQQ")
@@ -26,7 +28,7 @@ def saved(tmp_path):
 def rewrite(path, change):
     contents = path.read_bytes()
     magic, version, checksum, text_size, data_size = HEADER.unpack_from(contents)
-    assert (magic, version, checksum) == (b"\x89RKTPRG\n", 3, zlib.crc32(contents[16:]))
+    assert (magic, version, checksum) == (b"\x89RKTPRG\n", 4, zlib.crc32(contents[16:]))
     description = json.loads(contents[HEADER.size :][:text_size])
     change(description)
     text = json.dumps(description).encode()
@@ -68,6 +70,64 @@ def test_the_model_is_never_overwritten(saved):
     assert "is the model itself" in error_of("compile", saved, "-o", saved)
 
 
+def test_it_remembers_how_to_normalize(tmp_path):
+    g, program, image = Graph(), tmp_path / "program", tmp_path / "image.png"
+    model = g.save(tmp_path / "same.onnx", g("Identity", g.input("image", [1, 2, 2, 3])))
+    Image.new("RGB", (2, 2), (51, 51, 51)).save(image)
+    rocket("compile", model, "--normalize", "signed", "-o", tmp_path / "first")
+    rocket("compile", tmp_path / "first", "-o", program)
+    np.testing.assert_allclose(output_for(program, image), -0.6, rtol=1e-6)
+    np.testing.assert_allclose(output_for(program, image, "--normalize", "unit"), 0.2, rtol=1e-6)
+    assert "saved with another --normalize" in rocket("run", program, "--normalize", "unit").stderr
+
+
+@pytest.mark.parametrize("command", ["run", "bench", "inspect", "dump", "compile"])
+def test_a_flag_of_the_compiler_is_honoured_or_refused(saved, tmp_path, command):
+    plain, more = tmp_path / "plain", ["-o", tmp_path / "again"] * (command == "compile")
+    rocket("compile", DEMO, "--plain", "-o", plain)
+    rocket(command, plain, "--plain", "--channel-form", "padded", *more)
+    for flags in (["--plain"], ["--output-form", "floor"]):
+        assert f"{' '.join(flags)} cannot apply" in error_of(command, saved, *flags, *more)
+    assert "does not say how" in error_of(command, DATA / "image-v3.rocket", "--plain", *more)
+    assert "Rockchip's" in error_of(command, DATA / "vendor-v2.rocket", "--plain", *more)
+    assert "cannot go with" in error_of(
+        command, DEMO, "--plain", "--channel-form", "cheapest", *more
+    )
+
+
+def test_a_diff_needs_one_stream_that_its_flags_apply_to(saved):
+    assert "cannot apply" in error_of("diff", saved, saved, "--plain")
+    assert "cannot apply" in error_of("diff", DATA, "--plain")
+    rocket("diff", saved, DEMO, "--plain", status=1)
+    rocket("diff", DEMO, saved, "--plain", status=1)
+
+
+def test_the_environment_counts_as_the_flag_does(saved, tmp_path, monkeypatch):
+    commands = ["inspect", "dump"]
+    expected = [rocket(command, DEMO, "--plain").stdout for command in commands]
+    assert all(rocket(command, DEMO).stdout not in expected for command in commands)
+    rocket("compile", DEMO, "--plain", "-o", tmp_path / "by flag")
+    monkeypatch.setenv("ROCKET_PLAIN", "1")
+    assert [rocket(command, DEMO).stdout for command in commands] == expected
+    rocket("compile", DEMO, "-o", tmp_path / "plain")
+    assert (tmp_path / "plain").read_bytes() == (tmp_path / "by flag").read_bytes()
+    rocket("run", tmp_path / "plain")
+    rocket_npu.Model(tmp_path / "plain", device="sim")
+    assert "ROCKET_PLAIN is set: --plain cannot apply" in error_of("run", saved)
+    with pytest.raises(rocket_npu.InputError, match="ROCKET_PLAIN is set"):
+        rocket_npu.Model(saved, device="sim")
+
+
+def test_it_takes_no_other_options_later(saved, tmp_path):
+    assert "cannot be calibrated" in error_of("run", saved, "--calibrate", tmp_path)
+    for options in ({"cores": "frames"}, {"fp16": False}, {"norm": "host"}, {"calibrate": [0]}):
+        with pytest.raises(rocket_npu.InputError, match="compiled already"):
+            rocket_npu.Model(saved, device="sim", **options)
+    rocket("compile", DEMO, "--cores", "frames", "-o", saved)
+    rocket_npu.Model(saved, device="sim", cores="frames")
+    assert "--cores one cannot apply" in error_of("run", saved, "--cores", "one")
+
+
 def test_it_cannot_be_compared(saved):
     assert "give the model that it was compiled from" in error_of("run", saved, "--compare")
 
@@ -80,8 +140,8 @@ def test_damage_is_noticed(saved):
             saved.write_bytes(contents)
             with pytest.raises(rocket_npu.InputError, match=r"truncated|checksum"):
                 rocket_npu.Model(saved, device="sim")
-    saved.write_bytes(whole[:8] + b"\4" + whole[9:])
-    assert "of format 4, and this release reads formats 1 to 3" in error_of("run", saved)
+    saved.write_bytes(whole[:8] + b"\5" + whole[9:])
+    assert "of format 5, and this release reads formats 1 to 4" in error_of("run", saved)
 
 
 def _task(description):
