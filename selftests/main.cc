@@ -12,6 +12,7 @@
 #include "selftests/suites.h"
 #include "selftests/system_facts.h"
 #include "userspace/base/error.h"
+#include "userspace/base/file.h"
 #include "userspace/base/text.h"
 #include "userspace/base/version.h"
 #include "userspace/device/open.h"
@@ -118,6 +119,7 @@ int Main(int argc, char** argv) {
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? kPassed : kBadUsage;
   }
+  ProtectInputs();
   return Run(options);
 }
 

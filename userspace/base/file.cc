@@ -2,30 +2,26 @@
 #include "userspace/base/file.h"
 
 #include <fcntl.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include <cerrno>
-#include <cstdio>
-#include <filesystem>
+#include <optional>
+#include <set>
 
 #include "userspace/base/error.h"
 
 namespace rocket {
 namespace {
 
-[[noreturn]] void FailOn(const char* verb, const std::string& path, int error) {
-  Fail(ErrorKind::kInput, "cannot {} {}: {}", verb, path, std::strerror(error));
+// By device and inode, which every name of a file shares.
+thread_local std::optional<std::set<std::pair<dev_t, ino_t>>> protected_files;
+
+void Protect(const struct stat& file) {
+  if (protected_files) protected_files->emplace(file.st_dev, file.st_ino);
 }
 
-// Returns 0 or an errno.
-int WriteAll(int fd, ByteView contents) {
-  while (!contents.empty()) {
-    const ssize_t count = write(fd, contents.data(), contents.size());
-    if (count < 0 && errno != EINTR) return errno;
-    if (count > 0) contents = contents.subspan(count);
-  }
-  return 0;
+[[noreturn]] void FailToRead(const std::string& path) {
+  Fail(ErrorKind::kInput, "cannot read {}: {}", path, std::strerror(errno));
 }
 
 }  // namespace
@@ -37,7 +33,8 @@ FileDescriptor::~FileDescriptor() {
 Bytes ReadFile(const std::string& path) {
   const FileDescriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
   struct stat status {};
-  if (file.get() < 0 || fstat(file.get(), &status) != 0) FailOn("read", path, errno);
+  if (file.get() < 0 || fstat(file.get(), &status) != 0) FailToRead(path);
+  Protect(status);
 
   // A pipe or a file in /proc has no size, so the limit is also checked while reading.
   Bytes contents;
@@ -46,31 +43,33 @@ Bytes ReadFile(const std::string& path) {
   while (static_cast<size_t>(status.st_size) <= kMaxFileBytes && contents.size() <= kMaxFileBytes) {
     const ssize_t count = read(file.get(), block.data(), block.size());
     if (count == 0) return contents;
-    if (count < 0 && errno != EINTR) FailOn("read", path, errno);
+    if (count < 0 && errno != EINTR) FailToRead(path);
     if (count > 0) contents.insert(contents.end(), block.begin(), block.begin() + count);
   }
   Fail(ErrorKind::kInput, "{} is larger than the limit of {} MiB", path, kMaxFileBytes >> 20);
 }
 
-void WriteFile(const std::string& path, ByteView contents) {
-  // The rename would replace a link or a device itself.
-  std::error_code absent;
-  const std::filesystem::path real = std::filesystem::canonical(path, absent);
-  const std::string target = absent ? path : real.string();
-  struct stat status {};
-  Require(lstat(target.c_str(), &status) != 0 || S_ISREG(status.st_mode),
-          "cannot write {}: it is not a regular file", path);
+Bytes ReadStart(const std::string& path, size_t size) {
+  Bytes start(size);
+  const FileDescriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  const ssize_t count = file.get() < 0 ? -1 : read(file.get(), start.data(), size);
+  if (count < 0) FailToRead(path);
+  start.resize(count);
+  return start;
+}
 
-  const std::string draft = fmt::format("{}.{}.tmp", target, getpid());
-  const FileDescriptor file(open(draft.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666));
-  if (file.get() < 0) FailOn("write", path, errno);
-  int error = WriteAll(file.get(), contents);
-  if (error == 0 && fsync(file.get()) != 0 && errno != EINVAL) error = errno;
-  if (error == 0 && std::rename(draft.c_str(), target.c_str()) != 0) error = errno;
-  if (error != 0) {
-    unlink(draft.c_str());
-    FailOn("write", path, error);
-  }
+void ProtectInputs() {
+  protected_files.emplace();
+  Protect("/proc/self/exe");
+}
+
+void Protect(const std::string& path) {
+  struct stat status {};
+  if (stat(path.c_str(), &status) == 0) Protect(status);
+}
+
+bool IsProtected(const struct stat& file) {
+  return protected_files && protected_files->contains({file.st_dev, file.st_ino});
 }
 
 }  // namespace rocket

@@ -1,7 +1,10 @@
 // SPDX-License-Identifier: MIT
 #pragma once
 
+#include <sys/stat.h>
+
 #include <string>
+#include <vector>
 
 #include "userspace/base/bytes.h"
 
@@ -25,7 +28,31 @@ class FileDescriptor {
 
 Bytes ReadFile(const std::string& path);
 
-// Replaces `path` in one step, so that a failure leaves an earlier file whole.
-void WriteFile(const std::string& path, ByteView contents);
+// Up to `size` bytes of a regular file, to see what kind it is.
+Bytes ReadStart(const std::string& path, size_t size);
+
+// From now on, this thread cannot write over the program itself, or a file that it has read whole.
+void ProtectInputs();
+// For an input that may be read later, or not at all.
+void Protect(const std::string& path);
+bool IsProtected(const struct stat& file);
+
+struct OutputFile {
+  std::string path;
+  ByteView contents;
+};
+
+// Fails unless `path` is new, or a regular file that may be written, is not protected, and is
+// neither standard output nor standard error.
+void RequireReplaceable(const std::string& path);
+
+// Writes all of the files or none, whatever fails and whenever the program is ended. A link is
+// followed, and a file that is replaced keeps its mode, owner and extended attributes. `folder`, if
+// given, is created for them.
+void WriteFiles(const std::vector<OutputFile>& files, const std::string& folder = "");
+
+inline void WriteFile(const std::string& path, ByteView contents) {
+  WriteFiles({{path, contents}});
+}
 
 }  // namespace rocket

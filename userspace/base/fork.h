@@ -1,0 +1,64 @@
+// SPDX-License-Identifier: MIT
+// A forked child has its parent's objects, but none of the threads that hold their locks, and it
+// shares their open device and its buffers with the parent. So it must neither use nor close them.
+#pragma once
+
+#include <unistd.h>
+
+#include <atomic>
+#include <functional>
+#include <memory>
+#include <string>
+
+#include "userspace/base/error.h"
+
+namespace rocket {
+
+// Owns a T for each process that asks for it. Any thread may use it.
+template <typename T>
+class PerProcess {
+ public:
+  // In a forked child, `renew` makes that child's T. It is given the inherited one, of which it may
+  // read only what never changes.
+  using Renew = std::function<std::unique_ptr<T>(const T& inherited)>;
+
+  PerProcess(std::unique_ptr<T> first, Renew renew)
+      : renew_(std::move(renew)), entry_(new Entry{getpid(), std::move(first)}) {}
+  // For what a child cannot have. `what` names it in the error.
+  PerProcess(std::unique_ptr<T> first, const char* what)
+      : PerProcess(std::move(first), [what](const T&) -> std::unique_ptr<T> {
+          Fail(ErrorKind::kInput, "this {} was made before fork(); make another in the child",
+               what);
+        }) {}
+  PerProcess(const PerProcess&) = delete;
+  PerProcess& operator=(const PerProcess&) = delete;
+  ~PerProcess() {
+    if (const Entry* entry = entry_; entry->owner == getpid()) delete entry;
+  }
+
+  T& Get() const {
+    Entry* entry = entry_;
+    if (entry->owner == getpid()) return *entry->value;
+    auto own = std::make_unique<Entry>(Entry{getpid(), renew_(*entry->value), entry});
+    // If another thread was quicker, `entry` becomes that thread's.
+    if (entry_.compare_exchange_strong(entry, own.get())) entry = own.release();
+    return *entry->value;
+  }
+
+  // The first process's, for reading what never changes.
+  const T& original() const { return original_; }
+
+ private:
+  struct Entry {
+    pid_t owner;
+    std::unique_ptr<T> value;
+    const Entry* inherited =
+        nullptr;  // It is never freed, but stays within a leak checker's sight.
+  };
+
+  Renew renew_;
+  mutable std::atomic<Entry*> entry_;
+  const T& original_ = *entry_.load()->value;
+};
+
+}  // namespace rocket
