@@ -7,11 +7,11 @@
 #include <string>
 
 #include "userspace/base/error.h"
-#include "userspace/device/device.h"
+#include "userspace/runtime/inherited.h"
 #include "userspace/runtime/rocket_npu.h"
 
 struct rocket_device {
-  std::shared_ptr<rocket::Device> device;
+  rocket::InheritedDevice device;
 };
 
 namespace rocket::c_api {

@@ -7,9 +7,13 @@
 #include "userspace/runtime/matmul_engine.h"
 
 struct rocket_matmul {
+  struct State {
+    rocket::MatmulEngine engine;
+    std::mutex mutex;
+  };
+
   rocket_device on;
-  rocket::MatmulEngine engine;
-  std::mutex mutex;
+  rocket::PerProcess<State> state;
 };
 
 namespace {
@@ -29,11 +33,11 @@ rocket_status Run(rocket_matmul* matmul, size_t rows, const In* input, Out* outp
     Require(matmul != nullptr, "the matmul is NULL");
     Require(rows == 0 || (input != nullptr && output != nullptr),
             "the input or the output is NULL");
-    const rocket::ProductShape& shape = matmul->engine.layout().shape;
+    auto& [engine, mutex] = matmul->state.Get();
+    const rocket::ProductShape& shape = engine.layout().shape;
     const size_t all = size_t{1} * Size(rows, "rows") * shape.batch;
-    const std::lock_guard lock(matmul->mutex);
-    matmul->engine.Run(rows, std::span(input, all * shape.depth),
-                       std::span(output, all * shape.columns));
+    const std::lock_guard lock(mutex);
+    engine.Run(rows, std::span(input, all * shape.depth), std::span(output, all * shape.columns));
   });
 }
 
@@ -43,7 +47,8 @@ rocket_status rocket_device_open(const char* name, rocket_device** device) {
   return Guard([&] {
     Require(device != nullptr, "the place for the device is NULL");
     *device = nullptr;
-    *device = new rocket_device{rocket::OpenDevice(name == nullptr ? "" : name)};
+    *device =
+        new rocket_device{rocket::InheritedDevice(rocket::OpenDevice(name == nullptr ? "" : name))};
   });
 }
 
@@ -54,7 +59,7 @@ rocket_status rocket_device_sync_counters(const rocket_device* device, rocket_sy
   return Guard([&] {
     Require(device != nullptr, "the device is NULL");
     const auto give = [&](rocket::Syncing::Direction way, rocket_sync_counters* place) {
-      const rocket::SyncCounters counters = device->device->syncing().counters(way);
+      const rocket::SyncCounters counters = device->device.Get().syncing().counters(way);
       if (place != nullptr) *place = {counters.calls, counters.bytes, counters.nanoseconds};
     };
     give(rocket::Syncing::kToHost, to_cpu);
@@ -65,7 +70,7 @@ rocket_status rocket_device_sync_counters(const rocket_device* device, rocket_sy
 rocket_status rocket_device_set_whole_sync(rocket_device* device, int whole) {
   return Guard([&] {
     Require(device != nullptr, "the device is NULL");
-    device->device->syncing().whole = whole != 0;
+    device->device.Get().syncing().whole = whole != 0;
   });
 }
 
@@ -80,9 +85,10 @@ rocket_status rocket_matmul_create(rocket_device* device, const rocket_matmul_op
     const rocket::ProductShape shape{std::max(Size(all.batch, "the batch"), 1),
                                      Size(all.max_rows, "max_rows"), Size(all.k, "k"),
                                      Size(all.n, "n")};
-    *matmul = new rocket_matmul{*device,
-                                {*device->device, precision, shape, Size(all.group, "the group"),
-                                 rocket::c_api::CoreOf(core)}};
+    std::unique_ptr<rocket_matmul::State> state(
+        new rocket_matmul::State{{device->device.Get(), precision, shape,
+                                  Size(all.group, "the group"), rocket::c_api::CoreOf(core)}});
+    *matmul = new rocket_matmul{*device, {std::move(state), "matmul"}};
   });
 }
 
@@ -94,10 +100,11 @@ rocket_status rocket_matmul_set_weights(rocket_matmul* matmul, const rocket_weig
     const rocket_weights all = rocket::c_api::Complete(*weights);
     Require(all.data != nullptr && (all.scale_count == 0) == (all.scales == nullptr),
             "the data is NULL, or the scales and their count disagree");
-    const std::lock_guard lock(matmul->mutex);
-    matmul->engine.SetWeights(static_cast<rocket::DataType>(Choice(all.type, 5, "type")),
-                              {static_cast<const uint8_t*>(all.data), all.bytes},
-                              all.transposed != 0, {all.scales, all.scale_count});
+    auto& [engine, mutex] = matmul->state.Get();
+    const std::lock_guard lock(mutex);
+    engine.SetWeights(static_cast<rocket::DataType>(Choice(all.type, 5, "type")),
+                      {static_cast<const uint8_t*>(all.data), all.bytes}, all.transposed != 0,
+                      {all.scales, all.scale_count});
   });
 }
 

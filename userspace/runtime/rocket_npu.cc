@@ -15,28 +15,38 @@
 
 struct rocket_model {
   rocket_device on;
-  std::shared_ptr<const rocket::LoadedProgram> loaded;
+  rocket::InheritedProgram loaded;
   std::vector<rocket_tensor> inputs;  // They point into `loaded`.
   std::vector<rocket_tensor> outputs;
 };
 
 struct rocket_session {
+  struct State {
+    State(std::shared_ptr<const rocket::LoadedProgram> loaded, std::optional<int> core)
+        : session(std::move(loaded), core) {}
+
+    std::mutex mutex;
+    rocket::Session session;
+    std::vector<rocket::Bytes> outputs;
+  };
+
   rocket_session(rocket_model of, std::optional<int> core)
-      : model(std::move(of)), session(model.loaded, core), inputs(model.inputs.size()) {}
+      : model(std::move(of)),
+        state(model.loaded.NewSession<State>(core)),
+        inputs(model.inputs.size()) {}
 
   rocket_model model;
-  std::mutex mutex;
-  rocket::Session session;
+  rocket::PerProcess<State> state;
   std::vector<rocket::Bytes> inputs;
-  std::vector<rocket::Bytes> outputs;
 };
 
 struct rocket_pipeline {
   rocket_pipeline(rocket_model of, size_t depth)
-      : model(std::move(of)), pipeline(model.loaded, depth) {}
+      : model(std::move(of)),
+        pipeline(std::make_unique<rocket::Pipeline>(model.loaded.Get(), depth), "pipeline") {}
 
   rocket_model model;
-  rocket::Pipeline pipeline;
+  rocket::PerProcess<rocket::Pipeline> pipeline;
 };
 
 namespace {
@@ -106,18 +116,18 @@ rocket_model Open(const char* path, const rocket_model_options& options) {
       .half_products = options.no_fp16 == 0,
       .cores = static_cast<rocket::Cores>(Choice(options.cores, 3, "use of the cores"))};
   auto file = ReadModelFile(path, import);
-  rocket_model model{{rocket::OpenDevice(options.device == nullptr ? "" : options.device)}};
+  const rocket::InheritedDevice device(
+      rocket::OpenDevice(options.device == nullptr ? "" : options.device));
   if (auto* graph = std::get_if<rocket::Graph>(&file)) {
     if (options.sample_count > 0) *graph = Calibrate(std::move(*graph), options);
-    file = Compile(*graph, OptionsFor(*model.on.device, compile));
+    file = Compile(*graph, OptionsFor(device.Get(), compile));
   } else {
     rocket::WithContext(path, [&] {
       RequireCompiledAs(std::get<rocket::Program>(file), compile, options.sample_count > 0);
     });
   }
-  model.loaded = std::make_shared<rocket::LoadedProgram>(
-      *model.on.device, std::get<rocket::Program>(std::move(file)));
-  const rocket::Program& program = model.loaded->program();
+  rocket_model model{{device}, {device, std::get<rocket::Program>(std::move(file))}};
+  const rocket::Program& program = model.loaded.program();
   for (const int id : program.inputs) model.inputs.push_back(Describe(program.tensors[id]));
   for (const int id : program.outputs) model.outputs.push_back(Describe(program.tensors[id]));
   return model;
@@ -190,12 +200,12 @@ const rocket_tensor* rocket_model_output(const rocket_model* model, size_t index
 }
 
 double rocket_model_npu_share(const rocket_model* model) {
-  return model == nullptr ? 0 : model->loaded->program().NpuShare();
+  return model == nullptr ? 0 : model->loaded.program().NpuShare();
 }
 
 const char* rocket_model_warning(const rocket_model* model, size_t index) {
-  if (model == nullptr || index >= model->loaded->program().warnings.size()) return nullptr;
-  return model->loaded->program().warnings[index].c_str();
+  if (model == nullptr || index >= model->loaded.program().warnings.size()) return nullptr;
+  return model->loaded.program().warnings[index].c_str();
 }
 
 rocket_device* rocket_model_device(const rocket_model* model) {
@@ -231,8 +241,9 @@ rocket_status rocket_session_infer(rocket_session* session, const rocket_input* 
             model.outputs.size(), input_count, output_count);
     const auto views = ViewsOf(model, inputs, input_count);
     RequireOutputs(model, outputs, output_count);
-    const std::lock_guard lock(session->mutex);
-    Deliver(session->session.RunOnViews(views), outputs);
+    rocket_session::State& state = session->state.Get();
+    const std::lock_guard lock(state.mutex);
+    Deliver(state.session.RunOnViews(views), outputs);
   });
 }
 
@@ -259,9 +270,10 @@ rocket_status rocket_session_run(rocket_session* session) {
     for (size_t i = 0; i < session->inputs.size(); ++i) {
       Require(!session->inputs[i].empty(), "input {} was not set", i);
     }
-    const std::lock_guard lock(session->mutex);
-    session->outputs.clear();
-    session->outputs = session->session.Run(session->inputs);
+    rocket_session::State& state = session->state.Get();
+    const std::lock_guard lock(state.mutex);
+    state.outputs.clear();
+    state.outputs = state.session.Run(session->inputs);
   });
 }
 
@@ -269,8 +281,9 @@ rocket_status rocket_session_get_output(const rocket_session* session, size_t in
                                         size_t size) {
   return Guard([&] {
     RequireTensor("output", index, rocket_session_output_size(session, index), data, size);
-    Require(!session->outputs.empty(), "there is no output: the latest run did not succeed");
-    std::memcpy(data, session->outputs[index].data(), size);
+    const std::vector<Bytes>& outputs = session->state.Get().outputs;
+    Require(!outputs.empty(), "there is no output: the latest run did not succeed");
+    std::memcpy(data, outputs[index].data(), size);
   });
 }
 
@@ -290,7 +303,7 @@ rocket_status rocket_pipeline_push(rocket_pipeline* pipeline, const rocket_input
                                    size_t count) {
   return Guard([&] {
     Require(pipeline != nullptr, "the pipeline is NULL");
-    pipeline->pipeline.Push(ViewsOf(pipeline->model, inputs, count));
+    pipeline->pipeline.Get().Push(ViewsOf(pipeline->model, inputs, count));
   });
 }
 
@@ -299,7 +312,7 @@ rocket_status rocket_pipeline_pop(rocket_pipeline* pipeline, const rocket_output
   return Guard([&] {
     Require(pipeline != nullptr, "the pipeline is NULL");
     RequireOutputs(pipeline->model, outputs, count);
-    pipeline->pipeline.Pop(
+    pipeline->pipeline.Get().Pop(
         [&](std::span<const rocket::ByteView> views) { Deliver(views, outputs); });
   });
 }

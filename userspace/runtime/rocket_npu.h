@@ -1,5 +1,11 @@
 /* SPDX-License-Identifier: MIT */
-/* The C interface of librocket_npu.so. */
+/*
+ * The C interface of librocket_npu.so.
+ *
+ * A forked child may go on using devices, models and sessions, whatever other threads were doing:
+ * at their first use it opens the device again, and copies the weights. A pipeline or a matmul that
+ * it inherits gives an error. Closing what it inherits does the parent no harm.
+ */
 #ifndef ROCKET_NPU_H_
 #define ROCKET_NPU_H_
 

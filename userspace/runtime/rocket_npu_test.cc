@@ -1,6 +1,10 @@
 // SPDX-License-Identifier: MIT
 #include "userspace/runtime/rocket_npu.h"
 
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <atomic>
 #include <thread>
 
 #include "userspace/base/file.h"
@@ -51,6 +55,60 @@ class Shared : public testing::Test {
   Graph graph_ = SyntheticNetwork(1, DataType::kUint8, {1, 5, 4, 3}, 7).Convolve({}).graph();
   std::string path_ = testing::TempDir() + "/shared.tflite";
 };
+
+// Whether `body` returns true in a forked child, and does not hang.
+template <typename Body>
+bool HoldsInAChild(Body body) {
+  const pid_t child = fork();
+  if (child == 0) {
+    alarm(30);
+    _exit(body() ? 0 : 1);
+  }
+  int status = -1;
+  waitpid(child, &status, 0);
+  return status == 0;
+}
+
+TEST_F(Shared, AForkedChildIsRefusedAPipelineAndMayCloseIt) {
+  const rocket_model_options options{.size = sizeof(options), .device = "sim"};
+  rocket_model* model = nullptr;
+  rocket_pipeline* pipeline = nullptr;
+  ASSERT_EQ(rocket_model_open(path_.c_str(), &options, &model), ROCKET_OK);
+  ASSERT_EQ(rocket_pipeline_create(model, 2, &pipeline), ROCKET_OK);
+  const Bytes given = NoiseInputs(graph_, 1)[0];
+  const Bytes expected = Session(*OpenDevice("sim"), Compile(graph_)).Run({given})[0];
+  Bytes result(expected.size());
+  const rocket_input input{given.data(), given.size()};
+  const rocket_output output{result.data(), result.size()};
+  const auto pops = [&] {
+    return rocket_pipeline_pop(pipeline, &output, 1) == ROCKET_OK && result == expected;
+  };
+  ASSERT_EQ(rocket_pipeline_push(pipeline, &input, 1), ROCKET_OK);
+  EXPECT_TRUE(HoldsInAChild([&] {
+    if (pops() || std::strstr(rocket_last_error(), "before fork()") == nullptr) return false;
+    rocket_pipeline_close(pipeline);
+    return rocket_pipeline_create(model, 2, &pipeline) == ROCKET_OK &&
+           rocket_pipeline_push(pipeline, &input, 1) == ROCKET_OK && pops();
+  }));
+  EXPECT_TRUE(pops());
+  rocket_pipeline_close(pipeline);
+  rocket_model_close(model);
+}
+
+TEST(Fork, WaitsForAStaticThatAnotherThreadInitialises) {
+  std::atomic<bool> started = false;
+  const auto slow = [&] {
+    static const bool value = [&] {
+      started = true;
+      std::this_thread::sleep_for(std::chrono::milliseconds(100));
+      return true;
+    }();
+    return value;
+  };
+  const std::jthread thread(slow);
+  while (!started) std::this_thread::yield();
+  EXPECT_TRUE(HoldsInAChild(slow));
+}
 
 TEST_F(Shared, AModelDescribesItsTensors) {
   const rocket_npu::Model model(path_, {.device = "sim"});

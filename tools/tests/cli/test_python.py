@@ -10,7 +10,7 @@ import numpy as np
 import onnx_cases
 import pytest
 import rocket_npu
-from programs import DEMO, OUT, call
+from programs import DEMO, OUT, ROOT, call
 
 
 @pytest.fixture
@@ -107,6 +107,30 @@ def test_a_run_lets_go_of_the_gil(session):
     finally:
         sys.setswitchinterval(interval)
         thread.join()
+
+
+def test_a_child_forked_among_running_threads_gets_answers():
+    environment = {"PYTHONPATH": str(OUT / "host/python")}
+    call(sys.executable, ROOT / "tools/tests/forking.py", DEMO, env=environment)
+
+
+def test_a_generator_may_refill_one_array(tmp_path):
+    path = onnx_cases.build(tmp_path, lambda g, x: x)
+    samples = [np.roll(onnx_cases.SAMPLE, n) * (1 - n / 20) for n in range(8)]
+
+    def refilled(wrap):
+        array = np.empty_like(samples[0])
+        for sample in samples:
+            array[:] = sample
+            yield wrap(array)
+
+    model = rocket_npu.Model(path, device="sim", calibrate=samples)
+    expected = list(model.map(samples))
+    for wrap in (lambda array: array, lambda array: (array,), memoryview):
+        other = rocket_npu.Model(path, device="sim", calibrate=refilled(wrap))
+        assert np.array_equal(list(other.map(refilled(wrap), depth=4)), expected)
+    with pytest.raises(rocket_npu.InputError, match="too narrow"):
+        rocket_npu.Session(model).run(np.full(samples[0].shape, 1e300))
 
 
 def test_a_missing_library_is_named():

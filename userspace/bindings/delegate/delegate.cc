@@ -11,7 +11,7 @@
 #include "userspace/bindings/delegate/host_graph.h"
 #include "userspace/compiler/compile.h"
 #include "userspace/device/open.h"
-#include "userspace/runtime/session.h"
+#include "userspace/runtime/inherited.h"
 
 namespace rocket::litert {
 namespace {
@@ -20,15 +20,14 @@ constexpr int kDelegateCode = 51;
 
 struct Settings {
   Delegate delegate{};
-  std::shared_ptr<Device> device;
+  std::optional<InheritedDevice> device;
   std::optional<int> core;
   bool verbose = false;
 };
 
 struct Kernel {
-  std::shared_ptr<Device> device;  // The interpreter may outlive the delegate.
-  std::unique_ptr<Session> session;
-  std::vector<int> inputs;  // The interpreter's tensors.
+  PerProcess<Session> session;  // It keeps the device, as the interpreter may outlive the delegate.
+  std::vector<int> inputs;      // The interpreter's tensors.
   std::vector<int> outputs;
 };
 
@@ -92,7 +91,7 @@ class Chooser {
 
   // An interpreter's user expects floats to keep their precision.
   CompileOptions Options() const {
-    return OptionsFor(*settings_.device, {.reuse_memory = true, .half_products = false});
+    return OptionsFor(settings_.device->Get(), {.reuse_memory = true, .half_products = false});
   }
 
   void PlaceNodes() {
@@ -120,13 +119,11 @@ class Chooser {
   std::unique_ptr<Kernel> Build(const Partition& partition) {
     HostGraph graph(context_);
     for (const int node : partition.nodes->items()) graph.Add(node);
-    auto kernel = std::make_unique<Kernel>(
-        Kernel{settings_.device, nullptr, graph.inputs(), Copy(partition.outputs)});
-    Program program = Compile(std::move(graph).Finish(kernel->outputs), Options());
+    const std::vector<int> inputs = graph.inputs(), outputs = Copy(partition.outputs);
+    Program program = Compile(std::move(graph).Finish(outputs), Options());
     Require(std::ranges::any_of(program.placements, &Placement::tasks), "it gives the NPU no work");
-    kernel->session = std::make_unique<Session>(
-        std::make_shared<LoadedProgram>(*settings_.device, std::move(program)), settings_.core);
-    return kernel;
+    const InheritedProgram loaded(*settings_.device, std::move(program));
+    return std::unique_ptr<Kernel>(new Kernel{loaded.NewSession(settings_.core), inputs, outputs});
   }
 
   // Whether every one compiled.
@@ -160,7 +157,7 @@ class Chooser {
     }
     std::fprintf(stderr, "rocket: took %zu of %zu nodes in %zu partition(s), on %s\n",
                  plan_.size() - declined_.size(), plan_.size(), kernels_.size(),
-                 settings_.device->info().name.c_str());
+                 settings_.device->Get().info().name.c_str());
   }
 
   Context& context_;
@@ -190,7 +187,7 @@ Kernel& KernelOf(const Node* node) {
 Status PrepareKernel(Context* context, Node* node) {
   return Guard(context, [&] {
     const Kernel& kernel = KernelOf(node);
-    const Program& program = kernel.session->program();
+    const Program& program = kernel.session.original().program();
     for (size_t i = 0; i < kernel.inputs.size(); ++i) {
       const rocket::Tensor& compiled = program.tensors[program.inputs[i]];
       Require(Copy(context->tensors[kernel.inputs[i]].shape) == compiled.shape,
@@ -211,7 +208,7 @@ Status InvokeKernel(Context* context, Node* node) {
     std::vector<ByteView> views;
     views.reserve(kernel.inputs.size());
     for (const int index : kernel.inputs) views.emplace_back(bytes_of(index));
-    views = kernel.session->RunOnViews(views);
+    views = kernel.session.Get().RunOnViews(views);
     for (size_t i = 0; i < views.size(); ++i) {
       const ByteSpan output = bytes_of(kernel.outputs[i]);
       Require(output.size() == views[i].size(), "tensor {} was resized", kernel.outputs[i]);
@@ -253,8 +250,8 @@ std::unique_ptr<Settings> Configure(char** keys, char** values, size_t count) {
               Printable(value));
     }
   }
-  settings->device = OpenDevice(device);
-  if (const std::optional<int> core = settings->core) settings->device->RequireCore(*core);
+  settings->device.emplace(OpenDevice(device));
+  if (const std::optional<int> core = settings->core) settings->device->Get().RequireCore(*core);
   settings->delegate = {settings.get(), Prepare};
   return settings;
 }

@@ -8,7 +8,6 @@ import ctypes
 import itertools
 import os
 import sysconfig
-import threading
 import warnings
 import weakref
 from collections import deque
@@ -73,7 +72,18 @@ def _fitted(value: ArrayLike, info: TensorInfo) -> NDArray[Any]:
     same_kind = array.dtype.kind == info.dtype.kind
     if not same_kind or (info.dtype.kind != "f" and array.itemsize != info.dtype.itemsize):
         raise InputError(f"the input '{info.name}' is {info.dtype}, not {array.dtype}")
-    return np.ascontiguousarray(array, info.dtype)
+    try:
+        with np.errstate(over="raise", under="ignore"):
+            return np.ascontiguousarray(array, info.dtype)
+    except FloatingPointError:
+        raise InputError(
+            f"the input '{info.name}' is {info.dtype}, too narrow for a value"
+        ) from None
+
+
+def _copies(frame: ArrayLike | tuple[ArrayLike, ...]) -> list[NDArray[Any]]:
+    """One for each input, since a generator may fill the same array with its next frame."""
+    return [np.array(one) for one in (frame if isinstance(frame, tuple) else (frame,))]
 
 
 def _spans(arrays: Sequence[NDArray[Any]]) -> ctypes.Array[_library.Span]:
@@ -86,7 +96,7 @@ class _SampleFeeder:
     """Hands samples to the library, and keeps an exception from crossing it."""
 
     def __init__(self, samples: _Samples) -> None:
-        self.samples = [one if isinstance(one, tuple) else (one,) for one in samples]
+        self.samples = [_copies(sample) for sample in samples]
         self.error: BaseException | None = None
 
     def __call__(self, _user: int, sample: int, index: int, tensor: Any, data: int) -> int:
@@ -166,16 +176,20 @@ class Model:
             raise InputError(f"a pipeline holds 1 to 16 frames, not {depth}")
         sessions = [Session(self) for _ in range(depth)]
         running: deque[Future[list[NDArray[Any]]]] = deque()
+        process = os.getpid()
+
+        def require_same_process() -> None:
+            if os.getpid() != process:
+                raise InputError("this map was started before fork(); start another in the child")
+
         with ThreadPoolExecutor(depth) as threads:
             for session, frame in zip(itertools.cycle(sessions), frames):
-                # The caller may fill the same array with the next frame.
-                inputs = [
-                    np.array(one) for one in (frame if isinstance(frame, tuple) else (frame,))
-                ]
-                running.append(threads.submit(session.run, *inputs))
+                require_same_process()
+                running.append(threads.submit(session.run, *_copies(frame)))
                 if len(running) == depth:
                     yield running.popleft().result()
             while running:
+                require_same_process()
                 yield running.popleft().result()
 
     def _list(self, at: Callable[[ctypes.c_void_p, int], Any]) -> tuple[TensorInfo, ...]:
@@ -207,7 +221,7 @@ class Session:
         self.model = model
         self.inputs = model.inputs
         self.outputs = model.outputs
-        self._lock = threading.Lock()
+        self._lock = _library.ProcessLock()
         self._handle = ctypes.c_void_p()
         chosen = _library.core_number(core)
         check(library().rocket_session_create(model._handle, chosen, self._handle))
@@ -221,7 +235,7 @@ class Session:
             raise InputError(f"the model takes {len(self.inputs)} input(s), not {len(inputs)}")
         arrays = [_fitted(value, info) for value, info in zip(inputs, self.inputs, strict=True)]
         results = [np.empty(info.shape, info.dtype) for info in self.outputs]
-        with self._lock:
+        with self._lock():
             if not self._close.alive:
                 raise InputError("the Session is closed")
             check(
@@ -233,7 +247,7 @@ class Session:
 
     def close(self) -> None:
         """Frees its memory now, after any run in progress."""
-        with self._lock:
+        with self._lock():
             self._close()
 
     def __enter__(self) -> Self:

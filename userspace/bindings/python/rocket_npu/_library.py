@@ -4,6 +4,7 @@
 import ctypes
 import functools
 import os
+import threading
 from ctypes import POINTER, c_char_p, c_int, c_size_t, c_uint64, c_void_p
 from pathlib import Path
 from typing import Any
@@ -26,6 +27,16 @@ class UnsupportedError(Error):
 
 class DeviceError(Error):
     """The NPU cannot be used, or a job failed."""
+
+
+class ProcessLock:
+    """Calling it gives this process's lock. In a forked child, an inherited one may stay held."""
+
+    def __init__(self) -> None:
+        self._locks: dict[int, threading.Lock] = {}
+
+    def __call__(self) -> "threading.Lock":
+        return self._locks.setdefault(os.getpid(), threading.Lock())
 
 
 class Tensor(ctypes.Structure):

@@ -2,7 +2,6 @@
 """Matrix products whose weights stay on the device."""
 
 import ctypes
-import threading
 import weakref
 from dataclasses import dataclass
 from typing import Any, Self
@@ -85,7 +84,7 @@ class Matmul:
             batch=self.shape[0] if len(self.shape) == 3 else 1,
             group=group,
         )
-        self._lock = threading.Lock()
+        self._lock = _library.ProcessLock()
         self._handle = ctypes.c_void_p()
         chosen = _library.core_number(core)
         check(library().rocket_matmul_create(device._handle, options, chosen, self._handle))
@@ -128,14 +127,14 @@ class Matmul:
         return result
 
     def _call(self, function: Any, *arguments: Any) -> None:
-        with self._lock:
+        with self._lock():
             if not self._close.alive:
                 raise InputError("the Matmul is closed")
             check(function(self._handle, *arguments))
 
     def close(self) -> None:
         """Frees its memory now, after any run in progress."""
-        with self._lock:
+        with self._lock():
             self._close()
 
     def __enter__(self) -> Self:
