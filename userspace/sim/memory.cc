@@ -9,12 +9,20 @@ ByteSpan Memory::Map(uint32_t address, Bytes contents) {
   return regions_[address] = std::move(contents);
 }
 
+void Memory::Unmap(uint32_t address) {
+  regions_.erase(address);
+  searched_.clear();
+}
+
 std::optional<uint32_t> Memory::FindRoom(size_t size) const {
   constexpr size_t kPage = 4096;
-  size_t address = kPage;
-  for (const auto& [start, contents] : regions_) {
+  size_t& address = searched_.try_emplace(RoundUp(size, kPage), kPage).first->second;
+  auto region = regions_.lower_bound(std::min<size_t>(address, UINT32_MAX));
+  if (region != regions_.begin()) --region;
+  for (; region != regions_.end(); ++region) {
+    const auto& [start, contents] = *region;
     if (address + size + kPage <= start) break;
-    address = RoundUp(start + contents.size(), kPage) + kPage;
+    address = std::max<size_t>(address, RoundUp(start + contents.size(), kPage) + kPage);
   }
   if (size > UINT32_MAX || address + size > UINT32_MAX) return std::nullopt;
   return address;

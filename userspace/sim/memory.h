@@ -13,7 +13,7 @@ class Memory : public Bus {
  public:
   // The region's bytes stay where they are until it is unmapped.
   ByteSpan Map(uint32_t address, Bytes contents);
-  void Unmap(uint32_t address) { regions_.erase(address); }
+  void Unmap(uint32_t address);
 
   // The lowest page-aligned address with room for `size` bytes and an unmapped page on each side.
   std::optional<uint32_t> FindRoom(size_t size) const;
@@ -25,6 +25,8 @@ class Memory : public Bus {
   uint8_t* Find(uint32_t address, size_t size);
 
   std::map<uint32_t, Bytes> regions_;
+  // By size: there is no room below this address. So mapping many regions takes linear time.
+  mutable std::map<size_t, size_t> searched_;
 };
 
 }  // namespace rocket::sim
