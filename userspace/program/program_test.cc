@@ -4,6 +4,7 @@
 #include "userspace/compiler/compile.h"
 #include "userspace/graph/synthetic.h"
 #include "userspace/hw/registers.h"
+#include "userspace/program/arena.h"
 #include "userspace/program/patch.h"
 #include "userspace/program/verify.h"
 #include "userspace/program/written.h"
@@ -85,6 +86,28 @@ TEST(WrittenBytes, AgreesWithAnArray) {
                 gap - bytes.begin());
       ASSERT_EQ(written.HasOtherFill(begin - bytes.begin(), end - begin, 0),
                 std::count(begin, end, 1) > 0);
+    }
+  }
+}
+
+TEST(Arena, KeepsApartBlocksThatLiveAtOnceAndReusesTheRest) {
+  Random random(1);
+  // Few blocks live at once, and then hundreds do.
+  for (const int longest : {5, 50, 500}) {
+    std::vector<Block> blocks;
+    for (int time = 0; time < 1500; ++time) {
+      const int life = random.Between(0, longest);
+      blocks.push_back({64 * int64_t{random.Between(0, 20)}, time, time + life});
+    }
+    const Arena arena = PlanArena(blocks);
+    EXPECT_LE(arena.size, arena.live * 5 / 4);
+    for (size_t a = 0; a < blocks.size(); ++a) {
+      const int64_t start = arena.offsets[a], end = start + blocks[a].size;
+      ASSERT_LE(end, arena.size);
+      for (size_t b = a + 1; b < blocks.size() && blocks[b].first <= blocks[a].last; ++b) {
+        ASSERT_LE(std::min(end, arena.offsets[b] + blocks[b].size),
+                  std::max(start, arena.offsets[b]));
+      }
     }
   }
 }

@@ -2,6 +2,7 @@
 #include "userspace/runtime/job_plan.h"
 
 #include <algorithm>
+#include <set>
 
 #include "userspace/program/patch.h"
 
@@ -22,6 +23,16 @@ std::vector<Readback> ReadbacksOf(const Program& program, std::span<const Step> 
     readbacks.push_back(std::move(readback));
   }
   return readbacks;
+}
+
+// A Program may have a buffer for each output, so a job lists only those that its tasks name.
+std::set<int> BuffersOf(const NpuStep& step) {
+  std::set<int> buffers;
+  for (const Task& task : step.tasks) {
+    for (const Task::Relocation& relocation : task.relocations)
+      buffers.insert(relocation.target.buffer);
+  }
+  return buffers;
 }
 
 NpuStep InSecondWindow(NpuStep step) {
@@ -46,7 +57,7 @@ JobPlan::JobPlan(const LoadedProgram& loaded, std::span<Buffer* const> buffers,
     if (step == nullptr) continue;
     const auto later = std::span(program.steps).subspan(i + 1);
     Job job{.core = core, .queue = lane, .readbacks = ReadbacksOf(program, later, buffers)};
-    for (size_t b = 0; b < buffers.size(); ++b) {
+    for (const int b : BuffersOf(*step)) {
       (loaded.constants(b) == nullptr && !halves ? job.writes : job.reads).push_back(buffers[b]);
     }
     turn += !step->beside;

@@ -27,7 +27,8 @@ Session::Session(std::shared_ptr<const LoadedProgram> loaded, std::optional<int>
       core_(core),
       host_plan_(PlanHostMemory(program_)),
       host_memory_(host_plan_.size),
-      borrowed_(program_.tensors.size()) {
+      borrowed_(program_.tensors.size()),
+      is_output_(program_.tensors.size()) {
   if (core) device_.RequireCore(*core);
   for (size_t i = 0; i < program_.buffers.size(); ++i) {
     Buffer* const shared = loaded_->constants(i);
@@ -42,7 +43,10 @@ Session::Session(std::shared_ptr<const LoadedProgram> loaded, std::optional<int>
   }
   KeepInputBuffers();
   jobs_.emplace(*loaded_, buffers_, core_);
-  for (const TensorId id : program_.outputs) outputs_.push_back(HostValue(id));
+  for (const TensorId id : program_.outputs) {
+    is_output_[id] = true;
+    outputs_.push_back(HostValue(id));
+  }
 }
 
 // Those that no task writes.
@@ -83,7 +87,7 @@ const std::vector<ByteView>& Session::RunOnViews(std::span<const ByteView> input
       Fail(ErrorKind::kInput, "input '{}' is {} {}, which is {} bytes, not {}", tensor.name,
            Name(tensor.type), Describe(tensor.shape), tensor.bytes(), inputs[i].size());
     }
-    if (program_.reuses_memory && std::ranges::count(program_.outputs, id) == 0) {
+    if (program_.reuses_memory && !is_output_[id]) {
       borrowed_[id] = inputs[i];
     } else {
       std::memcpy(HostStorage(id).data(), inputs[i].data(), tensor.bytes());
@@ -103,8 +107,7 @@ Bytes Session::ReadTensor(TensorId id) {
   const Tensor& tensor = program_.tensors[id];
   if (tensor.constant()) return tensor.data;
   if (program_.reuses_memory) {
-    Require(std::count(program_.outputs.begin(), program_.outputs.end(), id) > 0,
-            "the memory of '{}' is reused", tensor.name);
+    Require(is_output_[id], "the memory of '{}' is reused", tensor.name);
     return ToBytes(HostValue(id));
   }
   if (!program_.cubes.contains(id)) {

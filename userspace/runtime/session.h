@@ -70,6 +70,7 @@ class Session {
   Arena host_plan_;
   Bytes host_memory_;
   std::vector<ByteView> borrowed_;  // By tensor: the caller's inputs, during a run.
+  std::vector<bool> is_output_;     // By tensor.
   std::vector<ByteView> outputs_;
 };
 
