@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "userspace/evidence/stream.h"
 
+#include <filesystem>
+
 #include "userspace/base/file.h"
 #include "userspace/compiler/compile.h"
 #include "userspace/evidence/vendor_case.h"
@@ -51,7 +53,11 @@ Program OfJson(const std::string& path, const Json& file, const std::string& pla
 
 }  // namespace
 
-bool IsBareStream(const std::string& path) { return LooksLikeJson(ReadFile(JobFileOf(path))); }
+bool IsBareStream(const std::string& path) {
+  // Looking into a pipe would empty it.
+  std::error_code absent;
+  return !std::filesystem::is_fifo(path, absent) && LooksLikeJson(ReadFile(JobFileOf(path)));
+}
 
 Program LoadStream(const std::string& path, const StreamOptions& options) {
   const std::string file = JobFileOf(path);
@@ -60,7 +66,10 @@ Program LoadStream(const std::string& path, const StreamOptions& options) {
   if (IsSavedProgram(contents)) return WithContext(file, [&] { return DecodeProgram(contents); });
   if (LooksLikeRknn(contents))
     return WithContext(file, [&] { return RknnTasks(contents, options.plan); });
-  if (LooksLikeModel(contents)) return Compile(LoadModel(file), options.compile);
+  if (LooksLikeModel(contents)) {
+    return Compile(WithContext(file, [&] { return ImportModel(contents, FolderOf(file)); }),
+                   options.compile);
+  }
   return WithContext(file,
                      [&] { return Program{.steps = {SplitIntoTasks(ParseWords(contents))}}; });
 }
