@@ -78,4 +78,27 @@ Shape ImportOptions::ShapeOf(const std::string& input, const Shape* declared) co
   return shape;
 }
 
+std::optional<Shape> ImportOptions::ShapeOfArray(const std::string& input, const Shape* declared,
+                                                 size_t index, size_t count) const {
+  const auto is_open = [](int size) { return size <= 0; };
+  if (!array_shape || shapes.contains(input) || shapes.contains("") ||
+      (declared != nullptr && std::ranges::none_of(*declared, is_open))) {
+    return std::nullopt;
+  }
+  std::optional<Shape> array = array_shape(index, count);
+  if (!array) return std::nullopt;
+  Require(std::ranges::none_of(*array, is_open), "the array for the input '{}' is empty", input);
+  if (declared == nullptr) return array;
+  Shape shape = *array;
+  while (shape.size() > declared->size() && shape[0] == 1) shape.erase(shape.begin());
+  if (shape.size() < declared->size())
+    shape.insert(shape.begin(), declared->size() - shape.size(), 1);
+  // Samples may come in batches of another size.
+  if (!is_open(declared->front())) shape[0] = declared->front();
+  Require(std::ranges::equal(*declared, shape, [&](int a, int b) { return is_open(a) || a == b; }),
+          "the input '{}' has shape {}, but its array has {}", input, DescribeOpen(*declared),
+          Describe(*array));
+  return shape;
+}
+
 }  // namespace rocket

@@ -86,7 +86,10 @@ class Importer {
       const std::string name = ImportName(port.name);
       const DataType type =
           WithContext(fmt::format("the input '{}'", name), [&] { return ImportType(port.type); });
-      const Shape shape = options.ShapeOf(name, port.shape ? &*port.shape : nullptr);
+      const Shape* const declared = port.shape ? &*port.shape : nullptr;
+      const std::optional<Shape> own =
+          options.ShapeOfArray(name, declared, &port - model_.inputs.data(), names.size());
+      const Shape shape = own ? *own : options.ShapeOf(name, declared);
       const TensorId id = context_.builder.Add({name, type, shape});
       context_.builder.graph().inputs.push_back(id);
       Bind(port.name, {id, nullptr, PlainOrder(shape.size()), type == DataType::kFloat32, true});
