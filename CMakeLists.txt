@@ -73,7 +73,9 @@ endif()
 function(export_only target script)
   target_link_libraries(${target} PRIVATE core)
   target_link_options(${target} PRIVATE
-    LINKER:--version-script=${PROJECT_SOURCE_DIR}/${script} LINKER:--no-undefined)
+    LINKER:--version-script=${PROJECT_SOURCE_DIR}/${script} LINKER:--no-undefined
+    # For userspace/base/forked_statics.cc.
+    LINKER:--wrap=__cxa_guard_abort,--wrap=__cxa_guard_acquire,--wrap=__cxa_guard_release)
 endfunction()
 
 add_library(rocket_npu SHARED ${api})
@@ -94,6 +96,7 @@ if(ROCKET_TOOLS)
   target_link_libraries(records PUBLIC core)
   sources(cli tools/cli)
   add_executable(rocket ${cli} tools/bzl/stb.cc)
+  target_link_libraries(rocket PRIVATE images)
   sources(selftests selftests selftests/driver selftests/probes)
   add_executable(rocket-test ${selftests})
   foreach(program rocket rocket-test)

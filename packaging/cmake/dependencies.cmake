@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: MIT
 # The target `dependencies`. All but libdrm are used as headers alone, so a board needs none of them.
+# The target `images` is libjpeg and libpng, which only the command `rocket` links.
 
 add_library(dependencies INTERFACE)
 
@@ -32,6 +33,14 @@ require_header(protozero/pbf_reader.hpp libprotozero-dev)
 if(ROCKET_TOOLS)
   require_header(CLI/CLI.hpp libcli11-dev)
   require_header(stb/stb_image.h libstb-dev)
+  find_package(JPEG)
+  require(JPEG_FOUND libjpeg libjpeg-dev)
+  # Debian keeps this one of libjpeg's headers apart, for each architecture.
+  require_header(jconfig.h libjpeg-dev)
+  find_package(PNG 1.6.31)
+  require(PNG_FOUND libpng libpng-dev)
+  add_library(images INTERFACE)
+  target_link_libraries(images INTERFACE JPEG::JPEG PNG::PNG)
 endif()
 
 find_library(ROCKET_LIBDRM drm)

@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: MIT
-// stb's implementation, with only the image formats that the manual lists.
+// stb's implementation. It reads BMP alone, since libjpeg and libpng read the other formats.
 #define STBI_ONLY_BMP
-#define STBI_ONLY_JPEG
-#define STBI_ONLY_PNG
 #define STBI_FAILURE_USERMSG
 #define STB_IMAGE_IMPLEMENTATION
 #include <stb/stb_image.h>

@@ -49,6 +49,27 @@ cc_library(
     }) + ["-ldrm"],
 )
 
+# libjpeg and libpng. Of their headers, one differs between architectures.
+cc_library(
+    name = "images",
+    hdrs = select({
+        "@rocket//tools/bzl:for_board": ["board/jconfig.h"],
+        "//conditions:default": [],
+    }),
+    includes = select({
+        "@rocket//tools/bzl:for_board": ["board"],
+        "//conditions:default": [],
+    }),
+    linkopts = select({
+        "@rocket//tools/bzl:for_board": ["-L%{arm64_root}/usr/lib/aarch64-linux-gnu"],
+        "//conditions:default": [],
+    }) + [
+        "-ljpeg",
+        "-lpng16",
+        "-lz",
+    ],
+)
+
 cc_library(
     name = "gtest",
     testonly = True,

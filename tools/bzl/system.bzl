@@ -21,9 +21,9 @@ def _system_libraries(ctx):
         ctx.symlink(path, name)
     ctx.symlink(Label("//tools/bzl:fmt.cc"), "fmt.cc")
     ctx.symlink(Label("//tools/bzl:stb.cc"), "stb.cc")
-    ctx.template("BUILD.bazel", Label("//tools/bzl:system.BUILD"), {
-        "%{arm64_root}": ctx.os.environ.get("ROCKET_ARM64_ROOT", ""),
-    })
+    arm64_root = ctx.os.environ.get("ROCKET_ARM64_ROOT", "")
+    ctx.symlink(arm64_root + "/usr/include/aarch64-linux-gnu/jconfig.h", "board/jconfig.h")
+    ctx.template("BUILD.bazel", Label("//tools/bzl:system.BUILD"), {"%{arm64_root}": arm64_root})
 
 system_libraries = repository_rule(
     implementation = _system_libraries,

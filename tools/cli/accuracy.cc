@@ -4,7 +4,6 @@
 #include <fmt/core.h>
 
 #include "tools/cli/commands.h"
-#include "tools/cli/inputs.h"
 #include "tools/cli/network.h"
 #include "tools/cli/report.h"
 #include "userspace/base/error.h"
@@ -14,8 +13,7 @@ namespace rocket::cli {
 int Accuracy(const Options& options) {
   Network network(options);
   const Graph& graph = network.graph();
-  const std::vector<Bytes> inputs =
-      ReadInputs(network.inputs(), options.inputs, network.normalization());
+  const std::vector<Bytes> inputs = network.ReadInputs().data;
   const auto device = OpenChosenDevice(options);
   Session session(*device, network.Build(device.get(), true), options.core);
   NoteDeclined(session.program());

@@ -114,7 +114,7 @@ int Bench(const Options& options) {
     WithContext(options.model, [&] { RequireChoices(program, options.choices); });
   } else {
     Network network(options);
-    inputs = ReadInputs(network.inputs(), options.inputs, network.normalization());
+    inputs = network.ReadInputs().data;
     program = network.Build(device.get());
     NoteDeclined(program);
   }

@@ -1,84 +1,67 @@
 // SPDX-License-Identifier: MIT
 #include "tools/cli/classes.h"
 
-#include <strings.h>
-
 #include <algorithm>
-#include <charconv>
 #include <cmath>
 #include <numeric>
-#include <sstream>
-
-#include "userspace/base/error.h"
-#include "userspace/base/file.h"
 
 namespace rocket::cli {
 namespace {
 
 constexpr size_t kClassesShown = 5;
+// Logits stay far below this, and coordinates in pixels seldom do.
+constexpr double kLargestLogit = 100;
 
-bool IsVector(const Tensor& tensor) {
-  return !tensor.shape.empty() && tensor.elements() == static_cast<size_t>(tensor.channels());
+bool CouldHoldScores(const Tensor& tensor) {
+  return IsReal(tensor) && !tensor.shape.empty() &&
+         tensor.elements() == static_cast<size_t>(tensor.channels());
 }
 
-// Some lists put the index in front of each name, and COCO's then skips some.
-void DropIndices(Labels& labels) {
-  Labels names;
-  for (const std::string& label : labels) {
-    size_t index = 0;
-    const size_t digits =
-        std::from_chars(label.data(), label.data() + label.size(), index).ptr - label.data();
-    const size_t name = label.find_first_not_of(": \t", digits);
-    if (digits == 0 || name == digits || name == std::string::npos || index < names.size() ||
-        index > (names.empty() ? 0 : 2 * labels.size())) {
-      return;
-    }
-    names.resize(index);
-    names.push_back(label.substr(name));
+bool NameHas(const Tensor& tensor, std::initializer_list<const char*> words) {
+  std::string name = tensor.name;
+  for (char& letter : name) letter = std::tolower(static_cast<unsigned char>(letter));
+  return std::ranges::any_of(words, [&](const char* word) { return name.find(word) != name.npos; });
+}
+
+// A model does not say what a vector means. Landmarks, embeddings and class ids in floats have the
+// same type and shape as scores.
+bool SeemsToHoldScores(const Tensor& tensor, ByteView data, bool alone) {
+  if (tensor.elements() == 1) return false;
+  double sum = 0, least = HUGE_VAL, largest = 0;
+  bool whole = !tensor.quantised();
+  for (size_t i = 0; i < tensor.elements(); ++i) {
+    const double value = RealAt(tensor, data, i);
+    if (!std::isfinite(value)) continue;
+    sum += value;
+    least = std::min(least, value);
+    largest = std::max(largest, std::abs(value));
+    whole &= value == std::floor(value);
   }
-  labels = names;
-}
-
-bool IsBackground(std::string label) {
-  std::erase(label, '_');
-  return label == "???" || strcasecmp(label.c_str(), "background") == 0;
+  if (NameHas(tensor, {"logit", "prob", "softmax"})) return true;
+  if (NameHas(tensor, {"landmark", "keypoint", "box", "embed", "feature"})) return false;
+  // Quantised probabilities lose what is below half a step.
+  const bool adds_up_to_one = least >= 0 && sum < 1.05 && sum > (tensor.quantised() ? 0.5 : 0.99);
+  return adds_up_to_one || (alone && !whole && largest < kLargestLogit);
 }
 
 }  // namespace
 
+bool IsReal(const Tensor& tensor) {
+  return tensor.quantised() || tensor.type == DataType::kFloat32;
+}
+
 std::vector<size_t> ClassCounts(const std::vector<Tensor>& outputs) {
   std::vector<size_t> counts;
   for (const Tensor& output : outputs) {
-    if (IsVector(output)) counts.push_back(output.elements());
+    if (CouldHoldScores(output)) counts.push_back(output.elements());
   }
   return counts;
 }
 
-Labels ReadLabels(const std::string& path, const std::vector<size_t>& counts) {
-  const Bytes file = ReadFile(path);
-  std::string text(file.begin(), file.end());
-  Require(text.find('\0') == std::string::npos, "{} is not UTF-8 text", path);
-  if (text.starts_with("\xef\xbb\xbf")) text.erase(0, 3);
-  text.erase(text.find_last_not_of(" \t\r\n") + 1);
-
-  Labels labels;
-  std::istringstream lines(text);
-  for (std::string line; std::getline(lines, line);) {
-    labels.push_back(line.erase(line.find_last_not_of(" \t\r") + 1));
-  }
-  DropIndices(labels);
-
-  Require(!counts.empty(),
-          "--labels needs a detector, or a model whose output is one vector of scores");
-  if (std::ranges::count(counts, labels.size()) > 0) return labels;
-  Require(!labels.empty() && IsBackground(labels[0]) &&
-              std::ranges::count(counts, labels.size() - 1) > 0,
-          "{} names {} classes, but the model has {}", path, labels.size(), counts.back());
-  return {labels.begin() + 1, labels.end()};
-}
-
-std::vector<RankedClass> TopClasses(const Tensor& tensor, ByteView data, const Labels& labels) {
-  if (!IsVector(tensor)) return {};
+std::vector<RankedClass> TopClasses(const Tensor& tensor, ByteView data, const Labels& labels,
+                                    bool alone) {
+  if (!CouldHoldScores(tensor)) return {};
+  if (labels.size() != tensor.elements() && !SeemsToHoldScores(tensor, data, alone)) return {};
   const auto score = [&](size_t i) { return RealAt(tensor, data, i); };
   const auto rank = [&](size_t i) {
     return std::pair(std::isnan(score(i)) ? HUGE_VAL : -score(i), i);

@@ -4,8 +4,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "tools/cli/image.h"
-
 namespace rocket::cli {
 namespace {
 
@@ -44,6 +42,28 @@ std::optional<ImageShape> InputImage(const Program& program) {
                                     : std::nullopt;
 }
 
+// How many boxes YOLO gives for each cell of its grids along `axis` of `output`; 0 if none.
+int BoxesPerCell(const ImageShape& image, const Shape& output, int axis) {
+  if (output.size() != 3 || output[0] != 1 || output[3 - axis] <= 4) return 0;
+  int64_t cells = 0;
+  for (const int stride : {8, 16, 32, 64}) {
+    cells += DivideUp(image.width, stride) * DivideUp(image.height, stride);
+    // Only the models for large images have the last grid.
+    for (const int boxes : {1, 3}) {
+      if (stride >= 32 && output[axis] == boxes * cells) return boxes;
+    }
+  }
+  return 0;
+}
+
+bool IsYolo8(const ImageShape& image, const Shape& output) {
+  return BoxesPerCell(image, output, 2) == 1;
+}
+
+bool IsYolo5(const ImageShape& image, const Shape& output) {
+  return BoxesPerCell(image, output, 1) == 3 && output[2] > 5;
+}
+
 double Overlap(const Detection& a, const Detection& b) {
   const auto area = [](const Detection& box) {
     return std::max(box.right - box.left, 0.0) * std::max(box.bottom - box.top, 0.0);
@@ -74,19 +94,27 @@ std::optional<Detector> Detector::Recognise(const Program& program) {
   }
   const std::optional<ImageShape> image = InputImage(program);
   const Shape& shape = program.tensors[program.outputs[0]].shape;
-  if (!image || program.outputs.size() != 1 || shape.size() != 3 || shape[0] != 1)
-    return std::nullopt;
-  int64_t cells = 0;
-  for (const int stride : {8, 16, 32})
-    cells += DivideUp(image->width, stride) * DivideUp(image->height, stride);
-  if (shape[2] == cells && shape[1] > 4) return Detector(program, Kind::kYolo8, shape[1] - 4);
-  if (shape[1] == 3 * cells && shape[2] > 5) return Detector(program, Kind::kYolo5, shape[2] - 5);
+  if (!image || program.outputs.size() != 1) return std::nullopt;
+  if (IsYolo8(*image, shape)) return Detector(program, Kind::kYolo8, shape[1] - 4);
+  if (IsYolo5(*image, shape)) return Detector(program, Kind::kYolo5, shape[2] - 5);
   return std::nullopt;
+}
+
+// In a model of poses, each box's landmarks follow its scores. They are in pixels, so they pass 1.
+size_t Detector::Classes(const std::vector<Bytes>& outputs) const {
+  if (kind_ != Kind::kYolo8) return classes_;
+  const Tensor& tensor = program_->tensors[program_->outputs[0]];
+  const size_t count = tensor.shape[2];
+  const double most = 2 + (tensor.quantised() ? tensor.quantization.scale() : 0);
+  for (size_t i = 5 * count; i < tensor.elements(); ++i) {
+    if (RealAt(tensor, outputs[0], i) > most) return i / count - 4;
+  }
+  return classes_;
 }
 
 std::vector<Detection> Detector::Decode(const std::vector<Bytes>& outputs, double threshold) const {
   std::vector<Detection> boxes =
-      kind_ == Kind::kSsd ? DecodeSsd(outputs, threshold) : DecodeYolo(outputs[0], threshold);
+      kind_ == Kind::kSsd ? DecodeSsd(outputs, threshold) : DecodeYolo(outputs, threshold);
   std::erase_if(boxes, [](const Detection& box) {
     return !std::isfinite(box.left + box.top + box.right + box.bottom + box.score);
   });
@@ -114,13 +142,14 @@ std::vector<Detection> Detector::DecodeSsd(const std::vector<Bytes>& outputs,
   return boxes;
 }
 
-std::vector<Detection> Detector::DecodeYolo(ByteView output, double threshold) const {
+std::vector<Detection> Detector::DecodeYolo(const std::vector<Bytes>& outputs,
+                                            double threshold) const {
   const Tensor& tensor = program_->tensors[program_->outputs[0]];
   const bool old = kind_ == Kind::kYolo5;
   const size_t first_class = old ? 5 : 4, fields = first_class + classes_,
                count = tensor.elements() / fields;
   const auto at = [&](size_t box, size_t field) {
-    return RealAt(tensor, output, old ? box * fields + field : field * count + box);
+    return RealAt(tensor, outputs[0], old ? box * fields + field : field * count + box);
   };
   // The centres cover the image: in pixels from ONNX, and in fractions from TFLite.
   double farthest = 0;
@@ -128,10 +157,11 @@ std::vector<Detection> Detector::DecodeYolo(ByteView output, double threshold) c
   const ImageShape image = InputImage(*program_).value_or(ImageShape{});
   const double width = farthest > 2 ? image.width : 1, height = farthest > 2 ? image.height : 1;
 
+  const size_t end = first_class + Classes(outputs);
   std::vector<Detection> candidates;
   for (size_t box = 0; box < count; ++box) {
     size_t best = first_class;
-    for (size_t field = first_class; field < fields; ++field)
+    for (size_t field = first_class; field < end; ++field)
       best = at(box, field) > at(box, best) ? field : best;
     const double score = at(box, best) * (old ? at(box, 4) : 1);
     if (!(score >= threshold)) continue;
@@ -140,6 +170,25 @@ std::vector<Detection> Detector::DecodeYolo(ByteView output, double threshold) c
                           (y + down) / height, best - first_class, score});
   }
   return Suppress(std::move(candidates));
+}
+
+bool IsYolo(const std::vector<Tensor>& inputs, const std::vector<Tensor>& outputs) {
+  if (inputs.size() != 1 || inputs[0].rank() != 4 || outputs[0].rank() != 3) return false;
+  // A batch is taken one image at a time.
+  Tensor input = inputs[0].Like();
+  Shape output = outputs[0].shape;
+  input.shape[0] = output[0] = 1;
+  const std::optional<ImageShape> image = ImageShapeOf(input);
+  return image && (IsYolo8(*image, output) || IsYolo5(*image, output));
+}
+
+void MapToImage(std::vector<Detection>& boxes, const ImageShape& shape, const Area& area) {
+  for (Detection& box : boxes) {
+    for (double* x : {&box.left, &box.right})
+      *x = std::clamp((*x * shape.width - area.left) / area.width, 0.0, 1.0);
+    for (double* y : {&box.top, &box.bottom})
+      *y = std::clamp((*y * shape.height - area.top) / area.height, 0.0, 1.0);
+  }
 }
 
 }  // namespace rocket::cli

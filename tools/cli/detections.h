@@ -5,6 +5,7 @@
 #include <optional>
 #include <vector>
 
+#include "tools/cli/image.h"
 #include "userspace/program/program.h"
 
 namespace rocket::cli {
@@ -23,7 +24,7 @@ class Detector {
   // `program` must outlive it.
   static std::optional<Detector> Recognise(const Program& program);
 
-  size_t classes() const { return classes_; }
+  size_t Classes(const std::vector<Bytes>& outputs) const;
 
   // The best first.
   std::vector<Detection> Decode(const std::vector<Bytes>& outputs, double threshold) const;
@@ -35,11 +36,17 @@ class Detector {
       : program_(&program), kind_(kind), classes_(classes) {}
 
   std::vector<Detection> DecodeSsd(const std::vector<Bytes>& outputs, double threshold) const;
-  std::vector<Detection> DecodeYolo(ByteView output, double threshold) const;
+  std::vector<Detection> DecodeYolo(const std::vector<Bytes>& outputs, double threshold) const;
 
   const Program* program_;
   Kind kind_;
   size_t classes_;
 };
+
+// Whether the first output has YOLO's grid over the one input, as its segmenters' has too.
+bool IsYolo(const std::vector<Tensor>& inputs, const std::vector<Tensor>& outputs);
+
+// From fractions of a tensor of that `shape` to fractions of the image that covers `area` of it.
+void MapToImage(std::vector<Detection>& boxes, const ImageShape& shape, const Area& area);
 
 }  // namespace rocket::cli

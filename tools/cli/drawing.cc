@@ -9,7 +9,6 @@
 #include <filesystem>
 
 #include "userspace/base/error.h"
-#include "userspace/base/file.h"
 
 namespace rocket::cli {
 namespace {
@@ -82,7 +81,7 @@ void RequireImageName(const std::string& path) {
           "{} must end in .png, .jpg or .bmp", path);
 }
 
-void WriteImage(const std::string& path, const Image& image) {
+Bytes EncodeImage(const std::string& path, const Image& image) {
   RequireImageName(path);
   Bytes file;
   const auto append = [](void* to, void* data, int size) {
@@ -90,7 +89,8 @@ void WriteImage(const std::string& path, const Image& image) {
     bytes.insert(bytes.end(), static_cast<uint8_t*>(data), static_cast<uint8_t*>(data) + size);
   };
   const std::string extension = Extension(path);
-  const auto& [width, height, channels, pixels] = image;
+  const auto& [width, height, pixels] = image;
+  const int channels = Image::kChannels;
   const int done =
       extension == ".png"
           ? stbi_write_png_to_func(append, &file, width, height, channels, pixels.data(), 0)
@@ -99,7 +99,7 @@ void WriteImage(const std::string& path, const Image& image) {
           : stbi_write_jpg_to_func(append, &file, width, height, channels, pixels.data(),
                                    kJpegQuality);
   Require(done != 0, "the image cannot be encoded as {}", path);
-  WriteFile(path, file);
+  return file;
 }
 
 }  // namespace rocket::cli

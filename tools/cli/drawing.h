@@ -3,17 +3,17 @@
 
 #include <string>
 
-#include "tools/cli/classes.h"
 #include "tools/cli/detections.h"
-#include "tools/cli/image.h"
+#include "tools/cli/labels.h"
 
 namespace rocket::cli {
 
-// Each box with its class and score. `image` is RGB.
+// Each box with its class and score.
 void Draw(Image& image, const std::vector<Detection>& boxes, const Labels& labels);
 
 // Fails unless the name ends as a PNG, JPEG or BMP file's does.
 void RequireImageName(const std::string& path);
-void WriteImage(const std::string& path, const Image& image);
+// In the format that the name says.
+Bytes EncodeImage(const std::string& path, const Image& image);
 
 }  // namespace rocket::cli

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// Cameras store a JPEG as the sensor saw it, and note which way is up.
+// Cameras store an image as the sensor saw it, and note which way is up.
 #pragma once
 
 #include "userspace/base/bytes.h"
@@ -13,7 +13,10 @@ struct Orientation {
   bool from_bottom = false;
 };
 
-// As stored, unless `file` is a JPEG with a readable note that says otherwise.
-Orientation ExifOrientation(ByteView file);
+// In a JPEG, and in some PNGs, EXIF data has this in front.
+inline constexpr std::string_view kExifMark{"Exif\0\0", 6};
+
+// As stored, unless `exif` has a readable note that says otherwise.
+Orientation ExifOrientation(ByteView exif);
 
 }  // namespace rocket::cli

@@ -1,20 +1,14 @@
 // SPDX-License-Identifier: MIT
-// PNG, JPEG and BMP files as a network's input.
+// An image as a network's input.
 #pragma once
 
 #include <optional>
 
+#include "tools/cli/image_file.h"
 #include "userspace/graph/tensor.h"
 #include "userspace/program/normalization.h"
 
 namespace rocket::cli {
-
-struct Image {
-  int width;
-  int height;
-  int channels;
-  Bytes pixels;
-};
 
 // How a tensor holds an image.
 struct ImageShape {
@@ -26,12 +20,27 @@ struct ImageShape {
 
 std::optional<ImageShape> ImageShapeOf(const Tensor& tensor);
 
-bool IsImage(ByteView file);
+// How a network wants its images.
+struct Preprocessing {
+  Normalization normalization = Normalization::kWholeRange;
+  bool letterbox = false;  // They keep their proportions between grey bars, and are not stretched.
+};
 
-// Upright, stretched to the tensor's size, and grey or RGB.
-Bytes DecodeImage(ByteView file, const Tensor& tensor, Normalization normalization);
+// The pixels of a tensor that an image covers.
+struct Area {
+  int left, top, width, height;
+};
 
-// Upright and RGB, at its own size.
-Image DecodeImage(ByteView file);
+Area AreaOf(const Image& image, const ImageShape& shape, Preprocessing how);
+
+// At the tensor's size, and grey or RGB.
+Bytes ToTensor(const Image& image, const Tensor& tensor, Preprocessing how);
+
+struct RealRange {
+  double least, most;
+};
+
+// The real values that any image could give the tensor, in any channel.
+RealRange ImageRange(const Tensor& tensor, Normalization normalization);
 
 }  // namespace rocket::cli

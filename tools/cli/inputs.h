@@ -1,22 +1,38 @@
 // SPDX-License-Identifier: MIT
+// The files of --input. A file's contents decide whether it is a .npy, an image or raw data.
 #pragma once
 
+#include <map>
 #include <string>
 #include <vector>
 
 #include "tools/cli/image.h"
-#include "userspace/calibration/quantise.h"
 
 namespace rocket::cli {
 
-// One file for each of the tensors, or none for seeded noise. A file's contents decide whether it
-// is a .npy, an image or raw data.
-std::vector<Bytes> ReadInputs(const std::vector<Tensor>& tensors,
-                              const std::vector<std::string>& paths, Normalization normalization);
+struct Inputs {
+  std::vector<Bytes> data;
+  std::optional<Image> image;  // The first file, if it is one.
+};
 
-// For one tensor, every file in `folder` and below that could be its input. For several, each
-// subfolder is a sample, with a file for each tensor in the order of their names.
-Samples FindSamples(const std::string& folder, const std::vector<Tensor>& tensors,
-                    Normalization normalization);
+// Each file is read once, when it is first needed, since it may be a pipe.
+class InputFiles {
+ public:
+  explicit InputFiles(std::vector<std::string> paths) : paths_(std::move(paths)) {}
+
+  bool empty() const { return paths_.empty(); }
+
+  // Of the file for one of a model's `count` inputs, if that is a .npy.
+  std::optional<Shape> ArrayShape(size_t input, size_t count);
+
+  // Once only. With no files, the data is seeded noise.
+  Inputs Decode(const std::vector<Tensor>& tensors, Preprocessing how);
+
+ private:
+  const Bytes& Contents(size_t input, size_t count);
+
+  std::vector<std::string> paths_;
+  std::map<size_t, Bytes> contents_;
+};
 
 }  // namespace rocket::cli

@@ -1,9 +1,11 @@
 // SPDX-License-Identifier: MIT
 // The command line of `rocket`.
 #include <CLI/CLI.hpp>
+#include <csignal>
 
 #include "tools/cli/commands.h"
 #include "userspace/base/error.h"
+#include "userspace/base/file.h"
 #include "userspace/base/text.h"
 #include "userspace/base/version.h"
 
@@ -157,7 +159,8 @@ int Main(int argc, char** argv) {
   CLI::App& run = add("run", "Run a network once", Run);
   AddInference(run, options);
   run.add_option("--output-dir", options.output_dir, "Write output_0.npy, ... into this folder");
-  run.add_option("--labels", options.labels, "A text file of class names, one on each line");
+  run.add_option("--labels", options.labels,
+                 "A text file of class names, one on each line, with or without its index");
   run.add_option("--draw", options.draw, "Draw a detector's boxes on the input, and save it here");
   run.add_option("--threshold", options.threshold, "The least score of a detection")
       ->check(CLI::Range(0.0, 1.0))
@@ -219,6 +222,13 @@ int Main(int argc, char** argv) {
     Require(std::ranges::count(ChoicesOf(options.compile), choice) > 0,
             "{} cannot go with --plain or ROCKET_PLAIN", choice);
   }
+  // `overlay` alone is there to change a file that it reads.
+  if (chosen != Overlay) ProtectInputs();
+  for (const std::string& output : {options.output, options.draw, options.trace}) {
+    if (!output.empty()) RequireReplaceable(output);
+  }
+  // A file past `ulimit -f` is then an error like a full disk.
+  std::signal(SIGXFSZ, SIG_IGN);
   const int status = chosen(options);
   if (std::fflush(stdout) != 0) Fail(ErrorKind::kInternal, "cannot write to standard output");
   return status;

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "tools/cli/network.h"
 
-#include "tools/cli/inputs.h"
+#include "tools/cli/detections.h"
 #include "tools/cli/report.h"
 #include "userspace/base/error.h"
 #include "userspace/base/text.h"
@@ -36,25 +36,43 @@ void Adopt(Program& program, const Options& options) {
 
 }  // namespace
 
-Network::Network(const Options& options)
-    : options_(options),
-      normalization_(options.normalization.value_or(Normalization::kWholeRange)) {
-  ImportOptions import{.core = options.core.value_or(0)};
+Network::Network(const Options& options) : options_(options), files_(options.inputs) {
+  ImportOptions import{.core = options.core.value_or(0),
+                       .array_shape = std::bind_front(&Network::ArrayShape, this)};
   for (const std::string& shape : options.shapes) import.AddShape(shape);
   contents_ = ReadModelFile(options.model, import);
+  preprocessing_.normalization = options.normalization.value_or(Normalization::kWholeRange);
   if (auto* program = std::get_if<Program>(&contents_)) {
     WithContext(options.model, [&] { Adopt(*program, options); });
-    normalization_ = program->normalization;
+    preprocessing_.normalization = program->normalization;
   }
-  inputs_ = std::visit([](const auto& one) { return Select(one.tensors, one.inputs); }, contents_);
+  std::visit(
+      [this](const auto& one) {
+        inputs_ = Select(one.tensors, one.inputs);
+        preprocessing_.letterbox = IsYolo(inputs_, Select(one.tensors, one.outputs));
+      },
+      contents_);
   if (options.calibrate.empty()) return;
-  auto* const imported = &std::get<Graph>(contents_);
-  if (!NeedsCalibration(*imported)) {
+  auto& imported = std::get<Graph>(contents_);
+  if (!NeedsCalibration(imported)) {
     fmt::print(stderr, "rocket: the model has nothing to quantise, so --calibrate is not used\n");
     return;
   }
-  const Samples samples = FindSamples(options.calibrate, inputs_, normalization_);
-  *imported = Quantise(std::move(*imported), samples, ProgressLine("calibrating").Reporter());
+  const Samples samples = Folder().For(inputs_, preprocessing_);
+  imported = Quantise(std::move(imported), samples, ProgressLine("calibrating").Reporter());
+}
+
+std::optional<Shape> Network::ArrayShape(size_t input, size_t count) {
+  std::optional<Shape> shape = files_.ArrayShape(input, count);
+  if (shape || options_.calibrate.empty()) return shape;
+  shape = Folder().ArrayShape(input, count);
+  // The input is one image then, whatever batches the samples come in.
+  if (shape && shape->size() == 4 && !files_.empty()) shape->front() = 1;
+  return shape;
+}
+
+const SampleFolder& Network::Folder() {
+  return folder_ ? *folder_ : folder_.emplace(options_.calibrate);
 }
 
 const Graph& Network::graph() const {
@@ -71,7 +89,7 @@ Program Network::Build(const Device* device, bool keeps_layers) {
       device == nullptr ? options_.compile : OptionsFor(*device, options_.compile);
   options.reuse_memory = !keeps_layers;
   Program program = Compile(graph(), options);
-  program.normalization = normalization_;
+  program.normalization = preprocessing_.normalization;
   if (!keeps_layers) contents_ = Graph();
   return program;
 }

@@ -5,6 +5,8 @@
 #include <variant>
 
 #include "tools/cli/commands.h"
+#include "tools/cli/inputs.h"
+#include "tools/cli/samples.h"
 
 namespace rocket::cli {
 
@@ -15,8 +17,10 @@ class Network {
 
   const std::vector<Tensor>& inputs() const { return inputs_; }
 
-  // As the command line says, else as a saved Program does.
-  Normalization normalization() const { return normalization_; }
+  // Once only. What --input names, else seeded noise.
+  Inputs ReadInputs() { return files_.Decode(inputs_, preprocessing_); }
+
+  Preprocessing preprocessing() const { return preprocessing_; }
 
   // Whether the file is a saved Program or a .rknn file.
   bool compiled() const { return std::holds_alternative<Program>(contents_); }
@@ -28,10 +32,15 @@ class Network {
   Program Build(const Device* device, bool keeps_layers = false);
 
  private:
+  std::optional<Shape> ArrayShape(size_t input, size_t count);
+  const SampleFolder& Folder();
+
   const Options& options_;
+  InputFiles files_;
+  std::optional<SampleFolder> folder_;
   std::variant<Graph, Program> contents_;
   std::vector<Tensor> inputs_;
-  Normalization normalization_;
+  Preprocessing preprocessing_;
 };
 
 }  // namespace rocket::cli

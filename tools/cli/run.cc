@@ -2,13 +2,13 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <cmath>
 #include <filesystem>
 #include <set>
 
 #include "tools/cli/classes.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/drawing.h"
-#include "tools/cli/inputs.h"
 #include "tools/cli/network.h"
 #include "tools/cli/report.h"
 #include "userspace/base/error.h"
@@ -20,10 +20,13 @@
 namespace rocket::cli {
 namespace {
 
+constexpr size_t kValuesShown = 16;
+
 struct Output {
   const Tensor& tensor;
   std::vector<RankedClass> top;
-  std::string file;  // Empty if it was not saved.
+  std::vector<double> values;  // If they are few, and no scores.
+  std::string file;            // Empty if it was not saved.
 };
 
 struct Results {
@@ -41,14 +44,62 @@ struct Results {
   }
 };
 
-std::string Save(const std::string& folder, size_t index, const Tensor& tensor, ByteView data) {
-  if (folder.empty()) return "";
-  std::error_code error;
-  std::filesystem::create_directories(folder, error);
-  Require(!error, "cannot create the folder {}: {}", folder, error.message());
-  std::string path = std::filesystem::path(folder) / fmt::format("output_{}.npy", index);
-  WriteFile(path, EncodeNpy(tensor, data));
-  return path;
+// None if the output has many, or an integer that a double may have changed.
+std::vector<double> FewValues(const Tensor& tensor, ByteView data) {
+  std::vector<double> values;
+  for (size_t i = 0; tensor.elements() <= kValuesShown && i < tensor.elements(); ++i) {
+    values.push_back(RealAt(tensor, data, i));
+    if (!IsReal(tensor) && std::abs(values.back()) >= 0x1p53) return {};
+  }
+  return values;
+}
+
+Labels ReadLabels(const std::string& path, const std::vector<size_t>& counts) {
+  Require(!counts.empty(),
+          "--labels needs a detector, or a model whose output is one vector of scores");
+  const Bytes file = ReadFile(path);
+  return WithContext(path, [&] { return ParseLabels(AsText(file), counts); });
+}
+
+// `image` is the input, if that is one.
+void Interpret(const Options& options, const Network& network, const std::optional<Image>& image,
+               const std::optional<Detector>& detector, const std::vector<Tensor>& tensors,
+               const std::vector<Bytes>& data, Results& results) {
+  if (!options.labels.empty()) {
+    results.labels = ReadLabels(
+        options.labels, detector ? std::vector{detector->Classes(data)} : ClassCounts(tensors));
+  }
+  const bool alone = std::ranges::count_if(tensors, IsReal) == 1;
+  for (size_t i = 0; i < tensors.size(); ++i) {
+    Output& output = results.outputs.emplace_back(Output{tensors[i]});
+    if (detector) continue;
+    output.top = TopClasses(tensors[i], data[i], results.labels, alone);
+    if (output.top.empty()) output.values = FewValues(tensors[i], data[i]);
+  }
+  if (!detector) return;
+  results.boxes = detector->Decode(data, options.threshold);
+  if (image && network.preprocessing().letterbox) {
+    const ImageShape shape = *ImageShapeOf(network.inputs()[0]);
+    MapToImage(*results.boxes, shape, AreaOf(*image, shape, network.preprocessing()));
+  }
+}
+
+void Save(const Options& options, std::vector<Bytes> data, std::optional<Image> image,
+          Results& results) {
+  std::vector<OutputFile> files;
+  for (size_t i = 0; !options.output_dir.empty() && i < data.size(); ++i) {
+    Output& output = results.outputs[i];
+    output.file = std::filesystem::path(options.output_dir) / fmt::format("output_{}.npy", i);
+    data[i] = EncodeNpy(output.tensor, data[i]);
+    files.push_back({output.file, data[i]});
+  }
+  Bytes drawing;
+  if (!options.draw.empty()) {
+    Draw(*image, *results.boxes, results.labels);
+    drawing = EncodeImage(options.draw, *image);
+    files.push_back({options.draw, drawing});
+  }
+  WriteFiles(files, options.output_dir);
 }
 
 std::set<int> CoresUsed(const Session& session) {
@@ -74,6 +125,8 @@ void PrintAsJson(const DeviceInfo& device, const Session& session, const Results
   for (const Output& output : results.outputs) {
     Json entry = TensorJson(output.tensor);
     if (!output.file.empty()) entry["file"] = output.file;
+    for (const double value : output.values)
+      entry["values"].push_back(IsReal(output.tensor) ? Json(value) : Json(std::llround(value)));
     for (const RankedClass& ranked : output.top) {
       entry["top"].push_back({{"class", ranked.index}, {"score", ranked.score}});
       if (!ranked.label.empty()) entry["top"].back()["label"] = ranked.label;
@@ -123,6 +176,8 @@ void PrintAsText(const DeviceInfo& device, const Session& session, const Results
     const Output& output = results.outputs[i];
     fmt::print("output {}: {}{}{}\n", i, TensorText(output.tensor),
                output.file.empty() ? "" : ", saved as ", Printable(output.file));
+    if (!output.values.empty())
+      fmt::print("  {:.{}g}\n", fmt::join(output.values, " "), IsReal(output.tensor) ? 6 : 16);
     Table table;
     for (const RankedClass& ranked : output.top) {
       table.push_back({"", fmt::format("class {}", ranked.index),
@@ -145,25 +200,22 @@ void PrintAsText(const DeviceInfo& device, const Session& session, const Results
   }
 }
 
-// The image to draw on.
-Image Canvas(const Options& options) {
+void CheckDrawing(const Options& options) {
   RequireImageName(options.draw);
-  const Bytes file = options.inputs.empty() ? Bytes() : ReadFile(options.inputs[0]);
-  Require(IsImage(file), "--draw needs an image as --input");
   std::error_code ignored;
-  Require(!std::filesystem::equivalent(options.inputs[0], options.draw, ignored),
+  Require(options.inputs.empty() ||
+              !std::filesystem::equivalent(options.inputs[0], options.draw, ignored),
           "{} is the input itself", options.draw);
-  return WithContext(options.inputs[0], [&] { return DecodeImage(file); });
 }
 
 }  // namespace
 
 int Run(const Options& options) {
-  Image canvas = options.draw.empty() ? Image() : Canvas(options);
+  if (!options.draw.empty()) CheckDrawing(options);
   Network network(options);
   const Graph* const compared = options.compare ? &network.graph() : nullptr;
-  const std::vector<Bytes> inputs =
-      ReadInputs(network.inputs(), options.inputs, network.normalization());
+  auto [inputs, image] = network.ReadInputs();
+  Require(image || options.draw.empty(), "--draw needs an image as --input");
   const auto device = OpenChosenDevice(options);
   Session session(
       std::make_shared<LoadedProgram>(*device, network.Build(device.get(), options.compare)),
@@ -173,10 +225,6 @@ int Run(const Options& options) {
   const std::optional<Detector> detector = Detector::Recognise(program);
   Require(detector || options.draw.empty(), "--draw needs an SSD or YOLO detector");
   Results results;
-  if (!options.labels.empty()) {
-    results.labels = ReadLabels(options.labels,
-                                detector ? std::vector{detector->classes()} : ClassCounts(tensors));
-  }
   NoteDeclined(program);
 
   const Syncing& syncing = device->syncing();
@@ -193,18 +241,11 @@ int Run(const Options& options) {
     results.sync[way == Syncing::kToHost ? "to_cpu" : "to_npu"] = {
         {"calls", used.calls}, {"bytes", used.bytes}, {"nanoseconds", used.nanoseconds}};
   }
-  for (size_t i = 0; i < tensors.size(); ++i) {
-    if (compared != nullptr) data.push_back(session.ReadTensor(program.outputs[i]));
-    results.outputs.push_back(
-        {tensors[i],
-         detector ? std::vector<RankedClass>() : TopClasses(tensors[i], data[i], results.labels),
-         Save(options.output_dir, i, tensors[i], data[i])});
+  if (compared != nullptr) {
+    for (const TensorId id : program.outputs) data.push_back(session.ReadTensor(id));
   }
-  if (detector) results.boxes = detector->Decode(data, options.threshold);
-  if (results.boxes && !options.draw.empty()) {
-    Draw(canvas, *results.boxes, results.labels);
-    WriteImage(options.draw, canvas);
-  }
+  Interpret(options, network, image, detector, tensors, data, results);
+  Save(options, std::move(data), std::move(image), results);
   (options.json ? PrintAsJson : PrintAsText)(device->info(), session, results);
   return results.FirstDeparture() == nullptr ? kExitDone : kExitFailed;
 }

@@ -2,7 +2,9 @@
 # shellcheck shell=bash
 # Finding Bazel and buildifier, and the packages that a build needs.
 
-ARM64_ROOT=$CACHE/arm64-root
+ARM64_PACKAGES=(busybox-static libdrm-dev libdrm2 libjpeg62-turbo{,-dev} libpng-dev libpng16-16
+  zlib1g{,-dev})
+ARM64_ROOT=$CACHE/arm64-root-$(digest <<<"${ARM64_PACKAGES[*]}")
 
 # release_binary FILE URL SHA256: a program from its makers' release page.
 release_binary() {
@@ -54,7 +56,7 @@ fetch_buildifier() {
 # What either build of the userspace needs.
 setup_libraries() {
   install_packages g++ python3 libdrm-dev libflatbuffers-dev flatbuffers-compiler libcli11-dev \
-    nlohmann-json3-dev libfmt-dev libstb-dev libprotozero-dev
+    nlohmann-json3-dev libfmt-dev libstb-dev libprotozero-dev libjpeg-dev libpng-dev
 }
 
 # Sets BAZEL.
@@ -81,8 +83,10 @@ setup_buildifier() {
 }
 
 fetch_arm64_root() {
-  say "fetching libdrm and BusyBox for arm64"
-  unpack_packages "$1" libdrm-dev:arm64 libdrm2:arm64 busybox-static:arm64
+  say "fetching libraries and BusyBox for arm64"
+  unpack_packages "$1" "${ARM64_PACKAGES[@]/%/:arm64}"
+  # Debian's link is absolute, and would lead out of the folder.
+  ln -sfr "$1"/lib/aarch64-linux-gnu/libz.so.1 "$1"/usr/lib/aarch64-linux-gnu/libz.so
 }
 
 setup_arm64() {

@@ -54,6 +54,7 @@ build_fuzzer() {
   setup_bazel
   install_packages clang libclang-rt-dev
   stage "$OUT/fuzz" //userspace/fuzz:rocket-fuzz --config=fuzz
+  stage "$OUT/fuzz" //userspace/fuzz:rocket-fuzz-inputs --config=fuzz
 }
 
 # module_make KERNEL ARG...: Kbuild on links to kernel/, which keeps objects out of the sources.

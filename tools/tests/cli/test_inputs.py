@@ -1,11 +1,14 @@
 # SPDX-License-Identifier: MIT
 """The files that `rocket run` reads, as users' tools write them."""
 
+import subprocess
+
 import litert
 import numpy as np
 import pytest
+from onnx_builder import Graph
 from PIL import Image, ImageOps
-from programs import DEMO, error_of, output_for, rocket_json
+from programs import DEMO, OUT, error_of, output_for, rocket, rocket_json
 
 SHAPE = [1, 16, 24, 3]
 PIXELS = np.random.default_rng(1).integers(0, 256, SHAPE, np.uint8)
@@ -30,6 +33,92 @@ def test_npy_of_every_type(tmp_path, dtype):
     np.save(tmp_path / "input.npy", array)
     model = litert.identity(tmp_path, [7], dtype)
     np.testing.assert_array_equal(output_for(model, tmp_path / "input.npy"), array)
+
+
+@pytest.mark.parametrize("target", [np.float32, np.int32, np.int64])
+@pytest.mark.parametrize("source", ["?", "f2", ">f2", "f8", ">f8", "i2", "u1", "u4", ">u8", "i8"])
+def test_npy_is_converted_if_its_values_stay(tmp_path, source, target):
+    array = np.random.default_rng(2).integers(0, 200, (5, 3)).astype(source).T
+    np.save(tmp_path / "input.npy", array)
+    result = output_for(litert.identity(tmp_path, [3, 5], target), tmp_path / "input.npy")
+    np.testing.assert_array_equal(result, array.astype(target), strict=True)
+
+
+def test_a_wider_float_is_rounded(tmp_path):
+    array = np.array([0.1, -1e-60, np.inf, np.nan, 2**24 + 1])
+    np.save(tmp_path / "input.npy", array)
+    result = output_for(litert.identity(tmp_path, [5], np.float32), tmp_path / "input.npy")
+    np.testing.assert_array_equal(result, array.astype(np.float32))
+
+
+@pytest.mark.parametrize(
+    ("value", "target"),
+    [
+        (1e300, "float32"),
+        (2**24 + 1, "float32"),
+        (0.5, "int32"),
+        (np.nan, "int32"),
+        (2**31, "int32"),
+        (2**63, "int64"),
+    ],
+)
+def test_a_value_that_would_change_is_named(tmp_path, value, target):
+    np.save(tmp_path / "input.npy", np.array([0, value], type(np.array(value)[()])))
+    model = litert.identity(tmp_path, [2], target)
+    message = error_of("run", model, "--input", tmp_path / "input.npy")
+    assert f"{target} cannot hold element 1, which is {value}" in message
+
+
+def test_pixels_in_an_array_are_not_taken_unscaled(tmp_path):
+    np.save(tmp_path / "input.npy", PIXELS)
+    options = ["--input", tmp_path / "input.npy", "--normalize", "unit"]
+    model = litert.identity(tmp_path, SHAPE, np.float32)
+    assert "scales only images" in error_of("run", model, *options)
+
+
+@pytest.fixture
+def open_model(tmp_path):
+    g = Graph()
+    return g.save(tmp_path / "open.onnx", g("Neg", g.input("x", ["batch", 3, "length"])))
+
+
+@pytest.mark.parametrize("shape", [(1, 3, 5), (4, 3, 1), (3, 7), (1, 2, 3, 2)])
+def test_npy_gives_its_own_shape(open_model, tmp_path, shape):
+    array = np.random.default_rng(3).random(shape, np.float32)
+    np.save(tmp_path / "input.npy", array)
+    result = output_for(open_model, tmp_path / "input.npy")
+    np.testing.assert_array_equal(result, -array.reshape(-1, *shape[-2:]), strict=True)
+
+
+def test_a_shape_that_cannot_be_is_refused(open_model, tmp_path):
+    path = tmp_path / "input.npy"
+    for shape, options, cause in [
+        ((1, 4, 5), [], "has shape ?x3x?, but its array has 1x4x5"),
+        ((0, 3, 5), [], "is empty"),
+        ((1, 3, 5), ["--shape", "1x3x6"], "its shape is 1x3x5"),
+    ]:
+        np.save(path, np.zeros(shape, np.float32))
+        assert cause in error_of("run", open_model, "--input", path, *options)
+
+
+def test_each_input_has_its_own_shape_and_may_be_a_pipe(tmp_path):
+    g = Graph()
+    model = g.save(
+        tmp_path / "m.onnx", g("Concat", g.input("a", ["m"]), g.input("b", ["n"]), axis=0)
+    )
+    np.save(tmp_path / "a.npy", [1.0, 2.0])
+    np.save(tmp_path / "b.npy", [3.0, 4.0, 5.0])
+    command = [OUT / "host/bin/rocket", "run", model, "--device", "sim"]
+    command += ["--input", tmp_path / "a.npy", "--input", "/dev/stdin"]
+    result = subprocess.run(command, input=(tmp_path / "b.npy").read_bytes(), capture_output=True)
+    assert result.stdout.endswith(b"\n  1 2 3 4 5\n")
+
+
+@pytest.mark.parametrize("command", [["inspect"], ["dump"], ["bench", "--runs", "0"]])
+def test_a_model_may_be_a_pipe(command):
+    line = [OUT / "host/bin/rocket", *command, "/dev/stdin"]
+    result = subprocess.run(line, input=DEMO.read_bytes(), capture_output=True)
+    assert result.stdout.decode() == rocket(*command, DEMO).stdout
 
 
 def test_raw_data_that_starts_like_an_image(model, tmp_path):
@@ -117,6 +206,8 @@ def test_the_number_of_inputs_is_checked(model):
         "\ufeff" + "".join(f"name {i} \r\n" for i in range(10)) + "\r\n",
         "".join(f"{i}  name {i}\n" for i in range(10)),
         "".join(f"{i}:name {i}\n" for i in range(10)),
+        "".join(f"{i * 3 % 10} name {i * 3 % 10}\n" for i in range(10)),
+        "".join(f"{i + 1}\tname {i}\n" for i in reversed(range(10))),
     ],
 )
 def test_labels_in_every_form(tmp_path, text):

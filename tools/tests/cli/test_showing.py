@@ -66,6 +66,72 @@ def test_yolo_boxes_are_suppressed_by_class(tmp_path, version, unit):
     assert len(rocket_json("run", model, "--threshold", 0.2)["detections"]) == 3
 
 
+def test_a_poses_landmarks_are_no_classes(tmp_path):
+    g, rows = Graph(), np.zeros((CELLS, 4 + 1 + 6))
+    rows[0] = [24, 32, 24, 32, 0.9, 20, 30, 1, 28, 40, 1]
+    g.input("image", [1, 3, 64, 96])
+    model = g.save(tmp_path / "pose.onnx", g("Identity", rows.T[None]))
+    (tmp_path / "labels").write_text("person")
+    (box,) = rocket_json("run", model, "--labels", tmp_path / "labels")["detections"]
+    assert (box["label"], box["score"]) == ("person", pytest.approx(0.9))
+
+
+@pytest.mark.parametrize(
+    ("size", "area", "box"),
+    [
+        ((192, 64), np.s_[16:48, :], [0.125, 0, 0.375, 1]),
+        ((24, 32), np.s_[:, 24:72], [0, 0.25, 0.25, 0.75]),
+    ],
+)
+def test_yolo_gets_a_letterbox(tmp_path, size, area, box):
+    image = tmp_path / "image.png"
+    Image.new("RGB", size, (200, 200, 200)).save(image)
+    options = ["--input", image, "--normalize", "none"]
+    rocket("compile", yolo(tmp_path), "-o", tmp_path / "program")
+    for model in (yolo(tmp_path, 5), tmp_path / "program"):
+        assert rocket_json("run", model, *options)["detections"][0]["box"] == pytest.approx(box)
+    g = Graph()
+    x = g.input("image", [1, 3, 64, 96])
+    model = g.save(tmp_path / "m.onnx", g("Identity", np.zeros((1, 7, CELLS))), g("Identity", x))
+    rocket("run", model, *options, "--output-dir", tmp_path)
+    expected = np.full((64, 96), 114)
+    expected[area] = 200
+    assert (np.load(tmp_path / "output_1.npy") == expected).all()
+
+
+LOGITS, SHARES = np.float32([[-1.5, 2.5, 0.25]]), np.float32([[0.25, 0.125, 0.625]])
+
+
+@pytest.mark.parametrize(
+    ("outputs", "best"),
+    [
+        ({"y": LOGITS}, [1]),
+        ({"y": LOGITS, "id": np.int64([1])}, [1, None]),
+        ({"y": SHARES, "z": LOGITS}, [2, None]),
+        ({"logits": LOGITS, "z": LOGITS}, [1, None]),
+        ({"y": np.int64([[7, 3, 9]])}, [None]),
+        ({"y": np.float32([[7, 3, 9]])}, [None]),
+        ({"y": np.float32([[120.5, 88.25, -3.5]])}, [None]),
+        ({"landmarks": SHARES}, [None]),
+        ({"y": LOGITS, "presence": np.float32([[0.99]])}, [None, None]),
+    ],
+)
+def test_only_scores_are_shown_as_classes(tmp_path, outputs, best):
+    g = Graph()
+    g.input("x", [1])
+    for name, values in outputs.items():
+        g("Identity", values)
+        g.nodes[-1].output[0] = name
+    model = g.save(tmp_path / "m.onnx", *outputs)
+    shown = rocket_json("run", model)["outputs"]
+    for entry, values, expected in zip(shown, outputs.values(), best, strict=True):
+        if expected is None:
+            assert "top" not in entry and entry["values"] == values.ravel().tolist()
+        else:
+            assert entry["top"][0]["class"] == expected
+    assert ("class" in rocket("run", model).stdout) == any(one is not None for one in best)
+
+
 @pytest.mark.parametrize("text", ["a\nb\nc\n", "???\na\nb\nc", "__background__\r\na\r\nb\r\nc\r\n"])
 def test_a_detectors_labels_may_start_with_the_background(tmp_path, text):
     (tmp_path / "labels").write_bytes(text.encode())
@@ -135,6 +201,58 @@ def test_a_folder_as_users_keep_it_calibrates(tmp_path, float_model):
     assert "cannot list" in error_of("run", float_model, "--calibrate", tmp_path / "none")
     assert "see --calibrate" in rocket("run", float_model).stderr
     assert "nothing to quantise" in rocket("run", DEMO, *options).stderr
+
+
+def compiled(model, samples, *options):
+    rocket("compile", model, "--calibrate", samples, *options, "-o", model.parent / "program")
+    return (model.parent / "program").read_bytes()
+
+
+def test_links_to_samples_are_followed_once(tmp_path, float_model):
+    real, linked = tmp_path / "real", tmp_path / "linked"
+    real.mkdir()
+    linked.mkdir()
+    for i in range(8):
+        np.save(real / f"{i}.npy", np.random.default_rng(i).random((3, 8, 8)))
+    np.save(tmp_path / "outside.npy", np.full((3, 8, 8), 99.0))
+    for name, target in {"a": real, "b": real, "loop": ".", "up": "..", "gone": "none"}.items():
+        (linked / name).symlink_to(target)
+    assert compiled(float_model, linked) == compiled(float_model, real)
+    assert "gone is left out" in rocket("run", float_model, "--calibrate", linked).stderr
+    (real / "cut.jpg").write_bytes(b"\xff\xd8\xff\xe0")
+    assert "cut.jpg cannot be" in error_of("run", float_model, "--calibrate", linked)
+
+
+def test_samples_give_their_shape_and_come_in_any_batches(tmp_path):
+    g, items = Graph(), np.random.default_rng(1).random((16, 3, 8, 6), np.float32)
+    conv = g("Conv", g.input("x", ["n", 3, "h", "w"]), onnx_cases.noise(4, 3, 3, 3))
+    model = g.save(tmp_path / "open.onnx", conv)
+    for size in (1, 2, 16):
+        (tmp_path / str(size)).mkdir()
+        for i in range(0, 16, size):
+            np.save(tmp_path / f"{size}/{i:02}.npy", items[i : i + size])
+    for size in (1, 2):
+        expected = compiled(model, tmp_path / str(size))
+        assert rocket_json("inspect", tmp_path / "program")["inputs"][0]["shape"] == [size, 3, 8, 6]
+        for other in ("1", "2", "16"):
+            assert compiled(model, tmp_path / other, "--shape", f"{size}x3x8x6") == expected
+
+
+def test_yolos_samples_get_a_letterbox_too(tmp_path):
+    g = Graph()
+    grid = g("Conv", g.input("x", [1, 3, 32, 32]), onnx_cases.noise(7, 3, 12, 32))
+    model = g.save(tmp_path / "yolo.onnx", g("Reshape", grid, [1, 7, 21]))
+    for name in ("wide", "square"):
+        (tmp_path / name).mkdir()
+    for i in range(8):
+        square = np.full((32, 32, 3), 114, np.uint8)
+        square[8:24] = PIXELS[i : i + 16, :32]
+        Image.fromarray(square).save(tmp_path / f"square/{i}.png")
+        Image.fromarray(square[8:24]).save(tmp_path / f"wide/{i}.png")
+    wide, square = (
+        compiled(model, tmp_path / name, "--normalize", "unit") for name in ("wide", "square")
+    )
+    assert wide == square
 
 
 def test_each_sample_of_several_inputs_is_a_folder(tmp_path):

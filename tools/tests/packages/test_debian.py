@@ -5,9 +5,11 @@ import re
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
+from PIL import Image
 from programs import DEMO, KERNEL_OPTIONS, ROOT, call, output_for
 from vm import kernel_source
 
@@ -46,6 +48,10 @@ def test_the_programs_run(root, scores):
     call(root / "usr/bin/rocket", "run", "model", "--input", "input", "--output-dir", ".")
     assert np.array_equal(np.load("output_0.npy"), scores)
     assert "pass:8 fail:0" in call(root / "usr/bin/rocket-test", "--channels", 56, "sweep").stdout
+    for name in ("image.jpg", "image.png"):
+        Image.frombytes("RGB", (64, 64), PIXELS).save(name)
+        call(root / "usr/bin/rocket", "run", "model", "--input", name, "--output-dir", ".")
+        assert np.array_equal(np.load("output_0.npy"), output_for(DEMO, Path(name)))
 
 
 def test_a_c_program_builds_with_pkg_config(root, libraries, scores):

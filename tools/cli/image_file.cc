@@ -1,0 +1,67 @@
+// SPDX-License-Identifier: MIT
+#include "tools/cli/image_file.h"
+
+#include <algorithm>
+
+#include "tools/cli/exif.h"
+#include "tools/cli/image_formats.h"
+#include "userspace/base/error.h"
+
+namespace rocket::cli {
+namespace {
+
+bool StartsAsJpeg(ByteView file) { return AsText(file).starts_with("\xff\xd8\xff"); }
+
+bool StartsAsPng(ByteView file) { return AsText(file).starts_with("\x89PNG"); }
+
+bool StartsAsBmp(ByteView file) {
+  constexpr uint32_t kHeaderSizes[] = {12, 40, 52, 56, 64, 108, 124};
+  return file.size() >= 18 && AsText(file).starts_with("BM") &&
+         std::ranges::count(kHeaderSizes, Load<uint32_t>(file, 14)) > 0;
+}
+
+Image Upright(Image image, Orientation orientation) {
+  if (!orientation.transposed && !orientation.from_right && !orientation.from_bottom) return image;
+  Image upright{image.width, image.height, Bytes(image.pixels.size())};
+  if (orientation.transposed) std::swap(upright.width, upright.height);
+  auto to = upright.pixels.begin();
+  for (int64_t row = 0; row < upright.height; ++row) {
+    for (int64_t column = 0; column < upright.width; ++column) {
+      int64_t x = orientation.transposed ? row : column;
+      int64_t y = orientation.transposed ? column : row;
+      if (orientation.from_right) x = image.width - 1 - x;
+      if (orientation.from_bottom) y = image.height - 1 - y;
+      to = std::copy_n(&image.pixels[(y * image.width + x) * Image::kChannels], Image::kChannels,
+                       to);
+    }
+  }
+  return upright;
+}
+
+}  // namespace
+
+void RequireSize(int64_t width, int64_t height, int64_t most_pixels) {
+  Require(width > 0 && height > 0, "the image is empty");
+  Require(width <= most_pixels / height, "the image has more than the limit of {} pixels",
+          most_pixels);
+}
+
+bool StartsAsImage(ByteView file) {
+  return StartsAsJpeg(file) || StartsAsPng(file) || StartsAsBmp(file);
+}
+
+bool IsImage(ByteView file) {
+  if (!StartsAsJpeg(file)) return StartsAsImage(file);
+  // The first segment's length must lead to another marker.
+  const size_t next = file.size() < 6 ? file.size() : 4 + (file[4] << 8 | file[5]);
+  return next < file.size() && file[3] >= 0xc0 && file[3] != 0xff && file[next] == 0xff;
+}
+
+Image DecodeImage(ByteView file, int64_t most_pixels) {
+  Require(StartsAsImage(file), "it is no PNG, JPEG or BMP image");
+  const auto decode = StartsAsJpeg(file) ? DecodeJpeg : StartsAsPng(file) ? DecodePng : DecodeBmp;
+  StoredImage stored = decode(file, most_pixels);
+  return Upright(std::move(stored.image), ExifOrientation(stored.exif));
+}
+
+}  // namespace rocket::cli

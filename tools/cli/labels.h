@@ -1,0 +1,17 @@
+// SPDX-License-Identifier: MIT
+// Files of class names.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace rocket::cli {
+
+using Labels = std::vector<std::string>;
+
+// Fails unless the text names as many classes as one of `counts`, perhaps after one for the
+// background. A list that is off by one would otherwise name every class wrongly.
+Labels ParseLabels(std::string_view text, const std::vector<size_t>& counts);
+
+}  // namespace rocket::cli

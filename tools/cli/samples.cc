@@ -1,0 +1,188 @@
+// SPDX-License-Identifier: MIT
+#include "tools/cli/samples.h"
+
+#include <algorithm>
+#include <map>
+#include <memory>
+#include <set>
+
+#include "tools/cli/inputs.h"
+#include "userspace/base/error.h"
+#include "userspace/base/file.h"
+#include "userspace/base/text.h"
+#include "userspace/graph/npy.h"
+
+namespace rocket::cli {
+namespace {
+
+namespace fs = std::filesystem;
+using File = SampleFolder::File;
+using Group = std::vector<File>;  // A file for each input.
+
+// NumPy itself reads no longer header than 10,000 bytes.
+constexpr size_t kStartBytes = 16 << 10;
+
+File Examine(const fs::path& path) {
+  const Bytes start = ReadStart(path, kStartBytes);
+  File file{path, fs::file_size(path), StartsAsImage(start)};
+  if (IsNpy(start)) file.array = WithContext(path, [&] { return ReadNpyHeader(start).shape; });
+  return file;
+}
+
+// Links are followed, but each folder is entered once. Hidden files are left out: every desktop
+// drops some into a folder of images.
+void List(const fs::path& folder, std::set<fs::path>& entered, std::vector<File>& files) {
+  std::error_code error;
+  const fs::path real = fs::canonical(folder, error);
+  if (!error && !entered.insert(real).second) return;
+  const std::set<fs::path> entries(fs::directory_iterator(folder, error), {});
+  Require(!error, "cannot list the folder {}: {}", folder.native(), error.message());
+  for (const fs::path& path : entries) {
+    if (path.filename().native().starts_with('.')) continue;
+    const fs::file_status status = fs::status(path, error);
+    if (error) {
+      fmt::print(stderr, "rocket: {} is left out: {}\n", Printable(path.native()), error.message());
+    } else if (fs::is_regular_file(status)) {
+      files.push_back(Examine(path));
+    } else if (fs::is_directory(status)) {
+      const bool leads_up = *real.lexically_relative(fs::canonical(path)).begin() != "..";
+      if (!leads_up) List(path, entered, files);
+    }
+  }
+}
+
+bool CouldBeInput(const File& file, const std::vector<Tensor>& tensors) {
+  return file.array || file.is_image || std::ranges::count(tensors, file.bytes, &Tensor::bytes) > 0;
+}
+
+std::map<fs::path, Group> Groups(const std::vector<File>& files, size_t inputs,
+                                 const std::vector<Tensor>& tensors = {}) {
+  std::map<fs::path, Group> groups;
+  for (const File& file : files) {
+    if (CouldBeInput(file, tensors))
+      groups[inputs == 1 ? file.path : file.path.parent_path()].push_back(file);
+  }
+  return groups;
+}
+
+// How many items of the tensor's batch the file holds, or 0 if it is not made of such items.
+int ItemsIn(const File& file, const Tensor& tensor) {
+  if (tensor.rank() < 2) return 0;
+  if (!file.array) return file.bytes == tensor.bytes() && !file.is_image ? tensor.shape[0] : 1;
+  const Shape& shape = *file.array;
+  if (std::ranges::equal(shape, std::span(tensor.shape).subspan(1))) return 1;
+  return std::ssize(shape) == tensor.rank() &&
+                 std::equal(shape.begin() + 1, shape.end(), tensor.shape.begin() + 1)
+             ? shape[0]
+             : 0;
+}
+
+// Makes samples of the tensors' shapes from groups of files.
+class Batcher {
+ public:
+  Batcher(std::vector<Group> groups, std::vector<Tensor> tensors, Preprocessing how)
+      : groups_(std::move(groups)), tensors_(std::move(tensors)), how_(how) {
+    batch_ = tensors_[0].shape.empty() ? 1 : tensors_[0].shape[0];
+    for (const Group& group : groups_) {
+      const int items = ItemsIn(group[0], tensors_[0]);
+      bool alike = items > 0;
+      for (size_t i = 0; alike && i < group.size(); ++i)
+        alike = ItemsIn(group[i], tensors_[i]) == items && tensors_[i].shape[0] == batch_;
+      regroups_ &= alike;
+      starts_.push_back(starts_.back() + items);
+    }
+  }
+
+  size_t count() const { return regroups_ ? DivideUp(starts_.back(), batch_) : groups_.size(); }
+
+  std::vector<Bytes> Get(size_t sample) {
+    if (!regroups_) return Read(sample, tensors_);
+    std::vector<Bytes> data(tensors_.size());
+    for (int place = 0; place < batch_; ++place) {
+      // The last batch is filled up from the first items.
+      const size_t item = (sample * batch_ + place) % starts_.back();
+      const size_t group = std::ranges::upper_bound(starts_, item) - starts_.begin() - 1;
+      Hold(group);
+      for (size_t i = 0; i < data.size(); ++i) {
+        const size_t size = tensors_[i].bytes() / batch_;
+        const auto first = held_[i].begin() + (item - starts_[group]) * size;
+        data[i].insert(data[i].end(), first, first + size);
+      }
+    }
+    return data;
+  }
+
+ private:
+  std::vector<Bytes> Read(size_t group, const std::vector<Tensor>& tensors) const {
+    std::vector<std::string> paths;
+    for (const File& file : groups_[group]) paths.push_back(file.path);
+    return InputFiles(paths).Decode(tensors, how_).data;
+  }
+
+  void Hold(size_t group) {
+    if (held_group_ == group) return;
+    std::vector<Tensor> tensors = tensors_;
+    for (Tensor& tensor : tensors) tensor.shape[0] = starts_[group + 1] - starts_[group];
+    held_ = Read(group, tensors);
+    held_group_ = group;
+  }
+
+  std::vector<Group> groups_;
+  std::vector<Tensor> tensors_;
+  Preprocessing how_;
+  int batch_;
+  bool regroups_ = true;
+  std::vector<size_t> starts_{0};  // The first item of each group, and then the count of all.
+  std::optional<size_t> held_group_;
+  std::vector<Bytes> held_;
+};
+
+}  // namespace
+
+SampleFolder::SampleFolder(const std::string& folder) : folder_(folder) {
+  std::set<fs::path> entered;
+  List(folder, entered, files_);
+}
+
+std::optional<Shape> SampleFolder::ArrayShape(size_t input, size_t count) const {
+  for (const auto& [name, group] : Groups(files_, count)) {
+    if (group.size() == count && group[input].array) return group[input].array;
+  }
+  return std::nullopt;
+}
+
+Samples SampleFolder::For(const std::vector<Tensor>& tensors, Preprocessing how) const {
+  for (const File& file : files_) {
+    if (CouldBeInput(file, tensors)) {
+      Protect(file.path);
+    } else {
+      fmt::print(stderr, "rocket: {} is no sample, and is left out\n",
+                 Printable(file.path.native()));
+    }
+  }
+  std::vector<Group> groups;
+  for (auto& [name, group] : Groups(files_, tensors.size(), tensors)) {
+    Require(group.size() == tensors.size(),
+            "{} holds {} file(s), but a sample is a folder with one for each of {} inputs",
+            name.native(), group.size(), tensors.size());
+    groups.push_back(std::move(group));
+  }
+  Require(!groups.empty(), "{} holds no image, .npy or raw sample", folder_);
+  const auto batcher = std::make_shared<Batcher>(std::move(groups), tensors, how);
+  return {batcher->count(), [batcher](size_t sample) { return batcher->Get(sample); }};
+}
+
+std::vector<std::optional<RealRange>> SampleFolder::ImageRanges(const std::vector<Tensor>& tensors,
+                                                                Normalization normalization) const {
+  std::vector<std::optional<RealRange>> ranges(tensors.size());
+  for (const auto& [name, group] : Groups(files_, tensors.size(), tensors)) {
+    for (size_t i = 0; group.size() == tensors.size() && i < group.size(); ++i) {
+      if (group[i].is_image && !ranges[i])
+        ranges[i] =
+            WithContext(group[i].path, [&] { return ImageRange(tensors[i], normalization); });
+    }
+  }
+  return ranges;
+}
+
+}  // namespace rocket::cli
