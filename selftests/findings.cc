@@ -105,7 +105,8 @@ void LastPassFromModulo32(Context& context, int core) {
   } catch (const Error& error) {
     context.Note(error.what());
   }
-  context.Check(session.jobs().at(0).status == JobStatus::kTimedOut, "the job did not time out");
+  context.Check(CanBeSame(session.jobs().at(0).status, JobStatus::kTimedOut),
+                "the job did not time out");
   reference::Score score(graph.tensors[graph.outputs[0]]);
   score.Add(session.ReadTensor(graph.outputs[0]),
             reference::Evaluate(graph, graph.operators[0], inputs[0]));

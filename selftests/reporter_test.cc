@@ -120,6 +120,36 @@ TEST_F(Report, KeepsAProbesAnswerAndTheJobThatShowedIt) {
   EXPECT_FALSE(report.results[1].job);
 }
 
+TEST_F(Report, TellsAFaultFromATimeoutUnlessItIsOfVersion1) {
+  const auto fault = [](Context& context) {
+    const auto words = context.device().CreateBuffer(32);
+    Job job{.tasks = {{words->address(), 4}}, .reads = {words.get()}};
+    context.Check(false, "{}", Describe(context.device().Run(job)));
+  };
+  struct Faulting : ForwardingDevice {
+    using ForwardingDevice::ForwardingDevice;
+    JobResult Run(const Job& /*job*/) override {
+      return {JobStatus::kFaulted, 1, 0, "it may not read 0x40"};
+    }
+  };
+  const auto sim = OpenDevice("sim");
+  Faulting board(*sim);
+  EXPECT_THAT(Differences(Run(board, {{"fault", "", fault}}).results.at(0), "sim"),
+              ElementsAre(HasSubstr("recorded: the job faulted on core 1 after 0 completed "
+                                    "task(s): it may not read 0x40; replayed: the job timed out")));
+
+  Json file = ReadJson(path_);
+  EXPECT_EQ(file["results"][0]["job"]["status"], "faulted");
+  file["results"][0]["job"]["status"] = "timed-out";
+  for (const auto& [version, status] :
+       {std::pair{1, JobStatus::kStopped}, {2, JobStatus::kTimedOut}}) {
+    file["version"] = version;
+    const TestReport::Result result = LoadTestReport("r", file).results.at(0);
+    EXPECT_EQ(result.job.value_or(Recording{}).result.status, status);
+    EXPECT_THAT(Differences(result, "sim"), IsEmpty());
+  }
+}
+
 TEST_F(Report, IsOnDiskBeforeACaseThatHangs) {
   Cases cases = Sweep();
   TestReport seen;
@@ -146,8 +176,8 @@ TEST_F(Report, ADamagedOneIsRefusedOrReplays) {
   }
   EXPECT_GT(refused, 50);
   Json newer = ReadJson(path_);
-  newer["version"] = 2;
-  EXPECT_ERROR(LoadTestReport("r", newer), "version 2 needs a newer rocket");
+  newer["version"] = 3;
+  EXPECT_ERROR(LoadTestReport("r", newer), "version 3 needs a newer rocket");
 }
 
 TEST(DeviceTree, GivesTheNpuAndItsIommuButNoSerialNumber) {

@@ -20,6 +20,12 @@ void SetTimer(int microseconds) {
   setitimer(ITIMER_REAL, &timer, nullptr);
 }
 
+std::string NameOf(uint32_t status) {
+  constexpr const char* kNames[] = {"DONE", "TIMED_OUT", "NOT_RUN", "FAULTED", "DMA_ERROR"};
+  const uint32_t index = status - DRM_ROCKET_JOB_STATUS_DONE;
+  return index < std::size(kNames) ? kNames[index] : std::to_string(status);
+}
+
 }  // namespace
 
 Client::Client(Context& context)
@@ -83,7 +89,8 @@ drm_rocket_query_bo Client::Import(const FileDescriptor& dma_buf) const {
 
 drm_rocket_report_job Client::ExpectEnd(uint64_t seqno, uint32_t status, const char* what) const {
   const drm_rocket_report_job report = Wait(seqno);
-  context_.Check(report.status == status, "{} has status {}, not {}", what, report.status, status);
+  context_.Check(report.status == status, "{} has status {}, not {}", what, NameOf(report.status),
+                 NameOf(status));
   return report;
 }
 

@@ -79,7 +79,8 @@ Trial Bench::Run(const std::string& label, const Experiment& experiment) {
   try {
     session.Run({experiment.input});
   } catch (const Error&) {
-    if (session.jobs().empty() || session.jobs().back().status != JobStatus::kTimedOut) throw;
+    if (session.jobs().empty() || !CanBeSame(session.jobs().back().status, JobStatus::kTimedOut))
+      throw;
   }
   Trial trial{.done = session.jobs().back().status == JobStatus::kDone,
               .output = session.ReadTensor(output)};

@@ -261,7 +261,7 @@ struct drm_rocket_queue_job {
 
 /* Every task completed. */
 #define DRM_ROCKET_JOB_STATUS_DONE	1
-/* A task did not complete within 500 ms, and the core was reset. */
+/* A task took over 500 ms or the whole job was overdue, and the core was reset. */
 #define DRM_ROCKET_JOB_STATUS_TIMED_OUT	2
 /* The job never started: its core or file is gone, or it could not be powered or attached. */
 #define DRM_ROCKET_JOB_STATUS_NOT_RUN	3
@@ -297,6 +297,8 @@ struct drm_rocket_wait_job {
 #define DRM_ROCKET_REPORT_FAULT_WRITE	0x1
 /* Another job ran on another core for some of the time. */
 #define DRM_ROCKET_REPORT_OVERLAPPED	0x2
+/* Its tasks kept completing, but it ran for longer than the module's job_timeout_ms. */
+#define DRM_ROCKET_REPORT_OVERDUE	0x4
 
 /**
  * struct drm_rocket_report_job - WAIT_JOB, with all that the driver knows of the job.

@@ -115,12 +115,20 @@ void Buffer::CopyIn(ByteView bytes, size_t offset) {
         [&](ByteSpan view) { std::copy(bytes.begin(), bytes.end(), view.begin()); });
 }
 
+bool CanBeSame(JobStatus a, JobStatus b) {
+  if (b == JobStatus::kStopped) std::swap(a, b);
+  return a == JobStatus::kStopped ? b != JobStatus::kDone && b != JobStatus::kNotRun : a == b;
+}
+
 std::string Describe(const JobResult& result) {
   if (result.status == JobStatus::kDone) return fmt::format("done on core {}", result.core);
   if (result.status == JobStatus::kNotRun) return "the driver could not start the job; see dmesg";
-  return fmt::format("the job {} on core {} after {} completed task(s){}{}",
-                     result.faulted ? "faulted" : "timed out", result.core, result.tasks_done,
-                     result.cause.empty() ? "" : ": ", result.cause);
+  const char* const end = result.status == JobStatus::kTimedOut   ? "timed out"
+                          : result.status == JobStatus::kFaulted  ? "faulted"
+                          : result.status == JobStatus::kDmaError ? "met a DMA error"
+                                                                  : "timed out or faulted";
+  return fmt::format("the job {} on core {} after {} completed task(s){}{}", end, result.core,
+                     result.tasks_done, result.cause.empty() ? "" : ": ", result.cause);
 }
 
 void Device::RunAll(std::span<const Job* const> jobs, std::vector<JobResult>& results) {

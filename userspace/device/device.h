@@ -127,15 +127,23 @@ struct Job {
   std::vector<Readback> readbacks;  // A device may sync these while it waits, to save calls.
 };
 
-// A job that stopped on its core is kTimedOut, also if a fault made the wait unnecessary.
-enum class JobStatus { kDone, kTimedOut, kNotRun };
+enum class JobStatus {
+  kDone,
+  kTimedOut,
+  kNotRun,
+  kFaulted,  // It reached for an address that it may not.
+  kDmaError,
+  kStopped,  // A timeout, a fault or a DMA error: mainline's driver and old reports do not say.
+};
+
+// Whether two statuses can stand for the same end.
+bool CanBeSame(JobStatus a, JobStatus b);
 
 struct JobResult {
   JobStatus status;
   int core;
   size_t tasks_done;
-  std::string cause;  // Why it failed. The sim also names the hazards that it met.
-  bool faulted = false;
+  std::string cause;         // Why it failed. The sim also names the hazards that it met.
   size_t read_back = 0;      // How many of the job's readbacks are done: all, or none.
   uint64_t hardware_ns = 0;  // 0 if unknown.
 };

@@ -48,9 +48,25 @@ TEST(SimDevice, AFreedBufferFaults) {
   const uint32_t address = device->CreateBuffer(16)->address();
   EXPECT_NE(address, 0u);
   const JobResult result = device->Run({.tasks = {{address, 2}}, .core = 1});
-  EXPECT_EQ(result.status, JobStatus::kTimedOut);
-  EXPECT_THAT(Describe(result), HasSubstr("core 1 after 0 completed task(s): task 0: H36: fault"));
+  EXPECT_EQ(result.status, JobStatus::kFaulted);
+  EXPECT_THAT(Describe(result), HasSubstr("faulted on core 1 after 0 completed task(s): task 0"));
   EXPECT_ERROR(device->Run({.tasks = {{address, 2}}, .core = 2}), "its cores are 0, 1");
+}
+
+TEST(SimDevice, AHangAfterAFaultIsATimeout) {
+  const auto device = OpenDevice("sim");
+  const auto null_words = device->CreateBuffer(32);
+  EXPECT_EQ(device->Run({.tasks = {{0, 4}}}).status, JobStatus::kFaulted);
+  EXPECT_EQ(device->Run({.tasks = {{null_words->address(), 4}}}).status, JobStatus::kTimedOut);
+}
+
+TEST(JobStatus, AStopOfUnknownCauseFitsEachFailureOnACore) {
+  using enum JobStatus;
+  for (const JobStatus status : {kDone, kTimedOut, kNotRun, kFaulted, kDmaError, kStopped}) {
+    EXPECT_EQ(CanBeSame(status, kStopped), status != kDone && status != kNotRun);
+    EXPECT_EQ(CanBeSame(kStopped, status), CanBeSame(status, kStopped));
+    EXPECT_EQ(CanBeSame(status, kFaulted), status == kFaulted || status == kStopped);
+  }
 }
 
 TEST(Fdinfo, GivesNumbersInBytesAndOnlyOfThisDriver) {

@@ -28,15 +28,16 @@ JobResult ResultOf(const drm_rocket_report_job& report) {
   if (report.status == DRM_ROCKET_JOB_STATUS_DONE) {
     result.status = JobStatus::kDone;
   } else if (report.status == DRM_ROCKET_JOB_STATUS_FAULTED) {
-    result.faulted = true;
+    result.status = JobStatus::kFaulted;
     result.cause = fmt::format("it may not {} {:#x}",
                                report.facts & DRM_ROCKET_REPORT_FAULT_WRITE ? "write" : "read",
                                uint64_t{report.fault_address});
   } else if (report.status == DRM_ROCKET_JOB_STATUS_DMA_ERROR) {
-    result.faulted = true;
-    result.cause = "the core reported a DMA error";
+    result.status = JobStatus::kDmaError;
   } else if (report.status != DRM_ROCKET_JOB_STATUS_TIMED_OUT) {
     result.status = JobStatus::kNotRun;
+  } else if (report.facts & DRM_ROCKET_REPORT_OVERDUE) {
+    result.cause = "it ran for longer than /sys/module/rocket/parameters/job_timeout_ms allows";
   }
   return result;
 }

@@ -54,12 +54,12 @@ JobResult MainlineJobs::Run(const std::vector<drm_rocket_task>& tasks,
   const FileDescriptor fence(exported.fd);
   // A buffer hands out no fence that has signalled, but a stand-in without its error.
   if (StatusOf(fence) > 0 && std::chrono::steady_clock::now() - start >= kMainlineTimeout) {
-    return {JobStatus::kTimedOut, 0, 0, "or this process was held up too long to learn otherwise"};
+    return {JobStatus::kStopped, 0, 0, "or this process was held up too long to learn otherwise"};
   }
 
   marker_.CopyOut();
   if (StatusOf(fence) > 0) return {JobStatus::kDone, 0, tasks.size()};
-  return {JobStatus::kTimedOut, 0, 0, "this driver does not count tasks, or tell a fault"};
+  return {JobStatus::kStopped, 0, 0, "this driver does not count tasks, or say which"};
 }
 
 }  // namespace rocket

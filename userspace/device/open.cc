@@ -45,17 +45,19 @@ std::string OrDefault(std::string name) {
   return from_environment != nullptr && *from_environment != '\0' ? from_environment : "auto";
 }
 
+// The settings, if `name` is the sim's.
+std::optional<std::string> SimSettings(const std::string& name) {
+  if (name == "sim") return "";
+  return name.starts_with("sim:") ? std::optional(name.substr(4)) : std::nullopt;
+}
+
 }  // namespace
 
-bool NamesSim(std::string name) {
-  name = OrDefault(std::move(name));
-  return name == "sim" || name.starts_with("sim:");
-}
+bool NamesSim(std::string name) { return SimSettings(OrDefault(std::move(name))).has_value(); }
 
 std::unique_ptr<Device> OpenDevice(std::string name, std::string* why_sim) {
   name = OrDefault(std::move(name));
-  if (name == "sim") return OpenSimDevice();
-  if (name.starts_with("sim:")) return OpenSimDevice(name.substr(4));
+  if (const auto settings = SimSettings(name)) return OpenSimDevice(*settings);
   if (name != "auto") {
     Require(name.find('/') != std::string::npos,
             "unknown device '{}': use auto, sim or a path such as /dev/accel/accel0", name);

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <array>
 #include <mutex>
+#include <utility>
 
 #include "userspace/base/error.h"
 #include "userspace/base/text.h"
@@ -61,6 +62,30 @@ class SimBuffer : public Buffer {
   bool synced_[2] = {};
   ByteSpan backing_;
   Bytes cache_;  // Empty if the sim is coherent.
+};
+
+// A core's way to memory. Like an IOMMU, it remembers that it has refused an access.
+class Port : public sim::Bus {
+ public:
+  explicit Port(sim::Memory& memory) : memory_(memory) {}
+
+  bool Read(uint32_t address, ByteSpan bytes) override {
+    return Note(memory_.Read(address, bytes));
+  }
+  bool Write(uint32_t address, ByteView bytes) override {
+    return Note(memory_.Write(address, bytes));
+  }
+
+  bool TakeFault() { return std::exchange(faulted_, false); }
+
+ private:
+  bool Note(bool allowed) {
+    faulted_ |= !allowed;
+    return allowed;
+  }
+
+  sim::Memory& memory_;
+  bool faulted_ = false;
 };
 
 class SimDevice : public Device {
@@ -142,7 +167,8 @@ class SimDevice : public Device {
       // As the driver does.
       core.Reset();
       chip_.PowerOff();
-      progress.result = {JobStatus::kTimedOut, progress.core, done, Join(progress.remarks, "; ")};
+      const JobStatus status = port_.TakeFault() ? JobStatus::kFaulted : JobStatus::kTimedOut;
+      progress.result = {status, progress.core, done, Join(progress.remarks, "; ")};
       return;
     }
     interrupts_[progress.core] += core.interrupt();
@@ -165,8 +191,9 @@ class SimDevice : public Device {
   DeviceInfo info_{"sim", "RK3576", true, {0, 1}, {"queue-job"}};
   mutable std::mutex mutex_;
   sim::Memory memory_;
+  Port port_{memory_};
   sim::Chip chip_;
-  std::array<sim::Core, 2> cores_{sim::Core(memory_, chip_), sim::Core(memory_, chip_)};
+  std::array<sim::Core, 2> cores_{sim::Core(port_, chip_), sim::Core(port_, chip_)};
   std::array<uint64_t, 2> interrupts_{};
 };
 

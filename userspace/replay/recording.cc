@@ -101,7 +101,7 @@ Rerun RunAgain(Device& device, const Recording& recording, std::optional<int> co
   ImageRun run = RunImage(device, recording.image, core);
   Rerun rerun{run.jobs[0]};
   if (rerun.result.status != JobStatus::kDone) device.Rest();
-  if (rerun.result.status != recording.result.status) {
+  if (!CanBeSame(rerun.result.status, recording.result.status)) {
     rerun.differences.push_back(fmt::format("recorded: {}; replayed: {}",
                                             Describe(recording.result), Describe(rerun.result)));
   }

@@ -69,7 +69,7 @@ class Upload {
 
 bool EndedWell(const JobImage::Submit& submit, const JobResult& job) {
   return job.status == JobStatus::kDone ||
-         (submit.never_completes && job.status == JobStatus::kTimedOut);
+         (submit.never_completes && CanBeSame(job.status, JobStatus::kTimedOut));
 }
 
 void Compare(const JobImage::Expectation& cube, ByteView actual, ReplayResult& result) {

@@ -11,10 +11,11 @@ namespace rocket {
 namespace {
 
 constexpr const char* kFormat = "rocket-test report";
-constexpr int kFormatVersion = 1;
+constexpr int kFormatVersion = 2;
 
 // In the order of JobStatus.
-constexpr std::string_view kStatuses[] = {"done", "timed-out", "not-run"};
+constexpr std::string_view kStatuses[] = {"done",    "timed-out", "not-run",
+                                          "faulted", "dma-error", "stopped"};
 
 std::string Encode(ByteView bytes) {
   while (!bytes.empty() && bytes.back() == 0) bytes = bytes.first(bytes.size() - 1);
@@ -34,6 +35,7 @@ Json ToJson(const Recording& recording) {
            {"status", kStatuses[static_cast<int>(recording.result.status)]},
            {"core", recording.result.core},
            {"tasks_done", recording.result.tasks_done}};
+  if (!recording.result.cause.empty()) job["cause"] = recording.result.cause;
   for (const hw::TaskLocation& task : image.submits[0].tasks) {
     job["tasks"].push_back({{"address", task.address}, {"words", task.words}});
   }
@@ -48,14 +50,20 @@ Json ToJson(const Recording& recording) {
   return job;
 }
 
-Recording LoadRecording(const Json& job, ImageBudget& budget) {
-  const auto* status =
-      std::find(std::begin(kStatuses), std::end(kStatuses), job.at("status").get<std::string>());
-  Require(status != std::end(kStatuses), "{} is no job status", job.at("status").dump());
-  Recording recording{.image = {.submits = {{job.at("chained"), LoadTasks(job)}}},
-                      .result = {static_cast<JobStatus>(status - std::begin(kStatuses)),
-                                 static_cast<int>(Member(job, "core", INT32_MIN, INT32_MAX)),
-                                 static_cast<size_t>(Member(job, "tasks_done"))}};
+JobStatus LoadStatus(const Json& name, int64_t version) {
+  const auto* found = std::ranges::find(kStatuses, name.get<std::string>());
+  Require(found != std::end(kStatuses), "{} is no job status", name.dump());
+  const auto status = static_cast<JobStatus>(found - std::begin(kStatuses));
+  // Version 1 says "timed-out" of every job that failed on its core.
+  return version == 1 && status == JobStatus::kTimedOut ? JobStatus::kStopped : status;
+}
+
+Recording LoadRecording(const Json& job, int64_t version, ImageBudget& budget) {
+  Recording recording{
+      .image = {.submits = {{job.at("chained"), LoadTasks(job)}}},
+      .result = {LoadStatus(job.at("status"), version),
+                 static_cast<int>(Member(job, "core", INT32_MIN, INT32_MAX)),
+                 static_cast<size_t>(Member(job, "tasks_done")), job.value("cause", "")}};
   for (const hw::TaskLocation& task : recording.image.submits[0].tasks) {
     budget.Spend(size_t{task.words} * 8);
   }
@@ -89,7 +97,7 @@ TestReport LoadTestReport(const std::string& path, const Json& file) {
       entry.at("passed").get_to(result.passed);
       entry.at("notes").get_to(result.notes);
       result.answer = entry.value("answer", "");
-      if (entry.contains("job")) result.job = LoadRecording(entry["job"], budget);
+      if (entry.contains("job")) result.job = LoadRecording(entry["job"], version, budget);
     }
     return report;
   });
