@@ -61,13 +61,15 @@ int Run(const Options& options) {
   const bool reports = !options.report.empty();
   TestReport start;
   if (reports) start = {SystemFacts(), DeviceTreeFacts("/sys/firmware/devicetree/base")};
+  // A pass on the sim says nothing of a board, so only a list of the cases falls back to it.
   std::string why_sim;
   std::unique_ptr<Device> device;
   try {
-    device = OpenDevice(options.device, &why_sim);
+    device = OpenDevice(options.device, options.list ? &why_sim : nullptr);
   } catch (const Error& error) {
     if (error.kind() != ErrorKind::kDevice) throw;
     std::cout << "KTAP version 1\n1..0 # SKIP " << Printable(error.what()) << '\n';
+    std::cerr << "rocket-test: nothing was tested; --device sim tests the simulator instead\n";
     start.system["no device"] = error.what();
     if (reports) SaveTestReport(options.report, start);
     return kSkipped;
@@ -84,11 +86,9 @@ int Run(const Options& options) {
   }
   start.system["device"] = info.name;
   start.system["cores"] = fmt::format("{}", fmt::join(info.cores, ", "));
-  if (!why_sim.empty()) start.system["no device"] = why_sim;
   const auto reporter = reports ? std::make_unique<Reporter>(options.report, start) : nullptr;
 
   std::cout << "KTAP version 1\n";
-  if (!why_sim.empty()) std::cout << "# " << why_sim << ". Using the simulator.\n";
   std::cout << "# device: " << Printable(info.name)
             << (info.is_sim ? ", a model of the NPU; the driver's cases need a node\n" : "\n");
   const bool passed = RunCases(cases, *device, std::cout, reporter.get());
@@ -101,7 +101,8 @@ int Main(int argc, char** argv) {
                "rocket-test");
   Options options;
   app.add_option("--device", options.device,
-                 "auto, sim or a /dev/accel node; the default is $ROCKET_DEVICE, else auto");
+                 "auto, sim or a /dev/accel node; the default is $ROCKET_DEVICE, else auto, which "
+                 "needs an NPU");
   app.add_option("--core", options.core, "Only this core's cases");
   app.add_option("--channels", options.channels, "The output channel counts of the sweep")
       ->delimiter(',')

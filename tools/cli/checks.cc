@@ -95,7 +95,7 @@ std::vector<Check> CheckBoard(const Board& board) {
   std::vector<Check> checks{CheckSoc(board)};
   if (board.soc != Board::Soc::kRk3576) return checks;
   checks.push_back(CheckKernel(board));
-  if (!checks.back().remedy.empty()) return checks;
+  if (!checks.back().passed()) return checks;
   checks.insert(checks.end(), {CheckSettleDelay(board), CheckOverlay(board), CheckModule(board)});
   if (board.cores_bound > 0) checks.push_back(CheckAccess(board));
   return checks;

@@ -14,6 +14,8 @@ struct Check {
   std::string name;
   std::string found;
   std::string remedy;  // Empty if it passed.
+
+  bool passed() const { return remedy.empty(); }
 };
 
 // In the order in which to mend them. One that an earlier failure makes pointless is left out.

@@ -2,6 +2,8 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <algorithm>
+
 #include "tools/cli/checks.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/report.h"
@@ -14,9 +16,9 @@ namespace {
 
 void PrintChecks(std::FILE* stream, const std::vector<Check>& checks) {
   for (const Check& check : checks) {
-    const bool passed = check.remedy.empty();
-    fmt::print(stream, "{:5}{:10}{}\n", passed ? "ok" : "NO", check.name, Printable(check.found));
-    if (!passed) fmt::print(stream, "{:15}-> {}\n", "", check.remedy);
+    fmt::print(stream, "{:5}{:10}{}\n", check.passed() ? "ok" : "NO", check.name,
+               Printable(check.found));
+    if (!check.passed()) fmt::print(stream, "{:15}-> {}\n", "", check.remedy);
   }
 }
 
@@ -24,9 +26,9 @@ void PrintAsJson(const DeviceInfo& info, const std::vector<Check>& checks) {
   Json listed = Json::array();
   for (const Check& check : checks) {
     listed.push_back({{"name", check.name},
-                      {"passed", check.remedy.empty()},
+                      {"passed", check.passed()},
                       {"found", Printable(check.found)},
-                      {"remedy", check.remedy.empty() ? Json() : Json(check.remedy)}});
+                      {"remedy", check.passed() ? Json() : Json(check.remedy)}});
   }
   PrintJson({{"device", info.name},
              {"simulated", info.is_sim},
@@ -56,8 +58,8 @@ void PrintAsText(const DeviceInfo& info, const std::vector<Check>& checks) {
 }  // namespace
 
 int Info(const Options& options) {
-  std::vector<Check> checks;
-  if (!NamesSim(options.device)) checks = CheckBoard(Board(options.root));
+  const auto board = NamesSim(options.device) ? std::nullopt : std::optional(Board(options.root));
+  std::vector<Check> checks = board ? CheckBoard(*board) : std::vector<Check>();
   std::unique_ptr<Device> device;
   try {
     device = OpenChosenDevice(options);
@@ -65,13 +67,14 @@ int Info(const Options& options) {
     if (error.kind() == ErrorKind::kDevice) PrintChecks(stderr, checks);
     throw;
   }
-  int status = kExitDone;
   if (!device->info().is_sim) {
+    // A container hides the device tree, but only an RK3576's node can be opened.
+    if (board && board->soc == Board::Soc::kOther)
+      checks = {{"board", "an RK3576, says its driver"}};
     checks.push_back(CheckCores(*device));
-    if (!checks.back().remedy.empty()) status = kExitFailed;
   }
   (options.json ? PrintAsJson : PrintAsText)(device->info(), checks);
-  return status;
+  return std::ranges::all_of(checks, &Check::passed) ? kExitDone : kExitFailed;
 }
 
 }  // namespace rocket::cli

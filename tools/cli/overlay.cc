@@ -95,7 +95,7 @@ int Enable(const Options& options, const fs::path& settings) {
   if (board.cores_enabled > 0) return Conclude(options, false, "The NPU is enabled already.");
   // The IOMMU's driver powers the NPU up during the boot, before our module could refuse.
   for (const Check& check : {CheckKernel(board), CheckSettleDelay(board)}) {
-    if (check.remedy.empty() || options.force) continue;
+    if (check.passed() || options.force) continue;
     Fail(ErrorKind::kDevice, "{}; {}. If you know better, add --force", check.found, check.remedy);
   }
   const std::string name = board.cores_in_tree > 0 ? kEnablesNodes : kAddsNodes;

@@ -1,8 +1,10 @@
 # SPDX-License-Identifier: MIT
 """`rocket info` and `rocket overlay`, on folders that look like a board at each step."""
 
+import json
 import platform
 import random
+import subprocess
 
 import pytest
 from programs import KERNEL_OPTIONS, OUT, ROOT, call, error_of, rocket, rocket_json
@@ -50,7 +52,12 @@ def lay_out(root, files):
 
 
 def checks(root):
-    return rocket_json("info", "--root", root, env={"ROCKET_DEVICE": ""})["checks"]
+    """The status is 1 just if one of them says NO."""
+    command = [OUT / "host/bin/rocket", "info", "--json", "--device", "auto", "--root", root]
+    result = subprocess.run(command, capture_output=True, text=True)
+    found = json.loads(result.stdout)["checks"]
+    assert result.returncode == (0 if all(one["passed"] for one in found) else 1)
+    return found
 
 
 @pytest.mark.parametrize(
@@ -117,7 +124,7 @@ def test_a_ready_board_passes_each_check_that_the_manual_explains(tmp_path):
 
 def test_a_boards_name_stays_text(tmp_path):
     root = lay_out(tmp_path, STOCK | {f"{TREE}/model": "a\x1b[2J\nb\0"})
-    text = rocket("info", "--root", root, "--device", "auto").stdout
+    text = rocket("info", "--root", root, "--device", "auto", status=1).stdout
     assert "ok   board     an RK3576 (a\\x1b[2J\\x0ab)\n" in text
 
 
