@@ -5,10 +5,14 @@
 export OUT=$ROOT/out
 
 # stage FOLDER TARGET FLAG...: builds TARGET, and copies its files into FOLDER.
+# With $SHOW_PROGRESS set, Bazel counts its steps: in place on a terminal, else a line at a time.
 stage() {
-  local folder=$1 target=$2 built file
+  local folder=$1 target=$2 built file progress=()
   shift 2
-  run_bazel build "$@" "$target"
+  if [[ -n ${SHOW_PROGRESS:-} ]]; then
+    progress=(--show_progress --curses=auto --show_progress_rate_limit=2 --ui_actions_shown=1)
+  fi
+  run_bazel build "${progress[@]}" "$@" "$target"
   built=$(run_bazel info "$@" execution_root)
   mkdir -p "$folder"
   run_bazel cquery "$@" --output=files "$target" | while read -r file; do

@@ -12,7 +12,10 @@ from programs import DEMO, OUT, ROOT, call, error_of, rocket, rocket_json, rocke
 
 
 def test_the_demo_runs():
-    output = call(ROOT / "tools/demo").stdout
+    """It runs as on a machine with no NPU, where nobody has asked for the sim."""
+    result = call(ROOT / "tools/demo", env={"ROCKET_DEVICE": ""})
+    assert re.search(r"^(Loading|Analyzing|\[\d+ / \d+\])", result.stderr, re.M), "no progress"
+    output = result.stdout
     assert "pass:24 fail:0" in output
     assert "11 of 11 layers are within 1" in output
 
@@ -139,6 +142,15 @@ def test_the_selftests_take_a_selection():
 @pytest.mark.parametrize("arguments", [["--channels", "0"], ["--core", "2"], ["--device", "x"]])
 def test_the_selftests_refuse_bad_usage(arguments):
     assert rocket_test(*arguments, status=2).stderr
+
+
+@pytest.mark.parametrize("arguments", [[], ["--device", "auto"], ["--probe"]])
+def test_the_selftests_never_fall_back_to_the_sim(arguments):
+    unasked = {"ROCKET_DEVICE": ""}
+    result = rocket_test(*arguments, env=unasked, status=4)
+    assert result.stdout.startswith("KTAP version 1\n1..0 # SKIP no NPU found")
+    assert "--device sim" in result.stderr
+    assert rocket_test(*arguments, "--list", env=unasked).stdout
 
 
 def test_the_selftests_skip_without_their_device():
