@@ -321,6 +321,15 @@ TEST_F(Hazard, H20ModeWords) {
   EXPECT_EQ(Provoke(20, Plain().With(dpu::kEnableByteShift, 1)), kWrong);
   EXPECT_EQ(Provoke(20, Plain().With(cna::kBufferEnable, 0)), kWrong);
   EXPECT_EQ(Provoke(20, Plain().With(cna::kContinuesReuse, 1)), kWrong);
+
+  // After a task with the same weights, the vendor sets that bit and fetches shared rows again.
+  Experiment again = Forced(Layer({1, 8, 8, 32}, {.window = SquareWindow(3)}), {{0}, {4}});
+  PatchField(TasksOf(again.program)[1], {&cna::kContinuesReuse}, 1);
+  ExpectHealthy(again);
+  TasksOf(again.program)[0].relocations[1].target.offset += kAtomBytes;
+  EXPECT_THAT(Findings(again.program), HasSubstr("same weights (H20)"));
+  EXPECT_THAT(Symptom(again), StartsWith("completes; wrong"));
+  EXPECT_THAT(cause_, HasSubstr("H20:"));
 }
 
 TEST_F(Hazard, H21StridesTakenFromTheWindow) {
@@ -355,7 +364,16 @@ TEST_F(Hazard, H23APackedImageThatWritesNothing) {
   ExpectHealthy(Image({1, 6, 32, 3}));
   EXPECT_EQ(Provoke(23, Image({1, 6, 32, 3}, {})), kBlank);
   EXPECT_EQ(Provoke(23, Image({1, 6, 32, 1})), kBlank);
-  EXPECT_EQ(Provoke(23, Image({1, 6, 32, 3}, {16, SquareWindow(3)})), kBlank);
+
+  // With the right count of groups in its last pass, the vendor's networks have so few outputs.
+  const Experiment narrow = Image({1, 6, 32, 3}, {16, SquareWindow(3)});
+  EXPECT_EQ(Provoke(23, narrow.With(dpu::kLastPassGroups, 2)), kBlank);
+  ExpectHealthy(narrow);
+  ExpectHealthy(Image({1, 6, 32, 3}, {8, SquareWindow(3)}));
+  // Padding on the right alone is enough.
+  ExpectHealthy(Image({1, 6, 32, 3}, {.window = SquareWindow(3, 2)}));
+  // The vendor's kind for an image with no padding is no hazard, though the sim does not know it.
+  EXPECT_EQ(Findings(Image({1, 6, 32, 3}, {}).With(cna::kKind, 2).program), "");
 }
 
 TEST_F(Hazard, H24APackedImagesWidth) {

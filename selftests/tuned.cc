@@ -26,14 +26,24 @@ Graph Image(int zero_point) {
       .graph();
 }
 
-template <typename Last>
-Graph AfterLayer(Last last) {
+Graph LayerAndTable() {
   BranchingNetwork net(1, DataType::kInt8);
-  const TensorId x = net.Input({1, 12, 10, 48});
-  Graph graph = net.Finish({last(net, x, net.Convolve(x, {.channels = 48, .scale_spread = 2}))});
-  graph.tensors.back().quantization.scales[0] =
-      std::max(graph.tensors.back().quantization.scale(),
-               graph.tensors[graph.operators[0].output].quantization.scale());
+  const TensorId y = net.Convolve(net.Input({1, 12, 10, 48}), {.channels = 48, .scale_spread = 2});
+  Graph graph = net.Finish({net.Map(Unary{Unary::Function::kLeakyRelu, -0.5}, {y})});
+  float& scale = graph.tensors.back().quantization.scales[0];
+  scale = std::max(scale, graph.tensors[y].quantization.scale());
+  return graph;
+}
+
+// The sum saturates wherever the layer does, so it needs no clamps.
+Graph LayerAndAdd() {
+  BranchingNetwork net(1, DataType::kInt8);
+  const TensorId x = net.Input({1, 12, 10, 48}), other = net.Input(net.shape(x));
+  const TensorId y = net.Convolve(x, {.channels = 48, .scale_spread = 2});
+  Graph graph = net.Finish({net.Map(Binary{Binary::Function::kAdd}, {other, y})});
+  const Quantization own = graph.tensors[y].quantization;
+  graph.tensors[other].quantization.scales = {own.scale() / 8};
+  graph.tensors.back().quantization = {{own.scale() * 0.75f}, own.zero_points};
   return graph;
 }
 
@@ -52,19 +62,16 @@ constexpr Form kForms[] = {
            .graph();
      },
      [](const TaskFields& task) { return task[cna::kKeepRows] != 0; }},
-    {"fused-table", "A layer's result goes through a table before it is written.",
+    {"clamps", "The DPU's clamps give a ReLU that saturation does not.",
      [] {
-       return AfterLayer([](BranchingNetwork& net, TensorId, TensorId y) {
-         return net.Map(Unary{Unary::Function::kLeakyRelu, -0.5}, {y});
-       });
+       return SyntheticNetwork(1, DataType::kInt8, {1, 12, 10, 48}, 120)
+           .Convolve({.output_zero_point = 60, .activation = Activation::kRelu})
+           .graph();
      },
+     [](const TaskFields& task) { return task.Whole(hw::dpu::kBnBypass) == 0x902; }},
+    {"fused-table", "A layer's result goes through a table before it is written.", LayerAndTable,
      [](const TaskFields& task) { return task.Whole(hw::dpu::kBnBypass) == 0x20; }},
-    {"fused-add", "The DPU adds a second tensor to a layer's result.",
-     [] {
-       return AfterLayer([](BranchingNetwork& net, TensorId x, TensorId y) {
-         return net.Map(Binary{Binary::Function::kAdd}, {x, y});
-       });
-     },
+    {"fused-add", "The DPU adds a second tensor to a layer's result.", LayerAndAdd,
      [](const TaskFields& task) {
        return task.Enables(cna::kBlock) && task.Target(hw::dpu_rdma::kEwAddress);
      }},

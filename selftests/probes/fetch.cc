@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 // Probes of what the CNA reads, and of how tasks start and end.
 #include "selftests/probes/probe.h"
+#include "userspace/compiler/layer_plan.h"
 #include "userspace/program/patch.h"
 #include "userspace/reference/reference.h"
 
@@ -29,7 +30,14 @@ std::string Dilation(Bench& bench) {
 
 // A row of these layers takes 64 granules.
 std::string FeatureArea(Bench& bench) {
-  const auto rows = [](int count) { return Experiment(ProbeLayer({1, count, 64, 64}, {})); };
+  // Each is one task, where the compiler might choose two.
+  const auto rows = [](int count) {
+    const Graph graph = ProbeLayer({1, count, 64, 64}, {});
+    const int pixels = count * 64;
+    Experiment layer(graph);
+    layer.program = CompileWithPlan(graph, {}, {pixels, pixels, false, false, {{0, {{0}}}}});
+    return layer;
+  };
   bench.Control("4096 granules", rows(64));
   const Trial larger = bench.Try("5120 granules", rows(80));
   const Trial largest = bench.Try("6144 granules", rows(96));

@@ -50,13 +50,14 @@ Bytes PackDepthwise(const ConvLayer& layer, ChannelRange range, bool negated) {
   return packed;
 }
 
-// For each 32 kernels and kernel row: each kernel's pixels, four lanes apiece, in whole atoms.
+// For up to 32 kernels and each kernel row: each kernel's pixels, four lanes apiece, in whole
+// atoms.
 Bytes PackImage(const ConvLayer& layer, ChannelRange range) {
   const int width = layer.window().x.kernel;
   Bytes packed;
   for (int kernel0 = range.first; kernel0 < range.end(); kernel0 += 32) {
     for (int row = 0; row < layer.window().y.kernel; ++row) {
-      for (int kernel = kernel0; kernel < kernel0 + 32; ++kernel) {
+      for (int kernel = kernel0; kernel < std::min(kernel0 + 32, range.end()); ++kernel) {
         for (int i = 0; i < 4 * width; ++i) {
           packed.push_back(layer.Weight(kernel, row * width + i / 4, i % 4));
         }

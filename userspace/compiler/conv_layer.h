@@ -57,6 +57,8 @@ class ConvLayer {
   int64_t LargestZeroPointTerm(int channel) const;
   // In int8.
   Range activation_range() const;
+  // Saturation gives an activation for free when its range is the whole of int8.
+  bool needs_clamps() const { return activation_range() != RangeOf(DataType::kInt8); }
 
  private:
   struct Sums {

@@ -115,11 +115,8 @@ void SetWindow(TaskBuilder& regs, const ConvTask& task) {
 
 void SetWeights(TaskBuilder& regs, const ConvTask& task) {
   const bool depthwise = task.layer.depthwise();
-  const int64_t kernels = depthwise ? 2 : RoundUp(task.channels.count, 2);
-  const Window& window = task.layer.window();
-  const int64_t kernel_bytes =
-      task.layer.packed_image() ? window.y.kernel * RoundUp(4 * window.x.kernel, kAtomBytes)
-                                : RoundUp(InputChannels(task), kGroupChannels) * task.layer.taps();
+  const int64_t kernels = Kernels(task.layer, task.channels.count);
+  const int64_t kernel_bytes = KernelBytes(task.layer, task.channels.count);
   regs.Set(cna::kKernels, kernels);
   regs.Set(cna::kKernelBytes, kernel_bytes);
   regs.Set(cna::kWeightBytes, kernels * kernel_bytes);

@@ -165,8 +165,8 @@ class NpuConvolution : public NpuOperator {
       std::unique_ptr<Epilogue> epilogue = make();
       std::vector<Part> parts;
       for (const Part& part : parts_) {
-        parts.push_back(
-            {part.tile, {PlanOutputStage(layer_, part.tile.channels, form_, epilogue->grain())}});
+        parts.push_back({epilogue->Fit(layer_, part.tile),
+                         {PlanOutputStage(layer_, part.tile.channels, form_, epilogue->grain())}});
         if (parts.back().stages[0].negated) return false;
       }
       parts_ = std::move(parts);

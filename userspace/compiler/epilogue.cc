@@ -13,10 +13,17 @@ namespace {
 namespace dpu = hw::dpu;
 namespace rdma = hw::dpu_rdma;
 
+constexpr const char* kUnseen = "no known program has it in such a task";
+
 void SetResult(Task& task, Multiplier multiplier, int offset) {
   PatchField(task, {&dpu::kOutputMultiplier}, multiplier.value);
   PatchField(task, {&dpu::kOutputShift}, multiplier.shift);
   PatchField(task, {&dpu::kOutputOffset}, offset);
+}
+
+void ClearClamps(Task& task) {
+  PatchField(task, {&dpu::kClampMin, &dpu::kSecondClampMin}, INT32_MIN);
+  PatchField(task, {&dpu::kClampMax, &dpu::kSecondClampMax}, INT32_MAX);
 }
 
 // v is in whole steps, so each lands on an entry, and the table does the clamping too.
@@ -33,6 +40,12 @@ class Table : public Epilogue {
 
   Grain grain() const override { return {Grain::kWholeSteps}; }
   bool loads_table() const override { return true; }
+
+  Tile Fit(const ConvLayer& layer, const Tile& tile) const override {
+    DeclineUnless(!layer.packed_image() && AreaOf(tile) <= 5120, "{}", kUnseen);
+    return layer.depthwise() ? tile : WithoutReuse(layer, tile);
+  }
+
   std::vector<Task> Prepare(const Addresses& at) const override {
     return {TableLoad(at.output.start, entry_)};
   }
@@ -43,8 +56,7 @@ class Table : public Epilogue {
     Store<int32_t>(block, 32, kTableStep);
     UseTable(task, entry_);
     PatchRegister(task, dpu::kBnBypass, 0x20);
-    PatchField(task, {&dpu::kClampMin, &dpu::kSecondClampMin}, INT32_MIN);
-    PatchField(task, {&dpu::kClampMax, &dpu::kSecondClampMax}, INT32_MAX);
+    ClearClamps(task);
     PatchAddress(task, rdma::kBnConstantsAddress, memory.AddConstant(block));
     SetResult(task, Multiplier::Nearest(1.0 / kEntryScale), zero_point_);
   }
@@ -55,6 +67,7 @@ class Table : public Epilogue {
 };
 
 // The convolution's result is not rounded first, which moves the sum by half of one of its steps.
+// Nor is it held to its range, since no known program has clamps beside an add.
 class Sum : public Epilogue {
  public:
   Sum(const ConvLayer& layer, Activation activation, const Tensor& other, const Tensor& output)
@@ -62,22 +75,27 @@ class Sum : public Epilogue {
         other_ratio_(double{other.quantization.scale()} / layer.output().quantization.scale()),
         other_offset_(-Int8ZeroPoint(other)),
         zero_point_(Int8ZeroPoint(output)) {
-    const Range range = ActivationRange(activation, output);
-    range_ = {range.min - Int8Shift(output.type), range.max - Int8Shift(output.type)};
-    DeclineUnless(!layer.depthwise() && ratio_ > 0x1p-8 && grain().largest_error > 0.03 &&
-                      other_ratio_ > 0x1p-16 && other_ratio_ < 31 && ratio_ * other_ratio_ < 4,
+    DeclineUnless(ratio_ > 0x1p-8 && grain().largest_error > 0.03 && other_ratio_ > 0x1p-16 &&
+                      other_ratio_ < 31 && ratio_ * other_ratio_ < 4,
                   "its scales are too far apart");
+    DeclineUnless(
+        ActivationRange(activation, output) == RangeOf(output.type) && NeedsNoClamp(layer),
+        "it would need clamps");
   }
 
   Grain grain() const final { return {Grain::kFineSteps, std::min(0.95 / ratio_ - 0.5, 0.99)}; }
 
+  Tile Fit(const ConvLayer& layer, const Tile& tile) const override {
+    DeclineUnless(!layer.depthwise() && !layer.packed_image() && AreaOf(tile) == 4096, "{}",
+                  kUnseen);
+    return tile;
+  }
+
   void Apply(const ConvTask& conv, const Addresses& at, MemoryPlanner& memory,
              Task& task) const override {
     const OutputStage& stage = conv.stage;
-    const Range own = BoundsFor(conv.layer.activation_range(), stage.offset, stage.multiplier);
-    PatchField(task, {&dpu::kBnBypass}, 0);
-    PatchField(task, {&dpu::kClampMin, &dpu::kSecondClampMin}, own.min);
-    PatchField(task, {&dpu::kClampMax, &dpu::kSecondClampMax}, own.max);
+    PatchField(task, {&dpu::kBnBypass}, 1);
+    ClearClamps(task);
 
     const Cube& other = at.inputs[1];
     const Tensor& output = conv.layer.output();
@@ -99,20 +117,34 @@ class Sum : public Epilogue {
                           -other_offset_);
     }
 
-    const Multiplier result = Multiplier::Nearest(ratio_ * stage.multiplier.real());
-    SetResult(task, result, zero_point_);
-    if (range_ == RangeOf(DataType::kInt8)) return;
-    const Range bounds = BoundsFor(range_, zero_point_, result);
-    PatchField(task, {&dpu::kEwMin, &dpu::kOutputMin}, bounds.min);
-    PatchField(task, {&dpu::kEwMax, &dpu::kOutputMax}, bounds.max);
+    SetResult(task, Multiplier::Nearest(ratio_ * stage.multiplier.real()), zero_point_);
   }
 
  private:
+  // At each end of its range, either no input takes the convolution past it, or the sum saturates
+  // there whatever the other operand holds.
+  bool NeedsNoClamp(const ConvLayer& layer) const {
+    // In the convolution's steps, from its zero point.
+    double least = 0, most = 0;
+    for (int channel = 0; channel < layer.output().channels(); ++channel) {
+      const double bias = layer.Bias(channel), reach = layer.LargestSum(channel);
+      least = std::min(least, (bias - reach) * layer.Gain(channel));
+      most = std::max(most, (bias + reach) * layer.Gain(channel));
+    }
+    const int bottom = layer.activation_range().min - Int8ZeroPoint(layer.output());
+    const int top = layer.activation_range().max - Int8ZeroPoint(layer.output());
+    const auto sum = [&](int own, int other) {
+      return (own + (other + other_offset_) * other_ratio_) * ratio_ + zero_point_;
+    };
+    // In fine steps and with the other operand, it must also stay within 32 bits.
+    return (least >= bottom || sum(bottom, 127) <= -128) &&
+           (most <= top || sum(top, -128) >= 127) && std::max(-least, most) < 0x1p20;
+  }
+
   double ratio_;        // The output's steps for one of the convolution's.
   double other_ratio_;  // The convolution's steps for one of the other operand's.
   int other_offset_;
   int zero_point_;
-  Range range_{};
 };
 
 }  // namespace

@@ -14,6 +14,8 @@ class Epilogue {
 
   virtual Grain grain() const = 0;
   virtual bool loads_table() const { return false; }
+  // The tile in a form that the vendor's compiler has given such a task. Declines if there is none.
+  virtual Tile Fit(const ConvLayer& layer, const Tile& tile) const = 0;
   // What comes before the layer's tasks.
   virtual std::vector<Task> Prepare(const Addresses& /*at*/) const { return {}; }
   virtual void Apply(const ConvTask& conv, const Addresses& at, MemoryPlanner& memory,

@@ -46,17 +46,19 @@ Arrangement Unrolled(const Graph& graph, const Operator& op, bool rows,
                : "with each window's columns laid out as channels"};
 }
 
-// Within what boards have run: H23 to H25.
+// Within what boards have run (H23 to H25), or with the converter as the vendor's runtime has it.
 Arrangement Packed(const Graph& graph, const Operator& op, CompileOptions options) {
   const Tensor &input = graph.tensors[op.inputs[0]], &output = graph.tensors[op.output];
   const auto [y, x] = std::get<Convolution>(op.kind).window;
   // It needs some padding on the left, which taps of weight 0 can take.
   const int added = x.pad == 0 ? 2 : 0, side = x.kernel + added;
   const bool converts = Int8ZeroPoint(input) == -128 && input.channels() == 3;
-  DeclineUnless(input.channels() >= 2 && input.channels() <= 4 && y.kernel == x.kernel &&
+  const bool clamps =
+      ActivationRange(std::get<Convolution>(op.kind).activation, output) != RangeOf(output.type);
+  DeclineUnless(input.channels() >= 3 && input.channels() <= 4 && y.kernel == x.kernel &&
                     side % 2 == 1 && side <= 7 && x.stride <= 2 && y.stride == x.stride &&
                     output.width() % 16 == 0 && output.width() * x.stride == input.width() &&
-                    (Int8ZeroPoint(input) == 0 || converts),
+                    (converts || (Int8ZeroPoint(input) == 0 && !clamps)),
                 "it has no packed form");
   options.channel_form = ChannelForm::kPadded;
   return {PlanLayer(WidenedLayer(graph, op, added), options, true),

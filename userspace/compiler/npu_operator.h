@@ -78,7 +78,9 @@ Plan PlanArithmetic(const Binary& binary, const Tensor& a, const Tensor& b, cons
                     int64_t group_stride);
 
 Plan PlanLookup(const Lookup& lookup, const Tensor& input, const Tensor& output);
-// To within 1, for a table that is a leaky ReLU.
-Plan PlanLeak(const Lookup& lookup, const Tensor& input, const Tensor& output);
+// To within 1, for a table that is a leaky ReLU. It runs on the DPU, and both cubes have one
+// `group_stride`.
+Plan PlanLeak(const Lookup& lookup, const Tensor& input, const Tensor& output,
+              int64_t group_stride);
 
 }  // namespace rocket::compiler

@@ -38,6 +38,9 @@ struct CompileOptions {
   // Off, the driver starts each task of a submit that loads a lookup table by itself. The vendor's
   // compiler chains such loads; open stacks have run them only unchained.
   bool chain_tables = true;
+  // Off, an activation that saturation does not give goes through a lookup table. The vendor's
+  // compiler uses the DPU's clamps for it; no open stack has run them.
+  bool clamps = true;
   // Off, the DPU neither multiplies two tensors nor adds those that a convolution cannot. The
   // vendor's compiler has it do both; no open stack has run them.
   bool dpu_arithmetic = true;
@@ -53,7 +56,8 @@ struct CompileOptions {
   // Only forms that open stacks have run on boards.
   CompileOptions& KeepPlain() {
     if (channel_form == ChannelForm::kCheapest) channel_form = ChannelForm::kPadded;
-    tuned = dpu_arithmetic = false;
+    if (norm_form == NormForm::kAuto) norm_form = NormForm::kHost;
+    tuned = dpu_arithmetic = chain_tables = clamps = false;
     return *this;
   }
 

@@ -87,11 +87,13 @@ OutputStage::Channel PlanChannel(const ConvLayer& layer, int channel, double wan
   return {static_cast<int64_t>(held), gain, true};
 }
 
-// Saturation needs no clamp.
+// As the vendor's compiler writes them: always a lower bound, and an upper one unless it saturates.
 Range PlanClamp(const OutputStage& stage, Range activation) {
-  const Range bounds = BoundsFor(activation, stage.offset, stage.multiplier);
-  return {activation.min == -128 ? INT32_MIN : bounds.min,
-          activation.max == 127 ? INT32_MAX : bounds.max};
+  const auto bound = [&](int level) -> int {
+    return std::lround(std::clamp<double>((level - stage.offset) / stage.multiplier.real(),
+                                          -INT32_MAX, INT32_MAX));
+  };
+  return {bound(activation.min), activation.max == 127 ? INT32_MAX : bound(activation.max)};
 }
 
 // A depthwise weight is stored beside its negated zero point. For -128 that is the byte 0x80, which
@@ -112,12 +114,7 @@ void Negate(OutputStage& stage) {
   stage.negated = true;
   stage.multiplier.value = -stage.multiplier.value;
   std::swap(stage.positive_shift, stage.negative_shift);
-  if (stage.clamp) stage.clamp = Range{-stage.clamp->max, -std::max(stage.clamp->min, -INT32_MAX)};
-}
-
-// Saturation gives an activation for free when its range is the whole of int8.
-bool NeedsClamp(const ConvLayer& layer) {
-  return layer.activation_range() != RangeOf(DataType::kInt8);
+  if (stage.clamp) stage.clamp = Range{-stage.clamp->max, -stage.clamp->min};
 }
 
 int Lift(const ConvLayer& layer, OutputForm form) {
@@ -126,7 +123,7 @@ int Lift(const ConvLayer& layer, OutputForm form) {
 
 void Finish(OutputStage& stage, const ConvLayer& layer, OutputForm form) {
   stage.offset = Int8ZeroPoint(layer.output()) - Lift(layer, form);
-  if (NeedsClamp(layer)) stage.clamp = PlanClamp(stage, layer.activation_range());
+  if (layer.needs_clamps()) stage.clamp = PlanClamp(stage, layer.activation_range());
 }
 
 std::vector<int> RealChannels(const ConvLayer& layer, ChannelRange range) {
@@ -146,7 +143,7 @@ OutputStage PlanFor(const ConvLayer& layer, ChannelRange range, const std::vecto
   }
   // The clamp needs v to be finer than the output.
   OutputStage stage{std::vector<OutputStage::Channel>(range.count, {0, 1, false})};
-  ChooseScaling(stage, largest, least == largest && (!NeedsClamp(layer) || largest < 0.5), form);
+  ChooseScaling(stage, largest, least == largest && (!layer.needs_clamps() || largest < 0.5), form);
   if (grain.kind != Grain::kAny)
     ChooseGrain(stage, largest, grain.kind == Grain::kFineSteps ? 10 : 0);
 
@@ -175,14 +172,6 @@ double Multiplier::real() const { return std::ldexp(value, -shift); }
 OutputStage PlanOutputStage(const ConvLayer& layer, ChannelRange range, OutputForm form,
                             const Grain& grain) {
   return PlanFor(layer, range, RealChannels(layer, range), true, form, grain);
-}
-
-Range BoundsFor(Range outputs, int offset, Multiplier multiplier) {
-  const auto bound = [&](int level) -> int {
-    return std::lround(
-        std::clamp<double>((level - offset) / multiplier.real(), INT32_MIN, INT32_MAX));
-  };
-  return {bound(outputs.min), bound(outputs.max)};
 }
 
 std::vector<OutputStage> PlanOutputStages(const ConvLayer& layer, ChannelRange range,

@@ -52,9 +52,6 @@ struct Grain {
 OutputStage PlanOutputStage(const ConvLayer& layer, ChannelRange range, OutputForm form,
                             const Grain& grain = {});
 
-// The bounds on v that give exactly these outputs.
-Range BoundsFor(Range outputs, int offset, Multiplier multiplier);
-
 // As few stages as it finds, each channel served by exactly one of them.
 std::vector<OutputStage> PlanOutputStages(const ConvLayer& layer, ChannelRange range,
                                           OutputForm form);

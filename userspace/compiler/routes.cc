@@ -22,11 +22,32 @@ bool IsSum(const Binary& binary) {
          binary.function == Binary::Function::kSubtract;
 }
 
+// Leaves `op` with none.
+Activation TakeActivation(Operator& op) {
+  return std::visit(
+      [](auto& kind) {
+        if constexpr (requires { kind.activation; }) {
+          return std::exchange(kind.activation, Activation::kNone);
+        } else {
+          return Activation::kNone;
+        }
+      },
+      op.kind);
+}
+
+Lookup ClampTable(Range range, DataType type) {
+  Lookup lookup{Bytes(256)};
+  for (int value = RangeOf(type).min; value <= RangeOf(type).max; ++value)
+    lookup.table[static_cast<uint8_t>(value)] = std::clamp(value, range.min, range.max);
+  return lookup;
+}
+
 class Router {
  public:
+  // The result goes to `output`, which is the operator's own or a temporary like it.
   Router(const Graph& graph, const Operator& op, const CompileOptions& options, bool exact,
-         Work& work)
-      : graph_(graph), op_(op), options_(options), exact_(exact), work_(work) {}
+         Work& work, TensorId output)
+      : graph_(graph), op_(op), options_(options), exact_(exact), work_(work), output_(output) {}
 
   std::string operator()(const Convolution& conv) {
     try {
@@ -91,8 +112,9 @@ class Router {
     }
     try {
       DeclineUnless(!exact_ && options_.tuned && options_.dpu_arithmetic, "it needs its table");
-      work_.Run(PlanLeak(lookup, in(), out()), {input_}, output_);
-      return "as a depthwise convolution with two slopes";
+      work_.Run(PlanLeak(lookup, in(), out(), work_.homes[input_].stride), {input_}, output_);
+      for (const TensorId id : {input_, output_}) work_.homes[work_.Locate(id).first].shared = true;
+      return "on the DPU, with two slopes";
     } catch (const Declined&) {
       // A table takes any function.
     }
@@ -198,7 +220,7 @@ class Router {
   // A copy, since new tensors move the others.
   Tensor At(TensorId id) const { return work_.tensors[id]; }
   const Tensor& in() const { return graph_.tensors[input_]; }
-  const Tensor& out() const { return graph_.tensors[output_]; }
+  const Tensor& out() const { return graph_.tensors[op_.output]; }
 
   bool IsDilated(const Window& window) const {
     return !options_.dilation &&
@@ -326,7 +348,7 @@ class Router {
   bool exact_;
   Work& work_;
   TensorId input_ = op_.inputs[0];
-  TensorId output_ = op_.output;
+  TensorId output_;
 };
 
 }  // namespace
@@ -376,7 +398,17 @@ Role RoleOf(const Graph& graph, const Operator& op) {
 
 std::string Route(const Graph& graph, const Operator& op, const CompileOptions& options, bool exact,
                   Work& work) {
-  return std::visit(Router(graph, op, options, exact, work), op.kind);
+  const Tensor& output = graph.tensors[op.output];
+  Operator unclamped = op;
+  const Range range = ActivationRange(TakeActivation(unclamped), output);
+  if (options.clamps || range == RangeOf(output.type))
+    return std::visit(Router(graph, op, options, exact, work, op.output), op.kind);
+
+  const TensorId whole = work.Temporary(output);
+  const std::string route =
+      std::visit(Router(graph, unclamped, options, exact, work, whole), unclamped.kind);
+  work.Run(PlanLookup(ClampTable(range, output.type), output, output), {whole}, op.output);
+  return route + ", and its activation through a lookup table";
 }
 
 }  // namespace rocket::compiler

@@ -18,10 +18,13 @@ constexpr int kFeatureAreas[] = {4096, 5120, 6144};
 constexpr int kMaxDirectChannels = 2048;
 constexpr int64_t kMaxWeightBytes = 6 << 20;
 constexpr int kMaxPackedChannels = 64;
-// The second window of the buffer has no larger one.
-constexpr int kLargestSharedArea = 5120;
+// The vendor's compiler uses no larger one, and the second window of the buffer has none.
+constexpr int kUsualArea = 5120;
 // Only one open stack has reused rows on a board, so it must save this share of a tile's time.
 constexpr double kLeastSaving = 0.02;
+// A task that keeps rows also takes its weights from the task before. These are the largest that
+// the vendor's compiler has been seen to leave in the buffer.
+constexpr int64_t kMostReusedWeightBytes = 20736;
 
 // A pixel's groups, as the buffer holds them: three left over take the room of four.
 int64_t HeldGroups(int channels) {
@@ -101,23 +104,19 @@ std::vector<Tile> TileFor(const ConvLayer& layer, int max_channels, int feature_
   return tiles;
 }
 
-int AreaOf(const Tile& tile) {
-  return std::ranges::max(tile.rows, {}, &RowWindow::feature_granules).feature_granules;
-}
-
-// A smaller area leaves the weights more room.
-bool FitsEitherWindow(const ConvLayer& layer, const Tile& tile) {
-  return AreaOf(tile) <= kLargestSharedArea ||
-         PassFits(layer, tile.channels.count, kLargestSharedArea);
-}
-
+// Only as the vendor's compiler keeps rows: in its feature area, and with weights that stay put.
 Tile WithReuse(const ConvLayer& layer, const Tile& tile) {
-  Tile reusing = tile;
-  const int area = AreaOf(tile);
-  for (size_t i = 0; i < tile.rows.size(); ++i) {
-    reusing.rows[i].feature_granules = area;
-    if (i > 0)
-      KeepRows(reusing.rows[i - 1], reusing.rows[i], RowGranules(layer, tile.channels.count));
+  const int channels = tile.channels.count;
+  if (tile.rows.size() == 1 || AreaOf(tile) > kUsualArea ||
+      Kernels(layer, channels) * KernelBytes(layer, channels) > kMostReusedWeightBytes ||
+      !PassFits(layer, channels, kUsualArea)) {
+    return tile;
+  }
+  const int64_t row_granules = RowGranules(layer, channels);
+  Tile reusing{tile.channels, SplitRows(layer, row_granules, kUsualArea)};
+  for (size_t i = 0; i < reusing.rows.size(); ++i) {
+    reusing.rows[i].feature_granules = kUsualArea;
+    if (i > 0) KeepRows(reusing.rows[i - 1], reusing.rows[i], row_granules);
   }
   return TimeOf(layer, reusing) < (1 - kLeastSaving) * TimeOf(layer, tile) ? reusing : tile;
 }
@@ -135,6 +134,28 @@ int64_t RowGranules(const ConvLayer& layer, int channels) {
   const int64_t width = layer.input().width();
   if (layer.packed_image()) return width / 16 + 1;
   return DivideUp(width * HeldGroups(layer.depthwise() ? channels : layer.input_channels()), 4);
+}
+
+int64_t Kernels(const ConvLayer& layer, int channels) {
+  return layer.depthwise() ? 2 : RoundUp(channels, 2);
+}
+
+int64_t KernelBytes(const ConvLayer& layer, int channels) {
+  const Window& window = layer.window();
+  if (layer.packed_image()) return window.y.kernel * RoundUp(4 * window.x.kernel, kAtomBytes);
+  return RoundUp(layer.depthwise() ? channels : layer.input_channels(), kGroupChannels) *
+         layer.taps();
+}
+
+int AreaOf(const Tile& tile) {
+  return std::ranges::max(tile.rows, {}, &RowWindow::feature_granules).feature_granules;
+}
+
+Tile WithoutReuse(const ConvLayer& layer, Tile tile) {
+  const int64_t row_granules = RowGranules(layer, tile.channels.count);
+  for (RowWindow& rows : tile.rows)
+    rows = WindowFor(layer, row_granules, rows.first_output, rows.outputs);
+  return tile;
 }
 
 std::vector<Tile> TilesOfPlan(const ConvLayer& layer, const LayerPlan& plan) {
@@ -197,7 +218,7 @@ std::vector<RowWindow> HalveRows(const ConvLayer& layer, const Tile& tile) {
     const int first = i * height / count;
     windows.push_back(WindowFor(layer, RowGranules(layer, tile.channels.count), first,
                                 (i + 1) * height / count - first));
-    if (windows.back().feature_granules > std::min(AreaOf(tile), kLargestSharedArea)) return {};
+    if (windows.back().feature_granules > std::min(AreaOf(tile), kUsualArea)) return {};
   }
   return windows;
 }
@@ -205,24 +226,24 @@ std::vector<RowWindow> HalveRows(const ConvLayer& layer, const Tile& tile) {
 std::vector<Tile> TileConvolution(const ConvLayer& layer, int max_channels) {
   const CompileOptions& options = layer.options();
   std::vector<Tile> best;
-  const auto consider = [&](int most) {
-    for (const int feature_area : kFeatureAreas) {
-      std::vector<Tile> tiles = TileFor(layer, most, feature_area);
-      if (!tiles.empty() && (best.empty() || Score(layer, tiles) < Score(layer, best))) {
-        best = std::move(tiles);
-      }
+  const auto consider = [&](int most, int feature_area) {
+    std::vector<Tile> tiles = TileFor(layer, most, feature_area);
+    if (!tiles.empty() && (best.empty() || Score(layer, tiles) < Score(layer, best))) {
+      best = std::move(tiles);
     }
   };
-  consider(max_channels);
-  // Narrower depthwise tiles are taller, so fewer rows are fetched twice.
+  // No known program has a packed image in a larger area with its converter idle, or with clamps.
+  const int largest = layer.packed_image() ? kFeatureAreas[0] : kBufferGranules;
   const int all = std::min(max_channels, layer.output_channels());
-  for (int most = 64; options.tuned && layer.depthwise() && most < all; most *= 2) consider(most);
+  for (const int area : kFeatureAreas) {
+    if (area > largest || (area > kUsualArea && !best.empty())) break;
+    consider(max_channels, area);
+    // Narrower depthwise tiles are taller, so fewer rows are fetched twice.
+    for (int most = 64; options.tuned && layer.depthwise() && most < all; most *= 2)
+      consider(most, area);
+  }
 
   for (Tile& tile : best) {
-    if (options.cores != Cores::kOne && AreaOf(tile) > kLargestSharedArea &&
-        FitsEitherWindow(layer, tile)) {
-      tile.rows = SplitRows(layer, RowGranules(layer, tile.channels.count), kLargestSharedArea);
-    }
     // Kept rows last only within one kick.
     if (options.tuned && options.chains && options.chain_tables && !layer.packed_image() &&
         best.size() * tile.rows.size() * layer.input().batch() < hw::kMaxChainTasks / 2) {

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
 // Cuts a convolution into tasks that fit the convolution buffer.
 //
-// The buffer holds 7168 granules of 64 bytes. A task gives 4096, 5120 or 6144 of them to its input
-// rows, and its weights stream through the rest.
+// The buffer holds 7168 granules of 64 bytes. A task gives 4096 or 5120 of them to its input rows,
+// or 6144 if nothing else will do, and its weights stream through the rest.
 #pragma once
 
 #include <vector>
@@ -20,7 +20,8 @@ struct RowWindow {
   int inputs;
   int pad_top;
   int feature_granules;
-  // With row reuse: it follows another window, whose last `kept` rows it finds at `first_granule`.
+  // With row reuse: it follows another window, whose weights are still in the buffer, and whose
+  // last `kept` rows it finds at `first_granule`.
   bool continues = false;
   int kept = 0;
   int first_granule = 0;
@@ -33,6 +34,15 @@ struct Tile {
 
 // The granules that one input row takes, in a task of `channels` output channels.
 int64_t RowGranules(const ConvLayer& layer, int channels);
+
+// Such a task's weights are this many kernels, of this size each.
+int64_t Kernels(const ConvLayer& layer, int channels);
+int64_t KernelBytes(const ConvLayer& layer, int channels);
+
+// The largest feature area among its windows.
+int AreaOf(const Tile& tile);
+// The same windows, each of which fetches all its rows and its weights.
+Tile WithoutReuse(const ConvLayer& layer, Tile tile);
 
 // The quickest tiling, or untuned the one with the fewest tasks. None has more than `max_channels`
 // output channels, which is a multiple of the layer's pass. Declines if there is none. The tiles'

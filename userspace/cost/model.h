@@ -8,7 +8,8 @@
 // Modelled times, in microseconds. docs/performance.md has the source and the error of each term.
 namespace rocket::cost {
 
-inline constexpr double kUsualMhz = 786;
+// The driver's default clock.
+inline constexpr double kUsualMhz = 500;
 inline constexpr int kMacsPerCycle = 1024;
 
 // Fitted by tools/performance to others' measurements, and never to our own results.

@@ -35,10 +35,13 @@ class Checker {
     PlanHostMemory(program_);
     Require(!program_.foreign || program_.cores == Cores::kOne, "foreign tasks are for one core");
     if (program_.foreign) return VerifyForeign(program_);
+    std::vector<std::string> warnings;
     for (const Finding& finding : Examine(program_)) {
-      Require(finding.hazard == kFloorHazard, "it is unsound: {}", finding.message);
+      const bool suspect = finding.kind == Finding::Kind::kSuspect;
+      Require(suspect || finding.hazard == kFloorHazard, "it is unsound: {}", finding.message);
+      if (suspect) warnings.push_back(finding.message + "; compile the model again");
     }
-    return {};
+    return warnings;
   }
 
  private:

@@ -69,7 +69,7 @@ class Rules {
     }
     const int64_t row = t_[cna::kRowGranules];
     Forbid(row * t_[cna::kHeight] > area, 10, cna::kFetchedGranules, "overflows the feature area");
-    const int64_t kept = t_[cna::kHeight] - t_[cna::kFetchHeight];
+    const int64_t kept = t_[cna::kKeepRows] ? t_[cna::kHeight] - t_[cna::kFetchHeight] : 0;
     Need(kept > 0 ? 22 : 11, cna::kFetchGranule, (t_[cna::kFirstGranule] + kept * row) % area);
 
     const int64_t weight_area = (7168 - area) * 64;
@@ -86,17 +86,22 @@ class Rules {
   }
 
   void Reuse(const TaskFields* before) const {
-    if (!t_[cna::kContinuesReuse]) return;
-    const BufferRef ours = t_.Target(cna::kFeatureAddress).value_or(BufferRef{-1, 0});
-    const BufferRef theirs = before != nullptr && before->Enables(cna::kBlock)
-                                 ? before->Target(cna::kFeatureAddress).value_or(ours)
-                                 : BufferRef{-2, 0};
-    if (before == nullptr || ours.buffer != theirs.buffer) {
-      return Forbid(true, 20, cna::kContinuesReuse, "continues no earlier task");
+    // The vendor's dummy tasks set the bit below it too, and follow anything.
+    if (!t_[cna::kContinuesReuse] || t_[cna::kReuseMode] >> 30 != 0) return;
+    const auto place = [](const TaskFields& task, const hw::Field& field) {
+      const BufferRef at = task.Target(field).value_or(BufferRef{-1, task[field]});
+      return std::pair(at.buffer, at.offset);
+    };
+    if (before == nullptr || !before->Enables(cna::kBlock) ||
+        place(t_, cna::kWeightAddress) != place(*before, cna::kWeightAddress)) {
+      return Forbid(true, 20, cna::kContinuesReuse, "follows no task with the same weights");
     }
+    if (!t_[cna::kKeepRows]) return;
+    const auto [buffer, ours] = place(t_, cna::kFeatureAddress);
+    const auto [earlier_buffer, theirs] = place(*before, cna::kFeatureAddress);
     const int64_t fetched = (*before)[cna::kFetchWidth] * (*before)[cna::kFetchHeight] * kAtomBytes;
-    Forbid(ours.offset >= theirs.offset && ours.offset < theirs.offset + fetched,
-           t_[cna::kKeepRows] ? 22 : 20, cna::kFeatureAddress,
+    Forbid(buffer != earlier_buffer, 22, cna::kKeepRows, "keeps rows of another input");
+    Forbid(ours >= theirs && ours < theirs + fetched, 22, cna::kFeatureAddress,
            "fetches again rows that the task before did");
   }
 
@@ -126,7 +131,8 @@ class Rules {
     const int64_t sides = t_[cna::kPadLeft] + t_[cna::kPadRight];
     Forbid(sides == 0, 23, cna::kPadLeft, "is 0, with a packed image");
     Forbid(t_[cna::kFetchChannels] == 1, 23, cna::kFetchChannels, "is 1, with a packed image");
-    Forbid(channels() == 16, 23, core::kChannels, "is 16, with a packed image");
+    Forbid(channels() == 16 && t_[dpu::kLastPassGroups] == 2, 23, dpu::kLastPassGroups,
+           "is 2, with a packed image and 16 outputs");
     const int64_t width = t_[core::kWidth];
     Forbid(
         t_[cna::kPadLeft] > 0 && (width * t_[cna::kStrideX] != t_[cna::kWidth] || width % 16 != 0),
@@ -207,7 +213,8 @@ class Rules {
     Reuse(before);
     Strides();
     if (!packed()) Cube();
-    if (packed() && !floats()) Image();
+    // The vendor's compiler gives an image with no side padding another kind, with other limits.
+    if (t_[cna::kKind] == 6 && !floats()) Image();
     if (floats() || t_.Whole(dpu::kOutputPrecision) != 0 || t_.Whole(dpu::kOwSrc) == 0x00023333) {
       WideStage();
     } else {
@@ -273,6 +280,13 @@ void FindHazards(const Program& program, const TaskFields& task, const TaskField
   if (IsHalfProduct(task)) return rules.HalfProduct();
   if (task.blocks() == hw::kConvolutionBlocks) rules.Convolution(before);
   if (task.blocks() == hw::kPoolingBlocks) rules.Pool();
+}
+
+bool ReusesStreamedWeights(const TaskFields& task) {
+  // Its window of the buffer ends at this granule, and the weights have what the features leave.
+  const int64_t features_end = task[cna::kFeatureGranules];
+  return task.Enables(cna::kBlock) && task[cna::kContinuesReuse] != 0 &&
+         task[cna::kWeightBytes] > (RoundUp(features_end, 7168) - features_end) * 64;
 }
 
 bool SumsItsInputs(const Program& program, const TaskFields& task) {

@@ -17,6 +17,10 @@ using HazardSink = std::function<void(int hazard, const hw::Field& field, const 
 void FindHazards(const Program& program, const TaskFields& task, const TaskFields* before,
                  const HazardSink& sink);
 
+// Whether it takes its weights from the task before, though the buffer cannot have held them all.
+// That this goes wrong is inferred: no board has tried it.
+bool ReusesStreamedWeights(const TaskFields& task);
+
 // Whether some channel of a convolution has a weight zero point, and so depends on every input.
 bool SumsItsInputs(const Program& program, const TaskFields& task);
 

@@ -2,6 +2,7 @@
 #include "userspace/program/verify.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "userspace/base/error.h"
 #include "userspace/base/text.h"
@@ -161,6 +162,10 @@ class Examiner {
                     [this](int hazard, const hw::Field& field, const std::string& why) {
                       Hazard(hazard, field, why);
                     });
+        if (ReusesStreamedWeights(task) && !std::exchange(suspected_, true)) {
+          Add(Kind::kSuspect, 20,
+              Where(hw::cna::kContinuesReuse) + " reuses more weights than the buffer holds (H20)");
+        }
       }
       before = task;
       ++task_index_;
@@ -297,6 +302,7 @@ class Examiner {
   std::vector<WrittenBytes> shared_;
   ScratchRule scratch_rule_{program_};
   size_t task_index_ = 0;
+  bool suspected_ = false;  // Once is enough, and leaves room for other findings.
 };
 
 }  // namespace

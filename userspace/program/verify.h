@@ -10,7 +10,8 @@
 namespace rocket {
 
 struct Finding {
-  enum class Kind { kOutOfBounds, kUnwritten, kUnknown, kHazard, kMisrouted };
+  // What is suspect is only inferred to go wrong. A saved Program that has it still runs.
+  enum class Kind { kOutOfBounds, kUnwritten, kUnknown, kHazard, kMisrouted, kSuspect };
 
   Kind kind;
   int hazard;           // Its number in docs/hazards.md; 0 for the other kinds.

@@ -4,60 +4,13 @@
 #include <iostream>
 #include <map>
 
-#include "userspace/graph/synthetic.h"
+#include "userspace/runtime/random_layers.h"
 #include "userspace/runtime/testing.h"
 
 namespace rocket {
 namespace {
 
 constexpr int kQuickCases = 150;
-constexpr double kMostMacs = 2e7;
-
-// Each doubling is as likely as the next.
-int Spread(Random& random, int most) {
-  return std::min<int>(std::exp2(random.Fraction() * std::log2(most + 1)), most);
-}
-
-int AnyChannels(Random& random) { return random.Between(0, 19) == 0 ? 2048 : Spread(random, 2048); }
-
-WindowAxis AnyAxis(Random& random) {
-  return {random.Between(0, 7) == 0 ? Spread(random, 36) : Spread(random, 5),
-          random.Between(0, 9) == 0 ? random.Between(1, 64) : Spread(random, 7)};
-}
-
-// The three zero points each go through all 256 values as `seed` counts.
-Graph AnyShape(Random& random, int seed) {
-  while (true) {
-    const Shape input{1, Spread(random, 300), Spread(random, 300), AnyChannels(random)};
-    LayerSpec spec{.window = {AnyAxis(random), AnyAxis(random)},
-                   .depthwise = random.Between(0, 3) == 0,
-                   .weight_zero_point = seed * 37 % 256,
-                   .output_zero_point = (seed * 101 + seed / 256) % 256,
-                   .scale_spread = random.Flip() ? 1.0 : 1 + Spread(random, 1000),
-                   .activation = static_cast<Activation>(random.Flip() * random.Between(1, 3))};
-    spec.channels = spec.depthwise ? input[3] : AnyChannels(random);
-    const auto& [y, x] = spec.window;
-    if (y.kernel <= input[1] && x.kernel <= input[2] && random.Flip())
-      spec.padding = Padding::kValid;
-    const double macs = 1.0 * DivideUp(input[1], y.stride) * DivideUp(input[2], x.stride) *
-                        y.kernel * x.kernel * RoundUp(input[3], 32) *
-                        (spec.depthwise ? 1 : RoundUp(spec.channels, 32));
-    if (macs > kMostMacs || input[1] * input[2] * input[3] > 1 << 21) continue;
-    const DataType type = random.Flip() ? DataType::kInt8 : DataType::kUint8;
-    return SyntheticNetwork(random.Next(), type, input, seed % 256).Convolve(spec).graph();
-  }
-}
-
-Graph AnyConvolution(int seed) {
-  Random random(seed);
-  Graph graph = AnyShape(random, seed);
-  if (random.Between(0, 3) > 0) return graph;
-  const int shared = random.Between(-30, 24);
-  for (float& scale : graph.tensors[1].quantization.scales) {
-    scale = std::ldexp(scale, shared - random.Flip() * random.Between(0, 20));
-  }
-  return graph;
-}
 
 // Written from what boards have run, not from the compiler.
 std::optional<std::string> LimitPassed(const Graph& graph) {

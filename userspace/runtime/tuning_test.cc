@@ -2,12 +2,14 @@
 // What the compiler and the runtime do for speed must not change a result.
 #include <set>
 
+#include "userspace/compiler/layer_plan.h"
 #include "userspace/cost/estimate.h"
 #include "userspace/graph/branching.h"
 #include "userspace/program/patch.h"
 #include "userspace/program/saved.h"
 #include "userspace/program/verify.h"
 #include "userspace/runtime/pipeline.h"
+#include "userspace/runtime/random_layers.h"
 #include "userspace/runtime/testing.h"
 
 namespace rocket {
@@ -26,21 +28,7 @@ TEST(FirstLayers, AreWithinOneInEachFormAlsoFromAFile) {
   std::set<std::string> routes;
   for (uint64_t seed = 0; seed < 150; ++seed) {
     SCOPED_TRACE(seed);
-    Random random(seed);
-    const bool image = random.Flip();
-    const auto axis = [&] { return WindowAxis{random.Between(1, 8), random.Between(1, 9)}; };
-    const Window window = image ? SquareWindow(2 * random.Between(0, 3) + 1, random.Between(1, 2))
-                                : Window{axis(), axis()};
-    const Shape shape{random.Between(1, 2), random.Between(8, 40),
-                      image ? 32 * random.Between(1, 3) : random.Between(8, 70),
-                      random.Between(1, image ? 4 : 15)};
-    const Graph graph = SyntheticNetwork(seed, random.Flip() ? DataType::kInt8 : DataType::kUint8,
-                                         shape, 64 * random.Between(0, 2))
-                            .Convolve({.channels = random.Between(1, 100),
-                                       .window = window,
-                                       .padding = seed % 5 ? Padding::kSame : Padding::kValid,
-                                       .weight_zero_point = random.Between(100, 160)})
-                            .graph();
+    const Graph graph = AnyFirstLayer(seed);
     const Program program = DecodeProgram(EncodeProgram(Compile(graph)));
     routes.insert(program.placements[0].route);
     ExpectWithinOne(ScoreOnSim(graph, program));
@@ -67,35 +55,52 @@ TEST(FirstLayers, TakeTheirBytesFromBeforeAChangeOfType) {
   }
 }
 
-TEST(Fusion, KeepsAnAddWithinOneAndATableExactForAnyScales) {
+TEST(Fusion, KeepsAnAddWithinOneWithoutClampsAndATableExact) {
   int adds = 0, tables = 0;
   for (uint64_t seed = 0; seed < 150; ++seed) {
     SCOPED_TRACE(seed);
     Random random(seed);
     BranchingNetwork net(seed, random.Flip() ? DataType::kInt8 : DataType::kUint8);
-    const auto activation = [&] { return random.Flip() ? Activation::kNone : Activation::kRelu6; };
+    const auto activation = [&] {
+      return random.Between(0, 4) > 0 ? Activation::kNone : Activation::kRelu6;
+    };
     const LayerSpec layer{.channels = random.Between(1, 80),
                           .window = SquareWindow(random.Between(1, 3)),
                           .scale_spread = 1 + 9.0 * random.Flip(),
                           .activation = activation()};
     const TensorId x = net.Input({random.Between(1, 2), 5, 7, layer.channels});
-    const TensorId sum =
-        net.Map(Binary{Binary::Function::kAdd, activation()}, {net.Convolve(x, layer), x});
+    const TensorId other = net.Input(net.shape(x)), own = net.Convolve(x, layer);
+    const TensorId sum = net.Map(Binary{Binary::Function::kAdd, activation()}, {own, other});
     const TensorId bent = net.Map(Unary{Unary::Function::kHardSwish}, {net.Convolve(sum, layer)});
     Graph graph = net.Finish({net.Join({bent, x}), sum});
-    graph.tensors[sum].quantization.scales[0] =
-        graph.tensors[graph.operators[0].output].quantization.scale() *
-        std::exp2(3 * random.Fraction() - 1.2);
+    // The convolution saturates often or never, and the sum hides that or does not.
+    const auto scale = [&](TensorId id) -> float& {
+      return graph.tensors[id].quantization.scales[0];
+    };
+    scale(own) *= std::exp2(random.Between(-2, 4));
+    graph.tensors[sum].quantization.zero_points = graph.tensors[own].quantization.zero_points;
+    scale(sum) = scale(own) * std::exp2(1.5 * random.Fraction() - 1.2);
+    scale(other) = scale(own) * std::exp2(1 - 6 * random.Fraction());
     CompileOptions options{static_cast<ChannelForm>(seed % 3)};
     const Program whole = Compile(graph, options);
     ExpectWithinOne(ScoreOnSim(graph, whole));
     options.reuse_memory = true;
     const Program fused = Compile(graph, options);
     EXPECT_TRUE(RunOn("sim", fused) == RunOn("sim", whole, 2));
+    for (const TaskFields& task : DecodeTasks(fused)) {
+      if (!task.Target(hw::dpu_rdma::kEwAddress)) continue;
+      EXPECT_EQ(task.Whole(hw::dpu::kBnBypass), 0x903u);
+      EXPECT_THAT(
+          (std::array{task[hw::dpu::kClampMin], task[hw::dpu::kEwMin], task[hw::dpu::kOutputMin]}),
+          testing::Each(INT32_MIN));
+      EXPECT_THAT(
+          (std::array{task[hw::dpu::kClampMax], task[hw::dpu::kEwMax], task[hw::dpu::kOutputMax]}),
+          testing::Each(INT32_MAX));
+    }
     adds += fused.placements[0].folded;
     tables += fused.placements[2].folded;
   }
-  EXPECT_GT(adds, 50);
+  EXPECT_GT(adds, 15);
   EXPECT_GT(tables, 120);
 }
 
@@ -110,7 +115,7 @@ TEST(Tilings, AreNeverSlowerThanPlainOnesAndGiveTheSameBytesOnTwoCores) {
         SyntheticNetwork(
             seed, DataType::kInt8,
             {random.Between(1, 2), random.Between(20, 70), random.Between(60, 200), channels}, 100)
-            .Convolve({.channels = depthwise ? channels : random.Between(16, 70),
+            .Convolve({.channels = depthwise ? channels : random.Between(8, seed % 2 ? 70 : 16),
                        .window = seed % 2 ? SquareWindow(random.Between(1, 5), random.Between(1, 2))
                                           : Window{{random.Between(3, 7)}, {1, 5}},
                        .depthwise = depthwise,
@@ -118,14 +123,16 @@ TEST(Tilings, AreNeverSlowerThanPlainOnesAndGiveTheSameBytesOnTwoCores) {
             .graph();
     const Program one = Compile(graph, kReuse),
                   plain = Compile(graph, CompileOptions(kReuse).KeepPlain());
-    EXPECT_LE(cost::Estimate(one, 786).time, cost::Estimate(plain, 786).time + 0.5);
+    EXPECT_LE(cost::Estimate(one, cost::kUsualMhz).time,
+              cost::Estimate(plain, cost::kUsualMhz).time + 0.5);
     reusing += std::ranges::any_of(
         DecodeTasks(one), [](const TaskFields& task) { return task[hw::cna::kKeepRows] != 0; });
     const std::vector<Bytes> expected = RunOn("sim", one);
     EXPECT_TRUE(RunOn("sim:arithmetic=scalar", one) == expected);
     const Program halves = DecodeProgram(
         EncodeProgram(Compile(graph, {.reuse_memory = true, .cores = Cores::kLayers})));
-    EXPECT_LE(cost::Estimate(halves, 786).time, cost::Estimate(one, 786).time * 1.05);
+    EXPECT_LE(cost::Estimate(halves, cost::kUsualMhz).time,
+              cost::Estimate(one, cost::kUsualMhz).time * 1.05);
     halved += halves.steps.size() > one.steps.size();
     EXPECT_TRUE(RunOn("sim", halves) == expected);
 
@@ -135,6 +142,61 @@ TEST(Tilings, AreNeverSlowerThanPlainOnesAndGiveTheSameBytesOnTwoCores) {
   }
   EXPECT_GT(halved, 5);
   EXPECT_GT(reusing, 2);
+}
+
+// The limits are those of the vendor's programs.
+TEST(KeptRows, HaveTheVendorsAreaAndWeightsThatStayInTheBuffer) {
+  namespace cna = hw::cna;
+  int keeping = 0;
+  for (int seed = 0; seed < 300; ++seed) {
+    SCOPED_TRACE(seed);
+    for (const TaskFields& task : DecodeTasks(Compile(AnyBlock(seed), kReuse))) {
+      if (!task[cna::kContinuesReuse] && !task[cna::kKeepRows]) continue;
+      keeping += task[cna::kKeepRows];
+      EXPECT_EQ(task[cna::kContinuesReuse], 1);
+      EXPECT_EQ(task[cna::kFeatureGranules], 5120);
+      EXPECT_LE(task[cna::kWeightBytes], 20736);
+    }
+  }
+  EXPECT_GT(keeping, 20);
+}
+
+TEST(KeptRows, BesideWeightsThatStreamAreSuspectButRunFromAFile) {
+  const Graph graph = SyntheticNetwork(1, DataType::kInt8, {1, 6, 8, 128}, 100)
+                          .Convolve({.channels = 192, .window = SquareWindow(3)})
+                          .graph();
+  const Program old = CompileWithPlan(graph, {}, {48, 48, false, true, {{0, {{0}, {3}}}}});
+  EXPECT_ERROR(Verify(old), "more weights than the buffer holds");
+  const Program loaded = DecodeProgram(EncodeProgram(old));
+  EXPECT_THAT(loaded.warnings, testing::ElementsAre(testing::HasSubstr("compile the model again")));
+  ExpectWithinOne(ScoreOnSim(graph, loaded));
+}
+
+TEST(Plain, UsesNoClampsAndChainsNoTable) {
+  int tables = 0;
+  for (int seed = 0; seed < 60; ++seed) {
+    SCOPED_TRACE(seed);
+    Random random(seed);
+    BranchingNetwork net(seed, AnyType(random));
+    const TensorId x = net.Input({1, 5, 7, 24});
+    const TensorId y = net.Convolve(
+        x, {.channels = 24, .depthwise = random.Flip(), .activation = AnyActivation(random)});
+    const Graph graph =
+        net.Finish({net.Map(Binary{Binary::Function::kAdd, AnyActivation(random)}, {x, y})});
+    const Program program = Compile(graph, CompileOptions().KeepPlain());
+    EXPECT_TRUE(program.placements[0].on_npu());
+    ExpectWithinOne(ScoreOnSim(graph, program));
+    for (const TaskFields& task : DecodeTasks(program)) {
+      EXPECT_EQ(task.Whole(hw::dpu::kBnBypass), 0x903u);
+      if (task.table_entries().empty()) continue;
+      ++tables;
+      for (const Step& step : program.steps) {
+        const auto* npu = std::get_if<NpuStep>(&step);
+        EXPECT_TRUE(npu == nullptr || !npu->chained);
+      }
+    }
+  }
+  EXPECT_GT(tables, 20);
 }
 
 TEST(Halves, RunOnBothCoresAndMustLieApart) {

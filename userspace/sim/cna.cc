@@ -60,12 +60,12 @@ int64_t Cna::WeightIndex(int kernel, int tap, int channel) const {
     return channel / 64 * 128 * taps() + tap * held * 2 + channel % 64 / 2 * 4 + channel % 2 +
            kernel * 2;
   }
+  const int64_t group_kernels = std::min(32, kernels_ - kernel / 32 * 32);
   if (kind_ == kImage) {
     const int64_t row = RoundUp(4 * x_.kernel, 16);
-    return ((kernel / 32 * y_.kernel + tap / x_.kernel) * 32 + kernel % 32) * row +
+    return (kernel / 32 * 32 * y_.kernel + tap / x_.kernel * group_kernels + kernel % 32) * row +
            tap % x_.kernel * 4 + channel;
   }
-  const int64_t group_kernels = std::min(32, kernels_ - kernel / 32 * 32);
   const int64_t group_channels = std::min<int64_t>(32, stored_channels - channel / 32 * 32);
   return (kernel / 32 * stored_channels + channel / 32 * group_kernels) * 32 * taps() +
          (tap * group_kernels + kernel % 32) * group_channels + channel % 32;

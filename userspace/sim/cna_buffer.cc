@@ -74,11 +74,12 @@ void Cna::DecodeReuse() {
 
   const std::optional<HeldRows>& held = task_.residue.rows;
   if (!held || held->weight_address != weight_address_) {
-    task_.effects.Abandon(20, cna::kContinuesReuse, "continues no earlier task", Fate::kWrong);
+    task_.effects.Abandon(20, cna::kContinuesReuse, "follows no task with the same weights",
+                          Fate::kWrong);
   }
-  if (feature_address_ < held->end_address) {
-    task_.effects.Abandon(kept_rows_ > 0 ? 22 : 20, cna::kFeatureAddress,
-                          "fetches again rows that the task before did", Fate::kWrong);
+  if (kept_rows_ > 0 && feature_address_ < held->end_address) {
+    task_.effects.Abandon(22, cna::kFeatureAddress, "fetches again rows that the task before did",
+                          Fate::kWrong);
   }
 }
 

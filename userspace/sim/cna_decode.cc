@@ -162,9 +162,12 @@ void Cna::DecodeImage() {
     };
     blank_if(x_.pad + regs_.Get(cna::kPadRight) == 0, cna::kPadLeft, "is 0, with a packed image");
     blank_if(channels_ == 1, cna::kFetchChannels, "is 1, with a packed image");
-    blank_if(out_.channels == 16, core::kChannels, "is 16, with a packed image");
-    regs_.GetOneOf(core::kChannels, {32, 64});
-    ExpectThat(x_.pad > 0, cna::kPadLeft, "is 0, with a packed image: reports disagree");
+    // The vendor's networks have 8 and 16 outputs, and say that their one pass has one group.
+    blank_if(out_.channels == 16 && regs_.Get(hw::dpu::kLastPassGroups) == 2,
+             hw::dpu::kLastPassGroups, "is 2, with a packed image and 16 outputs");
+    regs_.GetOneOf(core::kChannels, {8, 16, 32, 64});
+    ExpectThat(x_.pad > 0 || out_.width * x_.stride == x_.inputs, cna::kPadLeft,
+               "is 0, with a packed row that the output does not span: reports disagree");
     if (out_.width * x_.stride != x_.inputs) {
       effects.Abandon(24, cna::kOutputWidth, "does not span the packed row", Fate::kWrong);
     }
