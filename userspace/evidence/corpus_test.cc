@@ -8,7 +8,9 @@
 #include "userspace/base/testing.h"
 #include "userspace/evidence/comparison.h"
 #include "userspace/evidence/description.h"
+#include "userspace/evidence/stream.h"
 #include "userspace/evidence/vendor_case.h"
+#include "userspace/program/hazards.h"
 #include "userspace/program/patch.h"
 #include "userspace/program/verify.h"
 #include "userspace/replay/job_folder.h"
@@ -36,13 +38,57 @@ std::set<std::string> ExpectExplained(const std::string& folder, bool all_suppor
   return rules;
 }
 
-TEST_F(Corpus, EveryGeometryFieldAndPackedByteIsTheVendors) {
+TEST_F(Corpus, WithTheVendorsPlanEveryGeometryFieldAndPackedByteIsTheVendors) {
   for (const char* family : {"conv", "pointwise", "depthwise", "first_conv"}) {
     ExpectExplained(Path("vendor/") + family, true);
   }
   EXPECT_THAT(ExpectExplained(Path("vendor"), false),
               testing::IsSubsetOf({"constant-place", "gain-split", "short-table", "same-bounds",
                                    "converter-gain", "converter-offset"}));
+}
+
+// docs/evidence.md gives these counts.
+TEST_F(Corpus, ByDefaultMostGeometriesAreTheVendors) {
+  int cases = 0, same = 0;
+  for (const char* family : {"conv", "pointwise", "depthwise", "first_conv"}) {
+    for (const std::string& path : FindCases(Path("vendor/") + family)) {
+      const Json file = ReadJson(path);
+      const Case theirs = VendorCase(file);
+      const Graph graph = theirs.parts[0].load(theirs).graph;
+      const Program program = Compile(graph);
+      const std::vector<TaskFields> ours = DecodeTasks(program);
+      bool equal = ours.size() == theirs.tasks.size();
+      for (size_t i = 0; equal && i < ours.size(); ++i) {
+        const Pair pair{{program, ours[i]}, {theirs.program, theirs.tasks[i]}, graph, 0};
+        const auto anywhere = [](BufferRef, BufferRef) { return true; };
+        for (const Difference& one : DifferencesOfTask(i, pair.ours, pair.theirs, anywhere)) {
+          // The vendor's runtime writes that field, which its files leave at 0.
+          equal &= one.field == &hw::cna::kRuntimePatch ||
+                   (one.field != nullptr && RuleFor(*one.field, pair) != nullptr);
+        }
+      }
+      ++cases;
+      same += equal;
+    }
+  }
+  EXPECT_EQ(cases, 101);
+  EXPECT_EQ(same, 82);
+}
+
+TEST_F(Corpus, TheVendorsNetworksMeetNoHazardOfReuseOrOfAPackedImage) {
+  for (const char* name : {"lprnet", "ppocrv4_det"}) {
+    const Program program = LoadStream(Path(fmt::format("networks/{}.rknn", name)));
+    const std::vector<TaskFields> tasks = DecodeTasks(program);
+    ASSERT_EQ(tasks[0][hw::cna::kPackedEnable], 1);
+    for (size_t i = 0; i < tasks.size(); ++i) {
+      EXPECT_FALSE(ReusesStreamedWeights(tasks[i]));
+      FindHazards(program, tasks[i], i > 0 ? &tasks[i - 1] : nullptr,
+                  [&](int hazard, const hw::Field& field, const std::string& why) {
+                    EXPECT_THAT(hazard, testing::Not(testing::AnyOf(22, 23, 24))) << why;
+                    EXPECT_NE(&field, &hw::cna::kContinuesReuse) << name << ", task " << i;
+                  });
+    }
+  }
 }
 
 TEST_F(Corpus, EveryFieldIsAKnownGoodJobsOrExplained) {

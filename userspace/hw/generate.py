@@ -51,6 +51,22 @@ the enable mask of the blocks to start. Bits outside every field are 0.
 | inferred | reasoned, or carried over from the RK3588 |
 | unknown | not found; only the usual value is known to work |
 """
+COMBINATIONS_INTRODUCTION = """\
+## Inferred combinations
+
+A task's *modes* are all its fields but sizes, addresses and a layer's own numbers. By default, the
+modes of each task that the compiler emits are, all together, those of a task in the
+[corpus](evidence.md): of a job that is reported to work on boards, or of the vendor's compiler. The
+only exceptions are below. Such a task is a known one but for these settings, so that they work
+beside its other modes is inferred. The corpus's TFLite networks need only reported ones.
+
+*Reported* settings have run on boards, though we have no such job; *inferred* ones have run
+nowhere. With `--plain`, the known task is a job's, and only reported settings are used.
+`//selftests:combinations_test` holds the compiler to this table, and the table to the compiler.
+`blocks` is the enable mask, and `other_words` counts the writes to the unnamed block at `0x2810`.
+
+| Combination | Settings | Evidence | Note |
+|---|---|---|---|"""
 
 
 @dataclass(frozen=True)
@@ -131,7 +147,8 @@ def parse_block(name: str, table: dict[str, Any]) -> Block:
 
 
 def parse(text: str) -> list[Block]:
-    return [parse_block(*item) for item in tomllib.loads(text).items() if item[0] != "driver"]
+    tables = tomllib.loads(text).items()
+    return [parse_block(*item) for item in tables if item[0] not in ("driver", "combinations")]
 
 
 def constant(name: str) -> str:
@@ -190,8 +207,18 @@ def manual_row(register: Register, field: Field) -> str:
     return "| " + " | ".join(cells) + " |"
 
 
-def manual(blocks: list[Block]) -> str:
-    lines = [MANUAL_INTRODUCTION]
+def combination_row(entry: dict[str, str]) -> str:
+    settings = ", ".join(f"`{setting}`" for setting in entry["settings"].split())
+    return f"| {entry['name']} | {settings} | {entry['evidence']} | {entry['doc']} |"
+
+
+def manual(blocks: list[Block], combinations: list[dict[str, str]]) -> str:
+    lines = [
+        MANUAL_INTRODUCTION,
+        COMBINATIONS_INTRODUCTION,
+        *map(combination_row, combinations),
+        "",
+    ]
     for block in blocks:
         enable = f", enable mask `{block.enable_mask:#x}`" if block.enable_mask else ""
         lines += [f"## {block.name.upper()}", "", f"Target `{block.target:#06x}`{enable}.", ""]
@@ -232,7 +259,8 @@ def main() -> None:
     blocks = parse(text)
     args.header.write_text(header(blocks), encoding="utf-8")
     args.source.write_text(source(blocks), encoding="utf-8")
-    args.manual.write_text(manual(blocks), encoding="utf-8")
+    combinations = tomllib.loads(text).get("combinations", [])
+    args.manual.write_text(manual(blocks, combinations), encoding="utf-8")
     if args.driver_table:
         table = driver_table(blocks, tomllib.loads(text)["driver"])
         args.driver_table.write_text(table, encoding="utf-8")

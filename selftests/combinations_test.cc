@@ -1,0 +1,278 @@
+// SPDX-License-Identifier: MIT
+// Every combination of modes that the compiler emits is in a program of the corpus, or is listed in
+// docs/registers.md.
+#include <fmt/ranges.h>
+
+#include <filesystem>
+#include <map>
+#include <regex>
+#include <set>
+#include <sstream>
+
+#include "selftests/network_check.h"
+#include "selftests/norm_case.h"
+#include "selftests/suites.h"
+#include "userspace/base/file.h"
+#include "userspace/evidence/comparison.h"
+#include "userspace/evidence/stream.h"
+#include "userspace/graph/branching.h"
+#include "userspace/import/model.h"
+#include "userspace/program/patch.h"
+#include "userspace/replay/recording.h"
+#include "userspace/runtime/random_layers.h"
+#include "userspace/runtime/testing.h"
+
+namespace rocket::selftest {
+namespace {
+
+namespace fs = std::filesystem;
+
+// These hold sizes, places and a layer's own numbers, which `rocket diff` compares one by one.
+// Every other field is a mode, and so is each new one until it is named here.
+const std::regex kNumbers(
+    R"(address|width$|height$|\.channels$|(fetch|writer|input|output)_channels$|\.kernels$|_bytes$)"
+    R"(|weight_term|output_pixels|(fetched|row)_granules|_granule$|row_advance|fetched_atoms)"
+    R"(|stride(_[xy]|_copy)?$|pass_jump|row_gap|row_end|\.pad_|converter_(scale|shift|offset)_)"
+    R"(|unknown_1070|last_pass_groups|clamp_max$|ew_(offset|scale|shift)$|output_(offset|shift)$)"
+    R"(|\.lut_(entry|below|above|slope|start|end|low_step|high_step))");
+
+// A value for each mode, such as "0x1" for "CNA.kind".
+using Combination = std::map<std::string, std::string>;
+
+struct Mode {
+  const hw::Register* reg;
+  const hw::Field* field;
+  std::string name;
+};
+
+const std::vector<Mode>& Modes() {
+  static const std::vector<Mode> modes = [] {
+    std::vector<Mode> found;
+    for (const hw::Register& reg : hw::AllRegisters()) {
+      for (const hw::Field* field : reg.fields) {
+        const std::string_view name = field->name;
+        if (std::regex_search(field->name, kNumbers)) continue;
+        found.push_back(
+            {&reg, field, fmt::format("{}{}", reg.block->name, name.substr(name.rfind('.')))});
+      }
+    }
+    return found;
+  }();
+  return modes;
+}
+
+// Of two numbers, only the part that may change what the hardware does.
+std::string ValueOf(const hw::Field& field, int64_t value) {
+  if (&field == &hw::dpu::kOutputMultiplier) return value < 0 ? "negative" : "positive";
+  const bool bound = &field == &hw::dpu::kClampMin || &field == &hw::dpu::kSecondClampMin;
+  return bound && value != 0 && value != INT32_MIN ? "nonzero" : fmt::format("{:#x}", value);
+}
+
+Combination CombinationOf(const TaskFields& task) {
+  Combination modes{{"blocks", fmt::format("{:#x}", task.blocks())},
+                    {"other_words", std::to_string(task.unknown_words().size())}};
+  for (const auto& [reg, field, name] : Modes()) {
+    if (task.Enables(*reg->block)) modes[name] = ValueOf(*field, task[*field]);
+  }
+  for (const hw::Register& reg : hw::AllRegisters()) {
+    if (task.Enables(*reg.block) && evidence::StrayBits(task, reg) != 0)
+      modes["other_bits"] = "set";
+  }
+  return modes;
+}
+
+// Each with the name of one program that has it.
+struct Combinations : std::map<Combination, std::string> {
+  void Add(const Program& program, const std::string& name) {
+    for (const TaskFields& task : DecodeTasks(program)) {
+      // Most tasks differ only in their numbers, and text is slow to make.
+      std::vector<int64_t> key{task.blocks(), std::ssize(task.unknown_words())};
+      for (const Mode& mode : Modes()) key.push_back(task[*mode.field]);
+      if (seen.insert(key).second) try_emplace(CombinationOf(task), name);
+    }
+  }
+
+  std::set<std::vector<int64_t>> seen;
+};
+
+struct Listed {
+  std::string name;
+  bool reported;  // Owners of boards have run it, though the corpus has no such job.
+  Combination settings;
+};
+
+std::vector<Listed> ReadList() {
+  std::istringstream page(std::string(AsText(ReadFile("userspace/hw/registers.md"))));
+  const std::regex row(R"(\| ([^|]+) \| (`[^|]+`) \| (reported|inferred) \|.*)"),
+      setting("`([^=`]+)=([^`]+)`");
+  std::vector<Listed> list;
+  std::smatch cells;
+  for (std::string line; std::getline(page, line);) {
+    if (!std::regex_match(line, cells, row)) continue;
+    Listed& entry = list.emplace_back(Listed{cells[1], cells[3] == "reported"});
+    for (std::sregex_iterator at(cells[2].first, cells[2].second, setting), end; at != end; ++at)
+      entry.settings[(*at)[1]] = (*at)[2];
+  }
+  return list;
+}
+
+std::vector<Listed> Reported() {
+  std::vector<Listed> list = ReadList();
+  std::erase_if(list, [](const Listed& entry) { return !entry.reported; });
+  return list;
+}
+
+// The settings that set `ours` apart from the nearest known task, but for those that are `excused`.
+Combination Departure(const Combination& ours, const Combinations& known,
+                      const Combination& excused = {}) {
+  Combination least = ours;
+  for (const auto& [theirs, name] : known) {
+    if (theirs.contains("other_bits")) continue;
+    Combination own;
+    std::ranges::set_difference(ours, theirs, std::inserter(own, own.end()));
+    std::erase_if(own, [&](const auto& setting) { return excused.contains(setting.first); });
+    if (own.size() < least.size()) least = own;
+  }
+  return least;
+}
+
+// Returns the entries of `list` that were needed.
+std::set<std::string> ExpectKnownOrListed(const Combinations& emitted, const Combinations& known,
+                                          const std::vector<Listed>& list) {
+  std::set<std::string> needed;
+  for (const auto& [ours, source] : emitted) {
+    if (known.contains(ours)) continue;
+    Combination excused;
+    for (const Listed& entry : list) {
+      if (!std::ranges::includes(ours, entry.settings)) continue;
+      excused.insert(entry.settings.begin(), entry.settings.end());
+      needed.insert(entry.name);
+    }
+    EXPECT_THAT(Departure(ours, known, excused), testing::IsEmpty()) << "in " << source;
+  }
+  return needed;
+}
+
+class Emitted : public CorpusTest {
+ protected:
+  void SetUp() override {
+    CorpusTest::SetUp();
+    if (IsSkipped()) return;
+    for (const char* folder : {"jobs", "jobs-next", "vendor"}) {
+      for (const std::string& path : evidence::FindCases(Path(folder))) {
+        // The one elementwise job has the words of the vendor's add, and did not add.
+        const bool vendors =
+            std::regex_search(path.substr(Path("").size()), std::regex("vendor|elementwise"));
+        AddKnown(path, vendors);
+      }
+    }
+    for (const std::string& path : Files("networks", ".rknn")) AddKnown(path, true);
+    for (const char* name : {"vendor_replay_conv2d", "vendor_stream_conv0"})
+      AddKnown(Path(fmt::format("silicon/{}.json", name)), true);
+  }
+
+  std::vector<std::string> Files(const std::string& folder, const std::string& extension) const {
+    std::vector<std::string> paths;
+    for (const auto& entry : fs::directory_iterator(Path(folder))) {
+      if (entry.path().extension() == extension) paths.push_back(entry.path());
+    }
+    EXPECT_FALSE(paths.empty()) << folder;
+    return paths;
+  }
+
+  Combinations OfNetworks(const CompileOptions& options) const {
+    Combinations emitted;
+    for (const char* folder : {"models/networks", "models/probes"}) {
+      for (const std::string& path : Files(folder, ".tflite"))
+        emitted.Add(Compile(LoadModel(path), options), path);
+    }
+    return emitted;
+  }
+
+  static Combinations OfRandomGraphs(const CompileOptions& options) {
+    Combinations emitted;
+    const auto add = [&](const char* kind, int count, auto make) {
+      for (int seed = 0; seed < count; ++seed)
+        emitted.Add(Compile(make(seed), options), fmt::format("{} {}", kind, seed));
+    };
+    add("AnyConvolution", 150, AnyConvolution);
+    add("AnyFirstLayer", 300, AnyFirstLayer);
+    add("AnyBlock", 600, AnyBlock);
+    add("RandomNetwork", 150, [](int seed) { return RandomNetwork(seed, 2 + seed % 20); });
+    return emitted;
+  }
+
+  Combinations on_boards_, known_;
+
+ private:
+  void AddKnown(const std::string& path, bool vendors) {
+    Program program = evidence::LoadStream(path);
+    if (!vendors) on_boards_.Add(program, path);
+    // The vendor's runtime switches an image's converter on, as the log of a board shows.
+    for (Task& task : TasksOf(program)) {
+      TaskFields fields;
+      fields.Apply(task);
+      if (vendors && fields[hw::cna::kPackedEnable] != 0)
+        PatchField(task, {&hw::cna::kRuntimePatch}, 0x777);
+    }
+    known_.Add(program, path);
+  }
+};
+
+// These have the matrix products too.
+void AddSelftests(Combinations& emitted, const Cases& cases) {
+  const auto sim = OpenDevice("sim");
+  for (const Case& one : cases) {
+    RecordingDevice device(*sim);
+    std::ostringstream report;
+    EXPECT_TRUE(RunCases({one}, device, report)) << report.str();
+    for (const Recording& job : device.recordings) emitted.Add(ToProgram(job.image), one.name);
+  }
+}
+
+constexpr CompileOptions kDefault{.reuse_memory = true};
+
+TEST_F(Emitted, ByDefaultIsKnownOrListedAndNothingIsListedInVain) {
+  Combinations emitted = OfRandomGraphs(kDefault);
+  Cases cases;
+  AddSweep(cases, 0, {20, 56});
+  for (const auto add : {AddLayers, AddOperators, AddTransformers, AddTuned}) add(cases, 0);
+  std::erase_if(cases, [](const Case& one) {
+    return one.name.ends_with("threads") || one.name.ends_with("reused-memory");
+  });
+  AddSelftests(emitted, cases);
+  for (const int tokens : {5, 197, 1200}) {
+    for (const int channels : {48, 384}) {
+      const NormCase norm({.centred = tokens != 5, .tokens = tokens, .channels = channels});
+      emitted.Add(Compile(norm.graph, {.norm_form = NormForm::kNpu}), "a norm");
+    }
+  }
+  const std::vector<Listed> list = ReadList();
+  const std::set<std::string> needed = ExpectKnownOrListed(emitted, known_, list);
+  for (const Listed& entry : list) EXPECT_THAT(needed, testing::Contains(entry.name));
+}
+
+TEST_F(Emitted, ForThePublishedNetworksIsKnownOrReported) {
+  ExpectKnownOrListed(OfNetworks(kDefault), known_, Reported());
+}
+
+TEST_F(Emitted, WhenPlainHasRunUnderAnOpenStack) {
+  const CompileOptions plain = CompileOptions(kDefault).KeepPlain();
+  ExpectKnownOrListed(OfNetworks(plain), on_boards_, Reported());
+  ExpectKnownOrListed(OfRandomGraphs(plain), on_boards_, Reported());
+}
+
+TEST_F(Emitted, AChangedModeIsNotKnown) {
+  const Program program = Compile(SweepLayer(32, 0));
+  for (const auto& [reg, field, name] : Modes()) {
+    if ((reg->block->enable_mask & hw::kConvolutionBlocks) == 0) continue;
+    Program changed = program;
+    const uint32_t top_bit = 1u << (field->low + field->width - 1);
+    PatchRegister(changed, *field, DecodeTasks(program)[0].Whole(*field) ^ top_bit);
+    EXPECT_FALSE(known_.contains(CombinationOf(DecodeTasks(changed)[0]))) << name;
+  }
+  EXPECT_TRUE(known_.contains(CombinationOf(DecodeTasks(program)[0])));
+}
+
+}  // namespace
+}  // namespace rocket::selftest
