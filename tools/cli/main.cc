@@ -178,7 +178,7 @@ int Main(int argc, char** argv) {
       ->capture_default_str();
   bench
       .add_option("--clock-mhz", options.mhz,
-                  "MHz for the model; the default is the device's, else 786")
+                  "MHz for the model; the default is the device's, else the driver's default, 500")
       ->check(CLI::Range(1.0, 10000.0));
   bench.add_option("--trace", options.trace, "Write a trace that Perfetto opens");
 

@@ -8,7 +8,7 @@ import statistics
 import subprocess
 import tempfile
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 
 import against_vendor
@@ -21,6 +21,18 @@ import pictures
 
 ROOT = Path(__file__).resolve().parents[2]
 PAGE = ROOT / "docs/performance.md"
+MOBILENETS = {
+    "MobileNetV1, no classifier": "models/networks/mobilenet_v1_1.0_224_embedding_uint8.tflite",
+    "MobileNetV2, uint8": "models/networks/mobilenet_v2_1.0_224_uint8.tflite",
+    "MobileNetV2, int8": "models/networks/mobilenet_v2_1.0_224_int8.tflite",
+}
+# The clock at which another stack was measured on a board, and its milliseconds.
+PEERS = [
+    ("MobileNetV2, uint8", 786, "4.7; 3.5"),
+    ("ResNet-18", 786, "6.6; 4.5"),
+    ("ResNet-50", 950, "10.1"),
+    ("YOLOv8n", 950, "11.1"),
+]
 
 
 def table(head: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
@@ -44,41 +56,38 @@ def with_image_input(source: Path) -> Path:
     return target
 
 
-def latency(rows: Iterable[tuple[str, Path, int, str]]) -> str:
-    def row(name: str, model: Path, mhz: int, peer: str) -> list[object]:
-        def bench(*flags: str) -> dict[str, float]:
-            report = frameworks.rocket("bench", model, "--runs", 0, "--clock-mhz", mhz, *flags)
-            return {key: value / 1000 for key, value in report["modelled"].items()}
+def modelled(model: Path, *flags: object) -> dict[str, float]:
+    """In milliseconds."""
+    report = frameworks.rocket("bench", model, "--runs", 0, *flags)
+    return {key: value / 1000 for key, value in report["modelled"].items()}
 
-        one = bench()
-        times = [one["total_us"], one["npu_us"], bench("--plain")["total_us"]]
+
+def latency(networks: Mapping[str, Path]) -> str:
+    def row(name: str, model: Path) -> list[object]:
+        one = modelled(model)
+        times = [one["total_us"], one["npu_us"], modelled(model, "--plain")["total_us"]]
         ratios = [one["total_us"] / one[f"{limit}_limit_us"] for limit in ("mac", "bandwidth")]
         both = [
-            bench("--cores", "layers")["total_us"],
-            bench("--cores", "frames")["frame_period_us"],
+            modelled(model, "--cores", "layers")["total_us"],
+            modelled(model, "--cores", "frames")["frame_period_us"],
         ]
         return [
             name,
-            mhz,
             *(f"{x:.2f}" for x in times),
             *(f"{x:.1f}" for x in ratios),
             *(f"{x:.2f}" for x in both),
-            peer,
         ]
 
-    head = [
-        "Network",
-        "MHz",
-        "Whole",
-        "NPU",
-        "Plain",
-        "Over MACs",
-        "Over bytes",
-        "Layers",
-        "Frames",
-        "Peer",
-    ]
-    return table(head, (row(*one) for one in rows))
+    head = ["Network", "Whole", "NPU", "Plain", "Over MACs", "Over bytes", "Layers", "Frames"]
+    return table(head, (row(*one) for one in networks.items()))
+
+
+def peers(networks: Mapping[str, Path]) -> str:
+    def row(name: str, mhz: int, peer: str) -> list[object]:
+        one = modelled(networks[name], "--clock-mhz", mhz)
+        return [name, mhz, f"{one['total_us']:.2f}", f"{one['npu_us']:.2f}", peer]
+
+    return table(["Network", "MHz", "Whole", "NPU", "Peer"], (row(*one) for one in PEERS))
 
 
 def model_error(timings: Sequence[cost_fit.Timing]) -> str:
@@ -145,36 +154,32 @@ def sim_speed(model: Path) -> str:
     )
 
 
-def tables(corpus: Path, timings: Path, folder: Path) -> dict[str, str]:
+def tables(corpus: Path, timings: Path, folder: Path) -> dict[str, Callable[[], str]]:
     for network in export.NETWORKS:
         export.export(network, pictures.photographs(corpus / "models/samples"), folder)
     resnet18, resnet50, yolo = (
         with_image_input(folder / f"{name}_qdq.onnx") for name in export.NETWORKS
     )
-    v1, v2, v2_int8 = (
-        corpus / f"models/networks/mobilenet_{name}.tflite"
-        for name in ("v1_1.0_224_embedding_uint8", "v2_1.0_224_uint8", "v2_1.0_224_int8")
-    )
-    rows = [
-        ("MobileNetV1", v1, 786, "3.6; 3.0"),
-        ("MobileNetV2, uint8", v2, 786, "4.7; 3.5"),
-        ("MobileNetV2, int8", v2_int8, 786, ""),
-        ("ResNet-18", resnet18, 786, "6.6; 4.5"),
-        ("ResNet-18, from floats", folder / "resnet18_qdq.onnx", 786, ""),
-        ("ResNet-50", resnet50, 950, "10.1"),
-        ("YOLOv8n", yolo, 950, "11.1"),
-    ]
+    networks = {name: corpus / path for name, path in MOBILENETS.items()}
+    v1, v2, v2_int8 = networks.values()
+    networks |= {
+        "ResNet-18": resnet18,
+        "ResNet-18, from floats": folder / "resnet18_qdq.onnx",
+        "ResNet-50": resnet50,
+        "YOLOv8n": yolo,
+    }
     measured = cost_fit.timings(
         timings, {"MobileNetV1": v1, "MobileNetV2": v2, "ResNet-18": resnet18}
     )
     if not np.allclose(fitted := cost_fit.fit(measured), cost_fit.frozen(), rtol=0.02):
         print(f"note: a new fit gives {dict(zip(cost_fit.NAMES, fitted, strict=True))}")
     return {
-        "latency": latency(rows),
-        "vendor": vendor(corpus),
-        "host": host_work(corpus, v1),
-        "error": model_error(measured),
-        "sim": sim_speed(v2_int8),
+        "latency": lambda: latency(networks),
+        "peers": lambda: peers(networks),
+        "vendor": lambda: vendor(corpus),
+        "host": lambda: host_work(corpus, v1),
+        "error": lambda: model_error(measured),
+        "sim": lambda: sim_speed(v2_int8),
     }
 
 
@@ -182,13 +187,15 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("corpus", type=Path)
     parser.add_argument("timings", type=Path, help="the table of others' measurements")
+    parser.add_argument("--modelled", action="store_true", help="leave the measured tables alone")
     arguments = parser.parse_args()
     text = PAGE.read_text()
     with tempfile.TemporaryDirectory() as folder:
-        for name, rows in tables(
-            arguments.corpus.resolve(), arguments.timings, Path(folder)
-        ).items():
-            print(rows)
+        makers = tables(arguments.corpus.resolve(), arguments.timings, Path(folder))
+        for name, make in makers.items():
+            if arguments.modelled and name in ("host", "sim"):
+                continue
+            print(rows := make())
             text = re.sub(rf"(?<=<!-- {name} -->\n\n)(\|.*\n)+", rows, text)
     PAGE.write_text(text)
 

@@ -2,15 +2,19 @@
 """`rocket bench`, the cost model behind it, and what the compiler makes of that."""
 
 import json
+import re
 import statistics
 
 import against_vendor
 import cost_fit
+import export
 import numpy as np
+import performance
+import pictures
 import pytest
 import rknn_cases
 import rocket_npu
-from programs import DEMO, error_of, rocket, rocket_json
+from programs import DEMO, ROOT, error_of, rocket, rocket_json
 
 
 def test_it_times_counts_and_models(tmp_path):
@@ -46,11 +50,12 @@ def test_it_times_counts_and_models(tmp_path):
         model["total_us"], abs=0.1
     )
     text = rocket("bench", DEMO, "--depth", 2, "--cores", "frames").stdout
-    assert "modelled at 786 MHz" in text and "on the simulator, whose time is no NPU's" in text
+    assert "modelled at 500 MHz" in text and "on the simulator, whose time is no NPU's" in text
 
 
 def test_the_model_is_the_one_that_was_fitted():
-    report, constants = rocket_json("bench", DEMO, "--runs", 0), cost_fit.frozen()
+    report = rocket_json("bench", DEMO, "--runs", 0, "--clock-mhz", cost_fit.MHZ)
+    constants = cost_fit.frozen()
     tasks = np.array([[task[key] for key in cost_fit.COLUMNS] for task in report["tasks"]], float)
     expected = cost_fit.work_time(tasks, constants) + len(tasks) * constants[0]
     assert report["modelled"]["npu_us"] == pytest.approx(expected)
@@ -58,6 +63,21 @@ def test_the_model_is_the_one_that_was_fitted():
     assert (
         rocket_json("bench", DEMO, "--runs", 0, "--clock-mhz", 100)["modelled"]["npu_us"] > expected
     )
+
+
+def test_the_default_clock_is_the_drivers():
+    (hz,) = re.findall(r"\.default_hz = (\d+)", (ROOT / "kernel/rocket_soc.c").read_text())
+    assert rocket_json("bench", DEMO, "--runs", 0)["modelled"]["mhz"] == int(hz) / 1e6
+
+
+def test_the_manuals_times_are_those_of_default_settings(corpus, tmp_path):
+    export.export("resnet18", pictures.photographs(corpus / "models/samples"), tmp_path)
+    networks = {name: corpus / path for name, path in performance.MOBILENETS.items()}
+    networks["ResNet-18"] = performance.with_image_input(tmp_path / "resnet18_qdq.onnx")
+    for name, model in networks.items():
+        row = re.search(rf"^\| {name} \| ([\d.]+) ", performance.PAGE.read_text(), re.M)
+        whole = performance.modelled(model)["total_us"]
+        assert whole == pytest.approx(float(row[1]), rel=0.01), "run tools/performance --modelled"
 
 
 def test_it_takes_a_vendors_file_and_spares_the_model(tmp_path):
