@@ -50,6 +50,10 @@ class Model:
         return self.write(path, inputs[:1], [output])
 
     def write(self, path, inputs, outputs):
+        path.write_bytes(self.bytes(inputs, outputs))
+        return path
+
+    def bytes(self, inputs, outputs):
         graph = schema.SubGraphT()
         graph.tensors, graph.operators = self.tensors, self.operators
         graph.inputs, graph.outputs = inputs, outputs
@@ -58,8 +62,7 @@ class Model:
         model.subgraphs, model.buffers = [graph], self.buffers
         builder = flatbuffers.Builder()
         builder.Finish(model.Pack(builder), b"TFL3")
-        path.write_bytes(builder.Output())
-        return path
+        return bytes(builder.Output())
 
 
 def identity(folder, shape, dtype=np.uint8, name="t"):

@@ -42,7 +42,9 @@ void FoldPad(const Graph& graph, const Operator& producer, Operator& op) {
   const Tensor& in = graph.tensors[producer.inputs[0]];
   const Tensor& padded = graph.tensors[producer.output];
   const Tensor& out = graph.tensors[op.output];
-  if (pad == nullptr || (in.rank() != 3 && in.rank() != 4) || !SameEncoding(in, padded)) return;
+  if (pad == nullptr || producer.inputs.size() > 1 || (in.rank() != 3 && in.rank() != 4) ||
+      !SameEncoding(in, padded))
+    return;
   for (int axis = 0; axis < in.rank(); ++axis) {
     const bool spatial = axis > 0 && axis < in.rank() - 1;
     const int64_t after = int64_t{padded.shape[axis]} - in.shape[axis] - pad->before[axis];

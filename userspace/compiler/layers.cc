@@ -133,15 +133,9 @@ Graph AffineLayer(const Tensor& input, const Tensor& output, const Affine& affin
   std::optional<Convolution> conv = AffineConvolution(graph, source, affine);
   const char* const reason = "its constant is out of proportion to its scales";
   if (!conv) throw Declined(reason);
-  for (size_t channel = 0; conv->bias && channel < affine.offsets.size(); ++channel) {
-    const double unit = double{input.quantization.scale()} *
-                        graph.tensors[conv->weights].quantization.scale(channel);
-    const double held = unit * Load<int32_t>(graph.tensors[*conv->bias].data, 4 * channel);
-    DeclineUnless(std::abs(held - affine.offsets[channel]) < 0.05 * output.quantization.scale(),
-                  "{}", reason);
-  }
   conv->activation = activation;
   graph.Apply(*conv, source, output.Like());
+  DeclineUnless(RoundBias(graph, graph.operators[0]), "{}", reason);
   return graph;
 }
 

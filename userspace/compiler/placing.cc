@@ -90,8 +90,9 @@ class Placer {
     }
     if (role == Role::kNone) {
       if (!op.As<Convolution>()) return "it has no NPU form";
-      return graph_.tensors[op.inputs[0]].quantised() ? "its output is not quantised"
-                                                      : "it is not quantised; see --calibrate";
+      if (!graph_.tensors[op.inputs[0]].quantised()) return "it is not quantised; see --calibrate";
+      return graph_.tensors[op.output].quantised() ? "its bias is finer than the NPU's sums"
+                                                   : "its output is not quantised";
     }
     if (role == Role::kLayer || facts_[op.output].feeds_layer) return "";
     const bool alone = AnyInputFrom(op, {Origin::kCpu, Origin::kCpuInCube}) ||
@@ -160,7 +161,7 @@ class Placer {
       return;
     }
     if (IsProduct(graph_, op)) {
-      const std::string why_not = WhyNoProduct(graph_, op, options_);
+      const std::string why_not = WhyNoProduct(graph_, op, decisive_[op.output], options_);
       if (why_not.empty() && Try(placement, [&] { return RouteProduct(graph_, op, work_); })) {
         facts_[op.output].origin = Origin::kCpu;
         return;
@@ -170,7 +171,9 @@ class Placer {
         placement.declined = false;
       }
     }
-    placement.in_cubes = facts_[op.output].wants_cube && WorksInCubes(graph_.tensors, op) &&
+    const bool wraps = op.As<Binary>() && graph_.tensors[op.output].integral();
+    placement.in_cubes = !wraps && facts_[op.output].wants_cube &&
+                         WorksInCubes(graph_.tensors, op) &&
                          !AnyInputFrom(op, {Origin::kConstant, Origin::kCaller, Origin::kCpu});
     placement.route = placement.in_cubes ? "in the NPU's layout" : "in the model's layout";
     facts_[op.output].origin = placement.in_cubes ? Origin::kCpuInCube : Origin::kCpu;
@@ -194,6 +197,7 @@ class Placer {
   const CompileOptions& options_;
   Work& work_;
   std::vector<Facts> facts_;
+  std::vector<bool> decisive_ = DecisiveTensors(graph_);
   Fusion fusion_ = Fuse(graph_);
   Absorber absorber_{graph_, fusion_.operators, options_, work_};
 };

@@ -1,9 +1,11 @@
 // SPDX-License-Identifier: MIT
 #include "userspace/compiler/products.h"
 
+#include "userspace/base/half.h"
 #include "userspace/compiler/decline.h"
 #include "userspace/compiler/product_tasks.h"
 #include "userspace/cpu/product.h"
+#include "userspace/graph/affine.h"
 #include "userspace/hw/command.h"
 
 namespace rocket::compiler {
@@ -28,18 +30,17 @@ ProductShape ShapeOf(std::span<const Tensor> tensors, const Operator& op) {
       attention != nullptr ? attention->keys_transposed : op.As<MatMul>()->transposed);
 }
 
-std::vector<float> BiasesOf(const Graph& graph, const Operator& op) {
-  const auto& conv = std::get<Convolution>(op.kind);
-  if (!conv.bias) return {};
-  const Tensor &bias = graph.tensors[*conv.bias], &weights = graph.tensors[conv.weights];
-  const double unit = graph.tensors[op.inputs[0]].quantization.scale();
-  std::vector<float> biases(bias.elements());
-  for (size_t n = 0; n < biases.size(); ++n) {
-    biases[n] = weights.quantised()
-                    ? IntegerAt(bias.type, bias.data, n) * unit * weights.quantization.scale(n)
-                    : Load<float>(bias.data, 4 * n);
+// How many fp16 terms hold the values of an operand.
+int TermsFor(const Graph& graph, const Work& work, TensorId id) {
+  if (work.tensors[id].quantised()) return 1;
+  if (!IsConstant(graph, id)) return 2;
+  const Bytes& data = graph.tensors[id].data;
+  for (size_t at = 0; at < data.size(); at += 4) {
+    // Below 16, the row's scale lifts even the least float16 to a normal one.
+    const auto value = Load<float>(data, at);
+    if (!(std::abs(value) < 16) || FromHalf(ToHalf(value)) != value) return 2;
   }
-  return biases;
+  return 1;
 }
 
 // `op` is a MatMul or a fully connected layer, among the tensors of `work`.
@@ -47,9 +48,16 @@ Precision Append(const Graph& graph, const Operator& op, Work& work) {
   const auto* conv = op.As<Convolution>();
   const TensorId left = op.inputs[0], right = conv != nullptr ? conv->weights : op.inputs[1];
   const bool integers = work.tensors[left].quantised() && work.tensors[right].quantised();
-  StagedProduct product{left, right, conv != nullptr || op.As<MatMul>()->transposed, op.output,
-                        ProductLayout::For(integers ? Precision::kInt8 : Precision::kFp16,
-                                           ShapeOf(work.tensors, op))};
+  StagedProduct product{.left = left,
+                        .right = right,
+                        .transposed = conv != nullptr || op.As<MatMul>()->transposed,
+                        .output = op.output,
+                        .left_terms = TermsFor(graph, work, left),
+                        .right_terms = TermsFor(graph, work, right)};
+  ProductShape shape = ShapeOf(work.tensors, op);
+  shape.rows *= product.left_terms;
+  shape.columns *= product.right_terms;
+  product.layout = ProductLayout::For(integers ? Precision::kInt8 : Precision::kFp16, shape);
   try {
     product.layout.Validate(kMaxProgramBytes);
   } catch (const Error& error) {
@@ -58,7 +66,8 @@ Precision Append(const Graph& graph, const Operator& op, Work& work) {
   DeclineUnless(product.layout.tasks() <= static_cast<int64_t>(hw::kMaxChainTasks),
                 "it does not fit one job");
   if (conv != nullptr) {
-    product.biases = BiasesOf(graph, op);
+    const std::vector<double> biases = RealBiases(graph.tensors, left, *conv);
+    product.biases.assign(biases.begin(), biases.end());
     product.activation = conv->activation;
   }
   work.Run(std::move(product), op.inputs);
@@ -94,11 +103,32 @@ bool IsProduct(const Graph& graph, const Operator& op) {
   return op.As<MatMul>() || op.As<Attention>() || IsFullyConnected(graph.tensors, op);
 }
 
-std::string WhyNoProduct(const Graph& graph, const Operator& op, const CompileOptions& options) {
+std::vector<bool> DecisiveTensors(const Graph& graph) {
+  std::vector<bool> decisive(graph.tensors.size());
+  for (auto op = graph.operators.rbegin(); op != graph.operators.rend(); ++op) {
+    if (op->As<Convolution>() || op->As<MatMul>() || op->As<Attention>() || op->As<Softmax>() ||
+        op->As<Norm>() || op->As<ArgMax>()) {
+      continue;
+    }
+    const auto* unary = op->As<Unary>();
+    const auto* binary = op->As<Binary>();
+    const bool decides = graph.tensors[op->output].integral() ||
+                         (unary != nullptr && unary->function == Unary::Function::kFloor) ||
+                         (binary != nullptr && binary->function == Binary::Function::kFloorDivide);
+    for (const TensorId id : op->inputs)
+      decisive[id] = decisive[id] || decides || decisive[op->output];
+  }
+  return decisive;
+}
+
+std::string WhyNoProduct(const Graph& graph, const Operator& op, bool decisive,
+                         const CompileOptions& options) {
   const auto quantised = [&](TensorId id) { return graph.tensors[id].quantised(); };
-  if (!options.half_products &&
-      (op.As<Attention>() || !std::ranges::all_of(op.inputs, quantised))) {
-    return "fp16 is switched off";
+  const auto wide = [&](TensorId id) { return graph.tensors[id].type == DataType::kFloat64; };
+  if (wide(op.output) || std::ranges::any_of(op.inputs, wide)) return "it is of doubles";
+  if (op.As<Attention>() || !std::ranges::all_of(op.inputs, quantised)) {
+    if (!options.half_products) return "fp16 is switched off";
+    if (decisive) return "its result is compared or cut to an integer, which needs every bit";
   }
   const ProductShape shape = ShapeOf(graph.tensors, op);
   return std::min(shape.depth, shape.columns) < kLeastSize
@@ -136,12 +166,17 @@ void ProductAssembler::Add(StagedProduct product) {
   if (const TensorId right = product.right.value_or(0); IsConstant(graph_, right)) {
     const Tensor& weights = graph_.tensors[right];
     Bytes staged(layout.right_bytes());
-    cpu::StageRight(layout,
-                    {weights.type, weights.data, weights.quantization, layout.shape.columns,
-                     !product.transposed},
-                    staged, product.right_scales);
+    cpu::StageRight(
+        layout,
+        {weights.type, weights.data, weights.quantization,
+         layout.shape.columns / product.right_terms, !product.transposed, product.right_terms},
+        staged, product.right_scales);
     product.staged_right = memory_.AddConstant(staged);
     product.right.reset();
+    if (product.split()) {
+      product.weights = right;
+      program_.tensors[right].data = weights.data;
+    }
   }
   ProductAddresses at{product.staged_left, product.staged_right, product.sums};
   if (layout.precision != Precision::kFp16) {

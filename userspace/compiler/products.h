@@ -10,8 +10,13 @@ namespace rocket::compiler {
 
 bool IsProduct(const Graph& graph, const Operator& op);
 
-// For such an operator. Empty if the NPU should try.
-std::string WhyNoProduct(const Graph& graph, const Operator& op, const CompileOptions& options);
+// For each tensor: whether its values are compared or cut to integers, with nothing but elementwise
+// arithmetic and moves on the way. The last bit of such a value can change the result.
+std::vector<bool> DecisiveTensors(const Graph& graph);
+
+// For an operator that IsProduct(). Empty if the NPU should try.
+std::string WhyNoProduct(const Graph& graph, const Operator& op, bool decisive,
+                         const CompileOptions& options);
 
 // Appends its nodes, and says how they do it. Throws Declined, perhaps after some nodes.
 std::string RouteProduct(const Graph& graph, const Operator& op, Work& work);

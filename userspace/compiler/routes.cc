@@ -106,7 +106,10 @@ class Router {
 
   std::string operator()(const Lookup& lookup) {
     if (ChangesNothing(lookup, in(), out())) return (*this)(Reshape{});
-    if (!exact_ && lookup.table == TableOf(Convert{}, in(), out())) {
+    const bool converts = lookup.table == TableOf(Convert{}, in(), out());
+    // Integers allow no step of slack, and neither does ONNX's QuantizeLinear.
+    exact_ |= out().integral() || (converts && out().quantization.ties_to_even);
+    if (!exact_ && converts) {
       Rescale(input_, output_, RoundUp(out().pixels(), 4));
       return "as a depthwise convolution";
     }
@@ -367,8 +370,12 @@ Role RoleOf(const Graph& graph, const Operator& op) {
   }
   if (!all_inputs([](const Tensor& tensor) { return IsEightBit(tensor.type); })) return Role::kNone;
 
-  if (op.As<Convolution>() || op.As<AveragePool>() || op.As<MaxPool>()) return Role::kLayer;
+  if (const auto* conv = op.As<Convolution>())
+    return role(!conv->bias || !IsFloat(graph.tensors[*conv->bias].type), Role::kLayer);
+  if (op.As<AveragePool>() || op.As<MaxPool>()) return Role::kLayer;
   if (op.As<Lookup>() || op.As<Norm>()) return Role::kElement;
+  // The NPU rounds and saturates, where integers truncate and wrap around.
+  if ((op.As<Reduce>() || op.As<Binary>()) && out.integral()) return Role::kNone;
   if (const auto* reduce = op.As<Reduce>()) {
     const bool of_planes = in.rank() >= 3 && out.channels() == in.channels() && out.pixels() == 1 &&
                            out.batch() == in.batch() &&

@@ -91,7 +91,7 @@ int Main() {
     check("look_up", random.Noise(count), count,
           [&](auto& k, auto from, auto to) { k.look_up(table.data(), from, to, count); });
     check("quantise", Reals(random, count, scale, false), count, [&](auto& k, auto from, auto to) {
-      k.quantise(from, to, count, scale, zero_point, least);
+      k.quantise(from, to, count, scale, zero_point, least, round / 100 % 2 == 0);
     });
     check("dequantise", random.Noise(count), 4 * count, [&](auto& k, auto from, auto to) {
       k.dequantise(from, to, count, scale, zero_point, least);

@@ -6,6 +6,7 @@
 #include <cstring>
 
 #include "userspace/base/half.h"
+#include "userspace/base/rounding.h"
 
 #ifdef __aarch64__
 #include <arm_neon.h>
@@ -48,13 +49,12 @@ void LookUp(const uint8_t* table, const uint8_t* from, uint8_t* to, size_t count
 }
 
 void Quantise(const uint8_t* from, uint8_t* to, size_t count, float scale, int zero_point,
-              int least) {
+              int least, bool ties_to_even) {
   for (size_t i = 0; i < count; ++i) {
     float real;
     std::memcpy(&real, from + 4 * i, 4);
-    const double steps = std::clamp<double>(std::isnan(real) ? 0 : double{real} / scale,
-                                            least - zero_point, least + 255 - zero_point);
-    to[i] = zero_point + static_cast<int>(steps + std::copysign(0.5, steps));
+    to[i] = zero_point +
+            RoundedSteps(real / scale, least - zero_point, least + 255 - zero_point, ties_to_even);
   }
 }
 
@@ -146,27 +146,22 @@ void LookUp(const uint8_t* table, const uint8_t* from, uint8_t* to, size_t count
   scalar::LookUp(table, from, to, count);
 }
 
-// In doubles, as its twin: a float's quotient could land on the other side of a half.
 void Quantise(const uint8_t* from, uint8_t* to, size_t count, float scale, int zero_point,
-              int least) {
-  const float64x2_t divisor = vdupq_n_f64(scale);
+              int least, bool ties_to_even) {
+  const float32x4_t divisor = vdupq_n_f32(scale);
   const int16x8_t low = vdupq_n_s16(least - zero_point),
                   high = vdupq_n_s16(least + 255 - zero_point);
-  // The conversion saturates, and takes NaN for 0.
-  const auto pair = [&](float64x2_t reals) {
-    return vqmovn_s64(vcvtaq_s64_f64(vdivq_f64(reals, divisor)));
-  };
+  // The conversions saturate, and take NaN for 0.
   const auto four = [&](const uint8_t* bytes) {
-    const float32x4_t reals = vreinterpretq_f32_u8(vld1q_u8(bytes));
-    return vqmovn_s32(
-        vcombine_s32(pair(vcvt_f64_f32(vget_low_f32(reals))), pair(vcvt_high_f64_f32(reals))));
+    const float32x4_t steps = vdivq_f32(vreinterpretq_f32_u8(vld1q_u8(bytes)), divisor);
+    return vqmovn_s32(ties_to_even ? vcvtnq_s32_f32(steps) : vcvtaq_s32_f32(steps));
   };
   for (; count >= 8; count -= 8, from += 32, to += 8) {
     const int16x8_t steps =
         vminq_s16(vmaxq_s16(vcombine_s16(four(from), four(from + 16)), low), high);
     vst1_u8(to, vreinterpret_u8_s8(vmovn_s16(vaddq_s16(steps, vdupq_n_s16(zero_point)))));
   }
-  scalar::Quantise(from, to, count, scale, zero_point, least);
+  scalar::Quantise(from, to, count, scale, zero_point, least, ties_to_even);
 }
 
 void Dequantise(const uint8_t* from, uint8_t* to, size_t count, float scale, int zero_point,

@@ -19,10 +19,9 @@ struct Kernels {
   // Three planes of `count` bytes become pixels.
   void (*interleave)(const uint8_t* from, uint8_t* to, size_t count);
   void (*look_up)(const uint8_t* table, const uint8_t* from, uint8_t* to, size_t count);
-  // From floats to bytes of `least` to `least` + 255. Halves round away from 0, and NaN counts as
-  // 0.
+  // From floats to bytes of `least` to `least` + 255. NaN counts as 0.
   void (*quantise)(const uint8_t* from, uint8_t* to, size_t count, float scale, int zero_point,
-                   int least);
+                   int least, bool ties_to_even);
   void (*dequantise)(const uint8_t* from, uint8_t* to, size_t count, float scale, int zero_point,
                      int least);
   // Of finite values. Those too small for a normal fp16 become 0.

@@ -29,8 +29,10 @@ class Copier {
     }
   }
 
-  void Fill(size_t to, size_t count, double real) const {
-    for (size_t i = 0; i < count; ++i) write_(to + i, real);
+  // `element` is in the output's encoding.
+  void Fill(size_t to, size_t count, ByteView element) const {
+    for (size_t i = to; i < to + count; ++i)
+      std::memcpy(&to_[i * element.size()], element.data(), element.size());
   }
 
  private:
@@ -48,7 +50,7 @@ class Remap {
   // input's, for each output axis.
   template <typename Pick>
   Remap(const Operands& operands, const Shape& shape, const std::vector<int64_t>& strides,
-        Pick pick, double outside = 0)
+        Pick pick, ByteView outside = {})
       : copier_(operands, 0), strides_(Strides(shape)), offsets_(shape.size()), outside_(outside) {
     for (size_t axis = 0; axis < shape.size(); ++axis) {
       for (int64_t i = 0; i < shape[axis]; ++i) {
@@ -81,7 +83,7 @@ class Remap {
   std::vector<int64_t> strides_;
   std::vector<std::vector<int64_t>> offsets_;
   size_t whole_from_ = 0;  // This axis and the later ones are one run in the input too.
-  double outside_;
+  ByteView outside_;
 };
 
 void Join(const Concatenate& join, const Operands& operands) {
@@ -149,7 +151,14 @@ bool Move(const Operands& operands) {
       const int64_t at = i - pad->before[axis], step = pad->step[axis];
       return at < 0 || at % step != 0 || at / step >= in[axis] ? kOutside : at / step;
     };
-    Remap(operands, out, Strides(in), pick, pad->value).Run();
+    uint8_t storage[8];
+    const ByteSpan value(storage, SizeOf(operands.out().type));
+    if (op.inputs.size() > 1) {
+      Copier({operands.tensors, op, operands.inputs, value}, 1).Copy(0, 0, 1);
+    } else {
+      StoreReal(operands.out(), value, 0, pad->value);
+    }
+    Remap(operands, out, Strides(in), pick, value).Run();
   } else if (const auto* transpose = op.As<Transpose>()) {
     const std::vector<int64_t> strides = Strides(in);
     std::vector<int64_t> ordered;

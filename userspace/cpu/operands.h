@@ -51,27 +51,19 @@ class Writer {
   Writer(const Tensor& tensor, ByteSpan data, Activation activation)
       : tensor_(tensor),
         data_(data),
-        scale_(tensor_.quantization.scale()),
-        zero_point_(tensor_.quantization.zero_point()),
         least_(Activate(activation, -HUGE_VAL)),
         most_(Activate(activation, HUGE_VAL)) {}
 
   void operator()(size_t index, double real) const {
     real = std::clamp(real, least_, most_);
     if (tensor_.type == DataType::kFloat32) return Store<float>(data_, index * 4, real);
-    if (!IsEightBit(tensor_.type) || std::isnan(real))
-      return StoreReal(tensor_, data_, index, real);
-    const Range range = RangeOf(tensor_.type);
-    const double steps =
-        std::clamp<double>(real / scale_, range.min - zero_point_, range.max - zero_point_);
-    data_[index] = zero_point_ + static_cast<int>(steps + std::copysign(0.5, steps));
+    if (!IsEightBit(tensor_.type)) return StoreReal(tensor_, data_, index, real);
+    data_[index] = Quantised(tensor_.type, tensor_.quantization, real);
   }
 
  private:
   const Tensor& tensor_;
   ByteSpan data_;
-  double scale_;
-  int zero_point_;
   double least_, most_;
 };
 
@@ -80,7 +72,7 @@ template <typename Sum, typename Value>
 Sum Dot(const Value* a, const Value* b, size_t count) {
   std::array<Sum, 16> lanes{};
   size_t i = 0;
-  for (; i + lanes.size() <= count; i += lanes.size()) {
+  for (; std::is_floating_point_v<Sum> && i + lanes.size() <= count; i += lanes.size()) {
     for (size_t lane = 0; lane < lanes.size(); ++lane) lanes[lane] += a[i + lane] * b[i + lane];
   }
   Sum sum = 0;

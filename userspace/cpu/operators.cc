@@ -1,6 +1,9 @@
 // SPDX-License-Identifier: MIT
 #include "userspace/cpu/operators.h"
 
+#include <numeric>
+
+#include "userspace/base/error.h"
 #include "userspace/cpu/kernels.h"
 #include "userspace/cpu/operands.h"
 #include "userspace/graph/matrices.h"
@@ -18,19 +21,23 @@ class Runner {
   void operator()(const AveragePool& pool) const { Pool(pool, operands_); }
   void operator()(const MaxPool& pool) const { Pool(pool, operands_); }
 
-  void operator()(const Convert&) const {
-    const bool to_bytes = in_.type == DataType::kFloat32 && out_.quantised();
-    const Tensor& bytes = to_bytes ? out_ : in_;
-    if (!IsEightBit(bytes.type) ||
-        (!to_bytes && !(in_.quantised() && out_.type == DataType::kFloat32)) ||
-        bytes.quantization.scales.size() > 1) {
-      return Map([](double x) { return x; });
+  void operator()(const Convert& convert) const {
+    const uint8_t* const from = operands_.inputs[0].data();
+    uint8_t* const to = operands_.output.data();
+    if (in_.type == DataType::kFloat32 && out_.quantised()) {
+      if (convert.guarded) RequireInRange();
+      const Quantization& steps = out_.quantization;
+      kKernels.quantise(from, to, out_.elements(), steps.scale(), steps.zero_point(),
+                        RangeOf(out_.type).min, steps.ties_to_even);
+    } else if (in_.quantised() && out_.type == DataType::kFloat32) {
+      kKernels.dequantise(from, to, out_.elements(), in_.quantization.scale(),
+                          in_.quantization.zero_point(), RangeOf(in_.type).min);
+    } else {
+      Map([](double x) { return x; });
     }
-    (to_bytes ? kKernels.quantise : kKernels.dequantise)(
-        operands_.inputs[0].data(), operands_.output.data(), out_.elements(),
-        bytes.quantization.scale(), bytes.quantization.zero_point(), RangeOf(bytes.type).min);
   }
-  void operator()(const Unary& unary) const { Map(unary); }
+
+  void operator()(const Unary& unary) const { in_.integral() ? AsReference() : Map(unary); }
 
   void operator()(const Lookup& lookup) const {
     kKernels.look_up(lookup.table.data(), operands_.inputs[0].data(), operands_.output.data(),
@@ -38,16 +45,17 @@ class Runner {
   }
 
   void operator()(const Binary& binary) const {
+    if (IsOfIntegers(operands_.tensors, operands_.op)) {
+      return Broadcast([&](size_t i, size_t x, size_t y) {
+        StoreInt64(
+            out_.type, operands_.output, i,
+            binary.OnIntegers(Int64At(in_.type, operands_.inputs[0], x),
+                              Int64At(operands_.in(1).type, operands_.inputs[1], y), out_.type));
+      });
+    }
     const Reader second(operands_, 1);
     const Writer write(operands_, binary.activation);
-    const Broadcaster a(in_, out_.shape), b(operands_.in(1), out_.shape);
-    const size_t run = out_.channels();
-    for (size_t row = 0; row < out_.elements() / run; ++row) {
-      const size_t x = a.RowStart(row), y = b.RowStart(row);
-      for (size_t i = 0; i < run; ++i) {
-        write(row * run + i, binary(input_[x + i * a.step()], second[y + i * b.step()]));
-      }
-    }
+    Broadcast([&](size_t i, size_t x, size_t y) { write(i, binary(input_[x], second[y])); });
   }
 
   void operator()(const Softmax& softmax) const { Normalise(softmax, operands_); }
@@ -66,6 +74,7 @@ class Runner {
   }
 
   void operator()(const ArgMax& arg_max) const {
+    if (in_.type == DataType::kInt64) return AsReference();
     const Writer write(operands_);
     ForEachRow(arg_max.axis, [&](size_t index, size_t first, size_t step) {
       int best = 0;
@@ -100,12 +109,54 @@ class Runner {
   // Casts, fp16, reductions, choices and detection have no faster form than the reference's.
   template <typename Kind>
   void operator()(const Kind& /*kind*/) const {
+    AsReference();
+  }
+
+ private:
+  // Fails if clipping would take a large part of the signal. A few thousand values tell that.
+  void RequireInRange() const {
+    constexpr double kMostLost = 0.25;
+    constexpr size_t kEnough = 2048;
+    const Quantization& steps = out_.quantization;
+    const double least = steps.scale() * (RangeOf(out_.type).min - steps.zero_point()),
+                 most = least + 255 * steps.scale();
+    // A step that shares no factor with the count visits every channel and column.
+    const size_t count = in_.elements();
+    size_t step = DivideUp(count, kEnough);
+    while (std::gcd(step, count) > 1) ++step;
+    double squares = 0, lost = 0, furthest = 0;
+    for (size_t i = 0; i < count; i += step) {
+      const double value = input_[i], beyond = value - std::clamp(value, least, most);
+      squares += value * value;
+      lost += beyond * beyond;
+      if (beyond != 0 && !(std::abs(value) < std::abs(furthest))) furthest = value;
+    }
+    Require(std::isfinite(lost) && lost <= kMostLost * kMostLost * squares,
+            "'{}' holds {:.3g}, but was calibrated from {:.3g} to {:.3g}; calibrate with samples "
+            "like this input",
+            in_.name, furthest, least, most);
+  }
+
+  void AsReference() const {
     const Bytes result = reference::Evaluate(operands_.tensors, operands_.op, operands_.inputs);
     std::copy(result.begin(), result.end(), operands_.output.begin());
   }
 
- private:
-  static double Mix(double a, double b, double share) { return a + (b - a) * share; }
+  // Equal values stay as they are, an infinity stays one, and a share of 0 has no effect.
+  static double Mix(double a, double b, double share) {
+    return share == 0 || a == b ? a : a * (1 - share) + b * share;
+  }
+
+  // Calls `visit` with the index of each output element, and those of its two operands.
+  template <typename Visit>
+  void Broadcast(Visit visit) const {
+    const Broadcaster a(in_, out_.shape), b(operands_.in(1), out_.shape);
+    const size_t run = out_.channels();
+    for (size_t row = 0, rows = out_.elements() / run; row < rows; ++row) {
+      const size_t x = a.RowStart(row), y = b.RowStart(row);
+      for (size_t i = 0; i < run; ++i) visit(row * run + i, x + i * a.step(), y + i * b.step());
+    }
+  }
 
   template <typename Function>
   void Map(Function function) const {

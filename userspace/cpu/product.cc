@@ -3,12 +3,16 @@
 
 #include <utility>
 
+#include "userspace/base/half.h"
 #include "userspace/cpu/kernels.h"
 #include "userspace/cpu/operands.h"
 #include "userspace/graph/cube.h"
 
 namespace rocket::cpu {
 namespace {
+
+// A row of floats is scaled until its largest value has this exponent, the highest but one of fp16.
+constexpr int kTopExponent = 14;
 
 // Turns one slice of one row at a time into the bytes that the NPU reads.
 class RowEncoder {
@@ -20,7 +24,10 @@ class RowEncoder {
         values_(layout.tile_depth),
         bytes_(2 * layout.tile_depth) {}
 
-  RowScale Encode(int64_t part, int row) {
+  // A row's second term is asked for straight after its first.
+  RowScale Encode(int64_t part, int staged_row) {
+    const int row = staged_row / source_.terms;
+    if (staged_row % source_.terms > 0) return FitRemainder();
     Fetch(part, row);
     if (!IsEightBit(source_.type))
       return precision_ == Precision::kFp16 ? FitHalves() : FitIntegers();
@@ -67,12 +74,22 @@ class RowEncoder {
 
   RowScale FitHalves() {
     const float largest = LargestMagnitude();
-    if (!std::isfinite(largest)) return Blank(NAN);
-    const int exponent = std::ilogb(std::max(largest, 0x1p-100f)) - 14;
+    scale_ = largest == 0 ? 0 : NAN;
+    if (largest == 0 || !std::isfinite(largest)) return Blank(scale_);
+    const int exponent = std::ilogb(std::max(largest, 0x1p-100f)) - kTopExponent;
     const float factor = std::ldexp(1.0f, -exponent);
     for (float& value : live_) value *= factor;
     StoreHalves();
-    return {std::ldexp(1.0f, exponent)};
+    scale_ = std::ldexp(1.0f, exponent);
+    return {scale_};
+  }
+
+  RowScale FitRemainder() {
+    const float first_scale = scale_;
+    if (!(first_scale > 0)) return Blank(first_scale);
+    for (size_t i = 0; i < live_.size(); ++i)
+      live_[i] = (live_[i] - FromHalf(Load<uint16_t>(bytes_, 2 * i))) * first_scale;
+    return FitHalves();
   }
 
   RowScale FitIntegers() {
@@ -111,6 +128,77 @@ class RowEncoder {
   std::vector<float> values_;
   std::span<float> live_;
   Bytes bytes_;
+  float scale_ = 0;  // Of the latest row in fp16.
+};
+
+// Adds up the terms of a split product, a row at a time.
+class TermAdder {
+ public:
+  TermAdder(const ProductLayout& layout, const RowScales& left, const RowScales& right,
+            const SplitOperands& operands)
+      : layout_(layout),
+        left_(left),
+        right_(right),
+        x_(operands.left),
+        w_(operands.right),
+        sums_(w_.rows) {}
+
+  // Takes the staged rows in order. Returns a row's results with its last term, and else nothing.
+  std::span<const double> Add(size_t staged_row, std::span<const double> values) {
+    const int term = staged_row % x_.terms;
+    if (term == 0) std::ranges::fill(sums_, 0);
+    for (size_t n = 0; n < sums_.size(); ++n)
+      sums_[n] += w_.terms == 1 ? values[n] : values[2 * n] + values[2 * n + 1];
+    if (term + 1 < x_.terms) return {};
+    const size_t matrix = staged_row / x_.terms / x_.rows, m = staged_row / x_.terms % x_.rows;
+    for (size_t n = 0; n < sums_.size(); ++n) {
+      if (!(Underflow(matrix, m, n) <= kMostUnderflow * std::abs(sums_[n])))
+        sums_[n] = Exact(matrix, m, n);
+    }
+    return sums_;
+  }
+
+ private:
+  // As a share of the result.
+  static constexpr double kMostUnderflow = 0x1p-16;
+
+  // The most that a result lost through values too small for fp16, which are staged as 0. It is
+  // NaN if an operand is not finite.
+  double Underflow(size_t matrix, size_t m, size_t n) const {
+    double lost = 0;
+    for (size_t slice = 0, slices = layout_.slices(); slice < slices; ++slice) {
+      const size_t part = matrix * slices + slice;
+      const RowScale* const x = &left_[(part * x_.rows + m) * x_.terms];
+      const RowScale* const w = &right_[(part * w_.rows + n) * w_.terms];
+      if (x_.terms > 1) lost += double{x[1].scale} * w[0].scale;
+      if (w_.terms > 1) lost += double{x[0].scale} * w[1].scale;
+    }
+    // Each product loses at most 2^-14 of one scale, times 2^15 of the other.
+    return 2 * lost * layout_.tile_depth;
+  }
+
+  double Element(const Matrices& source, size_t matrix, size_t row, size_t k) const {
+    const size_t depth = layout_.shape.depth;
+    const size_t index = matrix * source.rows * depth +
+                         (source.transposed ? k * source.rows + row : row * depth + k);
+    if (!IsEightBit(source.type)) return Load<float>(source.data, 4 * index);
+    return double{source.quantization.scale(row)} *
+           (IntegerAt(source.type, source.data, index) - source.quantization.zero_point(row));
+  }
+
+  double Exact(size_t matrix, size_t m, size_t n) const {
+    double sum = 0;
+    for (int k = 0; k < layout_.shape.depth; ++k)
+      sum += Element(x_, matrix, m, k) * Element(w_, matrix, n, k);
+    return sum;
+  }
+
+  const ProductLayout& layout_;
+  const RowScales& left_;
+  const RowScales& right_;
+  const Matrices& x_;
+  const Matrices& w_;
+  std::vector<double> sums_;
 };
 
 }  // namespace
@@ -121,7 +209,7 @@ void StageLeft(const ProductLayout& layout, const Matrices& left, const WriteVie
                      layout.precision == Precision::kInt8 ? Precision::kInt8 : Precision::kFp16);
   scales.clear();
   for (int64_t part = 0; part < layout.parts(); ++part) {
-    for (int row = 0; row < left.rows; ++row) {
+    for (int row = 0; row < left.rows * left.terms; ++row) {
       scales.push_back(encoder.Encode(part, row));
       layout.ForLeftRow(part, row, [&](size_t offset, size_t in_row, size_t size) {
         std::memcpy(staged.At(offset, size).data(), encoder.bytes() + in_row, size);
@@ -136,7 +224,7 @@ void StageRight(const ProductLayout& layout, const Matrices& right, ByteSpan sta
   scales.clear();
   for (int64_t part = 0; part < layout.parts(); ++part) {
     for (int column = 0; column < layout.column_tiles() * layout.tile_columns; ++column) {
-      const bool real = column < right.rows;
+      const bool real = column < right.rows * right.terms;
       if (real) scales.push_back(encoder.Encode(part, column));
       layout.ForRightRow(part, column, [&](size_t offset, size_t in_row, size_t size) {
         real ? std::memcpy(&staged[offset], encoder.bytes() + in_row, size)
@@ -177,10 +265,17 @@ void Collect(const ProductLayout& layout, const RowScales& left, const RowScales
 }
 
 void CollectInto(const ProductLayout& layout, const RowScales& left, const RowScales& right,
-                 const ReadView& sums, std::span<const float> biases, Activation activation,
-                 const Tensor& tensor, ByteSpan output) {
+                 const std::optional<SplitOperands>& split, const ReadView& sums,
+                 std::span<const float> biases, Activation activation, const Tensor& tensor,
+                 ByteSpan output) {
   const Writer write(tensor, output, activation);
+  std::optional<TermAdder> adder;
+  if (split) adder.emplace(layout, left, right, *split);
   Collect(layout, left, right, sums, [&](size_t row, std::span<const double> values) {
+    if (adder) {
+      values = adder->Add(row, values);
+      row /= split->left.terms;
+    }
     for (size_t n = 0; n < values.size(); ++n) {
       write(row * values.size() + n, values[n] + (biases.empty() ? 0 : biases[n]));
     }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 
 #include "userspace/graph/product_layout.h"
 
@@ -15,6 +16,15 @@ struct Matrices {
   const Quantization& quantization;  // It may have a pair for each row.
   int rows;
   bool transposed = false;  // They are stored as [depth, rows].
+  // With 2, each row of floats is staged as two: the nearest fp16 values, and then what those leave
+  // over. Together they hold 23 bits, where one holds 11.
+  int terms = 1;
+};
+
+// What a product was staged from, if an operand has two terms.
+struct SplitOperands {
+  Matrices left;
+  Matrices right;
 };
 
 // Floats get a scale that makes them fit. So fp16 never overflows, and the NPU never sees a NaN, an
@@ -31,9 +41,11 @@ void Collect(const ProductLayout& layout, const RowScales& left, const RowScales
              const ReadView& sums,
              const std::function<void(size_t, std::span<const double>)>& take);
 
-// Collects into a tensor, with a bias for each column if there are any.
+// Collects into a tensor, with a bias for each column if there are any. Of a `split` product, it
+// adds up the terms, and works out again each result that the range of fp16 may have spoilt.
 void CollectInto(const ProductLayout& layout, const RowScales& left, const RowScales& right,
-                 const ReadView& sums, std::span<const float> biases, Activation activation,
-                 const Tensor& tensor, ByteSpan output);
+                 const std::optional<SplitOperands>& split, const ReadView& sums,
+                 std::span<const float> biases, Activation activation, const Tensor& tensor,
+                 ByteSpan output);
 
 }  // namespace rocket::cpu

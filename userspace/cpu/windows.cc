@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "userspace/cpu/operands.h"
+#include "userspace/graph/affine.h"
 
 namespace rocket::cpu {
 namespace {
@@ -71,12 +72,11 @@ void ConvolveAs(const Convolution& conv, const Operands& operands) {
   const size_t kernel = tensor.elements() / channels;
   const auto weights = Centred<Value>(tensor, tensor.data, conv.depthwise ? 1 : kernel, channels);
   const auto input = Centred<Value>(in, operands.inputs[0], in.elements(), 1);
-  std::vector<double> biases(channels), units(channels, 1);
-  for (size_t c = 0; c < channels; ++c) {
-    if (conv.bias)
-      biases[c] = RealAt(operands.tensors[*conv.bias], operands.tensors[*conv.bias].data, c);
-    if (in.quantised()) units[c] = double{in.quantization.scale()} * tensor.quantization.scale(c);
-  }
+  std::vector<double> biases = RealBiases(operands.tensors, operands.op.inputs[0], conv),
+                      units(channels, 1);
+  biases.resize(channels);
+  for (size_t c = 0; in.quantised() && c < channels; ++c)
+    units[c] = double{in.quantization.scale()} * tensor.quantization.scale(c);
 
   const Writer write(operands, conv.activation);
   std::vector<Sum> sums(channels);
@@ -97,7 +97,7 @@ void ConvolveAs(const Convolution& conv, const Operands& operands) {
       const Sum sum = conv.depthwise
                           ? std::exchange(sums[c], 0)
                           : Dot<Sum>(&patch[c / outputs * kernel], &weights[c * kernel], kernel);
-      write(first + c, (sum + biases[c]) * units[c]);
+      write(first + c, sum * units[c] + biases[c]);
     }
     std::fill(patch.begin(), patch.end(), 0);
   });
@@ -122,6 +122,9 @@ void PoolWith(const Kind& pool, const Operands& operands, double start, Fold fol
 
 void Convolve(const Convolution& conv, const Operands& operands) {
   if (!operands.in().quantised()) return ConvolveAs<float, float>(conv, operands);
+  // Each product is below 2^16, and narrower sums are several times as fast.
+  const size_t terms = operands.tensors[conv.weights].elements() / operands.out().channels();
+  if (terms <= 1 << 15) return ConvolveAs<int16_t, int32_t>(conv, operands);
   ConvolveAs<int16_t, int64_t>(conv, operands);
 }
 
@@ -133,7 +136,7 @@ void Pool(const AveragePool& pool, const Operands& operands) {
 
 void Pool(const MaxPool& pool, const Operands& operands) {
   PoolWith(
-      pool, operands, -HUGE_VAL, [](double a, double b) { return std::max(a, b); },
+      pool, operands, -HUGE_VAL, [](double a, double b) { return Maximum(a, b); },
       [](double largest, int /*taps*/) { return largest; });
 }
 

@@ -18,12 +18,20 @@ struct Affine {
 // constant that varies along the channels alone. Its activation is left out.
 std::optional<Affine> AffineOf(std::span<const Tensor> tensors, const Operator& op);
 
-// The same as a depthwise convolution of `input`, whose constants are added to `graph`. An offset
-// is rounded to 1/127 of a scaled input step. Empty if it cannot be held like that.
+// The same as a depthwise convolution of `input`, whose constants are added to `graph`. Empty if
+// it cannot be held like that.
 std::optional<Convolution> AffineConvolution(Graph& graph, TensorId input, const Affine& affine);
 
 // Changes `conv` so that its result is the affine function of what it was. The constants are new
 // ones, since others may share the old. Returns false, and changes nothing, if it cannot.
 bool FoldAffine(Graph& graph, TensorId input, Convolution& conv, const Affine& affine);
+
+// The real value that `conv` adds to each channel; none if it has no bias.
+std::vector<double> RealBiases(std::span<const Tensor> tensors, TensorId input,
+                               const Convolution& conv);
+
+// Gives a quantised convolution's float bias the units of its sums, as the NPU needs. Returns
+// false, and changes nothing, if that would move a result by over 1/20 of the output's step.
+bool RoundBias(Graph& graph, Operator& op);
 
 }  // namespace rocket

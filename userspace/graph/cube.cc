@@ -35,7 +35,8 @@ bool WorksInCubes(std::span<const Tensor> tensors, const Operator& op) {
   };
   if (!alike(op.output) || !std::all_of(op.inputs.begin(), op.inputs.end(), alike)) return false;
   if (const auto* pad = op.As<Pad>()) {
-    return pad->before[0] == 0 && pad->before[3] == 0 && pad->step[0] == 1 && pad->step[3] == 1;
+    return op.inputs.size() == 1 && pad->before[0] == 0 && pad->before[3] == 0 &&
+           pad->step[0] == 1 && pad->step[3] == 1;
   }
   if (const auto* slice = op.As<Slice>()) {
     return slice->size == out.shape && slice->step[0] == 1 && slice->step[3] == 1;
@@ -49,10 +50,11 @@ bool WorksInCubes(std::span<const Tensor> tensors, const Operator& op) {
 Graph GroupGraph(std::span<const Tensor> tensors, const Operator& op) {
   const auto plane = [&](TensorId id) {
     const Tensor& tensor = tensors[id];
-    return Tensor{tensor.name,
-                  DataType::kInt8,
-                  {1, tensor.height(), tensor.width(), kGroupChannels},
-                  {{tensor.quantization.scale()}, {Int8ZeroPoint(tensor)}}};
+    return Tensor{
+        tensor.name,
+        DataType::kInt8,
+        {1, tensor.height(), tensor.width(), kGroupChannels},
+        {{tensor.quantization.scale()}, {Int8ZeroPoint(tensor)}, tensor.quantization.ties_to_even}};
   };
   Graph graph;
   for (const TensorId id : op.inputs) graph.inputs.push_back(graph.Add(plane(id)));

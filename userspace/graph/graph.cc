@@ -52,6 +52,11 @@ int64_t MultiplyAccumulates(std::span<const Tensor> tensors, const Operator& op)
   return output.elements() / output.channels() * tensors[conv->weights].elements();
 }
 
+bool IsOfIntegers(std::span<const Tensor> tensors, const Operator& op) {
+  const auto integral = [&](TensorId id) { return tensors[id].integral(); };
+  return integral(op.output) && std::ranges::all_of(op.inputs, integral);
+}
+
 Shape BroadcastShape(const Shape& a, const Shape& b) {
   Shape result = a.size() > b.size() ? a : b;
   const Shape& other = a.size() > b.size() ? b : a;
@@ -59,7 +64,7 @@ Shape BroadcastShape(const Shape& a, const Shape& b) {
     int& size = result[result.size() - other.size() + i];
     Require(size == other[i] || size == 1 || other[i] == 1, "{} and {} do not broadcast",
             Describe(a), Describe(b));
-    size = std::max(size, other[i]);
+    if (size == 1) size = other[i];
   }
   return result;
 }
@@ -69,6 +74,14 @@ std::vector<TensorId> ElementwiseSources(const Graph& graph, bool (*may_be_sourc
   for (const Operator& op : graph.operators) {
     if (!op.As<Convert>() && !op.As<Cast>() && !op.As<Unary>() && !op.As<Lookup>() &&
         !op.As<Binary>()) {
+      continue;
+    }
+    // An integer division fails on a divisor of zero, which only some of the source's values give.
+    const auto* binary = op.As<Binary>();
+    if (binary != nullptr && graph.tensors[op.output].integral() &&
+        (binary->function == Binary::Function::kDivide ||
+         binary->function == Binary::Function::kFloorDivide ||
+         binary->function == Binary::Function::kPower)) {
       continue;
     }
     TensorId shared = -1;

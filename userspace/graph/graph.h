@@ -33,6 +33,9 @@ const char* NameIn(std::span<const Tensor> tensors, const Operator& op);
 // Those that the operator is defined by, not counting any on padding channels.
 int64_t MultiplyAccumulates(std::span<const Tensor> tensors, const Operator& op);
 
+// Whether its inputs and its output are all plain integers.
+bool IsOfIntegers(std::span<const Tensor> tensors, const Operator& op);
+
 // Fails unless the two broadcast.
 Shape BroadcastShape(const Shape& a, const Shape& b);
 

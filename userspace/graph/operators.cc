@@ -5,7 +5,65 @@
 #include <cmath>
 #include <numbers>
 
+#include "userspace/base/error.h"
+#include "userspace/base/half.h"
+
 namespace rocket {
+namespace {
+
+// Unsigned arithmetic wraps around, where signed arithmetic would be undefined.
+uint64_t Power(int64_t base, int64_t exponent) {
+  if (exponent < 0) {
+    Require(base != 0, "an integer is divided by zero");
+    return base == 1 || base == -1 ? Power(base, exponent & 1) : 0;
+  }
+  uint64_t result = 1;
+  for (uint64_t square = base; exponent > 0; exponent >>= 1, square *= square) {
+    if (exponent & 1) result *= square;
+  }
+  return result;
+}
+
+uint64_t Quotient(int64_t x, int64_t y, bool floors) {
+  Require(y != 0, "an integer is divided by zero");
+  if (y == -1) return -static_cast<uint64_t>(x);
+  return x / y - (floors && x % y != 0 && (x < 0) != (y < 0));
+}
+
+uint64_t Unwrapped(Binary::Function function, int64_t x, int64_t y) {
+  using Function = Binary::Function;
+  const uint64_t a = x, b = y;
+  switch (function) {
+    case Function::kAdd:
+      return a + b;
+    case Function::kSubtract:
+      return a - b;
+    case Function::kMultiply:
+      return a * b;
+    case Function::kDivide:
+    case Function::kFloorDivide:
+      return Quotient(x, y, function == Function::kFloorDivide);
+    case Function::kMinimum:
+      return std::min(x, y);
+    case Function::kMaximum:
+      return std::max(x, y);
+    case Function::kPower:
+      return Power(x, y);
+    case Function::kPrelu:
+      return x < 0 ? a * b : a;
+    case Function::kEqual:
+      return x == y;
+    case Function::kLess:
+      return x < y;
+    case Function::kLessOrEqual:
+      return x <= y;
+    case Function::kSquaredDifference:
+      break;
+  }
+  return (a - b) * (a - b);
+}
+
+}  // namespace
 
 double Activate(Activation activation, double real) {
   constexpr double kBounds[][2] = {{-HUGE_VAL, HUGE_VAL}, {0, HUGE_VAL}, {0, 6}, {-1, 1}};
@@ -15,10 +73,8 @@ double Activate(Activation activation, double real) {
 
 Range ActivationRange(Activation activation, const Tensor& output) {
   const Range whole = RangeOf(output.type);
-  const auto stored = [&](float real) {
-    const Quantization& quantization = output.quantization;
-    const float level = quantization.zero_point() + std::round(real / quantization.scale());
-    return static_cast<int>(std::clamp<float>(level, whole.min, whole.max));
+  const auto stored = [&](double real) {
+    return Quantised(output.type, output.quantization, real);
   };
   switch (activation) {
     case Activation::kRelu:
@@ -91,6 +147,8 @@ double Unary::operator()(double x) const {
       return std::sin(x);
     case Function::kCosine:
       return std::cos(x);
+    case Function::kRoundToHalf:
+      return FromHalf(ToHalf(x));
     case Function::kTanh:
       break;
   }
@@ -110,9 +168,9 @@ double Binary::operator()(double x, double y) const {
     case Function::kFloorDivide:
       return std::floor(x / y);
     case Function::kMinimum:
-      return std::min(x, y);
+      return Minimum(x, y);
     case Function::kMaximum:
-      return std::max(x, y);
+      return Maximum(x, y);
     case Function::kPower:
       return std::pow(x, y);
     case Function::kPrelu:
@@ -129,8 +187,16 @@ double Binary::operator()(double x, double y) const {
   return (x - y) * (x - y);
 }
 
+int64_t Binary::OnIntegers(int64_t x, int64_t y, DataType type) const {
+  uint8_t stored[8];
+  StoreInt64(type, stored, 0, Unwrapped(function, x, y));
+  const int64_t result = Int64At(type, stored, 0);
+  const double activated = Activate(activation, result);
+  return activated == static_cast<double>(result) ? result : static_cast<int64_t>(activated);
+}
+
 double Resize::Axis::Position(int i, int inputs) const {
-  return std::clamp<double>(origin + i * step, 0, inputs - 1);
+  return std::clamp<double>(picks.empty() ? origin + i * step : picks[i], 0, inputs - 1);
 }
 
 const char* Name(const Operator& op) {
@@ -139,10 +205,17 @@ const char* Name(const Operator& op) {
     return conv->groups > 1 ? "grouped convolution" : "convolution";
   }
   if (const auto* unary = op.As<Unary>()) {
-    constexpr const char* kNames[] = {
-        "abs",   "clip",         "elu",        "erf",        "exp",  "floor", "gelu",
-        "gelu",  "hard sigmoid", "hard swish", "leaky relu", "log",  "mish",  "negate",
-        "rsqrt", "sigmoid",      "softplus",   "sqrt",       "tanh", "sine",  "cosine"};
+    constexpr const char* kNames[] = {"abs",          "clip",
+                                      "elu",          "erf",
+                                      "exp",          "floor",
+                                      "gelu",         "gelu",
+                                      "hard sigmoid", "hard swish",
+                                      "leaky relu",   "log",
+                                      "mish",         "negate",
+                                      "rsqrt",        "sigmoid",
+                                      "softplus",     "sqrt",
+                                      "tanh",         "sine",
+                                      "cosine",       "round to float16"};
     return kNames[static_cast<int>(unary->function)];
   }
   if (const auto* binary = op.As<Binary>()) {

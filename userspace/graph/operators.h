@@ -1,8 +1,10 @@
 // SPDX-License-Identifier: MIT
 // What a network's steps do. Unless its comment says otherwise, an operator is defined on real
-// values, so each of its tensors may have any type and quantisation.
+// values, so each of its tensors may have any type and quantisation. Where all of its inputs are
+// plain integers it is exact, and wraps around as they do.
 #pragma once
 
+#include <cmath>
 #include <optional>
 #include <variant>
 #include <vector>
@@ -57,7 +59,8 @@ struct Convolution {
   // [output channels, height, width, input channels of a group], or if depthwise [1, height, width,
   // output channels], each input channel feeding a run of output channels.
   TensorId weights;
-  // With quantised weights: int32, in units of the input's scale times the weights'.
+  // Real values in float32. With quantised weights it may be int32, in units of the input's scale
+  // times the weights', which is the only form that the NPU can add.
   std::optional<TensorId> bias;
   Window window;
   bool depthwise = false;
@@ -78,9 +81,13 @@ struct MaxPool {
 };
 
 // The same real values in another type or quantisation.
-struct Convert {};
+struct Convert {
+  // The output's range comes from samples. An input far outside it is an Error, and is not clipped.
+  bool guarded = false;
+};
 
-// The same stored numbers, whatever they stood for, cut towards zero for an integer type.
+// The same stored numbers, whatever they stood for, cut towards zero and wrapped for an integer
+// type.
 struct Cast {};
 
 // The same bytes.
@@ -115,6 +122,7 @@ struct Unary {
     kTanh,
     kSine,
     kCosine,
+    kRoundToHalf,  // To the nearest value that float16 holds.
   };
 
   Function function;
@@ -152,7 +160,13 @@ struct Binary {
   Activation activation = Activation::kNone;
 
   double operator()(double x, double y) const;
+  // With the activation, which sees the result wrapped to `type`. A division by zero is an Error.
+  int64_t OnIntegers(int64_t x, int64_t y, DataType type) const;
 };
+
+// The larger or the smaller of two, and NaN if either is.
+inline double Maximum(double x, double y) { return x > y || std::isnan(x) ? x : y; }
+inline double Minimum(double x, double y) { return x < y || std::isnan(x) ? x : y; }
 
 // The output may keep or drop the reduced axes.
 struct Reduce {
@@ -171,7 +185,8 @@ struct Concatenate {
   int axis;
 };
 
-// Each has an entry for each axis of the input. The output is `size`, in any shape.
+// Each has an entry for each axis of the input. The output is `size`, in any shape. A step of 0
+// repeats an element, which is how a tensor is broadcast.
 struct Slice {
   Shape begin;
   Shape step;
@@ -179,6 +194,7 @@ struct Slice {
 };
 
 // Along each axis, input element i goes to `before` + i * `step`, if the output has that place.
+// Every other place gets `value`, or the one element of a second input.
 struct Pad {
   Shape before;
   Shape step;
@@ -196,6 +212,7 @@ struct Resize {
   struct Axis {
     double origin;
     double step;
+    std::vector<int> picks;  // If there are any, these are the positions instead.
 
     double Position(int i, int inputs) const;
   };

@@ -6,13 +6,18 @@
 #include <vector>
 
 #include "userspace/base/bytes.h"
+#include "userspace/base/rounding.h"
 
 namespace rocket {
 
-enum class DataType { kInt8, kUint8, kInt32, kFloat32, kInt64 };
+enum class DataType { kInt8, kUint8, kInt32, kFloat32, kInt64, kFloat64, kBool };
 
 const char* Name(DataType type);
 size_t SizeOf(DataType type);
+constexpr bool IsFloat(DataType type) {
+  return type == DataType::kFloat32 || type == DataType::kFloat64;
+}
+// Whether it is one of the types that the NPU holds. A boolean, though one byte, is not.
 constexpr bool IsEightBit(DataType type) {
   return type == DataType::kInt8 || type == DataType::kUint8;
 }
@@ -32,6 +37,9 @@ std::vector<int64_t> Strides(const Shape& shape);
 struct Quantization {
   std::vector<float> scales;
   std::vector<int32_t> zero_points;
+  // ONNX's rules: a value halfway between two steps goes to the even one, and not away from zero,
+  // and the real values on either side of the rounding are those of float32.
+  bool ties_to_even = false;
 
   float scale(int channel = 0) const {
     return scales.empty() ? 1 : scales[scales.size() == 1 ? 0 : channel];
@@ -66,6 +74,8 @@ struct Tensor {
   int rank() const { return static_cast<int>(shape.size()); }
   bool constant() const { return !data.empty(); }
   bool quantised() const { return IsEightBit(type) && !quantization.scales.empty(); }
+  // Whether its elements are integers that stand for themselves. Arithmetic on those wraps around.
+  bool integral() const { return !IsFloat(type) && !quantised(); }
   // The same tensor as a variable.
   Tensor Like() const { return {name, type, shape, quantization}; }
 
@@ -93,8 +103,27 @@ inline int32_t IntegerAt(DataType type, ByteView data, size_t index) {
   return type == DataType::kInt8 ? static_cast<int8_t>(data[index]) : data[index];
 }
 
+// Element `index` of data of any integer type, or of booleans.
+inline int64_t Int64At(DataType type, ByteView data, size_t index) {
+  if (type == DataType::kInt64) return Load<int64_t>(data, index * 8);
+  return type == DataType::kBool ? data[index] != 0 : IntegerAt(type, data, index);
+}
+
+// Keeps as many of the low bits as the type has. A boolean is true for any value but 0.
+void StoreInt64(DataType type, ByteSpan data, size_t index, int64_t value);
+
 // The real value of element `index` of a tensor that has at most one scale.
 double RealAt(const Tensor& tensor, ByteView data, size_t index);
+
+// The stored value nearest to `real`, for an eight-bit type. Both formats divide in float32.
+inline int Quantised(DataType type, const Quantization& quantization, double real,
+                     int channel = 0) {
+  const bool even = quantization.ties_to_even;
+  const float steps = (even ? static_cast<float>(real) : real) / quantization.scale(channel);
+  const int zero_point = quantization.zero_point(channel);
+  return zero_point +
+         RoundedSteps(steps, RangeOf(type).min - zero_point, RangeOf(type).max - zero_point, even);
+}
 
 // Eight bits round to the nearest, and wider integers towards zero. All integers saturate, and take
 // NaN for 0.

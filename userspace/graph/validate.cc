@@ -28,7 +28,7 @@ void RequireQuantised(const Tensor& tensor, size_t channels = 1) {
 }
 
 void RequireReal(const Tensor& tensor) {
-  if (tensor.type != DataType::kFloat32) RequireQuantised(tensor);
+  if (!IsFloat(tensor.type)) RequireQuantised(tensor);
 }
 
 void RequireShape(const Tensor& tensor, const Shape& shape) {
@@ -61,13 +61,14 @@ class OperatorCheck {
     RequireWork(MultiplyAccumulates(tensors_, op_));
     if (!conv.bias) return;
     const Tensor& bias = Constant(*conv.bias);
-    const DataType type = floats ? DataType::kFloat32 : DataType::kInt32;
+    const DataType type =
+        floats || bias.type == DataType::kFloat32 ? DataType::kFloat32 : DataType::kInt32;
     Require(bias.type == type && bias.elements() == static_cast<size_t>(channels),
             "the bias '{}' must be {} {} values", bias.name, channels, Name(type));
   }
 
   void operator()(const AveragePool& pool) const { CheckPool(pool.window); }
-  void operator()(const MaxPool& pool) const { CheckPool(pool.window); }
+  void operator()(const MaxPool& pool) const { CheckPool(pool.window, true); }
   void operator()(const Convert&) const { RequireShape(output_, input_.shape); }
   void operator()(const Cast&) const { RequireShape(output_, input_.shape); }
 
@@ -130,9 +131,10 @@ class OperatorCheck {
       const int size = slice.size[axis];
       const int64_t last = slice.begin[axis] + (int64_t{size} - 1) * slice.step[axis];
       const auto inside = [&](int64_t at) { return at >= 0 && at < input_.shape[axis]; };
-      Require(size > 0 && slice.step[axis] != 0 && inside(slice.begin[axis]) && inside(last),
+      Require(size > 0 && inside(slice.begin[axis]) && inside(last),
               "it is empty, or reaches outside the input, along axis {}", axis);
     }
+    Validate(Tensor{output_.name, output_.type, slice.size});
     RequireElements(slice.size);
   }
 
@@ -141,6 +143,7 @@ class OperatorCheck {
     RequireOneForEachAxis(pad.before);
     RequireOneForEachAxis(pad.step);
     for (const int step : pad.step) Require(step > 0, "a step of {} is not positive", step);
+    Require(op_.inputs.size() == 1 || Input(1).elements() == 1, "it pads with several values");
   }
 
   void operator()(const Transpose& transpose) const {
@@ -160,6 +163,9 @@ class OperatorCheck {
     for (const double value : {resize.y.origin, resize.y.step, resize.x.origin, resize.x.step}) {
       Require(std::abs(value) <= INT32_MAX, "its scale is no usable number");
     }
+    Require((resize.y.picks.empty() || std::ssize(resize.y.picks) == output_.height()) &&
+                (resize.x.picks.empty() || std::ssize(resize.x.picks) == output_.width()),
+            "it does not pick one input for each output");
   }
 
   void operator()(const Gather& gather) const {
@@ -287,17 +293,18 @@ class OperatorCheck {
     RequireElements(shape);
   }
 
-  void CheckPool(const Window& window) const {
-    CheckWindow(window);
+  void CheckPool(const Window& window, bool takes_integers = false) const {
+    CheckWindow(window, takes_integers);
     Require(window.y.dilation == 1 && window.x.dilation == 1, "a pool has no dilation");
     Require(output_.channels() == input_.channels(), "{} channels cannot become {}",
             input_.channels(), output_.channels());
     RequireWork(1.0 * output_.elements() * window.y.kernel * window.x.kernel);
   }
 
-  void CheckWindow(const Window& window) const {
-    RequireReal(input_);
-    RequireReal(output_);
+  void CheckWindow(const Window& window, bool takes_integers = false) const {
+    for (const Tensor* tensor : {&input_, &output_}) {
+      if (!takes_integers || !IsEightBit(tensor->type)) RequireReal(*tensor);
+    }
     RequireSameRank(output_);
     Require(output_.batch() == input_.batch(), "a batch of {} cannot become {}", input_.batch(),
             output_.batch());
@@ -323,7 +330,7 @@ size_t InputCount(const Operator& op) {
     return std::clamp(op.inputs.size(), least, most);
   };
   if (op.As<Concatenate>()) return between(1, SIZE_MAX);
-  if (op.As<Softmax>()) return between(1, 2);
+  if (op.As<Softmax>() || op.As<Pad>()) return between(1, 2);
   if (op.As<Attention>()) return between(3, 4);
   if (op.As<Detect>() || op.As<Choose>()) return 3;
   return op.As<Binary>() || op.As<Gather>() || op.As<MatMul>() ? 2 : 1;

@@ -2,10 +2,12 @@
 #include "userspace/import/builder.h"
 
 #include <algorithm>
+#include <set>
 
 #include "userspace/base/error.h"
 #include "userspace/base/text.h"
 #include "userspace/cpu/operators.h"
+#include "userspace/graph/affine.h"
 #include "userspace/graph/validate.h"
 
 namespace rocket {
@@ -43,7 +45,7 @@ Tensor IntegerConstant(std::string name, Shape shape, const std::vector<int64_t>
 }
 
 Tensor Dequantised(const Tensor& constant, int axis) {
-  if (constant.type == DataType::kFloat32) return constant;
+  if (IsFloat(constant.type)) return constant;
   const Quantization& quantization = constant.quantization;
   const size_t scales = std::max<size_t>(quantization.scales.size(), 1);
   Require(constant.constant() && constant.type != DataType::kInt64,
@@ -91,6 +93,25 @@ Slice WholeOf(const Shape& shape) {
   return {Shape(shape.size(), 0), Shape(shape.size(), 1), shape};
 }
 
+Shape WithOpenSizeFilled(Shape shape, size_t elements) {
+  for (const int size : shape) {
+    if (size > 0) elements /= size;
+  }
+  if (const auto open = std::ranges::find(shape, -1); open != shape.end())
+    *open = std::max<size_t>(elements, 1);
+  return shape;
+}
+
+Shape Squeezed(const Shape& shape, const std::vector<int64_t>& axes) {
+  std::set<int> listed;
+  for (const int64_t axis : axes) listed.insert(ResolveAxis(axis, shape.size()));
+  Shape kept;
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    if (listed.empty() ? shape[axis] != 1 : !listed.contains(axis)) kept.push_back(shape[axis]);
+  }
+  return kept;
+}
+
 void Builder::Allow(size_t source_bytes) { allowed_ += kGrowth * source_bytes; }
 
 void Builder::Spend(size_t bytes) {
@@ -132,6 +153,29 @@ TensorId Builder::Reshaped(TensorId id, const Shape& shape) {
   return Append(Reshape{}, {id}, std::move(output));
 }
 
+TensorId Builder::Broadcast(TensorId id, const Shape& shape) {
+  Tensor output = graph_.tensors[id].Like();
+  Slice slice = WholeOf(shape);
+  output.shape.insert(output.shape.begin(), shape.size() - output.shape.size(), 1);
+  id = Reshaped(id, output.shape);
+  if (output.shape == shape) return id;
+  for (size_t axis = 0; axis < shape.size(); ++axis)
+    slice.step[axis] = output.shape[axis] == shape[axis];
+  output.shape = shape;
+  return Append(slice, {id}, std::move(output));
+}
+
+TensorId Builder::AppendPad(Pad pad, TensorId input, TensorId value, Tensor output) {
+  // Only a value among the operator's own arguments can become a convolution's padding.
+  if (const Tensor& given = graph_.tensors[value]; given.constant() && given.elements() == 1) {
+    const double real = RealAt(given, given.data, 0);
+    pad.value = real;
+    if (given.quantised() || (std::abs(real) < 0x1p24 && pad.value == real))
+      return Append(pad, {input}, std::move(output));
+  }
+  return Append(pad, {input, value}, std::move(output));
+}
+
 TensorId Builder::AppendTransposedConvolution(Convolution conv, TensorId input, Tensor output) {
   Tensor spread = graph_.tensors[input].Like();
   Tensor flipped = graph_.tensors[conv.weights];
@@ -167,6 +211,9 @@ TensorId Builder::AppendTransposedConvolution(Convolution conv, TensorId input, 
 
 Graph Builder::Finish() && {
   Validate(graph_);
+  for (Operator& op : graph_.operators) {
+    if (op.As<Convolution>()) RoundBias(graph_, op);
+  }
   Prune(graph_);
   return std::move(graph_);
 }

@@ -31,6 +31,12 @@ void SliceAxis(Slice& slice, int axis, int size, int64_t begin, int64_t end, int
 // One that takes the whole of `shape`.
 Slice WholeOf(const Shape& shape);
 
+// The same sizes, with the one that is -1 worked out so that there are that many elements.
+Shape WithOpenSizeFilled(Shape shape, size_t elements);
+
+// Without the sizes of 1 along `axes`; if none are listed, without any size of 1.
+Shape Squeezed(const Shape& shape, const std::vector<int64_t>& axes);
+
 class Builder {
  public:
   // The size of the source bounds how much may be made from it.
@@ -51,6 +57,12 @@ class Builder {
 
   // `id` itself if it has that shape.
   TensorId Reshaped(TensorId id, const Shape& shape);
+
+  // Its elements, repeated as NumPy does to fill `shape`, which must be one that they broadcast to.
+  TensorId Broadcast(TensorId id, const Shape& shape);
+
+  // Pads with the one element of `value`, in any form that holds it exactly.
+  TensorId AppendPad(Pad pad, TensorId input, TensorId value, Tensor output);
 
   // `conv` has the weights as a convolution would, and in its window the stride by which the input
   // is spread and the padding that is cut from the result.

@@ -58,9 +58,8 @@ Graph ImportModel(ByteView file, const std::string& folder, const ImportOptions&
     FusePatterns(graph);
     return graph;
   }
-  Graph graph = ImportTflite(file);
+  Graph graph = ImportTflite(file, options);
   FusePatterns(graph);
-  options.RequireSame(Select(graph.tensors, graph.inputs));
   return graph;
 }
 
@@ -73,7 +72,7 @@ std::vector<std::string> TfliteOperators() {
   std::vector<std::string> names;
   for (const tflite::Builtin code : tflite::EnumValuesBuiltin()) {
     const TfliteNode node{code, std::string(kDetectName)};
-    if (!IsSupported(node)) continue;
+    if (!Unsupported(node).empty()) continue;
     names.push_back(code == tflite::Builtin::CUSTOM ? node.custom_name : NameOf(node));
   }
   std::ranges::sort(names);

@@ -81,7 +81,7 @@ Shape ImportOptions::ShapeOf(const std::string& input, const Shape* declared) co
 std::optional<Shape> ImportOptions::ShapeOfArray(const std::string& input, const Shape* declared,
                                                  size_t index, size_t count) const {
   const auto is_open = [](int size) { return size <= 0; };
-  if (!array_shape || shapes.contains(input) || shapes.contains("") ||
+  if (!array_shape || Gives(input) ||
       (declared != nullptr && std::ranges::none_of(*declared, is_open))) {
     return std::nullopt;
   }

@@ -24,6 +24,10 @@ struct ImportOptions {
   // Takes "1x3x640x640" or "images=1x3x640x640". Commas may stand for the x.
   void AddShape(std::string_view text);
 
+  bool Gives(const std::string& input) const {
+    return shapes.contains(input) || shapes.contains("");
+  }
+
   // Fails if a shape is for none of the inputs.
   void RequireKnown(const std::vector<std::string>& inputs) const;
 

@@ -250,7 +250,7 @@ class Matcher {
 
   std::optional<Operator> AsGelu(const Operator& op) {
     const std::optional<Formula> formula = FormulaOf(op);
-    if (!formula || !IsReal(op.output)) return std::nullopt;
+    if (!formula || !IsReal(op.output) || !IsReal(formula->source)) return std::nullopt;
     for (const Unary gelu : {Unary{One::kGelu}, Unary{One::kGeluTanh}}) {
       bool same = true;
       for (int i = 0; i < kPoints && same; ++i) {

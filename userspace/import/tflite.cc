@@ -8,6 +8,7 @@
 #include "userspace/base/error.h"
 #include "userspace/base/half.h"
 #include "userspace/base/text.h"
+#include "userspace/graph/validate.h"
 #include "userspace/import/tflite_node.h"
 
 namespace rocket {
@@ -32,6 +33,11 @@ std::vector<T> Copy(const fb::Vector<T>* list) {
   std::vector<T> values(Count(list));
   if (!values.empty()) std::memcpy(values.data(), list->Data(), values.size() * sizeof(T));
   return values;
+}
+
+Shape ShortList(const fb::Vector<int32_t>* list) {
+  Require(Count(list) <= kMaxRank, "a shape has more than {} dimensions", kMaxRank);
+  return Copy(list);
 }
 
 std::string Text(const fb::String* text) {
@@ -62,6 +68,8 @@ void ReadFields(const Table* table, TfliteOptions& options) {
   }
   if constexpr (requires { table->axis(); }) options.axis = table->axis();
   if constexpr (requires { table->block_size(); }) options.block_size = table->block_size();
+  if constexpr (requires { table->keeps_dimensions(); })
+    options.keeps_dimensions = table->keeps_dimensions();
 }
 
 template <typename... Tables>
@@ -81,7 +89,7 @@ TfliteOptions OptionsOf(const tflite::OperatorTable& op, tflite::Builtin code) {
       CommonOptions<ConvOptions, DepthwiseOptions, PoolOptions, DenseOptions, JoinOptions,
                     AddOptions, SubtractOptions, MultiplyOptions, DivideOptions, BilinearOptions,
                     NearestOptions, TransposedOptions, GatherOptions, PackOptions, UnpackOptions,
-                    ToDepthOptions, ToSpaceOptions>(op);
+                    ToDepthOptions, ToSpaceOptions, ReduceOptions>(op);
   if (const auto* pool = op.options_as<PoolOptions>()) {
     options.window.y.kernel = pool->kernel_y();
     options.window.x.kernel = pool->kernel_x();
@@ -89,11 +97,18 @@ TfliteOptions OptionsOf(const tflite::OperatorTable& op, tflite::Builtin code) {
     options.begin_mask = strided->begin_mask();
     options.end_mask = strided->end_mask();
     options.shrink_mask = strided->shrink_mask();
-    options.exotic = strided->ellipsis_mask() || strided->new_axis_mask() || strided->offset();
+    if (strided->ellipsis_mask() != 0) options.unsupported = "ellipsis_mask";
+    if (strided->new_axis_mask() != 0) options.unsupported = "new_axis_mask";
+    if (strided->offset()) options.unsupported = "offset";
   } else if (const auto* dense = op.options_as<DenseOptions>()) {
-    options.exotic = dense->weights_format() != 0;
+    if (dense->weights_format() != 0) options.unsupported = "weights_format";
+    if (Count(dense->quant_spec()) > 0) options.unsupported = "quant_spec";
   } else if (const auto* gather = op.options_as<GatherOptions>()) {
-    options.exotic = gather->batch_dimensions() != 0;
+    if (gather->batch_dimensions() != 0) options.unsupported = "batch_dims";
+  } else if (const auto* reshape = op.options_as<ReshapeOptions>()) {
+    options.sizes = ShortList(reshape->shape());
+  } else if (const auto* squeeze = op.options_as<SqueezeOptions>()) {
+    options.sizes = ShortList(squeeze->axes());
   } else if (const auto* softmax = op.options_as<SoftmaxOptions>()) {
     options.factor = softmax->beta();
   } else if (const auto* leaky = op.options_as<LeakyOptions>()) {
@@ -115,16 +130,14 @@ class Importer {
         subgraph_(*Entry(model_.subgraphs(), 0, "subgraph")),
         builder_(file.size()) {}
 
-  Graph Run() && {
+  Graph Run(const ImportOptions& options) && {
     Require(model_.version() == 3, "its format version is {}, not 3", model_.version());
     RefuseUnsupportedOperators();
-    for (const int index : Copy(subgraph_.inputs())) {
-      builder_.graph().inputs.push_back(Bind(index, builder_.Add(Describe(index))));
-    }
+    AddInputs(options);
     for (size_t i = 0; i < Count(subgraph_.operators()); ++i) {
       const tflite::OperatorTable& op = *subgraph_.operators()->Get(i);
-      TfliteNode node = Identify(op);
-      WithContext(fmt::format("operator {} ({})", i, NameOf(node)), [&] { Import(op, node); });
+      TfliteNode node = Identify(i);
+      WithContext(ContextOf(i, node), [&] { Import(op, node); });
     }
     for (const int index : Copy(subgraph_.outputs()))
       builder_.graph().outputs.push_back(Use(index));
@@ -132,34 +145,62 @@ class Importer {
   }
 
  private:
-  TfliteNode Identify(const tflite::OperatorTable& op) const {
+  static std::string ContextOf(size_t index, const TfliteNode& node) {
+    return fmt::format("operator {} ({})", index, NameOf(node));
+  }
+
+  // All but its tensors.
+  TfliteNode Identify(size_t index) const {
+    const tflite::OperatorTable& op = *subgraph_.operators()->Get(index);
     const tflite::OperatorCode& entry = *Entry(model_.codes(), op.code_index(), "operator code");
-    return {std::max(entry.code(), static_cast<tflite::Builtin>(entry.short_code())),
-            Text(entry.custom_name())};
+    TfliteNode node{std::max(entry.code(), static_cast<tflite::Builtin>(entry.short_code())),
+                    Text(entry.custom_name()), entry.version()};
+    if (Unsupported(node).empty())
+      node.options = WithContext(ContextOf(index, node), [&] { return OptionsOf(op, node.code); });
+    return node;
   }
 
   // All of them at once, so that the user learns the whole gap.
   void RefuseUnsupportedOperators() const {
     std::set<std::string> missing;
-    for (size_t i = 0; i < Count(subgraph_.operators()); ++i) {
-      const TfliteNode node = Identify(*subgraph_.operators()->Get(i));
-      if (!IsSupported(node)) missing.insert(NameOf(node));
-    }
+    for (size_t i = 0; i < Count(subgraph_.operators()); ++i)
+      missing.insert(Unsupported(Identify(i)));
+    missing.erase("");
     if (missing.empty()) return;
     Fail(ErrorKind::kUnsupported, "unsupported operator{}: {}", missing.size() > 1 ? "s" : "",
          Join({missing.begin(), missing.end()}, ", "));
   }
 
+  // An input keeps the file's shape, unless another is given that its signature allows.
+  void AddInputs(const ImportOptions& options) {
+    std::vector<std::string> names;
+    for (const int index : Copy(subgraph_.inputs())) {
+      Tensor input = Describe(index);
+      const Shape signature = ShortList(Table(index).shape_signature());
+      const Shape* const declared = signature.empty() ? &input.shape : &signature;
+      const std::optional<Shape> own =
+          options.ShapeOfArray(input.name, declared, names.size(), Count(subgraph_.inputs()));
+      if (own || options.Gives(input.name))
+        input.shape = own ? *own : options.ShapeOf(input.name, declared);
+      names.push_back(input.name);
+      builder_.graph().inputs.push_back(Bind(index, builder_.Add(std::move(input))));
+    }
+    options.RequireKnown(names);
+  }
+
+  TensorId Operand(int index) {
+    if (index == -1) return TfliteNode::kLeftOut;
+    const bool empty =
+        !ids_.contains(index) && std::ranges::count(ShortList(Table(index).shape()), 0) > 0;
+    return empty ? TfliteNode::kEmpty : Use(index);
+  }
+
   void Import(const tflite::OperatorTable& op, TfliteNode& node) {
     builder_.Spend(8 * Count(op.inputs()) + Count(op.custom_options()));
-    node.options = OptionsOf(op, node.code);
     if (const auto* custom = op.custom_options())
       node.custom_options = {custom->data(), custom->size()};
-    std::vector<int> inputs = Copy(op.inputs());
-    // The output has the new shape, which for a scalar is an empty tensor.
-    if (node.code == tflite::Builtin::RESHAPE && inputs.size() > 1) inputs.resize(1);
-    for (const int index : inputs) {
-      node.inputs.push_back(index == -1 ? -1 : Use(index));
+    for (const int index : Copy(op.inputs())) {
+      node.inputs.push_back(Operand(index));
       const auto* quantization = index == -1 ? nullptr : Table(index).quantization();
       node.scale_axes.push_back(quantization == nullptr ? 0 : quantization->axis());
     }
@@ -238,13 +279,13 @@ class Importer {
 
 }  // namespace
 
-Graph ImportTflite(ByteView file) {
+Graph ImportTflite(ByteView file, const ImportOptions& options) {
   Require(file.size() >= 8 && tflite::ModelBufferHasIdentifier(file.data()),
           "not a TFLite model: it lacks the TFL3 mark");
   Require(file.size() < FLATBUFFERS_MAX_BUFFER_SIZE, "the model is larger than 2 GiB");
   fb::Verifier verifier(file.data(), file.size());
   Require(tflite::VerifyModelBuffer(verifier), "the TFLite model is truncated or damaged");
-  return Importer(file).Run();
+  return Importer(file).Run(options);
 }
 
 }  // namespace rocket

@@ -2,10 +2,11 @@
 #pragma once
 
 #include "userspace/graph/graph.h"
+#include "userspace/import/options.h"
 
 namespace rocket {
 
 // The first subgraph of a .tflite file, validated.
-Graph ImportTflite(ByteView file);
+Graph ImportTflite(ByteView file, const ImportOptions& options = {});
 
 }  // namespace rocket

@@ -29,17 +29,23 @@ struct TfliteOptions {
   int begin_mask = 0;
   int end_mask = 0;
   int shrink_mask = 0;
-  bool exotic = false;  // It has an option that is not supported.
+  bool keeps_dimensions = false;
+  Shape sizes;                   // A reshape's new shape, or the axes of a squeeze.
+  std::string_view unsupported;  // The name of an option that it has and that is not implemented.
 };
 
 struct TfliteNode {
+  static constexpr TensorId kLeftOut = -1;
+  static constexpr TensorId kEmpty = -2;  // A list with no element.
+
   tflite::Builtin code;
   std::string custom_name;
+  int version = 1;
   TfliteOptions options;
   ByteView custom_options;
-  std::vector<TensorId> inputs;  // -1 for one that is left out.
+  std::vector<TensorId> inputs;  // Or kLeftOut, or kEmpty.
   std::vector<int> scale_axes;   // One for each input.
-  std::vector<Tensor> outputs;
+  std::vector<Tensor> outputs;   // Their shapes are not read: a file's may be out of date.
 };
 
 // These fail for a value that is not supported.
@@ -47,8 +53,8 @@ DataType ImportType(tflite::TensorType type, const std::string& name);
 Activation ImportActivation(int activation);
 
 std::string NameOf(const TfliteNode& node);
-// Needs only the code and the custom name.
-bool IsSupported(const TfliteNode& node);
+// Empty if it is implemented. Else its name, with the version, option or input that is not.
+std::string Unsupported(const TfliteNode& node);
 
 // Returns the outputs.
 std::vector<TensorId> Append(Builder& builder, const TfliteNode& node);

@@ -86,19 +86,32 @@ class Checker {
   void CheckProduct(const StagedProduct& product) const {
     const ProductLayout& layout = product.layout;
     layout.Validate(kMaxProgramBytes);
-    const auto [batch, rows, depth, columns] = layout.shape;
+    const auto [batch, staged_rows, depth, staged_columns] = layout.shape;
+    const auto divides = [&](int terms, int size) {
+      return terms == 1 || (terms == 2 && size % 2 == 0 && layout.precision == Precision::kFp16);
+    };
+    Require(
+        divides(product.left_terms, staged_rows) && divides(product.right_terms, staged_columns),
+        "a product has the wrong number of terms");
+    const int rows = staged_rows / product.left_terms,
+              columns = staged_columns / product.right_terms;
     const auto fits = [&, batch = batch](TensorId id, size_t height, size_t width) {
       const Tensor& tensor = Find(id);
-      RequireOneScale(id);
+      const size_t scales = tensor.quantization.scales.size();
+      if (id != product.weights || scales != width) RequireOneScale(id);
       return (tensor.type == DataType::kFloat32 || tensor.quantised()) &&
              tensor.elements() == batch * height * width;
     };
-    Require(layout.precision != Precision::kInt4 && fits(product.left, rows, depth) &&
-                fits(product.output, rows, columns) &&
-                (product.right ? fits(*product.right, depth, columns)
-                               : std::ssize(product.right_scales) == layout.parts() * columns) &&
-                (product.biases.empty() || std::ssize(product.biases) == columns),
-            "the product that writes '{}' does not fit its tensors", Find(product.output).name);
+    Require(
+        layout.precision != Precision::kInt4 && fits(product.left, rows, depth) &&
+            fits(product.output, rows, columns) &&
+            (product.right ? fits(*product.right, depth, columns)
+                           : std::ssize(product.right_scales) == layout.parts() * staged_columns) &&
+            product.weights.has_value() == (product.split() && !product.right) &&
+            (!product.weights ||
+             (fits(*product.weights, depth, columns) && Find(*product.weights).constant())) &&
+            (product.biases.empty() || std::ssize(product.biases) == columns),
+        "the product that writes '{}' does not fit its tensors", Find(product.output).name);
     RequireActivations(product.staged_left, Find(product.left));
     if (product.right) RequireActivations(product.staged_right, Find(*product.right));
   }

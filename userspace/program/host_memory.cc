@@ -28,13 +28,17 @@ Arena PlanHostMemory(const Program& program) {
     ++time;
     if (const auto* pack = std::get_if<PackStep>(&step)) read(pack->source());
     if (const auto* unpack = std::get_if<UnpackStep>(&step)) write(unpack->tensor);
-    if (const auto* stage = std::get_if<StageStep>(&step)) {
-      const StagedProduct& product = program.products[stage->product];
+    const auto read_operands = [&](const StagedProduct& product) {
       read(product.left);
       if (product.right) read(*product.right);
+    };
+    if (const auto* stage = std::get_if<StageStep>(&step))
+      read_operands(program.products[stage->product]);
+    if (const auto* collect = std::get_if<CollectStep>(&step)) {
+      const StagedProduct& product = program.products[collect->product];
+      if (product.split()) read_operands(product);
+      write(product.output);
     }
-    if (const auto* collect = std::get_if<CollectStep>(&step))
-      write(program.products[collect->product].output);
     if (const auto* cpu = std::get_if<CpuStep>(&step); cpu != nullptr && !cpu->in_cubes) {
       for (const TensorId id : cpu->op.inputs) read(id);
       write(cpu->op.output);

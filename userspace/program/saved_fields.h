@@ -13,16 +13,16 @@ struct Tag {};
 
 // In the order of the enumerators, or of the variant's alternatives.
 constexpr auto Names(Tag<DataType>) {
-  return std::array{"int8", "uint8", "int32", "float32", "int64"};
+  return std::array{"int8", "uint8", "int32", "float32", "int64", "float64", "bool"};
 }
 constexpr auto Names(Tag<Activation>) {
   return std::array{"none", "relu", "relu6", "relu_minus_1_to_1"};
 }
 constexpr auto Names(Tag<Unary::Function>) {
-  return std::array{"abs",  "clip",      "elu",          "erf",        "exp",        "floor",
-                    "gelu", "gelu_tanh", "hard_sigmoid", "hard_swish", "leaky_relu", "log",
-                    "mish", "negate",    "rsqrt",        "sigmoid",    "softplus",   "sqrt",
-                    "tanh", "sine",      "cosine"};
+  return std::array{"abs",  "clip",      "elu",          "erf",          "exp",        "floor",
+                    "gelu", "gelu_tanh", "hard_sigmoid", "hard_swish",   "leaky_relu", "log",
+                    "mish", "negate",    "rsqrt",        "sigmoid",      "softplus",   "sqrt",
+                    "tanh", "sine",      "cosine",       "round_to_half"};
 }
 constexpr auto Names(Tag<Binary::Function>) {
   return std::array{"add",     "subtract", "multiply",     "divide", "floor_divide",
@@ -67,6 +67,8 @@ void Fields(X& x, F f) {
     f("layout", x.layout); f("biases", x.biases); f("activation", x.activation);
     f("right_scales", x.right_scales); f("staged_left", x.staged_left);
     f("staged_right", x.staged_right); f("sums", x.sums);
+    f("left_terms", x.left_terms, 4); f("right_terms", x.right_terms, 4);
+    f("weights", x.weights, 4);
   } else if constexpr (is_same_v<T, ProductLayout>) {
     f("precision", x.precision); f("batch", x.shape.batch); f("rows", x.shape.rows);
     f("depth", x.shape.depth); f("columns", x.shape.columns); f("tile_rows", x.tile_rows);
@@ -82,6 +84,7 @@ void Fields(X& x, F f) {
   } else if constexpr (is_same_v<T, Tensor>) {
     f("name", x.name); f("type", x.type); f("shape", x.shape); f("scales", x.quantization.scales);
     f("zero_points", x.quantization.zero_points); f("data", x.data);
+    f("ties_to_even", x.quantization.ties_to_even, 4);
   } else if constexpr (is_same_v<T, BufferPlan>) {
     f("name", x.name); f("size", x.size); f("constants", x.constants);
   } else if constexpr (is_same_v<T, BufferRef>) {
@@ -122,6 +125,8 @@ void Fields(X& x, F f) {
     f("window", x.window); f("activation", x.activation); f("counts_padding", x.counts_padding);
   } else if constexpr (is_same_v<T, MaxPool>) {
     f("window", x.window); f("activation", x.activation);
+  } else if constexpr (is_same_v<T, Convert>) {
+    f("guarded", x.guarded, 4);
   } else if constexpr (is_same_v<T, Softmax>) {
     f("beta", x.beta); f("axis", x.axis);
   } else if constexpr (is_same_v<T, Unary>) {
@@ -143,7 +148,7 @@ void Fields(X& x, F f) {
   } else if constexpr (is_same_v<T, Resize>) {
     f("linear", x.linear); f("y", x.y); f("x", x.x);
   } else if constexpr (is_same_v<T, Resize::Axis>) {
-    f("origin", x.origin); f("step", x.step);
+    f("origin", x.origin); f("step", x.step); f("picks", x.picks, 4);
   } else if constexpr (is_same_v<T, Gather>) {
     f("axis", x.axis); f("depth", x.depth);
   } else if constexpr (is_same_v<T, Detect>) {

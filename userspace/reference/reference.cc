@@ -3,9 +3,11 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "userspace/base/error.h"
 #include "userspace/base/half.h"
+#include "userspace/graph/affine.h"
 #include "userspace/graph/matrices.h"
 #include "userspace/reference/detect.h"
 
@@ -41,21 +43,29 @@ struct Evaluator {
   double Real(size_t index, size_t input = 0) const {
     return RealAt(Input(input), data[input], index);
   }
-  double At(const Place& place) const { return Real(IndexOf(place, in.shape)); }
+  int64_t Integer(size_t index, size_t input = 0) const {
+    return Int64At(Input(input).type, data[input], index);
+  }
+  bool OfIntegers() const { return IsOfIntegers(tensors, op); }
 
-  double Broadcast(size_t input, const Place& place) const {
+  // The index of the input's element that is broadcast to `place`.
+  size_t Broadcast(size_t input, const Place& place) const {
     const Shape& shape = Input(input).shape;
     size_t index = 0, axis = place.size() - shape.size();
     for (const int size : shape) index = index * size + place[axis++] % size;
-    return Real(index, input);
+    return index;
   }
 
-  // Output element i is `value(i)`.
+  // Output element i is `value(i)`, which is a real value if it is a double, and else an integer.
   template <typename Value>
   Bytes Each(Value value, Activation activation = Activation::kNone) const {
     Bytes result(out.bytes());
     for (size_t i = 0, count = out.elements(); i < count; ++i) {
-      StoreReal(out, result, i, Activate(activation, value(i)));
+      if constexpr (std::is_floating_point_v<decltype(value(i))>) {
+        StoreReal(out, result, i, Activate(activation, value(i)));
+      } else {
+        StoreInt64(out.type, result, i, value(i));
+      }
     }
     return result;
   }
@@ -67,11 +77,32 @@ struct Evaluator {
     Place place(shape.size());
     return Each(
         [&](size_t) {
-          const double real = value(place);
+          const auto element = value(place);
           Advance(place, shape);
-          return real;
+          return element;
         },
         activation);
+  }
+
+  // One element of one of the inputs.
+  struct Source {
+    size_t index;
+    size_t input = 0;
+  };
+
+  // For operators that only move elements: `source(place)` says which one goes to each place.
+  template <typename Find>
+  Bytes Moved(const Shape& shape, Find source) const {
+    if (OfIntegers()) {
+      return EachPlace(shape, [&](const Place& place) {
+        const Source from = source(place);
+        return Integer(from.index, from.input);
+      });
+    }
+    return EachPlace(shape, [&](const Place& place) {
+      const Source from = source(place);
+      return Real(from.index, from.input);
+    });
   }
 
   // Calls `visit(tap, index of the input pixel's channel 0)` for each tap inside the input.
@@ -110,10 +141,8 @@ struct Evaluator {
 
   Bytes operator()(const Convolution& conv) const {
     const Tensor& weights = tensors[conv.weights];
-    const auto bias = [&](size_t i) {
-      return conv.bias ? RealAt(tensors[*conv.bias], tensors[*conv.bias].data, i % out.channels())
-                       : 0;
-    };
+    const std::vector<double> biases = RealBiases(tensors, op.inputs[0], conv);
+    const auto bias = [&](size_t i) { return conv.bias ? biases[i % biases.size()] : 0; };
     const auto of_floats = [&](size_t i) {
       return bias(i) + WindowSum<double>(conv, i, [&](size_t x, size_t w) {
                return double{Load<float>(data[0], x * 4)} * Load<float>(weights.data, w * 4);
@@ -130,8 +159,8 @@ struct Evaluator {
       const auto sum = WindowSum<int64_t>(conv, i, [&](size_t x, size_t w) {
         return ((data[0][x] ^ x_flip) - x_zero) * ((weights.data[w] ^ w_flip) - w_zero);
       });
-      return (sum + bias(i)) *
-             (double{in.quantization.scale()} * weights.quantization.scale(channel));
+      return sum * (double{in.quantization.scale()} * weights.quantization.scale(channel)) +
+             bias(i);
     };
     return Each(of_integers, conv.activation);
   }
@@ -155,7 +184,7 @@ struct Evaluator {
         [&](size_t i) {
           double largest = -HUGE_VAL;
           ForEachTap(pool.window, i / out.channels(), [&](size_t, size_t pixel) {
-            largest = std::max(largest, Real(pixel + i % out.channels()));
+            largest = Maximum(largest, Real(pixel + i % out.channels()));
           });
           return largest;
         },
@@ -167,13 +196,17 @@ struct Evaluator {
   }
 
   Bytes operator()(const Cast&) const {
-    const Tensor from{.type = in.type}, to{.type = out.type};
-    Bytes result(out.bytes());
-    for (size_t i = 0, count = out.elements(); i < count; ++i) {
-      const double value = RealAt(from, data[0], i);
-      StoreReal(to, result, i, to.type == DataType::kFloat32 ? value : std::trunc(value));
+    if (IsFloat(in.type) && IsEightBit(out.type)) {
+      // ONNX leaves a value out of range open. ONNX Runtime keeps its low bits.
+      return Each([&](size_t i) -> int64_t {
+        return std::isnan(Real(i)) ? 0 : std::clamp(Real(i), -0x1p62, 0x1p62);
+      });
     }
-    return result;
+    if (IsFloat(in.type)) return Each([&](size_t i) { return Real(i); });
+    if (!IsFloat(out.type)) return Each([&](size_t i) { return Integer(i); });
+    // Going through a double would round an int64 twice.
+    if (out.type == DataType::kFloat32) return Each([&](size_t i) -> float { return Integer(i); });
+    return Each([&](size_t i) -> double { return Integer(i); });
   }
 
   Bytes operator()(const Reshape&) const { return ToBytes(data[0]); }
@@ -185,7 +218,7 @@ struct Evaluator {
     for (size_t i = 0; i < values.size(); ++i) values[i] = softmax.beta * Real(i);
     Place place(in.rank());
     for (size_t i = 0; data.size() > 1 && i < values.size(); ++i, Advance(place, in.shape)) {
-      values[i] += Broadcast(1, place);
+      values[i] += Real(Broadcast(1, place), 1);
     }
     for (size_t first = 0; first < values.size(); ++first) {
       if (first % end >= step) continue;
@@ -199,7 +232,13 @@ struct Evaluator {
   }
 
   Bytes operator()(const Unary& unary) const {
-    return Each([&](size_t i) { return unary(Real(i)); });
+    const bool negates = unary.function == Unary::Function::kNegate;
+    if (!OfIntegers() || (!negates && unary.function != Unary::Function::kAbs))
+      return Each([&](size_t i) { return unary(Real(i)); });
+    return Each([&](size_t i) {
+      const uint64_t value = Integer(i);
+      return negates || Integer(i) < 0 ? -value : value;
+    });
   }
 
   Bytes operator()(const Lookup& lookup) const {
@@ -209,8 +248,14 @@ struct Evaluator {
   }
 
   Bytes operator()(const Binary& binary) const {
+    if (OfIntegers()) {
+      return EachPlace(out.shape, [&](const Place& at) {
+        return binary.OnIntegers(Integer(Broadcast(0, at)), Integer(Broadcast(1, at), 1), out.type);
+      });
+    }
     return EachPlace(
-        out.shape, [&](const Place& at) { return binary(Broadcast(0, at), Broadcast(1, at)); },
+        out.shape,
+        [&](const Place& at) { return binary(Real(Broadcast(0, at)), Real(Broadcast(1, at), 1)); },
         binary.activation);
   }
 
@@ -224,8 +269,10 @@ struct Evaluator {
   }
 
   Bytes operator()(const Choose&) const {
-    return EachPlace(out.shape,
-                     [&](const Place& at) { return Broadcast(Broadcast(0, at) != 0 ? 1 : 2, at); });
+    return Moved(out.shape, [&](const Place& at) {
+      const size_t input = Real(Broadcast(0, at)) != 0 ? 1 : 2;
+      return Source{Broadcast(input, at), input};
+    });
   }
 
   Bytes operator()(const MatMul& product) const {
@@ -264,17 +311,22 @@ struct Evaluator {
     return EvaluateAttention(tensors, op, data, static_cast<Evaluation>(Evaluate));
   }
 
-  // Each output element is `summary` of the values along `axes`.
-  template <typename Summary>
+  // Each output element is `summary` of the values along `axes`, which it gets as Numbers.
+  template <typename Number, typename Summary>
   Bytes Reduced(const std::vector<int>& axes, Summary summary) const {
     Shape kept = in.shape, reduced(in.rank(), 1);
     for (const int axis : axes) std::swap(kept[axis], reduced[axis]);
-    std::vector<double> values;
+    std::vector<Number> values;
     Place offset(in.rank());
     return EachPlace(kept, [&](const Place& place) {
       values.clear();
       do {
-        values.push_back(Real(IndexOf(place, in.shape) + IndexOf(offset, in.shape)));
+        const size_t index = IndexOf(place, in.shape) + IndexOf(offset, in.shape);
+        if constexpr (std::is_floating_point_v<Number>) {
+          values.push_back(Real(index));
+        } else {
+          values.push_back(Integer(index));
+        }
       } while (Advance(offset, reduced));
       return summary(values);
     });
@@ -282,12 +334,20 @@ struct Evaluator {
 
   Bytes operator()(const Reduce& reduce) const {
     using Function = Reduce::Function;
-    return Reduced(reduce.axes, [&](const std::vector<double>& values) {
+    if (OfIntegers()) {
+      return Reduced<int64_t>(reduce.axes, [&](const std::vector<int64_t>& values) -> int64_t {
+        if (reduce.function == Function::kMaximum) return std::ranges::max(values);
+        if (reduce.function == Function::kMinimum) return std::ranges::min(values);
+        const __int128 sum = std::accumulate(values.begin(), values.end(), __int128{0});
+        return reduce.function == Function::kSum ? sum : sum / std::ssize(values);
+      });
+    }
+    return Reduced<double>(reduce.axes, [&](const std::vector<double>& values) {
       double sum = 0, least = HUGE_VAL, largest = -HUGE_VAL;
       for (const double value : values) {
         sum += value;
-        least = std::min(least, value);
-        largest = std::max(largest, value);
+        least = Minimum(least, value);
+        largest = Maximum(largest, value);
       }
       if (reduce.function == Function::kMaximum) return largest;
       if (reduce.function == Function::kMinimum) return least;
@@ -296,43 +356,50 @@ struct Evaluator {
   }
 
   Bytes operator()(const ArgMax& arg_max) const {
-    return Reduced({arg_max.axis}, [](const std::vector<double>& values) {
+    const auto best = [](const auto& values) {
       return std::max_element(values.begin(), values.end()) - values.begin();
-    });
+    };
+    return OfIntegers() ? Reduced<int64_t>({arg_max.axis}, best)
+                        : Reduced<double>({arg_max.axis}, best);
   }
 
   Bytes operator()(const Concatenate& join) const {
-    return EachPlace(out.shape, [&](Place place) {
+    return Moved(out.shape, [&](Place place) {
       size_t input = 0;
       int& at = place[join.axis];
       while (at >= Input(input).shape[join.axis]) at -= Input(input++).shape[join.axis];
-      return Real(IndexOf(place, Input(input).shape), input);
+      return Source{IndexOf(place, Input(input).shape), input};
     });
   }
 
   Bytes operator()(const Slice& slice) const {
-    return EachPlace(slice.size, [&](Place place) {
+    return Moved(slice.size, [&](Place place) {
       for (int i = 0; i < in.rank(); ++i) place[i] = slice.begin[i] + place[i] * slice.step[i];
-      return At(place);
+      return Source{IndexOf(place, in.shape)};
     });
   }
 
   Bytes operator()(const Pad& pad) const {
-    return EachPlace(out.shape, [&](Place place) -> double {
+    const auto source = [&](Place place) {
       for (int i = 0; i < in.rank(); ++i) {
         const int64_t at = int64_t{place[i]} - pad.before[i];
-        if (at < 0 || at % pad.step[i] != 0 || at / pad.step[i] >= in.shape[i]) return pad.value;
+        if (at < 0 || at % pad.step[i] != 0 || at / pad.step[i] >= in.shape[i]) return Source{0, 1};
         place[i] = at / pad.step[i];
       }
-      return At(place);
+      return Source{IndexOf(place, in.shape)};
+    };
+    if (data.size() > 1) return Moved(out.shape, source);
+    return EachPlace(out.shape, [&](const Place& place) -> double {
+      const Source from = source(place);
+      return from.input == 0 ? Real(from.index) : pad.value;
     });
   }
 
   Bytes operator()(const Transpose& transpose) const {
     Place source(in.rank());
-    return EachPlace(out.shape, [&](const Place& place) {
+    return Moved(out.shape, [&](const Place& place) {
       for (int i = 0; i < in.rank(); ++i) source[transpose.order[i]] = place[i];
-      return At(source);
+      return Source{IndexOf(source, in.shape)};
     });
   }
 
@@ -355,7 +422,8 @@ struct Evaluator {
     const std::span<const int> sizes = in.shape;
     const size_t inner = Product(sizes.subspan(gather.axis + gather.depth));
     const size_t picks = Input(1).elements() / gather.depth;
-    return Each([&](size_t i) {
+    return Moved({static_cast<int>(out.elements())}, [&](const Place& place) {
+      const size_t i = place[0];
       size_t index = i / inner / picks;
       for (int d = 0; d < gather.depth; ++d) {
         const int size = sizes[gather.axis + d];
@@ -364,7 +432,7 @@ struct Evaluator {
                 Input(1).name, pick, size);
         index = index * size + static_cast<size_t>(pick < 0 ? pick + size : pick);
       }
-      return Real(index * inner + i % inner);
+      return Source{index * inner + i % inner};
     });
   }
 

@@ -61,7 +61,8 @@ std::vector<Bytes> NoiseInputs(std::span<const Tensor> tensors, uint64_t seed) {
   for (const Tensor& tensor : tensors) {
     Bytes& bytes = inputs.emplace_back(random.Noise(tensor.bytes()));
     for (size_t i = 0, count = IsEightBit(tensor.type) ? 0 : tensor.elements(); i < count; ++i) {
-      StoreReal(tensor, bytes, i, random.Fraction() * (tensor.type == DataType::kFloat32 ? 1 : 2));
+      const double fraction = random.Fraction();
+      StoreReal(tensor, bytes, i, IsFloat(tensor.type) ? fraction : std::floor(2 * fraction));
     }
   }
   return inputs;

@@ -57,8 +57,8 @@ using rocket::c_api::Choice;
 using rocket::c_api::Guard;
 
 rocket_tensor Describe(const rocket::Tensor& tensor) {
-  constexpr rocket_type kTypes[] = {ROCKET_INT8, ROCKET_UINT8, ROCKET_INT32, ROCKET_FLOAT32,
-                                    ROCKET_INT64};
+  constexpr rocket_type kTypes[] = {ROCKET_INT8,  ROCKET_UINT8,   ROCKET_INT32, ROCKET_FLOAT32,
+                                    ROCKET_INT64, ROCKET_FLOAT64, ROCKET_BOOL};
   return {tensor.name.c_str(),
           kTypes[static_cast<int>(tensor.type)],
           tensor.shape.size(),

@@ -52,7 +52,9 @@ typedef enum {
   ROCKET_UINT8 = 1,
   ROCKET_INT32 = 2,
   ROCKET_FLOAT32 = 3,
-  ROCKET_INT64 = 4
+  ROCKET_INT64 = 4,
+  ROCKET_FLOAT64 = 5,
+  ROCKET_BOOL = 6 /* One byte, of 0 or 1. */
 } rocket_type;
 
 /* It lasts as long as its model. Later releases may add members at the end. */

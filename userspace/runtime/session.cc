@@ -6,7 +6,6 @@
 #include "userspace/base/error.h"
 #include "userspace/compiler/choices.h"
 #include "userspace/cpu/operators.h"
-#include "userspace/cpu/product.h"
 #include "userspace/program/host_memory.h"
 
 namespace rocket {
@@ -177,33 +176,45 @@ void Session::Execute(const CpuStep& step) {
   cpu::Run(program_.tensors, step.op, inputs, HostStorage(step.op.output));
 }
 
+cpu::Matrices Session::LeftOf(const StagedProduct& product) const {
+  const Tensor& tensor = program_.tensors[product.left];
+  return {tensor.type,
+          HostValue(product.left),
+          tensor.quantization,
+          product.layout.shape.rows / product.left_terms,
+          false,
+          product.left_terms};
+}
+
+cpu::Matrices Session::RightOf(const StagedProduct& product) const {
+  const TensorId id = product.right ? *product.right : *product.weights;
+  const Tensor& tensor = program_.tensors[id];
+  return {tensor.type,         HostValue(id),
+          tensor.quantization, product.layout.shape.columns / product.right_terms,
+          !product.transposed, product.right_terms};
+}
+
 void Session::Execute(const StageStep& step) {
   const StagedProduct& product = program_.products[step.product];
   const ProductLayout& layout = product.layout;
-  const auto matrices = [&](TensorId id, int rows, bool transposed) {
-    const Tensor& tensor = program_.tensors[id];
-    return cpu::Matrices{tensor.type, HostValue(id), tensor.quantization, rows, transposed};
-  };
   buffers_[product.staged_left.buffer]->Write(
-      product.staged_left.offset, layout.left_bytes(), [&](ByteSpan bytes) {
-        cpu::StageLeft(layout, matrices(product.left, layout.shape.rows, false), bytes,
-                       left_scales_);
-      });
+      product.staged_left.offset, layout.left_bytes(),
+      [&](ByteSpan bytes) { cpu::StageLeft(layout, LeftOf(product), bytes, left_scales_); });
   if (!product.right) return;
   buffers_[product.staged_right.buffer]->Write(
-      product.staged_right.offset, layout.right_bytes(), [&](ByteSpan bytes) {
-        cpu::StageRight(layout, matrices(*product.right, layout.shape.columns, !product.transposed),
-                        bytes, right_scales_);
-      });
+      product.staged_right.offset, layout.right_bytes(),
+      [&](ByteSpan bytes) { cpu::StageRight(layout, RightOf(product), bytes, right_scales_); });
 }
 
 void Session::Execute(const CollectStep& step) {
   const StagedProduct& product = program_.products[step.product];
+  std::optional<cpu::SplitOperands> split;
+  if (product.split()) split.emplace(cpu::SplitOperands{LeftOf(product), RightOf(product)});
   buffers_[product.sums.buffer]->Read(
       product.sums.offset, sum_ranges_[step.product], [&](const ReadView& sums) {
         cpu::CollectInto(product.layout, left_scales_,
-                         product.right ? right_scales_ : product.right_scales, sums, product.biases,
-                         product.activation, program_.tensors[product.output],
+                         product.right ? right_scales_ : product.right_scales, split, sums,
+                         product.biases, product.activation, program_.tensors[product.output],
                          HostStorage(product.output));
       });
 }

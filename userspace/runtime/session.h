@@ -7,6 +7,7 @@
 
 #include "userspace/compiler/options.h"
 #include "userspace/cpu/layout.h"
+#include "userspace/cpu/product.h"
 #include "userspace/program/arena.h"
 #include "userspace/runtime/job_plan.h"
 
@@ -44,6 +45,8 @@ class Session {
   ByteSpan HostStorage(TensorId id);
   void Unpack(TensorId id, ByteSpan nhwc, bool synced);
   void KeepInputBuffers();
+  cpu::Matrices LeftOf(const StagedProduct& product) const;
+  cpu::Matrices RightOf(const StagedProduct& product) const;
 
   void Execute(const NpuStep& step);
   void Execute(const PackStep& step);

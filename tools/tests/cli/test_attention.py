@@ -10,7 +10,7 @@ from dinov2 import gelu, layer_norm
 from onnx import TensorProto
 from onnx_builder import Graph
 from onnx_cases import noise
-from programs import error_of, rocket_json
+from programs import rocket_json
 
 pytestmark = pytest.mark.filterwarnings("ignore:most of")
 
@@ -150,8 +150,8 @@ def test_it_is_fused_and_right(tmp_path, name):
     opset, case, expected = CASES[name]
     model = build(tmp_path, case, opset)
     (theirs,) = frameworks.onnx_runtime(model, [X])
-    np.testing.assert_allclose(run(model, X, fp16=False), theirs, atol=1e-5 * np.ptp(theirs))
-    np.testing.assert_allclose(run(model, X), theirs, atol=2e-3 * np.ptp(theirs))
+    for options in ({"fp16": False}, {}):
+        np.testing.assert_allclose(run(model, X, **options), theirs, atol=1e-5 * np.ptp(theirs))
     plan = rocket_json("compile", model, "-o", tmp_path / "saved")
     assert np.array_equal(run(tmp_path / "saved", X), run(model, X))
     names = [op["operator"] for op in plan["operators"]]
@@ -211,8 +211,3 @@ def test_quantised_attention(tmp_path, form):
     (theirs,) = frameworks.onnx_runtime(model, [X])
     np.testing.assert_allclose(ours, theirs, atol=0.03 * np.ptp(theirs))
     assert rocket_json("inspect", model)["npu_share"] == 1
-
-
-def test_a_cache_of_keys_is_refused_by_name(tmp_path):
-    model = build(tmp_path, lambda g, x: g("Attention", x, x, x, "", x, x), 23, (1, 2, 10, 8))
-    assert "a cache of keys and values" in error_of("run", model)

@@ -36,7 +36,7 @@ def expect_like_onnx_runtime(model, *inputs, share=1e-5, **options):
 @pytest.mark.parametrize("name", CASES)
 def test_float_and_calibrated(tmp_path, name):
     model = build(tmp_path, CASES[name])
-    expect_close(run(model, SAMPLE, fp16=False), frameworks.onnx_runtime(model, [SAMPLE]), 1e-5)
+    expect_like_onnx_runtime(model, SAMPLE)
     expect_like_onnx_runtime(model, SAMPLE, share=0.04, calibrate=[SAMPLE])
     assert rocket_npu.Model(model, device="sim", calibrate=[SAMPLE]).npu_share == 1
 
@@ -182,7 +182,7 @@ def test_constants_in_typed_lists(tmp_path, kind):
         (lambda g, x: g("Reshape", x, [7, -1]), "operator 1 (Reshape Reshape1): float32"),
         (lambda g, x: conv(g, x, 4, 7), "has shape 4x1x1x7, not 4x1x1x8"),
         (lambda g, x: g("MatMul", x, x), "cannot be multiplied"),
-        (lambda g, x: g("Pad", x, [0] * 8, mode="reflect"), "only constant padding"),
+        (lambda g, x: g("Pad", x, [0] * 8, mode="reflect"), "Pad with mode=reflect"),
         (lambda g, x: g("ConstantOfShape", [2**14] * 2), "past the limit of 64 MiB"),
         (lambda g, x: g("Expand", x, [2**20, 2, 8, 9, 10]), "limit of 1024 MiB"),
         (lambda g, x: g.many("DynamicQuantizeLinear", 3, x), "float model with --calibrate"),

@@ -16,7 +16,8 @@ std::pair<const Node*, TfliteNode> Identify(Context& context, int index) {
           "there is no node {}", index);
   const char* const custom = registration->custom_name;
   return {node,
-          {static_cast<Builtin>(registration->code), custom == nullptr ? "" : ImportName(custom)}};
+          {static_cast<Builtin>(registration->code), custom == nullptr ? "" : ImportName(custom),
+           registration->version}};
 }
 
 template <typename Parameters>
@@ -58,7 +59,8 @@ TfliteOptions OptionsOf(Builtin code, const Node& node) {
       return Windowed<TransposedParameters>(node);
     case Builtin::FULLY_CONNECTED:
       return {.activation = ImportActivation(Of<DenseParameters>(node).activation),
-              .exotic = Of<DenseParameters>(node).weights_format != 0};
+              .keeps_dimensions = Of<DenseParameters>(node).keeps_dimensions,
+              .unsupported = Of<DenseParameters>(node).weights_format != 0 ? "weights_format" : ""};
     case Builtin::CONCATENATION:
       return {.activation = ImportActivation(Of<JoinParameters>(node).activation),
               .axis = Of<JoinParameters>(node).axis};
@@ -76,8 +78,19 @@ TfliteOptions OptionsOf(Builtin code, const Node& node) {
       return {.begin_mask = given.begin_mask,
               .end_mask = given.end_mask,
               .shrink_mask = given.shrink_mask,
-              .exotic = given.ellipsis_mask != 0 || given.new_axis_mask != 0 || given.offset};
+              .unsupported = given.ellipsis_mask != 0   ? "ellipsis_mask"
+                             : given.new_axis_mask != 0 ? "new_axis_mask"
+                             : given.offset             ? "offset"
+                                                        : ""};
     }
+    case Builtin::RESHAPE:
+    case Builtin::SQUEEZE: {
+      const auto& given = Of<SizesParameters>(node);
+      return {.sizes = {given.sizes,
+                        given.sizes + std::clamp<int>(given.count, 0, std::ssize(given.sizes))}};
+    }
+    case Builtin::MEAN:
+      return {.keeps_dimensions = Of<bool>(node)};
     case Builtin::LEAKY_RELU:
       return {.factor = Of<float>(node)};
     case Builtin::GELU:
@@ -90,7 +103,6 @@ TfliteOptions OptionsOf(Builtin code, const Node& node) {
     case Builtin::LOG:
     case Builtin::LOGISTIC:
     case Builtin::MAXIMUM:
-    case Builtin::MEAN:
     case Builtin::MINIMUM:
     case Builtin::PAD:
     case Builtin::PADV2:
@@ -100,12 +112,10 @@ TfliteOptions OptionsOf(Builtin code, const Node& node) {
     case Builtin::RELU_0_TO_1:
     case Builtin::RELU_N1_TO_1:
     case Builtin::RELU6:
-    case Builtin::RESHAPE:
     case Builtin::RSQRT:
     case Builtin::SLICE:
     case Builtin::SPLIT:
     case Builtin::SPLIT_V:
-    case Builtin::SQUEEZE:
     case Builtin::TANH:
       return {};
     default:
@@ -178,6 +188,11 @@ void HostGraph::Add(int node_index) {
   const size_t before = operators.size();
   try {
     const std::vector<TensorId> results = Append(builder_, node);
+    for (size_t i = 0; i < results.size(); ++i) {
+      Require(builder_[results[i]].shape == node.outputs[i].shape,
+              "LiteRT makes its output {}, not {}", rocket::Describe(node.outputs[i].shape),
+              rocket::Describe(builder_[results[i]].shape));
+    }
     for (size_t i = 0; i < results.size(); ++i) ids_[source->outputs->items()[i]] = results[i];
   } catch (const Error&) {
     operators.erase(operators.begin() + before, operators.end());

@@ -137,6 +137,13 @@ struct TransposedParameters {
 
 struct DenseParameters {
   int activation, weights_format;
+  bool keeps_dimensions;
+};
+
+// A reshape's new shape, or the axes of a squeeze.
+struct SizesParameters {
+  int sizes[8];
+  int count;
 };
 
 struct JoinParameters {

@@ -15,9 +15,11 @@ namespace {
 using One = Unary::Function;
 using Two = Binary::Function;
 
-// Floats for floats, and else the integers of `id`.
-Tensor ResultOf(Call& call, TensorId id, bool real, const Shape& shape, const Order& order) {
-  return real ? call.Floats(shape, order) : call.Like(id, shape, order);
+// Of the type that ONNX sees in `model`.
+Tensor ResultOf(Call& call, const Value& model, const Shape& shape, const Order& order) {
+  Tensor result = call.Floats(shape, order);
+  result.type = call.TypeOf(model);
+  return result;
 }
 
 Activation* ActivationOf(Operator& op) {
@@ -44,6 +46,28 @@ void Clip(Call& call, float least, float most) {
   call.Return(call.In(0));
 }
 
+void ClipToBounds(Call& call) {
+  const auto fixed = [&](size_t index) {
+    return !call.Has(index) ||
+           (call.In(index).constant && call.In(index).constant->elements() == 1);
+  };
+  if (call.TypeOf(call.In(0)) == DataType::kFloat32 && fixed(1) && fixed(2)) {
+    return Clip(call, call.Has(1) ? call.Reals(1)[0] : call.Float("min", -HUGE_VALF),
+                call.Has(2) ? call.Reals(2)[0] : call.Float("max", HUGE_VALF));
+  }
+  // A float could not hold every bound of an integer or a double.
+  Value value = call.In(0);
+  for (const size_t index : {1, 2}) {
+    const char* const attribute = index == 1 ? "min" : "max";
+    if (!call.Has(index) && call.Find(attribute) == nullptr) continue;
+    const Value bound =
+        call.Has(index) ? call.In(index) : Scalar(call, value, call.Float(attribute, 0));
+    value =
+        Combine(call, index == 1 ? Two::kMaximum : Two::kMinimum, value, call.Reshaped(bound, {}));
+  }
+  call.Return(value);
+}
+
 // Null unless `value` is the plain result of a convolution that nothing else sees.
 Convolution* OpenConvolution(Call& call, const Value& value) {
   Operator* writer = call.OpenWriter(value);
@@ -63,42 +87,64 @@ bool Fold(Call& call, const Value& value, const Affine& affine) {
   return true;
 }
 
-void Normalise(Call& call) {
+// Returns false if the four constants of a BatchNormalization cannot become a convolution's.
+bool NormaliseByConvolution(Call& call) {
   const Value& value = call.In(0);
-  Require(value.rank() >= 2 && value.real, "its input must be floats with a channel axis");
-  if (call.Integer("training_mode", 0) != 0)
-    Fail(ErrorKind::kUnsupported, "it is in training mode");
-  const size_t channels = call.ShapeOf(value)[1];
+  for (size_t i = 1; i <= 4; ++i) {
+    if (!call.In(i).constant || call.float_type() != DataType::kFloat32) return false;
+  }
   Affine affine{call.Reals(1), call.Reals(2)};
   const std::vector<double> means = call.Reals(3), variances = call.Reals(4);
-  for (const size_t size :
-       {affine.scales.size(), affine.offsets.size(), means.size(), variances.size()}) {
-    Require(size == channels, "it has {} values for {} channels", size, channels);
-  }
-  for (size_t i = 0; i < channels; ++i) {
+  for (size_t i = 0; i < means.size(); ++i) {
     affine.scales[i] /= std::sqrt(variances[i] + call.Float("epsilon", 1e-5));
     affine.offsets[i] -= means[i] * affine.scales[i];
   }
+  if (value.order[1] == value.rank() - 1 && Fold(call, value, affine)) {
+    call.Return(value);
+    return true;
+  }
   const Order order = ChannelsLast(value.rank());
-  if (value.order[1] == value.rank() - 1 && Fold(call, value, affine)) return call.Return(value);
   const TensorId input = call.Laid(value, order);
-  call.builder().Spend(16 * channels + 3 * sizeof(Tensor));
+  call.builder().Spend(16 * means.size() + 3 * sizeof(Tensor));
   const std::optional<Convolution> conv = AffineConvolution(call.builder().graph(), input, affine);
-  if (!conv) Fail(ErrorKind::kUnsupported, "its offsets are too large for its input's scale");
-  call.Return(call.Apply(*conv, {input}, call.Floats(call.ShapeOf(value), order), order, true));
+  if (conv)
+    call.Return(call.Apply(*conv, {input}, call.Floats(call.ShapeOf(value), order), order, true));
+  return conv.has_value();
 }
 
-struct Reduced {
+void Normalise(Call& call) {
+  const Value& value = call.In(0);
+  Require(value.rank() >= 2 && value.real, "its input must be floats with a channel axis");
+  Shape by_channel(value.rank() - 1, 1);
+  by_channel[0] = call.ShapeOf(value)[1];
+  for (size_t i = 1; i <= 4; ++i) {
+    const size_t size = call.Held(call.In(i)).elements();
+    Require(size == Product(by_channel), "it has {} values for {} channels", size, by_channel[0]);
+  }
+  if (NormaliseByConvolution(call)) return;
+  const auto parameter = [&](size_t index) {
+    return CastTo(call, call.Reshaped(call.In(index), by_channel), call.TypeOf(value));
+  };
+  const Value variance =
+      Combine(call, Two::kAdd, parameter(4), Scalar(call, value, call.Float("epsilon", 1e-5)));
+  const Value scale =
+      Combine(call, Two::kDivide, parameter(1), Map(call, Unary{One::kSqrt}, variance));
+  const Value centred = Combine(call, Two::kSubtract, value, parameter(3));
+  const Value scaled = Combine(call, Two::kMultiply, centred, scale);
+  call.Return(Combine(call, Two::kAdd, scaled, parameter(2)));
+}
+
+struct Reduction {
   std::vector<int> held_axes;
   Shape shape;
   Order order;
 };
 
-Reduced ReduceAxes(Call& call, const Value& value, const std::vector<int64_t>& listed) {
+Reduction ReduceAxes(Call& call, const Value& value, const std::vector<int64_t>& listed,
+                     bool keeps) {
   std::set<int> held;
   for (const int64_t axis : listed) held.insert(value.order[ResolveAxis(axis, value.rank())]);
-  Reduced result{{held.begin(), held.end()}};
-  const bool keeps = call.Integer("keepdims", 1) != 0;
+  Reduction result{{held.begin(), held.end()}};
   for (const int axis : value.order) {
     if (held.contains(axis) && !keeps) continue;
     result.shape.push_back(held.contains(axis) ? 1 : call.Held(value).shape[axis]);
@@ -109,25 +155,27 @@ Reduced ReduceAxes(Call& call, const Value& value, const std::vector<int64_t>& l
 }
 
 // Without a list, over every axis from `first` on.
-Value Reduction(Call& call, const Value& argument, Reduce::Function function, int first) {
-  Value value = call.Numeric(argument);
+Value ReducedAsAsked(Call& call, const Value& value, Reduce::Function function, int first) {
   std::vector<int64_t> axes = call.List("axes", 1);
   if (axes.empty() && call.Integer("noop_with_empty_axes", 0) != 0) return value;
   if (axes.empty()) {
     for (int axis = first; axis < value.rank(); ++axis) axes.push_back(axis);
   }
-  const Reduced reduced = ReduceAxes(call, value, axes);
-  const TensorId id = call.Laid(value, value.order);
-  return call.Apply(Reduce{function, reduced.held_axes}, {id},
-                    ResultOf(call, id, value.real, reduced.shape, reduced.order), reduced.order,
-                    value.real);
+  return Reduced(call, function, value, axes, call.Integer("keepdims", 1) != 0);
+}
+
+void Length(Call& call) {
+  // The squares of integers must not wrap around.
+  const Value value = call.In(0).real ? call.In(0) : CastTo(call, call.In(0), DataType::kFloat64);
+  const Value squares = Combine(call, Two::kMultiply, value, value);
+  const Value sum = ReducedAsAsked(call, squares, Reduce::Function::kSum, 0);
+  call.Return(CastTo(call, Map(call, Unary{One::kSqrt}, sum), call.TypeOf(call.In(0))));
 }
 
 void FindLargest(Call& call) {
-  if (call.Integer("select_last_index", 0) != 0)
-    Fail(ErrorKind::kUnsupported, "select_last_index is not supported");
   const Value& value = call.In(0);
-  const Reduced reduced = ReduceAxes(call, value, {call.Integer("axis", 0)});
+  const Reduction reduced =
+      ReduceAxes(call, value, {call.Integer("axis", 0)}, call.Integer("keepdims", 1) != 0);
   Tensor output = call.Floats(reduced.shape, reduced.order);
   output.type = DataType::kInt64;
   call.Return(call.Apply(ArgMax{reduced.held_axes[0]}, {call.Laid(value, value.order)}, output,
@@ -137,8 +185,10 @@ void FindLargest(Call& call) {
 Value Normalised(Call& call) {
   Value value = call.In(0);
   const Shape shape = call.ShapeOf(value);
-  const bool old = call.context().opset < 13 && call.Integer("opset", 0) < 13;
-  int axis = ResolveAxis(call.Integer("axis", old ? 1 : -1), value.rank());
+  // QLinearSoftmax names the operator set whose Softmax it means.
+  const bool old = call.Integer("opset", call.context().opset) < 13;
+  const int usual_axis = old && call.Find("opset") == nullptr ? 1 : -1;
+  int axis = ResolveAxis(call.Integer("axis", usual_axis), value.rank());
   // Older operator sets take all the later axes together.
   const int rest = Product(std::span(shape).subspan(axis));
   if (old && rest != shape[axis]) {
@@ -150,35 +200,41 @@ Value Normalised(Call& call) {
 }
 
 void ChangeType(Call& call) {
-  const Value& value = call.In(0);
   const int64_t wanted = call.Integer("to", 0);
-  const DataType type = ImportType(wanted);
-  if (wanted == schema::TensorProto::DataType::kBool) {
-    const Value zeros = Combine(call, Two::kEqual, value, Scalar(value, 0));
-    return call.Return(Combine(call, Two::kEqual, zeros, Scalar(zeros, 0)));
-  }
-  const bool real = type == DataType::kFloat32;
-  if (value.real ? real : call.Held(value).type == type) return call.Return(value);
-  const Value source = value.real && call.Held(value).type != DataType::kFloat32
-                           ? Map(call, Convert{}, value)
-                           : value;
-  Tensor output = call.Floats(call.ShapeOf(source), source.order);
-  output.type = type;
-  call.Return(call.Apply(Cast{}, {call.Laid(source, source.order)}, output, source.order, real));
+  const Value value = CastTo(call, call.In(0), ImportType(wanted));
+  const bool half = wanted == schema::TensorProto::DataType::kFloat16;
+  call.Return(half ? Map(call, Unary{One::kRoundToHalf}, value) : value);
 }
 
 }  // namespace
 
-Value Map(Call& call, const Operator::Kind& kind, const Value& argument) {
-  const Value value = call.Numeric(argument);
-  const TensorId id = call.Laid(value, value.order);
-  return call.Apply(kind, {id}, ResultOf(call, id, value.real, call.ShapeOf(value), value.order),
+Value CastTo(Call& call, const Value& value, DataType type) {
+  if (call.TypeOf(value) == type) return value;
+  const Value source =
+      value.real && !IsFloat(call.Held(value).type) ? Map(call, Convert{}, value) : value;
+  Tensor output = call.Floats(call.ShapeOf(source), source.order);
+  output.type = type;
+  return call.Apply(Cast{}, {call.Laid(source, source.order)}, output, source.order, IsFloat(type));
+}
+
+Value Reduced(Call& call, Reduce::Function function, const Value& value,
+              const std::vector<int64_t>& axes, bool keeps) {
+  const Reduction reduced = ReduceAxes(call, value, axes, keeps);
+  return call.Apply(Reduce{function, reduced.held_axes},
+                    {call.Laid(call.Numeric(value), value.order)},
+                    ResultOf(call, value, reduced.shape, reduced.order), reduced.order, value.real);
+}
+
+Value Map(Call& call, const Operator::Kind& kind, const Value& value) {
+  const TensorId id = call.Laid(call.Numeric(value), value.order);
+  return call.Apply(kind, {id}, ResultOf(call, value, call.ShapeOf(value), value.order),
                     value.order, value.real);
 }
 
 Value Combine(Call& call, Two function, const Value& first, const Value& second) {
   const Value values[] = {call.Numeric(first), call.Numeric(second)};
-  Require(first.real == second.real || function == Two::kPower, "it mixes floats and integers");
+  Require(call.TypeOf(first) == call.TypeOf(second) || function == Two::kPower,
+          "it mixes {} and {}", Name(call.TypeOf(first)), Name(call.TypeOf(second)));
   const Shape shape = BroadcastShape(call.ShapeOf(first), call.ShapeOf(second));
   // The larger variable stays as it lies. Of two alike, one that a layer has moved does.
   const auto weight = [&](const Value& value) {
@@ -194,19 +250,24 @@ Value Combine(Call& call, Two function, const Value& first, const Value& second)
     op.inputs.push_back(call.Laid(call.Reshaped(value, full), order));
   }
   op.output = leader.id;
-  if (OpenConvolution(call, leader) != nullptr && call.ShapeOf(leader) == shape) {
+  // Scaling the float weights of a product would round them, and whole numbers would not stay so.
+  const Convolution* const conv = OpenConvolution(call, leader);
+  const bool rounds = conv != nullptr && conv->matrix &&
+                      !call.builder()[conv->weights].quantised() && function != Two::kAdd &&
+                      function != Two::kSubtract;
+  if (conv != nullptr && !rounds && call.ShapeOf(leader) == shape) {
     const std::optional<Affine> affine = AffineOf(call.builder().graph().tensors, op);
     if (affine && Fold(call, leader, *affine)) return leader;
   }
   const bool compares =
       function == Two::kEqual || function == Two::kLess || function == Two::kLessOrEqual;
-  Tensor result = ResultOf(call, op.inputs[0], first.real, shape, order);
-  if (compares) result = {result.name, DataType::kUint8, result.shape};
+  Tensor result = ResultOf(call, first, shape, order);
+  if (compares) result.type = DataType::kBool;
   return call.Apply(op.kind, op.inputs, std::move(result), order, first.real && !compares);
 }
 
-Value Scalar(const Value& model, double number) {
-  Tensor tensor{"number", model.real ? DataType::kFloat32 : DataType::kInt64};
+Value Scalar(Call& call, const Value& model, double number) {
+  Tensor tensor{"number", call.TypeOf(model)};
   tensor.data.resize(tensor.bytes());
   StoreReal(tensor, tensor.data, 0, number);
   return ConstantValue(std::move(tensor));
@@ -215,6 +276,8 @@ Value Scalar(const Value& model, double number) {
 void AddArithmetic(Handlers& handlers) {
   const auto unary = [](One function, float alpha = 0, float beta = 0) {
     return [=](Call& call) {
+      if (!call.In(0).real && function != One::kAbs && function != One::kNegate)
+        Fail(ErrorKind::kUnsupported, "its input is {}, not floats", Name(call.TypeOf(call.In(0))));
       call.Return(Map(call, Unary{function, call.Float("alpha", alpha), call.Float("beta", beta)},
                       call.In(0)));
     };
@@ -227,7 +290,7 @@ void AddArithmetic(Handlers& handlers) {
     };
   };
   const auto reduce = [](Reduce::Function function, int first = 0) {
-    return [=](Call& call) { call.Return(Reduction(call, call.In(0), function, first)); };
+    return [=](Call& call) { call.Return(ReducedAsAsked(call, call.In(0), function, first)); };
   };
   handlers.insert({
       {"Abs", unary(One::kAbs)},
@@ -235,11 +298,7 @@ void AddArithmetic(Handlers& handlers) {
       {"ArgMax", FindLargest},
       {"BatchNormalization", Normalise},
       {"Cast", ChangeType},
-      {"Clip",
-       [](Call& call) {
-         Clip(call, call.Has(1) ? call.Reals(1)[0] : call.Float("min", -HUGE_VALF),
-              call.Has(2) ? call.Reals(2)[0] : call.Float("max", HUGE_VALF));
-       }},
+      {"Clip", ClipToBounds},
       {"Cos", unary(One::kCosine)},
       {"Div", binary(Two::kDivide)},
       {"Elu", unary(One::kElu, 1)},
@@ -266,19 +325,19 @@ void AddArithmetic(Handlers& handlers) {
       {"PRelu", binary(Two::kPrelu)},
       {"Reciprocal",
        [](Call& call) {
-         call.Return(Combine(call, Two::kDivide, Scalar(call.In(0), 1), call.In(0)));
+         call.Return(Combine(call, Two::kDivide, Scalar(call, call.In(0), 1), call.In(0)));
        }},
-      {"ReduceL2",
-       [](Call& call) {
-         const Value squares = Combine(call, Two::kMultiply, call.In(0), call.In(0));
-         call.Return(
-             Map(call, Unary{One::kSqrt}, Reduction(call, squares, Reduce::Function::kSum, 0)));
-       }},
+      {"ReduceL2", Length},
       {"ReduceMax", reduce(Reduce::Function::kMaximum)},
       {"ReduceMean", reduce(Reduce::Function::kMean)},
       {"ReduceMin", reduce(Reduce::Function::kMinimum)},
       {"ReduceSum", reduce(Reduce::Function::kSum)},
-      {"Relu", [](Call& call) { Clip(call, 0, HUGE_VALF); }},
+      {"Relu",
+       [](Call& call) {
+         const Value& value = call.In(0);
+         if (value.real) return Clip(call, 0, HUGE_VALF);
+         call.Return(Combine(call, Two::kMaximum, value, Scalar(call, value, 0)));
+       }},
       {"Sigmoid", unary(One::kSigmoid)},
       {"Sin", unary(One::kSine)},
       {"Softmax", [](Call& call) { call.Return(Normalised(call)); }},

@@ -43,7 +43,7 @@ Shape Arranged(const Shape& entries, const Order& order) {
 }
 
 Value ConstantValue(Tensor tensor) {
-  Value value{.order = PlainOrder(tensor.rank()), .real = tensor.type == DataType::kFloat32};
+  Value value{.order = PlainOrder(tensor.rank()), .real = IsFloat(tensor.type)};
   value.constant = std::make_shared<const Tensor>(std::move(tensor));
   return value;
 }
@@ -125,6 +125,11 @@ Shape Call::ShapeOf(const Value& value) const {
   return shape;
 }
 
+DataType Call::TypeOf(const Value& value) const {
+  const DataType held = Held(value).type;
+  return value.real && !IsFloat(held) ? DataType::kFloat32 : held;
+}
+
 Operator* Call::OpenWriter(const Value& value) {
   const auto writer = context_.writers.find(value.id);
   if (!value.exclusive || writer == context_.writers.end()) return nullptr;
@@ -178,8 +183,15 @@ std::string Call::OutputName() const {
                                                 : node_.type;
 }
 
+DataType Call::FindFloatType() const {
+  const bool doubles = std::ranges::any_of(inputs_, [&](const std::optional<Value>& input) {
+    return input && Held(*input).type == DataType::kFloat64;
+  });
+  return doubles ? DataType::kFloat64 : DataType::kFloat32;
+}
+
 Tensor Call::Floats(const Shape& shape, const Order& order) const {
-  return {OutputName(), DataType::kFloat32, Arranged(shape, order)};
+  return {OutputName(), float_type_, Arranged(shape, order)};
 }
 
 Tensor Call::Like(TensorId id, const Shape& shape, const Order& order) const {

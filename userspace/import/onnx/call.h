@@ -75,6 +75,8 @@ class Call {
   const Tensor& Held(const Value& value) const;
   const Tensor& Constant(const Value& value) const;
   Shape ShapeOf(const Value& value) const;
+  // The type that ONNX sees.
+  DataType TypeOf(const Value& value) const;
   // The operator that writes it, if the value is exclusive and has not been rounded. Else null.
   Operator* OpenWriter(const Value& value);
 
@@ -85,7 +87,8 @@ class Call {
   // One whose tensor's real values are the numbers that ONNX sees.
   Value Numeric(const Value& value);
 
-  // Templates for an output. `shape` is ONNX's.
+  // Templates for an output. `shape` is ONNX's. Floats are doubles if any of the node's inputs is.
+  DataType float_type() const { return float_type_; }
   Tensor Floats(const Shape& shape, const Order& order) const;
   Tensor Like(TensorId id, const Shape& shape, const Order& order) const;
 
@@ -96,10 +99,12 @@ class Call {
 
  private:
   std::string OutputName() const;
+  DataType FindFloatType() const;
 
   Context& context_;
   const Node& node_;
   std::vector<std::optional<Value>> inputs_;
+  DataType float_type_ = FindFloatType();
   std::vector<Value> results_;
 };
 
@@ -110,8 +115,16 @@ Value Map(Call& call, const Operator::Kind& kind, const Value& argument);
 // With broadcasting. A comparison gives booleans.
 Value Combine(Call& call, Binary::Function function, const Value& first, const Value& second);
 Value Choice(Call& call, const Value& condition, const Value& first, const Value& second);
-// A number of the kind that `model` is.
-Value Scalar(const Value& model, double number);
+// A number of the type that ONNX sees in `model`.
+Value Scalar(Call& call, const Value& model, double number);
+// As ONNX's Cast.
+Value CastTo(Call& call, const Value& value, DataType type);
+// `before` and `after` have an amount for each axis, which may be negative.
+Value Padded(Call& call, const Value& value, const Shape& before, const Shape& after,
+             const Value& filling);
+// Over `axes`, which stay as sizes of 1 if it `keeps` them.
+Value Reduced(Call& call, Reduce::Function function, const Value& value,
+              const std::vector<int64_t>& axes, bool keeps);
 Value Expanded(Call& call, const Value& value, const Shape& shape);
 // With its last two axes swapped.
 Value Flipped(Call& call, const Value& value);

@@ -47,7 +47,7 @@ class Field {
   }
 
   template <typename Stored>
-  void AppendTo(std::vector<float>& list) {
+  void AppendTo(std::vector<Stored>& list) {
     if (reader_.wire_type() != pbf_wire_type::length_delimited) {
       return list.push_back(sizeof(Stored) == 4 ? Take(pbf_wire_type::fixed32).get_float()
                                                 : Take(pbf_wire_type::fixed64).get_double());
@@ -110,7 +110,7 @@ Attribute ParseAttribute(ByteView message) {
   Attribute attribute;
   ForEachField(message, [&](Field& field) {
     if (field.Is(s::kI) || field.Is(s::kInts)) field.AppendTo(attribute.integers);
-    if (field.Is(s::kF) || field.Is(s::kFloats)) field.AppendTo<float>(attribute.floats);
+    if (field.Is(s::kF) || field.Is(s::kFloats)) field.AppendTo(attribute.floats);
     if (field.Is(s::kS)) attribute.text = field.Text();
     if (field.Is(s::kT)) attribute.tensor = field.View();
   });
@@ -158,13 +158,10 @@ Port ParsePort(ByteView message) {
 
 // From little-endian elements of the file's `type`.
 Bytes Widen(ByteView raw, int64_t type) {
-  if (type != types::kFloat16 && type != types::kDouble) return {raw.begin(), raw.end()};
-  const size_t width = type == types::kDouble ? 8 : 2;
-  Bytes data(raw.size() / width * 4);
-  for (size_t i = 0; i < raw.size() / width; ++i) {
-    Store<float>(data, 4 * i,
-                 width == 8 ? Load<double>(raw, 8 * i) : FromHalf(Load<uint16_t>(raw, 2 * i)));
-  }
+  if (type != types::kFloat16) return {raw.begin(), raw.end()};
+  Bytes data(raw.size() / 2 * 4);
+  for (size_t i = 0; i < raw.size() / 2; ++i)
+    Store(data, 4 * i, FromHalf(Load<uint16_t>(raw, 2 * i)));
   return data;
 }
 
@@ -182,8 +179,10 @@ Model Parse(ByteView file, Builder& builder) {
   ForEachField(file, [&](Field& field) {
     if (!field.Is(schema::ModelProto::kOpsetImport)) return;
     const ByteView entry = field.View();
-    if (!IsOwnDomain(FindText(entry, schema::OperatorSetIdProto::kDomain))) return;
-    model.opset = FindInteger(entry, schema::OperatorSetIdProto::kVersion);
+    const std::string_view domain = FindText(entry, schema::OperatorSetIdProto::kDomain);
+    const int64_t version = FindInteger(entry, schema::OperatorSetIdProto::kVersion);
+    if (IsOwnDomain(domain)) model.opset = version;
+    if (domain == "com.microsoft") model.microsoft_opset = version;
   });
   const std::optional<ByteView> graph = Find(file, schema::ModelProto::kGraph);
   if (!graph || model.opset == 0) Fail(ErrorKind::kInput, kDamaged);
@@ -207,9 +206,11 @@ DataType ImportType(int64_t type) {
   switch (type) {
     case types::kFloat:
     case types::kFloat16:
-    case types::kDouble:
       return DataType::kFloat32;
+    case types::kDouble:
+      return DataType::kFloat64;
     case types::kBool:
+      return DataType::kBool;
     case types::kUint8:
       return DataType::kUint8;
     case types::kInt8:
@@ -219,8 +220,8 @@ DataType ImportType(int64_t type) {
     case types::kInt64:
       return DataType::kInt64;
     default:
-      Fail(ErrorKind::kUnsupported, "ONNX type {} is not int8, uint8, int32, int64 or a float",
-           type);
+      Fail(ErrorKind::kUnsupported,
+           "ONNX type {} is not bool, int8, uint8, int32, int64, float16, float or double", type);
   }
 }
 
@@ -228,14 +229,15 @@ Tensor TensorReader::Read(ByteView message) {
   namespace s = schema::TensorProto;
   std::vector<int64_t> sizes, integers;
   std::vector<float> floats;
+  std::vector<double> doubles;
   std::map<std::string_view, std::string_view> external;
   ByteView raw;
   builder_.Spend(message.size());
   ForEachField(message, [&](Field& field) {
     if (field.Is(s::kDims)) field.AppendTo(sizes);
     if (field.Is(s::kInt32Data) || field.Is(s::kInt64Data)) field.AppendTo(integers);
-    if (field.Is(s::kFloatData)) field.AppendTo<float>(floats);
-    if (field.Is(s::kDoubleData)) field.AppendTo<double>(floats);
+    if (field.Is(s::kFloatData)) field.AppendTo(floats);
+    if (field.Is(s::kDoubleData)) field.AppendTo(doubles);
     if (field.Is(s::kRawData)) raw = field.View();
     if (!field.Is(s::kExternalData)) return;
     const ByteView entry = field.View();
@@ -254,9 +256,10 @@ Tensor TensorReader::Read(ByteView message) {
       tensor.data = Widen(raw, type);
     } else if (type == types::kFloat16) {
       tensor.data = Widen(Narrow(integers, 2), type);
+    } else if (IsFloat(tensor.type)) {
+      tensor.data = type == types::kDouble ? ToBytes(doubles) : ToBytes(floats);
     } else {
-      const bool real = tensor.type == DataType::kFloat32;
-      tensor.data = real ? ToBytes(floats) : Narrow(integers, SizeOf(tensor.type));
+      tensor.data = Narrow(integers, SizeOf(tensor.type));
     }
     Require(tensor.constant(), "it holds no data");
     Validate(tensor);

@@ -35,6 +35,7 @@ struct Port {
 
 struct Model {
   int64_t opset = 0;
+  int64_t microsoft_opset = 1;
   std::vector<Node> nodes;
   std::map<std::string_view, ByteView> initialisers;
   std::vector<Port> inputs;
@@ -43,7 +44,7 @@ struct Model {
 
 Model Parse(ByteView file, Builder& builder);
 
-// Booleans become uint8, and every float type float32.
+// float16 becomes float32, which holds each of its values.
 DataType ImportType(int64_t type);
 
 class TensorReader {

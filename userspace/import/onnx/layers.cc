@@ -17,6 +17,10 @@ Shape Sizes(Call& call, std::string_view attribute, size_t count, int otherwise)
   return sizes.empty() ? Shape(count, otherwise) : sizes;
 }
 
+[[noreturn]] void Disputed(const char* what) {
+  Fail(ErrorKind::kUnsupported, "ONNX and ONNX Runtime disagree on {}", what);
+}
+
 struct Sliding {
   Window window;
   Shape output;                 // ONNX's, with the input's channels.
@@ -36,6 +40,10 @@ Sliding Slide(Call& call, const Shape& kernel, bool transposed = false) {
               extra = Sizes(call, "output_padding", axes, 0);
   const std::string_view mode = call.Text("auto_pad", "NOTSET");
   const bool same = mode == "SAME_UPPER" || mode == "SAME_LOWER";
+  const Shape declared = ToShape(call.List("kernel_shape"));
+  Require(declared.empty() || declared == kernel, "its kernel_shape is not that of its weights");
+  Require(mode == "NOTSET" || mode.empty() || std::ranges::all_of(pads, std::logical_not()),
+          "it has both pads and auto_pad");
   Require(same || mode == "NOTSET" || mode == "VALID" || mode.empty(), "its auto_pad is unknown");
   for (size_t i = 0; i < axes; ++i) {
     WindowAxis& axis = i + 1 == axes ? result.window.x : result.window.y;
@@ -46,14 +54,19 @@ Sliding Slide(Call& call, const Shape& kernel, bool transposed = false) {
     if (transposed) {
       const int64_t whole = (inputs - 1) * axis.stride + axis.span() + extra[i];
       outputs = same ? inputs * axis.stride : whole - padding;
-      if (same) axis.pad = (std::max<int64_t>(whole - outputs, 0) + (mode == "SAME_LOWER")) / 2;
+      if (same && whole < outputs) Disputed("auto_pad with a kernel smaller than its stride");
+      if (same) axis.pad = (whole - outputs + (mode == "SAME_LOWER")) / 2;
     } else if (same) {
       outputs = ApplyPadding(Padding::kSame, inputs, axis);
+      if (call.node().type.ends_with("Pool") && axis.Overhang(inputs, outputs) < -1)
+        Disputed("auto_pad with a kernel smaller than its stride");
       if (mode == "SAME_LOWER") axis.pad = std::max<int64_t>(axis.Overhang(inputs, outputs), 0);
-    } else if (const int64_t room = inputs + padding - axis.span(); room >= 0) {
-      outputs = room / axis.stride + 1;
-      const bool one_more = call.Integer("ceil_mode", 0) != 0 && room % axis.stride != 0 &&
-                            outputs * axis.stride < inputs + axis.pad;
+    } else {
+      const int64_t room = inputs + padding - axis.span();
+      outputs = std::max<int64_t>(room + axis.stride, 0) / axis.stride;
+      const bool one_more = call.Integer("ceil_mode", 0) != 0 && room > -axis.stride &&
+                            room % axis.stride != 0 && outputs * axis.stride < inputs + axis.pad;
+      if (one_more && mode == "VALID") Disputed("ceil_mode with auto_pad=VALID");
       outputs += one_more;
       result.passes_padding |= one_more;
     }
@@ -72,9 +85,11 @@ TensorId Weigh(Call& call, Convolution& conv, const Order& input_order, int outp
   const Value& source = call.In(1);
   const Tensor& held = call.Constant(source);
   Require(call.In(0).real && source.real, "its input and weights must be floats");
+  if (call.float_type() != DataType::kFloat32) Fail(ErrorKind::kUnsupported, "it is of doubles");
   TensorId input = call.Laid(call.In(0), input_order);
   const int channels = held.shape[output_axis];
-  std::vector<double> biases = call.Has(2) ? call.Reals(2) : std::vector<double>();
+  std::vector<double> biases =
+      call.Has(2) && bias_factor != 0 ? call.Reals(2) : std::vector<double>();
   if (biases.size() == 1) biases.resize(channels, biases[0]);
   if (!biases.empty() && biases.size() != static_cast<size_t>(channels)) {
     Fail(ErrorKind::kUnsupported, "its bias has {} values, not {}", biases.size(), channels);
@@ -94,21 +109,24 @@ TensorId Weigh(Call& call, Convolution& conv, const Order& input_order, int outp
                            {builder[input].name, DataType::kFloat32, builder[input].shape});
   }
   if (!biases.empty()) {
-    Tensor bias{call.Held(call.In(2)).name,
-                quantised ? DataType::kInt32 : DataType::kFloat32,
-                {channels},
-                {},
-                Bytes(4 * biases.size())};
+    std::vector<float> reals;
+    std::vector<int32_t> sums;
     for (int channel = 0; channel < channels; ++channel) {
-      double value = biases[channel] * bias_factor;
-      if (quantised) {
-        value = std::round(
-            value / (builder[input].quantization.scale() * weights.quantization.scale(channel)));
-        Require(std::abs(value) <= 0x1p31, "its bias is too large for its scales");
-      }
-      StoreReal(bias, bias.data, channel, value);
+      const double real = biases[channel] * bias_factor;
+      reals.push_back(real);
+      // A bias that was quantised for these sums stays so. Its scale was rounded to a float.
+      const float unit = builder[input].quantization.scale() * weights.quantization.scale(channel);
+      const double sum = std::round(real / unit);
+      if (quantised && std::abs(sum) < 0x1p31 &&
+          std::abs(real / unit - sum) <= 0x1p-22 * std::abs(sum))
+        sums.push_back(sum);
     }
-    conv.bias = builder.Add(std::move(bias));
+    const bool whole = sums.size() == reals.size();
+    conv.bias = builder.Add({call.Held(call.In(2)).name,
+                             whole ? DataType::kInt32 : DataType::kFloat32,
+                             {channels},
+                             {},
+                             whole ? ToBytes(sums) : ToBytes(reals)});
   }
   conv.weights = builder.Add(std::move(weights));
   return input;
@@ -136,10 +154,7 @@ void Convolve(Call& call) {
 
 void ConvolveTransposed(Call& call) {
   const Shape weights = call.Constant(call.In(1)).shape;
-  if (weights.size() != 4 || call.Integer("group", 1) != 1 ||
-      call.Find("output_shape") != nullptr) {
-    Fail(ErrorKind::kUnsupported, "it must have two axes, one group and no output_shape");
-  }
+  if (weights.size() != 4) Fail(ErrorKind::kUnsupported, "its window must have two axes");
   Sliding sliding = Slide(call, {weights[2], weights[3]}, true);
   Convolution conv{.window = sliding.window};
   const Order order = ChannelsLast(4);
@@ -154,25 +169,28 @@ void ConvolveTransposed(Call& call) {
 void MultiplyAny(Call& call) {
   using Function = Binary::Function;
   const auto operand = [&](size_t index, const char* flag) {
-    return call.Integer(flag, 0) != 0 ? Flipped(call, call.In(index)) : call.In(index);
+    const Value& value = call.In(index);
+    return call.Integer(flag, 0) != 0 && value.rank() > 1 ? Flipped(call, value) : value;
   };
   const auto scaled = [&](const Value& value, const char* factor) {
     const float number = call.Float(factor, 1);
-    return number == 1 ? value : Combine(call, Function::kMultiply, value, Scalar(value, number));
+    return number == 1 ? value
+                       : Combine(call, Function::kMultiply, value, Scalar(call, value, number));
   };
   const Value left = operand(0, "transA");
   const Value product = scaled(MatrixProduct(call, left, operand(1, "transB")), "alpha");
-  call.Return(call.Has(2) ? Combine(call, Function::kAdd, product, scaled(call.In(2), "beta"))
-                          : product);
+  const bool adds = call.Has(2) && call.Float("beta", 1) != 0;
+  call.Return(adds ? Combine(call, Function::kAdd, product, scaled(call.In(2), "beta")) : product);
 }
 
 // Gemm, and MatMul, which has none of its attributes.
 void Multiply(Call& call) {
   const bool plain_bias =
       !call.Has(2) ||
-      (call.In(2).constant && (call.In(2).rank() < 2 || call.ShapeOf(call.In(2))[0] == 1));
+      (call.In(2).constant &&
+       call.Held(call.In(2)).elements() == static_cast<size_t>(call.Held(call.In(2)).channels()));
   if (!call.In(1).constant || call.In(1).rank() != 2 || call.Integer("transA", 0) != 0 ||
-      !plain_bias) {
+      !plain_bias || call.float_type() != DataType::kFloat32) {
     return MultiplyAny(call);
   }
   const Shape weights = call.ShapeOf(call.In(1));

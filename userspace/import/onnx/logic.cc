@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// Comparisons and choices, with which masks are made. Booleans are uint8.
+// Comparisons and choices, with which masks are made.
 #include "userspace/base/error.h"
 #include "userspace/import/onnx/call.h"
 
@@ -9,7 +9,7 @@ namespace {
 using Two = Binary::Function;
 
 Value Negated(Call& call, const Value& value) {
-  return Combine(call, Two::kEqual, value, Scalar(value, 0));
+  return Combine(call, Two::kEqual, value, Scalar(call, value, 0));
 }
 
 void Triangle(Call& call) {
@@ -18,19 +18,20 @@ void Triangle(Call& call) {
   Require(shape.size() >= 2, "its input is no matrix");
   const double diagonal = call.Has(1) ? call.Reals(1)[0] : 0;
   const bool upper = call.Integer("upper", 1) != 0;
-  Tensor kept{"triangle", DataType::kUint8, {shape.end() - 2, shape.end()}};
+  Tensor kept{"triangle", DataType::kBool, {shape.end() - 2, shape.end()}};
   call.builder().Spend(kept.bytes());
   for (int64_t i = 0, count = kept.elements(); i < count; ++i) {
     const int64_t offset = i % shape.back() - i / shape.back();
     kept.data.push_back(upper ? offset >= diagonal : offset <= diagonal);
   }
-  call.Return(Choice(call, ConstantValue(std::move(kept)), value, Scalar(value, 0)));
+  call.Return(Choice(call, ConstantValue(std::move(kept)), value, Scalar(call, value, 0)));
 }
 
 }  // namespace
 
 Value Choice(Call& call, const Value& condition, const Value& first, const Value& second) {
-  Require(first.real == second.real, "it mixes floats and integers");
+  Require(call.TypeOf(first) == call.TypeOf(second), "it mixes {} and {}", Name(call.TypeOf(first)),
+          Name(call.TypeOf(second)));
   Shape shape;
   std::vector<TensorId> ids;
   for (const Value* value : {&condition, &first, &second}) {

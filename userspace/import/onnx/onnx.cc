@@ -5,16 +5,13 @@
 #include <set>
 
 #include "userspace/base/error.h"
-#include "userspace/base/text.h"
 #include "userspace/import/onnx/call.h"
 #include "userspace/import/onnx/fields.h"
+#include "userspace/import/onnx/signatures.h"
 
 namespace rocket {
 namespace onnx {
 namespace {
-
-// Before it, broadcasting had other rules.
-constexpr int kOldestOpset = 7;
 
 class Importer {
  public:
@@ -25,7 +22,7 @@ class Importer {
   }
 
   Graph Run(const ImportOptions& options) && {
-    RefuseUnsupported();
+    RefuseUnsupported(model_);
     CountReaders();
     AddInputs(options);
     for (size_t i = 0; i < model_.nodes.size(); ++i) {
@@ -39,24 +36,6 @@ class Importer {
   }
 
  private:
-  // All of them at once, so that the user learns the whole gap.
-  void RefuseUnsupported() const {
-    if (model_.opset < kOldestOpset) {
-      Fail(ErrorKind::kUnsupported, "its operator set is {}; the oldest supported is {}",
-           model_.opset, kOldestOpset);
-    }
-    std::set<std::string> missing;
-    for (const Node& node : model_.nodes) {
-      if (!AllHandlers().contains(node.type)) missing.insert(node.type);
-    }
-    if (missing.empty()) return;
-    Fail(ErrorKind::kUnsupported, "unsupported operator{}: {}{}", missing.size() > 1 ? "s" : "",
-         Join({missing.begin(), missing.end()}, ", "),
-         missing.contains("DynamicQuantizeLinear")
-             ? ". It is quantised dynamically; use the float model with --calibrate"
-             : "");
-  }
-
   void CountReaders() {
     std::set<std::vector<std::string_view>> quantisers;
     for (const Node& node : model_.nodes) {
@@ -92,7 +71,7 @@ class Importer {
       const Shape shape = own ? *own : options.ShapeOf(name, declared);
       const TensorId id = context_.builder.Add({name, type, shape});
       context_.builder.graph().inputs.push_back(id);
-      Bind(port.name, {id, nullptr, PlainOrder(shape.size()), type == DataType::kFloat32, true});
+      Bind(port.name, {id, nullptr, PlainOrder(shape.size()), IsFloat(type), true});
     }
   }
 
@@ -122,13 +101,11 @@ class Importer {
       inputs.push_back(name.empty() ? std::nullopt : std::optional(Take(name)));
     }
     Call call(context_, node, std::move(inputs));
-    AllHandlers().find(node.type)->second(call);
+    AllHandlers().at(node.type)(call);
     for (size_t i = 0; i < node.outputs.size(); ++i) {
       const std::string_view name = node.outputs[i];
       if (name.empty() || !reads_left_.contains(name)) continue;
-      if (i >= call.results().size())
-        Fail(ErrorKind::kUnsupported, "its output {} is not supported", i);
-      Bind(name, std::move(call.results()[i]));
+      Bind(name, std::move(call.results().at(i)));
     }
   }
 
@@ -137,10 +114,12 @@ class Importer {
     Call call(context_, none, {Take(port.name)});
     Builder& builder = context_.builder;
     Graph& graph = builder.graph();
-    const Value& value = call.In(0);
+    const bool half = port.type == schema::TensorProto::DataType::kFloat16 && call.In(0).real;
+    const Value value =
+        half ? Map(call, Unary{Unary::Function::kRoundToHalf}, call.In(0)) : call.In(0);
     TensorId id = call.Laid(value, PlainOrder(value.rank()));
     Tensor output = builder[id].Like();
-    if (value.real && output.type != DataType::kFloat32) {
+    if (value.real && !IsFloat(output.type)) {
       id = builder.Append(Convert{}, {id}, {"", DataType::kFloat32, output.shape});
     } else if (std::ranges::count(graph.inputs, id) + std::ranges::count(graph.outputs, id) > 0) {
       id = builder.Append(Reshape{}, {id}, std::move(output));

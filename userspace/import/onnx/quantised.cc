@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 // QuantizeLinear and DequantizeLinear, and the QOperator form in terms of them.
 #include <algorithm>
-#include <cmath>
 #include <utility>
 
 #include "userspace/base/error.h"
@@ -11,14 +10,15 @@
 namespace rocket::onnx {
 namespace {
 
+bool IsNarrowInteger(DataType type) { return IsEightBit(type) || type == DataType::kInt32; }
+
 // The scale is input `first`, and the zero point comes next.
 Quantization ReadQuantization(Call& call, size_t first) {
-  if (call.Integer("block_size", 0) != 0)
-    Fail(ErrorKind::kUnsupported, "it is quantised in blocks");
-  Quantization quantization{{}, {0}};
+  Require(call.In(first).real && call.In(first).rank() <= 1, "its scale is no list of floats");
+  Quantization quantization{.zero_points = {0}, .ties_to_even = true};
   for (const double scale : call.Reals(first)) quantization.scales.push_back(scale);
   if (!call.Has(first + 1)) return quantization;
-  Require(!call.In(first + 1).real && call.Held(call.In(first + 1)).type != DataType::kInt64,
+  Require(!call.In(first + 1).real && IsNarrowInteger(call.Held(call.In(first + 1)).type),
           "its zero point is no integer of 8 or 32 bits");
   const std::vector<double> zero_points = call.Reals(first + 1);
   quantization.zero_points.assign(zero_points.begin(), zero_points.end());
@@ -39,7 +39,7 @@ int ScaleAxis(Call& call, const Value& value, const Quantization& quantization, 
 }
 
 Value Dequantise(Call& call, Value value, const Quantization& quantization, int64_t axis) {
-  Require(!value.real && call.Held(value).type != DataType::kInt64,
+  Require(!value.real && IsNarrowInteger(call.Held(value).type),
           "'{}' is no integer of 8 or 32 bits", call.Held(value).name);
   value.scale_axis = ScaleAxis(call, value, quantization, axis);
   value.real = true;
@@ -69,21 +69,20 @@ Value QuantiseConstant(Call& call, const Value& value, Tensor output, int axis) 
   output.data.resize(output.bytes());
   for (size_t i = 0; i < output.elements(); ++i) {
     const int channel = i / run % scales;
-    const float level = std::nearbyint(Load<float>(real.data, 4 * i) / quantization.scale(channel));
-    StoreReal(output, output.data, i, double{level} + quantization.zero_point(channel));
+    output.data[i] = Quantised(output.type, quantization, Load<float>(real.data, 4 * i), channel);
   }
   return ConstantValue(std::move(output));
 }
 
 Value Quantise(Call& call, Value value, size_t first, DataType otherwise) {
-  Require(value.real, "'{}' is not floats", call.Held(value).name);
+  Require(call.TypeOf(value) == DataType::kFloat32, "'{}' is not floats", call.Held(value).name);
   Tensor output = call.Floats(call.ShapeOf(value), value.order);
   output.type = call.Has(first + 1) ? call.Held(call.In(first + 1)).type : otherwise;
+  if (!IsEightBit(output.type)) Fail(ErrorKind::kUnsupported, "it does not quantise to eight bits");
   output.quantization = ReadQuantization(call, first);
   const int axis = ScaleAxis(call, value, output.quantization, call.Integer("axis", 1));
   Validate(output);
   if (value.constant) return QuantiseConstant(call, value, std::move(output), axis);
-  if (!IsEightBit(output.type)) Fail(ErrorKind::kUnsupported, "it does not quantise to eight bits");
   if (call.OpenWriter(value) != nullptr) {
     output.name = call.Held(value).name;
     call.builder().graph().tensors[value.id] = output;
@@ -103,14 +102,15 @@ struct Form {
 };
 
 void RunAsPlain(Call& call, const std::function<void(Call&)>& plain, const Form& form) {
-  if (call.Integer("channels_last", 0) != 0)
-    Fail(ErrorKind::kUnsupported, "channels_last is not supported");
   // Only weights have several scales: along the output channels.
-  const int axis = form.plain == std::string_view("Conv") || call.Integer("transB", 0) != 0 ? 0 : 1;
+  const int axis =
+      form.plain == std::string_view("Conv") || call.Integer("transB", 0) != 0 ? 0 : -1;
   std::vector<std::optional<Value>> inputs;
   std::vector<Quantization> quantizations;
   for (const size_t index : form.operands) {
     quantizations.push_back(ReadQuantization(call, index + 1));
+    if (inputs.empty() && quantizations[0].scales.size() > 1)
+      Fail(ErrorKind::kUnsupported, "its first input has several scales");
     inputs.emplace_back(Dequantise(call, call.In(index), quantizations.back(), axis));
   }
   if (call.Has(form.bias)) {

@@ -9,30 +9,59 @@
 namespace rocket::onnx {
 namespace {
 
-Resize::Axis ScaleAxis(Call& call, double inputs, double outputs, double scale, bool linear) {
-  const bool old = call.context().opset < 11 || call.node().type == "Upsample";
-  const std::string_view mode =
-      call.Text("coordinate_transformation_mode", old ? "asymmetric" : "half_pixel");
-  Resize::Axis axis{0, 1 / scale};
-  if (mode == "align_corners") {
-    axis.step = outputs > 1 ? (inputs - 1) / (outputs - 1) : 0;
-  } else if (mode == "half_pixel" || mode == "pytorch_half_pixel") {
-    if (mode == "half_pixel" || outputs > 1) axis.origin = axis.step / 2 - 0.5;
-  } else if (mode != "asymmetric") {
-    Fail(ErrorKind::kUnsupported, "the coordinate mode {} is not supported", ImportName(mode));
+// Where the outputs along one axis lie in the input.
+class Axis {
+ public:
+  Axis(Call& call, int inputs, int outputs, float scale)
+      : call_(call), inputs_(inputs), outputs_(outputs), scale_(scale) {}
+
+  Resize::Axis Blended() const {
+    if (mode_ == "align_corners") return {0, outputs_ > 1 ? (inputs_ - 1.0) / (outputs_ - 1) : 0};
+    const double step = 1.0 / scale_;
+    return {IsCentred() ? step / 2 - 0.5 : 0, step};
   }
-  if (linear) return axis;
-  // Keeps a position that is exactly a half or a whole on its proper side.
-  constexpr double kNudge = 0x1p-24;
-  const std::map<std::string_view, double> shifts = {{"floor", kNudge},
-                                                     {"ceil", 1 - kNudge},
-                                                     {"round_prefer_floor", 0.5 - kNudge},
-                                                     {"round_prefer_ceil", 0.5 + kNudge}};
-  const auto shift = shifts.find(call.Text("nearest_mode", old ? "floor" : "round_prefer_floor"));
-  Require(shift != shifts.end(), "its nearest_mode is unknown");
-  axis.origin += shift->second;
-  return axis;
-}
+
+  // ONNX leaves the precision open, and a last bit can move a pick. So this follows the float32
+  // arithmetic of ONNX Runtime.
+  Resize::Axis Nearest() const {
+    call_.builder().Spend(sizeof(int) * size_t{1} * outputs_);
+    Resize::Axis axis{0, 0};
+    for (int i = 0; i < outputs_; ++i)
+      axis.picks.push_back(scale_ == 1 ? i
+                                       : std::clamp<double>(Rounded(Position(i)), 0, inputs_ - 1));
+    return axis;
+  }
+
+ private:
+  bool IsCentred() const {
+    return mode_ == "half_pixel" || (mode_ == "pytorch_half_pixel" && outputs_ > 1);
+  }
+
+  float Position(float i) const {
+    if (mode_ == "align_corners") return outputs_ > 1 ? i * (inputs_ - 1) / (outputs_ - 1) : 0;
+    return IsCentred() ? (i + 0.5f) / scale_ - 0.5f : i / scale_;
+  }
+
+  double Rounded(double position) const {
+    // A position that is this near to a half counts as a tie.
+    constexpr double kHalf = 0.5 + 1e-6;
+    if (old_) return scale_ < 1 ? std::ceil(position) : std::floor(position);
+    if (rounding_ == "floor") return std::floor(position);
+    if (rounding_ == "ceil") return std::ceil(position);
+    if (rounding_ == "round_prefer_ceil") return std::floor(position + kHalf);
+    Require(rounding_ == "round_prefer_floor", "its nearest_mode is unknown");
+    return std::ceil(position - kHalf);
+  }
+
+  Call& call_;
+  int inputs_;
+  int outputs_;
+  float scale_;
+  bool old_ = call_.context().opset < 11 || call_.node().type == "Upsample";
+  std::string_view mode_ =
+      call_.Text("coordinate_transformation_mode", old_ ? "asymmetric" : "half_pixel");
+  std::string_view rounding_ = call_.Text("nearest_mode", "round_prefer_floor");
+};
 
 // Along one axis of a constant of floats, as vision transformers fit their position embeddings.
 Tensor Cubic(Call& call, const Tensor& source, int axis, int outputs, const Resize::Axis& along) {
@@ -68,13 +97,12 @@ void Scale(Call& call) {
   const Value& value = call.In(0);
   const Shape in = call.ShapeOf(value);
   const std::string_view mode = call.Text("mode", "nearest");
-  const bool cubic =
-      mode == "cubic" && value.constant && value.real && call.Integer("exclude_outside", 0) == 0;
-  if (in.size() != 4 || (mode != "nearest" && mode != "linear" && !cubic) ||
-      call.Integer("antialias", 0) != 0 || call.Find("axes") != nullptr ||
-      call.Text("keep_aspect_ratio_policy", "stretch") != "stretch") {
+  const bool cubic = mode == "cubic" && value.constant &&
+                     call.TypeOf(value) == DataType::kFloat32 &&
+                     call.Integer("exclude_outside", 0) == 0;
+  if (in.size() != 4 || (mode != "nearest" && mode != "linear" && !cubic)) {
     Fail(ErrorKind::kUnsupported,
-         "only plain nearest and linear resizing of four dimensions is supported, and cubic of a "
+         "only nearest and linear resizing of four dimensions is supported, and cubic of a "
          "constant");
   }
   std::vector<double> scales;
@@ -85,31 +113,50 @@ void Scale(Call& call) {
     scales = call.Reals(call.inputs() > 2 ? 2 : 1);
   }
   Require(scales.size() + out.size() == 4, "it needs four scales or four sizes");
+  const bool corners = call.Text("coordinate_transformation_mode", "") == "align_corners";
   for (size_t i = 0; i < 4; ++i) {
-    if (scales.size() == i) scales.push_back(1.0 * out[i] / in[i]);
-    const double size = std::floor(static_cast<float>(scales[i]) * static_cast<float>(in[i]));
-    Require(scales[i] > 0 && size < INT32_MAX, "its scale along axis {} is {}", i, scales[i]);
-    if (out.size() == i) out.push_back(size);
+    if (scales.size() == i)
+      scales.push_back(static_cast<float>(out[i]) / static_cast<float>(in[i]));
+    const float size = static_cast<float>(scales[i]) * static_cast<float>(in[i]);
+    Require(scales[i] > 0 && size < 0x1p31, "its scale along axis {} is {}", i, scales[i]);
+    if (out.size() > i) continue;
+    out.push_back(size);
+    if (corners && size != out[i]) {
+      Fail(
+          ErrorKind::kUnsupported,
+          "ONNX and ONNX Runtime disagree on align_corners where a scale gives the fractional size "
+          "{}; export it with sizes",
+          size);
+    }
   }
+  if (out == in) return call.Return(value);
+  const auto along = [&](int i) { return Axis(call, in[i], out[i], scales[i]); };
   if (cubic) {
     Tensor resized = Dequantised(*value.constant, value.scale_axis);
     for (int i = 0; i < 4; ++i) {
-      if (scales[i] != 1)
-        resized = Cubic(call, resized, i, out[i], ScaleAxis(call, in[i], out[i], scales[i], true));
+      if (scales[i] != 1) resized = Cubic(call, resized, i, out[i], along(i).Blended());
     }
     return call.Return(ConstantValue(std::move(resized)));
   }
   // Models that were converted from TensorFlow may resize NHWC.
-  const Order order = scales[1] == 1 ? ChannelsLast(4) : PlainOrder(4);
-  const auto axis = [&](int held) {
-    const int i = Arranged(PlainOrder(4), order)[held];
-    return ScaleAxis(call, in[i], out[i], scales[i], mode == "linear");
-  };
+  const bool planar = scales[1] == 1;
+  if (scales[0] != 1 || (!planar && scales[3] != 1))
+    Fail(ErrorKind::kUnsupported, "it resizes more than a height and a width");
+  const Order order = planar ? ChannelsLast(4) : PlainOrder(4);
+  const Axis y = along(planar ? 2 : 1), x = along(planar ? 3 : 2);
   const TensorId input = call.Laid(value, order);
-  const bool blends = mode == "linear" && value.real;
-  call.Return(call.Apply(Resize{mode == "linear", axis(1), axis(2)}, {input},
-                         blends ? call.Floats(out, order) : call.Like(input, out, order), order,
-                         value.real));
+  Tensor output = call.Like(input, out, order);
+  if (mode == "nearest") {
+    const Resize nearest{false, y.Nearest(), x.Nearest()};
+    return call.Return(call.Apply(nearest, {input}, std::move(output), order, value.real));
+  }
+  // A blend of integers is cut towards zero, unless they are known to stand for real values.
+  const bool cuts = output.integral();
+  if (value.real || cuts) output = call.Floats(out, order);
+  if (cuts) output.type = DataType::kFloat64;
+  const Value blended = call.Apply(Resize{true, y.Blended(), x.Blended()}, {input},
+                                   std::move(output), order, value.real || cuts);
+  call.Return(CastTo(call, blended, call.TypeOf(value)));
 }
 
 }  // namespace

@@ -2,7 +2,6 @@
 // ONNX's operators that move elements, and those that make shapes and constants.
 #include <algorithm>
 #include <cmath>
-#include <set>
 
 #include "userspace/base/error.h"
 #include "userspace/graph/validate.h"
@@ -45,7 +44,6 @@ void Literal(Call& call) {
   if (name == "value")
     return call.Return(ConstantValue(call.context().reader.Read(attribute.tensor)));
   const bool real = name.starts_with("value_float");
-  if (!real && !name.starts_with("value_int")) Fail(ErrorKind::kUnsupported, "it holds no numbers");
   const int count = real ? attribute.floats.size() : attribute.integers.size();
   const Shape shape = name.ends_with('s') || count != 1 ? Shape{count} : Shape{};
   if (!real) return call.Return(Numbers(call, attribute.integers, shape));
@@ -64,12 +62,26 @@ void Filled(Call& call) {
 }
 
 void Count(Call& call) {
-  const double start = call.Reals(0)[0], step = call.Reals(2)[0];
-  const double count = std::ceil((call.Reals(1)[0] - start) / step);
-  Require(count > 0 && count < INT32_MAX, "it has {} elements", count);
-  Tensor tensor = NewConstant(call, call.Held(call.In(0)).type, {static_cast<int>(count)});
-  for (size_t i = 0; i < tensor.elements(); ++i)
-    StoreReal(tensor, tensor.data, i, start + i * step);
+  const DataType type = call.TypeOf(call.In(0));
+  const auto with_count = [&](double count) {
+    Require(count > 0 && count < INT32_MAX, "it has {} elements", count);
+    return NewConstant(call, type, {static_cast<int>(count)});
+  };
+  Tensor tensor;
+  if (IsFloat(type)) {
+    const double start = call.Reals(0)[0], step = call.Reals(2)[0];
+    const double length = call.Reals(1)[0] - start;
+    tensor = with_count(
+        std::ceil((type == DataType::kFloat32 ? static_cast<float>(length) : length) / step));
+    for (size_t i = 0, count = tensor.elements(); i < count; ++i)
+      StoreReal(tensor, tensor.data, i, start + i * step);
+  } else {
+    const __int128 start = call.Integers(0)[0], step = call.Integers(2)[0];
+    Require(step != 0, "its step is 0");
+    tensor = with_count((call.Integers(1)[0] - start + step - (step > 0 ? 1 : -1)) / step);
+    for (size_t i = 0, count = tensor.elements(); i < count; ++i)
+      StoreInt64(type, tensor.data, i, start + i * step);
+  }
   call.Return(ConstantValue(std::move(tensor)));
 }
 
@@ -85,14 +97,11 @@ void Measure(Call& call) {
 void Reshaping(Call& call) {
   const Shape old = call.ShapeOf(call.In(0));
   Shape shape = ToShape(call.List("shape", 1));
-  size_t rest = Product(old);
   for (size_t axis = 0; axis < shape.size(); ++axis) {
     if (shape[axis] == 0 && axis < old.size() && call.Integer("allowzero", 0) == 0)
       shape[axis] = old[axis];
-    if (shape[axis] > 0) rest /= shape[axis];
   }
-  if (const auto open = std::ranges::find(shape, -1); open != shape.end())
-    *open = std::max<size_t>(rest, 1);
+  shape = WithOpenSizeFilled(shape, Product(old));
   const Value& value = call.In(0);
   // A plane that is about to become a row of tokens already lies like one.
   if (!call.node().outputs.empty() && call.context().transposed.contains(call.node().outputs[0]) &&
@@ -113,14 +122,7 @@ void Flatten(Call& call) {
 }
 
 void Squeeze(Call& call) {
-  const Shape old = call.ShapeOf(call.In(0));
-  std::set<int> axes;
-  for (const int64_t axis : call.List("axes", 1)) axes.insert(ResolveAxis(axis, old.size()));
-  Shape shape;
-  for (size_t axis = 0; axis < old.size(); ++axis) {
-    if (axes.empty() ? old[axis] != 1 : !axes.contains(axis)) shape.push_back(old[axis]);
-  }
-  call.Return(call.Reshaped(call.In(0), shape));
+  call.Return(call.Reshaped(call.In(0), Squeezed(call.ShapeOf(call.In(0)), call.List("axes", 1))));
 }
 
 void Unsqueeze(Call& call) {
@@ -168,6 +170,8 @@ void Join(Call& call) {
   std::vector<TensorId> ids;
   int64_t total = 0;
   for (const Value& part : parts) {
+    Require(call.TypeOf(part) == call.TypeOf(parts[0]), "it mixes {} and {}",
+            Name(call.TypeOf(parts[0])), Name(call.TypeOf(part)));
     ids.push_back(call.Laid(alike ? part : call.Numeric(part), order));
     total += call.ShapeOf(part)[axis];
   }
@@ -187,6 +191,8 @@ void Split(Call& call) {
   const size_t count = call.node().outputs.size();
   Require(sizes.empty() || sizes.size() == count, "it has {} sizes for {} outputs", sizes.size(),
           count);
+  Require(call.Integer("num_outputs", count) == static_cast<int64_t>(count),
+          "its num_outputs is not its count of outputs");
   for (size_t i = 0; i < count; ++i) {
     slice.size[axis] = sizes.empty()
                            ? std::min<int>(DivideUp(whole, count), whole - slice.begin[axis])
@@ -207,7 +213,12 @@ void Slicing(Call& call) {
   Slice slice = WholeOf(shape);
   for (size_t i = 0; i < starts.size(); ++i) {
     const int axis = ResolveAxis(axes.empty() ? i : axes[i], shape.size());
-    SliceAxis(slice, axis, shape[axis], starts[i], ends[i], steps.empty() ? 1 : steps[i]);
+    const int64_t step = steps.empty() ? 1 : steps[i];
+    // Unlike Python's, a backward slice that starts before the first element starts at it. ONNX
+    // Runtime also takes the largest integer to mean no end.
+    const bool endless = step < 0 && (ends[i] == INT32_MAX || ends[i] == INT64_MAX);
+    SliceAxis(slice, axis, shape[axis], std::max<int64_t>(starts[i], -shape[axis]),
+              endless ? INT64_MIN : ends[i], step);
   }
   if (call.In(0).constant && std::ranges::count(slice.size, 0) > 0)
     return call.Return(Numbers(call, {}, {0}));
@@ -216,28 +227,25 @@ void Slicing(Call& call) {
 
 void Surround(Call& call) {
   const Value& value = call.In(0);
-  if (call.Text("mode", "constant") != "constant")
-    Fail(ErrorKind::kUnsupported, "only constant padding is supported");
-  Shape shape = call.ShapeOf(value), before(shape.size());
+  Shape before(value.rank()), after(value.rank());
   const Shape axes = call.Has(3) ? ToShape(call.Integers(3)) : PlainOrder(value.rank());
   const std::vector<int64_t> pads = call.List("pads", 1);
   Require(pads.size() == 2 * axes.size(), "it has {} amounts for {} axes", pads.size(),
           axes.size());
   for (size_t i = 0; i < axes.size(); ++i) {
     const int axis = ResolveAxis(axes[i], value.rank());
-    const Shape pair = ToShape({pads[i], pads[i + axes.size()]});
-    before[axis] = pair[0];
-    shape[axis] = ToShape({int64_t{shape[axis]} + pair[0] + pair[1]})[0];
+    before[axis] = ToShape({pads[i]})[0];
+    after[axis] = ToShape({pads[i + axes.size()]})[0];
   }
-  Pad pad{Arranged(before, value.order), Shape(shape.size(), 1)};
-  pad.value = call.Has(2) ? call.Reals(2)[0] : call.Float("value", 0);
-  const TensorId id = call.Laid(value, value.order);
-  const Quantization quantization = call.builder()[id].quantization;
-  if (!value.real) pad.value = quantization.scale() * (pad.value - quantization.zero_point());
-  const bool fits = !value.real || pad.value == 0;
-  call.Return(call.Apply(pad, {id},
-                         fits ? call.Like(id, shape, value.order) : call.Floats(shape, value.order),
-                         value.order, value.real));
+  const Value filling = call.Has(2) ? call.In(2) : Scalar(call, value, call.Float("value", 0));
+  call.Return(Padded(call, value, before, after, filling));
+}
+
+// In training it drops elements at random.
+void Drop(Call& call) {
+  if (call.Has(2) && call.Reals(2)[0] != 0 && (!call.Has(1) || call.Reals(1)[0] != 0))
+    Fail(ErrorKind::kUnsupported, "its training_mode is on");
+  call.Return(call.In(0));
 }
 
 void Pick(Call& call) {
@@ -275,8 +283,6 @@ void PickElements(Call& call) {
 
 void PickPlaces(Call& call) {
   const Value &value = call.In(0), &indices = call.In(1);
-  if (call.Integer("batch_dims", 0) != 0)
-    Fail(ErrorKind::kUnsupported, "batch_dims is not supported");
   Shape shape = call.ShapeOf(indices);
   Require(!shape.empty() && shape.back() <= value.rank(), "its indices have shape {}",
           Describe(shape));
@@ -310,31 +316,49 @@ void Tile(Call& call) {
 
 }  // namespace
 
-Value Expanded(Call& call, const Value& argument, const Shape& sizes) {
-  const Shape shape = BroadcastShape(call.ShapeOf(argument), sizes);
-  if (shape == call.ShapeOf(argument)) return argument;
-  const Value value = call.Numeric(argument);
-  const Order order = PlainOrder(shape.size());
-  const TensorId id = call.Laid(value, PlainOrder(value.rank()));
-  const TensorId zeros = call.builder().Add(NewConstant(call, DataType::kInt8, shape));
-  return call.Apply(Binary{Binary::Function::kAdd}, {id, zeros}, call.Like(id, shape, order), order,
-                    value.real);
+Value Padded(Call& call, const Value& value, const Shape& before, const Shape& after,
+             const Value& filling) {
+  Require(call.TypeOf(filling) == call.TypeOf(value), "it pads {} with {}",
+          Name(call.TypeOf(value)), Name(call.TypeOf(filling)));
+  Shape shape = call.ShapeOf(value);
+  for (size_t axis = 0; axis < shape.size(); ++axis)
+    shape[axis] = ToShape({int64_t{shape[axis]} + before[axis] + after[axis]})[0];
+  Builder& builder = call.builder();
+  const TensorId id = call.Laid(value, value.order);
+  TensorId element = call.Laid(filling, filling.order);
+  Tensor output = call.Like(id, shape, value.order);
+  const Tensor given = builder[element];
+  if (!value.real) {
+    // The integers are those of the input's encoding, whatever the graph takes them to stand for.
+    element = builder.Append(Reshape{}, {element},
+                             {given.name, given.type, given.shape, output.quantization});
+  } else if (!given.constant() || RealAt(given, given.data, 0) != 0) {
+    output = call.Floats(shape, value.order);
+  }
+  const Pad pad{Arranged(before, value.order), Shape(shape.size(), 1)};
+  return call.Wrap(builder.AppendPad(pad, id, element, std::move(output)), value.order, value.real);
+}
+
+Value Expanded(Call& call, const Value& value, const Shape& sizes) {
+  const Shape shape = BroadcastShape(call.ShapeOf(value), sizes);
+  if (Product(shape) == call.Held(value).elements()) return call.Reshaped(value, shape);
+  const TensorId id = call.builder().Broadcast(call.Laid(value, PlainOrder(value.rank())), shape);
+  return call.Wrap(id, PlainOrder(shape.size()), value.real);
 }
 
 void AddShapes(Handlers& handlers) {
-  const auto same = [](Call& call) { call.Return(call.In(0)); };
   handlers.insert(
       {{"Concat", Join},
        {"Constant", Literal},
        {"ConstantOfShape", Filled},
-       {"Dropout", same},
+       {"Dropout", Drop},
        {"Expand",
         [](Call& call) { call.Return(Expanded(call, call.In(0), ToShape(call.List("", 1)))); }},
        {"Flatten", Flatten},
        {"Gather", Pick},
        {"GatherElements", PickElements},
        {"GatherND", PickPlaces},
-       {"Identity", same},
+       {"Identity", [](Call& call) { call.Return(call.In(0)); }},
        {"Pad", Surround},
        {"Range", Count},
        {"Reshape", Reshaping},

@@ -28,7 +28,8 @@ Value Normalised(Call& call, const Value& value, bool centred, size_t gamma, flo
   const auto is_plain = [&](size_t index) {
     if (!call.Has(index)) return true;
     const Shape sizes = call.ShapeOf(call.In(index));
-    return call.In(index).constant && sizes == Shape(shape.begin() + axis, shape.end());
+    return call.In(index).constant && call.float_type() == DataType::kFloat32 &&
+           sizes == Shape(shape.begin() + axis, shape.end());
   };
   const bool has_beta = centred && call.Has(gamma + 1),
              plain = is_plain(gamma) && (!has_beta || is_plain(gamma + 1));
@@ -38,7 +39,11 @@ Value Normalised(Call& call, const Value& value, bool centred, size_t gamma, flo
   const TensorId input = call.Laid(call.Reshaped(value, rows), order);
   Value result =
       call.Reshaped(call.Apply(norm, {input}, call.Floats(rows, order), order, true), shape);
-  if (!plain && call.Has(gamma)) result = Combine(call, Two::kMultiply, result, call.In(gamma));
+  if (!plain && call.Has(gamma)) {
+    // RMSNormalization gives the type of its scale.
+    result = CastTo(call, result, call.TypeOf(call.In(gamma)));
+    result = Combine(call, Two::kMultiply, result, call.In(gamma));
+  }
   return !plain && has_beta ? Combine(call, Two::kAdd, result, call.In(gamma + 1)) : result;
 }
 
@@ -69,29 +74,65 @@ Value Repeated(Call& call, const Value& value, int heads) {
       {shape[0], heads, shape[2], shape[3]});
 }
 
+// What is added to the scores of `queries` tokens for `keys` tokens, if anything is.
+std::optional<Value> AttentionBias(Call& call, int queries, int keys) {
+  const Value zero = Scalar(call, call.In(0), 0), hidden = Scalar(call, call.In(0), -HUGE_VAL);
+  std::optional<Value> bias;
+  if (call.Has(3)) {
+    const Value& mask = call.In(3);
+    bias = call.TypeOf(mask) == DataType::kBool ? Choice(call, mask, zero, hidden)
+                                                : CastTo(call, mask, call.TypeOf(zero));
+    // A short mask hides the later keys. Before set 24, one of a single key is broadcast instead.
+    const int given = mask.rank() == 0 ? keys : call.ShapeOf(mask).back();
+    if (given < keys && (given > 1 || call.context().opset >= 24)) {
+      Shape after(mask.rank());
+      after.back() = keys - given;
+      bias = Padded(call, *bias, Shape(mask.rank()), after, hidden);
+    }
+  }
+  const int64_t left = call.Integer("left_window_size", -1);
+  const int64_t right =
+      call.Integer("is_causal", 0) != 0 ? 0 : call.Integer("right_window_size", -1);
+  Require(left >= -1 && right >= -1, "a window size is below -1");
+  if (left < 0 && right < 0) return bias;
+  Tensor seen{"window", DataType::kBool, {queries, keys}};
+  call.builder().Spend(seen.bytes());
+  for (int64_t i = 0, count = seen.elements(); i < count; ++i) {
+    const int64_t ahead = i % keys - i / keys;
+    seen.data.push_back((left < 0 || -ahead <= left) && (right < 0 || ahead <= right));
+  }
+  return Choice(call, ConstantValue(std::move(seen)), bias.value_or(zero), hidden);
+}
+
+// A token that may see no key gets zeros, where the softmax has given it NaN.
+Value WithBlindRowsZeroed(Call& call, const Value& result, Value bias) {
+  if (bias.rank() == 0) bias = call.Reshaped(bias, {1});
+  const Value best = Reduced(call, Reduce::Function::kMaximum, bias, {-1}, true);
+  const Value blind = Combine(call, Two::kEqual, best, Scalar(call, best, -HUGE_VAL));
+  if (blind.constant && std::ranges::count(blind.constant->data, 1) == 0) return result;
+  return Choice(call, blind, Scalar(call, result, 0), result);
+}
+
 // Spelt out, and then recognised like any other.
 void Attend(Call& call) {
-  if (call.Has(4) || call.Has(5) || call.Has(6) || call.Float("softcap", 0) != 0) {
-    Fail(ErrorKind::kUnsupported, "a cache of keys and values, and softcap, are not supported");
-  }
   const Value queries = ByHead(call, call.In(0), "q_num_heads");
   const Shape shape = call.ShapeOf(queries);
   const Value keys = Repeated(call, ByHead(call, call.In(1), "kv_num_heads"), shape[1]);
   const Value values = Repeated(call, ByHead(call, call.In(2), "kv_num_heads"), shape[1]);
-  const Value zero = Scalar(queries, 0), hidden = Scalar(queries, -HUGE_VAL);
-  std::optional<Value> mask;
-  if (call.Has(3)) mask = call.In(3).real ? call.In(3) : Choice(call, call.In(3), zero, hidden);
-  if (call.Integer("is_causal", 0) != 0) {
-    Tensor seen{"causal", DataType::kUint8, {shape[2], call.ShapeOf(keys)[2]}};
-    call.builder().Spend(seen.bytes());
-    for (size_t i = 0, count = seen.elements(); i < count; ++i)
-      seen.data.push_back(i % seen.shape[1] <= i / seen.shape[1]);
-    mask = Choice(call, ConstantValue(std::move(seen)), mask.value_or(zero), hidden);
-  }
+  std::optional<Value> bias = AttentionBias(call, shape[2], call.ShapeOf(keys)[2]);
+  // It is read twice.
+  if (bias) bias->exclusive = false;
+  const double scale = call.Find("scale") ? call.Float("scale", 0) : 1 / std::sqrt(shape[3]);
   Value scores = Combine(call, Two::kMultiply, MatrixProduct(call, queries, Flipped(call, keys)),
-                         Scalar(queries, call.Float("scale", 1 / std::sqrt(shape[3]))));
-  if (mask) scores = Combine(call, Two::kAdd, scores, *mask);
+                         Scalar(call, queries, scale));
+  if (const float cap = call.Float("softcap", 0); cap > 0) {
+    const Value shrunk = Combine(call, Two::kDivide, scores, Scalar(call, scores, cap));
+    scores = Combine(call, Two::kMultiply, Map(call, Unary{Unary::Function::kTanh}, shrunk),
+                     Scalar(call, scores, cap));
+  }
+  if (bias) scores = Combine(call, Two::kAdd, scores, *bias);
   Value result = MatrixProduct(call, Map(call, Softmax{}, scores), values);
+  if (bias) result = WithBlindRowsZeroed(call, result, *bias);
   if (call.In(0).rank() == 4) return call.Return(result);
   std::swap(result.order[1], result.order[2]);
   call.Return(call.Reshaped(result, {shape[0], shape[2], shape[1] * call.ShapeOf(values)[3]}));
@@ -100,7 +141,7 @@ void Attend(Call& call) {
 }  // namespace
 
 Value Flipped(Call& call, const Value& value) {
-  Require(value.rank() >= 2, "'{}' is no matrix", call.Held(value).name);
+  Require(value.rank() >= 2 && value.real, "'{}' is no matrix of floats", call.Held(value).name);
   Value flipped = value;
   std::swap(flipped.order.back(), flipped.order[value.rank() - 2]);
   if (!value.constant) return flipped;

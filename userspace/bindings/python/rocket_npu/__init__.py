@@ -65,10 +65,17 @@ def _describe(tensor: _library.Tensor) -> TensorInfo:
 
 
 def _fitted(value: ArrayLike, info: TensorInfo) -> NDArray[Any]:
-    """Only changes that keep the meaning are made: of a float's width, and a batch of one."""
+    """Only changes that keep the meaning are made: such as of a float's width."""
     array = np.asarray(value)
     if info.shape not in (array.shape, (1, *array.shape)):
         raise InputError(f"the input '{info.name}' has shape {info.shape}, not {array.shape}")
+    # A boolean and a byte of 0 or 1 stand for each other.
+    if (
+        {array.dtype.name, info.dtype.name} == {"bool", "uint8"}
+        and not info.scale
+        and array.max() <= 1
+    ):
+        array = array.astype(info.dtype)
     same_kind = array.dtype.kind == info.dtype.kind
     if not same_kind or (info.dtype.kind != "f" and array.itemsize != info.dtype.itemsize):
         raise InputError(f"the input '{info.name}' is {info.dtype}, not {array.dtype}")

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 NAME = "librocket_npu.so"
-TYPES = ("int8", "uint8", "int32", "float32", "int64")
+TYPES = ("int8", "uint8", "int32", "float32", "int64", "float64", "bool")
 
 
 class Error(Exception):

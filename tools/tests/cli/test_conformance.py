@@ -1,0 +1,137 @@
+# SPDX-License-Identifier: MIT
+"""Whatever a format can say is either computed as it defines, or refused by name."""
+
+import json
+import os
+from collections import Counter
+
+import numpy as np
+import onnx_backend
+import pytest
+import random_graphs
+from onnx import defs
+from onnx_builder import Graph
+from programs import error_of, rocket, rocket_json
+from random_onnx import OnnxGrower
+from random_tflite import TfliteGrower
+from tflite_cases import Net
+
+pytestmark = pytest.mark.filterwarnings("ignore:most of")
+
+GRAPHS = int(os.environ.get("ROCKET_RANDOM_GRAPHS", 1500))
+
+
+def test_onnx_backend_cases(tmp_path):
+    verdicts, wrong = Counter(), []
+    for case, model, inputs, outputs in onnx_backend.cases():
+        stored = onnx_backend.with_constants(model, inputs), [one for one in inputs if one is None]
+        for form, given in (("fed", (model, inputs)), ("stored", stored)):
+            verdict = onnx_backend.verdict(case, *given, outputs, tmp_path / "model.onnx")
+            verdicts[form, verdict] += 1
+            wrong += [f"{case.name} ({form})"] * (verdict == "wrong")
+    print(verdicts)
+    assert wrong == []
+    assert verdicts.total() == 2 * 2251
+    assert verdicts["fed", "right"] >= 477 and verdicts["stored", "right"] >= 681
+    assert verdicts["fed", "as evaluated"] <= 12 and verdicts["stored", "as evaluated"] <= 12
+
+
+@pytest.mark.parametrize(("name", "grower"), [("onnx", OnnxGrower), ("tflite", TfliteGrower)])
+def test_random_graphs(tmp_path, name, grower):
+    tally = random_graphs.compare(grower, range(GRAPHS), tmp_path / "model")
+    print(f"{tally.right} right, {len(tally.refusals)} refused, {len(tally.wrong)} wrong")
+    assert tally.wrong == []
+    assert len(tally.refusals) < 0.03 * GRAPHS, tally.refusals
+    known = rocket_json("operators")[name]
+    assert sorted(tally.right_kinds) == known
+    defined = {
+        (schema.name, attribute)
+        for schema in defs.get_all_schemas_with_history()
+        if name == "onnx" and schema.name in known and schema.since_version in range(7, 27)
+        for attribute in schema.attributes
+    }
+    strings = {("Constant", one) for one in ("sparse_value", "value_string", "value_strings")}
+    assert defined - tally.attributes - strings == set()
+
+
+@pytest.mark.parametrize(
+    ("opset", "case", "message"),
+    [
+        (30, lambda g, x: g("Relu", x), "operator set is 30; sets 7 to 29"),
+        (17, lambda g, x: g("Relu", x, slope=0.5), "Relu with slope"),
+        (
+            17,
+            lambda g, x: g("Abs", g("Pad", x, [0] * 8, mode="edge"), x),
+            "Abs with input 1 ('x'), ",
+        ),
+        (17, lambda g, x: g("ArgMax", x, select_last_index=1), "ArgMax with select_last_index=1"),
+        (17, lambda g, x: g("Dropout", x, 0.5, True), "training_mode is on"),
+        (17, lambda g, x: g.many("Dropout", 2, x)[1], "Dropout with output 1"),
+        (9, lambda g, x: g.many("BatchNormalization", 5, x, *[[1.0]] * 4)[0], "with output 1"),
+        (20, lambda g, x: g("Gelu", x, approximate="quick"), "Gelu with approximate=quick"),
+        (23, lambda g, x: g("Attention", x, x, x, "", x, x), "Attention with input 4"),
+        (
+            17,
+            lambda g, x: g(
+                "Resize", x, "", [1, 1, 1, 0.7], coordinate_transformation_mode="align_corners"
+            ),
+            "ONNX and ONNX Runtime disagree",
+        ),
+    ],
+)
+def test_onnx_is_refused_by_name(tmp_path, opset, case, message):
+    g = Graph(opset)
+    assert message in error_of("run", g.save(tmp_path / "m", case(g, g.input("x", [1, 1, 4, 4]))))
+
+
+def test_we_know_the_newest_operator_set(tmp_path):
+    g = Graph(defs.onnx_opset_version())
+    assert rocket_json("run", g.save(tmp_path / "m", g("Relu", g.input("x", [4]))))["outputs"]
+
+
+def test_tflite_is_refused_by_name(tmp_path):
+    net = Net()
+    x = net.input()
+    y = net.op("GATHER", [net.op("TANH", [x]), [0]], None, "GatherOptions", batchDims=1)
+    net.codes[0].version = 4
+    message = error_of("run", net.write(tmp_path / "m", [x], [y]))
+    assert "GATHER with batch_dims, TANH of version 4" in message
+
+    net = Net()
+    x, size = net.input(), net.tensor([2], np.int32, name="size")
+    y = net.op("RESIZE_BILINEAR", [x, size])
+    assert "'size' must be a constant" in error_of("run", net.write(tmp_path / "m", [x, size], [y]))
+
+
+def test_a_tflite_input_takes_the_sizes_that_its_signature_leaves_open(tmp_path):
+    net = Net()
+    x = net.input((1, 1, 1, 32))
+    net.tensors[x].shapeSignature = [1, -1, -1, 32]
+    model = net.write(tmp_path / "m", [x], [net.conv(x, (1, 1, 1, 8))])
+    np.save(tmp_path / "x.npy", net.noise((1, 5, 7, 32)))
+    for flags, shape in (
+        ([], [1, 1, 1, 8]),
+        (["--shape", "1x2x3x32"], [1, 2, 3, 8]),
+        (["--input", tmp_path / "x.npy"], [1, 5, 7, 8]),
+    ):
+        assert rocket_json("run", model, *flags)["outputs"][0]["shape"] == shape
+    assert "cannot be 2x2x3x32" in error_of("run", model, "--shape", "2x2x3x32")
+
+
+def test_the_cases_that_a_release_got_wrong(corpus, tmp_path):
+    cases = [*corpus.parent.glob("cases/wrong/*"), *corpus.parent.glob("cases/files/*")]
+    assert cases
+    for case in cases:
+        inputs = [word for path in sorted(case.glob("input_*")) for word in ("--input", path)]
+        pixels = ["--normalize", "none"] * (case.parent.name == "files")
+        rocket("run", *case.glob("model.*"), *inputs, *pixels, "--output-dir", tmp_path)
+        tolerance = json.loads((case / "case.json").read_text())["tolerance"]
+        for path in case.glob("expect_*"):
+            ours, expected = (
+                np.load(tmp_path / path.name.replace("expect", "output")),
+                np.load(path),
+            )
+            assert ours.shape == expected.shape, case.name
+            if tolerance == 0:
+                np.testing.assert_array_equal(ours, expected, case.name)
+            np.testing.assert_allclose(1.0 * ours, expected, 0, tolerance, err_msg=case.name)

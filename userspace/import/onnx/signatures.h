@@ -1,0 +1,13 @@
+// SPDX-License-Identifier: MIT
+// How much of each ONNX operator is implemented. Whatever else a model asks for is refused here.
+#pragma once
+
+#include "userspace/import/onnx/file.h"
+
+namespace rocket::onnx {
+
+// Fails, naming all of them at once, if the model has an operator, an operator set, an attribute
+// or an optional input or output that is not implemented.
+void RefuseUnsupported(const Model& model);
+
+}  // namespace rocket::onnx
