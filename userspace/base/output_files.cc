@@ -61,6 +61,21 @@ class SignalsHeld {
   SignalsHeld& operator=(const SignalsHeld&) = delete;
   ~SignalsHeld() { pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
 
+  // Whether one has come that asks the program to end, and will end it.
+  bool WillEnd() const {
+    sigset_t pending;
+    sigpending(&pending);
+    for (const int number : {SIGHUP, SIGINT, SIGTERM}) {
+      struct sigaction action {};
+      sigaction(number, nullptr, &action);
+      if (sigismember(&pending, number) == 1 && sigismember(&before_, number) == 0 &&
+          action.sa_handler == SIG_DFL) {
+        return true;
+      }
+    }
+    return false;
+  }
+
  private:
   sigset_t before_{};
 };
@@ -256,8 +271,10 @@ void WriteFiles(const std::vector<OutputFile>& files, const std::string& folder)
   }
   rlimit descriptors{};
   getrlimit(RLIMIT_NOFILE, &descriptors);
-  for (size_t i = 0; i < files.size(); ++i)
+  for (size_t i = 0; i < files.size(); ++i) {
     drafts[i].Write(files[i].contents, i < descriptors.rlim_cur / 2);
+    Require(!held.WillEnd(), "interrupted before {} was written", files[i].path);
+  }
   const Outcome outcome = PutInPlaceUninterrupted(drafts);
   Require(outcome.error == 0, "cannot write {}: {}", drafts[outcome.draft].path(),
           std::strerror(outcome.error));
