@@ -88,9 +88,10 @@ def _fitted(value: ArrayLike, info: TensorInfo) -> NDArray[Any]:
         ) from None
 
 
-def _copies(frame: ArrayLike | tuple[ArrayLike, ...]) -> list[NDArray[Any]]:
-    """One for each input, since a generator may fill the same array with its next frame."""
-    return [np.array(one) for one in (frame if isinstance(frame, tuple) else (frame,))]
+def _inputs(frame: ArrayLike | tuple[ArrayLike, ...], *, copy: bool) -> list[NDArray[Any]]:
+    """An array for each input. A generator's need copying, as it may fill them again."""
+    arrays = [np.asarray(one) for one in (frame if isinstance(frame, tuple) else (frame,))]
+    return [array.copy() for array in arrays] if copy else arrays
 
 
 def _spans(arrays: Sequence[NDArray[Any]]) -> ctypes.Array[_library.Span]:
@@ -103,7 +104,9 @@ class _SampleFeeder:
     """Hands samples to the library, and keeps an exception from crossing it."""
 
     def __init__(self, samples: _Samples) -> None:
-        self.samples = [_copies(sample) for sample in samples]
+        # The items of these are all there at once, so copies would only take memory.
+        whole = type(samples) in (list, tuple, np.ndarray, np.memmap)
+        self.samples = [_inputs(sample, copy=not whole) for sample in samples]
         self.error: BaseException | None = None
 
     def __call__(self, _user: int, sample: int, index: int, tensor: Any, data: int) -> int:
@@ -192,7 +195,7 @@ class Model:
         with ThreadPoolExecutor(depth) as threads:
             for session, frame in zip(itertools.cycle(sessions), frames):
                 require_same_process()
-                running.append(threads.submit(session.run, *_copies(frame)))
+                running.append(threads.submit(session.run, *_inputs(frame, copy=True)))
                 if len(running) == depth:
                     yield running.popleft().result()
             while running:
