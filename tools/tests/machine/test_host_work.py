@@ -2,8 +2,9 @@
 """The host's code for AArch64."""
 
 import json
+import shutil
 
-from programs import OUT, call
+from programs import DEMO, OUT, ROOT, call
 from vm import vm
 
 
@@ -11,6 +12,14 @@ def test_each_neon_kernel_gives_its_scalar_twins_bytes():
     """On a Cortex-A53, so that an instruction newer than ARMv8.0 fails."""
     result = call("qemu-aarch64", "-cpu", "cortex-a53", OUT / "machine/bin/check-kernels")
     assert result.stdout == "36000 runs agree\n"
+
+
+def test_a_forked_child_shares_no_buffer_with_its_parent(tmp_path):
+    flags = [f"-I{OUT}/arm64/include", f"-L{OUT}/arm64/lib", "-Wl,--allow-shlib-undefined"]
+    source = ROOT / "tools/tests/machine/forking.c"
+    call("aarch64-linux-gnu-gcc", source, *flags, "-lrocket_npu", "-o", tmp_path / "forking")
+    shutil.copy(DEMO, tmp_path / "model")
+    vm(f"cd {tmp_path}; ./forking model", "--share", tmp_path)
 
 
 def test_an_inference_is_three_ioctls_and_allocates_nothing(corpus):
