@@ -13,7 +13,7 @@ constexpr size_t kClassesShown = 5;
 constexpr double kLargestLogit = 100;
 
 bool CouldHoldScores(const Tensor& tensor) {
-  return IsReal(tensor) && !tensor.shape.empty() &&
+  return !tensor.integral() && !tensor.shape.empty() &&
          tensor.elements() == static_cast<size_t>(tensor.channels());
 }
 
@@ -45,10 +45,6 @@ bool SeemsToHoldScores(const Tensor& tensor, ByteView data, bool alone) {
 }
 
 }  // namespace
-
-bool IsReal(const Tensor& tensor) {
-  return tensor.quantised() || tensor.type == DataType::kFloat32;
-}
 
 std::vector<size_t> ClassCounts(const std::vector<Tensor>& outputs) {
   std::vector<size_t> counts;

@@ -21,7 +21,4 @@ std::vector<size_t> ClassCounts(const std::vector<Tensor>& outputs);
 std::vector<RankedClass> TopClasses(const Tensor& tensor, ByteView data, const Labels& labels,
                                     bool alone);
 
-// Whether it holds floats or quantised values, and not plain integers.
-bool IsReal(const Tensor& tensor);
-
 }  // namespace rocket::cli

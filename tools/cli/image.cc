@@ -68,8 +68,7 @@ ImageShape RequireImageInput(const Tensor& tensor, Normalization normalization) 
           "the model does not say how to scale an image to {}; give --normalize, or prepare a .npy "
           "file",
           Name(tensor.type));
-  Require(whole_range || normalization == Normalization::kNone || tensor.quantised() ||
-              tensor.type == DataType::kFloat32,
+  Require(whole_range || normalization == Normalization::kNone || !tensor.integral(),
           "it holds plain integers, to which --normalize does not apply");
   Require(normalization != Normalization::kImageNet || shape->channels == 3,
           "--normalize imagenet needs three channels");

@@ -49,7 +49,7 @@ std::vector<double> FewValues(const Tensor& tensor, ByteView data) {
   std::vector<double> values;
   for (size_t i = 0; tensor.elements() <= kValuesShown && i < tensor.elements(); ++i) {
     values.push_back(RealAt(tensor, data, i));
-    if (!IsReal(tensor) && std::abs(values.back()) >= 0x1p53) return {};
+    if (tensor.integral() && std::abs(values.back()) >= 0x1p53) return {};
   }
   return values;
 }
@@ -69,7 +69,7 @@ void Interpret(const Options& options, const Network& network, const std::option
     results.labels = ReadLabels(
         options.labels, detector ? std::vector{detector->Classes(data)} : ClassCounts(tensors));
   }
-  const bool alone = std::ranges::count_if(tensors, IsReal) == 1;
+  const bool alone = std::ranges::count(tensors, false, &Tensor::integral) == 1;
   for (size_t i = 0; i < tensors.size(); ++i) {
     Output& output = results.outputs.emplace_back(Output{tensors[i]});
     if (detector) continue;
@@ -126,7 +126,7 @@ void PrintAsJson(const DeviceInfo& device, const Session& session, const Results
     Json entry = TensorJson(output.tensor);
     if (!output.file.empty()) entry["file"] = output.file;
     for (const double value : output.values)
-      entry["values"].push_back(IsReal(output.tensor) ? Json(value) : Json(std::llround(value)));
+      entry["values"].push_back(output.tensor.integral() ? Json(std::llround(value)) : Json(value));
     for (const RankedClass& ranked : output.top) {
       entry["top"].push_back({{"class", ranked.index}, {"score", ranked.score}});
       if (!ranked.label.empty()) entry["top"].back()["label"] = ranked.label;
@@ -177,7 +177,7 @@ void PrintAsText(const DeviceInfo& device, const Session& session, const Results
     fmt::print("output {}: {}{}{}\n", i, TensorText(output.tensor),
                output.file.empty() ? "" : ", saved as ", Printable(output.file));
     if (!output.values.empty())
-      fmt::print("  {:.{}g}\n", fmt::join(output.values, " "), IsReal(output.tensor) ? 6 : 16);
+      fmt::print("  {:.{}g}\n", fmt::join(output.values, " "), output.tensor.integral() ? 16 : 6);
     Table table;
     for (const RankedClass& ranked : output.top) {
       table.push_back({"", fmt::format("class {}", ranked.index),

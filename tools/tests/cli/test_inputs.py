@@ -44,6 +44,17 @@ def test_npy_is_converted_if_its_values_stay(tmp_path, source, target):
     np.testing.assert_array_equal(result, array.astype(target), strict=True)
 
 
+def test_npy_is_converted_to_booleans_and_doubles(tmp_path):
+    path = tmp_path / "input.npy"
+    for target, array in ((np.float64, np.float16([0.1, 6e-8])), (bool, np.float32([1, 0]))):
+        g = Graph()
+        model = g.save(tmp_path / "m.onnx", g("Identity", g.input("x", [2], target)))
+        np.save(path, array)
+        np.testing.assert_array_equal(output_for(model, path), array.astype(target), strict=True)
+    np.save(path, [0, 2])
+    assert "bool cannot hold element 1" in error_of("run", model, "--input", path)
+
+
 def test_a_wider_float_is_rounded(tmp_path):
     array = np.array([0.1, -1e-60, np.inf, np.nan, 2**24 + 1])
     np.save(tmp_path / "input.npy", array)
