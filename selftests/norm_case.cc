@@ -59,7 +59,7 @@ NormCase::NormCase(const NormSpec& spec) : graph(Build(spec)) {
           std::clamp<long>(std::lround(mean + deviation * Gaussian(random)), -128, 127));
     }
   }
-  graph = Quantise(std::move(graph), {1, [this](size_t) { return std::vector<Bytes>{input}; }});
+  graph = Quantise(graph, {1, [this](size_t) { return std::vector<Bytes>{input}; }}).graph;
 }
 
 NormError NormCase::ErrorIn(Session& session) const {

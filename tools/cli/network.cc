@@ -58,8 +58,15 @@ Network::Network(const Options& options) : options_(options), files_(options.inp
     fmt::print(stderr, "rocket: the model has nothing to quantise, so --calibrate is not used\n");
     return;
   }
-  const Samples samples = Folder().For(inputs_, preprocessing_);
-  imported = Quantise(std::move(imported), samples, ProgressLine("calibrating").Reporter());
+  Samples samples = Folder().For(inputs_, preprocessing_);
+  for (const auto& range : Folder().ImageRanges(inputs_, preprocessing_.normalization)) {
+    samples.image_ranges.emplace_back();
+    if (range) samples.image_ranges.back() = Interval(range->least, range->most);
+  }
+  Calibrated calibrated =
+      Quantise(imported, samples, options.compile, ProgressLine("calibrating").Reporter());
+  imported = std::move(calibrated.graph);
+  for (const std::string& line : calibrated.report) fmt::print(stderr, "rocket: {}\n", line);
 }
 
 std::optional<Shape> Network::ArrayShape(size_t input, size_t count) {

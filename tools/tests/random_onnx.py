@@ -190,7 +190,7 @@ def cast(g, kind):
     cuts = x.data.dtype.kind == "f" and np.issubdtype(target, np.integer)
     if cuts and not (np.abs(x.data) < 2**31).all():
         raise NodeRejected  # The result is undefined.
-    g(kind, x, to=element_type(target), **g.some_of(saturate=0, round_mode="nearest"))
+    g(kind, x, to=element_type(target), **g.some_of(saturate=1, round_mode="up"))
 
 
 @recipe("ReduceL2", "ReduceMax", "ReduceMean", "ReduceMin", "ReduceSum")
@@ -383,13 +383,15 @@ def resize(g, kind):
         nearest_mode=g.one_of("round_prefer_floor", "round_prefer_ceil", "floor", "ceil"),
         cubic_coeff_a=-0.5,
         extrapolation_value=1.0,
+        antialias=0,
+        keep_aspect_ratio_policy="stretch",
+        exclude_outside=int(mode == "cubic" and g.chance(0.3)),
     )
-    if g.chance(0.1):
+    if g.chance(0.2):
         options |= g.one_of(
-            {"antialias": g.between(0, 1)},
+            {"antialias": 1},
             {"axes": [0, 1, 2, 3]},
-            {"exclude_outside": int(mode == "cubic")},
-            {"keep_aspect_ratio_policy": g.one_of("stretch", "not_larger")},
+            {"keep_aspect_ratio_policy": "not_larger"},
             {
                 "coordinate_transformation_mode": g.one_of(
                     "half_pixel_symmetric", "tf_crop_and_resize"

@@ -19,15 +19,21 @@ constexpr double kTinyShare = 0.001;
 
 class Chooser {
  public:
-  Chooser(const Graph& graph, const std::vector<Observed>& seen)
-      : graph_(graph), seen_(seen), facts_(graph.tensors.size()), ranges_(graph.tensors.size()) {}
+  Chooser(const Graph& graph, const std::vector<Observed>& seen, const std::set<TensorId>& on_cpu)
+      : graph_(graph),
+        seen_(seen),
+        on_cpu_(on_cpu),
+        facts_(graph.tensors.size()),
+        ranges_(graph.tensors.size()) {}
 
-  std::vector<std::optional<Interval>> Run() && {
+  TensorRanges Run() && {
     FindLayers();
     LookAhead();
     for (const Operator& op : graph_.operators) Choose(op);
-    std::for_each(graph_.operators.rbegin(), graph_.operators.rend(),
-                  [&](const Operator& op) { Unify(op); });
+    for (auto op = graph_.operators.rbegin(); op != graph_.operators.rend(); ++op) {
+      DropIfUnused(*op);
+      Unify(*op);
+    }
     for (size_t id = 0; id < ranges_.size(); ++id) {
       if (facts_[id].origin >= 0) ranges_[id] = ranges_[facts_[id].origin];
     }
@@ -36,35 +42,60 @@ class Chooser {
 
  private:
   struct Facts {
-    bool of_layer = false;  // The output of a convolution that the NPU should run.
-    bool feeds_layer = false;
-    bool after_layer = false;
+    bool inside = false;  // A float convolution depends on it.
     bool probabilities = false;
-    bool read_whole = false;  // By more than the next step of an elementwise formula.
-    bool ruined = false;
-    TensorId origin = -1;  // Whose stored values it only moves.
+    bool ruined = false;       // One scale cannot hold its values.
+    bool of_layer = false;     // The output of a convolution that gets eight bits.
+    bool feeds_layer = false;  // Through operators that can keep to eight bits.
+    bool read_on_cpu = false;  // By an operator that works in float, or by the caller.
+    bool read_whole = false;   // By more than the next step of an elementwise formula.
+    bool used = false;         // In eight bits, on the way to a layer.
+    TensorId origin = -1;      // Whose stored values it only moves.
   };
+
+  template <typename Test>
+  static bool AnyInput(const Operator& op, Test test) {
+    return std::ranges::any_of(op.inputs, test);
+  }
 
   void FindLayers() {
     double macs = 0;
-    for (const Operator& op : graph_.operators) macs += MultiplyAccumulates(graph_.tensors, op);
+    for (auto op = graph_.operators.rbegin(); op != graph_.operators.rend(); ++op) {
+      macs += MultiplyAccumulates(graph_.tensors, *op);
+      for (const TensorId id : op->inputs)
+        facts_[id].inside |= facts_[op->output].inside || IsFloatConvolution(graph_, *op);
+    }
     for (const Operator& op : graph_.operators) {
-      const bool probabilities = facts_[op.inputs[0]].probabilities;
+      const Facts input = facts_[op.inputs[0]];
       Facts& facts = facts_[op.output];
-      facts.probabilities = op.As<Softmax>() || (OnlyMoves(op) && probabilities);
+      facts.probabilities = op.As<Softmax>() || (OnlyMoves(op) && input.probabilities);
+      facts.ruined = OnlyMoves(op) ? input.ruined || (!behind_[op.output] && Ruins(op)) : Ruins(op);
       // Such a sum is an expected value, as a detector's box is, and needs every bit.
       const bool expectation =
-          probabilities && MultiplyAccumulates(graph_.tensors, op) < kTinyShare * macs;
-      facts.of_layer = IsFloatConvolution(graph_, op) && !expectation;
+          input.probabilities && MultiplyAccumulates(graph_.tensors, op) < kTinyShare * macs;
+      facts.of_layer = IsFloatConvolution(graph_, op) && !expectation && !input.ruined &&
+                       !facts.ruined && !graph_.tensors[op.inputs[0]].constant() &&
+                       !on_cpu_.contains(op.output);
     }
   }
 
+  // Whether an operator on the CPU can work in the NPU's layout, between two of its submits.
+  static bool Bridges(const Operator& op) {
+    return op.As<Resize>() || op.As<Binary>() || op.As<AveragePool>() || op.As<MaxPool>() ||
+           op.As<Norm>() || op.As<Pad>() || op.As<Concatenate>();
+  }
+
   void LookAhead() {
-    for (const TensorId id : graph_.outputs) facts_[id].read_whole = true;
+    for (const TensorId id : graph_.outputs) facts_[id].read_whole = facts_[id].read_on_cpu = true;
     for (auto op = graph_.operators.rbegin(); op != graph_.operators.rend(); ++op) {
       const Facts after = facts_[op->output];
+      const bool on_cpu = on_cpu_.contains(op->output);
+      const bool feeds = op->As<Convolution>()
+                             ? after.of_layer
+                             : after.feeds_layer && !after.ruined && (!on_cpu || Bridges(*op));
       for (const TensorId id : op->inputs) {
-        facts_[id].feeds_layer |= after.of_layer || after.feeds_layer;
+        facts_[id].feeds_layer |= feeds;
+        facts_[id].read_on_cpu |= !feeds || on_cpu || (OnlyMoves(*op) && after.read_on_cpu);
         facts_[id].read_whole |= sources_[op->output] < 0;
       }
     }
@@ -74,7 +105,7 @@ class Chooser {
     const Observed& seen = seen_[id];
     if (seen.count < kEnoughValues) return false;
     const double least =
-        seen.all.width() / 255 * (facts_[id].feeds_layer ? kLeastStepsInside : kLeastStepsAtTheEnd);
+        seen.all.width() / 255 * (facts_[id].inside ? kLeastStepsInside : kLeastStepsAtTheEnd);
     int lost = 0, live = 0;
     for (const Interval& channel : seen.channels) {
       live += channel.width() > 0;
@@ -92,32 +123,44 @@ class Chooser {
            (op.As<Concatenate>() && std::ranges::any_of(op.inputs, drowned));
   }
 
+  bool Wants(const Operator& op) const {
+    const Facts& facts = facts_[op.output];
+    if (op.As<Convolution>()) return facts.of_layer;
+    // The outputs of the first two are floats by definition.
+    if (op.As<Cast>() || op.As<Detect>() || !facts.feeds_layer || facts.ruined ||
+        AnyInput(op, [&](TensorId id) { return facts_[id].ruined; })) {
+      return false;
+    }
+    // An image is cheaper to rearrange in eight bits.
+    if (OnlyMoves(op)) return op.As<Transpose>() && !behind_[op.output] && !facts.read_on_cpu;
+    if (on_cpu_.contains(op.output)) {
+      return Bridges(op) && !facts.read_on_cpu && !AnyInput(op, [&](TensorId id) {
+               return !ranges_[id] && !graph_.tensors[id].constant();
+             });
+    }
+    // The steps of a formula such as SiLU become one table, and need no rounding between them.
+    if (const TensorId source = sources_[op.output]; source >= 0)
+      return facts.read_whole && behind_[op.output] && ranges_[source];
+    return behind_[op.output] && AnyInput(op, [&](TensorId id) { return ranges_[id].has_value(); });
+  }
+
   void Choose(const Operator& op) {
     const TensorId input = op.inputs[0];
-    Facts& facts = facts_[op.output];
-    facts.after_layer = facts.of_layer || std::ranges::any_of(op.inputs, [&](TensorId id) {
-                          return facts_[id].after_layer;
-                        });
     if (graph_.tensors[op.output].type != DataType::kFloat32) return;
-    // Their outputs are floats by definition.
-    if (op.As<Cast>() || op.As<Detect>()) return;
     if (OnlyMoves(op) && ranges_[input]) {
-      facts.origin = facts_[input].origin < 0 ? input : facts_[input].origin;
+      facts_[op.output].origin = facts_[input].origin < 0 ? input : facts_[input].origin;
       ranges_[op.output] = ranges_[input];
-      return;
+    } else if (Wants(op)) {
+      ranges_[op.output] = seen_[op.output].all;
     }
-    facts.ruined = Ruins(op) || (OnlyMoves(op) && facts_[input].ruined);
-    bool wanted = false;
-    if (op.As<Convolution>()) {
-      wanted = facts.of_layer && !facts_[input].ruined && !graph_.tensors[input].constant();
-    } else if (facts.after_layer) {
-      // The steps of a formula such as SiLU become one table, and need no rounding between them.
-      wanted = facts.feeds_layer && (facts.read_whole || sources_[op.output] < 0);
-    } else {
-      // An image is cheaper to rearrange in eight bits.
-      wanted = facts.feeds_layer && op.As<Transpose>();
-    }
-    if (wanted && !facts.ruined) ranges_[op.output] = seen_[op.output].all;
+  }
+
+  // Only a layer is worth eight bits for its own sake.
+  void DropIfUnused(const Operator& op) {
+    const Facts& facts = facts_[op.output];
+    if (!facts.of_layer && !facts.used) ranges_[op.output].reset();
+    const bool in_table = facts.used && sources_[op.output] >= 0;
+    for (const TensorId id : op.inputs) facts_[id].used |= ranges_[op.output] || in_table;
   }
 
   // Parts in the encoding of their whole are joined without a copy. That may cost each one bit.
@@ -134,8 +177,10 @@ class Chooser {
 
   const Graph& graph_;
   const std::vector<Observed>& seen_;
+  const std::set<TensorId>& on_cpu_;
   std::vector<Facts> facts_;
-  std::vector<std::optional<Interval>> ranges_;
+  TensorRanges ranges_;
+  std::vector<bool> behind_ = BehindLayers(graph_);
   std::vector<TensorId> sources_ = ElementwiseSources(graph_, [](const Tensor&) { return true; });
 };
 
@@ -143,7 +188,7 @@ class Chooser {
 
 bool OnlyMoves(const Operator& op) {
   if (const auto* resize = op.As<Resize>()) return !resize->linear;
-  if (const auto* pad = op.As<Pad>()) return pad->value == 0;
+  if (const auto* pad = op.As<Pad>()) return pad->value == 0 && op.inputs.size() == 1;
   if (const auto* pool = op.As<MaxPool>()) return pool->activation == Activation::kNone;
   return op.As<Reshape>() || op.As<Transpose>() || op.As<Slice>() || op.As<Gather>();
 }
@@ -154,14 +199,9 @@ bool IsFloatConvolution(const Graph& graph, const Operator& op) {
          graph.tensors[op.output].type == DataType::kFloat32;
 }
 
-Quantization Covering(const Interval& interval) {
-  const float scale = interval.width() > 1e-20 ? interval.width() / 255 : 1.0 / 255;
-  return {{scale}, {std::clamp<int>(std::lround(-interval.least / scale) - 128, -128, 127)}};
-}
-
-std::vector<std::optional<Interval>> ChooseRanges(const Graph& graph,
-                                                  const std::vector<Observed>& seen) {
-  return Chooser(graph, seen).Run();
+TensorRanges ChooseRanges(const Graph& graph, const std::vector<Observed>& seen,
+                          const std::set<TensorId>& on_cpu) {
+  return Chooser(graph, seen, on_cpu).Run();
 }
 
 }  // namespace rocket::calibration

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <optional>
+#include <set>
 
 #include "userspace/calibration/observe.h"
 
@@ -13,11 +14,12 @@ bool OnlyMoves(const Operator& op);
 
 bool IsFloatConvolution(const Graph& graph, const Operator& op);
 
-Quantization Covering(const Interval& interval);
+// By tensor; empty for one that stays as it is.
+using TensorRanges = std::vector<std::optional<Interval>>;
 
-// By tensor; empty for one that stays as it is. A float convolution has a range for its output only
-// if its input can be quantised too, though that input may itself be left in float.
-std::vector<std::optional<Interval>> ChooseRanges(const Graph& graph,
-                                                  const std::vector<Observed>& seen);
+// `on_cpu` has the outputs of the operators that must stay there, and so in float. Such a one still
+// writes eight bits if it stands alone between operators that have them.
+TensorRanges ChooseRanges(const Graph& graph, const std::vector<Observed>& seen,
+                          const std::set<TensorId>& on_cpu);
 
 }  // namespace rocket::calibration

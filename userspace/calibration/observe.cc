@@ -3,8 +3,8 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 
-#include "userspace/base/error.h"
 #include "userspace/cpu/operators.h"
 
 namespace rocket::calibration {
@@ -19,13 +19,13 @@ void Record(const Tensor& tensor, ByteView data, Observed& seen) {
     for (size_t channel = 0; channel < channels; ++channel, at += 4) {
       const auto value = Load<float>(data, at);
       Interval& interval = seen.channels[channel];
-      interval = {std::min(interval.least, value), std::max(interval.most, value)};
+      interval = interval.With({value, value});
       seen.sums[channel] += value;
+      seen.squares += double{value} * value;
     }
   }
   for (size_t channel = 0; channel < channels; ++channel) {
-    const Interval& interval = seen.channels[channel];
-    seen.all = {std::min(seen.all.least, interval.least), std::max(seen.all.most, interval.most)};
+    seen.all = seen.all.With(seen.channels[channel]);
     seen.finite &= std::isfinite(seen.sums[channel]);
   }
 }
@@ -50,46 +50,74 @@ void RecordRows(const Norm& norm, const Tensor& tensor, ByteView data, Observed&
   }
 }
 
+// The tensors ahead of every convolution must hold any image, however the samples look.
+void CoverExtremes(const Graph& graph, const std::vector<Sample>& extremes,
+                   std::vector<Observed>& seen) {
+  const std::vector<bool> behind = BehindLayers(graph);
+  std::vector<Operator> ahead;
+  std::ranges::copy_if(graph.operators, std::back_inserter(ahead),
+                       [&](const Operator& op) { return !behind[op.output]; });
+  for (const Sample& sample : extremes) {
+    Evaluate(graph, ahead, sample, [&](TensorId id, ByteView data) {
+      Observed extreme;
+      Record(graph.tensors[id], data, extreme);
+      if (extreme.finite) seen[id].all = seen[id].all.With(extreme.all);
+    });
+  }
+}
+
 }  // namespace
 
-std::vector<Observed> Observe(const Graph& graph, const Samples& samples,
+std::vector<bool> BehindLayers(const Graph& graph) {
+  std::vector<bool> behind(graph.tensors.size());
+  for (const Operator& op : graph.operators) {
+    behind[op.output] = op.As<Convolution>() ||
+                        std::ranges::any_of(op.inputs, [&](TensorId id) { return behind[id]; });
+  }
+  return behind;
+}
+
+void Evaluate(const Graph& graph, std::span<const Operator> operators, Sample sample,
+              const Visitor& visit) {
+  std::vector<const Operator*> last_reader(graph.tensors.size());
+  for (const Operator& op : operators) {
+    for (const TensorId id : op.inputs) last_reader[id] = &op;
+  }
+  std::vector<Bytes> values(graph.tensors.size());
+  for (size_t i = 0; i < sample.size(); ++i)
+    visit(graph.inputs[i], values[graph.inputs[i]] = std::move(sample[i]));
+  for (const Operator& op : operators) {
+    std::vector<ByteView> operands;
+    operands.reserve(op.inputs.size());
+    for (const TensorId id : op.inputs)
+      operands.emplace_back(graph.tensors[id].constant() ? graph.tensors[id].data : values[id]);
+    values[op.output].resize(graph.tensors[op.output].bytes());
+    cpu::Run(graph.tensors, op, operands, values[op.output]);
+    visit(op.output, values[op.output]);
+    for (const TensorId id : op.inputs) {
+      if (last_reader[id] == &op) values[id] = Bytes();
+    }
+  }
+}
+
+std::vector<Observed> Observe(const Graph& graph, const SampleSets& samples,
                               const Progress& progress) {
-  const size_t steps = graph.operators.size();
-  std::vector<size_t> last_reader(graph.tensors.size());
-  for (size_t i = 0; i < steps; ++i) {
-    for (const TensorId id : graph.operators[i].inputs) last_reader[id] = i;
+  std::multimap<TensorId, const Operator*> norms;  // By their inputs.
+  for (const Operator& op : graph.operators) {
+    if (op.As<Norm>()) norms.emplace(op.inputs[0], &op);
   }
   std::vector<Observed> seen(graph.tensors.size());
-  for (size_t sample = 0; sample < samples.count; ++sample) {
-    std::vector<Bytes> values(graph.tensors.size()), inputs = samples.get(sample);
-    Require(inputs.size() == graph.inputs.size(), "sample {} has {} input(s), not {}", sample,
-            inputs.size(), graph.inputs.size());
-    for (size_t i = 0; i < inputs.size(); ++i) {
-      const TensorId id = graph.inputs[i];
-      const Tensor& tensor = graph.tensors[id];
-      Require(inputs[i].size() == tensor.bytes(), "sample {} has {} bytes for '{}', not {}", sample,
-              inputs[i].size(), tensor.name, tensor.bytes());
-      Record(tensor, values[id] = std::move(inputs[i]), seen[id]);
-      Require(seen[id].finite, "sample {} holds a value that is not a finite number", sample);
-    }
-    for (size_t i = 0; i < steps; ++i) {
-      const Operator& op = graph.operators[i];
-      std::vector<ByteView> operands;
-      operands.reserve(op.inputs.size());
-      for (const TensorId id : op.inputs) {
-        operands.emplace_back(graph.tensors[id].constant() ? graph.tensors[id].data : values[id]);
-      }
-      values[op.output].resize(graph.tensors[op.output].bytes());
-      cpu::Run(graph.tensors, op, operands, values[op.output]);
-      Record(graph.tensors[op.output], values[op.output], seen[op.output]);
-      if (const auto* norm = op.As<Norm>())
-        RecordRows(*norm, graph.tensors[op.inputs[0]], operands[0], seen[op.output]);
-      for (const TensorId id : op.inputs) {
-        if (last_reader[id] == i) values[id] = Bytes();
-      }
-      if (progress) progress(sample * steps + i + 1, samples.count * steps);
-    }
-  }
+  const size_t total = samples.fitting.count * (graph.inputs.size() + graph.operators.size());
+  size_t done = 0;
+  const auto record = [&](TensorId id, ByteView data) {
+    Record(graph.tensors[id], data, seen[id]);
+    for (auto [norm, end] = norms.equal_range(id); norm != end; ++norm)
+      RecordRows(*norm->second->As<Norm>(), graph.tensors[id], data, seen[norm->second->output]);
+    if (progress) progress(++done, total);
+  };
+  for (size_t sample = 0; sample < samples.fitting.count; ++sample)
+    Evaluate(graph, graph.operators, samples.fitting.get(sample), record);
+  CoverExtremes(graph, samples.extremes, seen);
   return seen;
 }
 

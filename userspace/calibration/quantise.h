@@ -1,24 +1,25 @@
 // SPDX-License-Identifier: MIT
-// Quantises a float network from sample inputs.
+// Quantises a float network from sample inputs, as far as it then still agrees with the original.
 #pragma once
 
-#include <functional>
-
 #include "userspace/base/progress.h"
-#include "userspace/graph/graph.h"
+#include "userspace/calibration/samples.h"
+#include "userspace/compiler/options.h"
 
 namespace rocket {
 
-struct Samples {
-  size_t count = 0;
-  // The data of each input. It is asked for once, so that one sample is held at a time.
-  std::function<std::vector<Bytes>(size_t index)> get;
+struct Calibrated {
+  Graph graph;
+  std::vector<std::string>
+      report;  // Lines that say how well each output agrees, and what stays in float.
 };
 
 // Whether it has a float convolution, which the NPU cannot run.
 bool NeedsCalibration(const Graph& graph);
 
-// The inputs and outputs keep their types. docs/models.md says what stays in float.
-Graph Quantise(Graph graph, const Samples& samples, const Progress& progress = {});
+// The inputs and outputs keep their types. It fails if no layer can be quantised without spoiling
+// an output. `options` are those that it will be compiled with. docs/models.md has the method.
+Calibrated Quantise(const Graph& graph, const Samples& samples, const CompileOptions& options = {},
+                    const Progress& progress = {});
 
 }  // namespace rocket

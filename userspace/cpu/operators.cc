@@ -113,28 +113,33 @@ class Runner {
   }
 
  private:
-  // Fails if clipping would take a large part of the signal. A few thousand values tell that.
+  // Fails if clipping would take a large part of the signal.
   void RequireInRange() const {
     constexpr double kMostLost = 0.25;
-    constexpr size_t kEnough = 2048;
+    constexpr size_t kQuickCount = 2048;
     const Quantization& steps = out_.quantization;
     const double least = steps.scale() * (RangeOf(out_.type).min - steps.zero_point()),
                  most = least + 255 * steps.scale();
-    // A step that shares no factor with the count visits every channel and column.
     const size_t count = in_.elements();
-    size_t step = DivideUp(count, kEnough);
+    double furthest = 0;
+    const auto fits = [&](size_t step) {
+      double squares = 0, lost = 0;
+      for (size_t i = 0; i < count; i += step) {
+        const double value = input_[i], beyond = value - std::clamp(value, least, most);
+        squares += value * value;
+        lost += beyond * beyond;
+        if (beyond != 0 && !(std::abs(value) < std::abs(furthest))) furthest = value;
+      }
+      return std::isfinite(lost) && lost <= kMostLost * kMostLost * squares;
+    };
+    // Some of the values are looked at first, with a step that visits every channel and column.
+    size_t step = DivideUp(count, kQuickCount);
     while (std::gcd(step, count) > 1) ++step;
-    double squares = 0, lost = 0, furthest = 0;
-    for (size_t i = 0; i < count; i += step) {
-      const double value = input_[i], beyond = value - std::clamp(value, least, most);
-      squares += value * value;
-      lost += beyond * beyond;
-      if (beyond != 0 && !(std::abs(value) < std::abs(furthest))) furthest = value;
-    }
-    Require(std::isfinite(lost) && lost <= kMostLost * kMostLost * squares,
-            "'{}' holds {:.3g}, but was calibrated from {:.3g} to {:.3g}; calibrate with samples "
-            "like this input",
-            in_.name, furthest, least, most);
+    if (fits(step) || fits(1)) return;
+    Fail(ErrorKind::kInput,
+         "'{}' holds {:.3g}, but was calibrated from {:.3g} to {:.3g}; calibrate with samples like "
+         "this input",
+         in_.name, furthest, least, most);
   }
 
   void AsReference() const {

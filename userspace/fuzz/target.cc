@@ -68,7 +68,7 @@ void TryModel(ByteView file) {
   if (work > kMostWork || !AreSmall(graph.tensors)) return;
   const std::vector<Tensor> inputs = Select(graph.tensors, graph.inputs);
   if (file.size() % 2 == 0)
-    graph = Quantise(std::move(graph), {1, [&](size_t) { return NoiseInputs(inputs, 2); }});
+    graph = Quantise(graph, {1, [&](size_t) { return NoiseInputs(inputs, 2); }}).graph;
   Run(Compile(graph, {.reuse_memory = true}));
 }
 

@@ -170,7 +170,8 @@ TensorId Builder::AppendPad(Pad pad, TensorId input, TensorId value, Tensor outp
   if (const Tensor& given = graph_.tensors[value]; given.constant() && given.elements() == 1) {
     const double real = RealAt(given, given.data, 0);
     pad.value = real;
-    if (given.quantised() || (std::abs(real) < 0x1p24 && pad.value == real))
+    if (given.quantised() ||
+        (pad.value == real && (IsFloat(given.type) || std::abs(real) < 0x1p24)))
       return Append(pad, {input}, std::move(output));
   }
   return Append(pad, {input, value}, std::move(output));

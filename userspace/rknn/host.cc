@@ -6,6 +6,7 @@
 
 #include "userspace/base/half.h"
 #include "userspace/graph/validate.h"
+#include "userspace/import/onnx/signatures.h"
 #include "userspace/rknn/attributes.h"
 
 namespace rocket::rknn {
@@ -291,6 +292,7 @@ void Host::Run(const Node& node) {
   if (node.type == "Reshape") {
     call.Return(call.Reshaped(call.In(0), file_.tensors[node.outputs[0]].shape));
   } else {
+    if (source.type == node.type) onnx::RefuseUnsupportedAttributes(source);
     onnx::AllHandlers().find(source.type)->second(call);
   }
   Require(call.results().size() >= node.outputs.size(), "it has too many outputs");

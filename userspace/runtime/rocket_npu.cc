@@ -5,6 +5,7 @@
 #include <mutex>
 
 #include "userspace/base/error.h"
+#include "userspace/base/text.h"
 #include "userspace/calibration/quantise.h"
 #include "userspace/compiler/choices.h"
 #include "userspace/compiler/compile.h"
@@ -18,6 +19,7 @@ struct rocket_model {
   rocket::InheritedProgram loaded;
   std::vector<rocket_tensor> inputs;  // They point into `loaded`.
   std::vector<rocket_tensor> outputs;
+  std::string calibration;
 };
 
 struct rocket_session {
@@ -78,7 +80,8 @@ rocket_model_options Complete(const rocket_model_options* given) {
   return options;
 }
 
-rocket::Graph Calibrate(rocket::Graph graph, const rocket_model_options& options) {
+rocket::Calibrated Calibrate(const rocket::Graph& graph, const rocket_model_options& options,
+                             const rocket::CompileOptions& compile) {
   const std::vector<rocket::Tensor> tensors = Select(graph.tensors, graph.inputs);
   const auto get = [&](size_t sample) {
     std::vector<Bytes> inputs;
@@ -90,7 +93,7 @@ rocket::Graph Calibrate(rocket::Graph graph, const rocket_model_options& options
     }
     return inputs;
   };
-  return Quantise(std::move(graph), {options.sample_count, get});
+  return Quantise(graph, {options.sample_count, get}, compile);
 }
 
 // A zero among the C options means that the caller made no choice.
@@ -118,8 +121,13 @@ rocket_model Open(const char* path, const rocket_model_options& options) {
   auto file = ReadModelFile(path, import);
   const rocket::InheritedDevice device(
       rocket::OpenDevice(options.device == nullptr ? "" : options.device));
+  std::string calibration;
   if (auto* graph = std::get_if<rocket::Graph>(&file)) {
-    if (options.sample_count > 0) *graph = Calibrate(std::move(*graph), options);
+    if (options.sample_count > 0) {
+      rocket::Calibrated calibrated = Calibrate(*graph, options, compile);
+      *graph = std::move(calibrated.graph);
+      calibration = rocket::Join(calibrated.report, "\n");
+    }
     file = Compile(*graph, OptionsFor(device.Get(), compile));
   } else {
     rocket::WithContext(path, [&] {
@@ -127,6 +135,7 @@ rocket_model Open(const char* path, const rocket_model_options& options) {
     });
   }
   rocket_model model{{device}, {device, std::get<rocket::Program>(std::move(file))}};
+  model.calibration = std::move(calibration);
   const rocket::Program& program = model.loaded.program();
   for (const int id : program.inputs) model.inputs.push_back(Describe(program.tensors[id]));
   for (const int id : program.outputs) model.outputs.push_back(Describe(program.tensors[id]));
@@ -206,6 +215,10 @@ double rocket_model_npu_share(const rocket_model* model) {
 const char* rocket_model_warning(const rocket_model* model, size_t index) {
   if (model == nullptr || index >= model->loaded.program().warnings.size()) return nullptr;
   return model->loaded.program().warnings[index].c_str();
+}
+
+const char* rocket_model_calibration(const rocket_model* model) {
+  return model == nullptr ? "" : model->calibration.c_str();
 }
 
 rocket_device* rocket_model_device(const rocket_model* model) {

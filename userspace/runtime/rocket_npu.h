@@ -87,7 +87,7 @@ typedef struct {
   size_t shape_count;
   /*
    * To quantise a float network. `get_sample` fills `data` with one input of one sample, and
-   * returns 0, or anything else to give up.
+   * returns 0, or anything else to give up. It may be asked for a sample more than once.
    */
   size_t sample_count;
   int (*get_sample)(void* user, size_t sample, size_t input, const rocket_tensor* tensor,
@@ -110,6 +110,9 @@ const rocket_tensor* rocket_model_output(const rocket_model* model, size_t index
 
 /* The share of its multiply-accumulates that the NPU does, from 0 to 1. */
 double rocket_model_npu_share(const rocket_model* model);
+
+/* Lines that say how well its calibrated outputs agree with float; empty without calibration. */
+const char* rocket_model_calibration(const rocket_model* model);
 
 /* What the verifier doubts in a .rknn file's tasks. NULL past the last. */
 const char* rocket_model_warning(const rocket_model* model, size_t index);

@@ -101,7 +101,7 @@ CASES = {
             q_num_heads=4,
             kv_num_heads=2,
         ),
-        ["add", "add", "attention"],
+        ["slice", "slice", "attention"],
     ),
     "no norm": (14, other_axis, None),
     "no gelu": (14, lambda g, x: g("Mul", x, g("Add", g("Erf", g("Div", x, 1.4)), 1.0)), None),

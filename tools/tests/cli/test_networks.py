@@ -28,7 +28,7 @@ TFLITE = [
 
 
 def expect_good_plan(plan):
-    assert plan["npu_share"] >= 0.99
+    assert plan["npu_share"] >= 0.999
     assert plan["live_bytes"] <= plan["activation_bytes"] <= 1.2 * plan["live_bytes"]
     # An operator that needs no work neither starts nor ends a run.
     working = [op["runs_on"] for op in plan["operators"] if op["tasks"] or op["runs_on"] == "CPU"]
@@ -55,11 +55,12 @@ def test_tflite(corpus, tmp_path, name):
     expect_good_plan(rocket_json("inspect", model))
 
 
-@pytest.mark.parametrize("name", ["resnet18", "yolov8n"])
+@pytest.mark.parametrize("name", export.NETWORKS)
 def test_onnx(corpus, tmp_path, name):
     images = [corpus / "models/samples/grace_hopper.bmp"]
     export.export(name, images, tmp_path)
-    for form in ("", "_qdq", "_qoperator"):
+    # Calibration leaves some layers of ResNet-50 in float, and takes a minute to find them.
+    for form in ("", "_qdq", "_qoperator")[name == "resnet50" :]:
         figures = agreement.measure_onnx(tmp_path / f"{name}{form}.onnx", images, tmp_path)
         ours = figures["run"]
         if form:

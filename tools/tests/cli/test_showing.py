@@ -195,7 +195,8 @@ def test_a_folder_as_users_keep_it_calibrates(tmp_path, float_model):
     (folder / ".DS_Store").write_text("x")
     (folder / "README.txt").write_text("x")
     result = rocket("run", float_model, *options)
-    assert result.stderr == f"rocket: {folder}/README.txt is no sample, and is left out\n"
+    assert result.stderr.count("is left out") == 1
+    assert f"rocket: {folder}/README.txt is no sample, and is left out\n" in result.stderr
     assert "in 1 submit(s)" in result.stdout
     assert "give --normalize" in error_of("run", float_model, "--calibrate", folder)
     assert "cannot list" in error_of("run", float_model, "--calibrate", tmp_path / "none")
@@ -220,7 +221,8 @@ def test_links_to_samples_are_followed_once(tmp_path, float_model):
     assert compiled(float_model, linked) == compiled(float_model, real)
     assert "gone is left out" in rocket("run", float_model, "--calibrate", linked).stderr
     (real / "cut.jpg").write_bytes(b"\xff\xd8\xff\xe0")
-    assert "cut.jpg cannot be" in error_of("run", float_model, "--calibrate", linked)
+    options = ["--calibrate", linked, "--normalize", "unit"]
+    assert "cut.jpg cannot be" in error_of("run", float_model, *options)
 
 
 def test_samples_give_their_shape_and_come_in_any_batches(tmp_path):

@@ -133,6 +133,13 @@ std::string Refused(const Signature& signature, std::string_view name, const Att
 
 }  // namespace
 
+void RefuseUnsupportedAttributes(const Node& node) {
+  for (const auto& [name, attribute] : node.attributes) {
+    if (const std::string why = Refused(*SignatureOf(node.type), name, attribute); !why.empty())
+      Fail(ErrorKind::kUnsupported, "{} with {} is not supported", node.type, why);
+  }
+}
+
 void RefuseUnsupported(const Model& model) {
   if (model.opset < kOldestOpset || model.opset > kNewestOpset) {
     Fail(ErrorKind::kUnsupported, "its operator set is {}; sets {} to {} are supported",

@@ -10,4 +10,7 @@ namespace rocket::onnx {
 // or an optional input or output that is not implemented.
 void RefuseUnsupported(const Model& model);
 
+// The same for the attributes of one node, whose operator is implemented.
+void RefuseUnsupportedAttributes(const Node& node);
+
 }  // namespace rocket::onnx

@@ -171,6 +171,8 @@ class Model:
         self.outputs = self._list(library().rocket_model_output)
         self.npu_share: float = library().rocket_model_npu_share(self._handle)
         """The share of its multiply-accumulates that the NPU does, from 0 to 1."""
+        self.calibration: str = library().rocket_model_calibration(self._handle).decode()
+        """Lines that say how well its calibrated outputs agree with the float model's."""
         if doubt := library().rocket_model_warning(self._handle, 0):
             warnings.warn(f"{os.fspath(path)}: {doubt.decode(errors='replace')}", stacklevel=2)
         if self.npu_share < 0.5:

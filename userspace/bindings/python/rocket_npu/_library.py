@@ -108,6 +108,7 @@ SIGNATURES: dict[str, tuple[Any, ...]] = {
     "rocket_model_input": (POINTER(Tensor), c_void_p, c_size_t),
     "rocket_model_output": (POINTER(Tensor), c_void_p, c_size_t),
     "rocket_model_npu_share": (ctypes.c_double, c_void_p),
+    "rocket_model_calibration": (c_char_p, c_void_p),
     "rocket_model_warning": (c_char_p, c_void_p, c_size_t),
     "rocket_session_create": (c_int, c_void_p, c_int, POINTER(c_void_p)),
     "rocket_session_close": (None, c_void_p),
