@@ -11,19 +11,26 @@
  *   client changes, the power is cycled, on the RK3576 that of both cores.
  * - A job cannot be interrupted, so fairness comes from choosing the client that
  *   has had the least time, however many jobs the others have queued.
+ * - Nothing on the way to a fence waits for power. A job whose core is not ready
+ *   is set aside until rocket_wake.c says that it is, or a watchdog gives up.
  */
 
 #include <drm/drm_managed.h>
+#include <drm/drm_print.h>
 
 #include "rocket_arbiter.h"
 #include "rocket_client.h"
 #include "rocket_core.h"
 #include "rocket_device.h"
 #include "rocket_job.h"
+#include "rocket_power.h"
 #include "rocket_run.h"
+#include "rocket_wake.h"
 
 /* A client keeps the NPU until it is this far ahead: some 20 times the cost of a power cycle. */
 #define ROCKET_SLICE_NS (5 * NSEC_PER_MSEC)
+/* The watchdog counts seconds instead of sleeping through them, so a system suspend is only one. */
+#define ROCKET_POWER_TIMEOUT_S 5
 
 /* Whoever holds the lock may signal a fence, and lockdep is told so. */
 DEFINE_LOCK_GUARD_1(arbiter, struct rocket_arbiter,
@@ -52,6 +59,8 @@ static int rocket_doom(struct rocket_device *rdev, const struct rocket_job *job)
 
 	if (job->client->abandoned)
 		return -ECANCELED;
+	if (rdev->arbiter.stalled)
+		return -EBUSY;
 
 	return rocket_device_core_mask(rdev) & wanted ? 0 : -ENODEV;
 }
@@ -125,18 +134,33 @@ static void rocket_note_busy(struct rocket_arbiter *arbiter)
 	arbiter->busy_since = now;
 }
 
+/* After any change of &rocket_arbiter.waking or &rocket_arbiter.changing. */
+static void rocket_reset_watchdog(struct rocket_device *rdev)
+{
+	struct rocket_arbiter *arbiter = &rdev->arbiter;
+
+	arbiter->ticks = 0;
+	if (arbiter->waking || arbiter->changing) {
+		mod_delayed_work(rdev->run_queue, &arbiter->watchdog, HZ);
+	} else {
+		cancel_delayed_work(&arbiter->watchdog);
+		arbiter->stalled = false;
+	}
+}
+
 static void rocket_start(struct rocket_device *rdev, struct rocket_job *job,
 			 struct rocket_core *core)
 {
 	struct rocket_arbiter *arbiter = &rdev->arbiter;
 	s64 claim = rocket_claim(rdev, job->client);
+	unsigned long cores_to_cycle = 0;
 
 	arbiter->floor_ns = max_t(s64, arbiter->floor_ns, claim);
 	job->core = core;
-	job->cores_to_cycle = 0;
+	job->started_ns = ktime_get_ns();
 	if (rocket_needs_cycle(rdev, job, core->index)) {
-		job->cores_to_cycle = rocket_device_siblings(rdev, core);
-		/* Until rocket_arbiter_cycled(), this also keeps a second job off. */
+		cores_to_cycle = rocket_device_siblings(rdev, core);
+		/* Until rocket_arbiter_woken(), this also keeps a second job off. */
 		*rocket_owner(rdev, core->index) = 0;
 	}
 
@@ -148,7 +172,14 @@ static void rocket_start(struct rocket_device *rdev, struct rocket_job *job,
 			arbiter->running[i]->overlapped = true;
 	}
 
-	queue_work(rdev->run_queue, &job->work);
+	if (!cores_to_cycle && rocket_wake_get_if_ready(core, job->client->vm)) {
+		queue_work(rdev->run_queue, &job->work);
+		return;
+	}
+
+	__set_bit(core->index, &arbiter->waking);
+	rocket_reset_watchdog(rdev);
+	rocket_wake_queue(rdev, core, job->client->vm, cores_to_cycle);
 }
 
 /* The job can be freed from here on. */
@@ -171,7 +202,7 @@ static void rocket_dispatch(struct rocket_device *rdev)
 
 	lockdep_assert_held(&rdev->arbiter.lock);
 
-	while (!rdev->arbiter.paused && (job = rocket_next_job(rdev))) {
+	while ((!rdev->arbiter.paused || rdev->arbiter.stalled) && (job = rocket_next_job(rdev))) {
 		int error = rocket_doom(rdev, job);
 		struct rocket_core *core = rocket_choose_core(rdev, job);
 
@@ -201,17 +232,6 @@ void rocket_arbiter_add_job(struct rocket_job *job)
 	rocket_dispatch(client->rdev);
 }
 
-/* The job has cycled the power of &rocket_job.cores_to_cycle. */
-void rocket_arbiter_cycled(struct rocket_job *job)
-{
-	struct rocket_device *rdev = job->client->rdev;
-
-	guard(arbiter)(&rdev->arbiter);
-
-	*rocket_owner(rdev, job->core->index) = job->client->id;
-	rocket_dispatch(rdev);
-}
-
 static void rocket_vacate(struct rocket_arbiter *arbiter, struct rocket_job *job)
 {
 	rocket_note_busy(arbiter);
@@ -220,32 +240,9 @@ static void rocket_vacate(struct rocket_arbiter *arbiter, struct rocket_job *job
 	wake_up_all(&arbiter->job_ended);
 }
 
-/* While the arbiter is paused: the job has not touched its core, and is to start again later. */
-void rocket_arbiter_put_back(struct rocket_job *job)
+static void rocket_finish(struct rocket_device *rdev, struct rocket_job *job, int error, bool clean)
 {
-	struct rocket_arbiter *arbiter = &job->client->rdev->arbiter;
-
-	guard(arbiter)(arbiter);
-
-	rocket_vacate(arbiter, job);
-	list_add(&job->link, &arbiter->ready);
-}
-
-/**
- * rocket_arbiter_end_job() - Take a job's core back, and signal its fence.
- * @job: The job, which can be freed from here on.
- * @error: For the fence.
- * @elapsed_ns: For how long it had the core, recovery included.
- * @clean: The same client can go on without a power cycle.
- */
-void rocket_arbiter_end_job(struct rocket_job *job, int error, u64 elapsed_ns, bool clean)
-{
-	struct rocket_device *rdev = job->client->rdev;
-	struct rocket_arbiter *arbiter = &rdev->arbiter;
-
-	guard(arbiter)(arbiter);
-
-	rocket_vacate(arbiter, job);
+	rocket_vacate(&rdev->arbiter, job);
 	if (!clean)
 		*rocket_owner(rdev, job->core->index) = 0;
 	if (job->overlapped) {
@@ -253,8 +250,85 @@ void rocket_arbiter_end_job(struct rocket_job *job, int error, u64 elapsed_ns, b
 		rocket_count(job->core, ROCKET_OVERLAPPED_JOBS, 1);
 	}
 
-	job->client->virtual_ns += elapsed_ns;
+	job->client->virtual_ns += ktime_get_ns() - job->started_ns;
 	rocket_signal(job, error);
+}
+
+/**
+ * rocket_arbiter_woken() - Go on with the job that a core was being made ready for.
+ * @rdev: The device.
+ * @core: The core.
+ * @error: 0 if it is attached and held powered. -ERESTART if the arbiter is paused,
+ *	and the job is to start again afterwards.
+ */
+void rocket_arbiter_woken(struct rocket_device *rdev, struct rocket_core *core, int error)
+{
+	struct rocket_arbiter *arbiter = &rdev->arbiter;
+	struct rocket_job *job;
+
+	guard(arbiter)(arbiter);
+
+	job = arbiter->running[core->index];
+	if (!job) {
+		/* The watchdog has failed it. */
+		if (!error)
+			rocket_power_idle(core);
+	} else if (error == -ERESTART) {
+		rocket_vacate(arbiter, job);
+		list_add(&job->link, &arbiter->ready);
+	} else if (error) {
+		rocket_finish(rdev, job, error, false);
+	} else {
+		if (core->wake.cores_to_cycle)
+			*rocket_owner(rdev, core->index) = job->client->id;
+
+		queue_work(rdev->run_queue, &job->work);
+	}
+
+	__clear_bit(core->index, &arbiter->waking);
+	rocket_reset_watchdog(rdev);
+	rocket_dispatch(rdev);
+}
+
+static void rocket_watchdog_tick(struct work_struct *work)
+{
+	struct rocket_device *rdev = container_of(work, typeof(*rdev), arbiter.watchdog.work);
+	struct rocket_arbiter *arbiter = &rdev->arbiter;
+	unsigned int i;
+
+	guard(arbiter)(arbiter);
+
+	if (!arbiter->waking && !arbiter->changing)
+		return;
+
+	if (++arbiter->ticks < ROCKET_POWER_TIMEOUT_S) {
+		queue_delayed_work(rdev->run_queue, &arbiter->watchdog, HZ);
+		return;
+	}
+
+	drm_err(&rdev->drm, "no core has become ready in %d s; jobs fail until one does\n",
+		ROCKET_POWER_TIMEOUT_S);
+	arbiter->stalled = true;
+	for_each_set_bit(i, &arbiter->waking, ROCKET_MAX_CORES) {
+		if (arbiter->running[i])
+			rocket_finish(rdev, arbiter->running[i], -EBUSY, false);
+	}
+	rocket_dispatch(rdev);
+}
+
+/**
+ * rocket_arbiter_end_job() - Take a job's core back, and signal its fence.
+ * @job: The job, which can be freed from here on.
+ * @error: For the fence.
+ * @clean: The same client can go on without a power cycle.
+ */
+void rocket_arbiter_end_job(struct rocket_job *job, int error, bool clean)
+{
+	struct rocket_device *rdev = job->client->rdev;
+
+	guard(arbiter)(&rdev->arbiter);
+
+	rocket_finish(rdev, job, error, clean);
 	rocket_dispatch(rdev);
 }
 
@@ -273,6 +347,15 @@ void rocket_arbiter_pause(struct rocket_device *rdev)
 	scoped_guard(arbiter, arbiter)
 		arbiter->paused = true;
 
+	flush_workqueue(rdev->power_queue);
+	wait_event_idle(arbiter->job_ended, !READ_ONCE(arbiter->running_count));
+
+	scoped_guard(arbiter, arbiter) {
+		arbiter->changing = true;
+		rocket_reset_watchdog(rdev);
+	}
+
+	/* A failed job's work goes on to save a coredump. */
 	flush_workqueue(rdev->run_queue);
 }
 
@@ -292,6 +375,8 @@ void rocket_arbiter_resume(struct rocket_device *rdev)
 
 	memset(arbiter->owners, 0, sizeof(arbiter->owners));
 	arbiter->paused = false;
+	arbiter->changing = false;
+	rocket_reset_watchdog(rdev);
 	rocket_dispatch(rdev);
 }
 
@@ -330,6 +415,7 @@ u64 rocket_arbiter_busy_ns(struct rocket_device *rdev)
 int drmm_rocket_arbiter_init(struct rocket_device *rdev)
 {
 	INIT_LIST_HEAD(&rdev->arbiter.ready);
+	INIT_DELAYED_WORK(&rdev->arbiter.watchdog, rocket_watchdog_tick);
 	init_waitqueue_head(&rdev->arbiter.job_ended);
 	return drmm_mutex_init(&rdev->drm, &rdev->arbiter.lock);
 }

@@ -42,7 +42,7 @@ static int rocket_queue_init(struct rocket_queue *queue, struct rocket_device *r
 	struct drm_gpu_scheduler *sched = &queue->sched;
 	int ret;
 
-	/* rocket_pc_run() times each task, so a long healthy job is left alone. */
+	/* The scheduler's timeout would count the wait for a core, so rocket_run.c has its own. */
 	ret = rocket_sched_init(sched, &rocket_sched_ops, rdev->sched_queue, ROCKET_QUEUE_CREDITS,
 				ROCKET_TIMELINE_NAME, rdev->drm.dev);
 	if (ret)

@@ -6,6 +6,7 @@
 #include "rocket_domain.h"
 #include "rocket_pc.h"
 #include "rocket_soc.h"
+#include "rocket_wake.h"
 
 struct platform_device;
 struct rocket_vm;
@@ -30,6 +31,7 @@ struct rocket_vm;
  * @vm: The address space that is attached, or NULL. It stays so from job to job,
  *	since a switch passes through a moment in which nothing is translated.
  *	It belongs to whoever the arbiter has given the core to.
+ * @wake: The latest request to make it ready.
  * @scaled_device: For devfreq, if it works through this core.
  * @counters: By enum rocket_counter.
  */
@@ -47,6 +49,7 @@ struct rocket_core {
 	int domain_count;
 	struct rocket_pc pc;
 	struct rocket_vm *vm;
+	struct rocket_wake wake;
 	struct rocket_device *scaled_device;
 	atomic64_t counters[ROCKET_COUNTERS];
 };

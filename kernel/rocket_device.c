@@ -58,25 +58,32 @@ static void rocket_destroy_workqueue(struct drm_device *drm, void *queue)
 	destroy_workqueue(queue);
 }
 
-/* Both are frozen before a system suspend, so no job runs and no buffer is unmapped during one. */
+static int drmm_rocket_own_workqueue(struct rocket_device *rdev, struct workqueue_struct *queue)
+{
+	if (!queue)
+		return -ENOMEM;
+
+	return drmm_add_action_or_reset(&rdev->drm, rocket_destroy_workqueue, queue);
+}
+
+/* All are frozen before a system suspend, so no job runs and no buffer is unmapped during one. */
 static int drmm_rocket_workqueues_init(struct rocket_device *rdev)
 {
 	const unsigned int flags = WQ_FREEZABLE | WQ_HIGHPRI | WQ_MEM_RECLAIM;
 	int ret;
 
 	rdev->sched_queue = alloc_ordered_workqueue("rocket-sched", flags);
-	if (!rdev->sched_queue)
-		return -ENOMEM;
-
-	ret = drmm_add_action_or_reset(&rdev->drm, rocket_destroy_workqueue, rdev->sched_queue);
+	ret = drmm_rocket_own_workqueue(rdev, rdev->sched_queue);
 	if (ret)
 		return ret;
 
 	rdev->run_queue = alloc_workqueue("rocket-run", flags | WQ_UNBOUND, 0);
-	if (!rdev->run_queue)
-		return -ENOMEM;
+	ret = drmm_rocket_own_workqueue(rdev, rdev->run_queue);
+	if (ret)
+		return ret;
 
-	return drmm_add_action_or_reset(&rdev->drm, rocket_destroy_workqueue, rdev->run_queue);
+	rdev->power_queue = alloc_ordered_workqueue("rocket-power", flags);
+	return drmm_rocket_own_workqueue(rdev, rdev->power_queue);
 }
 
 static int rocket_device_watch_buffer(struct rocket_device *rdev, struct rocket_core *core)

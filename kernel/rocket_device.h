@@ -27,7 +27,8 @@ struct rocket_core;
  *	core's is, bound or not.
  * @power_stuck: It stayed on the last time that it should have gone off.
  * @sched_queue: Does the work of all schedulers.
- * @run_queue: Runs the jobs that have a core.
+ * @run_queue: Runs the jobs whose core is ready, and the arbiter's watchdog.
+ * @power_queue: Makes cores ready, one at a time.
  * @failure_rate: Limits what failing jobs write to the log.
  * @dump_lock: devcoredump keeps one dump for a device, but two callers at once
  *	both find none.
@@ -43,6 +44,7 @@ struct rocket_device {
 	bool power_stuck;
 	struct workqueue_struct *sched_queue;
 	struct workqueue_struct *run_queue;
+	struct workqueue_struct *power_queue;
 	struct ratelimit_state failure_rate;
 	struct mutex dump_lock; /* See above. */
 };

@@ -11,7 +11,7 @@
 #include "rocket_device.h"
 #include "rocket_power.h"
 
-static int rocket_probe(struct platform_device *pdev)
+static int rocket_probe_core(struct platform_device *pdev)
 {
 	const struct rocket_soc *soc = of_device_get_match_data(&pdev->dev);
 	struct rocket_core *core;
@@ -33,6 +33,16 @@ static int rocket_probe(struct platform_device *pdev)
 	if (ret)
 		rocket_power_fini(core);
 
+	return ret;
+}
+
+static int rocket_probe(struct platform_device *pdev)
+{
+	int ret;
+
+	atomic_inc(&rocket_cores_probing);
+	ret = rocket_probe_core(pdev);
+	atomic_dec(&rocket_cores_probing);
 	return ret;
 }
 

@@ -43,6 +43,8 @@ static void rocket_dump_cause(const struct rocket_dump *dump, char *text, size_t
 			 dump->end.fault.write ? "writing" : "reading", dump->end.fault.address);
 	else if (dump->end.status == DRM_ROCKET_JOB_STATUS_DMA_ERROR)
 		strscpy(text, "met a DMA error", size);
+	else if (dump->report.facts & DRM_ROCKET_REPORT_OVERDUE)
+		strscpy(text, "ran past job_timeout_ms", size);
 	else
 		strscpy(text, "timed out", size);
 }

@@ -28,9 +28,9 @@ struct drm_file;
  * @link: In the arbiter's list, until it starts.
  * @turn: How many jobs of @queue end before it.
  * @core: The core that the arbiter gave it.
- * @cores_to_cycle: A mask of those whose power it must cycle first.
+ * @started_ns: When it did.
  * @overlapped: Another core has had a job at the same time.
- * @work: Runs it there.
+ * @work: Runs it there, once the core is ready.
  */
 struct rocket_job {
 	struct drm_sched_job base;
@@ -49,7 +49,7 @@ struct rocket_job {
 	struct list_head link;
 	u64 turn;
 	struct rocket_core *core;
-	unsigned long cores_to_cycle;
+	u64 started_ns;
 	bool overlapped;
 	struct work_struct work;
 };

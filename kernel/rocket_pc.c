@@ -157,19 +157,18 @@ static bool rocket_pc_look(struct rocket_pc *pc, u32 count, u32 done_events,
  * @pc: The fetcher of a core that is powered and attached.
  * @tasks: The tasks.
  * @count: Their number, which must fit the SoC's field.
- * @abandoned: Once it is true, progress buys no more time.
+ * @limit: Once it is reached, progress buys no more time.
  * @end: Where to say how it went.
  *
  * Gives up when ROCKET_TASK_TIMEOUT_MS pass in which no task completes.
  */
 void rocket_pc_run(struct rocket_pc *pc, const struct rocket_task *tasks, u32 count,
-		   const bool *abandoned, struct rocket_kick_end *end)
+		   const struct rocket_job_limit *limit, struct rocket_kick_end *end)
 {
 	const unsigned long timeout = msecs_to_jiffies(ROCKET_TASK_TIMEOUT_MS);
 	const u32 done_events = rocket_pc_done_events(&tasks[count - 1]);
-	/* Not even a fetcher that counts wrongly can go on for ever. */
-	u32 extensions = count;
 	unsigned long deadline;
+	bool refused = false;
 
 	*end = (struct rocket_kick_end){};
 	rocket_pc_start(pc, tasks, count);
@@ -189,11 +188,12 @@ void rocket_pc_run(struct rocket_pc *pc, const struct rocket_task *tasks, u32 co
 		if (end->status)
 			break;
 
-		if (moved && extensions && !READ_ONCE(*abandoned)) {
-			extensions--;
+		refused |= moved && !rocket_job_may_go_on(limit);
+		if (moved && !refused) {
 			deadline = jiffies + timeout;
 		} else if (late) {
 			end->status = DRM_ROCKET_JOB_STATUS_TIMED_OUT;
+			end->overdue = refused && !READ_ONCE(*limit->abandoned);
 			break;
 		}
 

@@ -2,6 +2,7 @@
 #ifndef ROCKET_PC_H
 #define ROCKET_PC_H
 
+#include <linux/jiffies.h>
 #include <linux/spinlock.h>
 #include <linux/wait.h>
 
@@ -12,6 +13,21 @@ struct rocket_task;
 
 /* How long one task may take. */
 #define ROCKET_TASK_TIMEOUT_MS 500
+
+/**
+ * struct rocket_job_limit - When a job must stop, though its tasks keep completing.
+ * @deadline: In jiffies.
+ * @abandoned: Becomes true if its client no longer wants it.
+ */
+struct rocket_job_limit {
+	unsigned long deadline;
+	const bool *abandoned;
+};
+
+static inline bool rocket_job_may_go_on(const struct rocket_job_limit *limit)
+{
+	return time_before(jiffies, limit->deadline) && !READ_ONCE(*limit->abandoned);
+}
 
 /**
  * struct rocket_fault - An access that the IOMMU refused.
@@ -33,6 +49,7 @@ struct rocket_fault {
  * @task_status: The register of that name.
  * @fault: The first one.
  * @unannounced: It was done, but no interrupt said so.
+ * @overdue: It timed out only because its job reached its limit.
  */
 struct rocket_kick_end {
 	u32 status;
@@ -41,6 +58,7 @@ struct rocket_kick_end {
 	u32 task_status;
 	struct rocket_fault fault;
 	bool unannounced;
+	bool overdue;
 };
 
 /**
@@ -76,6 +94,6 @@ void rocket_pc_report_fault(struct rocket_pc *pc, u32 address, bool write);
 /* These need the core powered. */
 u64 rocket_pc_version(struct rocket_pc *pc);
 void rocket_pc_run(struct rocket_pc *pc, const struct rocket_task *tasks, u32 count,
-		   const bool *abandoned, struct rocket_kick_end *end);
+		   const struct rocket_job_limit *limit, struct rocket_kick_end *end);
 
 #endif

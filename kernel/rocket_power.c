@@ -12,9 +12,11 @@
 #include "rocket_trace.h"
 
 #define ROCKET_AUTOSUSPEND_MS	50
-/* Others hold the power on at times. A core that probes on a busy system can take seconds. */
-#define ROCKET_POWER_OFF_MS	10000
+/* Others hold the power on for moments, as the IOMMU's driver does to unmap a buffer. */
+#define ROCKET_POWER_OFF_MS	1000
 #define ROCKET_POWER_OFF_US	1000
+
+atomic_t rocket_cores_probing;
 
 /* Runtime PM refuses a device for good once a resume has failed, unless it is told to forget. */
 int rocket_power_get(struct rocket_core *core)
@@ -110,7 +112,8 @@ static bool rocket_power_worth_waiting(struct rocket_device *rdev, unsigned long
 	unsigned int i;
 
 	for_each_set_bit(i, &cores, ROCKET_MAX_CORES)
-		worth &= rdev->cores[i]->dev->power.runtime_auto;
+		worth &= rdev->cores[i]->dev->power.runtime_auto &&
+			 rdev->cores[i]->iommu->power.runtime_auto;
 
 	return worth;
 }
@@ -125,7 +128,9 @@ static int rocket_power_wait_off(struct rocket_device *rdev, unsigned long cores
 			return -EBUSY;
 		if (rocket_arbiter_is_paused(rdev))
 			return -ERESTART;
-		if (time_after(jiffies, deadline))
+		if (atomic_read(&rocket_cores_probing))
+			deadline = jiffies + msecs_to_jiffies(ROCKET_POWER_OFF_MS);
+		else if (time_after(jiffies, deadline))
 			rdev->power_stuck = true;
 
 		fsleep(ROCKET_POWER_OFF_US);
@@ -157,13 +162,13 @@ static int rocket_power_reset_instead(struct rocket_core *core)
 /**
  * rocket_power_cycle() - Clear what earlier jobs left in some cores, and detach them.
  * @rdev: The device.
- * @cores: The cores. The next job's resume completes the cycle.
+ * @cores: The cores. The resume that follows completes the cycle.
  *
  * Detaching while the power is off touches no register, so it works whatever
  * state a reset left the IOMMU in. If the power stays on, a reset has to do.
  *
  * Return: 0, or an error if a core may still hold something. -ERESTART means that
- * a core is coming or going, which holds the power on and waits for this job.
+ * a core is coming or going, which holds the power on and waits for this call.
  */
 int rocket_power_cycle(struct rocket_device *rdev, unsigned long cores)
 {
@@ -203,7 +208,7 @@ static int rocket_runtime_suspend(struct device *dev)
 	return 0;
 }
 
-/* No job runs during a system suspend: their workqueue is frozen first. */
+/* No job runs during a system suspend: their workqueues are frozen first. */
 const struct dev_pm_ops rocket_pm_ops = {
 	RUNTIME_PM_OPS(rocket_runtime_suspend, rocket_runtime_resume, NULL)
 	SYSTEM_SLEEP_PM_OPS(pm_runtime_force_suspend, pm_runtime_force_resume)

@@ -2,12 +2,15 @@
 #ifndef ROCKET_POWER_H
 #define ROCKET_POWER_H
 
+#include <linux/atomic.h>
 #include <linux/pm.h>
 
 struct rocket_core;
 struct rocket_device;
 
 extern const struct dev_pm_ops rocket_pm_ops;
+/* A probe holds the power on, for seconds on a busy system, and is worth waiting for. */
+extern atomic_t rocket_cores_probing;
 
 int rocket_power_init(struct rocket_core *core);
 void rocket_power_fini(struct rocket_core *core);

@@ -2,12 +2,13 @@
 /*
  * A job on its core.
  *
- * One work item takes the job from power-up to its fence, recovery included.
+ * One work item takes the job from its first kick to its fence, the reset included.
  * Interrupt handlers only wake that thread, so completion, timeout and reset
- * cannot race with one another or with the next job.
+ * cannot race with one another or with the next job. The core is powered and
+ * attached beforehand.
  */
 
-#include <linux/pm_runtime.h>
+#include <linux/moduleparam.h>
 
 #include "rocket_client.h"
 #include "rocket_core.h"
@@ -18,60 +19,63 @@
 #include "rocket_run.h"
 #include "rocket_trace.h"
 
-/* On success the core is powered and attached. */
-static int rocket_run_prepare(struct rocket_job *job)
+#define ROCKET_MAX_JOB_TIMEOUT_MS 600000
+
+static unsigned int job_timeout_ms = 10000;
+
+static int rocket_set_job_timeout(const char *text, const struct kernel_param *param)
 {
-	struct rocket_core *core = job->core;
-	int ret;
-
-	if (job->cores_to_cycle) {
-		ret = rocket_power_cycle(job->client->rdev, job->cores_to_cycle);
-		if (ret)
-			return ret;
-
-		rocket_arbiter_cycled(job);
-	}
-
-	ret = rocket_power_get(core);
-	if (ret)
-		return ret;
-
-	ret = rocket_core_attach(core, job->client->vm);
-	if (ret)
-		pm_runtime_put_sync_suspend(core->dev);
-
-	return ret;
+	return param_set_uint_minmax(text, param, ROCKET_TASK_TIMEOUT_MS,
+				     ROCKET_MAX_JOB_TIMEOUT_MS);
 }
+
+static const struct kernel_param_ops rocket_job_timeout_ops = {
+	.set = rocket_set_job_timeout,
+	.get = param_get_uint,
+};
+module_param_cb(job_timeout_ms, &rocket_job_timeout_ops, &job_timeout_ms, 0644);
+MODULE_PARM_DESC(job_timeout_ms, "How long a whole job may run (500 to 600000, default 10000)");
 
 /* Fills in the job's report. @end is that of the last kick. */
 static void rocket_run_tasks(struct rocket_job *job, struct rocket_kick_end *end)
 {
 	u32 per_kick = job->cmdbuf->chained ? BIT(job->core->soc->task_count_bits) - 1 : 1;
 	struct drm_rocket_report_job *report = &job->fence->report;
-	const bool *abandoned = &job->client->abandoned;
-	bool cookie = dma_fence_begin_signalling();
+	const struct rocket_job_limit limit = {
+		.deadline = jiffies + msecs_to_jiffies(READ_ONCE(job_timeout_ms)),
+		.abandoned = &job->client->abandoned,
+	};
 	u64 start = ktime_get_ns();
+	bool unfinished;
 
 	do {
 		const struct rocket_task *first = &job->span.tasks[report->tasks_done];
 		u32 count = min(job->span.count - report->tasks_done, per_kick);
 
-		rocket_pc_run(&job->core->pc, first, count, abandoned, end);
+		rocket_pc_run(&job->core->pc, first, count, &limit, end);
 		rocket_count(job->core, ROCKET_LOST_INTERRUPTS, end->unannounced);
 		report->tasks_done += end->tasks_done;
-	} while (end->status == DRM_ROCKET_JOB_STATUS_DONE &&
-		 report->tasks_done < job->span.count && !READ_ONCE(*abandoned));
+		unfinished = end->status == DRM_ROCKET_JOB_STATUS_DONE &&
+			    report->tasks_done < job->span.count;
+	} while (unfinished && rocket_job_may_go_on(&limit));
 
 	report->hardware_ns = ktime_get_ns() - start;
 	report->core = job->core->index;
-	if (end->status != DRM_ROCKET_JOB_STATUS_DONE || report->tasks_done == job->span.count)
-		report->status = end->status;
+	if (unfinished) {
+		/* An abandoned job is merely cancelled. */
+		if (READ_ONCE(*limit.abandoned))
+			return;
+
+		end->status = DRM_ROCKET_JOB_STATUS_TIMED_OUT;
+	}
+
+	report->status = end->status;
 	if (end->status == DRM_ROCKET_JOB_STATUS_FAULTED) {
 		report->fault_address = end->fault.address;
 		report->facts = end->fault.write ? DRM_ROCKET_REPORT_FAULT_WRITE : 0;
+	} else if (unfinished || end->overdue) {
+		report->facts = DRM_ROCKET_REPORT_OVERDUE;
 	}
-
-	dma_fence_end_signalling(cookie);
 }
 
 static int rocket_status_error(u32 status)
@@ -110,23 +114,11 @@ void rocket_run_job(struct work_struct *work)
 {
 	struct rocket_job *job = container_of(work, struct rocket_job, work);
 	struct rocket_device *rdev = job->client->rdev;
+	bool cookie = dma_fence_begin_signalling();
 	struct rocket_core *core = job->core;
-	u64 start = ktime_get_ns();
 	struct rocket_kick_end end;
 	struct rocket_dump dump;
 	bool failed, clean;
-	int ret;
-
-	ret = rocket_run_prepare(job);
-	if (ret == -ERESTART) {
-		rocket_arbiter_put_back(job);
-		return;
-	}
-	if (ret) {
-		dev_err_ratelimited(core->dev, "cannot power up or attach: %d\n", ret);
-		rocket_arbiter_end_job(job, ret, ktime_get_ns() - start, false);
-		return;
-	}
 
 	trace_rocket_job_start(job->client->id, job->fence->report.seqno, core->index);
 	rocket_run_tasks(job, &end);
@@ -134,19 +126,16 @@ void rocket_run_job(struct work_struct *work)
 
 	failed = end.status != DRM_ROCKET_JOB_STATUS_DONE;
 	clean = !failed && !job->span.untidy;
-	if (clean) {
-		rocket_power_idle(core);
-	} else {
-		/* The reset stops the DMA. The next job makes sure that the power went off. */
+	/* The reset stops the DMA. The power is cycled before the next job. */
+	if (!clean)
 		rocket_core_reset(core);
-		pm_runtime_put_sync_suspend(core->dev);
-	}
 
+	rocket_power_idle(core);
 	if (failed)
 		rocket_dump_capture(&dump, job, &end);
 
-	rocket_arbiter_end_job(job, rocket_status_error(job->fence->report.status),
-			       ktime_get_ns() - start, clean);
+	rocket_arbiter_end_job(job, rocket_status_error(job->fence->report.status), clean);
+	dma_fence_end_signalling(cookie);
 	if (failed)
 		rocket_dump_publish(rdev, &dump);
 }

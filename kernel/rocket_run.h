@@ -4,7 +4,7 @@
 
 struct work_struct;
 
-/* The function of &rocket_job.work. */
+/* The function of &rocket_job.work. It takes over the reference that holds the core powered. */
 void rocket_run_job(struct work_struct *work);
 
 #endif
