@@ -30,7 +30,7 @@ class Spec:
 
     @property
     def settles(self) -> bool:
-        """The newest kernel is as Debian has it, so its machine must do without the delay."""
+        """The newest kernel lacks our patches, so its machine must do without the delay."""
         return self.kernel == "oldest"
 
     @property

@@ -14,7 +14,7 @@ int Run(const Cases& cases) { return selftest::RunCases(cases, *OpenNode(), std:
 
 Cases Matching(const std::vector<std::string>& patterns) {
   Cases all, chosen;
-  for (const Cases& some : {selftest::DriverCases(), MishapCases(), LimitCases()}) {
+  for (const Cases& some : {selftest::DriverCases(), MishapCases(), LimitCases(), WaitingCases()}) {
     all.insert(all.end(), some.begin(), some.end());
   }
   for (const std::string& pattern : patterns) {
@@ -42,7 +42,7 @@ int Main(int argc, char** argv) {
       ->callback([&] { Set(text); })
       ->add_option("SETTINGS", text)
       ->required();
-  app.add_subcommand("cases", "Run cases: rocket-test's driver.*, or rig.*, or big.*")
+  app.add_subcommand("cases", "Run cases: rocket-test's driver.*, rig.*, big.*, steady.* or rail.*")
       ->callback([&] { status = Run(Matching(patterns)); })
       ->add_option("PATTERN", patterns)
       ->required();

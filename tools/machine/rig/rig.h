@@ -56,6 +56,7 @@ class Gate {
 
 Cases MishapCases();
 Cases LimitCases();
+Cases WaitingCases();
 
 // Each is one long case.
 void Stress(Context& context, int clients, int jobs, uint64_t seed);

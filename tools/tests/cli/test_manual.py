@@ -21,7 +21,7 @@ def test_each_pitfall_has_a_row_whose_tests_exist():
 
     cases = _text("selftests/driver/*.cc", "tools/machine/rig/*.cc")
     tests = _text("tools/tests/*/test_*.py")
-    for name in re.findall(r"`((?:driver|rig|big)\.[a-z.-]+)`", table):
+    for name in re.findall(r"`((?:driver|rig|big|steady|rail)\.[a-z.-]+)`", table):
         assert f'"{name}"' in cases
     for name in re.findall(r"`(test_\w+)`", table):
         assert f"def {name}(" in tests

@@ -108,10 +108,14 @@ def test_a_report_from_a_board_that_differs_replays_here(tmp_path):
     assert rocket("replay", report, "--device", f"sim:{board}").stdout.count("ok ") == 3
 
 
-def _through_the_c_library(folder, model, data):
+def _build_the_example(folder):
     libraries = [f"-L{OUT}/arm64/lib", "-lrocket_npu", "-Wl,--allow-shlib-undefined"]
     source, flags = ROOT / "examples/run.c", ["-Wall", "-Werror", f"-I{OUT}/arm64/include"]
     call("aarch64-linux-gnu-gcc", source, *flags, *libraries, "-o", folder / "example")
+
+
+def _through_the_c_library(folder, model, data):
+    _build_the_example(folder)
     shutil.copy(model, folder / "model")
     (folder / "in").write_bytes(data)
     vm(f"cd {folder}; ./example model <in >out", "--share", folder)
@@ -123,6 +127,30 @@ def _through_the_c_library(folder, model, data):
 
 def test_a_c_program_runs_a_network_through_the_library(tmp_path):
     _through_the_c_library(tmp_path, DEMO, np.random.default_rng(1).bytes(64 * 64 * 3))
+
+
+def test_a_fault_is_called_one_in_each_message_and_in_a_report(tmp_path):
+    _build_the_example(tmp_path)
+    shutil.copy(DEMO, tmp_path / "model")
+    script = f"""
+        cd {tmp_path}
+        rocket-rig set faults=1
+        rocket run model || true
+        head -c {64 * 64 * 3} /dev/zero | ./example model || true
+        rocket-test --report faults.json core0.floor >&2 || true
+        rocket-rig set faults=0,dma-errors=1
+        rocket-test --report errors.json core0.floor || true
+    """
+    messages = vm(script, "--share", tmp_path).stderr
+    for start in ["rocket: .*", "run: ", "# .*"]:
+        pattern = rf"^{start}the job faulted on core 0 .*: it may not write 0x0$"
+        assert re.search(pattern, messages, re.M)
+    assert "timed out" not in messages
+    for name, status in [("faults", "faulted"), ("errors", "dma-error")]:
+        results = json.loads((tmp_path / f"{name}.json").read_text())["results"]
+        assert {one["job"]["status"] for one in results} == {status}
+    replayed = rocket("replay", tmp_path / "faults.json", status=1).stdout
+    assert re.search(r"recorded: the job faulted .*may not write 0x0; replayed: done", replayed)
 
 
 def test_a_c_program_finds_a_person_and_a_tie(corpus, tmp_path):
@@ -156,7 +184,7 @@ def test_cores_keep_their_numbers_through_unbinding():
         rocket-test --channels 56 sweep
         rocket-test driver.job-per-task
         echo 27708000.npu >{DRIVER}/unbind
-        rocket info
+        rocket info || true
         echo 27708000.npu >{DRIVER}/bind
         echo 27700000.npu >{DRIVER}/bind
         {SWEEP}
@@ -202,7 +230,10 @@ def test_clients_survive_unbinding_and_being_killed():
 
 
 def test_info_checks_each_step_and_each_core():
-    checks = json.loads(vm("rocket info --json").stdout)["checks"]
+    script = "rocket info --json; echo SPLIT; mkdir /tmp/hidden; rocket info --root /tmp/hidden"
+    as_json, in_a_container = vm(script).stdout.split("SPLIT")
+    assert re.findall(r"^ok +(\w+)", in_a_container, re.M) == ["board", "selftest"]
+    checks = json.loads(as_json)["checks"]
     names = ["board", "kernel", "patch", "overlay", "module", "access", "selftest"]
     assert [one["name"] for one in checks if one["passed"]] == names
 
@@ -221,9 +252,10 @@ def test_a_missing_module_or_permission_is_named():
         su guest -c rocket-test || echo "status $?"
         rmmod rocket
         rocket info --device /dev/accel/accel0 || echo "status $?"
-        rocket info
+        rocket info || echo "status $?"
+        rocket-test || echo "status $?"
     """)
-    assert re.findall(r"status (\d)", result.stdout) == ["1", "4", "1"]
+    assert re.findall(r"status (\d)", result.stdout) == ["1", "4", "1", "1", "4"]
     assert "/dev/accel/accel0: Permission denied; join the group" in result.stderr
     assert re.search(r"ok +module .*\nNO +access .*\n.*join the render group", result.stderr)
     assert re.search(r"ok +overlay .*\nNO +module ", result.stdout)

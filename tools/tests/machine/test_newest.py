@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-"""The newest kernel, unpatched: short forms of tools/tests/soak, and mainline's own driver."""
+"""The newest kernel: short forms of tools/tests/soak, and mainline's own driver."""
 
 import json
 import re
@@ -7,18 +7,18 @@ import re
 import numpy as np
 import torture
 from programs import DEMO, OUT, rocket
+from trees import ALL_POINTS
 from vm import NEWEST, expect, passed, tree, vm
 
 # Mainline's driver takes only the RK3588, whose model runs the RK3576's programs.
 BOTH = 'compatible = "rockchip,rk3576-rknn-core", "rockchip,rk3588-rknn-core";'
 AS_BOTH = "".join(f"&rknn_core_{core} {{ {BOTH} }};" for core in range(3))
-WITH_DEVFREQ = '#include "rk3576-npu-opp.dtsi"'
 
 
 def test_stress_fuzzing_and_unloading_under_kasan(tmp_path):
     cases = "rocket-test driver.buffers; rocket-rig cases rig.killed rig.fence-outlives\n"
     script = torture.stress(200) + torture.fuzz(3000) + cases + torture.unload_cycles(2)
-    names = passed(torture.under_kasan(script, *tree(tmp_path, WITH_DEVFREQ)))
+    names = passed(torture.under_kasan(script, *tree(tmp_path, ALL_POINTS)))
     assert (names[:2], names[-1], len(names)) == (["stress", "fuzz"], "2 cycles", 12)
 
 
@@ -42,7 +42,7 @@ def test_our_userspace_runs_on_mainlines_driver(tmp_path):
     script = f"""
         insmod /machine/mainline-rocket.ko
         cd {tmp_path}
-        rocket info --json >info.json
+        rocket info --json >info.json || echo "info $?"
         rocket run {DEMO} --json --output-dir . >run.json
         rocket-test --channels 56 sweep
         rocket-test core0.hang
@@ -53,6 +53,7 @@ def test_our_userspace_runs_on_mainlines_driver(tmp_path):
     result = vm(script, *options, *expect("NPU job timed out"), sim="isolation=off")
     assert len(passed(result)) == 5
     assert "this driver does not count tasks" in result.stdout
+    assert result.stdout.startswith("info 1\n")
     assert result.stdout.endswith("status 2\n")
     assert json.loads((tmp_path / "info.json").read_text())["features"] == []
     assert not json.loads((tmp_path / "run.json").read_text())["simulated"]

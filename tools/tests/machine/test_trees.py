@@ -10,49 +10,27 @@ from pathlib import Path
 
 import pytest
 from programs import ROOT, call
-from vm import CORES, DRIVER, NEWEST, SWEEP, UNTIL_OFF, expect, kernel_source, passed, tree, vm
+from trees import (
+    ALL_POINTS,
+    DOMAIN_SUPPLY,
+    FIVE_CLOCKS,
+    FIVE_REGIONS,
+    MISPLACED,
+    NO_RATE,
+    OLD,
+    ONLY_CORE_0,
+    STOCK_RATE,
+    SUPPLY_LINK,
+    SWITCHED_RAIL,
+    TWO_DOMAINS,
+    UNHELD_RAIL,
+    each_core,
+)
+from vm import CORES, DRIVER, SWEEP, UNTIL_OFF, expect, kernel_source, passed, tree, vm
 
 DTS = ROOT / "dts"
 BINDING = DTS / "bindings/npu/rockchip,rk3576-rknn-core.yaml"
 SCHEMA_TOOLS = Path(sys.executable).parent
-
-
-def each_core(template):
-    return "".join(template.replace("#N", str(n)).replace("#M", str(1 - n)) for n in range(2))
-
-
-TWO_DOMAINS = each_core(
-    "&rknn_core_#N { power-domains = <&power RK3576_PD_NPU#N>, <&power RK3576_PD_NPU#M>; };"
-    "&pd_npu#N { resets = <&cru SRST_A_RKNN#N_BIU>; };"
-)
-FIVE_CLOCKS = each_core(
-    "&rknn_mmu_#N { clocks = <&cru ACLK_RKNN#N>, <&cru HCLK_RKNN_ROOT>, <&cru CLK_RKNN_DSU0>,"
-    " <&cru ACLK_RKNN_CBUF>, <&cru HCLK_RKNN_CBUF>;"
-    ' clock-names = "aclk", "iface", "npu", "aclk_cbuf", "hclk_cbuf"; };'
-)
-OLD_IOMMU = each_core(
-    '&rknn_mmu_#N { compatible = "rockchip,rk3576-iommu", "rockchip,rk3568-iommu"; };'
-)
-NO_RATE = each_core(
-    "&rknn_core_#N { /delete-property/ assigned-clocks; /delete-property/ assigned-clock-rates; };"
-)
-STOCK_RATE = each_core("&rknn_core_#N { assigned-clock-rates = <594000000>; };")
-ALL_POINTS = """#include "rk3576-npu-opp.dtsi"
-    &npu_opp_594 { status = "okay"; }; &npu_opp_786 { status = "okay"; };"""
-ONLY_CORE_0 = '&rknn_core_1 { status = "disabled"; }; &rknn_mmu_1 { status = "disabled"; };'
-FIVE_REGIONS = (
-    "&rknn_core_0 { reg = <0 0x27700000 0 0x1000>, <0 0x27701000 0 0x1000>,"
-    " <0 0x27703000 0 0x1000>, <0 0x27704000 0 0x1000>, <0 0x27705000 0 0x1000>;"
-    ' reg-names = "pc", "cna", "core", "dpu", "dpu_rdma"; };'
-)
-UNHELD_RAIL = "&vdd_npu_s0 { /delete-property/ regulator-always-on; };"
-# The machine's kernel ignores this, so the rail has to stay always on.
-DOMAIN_SUPPLY = "&pd_npu { domain-supply = <&vdd_npu_s0>; };"
-MISPLACED = (
-    "&rknn_core_1 { reg = <0 0x27710000 0 0x1000>, <0 0x27711000 0 0x1000>,"
-    " <0 0x27713000 0 0x1000>; };"
-)
-OLD = FIVE_CLOCKS + OLD_IOMMU + NO_RATE
 
 # By the revision of the patch series that had them.
 FORMS = {
@@ -75,30 +53,31 @@ def test_each_form_in_the_field_computes_and_recovers(tmp_path, form):
     script = f"""
         rocket-test driver.fault.[rws]*
         rocket-test driver.dispatch
-        rocket info
+        rocket info || echo incomplete
         cat {DRIVER}/*.npu/counters/missed_power_cycles
         {UNTIL_OFF}
     """
     known = expect("core 1 is at 0x27708000", "27710000.npu: probe .* failed")
     # This kernel's own drivers predate a domain's supply, and an IOMMU's clocks without names.
-    known += expect("Failed to create device link .* regulator-vdd-npu", "Failed to get clk 'aclk'")
+    known += SUPPLY_LINK + expect("Failed to get clk 'aclk'")
     result = vm(script, *tree(tmp_path, changes), *known, "--log", sim="half-reset=on")
     assert len(passed(result)) == 4
     assert re.search(rf"cores +{', '.join(map(str, cores))}\n.*\nclock +500 MHz", result.stdout)
     assert result.stdout.split()[-len(cores) :] == ["0"] * len(cores)
     assert ("the device tree is wrong" in result.stderr) == (form == "v2")
+    assert ("incomplete" in result.stdout) == (form == "v2")
 
 
 def test_the_vendors_node_is_left_alone(tmp_path):
     changes = each_core('&rknn_core_#N { compatible = "rockchip,rk3576-rknpu"; };')
-    assert "has no node of it" in vm("rocket info", *tree(tmp_path, changes)).stderr
+    assert "has no node of it" in vm("rocket info", *tree(tmp_path, changes), status=1).stderr
 
 
 @pytest.mark.parametrize(
     ("changes", "cause"),
     [
         (UNHELD_RAIL, "nothing holds the NPU's rail on"),
-        (UNHELD_RAIL + DOMAIN_SUPPLY, "nothing holds the NPU's rail on"),
+        (SWITCHED_RAIL, "nothing holds the NPU's rail on"),
         (
             each_core('&rknn_core_#N { clock-names = "aclk", "hclk", "npu", "x", "y", "z"; };'),
             "lacks the npu or pclk clock",
@@ -112,14 +91,6 @@ def test_a_tree_that_would_hang_the_board_is_refused(tmp_path, changes, cause):
     assert result.stdout == "refused\n"
     assert cause in result.stderr
     assert "violation" not in result.stderr
-
-
-def test_a_newer_kernel_is_trusted_with_a_domains_supply(tmp_path):
-    """The oldest kernel is not, as above."""
-    options = [*NEWEST, "--no-load", *expect("Failed to create device link .* regulator-vdd-npu")]
-    script = "insmod /machine/rocket.ko; ls /dev/accel"
-    result = vm(script, *options, *tree(tmp_path, UNHELD_RAIL + DOMAIN_SUPPLY))
-    assert result.stdout == "accel0\n"
 
 
 def test_the_patch_gives_nputop_time_to_settle():
@@ -302,14 +273,29 @@ def test_the_schema_finds_a_wrong_node(tmp_path, schema):
     assert re.search(r"iommu@27702000.*clocks.*too long", findings)
 
 
+def _git_am(folder, source, patches):
+    """Applies them to a repository that holds only the files that they change."""
+    for patch in patches:
+        for name in re.findall(r"^\+\+\+ b/(.*)", patch.read_text(), re.M):
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(source / name, folder / name)
+    git = ["git", "-C", folder, "-c", "user.name=test", "-c", "user.email=test@example.invalid"]
+    for command in [["init"], ["add", "."], ["commit", "-m", "Linux"], ["am", *patches]]:
+        call(*git, *command, env={"GIT_CONFIG_GLOBAL": "/dev/null"})
+    return call(*git, "log", "--format=%an: %s", f"-{len(patches)}").stdout.splitlines()
+
+
+def test_git_am_takes_the_patches(tmp_path):
+    commits = _git_am(tmp_path, kernel_source("newest"), sorted(ROOT.glob("kernel/patches/*")))
+    subsystems = [commit.split(": ")[:2] for commit in reversed(commits)]
+    names = ["pmdomain", "iommu/rockchip", "dt-bindings"]
+    assert subsystems == [["rocket for RK3576", name] for name in names]
+
+
 @pytest.mark.parametrize("kernel", ["middle", "newest"])
 def test_the_patches_apply_and_compile(tmp_path, kernel):
     source = kernel_source(kernel)
-    for patch in sorted(ROOT.glob("kernel/patches/000[12]-*")):
-        for name in re.findall(r"^\+\+\+ b/(.*)", patch.read_text(), re.M):
-            (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
-            (tmp_path / name).write_bytes((source / name).read_bytes())
-        call("patch", "-d", tmp_path, "-p1", "-F0", "-i", patch)
+    _git_am(tmp_path, source, sorted(ROOT.glob("kernel/patches/000[12]-*")))
     objects = ["drivers/pmdomain/rockchip/pm-domains.o", "drivers/iommu/rockchip-iommu.o"]
     header = tmp_path / "include/soc/rockchip/pm_domains.h"
     flags = f"-Werror -include {header} -I{source}/drivers/iommu"

@@ -142,6 +142,7 @@ bool CoreWindow::Read(uint32_t address, ByteSpan bytes) {
 }
 
 bool CoreWindow::Write(uint32_t address, ByteView bytes) {
+  if (mishap_.faults) address = 0;
   if (!weak_ || bytes.empty() || ++weak_writes_ % kWritesPerWrongOne != 0) {
     return Transfer(address, bytes, &Host::Write);
   }

@@ -16,6 +16,7 @@ class CoreWindow : private sim::Bus {
     bool silent = false;
     bool hangs = false;
     bool dma_error = false;
+    bool faults = false;     // Its output goes to address 0, where no driver maps a buffer.
     int64_t held_until = 0;  // In the host's time. Nothing is computed before then.
   };
 

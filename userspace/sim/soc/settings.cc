@@ -29,6 +29,7 @@ const Knob kKnobs[] = {
     {"hangs", &Settings::hangs},
     {"late-ends", &Settings::late_ends},
     {"dma-errors", &Settings::dma_errors},
+    {"faults", &Settings::faults},
     {"stray-interrupts", &Settings::stray_interrupts},
     {"failed-enable", &Settings::failed_enable},
 };

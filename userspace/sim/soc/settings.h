@@ -32,6 +32,7 @@ struct Settings {
   int hangs = 0;
   int late_ends = 0;
   int dma_errors = 0;
+  int faults = 0;
 
   // These count down as they happen.
   int stray_interrupts = 0;

@@ -21,6 +21,7 @@ constexpr uint64_t kGeneralBytes = 0x50000;
 constexpr int64_t kTimeoutNanoseconds = 500'000'000;
 constexpr int64_t kMillisecond = 1'000'000;
 constexpr int64_t kStrayNanoseconds = 300'000;
+constexpr int64_t kRailRampNanoseconds = 400'000;
 
 std::optional<Domain> QosDomainAt(uint64_t address) {
   switch (address & ~uint64_t{0x1f}) {
@@ -61,8 +62,12 @@ bool Soc::Reaches(Domain domain, const std::string& what) {
     host_.Violation(fmt::format("access to {} while its power domain is off or idle", what));
     return false;
   }
-  if (!(rail_ & 1)) host_.Violation(fmt::format("access to {} while the rail is off", what));
-  return rail_ & 1;
+  const bool up = rail_ & 1 && host_.Nanoseconds() >= rail_up_at_;
+  if (!up) {
+    host_.Violation(
+        fmt::format("access to {} while the rail is {}", what, rail_ & 1 ? "ramping up" : "off"));
+  }
+  return up;
 }
 
 bool Soc::ReachesQos(Domain domain, uint64_t address) {
@@ -116,7 +121,7 @@ bool Soc::Write(uint64_t address, uint32_t value) {
   } else if (address - kGeneralBase < kGeneralBytes) {
     general_.Write(address - kGeneralBase, value);
   } else if (address == kRailRegister) {
-    rail_ = value;
+    WriteRail(value);
   } else if (address == kControlPort) {
     return WriteControl(static_cast<char>(value));
   } else if (const std::optional<Domain> domain = QosDomainAt(address)) {
@@ -129,6 +134,12 @@ bool Soc::Write(uint64_t address, uint32_t value) {
   ApplyPowerAndResets();
   UpdateInterrupts();
   return true;
+}
+
+void Soc::WriteRail(uint32_t value) {
+  if (value & ~rail_ & 1) rail_up_at_ = host_.Nanoseconds() + kRailRampNanoseconds;
+  if (rail_ & ~value & 1) host_.Note("the rail went off");
+  rail_ = value;
 }
 
 void Soc::WritePmu(uint32_t offset, uint32_t value) {
@@ -185,6 +196,7 @@ void Soc::Kicked(int core) {
   cores_[core].Suffer({.silent = hits(settings_.lost_interrupts),
                        .hangs = hits(settings_.hangs),
                        .dma_error = hits(settings_.dma_errors),
+                       .faults = hits(settings_.faults),
                        .held_until = hits(settings_.late_ends) ? late : 0});
   RequestTick();
 }
@@ -215,7 +227,7 @@ void Soc::ApplyPowerAndResets() {
       core_users_.erase(i);
     }
   }
-  if (pmu_.Powered(kNpuTop)) return;
+  if (pmu_.Powered(kNpuTop) && rail_ & 1) return;
   for (sim::Chip& chip : chips_) chip.PowerOff();
   buffer_user_.reset();
 }

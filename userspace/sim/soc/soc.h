@@ -44,6 +44,7 @@ class Soc {
 
   // The RK3588 has no clocks for its buffers.
   bool BufferClocked() const { return settings_.soc == Settings::kRk3588 || cru_.BufferClocked(); }
+  void WriteRail(uint32_t value);
   void WritePmu(uint32_t offset, uint32_t value);
   void Kicked(int core);
   void CheckOverlap();
@@ -60,6 +61,7 @@ class Soc {
   MaskedRegisters general_;
   std::map<uint64_t, uint32_t> qos_;
   uint32_t rail_ = 1;
+  int64_t rail_up_at_ = 0;
   std::string control_text_;
   std::optional<int64_t> top_awake_since_;
   int64_t kicks_ = 0;

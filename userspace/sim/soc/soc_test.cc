@@ -218,6 +218,24 @@ TEST_F(SocTest, AnAccessWithTheRailOffAborts) {
   EXPECT_THAT(violations_, ElementsAre(HasSubstr("rail is off")));
 }
 
+TEST_F(SocTest, ARailThatIsSwitchedTakesTimeToRiseAndTheCoresForget) {
+  EnablePaging(0);
+  for (const uint32_t on : {0, 1}) soc_.Write(kRailRegister, on);
+  now_ = 399'999;
+  EXPECT_EQ(soc_.Read(At(0, 0x2000)), std::nullopt);
+  now_ = 400'000;
+  EXPECT_EQ(soc_.Read(At(0, 0x2000)), 0u);
+  EXPECT_THAT(violations_, ElementsAre(HasSubstr("rail is ramping up")));
+}
+
+TEST_F(SocTest, AKickCanBeMadeToFault) {
+  EnablePaging(0);
+  Set("faults=1");
+  EXPECT_FALSE(Computes(0));
+  EXPECT_EQ(soc_.Read(At(0, 0x2104)), 0x2bu);
+  EXPECT_TRUE(lines_[247]);
+}
+
 TEST_F(SocTest, QosRegistersAbortUntilNputopHasSettled) {
   for (const uint32_t request : {0x180018, 0x180000}) soc_.Write(kPmuBase + 0x110, request);
   now_ = 14'999;
