@@ -27,6 +27,7 @@ struct rocket_vm;
  * @domain_list: Holds its power domains on, if it has several.
  * @domains: Watches them.
  * @domain_count: Length of @domains.
+ * @after_suspend: Sees to it that they go off once it has suspended.
  * @pc: Its command fetcher.
  * @vm: The address space that is attached, or NULL. It stays so from job to job,
  *	since a switch passes through a moment in which nothing is translated.
@@ -47,6 +48,7 @@ struct rocket_core {
 	struct dev_pm_domain_list *domain_list;
 	struct rocket_domain domains[ROCKET_MAX_DOMAINS];
 	int domain_count;
+	struct work_struct after_suspend;
 	struct rocket_pc pc;
 	struct rocket_vm *vm;
 	struct rocket_wake wake;

@@ -7,6 +7,7 @@
  */
 
 #include <linux/device.h>
+#include <linux/mutex.h>
 #include <linux/of.h>
 #include <linux/pm_domain.h>
 #include <linux/pm_runtime.h>
@@ -89,6 +90,11 @@ int devm_rocket_domain_watch(struct device *owner, struct rocket_domain *domain,
  */
 bool rocket_domain_try_off(struct rocket_domain *domain)
 {
+	/* Several watchers share a domain, and must not suspend at the same moment either. */
+	static DEFINE_MUTEX(lock);
+
+	guard(mutex)(&lock);
+
 	if (READ_ONCE(domain->on) && !pm_runtime_resume_and_get(domain->dev))
 		pm_runtime_put_sync_suspend(domain->dev);
 

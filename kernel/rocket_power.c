@@ -36,11 +36,38 @@ void rocket_power_idle(struct rocket_core *core)
 	pm_runtime_put_autosuspend(core->dev);
 }
 
+/* Runtime PM would do it later, from a workqueue. */
+static void rocket_power_suspend_suppliers(struct rocket_core *core)
+{
+	pm_runtime_suspend(core->iommu);
+	for (u32 i = 0; core->domain_list && i < core->domain_list->num_pds; i++)
+		pm_runtime_suspend(core->domain_list->pd_devs[i]);
+}
+
+/*
+ * Runtime PM suspends a core's suppliers all at once, which can leave a domain
+ * on, and with it the rail. See rocket_domain_try_off().
+ */
+static void rocket_power_after_suspend(struct work_struct *work)
+{
+	struct rocket_core *core = container_of(work, struct rocket_core, after_suspend);
+
+	/* This waits for the suspend that queued the work, and hastens no other. */
+	pm_runtime_autosuspend(core->dev);
+	if (!pm_runtime_suspended(core->dev))
+		return;
+
+	rocket_power_suspend_suppliers(core);
+	for (int i = 0; i < core->domain_count; i++)
+		rocket_domain_try_off(&core->domains[i]);
+}
+
 int rocket_power_init(struct rocket_core *core)
 {
 	struct device *dev = core->dev;
 	int ret;
 
+	INIT_WORK(&core->after_suspend, rocket_power_after_suspend);
 	pm_runtime_set_autosuspend_delay(dev, ROCKET_AUTOSUSPEND_MS);
 	pm_runtime_use_autosuspend(dev);
 	pm_runtime_enable(dev);
@@ -70,15 +97,7 @@ void rocket_power_fini(struct rocket_core *core)
 	pm_runtime_dont_use_autosuspend(core->dev);
 	/* Unlike a plain disable, this stops the clocks of a core that is held active. */
 	pm_runtime_force_suspend(core->dev);
-}
-
-/* Runtime PM would suspend the core's suppliers later, from a workqueue. */
-static void rocket_power_suspend_now(struct rocket_core *core)
-{
-	pm_runtime_suspend(core->dev);
-	pm_runtime_suspend(core->iommu);
-	for (u32 i = 0; core->domain_list && i < core->domain_list->num_pds; i++)
-		pm_runtime_suspend(core->domain_list->pd_devs[i]);
+	cancel_work_sync(&core->after_suspend);
 }
 
 static bool rocket_power_domains_off(struct rocket_core *core)
@@ -95,8 +114,10 @@ bool rocket_power_off(struct rocket_device *rdev, unsigned long cores)
 {
 	unsigned int i;
 
-	for_each_set_bit(i, &cores, ROCKET_MAX_CORES)
-		rocket_power_suspend_now(rdev->cores[i]);
+	for_each_set_bit(i, &cores, ROCKET_MAX_CORES) {
+		pm_runtime_suspend(rdev->cores[i]->dev);
+		rocket_power_suspend_suppliers(rdev->cores[i]);
+	}
 
 	for_each_set_bit(i, &cores, ROCKET_MAX_CORES) {
 		if (!rocket_power_domains_off(rdev->cores[i]))
@@ -205,6 +226,7 @@ static int rocket_runtime_suspend(struct device *dev)
 	struct rocket_core *core = dev_get_drvdata(dev);
 
 	clk_bulk_disable_unprepare(core->clock_count, core->clocks);
+	queue_work(system_freezable_wq, &core->after_suspend);
 	return 0;
 }
 
