@@ -132,6 +132,12 @@ def test_a_report_of_the_first_release_replays():
     assert fields_of(rocket_json("dump", REPORT)["tasks"][0])["DPU.clamp_max"] == 200
 
 
+def test_a_report_of_version_2_keeps_its_fault():
+    """The test machine saved it, with faults=1."""
+    output = rocket("replay", REPORT.with_name("report-v2.json"), status=1).stdout
+    assert "the job faulted on core 0 after 0 completed task(s): it may not write 0x0" in output
+
+
 def test_a_report_is_saved_without_a_device_too(tmp_path):
     report = tmp_path / "report.json"
     rocket_test("--device", OUT / "accel0", "--report", report, status=4)
