@@ -29,7 +29,8 @@ def test_nputop_has_the_clocks_that_mainline_gives_it():
 
 
 def test_fences_signal_though_the_power_does_not_come(tmp_path):
-    slow = tree(tmp_path, SWITCHED_RAIL + "&vdd_npu_s0 { regulator-enable-ramp-delay = <8000000>; };")
+    eight_seconds = "&vdd_npu_s0 { regulator-enable-ramp-delay = <8000000>; };"
+    slow = tree(tmp_path, SWITCHED_RAIL + eight_seconds)
     options = [*NEWEST, "--steady-clock", *SUPPLY_LINK, *expect("no core has become ready in 5 s")]
     assert passed(vm("rocket-rig cases rail.stalled", *options, *slow)) == ["rail.stalled"]
 

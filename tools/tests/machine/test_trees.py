@@ -157,12 +157,19 @@ def test_a_point_that_is_not_clean_is_reached_only_after_the_overlap_has_ended(t
     script = f"""
         rocket-rig load /tmp/jobs & load=$!
         cd /sys/class/devfreq/*
+        some_jobs() {{
+            : >/tmp/jobs
+            until [ $(stat -c %s /tmp/jobs) -ge $1 ]; do kill -0 $load; sleep 0.05; done
+        }}
+        # The governor would lower the clock whenever a busy host held the load up.
+        echo 786432000 >min_freq
         for hz in 594000000 786432000 594000000 786432000 594000000 786432000; do
             echo $hz >max_freq
             until [ $(cat cur_freq) = $hz ]; do sleep 0.05; done
-            : >/tmp/jobs
+            # A job that overlapped before the change is counted only as it ends.
+            some_jobs 3
             before=$(cat {DRIVER}/{CORES[0]}/counters/overlapped_jobs)
-            until [ $(stat -c %s /tmp/jobs) -ge 10 ]; do kill -0 $load; sleep 0.05; done
+            some_jobs 10
             echo $(($(cat {DRIVER}/{CORES[0]}/counters/overlapped_jobs) > before))
         done
     """
