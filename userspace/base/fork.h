@@ -3,16 +3,20 @@
 // shares their open device and its buffers with the parent. So it must neither use nor close them.
 #pragma once
 
-#include <unistd.h>
+#include <pthread.h>
 
 #include <atomic>
 #include <functional>
 #include <memory>
-#include <string>
 
 #include "userspace/base/error.h"
 
 namespace rocket {
+
+// How many forks lie between this process and the one that loaded the code. Unlike getpid(), it
+// costs a run no system call.
+inline int fork_depth = 0;
+inline const int kCountsForks = pthread_atfork(nullptr, nullptr, [] { ++fork_depth; });
 
 // Owns a T for each process that asks for it. Any thread may use it.
 template <typename T>
@@ -23,7 +27,7 @@ class PerProcess {
   using Renew = std::function<std::unique_ptr<T>(const T& inherited)>;
 
   PerProcess(std::unique_ptr<T> first, Renew renew)
-      : renew_(std::move(renew)), entry_(new Entry{getpid(), std::move(first)}) {}
+      : renew_(std::move(renew)), entry_(new Entry{fork_depth, std::move(first)}) {}
   // For what a child cannot have. `what` names it in the error.
   PerProcess(std::unique_ptr<T> first, const char* what)
       : PerProcess(std::move(first), [what](const T&) -> std::unique_ptr<T> {
@@ -33,13 +37,13 @@ class PerProcess {
   PerProcess(const PerProcess&) = delete;
   PerProcess& operator=(const PerProcess&) = delete;
   ~PerProcess() {
-    if (const Entry* entry = entry_; entry->owner == getpid()) delete entry;
+    if (const Entry* entry = entry_; entry->owner == fork_depth) delete entry;
   }
 
   T& Get() const {
     Entry* entry = entry_;
-    if (entry->owner == getpid()) return *entry->value;
-    auto own = std::make_unique<Entry>(Entry{getpid(), renew_(*entry->value), entry});
+    if (entry->owner == fork_depth) return *entry->value;
+    auto own = std::make_unique<Entry>(Entry{fork_depth, renew_(*entry->value), entry});
     // If another thread was quicker, `entry` becomes that thread's.
     if (entry_.compare_exchange_strong(entry, own.get())) entry = own.release();
     return *entry->value;
@@ -50,7 +54,7 @@ class PerProcess {
 
  private:
   struct Entry {
-    pid_t owner;
+    int owner;  // Its process's depth.
     std::unique_ptr<T> value;
     const Entry* inherited =
         nullptr;  // It is never freed, but stays within a leak checker's sight.
