@@ -91,11 +91,14 @@ class OnnxGrower(Grower):
                     session = ReferenceEvaluator(model)
                 self.session = node, (session, names)
             session, names = self.session[1]
-            return [
-                np.asarray(one) for one in session.run(None, {names[v]: a for v, a in fed.items()})
-            ]
+            feeds = {names[value]: array for value, array in fed.items()}
+            results = [np.asarray(one) for one in session.run(None, feeds)]
         except Exception as error:
             raise NodeRejected from error
+        # Between the nodes of a whole graph, ONNX Runtime keeps float16 in float32, as we do.
+        if node.kind != "Cast" and any(one.dtype == F16 and np.isinf(one).any() for one in results):
+            raise NodeRejected
+        return results
 
     def write(self, path, inputs, outputs):
         onnx.save(self.model(self.nodes, inputs, outputs)[0], path)
@@ -239,6 +242,8 @@ def pool(g, kind):
     x = g.pick((*FLOATS, *BYTES) if kind == "MaxPool" else FLOATS, (3, 4))
     kernel, options = window(g, x.rank, g.chance(0.2))
     options |= g.some_of(ceil_mode=1, count_include_pad=g.between(0, 1), storage_order=1)
+    if x.type == F64:
+        options.pop("ceil_mode", None)  # Only the evaluator takes doubles, and it then gives NaN.
     g(kind, x, kernel_shape=kernel, error=int(kind == "AveragePool"), **options)
 
 

@@ -423,7 +423,10 @@ def strided(g, kind):
     pairs = list(zip(shape, shrinks, strict=True))
     begin = [g.axis(size + 2 * (not shrunk)) for size, shrunk in pairs]
     steps = [1 if shrunk else g.one_of(1, 1, 2, -1, -2) for _, shrunk in pairs]
-    lists = map(g.list, (begin, [g.axis(size + 2) for size in shape], steps))
+    ends = [g.axis(size + 2) for size in shape]
+    if "offset" in masks:  # LiteRT does not keep an offset within its input.
+        begin, ends, steps = [0] * x.rank, shape, [1] * x.rank
+    lists = map(g.list, (begin, ends, steps))
     g(kind, [x, *lists], g.like(x), "StridedSliceOptions", **masks)
 
 

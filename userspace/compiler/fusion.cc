@@ -102,6 +102,8 @@ Fusion Fuse(const Graph& graph) {
     Operator fused = op;
     if (sources[op.output] >= 0) {
       for (const TensorId id : op.inputs) fusion.assumed[id] = sources[id] >= 0;
+      // Both formats define exactly how a float is quantised.
+      fusion.assumed[op.output] = op.As<Convert>() && IsFloat(graph.tensors[op.inputs[0]].type);
       const Bytes& table = values[op.output] = ValuesOf(graph, op, values);
       if (IsEightBit(graph.tensors[op.output].type)) {
         fused = {Lookup{table}, {sources[op.output]}, op.output};

@@ -14,7 +14,7 @@ struct Fusion {
   // work. Whatever is computed from one eight-bit tensor alone, such as x * sigmoid(x), becomes a
   // Lookup of that tensor, and a Pad becomes its reader's padding.
   std::vector<std::optional<Operator>> operators;
-  // For each tensor: whether some Lookup takes its values for granted, so that they must be exact.
+  // For each tensor: whether its values must be exact, as where some Lookup takes them for granted.
   std::vector<bool> assumed;
 };
 

@@ -294,6 +294,14 @@ def test_dynamic_range_weights_are_signed_whatever_their_type(tmp_path, operator
     np.testing.assert_allclose(ours, expected, atol=1e-5)
 
 
+def test_tflite_quantises_a_tie_away_from_zero(tmp_path):
+    net, x = Net(), I8([1, 3, -1, -3])
+    source = net.input([4], 1, 0)
+    real = net.op("DEQUANTIZE", [source], net.tensor([4], F32))
+    model = written(tmp_path, net, [source], net.op("QUANTIZE", [real], net.map([4], 2, 0)))
+    assert run(model, x).tolist() == [1, 2, -1, -2]
+
+
 def test_a_nearest_resize_picks_as_litert_does(tmp_path):
     for outputs in range(1, 60):
         net, x = Net(), np.arange(14, dtype=F32).reshape(1, 14, 1, 1)

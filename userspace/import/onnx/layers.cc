@@ -69,6 +69,8 @@ Sliding Slide(Call& call, const Shape& kernel, bool transposed = false) {
       if (one_more && mode == "VALID") Disputed("ceil_mode with auto_pad=VALID");
       outputs += one_more;
       result.passes_padding |= one_more;
+      Require(outputs > 0, "its window of {} is larger than its padded input of {}", axis.span(),
+              inputs + padding);
     }
     result.output[i + 2] = ToShape({outputs})[0];
   }

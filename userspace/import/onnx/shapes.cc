@@ -70,9 +70,7 @@ void Count(Call& call) {
   Tensor tensor;
   if (IsFloat(type)) {
     const double start = call.Reals(0)[0], step = call.Reals(2)[0];
-    const double length = call.Reals(1)[0] - start;
-    tensor = with_count(
-        std::ceil((type == DataType::kFloat32 ? static_cast<float>(length) : length) / step));
+    tensor = with_count(std::ceil((call.Reals(1)[0] - start) / step));
     for (size_t i = 0, count = tensor.elements(); i < count; ++i)
       StoreReal(tensor, tensor.data, i, start + i * step);
   } else {
