@@ -39,15 +39,18 @@ bool IsImageShaped(const Tensor& tensor) {
   return tensor.rank() == 4 && HasImageChannels(tensor.shape[ChannelAxis(tensor)]);
 }
 
-std::optional<Interval> GuessImageRange(const Tensor& tensor, const Interval& covered) {
+std::optional<Interval> GuessImageRange(const Tensor& tensor, const Interval& covered, bool whole) {
   if (!IsImageShaped(tensor) || tensor.shape[ChannelAxis(tensor)] != 3 ||
       tensor.shape[2] < kLeastSide)
     return std::nullopt;
   if (tensor.type == DataType::kUint8 && tensor.integral()) return Interval{0, 255};
-  for (const Interval& range : kUsualRanges) {
-    if (IsFloat(tensor.type) && range.Holds(covered)) return range;
-  }
-  return std::nullopt;
+  const auto* const range = std::ranges::find_if(
+      kUsualRanges, [&](const Interval& usual) { return usual.Holds(covered); });
+  if (!IsFloat(tensor.type) || range == std::end(kUsualRanges)) return std::nullopt;
+  // Small values of other data must not be taken for a grey image, nor fractions for dark pixels.
+  const double tenth = range->width() / 10;
+  const bool dark = covered.least < range->least + tenth && (range->most < 255 || whole);
+  return dark || covered.width() > 5 * tenth ? std::optional(*range) : std::nullopt;
 }
 
 double SpanOf(const Tensor& tensor, ByteView data) {

@@ -9,8 +9,9 @@ namespace rocket::calibration {
 // Whether it has four dimensions, and one or three channels.
 bool IsImageShaped(const Tensor& tensor);
 
-// For arrays of three channels: the range of the usual normalisation that holds what they cover.
-std::optional<Interval> GuessImageRange(const Tensor& tensor, const Interval& covered);
+// For arrays of three channels: the range of the usual normalisation that would give images the
+// values `covered`, which may all be `whole` numbers.
+std::optional<Interval> GuessImageRange(const Tensor& tensor, const Interval& covered, bool whole);
 
 // From the dark to the bright pixels, leaving out a hundredth of each, in the widest channel.
 double SpanOf(const Tensor& tensor, ByteView data);

@@ -27,6 +27,7 @@ struct Extent {
   double peak = 0;   // The largest magnitude.
   double usual = 0;  // The magnitude that 99 in 100 of the values other than 0 stay within.
   double image_span = 0;
+  bool whole = true;
 };
 
 Extent Measure(const Tensor& tensor, ByteView data, size_t sample) {
@@ -38,6 +39,7 @@ Extent Measure(const Tensor& tensor, ByteView data, size_t sample) {
     const float value = RealAt(tensor, data, i);
     Require(std::isfinite(value), "sample {} holds a value that is not a finite number", sample);
     extent.all = extent.all.With({value, value});
+    extent.whole &= value == std::trunc(value);
     if (value != 0) magnitudes.push_back(std::abs(value));
   }
   if (IsImageShaped(tensor)) extent.image_span = SpanOf(tensor, data);
@@ -73,7 +75,9 @@ class Divider {
       if (!ranges_[i]) DropOutliers(i);
     }
     for (size_t i = 0; i < inputs_.size(); ++i) {
-      if (!ranges_[i]) ranges_[i] = GuessImageRange(inputs_[i], Covered(i));
+      const bool whole =
+          std::ranges::all_of(order_, [&](size_t sample) { return extents_[i][sample].whole; });
+      if (!ranges_[i]) ranges_[i] = GuessImageRange(inputs_[i], Covered(i), whole);
     }
     return Deal();
   }
@@ -173,7 +177,8 @@ class Divider {
     if (LacksContrast()) {
       for (size_t i = 0; i < std::min(fitting.size(), kMostStretched); ++i)
         stretched.push_back(Changed(samples_.get(fitting[i]), Stretch));
-      sets.checking.push_back(Changed(sets.checking[0], Stretch));
+      for (size_t i = 0, count = sets.checking.size(); i < count; ++i)
+        sets.checking.push_back(Changed(sets.checking[i], Stretch));
       notes_.emplace_back(
           "the images are dark or pale, so copies with full contrast are used as well");
     }

@@ -67,6 +67,23 @@ def test_one_dark_image_still_covers_a_bright_one(tmp_path, normalisation):
     assert error_on(model, path, bright) < 0.05 and model.npu_share == 1
 
 
+def test_many_dark_frames_and_no_bias(tmp_path):
+    g = Graph()
+    x = g("Relu", g("Conv", g.input("x", [1, 3, 16, 16]), noise(8, 3, 3, 3)))
+    path = g.save(tmp_path / "model.onnx", g("Conv", x, noise(8, 8, 1, 1)))
+    bright, *frames = np.random.default_rng(1).random((13, 1, 3, 16, 16), np.float32)
+    model = calibrated(path, [frame / 20 for frame in frames])
+    assert error_on(model, path, bright) < 0.05 and model.npu_share == 1
+
+
+@pytest.mark.parametrize("change", [lambda x: x / 100, np.abs], ids=["small", "positive"])
+def test_other_data_of_three_channels_is_not_taken_for_dark_images(tmp_path, change):
+    g = Graph()
+    path = g.save(tmp_path / "m", g("Conv", g.input("x", [1, 3, 16, 16]), noise(8, 3, 3, 3)))
+    x, *samples = map(change, draws(5, (1, 3, 16, 16)))
+    assert error_on(calibrated(path, samples), path, x) < 0.03
+
+
 def test_a_black_image_is_no_sample(tmp_path):
     with pytest.raises(rocket_npu.InputError, match="flat colour"):
         calibrated(network(tmp_path), [np.zeros((1, 3, 16, 16))])
