@@ -30,7 +30,7 @@ TEST(ImageRange, IsWhatBlackAndWhiteGive) {
 TEST(Letterbox, KeepsProportionsAndCentres) {
   Random random(1);
   for (int i = 0; i < 1000; ++i) {
-    const auto size = [&] { return static_cast<int>(random.Between(1, 3000)); };
+    const auto size = [&] { return random.Between(1, 3000); };
     const Image image{size(), size()};
     const ImageShape shape{size(), size(), 3, false};
     const Area area = AreaOf(image, shape, {.letterbox = true});

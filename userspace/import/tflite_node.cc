@@ -627,7 +627,7 @@ std::string NameOf(const TfliteNode& node) {
 }
 
 std::string Unsupported(const TfliteNode& node) {
-  const std::string name = NameOf(node);
+  std::string name = NameOf(node);
   const auto found = NodeImporter::Entries().find(node.code);
   if (found == NodeImporter::Entries().end() ||
       (node.code == Builtin::CUSTOM && node.custom_name != kDetectName)) {

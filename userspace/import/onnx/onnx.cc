@@ -70,6 +70,7 @@ class Importer {
           options.ShapeOfArray(name, declared, &port - model_.inputs.data(), names.size());
       const Shape shape = own ? *own : options.ShapeOf(name, declared);
       const TensorId id = context_.builder.Add({name, type, shape});
+      // The ids rise, so that the list can be searched.
       context_.builder.graph().inputs.push_back(id);
       Bind(port.name, {id, nullptr, PlainOrder(shape.size()), IsFloat(type), true});
     }
@@ -121,7 +122,7 @@ class Importer {
     Tensor output = builder[id].Like();
     if (value.real && !IsFloat(output.type)) {
       id = builder.Append(Convert{}, {id}, {"", DataType::kFloat32, output.shape});
-    } else if (std::ranges::count(graph.inputs, id) + std::ranges::count(graph.outputs, id) > 0) {
+    } else if (std::ranges::binary_search(graph.inputs, id) || !outputs_.insert(id).second) {
       id = builder.Append(Reshape{}, {id}, std::move(output));
     }
     graph.tensors[id].name = ImportName(port.name);
@@ -130,6 +131,7 @@ class Importer {
 
   Context context_;
   Model model_;
+  std::set<TensorId> outputs_;
   std::map<std::string_view, Value> values_;
   std::map<std::string_view, size_t> readers_;
   std::map<std::string_view, size_t> reads_left_;

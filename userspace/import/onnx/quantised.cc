@@ -55,7 +55,7 @@ Value Dequantise(Call& call, Value value, const Quantization& quantization, int6
     Fail(ErrorKind::kUnsupported, "'{}' is not of eight bits", tensor.name);
   Graph& graph = call.builder().graph();
   Tensor& held = graph.tensors[value.id];
-  if (value.exclusive && std::ranges::count(graph.inputs, value.id) > 0) held = tensor;
+  if (value.exclusive && std::ranges::binary_search(graph.inputs, value.id)) held = tensor;
   if (held.quantised() && SameEncoding(held, tensor)) return value;
   return call.Apply(Reshape{}, {value.id}, tensor, value.order, true);
 }

@@ -76,7 +76,8 @@ void Count(Call& call) {
   } else {
     const __int128 start = call.Integers(0)[0], step = call.Integers(2)[0];
     Require(step != 0, "its step is 0");
-    tensor = with_count((call.Integers(1)[0] - start + step - (step > 0 ? 1 : -1)) / step);
+    const __int128 steps = (call.Integers(1)[0] - start + step - (step > 0 ? 1 : -1)) / step;
+    tensor = with_count(static_cast<double>(steps));
     for (size_t i = 0, count = tensor.elements(); i < count; ++i)
       StoreInt64(type, tensor.data, i, start + i * step);
   }
