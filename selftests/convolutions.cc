@@ -2,7 +2,7 @@
 // The channel sweep, and one network for each kind of layer.
 #include "selftests/network_check.h"
 #include "selftests/suites.h"
-#include "userspace/graph/synthetic.h"
+#include "userspace/ir/synthetic.h"
 
 namespace rocket::selftest {
 namespace {

@@ -4,8 +4,8 @@
 
 #include "selftests/probes/dpu_tasks.h"
 #include "userspace/base/testing.h"
+#include "userspace/lab/replay/job_folder.h"
 #include "userspace/program/task_fields.h"
-#include "userspace/replay/job_folder.h"
 
 namespace rocket::selftest {
 namespace {

@@ -3,11 +3,11 @@
 #include "selftests/network_check.h"
 #include "selftests/suites.h"
 #include "userspace/base/error.h"
-#include "userspace/compiler/compile.h"
 #include "userspace/device/poisoned_device.h"
-#include "userspace/graph/synthetic.h"
+#include "userspace/ir/reference.h"
+#include "userspace/ir/synthetic.h"
+#include "userspace/npu/compile.h"
 #include "userspace/program/patch.h"
-#include "userspace/reference/reference.h"
 
 namespace rocket::selftest {
 namespace {

@@ -3,9 +3,9 @@
 
 #include <map>
 
-#include "userspace/compiler/compile.h"
 #include "userspace/device/poisoned_device.h"
-#include "userspace/graph/synthetic.h"
+#include "userspace/ir/synthetic.h"
+#include "userspace/npu/compile.h"
 
 namespace rocket::selftest {
 namespace {

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "selftests/harness.h"
-#include "userspace/compiler/options.h"
+#include "userspace/npu/options.h"
 #include "userspace/runtime/accuracy.h"
 
 namespace rocket::selftest {

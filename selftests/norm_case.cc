@@ -4,9 +4,9 @@
 #include <cmath>
 #include <numbers>
 
-#include "userspace/calibration/quantise.h"
-#include "userspace/graph/branching.h"
-#include "userspace/reference/reference.h"
+#include "userspace/ir/branching.h"
+#include "userspace/ir/reference.h"
+#include "userspace/passes/calibration/quantise.h"
 
 namespace rocket::selftest {
 namespace {

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 // LayerNorm and RMSNorm: their accuracy in both forms, and the routing of their passes.
 #include "selftests/norm_case.h"
-#include "userspace/graph/branching.h"
+#include "userspace/ir/branching.h"
 #include "userspace/program/patch.h"
 #include "userspace/program/saved.h"
 #include "userspace/program/task_fields.h"

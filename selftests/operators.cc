@@ -4,9 +4,9 @@
 
 #include "selftests/network_check.h"
 #include "selftests/suites.h"
-#include "userspace/compiler/compile.h"
 #include "userspace/device/poisoned_device.h"
-#include "userspace/graph/branching.h"
+#include "userspace/ir/branching.h"
+#include "userspace/npu/compile.h"
 
 namespace rocket::selftest {
 namespace {

@@ -5,9 +5,9 @@
 
 #include "selftests/probes/probe.h"
 #include "userspace/base/testing.h"
-#include "userspace/compiler/compile.h"
 #include "userspace/device/forwarding_device.h"
 #include "userspace/device/open.h"
+#include "userspace/npu/compile.h"
 #include "userspace/program/task_fields.h"
 #include "userspace/sim/assumptions.h"
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "selftests/harness.h"
-#include "userspace/replay/report_file.h"
+#include "userspace/lab/replay/report_file.h"
 
 namespace rocket::selftest {
 

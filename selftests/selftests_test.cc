@@ -7,7 +7,7 @@
 #include "userspace/base/testing.h"
 #include "userspace/device/forwarding_device.h"
 #include "userspace/device/open.h"
-#include "userspace/graph/synthetic.h"
+#include "userspace/ir/synthetic.h"
 
 namespace rocket::selftest {
 namespace {

@@ -4,7 +4,7 @@
 
 #include <filesystem>
 
-#include "userspace/replay/report_file.h"
+#include "userspace/lab/replay/report_file.h"
 
 namespace rocket::selftest {
 

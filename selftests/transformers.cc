@@ -4,8 +4,8 @@
 
 #include "selftests/norm_case.h"
 #include "selftests/suites.h"
-#include "userspace/compiler/compile.h"
 #include "userspace/device/poisoned_device.h"
+#include "userspace/npu/compile.h"
 #include "userspace/runtime/accuracy.h"
 #include "userspace/runtime/matmul_engine.h"
 

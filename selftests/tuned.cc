@@ -2,9 +2,9 @@
 // The forms that the compiler chooses for speed. If one fails on a board, $ROCKET_PLAIN avoids it.
 #include "selftests/network_check.h"
 #include "selftests/suites.h"
-#include "userspace/compiler/compile.h"
 #include "userspace/device/poisoned_device.h"
-#include "userspace/graph/branching.h"
+#include "userspace/ir/branching.h"
+#include "userspace/npu/compile.h"
 #include "userspace/program/task_fields.h"
 #include "userspace/runtime/pipeline.h"
 

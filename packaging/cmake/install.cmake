@@ -9,7 +9,7 @@ endif()
 # SOVERSION changes only if the ABI breaks.
 set_target_properties(rocket_npu PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
 install(TARGETS rocket_npu EXPORT exports INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
-install(FILES userspace/runtime/rocket_npu.h userspace/runtime/rocket_npu_cxx.h TYPE INCLUDE)
+install(FILES userspace/api/c/rocket_npu.h userspace/api/c/rocket_npu_cxx.h TYPE INCLUDE)
 # Not in drm/, where the kernel's headers have mainline's.
 install(FILES uapi/drm/rocket_accel.h DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/rocket-npu)
 
@@ -36,6 +36,6 @@ if(ROCKET_TOOLS)
 endif()
 
 if(ROCKET_PYTHON_DIR)
-  install(DIRECTORY userspace/bindings/python/rocket_npu DESTINATION ${ROCKET_PYTHON_DIR}
+  install(DIRECTORY userspace/api/python/rocket_npu DESTINATION ${ROCKET_PYTHON_DIR}
     FILES_MATCHING PATTERN *.py PATTERN py.typed PATTERN __pycache__ EXCLUDE)
 endif()

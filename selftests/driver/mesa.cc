@@ -9,9 +9,9 @@
 #include "selftests/driver/cases.h"
 #include "selftests/driver/client.h"
 #include "userspace/base/error.h"
-#include "userspace/compiler/compile.h"
 #include "userspace/device/forwarding_device.h"
-#include "userspace/graph/synthetic.h"
+#include "userspace/ir/synthetic.h"
+#include "userspace/npu/compile.h"
 #include "userspace/runtime/accuracy.h"
 
 namespace rocket::selftest {

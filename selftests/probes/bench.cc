@@ -4,9 +4,9 @@
 #include <algorithm>
 
 #include "userspace/base/error.h"
-#include "userspace/compiler/compile.h"
+#include "userspace/ir/reference.h"
+#include "userspace/npu/compile.h"
 #include "userspace/program/patch.h"
-#include "userspace/reference/reference.h"
 #include "userspace/runtime/accuracy.h"
 
 namespace rocket::selftest {

@@ -7,8 +7,8 @@
 #include <string>
 
 #include "selftests/harness.h"
-#include "userspace/compiler/options.h"
-#include "userspace/graph/synthetic.h"
+#include "userspace/ir/synthetic.h"
+#include "userspace/npu/options.h"
 #include "userspace/program/program.h"
 
 namespace rocket::selftest {

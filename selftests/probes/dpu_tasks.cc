@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "userspace/compiler/table_task.h"
+#include "userspace/npu/rk3576/table.h"
 #include "userspace/program/patch.h"
 
 namespace rocket::selftest {
@@ -36,8 +36,8 @@ Experiment AddOfRamps(int first_gain) {
   Store<int32_t>(block, 16, 128);
   Store<int16_t>(block, 32, first_gain);
 
-  TaskBuilder regs = compiler::DpuTask(StartOf(program, program.inputs[0]),
-                                       StartOf(program, program.outputs[0]), 4, 4, 32);
+  TaskBuilder regs = npu::DpuTask(StartOf(program, program.inputs[0]),
+                                  StartOf(program, program.outputs[0]), 4, 4, 32);
   regs.Set(dpu::kBsControl, 0x100012);
   regs.Set({&dpu::kBsOperands, &dpu::kOwBits1916, &dpu::kEwBypass}, 0);
   regs.Set(dpu::kEwModeHigh, 0x8002c0);
@@ -57,12 +57,12 @@ Experiment AddOfRamps(int first_gain) {
 }
 
 Experiment RampThroughTable(int (*function)(int), bool chained) {
-  Experiment ramp = Ramp(compiler::kTableStep);
+  Experiment ramp = Ramp(npu::kTableStep);
   Program& program = ramp.program;
   const auto entry = [=](int i) { return function(std::clamp(i, 0, 255)); };
   std::vector<Task>& tasks = TasksOf(program);
-  compiler::UseTable(tasks[0], entry);
-  tasks.insert(tasks.begin(), compiler::TableLoad(StartOf(program, program.outputs[0]), entry));
+  npu::UseTable(tasks[0], entry);
+  tasks.insert(tasks.begin(), npu::TableLoad(StartOf(program, program.outputs[0]), entry));
   for (Step& step : program.steps) {
     if (auto* npu = std::get_if<NpuStep>(&step)) npu->chained = chained;
   }

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: MIT
 // Probes of what the CNA reads, and of how tasks start and end.
 #include "selftests/probes/probe.h"
-#include "userspace/compiler/layer_plan.h"
+#include "userspace/ir/reference.h"
+#include "userspace/npu/fixed_tiling.h"
 #include "userspace/program/patch.h"
-#include "userspace/reference/reference.h"
 
 namespace rocket::selftest {
 namespace {

@@ -4,7 +4,7 @@
 #include <set>
 
 #include "selftests/probes/probe.h"
-#include "userspace/compiler/layer_plan.h"
+#include "userspace/npu/fixed_tiling.h"
 
 namespace rocket::selftest {
 namespace {

@@ -8,9 +8,9 @@
 #include <filesystem>
 #include <fstream>
 
-#include "userspace/compiler/compile.h"
-#include "userspace/graph/branching.h"
-#include "userspace/import/model.h"
+#include "userspace/frontends/model.h"
+#include "userspace/ir/branching.h"
+#include "userspace/npu/compile.h"
 
 namespace rocket {
 namespace {

@@ -6,9 +6,9 @@
 #include <cmath>
 #include <ctime>
 
-#include "userspace/compiler/compile.h"
 #include "userspace/device/open.h"
-#include "userspace/graph/branching.h"
+#include "userspace/ir/branching.h"
+#include "userspace/npu/compile.h"
 #include "userspace/runtime/accuracy.h"
 
 namespace rocket {

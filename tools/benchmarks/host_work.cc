@@ -17,7 +17,7 @@
 #include <cstdlib>
 #include <vector>
 
-#include "userspace/runtime/rocket_npu.h"
+#include "userspace/api/c/rocket_npu.h"
 
 namespace {
 

@@ -6,7 +6,7 @@
 #include "tools/cli/report.h"
 #include "tools/cli/trace.h"
 #include "userspace/base/text.h"
-#include "userspace/evidence/stream.h"
+#include "userspace/lab/evidence/stream.h"
 
 namespace rocket::cli {
 namespace {

@@ -5,8 +5,8 @@
 
 #include "userspace/base/error.h"
 #include "userspace/base/text.h"
-#include "userspace/compiler/compile.h"
-#include "userspace/graph/synthetic.h"
+#include "userspace/ir/synthetic.h"
+#include "userspace/npu/compile.h"
 #include "userspace/runtime/accuracy.h"
 
 namespace rocket::cli {

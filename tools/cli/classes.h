@@ -3,7 +3,7 @@
 #pragma once
 
 #include "tools/cli/labels.h"
-#include "userspace/graph/tensor.h"
+#include "userspace/ir/tensor.h"
 
 namespace rocket::cli {
 

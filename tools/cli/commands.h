@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "tools/cli/image.h"
-#include "userspace/compiler/choices.h"
 #include "userspace/device/device.h"
+#include "userspace/npu/choices.h"
 #include "userspace/program/program.h"
 
 namespace rocket::cli {

@@ -3,8 +3,8 @@
 #include <cstdio>
 
 #include "userspace/base/file.h"
-#include "userspace/graph/synthetic.h"
-#include "userspace/import/tflite_writer.h"
+#include "userspace/frontends/tflite/writer.h"
+#include "userspace/ir/synthetic.h"
 
 namespace rocket {
 namespace {

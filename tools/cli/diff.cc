@@ -7,8 +7,8 @@
 #include "tools/cli/commands.h"
 #include "tools/cli/report.h"
 #include "userspace/base/text.h"
-#include "userspace/evidence/comparison.h"
-#include "userspace/evidence/stream.h"
+#include "userspace/lab/evidence/comparison.h"
+#include "userspace/lab/evidence/stream.h"
 
 namespace rocket::cli {
 namespace {

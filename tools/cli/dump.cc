@@ -6,8 +6,8 @@
 #include "tools/cli/report.h"
 #include "userspace/base/error.h"
 #include "userspace/base/text.h"
-#include "userspace/evidence/listing.h"
-#include "userspace/evidence/stream.h"
+#include "userspace/lab/evidence/listing.h"
+#include "userspace/lab/evidence/stream.h"
 
 namespace rocket::cli {
 namespace {

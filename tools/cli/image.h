@@ -5,7 +5,7 @@
 #include <optional>
 
 #include "tools/cli/image_file.h"
-#include "userspace/graph/tensor.h"
+#include "userspace/ir/tensor.h"
 #include "userspace/program/normalization.h"
 
 namespace rocket::cli {

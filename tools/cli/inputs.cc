@@ -4,7 +4,7 @@
 #include "tools/cli/report.h"
 #include "userspace/base/error.h"
 #include "userspace/base/file.h"
-#include "userspace/graph/npy.h"
+#include "userspace/ir/npy.h"
 #include "userspace/runtime/accuracy.h"
 
 namespace rocket::cli {

@@ -11,7 +11,7 @@
 #include "userspace/base/error.h"
 #include "userspace/base/file.h"
 #include "userspace/base/text.h"
-#include "userspace/cost/estimate.h"
+#include "userspace/program/estimate.h"
 #include "userspace/program/saved.h"
 #include "userspace/runtime/session.h"
 

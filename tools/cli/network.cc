@@ -5,7 +5,7 @@
 #include "tools/cli/report.h"
 #include "userspace/base/error.h"
 #include "userspace/base/text.h"
-#include "userspace/compiler/compile.h"
+#include "userspace/npu/compile.h"
 #include "userspace/runtime/model_file.h"
 #include "userspace/runtime/session.h"
 

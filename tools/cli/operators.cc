@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "tools/cli/commands.h"
 #include "tools/cli/report.h"
-#include "userspace/import/model.h"
+#include "userspace/frontends/model.h"
 
 namespace rocket::cli {
 

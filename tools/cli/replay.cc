@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: MIT
-#include "userspace/replay/replay.h"
+#include "userspace/lab/replay/replay.h"
 
 #include "tools/cli/commands.h"
 #include "tools/cli/report.h"
-#include "userspace/replay/job_folder.h"
-#include "userspace/replay/report_file.h"
+#include "userspace/lab/replay/job_folder.h"
+#include "userspace/lab/replay/report_file.h"
 
 namespace rocket::cli {
 namespace {

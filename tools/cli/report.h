@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "userspace/base/progress.h"
-#include "userspace/graph/tensor.h"
+#include "userspace/ir/tensor.h"
 
 namespace rocket::cli {
 

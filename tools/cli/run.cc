@@ -14,7 +14,7 @@
 #include "userspace/base/error.h"
 #include "userspace/base/file.h"
 #include "userspace/base/text.h"
-#include "userspace/graph/npy.h"
+#include "userspace/ir/npy.h"
 #include "userspace/runtime/accuracy.h"
 
 namespace rocket::cli {

@@ -10,7 +10,7 @@
 #include "userspace/base/error.h"
 #include "userspace/base/file.h"
 #include "userspace/base/text.h"
-#include "userspace/graph/npy.h"
+#include "userspace/ir/npy.h"
 
 namespace rocket::cli {
 namespace {

@@ -6,7 +6,7 @@
 #include <filesystem>
 
 #include "tools/cli/image.h"
-#include "userspace/calibration/quantise.h"
+#include "userspace/passes/calibration/quantise.h"
 
 namespace rocket::cli {
 

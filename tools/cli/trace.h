@@ -2,7 +2,7 @@
 #pragma once
 
 #include "tools/cli/timing.h"
-#include "userspace/cost/estimate.h"
+#include "userspace/program/estimate.h"
 
 namespace rocket::cli {
 

@@ -34,10 +34,10 @@ stage_userspace() {
   stage "$folder/bin" //:programs "$@"
   stage "$folder/lib" //:libraries "$@"
   mkdir -p "$folder/include" "$folder/python/rocket_npu"
-  for file in "$ROOT"/userspace/runtime/rocket_npu*.h; do
+  for file in "$ROOT"/userspace/api/c/rocket_npu*.h; do
     update_file "$file" "$folder/include/${file##*/}"
   done
-  for file in "$ROOT"/userspace/bindings/python/rocket_npu/{*.py,py.typed}; do
+  for file in "$ROOT"/userspace/api/python/rocket_npu/{*.py,py.typed}; do
     update_file "$file" "$folder/python/rocket_npu/${file##*/}"
   done
 }
@@ -57,8 +57,8 @@ build_board() {
 build_fuzzer() {
   setup_bazel
   install_packages clang libclang-rt-dev
-  stage "$OUT/fuzz" //userspace/fuzz:rocket-fuzz --config=fuzz
-  stage "$OUT/fuzz" //userspace/fuzz:rocket-fuzz-inputs --config=fuzz
+  stage "$OUT/fuzz" //userspace/lab/fuzz:rocket-fuzz --config=fuzz
+  stage "$OUT/fuzz" //userspace/lab/fuzz:rocket-fuzz-inputs --config=fuzz
 }
 
 # module_make KERNEL ARG...: Kbuild on links to kernel/, which keeps objects out of the sources.

@@ -12,7 +12,7 @@ import frameworks
 import numpy as np
 from numpy.typing import NDArray
 
-HEADER = Path(__file__).resolve().parents[2] / "userspace/cost/model.h"
+HEADER = Path(__file__).resolve().parents[2] / "userspace/program/cost.h"
 NAMES = ("TaskTime", "WeightRate", "ReadRate", "WriteRate", "Unhidden", "DepthwiseMacsPerCycle")
 COLUMNS = ("direct_macs", "depthwise_macs", "weight_bytes", "read_bytes", "written_bytes")
 MHZ = 786

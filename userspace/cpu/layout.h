@@ -2,8 +2,8 @@
 // Between a model's NHWC tensors and the NPU's cubes.
 #pragma once
 
-#include "userspace/graph/cube.h"
-#include "userspace/graph/operators.h"
+#include "userspace/ir/cube.h"
+#include "userspace/ir/operators.h"
 
 namespace rocket::cpu {
 

@@ -6,7 +6,7 @@
 #include <array>
 #include <cmath>
 
-#include "userspace/graph/graph.h"
+#include "userspace/ir/graph.h"
 
 namespace rocket::cpu {
 

@@ -6,8 +6,8 @@
 #include "userspace/base/error.h"
 #include "userspace/cpu/kernels.h"
 #include "userspace/cpu/operands.h"
-#include "userspace/graph/matrices.h"
-#include "userspace/reference/reference.h"
+#include "userspace/ir/matrices.h"
+#include "userspace/ir/reference.h"
 
 namespace rocket::cpu {
 namespace {

@@ -3,7 +3,7 @@
 
 #include <span>
 
-#include "userspace/graph/graph.h"
+#include "userspace/ir/graph.h"
 
 namespace rocket::cpu {
 

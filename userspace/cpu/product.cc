@@ -6,7 +6,7 @@
 #include "userspace/base/half.h"
 #include "userspace/cpu/kernels.h"
 #include "userspace/cpu/operands.h"
-#include "userspace/graph/cube.h"
+#include "userspace/ir/cube.h"
 
 namespace rocket::cpu {
 namespace {

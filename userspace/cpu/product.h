@@ -5,7 +5,7 @@
 #include <functional>
 #include <optional>
 
-#include "userspace/graph/product_layout.h"
+#include "userspace/ir/product_layout.h"
 
 namespace rocket::cpu {
 

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 // Operators that work on whole rows.
 #include "userspace/cpu/operands.h"
-#include "userspace/graph/matrices.h"
+#include "userspace/ir/matrices.h"
 
 namespace rocket::cpu {
 namespace {

@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "userspace/cpu/operands.h"
-#include "userspace/graph/affine.h"
+#include "userspace/ir/affine.h"
 
 namespace rocket::cpu {
 namespace {

@@ -4,7 +4,7 @@
 #include <algorithm>
 
 #include "userspace/base/error.h"
-#include "userspace/graph/validate.h"
+#include "userspace/ir/validate.h"
 #include "userspace/program/host_memory.h"
 #include "userspace/program/verify.h"
 

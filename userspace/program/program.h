@@ -7,9 +7,9 @@
 #include <variant>
 #include <vector>
 
-#include "userspace/graph/cube.h"
-#include "userspace/graph/graph.h"
-#include "userspace/graph/product_layout.h"
+#include "userspace/ir/cube.h"
+#include "userspace/ir/graph.h"
+#include "userspace/ir/product_layout.h"
 #include "userspace/program/cores.h"
 #include "userspace/program/normalization.h"
 

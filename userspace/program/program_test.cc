@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: MIT
 // The verifier. selftests/hazards_test.cc has its hazards.
 #include "userspace/base/testing.h"
-#include "userspace/compiler/compile.h"
-#include "userspace/graph/synthetic.h"
 #include "userspace/hw/registers.h"
+#include "userspace/ir/synthetic.h"
+#include "userspace/npu/compile.h"
 #include "userspace/program/arena.h"
 #include "userspace/program/patch.h"
 #include "userspace/program/verify.h"

@@ -2,7 +2,7 @@
 #include "userspace/runtime/accuracy.h"
 
 #include "userspace/base/random.h"
-#include "userspace/reference/reference.h"
+#include "userspace/ir/reference.h"
 
 namespace rocket {
 

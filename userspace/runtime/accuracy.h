@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "userspace/base/progress.h"
-#include "userspace/reference/score.h"
+#include "userspace/ir/score.h"
 #include "userspace/runtime/session.h"
 
 namespace rocket {

@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: MIT
 // Networks that fork and join: their routes, their memory, and their saved form.
-#include "userspace/graph/branching.h"
+#include "userspace/ir/branching.h"
 
 #include <set>
 #include <thread>
 
-#include "userspace/graph/validate.h"
+#include "userspace/ir/validate.h"
 #include "userspace/program/saved.h"
 #include "userspace/runtime/testing.h"
 

@@ -6,10 +6,10 @@
 #include <set>
 
 #include "userspace/base/file.h"
-#include "userspace/import/model.h"
+#include "userspace/frontends/model.h"
+#include "userspace/frontends/rknn/rknn.h"
+#include "userspace/ir/reference.h"
 #include "userspace/program/patch.h"
-#include "userspace/reference/reference.h"
-#include "userspace/rknn/rknn.h"
 #include "userspace/runtime/testing.h"
 
 namespace rocket {

@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "userspace/compiler/product_tasks.h"
+#include "userspace/npu/rk3576/matmul.h"
 
 namespace rocket {
 namespace {
@@ -55,9 +55,9 @@ MatmulEngine::MatmulEngine(Device& device, Precision precision, const ProductSha
   if (core) device.RequireCore(*core);
   for (const int64_t size :
        {largest_.left_bytes(), largest_.right_bytes(), largest_.result_bytes()}) {
-    buffers_.push_back(device.CreateBuffer(size + compiler::kProductOverrun));
+    buffers_.push_back(device.CreateBuffer(size + npu::kProductOverrun));
   }
-  if (const Bytes table = compiler::ProductTable(largest_); !table.empty()) {
+  if (const Bytes table = npu::ProductTable(largest_); !table.empty()) {
     buffers_.emplace_back(device.CreateBuffer(table.size()))->CopyIn(table);
   }
   buffers_[kRight]->KeepForInput();
@@ -108,7 +108,7 @@ Submit& MatmulEngine::SubmitFor(const ProductLayout& layout) {
     buffers.push_back(buffer.get());
     (buffer == buffers_[kSums] ? job.writes : job.reads).push_back(buffer.get());
   }
-  const NpuStep step = compiler::ProductTasks(layout, {{kLeft}, {kRight}, {kSums}, {kTable}});
+  const NpuStep step = npu::ProductTasks(layout, {{kLeft}, {kRight}, {kSums}, {kTable}});
   return submits_.try_emplace(layout.shape.rows, device_, step, buffers, std::move(job))
       .first->second;
 }

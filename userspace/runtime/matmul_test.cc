@@ -7,11 +7,11 @@
 #include "userspace/base/checksum.h"
 #include "userspace/base/file.h"
 #include "userspace/base/half.h"
-#include "userspace/compiler/product_tasks.h"
-#include "userspace/graph/branching.h"
 #include "userspace/hw/command.h"
+#include "userspace/ir/branching.h"
+#include "userspace/ir/reference.h"
+#include "userspace/npu/rk3576/matmul.h"
 #include "userspace/program/saved.h"
-#include "userspace/reference/reference.h"
 #include "userspace/runtime/matmul_engine.h"
 #include "userspace/runtime/testing.h"
 
@@ -83,7 +83,7 @@ TEST(Fp16, HasTheBytesOfAWorkedExample) {
   EXPECT_EQ(Crc32(x), 0x0f95205cu);
   EXPECT_EQ(Crc32(w), 0x7f3f9e71u);
 
-  const NpuStep step = compiler::ProductTasks(layout, {{0}, {1}, {2}, {}});
+  const NpuStep step = npu::ProductTasks(layout, {{0}, {1}, {2}, {}});
   std::vector<uint64_t> words = step.tasks.at(0).words;
   for (const auto& [word, target] : step.tasks[0].relocations)
     words[word] |= uint64_t{0x10000} << target.buffer << 16;

@@ -3,9 +3,9 @@
 
 #include "userspace/base/error.h"
 #include "userspace/base/file.h"
-#include "userspace/import/model.h"
+#include "userspace/frontends/model.h"
+#include "userspace/frontends/rknn/rknn.h"
 #include "userspace/program/saved.h"
-#include "userspace/rknn/rknn.h"
 
 namespace rocket {
 

@@ -4,7 +4,7 @@
 
 #include <variant>
 
-#include "userspace/import/options.h"
+#include "userspace/frontends/options.h"
 #include "userspace/program/program.h"
 
 namespace rocket {

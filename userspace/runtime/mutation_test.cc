@@ -3,7 +3,7 @@
 #include <map>
 #include <set>
 
-#include "userspace/graph/synthetic.h"
+#include "userspace/ir/synthetic.h"
 #include "userspace/program/patch.h"
 #include "userspace/program/verify.h"
 #include "userspace/runtime/testing.h"

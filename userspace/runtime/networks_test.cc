@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
 // Compiler, runtime and sim together, on seeded random networks.
-#include "userspace/graph/synthetic.h"
-#include "userspace/import/tflite.h"
-#include "userspace/import/tflite_writer.h"
+#include "userspace/frontends/tflite/tflite.h"
+#include "userspace/frontends/tflite/writer.h"
+#include "userspace/ir/synthetic.h"
 #include "userspace/program/patch.h"
 #include "userspace/runtime/testing.h"
 

@@ -4,7 +4,7 @@
 
 #include <cmath>
 
-#include "userspace/graph/branching.h"
+#include "userspace/ir/branching.h"
 
 namespace rocket {
 

@@ -4,8 +4,8 @@
 #include <algorithm>
 
 #include "userspace/base/error.h"
-#include "userspace/compiler/choices.h"
 #include "userspace/cpu/operators.h"
+#include "userspace/npu/choices.h"
 #include "userspace/program/host_memory.h"
 
 namespace rocket {

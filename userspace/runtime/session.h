@@ -5,9 +5,9 @@
 #include <optional>
 #include <vector>
 
-#include "userspace/compiler/options.h"
 #include "userspace/cpu/layout.h"
 #include "userspace/cpu/product.h"
+#include "userspace/npu/options.h"
 #include "userspace/program/arena.h"
 #include "userspace/runtime/job_plan.h"
 

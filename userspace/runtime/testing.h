@@ -2,9 +2,9 @@
 #pragma once
 
 #include "userspace/base/testing.h"
-#include "userspace/compiler/compile.h"
 #include "userspace/device/open.h"
 #include "userspace/device/poisoned_device.h"
+#include "userspace/npu/compile.h"
 #include "userspace/runtime/accuracy.h"
 
 namespace rocket {

@@ -2,9 +2,9 @@
 // What the compiler and the runtime do for speed must not change a result.
 #include <set>
 
-#include "userspace/compiler/layer_plan.h"
-#include "userspace/cost/estimate.h"
-#include "userspace/graph/branching.h"
+#include "userspace/ir/branching.h"
+#include "userspace/npu/fixed_tiling.h"
+#include "userspace/program/estimate.h"
 #include "userspace/program/patch.h"
 #include "userspace/program/saved.h"
 #include "userspace/program/verify.h"

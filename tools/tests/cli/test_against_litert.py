@@ -108,7 +108,7 @@ def test_litert_runs_the_model_that_we_write(tmp_path):
 
 
 def test_operators_have_the_names_of_literts_schema():
-    text = (ROOT / "userspace/import/tflite.fbs").read_text()
+    text = (ROOT / "userspace/frontends/tflite/tflite.fbs").read_text()
     names = re.findall(r"\w+", re.search(r"enum Builtin : int \{(.*?)\}", text, re.S)[1])
     assert [getattr(schema.BuiltinOperator, name) for name in names] == list(range(210))
 

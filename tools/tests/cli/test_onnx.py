@@ -201,7 +201,7 @@ def test_every_truncation_is_refused(tmp_path):
 
 
 def test_our_field_numbers_are_the_schemas():
-    header = (ROOT / "userspace/import/onnx/fields.h").read_text()
+    header = (ROOT / "userspace/frontends/onnx/fields.h").read_text()
     scopes, checked = [], 0
     for line in header.splitlines():
         if opened := re.fullmatch(r"namespace (\w+) \{", line):

@@ -1,0 +1,63 @@
+// SPDX-License-Identifier: MIT
+// What the files of the C API share.
+#pragma once
+
+#include <algorithm>
+#include <memory>
+#include <string>
+
+#include "userspace/api/c/rocket_npu.h"
+#include "userspace/base/error.h"
+#include "userspace/runtime/inherited.h"
+
+struct rocket_device {
+  rocket::InheritedDevice device;
+};
+
+namespace rocket::c_api {
+
+inline thread_local std::string last_error;
+
+template <typename Body>
+rocket_status Guard(Body body) {
+  try {
+    body();
+    return ROCKET_OK;
+  } catch (const Error& error) {
+    constexpr rocket_status kByKind[] = {ROCKET_ERROR_INPUT, ROCKET_ERROR_UNSUPPORTED,
+                                         ROCKET_ERROR_DEVICE, ROCKET_ERROR_INTERNAL};
+    last_error = error.what();
+    return kByKind[static_cast<int>(error.kind())];
+  } catch (const std::exception& error) {
+    last_error = error.what();
+    return ROCKET_ERROR_INTERNAL;
+  }
+}
+
+// A caller that was built against another release has another size.
+template <typename Options>
+Options Complete(const Options& given) {
+  Options options{};
+  Require(given.size >= sizeof(given.size) && given.size <= 4096, "the options' size is not set");
+  const ByteView bytes(reinterpret_cast<const uint8_t*>(&given), given.size);
+  const size_t known = std::min(bytes.size(), sizeof(options));
+  Require(std::ranges::all_of(bytes.subspan(known), std::logical_not()),
+          "an option is newer than this library");
+  std::memcpy(&options, &given, known);
+  return options;
+}
+
+// A caller's enumeration may hold any int.
+template <typename Enum>
+int Choice(const Enum& given, int count, const char* what) {
+  static_assert(sizeof(given) == sizeof(int));
+  const int value = Load<int>({reinterpret_cast<const uint8_t*>(&given), sizeof(given)}, 0);
+  Require(value >= 0 && value < count, "{} is no {}", value, what);
+  return value;
+}
+
+inline std::optional<int> CoreOf(int core) {
+  return core == ROCKET_ANY_CORE ? std::nullopt : std::optional(core);
+}
+
+}  // namespace rocket::c_api

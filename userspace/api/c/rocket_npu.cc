@@ -1,0 +1,331 @@
+// SPDX-License-Identifier: MIT
+#include "userspace/api/c/rocket_npu.h"
+
+#include <algorithm>
+#include <mutex>
+
+#include "userspace/api/c/c_api.h"
+#include "userspace/base/error.h"
+#include "userspace/base/text.h"
+#include "userspace/device/open.h"
+#include "userspace/npu/choices.h"
+#include "userspace/npu/compile.h"
+#include "userspace/passes/calibration/quantise.h"
+#include "userspace/runtime/model_file.h"
+#include "userspace/runtime/pipeline.h"
+
+struct rocket_model {
+  rocket_device on;
+  rocket::InheritedProgram loaded;
+  std::vector<rocket_tensor> inputs;  // They point into `loaded`.
+  std::vector<rocket_tensor> outputs;
+  std::string calibration;
+};
+
+struct rocket_session {
+  struct State {
+    State(std::shared_ptr<const rocket::LoadedProgram> loaded, std::optional<int> core)
+        : session(std::move(loaded), core) {}
+
+    std::mutex mutex;
+    rocket::Session session;
+    std::vector<rocket::Bytes> outputs;
+  };
+
+  rocket_session(rocket_model of, std::optional<int> core)
+      : model(std::move(of)),
+        state(model.loaded.NewSession<State>(core)),
+        inputs(model.inputs.size()) {}
+
+  rocket_model model;
+  rocket::PerProcess<State> state;
+  std::vector<rocket::Bytes> inputs;
+};
+
+struct rocket_pipeline {
+  rocket_pipeline(rocket_model of, size_t depth)
+      : model(std::move(of)),
+        pipeline(std::make_unique<rocket::Pipeline>(model.loaded.Get(), depth), "pipeline") {}
+
+  rocket_model model;
+  rocket::PerProcess<rocket::Pipeline> pipeline;
+};
+
+namespace {
+
+using rocket::Bytes;
+using rocket::Require;
+using rocket::c_api::Choice;
+using rocket::c_api::Guard;
+
+rocket_tensor Describe(const rocket::Tensor& tensor) {
+  constexpr rocket_type kTypes[] = {ROCKET_INT8,  ROCKET_UINT8,   ROCKET_INT32, ROCKET_FLOAT32,
+                                    ROCKET_INT64, ROCKET_FLOAT64, ROCKET_BOOL};
+  return {tensor.name.c_str(),
+          kTypes[static_cast<int>(tensor.type)],
+          tensor.shape.size(),
+          tensor.shape.data(),
+          tensor.bytes(),
+          tensor.quantised() ? tensor.quantization.scale() : 0,
+          tensor.quantised() ? tensor.quantization.zero_point() : 0};
+}
+
+size_t SizeOf(const rocket_tensor* tensor) { return tensor == nullptr ? 0 : tensor->bytes; }
+
+rocket_model_options Complete(const rocket_model_options* given) {
+  if (given == nullptr) return {};
+  const rocket_model_options options = rocket::c_api::Complete(*given);
+  Require(options.shape_count == 0 || options.shapes != nullptr, "the shapes are NULL");
+  Require(options.sample_count == 0 || options.get_sample != nullptr, "get_sample is NULL");
+  return options;
+}
+
+rocket::Calibrated Calibrate(const rocket::Graph& graph, const rocket_model_options& options,
+                             const rocket::CompileOptions& compile) {
+  const std::vector<rocket::Tensor> tensors = Select(graph.tensors, graph.inputs);
+  const auto get = [&](size_t sample) {
+    std::vector<Bytes> inputs;
+    for (size_t i = 0; i < tensors.size(); ++i) {
+      const rocket_tensor tensor = Describe(tensors[i]);
+      Require(options.get_sample(options.user, sample, i, &tensor,
+                                 inputs.emplace_back(tensor.bytes).data()) == 0,
+              "sample {} could not be had", sample);
+    }
+    return inputs;
+  };
+  return Quantise(graph, {options.sample_count, get}, compile);
+}
+
+// A zero among the C options means that the caller made no choice.
+void RequireCompiledAs(const rocket::Program& program, const rocket::CompileOptions& options,
+                       bool calibrates) {
+  Require(!calibrates, "it is compiled already, so it cannot be calibrated");
+  rocket::Choices asked = ChoicesOf(options);
+  for (const std::string& usual : rocket::ChoicesOf({})) std::erase(asked, usual);
+  RequireChoices(program, asked);
+  RequireEnvironment(program);
+}
+
+rocket_model Open(const char* path, const rocket_model_options& options) {
+  Require(path != nullptr, "the model's path is NULL");
+  rocket::ImportOptions import;
+  for (const char* shape : std::span(options.shapes, options.shape_count)) {
+    Require(shape != nullptr, "a shape is NULL");
+    import.AddShape(shape);
+  }
+  const rocket::CompileOptions compile{
+      .reuse_memory = true,
+      .norm_form = static_cast<rocket::NormForm>(Choice(options.norm, 3, "form of norm")),
+      .half_products = options.no_fp16 == 0,
+      .cores = static_cast<rocket::Cores>(Choice(options.cores, 3, "use of the cores"))};
+  auto file = ReadModelFile(path, import);
+  const rocket::InheritedDevice device(
+      rocket::OpenDevice(options.device == nullptr ? "" : options.device));
+  std::string calibration;
+  if (auto* graph = std::get_if<rocket::Graph>(&file)) {
+    if (options.sample_count > 0) {
+      rocket::Calibrated calibrated = Calibrate(*graph, options, compile);
+      *graph = std::move(calibrated.graph);
+      calibration = rocket::Join(calibrated.report, "\n");
+    }
+    file = Compile(*graph, OptionsFor(device.Get(), compile));
+  } else {
+    rocket::WithContext(path, [&] {
+      RequireCompiledAs(std::get<rocket::Program>(file), compile, options.sample_count > 0);
+    });
+  }
+  rocket_model model{{device}, {device, std::get<rocket::Program>(std::move(file))}};
+  model.calibration = std::move(calibration);
+  const rocket::Program& program = model.loaded.program();
+  for (const int id : program.inputs) model.inputs.push_back(Describe(program.tensors[id]));
+  for (const int id : program.outputs) model.outputs.push_back(Describe(program.tensors[id]));
+  return model;
+}
+
+template <typename MakeModel>
+rocket_status Create(int core, rocket_session** session, MakeModel make_model) {
+  return Guard([&] {
+    Require(session != nullptr, "the place for the session is NULL");
+    *session = nullptr;
+    *session = new rocket_session(make_model(), rocket::c_api::CoreOf(core));
+  });
+}
+
+void RequireTensor(const char* role, size_t index, size_t expected, const void* data, size_t size) {
+  Require(expected != 0, "there is no {} {}", role, index);
+  Require(data != nullptr, "the data of {} {} is NULL", role, index);
+  Require(size == expected, "{} {} has {} bytes, not {}", role, index, expected, size);
+}
+
+// They last until the thread's next call.
+std::span<const rocket::ByteView> ViewsOf(const rocket_model& model, const rocket_input* inputs,
+                                          size_t count) {
+  Require(count == model.inputs.size(), "the model has {} input(s), not {}", model.inputs.size(),
+          count);
+  Require(inputs != nullptr || count == 0, "a list of tensors is NULL");
+  thread_local std::vector<rocket::ByteView> views;
+  views.clear();
+  for (size_t i = 0; i < count; ++i) {
+    RequireTensor("input", i, model.inputs[i].bytes, inputs[i].data, inputs[i].size);
+    views.emplace_back(static_cast<const uint8_t*>(inputs[i].data), inputs[i].size);
+  }
+  return views;
+}
+
+void RequireOutputs(const rocket_model& model, const rocket_output* outputs, size_t count) {
+  Require(count == model.outputs.size(), "the model has {} output(s), not {}", model.outputs.size(),
+          count);
+  Require(outputs != nullptr, "a list of tensors is NULL");
+  for (size_t i = 0; i < count; ++i)
+    RequireTensor("output", i, model.outputs[i].bytes, outputs[i].data, outputs[i].size);
+}
+
+void Deliver(std::span<const rocket::ByteView> views, const rocket_output* outputs) {
+  for (size_t i = 0; i < views.size(); ++i)
+    std::memcpy(outputs[i].data, views[i].data(), outputs[i].size);
+}
+
+}  // namespace
+
+const char* rocket_last_error() { return rocket::c_api::last_error.c_str(); }
+
+rocket_status rocket_model_open(const char* path, const rocket_model_options* options,
+                                rocket_model** model) {
+  return Guard([&] {
+    Require(model != nullptr, "the place for the model is NULL");
+    *model = nullptr;
+    *model = new rocket_model(Open(path, Complete(options)));
+  });
+}
+
+void rocket_model_close(rocket_model* model) { delete model; }
+
+const rocket_tensor* rocket_model_input(const rocket_model* model, size_t index) {
+  return model != nullptr && index < model->inputs.size() ? &model->inputs[index] : nullptr;
+}
+
+const rocket_tensor* rocket_model_output(const rocket_model* model, size_t index) {
+  return model != nullptr && index < model->outputs.size() ? &model->outputs[index] : nullptr;
+}
+
+double rocket_model_npu_share(const rocket_model* model) {
+  return model == nullptr ? 0 : model->loaded.program().NpuShare();
+}
+
+const char* rocket_model_warning(const rocket_model* model, size_t index) {
+  if (model == nullptr || index >= model->loaded.program().warnings.size()) return nullptr;
+  return model->loaded.program().warnings[index].c_str();
+}
+
+const char* rocket_model_calibration(const rocket_model* model) {
+  return model == nullptr ? "" : model->calibration.c_str();
+}
+
+rocket_device* rocket_model_device(const rocket_model* model) {
+  return model == nullptr ? nullptr : const_cast<rocket_device*>(&model->on);
+}
+
+rocket_status rocket_session_create(const rocket_model* model, int core, rocket_session** session) {
+  return Create(core, session, [&] {
+    Require(model != nullptr, "the model is NULL");
+    return *model;
+  });
+}
+
+rocket_status rocket_session_open(const char* model_path, const char* device, int core,
+                                  rocket_session** session) {
+  return Create(core, session, [&] { return Open(model_path, {.device = device}); });
+}
+
+void rocket_session_close(rocket_session* session) { delete session; }
+
+const rocket_model* rocket_session_model(const rocket_session* session) {
+  return session == nullptr ? nullptr : &session->model;
+}
+
+rocket_status rocket_session_infer(rocket_session* session, const rocket_input* inputs,
+                                   size_t input_count, const rocket_output* outputs,
+                                   size_t output_count) {
+  return Guard([&] {
+    Require(session != nullptr, "the session is NULL");
+    const rocket_model& model = session->model;
+    Require(input_count == model.inputs.size() && output_count == model.outputs.size(),
+            "the model has {} input(s) and {} output(s), not {} and {}", model.inputs.size(),
+            model.outputs.size(), input_count, output_count);
+    const auto views = ViewsOf(model, inputs, input_count);
+    RequireOutputs(model, outputs, output_count);
+    rocket_session::State& state = session->state.Get();
+    const std::lock_guard lock(state.mutex);
+    Deliver(state.session.RunOnViews(views), outputs);
+  });
+}
+
+size_t rocket_session_input_size(const rocket_session* session, size_t index) {
+  return SizeOf(rocket_model_input(rocket_session_model(session), index));
+}
+
+size_t rocket_session_output_size(const rocket_session* session, size_t index) {
+  return SizeOf(rocket_model_output(rocket_session_model(session), index));
+}
+
+rocket_status rocket_session_set_input(rocket_session* session, size_t index, const void* data,
+                                       size_t size) {
+  return Guard([&] {
+    RequireTensor("input", index, rocket_session_input_size(session, index), data, size);
+    const auto* first = static_cast<const uint8_t*>(data);
+    session->inputs[index].assign(first, first + size);
+  });
+}
+
+rocket_status rocket_session_run(rocket_session* session) {
+  return Guard([&] {
+    Require(session != nullptr, "the session is NULL");
+    for (size_t i = 0; i < session->inputs.size(); ++i) {
+      Require(!session->inputs[i].empty(), "input {} was not set", i);
+    }
+    rocket_session::State& state = session->state.Get();
+    const std::lock_guard lock(state.mutex);
+    state.outputs.clear();
+    state.outputs = state.session.Run(session->inputs);
+  });
+}
+
+rocket_status rocket_session_get_output(const rocket_session* session, size_t index, void* data,
+                                        size_t size) {
+  return Guard([&] {
+    RequireTensor("output", index, rocket_session_output_size(session, index), data, size);
+    const std::vector<Bytes>& outputs = session->state.Get().outputs;
+    Require(!outputs.empty(), "there is no output: the latest run did not succeed");
+    std::memcpy(data, outputs[index].data(), size);
+  });
+}
+
+rocket_status rocket_pipeline_create(const rocket_model* model, size_t depth,
+                                     rocket_pipeline** pipeline) {
+  return Guard([&] {
+    Require(pipeline != nullptr, "the place for the pipeline is NULL");
+    *pipeline = nullptr;
+    Require(model != nullptr, "the model is NULL");
+    *pipeline = new rocket_pipeline(*model, depth);
+  });
+}
+
+void rocket_pipeline_close(rocket_pipeline* pipeline) { delete pipeline; }
+
+rocket_status rocket_pipeline_push(rocket_pipeline* pipeline, const rocket_input* inputs,
+                                   size_t count) {
+  return Guard([&] {
+    Require(pipeline != nullptr, "the pipeline is NULL");
+    pipeline->pipeline.Get().Push(ViewsOf(pipeline->model, inputs, count));
+  });
+}
+
+rocket_status rocket_pipeline_pop(rocket_pipeline* pipeline, const rocket_output* outputs,
+                                  size_t count) {
+  return Guard([&] {
+    Require(pipeline != nullptr, "the pipeline is NULL");
+    RequireOutputs(pipeline->model, outputs, count);
+    pipeline->pipeline.Get().Pop(
+        [&](std::span<const rocket::ByteView> views) { Deliver(views, outputs); });
+  });
+}

@@ -1,0 +1,43 @@
+// SPDX-License-Identifier: MIT
+// Turns an interpreter's nodes into a Graph.
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "userspace/api/litert/litert_abi.h"
+#include "userspace/frontends/builder.h"
+
+namespace rocket::litert {
+
+class HostGraph {
+ public:
+  explicit HostGraph(Context& context) : context_(context) {}
+
+  // Fails if the node cannot be run, and is then still good for other nodes.
+  void Add(int node_index);
+
+  size_t operators() { return builder_.graph().operators.size(); }
+
+  // The interpreter's tensor for each of the Graph's inputs.
+  const std::vector<int>& inputs() const { return inputs_; }
+
+  // `outputs` are the interpreter's tensors.
+  Graph Finish(std::span<const int> outputs) &&;
+  // With every operator, and as outputs the tensors that none reads.
+  Graph Whole() &&;
+
+ private:
+  TensorId Use(int index);
+
+  Context& context_;
+  Builder builder_{0};
+  std::map<int, TensorId> ids_;
+  std::vector<int> inputs_;
+};
+
+// Such as "CONV_2D".
+std::string NodeName(Context& context, int node_index);
+
+}  // namespace rocket::litert

@@ -1,0 +1,222 @@
+// SPDX-License-Identifier: MIT
+#include "userspace/frontends/builder.h"
+
+#include <algorithm>
+#include <set>
+
+#include "userspace/base/error.h"
+#include "userspace/base/text.h"
+#include "userspace/cpu/operators.h"
+#include "userspace/ir/affine.h"
+#include "userspace/ir/validate.h"
+
+namespace rocket {
+namespace {
+
+constexpr size_t kMaxNameBytes = 512;
+// Eight-bit weights may become floats, and be copied a few times on their way.
+constexpr size_t kGrowth = 32;
+
+// Whether its work is in proportion to the size of its tensors.
+bool IsCheap(const Operator& op) {
+  return !op.As<Convolution>() && !op.As<AveragePool>() && !op.As<MaxPool>() && !op.As<Detect>() &&
+         !op.As<MatMul>() && !op.As<Attention>();
+}
+
+}  // namespace
+
+std::string ImportName(std::string_view name) { return Printable(name.substr(0, kMaxNameBytes)); }
+
+int ResolveAxis(int64_t axis, int rank) {
+  Require(axis >= -rank && axis < rank, "there is no axis {} among {}", axis, rank);
+  return axis < 0 ? axis + rank : axis;
+}
+
+Shape ToShape(const std::vector<int64_t>& sizes) {
+  Require(sizes.size() <= kMaxRank, "a shape has more than {} dimensions", kMaxRank);
+  for (const int64_t size : sizes) {
+    Require(size >= -INT32_MAX && size <= INT32_MAX, "a size of {} is past the limit", size);
+  }
+  return {sizes.begin(), sizes.end()};
+}
+
+Tensor IntegerConstant(std::string name, Shape shape, const std::vector<int64_t>& values) {
+  return {std::move(name), DataType::kInt64, std::move(shape), {}, ToBytes(values)};
+}
+
+Tensor Dequantised(const Tensor& constant, int axis) {
+  if (IsFloat(constant.type)) return constant;
+  const Quantization& quantization = constant.quantization;
+  const size_t scales = std::max<size_t>(quantization.scales.size(), 1);
+  Require(constant.constant() && constant.type != DataType::kInt64,
+          "'{}' must be a constant of 8 or 32 bits", constant.name);
+  Require(scales == 1 || (axis >= 0 && axis < constant.rank() &&
+                          scales == static_cast<size_t>(constant.shape[axis])),
+          "'{}' has {} scales, which do not fit its axis {}", constant.name, scales, axis);
+  Require(quantization.zero_points.size() <= 1 || quantization.zero_points.size() == scales,
+          "'{}' has {} scales but {} zero points", constant.name, scales,
+          quantization.zero_points.size());
+  const size_t run = scales == 1 ? 1 : Strides(constant.shape)[axis], count = constant.elements();
+  Tensor real{constant.name, DataType::kFloat32, constant.shape, {}, Bytes(4 * count)};
+  for (size_t i = 0; i < count; ++i) {
+    const int channel = i / run % scales;
+    const double stored = IntegerAt(constant.type, constant.data, i);
+    Store<float>(real.data, 4 * i,
+                 quantization.scale(channel) * (stored - quantization.zero_point(channel)));
+  }
+  return real;
+}
+
+Tensor Transposed(const Tensor& constant, const std::vector<int>& order) {
+  Tensor result = constant.Like();
+  for (size_t axis = 0; axis < order.size(); ++axis)
+    result.shape[axis] = constant.shape[order[axis]];
+  result.data.resize(constant.data.size());
+  const Tensor bare[] = {{"", constant.type, constant.shape}, {"", result.type, result.shape}};
+  cpu::Run(bare, {Transpose{order}, {0}, 1}, constant.data, result.data);
+  return result;
+}
+
+void SliceAxis(Slice& slice, int axis, int size, int64_t begin, int64_t end, int64_t step) {
+  Require(step != 0, "its step is 0 along axis {}", axis);
+  step = std::clamp<int64_t>(step, -size, size);
+  const auto place = [&](int64_t at) {
+    return std::clamp<int64_t>(at < 0 ? at + size : at, step > 0 ? 0 : -1, size - (step < 0));
+  };
+  const int64_t length = step > 0 ? place(end) - place(begin) : place(begin) - place(end);
+  slice.begin[axis] = place(begin);
+  slice.step[axis] = step;
+  slice.size[axis] = DivideUp(std::max<int64_t>(length, 0), std::abs(step));
+}
+
+Slice WholeOf(const Shape& shape) {
+  return {Shape(shape.size(), 0), Shape(shape.size(), 1), shape};
+}
+
+Shape WithOpenSizeFilled(Shape shape, size_t elements) {
+  for (const int size : shape) {
+    if (size > 0) elements /= size;
+  }
+  if (const auto open = std::ranges::find(shape, -1); open != shape.end())
+    *open = std::max<size_t>(elements, 1);
+  return shape;
+}
+
+Shape Squeezed(const Shape& shape, const std::vector<int64_t>& axes) {
+  std::set<int> listed;
+  for (const int64_t axis : axes) listed.insert(ResolveAxis(axis, shape.size()));
+  Shape kept;
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    if (listed.empty() ? shape[axis] != 1 : !listed.contains(axis)) kept.push_back(shape[axis]);
+  }
+  return kept;
+}
+
+void Builder::Allow(size_t source_bytes) { allowed_ += kGrowth * source_bytes; }
+
+void Builder::Spend(size_t bytes) {
+  spent_ += bytes;
+  Require(spent_ <= allowed_,
+          "its constants grow past the limit of 64 MiB and {} times the model's size", kGrowth);
+}
+
+TensorId Builder::Add(Tensor tensor) {
+  Validate(tensor);
+  Spend(sizeof(tensor) + tensor.name.size() + tensor.data.size() +
+        8 * tensor.quantization.scales.size());
+  return graph_.Add(std::move(tensor));
+}
+
+TensorId Builder::Append(const Operator::Kind& kind, std::vector<TensorId> inputs, Tensor output) {
+  Require(!output.constant(), "it writes to the constant '{}'", output.name);
+  Require(graph_.operators.size() < kMaxOperators, "there are more than the limit of {} operators",
+          kMaxOperators);
+  Operator op{kind, std::move(inputs), Add(std::move(output))};
+  Validate(graph_.tensors, op);
+  const auto constant = [&](TensorId id) { return graph_.tensors[id].constant(); };
+  if (!IsCheap(op) || !std::all_of(op.inputs.begin(), op.inputs.end(), constant)) {
+    return graph_.operators.emplace_back(std::move(op)).output;
+  }
+  std::vector<ByteView> views;
+  for (const TensorId id : op.inputs) Spend(views.emplace_back(graph_.tensors[id].data).size());
+  Spend(graph_.tensors[op.output].bytes());
+  Bytes data(graph_.tensors[op.output].bytes());
+  cpu::Run(graph_.tensors, op, views, data);
+  graph_.tensors[op.output].data = std::move(data);
+  return op.output;
+}
+
+TensorId Builder::Reshaped(TensorId id, const Shape& shape) {
+  Tensor output = graph_.tensors[id].Like();
+  if (output.shape == shape) return id;
+  output.shape = shape;
+  return Append(Reshape{}, {id}, std::move(output));
+}
+
+TensorId Builder::Broadcast(TensorId id, const Shape& shape) {
+  Tensor output = graph_.tensors[id].Like();
+  Slice slice = WholeOf(shape);
+  output.shape.insert(output.shape.begin(), shape.size() - output.shape.size(), 1);
+  id = Reshaped(id, output.shape);
+  if (output.shape == shape) return id;
+  for (size_t axis = 0; axis < shape.size(); ++axis)
+    slice.step[axis] = output.shape[axis] == shape[axis];
+  output.shape = shape;
+  return Append(slice, {id}, std::move(output));
+}
+
+TensorId Builder::AppendPad(Pad pad, TensorId input, TensorId value, Tensor output) {
+  // Only a value among the operator's own arguments can become a convolution's padding.
+  if (const Tensor& given = graph_.tensors[value]; given.constant() && given.elements() == 1) {
+    const double real = RealAt(given, given.data, 0);
+    pad.value = real;
+    if (given.quantised() ||
+        (pad.value == real && (IsFloat(given.type) || std::abs(real) < 0x1p24)))
+      return Append(pad, {input}, std::move(output));
+  }
+  return Append(pad, {input, value}, std::move(output));
+}
+
+TensorId Builder::AppendTransposedConvolution(Convolution conv, TensorId input, Tensor output) {
+  Tensor spread = graph_.tensors[input].Like();
+  Tensor flipped = graph_.tensors[conv.weights];
+  Validate(output);
+  Validate(conv.window.y);
+  Validate(conv.window.x);
+  Require(spread.rank() == 4 && output.rank() == 4 && flipped.rank() == 4,
+          "its input, weights and output need four dimensions");
+  if (!flipped.constant()) Fail(ErrorKind::kUnsupported, "'{}' must be a constant", flipped.name);
+
+  const size_t tap = flipped.channels() * SizeOf(flipped.type), taps = flipped.pixels();
+  for (int kernel = 0; kernel < flipped.batch(); ++kernel) {
+    uint8_t* const first = &flipped.data[kernel * taps * tap];
+    for (size_t i = 0; i < taps / 2; ++i) {
+      std::swap_ranges(first + i * tap, first + (i + 1) * tap, first + (taps - 1 - i) * tap);
+    }
+  }
+  conv.weights = Add(std::move(flipped));
+
+  Pad pad{Shape(4, 0), Shape(4, 1)};
+  for (const int axis : {1, 2}) {
+    WindowAxis& window = axis == 1 ? conv.window.y : conv.window.x;
+    Require(std::abs(int64_t{window.pad}) <= kMaxWindowValue, "its padding is past the limit");
+    pad.before[axis] = window.span() - 1 - window.pad;
+    pad.step[axis] = window.stride;
+    spread.shape[axis] = output.shape[axis] + window.span() - 1;
+    window.stride = 1;
+    window.pad = 0;
+  }
+  spread.name = output.name + "/spread";
+  return Append(conv, {Append(pad, {input}, std::move(spread))}, std::move(output));
+}
+
+Graph Builder::Finish() && {
+  Validate(graph_);
+  for (Operator& op : graph_.operators) {
+    if (op.As<Convolution>()) RoundBias(graph_, op);
+  }
+  Prune(graph_);
+  return std::move(graph_);
+}
+
+}  // namespace rocket

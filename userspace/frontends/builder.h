@@ -1,0 +1,79 @@
+// SPDX-License-Identifier: MIT
+// What the importers share: a graph that is checked as it grows.
+#pragma once
+
+#include <string>
+
+#include "userspace/ir/graph.h"
+
+namespace rocket {
+
+// A name from a file, made printable and cut to a sane length.
+std::string ImportName(std::string_view name);
+
+// `axis` of `rank`, where a negative one counts from the end.
+int ResolveAxis(int64_t axis, int rank);
+
+// Fails if a size does not fit. Whether the sizes make sense is left to Validate().
+Shape ToShape(const std::vector<int64_t>& sizes);
+
+Tensor IntegerConstant(std::string name, Shape shape, const std::vector<int64_t>& values);
+
+// The real values of a constant whose scales, if it has several, run along `axis`.
+Tensor Dequantised(const Tensor& constant, int axis);
+
+// Scales are kept as they are.
+Tensor Transposed(const Tensor& constant, const std::vector<int>& order);
+
+// As Python's slice does: sets entry `axis` of `slice` for an axis of `size` elements.
+void SliceAxis(Slice& slice, int axis, int size, int64_t begin, int64_t end, int64_t step);
+
+// One that takes the whole of `shape`.
+Slice WholeOf(const Shape& shape);
+
+// The same sizes, with the one that is -1 worked out so that there are that many elements.
+Shape WithOpenSizeFilled(Shape shape, size_t elements);
+
+// Without the sizes of 1 along `axes`; if none are listed, without any size of 1.
+Shape Squeezed(const Shape& shape, const std::vector<int64_t>& axes);
+
+class Builder {
+ public:
+  // The size of the source bounds how much may be made from it.
+  explicit Builder(size_t source_bytes) { Allow(source_bytes); }
+  void Allow(size_t source_bytes);
+
+  // Counts memory or work that a file asks for, and fails once a small file asks for very much.
+  void Spend(size_t bytes);
+
+  Graph& graph() { return graph_; }
+  // The reference lasts until the next tensor is added.
+  const Tensor& operator[](TensorId id) const { return graph_.tensors[id]; }
+
+  TensorId Add(Tensor tensor);
+
+  // An operator whose inputs are all constant is worked out here, and gives a constant.
+  TensorId Append(const Operator::Kind& kind, std::vector<TensorId> inputs, Tensor output);
+
+  // `id` itself if it has that shape.
+  TensorId Reshaped(TensorId id, const Shape& shape);
+
+  // Its elements, repeated as NumPy does to fill `shape`, which must be one that they broadcast to.
+  TensorId Broadcast(TensorId id, const Shape& shape);
+
+  // Pads with the one element of `value`, in any form that holds it exactly.
+  TensorId AppendPad(Pad pad, TensorId input, TensorId value, Tensor output);
+
+  // `conv` has the weights as a convolution would, and in its window the stride by which the input
+  // is spread and the padding that is cut from the result.
+  TensorId AppendTransposedConvolution(Convolution conv, TensorId input, Tensor output);
+
+  Graph Finish() &&;
+
+ private:
+  Graph graph_;
+  size_t allowed_ = size_t{64} << 20;
+  size_t spent_ = 0;
+};
+
+}  // namespace rocket

@@ -1,0 +1,88 @@
+// SPDX-License-Identifier: MIT
+#include "userspace/frontends/model.h"
+
+#include <algorithm>
+#include <filesystem>
+
+#include "userspace/base/error.h"
+#include "userspace/base/file.h"
+#include "userspace/frontends/onnx/call.h"
+#include "userspace/frontends/onnx/onnx.h"
+#include "userspace/frontends/tflite/node.h"
+#include "userspace/frontends/tflite/tflite.h"
+#include "userspace/passes/patterns.h"
+
+namespace rocket {
+namespace {
+
+// Files that often stand where a model is expected.
+struct Lookalike {
+  std::string_view start;
+  const char* what;
+};
+
+constexpr Lookalike kLookalikes[] = {
+    {"RKNN", "an RKNN model"},
+    {"version https://git-lfs", "a Git LFS pointer to a file that was never downloaded"},
+    {"<!DOCTYPE", "a web page"},
+    {"PK\x03\x04", "a zip archive"},
+    {"\x1f\x8b\x08", "a gzip archive"}};
+
+bool LooksLikeTflite(ByteView file) {
+  return file.size() >= 8 && AsText(file).substr(4, 4) == "TFL3";
+}
+
+}  // namespace
+
+bool LooksLikeModel(ByteView file) {
+  return LooksLikeTflite(file) || LooksLikeOnnx(file) ||
+         std::any_of(std::begin(kLookalikes), std::end(kLookalikes),
+                     [&](const Lookalike& one) { return AsText(file).starts_with(one.start); });
+}
+
+std::string FolderOf(const std::string& path) {
+  const std::string folder = std::filesystem::path(path).parent_path();
+  return folder.empty() ? "." : folder;
+}
+
+Graph ImportModel(ByteView file, const std::string& folder, const ImportOptions& options) {
+  Require(!file.empty(), "not a TFLite model or an ONNX one: the file is empty");
+  for (const Lookalike& lookalike : kLookalikes) {
+    Require(!AsText(file).starts_with(lookalike.start),
+            "not a TFLite model or an ONNX one: it is {}", lookalike.what);
+  }
+  if (!LooksLikeTflite(file)) {
+    Require(LooksLikeOnnx(file),
+            "not a TFLite model or an ONNX one: it lacks the TFL3 mark and an IR version");
+    Graph graph = ImportOnnx(file, folder, options);
+    FusePatterns(graph);
+    return graph;
+  }
+  Graph graph = ImportTflite(file, options);
+  FusePatterns(graph);
+  return graph;
+}
+
+Graph LoadModel(const std::string& path, const ImportOptions& options) {
+  const Bytes file = ReadFile(path);
+  return WithContext(path, [&] { return ImportModel(file, FolderOf(path), options); });
+}
+
+std::vector<std::string> TfliteOperators() {
+  std::vector<std::string> names;
+  for (const tflite::Builtin code : tflite::EnumValuesBuiltin()) {
+    const TfliteNode node{code, std::string(kDetectName)};
+    if (!Unsupported(node).empty()) continue;
+    names.push_back(code == tflite::Builtin::CUSTOM ? node.custom_name : NameOf(node));
+  }
+  std::ranges::sort(names);
+  return names;
+}
+
+std::vector<std::string> OnnxOperators() {
+  std::vector<std::string> names;
+  for (const auto& [name, handler] : onnx::AllHandlers()) names.push_back(name);
+  return names;
+}
+
+}  // namespace rocket

@@ -1,0 +1,303 @@
+// SPDX-License-Identifier: MIT
+#include "userspace/frontends/onnx/file.h"
+
+#include <algorithm>
+#include <charconv>
+#include <filesystem>
+#include <protozero/pbf_reader.hpp>
+
+#include "userspace/base/error.h"
+#include "userspace/base/file.h"
+#include "userspace/base/half.h"
+#include "userspace/frontends/onnx/fields.h"
+#include "userspace/ir/validate.h"
+
+namespace rocket::onnx {
+namespace {
+
+using protozero::pbf_reader;
+using protozero::pbf_wire_type;
+namespace types = schema::TensorProto::DataType;
+
+constexpr char kDamaged[] = "the ONNX model is truncated or damaged";
+
+// The field at which a reader stands. protozero leaves checking its wire type to the caller.
+class Field {
+ public:
+  explicit Field(pbf_reader& reader) : reader_(reader) {}
+
+  bool taken() const { return taken_; }
+  bool Is(int number) const { return reader_.tag() == static_cast<uint32_t>(number); }
+
+  int64_t Integer() { return Take(pbf_wire_type::varint).get_int64(); }
+
+  ByteView View() {
+    const protozero::data_view view = Take(pbf_wire_type::length_delimited).get_view();
+    return {reinterpret_cast<const uint8_t*>(view.data()), view.size()};
+  }
+
+  std::string_view Text() { return AsText(View()); }
+
+  // A list may be packed or not.
+  void AppendTo(std::vector<int64_t>& list) {
+    if (reader_.wire_type() == pbf_wire_type::varint) return list.push_back(Integer());
+    for (const int64_t value : Take(pbf_wire_type::length_delimited).get_packed_int64()) {
+      list.push_back(value);
+    }
+  }
+
+  template <typename Stored>
+  void AppendTo(std::vector<Stored>& list) {
+    if (reader_.wire_type() != pbf_wire_type::length_delimited) {
+      return list.push_back(sizeof(Stored) == 4 ? Take(pbf_wire_type::fixed32).get_float()
+                                                : Take(pbf_wire_type::fixed64).get_double());
+    }
+    const ByteView packed = View();
+    Require(packed.size() % sizeof(Stored) == 0, kDamaged);
+    for (size_t at = 0; at < packed.size(); at += sizeof(Stored))
+      list.push_back(Load<Stored>(packed, at));
+  }
+
+ private:
+  pbf_reader& Take(pbf_wire_type type) {
+    Require(reader_.wire_type() == type, kDamaged);
+    taken_ = true;
+    return reader_;
+  }
+
+  pbf_reader& reader_;
+  bool taken_ = false;
+};
+
+template <typename Visit>
+void ForEachField(ByteView message, Visit visit) {
+  try {
+    pbf_reader reader(AsText(message).data(), message.size());
+    while (reader.next()) {
+      Field field(reader);
+      visit(field);
+      if (!field.taken()) reader.skip();
+    }
+  } catch (const protozero::exception&) {
+    Fail(ErrorKind::kInput, kDamaged);
+  }
+}
+
+std::optional<ByteView> Find(ByteView message, int number) {
+  std::optional<ByteView> found;
+  ForEachField(message, [&](Field& field) {
+    if (field.Is(number)) found = field.View();
+  });
+  return found;
+}
+
+std::string_view FindText(ByteView message, int number) {
+  return AsText(Find(message, number).value_or(ByteView()));
+}
+
+int64_t FindInteger(ByteView message, int number) {
+  int64_t found = 0;
+  ForEachField(message, [&](Field& field) {
+    if (field.Is(number)) found = field.Integer();
+  });
+  return found;
+}
+
+bool IsOwnDomain(std::string_view domain) { return domain.empty() || domain == "ai.onnx"; }
+
+Attribute ParseAttribute(ByteView message) {
+  namespace s = schema::AttributeProto;
+  Attribute attribute;
+  ForEachField(message, [&](Field& field) {
+    if (field.Is(s::kI) || field.Is(s::kInts)) field.AppendTo(attribute.integers);
+    if (field.Is(s::kF) || field.Is(s::kFloats)) field.AppendTo(attribute.floats);
+    if (field.Is(s::kS)) attribute.text = field.Text();
+    if (field.Is(s::kT)) attribute.tensor = field.View();
+  });
+  // Writers that follow proto3 leave out a zero.
+  const int64_t type = FindInteger(message, s::kType);
+  if (type == s::AttributeType::kInt) attribute.integers.resize(1);
+  if (type == s::AttributeType::kFloat) attribute.floats.resize(1);
+  return attribute;
+}
+
+Node ParseNode(ByteView message, Builder& builder) {
+  namespace s = schema::NodeProto;
+  Node node{ImportName(FindText(message, s::kOpType)), FindText(message, s::kName)};
+  const std::string_view domain = FindText(message, s::kDomain);
+  if (!IsOwnDomain(domain)) node.type = ImportName(domain) + "." + node.type;
+  ForEachField(message, [&](Field& field) {
+    if (field.Is(s::kInput)) node.inputs.push_back(field.Text());
+    if (field.Is(s::kOutput)) node.outputs.push_back(field.Text());
+    if (!field.Is(s::kAttribute)) return;
+    builder.Spend(sizeof(Attribute));
+    const ByteView attribute = field.View();
+    node.attributes[FindText(attribute, schema::AttributeProto::kName)] = ParseAttribute(attribute);
+  });
+  return node;
+}
+
+Port ParsePort(ByteView message) {
+  namespace s = schema::TypeProto;
+  Port port{FindText(message, schema::ValueInfoProto::kName)};
+  const ByteView type = Find(message, schema::ValueInfoProto::kType).value_or(ByteView());
+  const ByteView tensor = Find(type, s::kTensorType).value_or(ByteView());
+  port.type = FindInteger(tensor, s::Tensor::kElemType);
+  if (const auto shape = Find(tensor, s::Tensor::kShape)) {
+    std::vector<int64_t> sizes;
+    ForEachField(*shape, [&](Field& field) {
+      if (!field.Is(schema::TensorShapeProto::kDim)) return;
+      const int64_t size =
+          FindInteger(field.View(), schema::TensorShapeProto::Dimension::kDimValue);
+      sizes.push_back(std::max<int64_t>(size, 0));
+    });
+    port.shape = ToShape(sizes);
+  }
+  return port;
+}
+
+// From little-endian elements of the file's `type`.
+Bytes Widen(ByteView raw, int64_t type) {
+  if (type != types::kFloat16) return {raw.begin(), raw.end()};
+  Bytes data(raw.size() / 2 * 4);
+  for (size_t i = 0; i < raw.size() / 2; ++i)
+    Store(data, 4 * i, FromHalf(Load<uint16_t>(raw, 2 * i)));
+  return data;
+}
+
+Bytes Narrow(const std::vector<int64_t>& values, size_t width) {
+  Bytes data(values.size() * width);
+  for (size_t i = 0; i < values.size(); ++i) std::memcpy(&data[i * width], &values[i], width);
+  return data;
+}
+
+}  // namespace
+
+Model Parse(ByteView file, Builder& builder) {
+  namespace s = schema::GraphProto;
+  Model model;
+  ForEachField(file, [&](Field& field) {
+    if (!field.Is(schema::ModelProto::kOpsetImport)) return;
+    const ByteView entry = field.View();
+    const std::string_view domain = FindText(entry, schema::OperatorSetIdProto::kDomain);
+    const int64_t version = FindInteger(entry, schema::OperatorSetIdProto::kVersion);
+    if (IsOwnDomain(domain)) model.opset = version;
+    if (domain == "com.microsoft") model.microsoft_opset = version;
+  });
+  const std::optional<ByteView> graph = Find(file, schema::ModelProto::kGraph);
+  if (!graph || model.opset == 0) Fail(ErrorKind::kInput, kDamaged);
+  ForEachField(*graph, [&](Field& field) {
+    builder.Spend(sizeof(Node));
+    if (field.Is(s::kNode)) model.nodes.push_back(ParseNode(field.View(), builder));
+    if (field.Is(s::kInput)) model.inputs.push_back(ParsePort(field.View()));
+    if (field.Is(s::kOutput)) model.outputs.push_back(ParsePort(field.View()));
+    if (field.Is(s::kSparseInitializer)) Fail(ErrorKind::kUnsupported, "it has sparse constants");
+    if (!field.Is(s::kInitializer)) return;
+    const ByteView tensor = field.View();
+    model.initialisers[FindText(tensor, schema::TensorProto::kName)] = tensor;
+  });
+  // Older exporters list the weights among the inputs.
+  std::erase_if(model.inputs,
+                [&](const Port& port) { return model.initialisers.contains(port.name); });
+  return model;
+}
+
+DataType ImportType(int64_t type) {
+  switch (type) {
+    case types::kFloat:
+    case types::kFloat16:
+      return DataType::kFloat32;
+    case types::kDouble:
+      return DataType::kFloat64;
+    case types::kBool:
+      return DataType::kBool;
+    case types::kUint8:
+      return DataType::kUint8;
+    case types::kInt8:
+      return DataType::kInt8;
+    case types::kInt32:
+      return DataType::kInt32;
+    case types::kInt64:
+      return DataType::kInt64;
+    default:
+      Fail(ErrorKind::kUnsupported,
+           "ONNX type {} is not bool, int8, uint8, int32, int64, float16, float or double", type);
+  }
+}
+
+Tensor TensorReader::Read(ByteView message) {
+  namespace s = schema::TensorProto;
+  std::vector<int64_t> sizes, integers;
+  std::vector<float> floats;
+  std::vector<double> doubles;
+  std::map<std::string_view, std::string_view> external;
+  ByteView raw;
+  builder_.Spend(message.size());
+  ForEachField(message, [&](Field& field) {
+    if (field.Is(s::kDims)) field.AppendTo(sizes);
+    if (field.Is(s::kInt32Data) || field.Is(s::kInt64Data)) field.AppendTo(integers);
+    if (field.Is(s::kFloatData)) field.AppendTo(floats);
+    if (field.Is(s::kDoubleData)) field.AppendTo(doubles);
+    if (field.Is(s::kRawData)) raw = field.View();
+    if (!field.Is(s::kExternalData)) return;
+    const ByteView entry = field.View();
+    external[FindText(entry, schema::StringStringEntryProto::kKey)] =
+        FindText(entry, schema::StringStringEntryProto::kValue);
+  });
+  const std::string name = ImportName(FindText(message, s::kName));
+  return WithContext(fmt::format("the constant '{}'", name), [&] {
+    const int64_t type = FindInteger(message, s::kDataType);
+    Tensor tensor{name, ImportType(type), ToShape(sizes)};
+    if (std::ranges::count(tensor.shape, 0) > 0) return Tensor{name, tensor.type, {0}};
+    Validate(tensor);
+    if (FindInteger(message, s::kDataLocation) == s::DataLocation::kExternal)
+      raw = External(external);
+    if (!raw.empty()) {
+      tensor.data = Widen(raw, type);
+    } else if (type == types::kFloat16) {
+      tensor.data = Widen(Narrow(integers, 2), type);
+    } else if (IsFloat(tensor.type)) {
+      tensor.data = type == types::kDouble ? ToBytes(doubles) : ToBytes(floats);
+    } else {
+      tensor.data = Narrow(integers, SizeOf(tensor.type));
+    }
+    Require(tensor.constant(), "it holds no data");
+    Validate(tensor);
+    return tensor;
+  });
+}
+
+ByteView TensorReader::External(const std::map<std::string_view, std::string_view>& entries) {
+  namespace fs = std::filesystem;
+  Require(entries.contains("location"), "it does not say where its data is");
+  const fs::path location = fs::path(entries.at("location")).lexically_normal();
+  Require(!folder_.empty(), "its data is in another file, so the model must be opened by its path");
+  // Links are followed, since download caches are made of them.
+  Require(!location.empty() && location.is_relative() && *location.begin() != ".." &&
+              location.native().find('\0') == std::string::npos,
+          "its data is at '{}', outside the model's folder", ImportName(location.native()));
+  const auto [file, added] = files_.try_emplace(location);
+  if (added) {
+    const fs::path path = folder_ / location;
+    std::error_code ignored;
+    Require(fs::is_regular_file(path, ignored), "its data file {} is missing",
+            ImportName(path.native()));
+    file->second = ReadFile(path);
+    builder_.Allow(file->second.size());
+  }
+  const auto number = [&](const char* key, size_t value) {
+    if (!entries.contains(key)) return value;
+    const std::string_view text = entries.at(key);
+    const auto [end, error] = std::from_chars(text.begin(), text.end(), value);
+    Require(error == std::errc() && end == text.end(), "its {} is no number", key);
+    return value;
+  };
+  const ByteView all = file->second;
+  const size_t offset = number("offset", 0), length = number("length", all.size() - offset);
+  Require(offset <= all.size() && length <= all.size() - offset, "its data file {} is truncated",
+          ImportName(location.native()));
+  builder_.Spend(length);
+  return all.subspan(offset, length);
+}
+
+}  // namespace rocket::onnx

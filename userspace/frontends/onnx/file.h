@@ -1,0 +1,67 @@
+// SPDX-License-Identifier: MIT
+// The protobuf messages of an ONNX file, as views into it.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "userspace/frontends/builder.h"
+
+namespace rocket::onnx {
+
+// A single number is a list of one.
+struct Attribute {
+  std::vector<int64_t> integers;
+  std::vector<float> floats;
+  std::string_view text;
+  ByteView tensor;
+};
+
+struct Node {
+  std::string type;  // With its domain in front, unless that is ONNX's own.
+  std::string_view name;
+  std::vector<std::string_view> inputs;
+  std::vector<std::string_view> outputs;
+  std::map<std::string_view, Attribute> attributes;
+};
+
+struct Port {
+  std::string_view name;
+  int64_t type = 0;
+  std::optional<Shape> shape;  // With 0 for a symbolic size.
+};
+
+struct Model {
+  int64_t opset = 0;
+  int64_t microsoft_opset = 1;
+  std::vector<Node> nodes;
+  std::map<std::string_view, ByteView> initialisers;
+  std::vector<Port> inputs;
+  std::vector<Port> outputs;
+};
+
+Model Parse(ByteView file, Builder& builder);
+
+// float16 becomes float32, which holds each of its values.
+DataType ImportType(int64_t type);
+
+class TensorReader {
+ public:
+  // External data must lie in `folder` or below it. Without one, it is refused.
+  TensorReader(Builder& builder, std::string folder)
+      : builder_(builder), folder_(std::move(folder)) {}
+
+  // It has no data if it has no elements.
+  Tensor Read(ByteView message);
+
+ private:
+  ByteView External(const std::map<std::string_view, std::string_view>& entries);
+
+  Builder& builder_;
+  std::string folder_;
+  std::map<std::string, Bytes> files_;
+};
+
+}  // namespace rocket::onnx

@@ -1,0 +1,164 @@
+// SPDX-License-Identifier: MIT
+// QuantizeLinear and DequantizeLinear, and the QOperator form in terms of them.
+#include <algorithm>
+#include <utility>
+
+#include "userspace/base/error.h"
+#include "userspace/frontends/onnx/call.h"
+#include "userspace/ir/validate.h"
+
+namespace rocket::onnx {
+namespace {
+
+bool IsNarrowInteger(DataType type) { return IsEightBit(type) || type == DataType::kInt32; }
+
+// The scale is input `first`, and the zero point comes next.
+Quantization ReadQuantization(Call& call, size_t first) {
+  Require(call.In(first).real && call.In(first).rank() <= 1, "its scale is no list of floats");
+  Quantization quantization{.zero_points = {0}, .ties_to_even = true};
+  for (const double scale : call.Reals(first)) quantization.scales.push_back(scale);
+  if (!call.Has(first + 1)) return quantization;
+  Require(!call.In(first + 1).real && IsNarrowInteger(call.Held(call.In(first + 1)).type),
+          "its zero point is no integer of 8 or 32 bits");
+  const std::vector<double> zero_points = call.Reals(first + 1);
+  quantization.zero_points.assign(zero_points.begin(), zero_points.end());
+  Require(zero_points.size() == 1 || zero_points.size() == quantization.scales.size(),
+          "it has {} scales but {} zero points", quantization.scales.size(), zero_points.size());
+  return quantization;
+}
+
+int ScaleAxis(Call& call, const Value& value, const Quantization& quantization, int64_t given) {
+  const size_t scales = quantization.scales.size();
+  if (scales == 1) return 0;
+  if (!value.constant)
+    Fail(ErrorKind::kUnsupported, "only a constant may have a scale for each channel");
+  const int axis = ResolveAxis(given, value.rank());
+  Require(scales == static_cast<size_t>(call.ShapeOf(value)[axis]),
+          "its {} scales do not fit axis {} of {}", scales, axis, Describe(call.ShapeOf(value)));
+  return axis;
+}
+
+Value Dequantise(Call& call, Value value, const Quantization& quantization, int64_t axis) {
+  Require(!value.real && IsNarrowInteger(call.Held(value).type),
+          "'{}' is no integer of 8 or 32 bits", call.Held(value).name);
+  value.scale_axis = ScaleAxis(call, value, quantization, axis);
+  value.real = true;
+  Tensor tensor = call.Held(value);
+  tensor.quantization = quantization;
+  Validate(tensor);
+  if (value.constant) {
+    call.builder().Spend(tensor.bytes());
+    value.constant = std::make_shared<const Tensor>(std::move(tensor));
+    return value;
+  }
+  if (!IsEightBit(tensor.type))
+    Fail(ErrorKind::kUnsupported, "'{}' is not of eight bits", tensor.name);
+  Graph& graph = call.builder().graph();
+  Tensor& held = graph.tensors[value.id];
+  if (value.exclusive && std::ranges::binary_search(graph.inputs, value.id)) held = tensor;
+  if (held.quantised() && SameEncoding(held, tensor)) return value;
+  return call.Apply(Reshape{}, {value.id}, tensor, value.order, true);
+}
+
+Value QuantiseConstant(Call& call, const Value& value, Tensor output, int axis) {
+  const Tensor real = Dequantised(*value.constant, value.scale_axis);
+  const Quantization quantization = std::exchange(output.quantization, {});
+  const size_t scales = quantization.scales.size(),
+               run = scales == 1 ? 1 : Strides(real.shape)[axis];
+  call.builder().Spend(real.bytes());
+  output.data.resize(output.bytes());
+  for (size_t i = 0; i < output.elements(); ++i) {
+    const int channel = i / run % scales;
+    output.data[i] = Quantised(output.type, quantization, Load<float>(real.data, 4 * i), channel);
+  }
+  return ConstantValue(std::move(output));
+}
+
+Value Quantise(Call& call, Value value, size_t first, DataType otherwise) {
+  Require(call.TypeOf(value) == DataType::kFloat32, "'{}' is not floats", call.Held(value).name);
+  Tensor output = call.Floats(call.ShapeOf(value), value.order);
+  output.type = call.Has(first + 1) ? call.Held(call.In(first + 1)).type : otherwise;
+  if (!IsEightBit(output.type)) Fail(ErrorKind::kUnsupported, "it does not quantise to eight bits");
+  output.quantization = ReadQuantization(call, first);
+  const int axis = ScaleAxis(call, value, output.quantization, call.Integer("axis", 1));
+  Validate(output);
+  if (value.constant) return QuantiseConstant(call, value, std::move(output), axis);
+  if (call.OpenWriter(value) != nullptr) {
+    output.name = call.Held(value).name;
+    call.builder().graph().tensors[value.id] = output;
+  }
+  if (!SameEncoding(call.Held(value), output))
+    return call.Apply(Convert{}, {value.id}, output, value.order, false);
+  value.real = false;
+  return value;
+}
+
+// Where a QOperator has what the plain operator needs.
+struct Form {
+  const char* plain;
+  std::vector<size_t> operands;  // Each is followed by its scale and zero point.
+  size_t output;                 // Its scale.
+  size_t bias = SIZE_MAX;
+};
+
+void RunAsPlain(Call& call, const std::function<void(Call&)>& plain, const Form& form) {
+  // Only weights have several scales: along the output channels.
+  const int axis =
+      form.plain == std::string_view("Conv") || call.Integer("transB", 0) != 0 ? 0 : -1;
+  std::vector<std::optional<Value>> inputs;
+  std::vector<Quantization> quantizations;
+  for (const size_t index : form.operands) {
+    quantizations.push_back(ReadQuantization(call, index + 1));
+    if (inputs.empty() && quantizations[0].scales.size() > 1)
+      Fail(ErrorKind::kUnsupported, "its first input has several scales");
+    inputs.emplace_back(Dequantise(call, call.In(index), quantizations.back(), axis));
+  }
+  if (call.Has(form.bias)) {
+    Quantization units{quantizations[1].scales, {0}};
+    for (float& scale : units.scales) scale *= quantizations[0].scale() * call.Float("alpha", 1);
+    inputs.emplace_back(Dequantise(call, call.In(form.bias), units, -1));
+  }
+  const DataType type = call.Held(call.In(form.operands[0])).type;
+  Call inner(call.context(), call.node(), std::move(inputs));
+  plain(inner);
+  const Value& result = inner.results()[0];
+  call.Return(call.Has(form.output) ? Quantise(call, result, form.output, type) : result);
+}
+
+}  // namespace
+
+void AddQuantised(Handlers& handlers) {
+  handlers["QuantizeLinear"] = [](Call& call) {
+    const int64_t type = call.Integer("output_dtype", 0);
+    call.Return(Quantise(call, call.In(0), 1, type == 0 ? DataType::kUint8 : ImportType(type)));
+  };
+  handlers["DequantizeLinear"] = [](Call& call) {
+    call.Return(Dequantise(call, call.In(0), ReadQuantization(call, 1), call.Integer("axis", 1)));
+  };
+  handlers["com.microsoft.QLinearConcat"] = [plain = handlers.at("Concat")](Call& call) {
+    Form form{"Concat", {2}, 0};
+    while (form.operands.back() + 3 < call.inputs())
+      form.operands.push_back(form.operands.back() + 3);
+    RunAsPlain(call, plain, form);
+  };
+  const std::map<const char*, Form> forms = {
+      {"QLinearConv", {"Conv", {0, 3}, 6, 8}},
+      {"QLinearMatMul", {"MatMul", {0, 3}, 6}},
+      {"com.microsoft.QGemm", {"Gemm", {0, 3}, 7, 6}},
+      {"com.microsoft.QLinearAdd", {"Add", {0, 3}, 6}},
+      {"com.microsoft.QLinearAveragePool", {"AveragePool", {0}, 3}},
+      {"com.microsoft.QLinearGlobalAveragePool", {"GlobalAveragePool", {0}, 3}},
+      {"com.microsoft.QLinearLeakyRelu", {"LeakyRelu", {0}, 3}},
+      {"com.microsoft.QLinearMul", {"Mul", {0, 3}, 6}},
+      {"com.microsoft.QLinearSigmoid", {"Sigmoid", {0}, 3}},
+      {"com.microsoft.QLinearSoftmax", {"Softmax", {0}, 3}}};
+  for (const auto& entry : forms) {
+    handlers[entry.first] = [form = entry.second, plain = handlers.at(entry.second.plain)](
+                                Call& call) { RunAsPlain(call, plain, form); };
+  }
+  for (const std::string name : {"QuantizeLinear", "DequantizeLinear", "Gelu"}) {
+    handlers["com.microsoft." + name] = handlers.at(name);
+  }
+}
+
+}  // namespace rocket::onnx

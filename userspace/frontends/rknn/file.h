@@ -1,0 +1,80 @@
+// SPDX-License-Identifier: MIT
+// The contents of a .rknn file, with every index checked. It points into the file's bytes.
+#pragma once
+
+#include <array>
+#include <map>
+
+#include "userspace/ir/tensor.h"
+
+namespace rocket::rknn {
+
+// The codes are ONNX's.
+enum class Type {
+  kFloat32 = 1,
+  kUint8 = 2,
+  kInt8 = 3,
+  kInt32 = 6,
+  kInt64 = 7,
+  kBool = 9,
+  kFloat16 = 10
+};
+enum class Layout { kUnstated = 0, kPlain = 2, kCube = 64 };
+
+struct Entry {
+  std::string name;
+  Type type;
+  Layout layout;
+  Shape shape;  // As in the source model, so a feature map's is NCHW.
+  Shape stored_shape;
+  Quantization quantization;
+  bool variable;
+  int64_t offset;  // Of a variable, in the activations' memory.
+  int64_t size;
+  ByteView data;  // Of a constant.
+};
+
+struct Node {
+  std::string type;
+  std::string name;
+  bool on_npu;
+  std::vector<int> inputs;  // 0 for one that is left out.
+  std::vector<int> outputs;
+  ByteView attributes;  // As BSON.
+};
+
+// For each channel: real = (given - mean) / deviation. Empty if that changes nothing.
+struct Normalisation {
+  std::vector<float> means;
+  std::vector<float> deviations;
+};
+
+struct Address {
+  int tensor;
+  uint32_t offset;
+};
+
+struct TaskRecord {
+  size_t node;
+  uint32_t blocks;
+  size_t first_word;
+  size_t words;  // Without the trailer.
+};
+
+inline constexpr std::array<std::string_view, 4> kPlans = {"core0", "core1", "split_first",
+                                                           "split_second"};
+
+struct File {
+  explicit File(ByteView bytes);
+
+  std::vector<Entry> tensors;
+  std::vector<Node> nodes;
+  std::vector<int> inputs;
+  std::vector<int> outputs;
+  std::vector<Normalisation> normalisations;  // One for each input.
+  ByteView commands;
+  std::map<size_t, Address> relocations;  // By the word's index among `commands`.
+  std::array<std::vector<TaskRecord>, kPlans.size()> plans;
+};
+
+}  // namespace rocket::rknn

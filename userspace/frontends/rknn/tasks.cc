@@ -1,0 +1,111 @@
+// SPDX-License-Identifier: MIT
+#include "userspace/frontends/rknn/tasks.h"
+
+#include <algorithm>
+
+#include "userspace/base/error.h"
+#include "userspace/frontends/rknn/rknn.h"
+#include "userspace/hw/command.h"
+#include "userspace/program/verify.h"
+
+namespace rocket {
+namespace rknn {
+namespace {
+
+bool MayHoldAddress(uint64_t word) {
+  const hw::Register* reg = hw::RegisterOf(hw::Command::FromWord(word));
+  return reg == nullptr || reg->fields[0]->encoding == hw::Encoding::kAddress ||
+         reg->fields[0]->evidence == hw::Evidence::kUnknown;
+}
+
+// The NPU goes by the trailer's last word. In a split plan it has a bit that the record lacks.
+uint32_t EnableMask(const File& file, const TaskRecord& record) {
+  const size_t at = 8 * (record.first_word + record.words + hw::kTrailerWords - 1);
+  if (at + 8 > file.commands.size()) return record.blocks;
+  return record.blocks |
+         hw::BlocksEnabledBy(hw::Command::FromWord(Load<uint64_t>(file.commands, at)));
+}
+
+Task ReadTask(const File& file, const TaskRecord& record) {
+  Task task{EnableMask(file, record)};
+  constexpr uint32_t kAllBlocks = hw::kConvolutionBlocks | hw::kPoolingBlocks;
+  for (size_t i = 0; i < record.words; ++i) {
+    const uint64_t word =
+        task.words.emplace_back(Load<uint64_t>(file.commands, 8 * (record.first_word + i)));
+    const auto command = hw::Command::FromWord(word);
+    Require(command.target != hw::pc::kBlock.target && hw::BlocksEnabledBy(command) == 0,
+            "its word {} controls the fetcher", i);
+  }
+  Require((record.blocks & kAllBlocks) != 0, "it enables no block");
+  const auto end = file.relocations.lower_bound(record.first_word + record.words);
+  for (auto use = file.relocations.lower_bound(record.first_word); use != end; ++use) {
+    const size_t word = use->first - record.first_word;
+    const auto& [index, offset] = use->second;
+    const Entry& tensor = file.tensors[index];
+    Require(MayHoldAddress(task.words[word]),
+            "the address of '{}' goes into register {:#06x}, which holds none", tensor.name,
+            hw::Command::FromWord(task.words[word]).offset);
+    Require(offset < tensor.size, "its address {} lies outside '{}', which has {} bytes", offset,
+            tensor.name, tensor.size);
+    task.relocations.push_back({word, {index, offset}});
+  }
+  return task;
+}
+
+// Its constants are left out.
+Program ByTensor(const File& file, size_t plan) {
+  Program program;
+  for (const Entry& tensor : file.tensors)
+    program.buffers.push_back({tensor.size, {}, tensor.name, true});
+  NpuStep step;
+  for (const TaskRecord& record : file.plans[plan]) {
+    step.tasks.push_back(WithContext(fmt::format("task {}", step.tasks.size()),
+                                     [&] { return ReadTask(file, record); }));
+  }
+  program.steps.emplace_back(std::move(step));
+  return program;
+}
+
+}  // namespace
+
+std::vector<std::vector<Task>> TasksByNode(const File& file, size_t plan) {
+  Program program = ByTensor(file, plan);
+  VerifyForeign(program);
+  const std::vector<TaskRecord>& records = file.plans[plan];
+  Require(std::ranges::is_sorted(records, {}, &TaskRecord::node),
+          "its tasks are not in the order of its operators");
+  std::vector<std::vector<Task>> tasks(file.nodes.size());
+  for (size_t i = 0; i < records.size(); ++i) {
+    tasks[records[i].node].push_back(std::move(std::get<NpuStep>(program.steps[0]).tasks[i]));
+  }
+  return tasks;
+}
+
+void AssignRoles(const Node& node, int use, std::vector<Task>& tasks) {
+  const auto is_last = [&](const Task& task) {
+    return task.blocks == hw::kDpuBlocks &&
+           std::ranges::any_of(task.relocations, [&](const Task::Relocation& one) {
+             return one.target.buffer == node.inputs[1] || one.target.buffer == node.inputs[2];
+           });
+  };
+  const size_t last =
+      std::find_if_not(tasks.rbegin(), tasks.rend(), is_last).base() - tasks.begin();
+  bool summed = false;
+  for (size_t i = 0; i < tasks.size(); ++i) {
+    const bool sums = tasks[i].blocks == hw::kMatmulBlocks;
+    summed |= sums;
+    tasks[i].role = {use, i >= last         ? Pass::kLast
+                          : summed && !sums ? Pass::kTrailing
+                                            : Pass::kStatistics};
+  }
+}
+
+}  // namespace rknn
+
+Program RknnTasks(ByteView file, std::string_view plan) {
+  const auto* const found = std::ranges::find(rknn::kPlans, plan);
+  Require(found != rknn::kPlans.end(), "there is no plan '{}'", plan);
+  return rknn::ByTensor(rknn::File(file), found - rknn::kPlans.begin());
+}
+
+}  // namespace rocket

@@ -1,0 +1,654 @@
+// SPDX-License-Identifier: MIT
+#include "userspace/frontends/tflite/node.h"
+
+#include <flatbuffers/flexbuffers.h>
+
+#include <algorithm>
+#include <cmath>
+#include <functional>
+#include <map>
+#include <numeric>
+#include <set>
+
+#include "userspace/base/error.h"
+#include "userspace/ir/validate.h"
+
+namespace rocket {
+namespace {
+
+using tflite::Builtin;
+
+class NodeImporter {
+ public:
+  // How much of an operator is implemented. Whatever else a model asks for is refused.
+  struct Entry {
+    int newest_version;
+    size_t most_inputs;
+    std::function<void(NodeImporter&)> handler;
+  };
+  static const std::map<Builtin, Entry>& Entries();
+
+  NodeImporter(Builder& builder, const TfliteNode& node)
+      : builder_(builder), node_(node), options_(node.options) {}
+
+  std::vector<TensorId> Run() && {
+    Entries().at(node_.code).handler(*this);
+    Require(results_.size() == node_.outputs.size(), "it has {} outputs, not {}",
+            node_.outputs.size(), results_.size());
+    return std::move(results_);
+  }
+
+ private:
+  bool Has(size_t index) const { return index < node_.inputs.size() && node_.inputs[index] >= 0; }
+  bool IsEmpty(size_t index) const {
+    return index < node_.inputs.size() && node_.inputs[index] == TfliteNode::kEmpty;
+  }
+
+  TensorId Id(size_t index) const {
+    Require(Has(index), "its input {} is missing or empty", index);
+    return node_.inputs[index];
+  }
+
+  Tensor In(size_t index) const { return builder_[Id(index)].Like(); }
+
+  // The next output that has no result yet.
+  Tensor Out(const Shape& shape) const {
+    Require(results_.size() < node_.outputs.size(), "there is no output {}", results_.size());
+    Tensor output = node_.outputs[results_.size()];
+    output.shape = shape;
+    return output;
+  }
+
+  std::vector<int64_t> Numbers(size_t index, int count = -1) const {
+    std::vector<int64_t> numbers;
+    if (!IsEmpty(index)) {
+      builder_.Spend(In(index).bytes());
+      numbers = Integers(builder_[Id(index)]);
+    }
+    Require(count < 0 || numbers.size() == static_cast<size_t>(count),
+            "its input {} holds {} values, not {}", index, numbers.size(), count);
+    return numbers;
+  }
+
+  // Unlike a shape, it may be long.
+  Shape Sizes(size_t index) const {
+    Shape sizes;
+    for (const int64_t number : Numbers(index)) sizes.push_back(ToShape({number})[0]);
+    return sizes;
+  }
+
+  void RequireOutputType(TensorId id) const {
+    Require(builder_[id].type == Out({}).type, "it cannot make {} from {}", Name(Out({}).type),
+            Name(builder_[id].type));
+  }
+
+  // For the operators whose output need not have the type of their input.
+  void EmitAs(const Operator::Kind& kind, std::vector<TensorId> inputs, const Shape& shape) {
+    results_.push_back(builder_.Append(kind, std::move(inputs), Out(shape)));
+  }
+
+  void Emit(const Operator::Kind& kind, std::vector<TensorId> inputs, const Shape& shape) {
+    RequireOutputType(inputs.at(0));
+    EmitAs(kind, std::move(inputs), shape);
+  }
+
+  void Map(const Operator::Kind& kind) { Emit(kind, {Id(0)}, In(0).shape); }
+
+  // An input's stored values, taken in the output's encoding. LiteRT's kernels that move, pick or
+  // blend elements never rescale them.
+  TensorId Stored(size_t index) {
+    RequireOutputType(Id(index));
+    const Tensor output = Out(In(index).shape);
+    if (SameEncoding(In(index), output)) return Id(index);
+    return builder_.Append(Reshape{}, {Id(index)},
+                           {In(index).name, output.type, output.shape, output.quantization});
+  }
+
+  void Combine(Binary::Function function) {
+    using Function = Binary::Function;
+    const bool picks = function == Function::kMaximum || function == Function::kMinimum;
+    if (function == Function::kFloorDivide && In(0).quantised())
+      Fail(ErrorKind::kUnsupported, "it is quantised");
+    RequireOutputType(Id(1));
+    Emit(Binary{function, options_.activation},
+         {picks ? Stored(0) : Id(0), picks ? Stored(1) : Id(1)},
+         BroadcastShape(In(0).shape, In(1).shape));
+  }
+
+  void Square() { Emit(Binary{Binary::Function::kMultiply}, {Id(0), Id(0)}, In(0).shape); }
+
+  void Gelu() {
+    Map(Unary{options_.approximate ? Unary::Function::kGeluTanh : Unary::Function::kGelu});
+  }
+
+  // Sets the window's padding, and returns the shape of its results.
+  Shape Slide(Window& window, const Shape& in, int channels) const {
+    Require(in.size() == 4, "its input and output need four dimensions");
+    Validate(window.y);
+    Validate(window.x);
+    return {in[0], ApplyPadding(options_.padding, in[1], window.y),
+            ApplyPadding(options_.padding, in[2], window.x), channels};
+  }
+
+  // Eight-bit constants for float work. LiteRT takes their bytes as signed and without a zero
+  // point, whatever their type: TensorFlow 1's dynamic-range quantiser called them uint8.
+  Tensor DynamicRangeWeights(size_t index) const {
+    Tensor weights = builder_[Id(index)];
+    weights.type = DataType::kInt8;
+    weights.quantization.zero_points = {0};
+    return weights;
+  }
+
+  // The weights are always input 1.
+  Convolution Weighted(size_t input, size_t bias, int rank, bool depthwise = false) {
+    Convolution conv{Id(1), {}, options_.window, depthwise, options_.activation};
+    const Tensor weights = In(1);
+    const int axis = depthwise ? 3 : 0;
+    Require(weights.rank() == rank, "its weights need {} dimensions", rank);
+    Require(weights.quantization.scales.size() <= 1 || node_.scale_axes[1] == axis,
+            "its weights have scales along axis {}, not for each output channel",
+            node_.scale_axes[1]);
+    RequireOutputType(Id(input));
+    if (In(input).type == DataType::kFloat32 && weights.quantised())
+      conv.weights = builder_.Add(Dequantised(DynamicRangeWeights(1), axis));
+    if (Has(bias)) conv.bias = Id(bias);
+    if (rank == 4) {
+      conv.window.y.kernel = weights.shape[1];
+      conv.window.x.kernel = weights.shape[2];
+    }
+    return conv;
+  }
+
+  void Convolve() {
+    Convolution conv = Weighted(0, 2, 4, node_.code == Builtin::DEPTHWISE_CONV_2D);
+    const Shape shape = Slide(conv.window, In(0).shape, In(1).shape[conv.depthwise ? 3 : 0]);
+    if (!conv.depthwise) conv.groups = std::max(In(0).channels() / In(1).channels(), 1);
+    Emit(conv, {Id(0)}, shape);
+  }
+
+  // It undoes the convolution that would make its input from its output.
+  void ConvolveTransposed() {
+    Convolution conv = Weighted(2, 3, 4);
+    const Tensor output = Out(ToShape(Numbers(0, 4)));
+    Validate(output);
+    const Shape source = Slide(conv.window, output.shape, In(1).channels());
+    Require(source == In(2).shape, "an output of {} comes from an input of {}, not {}",
+            Describe(output.shape), Describe(source), Describe(In(2).shape));
+    results_.push_back(builder_.AppendTransposedConvolution(conv, Id(2), output));
+  }
+
+  void FullyConnect() {
+    Convolution conv = Weighted(0, 2, 2);
+    conv.matrix = true;
+    const int units = In(1).shape[0], depth = In(1).shape[1];
+    Tensor weights = builder_[conv.weights];
+    weights.shape = {units, 1, 1, depth};
+    conv.weights = builder_.Add(std::move(weights));
+    Shape shape = In(0).shape;
+    if (!options_.keeps_dimensions || shape.empty())
+      shape = WithOpenSizeFilled({-1, depth}, In(0).elements());
+    const TensorId input = builder_.Reshaped(Id(0), shape);
+    shape.back() = units;
+    Emit(conv, {input}, shape);
+  }
+
+  void Multiply() {
+    Require(In(0).rank() >= 2 && In(1).rank() >= 2, "its inputs are no matrices");
+    TensorId left = Id(0), right = Id(1);
+    if (options_.flip_left) {
+      Tensor flipped = In(0);
+      Transpose swap{std::vector<int>(flipped.rank())};
+      std::iota(swap.order.begin(), swap.order.end(), 0);
+      for (Shape* list : {&swap.order, &flipped.shape}) std::swap(list->back(), list->end()[-2]);
+      left = builder_.Append(swap, {left}, flipped);
+    }
+    const bool hybrid = In(0).type == DataType::kFloat32 && In(1).quantised();
+    if (builder_[right].constant() && (hybrid || In(1).quantization.scales.size() > 1)) {
+      right = builder_.Add(
+          Dequantised(hybrid ? DynamicRangeWeights(1) : builder_[right], node_.scale_axes[1]));
+    }
+    const Shape a = builder_[left].shape, b = In(1).shape, right_batch(b.begin(), b.end() - 2);
+    const Shape batch = BroadcastShape({a.begin(), a.end() - 2}, right_batch);
+    const auto matrices = [&](int rows, int columns) {
+      Shape shape = batch;
+      shape.insert(shape.end(), {rows, columns});
+      return shape;
+    };
+    if (Product(right_batch) > 1) {
+      left = builder_.Broadcast(left, matrices(a.end()[-2], a.back()));
+      right = builder_.Broadcast(right, matrices(b.end()[-2], b.back()));
+    }
+    Emit(MatMul{options_.flip_right}, {left, right},
+         matrices(a.end()[-2], b.end()[options_.flip_right ? -2 : -1]));
+  }
+
+  template <typename Pool>
+  void Pooling() {
+    Pool pool{options_.window, options_.activation};
+    const Shape shape = Slide(pool.window, In(0).shape, In(0).channels());
+    Emit(pool, {Stored(0)}, shape);
+  }
+
+  void ChangeType() {
+    TensorId input = Id(0);
+    // A float saturates, where an integer wraps around.
+    if (const DataType type = Out({}).type; IsFloat(In(0).type) && IsEightBit(type)) {
+      const Unary clip{Unary::Function::kClip, 1.0f * RangeOf(type).min, 1.0f * RangeOf(type).max};
+      input = builder_.Append(clip, {input}, In(0));
+    }
+    EmitAs(Cast{}, {input}, In(0).shape);
+  }
+
+  void Quantise() { EmitAs(Convert{}, {Id(0)}, In(0).shape); }
+
+  void Dequantise() {
+    const bool constant = builder_[Id(0)].constant();
+    EmitAs(Convert{},
+           {constant ? builder_.Add(Dequantised(builder_[Id(0)], node_.scale_axes[0])) : Id(0)},
+           In(0).shape);
+  }
+
+  void Reduction(Reduce::Function function) {
+    std::set<int> axes;
+    for (const int64_t axis : Numbers(1)) axes.insert(ResolveAxis(axis, In(0).rank()));
+    Shape shape;
+    for (int axis = 0; axis < In(0).rank(); ++axis) {
+      if (!axes.contains(axis)) shape.push_back(In(0).shape[axis]);
+      if (axes.contains(axis) && options_.keeps_dimensions) shape.push_back(1);
+    }
+    Emit(Reduce{function, {axes.begin(), axes.end()}}, {Id(0)}, shape);
+  }
+
+  void FindLargest() {
+    Shape shape = In(0).shape;
+    const int axis = ResolveAxis(Numbers(1, 1)[0], shape.size());
+    shape.erase(shape.begin() + axis);
+    EmitAs(ArgMax{axis}, {Id(0)}, shape);
+  }
+
+  void Reshaping() {
+    // Old files have the shape among the options, where a lone 0 means a scalar.
+    const bool listed =
+        IsEmpty(1) || (Has(1) && In(1).rank() == 1 && In(1).type == DataType::kInt32);
+    const Shape shape = listed                       ? ToShape(Numbers(1))
+                        : options_.sizes == Shape{0} ? Shape()
+                                                     : options_.sizes;
+    Emit(Reshape{}, {Id(0)}, WithOpenSizeFilled(shape, In(0).elements()));
+  }
+
+  void Squeeze() {
+    Emit(Reshape{}, {Id(0)}, Squeezed(In(0).shape, {options_.sizes.begin(), options_.sizes.end()}));
+  }
+
+  static Shape WithNewAxis(Shape shape, int64_t axis) {
+    shape.insert(shape.begin() + ResolveAxis(axis, shape.size() + 1), 1);
+    return shape;
+  }
+
+  void Unsqueeze() { Emit(Reshape{}, {Id(0)}, WithNewAxis(In(0).shape, Numbers(1, 1)[0])); }
+
+  void Join() {
+    if (options_.activation != Activation::kNone) {
+      Fail(ErrorKind::kUnsupported, "a fused activation is not supported");
+    }
+    const bool packs = node_.code == Builtin::PACK;
+    Shape shape = packs ? WithNewAxis(In(0).shape, options_.axis) : In(0).shape;
+    const int axis = ResolveAxis(options_.axis, shape.size());
+    std::vector<TensorId> parts;
+    int64_t total = 0;
+    for (size_t i = 0; i < node_.inputs.size(); ++i) {
+      if (IsEmpty(i) && !packs) continue;
+      RequireOutputType(Id(i));
+      parts.push_back(packs ? builder_.Reshaped(Id(i), WithNewAxis(In(i).shape, axis)) : Id(i));
+      const Shape& sizes = builder_[parts.back()].shape;
+      Require(sizes.size() == shape.size(), "its inputs differ in rank");
+      total += sizes[axis];
+    }
+    shape[axis] = ToShape({total})[0];
+    Emit(Concatenate{axis}, parts, shape);
+  }
+
+  // With no `sizes`, into equal parts.
+  void Split(size_t input, int64_t signed_axis, Shape sizes = {}) {
+    const Tensor whole = In(input);
+    const int axis = ResolveAxis(signed_axis, whole.rank()), length = whole.shape[axis];
+    const int count = node_.outputs.size();
+    if (sizes.empty() && count > 0) sizes.assign(count, length / count);
+    Require(std::ssize(sizes) == count, "it has {} sizes for {} outputs", sizes.size(), count);
+    if (const auto open = std::ranges::find(sizes, -1); open != sizes.end())
+      *open = ToShape({length - 1 - std::accumulate(sizes.begin(), sizes.end(), int64_t{0})})[0];
+    Slice slice = WholeOf(whole.shape);
+    for (const int size : sizes) {
+      slice.size[axis] = size;
+      Emit(slice, {Stored(input)},
+           node_.code == Builtin::UNPACK ? Squeezed(slice.size, {axis}) : slice.size);
+      slice.begin[axis] += size;
+    }
+    Require(slice.begin[axis] == length, "its outputs do not add up to its input");
+  }
+
+  void Cut() {
+    const int rank = In(0).rank();
+    Slice slice{ToShape(Numbers(1, rank)), Shape(rank, 1), ToShape(Numbers(2, rank))};
+    for (int axis = 0; axis < rank; ++axis) {
+      if (slice.size[axis] != -1 || slice.begin[axis] < 0) continue;
+      slice.size[axis] = In(0).shape[axis] - slice.begin[axis];
+    }
+    Emit(slice, {Stored(0)}, slice.size);
+  }
+
+  void CutStrided() {
+    const Shape shape = In(0).shape, begin = ToShape(Numbers(1));
+    const int axes = begin.size();
+    Require(begin.size() <= shape.size(), "it slices {} of {} axes", axes, shape.size());
+    const Shape end = ToShape(Numbers(2, axes)), step = ToShape(Numbers(3, axes));
+    Slice slice = WholeOf(shape);
+    std::vector<int64_t> shrunk;
+    for (int axis = 0; axis < axes; ++axis) {
+      const int64_t far = step[axis] > 0 ? INT32_MAX : INT32_MIN;
+      const bool shrinks = options_.shrink_mask >> axis & 1;
+      SliceAxis(slice, axis, shape[axis], options_.begin_mask >> axis & 1 ? -far : begin[axis],
+                shrinks || (options_.end_mask >> axis & 1) ? far : end[axis], step[axis]);
+      if (!shrinks) continue;
+      slice.size[axis] = 1;
+      shrunk.push_back(axis);
+    }
+    Emit(slice, {Stored(0)}, shrunk.empty() ? slice.size : Squeezed(slice.size, shrunk));
+  }
+
+  void Surround() {
+    Shape shape = In(0).shape;
+    const std::vector<int64_t> amounts = Numbers(1, 2 * shape.size());
+    Pad pad{{}, Shape(shape.size(), 1)};
+    for (size_t axis = 0; axis < shape.size(); ++axis) {
+      const Shape pair = ToShape({amounts[2 * axis], amounts[2 * axis + 1]});
+      pad.before.push_back(pair[0]);
+      shape[axis] = ToShape({int64_t{pair[0]} + shape[axis] + pair[1]})[0];
+    }
+    if (!Has(2)) return Emit(pad, {Stored(0)}, shape);
+    const TensorId input = Stored(0), value = Stored(2);
+    results_.push_back(builder_.AppendPad(pad, input, value, Out(shape)));
+  }
+
+  void Permute() {
+    Transpose transpose;
+    Shape shape;
+    for (const int64_t axis : Numbers(1, In(0).rank())) {
+      transpose.order.push_back(ResolveAxis(axis, In(0).rank()));
+      shape.push_back(In(0).shape[transpose.order.back()]);
+    }
+    Emit(transpose, {Stored(0)}, shape);
+  }
+
+  void MoveBlocks() {
+    const Shape in = In(0).shape;
+    const int block = options_.block_size;
+    Require(in.size() == 4, "its input needs four dimensions");
+    Require(block > 0 && block <= kMaxWindowValue, "its block size is {}", block);
+    const bool to_depth = node_.code == Builtin::SPACE_TO_DEPTH;
+    const Shape apart = to_depth ? Shape{in[0], in[1] / block, block, in[2] / block, block, in[3]}
+                                 : Shape{in[0], in[1], in[2], block, block, in[3] / block / block};
+    Shape moved = apart;
+    std::swap(moved[2], moved[3]);
+    const TensorId blocks = builder_.Reshaped(Stored(0), apart);
+    Emit(Reshape{}, {builder_.Append(Transpose{{0, 1, 3, 2, 4, 5}}, {blocks}, Out(moved))},
+         to_depth ? Shape{in[0], moved[1], moved[2], block * block * in[3]}
+                  : Shape{in[0], in[1] * block, in[2] * block, moved[5]});
+  }
+
+  // The format leaves the precision open, and a last bit can move a pick. So the nearest element is
+  // found in float32, as LiteRT's reference kernel finds it.
+  Resize::Axis ResizeAxis(int inputs, int outputs) {
+    const int corners = options_.align_corners && outputs > 1;
+    const double step = 1.0 * (inputs - corners) / (outputs - corners);
+    if (node_.code == Builtin::RESIZE_BILINEAR)
+      return {options_.half_pixel ? step / 2 - 0.5 : 0, step};
+    builder_.Spend(sizeof(int) * size_t{1} * outputs);
+    Resize::Axis axis{0, 0};
+    for (int i = 0; i < outputs; ++i) {
+      const float position = (i + (options_.half_pixel ? 0.5f : 0)) * static_cast<float>(step);
+      axis.picks.push_back(std::min<double>(
+          options_.align_corners ? std::round(position) : std::floor(position), inputs - 1));
+    }
+    return axis;
+  }
+
+  void Scale() {
+    const Shape in = In(0).shape, size = ToShape(Numbers(1, 2));
+    Require(in.size() == 4, "its input needs four dimensions");
+    const Tensor output = Out({in[0], size[0], size[1], in[3]});
+    Validate(output);
+    Emit(Resize{node_.code == Builtin::RESIZE_BILINEAR, ResizeAxis(in[1], size[0]),
+                ResizeAxis(in[2], size[1])},
+         {Stored(0)}, output.shape);
+  }
+
+  // Each run of `depth` indices picks along that many axes, and `places` is the shape of the runs.
+  void Pick(TensorId values, size_t indices, int axis, int depth, const Shape& places) {
+    Shape shape = builder_[values].shape;
+    Require(depth <= std::ssize(shape) - axis, "its indices cannot pick along {} axes", depth);
+    shape.insert(shape.erase(shape.begin() + axis, shape.begin() + axis + depth), places.begin(),
+                 places.end());
+    EmitAs(Gather{axis, depth}, {values, Id(indices)}, shape);
+  }
+
+  void PickAlongAxis() {
+    Pick(Stored(0), 1, ResolveAxis(options_.axis, In(0).rank()), 1, In(1).shape);
+  }
+
+  void PickPlaces() {
+    const Shape shape = In(1).shape;
+    Require(!shape.empty(), "its indices are a scalar");
+    Pick(Stored(0), 1, 0, shape.back(), {shape.begin(), shape.end() - 1});
+  }
+
+  void LookUp() {
+    if (Out({}).type != DataType::kFloat32 || !In(1).quantised())
+      return Pick(Stored(1), 0, 0, 1, In(0).shape);
+    const Tensor table = DynamicRangeWeights(1);
+    if (!table.constant()) Fail(ErrorKind::kUnsupported, "'{}' must be a constant", table.name);
+    const bool by_row = table.quantization.scales.size() > 1;
+    Pick(builder_.Add(by_row ? Dequantised(table, node_.scale_axes[1]) : table), 0, 0, 1,
+         In(0).shape);
+  }
+
+  void Measure() {
+    const Shape shape = In(0).shape;
+    const TensorId sizes =
+        builder_.Add(IntegerConstant(Out({}).name, {In(0).rank()}, {shape.begin(), shape.end()}));
+    EmitAs(Cast{}, {sizes}, {In(0).rank()});
+  }
+
+  void Detection() {
+    const ByteView bytes = node_.custom_options;
+    // The reader loads whole words, so it gets an aligned copy.
+    const Bytes copy(bytes.begin(), bytes.end());
+    std::vector<uint8_t> seen;
+    Require(copy.size() >= 3 && flexbuffers::VerifyBuffer(copy.data(), copy.size(), &seen) &&
+                flexbuffers::GetRoot(copy).IsMap(),
+            "its options are damaged");
+    const flexbuffers::Map map = flexbuffers::GetRoot(copy).AsMap();
+    const auto number = [&](const char* key, std::optional<double> otherwise = {}) {
+      const flexbuffers::Reference value = map[key];
+      if (value.IsNull() && otherwise) return *otherwise;
+      Require((value.IsNumeric() || value.IsBool()) && std::abs(value.AsDouble()) <= INT32_MAX,
+              "its option {} is missing or out of range", key);
+      return value.AsDouble();
+    };
+    if (number("max_classes_per_detection") != 1) {
+      Fail(ErrorKind::kUnsupported, "more than one class for a detection is not supported");
+    }
+    Detect detect;
+    detect.most = number("max_detections");
+    detect.classes = number("num_classes");
+    detect.most_of_a_class =
+        number("use_regular_nms", 0) != 0 ? number("detections_per_class", 100) : 0;
+    detect.least_score = number("nms_score_threshold");
+    detect.most_overlap = number("nms_iou_threshold");
+    for (const char* key : {"y_scale", "x_scale", "h_scale", "w_scale"}) {
+      detect.code_scales.push_back(number(key));
+    }
+    const int most = std::clamp(detect.most, 1, kMaxDetections);
+    const TensorId all = builder_.Append(detect, {Id(0), Id(1), Id(2)},
+                                         {"detections", DataType::kFloat32, {6 * most + 1}});
+    int start = 0;
+    for (const Shape& shape : {Shape{1, most, 4}, {1, most}, {1, most}, {1}}) {
+      const int size = Product(shape);
+      results_.push_back(builder_.Append(Slice{{start}, {1}, {size}}, {all},
+                                         {Out({}).name, DataType::kFloat32, shape}));
+      start += size;
+    }
+  }
+
+  Builder& builder_;
+  const TfliteNode& node_;
+  const TfliteOptions& options_;
+  std::vector<TensorId> results_;
+};
+
+// The versions are those that LiteRT 2.4 knows. A later one may give an operator another meaning.
+const std::map<Builtin, NodeImporter::Entry>& NodeImporter::Entries() {
+  using Self = NodeImporter;
+  using One = Unary::Function;
+  using Two = Binary::Function;
+  constexpr size_t kAny = SIZE_MAX;
+  const auto unary = [](const Unary& kind) { return [=](Self& s) { s.Map(kind); }; };
+  const auto binary = [](Two function) { return [=](Self& s) { s.Combine(function); }; };
+  const auto reduce = [](Reduce::Function function) {
+    return [=](Self& s) { s.Reduction(function); };
+  };
+  // clang-format off
+  static const std::map<Builtin, Entry> entries = {
+      {Builtin::ABS, {5, 1, unary({One::kAbs})}},
+      {Builtin::ADD, {6, 2, binary(Two::kAdd)}},
+      {Builtin::ARG_MAX, {3, 2, &Self::FindLargest}},
+      {Builtin::AVERAGE_POOL_2D, {3, 1, &Self::Pooling<AveragePool>}},
+      {Builtin::BATCH_MATMUL, {5, 2, &Self::Multiply}},
+      {Builtin::CAST, {10, 1, &Self::ChangeType}},
+      {Builtin::CONCATENATION, {7, kAny, &Self::Join}},
+      {Builtin::CONV_2D, {8, 3, &Self::Convolve}},
+      {Builtin::CUSTOM, {1, 3, &Self::Detection}},
+      {Builtin::DEPTH_TO_SPACE, {2, 1, &Self::MoveBlocks}},
+      {Builtin::DEPTHWISE_CONV_2D, {7, 3, &Self::Convolve}},
+      {Builtin::DEQUANTIZE, {10, 1, &Self::Dequantise}},
+      {Builtin::DIV, {2, 2, binary(Two::kDivide)}},
+      {Builtin::ELU, {1, 1, unary({One::kElu, 1})}},
+      {Builtin::EMBEDDING_LOOKUP, {6, 2, &Self::LookUp}},
+      {Builtin::EXP, {2, 1, unary({One::kExp})}},
+      {Builtin::EXPAND_DIMS, {1, 2, &Self::Unsqueeze}},
+      {Builtin::FLOOR, {1, 1, unary({One::kFloor})}},
+      {Builtin::FLOOR_DIV, {3, 2, binary(Two::kFloorDivide)}},
+      {Builtin::FULLY_CONNECTED, {17, 3, &Self::FullyConnect}},
+      {Builtin::GATHER, {8, 2, &Self::PickAlongAxis}},
+      {Builtin::GATHER_ND, {6, 2, &Self::PickPlaces}},
+      {Builtin::GELU, {3, 1, &Self::Gelu}},
+      {Builtin::HARD_SWISH, {1, 1, unary({One::kHardSwish})}},
+      {Builtin::LEAKY_RELU, {2, 1, [](Self& s) { s.Map(Unary{One::kLeakyRelu, s.options_.factor}); }}},
+      {Builtin::LOG, {2, 1, unary({One::kLog})}},
+      {Builtin::LOGISTIC, {3, 1, unary({One::kSigmoid})}},
+      {Builtin::MAX_POOL_2D, {3, 1, &Self::Pooling<MaxPool>}},
+      {Builtin::MAXIMUM, {4, 2, binary(Two::kMaximum)}},
+      {Builtin::MEAN, {3, 2, reduce(Reduce::Function::kMean)}},
+      {Builtin::MINIMUM, {4, 2, binary(Two::kMinimum)}},
+      {Builtin::MUL, {8, 2, binary(Two::kMultiply)}},
+      {Builtin::NEG, {1, 1, unary({One::kNegate})}},
+      {Builtin::PACK, {5, kAny, &Self::Join}},
+      {Builtin::PAD, {6, 3, &Self::Surround}},
+      {Builtin::PADV2, {6, 3, &Self::Surround}},
+      {Builtin::POW, {1, 2, binary(Two::kPower)}},
+      {Builtin::PRELU, {1, 2, binary(Two::kPrelu)}},
+      {Builtin::QUANTIZE, {6, 1, &Self::Quantise}},
+      {Builtin::REDUCE_MAX, {3, 2, reduce(Reduce::Function::kMaximum)}},
+      {Builtin::REDUCE_MIN, {3, 2, reduce(Reduce::Function::kMinimum)}},
+      {Builtin::RELU, {3, 1, unary({One::kClip, 0, HUGE_VALF})}},
+      {Builtin::RELU_0_TO_1, {1, 1, unary({One::kClip, 0, 1})}},
+      {Builtin::RELU_N1_TO_1, {1, 1, unary({One::kClip, -1, 1})}},
+      {Builtin::RELU6, {3, 1, unary({One::kClip, 0, 6})}},
+      {Builtin::RESHAPE, {1, 2, &Self::Reshaping}},
+      {Builtin::RESIZE_BILINEAR, {4, 2, &Self::Scale}},
+      {Builtin::RESIZE_NEAREST_NEIGHBOR, {4, 2, &Self::Scale}},
+      {Builtin::RSQRT, {3, 1, unary({One::kRsqrt})}},
+      {Builtin::SHAPE, {1, 1, &Self::Measure}},
+      {Builtin::SLICE, {8, 3, &Self::Cut}},
+      {Builtin::SOFTMAX, {4, 1, [](Self& s) { s.Map(Softmax{s.options_.factor}); }}},
+      {Builtin::SPACE_TO_DEPTH, {2, 1, &Self::MoveBlocks}},
+      {Builtin::SPLIT, {5, 2, [](Self& s) { s.Split(1, s.Numbers(0, 1)[0]); }}},
+      {Builtin::SPLIT_V, {3, 3, [](Self& s) { s.Split(0, s.Numbers(2, 1)[0], s.Sizes(1)); }}},
+      {Builtin::SQRT, {2, 1, unary({One::kSqrt})}},
+      {Builtin::SQUARE, {1, 1, &Self::Square}},
+      {Builtin::SQUARED_DIFFERENCE, {2, 2, binary(Two::kSquaredDifference)}},
+      {Builtin::SQUEEZE, {2, 1, &Self::Squeeze}},
+      {Builtin::STRIDED_SLICE, {8, 4, &Self::CutStrided}},
+      {Builtin::SUB, {5, 2, binary(Two::kSubtract)}},
+      {Builtin::SUM, {2, 2, reduce(Reduce::Function::kSum)}},
+      {Builtin::TANH, {3, 1, unary({One::kTanh})}},
+      {Builtin::TRANSPOSE, {9, 2, &Self::Permute}},
+      {Builtin::TRANSPOSE_CONV, {5, 4, &Self::ConvolveTransposed}},
+      {Builtin::UNPACK, {6, 1, [](Self& s) { s.Split(0, s.options_.axis); }}},
+  };
+  // clang-format on
+  return entries;
+}
+
+}  // namespace
+
+DataType ImportType(tflite::TensorType type, const std::string& name) {
+  switch (type) {
+    case tflite::TensorType::FLOAT32:
+      return DataType::kFloat32;
+    case tflite::TensorType::INT32:
+      return DataType::kInt32;
+    case tflite::TensorType::INT64:
+      return DataType::kInt64;
+    case tflite::TensorType::UINT8:
+      return DataType::kUint8;
+    case tflite::TensorType::INT8:
+      return DataType::kInt8;
+    case tflite::TensorType::FLOAT16:
+      break;
+  }
+  Fail(ErrorKind::kUnsupported, "'{}' has TFLite type {}, not int8, uint8, int32, int64 or float32",
+       name, static_cast<int>(type));
+}
+
+Activation ImportActivation(int activation) {
+  constexpr Activation kActivations[] = {Activation::kNone, Activation::kRelu,
+                                         Activation::kReluMinus1To1, Activation::kRelu6};
+  if (activation < 0 || activation >= std::ssize(kActivations)) {
+    Fail(ErrorKind::kUnsupported, "fused activation {} is not supported", activation);
+  }
+  return kActivations[activation];
+}
+
+std::string NameOf(const TfliteNode& node) {
+  if (node.code == Builtin::CUSTOM) return "custom " + node.custom_name;
+  const std::string name = tflite::EnumNameBuiltin(node.code);
+  return name.empty() ? fmt::format("builtin {}", static_cast<int>(node.code)) : name;
+}
+
+std::string Unsupported(const TfliteNode& node) {
+  std::string name = NameOf(node);
+  const auto found = NodeImporter::Entries().find(node.code);
+  if (found == NodeImporter::Entries().end() ||
+      (node.code == Builtin::CUSTOM && node.custom_name != kDetectName)) {
+    return name;
+  }
+  if (node.version > found->second.newest_version)
+    return fmt::format("{} of version {}", name, node.version);
+  if (!node.options.unsupported.empty())
+    return fmt::format("{} with {}", name, node.options.unsupported);
+  for (size_t i = found->second.most_inputs; i < node.inputs.size(); ++i) {
+    if (node.inputs[i] != TfliteNode::kLeftOut) return fmt::format("{} with input {}", name, i);
+  }
+  return "";
+}
+
+std::vector<TensorId> Append(Builder& builder, const TfliteNode& node) {
+  if (const std::string what = Unsupported(node); !what.empty())
+    Fail(ErrorKind::kUnsupported, "unsupported operator: {}", what);
+  for (const Tensor& output : node.outputs)
+    Validate(Tensor{output.name, output.type, {}, output.quantization});
+  return NodeImporter(builder, node).Run();
+}
+
+}  // namespace rocket

@@ -1,0 +1,137 @@
+// SPDX-License-Identifier: MIT
+#include "userspace/ir/affine.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace rocket {
+namespace {
+
+// The real value of 1 in a quantised convolution's sums.
+double SumUnit(std::span<const Tensor> tensors, TensorId input, const Convolution& conv,
+               int channel) {
+  return double{tensors[input].quantization.scale()} *
+         tensors[conv.weights].quantization.scale(channel);
+}
+
+}  // namespace
+
+std::optional<Affine> AffineOf(std::span<const Tensor> tensors, const Operator& op) {
+  using Function = Binary::Function;
+  const auto* binary = op.As<Binary>();
+  if (binary == nullptr) return std::nullopt;
+  const bool first = tensors[op.inputs[0]].constant();
+  const Tensor& constant = tensors[op.inputs[!first]];
+  const Tensor& variable = tensors[op.inputs[first]];
+  const Function function = binary->function;
+  const bool adds = function == Function::kAdd || function == Function::kSubtract;
+  const bool scales = function == Function::kMultiply || (function == Function::kDivide && !first);
+  if (!(adds || scales) || !constant.constant() || variable.constant() || variable.integral() ||
+      variable.shape != tensors[op.output].shape ||
+      constant.elements() != static_cast<size_t>(constant.channels())) {
+    return std::nullopt;
+  }
+  Affine affine;
+  for (int channel = 0; channel < variable.channels(); ++channel) {
+    const double value = RealAt(constant, constant.data, channel % constant.channels());
+    const auto of = [&](double x) { return first ? (*binary)(value, x) : (*binary)(x, value); };
+    affine.scales.push_back(scales ? of(1) : first && function == Function::kSubtract ? -1 : 1);
+    affine.offsets.push_back(adds ? of(0) : 0);
+  }
+  return affine;
+}
+
+std::optional<Convolution> AffineConvolution(Graph& graph, TensorId input, const Affine& affine) {
+  const Tensor source = graph.tensors[input].Like();
+  const int channels = source.channels();
+  Tensor ones{source.name + "/scale", DataType::kFloat32, {1, 1, 1, channels}};
+  if (source.quantised()) {
+    const bool offsets = std::any_of(affine.offsets.begin(), affine.offsets.end(),
+                                     [](double offset) { return offset != 0; });
+    ones.type = DataType::kInt8;
+    ones.quantization = {{offsets ? 1.0f / 127 : 1}, {0}};
+  }
+  ones.data.resize(ones.bytes());
+  for (int channel = 0; channel < channels; ++channel) StoreReal(ones, ones.data, channel, 1);
+  Convolution conv{.weights = graph.Add(std::move(ones)), .depthwise = true};
+  if (!FoldAffine(graph, input, conv, affine)) return std::nullopt;
+  return conv;
+}
+
+bool FoldAffine(Graph& graph, TensorId input, Convolution& conv, const Affine& affine) {
+  const Tensor& old = graph.tensors[conv.weights];
+  const size_t channels = affine.scales.size(), count = old.elements();
+  const bool quantised = old.quantised();
+  Tensor weights = old;
+  Tensor bias{old.name + "/bias",
+              DataType::kFloat32,
+              {static_cast<int>(channels)},
+              {},
+              Bytes(4 * channels)};
+  if (quantised) weights.quantization = {};
+  const std::vector<double> biases = RealBiases(graph.tensors, input, conv);
+  for (size_t channel = 0; channel < channels; ++channel) {
+    const double scale = affine.scales[channel];
+    if (!std::isfinite(scale)) return false;
+    Store<float>(bias.data, channel * 4,
+                 (conv.bias ? biases[channel] * scale : 0) + affine.offsets[channel]);
+    const size_t first = conv.depthwise ? channel : channel * (count / channels);
+    const size_t step = conv.depthwise ? channels : 1, end = first + count / channels * step;
+    if (!quantised) {
+      for (size_t i = first; i < end; i += step) {
+        Store<float>(weights.data, i * 4, Load<float>(old.data, i * 4) * scale);
+      }
+      continue;
+    }
+
+    // The scale's size goes into the weights' scale, and its sign into the weights.
+    const int sign = (scale > 0) - (scale < 0);
+    const int zero_point = old.quantization.zero_point(channel);
+    const float unit = old.quantization.scale(channel) * (sign == 0 ? 1 : std::abs(scale));
+    if (!std::isnormal(unit)) return false;
+    for (size_t i = first; i < end; i += step) {
+      const int weight = zero_point + sign * (IntegerAt(old.type, old.data, i) - zero_point);
+      if (weight < RangeOf(old.type).min || weight > RangeOf(old.type).max) return false;
+      weights.data[i] = weight;
+    }
+    weights.quantization.scales.push_back(unit);
+    weights.quantization.zero_points.push_back(zero_point);
+  }
+  conv.weights = graph.Add(std::move(weights));
+  conv.bias = graph.Add(std::move(bias));
+  return true;
+}
+
+std::vector<double> RealBiases(std::span<const Tensor> tensors, TensorId input,
+                               const Convolution& conv) {
+  if (!conv.bias) return {};
+  const Tensor& bias = tensors[*conv.bias];
+  std::vector<double> biases(bias.elements());
+  for (size_t channel = 0; channel < biases.size(); ++channel) {
+    biases[channel] = RealAt(bias, bias.data, channel) *
+                      (IsFloat(bias.type) ? 1 : SumUnit(tensors, input, conv, channel));
+  }
+  return biases;
+}
+
+bool RoundBias(Graph& graph, Operator& op) {
+  auto& conv = std::get<Convolution>(op.kind);
+  const Tensor& output = graph.tensors[op.output];
+  if (!conv.bias || !IsFloat(graph.tensors[*conv.bias].type)) return true;
+  if (!graph.tensors[conv.weights].quantised() || !IsEightBit(output.type)) return false;
+  std::vector<int32_t> sums;
+  for (const double bias : RealBiases(graph.tensors, op.inputs[0], conv)) {
+    const double unit = SumUnit(graph.tensors, op.inputs[0], conv, sums.size());
+    const double sum = std::round(bias / unit);
+    if (!(std::abs(sum) < 0x1p30 &&
+          std::abs(sum * unit - bias) < 0.05 * output.quantization.scale())) {
+      return false;
+    }
+    sums.push_back(sum);
+  }
+  const Tensor& old = graph.tensors[*conv.bias];
+  conv.bias = graph.Add({old.name, DataType::kInt32, old.shape, {}, ToBytes(sums)});
+  return true;
+}
+
+}  // namespace rocket

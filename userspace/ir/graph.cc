@@ -1,0 +1,116 @@
+// SPDX-License-Identifier: MIT
+#include "userspace/ir/graph.h"
+
+#include <algorithm>
+
+#include "userspace/base/error.h"
+#include "userspace/ir/matrices.h"
+
+namespace rocket {
+
+bool IsUniform(const Tensor& tensor) {
+  return tensor.constant() && std::equal(tensor.data.begin() + SizeOf(tensor.type),
+                                         tensor.data.end(), tensor.data.begin());
+}
+
+TensorId Graph::Add(Tensor tensor) {
+  tensors.push_back(std::move(tensor));
+  return static_cast<TensorId>(tensors.size() - 1);
+}
+
+TensorId Graph::Apply(const Operator::Kind& kind, TensorId input, Tensor output) {
+  return Combine(kind, {input}, std::move(output));
+}
+
+TensorId Graph::Combine(const Operator::Kind& kind, std::vector<TensorId> operands, Tensor output) {
+  operators.push_back({kind, std::move(operands), Add(std::move(output))});
+  return operators.back().output;
+}
+
+std::vector<Tensor> Select(std::span<const Tensor> tensors, std::span<const TensorId> ids) {
+  std::vector<Tensor> chosen;
+  for (const TensorId id : ids) chosen.push_back(tensors[id].Like());
+  return chosen;
+}
+
+const char* NameIn(std::span<const Tensor> tensors, const Operator& op) {
+  const auto* conv = op.As<Convolution>();
+  if (conv == nullptr || (tensors[op.output].rank() == 4 && !conv->matrix)) return Name(op);
+  if (conv->window.x.kernel > 1) return "1-D convolution";
+  return conv->depthwise || conv->groups > 1 ? Name(op) : "fully connected";
+}
+
+int64_t MultiplyAccumulates(std::span<const Tensor> tensors, const Operator& op) {
+  const Tensor& input = tensors[op.inputs[0]];
+  const Tensor& output = tensors[op.output];
+  if (op.As<MatMul>()) return output.elements() * input.channels();
+  if (op.As<Attention>()) {
+    return (input.elements() + output.elements()) * MatrixRows(tensors[op.inputs[2]]);
+  }
+  const auto* conv = op.As<Convolution>();
+  if (conv == nullptr) return 0;
+  return output.elements() / output.channels() * tensors[conv->weights].elements();
+}
+
+bool IsOfIntegers(std::span<const Tensor> tensors, const Operator& op) {
+  const auto integral = [&](TensorId id) { return tensors[id].integral(); };
+  return integral(op.output) && std::ranges::all_of(op.inputs, integral);
+}
+
+Shape BroadcastShape(const Shape& a, const Shape& b) {
+  Shape result = a.size() > b.size() ? a : b;
+  const Shape& other = a.size() > b.size() ? b : a;
+  for (size_t i = 0; i < other.size(); ++i) {
+    int& size = result[result.size() - other.size() + i];
+    Require(size == other[i] || size == 1 || other[i] == 1, "{} and {} do not broadcast",
+            Describe(a), Describe(b));
+    if (size == 1) size = other[i];
+  }
+  return result;
+}
+
+std::vector<TensorId> ElementwiseSources(const Graph& graph, bool (*may_be_source)(const Tensor&)) {
+  std::vector<TensorId> sources(graph.tensors.size(), -1);
+  for (const Operator& op : graph.operators) {
+    if (!op.As<Convert>() && !op.As<Cast>() && !op.As<Unary>() && !op.As<Lookup>() &&
+        !op.As<Binary>()) {
+      continue;
+    }
+    // An integer division fails on a divisor of zero, which only some of the source's values give.
+    const auto* binary = op.As<Binary>();
+    if (binary != nullptr && graph.tensors[op.output].integral() &&
+        (binary->function == Binary::Function::kDivide ||
+         binary->function == Binary::Function::kFloorDivide ||
+         binary->function == Binary::Function::kPower)) {
+      continue;
+    }
+    TensorId shared = -1;
+    bool single = true;
+    for (const TensorId id : op.inputs) {
+      const Tensor& input = graph.tensors[id];
+      if (IsUniform(input)) continue;
+      const TensorId source = sources[id] >= 0 ? sources[id] : id;
+      single &= !input.constant() && may_be_source(graph.tensors[source]) &&
+                input.shape == graph.tensors[op.output].shape && (shared < 0 || shared == source);
+      shared = source;
+    }
+    if (single) sources[op.output] = shared;
+  }
+  return sources;
+}
+
+void Prune(Graph& graph) {
+  std::vector<bool> needed(graph.tensors.size());
+  for (const TensorId id : graph.outputs) needed[id] = true;
+  for (auto op = graph.operators.rbegin(); op != graph.operators.rend(); ++op) {
+    if (!needed[op->output]) continue;
+    for (const TensorId id : TensorsRead(*op)) needed[id] = true;
+  }
+  std::erase_if(graph.operators, [&](const Operator& op) { return !needed[op.output]; });
+  for (const TensorId id : graph.inputs) needed[id] = true;
+  for (size_t id = 0; id < needed.size(); ++id) {
+    if (!needed[id]) graph.tensors[id] = {"unused", DataType::kFloat32};
+  }
+}
+
+}  // namespace rocket

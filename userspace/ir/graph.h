@@ -1,0 +1,49 @@
+// SPDX-License-Identifier: MIT
+// A network, independent of any file format and of the NPU.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "userspace/ir/operators.h"
+
+namespace rocket {
+
+struct Graph {
+  std::vector<Tensor> tensors;
+  std::vector<Operator> operators;  // A tensor is written before it is read.
+  std::vector<TensorId> inputs;
+  std::vector<TensorId> outputs;
+
+  TensorId Add(Tensor tensor);
+  // Each appends an operator, and returns its output.
+  TensorId Apply(const Operator::Kind& kind, TensorId input, Tensor output);
+  TensorId Combine(const Operator::Kind& kind, std::vector<TensorId> operands, Tensor output);
+};
+
+// Whether it is a constant whose elements are all equal.
+bool IsUniform(const Tensor& tensor);
+
+// Without their data.
+std::vector<Tensor> Select(std::span<const Tensor> tensors, std::span<const TensorId> ids);
+
+// Name(), but a fully connected layer and a 1-D convolution are called that.
+const char* NameIn(std::span<const Tensor> tensors, const Operator& op);
+
+// Those that the operator is defined by, not counting any on padding channels.
+int64_t MultiplyAccumulates(std::span<const Tensor> tensors, const Operator& op);
+
+// Whether its inputs and its output are all plain integers.
+bool IsOfIntegers(std::span<const Tensor> tensors, const Operator& op);
+
+// Fails unless the two broadcast.
+Shape BroadcastShape(const Shape& a, const Shape& b);
+
+// For each tensor that is computed, element by element, from one other and from constants whose
+// elements are all equal: the earliest such other tensor that `may_be_source`. For the rest, -1.
+std::vector<TensorId> ElementwiseSources(const Graph& graph, bool (*may_be_source)(const Tensor&));
+
+// Removes the operators that no output depends on, and the data of constants that none reads.
+void Prune(Graph& graph);
+
+}  // namespace rocket

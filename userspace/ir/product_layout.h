@@ -1,0 +1,128 @@
+// SPDX-License-Identifier: MIT
+// Where the operands and raw sums of a matrix product lie in the NPU's memory.
+//
+// A task multiplies one tile. The depth is cut into slices, whose sums the host scales and adds.
+// Each tile has memory of its own, so that the tasks are exactly those that boards have run.
+#pragma once
+
+#include <algorithm>
+
+#include "userspace/base/ranges.h"
+#include "userspace/ir/matrices.h"
+
+namespace rocket {
+
+// Of the right operand. The left is int8 with int8, and else fp16.
+enum class Precision { kFp16, kInt8, kInt4 };
+
+const char* Name(Precision precision);
+
+// What a staged row of one slice stands for: real = scale * (stored - zero_point).
+struct RowScale {
+  float scale;
+  float zero_point;
+  float sum;  // Of the stored values.
+};
+
+// By part of a layout, and then by row.
+using RowScales = std::vector<RowScale>;
+
+struct ProductLayout {
+  // The depth that a kernel's weights keep together, and that slices are multiples of.
+  static constexpr int kRun = 32;
+  static constexpr int kMostDepth = 4096;  // Of a slice.
+
+  // With the fewest tiles, or with slices of `slice` if that is not 0.
+  static ProductLayout For(Precision precision, const ProductShape& shape, int slice = 0);
+  // Fails unless the NPU can run its tiles, and they fit `most_bytes`.
+  void Validate(int64_t most_bytes) const;
+
+  int slices() const { return DivideUp(shape.depth, tile_depth); }
+  int column_tiles() const { return DivideUp(shape.columns, tile_columns); }
+  int64_t tasks() const {
+    return int64_t{shape.batch} * slices() * column_tiles() * DivideUp(shape.rows, tile_rows);
+  }
+  // The rows of the tile that holds `row`, and the first of them.
+  int Height(int row) const { return std::min(tile_rows, shape.rows - Top(row)); }
+  int Top(int row) const { return row / tile_rows * tile_rows; }
+
+  // A part is one slice of one matrix of the batch, counted slice by slice.
+  int64_t parts() const { return int64_t{shape.batch} * slices(); }
+  int64_t left_row_bytes() const {
+    return int64_t{tile_depth} * (precision == Precision::kInt8 ? 1 : 2);
+  }
+  int64_t run_bytes() const {
+    return precision == Precision::kFp16 ? 64 : precision == Precision::kInt8 ? 32 : 16;
+  }
+  int64_t kernel_bytes() const { return tile_depth / kRun * run_bytes(); }
+
+  // Where tiles start, in bytes.
+  int64_t LeftTile(int64_t part, int top) const {
+    return (part * shape.rows + top) * left_row_bytes();
+  }
+  int64_t RightTile(int64_t part, int tile) const {
+    return (part * column_tiles() + tile) * tile_columns * kernel_bytes();
+  }
+  int64_t ResultTile(int64_t part, int tile, int top) const {
+    return ((part * column_tiles() + tile) * shape.rows + top) * tile_columns * 4;
+  }
+  int64_t left_bytes() const { return LeftTile(parts(), 0); }
+  int64_t right_bytes() const { return RightTile(parts(), 0); }
+  int64_t result_bytes() const { return ResultTile(parts(), 0, 0); }
+
+  // Each of these calls `visit(offset in memory, offset in the row, bytes)` for the pieces of one
+  // row. A row of the right operand is a column's weights, and one of the result holds 32-bit sums.
+  template <typename Visit>
+  void ForLeftRow(int64_t part, int row, Visit visit) const {
+    const int64_t height = Height(row), tile = LeftTile(part, Top(row)), m = row - Top(row);
+    if (precision == Precision::kFp16 || height == 1) {
+      return visit(tile + m * left_row_bytes(), 0, left_row_bytes());
+    }
+    for (int64_t at = 0; at < left_row_bytes(); at += 16)
+      visit(tile + at * height + 16 * m, at, 16);
+  }
+
+  template <typename Visit>
+  void ForRightRow(int64_t part, int column, Visit visit) const {
+    const int64_t block = precision == Precision::kInt8 ? 32 : 16;
+    const int64_t first =
+        RightTile(part, 0) + column / block * block * kernel_bytes() + column % block * run_bytes();
+    for (int64_t at = 0; at < kernel_bytes(); at += run_bytes())
+      visit(first + at * block, at, run_bytes());
+  }
+
+  template <typename Visit>
+  void ForResultRow(int64_t part, int row, Visit visit) const {
+    const int64_t height = Height(row), m = row - Top(row);
+    for (int index = 0; index < column_tiles(); ++index) {
+      const int64_t tile = ResultTile(part, index, Top(row)),
+                    first = int64_t{4} * index * tile_columns;
+      const int64_t size = std::min(int64_t{4} * tile_columns, int64_t{4} * shape.columns - first);
+      if (precision == Precision::kFp16 || height == 1) {
+        visit(tile + m * tile_columns * 4, first, size);
+        continue;
+      }
+      for (int64_t atom = 0; 16 * atom < size; ++atom) {
+        // In int32, each 32 columns are two halves, which alternate along the rows.
+        const int64_t slot = 2 * m + atom % 8 / 4;
+        const int64_t place =
+            precision == Precision::kInt4
+                ? atom * height + m
+                : (atom / 8 * 8 + slot / height * 4 + atom % 4) * height + slot % height;
+        visit(tile + 16 * place, first + 16 * atom, std::min<int64_t>(16, size - 16 * atom));
+      }
+    }
+  }
+
+  // What the host touches for the rows from `first` to before `end` of each matrix.
+  Ranges LeftRanges(int first, int end) const;
+  Ranges ResultRanges(int first, int end) const;
+
+  Precision precision;
+  ProductShape shape;
+  int tile_rows;
+  int tile_depth;
+  int tile_columns;
+};
+
+}  // namespace rocket

@@ -1,0 +1,21 @@
+// SPDX-License-Identifier: MIT
+// What each operator means: exact integer sums, then one rounding. Slow and obvious on purpose.
+//
+// Results are limited only by the operator's own activation and the output type. In particular
+// nothing is clamped at the zero point, which would hide a floor in the NPU's output.
+#pragma once
+
+#include "userspace/ir/graph.h"
+
+namespace rocket::reference {
+
+// `inputs` has the data of each of the operator's inputs.
+Bytes Evaluate(std::span<const Tensor> tensors, const Operator& op,
+               std::span<const ByteView> inputs);
+
+// For an operator of one input.
+inline Bytes Evaluate(const Graph& graph, const Operator& op, ByteView input) {
+  return Evaluate(graph.tensors, op, {&input, 1});
+}
+
+}  // namespace rocket::reference

@@ -1,0 +1,80 @@
+// SPDX-License-Identifier: MIT
+#include "userspace/ir/tensor.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "userspace/base/error.h"
+#include "userspace/base/text.h"
+
+namespace rocket {
+
+const char* Name(DataType type) {
+  constexpr const char* kNames[] = {"int8",  "uint8",   "int32", "float32",
+                                    "int64", "float64", "bool"};
+  return kNames[static_cast<int>(type)];
+}
+
+size_t SizeOf(DataType type) {
+  constexpr size_t kSizes[] = {1, 1, 4, 4, 8, 8, 1};
+  return kSizes[static_cast<int>(type)];
+}
+
+std::string Describe(const Shape& shape) {
+  std::vector<std::string> sizes;
+  for (const int size : shape) sizes.push_back(std::to_string(size));
+  return shape.empty() ? "scalar" : Join(sizes, "x");
+}
+
+size_t Product(std::span<const int> sizes) {
+  size_t count = 1;
+  for (const int size : sizes) count *= size;
+  return count;
+}
+
+std::vector<int64_t> Strides(const Shape& shape) {
+  std::vector<int64_t> strides(shape.size(), 1);
+  for (size_t axis = shape.size(); axis > 1; --axis) {
+    strides[axis - 2] = strides[axis - 1] * shape[axis - 1];
+  }
+  return strides;
+}
+
+void StoreInt64(DataType type, ByteSpan data, size_t index, int64_t value) {
+  if (type == DataType::kInt64) return Store<int64_t>(data, index * 8, value);
+  if (type == DataType::kInt32) return Store<int32_t>(data, index * 4, value);
+  data[index] = type == DataType::kBool ? value != 0 : value;
+}
+
+double RealAt(const Tensor& tensor, ByteView data, size_t index) {
+  if (tensor.type == DataType::kFloat32) return Load<float>(data, index * 4);
+  if (tensor.type == DataType::kFloat64) return Load<double>(data, index * 8);
+  const double stored = Int64At(tensor.type, data, index);
+  if (!IsEightBit(tensor.type)) return stored;
+  const Quantization& quantization = tensor.quantization;
+  const double real = quantization.scale() * (stored - quantization.zero_point());
+  return quantization.ties_to_even ? static_cast<float>(real) : real;
+}
+
+void StoreReal(const Tensor& tensor, ByteSpan data, size_t index, double real) {
+  const DataType type = tensor.type;
+  if (type == DataType::kFloat32) return Store<float>(data, index * 4, real);
+  if (type == DataType::kFloat64) return Store<double>(data, index * 8, real);
+  if (type == DataType::kBool) return StoreInt64(type, data, index, real != 0);
+  if (IsEightBit(type))
+    return StoreInt64(type, data, index, Quantised(type, tensor.quantization, real));
+  const double end = type == DataType::kInt32 ? 0x1p31 : 0x1p63;
+  StoreInt64(type, data, index,
+             std::isnan(real) ? 0 : std::clamp(real, -end, std::nextafter(end, 0)));
+}
+
+std::vector<int64_t> Integers(const Tensor& constant) {
+  if (!constant.constant()) Fail(ErrorKind::kUnsupported, "'{}' must be a constant", constant.name);
+  Require(constant.type == DataType::kInt32 || constant.type == DataType::kInt64,
+          "'{}' is {}, not int32 or int64", constant.name, Name(constant.type));
+  std::vector<int64_t> values(constant.elements());
+  for (size_t i = 0; i < values.size(); ++i) values[i] = Int64At(constant.type, constant.data, i);
+  return values;
+}
+
+}  // namespace rocket

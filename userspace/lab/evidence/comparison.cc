@@ -1,0 +1,253 @@
+// SPDX-License-Identifier: MIT
+#include "userspace/lab/evidence/comparison.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <utility>
+
+#include "userspace/base/file.h"
+#include "userspace/lab/evidence/job_case.h"
+#include "userspace/lab/evidence/vendor_case.h"
+#include "userspace/lab/replay/job_folder.h"
+#include "userspace/program/verify.h"
+
+namespace rocket::evidence {
+namespace {
+
+namespace cna = hw::cna;
+namespace fs = std::filesystem;
+
+struct Compiled {
+  Program program;
+  std::vector<TaskFields> tasks;
+};
+
+// Every weight, and for a depthwise layer every zero point, becomes another. The packed bytes that
+// change with them are those outside padding.
+Graph WithOtherWeights(Graph graph) {
+  const auto& conv = std::get<Convolution>(graph.operators[0].kind);
+  Tensor& weights = graph.tensors[conv.weights];
+  for (uint8_t& weight : weights.data) weight ^= 1;
+  for (int32_t& zero_point : weights.quantization.zero_points) {
+    if (conv.depthwise) zero_point = zero_point == 0;
+  }
+  return graph;
+}
+
+class LayerComparison {
+ public:
+  LayerComparison(const Case& theirs, Layer layer, PartComparison& result)
+      : theirs_(theirs), layer_(std::move(layer)), result_(result) {}
+
+  void Run() {
+    const bool convolves = std::holds_alternative<Convolution>(layer_.graph.operators[0].kind);
+    LayerPlan plan{layer_.input_stride, layer_.output_stride};
+    if (convolves) FollowTiling(plan);
+    const LayerPlan scaled = WithTheirScaling(plan);
+    Compiled ours = TryCompile(layer_.graph, plan);
+    // Where we would take several passes, only their scaling gives tasks to compare.
+    if (ours.tasks.empty()) ours = CompileLayer(layer_.graph, scaled);
+    if (ours.tasks.size() != layer_.tasks.size()) {
+      return Add(0, "tasks", ours.tasks.size(), layer_.tasks.size());
+    }
+    for (size_t i = 0; i < ours.tasks.size(); ++i) CompareFields(ours, i);
+    if (convolves) CompareConstants(scaled);
+  }
+
+ private:
+  const TaskFields& Theirs(size_t i) const { return theirs_.tasks[layer_.tasks[i]]; }
+  const Tensor& output() const { return layer_.graph.tensors[layer_.graph.outputs[0]]; }
+
+  template <typename Value>
+  void Add(size_t i, const std::string& what, const Value& ours, const Value& theirs) {
+    result_.entries.push_back(
+        {{layer_.tasks[i], what, nullptr, fmt::to_string(ours), fmt::to_string(theirs)}, nullptr});
+  }
+
+  // Takes only where each task starts, its share of the buffer, and whether rows are reused.
+  void FollowTiling(LayerPlan& plan) {
+    std::stable_sort(layer_.tasks.begin(), layer_.tasks.end(), [&](size_t a, size_t b) {
+      return CornerOf(layer_, theirs_.tasks[a]) < CornerOf(layer_, theirs_.tasks[b]);
+    });
+    for (size_t i = 0; i < layer_.tasks.size(); ++i) {
+      const Corner corner = CornerOf(layer_, Theirs(i));
+      if (plan.tiles.empty() || plan.tiles.back().first_channel != corner.channel) {
+        plan.tiles.push_back({corner.channel});
+      }
+      plan.tiles.back().rows.push_back(
+          {corner.row, static_cast<int>(Theirs(i)[cna::kFeatureGranules])});
+      plan.packed_image |= Theirs(i)[cna::kPackedEnable] != 0;
+      plan.reuse_rows |= Theirs(i)[cna::kContinuesReuse] != 0;
+    }
+  }
+
+  // It has no task if the layer was declined.
+  Compiled TryCompile(const Graph& graph, const LayerPlan& plan) const {
+    Compiled ours{CompileWithPlan(graph, layer_.options, plan)};
+    ours.tasks = DecodeTasks(ours.program);
+    return ours;
+  }
+
+  Compiled CompileLayer(const Graph& graph, const LayerPlan& plan) const {
+    Compiled ours = TryCompile(graph, plan);
+    if (ours.tasks.empty()) Fail(ErrorKind::kUnsupported, "{}", ours.program.placements[0].why_cpu);
+    return ours;
+  }
+
+  int RealChannels(size_t i) const {
+    if (!Theirs(i).Enables(cna::kBlock)) return output().channels();
+    return std::min<int64_t>(Theirs(i)[hw::dpu::kChannels],
+                             output().channels() - CornerOf(layer_, Theirs(i)).channel);
+  }
+
+  void CompareFields(const Compiled& ours, size_t i) {
+    const auto same_place = [&](BufferRef in_ours, BufferRef in_theirs) {
+      const Graph& graph = layer_.graph;
+      for (const auto& [id, start] :
+           {std::pair{graph.inputs[0], layer_.input}, {graph.outputs[0], layer_.output}}) {
+        if (ours.program.cubes.at(id).start.buffer != in_ours.buffer) continue;
+        return in_theirs.buffer == start.buffer &&
+               in_theirs.offset - start.offset == in_ours.offset;
+      }
+      return false;
+    };
+    const Pair pair{
+        {ours.program, ours.tasks[i]}, {theirs_.program, Theirs(i)}, layer_.graph, RealChannels(i)};
+    for (Difference& found :
+         DifferencesOfTask(layer_.tasks[i], pair.ours, pair.theirs, same_place)) {
+      const Rule* rule = found.field == nullptr ? nullptr : RuleFor(*found.field, pair);
+      result_.entries.push_back({std::move(found), rule});
+    }
+    for (const hw::Register& reg : hw::AllRegisters()) {
+      if (ours.tasks[i].Enables(*reg.block)) result_.fields += std::ssize(reg.fields);
+    }
+  }
+
+  LayerPlan WithTheirScaling(LayerPlan plan) const {
+    size_t first = 0;
+    for (LayerPlan::Tile& tile : plan.tiles) {
+      tile.scaling = ScalingOf(theirs_.program, Theirs(first));
+      first += tile.rows.size();
+    }
+    return plan;
+  }
+
+  void CompareConstants(const LayerPlan& plan) {
+    const Compiled ours = CompileLayer(layer_.graph, plan);
+    const Compiled other = CompileLayer(WithOtherWeights(layer_.graph), plan);
+    for (size_t i = 0; i < ours.tasks.size(); ++i) {
+      CompareWeights(ours, other, i);
+      CompareTable(ours, i);
+    }
+  }
+
+  void CompareWeights(const Compiled& ours, const Compiled& other, size_t i) {
+    const TaskFields& task = ours.tasks[i];
+    const ByteView packed = ConstantsAt(ours.program, task, cna::kWeightAddress);
+    const ByteView changed = ConstantsAt(other.program, other.tasks[i], cna::kWeightAddress);
+    const ByteView stored = ConstantsAt(theirs_.program, Theirs(i), cna::kWeightAddress);
+    const auto& conv = std::get<Convolution>(layer_.graph.operators[0].kind);
+    const auto sum = [](ByteView bytes, int64_t at) {
+      return Load<int8_t>(bytes, at) + Load<int8_t>(bytes, at ^ 2);
+    };
+    int64_t live = 0;
+    bool split = false;
+    for (int64_t at = 0; at < std::min<int64_t>(task[cna::kWeightBytes], stored.size() & ~3);
+         ++at) {
+      if (packed[at] == changed[at]) continue;
+      ++live;
+      if (packed[at] == stored[at]) continue;
+      const bool same_sum = conv.depthwise && sum(packed, at) == sum(stored, at);
+      if (same_sum && std::exchange(split, true)) continue;
+      Add<int>(i, fmt::format("weight byte {}", at), packed[at], stored[at]);
+      if (!same_sum) return;
+      result_.entries.back().rule = &WeightSplitRule();
+    }
+    const int64_t each = layer_.graph.tensors[conv.weights].elements() / output().channels();
+    const int64_t expected = RealChannels(i) * each * (conv.depthwise ? 2 : 1);
+    if (live != expected) Add(i, "weight bytes outside padding", live, expected);
+    result_.constants += live;
+  }
+
+  void CompareTable(const Compiled& ours, size_t i) {
+    const auto text = [&](const Program& program, const TaskFields& task, int channel) {
+      const Coefficients table = CoefficientsOf(program, task, channel);
+      const Scaling scaling = ScalingOf(program, task);
+      return fmt::format("bias {}, factor {}, gain {}, shifts {} and {}", table.bias,
+                         table.input_sum_factor, table.gain, scaling.positive_shift,
+                         scaling.negative_shift);
+    };
+    for (int channel = 0; channel < RealChannels(i); ++channel) {
+      const std::string left = text(ours.program, ours.tasks[i], channel);
+      const std::string right = text(theirs_.program, Theirs(i), channel);
+      if (left != right)
+        return Add(i, fmt::format("coefficients of channel {}", channel), left, right);
+      result_.constants += 3;
+    }
+  }
+
+  const Case& theirs_;
+  Layer layer_;
+  PartComparison& result_;
+};
+
+}  // namespace
+
+const char* Name(Verdict verdict) {
+  constexpr const char* kNames[] = {"equal", "explained", "unsupported", "unexplained"};
+  return kNames[static_cast<int>(verdict)];
+}
+
+Verdict PartComparison::verdict() const {
+  if (std::any_of(entries.begin(), entries.end(), [](const Entry& entry) { return !entry.rule; })) {
+    return Verdict::kUnexplained;
+  }
+  if (!unsupported.empty()) return Verdict::kUnsupported;
+  return entries.empty() ? Verdict::kEqual : Verdict::kExplained;
+}
+
+std::vector<PartComparison> Compare(const Case& theirs) {
+  VerifyForeign(theirs.program);
+  std::vector<PartComparison> results;
+  for (const Case::Part& part : theirs.parts) {
+    PartComparison& result = results.emplace_back(PartComparison{part.name});
+    try {
+      LayerComparison(theirs, part.load(theirs), result).Run();
+    } catch (const Error& error) {
+      if (error.kind() != ErrorKind::kUnsupported) throw;
+      result.unsupported = error.what();
+    }
+  }
+  return results;
+}
+
+std::vector<PartComparison> CompareCase(const std::string& path) {
+  const std::string file = JobFileOf(path);
+  const char* const neither = "it is neither a vendor case nor a job; to compare streams, give two";
+  const Bytes contents = ReadFile(file);
+  Require(LooksLikeJson(contents), "{}: {}", file, neither);
+  const Json text = ParseJson(file, contents);
+  if (IsVendorCase(text)) return ReadingJson(file, [&] { return Compare(VendorCase(text)); });
+  Require(text.contains("submits"), "{}: {}", file, neither);
+  const JobImage image = LoadJobFolder(file, text);
+  return ReadingJson(file, [&] { return Compare(JobCase(file, text, image)); });
+}
+
+std::vector<std::string> FindCases(const std::string& folder) {
+  std::error_code unreadable;
+  std::vector<std::string> cases;
+  if (fs::exists(JobFileOf(folder), unreadable)) return cases;
+  for (const auto& entry : fs::recursive_directory_iterator(folder, unreadable)) {
+    if (entry.path().filename() == "job.json") {
+      cases.push_back(entry.path().parent_path());
+    } else if (entry.path().extension() == ".json" && IsVendorCase(ReadJson(entry.path()))) {
+      cases.push_back(entry.path());
+    }
+  }
+  std::sort(cases.begin(), cases.end());
+  return cases;
+}
+
+}  // namespace rocket::evidence

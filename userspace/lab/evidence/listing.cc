@@ -1,0 +1,123 @@
+// SPDX-License-Identifier: MIT
+#include "userspace/lab/evidence/listing.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <map>
+
+#include "userspace/base/text.h"
+
+namespace rocket::evidence {
+namespace {
+
+std::string Label(const char* name, uint16_t offset) {
+  return fmt::format("{} ({:#06x})", name, offset);
+}
+
+template <typename Word>
+std::string WordText(const std::vector<Word>& words, size_t i) {
+  return i < words.size() ? fmt::format("{:#x}", words[i]) : "none";
+}
+
+}  // namespace
+
+std::string BlockNames(uint32_t blocks) {
+  std::vector<std::string> names;
+  for (const hw::Register& reg : hw::AllRegisters()) {
+    if (!(blocks & reg.block->enable_mask)) continue;
+    names.emplace_back(reg.block->name);
+    blocks &= ~reg.block->enable_mask;
+  }
+  if (blocks != 0) names.push_back(fmt::format("{:#x}", blocks));
+  return names.empty() ? "no block" : Join(names, ", ");
+}
+
+std::string ValueText(const Program& program, const TaskFields& task, const hw::Field& field) {
+  if (!task.Has(*hw::FindRegister(field.offset))) return "not written";
+  if (const std::optional<BufferRef> at = task.Target(field)) {
+    return fmt::format("{}+{:#x}", Printable(program.buffers[at->buffer].name), at->offset);
+  }
+  const int64_t value = task[field];
+  if (field.encoding == hw::Encoding::kAddress) return fmt::format("{:#x}", value);
+  if (field.encoding != hw::Encoding::kPlain || value < 256) return std::to_string(value);
+  return fmt::format("{} ({:#x})", value, value);
+}
+
+uint32_t StrayBits(const TaskFields& task, const hw::Register& reg) {
+  uint32_t bits = task.Whole(*reg.fields[0]);
+  for (const hw::Field* field : reg.fields) bits &= ~field->mask();
+  return bits;
+}
+
+std::vector<Difference> DifferencesOfTask(size_t index, Side left, Side right,
+                                          const SamePlace& same_place) {
+  std::vector<Difference> found;
+  const auto compare = [&](const std::string& what, const auto& text_of) {
+    const std::string a = text_of(left.task);
+    const std::string b = text_of(right.task);
+    if (a != b) found.push_back({index, what, nullptr, a, b});
+  };
+  compare("blocks", [](const TaskFields& task) { return BlockNames(task.blocks()); });
+
+  for (const hw::Register& reg : hw::AllRegisters()) {
+    const auto uses = [&](const TaskFields& task) {
+      return task.Enables(*reg.block) || task.blocks() == 0;
+    };
+    if (!uses(left.task) || !uses(right.task)) continue;
+    for (const hw::Field* field : reg.fields) {
+      const std::optional<BufferRef> a = left.task.Target(*field);
+      const std::optional<BufferRef> b = right.task.Target(*field);
+      const bool same = a && b ? same_place(*a, *b)
+                               : !a && !b && left.task.Has(reg) == right.task.Has(reg) &&
+                                     left.task[*field] == right.task[*field];
+      if (same) continue;
+      found.push_back({index, Label(field->name, field->offset), field,
+                       ValueText(left.program, left.task, *field),
+                       ValueText(right.program, right.task, *field)});
+    }
+    compare("other bits of " + Label(reg.name, reg.offset),
+            [&](const TaskFields& task) { return fmt::format("{:#x}", StrayBits(task, reg)); });
+  }
+
+  const auto compare_lists = [&](const char* what, auto list_of) {
+    const size_t count = std::max((left.task.*list_of)().size(), (right.task.*list_of)().size());
+    for (size_t i = 0; i < count; ++i) {
+      compare(fmt::format("{} {}", what, i),
+              [&](const TaskFields& task) { return WordText((task.*list_of)(), i); });
+    }
+  };
+  compare_lists("table entry", &TaskFields::table_entries);
+  compare_lists("unknown word", &TaskFields::unknown_words);
+  return found;
+}
+
+std::vector<Difference> Differences(const Program& left, const Program& right) {
+  const std::vector<TaskFields> a = DecodeTasks(left);
+  const std::vector<TaskFields> b = DecodeTasks(right);
+  std::map<int, int> to_right;
+  std::map<int, int> to_left;
+  const auto same_place = [&](BufferRef in_left, BufferRef in_right) {
+    const int partner = to_right.try_emplace(in_left.buffer, in_right.buffer).first->second;
+    const int back = to_left.try_emplace(in_right.buffer, in_left.buffer).first->second;
+    return partner == in_right.buffer && back == in_left.buffer &&
+           in_left.offset == in_right.offset;
+  };
+
+  std::vector<Difference> found;
+  for (size_t i = 0; i < std::max(a.size(), b.size()); ++i) {
+    if (i >= a.size() || i >= b.size()) {
+      const auto text = [&](const auto& tasks) {
+        return i < tasks.size() ? BlockNames(tasks[i].blocks()) : "no such task";
+      };
+      found.push_back({i, "blocks", nullptr, text(a), text(b)});
+      continue;
+    }
+    for (Difference& one : DifferencesOfTask(i, {left, a[i]}, {right, b[i]}, same_place)) {
+      found.push_back(std::move(one));
+    }
+  }
+  return found;
+}
+
+}  // namespace rocket::evidence

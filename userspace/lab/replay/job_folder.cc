@@ -1,0 +1,117 @@
+// SPDX-License-Identifier: MIT
+#include "userspace/lab/replay/job_folder.h"
+
+#include <filesystem>
+
+#include "userspace/base/file.h"
+
+namespace rocket {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr int kChainedFlag = 1;
+constexpr int kNoCompletionFlag = 2;
+
+class Loader {
+ public:
+  explicit Loader(fs::path folder) : folder_(std::move(folder)) {}
+
+  JobImage Load(const Json& job) {
+    JobImage image;
+    for (const Json& buffer : List(job, "buffers")) {
+      image.regions.push_back(
+          {static_cast<uint32_t>(Member(buffer, "address")), Contents(buffer),
+           buffer.value("name", fmt::format("buffer{}", image.regions.size()))});
+    }
+    for (const Json& submit : List(job, "submits")) {
+      const int64_t flags = Member(submit, "flags");
+      image.submits.push_back(
+          {(flags & kChainedFlag) != 0, LoadTasks(submit), (flags & kNoCompletionFlag) != 0});
+      for (const hw::TaskLocation& task : image.submits.back().tasks) {
+        budget_.Spend(size_t{task.words} * 8);
+      }
+    }
+    for (const Json& entry : List(job, "expect")) image.expectations.push_back(Expectation(entry));
+    return image;
+  }
+
+ private:
+  Bytes Contents(const Json& entry) {
+    const size_t size = budget_.Spend(Member(entry, "size", 1));
+    if (entry.at("file").is_null()) return Bytes(size, Member(entry, "fill", 0, 255));
+    const std::string name = entry.at("file");
+    Require(name.find('/') == std::string::npos, "'{}' is not in the job's folder",
+            Printable(name));
+    Bytes contents = ReadFile(folder_ / name);
+    Require(contents.size() == size, "{} has {} bytes, not {}", Printable(name), contents.size(),
+            size);
+    return contents;
+  }
+
+  JobImage::Expectation Expectation(const Json& entry) {
+    const Json& layout = entry.at("layout");
+    if (layout.at("dtype") != "int8" && layout.at("dtype") != "float16") {
+      Fail(ErrorKind::kUnsupported, "only int8 and float16 outputs can be compared, not {}",
+           layout.at("dtype").dump());
+    }
+    const auto dimension = [&](int i) {
+      return Number(layout.at("shape").at(i), "shape", 1, 65536);
+    };
+    JobImage::Expectation cube{
+        .address = static_cast<uint32_t>(Member(entry, "address")),
+        .contents = Contents(entry),
+        .element_bytes = layout.at("dtype") == "int8" ? 1 : 2,
+        .channels =
+            dimension(0) + (layout.contains("tail_channels") ? Member(layout, "tail_channels") : 0),
+        .height = dimension(1),
+        .width = dimension(2),
+        .offset = Member(layout, "offset"),
+        .row_stride = Member(layout, "row_stride"),
+        .group_stride = Member(layout, "group_stride"),
+        .tolerance = static_cast<int>(Member(entry, "tolerance", 0, 255))};
+    Member(layout, "c2", cube.lanes(), cube.lanes());
+    const auto size = static_cast<int64_t>(cube.contents.size());
+    const auto fits = [&](int64_t channel) {
+      return cube.Position(channel, cube.height - 1, cube.width - 1) + cube.element_bytes <= size;
+    };
+    Require(cube.channels <= size / cube.height / cube.width && fits(cube.channels - 1) &&
+                fits(std::max<int64_t>(cube.channels / cube.lanes() * cube.lanes() - 1, 0)),
+            "an expected output's layout reaches past its {} bytes", size);
+    return cube;
+  }
+
+  fs::path folder_;
+  ImageBudget budget_;
+};
+
+}  // namespace
+
+size_t ImageBudget::Spend(size_t bytes) {
+  bytes_ += bytes;
+  Require(bytes_ <= kMaxFileBytes, "it is larger than the limit of {} MiB", kMaxFileBytes >> 20);
+  return bytes;
+}
+
+std::vector<hw::TaskLocation> LoadTasks(const Json& submit) {
+  const Json& list = List(submit, "tasks");
+  Require(list.size() <= hw::kMaxChainTasks, "a submit has more than the limit of {} tasks",
+          hw::kMaxChainTasks);
+  std::vector<hw::TaskLocation> tasks;
+  for (const Json& task : list) {
+    tasks.push_back({static_cast<uint32_t>(Member(task, "address")),
+                     static_cast<uint32_t>(Member(task, "words", 1, hw::kMaxTaskWords))});
+  }
+  return tasks;
+}
+
+std::string JobFileOf(const std::string& path) {
+  std::error_code unreadable;
+  return fs::is_directory(path, unreadable) ? (fs::path(path) / "job.json").string() : path;
+}
+
+JobImage LoadJobFolder(const std::string& file, const Json& job) {
+  return ReadingJson(file, [&] { return Loader(fs::path(file).parent_path()).Load(job); });
+}
+
+}  // namespace rocket

@@ -1,0 +1,30 @@
+// SPDX-License-Identifier: MIT
+// A job image as a folder: job.json, and a file for each buffer. docs/formats.md describes it.
+#pragma once
+
+#include <string>
+
+#include "userspace/base/json.h"
+#include "userspace/lab/replay/job_image.h"
+
+namespace rocket {
+
+// The job.json in `path` if that is a folder, else `path` itself.
+std::string JobFileOf(const std::string& path);
+
+// `job` is the text of `file`.
+JobImage LoadJobFolder(const std::string& file, const Json& job);
+
+// A list of tasks, each with its "address" and "words".
+std::vector<hw::TaskLocation> LoadTasks(const Json& submit);
+
+// Fails past the limits of a job image's size. Call it before each allocation.
+class ImageBudget {
+ public:
+  size_t Spend(size_t bytes);
+
+ private:
+  size_t bytes_ = 0;
+};
+
+}  // namespace rocket

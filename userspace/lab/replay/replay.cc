@@ -1,0 +1,126 @@
+// SPDX-License-Identifier: MIT
+#include "userspace/lab/replay/replay.h"
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+
+#include "userspace/base/error.h"
+#include "userspace/base/half.h"
+#include "userspace/program/verify.h"
+
+namespace rocket {
+namespace {
+
+// The image's regions as buffers of a device.
+class Upload {
+ public:
+  Upload(Device& device, const JobImage& image) : image_(image) {
+    for (const JobImage::Region& region : image.regions) {
+      buffers_.push_back(device.CreateBuffer(region.contents.size()));
+    }
+    moved_.resize(buffers_.size());
+    for (const JobImage::Submit& submit : image.submits) {
+      for (const hw::TaskLocation& task : submit.tasks) Relocate(task);
+    }
+    for (size_t i = 0; i < buffers_.size(); ++i) {
+      Bytes contents = image.regions[i].contents;
+      for (const auto& [offset, word] : moved_[i]) Store(contents, offset, word);
+      buffers_[i]->CopyIn(contents);
+    }
+  }
+
+  Job JobOf(const JobImage::Submit& submit, std::optional<int> core) const {
+    Job job{submit.tasks, submit.chained, core};
+    for (hw::TaskLocation& task : job.tasks) {
+      task.address = Address(image_.Locate("a task", task.address, 1));
+    }
+    for (const auto& buffer : buffers_) job.writes.push_back(buffer.get());
+    return job;
+  }
+
+  Bytes Download(size_t region) const {
+    Bytes contents = buffers_[region]->CopyOut();
+    for (const auto& [offset, word] : moved_[region]) {
+      Store(contents, offset, Load<uint64_t>(image_.regions[region].contents, offset));
+    }
+    return contents;
+  }
+
+ private:
+  uint32_t Address(BufferRef at) const { return buffers_[at.buffer]->address() + at.offset; }
+
+  void Relocate(hw::TaskLocation task) {
+    BufferRef at = image_.Locate("a task", task.address, 1);
+    for (const uint64_t word : image_.WordsOf(task)) {
+      if (const std::optional<BufferRef> target = image_.TargetOf(word)) {
+        auto command = hw::Command::FromWord(word);
+        command.value = Address(*target);
+        moved_[at.buffer][at.offset] = command.word();
+      }
+      at.offset += sizeof(word);
+    }
+  }
+
+  const JobImage& image_;
+  std::vector<std::unique_ptr<Buffer>> buffers_;
+  std::vector<std::map<int64_t, uint64_t>> moved_;
+};
+
+bool EndedWell(const JobImage::Submit& submit, const JobResult& job) {
+  return job.status == JobStatus::kDone ||
+         (submit.never_completes && CanBeSame(job.status, JobStatus::kTimedOut));
+}
+
+void Compare(const JobImage::Expectation& cube, ByteView actual, ReplayResult& result) {
+  for (int64_t i = 0; i < cube.channels * cube.height * cube.width; ++i) {
+    const int64_t channel = i / cube.width / cube.height;
+    const int64_t y = i / cube.width % cube.height;
+    const int64_t x = i % cube.width;
+    const auto value = [&](ByteView bytes) -> double {
+      const int64_t at = cube.Position(channel, y, x);
+      return cube.element_bytes == 1 ? Load<int8_t>(bytes, at)
+                                     : FromHalf(Load<uint16_t>(bytes, at));
+    };
+    const double got = value(actual);
+    const double want = value(cube.contents);
+    ++result.compared;
+    if (got == want || (std::isnan(got) && std::isnan(want))) continue;
+    const double difference = std::isnan(got - want) ? INFINITY : std::abs(got - want);
+    result.largest_difference = std::max(result.largest_difference, difference);
+    if (difference > cube.tolerance && result.wrong++ == 0) {
+      result.first_wrong =
+          fmt::format("channel {}, row {}, column {} is {}, not {}", channel, y, x, got, want);
+    }
+  }
+}
+
+}  // namespace
+
+ImageRun RunImage(Device& device, const JobImage& image, std::optional<int> core) {
+  const Upload upload(device, image);
+  ImageRun run;
+  for (const JobImage::Submit& submit : image.submits) {
+    run.jobs.push_back(device.Run(upload.JobOf(submit, core)));
+    if (!EndedWell(submit, run.jobs.back())) break;
+    if (run.jobs.back().status != JobStatus::kDone) device.Rest();
+  }
+  for (size_t i = 0; i < image.regions.size(); ++i) run.regions.push_back(upload.Download(i));
+  return run;
+}
+
+ReplayResult Replay(Device& device, const JobImage& image, std::optional<int> core) {
+  ReplayResult result{.warnings = VerifyForeign(ToProgram(image))};
+  const ImageRun run = RunImage(device, image, core);
+  const size_t last = run.jobs.size() - 1;
+  if (!EndedWell(image.submits[last], run.jobs[last])) {
+    Fail(ErrorKind::kDevice, "submit {}: {}", last, Describe(run.jobs[last]));
+  }
+  for (const JobImage::Expectation& cube : image.expectations) {
+    const BufferRef at = image.Locate("an expected output", cube.address, cube.contents.size());
+    Compare(cube, ByteView(run.regions[at.buffer]).subspan(at.offset), result);
+  }
+  return result;
+}
+
+}  // namespace rocket

@@ -1,0 +1,33 @@
+// SPDX-License-Identifier: MIT
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "userspace/device/device.h"
+#include "userspace/lab/replay/job_image.h"
+
+namespace rocket {
+
+// What running a job image gave.
+struct ImageRun {
+  std::vector<JobResult> jobs;  // One for each submit, up to one that failed.
+  std::vector<Bytes> regions;
+};
+
+// A device chooses its own addresses, so the address fields of the command words are moved to
+// match. The regions come back with them as they were.
+ImageRun RunImage(Device& device, const JobImage& image, std::optional<int> core);
+
+struct ReplayResult {
+  int64_t compared = 0;
+  int64_t wrong = 0;  // Beyond the tolerance.
+  double largest_difference = 0;
+  std::string first_wrong;
+  std::vector<std::string> warnings;  // The verifier's.
+};
+
+// Verifies the image, runs it and compares its outputs. A job that fails is an Error.
+ReplayResult Replay(Device& device, const JobImage& image, std::optional<int> core);
+
+}  // namespace rocket

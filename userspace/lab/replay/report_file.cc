@@ -1,0 +1,122 @@
+// SPDX-License-Identifier: MIT
+#include "userspace/lab/replay/report_file.h"
+
+#include <algorithm>
+
+#include "userspace/base/base64.h"
+#include "userspace/base/file.h"
+#include "userspace/lab/replay/job_folder.h"
+
+namespace rocket {
+namespace {
+
+constexpr const char* kFormat = "rocket-test report";
+constexpr int kFormatVersion = 2;
+
+// In the order of JobStatus.
+constexpr std::string_view kStatuses[] = {"done",    "timed-out", "not-run",
+                                          "faulted", "dma-error", "stopped"};
+
+std::string Encode(ByteView bytes) {
+  while (!bytes.empty() && bytes.back() == 0) bytes = bytes.first(bytes.size() - 1);
+  return EncodeBase64(bytes);
+}
+
+Bytes Decode(const Json& text, size_t size) {
+  Bytes bytes = DecodeBase64(text.get_ref<const std::string&>());
+  Require(bytes.size() <= size, "a buffer of {} bytes has {} bytes of data", size, bytes.size());
+  bytes.resize(size);
+  return bytes;
+}
+
+Json ToJson(const Recording& recording) {
+  const JobImage& image = recording.image;
+  Json job{{"chained", image.submits[0].chained},
+           {"status", kStatuses[static_cast<int>(recording.result.status)]},
+           {"core", recording.result.core},
+           {"tasks_done", recording.result.tasks_done}};
+  if (!recording.result.cause.empty()) job["cause"] = recording.result.cause;
+  for (const hw::TaskLocation& task : image.submits[0].tasks) {
+    job["tasks"].push_back({{"address", task.address}, {"words", task.words}});
+  }
+  for (size_t i = 0; i < image.regions.size(); ++i) {
+    const JobImage::Region& region = image.regions[i];
+    Json buffer{{"address", region.address},
+                {"size", region.contents.size()},
+                {"before", Encode(region.contents)}};
+    if (!recording.returned[i].empty()) buffer["after"] = Encode(recording.returned[i]);
+    job["buffers"].push_back(std::move(buffer));
+  }
+  return job;
+}
+
+JobStatus LoadStatus(const Json& name, int64_t version) {
+  const auto* found = std::ranges::find(kStatuses, name.get<std::string>());
+  Require(found != std::end(kStatuses), "{} is no job status", name.dump());
+  const auto status = static_cast<JobStatus>(found - std::begin(kStatuses));
+  // Version 1 says "timed-out" of every job that failed on its core.
+  return version == 1 && status == JobStatus::kTimedOut ? JobStatus::kStopped : status;
+}
+
+Recording LoadRecording(const Json& job, int64_t version, ImageBudget& budget) {
+  Recording recording{
+      .image = {.submits = {{job.at("chained"), LoadTasks(job)}}},
+      .result = {LoadStatus(job.at("status"), version),
+                 static_cast<int>(Member(job, "core", INT32_MIN, INT32_MAX)),
+                 static_cast<size_t>(Member(job, "tasks_done")), job.value("cause", "")}};
+  for (const hw::TaskLocation& task : recording.image.submits[0].tasks) {
+    budget.Spend(size_t{task.words} * 8);
+  }
+  for (const Json& buffer : List(job, "buffers")) {
+    const size_t size = budget.Spend(Member(buffer, "size", 1));
+    recording.image.regions.push_back({static_cast<uint32_t>(Member(buffer, "address")),
+                                       Decode(buffer.at("before"), size),
+                                       fmt::format("buffer{}", recording.returned.size())});
+    recording.returned.push_back(buffer.contains("after") ? Decode(buffer["after"], size)
+                                                          : Bytes());
+  }
+  return recording;
+}
+
+}  // namespace
+
+bool IsTestReport(const Json& file) { return file.contains("format") && file["format"] == kFormat; }
+
+TestReport LoadTestReport(const std::string& path, const Json& file) {
+  return ReadingJson(path, [&] {
+    const int64_t version = Member(file, "version", 1);
+    Require(version <= kFormatVersion, "a report of version {} needs a newer rocket", version);
+    TestReport report;
+    file.at("system").get_to(report.system);
+    file.at("device_tree").get_to(report.device_tree);
+    report.unfinished = file.value("unfinished", "");
+    ImageBudget budget;
+    for (const Json& entry : List(file, "results", true)) {
+      TestReport::Result& result = report.results.emplace_back();
+      entry.at("name").get_to(result.name);
+      entry.at("passed").get_to(result.passed);
+      entry.at("notes").get_to(result.notes);
+      result.answer = entry.value("answer", "");
+      if (entry.contains("job")) result.job = LoadRecording(entry["job"], version, budget);
+    }
+    return report;
+  });
+}
+
+void SaveTestReport(const std::string& path, const TestReport& report) {
+  Json file{{"format", kFormat},
+            {"version", kFormatVersion},
+            {"system", report.system},
+            {"device_tree", report.device_tree},
+            {"results", Json::array()}};
+  if (!report.unfinished.empty()) file["unfinished"] = report.unfinished;
+  for (const TestReport::Result& result : report.results) {
+    Json entry{{"name", result.name}, {"passed", result.passed}, {"notes", result.notes}};
+    if (!result.answer.empty()) entry["answer"] = result.answer;
+    if (result.job) entry["job"] = ToJson(*result.job);
+    file["results"].push_back(std::move(entry));
+  }
+  WriteFile(path, ToBytes(file.dump(1, ' ', false, Json::error_handler_t::replace) + "\n"));
+}
+
+}  // namespace rocket

@@ -1,0 +1,98 @@
+// SPDX-License-Identifier: MIT
+#include "userspace/npu/cube_placement.h"
+
+#include <algorithm>
+#include <set>
+
+#include "userspace/program/arena.h"
+
+namespace rocket::npu {
+namespace {
+
+// The memory of one tensor, and of those that lie within it.
+struct Storage {
+  int first;
+  int last;
+  int64_t groups = 0;
+  bool host_touches = false;
+  bool is_port = false;
+  BufferRef start{};
+};
+
+}  // namespace
+
+std::map<const Node*, BufferRef> PlaceCubes(const Work& work, const std::vector<Event>& events,
+                                            MemoryPlanner& memory, Program& program) {
+  std::map<TensorId, Storage> storages;
+  std::map<const Node*, BufferRef> scratch;
+  std::vector<Block> blocks;
+  std::vector<BufferRef*> starts;
+  std::set<TensorId> ports(program.inputs.begin(), program.inputs.end());
+  ports.insert(program.outputs.begin(), program.outputs.end());
+  for (int time = 0; time < std::ssize(events); ++time) {
+    const auto use = [&](TensorId id, bool by_host) {
+      const auto [owner, group] = work.Locate(id);
+      Storage& storage = storages.try_emplace(owner, Storage{time, time}).first->second;
+      storage.last = time;
+      // A direct convolution reads and writes whole pairs of groups.
+      storage.groups = std::max(storage.groups, group + RoundUp(Groups(work.tensors[id]), 2));
+      storage.host_touches |= by_host;
+      program.cubes.try_emplace(id);
+    };
+    const auto port = [&](TensorId id, TensorId of_host) {
+      use(id, true);
+      storages.at(work.Locate(id).first).is_port |= ports.contains(of_host);
+    };
+    if (const auto* pack = std::get_if<PackStep>(&events[time])) port(pack->tensor, pack->source());
+    if (const auto* unpack = std::get_if<UnpackStep>(&events[time]))
+      port(unpack->tensor, unpack->tensor);
+    const auto* const* held = std::get_if<const Node*>(&events[time]);
+    if (held == nullptr || !(*held)->uses_cubes()) continue;
+    const Node& node = **held;
+    for (const TensorId id : node.inputs) use(id, node.cpu.has_value());
+    use(node.output, node.cpu.has_value());
+    if (node.plan && node.plan->scratch_bytes() > 0) {
+      blocks.push_back(
+          {RoundUp(node.plan->scratch_bytes(), MemoryPlanner::kAlignment), time, time});
+      starts.push_back(&scratch[&node]);
+    }
+  }
+
+  const auto layout_of = [&](TensorId owner) {
+    const Home& home = work.homes[owner];
+    return CubeLayout{home.interleaved ? 1 : storages.at(owner).groups, home.stride,
+                      home.interleaved};
+  };
+  const auto is_shared = [&](TensorId owner) {
+    return program.reuses_memory || work.homes[owner].shared;
+  };
+  for (auto& [owner, storage] : storages) {
+    const Tensor& tensor = work.tensors[owner];
+    const int64_t size = RoundUp(layout_of(owner).Size(tensor.batch()), MemoryPlanner::kAlignment);
+    // Mainline's driver maintains the cache for whole buffers, so a small one is cheaper.
+    if ((program.reuses_memory ? storage.is_port : storage.host_touches) &&
+        !work.homes[owner].shared) {
+      storage.start = memory.AddBuffer(size, tensor.name);
+      program.live_bytes += size;
+    } else {
+      blocks.push_back({size, storage.first, storage.last});
+      starts.push_back(&storage.start);
+    }
+  }
+  if (!blocks.empty()) {
+    const Arena arena = program.reuses_memory ? PlanArena(blocks) : OneAfterAnother(blocks);
+    const BufferRef base = memory.AddBuffer(arena.size, "activations");
+    for (size_t i = 0; i < starts.size(); ++i) *starts[i] = base + arena.offsets[i];
+    program.live_bytes += arena.live;
+  }
+
+  for (auto& [id, cube] : program.cubes) {
+    const auto [owner, group] = work.Locate(id);
+    cube = Cube{storages.at(owner).start, layout_of(owner), is_shared(owner),
+                !is_shared(owner) && work.homes[owner].padded}
+               .From(group);
+  }
+  return scratch;
+}
+
+}  // namespace rocket::npu

@@ -1,0 +1,163 @@
+// SPDX-License-Identifier: MIT
+#include "userspace/npu/equivalent_layers.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "userspace/npu/decline.h"
+
+namespace rocket::npu {
+namespace {
+
+constexpr int64_t kMaxLayerWeights = 16 << 20;
+
+Graph LayerOf(Convolution conv, Tensor weights, const Tensor& input, const Tensor& output) {
+  Graph graph;
+  conv.weights = graph.Add(std::move(weights));
+  graph.Apply(conv, graph.Add(input.Like()), output.Like());
+  return graph;
+}
+
+// Gives the layer the biases of `conv` from channel `first` on.
+void CopyBias(const Graph& from, const Convolution& conv, int first, Graph& layer) {
+  if (!conv.bias) return;
+  const int channels = layer.tensors[layer.operators[0].output].channels();
+  const ByteView data = ByteView(from.tensors[*conv.bias].data).subspan(4 * first, 4 * channels);
+  std::get<Convolution>(layer.operators[0].kind).bias =
+      layer.Add({"bias", DataType::kInt32, {channels}, {}, ToBytes(data)});
+}
+
+// Weights of 0 in the encoding of `model`, from its channel `first` on.
+Tensor ZeroWeights(const Tensor& model, const Shape& shape, bool depthwise, int first) {
+  DeclineUnless(Product(shape) <= kMaxLayerWeights, "its weights would grow too large");
+  Tensor weights{model.name, model.type, shape};
+  const size_t channels = depthwise ? shape[3] : shape[0], count = weights.elements();
+  for (size_t channel = 0; channel < channels; ++channel) {
+    weights.quantization.scales.push_back(model.quantization.scale(first + channel));
+    weights.quantization.zero_points.push_back(model.quantization.zero_point(first + channel));
+  }
+  for (size_t i = 0; i < count; ++i) {
+    weights.data.push_back(
+        weights.quantization.zero_points[depthwise ? i % channels : i / (count / channels)]);
+  }
+  return weights;
+}
+
+}  // namespace
+
+Graph DenseLayer(const Graph& graph, const Operator& op, int first, int count) {
+  const auto& conv = std::get<Convolution>(op.kind);
+  Tensor input = graph.tensors[op.inputs[0]].Like(), output = graph.tensors[op.output].Like();
+  const Tensor& sparse = graph.tensors[conv.weights];
+  const int groups = conv.depthwise ? input.channels() : conv.groups;
+  const int64_t depth = input.channels() / groups, width = output.channels() / groups;
+  const int64_t taps = conv.window.y.kernel * conv.window.x.kernel;
+  if (count < groups) {
+    input.shape.back() = count * depth;
+    output.shape.back() = count * width;
+  }
+
+  Tensor weights =
+      ZeroWeights(sparse, {output.channels(), sparse.shape[1], sparse.shape[2], input.channels()},
+                  false, first * width);
+  for (int64_t channel = 0; channel < output.channels(); ++channel) {
+    const int64_t source = first * width + channel;
+    for (int64_t tap = 0; tap < taps; ++tap) {
+      const int64_t from =
+          conv.depthwise ? tap * sparse.channels() + source : (source * taps + tap) * depth;
+      std::copy_n(
+          &sparse.data[from], depth,
+          &weights.data[(channel * taps + tap) * input.channels() + channel / width * depth]);
+    }
+  }
+  Graph layer = LayerOf({.window = conv.window, .activation = conv.activation}, std::move(weights),
+                        input, output);
+  CopyBias(graph, conv, first * width, layer);
+  return layer;
+}
+
+Graph WidenedLayer(const Graph& graph, const Operator& op, int added) {
+  const auto& conv = std::get<Convolution>(op.kind);
+  Window window = conv.window;
+  for (WindowAxis* axis : {&window.y, &window.x}) {
+    axis->kernel += added;
+    axis->pad += added;
+  }
+  const Tensor& narrow = graph.tensors[conv.weights];
+  const int64_t depth = narrow.channels(), run = conv.window.x.kernel * depth,
+                height = conv.window.y.kernel;
+  Tensor weights = ZeroWeights(
+      narrow, {narrow.shape[0], window.y.kernel, window.x.kernel, narrow.channels()}, false, 0);
+  for (int64_t row = 0; row < narrow.shape[0] * height; ++row) {
+    const int64_t wide_row = row + (row / height + 1) * added;
+    std::copy_n(&narrow.data[row * run], run,
+                &weights.data[(wide_row * window.x.kernel + added) * depth]);
+  }
+  Graph layer = LayerOf({.window = window, .activation = conv.activation}, std::move(weights),
+                        graph.tensors[op.inputs[0]], graph.tensors[op.output]);
+  CopyBias(graph, conv, 0, layer);
+  return layer;
+}
+
+Graph UndilatedLayer(const Graph& graph, const Operator& op) {
+  const auto& conv = std::get<Convolution>(op.kind);
+  const auto& [y, x] = conv.window;
+  DeclineUnless(std::max(y.span(), x.span()) <= 32,
+                "with its dilation, a kernel side of {} is over the NPU's 32",
+                std::max(y.span(), x.span()));
+  const Tensor& sparse = graph.tensors[conv.weights];
+  const int height = y.span(), width = x.span(), depth = sparse.channels();
+  Tensor weights = ZeroWeights(sparse, {sparse.shape[0], height, width, depth}, conv.depthwise, 0);
+  const uint8_t* next = sparse.data.data();
+  for (int64_t kernel = 0; kernel < sparse.shape[0]; ++kernel) {
+    for (int row = 0; row < height; row += y.dilation) {
+      for (int column = 0; column < width; column += x.dilation, next += depth) {
+        std::copy_n(next, depth, &weights.data[((kernel * height + row) * width + column) * depth]);
+      }
+    }
+  }
+  Convolution plain = conv;
+  plain.window = {{height, y.stride, 1, y.pad}, {width, x.stride, 1, x.pad}};
+  Graph layer =
+      LayerOf(plain, std::move(weights), graph.tensors[op.inputs[0]], graph.tensors[op.output]);
+  CopyBias(graph, conv, 0, layer);
+  return layer;
+}
+
+Graph AffineLayer(const Tensor& input, const Tensor& output, const Affine& affine,
+                  Activation activation) {
+  Graph graph;
+  const TensorId source = graph.Add(input.Like());
+  graph.tensors[source].quantization = {{input.quantization.scale()},
+                                        {input.quantization.zero_point()}};
+  std::optional<Convolution> conv = AffineConvolution(graph, source, affine);
+  const char* const reason = "its constant is out of proportion to its scales";
+  if (!conv) throw Declined(reason);
+  conv->activation = activation;
+  graph.Apply(*conv, source, output.Like());
+  DeclineUnless(RoundBias(graph, graph.operators[0]), "{}", reason);
+  return graph;
+}
+
+Graph AverageLayer(const Tensor& input, const Tensor& output, const Window& window,
+                   Activation activation) {
+  const int side = std::max(window.y.kernel, window.x.kernel);
+  DeclineUnless(side <= 32, "a window side of {} is over the NPU's 32", side);
+  Tensor weights{"average",
+                 DataType::kInt8,
+                 {1, window.y.kernel, window.x.kernel, input.channels()},
+                 {{1.0f / (window.y.kernel * window.x.kernel)}, {0}}};
+  DeclineUnless(weights.elements() <= kMaxLayerWeights, "its weights would grow too large");
+  weights.data.assign(weights.elements(), 1);
+  return LayerOf({.window = window, .depthwise = true, .activation = activation},
+                 std::move(weights), input, output);
+}
+
+Graph SelectingLayer(const Tensor& input, const Tensor& output, const std::vector<int>& sources) {
+  Tensor weights = ZeroWeights({"select", DataType::kInt8},
+                               {output.channels(), 1, 1, input.channels()}, false, 0);
+  for (size_t i = 0; i < sources.size(); ++i) weights.data[i * input.channels() + sources[i]] = 1;
+  return LayerOf({}, std::move(weights), input, output);
+}
+
+}  // namespace rocket::npu

@@ -1,0 +1,115 @@
+// SPDX-License-Identifier: MIT
+// A plain cube of three channels costs the NPU as much as one of 32.
+#include "userspace/npu/first_layer.h"
+
+#include <cmath>
+#include <utility>
+
+#include "userspace/npu/decline.h"
+#include "userspace/npu/equivalent_layers.h"
+#include "userspace/program/cost.h"
+
+namespace rocket::npu {
+namespace {
+
+struct Arrangement {
+  Plan plan;
+  Tensor cube;
+  Gathering gathering;
+  bool packed;
+  const char* route;
+};
+
+// The host puts each window's columns side by side, and with `rows` its rows too. The weights keep
+// their order.
+Arrangement Unrolled(const Graph& graph, const Operator& op, bool rows,
+                     const CompileOptions& options) {
+  Graph layer = DenseLayer(graph, op, 0, 1);
+  auto& conv = std::get<Convolution>(layer.operators[0].kind);
+  Tensor &cube = layer.tensors[layer.operators[0].inputs[0]],
+         &weights = layer.tensors[conv.weights];
+  const Tensor& output = graph.tensors[op.output];
+  const Window window{rows ? std::exchange(conv.window.y, {}) : WindowAxis(),
+                      std::exchange(conv.window.x, {})};
+  const int channels = cube.channels() * window.y.kernel * window.x.kernel;
+  cube.shape = {cube.batch(), rows ? output.height() : cube.height(), output.width(), channels};
+  weights.shape = {output.channels(), conv.window.y.kernel, 1, channels};
+  DeclineUnless(window.y.kernel <= 1024 && window.x.kernel <= 1024 &&
+                    1.0 * cube.batch() * cube.pixels() * channels < 0x1p28,
+                "it is too large");
+  Tensor kept = cube;
+  return {PlanLayer(std::move(layer), options),
+          std::move(kept),
+          {op.inputs[0], window},
+          false,
+          rows ? "with each window laid out as channels"
+               : "with each window's columns laid out as channels"};
+}
+
+// Within what boards have run (H23 to H25), or with the converter as the vendor's runtime has it.
+Arrangement Packed(const Graph& graph, const Operator& op, CompileOptions options) {
+  const Tensor &input = graph.tensors[op.inputs[0]], &output = graph.tensors[op.output];
+  const auto [y, x] = std::get<Convolution>(op.kind).window;
+  // It needs some padding on the left, which taps of weight 0 can take.
+  const int added = x.pad == 0 ? 2 : 0, side = x.kernel + added;
+  const bool converts = Int8ZeroPoint(input) == -128 && input.channels() == 3;
+  const bool clamps =
+      ActivationRange(std::get<Convolution>(op.kind).activation, output) != RangeOf(output.type);
+  DeclineUnless(input.channels() >= 3 && input.channels() <= 4 && y.kernel == x.kernel &&
+                    side % 2 == 1 && side <= 7 && x.stride <= 2 && y.stride == x.stride &&
+                    output.width() % 16 == 0 && output.width() * x.stride == input.width() &&
+                    (converts || (Int8ZeroPoint(input) == 0 && !clamps)),
+                "it has no packed form");
+  options.channel_form = ChannelForm::kPadded;
+  return {PlanLayer(WidenedLayer(graph, op, added), options, true),
+          input.Like(),
+          {op.inputs[0], {}, converts},
+          true,
+          "on the packed image"};
+}
+
+double HostTime(const Tensor& source, const Tensor& cube, bool packed) {
+  const int64_t bytes =
+      packed ? cube.bytes() : cube.batch() * cube.pixels() * Groups(cube) * kAtomBytes;
+  return cost::PackTime(source.bytes(), bytes) + cost::SyncTime(bytes);
+}
+
+}  // namespace
+
+std::optional<std::string> RouteFirstLayer(const Graph& graph, const Operator& op, TensorId source,
+                                           const CompileOptions& options, Work& work) {
+  const auto& conv = std::get<Convolution>(op.kind);
+  const Tensor& input = graph.tensors[op.inputs[0]];
+  if (conv.depthwise || conv.groups > 1 || input.rank() != 4 ||
+      graph.tensors[op.output].rank() != 4 || input.channels() >= kGroupChannels ||
+      conv.window.y.dilation > 1 || conv.window.x.dilation > 1) {
+    return std::nullopt;
+  }
+  double least = HUGE_VAL;
+  std::optional<Arrangement> best;
+  const auto consider = [&](auto arrange) {
+    try {
+      Arrangement one = arrange();
+      const double time = one.plan->microseconds() + HostTime(input, one.cube, one.packed);
+      if (time >= least) return;
+      least = time;
+      best = std::move(one);
+    } catch (const Declined&) {
+      // The others have other limits.
+    }
+  };
+  consider([&] { return Arrangement{PlanConvolution(graph, op, options), input.Like()}; });
+  consider([&] { return Packed(graph, op, options); });
+  for (const bool rows : {false, true})
+    consider([&] { return Unrolled(graph, op, rows, options); });
+  if (!best || best->route == nullptr) return std::nullopt;
+
+  const TensorId cube = work.Temporary(best->cube);
+  best->gathering.source = source;
+  work.Gather(best->gathering, cube, best->packed);
+  work.Run(std::move(best->plan), {cube}, op.output);
+  work.homes[op.output].spills = best->packed && Groups(graph.tensors[op.output]) % 2 == 1;
+  return best->route;
+}
+
+}  // namespace rocket::npu

@@ -1,0 +1,45 @@
+// SPDX-License-Identifier: MIT
+// Compiling one layer with another generator's choices, so that the results can be compared.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "userspace/npu/options.h"
+#include "userspace/program/program.h"
+
+namespace rocket {
+
+// What a tile's channels share. Each channel's gain follows from its scale.
+struct Scaling {
+  int positive_shift;
+  int negative_shift;  // Ours follows from the output form.
+  int multiplier;
+  int shift;
+  // The vendor's table for a layer with one scale: no gains, and one weight zero point for all.
+  bool biases_only;
+};
+
+struct LayerPlan {
+  struct Rows {
+    int first_output;
+    int feature_granules;  // Used if it is a size that works and holds the rows.
+  };
+
+  struct Tile {
+    int first_channel;
+    std::vector<Rows> rows;          // Each reaches to the next, as tiles do.
+    std::optional<Scaling> scaling;  // The compiler's own choice if empty.
+  };
+
+  int64_t input_stride;  // From group to group, in atoms.
+  int64_t output_stride;
+  bool packed_image = false;  // The input stays interleaved.
+  bool reuse_rows = false;    // Rows that two windows share stay in the convolution buffer.
+  std::vector<Tile> tiles;    // None for a pool.
+};
+
+// `graph` has one operator. The result is not verified: a plan can lead into a hazard.
+Program CompileWithPlan(const Graph& graph, CompileOptions options, const LayerPlan& plan);
+
+}  // namespace rocket

@@ -1,0 +1,67 @@
+// SPDX-License-Identifier: MIT
+#include "userspace/npu/memory.h"
+
+#include "userspace/base/error.h"
+
+namespace rocket::npu {
+namespace {
+
+// How far the coefficient fetch runs past the shift word is disputed; one report says tens of KiB.
+constexpr int64_t kFetchOverrun = 64 << 10;
+
+}  // namespace
+
+MemoryPlanner::MemoryPlanner(Program& program, int64_t constant_bytes)
+    : program_(program), expected_constants_(std::min(constant_bytes, kMaxProgramBytes)) {}
+
+void MemoryPlanner::Charge(int64_t size) {
+  total_bytes_ += size;
+  if (total_bytes_ > kMaxProgramBytes) {
+    Fail(ErrorKind::kUnsupported, "the network needs more than the limit of {} MiB of NPU memory",
+         kMaxProgramBytes >> 20);
+  }
+}
+
+BufferRef MemoryPlanner::AddBuffer(int64_t size, const std::string& name) {
+  Charge(size);
+  program_.buffers.push_back({size, {}, name});
+  written_.emplace_back();
+  return {static_cast<int>(program_.buffers.size()) - 1, 0};
+}
+
+BufferRef MemoryPlanner::AddConstant(ByteView bytes) {
+  if (constants_ < 0) {
+    constants_ = AddBuffer(0, "constants").buffer;
+    // Pages that stay untouched cost nothing, and growing would hold the weights twice.
+    program_.buffers[constants_].constants.reserve(expected_constants_ * 3 / 2 + 4 * kFetchOverrun);
+  }
+  BufferPlan& buffer = program_.buffers[constants_];
+  const int64_t size = RoundUp(bytes.size(), kAlignment);
+  Charge(size);
+  buffer.constants.insert(buffer.constants.end(), bytes.begin(), bytes.end());
+  buffer.constants.resize(buffer.size += size);
+  return {constants_, buffer.size - size};
+}
+
+void MemoryPlanner::Wrote(const Cube& cube, int batch, int64_t groups, int64_t pixels) {
+  for (int image = 0; image < batch; ++image) {
+    for (int64_t group = 0; group < groups; ++group) {
+      written_[cube.start.buffer].Mark(cube.At(image, group).offset, pixels * kAtomBytes);
+    }
+  }
+}
+
+void MemoryPlanner::ReadsPadding(BufferRef start, int64_t size, uint8_t value) {
+  WrittenBytes& written = written_[start.buffer];
+  while (const auto gap = size > 0 ? written.FirstGap(start.offset, size) : std::nullopt) {
+    const int64_t length = written.EndOfGap(*gap, start.offset + size) - *gap;
+    program_.fills.push_back({{start.buffer, *gap}, length, value});
+    written.Mark(*gap, length);
+  }
+}
+
+void MemoryPlanner::Finish() {
+  if (constants_ >= 0) AddConstant(Bytes(kFetchOverrun));
+}
+
+}  // namespace rocket::npu

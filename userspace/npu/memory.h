@@ -1,0 +1,41 @@
+// SPDX-License-Identifier: MIT
+#pragma once
+
+#include "userspace/program/program.h"
+#include "userspace/program/written.h"
+
+namespace rocket::npu {
+
+// Lays out a Program's buffers, and plans what they hold before the first job.
+class MemoryPlanner {
+ public:
+  static constexpr int64_t kAlignment = 64;
+
+  // About `constant_bytes` are expected.
+  MemoryPlanner(Program& program, int64_t constant_bytes);
+
+  BufferRef AddConstant(ByteView bytes);
+  BufferRef AddBuffer(int64_t size, const std::string& name);
+
+  // These two are called in the order in which the program runs.
+  void Wrote(const Cube& cube, int batch, int64_t groups, int64_t pixels);
+  // Has the bytes filled when a Session starts, but for those that are written by now.
+  void ReadsPadding(BufferRef start, int64_t size, uint8_t value);
+
+  // The index of the next is the count so far.
+  int scratch_uses() const { return std::ssize(program_.scratch_uses); }
+  void AddScratchUse(const ScratchUse& use) { program_.scratch_uses.push_back(use); }
+
+  void Finish();
+
+ private:
+  void Charge(int64_t size);
+
+  Program& program_;
+  int64_t expected_constants_;
+  int constants_ = -1;
+  int64_t total_bytes_ = 0;
+  std::vector<WrittenBytes> written_;
+};
+
+}  // namespace rocket::npu

@@ -1,0 +1,189 @@
+// SPDX-License-Identifier: MIT
+#include "userspace/npu/rk3576/convolution.h"
+
+#include <algorithm>
+
+#include "userspace/program/task_builder.h"
+
+namespace rocket::npu {
+namespace {
+
+namespace cna = hw::cna;
+namespace core = hw::core;
+namespace dpu = hw::dpu;
+namespace rdma = hw::dpu_rdma;
+
+int InputChannels(const ConvTask& task) {
+  return task.layer.depthwise() ? task.channels.count : task.layer.input_channels();
+}
+
+void SetMode(TaskBuilder& regs, bool depthwise) {
+  regs.Set({&cna::kKind, &core::kDepthwise, &core::kDepthwiseCompanion, &dpu::kDepthwise,
+            &rdma::kDepthwise},
+           depthwise);
+  regs.Set(core::kDirect, !depthwise);
+  regs.Set(dpu::kWriterMode, depthwise ? 0x310 : 0x710);
+  regs.Set(dpu::kBsControl, depthwise ? 0x100092 : 0x120080);
+  regs.Set(dpu::kBsOperands, !depthwise);
+  regs.Set(rdma::kBsFetch, depthwise ? 0x510 : 0x710);
+}
+
+void SetBuffer(TaskBuilder& regs, const ConvTask& task) {
+  const RowWindow& rows = task.rows;
+  const int64_t row_granules = RowGranules(task.layer, task.channels.count);
+  regs.Set({&cna::kWidth, &cna::kRowWidth}, task.layer.input().width());
+  regs.Set(cna::kHeight, rows.inputs);
+  regs.Set(cna::kFetchHeight, rows.inputs - rows.kept);
+  regs.Set(cna::kFetchChannels, InputChannels(task));
+  regs.Set({&cna::kRowGranules, &cna::kRowAdvance}, row_granules);
+  regs.Set(cna::kFetchedGranules, row_granules * (rows.inputs - rows.kept));
+  regs.Set(cna::kFeatureGranules, rows.feature_granules);
+  regs.Set(cna::kBankHint, rows.feature_granules == 4096 ? 0x404 : 0x505);
+  regs.Set(cna::kContinuesReuse, rows.continues);
+  regs.Set(cna::kKeepRows, rows.kept > 0);
+  regs.Set(cna::kFirstGranule, rows.first_granule);
+  regs.Set(cna::kFetchGranule,
+           (rows.first_granule + rows.kept * row_granules) % rows.feature_granules);
+}
+
+void SetCube(TaskBuilder& regs, const ConvTask& task) {
+  const int width = task.layer.input().width();
+  const int atoms = width * (task.rows.inputs - task.rows.kept);
+  // A lone pixel is not rounded up by the vendor, and is in the programs that boards have run.
+  const bool lone = atoms == 1 && task.layer.form() == ChannelForm::kTrueCount;
+  regs.Set({&cna::kFetchWidth, &cna::kRowEnd, &cna::kRowEndLow}, width);
+  regs.Set(cna::kChannels, InputChannels(task));
+  regs.Set(cna::kFetchedAtoms, lone ? 1 : RoundUp(atoms, 4));
+  regs.Set(cna::kLineStride, 4 * width);
+  regs.Set(cna::kGroupStride, task.input.layout.group_stride);
+  regs.Set(cna::kPadValue, Int8ZeroPoint(task.layer.input()));
+  const int first_group = task.layer.depthwise() ? task.channels.first / kGroupChannels : 0;
+  const int64_t first_row = task.rows.first_input + task.rows.kept;
+  regs.SetAddress(cna::kFeatureAddress, task.input.At(task.image, first_group, first_row * width));
+}
+
+void SetImage(TaskBuilder& regs, const ConvTask& task) {
+  const int lanes = InputChannels(task);
+  const int64_t row_atoms = DivideUp(task.layer.input().width() * lanes, kAtomBytes);
+  const int64_t row_granules = RowGranules(task.layer, task.channels.count);
+  regs.Set(cna::kKind, 6);
+  regs.Set({&cna::kPackedEnable, &cna::kGroupLineOff, &core::kPacked}, 1);
+  regs.Set(cna::kPackedChannels, lanes);
+  regs.Set(cna::kChannels, 4 * task.layer.window().x.kernel);
+  regs.Set({&cna::kFetchWidth, &cna::kLineStride}, row_atoms);
+  regs.Set({&cna::kGroupStride, &cna::kFetchedAtoms}, row_atoms * task.rows.inputs);
+  regs.Set(cna::kRowEnd, row_granules);
+  regs.Set(cna::kRowEndLow, std::max<int64_t>(row_granules - 1, 1));
+  regs.SetAddress(cna::kFeatureAddress,
+                  task.input.At(task.image, 0, task.rows.first_input * row_atoms));
+
+  // The converter is on, at a gain of 1.
+  const hw::Field* const converters[][2] = {{&cna::kConverterScale0, &cna::kConverterShift0},
+                                            {&cna::kConverterScale1, &cna::kConverterShift1},
+                                            {&cna::kConverterScale2, &cna::kConverterShift2},
+                                            {&cna::kConverterScale3, &cna::kConverterShift3}};
+  regs.Set(cna::kConverterMode, 0);
+  uint32_t pad_bytes = 0;
+  for (int lane = 0; lane < lanes; ++lane) {
+    regs.Set(*converters[lane][0], 1 << 14);
+    regs.Set(*converters[lane][1], 14);
+    pad_bytes = pad_bytes << 8 | static_cast<uint8_t>(Int8ZeroPoint(task.layer.input()));
+  }
+  regs.Set(cna::kPadValue, static_cast<int32_t>(pad_bytes));
+  if (!task.layer.converts_image()) return;
+  // These are the words that the vendor's runtime submits for such an image.
+  regs.Set({&cna::kConverterOffset0, &cna::kConverterOffset1, &cna::kConverterOffset2}, -128);
+  regs.Set(cna::kRuntimePatch, 0x777);
+}
+
+void SetWindow(TaskBuilder& regs, const ConvTask& task) {
+  const WindowAxis& x = task.layer.window().x;
+  WindowAxis y = task.layer.window().y;
+  y.pad = task.rows.pad_top;
+  const int64_t right = x.Overhang(task.layer.input().width(), task.layer.output().width());
+  regs.Set(cna::kKernelWidth, x.kernel);
+  regs.Set(cna::kKernelHeight, y.kernel);
+  regs.Set(cna::kStrideX, x.stride);
+  regs.Set(cna::kStrideY, y.stride);
+  regs.Set(cna::kPadLeft, x.pad);
+  regs.Set(cna::kPadTop, y.pad);
+  regs.Set(cna::kPadRight, std::max<int64_t>(right, 0));
+  regs.Set(cna::kPadBottom, std::max<int64_t>(y.Overhang(task.rows.inputs, task.rows.outputs), 0));
+  if (x.kernel > 1) regs.Set(cna::kDilationX, x.dilation);
+  if (y.kernel > 1) regs.Set(cna::kDilationY, y.dilation);
+}
+
+void SetWeights(TaskBuilder& regs, const ConvTask& task) {
+  const bool depthwise = task.layer.depthwise();
+  const int64_t kernels = Kernels(task.layer, task.channels.count);
+  const int64_t kernel_bytes = KernelBytes(task.layer, task.channels.count);
+  regs.Set(cna::kKernels, kernels);
+  regs.Set(cna::kKernelBytes, kernel_bytes);
+  regs.Set(cna::kWeightBytes, kernels * kernel_bytes);
+  regs.Set(cna::kWeightTerm, depthwise ? kernel_bytes / 8 : 2 * kernel_bytes);
+  regs.SetAddress(cna::kWeightAddress, task.constants.weights);
+}
+
+// BS_OW_CFG. The writer takes the channels a pass at a time, and waits for ever if it is told too
+// few groups for the last one. That count follows the 16-channel groups, not channels modulo 32.
+void SetPasses(TaskBuilder& regs, const ConvTask& task) {
+  const bool depthwise = task.layer.depthwise();
+  const int64_t pass_groups = task.layer.pass_channels() / kGroupChannels;
+  const int64_t groups = DivideUp(task.channels.count, kGroupChannels);
+  regs.Set(dpu::kPassGroups, pass_groups);
+  regs.Set(dpu::kLastPassGroups, (groups - 1) % pass_groups + 1);
+  regs.Set({&dpu::kOdBypass, &dpu::kSizeE1}, depthwise);
+  regs.Set(dpu::kRgpCounter, depthwise ? 0 : 8);
+}
+
+void SetOutput(TaskBuilder& regs, const ConvTask& task) {
+  const int64_t width = task.layer.output().width();
+  const int64_t pixels = width * task.rows.outputs;
+  const int64_t group_stride = task.output.layout.group_stride;
+  regs.Set({&cna::kOutputWidth, &core::kWidth, &dpu::kWidth, &dpu::kWriterWidth, &rdma::kWidth},
+           width);
+  regs.Set({&core::kHeight, &dpu::kHeight, &dpu::kWriterHeight, &rdma::kHeight}, task.rows.outputs);
+  regs.Set({&core::kChannels, &dpu::kChannels, &dpu::kWriterChannels, &rdma::kChannels},
+           task.channels.count);
+  regs.Set(cna::kOutputPixels, pixels);
+  regs.Set(dpu::kGroupStride, group_stride);
+  regs.Set(dpu::kPassJump, task.layer.pass_channels() / kGroupChannels * group_stride - pixels);
+  regs.SetAddress(dpu::kOutputAddress,
+                  task.output.At(task.image, 0, task.rows.first_output * width));
+}
+
+void SetOutputStage(TaskBuilder& regs, const ConvTask& task) {
+  const OutputStage& stage = task.stage;
+  regs.SetAddress(rdma::kCoefficientAddress, task.constants.coefficients);
+  regs.SetAddress(rdma::kShiftWordAddress, task.constants.shift_word);
+  regs.Set(dpu::kOutputMultiplier, stage.multiplier.value);
+  regs.Set(dpu::kOutputShift, stage.multiplier.shift);
+  regs.Set(dpu::kOutputOffset, stage.offset);
+  if (stage.biases_only) {
+    regs.Set(dpu::kBsOperands, 0);
+    regs.Set(dpu::kOwBits1916, 2);
+    regs.Set(rdma::kBsFetch, 0x114);
+  }
+  if (stage.clamp) {
+    regs.Set(dpu::kBnBypass, 0);
+    regs.Set({&dpu::kClampMin, &dpu::kSecondClampMin}, stage.clamp->min);
+    regs.Set({&dpu::kClampMax, &dpu::kSecondClampMax}, stage.clamp->max);
+  }
+}
+
+}  // namespace
+
+Task Encode(const ConvTask& task) {
+  TaskBuilder regs;
+  SetMode(regs, task.layer.depthwise());
+  SetBuffer(regs, task);
+  (task.layer.packed_image() ? SetImage : SetCube)(regs, task);
+  SetWindow(regs, task);
+  SetWeights(regs, task);
+  SetPasses(regs, task);
+  SetOutput(regs, task);
+  SetOutputStage(regs, task);
+  return regs.Build(hw::kConvolutionBlocks);
+}
+
+}  // namespace rocket::npu

@@ -1,0 +1,261 @@
+// SPDX-License-Identifier: MIT
+#include "userspace/npu/tiling.h"
+
+#include <algorithm>
+
+#include "userspace/base/error.h"
+#include "userspace/npu/decline.h"
+
+namespace rocket::npu {
+namespace {
+
+constexpr int kBufferGranules = 7168;
+constexpr int kGranuleBytes = 64;
+constexpr int64_t kBankBytes = 65536;
+// Sizes between these give less room than they ask for.
+constexpr int kFeatureAreas[] = {4096, 5120, 6144};
+// Past these a board has left a direct task's last channels unwritten.
+constexpr int kMaxDirectChannels = 2048;
+constexpr int64_t kMaxWeightBytes = 6 << 20;
+constexpr int kMaxPackedChannels = 64;
+// The vendor's compiler uses no larger one, and the second window of the buffer has none.
+constexpr int kUsualArea = 5120;
+// Only one open stack has reused rows on a board, so it must save this share of a tile's time.
+constexpr double kLeastSaving = 0.02;
+// A task that keeps rows also takes its weights from the task before. These are the largest that
+// the vendor's compiler has been seen to leave in the buffer.
+constexpr int64_t kMostReusedWeightBytes = 20736;
+
+// A pixel's groups, as the buffer holds them: three left over take the room of four.
+int64_t HeldGroups(int channels) {
+  const int64_t groups = DivideUp(channels, kGroupChannels);
+  return groups + (groups % 4 == 3);
+}
+
+// Whether a task can take on the pass that brings it to `channels` output channels.
+bool PassFits(const ConvLayer& layer, int channels, int feature_area) {
+  const int64_t rows = std::min<int64_t>(layer.window().y.span(), layer.input().height());
+  if (RowGranules(layer, channels) * rows > feature_area) return false;
+  const int64_t weight_area = (kBufferGranules - feature_area) * kGranuleBytes;
+  if (layer.depthwise())
+    return 2 * kGroupChannels * HeldGroups(channels) * layer.taps() <= weight_area;
+
+  // A pass's weights start at the offset in a bank where those before it ended.
+  const int64_t slice = 32 * RoundUp(layer.input_channels(), kGroupChannels) * layer.taps();
+  const int64_t before = (channels - 1) / 32 * slice;
+  return before % kBankBytes + slice <= weight_area && before + slice <= kMaxWeightBytes &&
+         channels <= (layer.packed_image() ? kMaxPackedChannels : kMaxDirectChannels);
+}
+
+// In the smallest area that holds the rows, which leaves the weights at least what they were
+// planned for. The largest, if none does.
+RowWindow WindowFor(const ConvLayer& layer, int64_t row_granules, int first, int outputs) {
+  const WindowAxis& axis = layer.window().y;
+  const int top = first * axis.stride - axis.pad;
+  const int64_t bottom = top + (outputs - 1) * axis.stride + axis.span();
+  const int inputs = std::min<int64_t>(bottom, layer.input().height()) - std::max(top, 0);
+  return {.first_output = first,
+          .outputs = outputs,
+          .first_input = std::max(top, 0),
+          .inputs = inputs,
+          .pad_top = std::max(-top, 0),
+          .feature_granules = *std::lower_bound(
+              std::begin(kFeatureAreas), std::end(kFeatureAreas) - 1, inputs * row_granules)};
+}
+
+std::vector<RowWindow> SplitRows(const ConvLayer& layer, int64_t row_granules, int feature_area) {
+  const int height = layer.output().height();
+  std::vector<RowWindow> windows;
+  for (int first = 0; first < height; first += windows.back().outputs) {
+    int outputs = 1;
+    while (first + outputs < height &&
+           WindowFor(layer, row_granules, first, outputs + 1).inputs * row_granules <=
+               feature_area) {
+      ++outputs;
+    }
+    windows.push_back(WindowFor(layer, row_granules, first, outputs));
+  }
+  return windows;
+}
+
+// The feature area is a ring. A window that keeps no row starts it afresh.
+void KeepRows(const RowWindow& before, RowWindow& window, int64_t row_granules) {
+  const int skipped = window.first_input - before.first_input;
+  window.continues = true;
+  window.kept = std::clamp(before.inputs - skipped, 0, window.inputs - 1);
+  if (window.kept == 0) return;
+  window.first_granule = (before.first_granule + skipped * row_granules) % before.feature_granules;
+}
+
+// Empty if not even one pass fits.
+std::vector<Tile> TileFor(const ConvLayer& layer, int max_channels, int feature_area) {
+  std::vector<Tile> tiles;
+  for (int first = 0; first < layer.output_channels(); first = tiles.back().channels.end()) {
+    const int most = std::min(layer.output_channels() - first, max_channels);
+    int count = 0;
+    while (count < most) {
+      const int next = std::min(count + layer.pass_channels(), most);
+      if (!PassFits(layer, next, feature_area)) break;
+      count = next;
+    }
+    if (count == 0) return {};
+    tiles.push_back({{first, count}, SplitRows(layer, RowGranules(layer, count), feature_area)});
+  }
+  return tiles;
+}
+
+// Only as the vendor's compiler keeps rows: in its feature area, and with weights that stay put.
+Tile WithReuse(const ConvLayer& layer, const Tile& tile) {
+  const int channels = tile.channels.count;
+  if (tile.rows.size() == 1 || AreaOf(tile) > kUsualArea ||
+      Kernels(layer, channels) * KernelBytes(layer, channels) > kMostReusedWeightBytes ||
+      !PassFits(layer, channels, kUsualArea)) {
+    return tile;
+  }
+  const int64_t row_granules = RowGranules(layer, channels);
+  Tile reusing{tile.channels, SplitRows(layer, row_granules, kUsualArea)};
+  for (size_t i = 0; i < reusing.rows.size(); ++i) {
+    reusing.rows[i].feature_granules = kUsualArea;
+    if (i > 0) KeepRows(reusing.rows[i - 1], reusing.rows[i], row_granules);
+  }
+  return TimeOf(layer, reusing) < (1 - kLeastSaving) * TimeOf(layer, tile) ? reusing : tile;
+}
+
+double Score(const ConvLayer& layer, const std::vector<Tile>& tiles) {
+  double score = 0;
+  for (const Tile& tile : tiles)
+    score += layer.options().tuned ? TimeOf(layer, tile) : tile.rows.size();
+  return score;
+}
+
+}  // namespace
+
+int64_t RowGranules(const ConvLayer& layer, int channels) {
+  const int64_t width = layer.input().width();
+  if (layer.packed_image()) return width / 16 + 1;
+  return DivideUp(width * HeldGroups(layer.depthwise() ? channels : layer.input_channels()), 4);
+}
+
+int64_t Kernels(const ConvLayer& layer, int channels) {
+  return layer.depthwise() ? 2 : RoundUp(channels, 2);
+}
+
+int64_t KernelBytes(const ConvLayer& layer, int channels) {
+  const Window& window = layer.window();
+  if (layer.packed_image()) return window.y.kernel * RoundUp(4 * window.x.kernel, kAtomBytes);
+  return RoundUp(layer.depthwise() ? channels : layer.input_channels(), kGroupChannels) *
+         layer.taps();
+}
+
+int AreaOf(const Tile& tile) {
+  return std::ranges::max(tile.rows, {}, &RowWindow::feature_granules).feature_granules;
+}
+
+Tile WithoutReuse(const ConvLayer& layer, Tile tile) {
+  const int64_t row_granules = RowGranules(layer, tile.channels.count);
+  for (RowWindow& rows : tile.rows)
+    rows = WindowFor(layer, row_granules, rows.first_output, rows.outputs);
+  return tile;
+}
+
+std::vector<Tile> TilesOfPlan(const ConvLayer& layer, const LayerPlan& plan) {
+  const char* const disorder = "a plan's tiles and rows must start at 0, and rise within the layer";
+  Require(!plan.tiles.empty() && plan.tiles[0].first_channel == 0, "{}", disorder);
+  std::vector<Tile> tiles;
+  for (const LayerPlan::Tile& planned : plan.tiles) {
+    const int end =
+        &planned == &plan.tiles.back() ? layer.output_channels() : (&planned)[1].first_channel;
+    Tile& tile = tiles.emplace_back(Tile{{planned.first_channel, end - planned.first_channel}});
+    Require(tile.channels.count > 0 && end <= layer.output_channels() && !planned.rows.empty() &&
+                planned.rows[0].first_output == 0 && planned.first_channel % kGroupChannels == 0,
+            "{}", disorder);
+
+    const int64_t row_granules = RowGranules(layer, tile.channels.count);
+    for (const LayerPlan::Rows& rows : planned.rows) {
+      const int height = layer.output().height();
+      const int next = &rows == &planned.rows.back() ? height : (&rows)[1].first_output;
+      Require(next > rows.first_output && next <= height, "{}", disorder);
+      RowWindow window =
+          WindowFor(layer, row_granules, rows.first_output, next - rows.first_output);
+      if (std::binary_search(std::begin(kFeatureAreas), std::end(kFeatureAreas),
+                             rows.feature_granules)) {
+        window.feature_granules = std::max(window.feature_granules, rows.feature_granules);
+      }
+      if (plan.reuse_rows && !tile.rows.empty()) KeepRows(tile.rows.back(), window, row_granules);
+      tile.rows.push_back(window);
+    }
+  }
+  return tiles;
+}
+
+cost::Traffic TrafficOf(const ConvLayer& layer, ChannelRange channels, const RowWindow& rows) {
+  const int64_t pixels = int64_t{rows.outputs} * layer.output().width();
+  const int64_t outputs = RoundUp(channels.count, kGroupChannels);
+  const int64_t inputs = layer.depthwise()      ? outputs
+                         : layer.packed_image() ? layer.input_channels()
+                                                : RoundUp(layer.input_channels(), kGroupChannels);
+  const int64_t depth = layer.packed_image() ? 4 : RoundUp(inputs, 32);
+  return {
+      .tasks = 1,
+      .direct_macs = layer.depthwise() ? 0 : pixels * layer.taps() * depth * RoundUp(outputs, 32),
+      .depthwise_macs = layer.depthwise() ? pixels * layer.taps() * outputs : 0,
+      .weight_bytes = outputs * (8 + layer.taps() * (layer.depthwise() ? 2 : inputs)),
+      .read_bytes = inputs * layer.input().width() * (rows.inputs - rows.kept),
+      .written_bytes = pixels * outputs};
+}
+
+double TimeOf(const ConvLayer& layer, const Tile& tile) {
+  double time = 0;
+  for (const RowWindow& rows : tile.rows)
+    time += cost::TaskTime(TrafficOf(layer, tile.channels, rows));
+  return time;
+}
+
+std::vector<RowWindow> HalveRows(const ConvLayer& layer, const Tile& tile) {
+  const int64_t height = layer.output().height(), count = RoundUp(tile.rows.size(), 2);
+  std::vector<RowWindow> windows;
+  for (int i = 0; i < count && count <= height; ++i) {
+    const int first = i * height / count;
+    windows.push_back(WindowFor(layer, RowGranules(layer, tile.channels.count), first,
+                                (i + 1) * height / count - first));
+    if (windows.back().feature_granules > std::min(AreaOf(tile), kUsualArea)) return {};
+  }
+  return windows;
+}
+
+std::vector<Tile> TileConvolution(const ConvLayer& layer, int max_channels) {
+  const CompileOptions& options = layer.options();
+  std::vector<Tile> best;
+  const auto consider = [&](int most, int feature_area) {
+    std::vector<Tile> tiles = TileFor(layer, most, feature_area);
+    if (!tiles.empty() && (best.empty() || Score(layer, tiles) < Score(layer, best))) {
+      best = std::move(tiles);
+    }
+  };
+  // No known program has a packed image in a larger area with its converter idle, or with clamps.
+  const int largest = layer.packed_image() ? kFeatureAreas[0] : kBufferGranules;
+  const int all = std::min(max_channels, layer.output_channels());
+  for (const int area : kFeatureAreas) {
+    if (area > largest || (area > kUsualArea && !best.empty())) break;
+    consider(max_channels, area);
+    // Narrower depthwise tiles are taller, so fewer rows are fetched twice.
+    for (int most = 64; options.tuned && layer.depthwise() && most < all; most *= 2)
+      consider(most, area);
+  }
+
+  for (Tile& tile : best) {
+    // Kept rows last only within one kick.
+    if (options.tuned && options.chains && options.chain_tables && !layer.packed_image() &&
+        best.size() * tile.rows.size() * layer.input().batch() < hw::kMaxChainTasks / 2) {
+      tile = WithReuse(layer, tile);
+    }
+  }
+  DeclineUnless(!best.empty(),
+                "a {}x{} kernel over rows of {} pixels and {} channels does not fit the "
+                "convolution buffer",
+                layer.window().y.kernel, layer.window().x.kernel, layer.input().width(),
+                layer.input().channels());
+  return best;
+}
+
+}  // namespace rocket::npu

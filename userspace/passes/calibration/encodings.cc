@@ -1,0 +1,207 @@
+// SPDX-License-Identifier: MIT
+#include "userspace/passes/calibration/encodings.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace rocket::calibration {
+namespace {
+
+// Fewer values than this say little of a channel's range.
+constexpr size_t kEnoughValues = 64;
+// Between the widest and the narrowest part of a concatenation.
+constexpr double kMostDisparity = 64;
+// A convolution averages its input's rounding errors; a network's user sees each one.
+constexpr double kLeastStepsInside = 1;
+constexpr double kLeastStepsAtTheEnd = 4;
+// Of the network's multiply-accumulates.
+constexpr double kTinyShare = 0.001;
+
+class Chooser {
+ public:
+  Chooser(const Graph& graph, const std::vector<Observed>& seen, const std::set<TensorId>& on_cpu)
+      : graph_(graph),
+        seen_(seen),
+        on_cpu_(on_cpu),
+        facts_(graph.tensors.size()),
+        ranges_(graph.tensors.size()) {}
+
+  TensorRanges Run() && {
+    FindLayers();
+    LookAhead();
+    for (const Operator& op : graph_.operators) Choose(op);
+    for (auto op = graph_.operators.rbegin(); op != graph_.operators.rend(); ++op) {
+      DropIfUnused(*op);
+      Unify(*op);
+    }
+    for (size_t id = 0; id < ranges_.size(); ++id) {
+      if (facts_[id].origin >= 0) ranges_[id] = ranges_[facts_[id].origin];
+    }
+    return std::move(ranges_);
+  }
+
+ private:
+  struct Facts {
+    bool inside = false;  // A float convolution depends on it.
+    bool probabilities = false;
+    bool ruined = false;       // One scale cannot hold its values.
+    bool of_layer = false;     // The output of a convolution that gets eight bits.
+    bool feeds_layer = false;  // Through operators that can keep to eight bits.
+    bool read_on_cpu = false;  // By an operator that works in float, or by the caller.
+    bool read_whole = false;   // By more than the next step of an elementwise formula.
+    bool used = false;         // In eight bits, on the way to a layer.
+    TensorId origin = -1;      // Whose stored values it only moves.
+  };
+
+  template <typename Test>
+  static bool AnyInput(const Operator& op, Test test) {
+    return std::ranges::any_of(op.inputs, test);
+  }
+
+  void FindLayers() {
+    double macs = 0;
+    for (auto op = graph_.operators.rbegin(); op != graph_.operators.rend(); ++op) {
+      macs += MultiplyAccumulates(graph_.tensors, *op);
+      for (const TensorId id : op->inputs)
+        facts_[id].inside |= facts_[op->output].inside || IsFloatConvolution(graph_, *op);
+    }
+    for (const Operator& op : graph_.operators) {
+      const Facts input = facts_[op.inputs[0]];
+      Facts& facts = facts_[op.output];
+      facts.probabilities = op.As<Softmax>() || (OnlyMoves(op) && input.probabilities);
+      facts.ruined = OnlyMoves(op) ? input.ruined || (!behind_[op.output] && Ruins(op)) : Ruins(op);
+      // Such a sum is an expected value, as a detector's box is, and needs every bit.
+      const bool expectation =
+          input.probabilities && MultiplyAccumulates(graph_.tensors, op) < kTinyShare * macs;
+      facts.of_layer = IsFloatConvolution(graph_, op) && !expectation && !input.ruined &&
+                       !facts.ruined && !graph_.tensors[op.inputs[0]].constant() &&
+                       !on_cpu_.contains(op.output);
+    }
+  }
+
+  // Whether an operator on the CPU can work in the NPU's layout, between two of its submits.
+  static bool Bridges(const Operator& op) {
+    return op.As<Resize>() || op.As<Binary>() || op.As<AveragePool>() || op.As<MaxPool>() ||
+           op.As<Norm>() || op.As<Pad>() || op.As<Concatenate>();
+  }
+
+  void LookAhead() {
+    for (const TensorId id : graph_.outputs) facts_[id].read_whole = facts_[id].read_on_cpu = true;
+    for (auto op = graph_.operators.rbegin(); op != graph_.operators.rend(); ++op) {
+      const Facts after = facts_[op->output];
+      const bool on_cpu = on_cpu_.contains(op->output);
+      const bool feeds = op->As<Convolution>()
+                             ? after.of_layer
+                             : after.feeds_layer && !after.ruined && (!on_cpu || Bridges(*op));
+      for (const TensorId id : op->inputs) {
+        facts_[id].feeds_layer |= feeds;
+        facts_[id].read_on_cpu |= !feeds || on_cpu || (OnlyMoves(*op) && after.read_on_cpu);
+        facts_[id].read_whole |= sources_[op->output] < 0;
+      }
+    }
+  }
+
+  bool MostChannelsAreLost(TensorId id) const {
+    const Observed& seen = seen_[id];
+    if (seen.count < kEnoughValues) return false;
+    const double least =
+        seen.all.width() / 255 * (facts_[id].inside ? kLeastStepsInside : kLeastStepsAtTheEnd);
+    int lost = 0, live = 0;
+    for (const Interval& channel : seen.channels) {
+      live += channel.width() > 0;
+      lost += channel.width() > 0 && channel.width() < least;
+    }
+    return 2 * lost > live;
+  }
+
+  bool Ruins(const Operator& op) const {
+    const auto drowned = [&](TensorId id) {
+      const double width = seen_[id].all.width();
+      return width > 0 && width * kMostDisparity < seen_[op.output].all.width();
+    };
+    return !seen_[op.output].finite || MostChannelsAreLost(op.output) ||
+           (op.As<Concatenate>() && std::ranges::any_of(op.inputs, drowned));
+  }
+
+  bool Wants(const Operator& op) const {
+    const Facts& facts = facts_[op.output];
+    if (op.As<Convolution>()) return facts.of_layer;
+    // The outputs of the first two are floats by definition.
+    if (op.As<Cast>() || op.As<Detect>() || !facts.feeds_layer || facts.ruined ||
+        AnyInput(op, [&](TensorId id) { return facts_[id].ruined; })) {
+      return false;
+    }
+    // An image is cheaper to rearrange in eight bits.
+    if (OnlyMoves(op)) return op.As<Transpose>() && !behind_[op.output] && !facts.read_on_cpu;
+    if (on_cpu_.contains(op.output)) {
+      return Bridges(op) && !facts.read_on_cpu && !AnyInput(op, [&](TensorId id) {
+               return !ranges_[id] && !graph_.tensors[id].constant();
+             });
+    }
+    // The steps of a formula such as SiLU become one table, and need no rounding between them.
+    if (const TensorId source = sources_[op.output]; source >= 0)
+      return facts.read_whole && behind_[op.output] && ranges_[source];
+    return behind_[op.output] && AnyInput(op, [&](TensorId id) { return ranges_[id].has_value(); });
+  }
+
+  void Choose(const Operator& op) {
+    const TensorId input = op.inputs[0];
+    if (graph_.tensors[op.output].type != DataType::kFloat32) return;
+    if (OnlyMoves(op) && ranges_[input]) {
+      facts_[op.output].origin = facts_[input].origin < 0 ? input : facts_[input].origin;
+      ranges_[op.output] = ranges_[input];
+    } else if (Wants(op)) {
+      ranges_[op.output] = seen_[op.output].all;
+    }
+  }
+
+  // Only a layer is worth eight bits for its own sake.
+  void DropIfUnused(const Operator& op) {
+    const Facts& facts = facts_[op.output];
+    if (!facts.of_layer && !facts.used) ranges_[op.output].reset();
+    const bool in_table = facts.used && sources_[op.output] >= 0;
+    for (const TensorId id : op.inputs) facts_[id].used |= ranges_[op.output] || in_table;
+  }
+
+  // Parts in the encoding of their whole are joined without a copy. That may cost each one bit.
+  void Unify(const Operator& op) {
+    const std::optional<Interval> whole = ranges_[op.output];
+    if (!op.As<Concatenate>() || !whole) return;
+    for (const TensorId id : op.inputs) {
+      const TensorId root = facts_[id].origin < 0 ? id : facts_[id].origin;
+      std::optional<Interval>& part = ranges_[root];
+      if (part && whole->Holds(*part) && 2 * seen_[root].all.width() >= whole->width())
+        part = whole;
+    }
+  }
+
+  const Graph& graph_;
+  const std::vector<Observed>& seen_;
+  const std::set<TensorId>& on_cpu_;
+  std::vector<Facts> facts_;
+  TensorRanges ranges_;
+  std::vector<bool> behind_ = BehindLayers(graph_);
+  std::vector<TensorId> sources_ = ElementwiseSources(graph_, [](const Tensor&) { return true; });
+};
+
+}  // namespace
+
+bool OnlyMoves(const Operator& op) {
+  if (const auto* resize = op.As<Resize>()) return !resize->linear;
+  if (const auto* pad = op.As<Pad>()) return pad->value == 0 && op.inputs.size() == 1;
+  if (const auto* pool = op.As<MaxPool>()) return pool->activation == Activation::kNone;
+  return op.As<Reshape>() || op.As<Transpose>() || op.As<Slice>() || op.As<Gather>();
+}
+
+bool IsFloatConvolution(const Graph& graph, const Operator& op) {
+  const auto* conv = op.As<Convolution>();
+  return conv != nullptr && graph.tensors[conv->weights].type == DataType::kFloat32 &&
+         graph.tensors[op.output].type == DataType::kFloat32;
+}
+
+TensorRanges ChooseRanges(const Graph& graph, const std::vector<Observed>& seen,
+                          const std::set<TensorId>& on_cpu) {
+  return Chooser(graph, seen, on_cpu).Run();
+}
+
+}  // namespace rocket::calibration

@@ -1,0 +1,25 @@
+// SPDX-License-Identifier: MIT
+// Which float tensors get eight bits, and over what range.
+#pragma once
+
+#include <optional>
+#include <set>
+
+#include "userspace/passes/calibration/observe.h"
+
+namespace rocket::calibration {
+
+// Whether each output element is one of the first input's, or zero.
+bool OnlyMoves(const Operator& op);
+
+bool IsFloatConvolution(const Graph& graph, const Operator& op);
+
+// By tensor; empty for one that stays as it is.
+using TensorRanges = std::vector<std::optional<Interval>>;
+
+// `on_cpu` has the outputs of the operators that must stay there, and so in float. Such a one still
+// writes eight bits if it stands alone between operators that have them.
+TensorRanges ChooseRanges(const Graph& graph, const std::vector<Observed>& seen,
+                          const std::set<TensorId>& on_cpu);
+
+}  // namespace rocket::calibration

@@ -1,0 +1,34 @@
+// SPDX-License-Identifier: MIT
+// What values a network's float tensors take.
+#pragma once
+
+#include "userspace/base/progress.h"
+#include "userspace/passes/calibration/samples.h"
+
+namespace rocket::calibration {
+
+// Each interval holds zero, which padding needs.
+struct Observed {
+  Interval all;
+  std::vector<Interval> channels;
+  std::vector<double> sums;  // Of each channel.
+  double squares = 0;        // The sum over all channels.
+  size_t count = 0;          // Of each channel's values.
+  bool finite = true;
+  std::optional<Norm::Spread> spread;  // For a Norm's output: of its input's rows.
+};
+
+using Visitor = std::function<void(TensorId id, ByteView data)>;
+
+// Runs some of a graph's operators on the CPU, and shows `visit` each input and each result.
+void Evaluate(const Graph& graph, std::span<const Operator> operators, Sample sample,
+              const Visitor& visit);
+
+// For each tensor: whether it depends on a convolution.
+std::vector<bool> BehindLayers(const Graph& graph);
+
+// By tensor.
+std::vector<Observed> Observe(const Graph& graph, const SampleSets& samples,
+                              const Progress& progress);
+
+}  // namespace rocket::calibration

@@ -1,0 +1,249 @@
+// SPDX-License-Identifier: MIT
+#include "userspace/passes/calibration/quantise.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "userspace/base/error.h"
+#include "userspace/base/text.h"
+#include "userspace/ir/matrices.h"
+#include "userspace/npu/compile.h"
+#include "userspace/passes/calibration/agreement.h"
+#include "userspace/passes/calibration/rewrite.h"
+
+namespace rocket {
+namespace calibration {
+namespace {
+
+// The multiply-accumulates that finding the sensitive layers may take. Past it, layers are tried in
+// groups.
+constexpr double kMostSearchWork = 2e11;
+constexpr size_t kLeastGroups = 8, kMostGroups = 48, kMostSearchSamples = 2;
+// Of all multiply-accumulates: what a trip to the CPU and back is taken to cost.
+constexpr double kTripCost = 0.002;
+// Likewise: the most that lone fully connected layers may have, and still be left in float.
+constexpr double kMostLoneWork = 0.25;
+
+// Convolutions are named by their outputs.
+struct Layer {
+  TensorId id;
+  double macs;
+};
+
+struct Attempt {
+  Graph graph;
+  std::vector<Layer> layers;  // Those in eight bits.
+  std::set<TensorId> on_cpu;
+  std::vector<Difference> differences;
+
+  bool agrees() const { return Severity(differences) <= 1; }
+};
+
+// Neighbouring layers, and the square of the severity that they alone cause at each probe.
+struct Group {
+  std::vector<TensorId> ids;
+  double macs = 0;
+  std::vector<double> harm;
+};
+
+class Search {
+ public:
+  Search(const Graph& graph, const SampleSets& samples, const std::vector<Observed>& seen,
+         const CompileOptions& options, const Progress& progress)
+      : graph_(graph),
+        seen_(seen),
+        options_(options),
+        progress_(progress),
+        summary_(samples.summary),
+        comparison_(graph, samples, seen) {
+    for (const Operator& op : graph.operators) macs_ += MultiplyAccumulates(graph.tensors, op);
+  }
+
+  Calibrated Run() const {
+    Attempt all = Settle({});
+    if (const std::set<TensorId> lone = LoneProducts(all.graph); !lone.empty()) all = Settle(lone);
+    all.differences = comparison_.Of(all.graph);
+    if (all.agrees()) return Finish(std::move(all), 0);
+    all.graph = {};
+    // The fewest groups of the order that must stay in float. With all of them, it is the original.
+    const std::vector<Group> order = MostHarmfulFirst(MeasureGroups(all));
+    std::optional<Attempt> best;
+    for (size_t fails = TooFew(order), agrees = order.size(); fails + 1 < agrees;) {
+      const size_t count = (fails + agrees) / 2;
+      std::set<TensorId> on_cpu = all.on_cpu;
+      for (const Group& group : std::span(order).first(count))
+        on_cpu.insert(group.ids.begin(), group.ids.end());
+      Attempt attempt = Settle(std::move(on_cpu));
+      attempt.differences = comparison_.Of(attempt.graph);
+      (attempt.agrees() ? agrees : fails) = count;
+      if (attempt.agrees()) best = std::move(attempt);
+    }
+    if (!best || best->layers.empty()) {
+      Fail(ErrorKind::kUnsupported,
+           "in eight bits the model does not agree with itself in float, whichever layers are left "
+           "in float. Give more typical samples, or run it without calibration.\n{}",
+           Join(comparison_.Describe(all.differences, summary_), "\n"));
+    }
+    const size_t spared = all.layers.size() - best->layers.size();
+    return Finish(std::move(*best), spared);
+  }
+
+ private:
+  // Quantises all that the compiler then puts on the NPU, but for `on_cpu`.
+  Attempt Settle(std::set<TensorId> on_cpu) const {
+    Attempt attempt{.on_cpu = std::move(on_cpu)};
+    std::vector<bool> moved(graph_.tensors.size());
+    for (const Operator& op : graph_.operators) moved[op.output] = OnlyMoves(op);
+    TensorRanges ranges;
+    for (bool settled = false; !settled;) {
+      ranges = ChooseRanges(graph_, seen_, attempt.on_cpu);
+      attempt.graph = {};
+      attempt.graph = Rewrite(graph_, seen_, ranges);
+      settled = true;
+      for (const Placement& placement : PlaceOperators(attempt.graph, options_)) {
+        const TensorId id = placement.output;
+        if (id < std::ssize(ranges) && ranges[id] && !moved[id] && !placement.on_npu())
+          settled &= !attempt.on_cpu.insert(id).second;
+      }
+    }
+    for (const Operator& op : graph_.operators) {
+      if (op.As<Convolution>() && ranges[op.output])
+        attempt.layers.push_back({op.output, 1.0 * MultiplyAccumulates(graph_.tensors, op)});
+    }
+    return attempt;
+  }
+
+  // A fully connected layer between operators of the CPU takes a submit of its own either way, and
+  // the NPU can run it in float too. So eight bits gain it little, unless it is much of the work.
+  std::set<TensorId> LoneProducts(const Graph& quantised) const {
+    const std::vector<Tensor>& tensors = quantised.tensors;
+    const auto has_eight_bits = [&](TensorId id) { return tensors[id].quantised(); };
+    std::set<TensorId> chained;
+    for (const Operator& op : quantised.operators) {
+      if (op.As<Convert>() || !has_eight_bits(op.output)) continue;
+      for (const TensorId id : op.inputs) {
+        if (id < std::ssize(graph_.tensors) && has_eight_bits(id)) chained.insert({id, op.output});
+      }
+    }
+    std::set<TensorId> lone;
+    double macs = 0;
+    for (const Operator& op : graph_.operators) {
+      if (!IsFullyConnected(graph_.tensors, op) || !has_eight_bits(op.output) ||
+          chained.contains(op.output))
+        continue;
+      lone.insert(op.output);
+      macs += MultiplyAccumulates(graph_.tensors, op);
+    }
+    return macs <= kMostLoneWork * macs_ ? lone : std::set<TensorId>();
+  }
+
+  // Quantises one group at a time, on the samples that fared worst. Errors add up as squares.
+  std::vector<Group> MeasureGroups(const Attempt& all) const {
+    std::vector<Difference> worst = all.differences;
+    std::ranges::sort(worst, std::greater(), &Difference::severity);
+    std::vector<size_t> samples;
+    for (const Difference& one : worst) {
+      if (one.severity() > 1 && samples.size() < kMostSearchSamples &&
+          std::ranges::count(samples, one.worst_sample) == 0) {
+        samples.push_back(one.worst_sample);
+      }
+    }
+    const size_t affordable =
+        std::clamp<double>(kMostSearchWork / (macs_ * samples.size()), kLeastGroups, kMostGroups);
+    std::vector<Group> groups(std::min(affordable, all.layers.size()));
+    for (size_t i = 0; i < all.layers.size(); ++i) {
+      Group& group = groups[i * groups.size() / all.layers.size()];
+      group.ids.push_back(all.layers[i].id);
+      group.macs += all.layers[i].macs;
+    }
+    for (size_t i = 0; i < groups.size(); ++i) {
+      std::set<TensorId> on_cpu = all.on_cpu;
+      for (const Layer& layer : all.layers) on_cpu.insert(layer.id);
+      for (const TensorId id : groups[i].ids) on_cpu.erase(id);
+      const Graph alone = Rewrite(graph_, seen_, ChooseRanges(graph_, seen_, on_cpu));
+      for (const Difference& one : comparison_.Of(alone, samples))
+        groups[i].harm.push_back(std::min(std::pow(one.severity(), 2), 1e12));
+      if (progress_) progress_(i + 1, groups.size());
+    }
+    return groups;
+  }
+
+  // Each is the one that does the worst probe most harm for the work that it takes off the CPU.
+  std::vector<Group> MostHarmfulFirst(std::vector<Group> groups) const {
+    for (auto next = groups.begin(); next != groups.end(); ++next) {
+      std::vector<double> harm(comparison_.probes().size());
+      for (const Group& group : std::span(next, groups.end()))
+        std::ranges::transform(harm, group.harm, harm.begin(), std::plus());
+      const size_t probe = std::ranges::max_element(harm) - harm.begin();
+      std::iter_swap(next,
+                     std::ranges::max_element(next, groups.end(), {}, [&](const Group& group) {
+                       return group.harm[probe] / (group.macs + kTripCost * macs_);
+                     }));
+    }
+    return groups;
+  }
+
+  // The most groups of the order that are too few for some lone score. Errors can cancel in one
+  // value by chance, and so those of the remaining groups must be small each by itself.
+  size_t TooFew(const std::vector<Group>& order) const {
+    std::vector<double> harm(comparison_.probes().size());
+    for (size_t count = order.size(); count-- > 0;) {
+      for (size_t probe = 0; probe < harm.size(); ++probe) {
+        harm[probe] += order[count].harm[probe];
+        if (comparison_.probes()[probe].lone_score && harm[probe] > 1) return count;
+      }
+    }
+    return 0;
+  }
+
+  Calibrated Finish(Attempt attempt, size_t spared) const {
+    double macs = 0;
+    for (const Layer& layer : attempt.layers) macs += layer.macs;
+    std::vector<std::string> report = comparison_.Describe(attempt.differences, summary_);
+    if (spared > 0)
+      report.push_back(fmt::format("{} layer(s) stay in float, so that the outputs agree", spared));
+    report.push_back(
+        fmt::format("{} layer(s) are in int8, with {:.1f}% of the multiply-accumulates",
+                    attempt.layers.size(), std::floor(1000 * macs / std::max(macs_, 1.0)) / 10));
+    GuardEntries(attempt.graph);
+    return {std::move(attempt.graph), std::move(report)};
+  }
+
+  // Ahead of the first layer, a run can tell that its input is nothing like the samples.
+  void GuardEntries(Graph& quantised) const {
+    const std::vector<bool> behind = BehindLayers(quantised);
+    for (Operator& op : quantised.operators) {
+      auto* const convert = std::get_if<Convert>(&op.kind);
+      if (convert != nullptr && op.output >= std::ssize(graph_.tensors))
+        convert->guarded = quantised.tensors[op.output].quantised() && !behind[op.output];
+    }
+  }
+
+  const Graph& graph_;
+  const std::vector<Observed>& seen_;
+  const CompileOptions& options_;
+  const Progress& progress_;
+  std::vector<std::string> summary_;
+  Comparison comparison_;
+  double macs_ = 0;
+};
+
+}  // namespace
+}  // namespace calibration
+
+bool NeedsCalibration(const Graph& graph) {
+  return std::ranges::any_of(graph.operators, [&](const Operator& op) {
+    return calibration::IsFloatConvolution(graph, op) ||
+           (op.As<Norm>() && graph.tensors[op.inputs[0]].quantised());
+  });
+}
+
+Calibrated Quantise(const Graph& graph, const Samples& samples, const CompileOptions& options,
+                    const Progress& progress) {
+  if (!NeedsCalibration(graph)) return {graph};
+  const calibration::SampleSets sets = calibration::DivideSamples(graph, samples);
+  const std::vector<calibration::Observed> seen = Observe(graph, sets, progress);
+  return calibration::Search(graph, sets, seen, options, progress).Run();
+}
+
+}  // namespace rocket

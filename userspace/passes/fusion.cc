@@ -1,0 +1,127 @@
+// SPDX-License-Identifier: MIT
+#include "userspace/passes/fusion.h"
+
+#include <map>
+#include <numeric>
+
+#include "userspace/ir/cube.h"
+#include "userspace/ir/reference.h"
+
+namespace rocket::npu {
+namespace {
+
+Bytes EveryByte() {
+  Bytes bytes(256);
+  std::iota(bytes.begin(), bytes.end(), 0);
+  return bytes;
+}
+
+Tensor Shaped(const Tensor& tensor, int elements) {
+  return {tensor.name, tensor.type, {elements}, tensor.quantization};
+}
+
+// `values` has the 256 values of each tensor before `op` that has a source.
+Bytes ValuesOf(const Graph& graph, const Operator& op, const std::map<TensorId, Bytes>& values) {
+  const Bytes every_byte = EveryByte();
+  Graph small;
+  std::vector<ByteView> data;
+  for (const TensorId id : op.inputs) {
+    const Tensor& input = graph.tensors[id];
+    small.inputs.push_back(small.Add(Shaped(input, input.constant() ? 1 : 256)));
+    data.emplace_back(input.constant()      ? input.data
+                      : values.contains(id) ? values.at(id)
+                                            : every_byte);
+  }
+  small.Combine(op.kind, small.inputs, Shaped(graph.tensors[op.output], 256));
+  return reference::Evaluate(small.tensors, small.operators[0], data);
+}
+
+// If `op` has a window, and it can take on `producer`'s padding.
+void FoldPad(const Graph& graph, const Operator& producer, Operator& op) {
+  const auto* pad = producer.As<Pad>();
+  const Tensor& in = graph.tensors[producer.inputs[0]];
+  const Tensor& padded = graph.tensors[producer.output];
+  const Tensor& out = graph.tensors[op.output];
+  if (pad == nullptr || producer.inputs.size() > 1 || (in.rank() != 3 && in.rank() != 4) ||
+      !SameEncoding(in, padded))
+    return;
+  for (int axis = 0; axis < in.rank(); ++axis) {
+    const bool spatial = axis > 0 && axis < in.rank() - 1;
+    const int64_t after = int64_t{padded.shape[axis]} - in.shape[axis] - pad->before[axis];
+    if (pad->step[axis] != 1 || pad->before[axis] < 0 || after < 0) return;
+    if (!spatial && padded.shape[axis] != in.shape[axis]) return;
+  }
+
+  Operator folded = op;
+  Window* window = nullptr;
+  if (auto* conv = std::get_if<Convolution>(&folded.kind); conv != nullptr && pad->value == 0) {
+    window = &conv->window;
+  } else if (auto* most = std::get_if<MaxPool>(&folded.kind); most != nullptr && in.quantised()) {
+    Bytes value(1);
+    StoreReal(padded, value, 0, pad->value);
+    if (IntegerAt(in.type, value, 0) == RangeOf(in.type).min) window = &most->window;
+  } else if (auto* mean = std::get_if<AveragePool>(&folded.kind);
+             mean != nullptr && pad->value == 0) {
+    mean->counts_padding |= !IsPadded(mean->window, padded, out);
+    if (mean->counts_padding) window = &mean->window;
+  }
+  if (window == nullptr) return;
+  window->x.pad += pad->before[in.rank() - 2];
+  if (in.rank() == 4) window->y.pad += pad->before[1];
+  folded.inputs = producer.inputs;
+  if (window->y.Touches(in.height(), out.height()) && window->x.Touches(in.width(), out.width())) {
+    op = folded;
+  }
+}
+
+}  // namespace
+
+bool ChangesNothing(const Lookup& lookup, const Tensor& input, const Tensor& output) {
+  for (int byte = 0; byte < 256; ++byte) {
+    if (lookup.table[byte] != (byte ^ Int8Shift(input.type) ^ Int8Shift(output.type))) return false;
+  }
+  return true;
+}
+
+Bytes TableOf(const Operator::Kind& kind, const Tensor& input, const Tensor& output) {
+  const Graph graph{{Shaped(input, 256), Shaped(output, 256)}};
+  return ValuesOf(graph, {kind, {0}, 1}, {});
+}
+
+Fusion Fuse(const Graph& graph) {
+  const std::vector<TensorId> sources =
+      ElementwiseSources(graph, [](const Tensor& tensor) { return IsEightBit(tensor.type); });
+  Fusion fusion{.assumed = std::vector<bool>(graph.tensors.size())};
+  std::map<TensorId, Bytes> values;
+  std::vector<const Operator*> producers(graph.tensors.size());
+  // An operator that nothing reads still runs, so that its output can be looked at.
+  std::vector<bool> needed(graph.tensors.size(), true);
+  for (const Operator& op : graph.operators) {
+    producers[op.output] = &op;
+    for (const TensorId id : op.inputs) needed[id] = false;
+    Operator fused = op;
+    if (sources[op.output] >= 0) {
+      for (const TensorId id : op.inputs) fusion.assumed[id] = sources[id] >= 0;
+      // Both formats define exactly how a float is quantised.
+      fusion.assumed[op.output] = op.As<Convert>() && IsFloat(graph.tensors[op.inputs[0]].type);
+      const Bytes& table = values[op.output] = ValuesOf(graph, op, values);
+      if (IsEightBit(graph.tensors[op.output].type)) {
+        fused = {Lookup{table}, {sources[op.output]}, op.output};
+      }
+    } else if (const Operator* producer = producers[op.inputs[0]]) {
+      FoldPad(graph, *producer, fused);
+    }
+    fusion.operators.emplace_back(std::move(fused));
+  }
+
+  for (const TensorId id : graph.outputs) needed[id] = true;
+  for (size_t i = fusion.operators.size(); i-- > 0;) {
+    std::optional<Operator>& op = fusion.operators[i];
+    if (op && !needed[op->output]) op.reset();
+    if (!op) continue;
+    for (const TensorId id : op->inputs) needed[id] = true;
+  }
+  return fusion;
+}
+
+}  // namespace rocket::npu

@@ -1,0 +1,146 @@
+// SPDX-License-Identifier: MIT
+#include "userspace/program/estimate.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "userspace/program/patch.h"
+
+namespace rocket::cost {
+namespace {
+
+using Kind = Span::Kind;
+
+class Estimator {
+ public:
+  Estimator(const Program& program, double mhz, Estimate& estimate)
+      : program_(program), mhz_(mhz), estimate_(estimate) {
+    for (size_t i = 0; i < program.placements.size(); ++i)
+      writers_[program.placements[i].output] = i;
+    for (const Step& step : program.steps) {
+      std::visit([this](const auto& kind) { this->Visit(kind); }, step);
+      queued_ = program.cores != Cores::kOne && std::holds_alternative<NpuStep>(step);
+    }
+    for (const TensorId id : program.outputs)
+      Add(Kind::kLayout, CopyTime(program.tensors[id].bytes()));
+  }
+
+ private:
+  void Add(Kind kind, double time, std::optional<int> op = {}) {
+    estimate_.spans.push_back({kind, estimate_.time, time, op});
+    estimate_.time += time;
+  }
+
+  std::optional<int> WriterOf(TensorId id) const {
+    return writers_.contains(id) ? std::optional(writers_.at(id)) : std::nullopt;
+  }
+
+  int64_t CubeBytes(TensorId id) const {
+    const Tensor& tensor = program_.tensors[id];
+    return tensor.batch() * Groups(tensor) * program_.cubes.at(id).layout.PlaneBytes(tensor);
+  }
+
+  void Visit(const NpuStep& step) {
+    if (!step.beside) {
+      Add(Kind::kSubmit, queued_ ? kHandOver : SubmitTime(program_.buffers.size()));
+      began_ = estimate_.time;
+      together_ = {};
+    }
+    double now = began_;
+    TaskFields fields;
+    for (const Task& task : step.tasks) {
+      fields.Apply(task);
+      const Traffic traffic = TrafficOf(fields);
+      now += estimate_.spans
+                 .emplace_back(
+                     Span{Kind::kTask, now, TaskTime(traffic, mhz_), task.op, step.beside, traffic})
+                 .time;
+      together_ += traffic;
+      estimate_.traffic += traffic;
+    }
+    if (step.beside) now = std::max({now, estimate_.time, began_ + MemoryTime(together_)});
+    const bool overlaps =
+        program_.cores == Cores::kFrames && std::ranges::all_of(step.tasks, CanOverlap);
+    if (!overlaps) estimate_.exclusive_time += now - estimate_.time;
+    estimate_.npu_time += now - std::exchange(estimate_.time, now);
+  }
+
+  void Visit(const PackStep& step) {
+    Add(Kind::kLayout, PackTime(program_.tensors[step.source()].bytes(), CubeBytes(step.tensor)));
+    Add(Kind::kSync, SyncTime(CubeBytes(step.tensor)));
+  }
+
+  void Visit(const UnpackStep& step) {
+    Add(Kind::kSync, SyncTime(CubeBytes(step.tensor)));
+    Add(Kind::kLayout, PackTime(CubeBytes(step.tensor), program_.tensors[step.tensor].bytes()));
+  }
+
+  void Visit(const CpuStep& step) {
+    const Tensor& output = program_.tensors[step.op.output];
+    size_t elements = output.elements();
+    for (const TensorId id : step.op.inputs) {
+      if (step.in_cubes) Add(Kind::kSync, SyncTime(CubeBytes(id)));
+      // These read only what they write.
+      if (!step.op.As<Gather>() && !step.op.As<Slice>())
+        elements = std::max(elements, program_.tensors[id].elements());
+    }
+    if (step.in_cubes) Add(Kind::kSync, 2 * SyncTime(CubeBytes(step.op.output)));
+    Add(Kind::kCpu,
+        step.op.As<Reshape>() ? CopyTime(output.bytes())
+                              : CpuTime(elements, MultiplyAccumulates(program_.tensors, step.op)),
+        WriterOf(step.op.output));
+  }
+
+  void Visit(const StageStep& step) {
+    const StagedProduct& product = program_.products[step.product];
+    const auto stage = [&](TensorId id, int64_t bytes) {
+      Add(Kind::kLayout, CpuTime(program_.tensors[id].elements(), 0));
+      Add(Kind::kSync, SyncTime(bytes));
+    };
+    stage(product.left, product.layout.left_bytes());
+    if (product.right) stage(*product.right, product.layout.right_bytes());
+  }
+
+  void Visit(const CollectStep& step) {
+    const ProductLayout& layout = program_.products[step.product].layout;
+    Add(Kind::kSync, SyncTime(layout.result_bytes()));
+    Add(Kind::kLayout, CpuTime(layout.result_bytes() / 4, 0));
+  }
+
+  const Program& program_;
+  double mhz_;
+  Estimate& estimate_;
+  std::map<TensorId, int> writers_;
+  bool queued_ = false;  // The next job is submitted with the one before.
+  double began_ = 0;     // Of the jobs that run together, like the next.
+  Traffic together_;
+};
+
+}  // namespace
+
+Estimate::Estimate(const Program& program, double mhz) {
+  const Estimator estimator(program, mhz, *this);
+}
+
+double Estimate::TimeOf(Kind kind) const {
+  double total = 0;
+  for (const Span& span : spans) total += span.kind == kind ? span.time : 0;
+  return total;
+}
+
+std::map<int, Layer> Estimate::Layers(bool by_operator) const {
+  std::map<int, Layer> layers;
+  for (const Span& span : spans) {
+    if (by_operator ? !span.op : span.kind != Kind::kTask) continue;
+    Layer& layer = layers[by_operator ? *span.op : std::ssize(layers)];
+    layer.traffic += span.traffic;
+    layer.time += span.time;
+  }
+  return layers;
+}
+
+double Estimate::FramePeriod() const {
+  return std::max({time / 2, (npu_time + exclusive_time) / 2, MemoryTime(traffic)});
+}
+
+}  // namespace rocket::cost
