@@ -59,6 +59,13 @@ def test_each_command_and_flag_is_in_the_manual():
     assert [name for name in {*commands, *flags} if name not in manual] == []
 
 
+def test_the_worked_example_has_the_registers_that_the_compiler_writes():
+    fields = re.findall(r"`(\w+=-?\d+)`", _text("docs/npu.md"))
+    dumped = rocket("dump", OUT / "demo.tflite", "--task", "2").stdout.split()
+    assert len(fields) > 5
+    assert [field for field in fields if field not in dumped] == []
+
+
 def test_the_python_in_the_manual_runs():
     blocks = re.findall(r"```python\n(.*?)```", _text("docs/libraries.md"), re.S)
     script = f"import os; os.chdir({str(ROOT)!r})\n" + "".join(blocks)
