@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// The findings of docs/findings.md, each with its fix and without.
+// The three hazards that docs/hazards.md explains in detail, each with its fix and without.
 #include "selftests/network_check.h"
 #include "selftests/suites.h"
 #include "userspace/base/error.h"

@@ -76,7 +76,7 @@ void AddModel(CLI::App& command, Options& options) {
       ->required();
   command
       .add_option("--shape", options.shapes,
-                  "An ONNX input's sizes: 1x3x640x640, or NAME=1x3x640x640")
+                  "An input's open sizes: 1x3x640x640, or NAME=1x3x640x640")
       ->allow_extra_args(false);
   command.add_option("--calibrate", options.calibrate,
                      "Quantise a float network from the samples in this folder");
