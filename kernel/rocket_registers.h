@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* Generated from userspace/hw/registers.toml by "tools/build docs". Do not edit. */
+/* Generated from userspace/hw/rk3576/registers.toml by "tools/build docs". Do not edit. */
 #ifndef ROCKET_REGISTERS_H
 #define ROCKET_REGISTERS_H
 

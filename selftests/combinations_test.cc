@@ -48,7 +48,7 @@ struct Mode {
 const std::vector<Mode>& Modes() {
   static const std::vector<Mode> modes = [] {
     std::vector<Mode> found;
-    for (const hw::Register& reg : hw::AllRegisters()) {
+    for (const hw::Register& reg : hw::rk3576::kRegisters.all) {
       for (const hw::Field* field : reg.fields) {
         const std::string_view name = field->name;
         if (std::regex_search(field->name, kNumbers)) continue;
@@ -63,8 +63,9 @@ const std::vector<Mode>& Modes() {
 
 // Of two numbers, only the part that may change what the hardware does.
 std::string ValueOf(const hw::Field& field, int64_t value) {
-  if (&field == &hw::dpu::kOutputMultiplier) return value < 0 ? "negative" : "positive";
-  const bool bound = &field == &hw::dpu::kClampMin || &field == &hw::dpu::kSecondClampMin;
+  if (&field == &hw::rk3576::dpu::kOutputMultiplier) return value < 0 ? "negative" : "positive";
+  const bool bound =
+      &field == &hw::rk3576::dpu::kClampMin || &field == &hw::rk3576::dpu::kSecondClampMin;
   return bound && value != 0 && value != INT32_MIN ? "nonzero" : fmt::format("{:#x}", value);
 }
 
@@ -74,7 +75,7 @@ Combination CombinationOf(const TaskFields& task) {
   for (const auto& [reg, field, name] : Modes()) {
     if (task.Enables(*reg->block)) modes[name] = ValueOf(*field, task[*field]);
   }
-  for (const hw::Register& reg : hw::AllRegisters()) {
+  for (const hw::Register& reg : hw::rk3576::kRegisters.all) {
     if (task.Enables(*reg.block) && evidence::StrayBits(task, reg) != 0)
       modes["other_bits"] = "set";
   }
@@ -102,7 +103,7 @@ struct Listed {
 };
 
 std::vector<Listed> ReadList() {
-  std::istringstream page(std::string(AsText(ReadFile("userspace/hw/registers.md"))));
+  std::istringstream page(std::string(AsText(ReadFile("userspace/hw/rk3576/registers.md"))));
   const std::regex row(R"(\| ([^|]+) \| (`[^|]+`) \| (reported|inferred) \|.*)"),
       setting("`([^=`]+)=([^`]+)`");
   std::vector<Listed> list;
@@ -212,8 +213,8 @@ class Emitted : public CorpusTest {
     for (Task& task : TasksOf(program)) {
       TaskFields fields;
       fields.Apply(task);
-      if (vendors && fields[hw::cna::kPackedEnable] != 0)
-        PatchField(task, {&hw::cna::kRuntimePatch}, 0x777);
+      if (vendors && fields[hw::rk3576::cna::kPackedEnable] != 0)
+        PatchField(task, {&hw::rk3576::cna::kRuntimePatch}, 0x777);
     }
     known_.Add(program, path);
   }
@@ -265,7 +266,7 @@ TEST_F(Emitted, WhenPlainHasRunUnderAnOpenStack) {
 TEST_F(Emitted, AChangedModeIsNotKnown) {
   const Program program = Compile(SweepLayer(32, 0));
   for (const auto& [reg, field, name] : Modes()) {
-    if ((reg->block->enable_mask & hw::kConvolutionBlocks) == 0) continue;
+    if ((reg->block->enable_mask & hw::rk3576::kConvolutionBlocks) == 0) continue;
     Program changed = program;
     const uint32_t top_bit = 1u << (field->low + field->width - 1);
     PatchRegister(changed, *field, DecodeTasks(program)[0].Whole(*field) ^ top_bit);

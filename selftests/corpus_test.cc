@@ -10,8 +10,8 @@
 namespace rocket::selftest {
 namespace {
 
-namespace dpu = hw::dpu;
-namespace rdma = hw::dpu_rdma;
+namespace dpu = hw::rk3576::dpu;
+namespace rdma = hw::rk3576::dpu_rdma;
 
 class ProbeTasks : public CorpusTest {
  protected:
@@ -22,7 +22,7 @@ class ProbeTasks : public CorpusTest {
     const TaskFields task = DecodeTasks(ours)[0];
     ASSERT_EQ(task.blocks(), theirs.blocks());
     EXPECT_EQ(task.table_entries().size(), theirs.table_entries().size());
-    for (const hw::Register& reg : hw::AllRegisters()) {
+    for (const hw::Register& reg : hw::rk3576::kRegisters.all) {
       for (const hw::Field* field : reg.fields) {
         if (field->encoding == hw::Encoding::kAddress || free.contains(field)) continue;
         EXPECT_EQ(task[*field], theirs[*field]) << field->name;

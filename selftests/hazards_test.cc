@@ -9,6 +9,7 @@
 #include "userspace/base/testing.h"
 #include "userspace/device/forwarding_device.h"
 #include "userspace/device/open.h"
+#include "userspace/hw/rk3576/command.h"
 #include "userspace/npu/fixed_tiling.h"
 #include "userspace/program/patch.h"
 #include "userspace/program/verify.h"
@@ -17,11 +18,11 @@
 namespace rocket::selftest {
 namespace {
 
-namespace cna = hw::cna;
-namespace core = hw::core;
-namespace dpu = hw::dpu;
-namespace ppu = hw::ppu;
-namespace rdma = hw::dpu_rdma;
+namespace cna = hw::rk3576::cna;
+namespace core = hw::rk3576::core;
+namespace dpu = hw::rk3576::dpu;
+namespace ppu = hw::rk3576::ppu;
+namespace rdma = hw::rk3576::dpu_rdma;
 
 using testing::HasSubstr;
 using testing::StartsWith;
@@ -143,7 +144,7 @@ Experiment Pool(Shape input, Window window) {
 }
 
 TEST_F(Hazard, H2NoEnableOrAnothersMask) {
-  for (const uint32_t blocks : {0u, hw::kConvolutionBlocks}) {
+  for (const uint32_t blocks : {0u, hw::rk3576::kConvolutionBlocks}) {
     Experiment pool = Pool({1, 8, 8, 16}, SquareWindow(2, 2));
     TasksOf(pool.program)[0].blocks = blocks;
     EXPECT_EQ(Provoke(2, pool), kStall);
@@ -503,7 +504,8 @@ TEST_F(Hazard, H30Int4WordsStallTheNextJob) {
 TEST_F(Hazard, H31AnAverageThatExcludesPadding) {
   // The compiler leaves this pool to the CPU, so pad one by a column on the left.
   Experiment pool = Pool({1, 4, 9, 32}, SquareWindow(2, 2)).With(ppu::kExcludePadding, 1);
-  pool = pool.With(ppu::kPadLeft, 1).With(ppu::kInputWidth, 7).With(hw::ppu_rdma::kWidth, 7);
+  pool =
+      pool.With(ppu::kPadLeft, 1).With(ppu::kInputWidth, 7).With(hw::rk3576::ppu_rdma::kWidth, 7);
   Symptom(pool);
   pool.expected = output_;
   EXPECT_EQ(cause_, "");

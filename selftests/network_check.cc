@@ -4,6 +4,7 @@
 #include <map>
 
 #include "userspace/device/poisoned_device.h"
+#include "userspace/hw/rk3576/command.h"
 #include "userspace/ir/synthetic.h"
 #include "userspace/npu/compile.h"
 
@@ -41,7 +42,7 @@ std::vector<LayerScore> ScoreOnCore(Context& context, const Graph& graph, const 
   const auto pools = [](const Step& step) {
     const auto* npu = std::get_if<NpuStep>(&step);
     return npu != nullptr && std::ranges::any_of(npu->tasks, [](const Task& task) {
-             return (task.blocks & hw::kPoolingBlocks) != 0;
+             return (task.blocks & hw::rk3576::kPoolingBlocks) != 0;
            });
   };
   if (!context.device().info().completes_pooling && std::ranges::any_of(program.steps, pools)) {

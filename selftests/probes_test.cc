@@ -9,7 +9,7 @@
 #include "userspace/device/open.h"
 #include "userspace/npu/compile.h"
 #include "userspace/program/task_fields.h"
-#include "userspace/sim/assumptions.h"
+#include "userspace/sim/common/assumptions.h"
 
 namespace rocket::selftest {
 namespace {
@@ -123,7 +123,7 @@ TEST(Probes, CoverEachInferredFieldThatTheCompilerVaries) {
   for (const Probe& probe : AllProbes()) probed.insert(probe.fields.begin(), probe.fields.end());
   int varied = 0;
   for (const TaskFields& task : DecodeTasks(program)) {
-    for (const hw::Register& reg : hw::AllRegisters()) {
+    for (const hw::Register& reg : hw::rk3576::kRegisters.all) {
       for (const hw::Field* field : reg.fields) {
         if (!task.Enables(*reg.block) || field->evidence < hw::Evidence::kInferred) continue;
         if ((task.Whole(*field) & field->mask()) >> field->low == field->usual) continue;

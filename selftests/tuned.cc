@@ -11,7 +11,7 @@
 namespace rocket::selftest {
 namespace {
 
-namespace cna = hw::cna;
+namespace cna = hw::rk3576::cna;
 
 struct Form {
   const char* name;
@@ -68,12 +68,12 @@ constexpr Form kForms[] = {
            .Convolve({.output_zero_point = 60, .activation = Activation::kRelu})
            .graph();
      },
-     [](const TaskFields& task) { return task.Whole(hw::dpu::kBnBypass) == 0x902; }},
+     [](const TaskFields& task) { return task.Whole(hw::rk3576::dpu::kBnBypass) == 0x902; }},
     {"fused-table", "A layer's result goes through a table before it is written.", LayerAndTable,
-     [](const TaskFields& task) { return task.Whole(hw::dpu::kBnBypass) == 0x20; }},
+     [](const TaskFields& task) { return task.Whole(hw::rk3576::dpu::kBnBypass) == 0x20; }},
     {"fused-add", "The DPU adds a second tensor to a layer's result.", LayerAndAdd,
      [](const TaskFields& task) {
-       return task.Enables(cna::kBlock) && task.Target(hw::dpu_rdma::kEwAddress);
+       return task.Enables(cna::kBlock) && task.Target(hw::rk3576::dpu_rdma::kEwAddress);
      }},
     {"leak", "A leaky ReLU needs no table.",
      [] {
@@ -81,7 +81,7 @@ constexpr Form kForms[] = {
        return net.Finish({net.Move(Unary{Unary::Function::kLeakyRelu, 0.3},
                                    net.Input({1, 12, 10, 48}), {1, 12, 10, 48})});
      },
-     [](const TaskFields& task) { return task.Whole(hw::dpu::kBnBypass) == 0x402; }},
+     [](const TaskFields& task) { return task.Whole(hw::rk3576::dpu::kBnBypass) == 0x402; }},
 };
 
 // Its layers are scored in one Program, and the Program that users get must give the same bytes.

@@ -13,6 +13,7 @@
 #include "userspace/base/error.h"
 #include "userspace/base/random.h"
 #include "userspace/device/drm_device.h"
+#include "userspace/hw/rk3576/command.h"
 #include "userspace/runtime/matmul_engine.h"
 
 namespace rocket::selftest {
@@ -46,8 +47,8 @@ Bytes PlaneAt(const RawJob& raw, uint32_t address) {
 void RunThroughImport(Context& context, const Client& client, const FileDescriptor& dma_buf) {
   const drm_rocket_query_bo imported = client.Import(dma_buf);
   RawJob raw(client, {.convolutions = 1});
-  const uint32_t input = raw.Get(0, hw::cna::kFeatureAddress);
-  const uint32_t output = raw.Get(0, hw::dpu::kOutputAddress);
+  const uint32_t input = raw.Get(0, hw::rk3576::cna::kFeatureAddress);
+  const uint32_t output = raw.Get(0, hw::rk3576::dpu::kOutputAddress);
   client.Run(raw.ForRun());
   context.Check(raw.OutputIsRight(), "the job is wrong without the import");
 
@@ -58,8 +59,8 @@ void RunThroughImport(Context& context, const Client& client, const FileDescript
   client.Must(DRM_IOCTL_ROCKET_PREP_BO, drm_rocket_prep_bo{imported.handle}, "PREP_BO");
   std::copy(pixels.begin(), pixels.end(), &frame.bytes()[in_at]);
   client.Must(DRM_IOCTL_ROCKET_FINI_BO, drm_rocket_fini_bo{imported.handle}, "FINI_BO");
-  raw.Set(0, hw::cna::kFeatureAddress, imported.dma_address + in_at);
-  raw.Set(0, hw::dpu::kOutputAddress, imported.dma_address + out_at);
+  raw.Set(0, hw::rk3576::cna::kFeatureAddress, imported.dma_address + in_at);
+  raw.Set(0, hw::rk3576::dpu::kOutputAddress, imported.dma_address + out_at);
   raw.writes.push_back(imported.handle);
   client.Run(raw.ForRun());
   client.Must(DRM_IOCTL_ROCKET_PREP_BO, drm_rocket_prep_bo{imported.handle, 0, kForever},
@@ -106,10 +107,10 @@ void OutliveTheFile(Context& context) {
       client->Must(DRM_IOCTL_ROCKET_CREATE_BO, drm_rocket_create_bo{4096}, "CREATE_BO");
   const FileDescriptor dma_buf = client->ExportBuffer(made.handle);
   client->Run(raw->ForRun());
-  const Bytes expected = PlaneAt(*raw, raw->Get(0, hw::dpu::kOutputAddress));
+  const Bytes expected = PlaneAt(*raw, raw->Get(0, hw::rk3576::dpu::kOutputAddress));
 
   const drm_rocket_syncobj done{client->CreateSyncobj()};
-  raw->Set(0, hw::dpu::kOutputAddress, made.dma_address);
+  raw->Set(0, hw::rk3576::dpu::kOutputAddress, made.dma_address);
   raw->writes.push_back(made.handle);
   raw->Repeat(100);
   drm_rocket_run_cmdbuf job = raw->ForRun();
@@ -203,11 +204,11 @@ void ClosedInUse(Context& context) {
   const Client client(context);
   for (const bool listed : {true, false}) {
     RawJob raw(client);
-    const uint32_t weights = raw.Get(0, hw::cna::kWeightAddress);
+    const uint32_t weights = raw.Get(0, hw::rk3576::cna::kWeightAddress);
     const Bytes contents = raw.BufferAt(weights).CopyOut();
     std::unique_ptr<Buffer> doomed = client.device().CreateBuffer(contents.size());
     doomed->CopyIn(contents);
-    raw.Set(0, hw::cna::kWeightAddress,
+    raw.Set(0, hw::rk3576::cna::kWeightAddress,
             weights - raw.BufferAt(weights).address() + doomed->address());
     const uint32_t handle = DrmHandles({doomed.get()})[0];
     if (listed) raw.reads.push_back(handle);

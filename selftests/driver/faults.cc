@@ -4,6 +4,7 @@
 
 #include "selftests/driver/cases.h"
 #include "selftests/driver/raw_job.h"
+#include "userspace/hw/rk3576/command.h"
 
 namespace rocket::selftest {
 namespace {
@@ -42,7 +43,7 @@ void FaultIsReported(Context& context, const hw::Field& address, bool writes) {
 void Storm(Context& context) {
   const Client client(context);
   RawJob bad(client, {.convolutions = 1});
-  bad.Set(0, hw::dpu::kOutputAddress, kUnmapped);
+  bad.Set(0, hw::rk3576::dpu::kOutputAddress, kUnmapped);
   std::vector<std::unique_ptr<RawJob>> good;
   std::vector<drm_rocket_job> jobs;
   for (uint64_t i = 0; i < 30; ++i) {
@@ -74,9 +75,11 @@ void TimeoutIsReported(Context& context) {
 Cases FaultCases() {
   return {
       {"driver.fault.read", "A read of an unmapped address fails the job at once.",
-       [](Context& context) { FaultIsReported(context, hw::cna::kWeightAddress, false); }, true},
+       [](Context& context) { FaultIsReported(context, hw::rk3576::cna::kWeightAddress, false); },
+       true},
       {"driver.fault.write", "So does a write.",
-       [](Context& context) { FaultIsReported(context, hw::dpu::kOutputAddress, true); }, true},
+       [](Context& context) { FaultIsReported(context, hw::rk3576::dpu::kOutputAddress, true); },
+       true},
       {"driver.fault.storm", "The job queued behind each of 30 faults is right.", Storm, true},
       {"driver.fault.timeout", "After a timeout, another file's job and this one's work.",
        TimeoutIsReported, true}};

@@ -3,6 +3,7 @@
 
 #include "userspace/base/error.h"
 #include "userspace/device/drm_device.h"
+#include "userspace/hw/rk3576/command.h"
 #include "userspace/ir/reference.h"
 #include "userspace/ir/synthetic.h"
 #include "userspace/npu/compile.h"
@@ -33,8 +34,8 @@ RawJob::RawJob(const Client& client, const RawShape& shape)
       session_(*this, Compiled(graph_, shape)),
       input_(NoiseInputs(graph_, shape.seed)[0]),
       untouched_(session_.Run({input_})[0]),
-      output_address_(
-          Get(tasks.size() - 1, shape.pools ? hw::ppu::kOutputAddress : hw::dpu::kOutputAddress)) {}
+      output_address_(Get(tasks.size() - 1, shape.pools ? hw::rk3576::ppu::kOutputAddress
+                                                        : hw::rk3576::dpu::kOutputAddress)) {}
 
 // Keeps the Session's job instead of running it.
 JobResult RawJob::Run(const Job& job) {

@@ -2,6 +2,7 @@
 // Two jobs at once, and two clients.
 #include "selftests/driver/cases.h"
 #include "selftests/driver/raw_job.h"
+#include "userspace/hw/rk3576/command.h"
 
 namespace rocket::selftest {
 namespace {
@@ -93,7 +94,8 @@ void OwnAddresses(Context& context) {
   thief.Run(own.ForRun());
   context.Check(theirs.OutputIsRight() && own.OutputIsRight(), "an output is wrong");
 
-  for (const hw::Field* address : {&hw::dpu::kOutputAddress, &hw::cna::kFeatureAddress}) {
+  for (const hw::Field* address :
+       {&hw::rk3576::dpu::kOutputAddress, &hw::rk3576::cna::kFeatureAddress}) {
     own.Set(0, *address, secret->address() + 4096);
     thief.ExpectEnd(thief.Run(own.ForRun()), DRM_ROCKET_JOB_STATUS_FAULTED, "the thief's job");
   }
@@ -105,7 +107,7 @@ void OwnAddresses(Context& context) {
 void Leftovers(Context& context) {
   const Client careless(context), other(context);
   RawJob poison(careless, {.convolutions = 1}), next(careless, {2}), theirs(other, {3});
-  poison.Set(0, hw::dpu_rdma::kEwFetch, 0x4000004c);
+  poison.Set(0, hw::rk3576::dpu_rdma::kEwFetch, 0x4000004c);
   drm_rocket_run_cmdbuf jobs[] = {poison.ForRun(), next.ForRun(), theirs.ForRun()};
   for (drm_rocket_run_cmdbuf& job : jobs) {
     job.flags = DRM_ROCKET_RUN_PIN_CORE;

@@ -4,12 +4,13 @@
 
 #include "selftests/driver/cases.h"
 #include "selftests/driver/raw_job.h"
+#include "userspace/hw/rk3576/command.h"
 
 namespace rocket::selftest {
 namespace {
 
-constexpr uint16_t kFetcher = hw::pc::kBlock.target;
-constexpr uint16_t kCna = hw::cna::kBlock.target;
+constexpr uint16_t kFetcher = hw::rk3576::pc::kBlock.target;
+constexpr uint16_t kCna = hw::rk3576::cna::kBlock.target;
 
 void Refused(Context& context) {
   const std::pair<hw::Command, const char*> forbidden[] = {
@@ -54,7 +55,7 @@ void LinksAreTheKernels(Context& context) {
     RawJob raw(client, {link.has_value()});
     for (size_t task = 0; task < raw.tasks.size(); ++task) {
       std::vector<uint64_t> words = raw.Words(task);
-      const auto trailer = hw::Trailer(hw::kConvolutionBlocks, link);
+      const auto trailer = hw::rk3576::Trailer(hw::rk3576::kConvolutionBlocks, link);
       std::copy_backward(trailer.begin(), trailer.end(), words.end());
       raw.SetWords(task, words);
     }
@@ -69,10 +70,10 @@ void BlocksStartThemselves(Context& context) {
   RawJob raw(client);
   std::vector<uint64_t> words = raw.Words(0);
   auto word = words.end() - hw::kTrailerWords;
-  for (const hw::Block& block :
-       {hw::cna::kBlock, hw::core::kBlock, hw::dpu::kBlock, hw::dpu_rdma::kBlock}) {
+  for (const hw::Block& block : {hw::rk3576::cna::kBlock, hw::rk3576::core::kBlock,
+                                 hw::rk3576::dpu::kBlock, hw::rk3576::dpu_rdma::kBlock}) {
     *word++ = hw::Command{block.target, static_cast<uint16_t>(block.base + hw::kEnableOffset),
-                          hw::kConvolutionBlocks}
+                          hw::rk3576::kConvolutionBlocks}
                   .word();
   }
   raw.SetWords(0, words);
@@ -121,8 +122,8 @@ void CopyIsReadOnly(Context& context) {
   const Client client(context);
   RawJob victim(client, {1}), reader(client, {2}), writer(client, {3});
   const drm_rocket_run_cmdbuf job = victim.ForRun();
-  reader.Set(0, hw::cna::kFeatureAddress, kCopy);
-  writer.Set(0, hw::dpu::kOutputAddress, kCopy);
+  reader.Set(0, hw::rk3576::cna::kFeatureAddress, kCopy);
+  writer.Set(0, hw::rk3576::dpu::kOutputAddress, kCopy);
   client.ExpectEnd(client.Run(reader.ForRun()), DRM_ROCKET_JOB_STATUS_DONE, "a job that reads it");
   const auto end = client.ExpectEnd(client.Run(writer.ForRun()), DRM_ROCKET_JOB_STATUS_FAULTED,
                                     "a job that writes it");

@@ -4,13 +4,14 @@
 #include <cmath>
 
 #include "selftests/probes/probe.h"
+#include "userspace/hw/rk3576/command.h"
 #include "userspace/program/patch.h"
 
 namespace rocket::selftest {
 namespace {
 
-namespace dpu = hw::dpu;
-namespace rdma = hw::dpu_rdma;
+namespace dpu = hw::rk3576::dpu;
+namespace rdma = hw::rk3576::dpu_rdma;
 
 using Readings = std::vector<std::pair<const char*, std::function<int64_t(int)>>>;
 
@@ -118,7 +119,7 @@ std::string ZeroPointByte(Bench& bench) {
   ramp.program = Experiment(graph).program;
   const auto with_bytes = [&](uint8_t first, uint8_t second) {
     Experiment changed = ramp;
-    const ByteSpan bytes = ConstantsToPatch(changed.program, hw::cna::kWeightAddress);
+    const ByteSpan bytes = ConstantsToPatch(changed.program, hw::rk3576::cna::kWeightAddress);
     for (size_t i = 0; i < 64; ++i) bytes[i] = i % 4 < 2 ? first : second;
     return changed;
   };

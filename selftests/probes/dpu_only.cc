@@ -2,6 +2,7 @@
 // Probes of tasks without a convolution.
 #include "selftests/probes/dpu_tasks.h"
 #include "selftests/probes/probe.h"
+#include "userspace/hw/rk3576/command.h"
 
 namespace rocket::selftest {
 namespace {
@@ -29,7 +30,7 @@ Probes DpuOnlyProbes() {
        "Does the DPU add two operands, given its constant block?",
        Add,
        {{"two-operands", "it does"}, {"one-operand", "the first adds nothing"}},
-       {&hw::dpu_rdma::kSourceAddress}},
+       {&hw::rk3576::dpu_rdma::kSourceAddress}},
       {"chained-table-load",
        "Can a lookup table be loaded inside a chain?",
        ChainedTableLoad,

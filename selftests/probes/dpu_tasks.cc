@@ -3,14 +3,15 @@
 
 #include <algorithm>
 
+#include "userspace/hw/rk3576/command.h"
 #include "userspace/npu/rk3576/table.h"
 #include "userspace/program/patch.h"
 
 namespace rocket::selftest {
 namespace {
 
-namespace dpu = hw::dpu;
-namespace rdma = hw::dpu_rdma;
+namespace dpu = hw::rk3576::dpu;
+namespace rdma = hw::rk3576::dpu_rdma;
 
 BufferRef AddConstant(Program& program, const char* name, Bytes bytes) {
   // As the compiler does, in case the fetch runs on.
@@ -50,7 +51,7 @@ Experiment AddOfRamps(int first_gain) {
   regs.Set(rdma::kEwGroupStride, 16);
   regs.SetAddress(rdma::kEwAddress, AddConstant(program, "second", second));
   regs.SetAddress(rdma::kShiftWordAddress, AddConstant(program, "block", block));
-  TasksOf(program) = {regs.Build(hw::kDpuBlocks)};
+  TasksOf(program) = {regs.Build(hw::rk3576::kDpuBlocks)};
   ramp.tolerance = 1;
   return Expect(ramp,
                 [=](int x) { return ((x * first_gain + SecondOperand(x) * 8192) >> 14) - 128; });

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 // Probes of what the CNA reads, and of how tasks start and end.
 #include "selftests/probes/probe.h"
+#include "userspace/hw/rk3576/command.h"
 #include "userspace/ir/reference.h"
 #include "userspace/npu/fixed_tiling.h"
 #include "userspace/program/patch.h"
@@ -8,7 +9,7 @@
 namespace rocket::selftest {
 namespace {
 
-namespace cna = hw::cna;
+namespace cna = hw::rk3576::cna;
 
 Experiment Plain() { return Experiment(ProbeLayer({1, 6, 8, 32}, {})); }
 
@@ -76,7 +77,8 @@ std::string PointerBit0(Bench& bench) {
   bench.Control("0x0e", Plain());
   Experiment layer = Plain();
   PatchField(layer.program,
-             {&cna::kPointer, &hw::core::kPointer, &hw::dpu::kPointer, &hw::dpu_rdma::kPointer},
+             {&cna::kPointer, &hw::rk3576::core::kPointer, &hw::rk3576::dpu::kPointer,
+              &hw::rk3576::dpu_rdma::kPointer},
              0x0f);
   const Trial trial = bench.Try("0x0f", layer);
   return trial.passed() ? "no-effect" : trial.untouched ? "blank" : "";

@@ -4,12 +4,13 @@
 #include <set>
 
 #include "selftests/probes/probe.h"
+#include "userspace/hw/rk3576/command.h"
 #include "userspace/npu/fixed_tiling.h"
 
 namespace rocket::selftest {
 namespace {
 
-namespace dpu = hw::dpu;
+namespace dpu = hw::rk3576::dpu;
 
 Graph Pointwise(int channels) { return ProbeLayer({1, 8, 8, 64}, {.channels = channels}); }
 

@@ -18,7 +18,7 @@ std::string Short(std::string_view name) { return std::string(name.substr(name.r
 // Those of the task's blocks, written by it or by an earlier task of its submit.
 std::vector<const hw::Register*> RegistersOf(const TaskFields& task) {
   std::vector<const hw::Register*> registers;
-  for (const hw::Register& reg : hw::AllRegisters()) {
+  for (const hw::Register& reg : hw::rk3576::kRegisters.all) {
     if (task.Has(reg) && (task.Enables(*reg.block) || task.blocks() == 0))
       registers.push_back(&reg);
   }

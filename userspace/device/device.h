@@ -12,6 +12,7 @@
 
 #include "userspace/base/function_ref.h"
 #include "userspace/base/ranges.h"
+#include "userspace/hw/chip.h"
 #include "userspace/hw/command.h"
 
 namespace rocket {
@@ -157,10 +158,11 @@ struct DeviceInfo {
   bool is_sim;
   std::vector<int> cores;
   std::vector<std::string> features;
-  bool completes_pooling = true;  // Mainline's driver times a pooling task out.
-  uint64_t clock_hz = 0;          // 0 if unknown.
-  int concurrency = 1;            // How many jobs can run at once.
-  bool chains = true;             // Mainline's driver starts each task by itself.
+  bool completes_pooling = true;             // Mainline's driver times a pooling task out.
+  uint64_t clock_hz = 0;                     // 0 if unknown.
+  int concurrency = 1;                       // How many jobs can run at once.
+  bool chains = true;                        // Mainline's driver starts each task by itself.
+  const hw::Chip* chip = hw::FindChip(soc);  // It is null if nothing is known of the SoC's NPU.
 };
 
 // Threads may share a Device, and the buffers that none of them writes.

@@ -8,8 +8,9 @@
 
 #include "userspace/base/error.h"
 #include "userspace/base/text.h"
-#include "userspace/sim/kick.h"
-#include "userspace/sim/memory.h"
+#include "userspace/hw/rk3576/command.h"
+#include "userspace/sim/common/memory.h"
+#include "userspace/sim/rk3576/kick.h"
 
 namespace rocket {
 namespace {
@@ -162,7 +163,7 @@ class SimDevice : public Device {
     if (core.running()) return;
     progress.remarks.insert(progress.remarks.end(), core.remarks().begin(), core.remarks().end());
     if (core.stalled()) {
-      const hw::Field& finished = hw::pc::kTasksFinished;
+      const hw::Field& finished = hw::rk3576::pc::kTasksFinished;
       const size_t done = progress.first + finished.Decode(*core.ReadRegister(finished.offset));
       // As the driver does.
       core.Reset();

@@ -6,10 +6,13 @@
 #include <cstdint>
 #include <string_view>
 
+#include "userspace/hw/field.h"
+
 namespace rocket::hw {
 
 struct Chip {
   const char* name;  // Saved Programs hold it, so it never changes.
+  const RegisterMap* registers;
   int cores;
   int64_t max_job_tasks;  // The most tasks that one chain can link.
 };

@@ -25,8 +25,7 @@ int64_t Field::Decode(uint32_t register_value) const {
   return stored;
 }
 
-const Register* FindRegister(uint32_t offset) {
-  const auto all = AllRegisters();
+const Register* RegisterMap::Find(uint32_t offset) const {
   const auto found = std::partition_point(all.begin(), all.end(),
                                           [=](const Register& reg) { return reg.offset < offset; });
   return found != all.end() && found->offset == offset ? &*found : nullptr;

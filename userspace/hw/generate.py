@@ -1,5 +1,8 @@
 # SPDX-License-Identifier: MIT
-"""Turns registers.toml into C++ fields and registers, the manual's page and the driver's table."""
+"""Turns a chip's registers.toml into C++ constants, the manual's page and the driver's table.
+
+The folder that holds registers.toml gives the chip its C++ namespace.
+"""
 
 import argparse
 import tomllib
@@ -13,7 +16,7 @@ BANNER = "// Generated from registers.toml. Do not edit.\n"
 ENABLE_OFFSET = 0x008
 DRIVER_TABLE = """\
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* Generated from userspace/hw/registers.toml by "tools/build docs". Do not edit. */
+/* Generated from userspace/hw/rk3576/registers.toml by "tools/build docs". Do not edit. */
 #ifndef ROCKET_REGISTERS_H
 #define ROCKET_REGISTERS_H
 
@@ -35,8 +38,9 @@ static const struct rocket_registers rocket_rk3576_registers[] = {{
 MANUAL_INTRODUCTION = """\
 # Registers
 
-Generated from [registers.toml](../userspace/hw/registers.toml); edit that, then run `tools/build
-docs`. Rockchip publishes no register manual for this NPU, so the names are this project's.
+Generated from [registers.toml](../userspace/hw/rk3576/registers.toml); edit that, then run
+`tools/build docs`. Rockchip publishes no register manual for this NPU, so the names are this
+project's.
 
 A command word is 64 bits: a block's target in bits 63:48, a value in 47:16, and the register's
 offset in 15:0. A task ends in four words: the next task's address, its length, a sync word, and
@@ -155,10 +159,12 @@ def constant(name: str) -> str:
     return "k" + "".join(part.capitalize() for part in name.split("_"))
 
 
-def header(blocks: list[Block]) -> str:
+def header(chip: str, blocks: list[Block]) -> str:
     lines = [BANNER, "#pragma once", '#include "userspace/hw/field.h"']
+    lines.append(f"namespace rocket::hw::{chip} {{")
+    lines.append("extern const RegisterMap kRegisters;")
     for block in blocks:
-        lines.append(f"namespace rocket::hw::{block.name} {{")
+        lines.append(f"namespace {block.name} {{")
         lines.append(
             f'inline constexpr Block kBlock{{"{block.name.upper()}", {block.target:#x}, '
             f"{block.registers[0].offset & 0xF000:#x}, {block.enable_mask:#x}}};"
@@ -173,11 +179,15 @@ def header(blocks: list[Block]) -> str:
                     f"Evidence::{constant(field.evidence)}}};  // {field.doc}"
                 )
         lines.append("}")
-    return "\n".join(lines) + "\n"
+    return "\n".join(lines) + "\n}\n"
 
 
-def source(blocks: list[Block]) -> str:
-    lines = [BANNER, '#include "userspace/hw/registers.h"', "namespace rocket::hw {"]
+def source(chip: str, blocks: list[Block]) -> str:
+    lines = [
+        BANNER,
+        f'#include "userspace/hw/{chip}/registers.h"',
+        f"namespace rocket::hw::{chip} {{",
+    ]
     rows = []
     for block in blocks:
         for register in block.registers:
@@ -188,8 +198,8 @@ def source(blocks: list[Block]) -> str:
                 f'{{"{block.name.upper()}.{register.name}", &{block.name}::kBlock, '
                 f"{register.offset:#x}, {array}}},"
             )
-    lines += ["constexpr Register kRegisters[] = {", *rows, "};"]
-    lines += ["std::span<const Register> AllRegisters() { return kRegisters; }", "}"]
+    lines += ["constexpr Register kAll[] = {", *rows, "};"]
+    lines += ["constinit const RegisterMap kRegisters{kAll};", "}"]
     return "\n".join(lines) + "\n"
 
 
@@ -257,8 +267,9 @@ def main() -> None:
     args = parser.parse_args()
     text = args.database.read_text(encoding="utf-8")
     blocks = parse(text)
-    args.header.write_text(header(blocks), encoding="utf-8")
-    args.source.write_text(source(blocks), encoding="utf-8")
+    chip = args.database.resolve().parent.name
+    args.header.write_text(header(chip, blocks), encoding="utf-8")
+    args.source.write_text(source(chip, blocks), encoding="utf-8")
     combinations = tomllib.loads(text).get("combinations", [])
     args.manual.write_text(manual(blocks, combinations), encoding="utf-8")
     if args.driver_table:

@@ -12,8 +12,8 @@
 namespace rocket::npu {
 namespace {
 
-namespace dpu = hw::dpu;
-namespace rdma = hw::dpu_rdma;
+namespace dpu = hw::rk3576::dpu;
+namespace rdma = hw::rk3576::dpu_rdma;
 
 constexpr int kMostRows = 4096;
 constexpr int kUnitShift = 14;
@@ -63,7 +63,7 @@ class Elementwise : public NpuOperator {
         regs.Set(dpu::kOutputMultiplier, result.value);
         regs.Set(dpu::kOutputShift, result.shift);
         regs.Set(dpu::kOutputOffset, Int8ZeroPoint(output_));
-        tasks.push_back(regs.Build(hw::kDpuBlocks));
+        tasks.push_back(regs.Build(hw::rk3576::kDpuBlocks));
       }
       memory.Wrote({at.output.At(image, 0), {1, atoms()}}, 1, 1, atoms());
     }

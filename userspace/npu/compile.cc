@@ -2,7 +2,7 @@
 #include "userspace/npu/compile.h"
 
 #include "userspace/base/error.h"
-#include "userspace/hw/command.h"
+#include "userspace/hw/rk3576/command.h"
 #include "userspace/ir/validate.h"
 #include "userspace/npu/choices.h"
 #include "userspace/npu/cube_placement.h"
@@ -109,7 +109,7 @@ class Assembler {
       return;
     }
     // A table lasts only as long as its job, and so do kept rows.
-    if (tasks.size() <= hw::kMaxChainTasks) {
+    if (tasks.size() <= hw::rk3576::kMaxChainTasks) {
       ChainWithRoom(tasks.size()).chained &= options_.chain_tables || !node->plan->loads_table();
     }
     for (Task& task : tasks) ChainWithRoom(1).tasks.push_back(std::move(task));
@@ -117,7 +117,8 @@ class Assembler {
 
   NpuStep& ChainWithRoom(size_t tasks) {
     auto* open = program_.steps.empty() ? nullptr : std::get_if<NpuStep>(&program_.steps.back());
-    if (open != nullptr && !open->beside && open->tasks.size() + tasks <= hw::kMaxChainTasks)
+    if (open != nullptr && !open->beside &&
+        open->tasks.size() + tasks <= hw::rk3576::kMaxChainTasks)
       return *open;
     return std::get<NpuStep>(program_.steps.emplace_back(NpuStep{}));
   }

@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "userspace/base/testing.h"
-#include "userspace/hw/command.h"
+#include "userspace/hw/rk3576/command.h"
 #include "userspace/ir/synthetic.h"
 #include "userspace/npu/compile.h"
 #include "userspace/npu/output_stage.h"
@@ -36,7 +36,7 @@ uint32_t BsOwCfg(int channels, ChannelForm form, bool depthwise = false) {
   const Graph graph = Input({1, 8, 8, depthwise ? channels : 64})
                           .Convolve({.channels = channels, .depthwise = depthwise})
                           .graph();
-  return Registers(Compile(graph, {form}), hw::dpu::kLastPassGroups).at(0);
+  return Registers(Compile(graph, {form}), hw::rk3576::dpu::kLastPassGroups).at(0);
 }
 
 TEST(BsOwCfg, FollowsTheParityOfTheGroups) {
@@ -82,7 +82,7 @@ TEST(Tiling, SplitsChannelsWhereABoardStalls) {
   // A slice of 162 KiB completes one pass on a board, and one of 144 KiB at least four.
   const auto channels = [](int inputs) {
     return Registers(Compile(Input({1, 2, 2, inputs}).Convolve({.channels = 128}).graph()),
-                     hw::core::kChannels);
+                     hw::rk3576::core::kChannels);
   };
   EXPECT_THAT(channels(162 * 32), ElementsAre(31, 31, 31, 31));
   EXPECT_THAT(channels(152 * 32), ElementsAre(63, 63));
@@ -91,7 +91,8 @@ TEST(Tiling, SplitsChannelsWhereABoardStalls) {
 
 TEST(Tiling, TakesTheLargerFeatureAreaOnlyWhereItIsNeeded) {
   const Program program = Compile(Input({1, 150, 112, 32}).Convolve({}).graph());
-  EXPECT_THAT(Registers(program, hw::cna::kFeatureGranules), ElementsAre(0x14000000, 0x10000000));
+  EXPECT_THAT(Registers(program, hw::rk3576::cna::kFeatureGranules),
+              ElementsAre(0x14000000, 0x10000000));
 }
 
 TEST(Schedule, AWholeNetworkIsOneChain) {

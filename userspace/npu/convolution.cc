@@ -159,7 +159,7 @@ class NpuConvolution : public NpuOperator {
   template <typename Make>
   bool Take(Make make, bool applies) {
     if (grain_.kind != Grain::kAny || form_ != OutputForm::kEqualShifts ||
-        tasks() >= hw::kMaxChainTasks)
+        tasks() >= hw::rk3576::kMaxChainTasks)
       return false;
     try {
       std::unique_ptr<Epilogue> epilogue = make();
@@ -181,7 +181,7 @@ class NpuConvolution : public NpuOperator {
   // A tile for each part, whose later rows go to the second core. Empty unless that is quicker.
   std::vector<Tile> Halves() const {
     if (layer_.options().cores != Cores::kLayers || loads_table() ||
-        tasks() > hw::kMaxChainTasks / 2)
+        tasks() > hw::rk3576::kMaxChainTasks / 2)
       return {};
     std::vector<Tile> tiles;
     cost::Traffic traffic;

@@ -10,8 +10,8 @@
 namespace rocket::npu {
 namespace {
 
-namespace dpu = hw::dpu;
-namespace rdma = hw::dpu_rdma;
+namespace dpu = hw::rk3576::dpu;
+namespace rdma = hw::rk3576::dpu_rdma;
 
 constexpr const char* kUnseen = "no known program has it in such a task";
 

@@ -25,7 +25,8 @@ class NpuLookup : public NpuOperator {
   NpuLookup(const Lookup& lookup, const Tensor& input, const Tensor& output)
       : entry_(EntriesOf(lookup, input, output)),
         plan_(PlanScaling(input, output, kTableStep, kEntryScale)) {
-    DeclineUnless(plan_->tasks() < hw::kMaxChainTasks, "it does not fit one job with its table");
+    DeclineUnless(plan_->tasks() < hw::rk3576::kMaxChainTasks,
+                  "it does not fit one job with its table");
   }
 
   int64_t output_group_stride() const override { return plan_->output_group_stride(); }

@@ -3,7 +3,7 @@
 
 #include "userspace/base/half.h"
 #include "userspace/cpu/product.h"
-#include "userspace/hw/command.h"
+#include "userspace/hw/rk3576/command.h"
 #include "userspace/ir/affine.h"
 #include "userspace/npu/decline.h"
 #include "userspace/npu/rk3576/matmul.h"
@@ -63,7 +63,7 @@ Precision Append(const Graph& graph, const Operator& op, Work& work) {
   } catch (const Error& error) {
     throw Declined(error.what());
   }
-  DeclineUnless(product.layout.tasks() <= static_cast<int64_t>(hw::kMaxChainTasks),
+  DeclineUnless(product.layout.tasks() <= static_cast<int64_t>(hw::rk3576::kMaxChainTasks),
                 "it does not fit one job");
   if (conv != nullptr) {
     const std::vector<double> biases = RealBiases(graph.tensors, left, *conv);

@@ -92,7 +92,7 @@ class NpuNorm : public NpuOperator {
     AddLong(Pass::kTrailing, kRoot, kHighSum, {{1, 1}, {-1, 1}}, High);
     AddLong(Pass::kTrailing, kRoot, kLowSum, {{1, 1}, {-1, 1}}, Low);
     AddLast(norm, output);
-    DeclineUnless(tasks() < hw::kMaxChainTasks, "it does not fit one job with its tables");
+    DeclineUnless(tasks() < hw::rk3576::kMaxChainTasks, "it does not fit one job with its tables");
   }
 
   int64_t output_group_stride() const override { return pixels_; }

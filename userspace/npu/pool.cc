@@ -4,13 +4,13 @@
 
 #include "userspace/npu/decline.h"
 #include "userspace/npu/kernel.h"
-#include "userspace/program/task_builder.h"
+#include "userspace/npu/rk3576/task_builder.h"
 
 namespace rocket::npu {
 namespace {
 
-namespace ppu = hw::ppu;
-namespace rdma = hw::ppu_rdma;
+namespace ppu = hw::rk3576::ppu;
+namespace rdma = hw::rk3576::ppu_rdma;
 
 int64_t Reciprocal(const WindowAxis& axis) { return 65536 / axis.kernel; }
 
@@ -81,7 +81,7 @@ class NpuPool : public NpuOperator {
     for (int image = 0; image < input_.batch(); ++image) {
       regs.SetAddress(rdma::kSourceAddress, input.At(image, 0));
       regs.SetAddress(ppu::kOutputAddress, output.At(image, 0));
-      tasks.push_back(regs.Build(hw::kPoolingBlocks));
+      tasks.push_back(regs.Build(hw::rk3576::kPoolingBlocks));
     }
     memory.Wrote(output, input_.batch(), Groups(output_), output_.pixels());
     return tasks;

@@ -246,7 +246,7 @@ std::vector<Tile> TileConvolution(const ConvLayer& layer, int max_channels) {
   for (Tile& tile : best) {
     // Kept rows last only within one kick.
     if (options.tuned && options.chains && options.chain_tables && !layer.packed_image() &&
-        best.size() * tile.rows.size() * layer.input().batch() < hw::kMaxChainTasks / 2) {
+        best.size() * tile.rows.size() * layer.input().batch() < hw::rk3576::kMaxChainTasks / 2) {
       tile = WithReuse(layer, tile);
     }
   }

@@ -7,8 +7,8 @@
 
 namespace rocket::cost {
 
-namespace cna = hw::cna;
-namespace core = hw::core;
+namespace cna = hw::rk3576::cna;
+namespace core = hw::rk3576::core;
 
 Traffic& Traffic::operator+=(const Traffic& other) {
   tasks += other.tasks;
@@ -23,9 +23,10 @@ Traffic& Traffic::operator+=(const Traffic& other) {
 Traffic TrafficOf(const TaskFields& task) {
   Traffic traffic{.tasks = 1, .weight_bytes = 8 * std::ssize(task.table_entries())};
   for (const Access& access : AccessesOf(task)) {
-    const bool features =
-        access.base == &cna::kFeatureAddress || access.base == &hw::dpu_rdma::kSourceAddress ||
-        access.base == &hw::dpu_rdma::kEwAddress || access.base == &hw::ppu_rdma::kSourceAddress;
+    const bool features = access.base == &cna::kFeatureAddress ||
+                          access.base == &hw::rk3576::dpu_rdma::kSourceAddress ||
+                          access.base == &hw::rk3576::dpu_rdma::kEwAddress ||
+                          access.base == &hw::rk3576::ppu_rdma::kSourceAddress;
     (access.writes ? traffic.written_bytes
      : features    ? traffic.read_bytes
                    : traffic.weight_bytes) += access.size;

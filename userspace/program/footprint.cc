@@ -6,10 +6,10 @@
 namespace rocket {
 namespace {
 
-namespace cna = hw::cna;
-namespace dpu = hw::dpu;
-namespace ppu = hw::ppu;
-namespace rdma = hw::dpu_rdma;
+namespace cna = hw::rk3576::cna;
+namespace dpu = hw::rk3576::dpu;
+namespace ppu = hw::rk3576::ppu;
+namespace rdma = hw::rk3576::dpu_rdma;
 
 int ElementBytes(int64_t precision) { return precision == 0 ? 1 : precision < 4 ? 2 : 4; }
 
@@ -18,7 +18,7 @@ int BytesOfRecord(int64_t fetch) {
 }
 
 bool LoadsTable(const TaskFields& task) {
-  return task.blocks() == hw::kDpuBlocks && task[dpu::kLutMode] == 0x00ff0000;
+  return task.blocks() == hw::rk3576::kDpuBlocks && task[dpu::kLutMode] == 0x00ff0000;
 }
 
 class Reads {
@@ -26,7 +26,7 @@ class Reads {
   explicit Reads(const TaskFields& task) : task_(task) {
     if (task.Enables(cna::kBlock)) OfCna();
     if (task.Enables(rdma::kBlock) && !LoadsTable(task)) OfDpu();
-    if (task.Enables(hw::ppu_rdma::kBlock)) OfPpu();
+    if (task.Enables(hw::rk3576::ppu_rdma::kBlock)) OfPpu();
   }
 
   std::vector<Access> accesses;
@@ -74,7 +74,7 @@ class Reads {
   }
 
   void OfPpu() {
-    namespace source = hw::ppu_rdma;
+    namespace source = hw::rk3576::ppu_rdma;
     Add(source::kSourceAddress,
         (task_[source::kHeight] - 1) * task_[source::kRowStrideBytes] +
             task_[source::kWidth] * kAtomBytes,

@@ -8,11 +8,11 @@
 namespace rocket {
 namespace {
 
-namespace cna = hw::cna;
-namespace core = hw::core;
-namespace dpu = hw::dpu;
-namespace ppu = hw::ppu;
-namespace rdma = hw::dpu_rdma;
+namespace cna = hw::rk3576::cna;
+namespace core = hw::rk3576::core;
+namespace dpu = hw::rk3576::dpu;
+namespace ppu = hw::rk3576::ppu;
+namespace rdma = hw::rk3576::dpu_rdma;
 
 // Whether `test` holds for the int16 at `column` of any channel's coefficients.
 template <typename Test>
@@ -32,10 +32,12 @@ class Rules {
       : program_(program), t_(task), sink_(sink) {}
 
   void AnyTask() const {
-    for (const hw::Field* pointer : {&cna::kPointer, &core::kPointer, &dpu::kPointer,
-                                     &rdma::kPointer, &ppu::kPointer, &hw::ppu_rdma::kPointer}) {
-      Forbid(t_.Enables(*hw::FindRegister(pointer->offset)->block) && t_[*pointer] % 2 == 1, 9,
-             *pointer, "has bit 0 set");
+    for (const hw::Field* pointer :
+         {&cna::kPointer, &core::kPointer, &dpu::kPointer, &rdma::kPointer, &ppu::kPointer,
+          &hw::rk3576::ppu_rdma::kPointer}) {
+      Forbid(
+          t_.Enables(*hw::rk3576::kRegisters.Find(pointer->offset)->block) && t_[*pointer] % 2 == 1,
+          9, *pointer, "has bit 0 set");
     }
   }
 
@@ -278,8 +280,8 @@ void FindHazards(const Program& program, const TaskFields& task, const TaskField
   const Rules rules(program, task, sink);
   rules.AnyTask();
   if (IsHalfProduct(task)) return rules.HalfProduct();
-  if (task.blocks() == hw::kConvolutionBlocks) rules.Convolution(before);
-  if (task.blocks() == hw::kPoolingBlocks) rules.Pool();
+  if (task.blocks() == hw::rk3576::kConvolutionBlocks) rules.Convolution(before);
+  if (task.blocks() == hw::rk3576::kPoolingBlocks) rules.Pool();
 }
 
 bool ReusesStreamedWeights(const TaskFields& task) {

@@ -4,7 +4,7 @@
 #include <algorithm>
 
 #include "userspace/base/error.h"
-#include "userspace/hw/command.h"
+#include "userspace/hw/rk3576/command.h"
 
 namespace rocket {
 namespace {
@@ -77,7 +77,7 @@ void MoveAddress(Program& program, const hw::Field& field, int64_t bytes) {
 }
 
 void MoveToSecondWindow(Task& task) {
-  namespace cna = hw::cna;
+  namespace cna = hw::rk3576::cna;
   constexpr int kBanks = 7;
   constexpr int kGranules = kBanks * 1024;
   const std::pair<const hw::Field*, int> shifts[] = {{&cna::kBankHint, kBanks},
@@ -103,11 +103,11 @@ void MoveToSecondWindow(Program& program) {
 }
 
 bool CanOverlap(const Task& task) {
-  return task.blocks == hw::kConvolutionBlocks &&
+  return task.blocks == hw::rk3576::kConvolutionBlocks &&
          std::ranges::any_of(task.words, [](uint64_t word) {
            const auto command = hw::Command::FromWord(word);
-           const int64_t area = hw::cna::kFeatureGranules.Decode(command.value);
-           return command.offset == hw::cna::kFeatureGranules.offset &&
+           const int64_t area = hw::rk3576::cna::kFeatureGranules.Decode(command.value);
+           return command.offset == hw::rk3576::cna::kFeatureGranules.offset &&
                   (area == 4096 || area == 5120);
          });
 }

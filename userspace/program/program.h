@@ -7,6 +7,7 @@
 #include <variant>
 #include <vector>
 
+#include "userspace/hw/chip.h"
 #include "userspace/ir/cube.h"
 #include "userspace/ir/graph.h"
 #include "userspace/ir/product_layout.h"
@@ -183,6 +184,7 @@ struct Placement {
 };
 
 struct Program {
+  const hw::Chip* chip = &hw::DefaultChip();  // The tasks are encoded for this chip.
   std::vector<Tensor> tensors;  // The graph's, less the data that went into `buffers`.
   std::vector<TensorId> inputs;
   std::vector<TensorId> outputs;

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 // The verifier. selftests/hazards_test.cc has its hazards.
 #include "userspace/base/testing.h"
-#include "userspace/hw/registers.h"
+#include "userspace/hw/rk3576/registers.h"
 #include "userspace/ir/synthetic.h"
 #include "userspace/npu/compile.h"
 #include "userspace/program/arena.h"
@@ -55,7 +55,7 @@ TEST(Verifier, ARegisterMayComeFromTheSameJobOnly) {
   tasks[0].words.pop_back();
   EXPECT_THAT(VerifyForeign(program),
               testing::Contains(HasSubstr("(0x507c) is left to an earlier job's value (H8)")));
-  MoveAddress(program, hw::dpu::kOutputAddress, 1 << 20);
+  MoveAddress(program, hw::rk3576::dpu::kOutputAddress, 1 << 20);
   EXPECT_ERROR(VerifyForeign(program), "reaches bytes");
 }
 

@@ -18,7 +18,6 @@ using saved::Tag;
 
 constexpr std::string_view kMagic = "\x89RKTPRG\n";
 constexpr uint32_t kVersion = 4;
-constexpr const char* kChip = "RK3576";
 // Of the header's fields.
 constexpr size_t kVersionAt = 8, kChecksumAt = 12, kTextSizeAt = 16, kDataSizeAt = 24,
                  kHeaderBytes = 32;
@@ -164,7 +163,7 @@ void SealProgram(ByteSpan file) {
 Bytes EncodeProgram(const Program& program) {
   Writer writer;
   Json json = writer.Write(program);
-  json["chip"] = kChip;
+  json["chip"] = program.chip->name;
   const std::string text = json.dump();
   const size_t size = kHeaderBytes + text.size() + writer.size;
   if (text.size() > kMaxTextBytes || size > kMaxFileBytes) {
@@ -204,9 +203,11 @@ Program DecodeProgram(ByteView file) {
   const Json json = ParseJson("its description", body.first(text_size));
   Program program;
   ReadingJson("its description", [&] {
-    if (const std::string chip = json.at("chip"); chip != kChip) {
+    const std::string chip = json.at("chip");
+    program.chip = hw::FindChip(chip);
+    if (program.chip == nullptr) {
       Fail(ErrorKind::kUnsupported, "it was compiled for the {}, not the {}",
-           Printable(chip.substr(0, 64)), kChip);
+           Printable(chip.substr(0, 64)), hw::DefaultChip().name);
     }
     Reader(version, body.subspan(text_size)).Read(json, "the Program", program);
   });

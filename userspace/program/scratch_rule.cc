@@ -34,7 +34,8 @@ std::string ScratchRule::Check(const Task::Role& role, const Access& access, Buf
     stale_[at.buffer].Mark(at.offset, access.size);
   }
   if (access.writes) return CheckWrite(role.pass, use, at, access.size);
-  if (access.base == &hw::cna::kFeatureAddress || access.base == &hw::dpu_rdma::kSourceAddress) {
+  if (access.base == &hw::rk3576::cna::kFeatureAddress ||
+      access.base == &hw::rk3576::dpu_rdma::kSourceAddress) {
     return CheckRead(role.pass, use, at, access.size);
   }
   if (role.pass != Pass::kLast && use.affine.Holds(at, 1)) {

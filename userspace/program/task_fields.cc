@@ -4,12 +4,12 @@
 namespace rocket {
 namespace {
 
-size_t IndexOf(const hw::Register* reg) { return reg - hw::AllRegisters().data(); }
+size_t IndexOf(const hw::Register* reg) { return reg - hw::rk3576::kRegisters.all.data(); }
 
 }  // namespace
 
 const TaskFields::RegisterState& TaskFields::Slot(uint16_t offset) const {
-  return registers_[IndexOf(hw::FindRegister(offset))];
+  return registers_[IndexOf(hw::rk3576::kRegisters.Find(offset))];
 }
 
 void TaskFields::Apply(const Task& task) {
@@ -18,18 +18,20 @@ void TaskFields::Apply(const Task& task) {
   table_entries_.clear();
   for (const uint64_t word : task.words) {
     const auto command = hw::Command::FromWord(word);
-    const hw::Register* reg = hw::RegisterOf(command);
+    const hw::Register* reg = hw::rk3576::RegisterOf(command);
     if (reg == nullptr || reg->block->enable_mask == 0) {
       unknown_words_.push_back(word);
       continue;
     }
     registers_[IndexOf(reg)] = {true, command.value};
-    if (command.offset == hw::dpu::kLutEntry.offset && Whole(hw::dpu::kLutSelect) != 0) {
+    if (command.offset == hw::rk3576::dpu::kLutEntry.offset &&
+        Whole(hw::rk3576::dpu::kLutSelect) != 0) {
       table_entries_.push_back(command.value);
     }
   }
   for (const Task::Relocation& relocation : task.relocations) {
-    const hw::Register* reg = hw::RegisterOf(hw::Command::FromWord(task.words[relocation.word]));
+    const hw::Register* reg =
+        hw::rk3576::RegisterOf(hw::Command::FromWord(task.words[relocation.word]));
     if (reg != nullptr) registers_[IndexOf(reg)].target = relocation.target;
   }
 }
@@ -52,10 +54,10 @@ Task TaskFromWords(std::span<const uint64_t> words) {
   Task task{0};
   for (const uint64_t word : words) {
     const auto command = hw::Command::FromWord(word);
-    const uint32_t blocks = hw::BlocksEnabledBy(command);
-    const bool links =
-        command.target == hw::pc::kBlock.target && (command.offset == hw::pc::kTaskAddress.offset ||
-                                                    command.offset == hw::pc::kWordPairs.offset);
+    const uint32_t blocks = hw::rk3576::BlocksEnabledBy(command);
+    const bool links = command.target == hw::rk3576::pc::kBlock.target &&
+                       (command.offset == hw::rk3576::pc::kTaskAddress.offset ||
+                        command.offset == hw::rk3576::pc::kWordPairs.offset);
     task.blocks |= blocks;
     if (word != 0 && blocks == 0 && !links && command.target != hw::kTargetSync) {
       task.words.push_back(word);

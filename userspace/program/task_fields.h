@@ -5,7 +5,7 @@
 #include <optional>
 #include <vector>
 
-#include "userspace/hw/command.h"
+#include "userspace/hw/rk3576/command.h"
 #include "userspace/program/program.h"
 
 namespace rocket {
@@ -42,7 +42,7 @@ class TaskFields {
   const RegisterState& Slot(uint16_t offset) const;
 
   uint32_t blocks_ = 0;
-  std::vector<RegisterState> registers_{hw::AllRegisters().size()};
+  std::vector<RegisterState> registers_{hw::rk3576::kRegisters.all.size()};
   std::vector<uint64_t> unknown_words_;
   std::vector<uint32_t> table_entries_;
 };

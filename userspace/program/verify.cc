@@ -155,8 +155,9 @@ class Examiner {
       CheckAccesses(task, words.role);
       if (whole) {
         CheckStrides(task);
-        if (task.Enables(hw::dpu::kBlock) && !task[hw::dpu::kLutBypass] && !has_table) {
-          Hazard(34, hw::dpu::kLutBypass, "is 0, but no task of this job loads a table");
+        if (task.Enables(hw::rk3576::dpu::kBlock) && !task[hw::rk3576::dpu::kLutBypass] &&
+            !has_table) {
+          Hazard(34, hw::rk3576::dpu::kLutBypass, "is 0, but no task of this job loads a table");
         }
         FindHazards(program_, task, before ? &*before : nullptr,
                     [this](int hazard, const hw::Field& field, const std::string& why) {
@@ -164,7 +165,8 @@ class Examiner {
                     });
         if (ReusesStreamedWeights(task) && !std::exchange(suspected_, true)) {
           Add(Kind::kSuspect, 20,
-              Where(hw::cna::kContinuesReuse) + " reuses more weights than the buffer holds (H20)");
+              Where(hw::rk3576::cna::kContinuesReuse) +
+                  " reuses more weights than the buffer holds (H20)");
         }
       }
       before = task;
@@ -226,15 +228,15 @@ class Examiner {
     for (const uint64_t word : task.unknown_words()) {
       const auto command = hw::Command::FromWord(word);
       if (command.offset == 0x4040) {
-        Hazard(7, hw::dpu::kBsControl, "is written where the RK3588 has it");
-      } else if (command.target != hw::kTargetWindowCopy) {
+        Hazard(7, hw::rk3576::dpu::kBsControl, "is written where the RK3588 has it");
+      } else if (command.target != hw::rk3576::kTargetWindowCopy) {
         Add(Kind::kUnknown, 0,
             fmt::format("task {}: {:#018x} writes no known register", task_index_, word));
       }
     }
-    if (task.blocks() == 0) Hazard(2, hw::pc::kStart, "enables no block");
+    if (task.blocks() == 0) Hazard(2, hw::rk3576::pc::kStart, "enables no block");
     const hw::Block* reported = nullptr;
-    for (const hw::Register& reg : hw::AllRegisters()) {
+    for (const hw::Register& reg : hw::rk3576::kRegisters.all) {
       if (!task.Enables(*reg.block) || task.Has(reg) || reg.block == reported) continue;
       reported = reg.block;
       const bool is_first = reg.offset == reg.block->base + 4;
@@ -250,22 +252,26 @@ class Examiner {
     const auto check = [&](const hw::Field& address, const hw::Field& stride, int unit) {
       const BufferRef at = task.Target(address).value_or(BufferRef{-1, 0});
       auto cube = cubes_.upper_bound({at.buffer, at.offset});
-      if (!task.Enables(*hw::FindRegister(address.offset)->block) || cube == cubes_.begin()) return;
+      if (!task.Enables(*hw::rk3576::kRegisters.Find(address.offset)->block) ||
+          cube == cubes_.begin())
+        return;
       const auto& [start, extent] = *--cube;
       if (start.first != at.buffer || at.offset >= start.second + extent.size) return;
       if (task[stride] * unit == extent.group_bytes) return;
       Hazard(21, stride, fmt::format("is not its tensor's, {}", extent.group_bytes / unit));
     };
-    check(hw::cna::kFeatureAddress, hw::cna::kGroupStride, kAtomBytes);
-    if (OutputOf(task)) check(hw::dpu::kOutputAddress, hw::dpu::kGroupStride, kAtomBytes);
-    check(hw::ppu_rdma::kSourceAddress, hw::ppu_rdma::kGroupStrideBytes, 1);
-    check(hw::ppu::kOutputAddress, hw::ppu::kGroupStrideBytes, 1);
+    check(hw::rk3576::cna::kFeatureAddress, hw::rk3576::cna::kGroupStride, kAtomBytes);
+    if (OutputOf(task))
+      check(hw::rk3576::dpu::kOutputAddress, hw::rk3576::dpu::kGroupStride, kAtomBytes);
+    check(hw::rk3576::ppu_rdma::kSourceAddress, hw::rk3576::ppu_rdma::kGroupStrideBytes, 1);
+    check(hw::rk3576::ppu::kOutputAddress, hw::rk3576::ppu::kGroupStrideBytes, 1);
   }
 
   void CheckAccesses(const TaskFields& task, const std::optional<Task::Role>& role) {
     const hw::Field* reported = nullptr;
     for (const Access& access : AccessesOf(task)) {
-      if (access.base == reported || !task.Has(*hw::FindRegister(access.base->offset))) continue;
+      if (access.base == reported || !task.Has(*hw::rk3576::kRegisters.Find(access.base->offset)))
+        continue;
       const BufferRef at = task.Target(*access.base).value_or(BufferRef{-1, 0}) + access.offset;
       const size_t before = findings.size();
       if (Fits(at, access.size)) {
@@ -279,10 +285,10 @@ class Examiner {
         written_[at.buffer].Mark(at.offset, access.size);
       } else if (const auto gap = written_[at.buffer].FirstGap(at.offset, access.size)) {
         Unwritten(Where(*access.base), at, *gap);
-      } else if (access.base == &hw::cna::kFeatureAddress &&
+      } else if (access.base == &hw::rk3576::cna::kFeatureAddress &&
                  shared_[at.buffer].FirstGap(at.offset, 1) &&
                  written_[at.buffer].HasOtherFill(at.offset, access.size,
-                                                  task[hw::cna::kPadValue]) &&
+                                                  task[hw::rk3576::cna::kPadValue]) &&
                  SumsItsInputs(program_, task)) {
         Hazard(19, *access.base, "reads padding that is not the input's zero point");
       }

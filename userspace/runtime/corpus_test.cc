@@ -8,6 +8,7 @@
 #include "userspace/base/file.h"
 #include "userspace/frontends/model.h"
 #include "userspace/frontends/rknn/rknn.h"
+#include "userspace/hw/rk3576/command.h"
 #include "userspace/ir/reference.h"
 #include "userspace/program/patch.h"
 #include "userspace/runtime/testing.h"
@@ -101,16 +102,17 @@ Program AsTheBoardRanIt(Graph graph, const json& settings) {
     Store<int32_t>(biases, at, Load<int32_t>(biases, at) + settings["bias_delta"].get<int>());
   }
   Program program = Compile(graph, {ChannelForm::kTrueCount, OutputForm::kFloorWithLift});
-  PatchField(program, hw::dpu::kOutputOffset, offset);
+  PatchField(program, hw::rk3576::dpu::kOutputOffset, offset);
   if (settings["out_cvt_scale"].is_null()) {
     // Some logs omit the multiplier. That driver truncated it to 15 bits and added 1.
     const double gain = double{graph.tensors[graph.inputs[0]].quantization.scale()} *
                         graph.tensors[conv.weights].quantization.scale() /
                         graph.tensors[graph.outputs[0]].quantization.scale();
-    PatchField(program, hw::dpu::kOutputMultiplier, std::ldexp(gain, 14 - std::ilogb(gain)) + 1);
+    PatchField(program, hw::rk3576::dpu::kOutputMultiplier,
+               std::ldexp(gain, 14 - std::ilogb(gain)) + 1);
   } else {
-    PatchField(program, hw::dpu::kOutputMultiplier, settings["out_cvt_scale"]);
-    PatchField(program, hw::dpu::kOutputShift, settings["out_cvt_shift"]);
+    PatchField(program, hw::rk3576::dpu::kOutputMultiplier, settings["out_cvt_scale"]);
+    PatchField(program, hw::rk3576::dpu::kOutputShift, settings["out_cvt_shift"]);
   }
   return program;
 }

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "userspace/hw/rk3576/command.h"
 #include "userspace/npu/rk3576/matmul.h"
 
 namespace rocket {
@@ -29,9 +30,9 @@ ProductLayout LargestLayout(Precision precision, ProductShape shape, int group) 
   if (precision == Precision::kInt4 && shape.rows > 1) shape.rows = RoundUp(shape.rows, 2);
   const ProductLayout layout = ProductLayout::For(precision, shape, group);
   layout.Validate(kMaxProgramBytes);
-  if (layout.tasks() > static_cast<int64_t>(hw::kMaxChainTasks)) {
+  if (layout.tasks() > static_cast<int64_t>(hw::rk3576::kMaxChainTasks)) {
     Fail(ErrorKind::kUnsupported, "the product needs more than the limit of {} tasks",
-         hw::kMaxChainTasks);
+         hw::rk3576::kMaxChainTasks);
   }
   return layout;
 }

@@ -7,7 +7,7 @@
 #include "userspace/base/checksum.h"
 #include "userspace/base/file.h"
 #include "userspace/base/half.h"
-#include "userspace/hw/command.h"
+#include "userspace/hw/rk3576/command.h"
 #include "userspace/ir/branching.h"
 #include "userspace/ir/reference.h"
 #include "userspace/npu/rk3576/matmul.h"
@@ -87,7 +87,8 @@ TEST(Fp16, HasTheBytesOfAWorkedExample) {
   std::vector<uint64_t> words = step.tasks.at(0).words;
   for (const auto& [word, target] : step.tasks[0].relocations)
     words[word] |= uint64_t{0x10000} << target.buffer << 16;
-  std::ranges::copy(hw::Trailer(step.tasks[0].blocks, std::nullopt), std::back_inserter(words));
+  std::ranges::copy(hw::rk3576::Trailer(step.tasks[0].blocks, std::nullopt),
+                    std::back_inserter(words));
   EXPECT_EQ(Crc32(ToBytes(words)), 0x1206aee8u);
 
   const auto sim = OpenDevice("sim");

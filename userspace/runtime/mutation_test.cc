@@ -3,6 +3,7 @@
 #include <map>
 #include <set>
 
+#include "userspace/hw/rk3576/command.h"
 #include "userspace/ir/synthetic.h"
 #include "userspace/program/patch.h"
 #include "userspace/program/verify.h"
@@ -22,7 +23,7 @@ class Mutator {
     for (size_t task = 0; task < tasks.size(); ++task) {
       std::map<const hw::Register*, size_t> last_write;
       for (size_t i = 0; i < tasks[task].words.size(); ++i) {
-        last_write[hw::RegisterOf(hw::Command::FromWord(tasks[task].words[i]))] = i;
+        last_write[hw::rk3576::RegisterOf(hw::Command::FromWord(tasks[task].words[i]))] = i;
       }
       for (const auto& [reg, word] : last_write) {
         for (const hw::Field* field : reg->fields) {
@@ -43,7 +44,7 @@ class Mutator {
       relocation.target.offset += step * kAtomBytes;
       return mutant;
     }
-    if (&field == &hw::dpu::kOutputMultiplier) step *= 512;
+    if (&field == &hw::rk3576::dpu::kOutputMultiplier) step *= 512;
     auto command = hw::Command::FromWord(changed.words[word]);
     const uint32_t moved = command.value + (static_cast<uint32_t>(step) << field.low);
     command.value = (command.value & ~field.mask()) | (moved & field.mask());

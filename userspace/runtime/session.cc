@@ -5,6 +5,7 @@
 
 #include "userspace/base/error.h"
 #include "userspace/cpu/operators.h"
+#include "userspace/hw/rk3576/command.h"
 #include "userspace/npu/choices.h"
 #include "userspace/program/host_memory.h"
 
@@ -56,7 +57,8 @@ void Session::KeepInputBuffers() {
     for (const Task& task : npu != nullptr ? std::span(npu->tasks) : std::span<const Task>()) {
       for (const auto& [word, target] : task.relocations) {
         const uint16_t reg = hw::Command::FromWord(task.words[word]).offset;
-        if (reg == hw::dpu::kOutputAddress.offset || reg == hw::ppu::kOutputAddress.offset)
+        if (reg == hw::rk3576::dpu::kOutputAddress.offset ||
+            reg == hw::rk3576::ppu::kOutputAddress.offset)
           written[target.buffer] = true;
       }
     }

@@ -34,11 +34,11 @@ Submit::Submit(Device& device, const NpuStep& step, std::span<Buffer* const> buf
 void Submit::Link(const NpuStep& step, std::span<Buffer* const> buffers) {
   size_t size = 0;
   for (const Task& task : step.tasks) {
-    if (task.blocks & hw::kPoolingBlocks && !device_.info().completes_pooling) {
+    if (task.blocks & hw::rk3576::kPoolingBlocks && !device_.info().completes_pooling) {
       Fail(ErrorKind::kUnsupported, "the driver of {} would time a pooling task out",
            device_.info().name);
     }
-    if (!device_.info().chains && Sets(task, hw::cna::kContinuesReuse)) {
+    if (!device_.info().chains && Sets(task, hw::rk3576::cna::kContinuesReuse)) {
       Fail(ErrorKind::kUnsupported, "the driver of {} cannot keep rows from task to task",
            device_.info().name);
     }
@@ -61,9 +61,10 @@ void Submit::Link(const NpuStep& step, std::span<Buffer* const> buffers) {
     }
     const bool links = step.chained && i + 1 < job_.tasks.size();
     const auto ending =
-        !links && Sets(task, hw::cna::kInt4Weights)
-            ? hw::LongEnding()
-            : hw::Trailer(task.blocks, links ? std::optional(job_.tasks[i + 1]) : std::nullopt);
+        !links && Sets(task, hw::rk3576::cna::kInt4Weights)
+            ? hw::rk3576::LongEnding()
+            : hw::rk3576::Trailer(task.blocks,
+                                  links ? std::optional(job_.tasks[i + 1]) : std::nullopt);
     words.insert(words.end(), ending.begin(), ending.end());
     words.resize(RoundUp(words.size(), 2));
   }

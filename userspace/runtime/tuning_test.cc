@@ -2,6 +2,7 @@
 // What the compiler and the runtime do for speed must not change a result.
 #include <set>
 
+#include "userspace/hw/rk3576/command.h"
 #include "userspace/ir/branching.h"
 #include "userspace/npu/fixed_tiling.h"
 #include "userspace/program/estimate.h"
@@ -88,14 +89,14 @@ TEST(Fusion, KeepsAnAddWithinOneWithoutClampsAndATableExact) {
     const Program fused = Compile(graph, options);
     EXPECT_TRUE(RunOn("sim", fused) == RunOn("sim", whole, 2));
     for (const TaskFields& task : DecodeTasks(fused)) {
-      if (!task.Target(hw::dpu_rdma::kEwAddress)) continue;
-      EXPECT_EQ(task.Whole(hw::dpu::kBnBypass), 0x903u);
-      EXPECT_THAT(
-          (std::array{task[hw::dpu::kClampMin], task[hw::dpu::kEwMin], task[hw::dpu::kOutputMin]}),
-          testing::Each(INT32_MIN));
-      EXPECT_THAT(
-          (std::array{task[hw::dpu::kClampMax], task[hw::dpu::kEwMax], task[hw::dpu::kOutputMax]}),
-          testing::Each(INT32_MAX));
+      if (!task.Target(hw::rk3576::dpu_rdma::kEwAddress)) continue;
+      EXPECT_EQ(task.Whole(hw::rk3576::dpu::kBnBypass), 0x903u);
+      EXPECT_THAT((std::array{task[hw::rk3576::dpu::kClampMin], task[hw::rk3576::dpu::kEwMin],
+                              task[hw::rk3576::dpu::kOutputMin]}),
+                  testing::Each(INT32_MIN));
+      EXPECT_THAT((std::array{task[hw::rk3576::dpu::kClampMax], task[hw::rk3576::dpu::kEwMax],
+                              task[hw::rk3576::dpu::kOutputMax]}),
+                  testing::Each(INT32_MAX));
     }
     adds += fused.placements[0].folded;
     tables += fused.placements[2].folded;
@@ -125,8 +126,9 @@ TEST(Tilings, AreNeverSlowerThanPlainOnesAndGiveTheSameBytesOnTwoCores) {
                   plain = Compile(graph, CompileOptions(kReuse).KeepPlain());
     EXPECT_LE(cost::Estimate(one, cost::kUsualMhz).time,
               cost::Estimate(plain, cost::kUsualMhz).time + 0.5);
-    reusing += std::ranges::any_of(
-        DecodeTasks(one), [](const TaskFields& task) { return task[hw::cna::kKeepRows] != 0; });
+    reusing += std::ranges::any_of(DecodeTasks(one), [](const TaskFields& task) {
+      return task[hw::rk3576::cna::kKeepRows] != 0;
+    });
     const std::vector<Bytes> expected = RunOn("sim", one);
     EXPECT_TRUE(RunOn("sim:arithmetic=scalar", one) == expected);
     const Program halves = DecodeProgram(
@@ -146,7 +148,7 @@ TEST(Tilings, AreNeverSlowerThanPlainOnesAndGiveTheSameBytesOnTwoCores) {
 
 // The limits are those of the vendor's programs.
 TEST(KeptRows, HaveTheVendorsAreaAndWeightsThatStayInTheBuffer) {
-  namespace cna = hw::cna;
+  namespace cna = hw::rk3576::cna;
   int keeping = 0;
   for (int seed = 0; seed < 300; ++seed) {
     SCOPED_TRACE(seed);
@@ -187,7 +189,7 @@ TEST(Plain, UsesNoClampsAndChainsNoTable) {
     EXPECT_TRUE(program.placements[0].on_npu());
     ExpectWithinOne(ScoreOnSim(graph, program));
     for (const TaskFields& task : DecodeTasks(program)) {
-      EXPECT_EQ(task.Whole(hw::dpu::kBnBypass), 0x903u);
+      EXPECT_EQ(task.Whole(hw::rk3576::dpu::kBnBypass), 0x903u);
       if (task.table_entries().empty()) continue;
       ++tables;
       for (const Step& step : program.steps) {

@@ -11,6 +11,7 @@
 
 #include "tools/machine/rig/rig.h"
 #include "userspace/base/error.h"
+#include "userspace/hw/rk3576/command.h"
 
 namespace rocket::rig {
 namespace {
@@ -143,7 +144,7 @@ void Ioctls(Context& context) {
 void Workers(Context& context) {
   const Client client(context);
   RawJob bad(client, {.convolutions = 1});
-  bad.Set(0, hw::dpu::kOutputAddress, kUnmapped);
+  bad.Set(0, hw::rk3576::dpu::kOutputAddress, kUnmapped);
   const drm_rocket_run_cmdbuf job = bad.ForRun();
   // While this dump is unread, later ones stop short of registering a device. The kernel's
   // devcoredump frees the data twice if that fails.

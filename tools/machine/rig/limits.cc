@@ -10,6 +10,7 @@
 
 #include "tools/machine/rig/rig.h"
 #include "userspace/base/error.h"
+#include "userspace/hw/rk3576/command.h"
 
 namespace rocket::rig {
 namespace {
@@ -39,10 +40,10 @@ void AllowedSet(Context& context) {
     const hw::Command command{static_cast<uint16_t>(0x100 << (offset >> 12) | 1),
                               static_cast<uint16_t>(offset)};
     const bool in_block = offset >= 0x1000 && offset >> 12 != 2;
-    const bool known = is_rk3576
-                           ? (in_block && (hw::RegisterOf(command) || offset % 0x1000 == 8)) ||
-                                 (offset >= 0x2810 && offset <= 0x2820)
-                           : in_block;
+    const bool known =
+        is_rk3576 ? (in_block && (hw::rk3576::RegisterOf(command) || offset % 0x1000 == 8)) ||
+                        (offset >= 0x2810 && offset <= 0x2820)
+                  : in_block;
     int error = 0;
     TryWords(client, *buffer, ToBytes(std::array{command.word()}), error);
     context.Check(error == (known || offset == 0x10 || offset == 0x14 ? 0 : EINVAL), "{:#x}: {}",
@@ -216,12 +217,12 @@ void TwoLargeBuffers(Context& context, size_t size) {
   for (const Client& client : clients) buffers.push_back(client.device().CreateBuffer(size));
   for (int i = 0; i < 2; ++i) {
     RawJob raw(clients[i], {.convolutions = 1});
-    const uint32_t own = raw.Get(0, hw::dpu::kOutputAddress);
+    const uint32_t own = raw.Get(0, hw::rk3576::dpu::kOutputAddress);
     clients[i].Run(raw.ForRun());
     const Bytes all = raw.BufferAt(own).CopyOut();
     const Bytes expected =
         ToBytes(ByteView(all).subspan(own - raw.BufferAt(own).address(), kPlane));
-    raw.Set(0, hw::dpu::kOutputAddress, buffers[i]->address() + size - kPlane);
+    raw.Set(0, hw::rk3576::dpu::kOutputAddress, buffers[i]->address() + size - kPlane);
     const drm_rocket_run_cmdbuf job = raw.ForRun();
     clients[i].ExpectEnd(clients[i].Run(job), DRM_ROCKET_JOB_STATUS_DONE, "a job at its end");
     buffers[i]->Read(size - kPlane, kPlane, [&](ByteView bytes) {

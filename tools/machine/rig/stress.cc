@@ -12,6 +12,7 @@
 #include "tools/machine/rig/rig.h"
 #include "userspace/base/error.h"
 #include "userspace/base/random.h"
+#include "userspace/hw/rk3576/command.h"
 
 namespace rocket::rig {
 namespace {
@@ -54,7 +55,8 @@ void Work(Context& context, Random& random, Tally& tally, int jobs, int rarity) 
   KnownJob known[] = {KnownJob(client, {random.Next(), 2, random.Between(0, 3) == 0}, 0),
                       KnownJob(client, {random.Next(), 2, false, true}, 1)};
   RawJob bad(client, {.convolutions = 1});
-  bad.Set(0, random.Flip() ? hw::dpu::kOutputAddress : hw::cna::kWeightAddress, kUnmapped);
+  bad.Set(0, random.Flip() ? hw::rk3576::dpu::kOutputAddress : hw::rk3576::cna::kWeightAddress,
+          kUnmapped);
   const drm_rocket_run_cmdbuf fault = bad.ForRun(2);
 
   for (int rounds = random.Between(5, 60); rounds > 0 && tally.healthy < jobs; --rounds) {

@@ -30,6 +30,6 @@ def test_a_bad_database_is_refused(tmp_path, fields, cause):
 
 def test_the_manual_and_the_drivers_table_are_up_to_date(tmp_path):
     files = [tmp_path / name for name in ["out.h", "out.cc", "out.md", "table.h"]]
-    call(sys.executable, HW / "generate.py", HW / "registers.toml", *files)
+    call(sys.executable, HW / "generate.py", HW / "rk3576/registers.toml", *files)
     assert (ROOT / "docs/registers.md").read_text() == files[2].read_text(), "tools/build docs"
     assert (ROOT / "kernel/rocket_registers.h").read_text() == files[3].read_text()

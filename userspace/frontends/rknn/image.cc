@@ -11,7 +11,7 @@
 namespace rocket::rknn {
 namespace {
 
-namespace cna = hw::cna;
+namespace cna = hw::rk3576::cna;
 
 constexpr int kPackedInt8 = 6;
 

@@ -91,14 +91,15 @@ class Loader {
         fields.Apply(task);
         const auto note = [&](const hw::Field& address, const hw::Field& stride, int unit) {
           const std::optional<BufferRef> target = fields.Target(address);
-          if (target && fields.Enables(*hw::FindRegister(address.offset)->block))
+          if (target && fields.Enables(*hw::rk3576::kRegisters.Find(address.offset)->block))
             host_.SetStride(target->buffer, fields[stride] / unit);
         };
-        note(hw::cna::kFeatureAddress, hw::cna::kGroupStride, 1);
-        note(hw::dpu_rdma::kEwAddress, hw::dpu_rdma::kEwGroupStride, 1);
-        note(hw::ppu_rdma::kSourceAddress, hw::ppu_rdma::kGroupStrideBytes, kAtomBytes);
-        note(hw::dpu::kOutputAddress, hw::dpu::kGroupStride, 1);
-        note(hw::ppu::kOutputAddress, hw::ppu::kGroupStrideBytes, kAtomBytes);
+        note(hw::rk3576::cna::kFeatureAddress, hw::rk3576::cna::kGroupStride, 1);
+        note(hw::rk3576::dpu_rdma::kEwAddress, hw::rk3576::dpu_rdma::kEwGroupStride, 1);
+        note(hw::rk3576::ppu_rdma::kSourceAddress, hw::rk3576::ppu_rdma::kGroupStrideBytes,
+             kAtomBytes);
+        note(hw::rk3576::dpu::kOutputAddress, hw::rk3576::dpu::kGroupStride, 1);
+        note(hw::rk3576::ppu::kOutputAddress, hw::rk3576::ppu::kGroupStrideBytes, kAtomBytes);
       }
     }
   }
@@ -147,8 +148,8 @@ class Loader {
     const bool loads = !fields_.table_entries().empty();
     if (loads) table_ = task;
     // A table does not outlast its job.
-    if (!loads && !has_table_ && table_ && fields_.Enables(hw::dpu::kBlock) &&
-        !fields_[hw::dpu::kLutBypass]) {
+    if (!loads && !has_table_ && table_ && fields_.Enables(hw::rk3576::dpu::kBlock) &&
+        !fields_[hw::rk3576::dpu::kLutBypass]) {
       queue_.tasks.insert(queue_.tasks.begin(), *table_);
       has_table_ = true;
     }
@@ -157,9 +158,9 @@ class Loader {
   }
 
   void Submit() {
-    if (queue_.tasks.size() > hw::kMaxChainTasks) {
+    if (queue_.tasks.size() > hw::rk3576::kMaxChainTasks) {
       Fail(ErrorKind::kUnsupported, "it has more than the limit of {} tasks in one job",
-           hw::kMaxChainTasks);
+           hw::rk3576::kMaxChainTasks);
     }
     if (!queue_.tasks.empty()) program_.steps.emplace_back(std::exchange(queue_, {}));
     has_table_ = false;

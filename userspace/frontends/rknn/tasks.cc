@@ -5,7 +5,7 @@
 
 #include "userspace/base/error.h"
 #include "userspace/frontends/rknn/rknn.h"
-#include "userspace/hw/command.h"
+#include "userspace/hw/rk3576/command.h"
 #include "userspace/program/verify.h"
 
 namespace rocket {
@@ -13,7 +13,7 @@ namespace rknn {
 namespace {
 
 bool MayHoldAddress(uint64_t word) {
-  const hw::Register* reg = hw::RegisterOf(hw::Command::FromWord(word));
+  const hw::Register* reg = hw::rk3576::RegisterOf(hw::Command::FromWord(word));
   return reg == nullptr || reg->fields[0]->encoding == hw::Encoding::kAddress ||
          reg->fields[0]->evidence == hw::Evidence::kUnknown;
 }
@@ -23,17 +23,18 @@ uint32_t EnableMask(const File& file, const TaskRecord& record) {
   const size_t at = 8 * (record.first_word + record.words + hw::kTrailerWords - 1);
   if (at + 8 > file.commands.size()) return record.blocks;
   return record.blocks |
-         hw::BlocksEnabledBy(hw::Command::FromWord(Load<uint64_t>(file.commands, at)));
+         hw::rk3576::BlocksEnabledBy(hw::Command::FromWord(Load<uint64_t>(file.commands, at)));
 }
 
 Task ReadTask(const File& file, const TaskRecord& record) {
   Task task{EnableMask(file, record)};
-  constexpr uint32_t kAllBlocks = hw::kConvolutionBlocks | hw::kPoolingBlocks;
+  constexpr uint32_t kAllBlocks = hw::rk3576::kConvolutionBlocks | hw::rk3576::kPoolingBlocks;
   for (size_t i = 0; i < record.words; ++i) {
     const uint64_t word =
         task.words.emplace_back(Load<uint64_t>(file.commands, 8 * (record.first_word + i)));
     const auto command = hw::Command::FromWord(word);
-    Require(command.target != hw::pc::kBlock.target && hw::BlocksEnabledBy(command) == 0,
+    Require(command.target != hw::rk3576::pc::kBlock.target &&
+                hw::rk3576::BlocksEnabledBy(command) == 0,
             "its word {} controls the fetcher", i);
   }
   Require((record.blocks & kAllBlocks) != 0, "it enables no block");
@@ -83,7 +84,7 @@ std::vector<std::vector<Task>> TasksByNode(const File& file, size_t plan) {
 
 void AssignRoles(const Node& node, int use, std::vector<Task>& tasks) {
   const auto is_last = [&](const Task& task) {
-    return task.blocks == hw::kDpuBlocks &&
+    return task.blocks == hw::rk3576::kDpuBlocks &&
            std::ranges::any_of(task.relocations, [&](const Task::Relocation& one) {
              return one.target.buffer == node.inputs[1] || one.target.buffer == node.inputs[2];
            });
@@ -92,7 +93,7 @@ void AssignRoles(const Node& node, int use, std::vector<Task>& tasks) {
       std::find_if_not(tasks.rbegin(), tasks.rend(), is_last).base() - tasks.begin();
   bool summed = false;
   for (size_t i = 0; i < tasks.size(); ++i) {
-    const bool sums = tasks[i].blocks == hw::kMatmulBlocks;
+    const bool sums = tasks[i].blocks == hw::rk3576::kMatmulBlocks;
     summed |= sums;
     tasks[i].role = {use, i >= last         ? Pass::kLast
                           : summed && !sums ? Pass::kTrailing

@@ -1,19 +1,19 @@
 // SPDX-License-Identifier: MIT
-#include "userspace/hw/command.h"
+#include "userspace/hw/rk3576/command.h"
 
 #include "userspace/base/bytes.h"
 
-namespace rocket::hw {
+namespace rocket::hw::rk3576 {
 
 const Register* RegisterOf(Command command) {
-  const Register* reg = FindRegister(command.offset);
+  const Register* reg = kRegisters.Find(command.offset);
   return reg != nullptr && reg->block->target == command.target ? reg : nullptr;
 }
 
 uint32_t BlocksEnabledBy(Command command) {
   if (command.offset % 0x1000 != kEnableOffset) return 0;
   if (command.target == kTargetEnable) return command.offset == kEnableOffset ? command.value : 0;
-  for (const Register& reg : AllRegisters()) {
+  for (const Register& reg : kRegisters.all) {
     if (reg.block->target == command.target && reg.block->base + kEnableOffset == command.offset) {
       return command.value & reg.block->enable_mask;
     }
@@ -38,4 +38,4 @@ std::array<uint64_t, kTrailerWords> LongEnding() {
   return {start(cna::kBlock), start(core::kBlock), start(dpu::kBlock), start(dpu_rdma::kBlock)};
 }
 
-}  // namespace rocket::hw
+}  // namespace rocket::hw::rk3576

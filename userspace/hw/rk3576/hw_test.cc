@@ -1,23 +1,23 @@
 // SPDX-License-Identifier: MIT
 #include "userspace/base/random.h"
 #include "userspace/base/testing.h"
-#include "userspace/hw/command.h"
-#include "userspace/hw/register_set.h"
+#include "userspace/hw/rk3576/command.h"
+#include "userspace/hw/rk3576/register_set.h"
 
-namespace rocket::hw {
+namespace rocket::hw::rk3576 {
 namespace {
 
 TEST(Field, EncodingUndoesDecodingForEveryField) {
   Random random(1);
-  for (const Register& reg : AllRegisters()) {
-    ASSERT_EQ(FindRegister(reg.offset), &reg);
+  for (const Register& reg : kRegisters.all) {
+    ASSERT_EQ(kRegisters.Find(reg.offset), &reg);
     for (const Field* field : reg.fields) {
       for (const uint32_t bits : {0u, ~0u, static_cast<uint32_t>(random.Next())}) {
         EXPECT_EQ(field->Encode(field->Decode(bits)), bits & field->mask()) << field->name;
       }
     }
   }
-  EXPECT_EQ(FindRegister(0x2000), nullptr);
+  EXPECT_EQ(kRegisters.Find(0x2000), nullptr);
 }
 
 TEST(Field, AValueThatDoesNotFitIsAnError) {
@@ -42,4 +42,4 @@ TEST(Trailer, LinksWithTheNextTasksLength) {
 }
 
 }  // namespace
-}  // namespace rocket::hw
+}  // namespace rocket::hw::rk3576

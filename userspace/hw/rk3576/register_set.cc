@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: MIT
-#include "userspace/hw/register_set.h"
+#include "userspace/hw/rk3576/register_set.h"
 
 #include "userspace/base/error.h"
-#include "userspace/hw/command.h"
+#include "userspace/hw/rk3576/command.h"
 
-namespace rocket::hw {
+namespace rocket::hw::rk3576 {
 
 uint64_t RegisterSet::Word(const Register& reg) const {
   uint32_t value = 0;
@@ -26,11 +26,11 @@ std::vector<uint64_t> RegisterSet::Words(uint32_t blocks) const {
   // block.
   for (const Field* field :
        {&cna::kPointer, &core::kPointer, &cna::kReuseMode, &dpu::kPointer, &dpu_rdma::kPointer}) {
-    const Register& reg = *FindRegister(field->offset);
+    const Register& reg = *kRegisters.Find(field->offset);
     if (reg.block->enable_mask & blocks) words.push_back(Word(reg));
   }
   const bool pointers_written = !words.empty();
-  for (const Register& reg : AllRegisters()) {
+  for (const Register& reg : kRegisters.all) {
     const bool is_pointer = reg.offset - reg.block->base == cna::kPointer.offset - cna::kBlock.base;
     if ((reg.block->enable_mask & blocks) && !(is_pointer && pointers_written)) {
       words.push_back(Word(reg));
@@ -39,4 +39,4 @@ std::vector<uint64_t> RegisterSet::Words(uint32_t blocks) const {
   return words;
 }
 
-}  // namespace rocket::hw
+}  // namespace rocket::hw::rk3576

@@ -8,7 +8,7 @@
 
 #include "userspace/hw/field.h"
 
-namespace rocket::hw {
+namespace rocket::hw::rk3576 {
 
 // Collects a task's field values and packs them into command words.
 class RegisterSet {
@@ -30,4 +30,4 @@ class RegisterSet {
   std::map<const Field*, uint32_t> values_;
 };
 
-}  // namespace rocket::hw
+}  // namespace rocket::hw::rk3576

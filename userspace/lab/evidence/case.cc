@@ -10,7 +10,7 @@
 namespace rocket::evidence {
 namespace {
 
-namespace rdma = hw::dpu_rdma;
+namespace rdma = hw::rk3576::dpu_rdma;
 
 template <typename T>
 T Constant(const Program& program, const TaskFields& task, const hw::Field& field, size_t offset) {
@@ -42,8 +42,8 @@ Coefficients CoefficientsOf(const Program& program, const TaskFields& task, int6
 Scaling ScalingOf(const Program& program, const TaskFields& task) {
   const int word =
       HasBiasesOnly(task) ? 0 : Constant<uint16_t>(program, task, rdma::kShiftWordAddress, 0);
-  return {word & 63, word >> 8 & 63, static_cast<int>(task[hw::dpu::kOutputMultiplier]),
-          static_cast<int>(task[hw::dpu::kOutputShift]), HasBiasesOnly(task)};
+  return {word & 63, word >> 8 & 63, static_cast<int>(task[hw::rk3576::dpu::kOutputMultiplier]),
+          static_cast<int>(task[hw::rk3576::dpu::kOutputShift]), HasBiasesOnly(task)};
 }
 
 double GainOf(const Program& program, const TaskFields& task, int64_t channel) {
@@ -53,7 +53,7 @@ double GainOf(const Program& program, const TaskFields& task, int64_t channel) {
 }
 
 Corner CornerOf(const Layer& layer, const TaskFields& task) {
-  const BufferRef at = task.Target(hw::dpu::kOutputAddress).value_or(BufferRef{-1, 0});
+  const BufferRef at = task.Target(hw::rk3576::dpu::kOutputAddress).value_or(BufferRef{-1, 0});
   const Tensor& output = layer.graph.tensors[layer.graph.outputs[0]];
   const int64_t atom = (at.offset - layer.output.offset) / kAtomBytes;
   Require(at.buffer == layer.output.buffer && atom >= 0 &&

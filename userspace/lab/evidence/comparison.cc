@@ -16,7 +16,7 @@
 namespace rocket::evidence {
 namespace {
 
-namespace cna = hw::cna;
+namespace cna = hw::rk3576::cna;
 namespace fs = std::filesystem;
 
 struct Compiled {
@@ -98,7 +98,7 @@ class LayerComparison {
 
   int RealChannels(size_t i) const {
     if (!Theirs(i).Enables(cna::kBlock)) return output().channels();
-    return std::min<int64_t>(Theirs(i)[hw::dpu::kChannels],
+    return std::min<int64_t>(Theirs(i)[hw::rk3576::dpu::kChannels],
                              output().channels() - CornerOf(layer_, Theirs(i)).channel);
   }
 
@@ -120,7 +120,7 @@ class LayerComparison {
       const Rule* rule = found.field == nullptr ? nullptr : RuleFor(*found.field, pair);
       result_.entries.push_back({std::move(found), rule});
     }
-    for (const hw::Register& reg : hw::AllRegisters()) {
+    for (const hw::Register& reg : hw::rk3576::kRegisters.all) {
       if (ours.tasks[i].Enables(*reg.block)) result_.fields += std::ssize(reg.fields);
     }
   }

@@ -71,8 +71,8 @@ class PartLoader {
     if (!pools) layer.options = OptionsOf(whole.program, first, layer.graph);
 
     const Tensor& input = layer.graph.tensors[0];
-    const auto source =
-        first.Target(pools ? hw::ppu_rdma::kSourceAddress : hw::cna::kFeatureAddress);
+    const auto source = first.Target(pools ? hw::rk3576::ppu_rdma::kSourceAddress
+                                           : hw::rk3576::cna::kFeatureAddress);
     layer.input = producer_ != nullptr ? StartOf(*producer_)
                                        : BufferRef{source.value_or(BufferRef{}).buffer, 0};
     layer.input_stride = producer_ != nullptr
@@ -98,9 +98,10 @@ class PartLoader {
   // The forms are the generator's choice, like its tiling.
   static CompileOptions OptionsOf(const Program& program, const TaskFields& task,
                                   const Graph& graph) {
-    const bool padded =
-        task[hw::cna::kKind] == 0 && task[hw::cna::kFetchChannels] % 32 == 0 &&
-        task[hw::core::kChannels] == RoundUp(graph.tensors[graph.outputs[0]].channels(), 32);
+    const bool padded = task[hw::rk3576::cna::kKind] == 0 &&
+                        task[hw::rk3576::cna::kFetchChannels] % 32 == 0 &&
+                        task[hw::rk3576::core::kChannels] ==
+                            RoundUp(graph.tensors[graph.outputs[0]].channels(), 32);
     const Scaling scaling = ScalingOf(program, task);
     return {padded ? ChannelForm::kPadded : ChannelForm::kTrueCount,
             scaling.positive_shift == scaling.negative_shift ? OutputForm::kEqualShifts

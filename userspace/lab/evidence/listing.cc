@@ -24,7 +24,7 @@ std::string WordText(const std::vector<Word>& words, size_t i) {
 
 std::string BlockNames(uint32_t blocks) {
   std::vector<std::string> names;
-  for (const hw::Register& reg : hw::AllRegisters()) {
+  for (const hw::Register& reg : hw::rk3576::kRegisters.all) {
     if (!(blocks & reg.block->enable_mask)) continue;
     names.emplace_back(reg.block->name);
     blocks &= ~reg.block->enable_mask;
@@ -34,7 +34,7 @@ std::string BlockNames(uint32_t blocks) {
 }
 
 std::string ValueText(const Program& program, const TaskFields& task, const hw::Field& field) {
-  if (!task.Has(*hw::FindRegister(field.offset))) return "not written";
+  if (!task.Has(*hw::rk3576::kRegisters.Find(field.offset))) return "not written";
   if (const std::optional<BufferRef> at = task.Target(field)) {
     return fmt::format("{}+{:#x}", Printable(program.buffers[at->buffer].name), at->offset);
   }
@@ -60,7 +60,7 @@ std::vector<Difference> DifferencesOfTask(size_t index, Side left, Side right,
   };
   compare("blocks", [](const TaskFields& task) { return BlockNames(task.blocks()); });
 
-  for (const hw::Register& reg : hw::AllRegisters()) {
+  for (const hw::Register& reg : hw::rk3576::kRegisters.all) {
     const auto uses = [&](const TaskFields& task) {
       return task.Enables(*reg.block) || task.blocks() == 0;
     };

@@ -9,10 +9,10 @@
 namespace rocket::evidence {
 namespace {
 
-namespace cna = hw::cna;
-namespace dpu = hw::dpu;
-namespace ppu = hw::ppu;
-namespace rdma = hw::dpu_rdma;
+namespace cna = hw::rk3576::cna;
+namespace dpu = hw::rk3576::dpu;
+namespace ppu = hw::rk3576::ppu;
+namespace rdma = hw::rk3576::dpu_rdma;
 
 bool PointsAtConstants(const hw::Field& field, const Pair& pair) {
   return !ConstantsAt(pair.theirs.program, pair.theirs.task, field).empty();

@@ -11,7 +11,7 @@ namespace {
 
 // About 30,000 convolution tasks.
 constexpr size_t kMaxWords = size_t{1} << 22;
-constexpr size_t kMaxTasks = hw::kMaxChainTasks;
+constexpr size_t kMaxTasks = hw::rk3576::kMaxChainTasks;
 
 uint64_t ParseWord(std::string_view text) {
   std::string digits(text.substr(text.starts_with("0x") || text.starts_with("0X") ? 2 : 0));
@@ -51,8 +51,8 @@ std::vector<uint64_t> ParseWords(ByteView file) {
 }
 
 std::vector<uint64_t> WordsOf(const Json& list) {
-  Require(list.is_array() && list.size() <= hw::kMaxTaskWords,
-          "a task must be a list of at most {} words", hw::kMaxTaskWords);
+  Require(list.is_array() && list.size() <= hw::rk3576::kMaxTaskWords,
+          "a task must be a list of at most {} words", hw::rk3576::kMaxTaskWords);
   std::vector<uint64_t> words;
   for (const Json& word : list) words.push_back(ParseWord(word.get_ref<const std::string&>()));
   return words;
@@ -60,11 +60,12 @@ std::vector<uint64_t> WordsOf(const Json& list) {
 
 NpuStep SplitIntoTasks(const std::vector<uint64_t>& words) {
   Require(words.size() <= kMaxWords, "it has more than the limit of {} words", kMaxWords);
-  Require(std::any_of(words.begin(), words.end(),
-                      [](uint64_t word) { return hw::RegisterOf(hw::Command::FromWord(word)); }),
+  Require(std::any_of(
+              words.begin(), words.end(),
+              [](uint64_t word) { return hw::rk3576::RegisterOf(hw::Command::FromWord(word)); }),
           "it holds no command word for this NPU");
   const auto enables = [&](size_t i) {
-    return i < words.size() && hw::BlocksEnabledBy(hw::Command::FromWord(words[i])) != 0;
+    return i < words.size() && hw::rk3576::BlocksEnabledBy(hw::Command::FromWord(words[i])) != 0;
   };
   NpuStep step;
   for (size_t first = 0, end = 1; end <= words.size(); ++end) {

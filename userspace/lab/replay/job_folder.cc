@@ -4,6 +4,7 @@
 #include <filesystem>
 
 #include "userspace/base/file.h"
+#include "userspace/hw/rk3576/command.h"
 
 namespace rocket {
 namespace {
@@ -95,12 +96,12 @@ size_t ImageBudget::Spend(size_t bytes) {
 
 std::vector<hw::TaskLocation> LoadTasks(const Json& submit) {
   const Json& list = List(submit, "tasks");
-  Require(list.size() <= hw::kMaxChainTasks, "a submit has more than the limit of {} tasks",
-          hw::kMaxChainTasks);
+  Require(list.size() <= hw::rk3576::kMaxChainTasks, "a submit has more than the limit of {} tasks",
+          hw::rk3576::kMaxChainTasks);
   std::vector<hw::TaskLocation> tasks;
   for (const Json& task : list) {
     tasks.push_back({static_cast<uint32_t>(Member(task, "address")),
-                     static_cast<uint32_t>(Member(task, "words", 1, hw::kMaxTaskWords))});
+                     static_cast<uint32_t>(Member(task, "words", 1, hw::rk3576::kMaxTaskWords))});
   }
   return tasks;
 }

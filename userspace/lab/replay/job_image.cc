@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "userspace/base/error.h"
+#include "userspace/hw/rk3576/command.h"
 #include "userspace/program/task_fields.h"
 
 namespace rocket {
@@ -27,7 +28,7 @@ std::vector<uint64_t> JobImage::WordsOf(hw::TaskLocation task) const {
 
 std::optional<BufferRef> JobImage::TargetOf(uint64_t word) const {
   const auto command = hw::Command::FromWord(word);
-  const hw::Register* reg = hw::RegisterOf(command);
+  const hw::Register* reg = hw::rk3576::RegisterOf(command);
   if (reg == nullptr || reg->fields[0]->encoding != hw::Encoding::kAddress) return std::nullopt;
   // 0 means unused, unless the job has a buffer there and a task cannot do without the field.
   const bool zero_is_mapped = std::any_of(regions.begin(), regions.end(),

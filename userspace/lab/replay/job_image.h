@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "userspace/base/bytes.h"
-#include "userspace/hw/command.h"
+#include "userspace/hw/rk3576/command.h"
 #include "userspace/program/program.h"
 
 namespace rocket {

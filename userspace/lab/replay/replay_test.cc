@@ -5,7 +5,7 @@
 #include "userspace/base/testing.h"
 #include "userspace/device/open.h"
 #include "userspace/lab/replay/job_folder.h"
-#include "userspace/sim/sample_task.h"
+#include "userspace/sim/rk3576/sample_task.h"
 
 namespace rocket {
 namespace {

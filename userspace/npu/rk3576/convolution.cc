@@ -3,15 +3,15 @@
 
 #include <algorithm>
 
-#include "userspace/program/task_builder.h"
+#include "userspace/npu/rk3576/task_builder.h"
 
 namespace rocket::npu {
 namespace {
 
-namespace cna = hw::cna;
-namespace core = hw::core;
-namespace dpu = hw::dpu;
-namespace rdma = hw::dpu_rdma;
+namespace cna = hw::rk3576::cna;
+namespace core = hw::rk3576::core;
+namespace dpu = hw::rk3576::dpu;
+namespace rdma = hw::rk3576::dpu_rdma;
 
 int InputChannels(const ConvTask& task) {
   return task.layer.depthwise() ? task.channels.count : task.layer.input_channels();
@@ -183,7 +183,7 @@ Task Encode(const ConvTask& task) {
   SetPasses(regs, task);
   SetOutput(regs, task);
   SetOutputStage(regs, task);
-  return regs.Build(hw::kConvolutionBlocks);
+  return regs.Build(hw::rk3576::kConvolutionBlocks);
 }
 
 }  // namespace rocket::npu

@@ -2,15 +2,15 @@
 #include "userspace/npu/rk3576/matmul.h"
 
 #include "userspace/base/half.h"
-#include "userspace/program/task_builder.h"
+#include "userspace/npu/rk3576/task_builder.h"
 
 namespace rocket::npu {
 namespace {
 
-namespace cna = hw::cna;
-namespace core = hw::core;
-namespace dpu = hw::dpu;
-namespace rdma = hw::dpu_rdma;
+namespace cna = hw::rk3576::cna;
+namespace core = hw::rk3576::core;
+namespace dpu = hw::rk3576::dpu;
+namespace rdma = hw::rk3576::dpu_rdma;
 
 // The rows lie down one column, or with int4 weights along one row.
 void SetPlane(TaskBuilder& regs, const ProductLayout& layout, int64_t rows) {
@@ -75,10 +75,11 @@ void AddWindowCopies(Task& task) {
   size_t at = task.words.size();
   while (hw::Command::FromWord(task.words[at - 1]).target != cna::kBlock.target) --at;
   for (Task::Relocation& relocation : task.relocations) {
-    if (relocation.word >= at) relocation.word += hw::kWindowCopyOffsets.size();
+    if (relocation.word >= at) relocation.word += hw::rk3576::kWindowCopyOffsets.size();
   }
-  for (const uint16_t offset : hw::kWindowCopyOffsets) {
-    task.words.insert(task.words.begin() + at++, hw::Command{hw::kTargetWindowCopy, offset}.word());
+  for (const uint16_t offset : hw::rk3576::kWindowCopyOffsets) {
+    task.words.insert(task.words.begin() + at++,
+                      hw::Command{hw::rk3576::kTargetWindowCopy, offset}.word());
   }
 }
 
@@ -114,8 +115,9 @@ NpuStep ProductTasks(const ProductLayout& layout, const ProductAddresses& at) {
         regs.SetAddress(cna::kFeatureAddress, at.left + layout.LeftTile(part, top));
         regs.SetAddress(cna::kWeightAddress, at.right + layout.RightTile(part, tile));
         regs.SetAddress(dpu::kOutputAddress, at.sums + layout.ResultTile(part, tile, top));
-        step.tasks.push_back(regs.Build(
-            layout.precision == Precision::kFp16 ? hw::kMatmulBlocks : hw::kConvolutionBlocks));
+        step.tasks.push_back(regs.Build(layout.precision == Precision::kFp16
+                                            ? hw::rk3576::kMatmulBlocks
+                                            : hw::rk3576::kConvolutionBlocks));
         if (layout.precision == Precision::kInt4) AddWindowCopies(step.tasks.back());
       }
     }

@@ -20,7 +20,7 @@ struct ProductAddresses {
 Bytes ProductTable(const ProductLayout& layout);
 
 // The driver starts each by itself, as on the boards that have run them. Those with int4 weights
-// take hw::LongEnding().
+// take hw::rk3576::LongEnding().
 NpuStep ProductTasks(const ProductLayout& layout, const ProductAddresses& at);
 
 }  // namespace rocket::npu

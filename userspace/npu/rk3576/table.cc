@@ -8,8 +8,8 @@
 namespace rocket::npu {
 namespace {
 
-namespace dpu = hw::dpu;
-namespace rdma = hw::dpu_rdma;
+namespace dpu = hw::rk3576::dpu;
+namespace rdma = hw::rk3576::dpu_rdma;
 
 constexpr int kLastEntry = 512;
 
@@ -49,7 +49,7 @@ Task TableLoad(BufferRef mapped, const std::function<int(int)>& entry) {
   regs.Set({&dpu::kOutputOffset, &dpu::kOutputShift, &rdma::kBsFetch, &rdma::kShiftWordAddress}, 0);
   regs.Set(rdma::kEwFetch, 1);
   regs.Set(dpu::kLutMode, 0x00ff0000);
-  Task task = regs.Build(hw::kDpuBlocks);
+  Task task = regs.Build(hw::rk3576::kDpuBlocks);
   const auto write = [&](const hw::Field& field, int value) {
     task.words.push_back(hw::Command{dpu::kBlock.target, field.offset, field.Encode(value)}.word());
   };
@@ -62,8 +62,10 @@ Task TableLoad(BufferRef mapped, const std::function<int(int)>& entry) {
 
 void UseTable(Task& task, const std::function<int(int)>& entry) {
   constexpr int kReach = kLastEntry * kTableStep;
-  PatchField(task, {&hw::cna::kPointer, &hw::core::kPointer, &dpu::kPointer, &rdma::kPointer},
-             0x30);
+  PatchField(
+      task,
+      {&hw::rk3576::cna::kPointer, &hw::rk3576::core::kPointer, &dpu::kPointer, &rdma::kPointer},
+      0x30);
   PatchField(task, {&dpu::kEwBypass, &dpu::kLutBypass}, 0);
   PatchField(task, {&dpu::kLutMode}, 0x02000006);
   PatchField(task, {&dpu::kLutLowStep, &dpu::kLutHighStep}, std::countr_zero(unsigned{kTableStep}));

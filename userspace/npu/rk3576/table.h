@@ -4,7 +4,7 @@
 
 #include <functional>
 
-#include "userspace/program/task_builder.h"
+#include "userspace/npu/rk3576/task_builder.h"
 
 namespace rocket::npu {
 

@@ -3,14 +3,14 @@
 
 #include <map>
 
-#include "userspace/hw/command.h"
-#include "userspace/hw/register_set.h"
+#include "userspace/hw/rk3576/command.h"
+#include "userspace/hw/rk3576/register_set.h"
 #include "userspace/program/program.h"
 
 namespace rocket {
 
 // A RegisterSet whose address fields become relocations.
-class TaskBuilder : public hw::RegisterSet {
+class TaskBuilder : public hw::rk3576::RegisterSet {
  public:
   void SetAddress(const hw::Field& field, BufferRef target) {
     Set(field, 0);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "userspace/sim/assumptions.h"
+#include "userspace/sim/common/assumptions.h"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "userspace/sim/effects.h"
+#include "userspace/sim/common/effects.h"
 
 #include <fmt/core.h>
 

@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: MIT
-#include "userspace/sim/mac_array.h"
+#include "userspace/sim/common/mac_array.h"
 
 #include <cstring>
 #include <numeric>
 
 #include "userspace/base/bytes.h"
-#include "userspace/sim/vector.h"
+#include "userspace/sim/common/vector.h"
 
 namespace rocket::sim {
 namespace {

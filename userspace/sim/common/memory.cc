@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "userspace/sim/memory.h"
+#include "userspace/sim/common/memory.h"
 
 #include <algorithm>
 

@@ -4,7 +4,7 @@
 #include <map>
 #include <optional>
 
-#include "userspace/sim/bus.h"
+#include "userspace/sim/common/bus.h"
 
 namespace rocket::sim {
 

@@ -7,7 +7,7 @@
 #include <stdexcept>
 #include <utility>
 
-#include "userspace/sim/bus.h"
+#include "userspace/sim/common/bus.h"
 
 namespace rocket::sim {
 

@@ -6,8 +6,8 @@
 #include <memory>
 #include <optional>
 
-#include "userspace/sim/assumptions.h"
-#include "userspace/sim/effects.h"
+#include "userspace/sim/common/assumptions.h"
+#include "userspace/sim/common/effects.h"
 
 namespace rocket::sim {
 

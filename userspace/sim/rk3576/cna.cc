@@ -1,14 +1,14 @@
 // SPDX-License-Identifier: MIT
-#include "userspace/sim/cna.h"
+#include "userspace/sim/rk3576/cna.h"
 
 #include <algorithm>
 #include <numeric>
 
 #include "userspace/base/half.h"
-#include "userspace/sim/converter.h"
-#include "userspace/sim/mac_array.h"
-#include "userspace/sim/stall.h"
-#include "userspace/sim/vector.h"
+#include "userspace/sim/common/mac_array.h"
+#include "userspace/sim/common/stall.h"
+#include "userspace/sim/common/vector.h"
+#include "userspace/sim/rk3576/converter.h"
 
 namespace rocket::sim {
 

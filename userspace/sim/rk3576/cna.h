@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "userspace/sim/task.h"
+#include "userspace/sim/rk3576/task.h"
 
 namespace rocket::sim {
 

@@ -2,14 +2,14 @@
 // A task's window of the convolution buffer: a ring of input rows, then banks for the weights.
 #include <algorithm>
 
-#include "userspace/hw/registers.h"
-#include "userspace/sim/cna.h"
-#include "userspace/sim/stall.h"
+#include "userspace/hw/rk3576/registers.h"
+#include "userspace/sim/common/stall.h"
+#include "userspace/sim/rk3576/cna.h"
 
 namespace rocket::sim {
 namespace {
 
-namespace cna = hw::cna;
+namespace cna = hw::rk3576::cna;
 
 constexpr int64_t kWindowGranules = 7168;
 constexpr int64_t kFirstWindowMode = *cna::kReuseMode.usual;

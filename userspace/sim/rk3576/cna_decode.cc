@@ -2,13 +2,13 @@
 // Reads a convolution's geometry from the registers, and checks every copy of it.
 #include <algorithm>
 
-#include "userspace/hw/registers.h"
-#include "userspace/sim/cna.h"
+#include "userspace/hw/rk3576/registers.h"
+#include "userspace/sim/rk3576/cna.h"
 
 namespace rocket::sim {
 
-namespace cna = hw::cna;
-namespace core = hw::core;
+namespace cna = hw::rk3576::cna;
+namespace core = hw::rk3576::core;
 
 Cna::Cna(Task& task)
     : task_(task),
@@ -63,7 +63,7 @@ void Cna::ScreenOverflows() {
 void Cna::DecodePrecision() {
   out_.is_float = regs_.GetOneOf(core::kOperandType, {0, 2}) == 2;
   regs_.Expect(core::kDirect, !out_.depthwise && !out_.is_float);
-  out_.vendor_float = out_.is_float && regs_.Peek(hw::dpu_rdma::kBsFetch) != 0x710;
+  out_.vendor_float = out_.is_float && regs_.Peek(hw::rk3576::dpu_rdma::kBsFetch) != 0x710;
   ExpectThat(out_.is_float ? (!out_.depthwise || out_.vendor_float) && kind_ != kImage
                            : kind_ != kFloatImage,
              cna::kKind, "is not modelled with this operand type");
@@ -163,8 +163,8 @@ void Cna::DecodeImage() {
     blank_if(x_.pad + regs_.Get(cna::kPadRight) == 0, cna::kPadLeft, "is 0, with a packed image");
     blank_if(channels_ == 1, cna::kFetchChannels, "is 1, with a packed image");
     // The vendor's networks have 8 and 16 outputs, and say that their one pass has one group.
-    blank_if(out_.channels == 16 && regs_.Get(hw::dpu::kLastPassGroups) == 2,
-             hw::dpu::kLastPassGroups, "is 2, with a packed image and 16 outputs");
+    blank_if(out_.channels == 16 && regs_.Get(hw::rk3576::dpu::kLastPassGroups) == 2,
+             hw::rk3576::dpu::kLastPassGroups, "is 2, with a packed image and 16 outputs");
     regs_.GetOneOf(core::kChannels, {8, 16, 32, 64});
     ExpectThat(x_.pad > 0 || out_.width * x_.stride == x_.inputs, cna::kPadLeft,
                "is 0, with a packed row that the output does not span: reports disagree");

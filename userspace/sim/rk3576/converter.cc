@@ -1,18 +1,18 @@
 // SPDX-License-Identifier: MIT
-#include "userspace/sim/converter.h"
+#include "userspace/sim/rk3576/converter.h"
 
 #include <algorithm>
 #include <bit>
 #include <cmath>
 
 #include "userspace/base/half.h"
-#include "userspace/hw/registers.h"
+#include "userspace/hw/rk3576/registers.h"
 
 namespace rocket::sim {
 namespace {
 
-namespace dpu = hw::dpu;
-namespace rdma = hw::dpu_rdma;
+namespace dpu = hw::rk3576::dpu;
+namespace rdma = hw::rk3576::dpu_rdma;
 
 constexpr size_t kTableEntries = 513;
 // Where the RK3588's control word for this stage bypasses its ReLU.

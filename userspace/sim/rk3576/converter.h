@@ -5,8 +5,8 @@
 
 #include <optional>
 
-#include "userspace/sim/operands.h"
-#include "userspace/sim/plain_stage.h"
+#include "userspace/sim/rk3576/operands.h"
+#include "userspace/sim/rk3576/plain_stage.h"
 
 namespace rocket::sim {
 

@@ -1,20 +1,20 @@
 // SPDX-License-Identifier: MIT
-#include "userspace/sim/core.h"
+#include "userspace/sim/rk3576/core.h"
 
 #include <algorithm>
 #include <utility>
 
-#include "userspace/sim/cna.h"
-#include "userspace/sim/dpu.h"
-#include "userspace/sim/matmul.h"
-#include "userspace/sim/ppu.h"
-#include "userspace/sim/stall.h"
-#include "userspace/sim/standalone_dpu.h"
+#include "userspace/sim/common/stall.h"
+#include "userspace/sim/rk3576/cna.h"
+#include "userspace/sim/rk3576/dpu.h"
+#include "userspace/sim/rk3576/matmul.h"
+#include "userspace/sim/rk3576/ppu.h"
+#include "userspace/sim/rk3576/standalone_dpu.h"
 
 namespace rocket::sim {
 namespace {
 
-namespace pc = hw::pc;
+namespace pc = hw::rk3576::pc;
 
 // Every task of the RK3588's DPU writes this register, and none of the RK3576's.
 constexpr uint16_t kRk3588BsControl = 0x4040;
@@ -75,10 +75,10 @@ bool Core::WriteRegister(uint32_t offset, uint32_t value) {
       return true;
     case pc::kTaskDmaBase.offset:
       return value == pc::kTaskDmaBase.usual;
-    case hw::cna::kPointer.offset:
-    case hw::core::kPointer.offset:
+    case hw::rk3576::cna::kPointer.offset:
+    case hw::rk3576::core::kPointer.offset:
       // Drivers put the core's number in the top bits.
-      return (value & 0x0fffffff) == hw::cna::kPointer.usual;
+      return (value & 0x0fffffff) == hw::rk3576::cna::kPointer.usual;
     default:
       return false;
   }
@@ -135,7 +135,7 @@ void Core::FetchTask() {
     commands.push_back(hw::Command::FromWord(Load<uint64_t>(words, at)));
   }
   state_.for_rk3588 = std::any_of(commands.begin(), commands.end(), [](hw::Command command) {
-    return command.target == hw::dpu::kBlock.target && command.offset == kRk3588BsControl;
+    return command.target == hw::rk3576::dpu::kBlock.target && command.offset == kRk3588BsControl;
   });
   for (const hw::Command command : commands) Apply(command);
   OccupyWindow();
@@ -144,7 +144,7 @@ void Core::FetchTask() {
 }
 
 std::optional<int> Core::window() const {
-  if (!(state_.blocks & hw::cna::kBlock.enable_mask)) return std::nullopt;
+  if (!(state_.blocks & hw::rk3576::cna::kBlock.enable_mask)) return std::nullopt;
   return state_.window;
 }
 
@@ -165,11 +165,11 @@ void Core::Apply(hw::Command command) {
     if (command.word() == idle.word()) return;
   }
   // The first window's values.
-  for (const uint16_t offset : hw::kWindowCopyOffsets) {
-    if (command.word() == hw::Command{hw::kTargetWindowCopy, offset, 0}.word()) return;
+  for (const uint16_t offset : hw::rk3576::kWindowCopyOffsets) {
+    if (command.word() == hw::Command{hw::rk3576::kTargetWindowCopy, offset, 0}.word()) return;
   }
-  const hw::Register* reg = hw::RegisterOf(command);
-  if (const uint32_t blocks = hw::BlocksEnabledBy(command); blocks != 0) {
+  const hw::Register* reg = hw::rk3576::RegisterOf(command);
+  if (const uint32_t blocks = hw::rk3576::BlocksEnabledBy(command); blocks != 0) {
     state_.blocks |= blocks;
   } else if (reg == nullptr) {
     if (state_.for_rk3588) return;
@@ -179,8 +179,9 @@ void Core::Apply(hw::Command command) {
       Stall("H5: {} is written after its block was enabled; is the length too great?", reg->name);
     }
     state_.registers.Write(command.offset, command.value);
-    if (command.offset == hw::cna::kReuseMode.offset) {
-      state_.window = hw::cna::kReuseMode.Decode(command.value) != *hw::cna::kReuseMode.usual;
+    if (command.offset == hw::rk3576::cna::kReuseMode.offset) {
+      state_.window =
+          hw::rk3576::cna::kReuseMode.Decode(command.value) != *hw::rk3576::cna::kReuseMode.usual;
     }
     LoadTable(command);
   } else if (command.offset == pc::kTaskAddress.offset || command.offset == pc::kWordPairs.offset) {
@@ -191,7 +192,7 @@ void Core::Apply(hw::Command command) {
 }
 
 void Core::LoadTable(hw::Command command) {
-  namespace dpu = hw::dpu;
+  namespace dpu = hw::rk3576::dpu;
   if (command.offset != dpu::kLutSelect.offset && command.offset != dpu::kLutEntry.offset) return;
   const int64_t select = dpu::kLutSelect.Decode(state_.registers.Peek(dpu::kLutSelect));
   if (select < 2) return;
@@ -214,26 +215,28 @@ void Core::Screen(Task& task) const {
     effects.Abandon(27, any, "comes after a wide output on a partial stage", Fate::kUnwritten);
   }
   if (window() && state_.tenancy->shared) {
-    effects.Damage(35, hw::cna::kReuseMode, "selects the other core's window", Fate::kWrong);
+    effects.Damage(35, hw::rk3576::cna::kReuseMode, "selects the other core's window",
+                   Fate::kWrong);
   }
   if (state_.curse) {
     effects.Damage(state_.curse->hazard, any, "comes after a job that met it", state_.curse->fate);
   }
 
-  const bool looks_up = (state_.blocks & hw::kDpuBlocks) != 0 &&
-                        task.regs.CoverageOf(hw::dpu::kBlock).written > 0 &&
-                        hw::dpu::kLutBypass.Decode(task.regs.Peek(hw::dpu::kLutBypass)) == 0;
-  for (const hw::Field* pointer :
-       {&hw::cna::kPointer, &hw::core::kPointer, &hw::dpu::kPointer, &hw::dpu_rdma::kPointer,
-        &hw::ppu::kPointer, &hw::ppu_rdma::kPointer}) {
-    const hw::Block& block = *hw::FindRegister(pointer->offset)->block;
+  const bool looks_up =
+      (state_.blocks & hw::rk3576::kDpuBlocks) != 0 &&
+      task.regs.CoverageOf(hw::rk3576::dpu::kBlock).written > 0 &&
+      hw::rk3576::dpu::kLutBypass.Decode(task.regs.Peek(hw::rk3576::dpu::kLutBypass)) == 0;
+  for (const hw::Field* pointer : {&hw::rk3576::cna::kPointer, &hw::rk3576::core::kPointer,
+                                   &hw::rk3576::dpu::kPointer, &hw::rk3576::dpu_rdma::kPointer,
+                                   &hw::rk3576::ppu::kPointer, &hw::rk3576::ppu_rdma::kPointer}) {
+    const hw::Block& block = *hw::rk3576::kRegisters.Find(pointer->offset)->block;
     if (!(block.enable_mask & state_.blocks)) continue;
     const TaskRegisters::Coverage coverage = task.regs.CoverageOf(block);
     if (coverage.written == 0) Stall("H2: {} is enabled, but not programmed", block.name);
     if (coverage.omitted != nullptr) {
       const hw::Field& omitted = *coverage.omitted->fields[0];
       effects.Note(8, omitted, "is not written, so it holds an earlier job's value");
-      if (&block == &hw::dpu_rdma::kBlock) Stall("H8: DPU_RDMA is half programmed");
+      if (&block == &hw::rk3576::dpu_rdma::kBlock) Stall("H8: DPU_RDMA is half programmed");
     }
     const int64_t expected = looks_up ? 0x30 : 0x0e;
     if (task.regs.GetOneOf(*pointer, {expected, expected | 1}) != expected &&
@@ -248,12 +251,12 @@ void Core::RunBlocks(Task& task) {
     const Matmul matmul(task, state_.blocks);
     task.regs.ExpectTheRestUsual(state_.blocks);
     matmul.Run();
-  } else if (state_.blocks == hw::kConvolutionBlocks) {
+  } else if (state_.blocks == hw::rk3576::kConvolutionBlocks) {
     const Cna cna(task);
     const Dpu dpu(task, cna.shape());
     task.regs.ExpectTheRestUsual(state_.blocks);
     dpu.Run(cna.Run());
-  } else if (state_.blocks == hw::kPoolingBlocks) {
+  } else if (state_.blocks == hw::rk3576::kPoolingBlocks) {
     const Ppu ppu(task);
     task.regs.ExpectTheRestUsual(state_.blocks);
     ppu.Run();
@@ -268,14 +271,15 @@ void Core::RunBlocks(Task& task) {
 
 void Core::ComputeTask() {
   state_.events |= pc::kTaskIssued.mask();
-  const bool pools_next = state_.blocks == (hw::kConvolutionBlocks | hw::kPoolingBlocks) &&
-                          chip_.assumptions.Holds("both-writers", "on");
-  if (pools_next) state_.blocks = hw::kConvolutionBlocks;
+  const bool pools_next =
+      state_.blocks == (hw::rk3576::kConvolutionBlocks | hw::rk3576::kPoolingBlocks) &&
+      chip_.assumptions.Holds("both-writers", "on");
+  if (pools_next) state_.blocks = hw::rk3576::kConvolutionBlocks;
   const bool convolves =
-      state_.blocks == hw::kConvolutionBlocks || state_.blocks == hw::kMatmulBlocks;
-  const bool pools = state_.blocks == hw::kPoolingBlocks;
+      state_.blocks == hw::rk3576::kConvolutionBlocks || state_.blocks == hw::rk3576::kMatmulBlocks;
+  const bool pools = state_.blocks == hw::rk3576::kPoolingBlocks;
   if (state_.blocks == 0) Stall("H2: no word enables a block; is the length too small?");
-  if (!convolves && !pools && state_.blocks != hw::kDpuBlocks) {
+  if (!convolves && !pools && state_.blocks != hw::rk3576::kDpuBlocks) {
     Stall("the enable mask {:#x} is not modelled", state_.blocks);
   }
 
@@ -300,7 +304,7 @@ void Core::ComputeTask() {
 
   Raise(pools ? pc::kPpuDone : pc::kDpuDone);
   if (pools_next) {
-    state_.blocks = hw::kPoolingBlocks;
+    state_.blocks = hw::rk3576::kPoolingBlocks;
     return;
   }
   state_.group ^= 1;

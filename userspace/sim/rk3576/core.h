@@ -6,8 +6,8 @@
 #include <optional>
 #include <string>
 
-#include "userspace/hw/command.h"
-#include "userspace/sim/task.h"
+#include "userspace/hw/rk3576/command.h"
+#include "userspace/sim/rk3576/task.h"
 
 namespace rocket::sim {
 

@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: MIT
-#include "userspace/sim/core.h"
+#include "userspace/sim/rk3576/core.h"
 
 #include "userspace/base/random.h"
 #include "userspace/base/testing.h"
-#include "userspace/sim/kick.h"
-#include "userspace/sim/memory.h"
-#include "userspace/sim/sample_task.h"
+#include "userspace/sim/common/memory.h"
+#include "userspace/sim/rk3576/kick.h"
+#include "userspace/sim/rk3576/sample_task.h"
 
 namespace rocket::sim {
 namespace {
@@ -71,7 +71,7 @@ TEST(Core, AnInnerTaskInterruptsWhileTheTaskStatusIsNotZero) {
 TEST(Core, AChainLongerThanItsLinksStallsUntilAReset) {
   Machine machine;
   EXPECT_THAT(machine.WhyStalled(3), HasSubstr("task 2: H5"));
-  EXPECT_FALSE(machine.core.WriteRegister(hw::pc::kStart.offset, 1));
+  EXPECT_FALSE(machine.core.WriteRegister(hw::rk3576::pc::kStart.offset, 1));
   machine.core.Reset();
   EXPECT_EQ(machine.WhyStalled(2), "");
 }

@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: MIT
-#include "userspace/sim/dpu.h"
+#include "userspace/sim/rk3576/dpu.h"
 
 #include <algorithm>
 #include <bit>
 
 #include "userspace/base/half.h"
-#include "userspace/hw/registers.h"
-#include "userspace/sim/stall.h"
+#include "userspace/hw/rk3576/registers.h"
+#include "userspace/sim/common/stall.h"
 
 namespace rocket::sim {
 namespace {
@@ -26,7 +26,7 @@ Dpu::Coefficients Dpu::FetchCoefficients(int channel, uint32_t word) const {
   const auto bias = Load<int32_t>(record, 4 * lane);
   if (biases_only_) return {bias, static_cast<int16_t>(word), 1};
   const auto gain = Load<int16_t>(record, size - 16 + 2 * lane);
-  ExpectThat(gain >= 0, hw::dpu_rdma::kCoefficientAddress,
+  ExpectThat(gain >= 0, hw::rk3576::dpu_rdma::kCoefficientAddress,
              "points at a negative gain, whose effect is unknown");
   return {bias, shape_.depthwise ? 0 : Load<int16_t>(record, 32 + 2 * lane),
           shift_word_address_ % 16 == 0 ? gain : int16_t{0}};

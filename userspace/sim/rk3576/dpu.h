@@ -4,9 +4,9 @@
 
 #include <cstdint>
 
-#include "userspace/sim/cna.h"
-#include "userspace/sim/converter.h"
-#include "userspace/sim/writer.h"
+#include "userspace/sim/rk3576/cna.h"
+#include "userspace/sim/rk3576/converter.h"
+#include "userspace/sim/rk3576/writer.h"
 
 namespace rocket::sim {
 

@@ -1,15 +1,15 @@
 // SPDX-License-Identifier: MIT
 // Tells the DPU's known arrangements apart, and what a board does between them.
 #include "userspace/base/half.h"
-#include "userspace/hw/registers.h"
-#include "userspace/sim/dpu.h"
-#include "userspace/sim/stall.h"
+#include "userspace/hw/rk3576/registers.h"
+#include "userspace/sim/common/stall.h"
+#include "userspace/sim/rk3576/dpu.h"
 
 namespace rocket::sim {
 namespace {
 
-namespace dpu = hw::dpu;
-namespace rdma = hw::dpu_rdma;
+namespace dpu = hw::rk3576::dpu;
+namespace rdma = hw::rk3576::dpu_rdma;
 
 // Whole registers of the stages with wide outputs.
 constexpr uint32_t kHalfFormat = 0x40000002;

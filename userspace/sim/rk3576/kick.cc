@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: MIT
-#include "userspace/sim/kick.h"
+#include "userspace/sim/rk3576/kick.h"
 
 namespace rocket::sim {
 
 void Kick(Core& core, hw::TaskLocation first, size_t count) {
-  namespace pc = hw::pc;
+  namespace pc = hw::rk3576::pc;
   const auto set = [&](const hw::Field& field, int64_t value, uint32_t other_fields = 0) {
     core.WriteRegister(field.offset, field.Encode(value) | other_fields);
   };

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #pragma once
 
-#include "userspace/sim/core.h"
+#include "userspace/sim/rk3576/core.h"
 
 namespace rocket::sim {
 

@@ -1,19 +1,19 @@
 // SPDX-License-Identifier: MIT
-#include "userspace/sim/matmul.h"
+#include "userspace/sim/rk3576/matmul.h"
 
 #include <algorithm>
 #include <cmath>
 
-#include "userspace/hw/command.h"
-#include "userspace/sim/stall.h"
+#include "userspace/hw/rk3576/command.h"
+#include "userspace/sim/common/stall.h"
 
 namespace rocket::sim {
 namespace {
 
-namespace cna = hw::cna;
-namespace core = hw::core;
-namespace dpu = hw::dpu;
-namespace rdma = hw::dpu_rdma;
+namespace cna = hw::rk3576::cna;
+namespace core = hw::rk3576::core;
+namespace dpu = hw::rk3576::dpu;
+namespace rdma = hw::rk3576::dpu_rdma;
 
 constexpr int kRun = 32;
 constexpr int kKernels = 16;
@@ -71,7 +71,7 @@ float ExactSum(const Operands& a, const Operands& b) {
 }  // namespace
 
 bool Matmul::Is(const TaskRegisters& regs, uint32_t blocks) {
-  if (blocks != hw::kConvolutionBlocks) return blocks == hw::kMatmulBlocks;
+  if (blocks != hw::rk3576::kConvolutionBlocks) return blocks == hw::rk3576::kMatmulBlocks;
   const uint32_t mode = regs.Peek(cna::kKind);
   return cna::kKind.Decode(mode) == 0 && cna::kGroupLineOff.Decode(mode) != 0;
 }
@@ -95,7 +95,7 @@ Matmul::Matmul(Task& task, uint32_t blocks)
   DecodeInput();
   DecodeBuffer();
   DecodeOutput();
-  if (blocks == hw::kConvolutionBlocks) DecodeFetcher();
+  if (blocks == hw::rk3576::kConvolutionBlocks) DecodeFetcher();
 }
 
 // The rows lie down one column in fp16, and along one row with int4 weights.

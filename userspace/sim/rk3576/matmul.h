@@ -3,7 +3,7 @@
 // register values that boards have run are known, so each field must follow from M, K and N.
 #pragma once
 
-#include "userspace/sim/task.h"
+#include "userspace/sim/rk3576/task.h"
 
 namespace rocket::sim {
 

@@ -1,17 +1,17 @@
 // SPDX-License-Identifier: MIT
-#include "userspace/sim/operands.h"
+#include "userspace/sim/rk3576/operands.h"
 
 #include <bit>
 
-#include "userspace/hw/registers.h"
-#include "userspace/sim/converter.h"
-#include "userspace/sim/stall.h"
+#include "userspace/hw/rk3576/registers.h"
+#include "userspace/sim/common/stall.h"
+#include "userspace/sim/rk3576/converter.h"
 
 namespace rocket::sim {
 namespace {
 
-namespace dpu = hw::dpu;
-namespace rdma = hw::dpu_rdma;
+namespace dpu = hw::rk3576::dpu;
+namespace rdma = hw::rk3576::dpu_rdma;
 
 constexpr uint32_t kAdds = 0x8002c0c0, kMultiplies = 0x810f4094;
 

@@ -3,7 +3,7 @@
 // programs, whose results then agree with their operators' arithmetic.
 #pragma once
 
-#include "userspace/sim/task.h"
+#include "userspace/sim/rk3576/task.h"
 
 namespace rocket::sim {
 

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
-#include "userspace/sim/plain_stage.h"
+#include "userspace/sim/rk3576/plain_stage.h"
 
-#include "userspace/sim/vector.h"
+#include "userspace/sim/common/vector.h"
 
 namespace rocket::sim {
 namespace {

@@ -1,18 +1,18 @@
 // SPDX-License-Identifier: MIT
-#include "userspace/sim/ppu.h"
+#include "userspace/sim/rk3576/ppu.h"
 
 #include <algorithm>
 #include <bit>
 #include <cstdlib>
 
-#include "userspace/hw/registers.h"
-#include "userspace/sim/stall.h"
+#include "userspace/hw/rk3576/registers.h"
+#include "userspace/sim/common/stall.h"
 
 namespace rocket::sim {
 namespace {
 
-namespace ppu = hw::ppu;
-namespace rdma = hw::ppu_rdma;
+namespace ppu = hw::rk3576::ppu;
+namespace rdma = hw::rk3576::ppu_rdma;
 
 // The divisor is applied as two reciprocals that were rounded down. A tie is therefore exact, and
 // goes to even, only when both are powers of two; otherwise it falls short.

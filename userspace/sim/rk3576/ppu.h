@@ -4,7 +4,7 @@
 
 #include <cstdint>
 
-#include "userspace/sim/writer.h"
+#include "userspace/sim/rk3576/writer.h"
 
 namespace rocket::sim {
 

@@ -8,8 +8,8 @@
 
 #include "userspace/base/file.h"
 #include "userspace/base/testing.h"
-#include "userspace/sim/kick.h"
-#include "userspace/sim/memory.h"
+#include "userspace/sim/common/memory.h"
+#include "userspace/sim/rk3576/kick.h"
 
 namespace rocket::sim {
 namespace {

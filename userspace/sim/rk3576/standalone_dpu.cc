@@ -1,18 +1,18 @@
 // SPDX-License-Identifier: MIT
-#include "userspace/sim/standalone_dpu.h"
+#include "userspace/sim/rk3576/standalone_dpu.h"
 
 #include <algorithm>
 
-#include "userspace/hw/command.h"
-#include "userspace/sim/converter.h"
-#include "userspace/sim/stall.h"
-#include "userspace/sim/writer.h"
+#include "userspace/hw/rk3576/command.h"
+#include "userspace/sim/common/stall.h"
+#include "userspace/sim/rk3576/converter.h"
+#include "userspace/sim/rk3576/writer.h"
 
 namespace rocket::sim {
 namespace {
 
-namespace dpu = hw::dpu;
-namespace rdma = hw::dpu_rdma;
+namespace dpu = hw::rk3576::dpu;
+namespace rdma = hw::rk3576::dpu_rdma;
 
 void DecodeFrame(TaskRegisters& regs, const Writer& writer) {
   regs.ExpectRegister(dpu::kInputFromMemory, 5);
@@ -38,7 +38,7 @@ void CheckTableLoad(TaskRegisters& regs) {
                                  &rdma::kSourceAddress, &rdma::kShiftWordAddress}) {
     regs.Ignore(*field);
   }
-  regs.ExpectTheRestUsual(hw::kDpuBlocks);
+  regs.ExpectTheRestUsual(hw::rk3576::kDpuBlocks);
 }
 
 // The first operand's offset and gain come from a block in memory. Each choice of them has its own
@@ -68,7 +68,7 @@ void Map(Task& task, const Writer& writer) {
     if (!task.Assumes("add", "two-operands")) first.gain = 0;
   }
   const int64_t address = regs.GetAddress(rdma::kSourceAddress);
-  regs.ExpectTheRestUsual(hw::kDpuBlocks);
+  regs.ExpectTheRestUsual(hw::rk3576::kDpuBlocks);
 
   const SignedShift shift(task, first.shifts);
   for (int group = 0; group < writer.groups(); ++group) {

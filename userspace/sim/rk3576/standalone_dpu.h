@@ -2,7 +2,7 @@
 // Tasks of the DPU and DPU_RDMA alone.
 #pragma once
 
-#include "userspace/sim/task.h"
+#include "userspace/sim/rk3576/task.h"
 
 namespace rocket::sim {
 

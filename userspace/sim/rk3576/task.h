@@ -4,10 +4,10 @@
 
 #include <array>
 
-#include "userspace/sim/bus.h"
-#include "userspace/sim/chip.h"
-#include "userspace/sim/effects.h"
-#include "userspace/sim/task_registers.h"
+#include "userspace/sim/common/bus.h"
+#include "userspace/sim/common/effects.h"
+#include "userspace/sim/rk3576/chip.h"
+#include "userspace/sim/rk3576/task_registers.h"
 
 namespace rocket::sim {
 

@@ -1,10 +1,11 @@
 // SPDX-License-Identifier: MIT
-#include "userspace/sim/task_registers.h"
+#include "userspace/sim/rk3576/task_registers.h"
 
 #include <algorithm>
 
 #include "userspace/base/text.h"
-#include "userspace/sim/stall.h"
+#include "userspace/hw/rk3576/command.h"
+#include "userspace/sim/common/stall.h"
 
 namespace rocket::sim {
 
@@ -16,14 +17,14 @@ uint32_t TaskRegisters::Value(uint32_t offset) const {
   const auto found = values_.find(offset);
   if (found == values_.end()) {
     Stall("H8: {} ({:#06x}) is not written, and its value after a reset is unknown",
-          hw::FindRegister(offset)->name, offset);
+          hw::rk3576::kRegisters.Find(offset)->name, offset);
   }
   return found->second.value;
 }
 
 TaskRegisters::Coverage TaskRegisters::CoverageOf(const hw::Block& block) const {
   Coverage coverage;
-  for (const hw::Register& reg : hw::AllRegisters()) {
+  for (const hw::Register& reg : hw::rk3576::kRegisters.all) {
     if (reg.block != &block) continue;
     const auto found = values_.find(reg.offset);
     if (found != values_.end() && found->second.from_this_kick) {
@@ -36,7 +37,7 @@ TaskRegisters::Coverage TaskRegisters::CoverageOf(const hw::Block& block) const 
 }
 
 void TaskRegisters::ExpectRegister(const hw::Field& field, uint32_t value) {
-  const hw::Register& reg = *hw::FindRegister(field.offset);
+  const hw::Register& reg = *hw::rk3576::kRegisters.Find(field.offset);
   seen_.insert(&reg);
   if (Peek(field) != value) {
     Stall("{} ({:#06x}) is {:#x}; the model knows only {:#x} here", reg.name, reg.offset,
@@ -69,7 +70,7 @@ void TaskRegisters::Expect(std::initializer_list<const hw::Field*> fields, int64
 }
 
 void TaskRegisters::ExpectTheRestUsual(uint32_t blocks) {
-  for (const hw::Register& reg : hw::AllRegisters()) {
+  for (const hw::Register& reg : hw::rk3576::kRegisters.all) {
     if (!(reg.block->enable_mask & blocks) || seen_.contains(&reg)) continue;
     uint32_t stray = Value(reg.offset);
     for (const hw::Field* field : reg.fields) {

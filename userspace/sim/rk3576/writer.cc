@@ -1,14 +1,14 @@
 // SPDX-License-Identifier: MIT
-#include "userspace/sim/writer.h"
+#include "userspace/sim/rk3576/writer.h"
 
 #include "userspace/base/random.h"
-#include "userspace/hw/registers.h"
-#include "userspace/sim/stall.h"
+#include "userspace/hw/rk3576/registers.h"
+#include "userspace/sim/common/stall.h"
 
 namespace rocket::sim {
 
 Writer Writer::OfDpu(Task& task) {
-  namespace dpu = hw::dpu;
+  namespace dpu = hw::rk3576::dpu;
   TaskRegisters& regs = task.regs;
   const auto get = [&](const hw::Field& field) { return static_cast<int>(regs.Get(field)); };
   Writer writer{task, get(dpu::kWidth), get(dpu::kHeight), get(dpu::kChannels)};
@@ -32,7 +32,7 @@ Writer Writer::OfDpu(Task& task) {
 }
 
 Writer Writer::OfPpu(Task& task) {
-  namespace ppu = hw::ppu;
+  namespace ppu = hw::rk3576::ppu;
   TaskRegisters& regs = task.regs;
   const auto get = [&](const hw::Field& field) { return static_cast<int>(regs.Get(field)); };
   Writer writer{task, get(ppu::kOutputWidth), get(ppu::kOutputHeight), get(ppu::kOutputChannels)};

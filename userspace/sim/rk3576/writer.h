@@ -2,7 +2,7 @@
 // Puts a task's output in memory, as its hazards leave it.
 #pragma once
 
-#include "userspace/sim/task.h"
+#include "userspace/sim/rk3576/task.h"
 
 namespace rocket::sim {
 

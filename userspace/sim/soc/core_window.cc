@@ -6,12 +6,12 @@
 #include <algorithm>
 #include <functional>
 
-#include "userspace/hw/registers.h"
+#include "userspace/hw/rk3576/registers.h"
 
 namespace rocket::soc {
 namespace {
 
-namespace pc = hw::pc;
+namespace pc = hw::rk3576::pc;
 
 constexpr uint32_t kBankBytes = 0x100;
 // Linux writes this to a bank's directory register, and reads it back, before it enables the bank.
@@ -63,7 +63,8 @@ bool CoreWindow::WriteBank(IommuBank& bank, uint32_t offset, uint32_t value) {
 bool CoreWindow::WriteRegister(uint32_t offset, uint32_t value) {
   if (const auto bank = BankAt(offset)) return WriteBank(banks_[*bank], offset % kBankBytes, value);
   // On a board, another core's number here makes every task time out.
-  const bool is_pointer = offset == hw::cna::kPointer.offset || offset == hw::core::kPointer.offset;
+  const bool is_pointer =
+      offset == hw::rk3576::cna::kPointer.offset || offset == hw::rk3576::core::kPointer.offset;
   if (is_pointer && static_cast<int>(value >> 28) != index_) return false;
   if (is_rk3588() && offset == pc::kTaskCount.offset) {
     value = value >> kRk3588CountBits << pc::kTaskControl.low | value % (1 << kRk3588CountBits);

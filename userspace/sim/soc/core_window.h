@@ -2,7 +2,7 @@
 // A core and its IOMMU, which share a register window, a reset, a power domain and an interrupt.
 #pragma once
 
-#include "userspace/sim/core.h"
+#include "userspace/sim/rk3576/core.h"
 #include "userspace/sim/soc/host.h"
 #include "userspace/sim/soc/iommu.h"
 #include "userspace/sim/soc/layout.h"

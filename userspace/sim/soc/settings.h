@@ -4,7 +4,7 @@
 
 #include <string_view>
 
-#include "userspace/sim/assumptions.h"
+#include "userspace/sim/common/assumptions.h"
 
 namespace rocket::soc {
 

@@ -3,8 +3,8 @@
 #include "userspace/sim/soc/soc.h"
 
 #include "userspace/base/testing.h"
-#include "userspace/sim/memory.h"
-#include "userspace/sim/sample_task.h"
+#include "userspace/sim/common/memory.h"
+#include "userspace/sim/rk3576/sample_task.h"
 
 namespace rocket::soc {
 namespace {
