@@ -50,7 +50,7 @@ Json Measured(const Timing& timing, const DeviceInfo& device) {
           {"synced_to_cpu", timing.to_cpu.bytes}};
 }
 
-void PrintAsText(const Json& report) {
+void PrintBenchAsText(const Json& report) {
   const auto number = [](const Json& of, const char* key) { return of[key].get<double>(); };
   Table table{{"#", "tasks", "MAC cycles", "weights KiB", "read KiB", "written KiB", "modelled us",
                "operator"}};
@@ -155,7 +155,7 @@ int Bench(const Options& options) {
   if (!options.trace.empty())
     WriteTrace(options.trace, estimate, placements, frames, options.depth,
                device ? device->info().name : "");
-  (options.json ? PrintJson : PrintAsText)(report);
+  (options.json ? PrintJson : PrintBenchAsText)(report);
   return kExitDone;
 }
 

@@ -22,7 +22,7 @@ void PrintChecks(std::FILE* stream, const std::vector<Check>& checks) {
   }
 }
 
-void PrintAsJson(const DeviceInfo& info, const std::vector<Check>& checks) {
+void PrintInfoAsJson(const DeviceInfo& info, const std::vector<Check>& checks) {
   Json listed = Json::array();
   for (const Check& check : checks) {
     listed.push_back({{"name", check.name},
@@ -40,7 +40,7 @@ void PrintAsJson(const DeviceInfo& info, const std::vector<Check>& checks) {
              {"checks", listed}});
 }
 
-void PrintAsText(const DeviceInfo& info, const std::vector<Check>& checks) {
+void PrintInfoAsText(const DeviceInfo& info, const std::vector<Check>& checks) {
   Table table{{"device", info.name + (info.is_sim ? " (a model of the NPU, in this process)" : "")},
               {"soc", info.soc},
               {"cores", fmt::format("{}", fmt::join(info.cores, ", "))},
@@ -73,7 +73,7 @@ int Info(const Options& options) {
       checks = {{"board", "an RK3576, says its driver"}};
     checks.push_back(CheckCores(*device));
   }
-  (options.json ? PrintAsJson : PrintAsText)(device->info(), checks);
+  (options.json ? PrintInfoAsJson : PrintInfoAsText)(device->info(), checks);
   return std::ranges::all_of(checks, &Check::passed) ? kExitDone : kExitFailed;
 }
 

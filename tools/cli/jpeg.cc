@@ -19,18 +19,18 @@ constexpr int kMostScans = 100;
 // Webcams end their data with a few stray bytes.
 constexpr int kMostStrayBytes = 8;
 
-class Decoder {
+class JpegDecoder {
  public:
-  explicit Decoder(ByteView file) : file_(file) {
+  explicit JpegDecoder(ByteView file) : file_(file) {
     jpeg_.err = jpeg_std_error(&errors_);
     jpeg_.client_data = this;
     errors_.error_exit = Stop;
     errors_.emit_message = Note;
     progress_.progress_monitor = CountScans;
   }
-  Decoder(const Decoder&) = delete;
-  Decoder& operator=(const Decoder&) = delete;
-  ~Decoder() { jpeg_destroy_decompress(&jpeg_); }
+  JpegDecoder(const JpegDecoder&) = delete;
+  JpegDecoder& operator=(const JpegDecoder&) = delete;
+  ~JpegDecoder() { jpeg_destroy_decompress(&jpeg_); }
 
   // libjpeg reports an error by a jump, so no local variable here may have a destructor.
   StoredImage Run(int64_t most_pixels) && {
@@ -59,7 +59,9 @@ class Decoder {
   }
 
  private:
-  static Decoder& Of(j_common_ptr jpeg) { return *static_cast<Decoder*>(jpeg->client_data); }
+  static JpegDecoder& Of(j_common_ptr jpeg) {
+    return *static_cast<JpegDecoder*>(jpeg->client_data);
+  }
 
   [[noreturn]] static void Stop(j_common_ptr jpeg) { std::longjmp(Of(jpeg).failed_, 1); }
 
@@ -128,7 +130,7 @@ class Decoder {
 }  // namespace
 
 StoredImage DecodeJpeg(ByteView file, int64_t most_pixels) {
-  return Decoder(file).Run(most_pixels);
+  return JpegDecoder(file).Run(most_pixels);
 }
 
 }  // namespace rocket::cli

@@ -21,16 +21,16 @@ Bytes FromRawProfile(std::string_view text) {
   return bytes;
 }
 
-class Decoder {
+class PngDecoder {
  public:
-  explicit Decoder(ByteView file)
+  explicit PngDecoder(ByteView file)
       : rest_(file),
         png_(png_create_read_struct(PNG_LIBPNG_VER_STRING, this, Stop,
                                     [](png_structp, const char* /*warning*/) {})),
         info_(png_create_info_struct(png_)) {}
-  Decoder(const Decoder&) = delete;
-  Decoder& operator=(const Decoder&) = delete;
-  ~Decoder() { png_destroy_read_struct(&png_, &info_, nullptr); }
+  PngDecoder(const PngDecoder&) = delete;
+  PngDecoder& operator=(const PngDecoder&) = delete;
+  ~PngDecoder() { png_destroy_read_struct(&png_, &info_, nullptr); }
 
   // libpng reports an error by a jump, so no local variable here may have a destructor.
   StoredImage Run(int64_t most_pixels) && {
@@ -69,12 +69,12 @@ class Decoder {
 
  private:
   [[noreturn]] static void Stop(png_structp png, const char* message) {
-    static_cast<Decoder*>(png_get_error_ptr(png))->message_ = message;
+    static_cast<PngDecoder*>(png_get_error_ptr(png))->message_ = message;
     png_longjmp(png, 1);
   }
 
   static void Read(png_structp png, png_bytep to, size_t size) {
-    Decoder& decoder = *static_cast<Decoder*>(png_get_io_ptr(png));
+    PngDecoder& decoder = *static_cast<PngDecoder*>(png_get_io_ptr(png));
     decoder.ran_out_ = size > decoder.rest_.size();
     if (decoder.ran_out_) png_error(png, "");
     std::copy_n(decoder.rest_.begin(), size, to);
@@ -104,6 +104,8 @@ class Decoder {
 
 }  // namespace
 
-StoredImage DecodePng(ByteView file, int64_t most_pixels) { return Decoder(file).Run(most_pixels); }
+StoredImage DecodePng(ByteView file, int64_t most_pixels) {
+  return PngDecoder(file).Run(most_pixels);
+}
 
 }  // namespace rocket::cli

@@ -113,7 +113,7 @@ size_t NpuOperators(const Session& session) {
   return std::count_if(placements.begin(), placements.end(), std::mem_fn(&Placement::on_npu));
 }
 
-void PrintAsJson(const DeviceInfo& device, const Session& session, const Results& results) {
+void PrintRunAsJson(const DeviceInfo& device, const Session& session, const Results& results) {
   Json json{{"device", device.name},
             {"simulated", device.is_sim},
             {"cores", CoresUsed(session)},
@@ -164,7 +164,7 @@ void PrintBoxes(const std::vector<Detection>& boxes, const Labels& labels) {
   Print(table);
 }
 
-void PrintAsText(const DeviceInfo& device, const Session& session, const Results& results) {
+void PrintRunAsText(const DeviceInfo& device, const Session& session, const Results& results) {
   fmt::print("{} of {} operators ran on {}", NpuOperators(session),
              session.program().placements.size(), Printable(device.name));
   if (!session.jobs().empty()) {
@@ -246,7 +246,7 @@ int Run(const Options& options) {
   }
   Interpret(options, network, image, detector, tensors, data, results);
   Save(options, std::move(data), std::move(image), results);
-  (options.json ? PrintAsJson : PrintAsText)(device->info(), session, results);
+  (options.json ? PrintRunAsJson : PrintRunAsText)(device->info(), session, results);
   return results.FirstDeparture() == nullptr ? kExitDone : kExitFailed;
 }
 

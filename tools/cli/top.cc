@@ -62,7 +62,7 @@ Json Compare(Sample& before, Sample& now) {
   return json;
 }
 
-void PrintAsText(const Json& json) {
+void PrintSampleAsText(const Json& json) {
   const auto percent = [](const Json& row) {
     return fmt::format("{:.1f}%", 100 * row["load"].get<double>());
   };
@@ -101,7 +101,7 @@ int Top(const Options& options) {
     std::this_thread::sleep_for(std::chrono::duration<double>(options.interval));
     Sample now = Take();
     fmt::print("{}", live ? "\x1b[H\x1b[J" : i > 0 && !options.json ? "\n" : "");
-    (options.json ? PrintJson : PrintAsText)(Compare(before, now));
+    (options.json ? PrintJson : PrintSampleAsText)(Compare(before, now));
     std::fflush(stdout);
     before = std::move(now);
   }
