@@ -80,7 +80,7 @@ TEST(Selftests, AllFailOnADeviceThatComputesNothing) {
 
 TEST(Selftests, AChannelThatCannotShowAFaultMakesTheCaseInvalid) {
   Graph constant = SweepLayer(20, 117);
-  Bytes& weights = constant.tensors[1].data;
+  Bytes& weights = constant.tensors[1].data.Edit();
   std::fill_n(weights.begin(), 64, constant.tensors[1].quantization.zero_point());
   const Graph pinned =
       SyntheticNetwork(1, DataType::kUint8, {1, 8, 8, 8}, 0)

@@ -21,8 +21,8 @@ std::vector<float> WholeRows(Random& random, size_t count, int depth) {
   return values;
 }
 
-void CheckProduct(Context& context, int core, Precision precision, const ProductShape& shape,
-                  const std::vector<int>& row_counts) {
+void CheckMatmul(Context& context, int core, Precision precision, const MatmulShape& shape,
+                 const std::vector<int>& row_counts) {
   Random random(shape.depth);
   const size_t depth = shape.depth, columns = shape.columns;
   std::vector<int8_t> weights(shape.batch * columns * depth);
@@ -71,11 +71,11 @@ void CheckNorm(Context& context, int core, const NormSpec& spec, const NormError
 
 void AddTransformers(Cases& cases, int core) {
   for (const Precision precision : {Precision::kFp16, Precision::kInt8, Precision::kInt4}) {
-    const auto add = [&](const char* name, const char* description, ProductShape shape,
+    const auto add = [&](const char* name, const char* description, MatmulShape shape,
                          const std::vector<int>& rows) {
       cases.push_back(
           {fmt::format("core{}.matmul.{}.{}", core, Name(precision), name), description,
-           [=](Context& context) { CheckProduct(context, core, precision, shape, rows); }});
+           [=](Context& context) { CheckMatmul(context, core, precision, shape, rows); }});
     };
     add("rows", "Resident weights give exact sums as the rows go up and down.", {1, 16, 160, 80},
         {16, 1, 3, 11, 2});

@@ -39,8 +39,8 @@ Graph ProbeLayer(Shape input, LayerSpec spec) {
 Experiment Ramp(int weight) {
   constexpr int kChannels = 32;
   Tensor weights{"weights", DataType::kInt8, {kChannels, 1, 1, kChannels}, {{1}, {0}}};
-  weights.data.resize(weights.elements());
-  for (int i = 0; i < kChannels; ++i) weights.data[i * (kChannels + 1)] = weight;
+  weights.data.Edit().resize(weights.elements());
+  for (int i = 0; i < kChannels; ++i) weights.data.Edit()[i * (kChannels + 1)] = weight;
   const Tensor cube{"ramp", DataType::kInt8, {1, 4, 4, kChannels}, {{1}, {-128}}};
   Graph graph;
   graph.inputs = {graph.Add(cube)};

@@ -72,7 +72,7 @@ void Normalise(const Softmax& softmax, const Operands& operands) {
 }
 
 void Multiply(const MatMul& product, const Operands& operands) {
-  const ProductShape shape = ProductShapeOf(operands.in(), operands.in(1), product.transposed);
+  const MatmulShape shape = MatmulShapeOf(operands.in(), operands.in(1), product.transposed);
   const size_t depth = shape.depth, columns = shape.columns;
   const Reader left(operands), right(operands, 1);
   const Writer write(operands);

@@ -61,7 +61,7 @@ Tensor Dequantised(const Tensor& constant, int axis) {
   for (size_t i = 0; i < count; ++i) {
     const int channel = i / run % scales;
     const double stored = IntegerAt(constant.type, constant.data, i);
-    Store<float>(real.data, 4 * i,
+    Store<float>(real.data.Edit(), 4 * i,
                  quantization.scale(channel) * (stored - quantization.zero_point(channel)));
   }
   return real;
@@ -71,9 +71,9 @@ Tensor Transposed(const Tensor& constant, const std::vector<int>& order) {
   Tensor result = constant.Like();
   for (size_t axis = 0; axis < order.size(); ++axis)
     result.shape[axis] = constant.shape[order[axis]];
-  result.data.resize(constant.data.size());
+  result.data.Edit().resize(constant.data.size());
   const Tensor bare[] = {{"", constant.type, constant.shape}, {"", result.type, result.shape}};
-  cpu::Run(bare, {Transpose{order}, {0}, 1}, constant.data, result.data);
+  cpu::Run(bare, {Transpose{order}, {0}, 1}, constant.data, result.data.Edit());
   return result;
 }
 
@@ -189,7 +189,7 @@ TensorId Builder::AppendTransposedConvolution(Convolution conv, TensorId input, 
 
   const size_t tap = flipped.channels() * SizeOf(flipped.type), taps = flipped.pixels();
   for (int kernel = 0; kernel < flipped.batch(); ++kernel) {
-    uint8_t* const first = &flipped.data[kernel * taps * tap];
+    uint8_t* const first = &flipped.data.Edit()[kernel * taps * tap];
     for (size_t i = 0; i < taps / 2; ++i) {
       std::swap_ranges(first + i * tap, first + (i + 1) * tap, first + (taps - 1 - i) * tap);
     }

@@ -51,8 +51,9 @@ std::optional<Convolution> AffineConvolution(Graph& graph, TensorId input, const
     ones.type = DataType::kInt8;
     ones.quantization = {{offsets ? 1.0f / 127 : 1}, {0}};
   }
-  ones.data.resize(ones.bytes());
-  for (int channel = 0; channel < channels; ++channel) StoreReal(ones, ones.data, channel, 1);
+  ones.data.Edit().resize(ones.bytes());
+  for (int channel = 0; channel < channels; ++channel)
+    StoreReal(ones, ones.data.Edit(), channel, 1);
   Convolution conv{.weights = graph.Add(std::move(ones)), .depthwise = true};
   if (!FoldAffine(graph, input, conv, affine)) return std::nullopt;
   return conv;
@@ -73,13 +74,13 @@ bool FoldAffine(Graph& graph, TensorId input, Convolution& conv, const Affine& a
   for (size_t channel = 0; channel < channels; ++channel) {
     const double scale = affine.scales[channel];
     if (!std::isfinite(scale)) return false;
-    Store<float>(bias.data, channel * 4,
+    Store<float>(bias.data.Edit(), channel * 4,
                  (conv.bias ? biases[channel] * scale : 0) + affine.offsets[channel]);
     const size_t first = conv.depthwise ? channel : channel * (count / channels);
     const size_t step = conv.depthwise ? channels : 1, end = first + count / channels * step;
     if (!quantised) {
       for (size_t i = first; i < end; i += step) {
-        Store<float>(weights.data, i * 4, Load<float>(old.data, i * 4) * scale);
+        Store<float>(weights.data.Edit(), i * 4, Load<float>(old.data, i * 4) * scale);
       }
       continue;
     }
@@ -92,7 +93,7 @@ bool FoldAffine(Graph& graph, TensorId input, Convolution& conv, const Affine& a
     for (size_t i = first; i < end; i += step) {
       const int weight = zero_point + sign * (IntegerAt(old.type, old.data, i) - zero_point);
       if (weight < RangeOf(old.type).min || weight > RangeOf(old.type).max) return false;
-      weights.data[i] = weight;
+      weights.data.Edit()[i] = weight;
     }
     weights.quantization.scales.push_back(unit);
     weights.quantization.zero_points.push_back(zero_point);

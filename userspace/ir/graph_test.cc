@@ -44,8 +44,8 @@ TEST(Validate, NamesEachFault) {
   EXPECT_INVALID(g.tensors[0].shape[3] = 5, "has shape 32x1x1x4, not 32x1x1x5");
   EXPECT_INVALID(g.tensors[0].shape.pop_back(), "not 3 dimensions");
   EXPECT_INVALID(g.tensors[0].type = DataType::kFloat32, "must be quantised");
-  EXPECT_INVALID(g.tensors[1].data.pop_back(), "holds 127 bytes, not 128");
-  EXPECT_INVALID(g.tensors[1].data.clear(), "must be a constant");
+  EXPECT_INVALID(g.tensors[1].data.Edit().pop_back(), "holds 127 bytes, not 128");
+  EXPECT_INVALID(g.tensors[1].data.Edit().clear(), "must be a constant");
   EXPECT_INVALID(g.tensors[1].quantization.scales.push_back(1), "has 2 scales, not 32");
   EXPECT_INVALID(g.tensors[3].quantization.scales[0] = 0, "has scale 0");
   EXPECT_INVALID(g.tensors[3].quantization.zero_points[0] = 256, "which is no uint8");

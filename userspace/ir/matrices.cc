@@ -3,7 +3,7 @@
 
 namespace rocket {
 
-ProductShape ProductShapeOf(const Tensor& left, const Tensor& right, bool transposed) {
+MatmulShape MatmulShapeOf(const Tensor& left, const Tensor& right, bool transposed) {
   const int depth = left.channels(), columns = transposed ? MatrixRows(right) : right.channels();
   const int batch = right.elements() / right.channels() / MatrixRows(right);
   return {batch, static_cast<int>(left.elements() / depth / batch), depth, columns};

@@ -12,7 +12,7 @@ inline int MatrixRows(const Tensor& tensor) {
 }
 
 // `batch` products of [rows, depth] and [depth, columns].
-struct ProductShape {
+struct MatmulShape {
   int batch;
   int rows;
   int depth;
@@ -20,7 +20,7 @@ struct ProductShape {
 };
 
 // Of a MatMul, or of a fully connected layer, whose weights are a transposed second input.
-ProductShape ProductShapeOf(const Tensor& left, const Tensor& right, bool transposed);
+MatmulShape MatmulShapeOf(const Tensor& left, const Tensor& right, bool transposed);
 
 // Whether it is a fully connected layer, and no layer of an image network.
 bool IsFullyConnected(std::span<const Tensor> tensors, const Operator& op);

@@ -276,7 +276,7 @@ struct Evaluator {
   }
 
   Bytes operator()(const MatMul& product) const {
-    const ProductShape shape = ProductShapeOf(in, Input(1), product.transposed);
+    const MatmulShape shape = MatmulShapeOf(in, Input(1), product.transposed);
     const size_t depth = shape.depth, columns = shape.columns;
     return Each([&](size_t i) {
       const size_t row = i / columns, column = i % columns,

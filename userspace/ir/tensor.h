@@ -7,6 +7,7 @@
 
 #include "userspace/base/bytes.h"
 #include "userspace/base/rounding.h"
+#include "userspace/base/shared_bytes.h"
 
 namespace rocket {
 
@@ -67,7 +68,7 @@ struct Tensor {
   DataType type;
   Shape shape;
   Quantization quantization;
-  Bytes data;  // Empty unless the tensor is a constant.
+  SharedBytes data;  // Empty unless the tensor is a constant.
 
   size_t elements() const { return Product(shape); }
   size_t bytes() const { return elements() * SizeOf(type); }

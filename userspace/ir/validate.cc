@@ -201,7 +201,7 @@ class OperatorCheck {
     const Tensor& right = Input(1);
     for (const Tensor* tensor : {&input_, &right, &output_}) RequireReal(*tensor);
     Require(input_.rank() >= 1 && right.rank() >= 2, "its inputs are no matrices");
-    const ProductShape shape = ProductShapeOf(input_, right, product.transposed);
+    const MatmulShape shape = MatmulShapeOf(input_, right, product.transposed);
     Require(shape.depth == (product.transposed ? right.channels() : MatrixRows(right)) &&
                 (shape.batch == 1 ||
                  (input_.rank() == right.rank() &&

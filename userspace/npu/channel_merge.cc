@@ -13,10 +13,10 @@ Plan PlanGather(const ConvLayer& layer, const std::vector<OutputStage>& stages) 
   const int channels = static_cast<int>(stages[0].channels.size());
   const int sources = static_cast<int>(stages.size()) * layer.pass_channels();
   Tensor weights{"gather", DataType::kInt8, {channels, 1, 1, sources}, {{1}, {0}}};
-  weights.data.resize(weights.elements());
+  weights.data.Edit().resize(weights.elements());
   for (size_t copy = 0; copy < stages.size(); ++copy) {
     for (int i = 0; i < channels; ++i) {
-      weights.data[i * sources + copy * layer.pass_channels() + i] =
+      weights.data.Edit()[i * sources + copy * layer.pass_channels() + i] =
           stages[copy].channels[i].served;
     }
   }

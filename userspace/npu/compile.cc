@@ -47,7 +47,7 @@ class Assembler {
     const std::vector<npu::Event> events = Schedule(work_, graph_.outputs);
     scratch_ = PlaceCubes(work_, events, memory_, program_);
     if (packed_image) Interleave(work_.nodes[0].inputs[0]);
-    npu::ProductAssembler products(graph_, work_, memory_, program_);
+    npu::MatmulAssembler products(graph_, work_, memory_, program_);
     for (const npu::Event& event : events) {
       std::visit([this](const auto& kind) { this->Add(kind); }, event);
       const auto* const* node = std::get_if<const Node*>(&event);

@@ -37,7 +37,7 @@ Tensor ZeroWeights(const Tensor& model, const Shape& shape, bool depthwise, int 
     weights.quantization.zero_points.push_back(model.quantization.zero_point(first + channel));
   }
   for (size_t i = 0; i < count; ++i) {
-    weights.data.push_back(
+    weights.data.Edit().push_back(
         weights.quantization.zero_points[depthwise ? i % channels : i / (count / channels)]);
   }
   return weights;
@@ -67,7 +67,8 @@ Graph DenseLayer(const Graph& graph, const Operator& op, int first, int count) {
           conv.depthwise ? tap * sparse.channels() + source : (source * taps + tap) * depth;
       std::copy_n(
           &sparse.data[from], depth,
-          &weights.data[(channel * taps + tap) * input.channels() + channel / width * depth]);
+          &weights.data
+               .Edit()[(channel * taps + tap) * input.channels() + channel / width * depth]);
     }
   }
   Graph layer = LayerOf({.window = conv.window, .activation = conv.activation}, std::move(weights),
@@ -91,7 +92,7 @@ Graph WidenedLayer(const Graph& graph, const Operator& op, int added) {
   for (int64_t row = 0; row < narrow.shape[0] * height; ++row) {
     const int64_t wide_row = row + (row / height + 1) * added;
     std::copy_n(&narrow.data[row * run], run,
-                &weights.data[(wide_row * window.x.kernel + added) * depth]);
+                &weights.data.Edit()[(wide_row * window.x.kernel + added) * depth]);
   }
   Graph layer = LayerOf({.window = window, .activation = conv.activation}, std::move(weights),
                         graph.tensors[op.inputs[0]], graph.tensors[op.output]);
@@ -112,7 +113,8 @@ Graph UndilatedLayer(const Graph& graph, const Operator& op) {
   for (int64_t kernel = 0; kernel < sparse.shape[0]; ++kernel) {
     for (int row = 0; row < height; row += y.dilation) {
       for (int column = 0; column < width; column += x.dilation, next += depth) {
-        std::copy_n(next, depth, &weights.data[((kernel * height + row) * width + column) * depth]);
+        std::copy_n(next, depth,
+                    &weights.data.Edit()[((kernel * height + row) * width + column) * depth]);
       }
     }
   }
@@ -148,7 +150,7 @@ Graph AverageLayer(const Tensor& input, const Tensor& output, const Window& wind
                  {1, window.y.kernel, window.x.kernel, input.channels()},
                  {{1.0f / (window.y.kernel * window.x.kernel)}, {0}}};
   DeclineUnless(weights.elements() <= kMaxLayerWeights, "its weights would grow too large");
-  weights.data.assign(weights.elements(), 1);
+  weights.data.Edit().assign(weights.elements(), 1);
   return LayerOf({.window = window, .depthwise = true, .activation = activation},
                  std::move(weights), input, output);
 }
@@ -156,7 +158,8 @@ Graph AverageLayer(const Tensor& input, const Tensor& output, const Window& wind
 Graph SelectingLayer(const Tensor& input, const Tensor& output, const std::vector<int>& sources) {
   Tensor weights = ZeroWeights({"select", DataType::kInt8},
                                {output.channels(), 1, 1, input.channels()}, false, 0);
-  for (size_t i = 0; i < sources.size(); ++i) weights.data[i * input.channels() + sources[i]] = 1;
+  for (size_t i = 0; i < sources.size(); ++i)
+    weights.data.Edit()[i * input.channels() + sources[i]] = 1;
   return LayerOf({}, std::move(weights), input, output);
 }
 

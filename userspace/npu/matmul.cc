@@ -2,7 +2,7 @@
 #include "userspace/npu/matmul.h"
 
 #include "userspace/base/half.h"
-#include "userspace/cpu/product.h"
+#include "userspace/cpu/staged_matmul.h"
 #include "userspace/hw/rk3576/command.h"
 #include "userspace/ir/affine.h"
 #include "userspace/npu/decline.h"
@@ -18,14 +18,14 @@ bool IsConstant(const Graph& graph, TensorId id) {
   return id < std::ssize(graph.tensors) && graph.tensors[id].constant();
 }
 
-ProductShape ShapeOf(std::span<const Tensor> tensors, const Operator& op) {
+MatmulShape ShapeOf(std::span<const Tensor> tensors, const Operator& op) {
   const Tensor& left = tensors[op.inputs[0]];
   if (const auto* conv = op.As<Convolution>()) {
     return {1, static_cast<int>(left.elements() / left.channels()), left.channels(),
             tensors[conv->weights].shape[0]};
   }
   const auto* attention = op.As<Attention>();
-  return ProductShapeOf(
+  return MatmulShapeOf(
       left, tensors[op.inputs[1]],
       attention != nullptr ? attention->keys_transposed : op.As<MatMul>()->transposed);
 }
@@ -34,7 +34,7 @@ ProductShape ShapeOf(std::span<const Tensor> tensors, const Operator& op) {
 int TermsFor(const Graph& graph, const Work& work, TensorId id) {
   if (work.tensors[id].quantised()) return 1;
   if (!IsConstant(graph, id)) return 2;
-  const Bytes& data = graph.tensors[id].data;
+  const ByteView data = graph.tensors[id].data;
   for (size_t at = 0; at < data.size(); at += 4) {
     // Below 16, the row's scale lifts even the least float16 to a normal one.
     const auto value = Load<float>(data, at);
@@ -48,16 +48,16 @@ Precision Append(const Graph& graph, const Operator& op, Work& work) {
   const auto* conv = op.As<Convolution>();
   const TensorId left = op.inputs[0], right = conv != nullptr ? conv->weights : op.inputs[1];
   const bool integers = work.tensors[left].quantised() && work.tensors[right].quantised();
-  StagedProduct product{.left = left,
-                        .right = right,
-                        .transposed = conv != nullptr || op.As<MatMul>()->transposed,
-                        .output = op.output,
-                        .left_terms = TermsFor(graph, work, left),
-                        .right_terms = TermsFor(graph, work, right)};
-  ProductShape shape = ShapeOf(work.tensors, op);
+  StagedMatmul product{.left = left,
+                       .right = right,
+                       .transposed = conv != nullptr || op.As<MatMul>()->transposed,
+                       .output = op.output,
+                       .left_terms = TermsFor(graph, work, left),
+                       .right_terms = TermsFor(graph, work, right)};
+  MatmulShape shape = ShapeOf(work.tensors, op);
   shape.rows *= product.left_terms;
   shape.columns *= product.right_terms;
-  product.layout = ProductLayout::For(integers ? Precision::kInt8 : Precision::kFp16, shape);
+  product.layout = MatmulLayout::For(integers ? Precision::kInt8 : Precision::kFp16, shape);
   try {
     product.layout.Validate(kMaxProgramBytes);
   } catch (const Error& error) {
@@ -93,13 +93,13 @@ std::string RouteAttention(const Graph& graph, const Operator& op, Work& work) {
                      Name(precisions[0]), Name(precisions[1]));
 }
 
-int64_t RightOffset(const ProductLayout& layout) {
+int64_t RightOffset(const MatmulLayout& layout) {
   return RoundUp(layout.left_bytes(), MemoryPlanner::kAlignment);
 }
 
 }  // namespace
 
-bool IsProduct(const Graph& graph, const Operator& op) {
+bool IsMatmul(const Graph& graph, const Operator& op) {
   return op.As<MatMul>() || op.As<Attention>() || IsFullyConnected(graph.tensors, op);
 }
 
@@ -121,8 +121,8 @@ std::vector<bool> DecisiveTensors(const Graph& graph) {
   return decisive;
 }
 
-std::string WhyNoProduct(const Graph& graph, const Operator& op, bool decisive,
-                         const CompileOptions& options) {
+std::string WhyNoMatmul(const Graph& graph, const Operator& op, bool decisive,
+                        const CompileOptions& options) {
   const auto quantised = [&](TensorId id) { return graph.tensors[id].quantised(); };
   const auto wide = [&](TensorId id) { return graph.tensors[id].type == DataType::kFloat64; };
   if (wide(op.output) || std::ranges::any_of(op.inputs, wide)) return "it is of doubles";
@@ -130,36 +130,36 @@ std::string WhyNoProduct(const Graph& graph, const Operator& op, bool decisive,
     if (!options.half_products) return "fp16 is switched off";
     if (decisive) return "its result is compared or cut to an integer, which needs every bit";
   }
-  const ProductShape shape = ShapeOf(graph.tensors, op);
+  const MatmulShape shape = ShapeOf(graph.tensors, op);
   return std::min(shape.depth, shape.columns) < kLeastSize
              ? "its matrices are too thin to be worth staging"
              : "";
 }
 
-std::string RouteProduct(const Graph& graph, const Operator& op, Work& work) {
+std::string RouteMatmul(const Graph& graph, const Operator& op, Work& work) {
   if (op.As<Attention>()) return RouteAttention(graph, op, work);
   return fmt::format("as a matmul in {}", Name(Append(graph, op, work)));
 }
 
-ProductAssembler::ProductAssembler(const Graph& graph, const Work& work, MemoryPlanner& memory,
-                                   Program& program)
+MatmulAssembler::MatmulAssembler(const Graph& graph, const Work& work, MemoryPlanner& memory,
+                                 Program& program)
     : graph_(graph), memory_(memory), program_(program) {
   int64_t operands = 0, sums = 0;
   for (const Node& node : work.nodes) {
     if (!node.product) continue;
-    const ProductLayout& layout = node.product->layout;
+    const MatmulLayout& layout = node.product->layout;
     const bool resident = IsConstant(graph, node.product->right.value_or(0));
     operands = std::max(operands, RightOffset(layout) + (resident ? 0 : layout.right_bytes()));
     sums = std::max(sums, layout.result_bytes());
   }
   if (sums == 0) return;
-  operands_ = memory.AddBuffer(operands + kProductOverrun, "operands");
-  sums_ = memory.AddBuffer(sums + kProductOverrun, "sums");
-  program.live_bytes += operands + sums + 2 * kProductOverrun;
+  operands_ = memory.AddBuffer(operands + kMatmulOverrun, "operands");
+  sums_ = memory.AddBuffer(sums + kMatmulOverrun, "sums");
+  program.live_bytes += operands + sums + 2 * kMatmulOverrun;
 }
 
-void ProductAssembler::Add(StagedProduct product) {
-  const ProductLayout& layout = product.layout;
+void MatmulAssembler::Add(StagedMatmul product) {
+  const MatmulLayout& layout = product.layout;
   product.staged_left = operands_;
   product.staged_right = operands_ + RightOffset(layout);
   product.sums = sums_;
@@ -178,17 +178,17 @@ void ProductAssembler::Add(StagedProduct product) {
       program_.tensors[right].data = weights.data;
     }
   }
-  ProductAddresses at{product.staged_left, product.staged_right, product.sums};
+  MatmulAddresses at{product.staged_left, product.staged_right, product.sums};
   if (layout.precision != Precision::kFp16) {
     const auto [table, added] = tables_.try_emplace(layout.tile_columns);
     if (added) table->second = memory_.AddConstant(ProductTable(layout));
     at.table = table->second;
   }
-  const int index = std::ssize(program_.products);
+  const int index = std::ssize(program_.matmuls);
   program_.steps.emplace_back(StageStep{index});
-  program_.steps.emplace_back(ProductTasks(layout, at));
+  program_.steps.emplace_back(MatmulTasks(layout, at));
   program_.steps.emplace_back(CollectStep{index});
-  program_.products.push_back(std::move(product));
+  program_.matmuls.push_back(std::move(product));
 }
 
 }  // namespace rocket::npu

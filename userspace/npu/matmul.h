@@ -8,26 +8,26 @@
 
 namespace rocket::npu {
 
-bool IsProduct(const Graph& graph, const Operator& op);
+bool IsMatmul(const Graph& graph, const Operator& op);
 
 // For each tensor: whether its values are compared or cut to integers, with nothing but elementwise
 // arithmetic and moves on the way. The last bit of such a value can change the result.
 std::vector<bool> DecisiveTensors(const Graph& graph);
 
-// For an operator that IsProduct(). Empty if the NPU should try.
-std::string WhyNoProduct(const Graph& graph, const Operator& op, bool decisive,
-                         const CompileOptions& options);
+// For an operator that IsMatmul(). Empty if the NPU should try.
+std::string WhyNoMatmul(const Graph& graph, const Operator& op, bool decisive,
+                        const CompileOptions& options);
 
 // Appends its nodes, and says how they do it. Throws Declined, perhaps after some nodes.
-std::string RouteProduct(const Graph& graph, const Operator& op, Work& work);
+std::string RouteMatmul(const Graph& graph, const Operator& op, Work& work);
 
 // All products of a Program take turns in one buffer for operands and one for sums.
-class ProductAssembler {
+class MatmulAssembler {
  public:
-  ProductAssembler(const Graph& graph, const Work& work, MemoryPlanner& memory, Program& program);
+  MatmulAssembler(const Graph& graph, const Work& work, MemoryPlanner& memory, Program& program);
 
   // Appends its steps.
-  void Add(StagedProduct product);
+  void Add(StagedMatmul product);
 
  private:
   const Graph& graph_;

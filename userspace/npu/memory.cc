@@ -33,13 +33,15 @@ BufferRef MemoryPlanner::AddConstant(ByteView bytes) {
   if (constants_ < 0) {
     constants_ = AddBuffer(0, "constants").buffer;
     // Pages that stay untouched cost nothing, and growing would hold the weights twice.
-    program_.buffers[constants_].constants.reserve(expected_constants_ * 3 / 2 + 4 * kFetchOverrun);
+    program_.buffers[constants_].constants.Edit().reserve(expected_constants_ * 3 / 2 +
+                                                          4 * kFetchOverrun);
   }
   BufferPlan& buffer = program_.buffers[constants_];
   const int64_t size = RoundUp(bytes.size(), kAlignment);
   Charge(size);
-  buffer.constants.insert(buffer.constants.end(), bytes.begin(), bytes.end());
-  buffer.constants.resize(buffer.size += size);
+  Bytes& constants = buffer.constants.Edit();
+  constants.insert(constants.end(), bytes.begin(), bytes.end());
+  constants.resize(buffer.size += size);
   return {constants_, buffer.size - size};
 }
 

@@ -170,10 +170,12 @@ class NpuNorm : public NpuOperator {
       output = input;
       output.shape.back() = outputs;
       weights.quantization = {std::vector<float>(outputs, 1), {0}};
-      weights.data.resize(weights.bytes());
+      weights.data.Edit().resize(weights.bytes());
     }
 
-    uint8_t& Weight(int to, int from) { return weights.data[to * weights.channels() + from]; }
+    uint8_t& Weight(int to, int from) {
+      return weights.data.Edit()[to * weights.channels() + from];
+    }
     float& Gain(int to) { return weights.quantization.scales[to]; }
 
     Graph Layer() && {

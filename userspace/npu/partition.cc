@@ -48,7 +48,7 @@ void Work::Run(CpuStep step) {
   nodes.push_back({op, step.op.inputs, output, nullptr, std::move(step)});
 }
 
-void Work::Run(StagedProduct product, std::vector<TensorId> inputs) {
+void Work::Run(StagedMatmul product, std::vector<TensorId> inputs) {
   const TensorId output = product.output;
   homes[output] = {.stride = tensors[output].pixels()};
   nodes.push_back({op, std::move(inputs), output, nullptr, std::nullopt, std::move(product)});

@@ -16,7 +16,7 @@ struct Node {
   TensorId output;
   Plan plan;
   std::optional<CpuStep> cpu;
-  std::optional<StagedProduct>
+  std::optional<StagedMatmul>
       product;  // It has no addresses yet, and names `right` even if constant.
 
   bool starts_on_host() const { return cpu || product; }
@@ -52,7 +52,7 @@ struct Work {
   // Each of these appends a node.
   void Run(Plan plan, std::vector<TensorId> inputs, TensorId output);
   void Run(CpuStep step);
-  void Run(StagedProduct product, std::vector<TensorId> inputs);
+  void Run(StagedMatmul product, std::vector<TensorId> inputs);
   // `output` is `input`'s cube from `group` on.
   void View(TensorId input, int64_t group, TensorId output);
   // `output` is the cubes of `parts`, one after another. Each part is among JoinsInPlace().

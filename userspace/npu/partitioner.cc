@@ -160,9 +160,9 @@ class Placer {
       }
       return;
     }
-    if (IsProduct(graph_, op)) {
-      const std::string why_not = WhyNoProduct(graph_, op, decisive_[op.output], options_);
-      if (why_not.empty() && Try(placement, [&] { return RouteProduct(graph_, op, work_); })) {
+    if (IsMatmul(graph_, op)) {
+      const std::string why_not = WhyNoMatmul(graph_, op, decisive_[op.output], options_);
+      if (why_not.empty() && Try(placement, [&] { return RouteMatmul(graph_, op, work_); })) {
         facts_[op.output].origin = Origin::kCpu;
         return;
       }

@@ -103,10 +103,10 @@ class NpuSum : public NpuOperator {
     const float scale = output_.quantization.scale();
     Tensor weights{
         "sum", DataType::kInt8, {16, 1, 1, 32}, {{static_cast<float>(unit)}, {zero_point}}};
-    weights.data.assign(weights.elements(), zero_point);
+    weights.data.Edit().assign(weights.elements(), zero_point);
     for (int lane = 0; lane < 16; ++lane) {
-      weights.data[lane * 33] += low.weight;
-      weights.data[lane * 33 + 16] += high.weight;
+      weights.data.Edit()[lane * 33] += low.weight;
+      weights.data.Edit()[lane * 33 + 16] += high.weight;
     }
     const std::vector<int32_t> biases(16,
                                       -low.weight * low.zero_point - high.weight * high.zero_point);

@@ -28,7 +28,7 @@ Bytes ValuesOf(const Graph& graph, const Operator& op, const std::map<TensorId, 
   for (const TensorId id : op.inputs) {
     const Tensor& input = graph.tensors[id];
     small.inputs.push_back(small.Add(Shaped(input, input.constant() ? 1 : 256)));
-    data.emplace_back(input.constant()      ? input.data
+    data.emplace_back(input.constant()      ? ByteView(input.data)
                       : values.contains(id) ? values.at(id)
                                             : every_byte);
   }

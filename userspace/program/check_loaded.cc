@@ -26,7 +26,7 @@ class Checker {
     for (const Placement& placement : program_.placements) Find(placement.output);
     CheckBuffers();
     for (const auto& [id, cube] : program_.cubes) CheckCube(Find(id), cube);
-    for (const StagedProduct& product : program_.products) CheckProduct(product);
+    for (const StagedMatmul& product : program_.matmuls) CheckMatmul(product);
     for (size_t i = 0; i < program_.steps.size(); ++i) {
       WithContext(fmt::format("step {}", i), [&] {
         std::visit([this](const auto& step) { this->Check(step); }, program_.steps[i]);
@@ -83,8 +83,8 @@ class Checker {
     WithContext("a cube", [&] { RequireActivations(cube.start, tensor); });
   }
 
-  void CheckProduct(const StagedProduct& product) const {
-    const ProductLayout& layout = product.layout;
+  void CheckMatmul(const StagedMatmul& product) const {
+    const MatmulLayout& layout = product.layout;
     layout.Validate(kMaxProgramBytes);
     const auto [batch, staged_rows, depth, staged_columns] = layout.shape;
     const auto divides = [&](int terms, int size) {
@@ -123,13 +123,13 @@ class Checker {
   }
 
   void Check(const StageStep& step) {
-    Require(step.product >= 0 && step.product < std::ssize(program_.products),
-            "there is no product {}", step.product);
-    staged_ = step.product;
+    Require(step.matmul >= 0 && step.matmul < std::ssize(program_.matmuls),
+            "there is no product {}", step.matmul);
+    staged_ = step.matmul;
   }
 
   void Check(const CollectStep& step) const {
-    Require(staged_ == step.product, "product {} is not staged", step.product);
+    Require(staged_ == step.matmul, "product {} is not staged", step.matmul);
   }
 
   const Cube& CubeOf(TensorId id) const {

@@ -92,7 +92,7 @@ class Estimator {
   }
 
   void Visit(const StageStep& step) {
-    const StagedProduct& product = program_.products[step.product];
+    const StagedMatmul& product = program_.matmuls[step.matmul];
     const auto stage = [&](TensorId id, int64_t bytes) {
       Add(Kind::kLayout, CpuTime(program_.tensors[id].elements(), 0));
       Add(Kind::kSync, SyncTime(bytes));
@@ -102,7 +102,7 @@ class Estimator {
   }
 
   void Visit(const CollectStep& step) {
-    const ProductLayout& layout = program_.products[step.product].layout;
+    const MatmulLayout& layout = program_.matmuls[step.matmul].layout;
     Add(Kind::kSync, SyncTime(layout.result_bytes()));
     Add(Kind::kLayout, CpuTime(layout.result_bytes() / 4, 0));
   }

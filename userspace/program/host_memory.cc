@@ -28,14 +28,14 @@ Arena PlanHostMemory(const Program& program) {
     ++time;
     if (const auto* pack = std::get_if<PackStep>(&step)) read(pack->source());
     if (const auto* unpack = std::get_if<UnpackStep>(&step)) write(unpack->tensor);
-    const auto read_operands = [&](const StagedProduct& product) {
+    const auto read_operands = [&](const StagedMatmul& product) {
       read(product.left);
       if (product.right) read(*product.right);
     };
     if (const auto* stage = std::get_if<StageStep>(&step))
-      read_operands(program.products[stage->product]);
+      read_operands(program.matmuls[stage->matmul]);
     if (const auto* collect = std::get_if<CollectStep>(&step)) {
-      const StagedProduct& product = program.products[collect->product];
+      const StagedMatmul& product = program.matmuls[collect->matmul];
       if (product.split()) read_operands(product);
       write(product.output);
     }

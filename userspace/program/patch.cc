@@ -114,7 +114,7 @@ bool CanOverlap(const Task& task) {
 
 ByteSpan ConstantsToPatch(Program& program, const hw::Field& field) {
   const BufferRef target = *TargetsOf(program, field)[0];
-  Bytes& constants = program.buffers[target.buffer].constants;
+  Bytes& constants = program.buffers[target.buffer].constants.Edit();
   Require(!constants.empty(), "{} points at no constant", field.name);
   return ByteSpan(constants).subspan(target.offset);
 }

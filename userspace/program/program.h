@@ -10,7 +10,7 @@
 #include "userspace/hw/chip.h"
 #include "userspace/ir/cube.h"
 #include "userspace/ir/graph.h"
-#include "userspace/ir/product_layout.h"
+#include "userspace/ir/matmul_layout.h"
 #include "userspace/program/cores.h"
 #include "userspace/program/normalization.h"
 
@@ -29,7 +29,7 @@ struct BufferRef {
 
 struct BufferPlan {
   int64_t size;
-  Bytes constants;  // If empty, the buffer holds activations, and jobs may write it.
+  SharedBytes constants;  // If empty, the buffer holds activations, and jobs may write it.
   std::string name;
   bool written_outside = false;  // In another generator's program: its runtime fills it.
 };
@@ -134,12 +134,12 @@ struct CpuStep {
 };
 
 // A matrix product whose tensors are the host's. It is staged, run by a submit, and collected.
-struct StagedProduct {
+struct StagedMatmul {
   TensorId left;
   std::optional<TensorId> right;  // Empty if it lies staged among the constants.
   bool transposed;                // As in MatMul.
   TensorId output;
-  ProductLayout layout;
+  MatmulLayout layout;
   std::vector<float> biases;  // For each column, or none.
   Activation activation = Activation::kNone;
   RowScales right_scales;  // Of a constant.
@@ -157,12 +157,12 @@ struct StagedProduct {
 };
 
 struct StageStep {
-  int product;
+  int matmul;
 };
 
 // It follows its product's StageStep, with no other between.
 struct CollectStep {
-  int product;
+  int matmul;
 };
 
 using Step = std::variant<NpuStep, PackStep, UnpackStep, CpuStep, StageStep, CollectStep>;
@@ -195,7 +195,7 @@ struct Program {
   std::vector<Placement> placements;
   bool reuses_memory = false;  // After a run, only the outputs can be read.
   int64_t live_bytes = 0;      // The most NPU memory that activations need at one time.
-  std::vector<StagedProduct> products;
+  std::vector<StagedMatmul> matmuls;
   std::vector<ScratchUse> scratch_uses;
   // Its tasks are another compiler's, so what the verifier finds within bounds is only a warning.
   bool foreign = false;

@@ -30,7 +30,8 @@ constexpr bool kIsA<Template<Arguments...>, Template> = true;
 
 // These lists go into the data, and the text says where.
 template <typename T>
-constexpr bool kIsBulk = std::is_same_v<T, Bytes> || std::is_same_v<T, std::vector<uint64_t>> ||
+constexpr bool kIsBulk = std::is_same_v<T, Bytes> || std::is_same_v<T, SharedBytes> ||
+                         std::is_same_v<T, std::vector<uint64_t>> ||
                          std::is_same_v<T, std::vector<float>> || std::is_same_v<T, RowScales>;
 
 class Writer {
@@ -91,8 +92,12 @@ class Reader {
       const size_t size = Number(json.at(1), what, 0, std::min(data_.size() - offset, left_));
       Require(size % sizeof(value[0]) == 0, "{} has a part of an element", what);
       left_ -= size;
-      value.resize(size / sizeof(value[0]));
-      if (size > 0) std::memcpy(value.data(), &data_[offset], size);
+      if constexpr (std::is_same_v<T, SharedBytes>) {
+        value = ToBytes(data_.subspan(offset, size));
+      } else {
+        value.resize(size / sizeof(value[0]));
+        if (size > 0) std::memcpy(value.data(), &data_[offset], size);
+      }
     } else if constexpr (std::is_floating_point_v<T>) {
       const double real = json == "nan"    ? NAN
                           : json == "inf"  ? HUGE_VAL

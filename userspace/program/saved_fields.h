@@ -59,22 +59,22 @@ void Fields(X& x, F f) {
     f("tensors", x.tensors); f("inputs", x.inputs); f("outputs", x.outputs);
     f("buffers", x.buffers); f("cubes", x.cubes); f("fills", x.fills); f("steps", x.steps);
     f("placements", x.placements); f("reuses_memory", x.reuses_memory);
-    f("live_bytes", x.live_bytes); f("products", x.products, 2);
+    f("live_bytes", x.live_bytes); f("products", x.matmuls, 2);
     f("scratch_uses", x.scratch_uses, 2); f("foreign", x.foreign, 2); f("cores", x.cores, 3);
     f("normalization", x.normalization, 4); f("choices", x.choices, 4);
-  } else if constexpr (is_same_v<T, StagedProduct>) {
+  } else if constexpr (is_same_v<T, StagedMatmul>) {
     f("left", x.left); f("right", x.right); f("transposed", x.transposed); f("output", x.output);
     f("layout", x.layout); f("biases", x.biases); f("activation", x.activation);
     f("right_scales", x.right_scales); f("staged_left", x.staged_left);
     f("staged_right", x.staged_right); f("sums", x.sums);
     f("left_terms", x.left_terms, 4); f("right_terms", x.right_terms, 4);
     f("weights", x.weights, 4);
-  } else if constexpr (is_same_v<T, ProductLayout>) {
+  } else if constexpr (is_same_v<T, MatmulLayout>) {
     f("precision", x.precision); f("batch", x.shape.batch); f("rows", x.shape.rows);
     f("depth", x.shape.depth); f("columns", x.shape.columns); f("tile_rows", x.tile_rows);
     f("tile_depth", x.tile_depth); f("tile_columns", x.tile_columns);
   } else if constexpr (is_same_v<T, StageStep> || is_same_v<T, CollectStep>) {
-    f("product", x.product);
+    f("product", x.matmul);
   } else if constexpr (is_same_v<T, ScratchUse>) {
     f("input", x.input); f("scratch", x.scratch); f("output", x.output); f("affine", x.affine);
   } else if constexpr (is_same_v<T, Extent>) {

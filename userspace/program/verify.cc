@@ -122,7 +122,7 @@ class Examiner {
   void Visit(const UnpackStep& step) { HostAccess(step.tensor, false); }
 
   void Visit(const StageStep& step) {
-    const StagedProduct& product = program_.products.at(step.product);
+    const StagedMatmul& product = program_.matmuls.at(step.matmul);
     const auto stage = [&](BufferRef at, int64_t size) {
       if (InBounds("a staged operand", at, size)) written_[at.buffer].Mark(at.offset, size);
     };
@@ -135,7 +135,7 @@ class Examiner {
   }
 
   void Visit(const CollectStep& step) {
-    const StagedProduct& product = program_.products.at(step.product);
+    const StagedMatmul& product = program_.matmuls.at(step.matmul);
     const char* const who = "the collection of a product's sums";
     if (!InBounds(who, product.sums, product.layout.result_bytes())) return;
     const auto gap =

@@ -97,7 +97,7 @@ Program AsTheBoardRanIt(Graph graph, const json& settings) {
   const int offset = std::exchange(zero_point, lift) - lift - 128;
   auto& conv = std::get<Convolution>(graph.operators[0].kind);
   conv.activation = Activation::kNone;
-  Bytes& biases = graph.tensors[conv.bias.value_or(-1)].data;
+  Bytes& biases = graph.tensors[conv.bias.value_or(-1)].data.Edit();
   for (size_t at = 0; at < biases.size(); at += 4) {
     Store<int32_t>(biases, at, Load<int32_t>(biases, at) + settings["bias_delta"].get<int>());
   }

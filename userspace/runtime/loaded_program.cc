@@ -14,9 +14,9 @@ LoadedProgram::LoadedProgram(Device& device, Program program, HostCopy host_copy
     : device_(device), program_(std::move(program)), constants_(program_.buffers.size()) {
   std::ranges::stable_sort(program_.fills, {}, BufferOf);
   for (size_t i = 0; i < constants_.size(); ++i) {
-    Bytes& contents = program_.buffers[i].constants;
+    SharedBytes& contents = program_.buffers[i].constants;
     if (!contents.empty()) constants_[i] = CreateBuffer(i);
-    if (host_copy == HostCopy::kDrop) contents = Bytes();
+    if (host_copy == HostCopy::kDrop) contents = {};
   }
 }
 

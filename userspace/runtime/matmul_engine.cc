@@ -17,18 +17,18 @@ constexpr int kMostExactDepth = (1 << 17) - 1;
 const Quantization kPlain;
 
 int GroupOf(Precision precision, int group) {
-  Require(group >= 0 && group <= ProductLayout::kMostDepth && group % ProductLayout::kRun == 0,
-          "a group is a multiple of {} up to {}, not {}", ProductLayout::kRun,
-          ProductLayout::kMostDepth, group);
+  Require(group >= 0 && group <= MatmulLayout::kMostDepth && group % MatmulLayout::kRun == 0,
+          "a group is a multiple of {} up to {}, not {}", MatmulLayout::kRun,
+          MatmulLayout::kMostDepth, group);
   return group == 0 && precision == Precision::kInt4 ? kInt4Group : group;
 }
 
-ProductLayout LargestLayout(Precision precision, ProductShape shape, int group) {
+MatmulLayout LargestLayout(Precision precision, MatmulShape shape, int group) {
   const auto [least, most] = std::minmax({shape.batch, shape.rows, shape.depth, shape.columns});
   Require(least > 0 && most <= 1 << 30, "the batch, rows, depth and columns must each be 1 to {}",
           1 << 30);
   if (precision == Precision::kInt4 && shape.rows > 1) shape.rows = RoundUp(shape.rows, 2);
-  const ProductLayout layout = ProductLayout::For(precision, shape, group);
+  const MatmulLayout layout = MatmulLayout::For(precision, shape, group);
   layout.Validate(kMaxProgramBytes);
   if (layout.tasks() > static_cast<int64_t>(hw::rk3576::kMaxChainTasks)) {
     Fail(ErrorKind::kUnsupported, "the product needs more than the limit of {} tasks",
@@ -44,8 +44,8 @@ ByteView BytesOf(std::span<const T> values) {
 
 }  // namespace
 
-MatmulEngine::MatmulEngine(Device& device, Precision precision, const ProductShape& shape,
-                           int group, std::optional<int> core)
+MatmulEngine::MatmulEngine(Device& device, Precision precision, const MatmulShape& shape, int group,
+                           std::optional<int> core)
     : device_(device),
       core_(core),
       most_rows_(shape.rows),
@@ -56,7 +56,7 @@ MatmulEngine::MatmulEngine(Device& device, Precision precision, const ProductSha
   if (core) device.RequireCore(*core);
   for (const int64_t size :
        {largest_.left_bytes(), largest_.right_bytes(), largest_.result_bytes()}) {
-    buffers_.push_back(device.CreateBuffer(size + npu::kProductOverrun));
+    buffers_.push_back(device.CreateBuffer(size + npu::kMatmulOverrun));
   }
   if (const Bytes table = npu::ProductTable(largest_); !table.empty()) {
     buffers_.emplace_back(device.CreateBuffer(table.size()))->CopyIn(table);
@@ -69,7 +69,7 @@ MatmulEngine::MatmulEngine(Device& device, Precision precision, const ProductSha
 
 void MatmulEngine::SetWeights(DataType type, ByteView weights, bool transposed,
                               std::span<const float> scales) {
-  const ProductShape& shape = largest_.shape;
+  const MatmulShape& shape = largest_.shape;
   const size_t columns = shape.columns, kernels = shape.batch * columns;
   const bool integers = type == DataType::kInt8;
   Require(integers || type == DataType::kFloat32, "weights are float32 or int8, not {}",
@@ -100,7 +100,7 @@ int MatmulEngine::LaunchRows(int rows) const {
                        largest_.shape.rows);
 }
 
-Submit& MatmulEngine::SubmitFor(const ProductLayout& layout) {
+Submit& MatmulEngine::SubmitFor(const MatmulLayout& layout) {
   if (const auto found = submits_.find(layout.shape.rows); found != submits_.end())
     return found->second;
   std::vector<Buffer*> buffers;
@@ -109,7 +109,7 @@ Submit& MatmulEngine::SubmitFor(const ProductLayout& layout) {
     buffers.push_back(buffer.get());
     (buffer == buffers_[kSums] ? job.writes : job.reads).push_back(buffer.get());
   }
-  const NpuStep step = npu::ProductTasks(layout, {{kLeft}, {kRight}, {kSums}, {kTable}});
+  const NpuStep step = npu::MatmulTasks(layout, {{kLeft}, {kRight}, {kSums}, {kTable}});
   return submits_.try_emplace(layout.shape.rows, device_, step, buffers, std::move(job))
       .first->second;
 }
@@ -142,7 +142,7 @@ void MatmulEngine::Prepare(int rows) {
 template <typename In, typename Out>
 void MatmulEngine::RunAs(DataType type, int rows, std::span<const In> input,
                          std::span<Out> output) {
-  const ProductShape& shape = largest_.shape;
+  const MatmulShape& shape = largest_.shape;
   Require(!right_scales_.empty(), "the weights are not set");
   Require(rows >= 0 && rows <= most_rows_, "it takes up to {} rows, not {}", most_rows_, rows);
   const size_t all_rows = size_t{1} * shape.batch * rows;

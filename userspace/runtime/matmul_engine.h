@@ -4,7 +4,7 @@
 
 #include <map>
 
-#include "userspace/cpu/product.h"
+#include "userspace/cpu/staged_matmul.h"
 #include "userspace/runtime/submit.h"
 
 namespace rocket {
@@ -14,10 +14,10 @@ class MatmulEngine {
  public:
   // `shape.rows` is the limit. Each `group` of the depth has scales of its own; 0 leaves that to
   // the precision.
-  MatmulEngine(Device& device, Precision precision, const ProductShape& shape, int group = 0,
+  MatmulEngine(Device& device, Precision precision, const MatmulShape& shape, int group = 0,
                std::optional<int> core = std::nullopt);
 
-  const ProductLayout& layout() const { return largest_; }
+  const MatmulLayout& layout() const { return largest_; }
 
   // Floats or int8, as [batch, columns, depth], or if `transposed` [batch, depth, columns]. int8
   // weights may have `scales`, as [batch, columns, groups].
@@ -41,13 +41,13 @@ class MatmulEngine {
   template <typename In, typename Out>
   void RunAs(DataType type, int rows, std::span<const In> input, std::span<Out> output);
   void Prepare(int rows);
-  Submit& SubmitFor(const ProductLayout& layout);
+  Submit& SubmitFor(const MatmulLayout& layout);
 
   Device& device_;
   std::optional<int> core_;
   int most_rows_;
   int groups_;
-  ProductLayout largest_;
+  MatmulLayout largest_;
   std::vector<std::unique_ptr<Buffer>> buffers_;
   std::map<int, Submit> submits_;  // By their rows.
   RowScales left_scales_, right_scales_;
@@ -55,7 +55,7 @@ class MatmulEngine {
 
   // Of the latest run.
   int rows_ = 0;
-  ProductLayout launch_ = largest_;
+  MatmulLayout launch_ = largest_;
   Ranges input_ranges_, sum_ranges_;
   std::vector<bool> dirty_;  // For each atom of the input: whether it may not be zero.
 };

@@ -27,7 +27,7 @@ std::vector<float> Floats(Random& random, size_t count) {
 }
 
 std::vector<float> Multiply(MatmulEngine& engine, int rows, const std::vector<float>& input) {
-  const ProductShape& shape = engine.layout().shape;
+  const MatmulShape& shape = engine.layout().shape;
   std::vector<float> output(size_t{1} * shape.batch * rows * shape.columns);
   engine.Run(rows, input, output);
   return output;
@@ -40,7 +40,7 @@ TEST_F(Records, OfInt32SumsOnABoardAreReproduced) {
     const auto record =
         nlohmann::json::parse(ReadFile(Path(fmt::format("silicon/matmul_int32_{}.json", name))));
     const nlohmann::json& given = record["input"];
-    const ProductShape shape{1, given["m"], given["k"], given["n"]};
+    const MatmulShape shape{1, given["m"], given["k"], given["n"]};
     const auto sequence = [&](const char* key, int count) {
       std::vector<int8_t> values(count);
       const int step = given[key]["step"], modulus = given[key]["modulus"],
@@ -68,7 +68,7 @@ TEST_F(Records, OfInt32SumsOnABoardAreReproduced) {
 // The checksums were worked out, apart from this code, from the layouts and register values that
 // other stacks have run on boards.
 TEST(Fp16, HasTheBytesOfAWorkedExample) {
-  const ProductLayout layout = ProductLayout::For(Precision::kFp16, {1, 3, 160, 80});
+  const MatmulLayout layout = MatmulLayout::For(Precision::kFp16, {1, 3, 160, 80});
   Bytes x(layout.left_bytes()), w(layout.right_bytes());
   const auto fill = [](Bytes& bytes, auto value) {
     return [&bytes, value](size_t offset, size_t in_row, size_t size) {
@@ -83,7 +83,7 @@ TEST(Fp16, HasTheBytesOfAWorkedExample) {
   EXPECT_EQ(Crc32(x), 0x0f95205cu);
   EXPECT_EQ(Crc32(w), 0x7f3f9e71u);
 
-  const NpuStep step = npu::ProductTasks(layout, {{0}, {1}, {2}, {}});
+  const NpuStep step = npu::MatmulTasks(layout, {{0}, {1}, {2}, {}});
   std::vector<uint64_t> words = step.tasks.at(0).words;
   for (const auto& [word, target] : step.tasks[0].relocations)
     words[word] |= uint64_t{0x10000} << target.buffer << 16;
@@ -130,9 +130,9 @@ TEST(Engine, IsCloseToArithmeticForAnyShapeAndAnyRows) {
     Random random(seed);
     const Precision precision = kPrecisions[seed % 3];
     const int large = seed / 3 % 5;
-    const ProductShape shape{random.Between(1, 2), random.Between(1, large == 1 ? 300 : 20),
-                             random.Between(1, large == 2 ? 9000 : 200),
-                             random.Between(1, large == 3 ? 9000 : 100)};
+    const MatmulShape shape{random.Between(1, 2), random.Between(1, large == 1 ? 300 : 20),
+                            random.Between(1, large == 2 ? 9000 : 200),
+                            random.Between(1, large == 3 ? 9000 : 100)};
     PoisonedDevice device(*sim, seed);
     MatmulEngine engine(device, precision, shape, seed % 4 == 0 ? 64 : 0, seed % 2);
     const bool transposed = random.Flip();

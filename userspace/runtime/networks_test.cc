@@ -189,7 +189,8 @@ TEST(Networks, ExtremeScalesAndBiasesStayWithinOne) {
     for (float& scale : graph.tensors[1].quantization.scales) {
       scale = std::ldexp(scale, shared - random.Flip() * random.Between(0, 20));
     }
-    Store<int32_t>(graph.tensors[2].data, 0, static_cast<int32_t>(random.Next()) >> seed % 24);
+    Store<int32_t>(graph.tensors[2].data.Edit(), 0,
+                   static_cast<int32_t>(random.Next()) >> seed % 24);
     const Program program = Compile(graph);
     on_npu += program.placements[0].on_npu();
     ExpectWithinOne(ScoreOnSim(graph, program));

@@ -37,7 +37,7 @@ Session::Session(std::shared_ptr<const LoadedProgram> loaded, std::optional<int>
   }
   for (const auto& [id, cube] : program_.cubes)
     cube_ranges_[id] = cube.layout.RangesOf(program_.tensors[id]);
-  for (const StagedProduct& product : program_.products) {
+  for (const StagedMatmul& product : program_.matmuls) {
     buffers_[product.staged_left.buffer]->KeepForInput();
     sum_ranges_.push_back(product.layout.ResultRanges(0, product.layout.shape.rows));
   }
@@ -106,7 +106,7 @@ Bytes Session::ReadTensor(TensorId id) {
   Require(id >= 0 && static_cast<size_t>(id) < program_.tensors.size(), "there is no tensor {}",
           id);
   const Tensor& tensor = program_.tensors[id];
-  if (tensor.constant()) return tensor.data;
+  if (tensor.constant()) return ToBytes(tensor.data);
   if (program_.reuses_memory) {
     Require(is_output_[id], "the memory of '{}' is reused", tensor.name);
     return ToBytes(HostValue(id));
@@ -178,7 +178,7 @@ void Session::Execute(const CpuStep& step) {
   cpu::Run(program_.tensors, step.op, inputs, HostStorage(step.op.output));
 }
 
-cpu::Matrices Session::LeftOf(const StagedProduct& product) const {
+cpu::Matrices Session::LeftOf(const StagedMatmul& product) const {
   const Tensor& tensor = program_.tensors[product.left];
   return {tensor.type,
           HostValue(product.left),
@@ -188,7 +188,7 @@ cpu::Matrices Session::LeftOf(const StagedProduct& product) const {
           product.left_terms};
 }
 
-cpu::Matrices Session::RightOf(const StagedProduct& product) const {
+cpu::Matrices Session::RightOf(const StagedMatmul& product) const {
   const TensorId id = product.right ? *product.right : *product.weights;
   const Tensor& tensor = program_.tensors[id];
   return {tensor.type,         HostValue(id),
@@ -197,8 +197,8 @@ cpu::Matrices Session::RightOf(const StagedProduct& product) const {
 }
 
 void Session::Execute(const StageStep& step) {
-  const StagedProduct& product = program_.products[step.product];
-  const ProductLayout& layout = product.layout;
+  const StagedMatmul& product = program_.matmuls[step.matmul];
+  const MatmulLayout& layout = product.layout;
   buffers_[product.staged_left.buffer]->Write(
       product.staged_left.offset, layout.left_bytes(),
       [&](ByteSpan bytes) { cpu::StageLeft(layout, LeftOf(product), bytes, left_scales_); });
@@ -209,11 +209,11 @@ void Session::Execute(const StageStep& step) {
 }
 
 void Session::Execute(const CollectStep& step) {
-  const StagedProduct& product = program_.products[step.product];
+  const StagedMatmul& product = program_.matmuls[step.matmul];
   std::optional<cpu::SplitOperands> split;
   if (product.split()) split.emplace(cpu::SplitOperands{LeftOf(product), RightOf(product)});
   buffers_[product.sums.buffer]->Read(
-      product.sums.offset, sum_ranges_[step.product], [&](const ReadView& sums) {
+      product.sums.offset, sum_ranges_[step.matmul], [&](const ReadView& sums) {
         cpu::CollectInto(product.layout, left_scales_,
                          product.right ? right_scales_ : product.right_scales, split, sums,
                          product.biases, product.activation, program_.tensors[product.output],

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "userspace/cpu/layout.h"
-#include "userspace/cpu/product.h"
+#include "userspace/cpu/staged_matmul.h"
 #include "userspace/npu/options.h"
 #include "userspace/program/arena.h"
 #include "userspace/runtime/job_plan.h"
@@ -45,8 +45,8 @@ class Session {
   ByteSpan HostStorage(TensorId id);
   void Unpack(TensorId id, ByteSpan nhwc, bool synced);
   void KeepInputBuffers();
-  cpu::Matrices LeftOf(const StagedProduct& product) const;
-  cpu::Matrices RightOf(const StagedProduct& product) const;
+  cpu::Matrices LeftOf(const StagedMatmul& product) const;
+  cpu::Matrices RightOf(const StagedMatmul& product) const;
 
   void Execute(const NpuStep& step);
   void Execute(const PackStep& step);

@@ -34,7 +34,7 @@ rocket_status Run(rocket_matmul* matmul, size_t rows, const In* input, Out* outp
     Require(rows == 0 || (input != nullptr && output != nullptr),
             "the input or the output is NULL");
     auto& [engine, mutex] = matmul->state.Get();
-    const rocket::ProductShape& shape = engine.layout().shape;
+    const rocket::MatmulShape& shape = engine.layout().shape;
     const size_t all = size_t{1} * Size(rows, "rows") * shape.batch;
     const std::lock_guard lock(mutex);
     engine.Run(rows, std::span(input, all * shape.depth), std::span(output, all * shape.columns));
@@ -82,9 +82,9 @@ rocket_status rocket_matmul_create(rocket_device* device, const rocket_matmul_op
     Require(device != nullptr && options != nullptr, "the device or the options are NULL");
     const rocket_matmul_options all = rocket::c_api::Complete(*options);
     const auto precision = static_cast<rocket::Precision>(Choice(all.precision, 3, "precision"));
-    const rocket::ProductShape shape{std::max(Size(all.batch, "the batch"), 1),
-                                     Size(all.max_rows, "max_rows"), Size(all.k, "k"),
-                                     Size(all.n, "n")};
+    const rocket::MatmulShape shape{std::max(Size(all.batch, "the batch"), 1),
+                                    Size(all.max_rows, "max_rows"), Size(all.k, "k"),
+                                    Size(all.n, "n")};
     std::unique_ptr<rocket_matmul::State> state(
         new rocket_matmul::State{{device->device.Get(), precision, shape,
                                   Size(all.group, "the group"), rocket::c_api::CoreOf(core)}});

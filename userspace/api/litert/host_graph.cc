@@ -148,7 +148,7 @@ rocket::Tensor Describe(const Tensor& source) {
         {affine->zero_points->items().begin(), affine->zero_points->items().end()}};
   }
   if (constant && source.data != nullptr)
-    tensor.data.assign(source.data, source.data + source.bytes);
+    tensor.data.Edit().assign(source.data, source.data + source.bytes);
   return tensor;
 }
 

@@ -268,8 +268,8 @@ Value Combine(Call& call, Two function, const Value& first, const Value& second)
 
 Value Scalar(Call& call, const Value& model, double number) {
   Tensor tensor{"number", call.TypeOf(model)};
-  tensor.data.resize(tensor.bytes());
-  StoreReal(tensor, tensor.data, 0, number);
+  tensor.data.Edit().resize(tensor.bytes());
+  StoreReal(tensor, tensor.data.Edit(), 0, number);
   return ConstantValue(std::move(tensor));
 }
 

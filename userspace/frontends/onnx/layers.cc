@@ -104,7 +104,7 @@ TensorId Weigh(Call& call, Convolution& conv, const Order& input_order, int outp
                        : Transposed(Dequantised(held, source.scale_axis), order);
   weights.shape = shape;
   for (size_t at = 0; factor != 1 && at < weights.data.size(); at += 4) {
-    Store<float>(weights.data, at, Load<float>(weights.data, at) * factor);
+    Store<float>(weights.data.Edit(), at, Load<float>(weights.data, at) * factor);
   }
   if (!quantised && builder[input].type != DataType::kFloat32) {
     input = builder.Append(Convert{}, {input},

@@ -22,7 +22,7 @@ void Triangle(Call& call) {
   call.builder().Spend(kept.bytes());
   for (int64_t i = 0, count = kept.elements(); i < count; ++i) {
     const int64_t offset = i % shape.back() - i / shape.back();
-    kept.data.push_back(upper ? offset >= diagonal : offset <= diagonal);
+    kept.data.Edit().push_back(upper ? offset >= diagonal : offset <= diagonal);
   }
   call.Return(Choice(call, ConstantValue(std::move(kept)), value, Scalar(call, value, 0)));
 }

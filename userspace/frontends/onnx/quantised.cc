@@ -66,10 +66,11 @@ Value QuantiseConstant(Call& call, const Value& value, Tensor output, int axis) 
   const size_t scales = quantization.scales.size(),
                run = scales == 1 ? 1 : Strides(real.shape)[axis];
   call.builder().Spend(real.bytes());
-  output.data.resize(output.bytes());
+  output.data.Edit().resize(output.bytes());
   for (size_t i = 0; i < output.elements(); ++i) {
     const int channel = i / run % scales;
-    output.data[i] = Quantised(output.type, quantization, Load<float>(real.data, 4 * i), channel);
+    output.data.Edit()[i] =
+        Quantised(output.type, quantization, Load<float>(real.data, 4 * i), channel);
   }
   return ConstantValue(std::move(output));
 }

@@ -75,7 +75,7 @@ Tensor Cubic(Call& call, const Tensor& source, int axis, int outputs, const Resi
   Require(std::abs(along.origin) + std::abs(along.step) <= INT32_MAX,
           "its scale is no usable number");
   call.builder().Spend(result.bytes());
-  result.data.resize(result.bytes());
+  result.data.Edit().resize(result.bytes());
   const int64_t step = Strides(source.shape)[axis], inputs = source.shape[axis];
   for (int64_t i = 0, count = result.elements(); i < count; ++i) {
     const double position = along.origin + i / step % outputs * along.step;
@@ -88,7 +88,7 @@ Tensor Cubic(Call& call, const Tensor& source, int axis, int outputs, const Resi
                             i % step;
       sum += weight(std::abs(at - position)) * Load<float>(source.data, 4 * index);
     }
-    Store<float>(result.data, 4 * i, sum);
+    Store<float>(result.data.Edit(), 4 * i, sum);
   }
   return result;
 }

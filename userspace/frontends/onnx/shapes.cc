@@ -34,7 +34,7 @@ Tensor NewConstant(Call& call, DataType type, const Shape& shape) {
   tensor.type = type;
   Validate(tensor);
   call.builder().Spend(tensor.bytes());
-  tensor.data.resize(tensor.bytes());
+  tensor.data.Edit().resize(tensor.bytes());
   return tensor;
 }
 
@@ -57,7 +57,8 @@ void Filled(Call& call) {
                                       : call.context().reader.Read(given->tensor);
   Require(one.elements() == 1, "its value has {} elements", one.elements());
   Tensor tensor = NewConstant(call, one.type, ToShape(call.List("", 0)));
-  for (size_t i = 0; i < tensor.data.size(); ++i) tensor.data[i] = one.data[i % one.data.size()];
+  for (size_t i = 0; i < tensor.data.size(); ++i)
+    tensor.data.Edit()[i] = one.data[i % one.data.size()];
   call.Return(ConstantValue(std::move(tensor)));
 }
 
@@ -72,14 +73,14 @@ void Count(Call& call) {
     const double start = call.Reals(0)[0], step = call.Reals(2)[0];
     tensor = with_count(std::ceil((call.Reals(1)[0] - start) / step));
     for (size_t i = 0, count = tensor.elements(); i < count; ++i)
-      StoreReal(tensor, tensor.data, i, start + i * step);
+      StoreReal(tensor, tensor.data.Edit(), i, start + i * step);
   } else {
     const __int128 start = call.Integers(0)[0], step = call.Integers(2)[0];
     Require(step != 0, "its step is 0");
     const __int128 steps = (call.Integers(1)[0] - start + step - (step > 0 ? 1 : -1)) / step;
     tensor = with_count(static_cast<double>(steps));
     for (size_t i = 0, count = tensor.elements(); i < count; ++i)
-      StoreInt64(type, tensor.data, i, start + i * step);
+      StoreInt64(type, tensor.data.Edit(), i, start + i * step);
   }
   call.Return(ConstantValue(std::move(tensor)));
 }

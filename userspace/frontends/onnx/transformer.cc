@@ -99,7 +99,7 @@ std::optional<Value> AttentionBias(Call& call, int queries, int keys) {
   call.builder().Spend(seen.bytes());
   for (int64_t i = 0, count = seen.elements(); i < count; ++i) {
     const int64_t ahead = i % keys - i / keys;
-    seen.data.push_back((left < 0 || -ahead <= left) && (right < 0 || ahead <= right));
+    seen.data.Edit().push_back((left < 0 || -ahead <= left) && (right < 0 || ahead <= right));
   }
   return Choice(call, ConstantValue(std::move(seen)), bias.value_or(zero), hidden);
 }

@@ -70,7 +70,7 @@ Value Constant(const Entry& entry) {
           entry.name);
   tensor.data = halves ? Bytes(tensor.bytes()) : ToBytes(entry.data.first(tensor.bytes()));
   for (size_t i = 0; halves && i < tensor.bytes(); i += 4)
-    Store(tensor.data, i, FromHalf(Load<uint16_t>(entry.data, i / 2)));
+    Store(tensor.data.Edit(), i, FromHalf(Load<uint16_t>(entry.data, i / 2)));
   const bool real = IsReal(tensor);
   Value value = onnx::ConstantValue(std::move(tensor));
   value.real = real;

@@ -260,12 +260,12 @@ class Importer {
         sizeof(tensor) + contents.size() + 4 * tensor.shape.size() +
         4 * (tensor.quantization.scales.size() + tensor.quantization.zero_points.size()));
     if (halves) {
-      tensor.data.resize(contents.size() / 2 * 4);
+      tensor.data.Edit().resize(contents.size() / 2 * 4);
       for (size_t i = 0; i < contents.size() / 2; ++i) {
-        Store<float>(tensor.data, 4 * i, FromHalf(Load<uint16_t>(contents, 2 * i)));
+        Store<float>(tensor.data.Edit(), 4 * i, FromHalf(Load<uint16_t>(contents, 2 * i)));
       }
     } else {
-      tensor.data.assign(contents.begin(), contents.end());
+      tensor.data.Edit().assign(contents.begin(), contents.end());
     }
     return tensor;
   }

@@ -123,7 +123,8 @@ Bytes WriteTflite(const Graph& graph) {
     const auto quantization = tflite::CreateQuantizationTableDirect(
         builder, &tensor.quantization.scales, &zero_points, 0, axes[tensors.size()]);
     if (!tensor.data.empty()) {
-      buffers.push_back(tflite::CreateBufferTableDirect(builder, &tensor.data));
+      buffers.push_back(tflite::CreateBufferTable(
+          builder, builder.CreateVector(tensor.data.data(), tensor.data.size())));
     }
     tensors.push_back(tflite::CreateTensorTableDirect(builder, &tensor.shape, Export(tensor.type),
                                                       tensor.data.empty() ? 0 : buffers.size() - 1,

@@ -29,7 +29,7 @@ struct Compiled {
 Graph WithOtherWeights(Graph graph) {
   const auto& conv = std::get<Convolution>(graph.operators[0].kind);
   Tensor& weights = graph.tensors[conv.weights];
-  for (uint8_t& weight : weights.data) weight ^= 1;
+  for (uint8_t& weight : weights.data.Edit()) weight ^= 1;
   for (int32_t& zero_point : weights.quantization.zero_points) {
     if (conv.depthwise) zero_point = zero_point == 0;
   }

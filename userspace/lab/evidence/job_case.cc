@@ -174,13 +174,14 @@ class PartLoader {
         {conv.depthwise ? 1 : count, conv.window.y.kernel, conv.window.x.kernel, input.channels()},
         {{}, {static_cast<int>(Member(op_, "weight_zero_point", -128, 127))}}};
     Validate(weights);
-    weights.data.resize(weights.elements());
+    weights.data.Edit().resize(weights.elements());
     const int64_t taps = weights.height() * weights.width();
     const Json& scales = op_.at("weight_scale");
     std::vector<int32_t> biases;
     for (int i = 0; i < count; ++i) {
       for (int64_t j = 0; j < depth * taps; ++j) {
-        weights.data[conv.depthwise ? j * count + i : (i * taps + j % taps) * depth + j / taps] =
+        weights.data
+            .Edit()[conv.depthwise ? j * count + i : (i * taps + j % taps) * depth + j / taps] =
             stored[channels[i] * taps * depth + j];
       }
       weights.quantization.scales.push_back(scales.is_array() ? scales.at(channels[i]) : scales);

@@ -22,7 +22,7 @@ class Unpacker {
                {std::vector<float>(output.channels(), 1), std::vector<int32_t>(output.channels())}};
     Validate(weights);
     Require(weights.bytes() <= stored.size(), "the weights have too few bytes");
-    weights.data.resize(weights.elements());
+    weights.data.Edit().resize(weights.elements());
   }
 
   // The blocks go through the channels, and then on to the next kernels.
@@ -63,7 +63,7 @@ class Unpacker {
   void Put(int64_t kernel, int64_t tap, int64_t channel, uint8_t value) {
     if (kernel >= weights.shape[0] || channel >= weights.channels()) return;
     const int64_t taps = weights.height() * weights.width();
-    weights.data[(kernel * taps + tap) * weights.channels() + channel] = value;
+    weights.data.Edit()[(kernel * taps + tap) * weights.channels() + channel] = value;
   }
 
   // Blocks of the same kernels are interleaved: a group of kernels is stored whole.

@@ -13,7 +13,7 @@ namespace dpu = hw::rk3576::dpu;
 namespace rdma = hw::rk3576::dpu_rdma;
 
 // The rows lie down one column, or with int4 weights along one row.
-void SetPlane(TaskBuilder& regs, const ProductLayout& layout, int64_t rows) {
+void SetPlane(TaskBuilder& regs, const MatmulLayout& layout, int64_t rows) {
   const bool along = layout.precision == Precision::kInt4,
              row_major = layout.precision == Precision::kFp16;
   const int64_t width = along ? rows : 1, height = along ? 1 : rows;
@@ -36,7 +36,7 @@ void SetPlane(TaskBuilder& regs, const ProductLayout& layout, int64_t rows) {
            static_cast<uint32_t>(row_major ? 3 - (rows - 1) * row_atoms : 3 * rows));
 }
 
-void SetOperands(TaskBuilder& regs, const ProductLayout& layout) {
+void SetOperands(TaskBuilder& regs, const MatmulLayout& layout) {
   const bool halves = layout.precision != Precision::kInt8;
   regs.Set({&cna::kKind, &core::kDepthwise, &core::kDepthwiseCompanion, &dpu::kDepthwise,
             &rdma::kDepthwise},
@@ -86,7 +86,7 @@ void AddWindowCopies(Task& task) {
 }  // namespace
 
 // The contents and the size are those that boards have run.
-Bytes ProductTable(const ProductLayout& layout) {
+Bytes ProductTable(const MatmulLayout& layout) {
   if (layout.precision == Precision::kFp16) return {};
   const size_t columns = layout.tile_columns;
   Bytes table(8 * columns + 262400);
@@ -101,7 +101,7 @@ Bytes ProductTable(const ProductLayout& layout) {
   return table;
 }
 
-NpuStep ProductTasks(const ProductLayout& layout, const ProductAddresses& at) {
+NpuStep MatmulTasks(const MatmulLayout& layout, const MatmulAddresses& at) {
   NpuStep step{.chained = false};
   TaskBuilder regs;
   SetOperands(regs, layout);

@@ -7,9 +7,9 @@
 namespace rocket::npu {
 
 // Open stacks map this much past a product's input and its sums. Nobody knows whether they must.
-inline constexpr int64_t kProductOverrun = 4096;
+inline constexpr int64_t kMatmulOverrun = 4096;
 
-struct ProductAddresses {
+struct MatmulAddresses {
   BufferRef left;
   BufferRef right;
   BufferRef sums;
@@ -17,10 +17,10 @@ struct ProductAddresses {
 };
 
 // What `table` holds: coefficients that are fetched, and have no effect. Empty for fp16.
-Bytes ProductTable(const ProductLayout& layout);
+Bytes ProductTable(const MatmulLayout& layout);
 
 // The driver starts each by itself, as on the boards that have run them. Those with int4 weights
 // take hw::rk3576::LongEnding().
-NpuStep ProductTasks(const ProductLayout& layout, const ProductAddresses& at);
+NpuStep MatmulTasks(const MatmulLayout& layout, const MatmulAddresses& at);
 
 }  // namespace rocket::npu

@@ -90,7 +90,8 @@ void Evaluate(const Graph& graph, std::span<const Operator> operators, Sample sa
     std::vector<ByteView> operands;
     operands.reserve(op.inputs.size());
     for (const TensorId id : op.inputs)
-      operands.emplace_back(graph.tensors[id].constant() ? graph.tensors[id].data : values[id]);
+      operands.emplace_back(graph.tensors[id].constant() ? ByteView(graph.tensors[id].data)
+                                                         : values[id]);
     values[op.output].resize(graph.tensors[op.output].bytes());
     cpu::Run(graph.tensors, op, operands, values[op.output]);
     visit(op.output, values[op.output]);

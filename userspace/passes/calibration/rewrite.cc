@@ -42,7 +42,7 @@ void QuantiseWeights(const Graph& original, Graph& graph, Convolution& conv, flo
     const double value = Load<float>(real.data, 4 * i),
                  scale = weights.quantization.scales[channel];
     const int level = std::lround(value / scale);
-    weights.data[i] = level;
+    weights.data.Edit()[i] = level;
     const size_t source = conv.depthwise ? channel / (channels / inputs)
                                          : channel / (channels / conv.groups) * depth + i % depth;
     biases[channel] += (value - level * scale) * input.sums[source] / input.count;
@@ -50,7 +50,7 @@ void QuantiseWeights(const Graph& original, Graph& graph, Convolution& conv, flo
   Tensor bias{
       real.name + "/bias", DataType::kInt32, {static_cast<int>(channels)}, {}, Bytes(4 * channels)};
   for (size_t channel = 0; channel < channels; ++channel) {
-    StoreReal(bias, bias.data, channel,
+    StoreReal(bias, bias.data.Edit(), channel,
               std::round(biases[channel] / input_scale / weights.quantization.scales[channel]));
   }
   conv.weights = graph.Add(std::move(weights));

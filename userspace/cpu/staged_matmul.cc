@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "userspace/cpu/product.h"
+#include "userspace/cpu/staged_matmul.h"
 
 #include <utility>
 
@@ -17,7 +17,7 @@ constexpr int kTopExponent = 14;
 // Turns one slice of one row at a time into the bytes that the NPU reads.
 class RowEncoder {
  public:
-  RowEncoder(const ProductLayout& layout, const Matrices& source, Precision precision)
+  RowEncoder(const MatmulLayout& layout, const Matrices& source, Precision precision)
       : layout_(layout),
         source_(source),
         precision_(precision),
@@ -122,7 +122,7 @@ class RowEncoder {
     return sum;
   }
 
-  const ProductLayout& layout_;
+  const MatmulLayout& layout_;
   const Matrices& source_;
   Precision precision_;
   std::vector<float> values_;
@@ -134,7 +134,7 @@ class RowEncoder {
 // Adds up the terms of a split product, a row at a time.
 class TermAdder {
  public:
-  TermAdder(const ProductLayout& layout, const RowScales& left, const RowScales& right,
+  TermAdder(const MatmulLayout& layout, const RowScales& left, const RowScales& right,
             const SplitOperands& operands)
       : layout_(layout),
         left_(left),
@@ -193,7 +193,7 @@ class TermAdder {
     return sum;
   }
 
-  const ProductLayout& layout_;
+  const MatmulLayout& layout_;
   const RowScales& left_;
   const RowScales& right_;
   const Matrices& x_;
@@ -203,7 +203,7 @@ class TermAdder {
 
 }  // namespace
 
-void StageLeft(const ProductLayout& layout, const Matrices& left, const WriteView& staged,
+void StageLeft(const MatmulLayout& layout, const Matrices& left, const WriteView& staged,
                RowScales& scales) {
   RowEncoder encoder(layout, left,
                      layout.precision == Precision::kInt8 ? Precision::kInt8 : Precision::kFp16);
@@ -218,7 +218,7 @@ void StageLeft(const ProductLayout& layout, const Matrices& left, const WriteVie
   }
 }
 
-void StageRight(const ProductLayout& layout, const Matrices& right, ByteSpan staged,
+void StageRight(const MatmulLayout& layout, const Matrices& right, ByteSpan staged,
                 RowScales& scales) {
   RowEncoder encoder(layout, right, layout.precision);
   scales.clear();
@@ -234,7 +234,7 @@ void StageRight(const ProductLayout& layout, const Matrices& right, ByteSpan sta
   }
 }
 
-void Collect(const ProductLayout& layout, const RowScales& left, const RowScales& right,
+void Collect(const MatmulLayout& layout, const RowScales& left, const RowScales& right,
              const ReadView& sums,
              const std::function<void(size_t, std::span<const double>)>& take) {
   const size_t rows = left.size() / layout.parts(), columns = layout.shape.columns;
@@ -264,7 +264,7 @@ void Collect(const ProductLayout& layout, const RowScales& left, const RowScales
   }
 }
 
-void CollectInto(const ProductLayout& layout, const RowScales& left, const RowScales& right,
+void CollectInto(const MatmulLayout& layout, const RowScales& left, const RowScales& right,
                  const std::optional<SplitOperands>& split, const ReadView& sums,
                  std::span<const float> biases, Activation activation, const Tensor& tensor,
                  ByteSpan output) {

@@ -5,7 +5,7 @@
 #include <functional>
 #include <optional>
 
-#include "userspace/ir/product_layout.h"
+#include "userspace/ir/matmul_layout.h"
 
 namespace rocket::cpu {
 
@@ -30,20 +30,20 @@ struct SplitOperands {
 // Floats get a scale that makes them fit. So fp16 never overflows, and the NPU never sees a NaN, an
 // infinity or a subnormal, whose effects are unknown. A row that is not finite has the scale NaN.
 // `left` may have fewer rows than the layout.
-void StageLeft(const ProductLayout& layout, const Matrices& left, const WriteView& staged,
+void StageLeft(const MatmulLayout& layout, const Matrices& left, const WriteView& staged,
                RowScales& scales);
 // With int4, eight-bit values must lie from -8 to 7.
-void StageRight(const ProductLayout& layout, const Matrices& right, ByteSpan staged,
+void StageRight(const MatmulLayout& layout, const Matrices& right, ByteSpan staged,
                 RowScales& scales);
 
 // Calls `take(row, values)` for each row that was staged, counting through the whole batch.
-void Collect(const ProductLayout& layout, const RowScales& left, const RowScales& right,
+void Collect(const MatmulLayout& layout, const RowScales& left, const RowScales& right,
              const ReadView& sums,
              const std::function<void(size_t, std::span<const double>)>& take);
 
 // Collects into a tensor, with a bias for each column if there are any. Of a `split` product, it
 // adds up the terms, and works out again each result that the range of fp16 may have spoilt.
-void CollectInto(const ProductLayout& layout, const RowScales& left, const RowScales& right,
+void CollectInto(const MatmulLayout& layout, const RowScales& left, const RowScales& right,
                  const std::optional<SplitOperands>& split, const ReadView& sums,
                  std::span<const float> biases, Activation activation, const Tensor& tensor,
                  ByteSpan output);

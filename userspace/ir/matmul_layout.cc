@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "userspace/ir/product_layout.h"
+#include "userspace/ir/matmul_layout.h"
 
 namespace rocket {
 namespace {
@@ -8,7 +8,7 @@ namespace {
 constexpr int kFeatureArea = 4096;
 constexpr int kLeastColumns = 64;
 
-int MostRows(const ProductLayout& layout) {
+int MostRows(const MatmulLayout& layout) {
   const int rows = kFeatureArea / DivideUp(layout.left_row_bytes(), 64);
   // Boards have run int4 with one row, and with each even count to 64.
   return layout.precision == Precision::kInt4 ? std::min(rows / 2 * 2, 64) : rows;
@@ -16,7 +16,7 @@ int MostRows(const ProductLayout& layout) {
 
 int ColumnUnit(Precision precision) { return precision == Precision::kInt8 ? 32 : 16; }
 
-int MostColumns(const ProductLayout& layout) {
+int MostColumns(const MatmulLayout& layout) {
   // Wider fp16 tiles run, but have been measured to be slower.
   if (layout.precision != Precision::kInt8) return 4096;
   return std::min(2048, (6 << 20) / layout.tile_depth / 32 * 32);
@@ -29,7 +29,7 @@ int Balanced(int size, int most, int unit) {
 
 // `for_row(part, row, visit)` is the reader's own layout function.
 template <typename ForRow>
-Ranges Touched(const ProductLayout& layout, int first, int end, ForRow for_row) {
+Ranges Touched(const MatmulLayout& layout, int first, int end, ForRow for_row) {
   Ranges pieces, ranges;
   for (int64_t part = 0; part < layout.parts(); ++part) {
     for (int row = first; row < end; ++row) {
@@ -50,8 +50,8 @@ const char* Name(Precision precision) {
   return kNames[static_cast<int>(precision)];
 }
 
-ProductLayout ProductLayout::For(Precision precision, const ProductShape& shape, int slice) {
-  ProductLayout layout{precision, shape};
+MatmulLayout MatmulLayout::For(Precision precision, const MatmulShape& shape, int slice) {
+  MatmulLayout layout{precision, shape};
   layout.tile_depth = slice > 0 ? std::min<int>(slice, RoundUp(shape.depth, kRun))
                                 : Balanced(shape.depth, kMostDepth, kRun);
   layout.tile_rows = MostRows(layout);
@@ -60,7 +60,7 @@ ProductLayout ProductLayout::For(Precision precision, const ProductShape& shape,
   return layout;
 }
 
-void ProductLayout::Validate(int64_t most_bytes) const {
+void MatmulLayout::Validate(int64_t most_bytes) const {
   Require(std::min({shape.batch, shape.rows, shape.depth, shape.columns}) > 0,
           "a size of the product is not positive");
   Require(tile_depth > 0 && tile_depth <= kMostDepth && tile_depth % kRun == 0 && tile_rows > 0 &&
@@ -76,13 +76,13 @@ void ProductLayout::Validate(int64_t most_bytes) const {
   }
 }
 
-Ranges ProductLayout::LeftRanges(int first, int end) const {
+Ranges MatmulLayout::LeftRanges(int first, int end) const {
   if (end - first == shape.rows) return {{0, static_cast<size_t>(left_bytes())}};
   return Touched(*this, first, end,
                  [this](int64_t part, int row, auto visit) { ForLeftRow(part, row, visit); });
 }
 
-Ranges ProductLayout::ResultRanges(int first, int end) const {
+Ranges MatmulLayout::ResultRanges(int first, int end) const {
   if (end - first == shape.rows && shape.columns % tile_columns == 0) {
     return {{0, static_cast<size_t>(result_bytes())}};
   }

@@ -27,13 +27,13 @@ struct RowScale {
 // By part of a layout, and then by row.
 using RowScales = std::vector<RowScale>;
 
-struct ProductLayout {
+struct MatmulLayout {
   // The depth that a kernel's weights keep together, and that slices are multiples of.
   static constexpr int kRun = 32;
   static constexpr int kMostDepth = 4096;  // Of a slice.
 
   // With the fewest tiles, or with slices of `slice` if that is not 0.
-  static ProductLayout For(Precision precision, const ProductShape& shape, int slice = 0);
+  static MatmulLayout For(Precision precision, const MatmulShape& shape, int slice = 0);
   // Fails unless the NPU can run its tiles, and they fit `most_bytes`.
   void Validate(int64_t most_bytes) const;
 
@@ -119,7 +119,7 @@ struct ProductLayout {
   Ranges ResultRanges(int first, int end) const;
 
   Precision precision;
-  ProductShape shape;
+  MatmulShape shape;
   int tile_rows;
   int tile_depth;
   int tile_columns;
