@@ -1,0 +1,42 @@
+// SPDX-License-Identifier: MIT
+// The blocks that each kind of task enables on the RK3576, and the trailer that ends a task.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+
+#include "userspace/hw/command.h"
+#include "userspace/hw/rk3576/registers.h"
+
+namespace rocket::hw::rk3576 {
+
+// Some matmul tasks repeat their window of the convolution buffer to this unnamed block.
+inline constexpr uint16_t kTargetWindowCopy = 0x0401;
+inline constexpr std::array<uint16_t, 5> kWindowCopyOffsets = {0x2810, 0x2814, 0x2818, 0x281c,
+                                                               0x2820};
+
+inline constexpr uint32_t kDpuBlocks = dpu::kBlock.enable_mask | dpu_rdma::kBlock.enable_mask;
+inline constexpr uint32_t kConvolutionBlocks =
+    cna::kBlock.enable_mask | core::kBlock.enable_mask | kDpuBlocks;
+inline constexpr uint32_t kMatmulBlocks = kConvolutionBlocks & ~dpu_rdma::kBlock.enable_mask;
+inline constexpr uint32_t kPoolingBlocks = ppu::kBlock.enable_mask | ppu_rdma::kBlock.enable_mask;
+
+inline constexpr size_t kMaxTaskWords = 2 * (size_t{pc::kWordPairs.mask()} + 1);
+inline constexpr size_t kMaxChainTasks = pc::kTaskCount.mask();
+
+// Returns the register that `command` writes, or null if there is none at its target and offset.
+const Register* RegisterOf(Command command);
+
+// Returns the blocks that `command` starts. The last word of a trailer can start several, and a
+// write to a block's own enable register starts that block.
+uint32_t BlocksEnabledBy(Command command);
+
+// Returns the last words of a task. They start `blocks` and, in a chain, link to the next task.
+std::array<uint64_t, kTrailerWords> Trailer(uint32_t blocks, std::optional<TaskLocation> next);
+
+// Returns the ending with which int4 tasks are reported to run on boards. It starts a convolution's
+// blocks one by one, and cannot link to another task.
+std::array<uint64_t, kTrailerWords> LongEnding();
+
+}  // namespace rocket::hw::rk3576
