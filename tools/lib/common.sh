@@ -35,6 +35,13 @@ quietly() {
   return "$status"
 }
 
+# together COMMAND...: runs the commands at once, each split at its spaces, and fails if one does.
+# It is a pipeline because, unlike background jobs, a pipeline stops at Ctrl-C.
+together() {
+  (($#)) || return 0
+  $1 >&2 | together "${@:2}"
+}
+
 # digest FILE...: a short name for the files' contents.
 digest() { cat "$@" | sha256sum | cut -c1-12; }
 

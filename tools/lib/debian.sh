@@ -12,6 +12,11 @@ as_root() {
   fi
 }
 
+# system_apt ARG...: apt-get as root. Set-up steps that run together take turns.
+system_apt() {
+  quietly as_root env DEBIAN_FRONTEND=noninteractive flock --close "$CACHE" apt-get "$@"
+}
+
 # install_packages NAME...: installs those that are missing.
 install_packages() {
   command -v dpkg-query >/dev/null ||
@@ -24,9 +29,8 @@ install_packages() {
   ((${#missing[@]})) || return 0
   say "installing ${missing[*]}"
   # One unreachable third-party source must not stop us: the install below is the real test.
-  quietly as_root apt-get update || true
-  quietly as_root env DEBIAN_FRONTEND=noninteractive \
-    apt-get install -y --no-install-recommends "${missing[@]}"
+  system_apt update || true
+  system_apt install -y --no-install-recommends "${missing[@]}"
 }
 
 debian_mirrors() {
@@ -51,7 +55,7 @@ private_apt() {
     mkdir -p "$apt"/{lists/partial,cache/archives/partial,empty}
     : >"$apt/status"
     # Container images are shipped without their indexes.
-    [[ -n $(debian_mirrors) ]] || quietly as_root apt-get update
+    [[ -n $(debian_mirrors) ]] || system_apt update
     apt_sources | while read -r uri suite; do
       printf '%s %s %s main\n' deb "$uri" "$suite" deb-src "$uri" "$suite"
     done >"$apt/sources.list"

@@ -20,14 +20,13 @@ build_sparse() {
 }
 
 setup_linters() {
-  local kernel
   # Unlike Debian's default, this clang-tidy skips system headers, which halves its time.
   install_packages clang-format clang-tidy-22 shellcheck dpkg-dev make gcc
   cached "$SPARSE" build_sparse
   setup_bazel
   setup_buildifier
   setup_python
-  for kernel in "${KERNELS[@]}"; do setup_kernel "$kernel"; done
+  together "${KERNELS[@]/#/setup_kernel }"
 }
 
 # sources FIND-TEST...: the project's files that pass the tests, each ended by a NUL.
@@ -49,6 +48,7 @@ lint_clang_format() {
 }
 
 lint_buildifier() {
+  setup_buildifier
   sources -name '*BUILD*' -o -name '*.bzl' -o -name WORKSPACE |
     xargs -0 "$BUILDIFIER" -mode=check -lint=warn -warnings="$(
       # The project uses Bazel's built-in rules, since it downloads none.
@@ -101,4 +101,7 @@ lint_sparse() {
   done
 }
 
-lint_clang_tidy() { run_bazel build --config=tidy //...; }
+lint_clang_tidy() {
+  setup_bazel
+  run_bazel build --config=tidy //...
+}
