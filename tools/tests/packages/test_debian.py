@@ -19,10 +19,7 @@ PIXELS = np.random.default_rng(1).bytes(64 * 64 * 3)
 @pytest.fixture(scope="module")
 def root(tmp_path_factory):
     folder = tmp_path_factory.mktemp("debian")
-    # Unoptimised, they build in half the time.
-    call(
-        ROOT / "tools/package", "--output", folder, env={"DEB_BUILD_OPTIONS": "noopt"}, timeout=2000
-    )
+    call(ROOT / "tools/package", "--output", folder, timeout=2000)
     packages = list(folder.glob("*/*.deb"))
     assert len(packages) == 8
     for package in packages:

@@ -13,19 +13,10 @@ def test_pip_installs_from_a_git_url(tmp_path, monkeypatch):
     shutil.copytree(ROOT, "clone", ignore=shutil.ignore_patterns(".git", "out"))
     for command in ["init", "add .", "-c user.name=test -c user.email=test@invalid commit -m all"]:
         call("git", "-C", "clone", *command.split())
-    # Unoptimised, it builds in half the time.
-    options = ["--no-deps", "--target", "site", "--config-settings", "cmake.build-type=Debug"]
-    # Beside the sources, it has the same relative paths each time, which a compiler cache needs.
-    options += ["--config-settings", "build-dir=out"]
-    call(
-        sys.executable,
-        "-m",
-        "pip",
-        "install",
-        *options,
-        f"git+file://{tmp_path}/clone",
-        timeout=2000,
-    )
+    # A build beside the sources has the same relative paths each time, as a compiler cache needs.
+    options = ["--no-deps", "--target", "site", "--config-settings", "build-dir=out"]
+    url = f"git+file://{tmp_path}/clone"
+    call(sys.executable, "-m", "pip", "install", *options, url, timeout=2000)
     shutil.rmtree("clone")
     (record,) = tmp_path.glob("site/*.dist-info/WHEEL")
     assert "Tag: py3-none-linux_" in record.read_text()
