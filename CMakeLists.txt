@@ -24,49 +24,44 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 include(GNUInstallDirs)
 include(packaging/cmake/dependencies.cmake)
 
-# The sources of the folders named, less tests and the programs that only development needs.
-function(sources result)
-  list(TRANSFORM ARGN APPEND /*.cc)
-  file(GLOB found CONFIGURE_DEPENDS ${ARGN})
-  list(FILTER found EXCLUDE REGEX "(_test|/check_kernels|/demo_model)\\.cc$")
-  set(${result} ${found} PARENT_SCOPE)
-endfunction()
-
-set(hw ${PROJECT_SOURCE_DIR}/userspace/hw)
-set(registers registers.h registers.cc registers.md rocket_registers.h)
-list(TRANSFORM registers PREPEND ${PROJECT_BINARY_DIR}/userspace/hw/ OUTPUT_VARIABLE generated)
-file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/userspace/hw)
-add_custom_command(OUTPUT ${generated} DEPENDS ${hw}/generate.py ${hw}/registers.toml VERBATIM
-  COMMAND ${ROCKET_PYTHON} ${hw}/generate.py ${hw}/registers.toml ${generated})
-foreach(schema userspace/import/tflite userspace/rknn/rknn)
-  cmake_path(GET schema PARENT_PATH folder)
-  add_custom_command(OUTPUT ${schema}_generated.h DEPENDS ${schema}.fbs VERBATIM
-    COMMAND ${ROCKET_FLATC} --cpp --scoped-enums -o ${folder} ${PROJECT_SOURCE_DIR}/${schema}.fbs)
-  list(APPEND generated ${PROJECT_BINARY_DIR}/${schema}_generated.h)
-endforeach()
-
 include_directories(. ${PROJECT_BINARY_DIR})
 # Results must not depend on whether the CPU has a fused multiply-add.
-add_compile_options(-ffp-contract=off -Wno-psabi)
+add_compile_options(-ffp-contract=off -ffunction-sections -Wno-psabi -Wno-subobject-linkage)
+add_link_options(LINKER:--gc-sections)
 
-set(folders base calibration compiler cost cpu device graph hw import import/onnx program reference
-  rknn runtime sim)
-list(TRANSFORM folders PREPEND userspace/)
-sources(core ${folders})
-set(api ${core})
-list(FILTER api INCLUDE REGEX "/runtime/rocket_[a-z]+\\.cc$")
-list(REMOVE_ITEM core ${api})
-add_library(core STATIC ${core} ${generated} tools/bzl/fmt.cc)
+# Sets `result` to one file for each folder at or below those named, which includes that folder's
+# sources (a unity build). Tests, programs and forked_statics.cc are left out.
+function(join_sources result)
+  list(TRANSFORM ARGN APPEND /*.cc)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} ${ARGN})
+  list(FILTER sources EXCLUDE REGEX "_test\\.cc$|/fuzz/|/sim/soc/")
+  list(FILTER sources EXCLUDE REGEX "/(main|check_kernels|demo_model|forked_statics)\\.cc$")
+  list(TRANSFORM sources REPLACE "/[^/]+$" "" OUTPUT_VARIABLE folders)
+  list(REMOVE_DUPLICATES folders)
+  foreach(folder ${folders})
+    set(lines ${sources})
+    list(FILTER lines INCLUDE REGEX "^${folder}/[^/]+$")
+    list(TRANSFORM lines REPLACE ".+" "#include \"\\0\"\n")
+    string(CONCAT text ${lines})
+    file(CONFIGURE OUTPUT joined/${folder}.cc CONTENT "${text}")
+  endforeach()
+  list(TRANSFORM folders REPLACE ".+" "${PROJECT_BINARY_DIR}/joined/\\0.cc")
+  set(${result} ${folders} PARENT_SCOPE)
+endfunction()
+
+include(packaging/cmake/generate.cmake)
+
+join_sources(core userspace)
+list(FILTER core EXCLUDE REGEX "/joined/userspace/(api|lab)[/.]")
+add_library(core STATIC ${core} ${generated} userspace/base/forked_statics.cc tools/bzl/fmt.cc)
 target_link_libraries(core PUBLIC dependencies)
-target_precompile_headers(core PRIVATE <algorithm> <functional> <map> <memory> <optional> <span>
-  <variant> <vector> <fmt/format.h>)
 
-# GCC vectorises these loops only at -O3.
+# GCC vectorises these folders' loops only at -O3.
 if(NOT CMAKE_BUILD_TYPE STREQUAL Debug AND NOT CMAKE_CXX_FLAGS MATCHES "-O[0g]")
-  sources(hot userspace/cpu userspace/reference userspace/sim)
-  set_source_files_properties(${hot} PROPERTIES SKIP_PRECOMPILE_HEADERS ON COMPILE_OPTIONS -O3)
-  sources(sim userspace/sim)
-  set_property(SOURCE ${sim} APPEND PROPERTY COMPILE_OPTIONS -fno-trapping-math)
+  join_sources(hot userspace/cpu userspace/ir)
+  set_source_files_properties(${hot} PROPERTIES COMPILE_OPTIONS -O3)
+  join_sources(sim userspace/sim)
+  set_source_files_properties(${sim} PROPERTIES COMPILE_OPTIONS "-O3;-fno-trapping-math")
 endif()
 
 # Links `target` so that it exports only what the version script lists.
@@ -78,11 +73,12 @@ function(export_only target script)
     LINKER:--wrap=__cxa_guard_abort,--wrap=__cxa_guard_acquire,--wrap=__cxa_guard_release)
 endfunction()
 
+join_sources(api userspace/api/c)
 add_library(rocket_npu SHARED ${api})
 export_only(rocket_npu userspace/api/c/rocket_npu.lds)
 
 if(ROCKET_DELEGATE)
-  sources(delegate userspace/api/litert)
+  join_sources(delegate userspace/api/litert)
   add_library(rocket_delegate MODULE ${delegate})
   export_only(rocket_delegate userspace/api/litert/delegate.lds)
   if(ROCKET_PORTABLE_DELEGATE)
@@ -91,25 +87,15 @@ if(ROCKET_DELEGATE)
 endif()
 
 if(ROCKET_TOOLS)
-  sources(records userspace/evidence userspace/replay)
-  add_library(records STATIC ${records})
-  target_link_libraries(records PUBLIC core)
-  sources(cli tools/cli)
-  add_executable(rocket ${cli} tools/bzl/stb.cc)
-  target_link_libraries(rocket PRIVATE images)
-  sources(selftests selftests selftests/driver selftests/probes)
-  add_executable(rocket-test ${selftests})
-  foreach(program rocket rocket-test)
-    target_link_libraries(${program} PRIVATE records)
-  endforeach()
-  foreach(target records rocket rocket-test)
-    target_precompile_headers(${target} REUSE_FROM core)
-  endforeach()
-  # Without optimisation, fmt's header changes GCC's options in a way that breaks stb's intrinsics.
-  set_source_files_properties(tools/bzl/stb.cc PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
-  # A precompiled header fits only the flags that it was made with.
-  set_target_properties(rocket rocket-test PROPERTIES POSITION_INDEPENDENT_CODE OFF
-    COMPILE_OPTIONS "-ffp-contract=off;-Wno-psabi;-fPIC")
+  join_sources(lab userspace/lab)
+  add_library(lab STATIC ${lab})
+  target_link_libraries(lab PUBLIC core)
+  join_sources(cli tools/cli)
+  add_executable(rocket ${cli} tools/cli/main.cc tools/bzl/stb.cc)
+  target_link_libraries(rocket PRIVATE images lab)
+  join_sources(selftests selftests)
+  add_executable(rocket-test ${selftests} selftests/main.cc)
+  target_link_libraries(rocket-test PRIVATE lab)
 endif()
 
 include(packaging/cmake/install.cmake)

@@ -1,5 +1,8 @@
 # SPDX-License-Identifier: MIT
-"""The project's C++ rules: Bazel's own, with one set of compiler flags."""
+"""The project's C++ rules. They find a folder's sources and tests by themselves."""
+
+load(":join.bzl", "join")
+load(":layers.bzl", "CHIPS", "layer_visibility")
 
 _COPTS = [
     "-Wall",
@@ -12,8 +15,69 @@ _COPTS = [
     "-ffp-contract=off",
 ]
 
-def rocket_library(name, copts = [], **kwargs):
-    native.cc_library(name = name, copts = _COPTS + copts, **kwargs)
+def _for_tests(dep):
+    label = native.package_relative_label(dep)
+    return label if label.workspace_name else "//%s:%s_for_tests" % (label.package, label.name)
+
+def rocket_library(
+        name,
+        srcs = ["**/*.cc"],
+        exclude = [],
+        generated = [],
+        deps = [],
+        private_deps = [],
+        copts = [],
+        visibility = [],
+        **kwargs):
+    """A library of the package's sources and headers, its subfolders included.
+
+    Args:
+      name: its name.
+      srcs: patterns for its sources. Tests are always left out.
+      exclude: patterns for sources that belong to other targets.
+      generated: sources and headers that rules produce.
+      deps: libraries whose headers its users may include too.
+      private_deps: libraries whose headers only its own sources may include.
+      copts: further flags for the compiler.
+      visibility: users beyond those that layers.bzl allows.
+      **kwargs: passed on to cc_library.
+    """
+    sources = native.glob(srcs, exclude = exclude + ["**/*_test.cc"], allow_empty = True)
+    if sources:
+        join(name = name + "_joined", srcs = sources)
+    native.cc_library(
+        name = name,
+        srcs = ([name + "_joined"] if sources else []) + [f for f in generated if f.endswith(".cc")],
+        hdrs = native.glob(["**/*.h"], allow_empty = True) + [f for f in generated if f.endswith(".h")],
+        copts = _COPTS + copts,
+        deps = deps,
+        implementation_deps = private_deps,
+        visibility = visibility + layer_visibility(native.package_name()),
+        **kwargs
+    )
+
+    # Tests are free of the order of layers, and see private dependencies too.
+    native.cc_library(
+        name = name + "_for_tests",
+        testonly = True,
+        deps = [name] + [_for_tests(dep) for dep in deps + private_deps],
+        visibility = ["//visibility:public"],
+    )
+
+def rocket_library_with_chips(name, deps, chip_lists = ["**/chips.cc"], exclude = [], **kwargs):
+    """A library for a package that has a subpackage for each chip.
+
+    The chips' libraries depend on ":neutral". Only the sources `chip_lists` see their headers.
+    """
+    rocket_library(name = "neutral", exclude = exclude + chip_lists, deps = deps, **kwargs)
+    rocket_library(
+        name = name,
+        srcs = chip_lists,
+        deps = [":neutral"],
+        private_deps = ["//%s/%s" % (native.package_name(), chip) for chip in CHIPS],
+        # The neutral sources call the lists too, though they are linked after them.
+        alwayslink = True,
+    )
 
 def rocket_program(name, **kwargs):
     """A program. The board's build of it is static, so that it runs on any root file system."""
@@ -24,6 +88,7 @@ def rocket_program(name, **kwargs):
             "//tools/bzl:for_board": ["-static"],
             "//conditions:default": [],
         }),
+        visibility = ["//:__pkg__"],
         **kwargs
     )
 
@@ -39,17 +104,32 @@ def rocket_shared_library(name, exports, deps, linkopts = [], **kwargs):
             "-Wl,--no-undefined",
         ],
         deps = deps + [exports],
+        visibility = ["//:__pkg__"],
         **kwargs
     )
 
-def rocket_test(name, deps, srcs = None, corpus = False, size = "small", **kwargs):
-    """A GoogleTest program. One that reads the corpus is never cached, as Bazel cannot see it."""
-    native.cc_test(
+def rocket_tests(name, deps, corpus = [], **kwargs):
+    """A GoogleTest program for each *_test.cc of the package, and a suite `name` of them all.
+
+    Those that `corpus` names read the corpus. Bazel cannot see it, so it must not cache them.
+    """
+    for source in native.glob(["**/*_test.cc"], allow_empty = True):
+        test = source.removesuffix(".cc")
+        native.cc_test(
+            name = test,
+            srcs = [source],
+            copts = _COPTS + ["-O0"],
+            tags = ["external"] if test in corpus else [],
+            deps = [_for_tests(dep) for dep in deps] + ["@system//:gtest"],
+            **kwargs
+        )
+    native.test_suite(name = name)
+
+def flatbuffers_header(name, schema):
+    """Generates the header X_generated.h from the schema X.fbs."""
+    native.genrule(
         name = name,
-        srcs = srcs or [name + ".cc"],
-        copts = _COPTS + ["-O0"],
-        size = size,
-        tags = ["external"] if corpus else [],
-        deps = deps + ["@system//:gtest"],
-        **kwargs
+        srcs = [schema],
+        outs = [schema.removesuffix(".fbs") + "_generated.h"],
+        cmd = "flatc --cpp --scoped-enums -o $(@D) $<",
     )

@@ -4,15 +4,20 @@
 
 export OUT=$ROOT/out
 
-# stage FOLDER TARGET FLAG...: builds TARGET, and copies its files into FOLDER.
+# build_targets ARG...: naming several targets at once keeps every core busy.
 # With $SHOW_PROGRESS set, Bazel counts its steps: in place on a terminal, else a line at a time.
-stage() {
-  local folder=$1 target=$2 built file progress=()
-  shift 2
+build_targets() {
+  local progress=()
   if [[ -n ${SHOW_PROGRESS:-} ]]; then
     progress=(--show_progress --curses=auto --show_progress_rate_limit=2 --ui_actions_shown=1)
   fi
-  run_bazel build "${progress[@]}" "$@" "$target"
+  run_bazel build "${progress[@]}" "$@"
+}
+
+# stage FOLDER TARGET FLAG...: copies the files of TARGET, which has been built, into FOLDER.
+stage() {
+  local folder=$1 target=$2 built file
+  shift 2
   built=$(run_bazel info "$@" execution_root)
   mkdir -p "$folder"
   run_bazel cquery "$@" --output=files "$target" | while read -r file; do
@@ -44,21 +49,24 @@ stage_userspace() {
 
 build_host() {
   setup_bazel
+  build_targets //:programs //:libraries //tools/cli:demo
   stage_userspace "$OUT/host"
   stage "$OUT" //tools/cli:demo
 }
 
+# build_board [TARGET]...: the targets named are built along with the userspace.
 build_board() {
   setup_bazel
   setup_arm64
+  build_targets --config=arm64 //:programs //:libraries "$@"
   stage_userspace "$OUT/arm64" --config=arm64
 }
 
 build_fuzzer() {
   setup_bazel
   install_packages clang libclang-rt-dev
-  stage "$OUT/fuzz" //userspace/lab/fuzz:rocket-fuzz --config=fuzz
-  stage "$OUT/fuzz" //userspace/lab/fuzz:rocket-fuzz-inputs --config=fuzz
+  build_targets --config=fuzz //userspace/lab/fuzz
+  stage "$OUT/fuzz" //userspace/lab/fuzz --config=fuzz
 }
 
 # module_make KERNEL ARG...: Kbuild on links to kernel/, which keeps objects out of the sources.
@@ -89,18 +97,20 @@ build_module() {
 
 # build_machine [KERNEL]: all that tools/vm boots.
 build_machine() {
-  build_board
+  build_board //:machine_programs
   stage "$OUT/machine/bin" //:machine_programs --config=arm64
   build_module "$@"
   setup_qemu
   install_packages device-tree-compiler cpio
+  build_targets //:model
   stage "$OUT/machine" //:model
 }
 
 build_generated() {
   setup_bazel
-  stage "$ROOT/docs" //userspace/hw:registers.md
-  stage "$ROOT/kernel" //userspace/hw:rocket_registers.h
+  build_targets //userspace/hw/rk3576:generate
+  stage "$ROOT/docs" //userspace/hw/rk3576:registers.md
+  stage "$ROOT/kernel" //userspace/hw/rk3576:rocket_registers.h
   build_host
   /usr/bin/python3 "$ROOT/tools/man_pages.py" "$OUT/host/bin" "$ROOT/packaging/man"
   /usr/bin/python3 "$ROOT/tools/operator_page.py" "$OUT/host/bin/rocket" >"$OUT/operators.md"
