@@ -18,7 +18,7 @@
 #include "userspace/lab/evidence/comparison.h"
 #include "userspace/lab/evidence/stream.h"
 #include "userspace/lab/replay/recording.h"
-#include "userspace/program/patch.h"
+#include "userspace/npu/rk3576/patch.h"
 #include "userspace/runtime/random_layers.h"
 #include "userspace/runtime/testing.h"
 
@@ -211,7 +211,7 @@ class Emitted : public CorpusTest {
     if (!vendors) on_boards_.Add(program, path);
     // The vendor's runtime switches an image's converter on, as the log of a board shows.
     for (Task& task : TasksOf(program)) {
-      TaskFields fields;
+      TaskFields fields(*program.chip);
       fields.Apply(task);
       if (vendors && fields[hw::rk3576::cna::kPackedEnable] != 0)
         PatchField(task, {&hw::rk3576::cna::kRuntimePatch}, 0x777);

@@ -7,8 +7,8 @@
 namespace rocket::selftest {
 namespace {
 
-constexpr std::pair<const char*, ChannelForm> kForms[] = {{"padded", ChannelForm::kPadded},
-                                                          {"true-count", ChannelForm::kTrueCount}};
+constexpr std::pair<const char*, ChannelForm> kChannelForms[] = {
+    {"padded", ChannelForm::kPadded}, {"true-count", ChannelForm::kTrueCount}};
 
 struct Layer {
   const char* name;
@@ -75,7 +75,7 @@ constexpr Layer kLayers[] = {
 
 void AddSweep(Cases& cases, int core, const std::vector<int>& channel_counts) {
   for (const int channels : channel_counts) {
-    for (const auto& form : kForms) {
+    for (const auto& form : kChannelForms) {
       for (const int zero_point : {0, 117}) {
         cases.push_back(
             {fmt::format("core{}.sweep.oc{}.{}.zp{}", core, channels, form.first, zero_point),
@@ -90,7 +90,7 @@ void AddSweep(Cases& cases, int core, const std::vector<int>& channel_counts) {
 
 void AddLayers(Cases& cases, int core) {
   for (const Layer& layer : kLayers) {
-    for (const auto& form : kForms) {
+    for (const auto& form : kChannelForms) {
       cases.push_back({fmt::format("core{}.layer.{}.{}", core, layer.name, form.first),
                        layer.description, [=](Context& context) {
                          CheckOnCore(context, layer.build(),

@@ -4,6 +4,7 @@
 
 #include "selftests/probes/dpu_tasks.h"
 #include "userspace/base/testing.h"
+#include "userspace/hw/rk3576/command.h"
 #include "userspace/lab/replay/job_folder.h"
 #include "userspace/program/task_fields.h"
 

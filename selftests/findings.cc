@@ -8,7 +8,7 @@
 #include "userspace/ir/reference.h"
 #include "userspace/ir/synthetic.h"
 #include "userspace/npu/compile.h"
-#include "userspace/program/patch.h"
+#include "userspace/npu/rk3576/patch.h"
 
 namespace rocket::selftest {
 namespace {

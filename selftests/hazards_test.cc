@@ -10,8 +10,9 @@
 #include "userspace/device/forwarding_device.h"
 #include "userspace/device/open.h"
 #include "userspace/hw/rk3576/command.h"
+#include "userspace/npu/chips.h"
 #include "userspace/npu/fixed_tiling.h"
-#include "userspace/program/patch.h"
+#include "userspace/npu/rk3576/patch.h"
 #include "userspace/program/verify.h"
 #include "userspace/runtime/session.h"
 
@@ -110,7 +111,7 @@ class Hazard : public testing::Test {
 
   static std::string Findings(const Program& program) {
     std::string text;
-    for (const Finding& finding : Examine(program)) text += finding.message + "\n";
+    for (const Finding& finding : Examine(program, DecoderFor)) text += finding.message + "\n";
     return text;
   }
 
@@ -546,7 +547,7 @@ TEST_F(Hazard, H36UnmappedAddresses) {
   for (const hw::Field* field : {&cna::kFeatureAddress, &cna::kWeightAddress,
                                  &rdma::kCoefficientAddress, &dpu::kOutputAddress}) {
     const Experiment layer = Moved(Plain(), *field, 1 << 28);
-    EXPECT_ERROR(VerifyForeign(layer.program), field->name);
+    EXPECT_ERROR(VerifyForeign(layer.program, DecoderFor), field->name);
     EXPECT_EQ(Symptom(layer), kStall);
     EXPECT_THAT(cause_, HasSubstr("H36:"));
   }

@@ -4,8 +4,8 @@
 #include <map>
 
 #include "userspace/device/poisoned_device.h"
-#include "userspace/hw/rk3576/command.h"
 #include "userspace/ir/synthetic.h"
+#include "userspace/npu/chips.h"
 #include "userspace/npu/compile.h"
 
 namespace rocket::selftest {
@@ -39,10 +39,10 @@ Graph SweepLayer(int channels, int output_zero_point) {
 
 std::vector<LayerScore> ScoreOnCore(Context& context, const Graph& graph, const Program& program,
                                     int core) {
-  const auto pools = [](const Step& step) {
+  const auto pools = [&](const Step& step) {
     const auto* npu = std::get_if<NpuStep>(&step);
-    return npu != nullptr && std::ranges::any_of(npu->tasks, [](const Task& task) {
-             return (task.blocks & hw::rk3576::kPoolingBlocks) != 0;
+    return npu != nullptr && std::ranges::any_of(npu->tasks, [&](const Task& task) {
+             return DecoderFor(*program.chip).KindOf(task) == TaskKind::kPooling;
            });
   };
   if (!context.device().info().completes_pooling && std::ranges::any_of(program.steps, pools)) {

@@ -2,7 +2,8 @@
 // LayerNorm and RMSNorm: their accuracy in both forms, and the routing of their passes.
 #include "selftests/norm_case.h"
 #include "userspace/ir/branching.h"
-#include "userspace/program/patch.h"
+#include "userspace/npu/chips.h"
+#include "userspace/npu/rk3576/patch.h"
 #include "userspace/program/saved.h"
 #include "userspace/program/task_fields.h"
 #include "userspace/program/verify.h"
@@ -52,7 +53,7 @@ TEST(NpuNorm, KeepsToItsToleranceForAnyShapeAlsoFromAFile) {
     Random random(seed);
     const NormCase one({random.Flip(), random.Between(1, 150), random.Between(12, 130),
                         1 + 5 * random.Fraction(), true, seed % 4 == 0, seed});
-    const Program program = DecodeProgram(EncodeProgram(Compile(one.graph, kOnNpu)));
+    const Program program = DecodeProgram(EncodeProgram(Compile(one.graph, kOnNpu)), DecoderFor);
     ASSERT_EQ(program.placements[0].why_cpu, "");
     EXPECT_LE(Measure(one, program).most, program.placements[0].tolerance);
 
@@ -136,8 +137,8 @@ class Routing : public testing::Test {
   }
 
   void ExpectRefusedAndWrong(const Program& changed, const std::string& why) const {
-    EXPECT_ERROR(Verify(changed), why);
-    EXPECT_ERROR(DecodeProgram(EncodeProgram(changed)), "task");
+    EXPECT_ERROR(Verify(changed, DecoderFor), why);
+    EXPECT_ERROR(DecodeProgram(EncodeProgram(changed), DecoderFor), "task");
     EXPECT_GT(Measure(one_, changed).most, 1.9);
   }
 
@@ -198,15 +199,15 @@ TEST_F(Routing, AReadOfUnwrittenScratchIsRefused) {
       Program changed = program_;
       TasksOf(changed).erase(TasksOf(changed).begin() + task);
       // A slab that an earlier pass has used is stale, and not unwritten.
-      if (Examine(changed).empty()) {
+      if (Examine(changed, DecoderFor).empty()) {
         EXPECT_GT(Measure(one_, changed).most, 1.9) << task;
       } else {
-        EXPECT_ERROR(Verify(changed), "of the scratch, which no pass has written");
+        EXPECT_ERROR(Verify(changed, DecoderFor), "of the scratch, which no pass has written");
       }
     }
   }
   TasksOf(program_).erase(TasksOf(program_).begin());
-  EXPECT_ERROR(Verify(program_), "of the scratch, which no pass has written");
+  EXPECT_ERROR(Verify(program_, DecoderFor), "of the scratch, which no pass has written");
 }
 
 }  // namespace

@@ -7,6 +7,7 @@
 #include "userspace/base/testing.h"
 #include "userspace/device/forwarding_device.h"
 #include "userspace/device/open.h"
+#include "userspace/hw/rk3576/command.h"
 #include "userspace/npu/compile.h"
 #include "userspace/program/task_fields.h"
 #include "userspace/sim/common/assumptions.h"

@@ -3,6 +3,7 @@
 #include "selftests/network_check.h"
 #include "selftests/suites.h"
 #include "userspace/device/poisoned_device.h"
+#include "userspace/hw/rk3576/command.h"
 #include "userspace/ir/branching.h"
 #include "userspace/npu/compile.h"
 #include "userspace/program/task_fields.h"

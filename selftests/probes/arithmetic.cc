@@ -5,7 +5,7 @@
 
 #include "selftests/probes/probe.h"
 #include "userspace/hw/rk3576/command.h"
-#include "userspace/program/patch.h"
+#include "userspace/npu/rk3576/patch.h"
 
 namespace rocket::selftest {
 namespace {

@@ -6,7 +6,7 @@
 #include "userspace/base/error.h"
 #include "userspace/ir/reference.h"
 #include "userspace/npu/compile.h"
-#include "userspace/program/patch.h"
+#include "userspace/npu/rk3576/patch.h"
 #include "userspace/runtime/accuracy.h"
 
 namespace rocket::selftest {

@@ -4,8 +4,8 @@
 #include <algorithm>
 
 #include "userspace/hw/rk3576/command.h"
+#include "userspace/npu/rk3576/patch.h"
 #include "userspace/npu/rk3576/table.h"
-#include "userspace/program/patch.h"
 
 namespace rocket::selftest {
 namespace {
@@ -16,7 +16,7 @@ namespace rdma = hw::rk3576::dpu_rdma;
 BufferRef AddConstant(Program& program, const char* name, Bytes bytes) {
   // As the compiler does, in case the fetch runs on.
   bytes.resize(bytes.size() + (64 << 10));
-  program.buffers.push_back({std::ssize(bytes), bytes, name});
+  program.buffers.push_back({std::ssize(bytes), std::move(bytes), name});
   return {static_cast<int>(program.buffers.size()) - 1, 0};
 }
 

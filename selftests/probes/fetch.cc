@@ -4,7 +4,7 @@
 #include "userspace/hw/rk3576/command.h"
 #include "userspace/ir/reference.h"
 #include "userspace/npu/fixed_tiling.h"
-#include "userspace/program/patch.h"
+#include "userspace/npu/rk3576/patch.h"
 
 namespace rocket::selftest {
 namespace {

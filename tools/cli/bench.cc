@@ -7,6 +7,7 @@
 #include "tools/cli/trace.h"
 #include "userspace/base/text.h"
 #include "userspace/lab/evidence/stream.h"
+#include "userspace/npu/chips.h"
 
 namespace rocket::cli {
 namespace {
@@ -120,7 +121,7 @@ int Bench(const Options& options) {
   }
   const double mhz = options.mhz.value_or(
       device && device->info().clock_hz > 0 ? device->info().clock_hz / 1e6 : cost::kUsualMhz);
-  const cost::Estimate estimate(program, mhz);
+  const cost::Estimate estimate(program, DecoderFor, mhz);
   Json report{{"modelled_ms", estimate.time / 1e3},
               {"npu_mac_share", program.NpuShare()},
               {"modelled", Modelled(program, estimate, mhz)},

@@ -18,8 +18,8 @@ std::string Short(std::string_view name) { return std::string(name.substr(name.r
 // Those of the task's blocks, written by it or by an earlier task of its submit.
 std::vector<const hw::Register*> RegistersOf(const TaskFields& task) {
   std::vector<const hw::Register*> registers;
-  for (const hw::Register& reg : hw::rk3576::kRegisters.all) {
-    if (task.Has(reg) && (task.Enables(*reg.block) || task.blocks() == 0))
+  for (const hw::Register& reg : task.chip().registers->all) {
+    if (task.Has(reg.offset) && (task.Enables(*reg.block) || task.blocks() == 0))
       registers.push_back(&reg);
   }
   return registers;
@@ -32,7 +32,7 @@ std::vector<std::string> UnknownWords(const TaskFields& task) {
 }
 
 void PrintTask(const Program& program, const TaskFields& task, size_t index) {
-  fmt::print("task {}: {}\n", index, evidence::BlockNames(task.blocks()));
+  fmt::print("task {}: {}\n", index, evidence::BlockNames(task));
   const hw::Block* block = nullptr;
   for (const hw::Register* reg : RegistersOf(task)) {
     if (std::exchange(block, reg->block) != reg->block) fmt::print("  {}\n", block->name);

@@ -11,6 +11,7 @@
 #include "userspace/base/error.h"
 #include "userspace/base/file.h"
 #include "userspace/base/text.h"
+#include "userspace/npu/chips.h"
 #include "userspace/program/estimate.h"
 #include "userspace/program/saved.h"
 #include "userspace/runtime/session.h"
@@ -28,7 +29,7 @@ struct Totals {
 };
 
 Totals AddUp(const Program& program) {
-  const cost::Estimate estimate(program, cost::kUsualMhz);
+  const cost::Estimate estimate(program, DecoderFor, cost::kUsualMhz);
   Totals totals{.modelled_us = estimate.time,
                 .operator_us = std::vector<double>(program.placements.size())};
   for (const auto& [index, layer] : estimate.Layers()) totals.operator_us[index] = layer.time;

@@ -142,6 +142,12 @@ void Device::Rest() const {
   if (!info().is_sim) std::this_thread::sleep_for(std::chrono::milliseconds(200));
 }
 
+void Device::RequireChip(const hw::Chip& chip) const {
+  if (&chip == info().chip) return;
+  Fail(ErrorKind::kUnsupported, "the tasks are for the {}, but {} is an {}", chip.name, info().name,
+       info().chip->name);
+}
+
 void Device::RequireCore(int core) const {
   std::vector<std::string> present;
   for (const int index : info().cores) {

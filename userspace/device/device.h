@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// An NPU, real or modelled: buffers in its address space, and jobs that run on its cores.
+// A real or simulated NPU. It has buffers in its own address space, and runs jobs on its cores.
 #pragma once
 
 #include <atomic>
@@ -17,7 +17,7 @@
 
 namespace rocket {
 
-// The cache maintenance that a device's buffers have done, one way.
+// Counts the cache maintenance that a device's buffers have done in one direction.
 struct SyncCounters {
   uint64_t calls = 0;
   uint64_t bytes = 0;
@@ -28,13 +28,14 @@ struct SyncCounters {
   }
 };
 
-// What a device's buffers share. Any thread may use it.
+// The setting and the counters of cache maintenance that a device's buffers share. Any thread may
+// use it.
 class Syncing {
  public:
   enum Direction { kToHost, kToDevice };
 
   static constexpr size_t kLineBytes = 64;
-  static constexpr size_t kMaxRanges = 4096;  // Of one call.
+  static constexpr size_t kMaxRanges = 4096;  // The most ranges that one call can sync.
 
   Syncing();
 
@@ -43,7 +44,7 @@ class Syncing {
   }
   void Count(Direction way, const SyncCounters& more);
 
-  // Every sync takes the whole buffer. It starts as $ROCKET_WHOLE_SYNC says.
+  // If this is set, every sync covers the whole buffer. $ROCKET_WHOLE_SYNC gives its first value.
   std::atomic<bool> whole;
 
  private:
@@ -69,19 +70,20 @@ class Buffer {
   // The ranges, and the view's offsets, count from `start`. With no range, nothing is synced.
   void Read(size_t start, const Ranges& ranges, FunctionRef<ReadView> reader);
   void Write(size_t start, const Ranges& ranges, FunctionRef<WriteView> writer);
-  // For a writer that leaves no byte of the ranges as it was.
+  // Works like Write(), but the writer must replace every byte of the ranges. That can save a sync.
   void Overwrite(size_t start, const Ranges& ranges, FunctionRef<WriteView> writer);
-  // Of lines that a job has just read back.
+  // Works like Read() without the sync, for lines that a job has just read back.
   void ReadBack(size_t start, const Ranges& ranges, FunctionRef<ReadView> reader);
 
-  // The cache lines that hold the ranges.
+  // Sets `lines` to the cache lines that hold the ranges.
   static void FindLines(size_t start, std::span<const ByteRange> ranges, Ranges& lines);
 
-  // All of it, as a dump or a checksum needs.
+  // Returns a copy of the whole buffer.
   Bytes CopyOut();
   void CopyIn(ByteView bytes, size_t offset = 0);
 
-  // No job will write it, or be running while the host does. The host's lines then stay valid.
+  // Promises that no job will write the buffer, or run while the host writes it. The host's cache
+  // lines then stay valid.
   void KeepForInput() { input_only_ = true; }
 
  protected:
@@ -96,7 +98,8 @@ class Buffer {
   void Writing(size_t start, std::span<const ByteRange> ranges, bool refresh, Body body);
 
   virtual ByteSpan Mapped() = 0;
-  // Of whole cache lines, or with none of the whole buffer. Returns the bytes that it took.
+  // Syncs whole cache lines, or the whole buffer if `lines` is empty. Returns how many bytes that
+  // was.
   virtual size_t SyncLines(Syncing::Direction way, std::span<const ByteRange> lines) = 0;
 
   size_t size_;
@@ -107,24 +110,24 @@ class Buffer {
 
 // Cache lines that the host will read when a job has ended.
 struct Readback {
-  static constexpr size_t kMost = 64;  // Of one job.
+  static constexpr size_t kMost = 64;  // The most readbacks that one job can have.
 
   Buffer* buffer;
-  Ranges lines;  // At most Syncing::kMaxRanges.
+  Ranges lines;  // There are at most Syncing::kMaxRanges of them.
 };
 
 struct Job {
   std::vector<hw::TaskLocation> tasks;
-  bool chained = false;     // Each task links to the next, so one kick runs them all.
-  std::optional<int> core;  // Any core if empty.
+  bool chained = false;     // Each task links to the next, so the core is started only once.
+  std::optional<int> core;  // If it is empty, any core may run the job.
   std::vector<Buffer*> reads;
   std::vector<Buffer*> writes;
-  // From Device::Register(), which it must not outlive. With it, the words in memory no longer
-  // count.
+  // Device::Register() sets this to the driver's own copy of the command words, after which those
+  // in memory no longer matter. It must not outlive the device.
   std::shared_ptr<const uint32_t> registered;
   // Jobs of different queues are ordered only by their buffers.
   int queue = 0;
-  bool beside = false;              // In a sequence: it need not wait for the job before it.
+  bool beside = false;              // In RunAll(), it need not wait for the job before it.
   std::vector<Readback> readbacks;  // A device may sync these while it waits, to save calls.
 };
 
@@ -132,12 +135,13 @@ enum class JobStatus {
   kDone,
   kTimedOut,
   kNotRun,
-  kFaulted,  // It reached for an address that it may not.
+  kFaulted,  // It accessed an address that is not mapped for it.
   kDmaError,
-  kStopped,  // A timeout, a fault or a DMA error: mainline's driver and old reports do not say.
+  // It timed out, faulted or met a DMA error. Mainline's driver and old reports do not say which.
+  kStopped,
 };
 
-// Whether two statuses can stand for the same end.
+// Whether two statuses can describe the same outcome.
 bool CanBeSame(JobStatus a, JobStatus b);
 
 struct JobResult {
@@ -145,24 +149,24 @@ struct JobResult {
   int core;
   size_t tasks_done;
   std::string cause;         // Why it failed. The sim also names the hazards that it met.
-  size_t read_back = 0;      // How many of the job's readbacks are done: all, or none.
-  uint64_t hardware_ns = 0;  // 0 if unknown.
+  size_t read_back = 0;      // How many of the job's readbacks are done. It is either all or none.
+  uint64_t hardware_ns = 0;  // It is 0 if the driver does not say.
 };
 
-// A sentence on how the job ended.
+// Returns a sentence that says how the job ended.
 std::string Describe(const JobResult& result);
 
 struct DeviceInfo {
-  std::string name;  // "sim", or the path of the node.
+  std::string name;  // It is "sim" with any settings, or the path of the node.
   std::string soc;
   bool is_sim;
   std::vector<int> cores;
   std::vector<std::string> features;
-  bool completes_pooling = true;             // Mainline's driver times a pooling task out.
-  uint64_t clock_hz = 0;                     // 0 if unknown.
-  int concurrency = 1;                       // How many jobs can run at once.
-  bool chains = true;                        // Mainline's driver starts each task by itself.
-  const hw::Chip* chip = hw::FindChip(soc);  // It is null if nothing is known of the SoC's NPU.
+  bool completes_pooling = true;   // Mainline's driver times a pooling task out.
+  uint64_t clock_hz = 0;           // It is 0 if the driver does not say.
+  int concurrency = 1;             // How many jobs can run at once.
+  bool chains = true;              // Mainline's driver starts each task by itself.
+  const hw::Chip* chip = nullptr;  // The chip whose tasks it runs. An open device has one.
 };
 
 // Threads may share a Device, and the buffers that none of them writes.
@@ -181,8 +185,8 @@ class Device {
   // Returns when the job has ended. A job that fails on the NPU is a result, not an Error.
   virtual JobResult Run(const Job& job) = 0;
 
-  // Queues them all before it waits, if it can. Their buffers must order them. It appends a result
-  // for each, up to the first that failed.
+  // Runs several jobs, and queues them all before it waits if the driver allows that. Only their
+  // buffers order them. It appends a result for each job, up to the first that failed.
   virtual void RunAll(std::span<const Job* const> jobs, std::vector<JobResult>& results);
 
   // How many interrupts `core` has raised so far.
@@ -193,6 +197,8 @@ class Device {
 
   // Fails unless the device has `core`.
   void RequireCore(int core) const;
+  // Fails unless the device runs tasks that are encoded for `chip`.
+  void RequireChip(const hw::Chip& chip) const;
 
  private:
   Syncing syncing_;

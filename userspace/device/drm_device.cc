@@ -63,6 +63,8 @@ class DrmDevice : public Device {
               .completes_pooling = features_ != 0,
               .clock_hz = Param(DRM_ROCKET_PARAM_CLOCK_HZ),
               .concurrency = std::max<int>(Param(DRM_ROCKET_PARAM_CONCURRENCY), 1)} {
+    const hw::Chip* const chip = hw::FindChip(info_.soc);
+    info_.chip = chip != nullptr ? chip : &hw::DefaultChip();
     for (const auto& [bit, name] : kFeatureNames) {
       if (features_ & bit) info_.features.emplace_back(name);
     }
@@ -193,9 +195,12 @@ class DrmDevice : public Device {
       return version == DRM_ROCKET_HW_RK3576   ? "RK3576"
              : version == DRM_ROCKET_HW_RK3588 ? "RK3588"
                                                : "unknown";
+    // Mainline's driver does not say, but a core's compatible is "rockchip,<chip>-rknn-core".
     const std::vector<BoundCore> cores = BoundCores();
-    return !cores.empty() && cores[0].compatible == "rockchip,rk3576-rknn-core" ? "RK3576"
-                                                                                : "unknown";
+    const std::string node = cores.empty() ? "" : cores[0].compatible;
+    const size_t start = node.find(',') + 1;
+    const hw::Chip* const chip = hw::FindChip(node.substr(start, node.find('-') - start));
+    return chip != nullptr ? chip->name : "unknown";
   }
 
   static std::vector<drm_rocket_task> DrmTasks(const Job& job) {
@@ -260,8 +265,8 @@ std::unique_ptr<Device> OpenDrmDevice(const std::string& path, bool any_soc) {
                                                                      drmFreeVersion);
   if (!version || std::string_view(version->name, version->name_len) != "rocket") return nullptr;
   auto device = std::make_unique<DrmDevice>(path, std::move(file));
-  if (!any_soc && device->info().soc != "RK3576") {
-    Fail(ErrorKind::kDevice, "{} is not an RK3576 NPU", path);
+  if (!any_soc && device->info().soc != device->info().chip->name) {
+    Fail(ErrorKind::kDevice, "{} is not an {} NPU", path, device->info().chip->name);
   }
   return device;
 }

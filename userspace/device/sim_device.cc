@@ -92,6 +92,7 @@ class Port : public sim::Bus {
 class SimDevice : public Device {
  public:
   explicit SimDevice(const std::string& settings) : chip_{sim::Assumptions(settings)} {
+    info_.chip = &hw::DefaultChip();
     if (!settings.empty()) info_.name += ":" + settings;
   }
 

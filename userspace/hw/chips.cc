@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: MIT
 // The list of chips.
+#include <algorithm>
+#include <cctype>
+
 #include "userspace/hw/chip.h"
 #include "userspace/hw/rk3576/chip.h"
 
@@ -11,8 +14,9 @@ constexpr const Chip* kChips[] = {&rk3576::kChip};
 }  // namespace
 
 const Chip* FindChip(std::string_view name) {
+  const auto upper = [](unsigned char letter) { return std::toupper(letter); };
   for (const Chip* chip : kChips) {
-    if (name == chip->name) return chip;
+    if (std::ranges::equal(name, std::string_view(chip->name), {}, upper)) return chip;
   }
   return nullptr;
 }

@@ -31,4 +31,20 @@ const Register* RegisterMap::Find(uint32_t offset) const {
   return found != all.end() && found->offset == offset ? &*found : nullptr;
 }
 
+const Register* RegisterMap::WrittenBy(Command command) const {
+  const Register* reg = Find(command.offset);
+  return reg != nullptr && reg->block->target == command.target ? reg : nullptr;
+}
+
+uint32_t RegisterMap::BlocksEnabledBy(Command command) const {
+  if (command.offset % 0x1000 != kEnableOffset) return 0;
+  if (command.target == kTargetEnable) return command.offset == kEnableOffset ? command.value : 0;
+  for (const Register& reg : all) {
+    if (reg.block->target == command.target && reg.block->base + kEnableOffset == command.offset) {
+      return command.value & reg.block->enable_mask;
+    }
+  }
+  return 0;
+}
+
 }  // namespace rocket::hw

@@ -7,6 +7,8 @@
 #include <optional>
 #include <span>
 
+#include "userspace/hw/command.h"
+
 namespace rocket::hw {
 
 // How a field stores its value.
@@ -51,6 +53,11 @@ struct RegisterMap {
 
   // Returns null if no register has that offset.
   const Register* Find(uint32_t offset) const;
+  // Returns the register that `command` writes, or null if there is none at its target and offset.
+  const Register* WrittenBy(Command command) const;
+  // Returns the blocks that `command` starts. The last word of a trailer can start several, and a
+  // write to a block's own enable register starts that block.
+  uint32_t BlocksEnabledBy(Command command) const;
 };
 
 }  // namespace rocket::hw

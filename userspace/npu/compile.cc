@@ -4,6 +4,7 @@
 #include "userspace/base/error.h"
 #include "userspace/hw/rk3576/command.h"
 #include "userspace/ir/validate.h"
+#include "userspace/npu/chips.h"
 #include "userspace/npu/choices.h"
 #include "userspace/npu/cube_placement.h"
 #include "userspace/npu/decline.h"
@@ -59,7 +60,8 @@ class Assembler {
     }
     for (const TensorId id : graph_.outputs) KeepData(id);
     memory_.Finish();
-    if (options_.cores == Cores::kFrames) npu::SeparateOverlapping(program_);
+    if (options_.cores == Cores::kFrames)
+      npu::SeparateOverlapping(program_, DecoderFor(*program_.chip));
     return std::move(program_);
   }
 
@@ -144,7 +146,7 @@ Program Compile(const Graph& graph, const CompileOptions& options) {
   Work work(graph);
   std::vector<Placement> placements = Place(graph, options, work);
   Program program = Assembler(graph, options, work, std::move(placements)).Run();
-  Verify(program, options.output_form == OutputForm::kFloor ? kFloorHazard : -1);
+  Verify(program, DecoderFor, options.output_form == OutputForm::kFloor ? kFloorHazard : -1);
   return program;
 }
 

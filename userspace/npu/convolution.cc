@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "userspace/npu/rk3576/convolution.h"
+#include "userspace/hw/rk3576/command.h"
 #include "userspace/npu/channel_merge.h"
 #include "userspace/npu/decline.h"
 #include "userspace/npu/epilogue.h"

@@ -4,8 +4,8 @@
 #include <algorithm>
 
 #include "userspace/npu/decline.h"
+#include "userspace/npu/rk3576/patch.h"
 #include "userspace/npu/rk3576/table.h"
-#include "userspace/program/patch.h"
 
 namespace rocket::npu {
 namespace {

@@ -3,9 +3,6 @@
 
 #include <algorithm>
 
-#include "userspace/program/cost.h"
-#include "userspace/program/patch.h"
-
 namespace rocket::npu {
 namespace {
 
@@ -16,17 +13,19 @@ Tasks EndOfOperator(Tasks first, Tasks end) {
   return std::find_if(first, end, [&](const Task& task) { return task.op != first->op; });
 }
 
-double TimeOf(Tasks first, Tasks end) {
-  TaskFields fields;
+double TimeOf(const hw::Chip& chip, const TaskDecoder& decoder, Tasks first, Tasks end) {
+  TaskFields fields(chip);
   double time = 0;
   for (const Task& task : std::span(first, end)) {
     fields.Apply(task);
-    time += cost::TaskTime(cost::TrafficOf(fields));
+    time += cost::TaskTime(decoder.Decode(fields).traffic);
   }
   return time;
 }
 
-void Separate(NpuStep& step, std::vector<Step>& steps) {
+void Separate(const hw::Chip& chip, const TaskDecoder& decoder, NpuStep& step,
+              std::vector<Step>& steps) {
+  const auto overlaps = [&](const Task& task) { return decoder.CanOverlap(task); };
   const auto end = step.tasks.end();
   Tasks done = step.tasks.begin();
   const auto cut = [&](Tasks at) {
@@ -36,10 +35,10 @@ void Separate(NpuStep& step, std::vector<Step>& steps) {
   };
   for (Tasks first = done; first != end;) {
     Tasks last = first;
-    while (last != end && std::all_of(last, EndOfOperator(last, end), CanOverlap))
+    while (last != end && std::all_of(last, EndOfOperator(last, end), overlaps))
       last = EndOfOperator(last, end);
     // Half of its time is saved, and two hand-overs are spent.
-    if (TimeOf(first, last) > 4 * cost::kHandOver) {
+    if (TimeOf(chip, decoder, first, last) > 4 * cost::kHandOver) {
       cut(first);
       cut(last);
     }
@@ -50,11 +49,11 @@ void Separate(NpuStep& step, std::vector<Step>& steps) {
 
 }  // namespace
 
-void SeparateOverlapping(Program& program) {
+void SeparateOverlapping(Program& program, const TaskDecoder& decoder) {
   std::vector<Step> steps;
   for (Step& step : program.steps) {
     if (auto* npu = std::get_if<NpuStep>(&step)) {
-      Separate(*npu, steps);
+      Separate(*program.chip, decoder, *npu, steps);
     } else {
       steps.push_back(std::move(step));
     }

@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "userspace/base/error.h"
+#include "userspace/hw/rk3576/command.h"
 #include "userspace/npu/decline.h"
 
 namespace rocket::npu {

@@ -11,7 +11,7 @@
 namespace rocket {
 namespace {
 
-// Finds the blocks whose lives meet another's, in time that goes with their number.
+// Finds the blocks whose lifetimes overlap a given one, in time proportional to how many it finds.
 class Lives {
  public:
   explicit Lives(int times) : times_(times), covering_(2 * times) {}
@@ -95,7 +95,7 @@ class Holes {
     by_size_.emplace(size, offset);
   }
 
-  // Returns its size.
+  // Returns the size of the hole.
   int64_t Remove(std::map<int64_t, int64_t>::iterator hole) {
     const auto [offset, size] = *hole;
     by_size_.erase({size, offset});
@@ -130,7 +130,7 @@ Arena PlaceInTime(const std::vector<Block>& blocks, const std::vector<size_t>& o
   return arena;
 }
 
-// For each time, the sum of `weight` over the blocks that are in use.
+// Returns, for each time, the sum of `weight` over the blocks that are in use.
 template <typename Weight>
 std::vector<int64_t> InUse(const std::vector<Block>& blocks, int times, Weight weight) {
   std::vector<int64_t> sums(times + 1);

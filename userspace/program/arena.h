@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
-// Gives memory to blocks that each live for a while.
+// Places blocks in one stretch of memory, so that blocks whose lifetimes do not overlap can share
+// it.
 #pragma once
 
 #include <cstdint>
@@ -9,19 +10,19 @@ namespace rocket {
 
 struct Block {
   int64_t size;
-  int first;  // The times at which it is in use, both included.
+  int first;  // The block is in use from time `first` to time `last`, both included.
   int last;
 };
 
 struct Arena {
-  std::vector<int64_t> offsets;  // Sums of the blocks' sizes, so as aligned as those are.
+  std::vector<int64_t> offsets;  // Each is a sum of block sizes, and so is as aligned as they are.
   int64_t size = 0;
-  int64_t live = 0;  // The most that is in use at one time. No arena can be smaller.
+  int64_t live = 0;  // The most bytes that are in use at one time. No arena can be smaller.
 };
 
 Arena PlanArena(const std::vector<Block>& blocks);
 
-// As if all lived for ever.
+// Gives every block memory of its own.
 Arena OneAfterAnother(const std::vector<Block>& blocks);
 
 }  // namespace rocket

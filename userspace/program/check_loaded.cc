@@ -11,14 +11,14 @@
 namespace rocket {
 namespace {
 
-// That of OutputForm::kFloor, which is asked for on purpose.
+// A Program that is compiled with OutputForm::kFloor has this hazard on purpose.
 constexpr int kFloorHazard = 16;
 
 class Checker {
  public:
   explicit Checker(const Program& program) : program_(program) {}
 
-  std::vector<std::string> Run() {
+  std::vector<std::string> Run(DecoderLookup decoders) {
     for (const Tensor& tensor : program_.tensors) Validate(tensor);
     Require(!program_.outputs.empty(), "it has no output");
     for (const TensorId id : program_.inputs) RequireOneScale(id);
@@ -34,9 +34,9 @@ class Checker {
     }
     PlanHostMemory(program_);
     Require(!program_.foreign || program_.cores == Cores::kOne, "foreign tasks are for one core");
-    if (program_.foreign) return VerifyForeign(program_);
+    if (program_.foreign) return VerifyForeign(program_, decoders);
     std::vector<std::string> warnings;
-    for (const Finding& finding : Examine(program_)) {
+    for (const Finding& finding : Examine(program_, decoders)) {
       const bool suspect = finding.kind == Finding::Kind::kSuspect;
       Require(suspect || finding.hazard == kFloorHazard, "it is unsound: {}", finding.message);
       if (suspect) warnings.push_back(finding.message + "; compile the model again");
@@ -182,6 +182,8 @@ class Checker {
 
 }  // namespace
 
-void CheckLoaded(Program& program) { program.warnings = Checker(program).Run(); }
+void CheckLoaded(Program& program, DecoderLookup decoders) {
+  program.warnings = Checker(program).Run(decoders);
+}
 
 }  // namespace rocket

@@ -1,13 +1,12 @@
 // SPDX-License-Identifier: MIT
 #pragma once
 
-#include "userspace/program/program.h"
+#include "userspace/program/decoder.h"
 
 namespace rocket {
 
-// For a Program from a file: fails unless a Session can run it without leaving its own memory, and
-// the verifier finds nothing.
-// It sets a foreign Program's warnings.
-void CheckLoaded(Program& program);
+// Checks a Program that came from a file, and sets its warnings. It fails unless a Session can run
+// the Program without leaving its own memory, and the verifier accepts it.
+void CheckLoaded(Program& program, DecoderLookup decoders);
 
 }  // namespace rocket

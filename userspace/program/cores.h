@@ -3,11 +3,11 @@
 
 namespace rocket {
 
-// How a Program uses the second core. The results are the same bytes.
+// How a Program uses the chip's cores. Each way gives the same bytes.
 enum class Cores {
   kOne,
-  kFrames,  // Its Sessions take turns between the cores, and run at once.
-  kLayers,  // One Session gives each core half of a layer.
+  kFrames,  // Its Sessions are dealt out to the cores in turn, and run at once.
+  kLayers,  // One Session splits each layer between the cores.
 };
 
 }  // namespace rocket

@@ -3,12 +3,7 @@
 
 #include <algorithm>
 
-#include "userspace/program/footprint.h"
-
 namespace rocket::cost {
-
-namespace cna = hw::rk3576::cna;
-namespace core = hw::rk3576::core;
 
 Traffic& Traffic::operator+=(const Traffic& other) {
   tasks += other.tasks;
@@ -18,32 +13,6 @@ Traffic& Traffic::operator+=(const Traffic& other) {
   read_bytes += other.read_bytes;
   written_bytes += other.written_bytes;
   return *this;
-}
-
-Traffic TrafficOf(const TaskFields& task) {
-  Traffic traffic{.tasks = 1, .weight_bytes = 8 * std::ssize(task.table_entries())};
-  for (const Access& access : AccessesOf(task)) {
-    const bool features = access.base == &cna::kFeatureAddress ||
-                          access.base == &hw::rk3576::dpu_rdma::kSourceAddress ||
-                          access.base == &hw::rk3576::dpu_rdma::kEwAddress ||
-                          access.base == &hw::rk3576::ppu_rdma::kSourceAddress;
-    (access.writes ? traffic.written_bytes
-     : features    ? traffic.read_bytes
-                   : traffic.weight_bytes) += access.size;
-  }
-  if (!task.Enables(cna::kBlock)) return traffic;
-  const bool halves = task[cna::kInputPrecision] != 0;
-  const int64_t taps = task[core::kWidth] * task[core::kHeight] * task[cna::kKernelWidth] *
-                       task[cna::kKernelHeight] * (halves ? 2 : 1);
-  if (task[core::kDepthwise]) {
-    traffic.depthwise_macs = taps * RoundUp(task[core::kChannels], halves ? 8 : 16);
-  } else {
-    const int64_t depth = task[cna::kPackedEnable] ? 4 : RoundUp(task[cna::kFetchChannels], 32);
-    // Only a stream that no NPU could run has more.
-    traffic.direct_macs =
-        std::min(1.0 * taps * depth * RoundUp(task[core::kChannels], halves ? 16 : 32), 0x1p44);
-  }
-  return traffic;
 }
 
 double TaskTime(const Traffic& task, double mhz) {

@@ -3,8 +3,6 @@
 
 #include <cstdint>
 
-#include "userspace/program/task_fields.h"
-
 // Modelled times, in microseconds. docs/performance.md has the source and the error of each term.
 namespace rocket::cost {
 
@@ -38,8 +36,6 @@ struct Traffic {
   int64_t bytes() const { return weight_bytes + read_bytes + written_bytes; }
   Traffic& operator+=(const Traffic& other);
 };
-
-Traffic TrafficOf(const TaskFields& task);
 
 double TaskTime(const Traffic& task, double mhz = kUsualMhz);
 // At the quickest rate that has been measured. Two cores share it.

@@ -4,8 +4,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "userspace/program/patch.h"
-
 namespace rocket::cost {
 namespace {
 
@@ -13,8 +11,8 @@ using Kind = Span::Kind;
 
 class Estimator {
  public:
-  Estimator(const Program& program, double mhz, Estimate& estimate)
-      : program_(program), mhz_(mhz), estimate_(estimate) {
+  Estimator(const Program& program, const TaskDecoder& decoder, double mhz, Estimate& estimate)
+      : program_(program), decoder_(decoder), mhz_(mhz), estimate_(estimate) {
     for (size_t i = 0; i < program.placements.size(); ++i)
       writers_[program.placements[i].output] = i;
     for (const Step& step : program.steps) {
@@ -46,21 +44,24 @@ class Estimator {
       began_ = estimate_.time;
       together_ = {};
     }
+    core_ = step.beside ? core_ + 1 : 0;
     double now = began_;
-    TaskFields fields;
+    TaskFields fields(*program_.chip);
     for (const Task& task : step.tasks) {
       fields.Apply(task);
-      const Traffic traffic = TrafficOf(fields);
+      const Traffic traffic = decoder_.Decode(fields).traffic;
       now += estimate_.spans
                  .emplace_back(
-                     Span{Kind::kTask, now, TaskTime(traffic, mhz_), task.op, step.beside, traffic})
+                     Span{Kind::kTask, now, TaskTime(traffic, mhz_), task.op, core_, traffic})
                  .time;
       together_ += traffic;
       estimate_.traffic += traffic;
     }
     if (step.beside) now = std::max({now, estimate_.time, began_ + MemoryTime(together_)});
     const bool overlaps =
-        program_.cores == Cores::kFrames && std::ranges::all_of(step.tasks, CanOverlap);
+        program_.cores == Cores::kFrames && std::ranges::all_of(step.tasks, [&](const Task& task) {
+          return decoder_.CanOverlap(task);
+        });
     if (!overlaps) estimate_.exclusive_time += now - estimate_.time;
     estimate_.npu_time += now - std::exchange(estimate_.time, now);
   }
@@ -108,18 +109,22 @@ class Estimator {
   }
 
   const Program& program_;
+  const TaskDecoder& decoder_;
   double mhz_;
   Estimate& estimate_;
   std::map<TensorId, int> writers_;
   bool queued_ = false;  // The next job is submitted with the one before.
-  double began_ = 0;     // Of the jobs that run together, like the next.
+  // These three describe the latest jobs that run at once.
+  int core_ = 0;
+  double began_ = 0;
   Traffic together_;
 };
 
 }  // namespace
 
-Estimate::Estimate(const Program& program, double mhz) {
-  const Estimator estimator(program, mhz, *this);
+Estimate::Estimate(const Program& program, DecoderLookup decoders, double mhz)
+    : cores(program.chip->cores) {
+  const Estimator estimator(program, decoders(*program.chip), mhz, *this);
 }
 
 double Estimate::TimeOf(Kind kind) const {
@@ -140,7 +145,8 @@ std::map<int, Layer> Estimate::Layers(bool by_operator) const {
 }
 
 double Estimate::FramePeriod() const {
-  return std::max({time / 2, (npu_time + exclusive_time) / 2, MemoryTime(traffic)});
+  return std::max(
+      {time / cores, (npu_time + (cores - 1) * exclusive_time) / cores, MemoryTime(traffic)});
 }
 
 }  // namespace rocket::cost

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: MIT
+// Applies the cost model to a whole Program, step by step. All times are modelled microseconds.
 #pragma once
 
-#include "userspace/program/cost.h"
+#include "userspace/program/decoder.h"
 
 namespace rocket::cost {
 
@@ -12,8 +13,8 @@ struct Span {
   Kind kind;
   double start;
   double time;
-  std::optional<int> op;  // Among the Program's placements.
-  int core = 0;           // Of a task.
+  std::optional<int> op;  // An index into the Program's placements.
+  int core = 0;           // The core that runs it, if it is a task.
   Traffic traffic;
 };
 
@@ -22,20 +23,22 @@ struct Layer {
   double time = 0;
 };
 
-// One inference of any Program, or one pass over a bare stream of tasks.
+// The modelled course of one inference, or of one pass over a bare stream of tasks.
 struct Estimate {
-  Estimate(const Program& program, double mhz);
+  Estimate(const Program& program, DecoderLookup decoders, double mhz);
 
   double TimeOf(Span::Kind kind) const;
-  // By the index of a placement, or else of a task.
+  // Sums the spans of each placement, or else lists each task by its index.
   std::map<int, Layer> Layers(bool by_operator = true) const;
-  // From one result to the next, with two Sessions whose host work overlaps the NPU's.
+  // Returns the time from one result to the next when there is a Session for each core, and their
+  // host work overlaps the NPU's.
   double FramePeriod() const;
 
+  int cores;
   std::vector<Span> spans;
   double time = 0;
-  double npu_time = 0;        // While either core works.
-  double exclusive_time = 0;  // Of that, in jobs that no other can run beside.
+  double npu_time = 0;        // The time during which any core works.
+  double exclusive_time = 0;  // The part of it in jobs that no other can run beside.
   Traffic traffic;
 };
 

@@ -9,8 +9,8 @@ namespace rocket {
 
 inline constexpr int64_t kMaxHostBytes = int64_t{4} << 30;
 
-// The offsets are by tensor, and -1 for a constant and for one that the host never holds. Fails if
-// a step reads a copy that none has written.
+// The result has an offset for each tensor. It is -1 for a constant, and for a tensor that the host
+// never holds. Fails if a step reads a copy that no step has written.
 Arena PlanHostMemory(const Program& program);
 
 }  // namespace rocket

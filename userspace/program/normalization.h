@@ -5,7 +5,7 @@ namespace rocket {
 
 // What real values a network expects for a pixel's 0 to 255.
 enum class Normalization {
-  kWholeRange,  // The lowest to the highest value of an eight-bit type.
+  kWholeRange,  // Pixels span the whole range of the input's eight-bit type.
   kNone,
   kUnit,
   kSigned,

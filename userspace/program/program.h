@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
-// A compiled network. It is plain data, tied to no device: addresses are buffer plus offset.
+// A compiled network. It is plain data that belongs to no device, so each address in it is a buffer
+// and an offset.
 #pragma once
 
 #include <map>
@@ -16,7 +17,7 @@
 
 namespace rocket {
 
-// Half of the NPU's address space.
+// A Program may fill half of the NPU's address space.
 inline constexpr int64_t kMaxProgramBytes = int64_t{2} << 30;
 inline constexpr size_t kMaxProgramTasks = size_t{1} << 18;
 
@@ -31,10 +32,11 @@ struct BufferPlan {
   int64_t size;
   SharedBytes constants;  // If empty, the buffer holds activations, and jobs may write it.
   std::string name;
-  bool written_outside = false;  // In another generator's program: its runtime fills it.
+  // It belongs to another generator's program, whose runtime fills it.
+  bool written_outside = false;
 };
 
-// Done once, in order, when a Session starts.
+// Sets a range of bytes to one value. A Session applies the fills in order, once, when it starts.
 struct Fill {
   BufferRef start;
   int64_t size;
@@ -46,13 +48,13 @@ struct Cube {
   CubeLayout layout;
   // Other tensors use this memory too, or tasks see it in another shape.
   bool shared = false;
-  // The channels that round it up to 32 hold the zero point. Else they hold anything.
+  // Whether the channels that round it up to 32 hold the zero point. Otherwise they hold anything.
   bool padded = true;
 
   BufferRef At(int image, int64_t group, int64_t pixel = 0) const {
     return start + layout.Offset(image, group, pixel);
   }
-  // The same memory, with `group` as its first.
+  // Returns a cube in the same memory that starts at channel group `group`.
   Cube From(int64_t group) const { return {At(0, group), layout, shared, padded}; }
 };
 
@@ -66,7 +68,8 @@ struct Extent {
   }
 };
 
-// An operator whose passes hand their results on through memory of its own.
+// The memory of an operator that runs in several passes, which hand their results on through a
+// scratch area.
 struct ScratchUse {
   Extent input;
   Extent scratch;
@@ -74,7 +77,7 @@ struct ScratchUse {
   Extent affine;  // The constants that hold gamma and beta.
 };
 
-// What a task is to such an operator.
+// The part that a task plays in such an operator.
 enum class Pass {
   kStatistics,  // It reads the input or the scratch, and writes the scratch.
   kTrailing,    // It reads and writes the scratch.
@@ -83,7 +86,7 @@ enum class Pass {
 
 struct Task {
   struct Role {
-    int use;  // Among the Program's.
+    int use;  // An index into the Program's scratch_uses.
     Pass pass;
   };
 
@@ -93,27 +96,27 @@ struct Task {
     BufferRef target;
   };
 
-  uint32_t blocks;              // The enable mask.
-  std::vector<uint64_t> words;  // Without the trailer.
+  uint32_t blocks;  // The enable mask, which has a bit for each block that the task starts.
+  std::vector<uint64_t> words;  // The command words, without the trailer.
   std::vector<Relocation> relocations;
   std::optional<Role> role;
-  std::optional<int> op;  // The placement that it works for.
+  std::optional<int> op;  // The index of the placement that the task belongs to.
 };
 
-// One submit.
+// One job for the NPU.
 struct NpuStep {
   std::vector<Task> tasks;
-  bool chained = true;  // Else the driver starts each task by itself.
-  bool beside = false;  // It and the NpuStep just before it may run at once, on both cores.
+  bool chained = true;  // Each task links to the next. Otherwise the driver starts each one.
+  bool beside = false;  // It may run on another core while the NpuStep before it runs.
 };
 
-// A cube that holds another tensor of the host's, rearranged for a first layer.
+// Says how the host rearranges a tensor as it packs the input of a first layer.
 struct Gathering {
   TensorId source;
-  // Each pixel of the cube has one window of the source, by row, column and channel. Beyond the
-  // edges lies the cube's zero point.
+  // Each pixel of the cube holds one window of the source, ordered by row, column and channel. What
+  // lies beyond the source's edges counts as the cube's zero point.
   Window window;
-  bool as_unsigned = false;  // The bytes are 128 greater, for the image converter.
+  bool as_unsigned = false;  // The host adds 128 to each byte, as the image converter expects.
 };
 
 // Copies a tensor from the host into its cube.
@@ -167,16 +170,16 @@ struct CollectStep {
 
 using Step = std::variant<NpuStep, PackStep, UnpackStep, CpuStep, StageStep, CollectStep>;
 
-// Where one of the graph's operators runs.
+// Says where and how one of the graph's operators runs.
 struct Placement {
   std::string name;
   TensorId output;
-  size_t tasks;         // 0 on the CPU, and for an operator that needs no work.
-  std::string why_cpu;  // Empty on the NPU.
+  size_t tasks;         // It is 0 on the CPU, and for an operator that needs no work.
+  std::string why_cpu;  // It is empty if the operator runs on the NPU.
   bool declined;        // The NPU runs this kind of operator, but not this one.
-  std::string route;    // How it runs.
+  std::string route;    // A phrase that says how it runs.
   int64_t macs = 0;
-  bool folded = false;  // Into later operators, so that its output is never stored.
+  bool folded = false;  // It is folded into later operators, so its output is never stored.
   bool in_cubes = false;
   int tolerance = 1;  // The most steps by which an eight-bit result may be off.
 
@@ -185,7 +188,7 @@ struct Placement {
 
 struct Program {
   const hw::Chip* chip = &hw::DefaultChip();  // The tasks are encoded for this chip.
-  std::vector<Tensor> tensors;  // The graph's, less the data that went into `buffers`.
+  std::vector<Tensor> tensors;  // The graph's tensors, without the data that went into `buffers`.
   std::vector<TensorId> inputs;
   std::vector<TensorId> outputs;
   std::vector<BufferPlan> buffers;
@@ -200,11 +203,12 @@ struct Program {
   // Its tasks are another compiler's, so what the verifier finds within bounds is only a warning.
   bool foreign = false;
   Cores cores = Cores::kOne;
-  Normalization normalization = Normalization::kWholeRange;  // For images as its inputs.
-  std::vector<std::string> choices;   // What it was compiled with; empty if that is unknown.
-  std::vector<std::string> warnings;  // They are not saved, but found again.
+  // How the pixels of an image become its input.
+  Normalization normalization = Normalization::kWholeRange;
+  std::vector<std::string> choices;   // The options that it was compiled with, if they are known.
+  std::vector<std::string> warnings;  // These are not saved. Loading finds them again.
 
-  // Of the multiply-accumulates; 1 if there are none.
+  // Returns the share of the multiply-accumulates that run on the NPU, or 1 if there are none.
   double NpuShare() const {
     double all = 0, on_npu = 0;
     for (const Placement& placement : placements) {

@@ -187,7 +187,7 @@ Bytes EncodeProgram(const Program& program) {
   return file;
 }
 
-Program DecodeProgram(ByteView file) {
+Program DecodeProgram(ByteView file, DecoderLookup decoders) {
   Require(IsSavedProgram(file), "it is no saved Program");
   Require(file.size() >= kHeaderBytes, "the saved Program is truncated");
   const auto version = Load<uint32_t>(file, kVersionAt);
@@ -216,7 +216,7 @@ Program DecodeProgram(ByteView file) {
     }
     Reader(version, body.subspan(text_size)).Read(json, "the Program", program);
   });
-  CheckLoaded(program);
+  CheckLoaded(program, decoders);
   return program;
 }
 

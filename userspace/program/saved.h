@@ -2,7 +2,7 @@
 // A Program as a file. docs/formats.md describes it.
 #pragma once
 
-#include "userspace/program/program.h"
+#include "userspace/program/decoder.h"
 
 namespace rocket {
 
@@ -11,7 +11,7 @@ bool IsSavedProgram(ByteView file);
 Bytes EncodeProgram(const Program& program);
 
 // The result has passed CheckLoaded().
-Program DecodeProgram(ByteView file);
+Program DecodeProgram(ByteView file, DecoderLookup decoders);
 
 // Makes the checksum fit the rest, so that tests and fuzzers get past it.
 void SealProgram(ByteSpan file);

@@ -28,16 +28,13 @@ std::string ScratchRule::Check(const Task::Role& role, const Access& access, Buf
     use_ = role.use;
     scratch_ = output_ = {};
   }
-  if (access.writes && role.pass == Pass::kLast) {
+  if (access.writes() && role.pass == Pass::kLast) {
     stale_[at.buffer].Forget(at.offset, access.size);
-  } else if (access.writes) {
+  } else if (access.writes()) {
     stale_[at.buffer].Mark(at.offset, access.size);
   }
-  if (access.writes) return CheckWrite(role.pass, use, at, access.size);
-  if (access.base == &hw::rk3576::cna::kFeatureAddress ||
-      access.base == &hw::rk3576::dpu_rdma::kSourceAddress) {
-    return CheckRead(role.pass, use, at, access.size);
-  }
+  if (access.writes()) return CheckWrite(role.pass, use, at, access.size);
+  if (access.use == Use::kInput) return CheckRead(role.pass, use, at, access.size);
   if (role.pass != Pass::kLast && use.affine.Holds(at, 1)) {
     return fmt::format("takes gamma and beta in {}, and the last applies them again",
                        Name(role.pass));
@@ -48,9 +45,9 @@ std::string ScratchRule::Check(const Task::Role& role, const Access& access, Buf
 std::string ScratchRule::CheckOther(const Access& access, BufferRef at) {
   if (stale_.empty()) return "";
   WrittenBytes& stale = stale_[at.buffer];
-  if (access.writes) stale.Forget(at.offset, access.size);
+  if (access.writes()) stale.Forget(at.offset, access.size);
   // Later groups may be padding, which can hold anything.
-  const bool misreads = !access.writes && access.offset == 0 && !stale.FirstGap(at.offset, 1);
+  const bool misreads = !access.writes() && access.offset == 0 && !stale.FirstGap(at.offset, 1);
   return misreads ? "reads the scratch of an earlier operator" : "";
 }
 

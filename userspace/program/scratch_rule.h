@@ -1,23 +1,24 @@
 // SPDX-License-Identifier: MIT
-// Checks that each task of an operator with scratch goes where its role says.
+// Checks the operators that pass partial results through scratch memory, such as a LayerNorm. Each
+// of their tasks must read and write only where its role says.
 #pragma once
 
 #include <string>
 
-#include "userspace/program/footprint.h"
+#include "userspace/program/decoder.h"
 #include "userspace/program/written.h"
 
 namespace rocket {
 
-// It sees the accesses of a Program's tasks in order.
+// The caller shows it the accesses of a Program's tasks in order.
 class ScratchRule {
  public:
   explicit ScratchRule(const Program& program) : program_(program) {}
 
-  // What is wrong with it, going on from the name of its address field; empty if nothing is. `at`
-  // lies in a buffer.
+  // Returns what is wrong with the access, or an empty string. The text continues after the name of
+  // the address field. `at` must lie in a buffer.
   std::string Check(const Task::Role& role, const Access& access, BufferRef at);
-  // The same for a task with no role, which must not take an operator's scratch for its result.
+  // Does the same for a task with no role, which must not mistake scratch for an operator's result.
   std::string CheckOther(const Access& access, BufferRef at);
   void HostWrites(BufferRef at, int64_t size) {
     if (!stale_.empty()) stale_[at.buffer].Forget(at.offset, size);
@@ -28,11 +29,11 @@ class ScratchRule {
   std::string CheckRead(Pass pass, const ScratchUse& use, BufferRef at, int64_t size);
 
   const Program& program_;
-  // Of the latest operator. What earlier ones left in the same memory does not count.
+  // These three describe the latest operator. What earlier ones left in its memory does not count.
   int use_ = -1;
   WrittenBytes scratch_;
   WrittenBytes output_;
-  std::map<int, WrittenBytes> stale_;  // By buffer: what was last written as scratch.
+  std::map<int, WrittenBytes> stale_;  // Each buffer's bytes that were last written as scratch.
 };
 
 }  // namespace rocket

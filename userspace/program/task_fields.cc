@@ -2,15 +2,6 @@
 #include "userspace/program/task_fields.h"
 
 namespace rocket {
-namespace {
-
-size_t IndexOf(const hw::Register* reg) { return reg - hw::rk3576::kRegisters.all.data(); }
-
-}  // namespace
-
-const TaskFields::RegisterState& TaskFields::Slot(uint16_t offset) const {
-  return registers_[IndexOf(hw::rk3576::kRegisters.Find(offset))];
-}
 
 void TaskFields::Apply(const Task& task) {
   blocks_ = task.blocks;
@@ -18,20 +9,19 @@ void TaskFields::Apply(const Task& task) {
   table_entries_.clear();
   for (const uint64_t word : task.words) {
     const auto command = hw::Command::FromWord(word);
-    const hw::Register* reg = hw::rk3576::RegisterOf(command);
+    const hw::Register* reg = chip_->registers->WrittenBy(command);
     if (reg == nullptr || reg->block->enable_mask == 0) {
       unknown_words_.push_back(word);
       continue;
     }
     registers_[IndexOf(reg)] = {true, command.value};
-    if (command.offset == hw::rk3576::dpu::kLutEntry.offset &&
-        Whole(hw::rk3576::dpu::kLutSelect) != 0) {
+    if (command.offset == chip_->table_entry->offset && Whole(*chip_->table_select) != 0) {
       table_entries_.push_back(command.value);
     }
   }
   for (const Task::Relocation& relocation : task.relocations) {
     const hw::Register* reg =
-        hw::rk3576::RegisterOf(hw::Command::FromWord(task.words[relocation.word]));
+        chip_->registers->WrittenBy(hw::Command::FromWord(task.words[relocation.word]));
     if (reg != nullptr) registers_[IndexOf(reg)].target = relocation.target;
   }
 }
@@ -41,7 +31,7 @@ std::vector<TaskFields> DecodeTasks(const Program& program) {
   for (const Step& step : program.steps) {
     const auto* npu = std::get_if<NpuStep>(&step);
     if (npu == nullptr) continue;
-    TaskFields fields;
+    TaskFields fields(*program.chip);
     for (const Task& task : npu->tasks) {
       fields.Apply(task);
       tasks.push_back(fields);
@@ -50,14 +40,14 @@ std::vector<TaskFields> DecodeTasks(const Program& program) {
   return tasks;
 }
 
-Task TaskFromWords(std::span<const uint64_t> words) {
+Task TaskFromWords(const hw::Chip& chip, std::span<const uint64_t> words) {
   Task task{0};
   for (const uint64_t word : words) {
     const auto command = hw::Command::FromWord(word);
-    const uint32_t blocks = hw::rk3576::BlocksEnabledBy(command);
-    const bool links = command.target == hw::rk3576::pc::kBlock.target &&
-                       (command.offset == hw::rk3576::pc::kTaskAddress.offset ||
-                        command.offset == hw::rk3576::pc::kWordPairs.offset);
+    const uint32_t blocks = chip.registers->BlocksEnabledBy(command);
+    const bool links = chip.registers->WrittenBy(command) != nullptr &&
+                       (command.offset == chip.link_address->offset ||
+                        command.offset == chip.link_word_pairs->offset);
     task.blocks |= blocks;
     if (word != 0 && blocks == 0 && !links && command.target != hw::kTargetSync) {
       task.words.push_back(word);

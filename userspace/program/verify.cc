@@ -6,9 +6,6 @@
 
 #include "userspace/base/error.h"
 #include "userspace/base/text.h"
-#include "userspace/program/footprint.h"
-#include "userspace/program/hazards.h"
-#include "userspace/program/patch.h"
 #include "userspace/program/scratch_rule.h"
 #include "userspace/program/written.h"
 
@@ -19,10 +16,23 @@ using Kind = Finding::Kind;
 
 constexpr size_t kMaxFindings = 100;
 
+std::string Label(const hw::Field& field) {
+  return fmt::format("{} ({:#06x})", field.name, field.offset);
+}
+
+// Returns where the access starts. Its buffer is -1 if the address field has no relocation.
+BufferRef StartOf(const TaskFields& task, const Access& access) {
+  return task.Target(*access.base).value_or(BufferRef{-1, 0}) + access.offset;
+}
+
+// Walks through a Program's steps in order, and tracks which bytes have been written so far.
 class Examiner {
  public:
-  explicit Examiner(const Program& program)
-      : program_(program), written_(program.buffers.size()), shared_(program.buffers.size()) {
+  Examiner(const Program& program, const TaskDecoder& decoder)
+      : program_(program),
+        decoder_(decoder),
+        written_(program.buffers.size()),
+        shared_(program.buffers.size()) {
     for (size_t i = 0; i < written_.size(); ++i) {
       const BufferPlan& buffer = program.buffers[i];
       written_[i].Mark(0, buffer.written_outside ? buffer.size : std::ssize(buffer.constants));
@@ -44,12 +54,13 @@ class Examiner {
         written_[fill.start.buffer].Mark(fill.start.offset, fill.size, fill.value);
       }
     }
-    const NpuStep* before = nullptr;
+    std::vector<const NpuStep*> concurrent;
     for (const Step& step : program.steps) {
       const auto* npu = std::get_if<NpuStep>(&step);
-      if (npu != nullptr && npu->beside) CheckApart(before, *npu);
+      if (npu == nullptr || !npu->beside) concurrent.clear();
+      if (npu != nullptr && npu->beside) CheckConcurrent(concurrent, *npu);
+      if (npu != nullptr) concurrent.push_back(npu);
       std::visit([this](const auto& s) { Visit(s); }, step);
-      before = npu;
     }
   }
 
@@ -65,7 +76,7 @@ class Examiner {
   }
 
   std::string Where(const hw::Field& field) const {
-    return fmt::format("task {}: {} ({:#06x})", task_index_, field.name, field.offset);
+    return fmt::format("task {}: {}", task_index_, Label(field));
   }
 
   std::string NameOf(BufferRef at) const { return Printable(program_.buffers[at.buffer].name); }
@@ -128,7 +139,7 @@ class Examiner {
     };
     stage(product.staged_left, product.layout.left_bytes());
     if (product.right) stage(product.staged_right, product.layout.right_bytes());
-    // What an earlier product left there is of no use.
+    // Sums that an earlier product left there do not count as written.
     if (Fits(product.sums, product.layout.result_bytes())) {
       written_[product.sums.buffer].Forget(product.sums.offset, product.layout.result_bytes());
     }
@@ -144,30 +155,25 @@ class Examiner {
   }
 
   void Visit(const NpuStep& step) {
-    TaskFields task;
+    const auto report = [this](const Finding& finding) { AddForTask(finding); };
+    TaskFields task(*program_.chip);
     std::optional<TaskFields> before;
     bool has_table = false;
     for (const Task& words : step.tasks) {
       if (!RelocationsExist(words)) return;
       task.Apply(words);
       has_table |= !task.table_entries().empty();
-      const bool whole = RegistersAreWritten(task);
-      CheckAccesses(task, words.role);
-      if (whole) {
-        CheckStrides(task);
-        if (task.Enables(hw::rk3576::dpu::kBlock) && !task[hw::rk3576::dpu::kLutBypass] &&
-            !has_table) {
-          Hazard(34, hw::rk3576::dpu::kLutBypass, "is 0, but no task of this job loads a table");
+      const DecodedTask decoded = decoder_.Decode(task);
+      const bool complete = decoder_.CheckRegisters(task, report);
+      CheckAccesses(task, decoded, words.role);
+      if (complete) {
+        CheckStrides(task, decoded);
+        if (decoded.lookup != nullptr && !has_table) {
+          Hazard(
+              34, *decoded.lookup,
+              fmt::format("is {}, but no task of this job loads a table", task[*decoded.lookup]));
         }
-        FindHazards(program_, task, before ? &*before : nullptr,
-                    [this](int hazard, const hw::Field& field, const std::string& why) {
-                      Hazard(hazard, field, why);
-                    });
-        if (ReusesStreamedWeights(task) && !std::exchange(suspected_, true)) {
-          Add(Kind::kSuspect, 20,
-              Where(hw::rk3576::cna::kContinuesReuse) +
-                  " reuses more weights than the buffer holds (H20)");
-        }
+        decoder_.FindHazards(program_, task, before ? &*before : nullptr, report);
       }
       before = task;
       ++task_index_;
@@ -177,36 +183,41 @@ class Examiner {
   // Calls `visit(place, access)` for each access of the step that lies in a buffer.
   template <typename Visit>
   void ForEachAccess(const NpuStep& step, Visit visit) {
-    TaskFields task;
+    TaskFields task(*program_.chip);
     for (const Task& words : step.tasks) {
       if (!RelocationsExist(words)) return;
       task.Apply(words);
-      for (const Access& access : AccessesOf(task)) {
-        const BufferRef at = task.Target(*access.base).value_or(BufferRef{-1, 0}) + access.offset;
-        if (Fits(at, access.size)) visit(at, access);
+      for (const Access& access : decoder_.Decode(task).accesses) {
+        if (const BufferRef at = StartOf(task, access); Fits(at, access.size)) visit(at, access);
       }
     }
   }
 
-  // Of two steps that run at once, neither may touch what the other writes.
-  void CheckApart(const NpuStep* first, const NpuStep& second) {
-    bool apart =
-        first != nullptr && !first->beside && std::ranges::all_of(second.tasks, CanOverlap);
-    for (const auto& [writer, other] : {std::pair(first, &second), std::pair(&second, first)}) {
-      if (!apart) break;
-      std::map<int, WrittenBytes> written;
-      ForEachAccess(*writer, [&](BufferRef at, const Access& access) {
-        if (access.writes) written[at.buffer].Mark(at.offset, access.size);
-      });
-      ForEachAccess(*other, [&](BufferRef at, const Access& access) {
-        WrittenBytes& bytes = written[at.buffer];
-        const int64_t end = at.offset + access.size;
-        apart &= bytes.FirstGap(at.offset, 1) && bytes.EndOfGap(at.offset, end) >= end;
-      });
+  // Whether `other` reads or writes any byte that `writer` writes.
+  bool Disturbs(const NpuStep& writer, const NpuStep& other) {
+    std::map<int, WrittenBytes> written;
+    ForEachAccess(writer, [&](BufferRef at, const Access& access) {
+      if (access.writes()) written[at.buffer].Mark(at.offset, access.size);
+    });
+    bool apart = true;
+    ForEachAccess(other, [&](BufferRef at, const Access& access) {
+      WrittenBytes& bytes = written[at.buffer];
+      const int64_t end = at.offset + access.size;
+      apart &= bytes.FirstGap(at.offset, 1) && bytes.EndOfGap(at.offset, end) >= end;
+    });
+    return !apart;
+  }
+
+  // Steps that run at once each need a core, and none may touch what another writes.
+  void CheckConcurrent(const std::vector<const NpuStep*>& earlier, const NpuStep& step) {
+    const auto overlaps = [&](const Task& task) { return decoder_.CanOverlap(task); };
+    const auto clashes = [&](auto* other) {
+      return Disturbs(*other, step) || Disturbs(step, *other);
+    };
+    if (earlier.empty() || std::ssize(earlier) >= program_.chip->cores ||
+        !std::ranges::all_of(step.tasks, overlaps) || std::ranges::any_of(earlier, clashes)) {
+      AddForTask({Kind::kHazard, 35, "its submit cannot run beside the one before (H35)"});
     }
-    if (apart) return;
-    Add(Kind::kHazard, 35,
-        fmt::format("task {}: its submit cannot run beside the one before (H35)", task_index_));
   }
 
   bool RelocationsExist(const Task& task) {
@@ -220,59 +231,37 @@ class Examiner {
     return true;
   }
 
-  void Hazard(int hazard, const hw::Field& field, const std::string& why) {
-    Add(Kind::kHazard, hazard, fmt::format("{} {} (H{})", Where(field), why, hazard));
+  void AddForTask(const Finding& finding) {
+    // One suspect task is enough, and leaves room for other findings.
+    if (finding.kind == Kind::kSuspect && std::exchange(suspected_, true)) return;
+    Add(finding.kind, finding.hazard, fmt::format("task {}: {}", task_index_, finding.message));
   }
 
-  bool RegistersAreWritten(const TaskFields& task) {
-    for (const uint64_t word : task.unknown_words()) {
-      const auto command = hw::Command::FromWord(word);
-      if (command.offset == 0x4040) {
-        Hazard(7, hw::rk3576::dpu::kBsControl, "is written where the RK3588 has it");
-      } else if (command.target != hw::rk3576::kTargetWindowCopy) {
-        Add(Kind::kUnknown, 0,
-            fmt::format("task {}: {:#018x} writes no known register", task_index_, word));
-      }
-    }
-    if (task.blocks() == 0) Hazard(2, hw::rk3576::pc::kStart, "enables no block");
-    const hw::Block* reported = nullptr;
-    for (const hw::Register& reg : hw::rk3576::kRegisters.all) {
-      if (!task.Enables(*reg.block) || task.Has(reg) || reg.block == reported) continue;
-      reported = reg.block;
-      const bool is_first = reg.offset == reg.block->base + 4;
-      Hazard(is_first ? 2 : 8, *reg.fields[0],
-             is_first ? "is not written, though its block is enabled"
-                      : "is left to an earlier job's value");
-    }
-    return reported == nullptr;
+  void Hazard(int number, const hw::Field& field, const std::string& why) {
+    AddForTask(Finding::Hazard(number, field, why));
   }
 
-  // Whoever reads or writes a tensor's cube must take its groups to be equally far apart.
-  void CheckStrides(const TaskFields& task) {
-    const auto check = [&](const hw::Field& address, const hw::Field& stride, int unit) {
-      const BufferRef at = task.Target(address).value_or(BufferRef{-1, 0});
+  // Every task that reads or writes a tensor's cube must agree on the distance between its groups.
+  void CheckStrides(const TaskFields& task, const DecodedTask& decoded) {
+    for (const auto& [address, stride, unit, use] : decoded.cubes) {
+      if (use == Use::kSecondInput || (use == Use::kOutput && !decoded.output)) continue;
+      const BufferRef at = task.Target(*address).value_or(BufferRef{-1, 0});
       auto cube = cubes_.upper_bound({at.buffer, at.offset});
-      if (!task.Enables(*hw::rk3576::kRegisters.Find(address.offset)->block) ||
-          cube == cubes_.begin())
-        return;
+      if (cube == cubes_.begin()) continue;
       const auto& [start, extent] = *--cube;
-      if (start.first != at.buffer || at.offset >= start.second + extent.size) return;
-      if (task[stride] * unit == extent.group_bytes) return;
-      Hazard(21, stride, fmt::format("is not its tensor's, {}", extent.group_bytes / unit));
-    };
-    check(hw::rk3576::cna::kFeatureAddress, hw::rk3576::cna::kGroupStride, kAtomBytes);
-    if (OutputOf(task))
-      check(hw::rk3576::dpu::kOutputAddress, hw::rk3576::dpu::kGroupStride, kAtomBytes);
-    check(hw::rk3576::ppu_rdma::kSourceAddress, hw::rk3576::ppu_rdma::kGroupStrideBytes, 1);
-    check(hw::rk3576::ppu::kOutputAddress, hw::rk3576::ppu::kGroupStrideBytes, 1);
+      if (start.first != at.buffer || at.offset >= start.second + extent.size) continue;
+      if (task[*stride] * unit == extent.group_bytes) continue;
+      Hazard(21, *stride, fmt::format("is not its tensor's, {}", extent.group_bytes / unit));
+    }
   }
 
-  void CheckAccesses(const TaskFields& task, const std::optional<Task::Role>& role) {
+  void CheckAccesses(const TaskFields& task, const DecodedTask& decoded,
+                     const std::optional<Task::Role>& role) {
+    const std::optional<uint8_t> padding = decoder_.RequiredPadding(program_, task);
     const hw::Field* reported = nullptr;
-    for (const Access& access : AccessesOf(task)) {
-      if (access.base == reported || !task.Has(*hw::rk3576::kRegisters.Find(access.base->offset)))
-        continue;
-      const BufferRef at = task.Target(*access.base).value_or(BufferRef{-1, 0}) + access.offset;
+    for (const Access& access : decoded.accesses) {
+      if (access.base == reported || !task.Has(access.base->offset)) continue;
+      const BufferRef at = StartOf(task, access);
       const size_t before = findings.size();
       if (Fits(at, access.size)) {
         const std::string wrong =
@@ -281,15 +270,13 @@ class Examiner {
       }
       if (!Fits(at, access.size)) {
         InBounds(Where(*access.base), at, access.size);
-      } else if (access.writes) {
+      } else if (access.writes()) {
         written_[at.buffer].Mark(at.offset, access.size);
       } else if (const auto gap = written_[at.buffer].FirstGap(at.offset, access.size)) {
         Unwritten(Where(*access.base), at, *gap);
-      } else if (access.base == &hw::rk3576::cna::kFeatureAddress &&
+      } else if (padding && access.use == Use::kInput &&
                  shared_[at.buffer].FirstGap(at.offset, 1) &&
-                 written_[at.buffer].HasOtherFill(at.offset, access.size,
-                                                  task[hw::rk3576::cna::kPadValue]) &&
-                 SumsItsInputs(program_, task)) {
+                 written_[at.buffer].HasOtherFill(at.offset, access.size, *padding)) {
         Hazard(19, *access.base, "reads padding that is not the input's zero point");
       }
       if (findings.size() != before) reported = access.base;
@@ -302,28 +289,35 @@ class Examiner {
   };
 
   const Program& program_;
-  std::map<std::pair<int, int64_t>, CubeSize> cubes_;  // By buffer and offset.
+  const TaskDecoder& decoder_;
+  std::map<std::pair<int, int64_t>, CubeSize> cubes_;  // Keyed by buffer and offset.
   std::vector<WrittenBytes> written_;
-  // The cubes whose readers must have weights that cancel the padding.
+  // These bytes belong to shared cubes, whose readers must have weights that cancel the padding.
   std::vector<WrittenBytes> shared_;
   ScratchRule scratch_rule_{program_};
   size_t task_index_ = 0;
-  bool suspected_ = false;  // Once is enough, and leaves room for other findings.
+  bool suspected_ = false;
 };
 
 }  // namespace
 
-std::vector<Finding> Examine(const Program& program) { return Examiner(program).findings; }
+Finding Finding::Hazard(int number, const hw::Field& field, const std::string& why) {
+  return {Kind::kHazard, number, fmt::format("{} {} (H{})", Label(field), why, number)};
+}
 
-void Verify(const Program& program, int intended) {
-  for (const Finding& finding : Examine(program)) {
+std::vector<Finding> Examine(const Program& program, DecoderLookup decoders) {
+  return Examiner(program, decoders(*program.chip)).findings;
+}
+
+void Verify(const Program& program, DecoderLookup decoders, int intended) {
+  for (const Finding& finding : Examine(program, decoders)) {
     if (finding.hazard == intended) continue;
     Fail(ErrorKind::kInternal, "the compiled program is unsound: {}", finding.message);
   }
 }
 
-std::vector<std::string> VerifyForeign(const Program& program) {
-  std::vector<Finding> findings = Examine(program);
+std::vector<std::string> VerifyForeign(const Program& program, DecoderLookup decoders) {
+  std::vector<Finding> findings = Examine(program, decoders);
   std::stable_partition(findings.begin(), findings.end(),
                         [](const Finding& one) { return one.kind == Kind::kMisrouted; });
   std::vector<std::string> warnings;

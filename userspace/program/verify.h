@@ -5,28 +5,20 @@
 #include <string>
 #include <vector>
 
-#include "userspace/program/program.h"
+#include "userspace/program/decoder.h"
 
 namespace rocket {
 
-struct Finding {
-  // What is suspect is only inferred to go wrong. A saved Program that has it still runs.
-  enum class Kind { kOutOfBounds, kUnwritten, kUnknown, kHazard, kMisrouted, kSuspect };
+// Looks for accesses outside a buffer, reads of bytes that nothing has written, registers that are
+// left to an earlier job, passes that stray from their scratch memory, and the chip's hazards.
+// After 100 findings it adds only the graver kinds, up to a few hundred in all.
+std::vector<Finding> Examine(const Program& program, DecoderLookup decoders);
 
-  Kind kind;
-  int hazard;           // Its number in docs/hazards.md; 0 for the other kinds.
-  std::string message;  // Names the task, register and field.
-};
+// Checks a Program from our own compiler. Any finding but the hazard `intended` is an Error.
+void Verify(const Program& program, DecoderLookup decoders, int intended = -1);
 
-// Accesses outside a buffer, reads of unwritten bytes, registers left to an earlier job, an
-// overdrawn convolution buffer, the other known hazards, and passes that leave their scratch. After
-// 100, only the graver kinds are added, and a few hundred at most.
-std::vector<Finding> Examine(const Program& program);
-
-// For our own compiler's program: any finding but the hazard `intended` is an Error.
-void Verify(const Program& program, int intended = -1);
-
-// For another compiler's: only an access out of bounds is an Error. Returns the rest as warnings.
-std::vector<std::string> VerifyForeign(const Program& program);
+// Checks a Program from another compiler. Only an access out of bounds is an Error, and the other
+// findings are returned as warnings.
+std::vector<std::string> VerifyForeign(const Program& program, DecoderLookup decoders);
 
 }  // namespace rocket

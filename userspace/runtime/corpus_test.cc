@@ -10,7 +10,7 @@
 #include "userspace/frontends/rknn/rknn.h"
 #include "userspace/hw/rk3576/command.h"
 #include "userspace/ir/reference.h"
-#include "userspace/program/patch.h"
+#include "userspace/npu/rk3576/patch.h"
 #include "userspace/runtime/testing.h"
 
 namespace rocket {

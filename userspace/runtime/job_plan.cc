@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <set>
 
-#include "userspace/program/patch.h"
+#include "userspace/npu/chips.h"
 
 namespace rocket {
 namespace {
@@ -35,9 +35,13 @@ std::set<int> BuffersOf(const NpuStep& step) {
   return buffers;
 }
 
-NpuStep InSecondWindow(NpuStep step) {
-  for (Task& task : step.tasks) MoveToSecondWindow(task);
-  return step;
+// Returns nothing if the step stays in the first lane, which it was compiled for.
+std::optional<NpuStep> MovedToLane(const TaskDecoder& decoder, const NpuStep& step, int lane) {
+  const auto overlaps = [&](const Task& task) { return decoder.CanOverlap(task); };
+  if (lane == 0 || !std::ranges::all_of(step.tasks, overlaps)) return std::nullopt;
+  NpuStep moved = step;
+  for (Task& task : moved.tasks) decoder.MoveToLane(task, lane);
+  return moved;
 }
 
 }  // namespace
@@ -46,26 +50,24 @@ JobPlan::JobPlan(const LoadedProgram& loaded, std::span<Buffer* const> buffers,
                  std::optional<int> core)
     : device_(loaded.device()) {
   const Program& program = loaded.program();
-  const bool two = device_.info().cores.size() > 1;
-  const bool halves = two && program.cores == Cores::kLayers && !core;
-  const int lane = !two || program.cores != Cores::kFrames ? 0
-                   : core                                  ? *core % 2
-                                                           : loaded.NextLane();
+  device_.RequireChip(*program.chip);
+  const int lanes = std::min<int>(device_.info().cores.size(), program.chip->cores);
+  const bool splits = lanes > 1 && program.cores == Cores::kLayers && !core;
+  int lane = program.cores != Cores::kFrames ? 0 : (core ? *core : loaded.NextLane()) % lanes;
   size_t turn = 0;
   for (size_t i = 0; i < program.steps.size(); ++i) {
     const auto* step = std::get_if<NpuStep>(&program.steps[i]);
     if (step == nullptr) continue;
     const auto later = std::span(program.steps).subspan(i + 1);
+    if (splits) lane = step->beside ? (lane + 1) % lanes : 0;
     Job job{.core = core, .queue = lane, .readbacks = ReadbacksOf(program, later, buffers)};
     for (const int b : BuffersOf(*step)) {
-      (loaded.constants(b) == nullptr && !halves ? job.writes : job.reads).push_back(buffers[b]);
+      (loaded.constants(b) == nullptr && !splits ? job.writes : job.reads).push_back(buffers[b]);
     }
     turn += !step->beside;
-    if (halves) Order(job, step->beside, turn);
-    const bool moves = job.queue == 1 && std::ranges::all_of(step->tasks, CanOverlap);
-    const Submit& submit = moves
-                               ? submits_.emplace_back(device_, InSecondWindow(*step), buffers, job)
-                               : submits_.emplace_back(device_, *step, buffers, job);
+    if (splits) Order(job, step->beside, turn, lanes);
+    const std::optional<NpuStep> moved = MovedToLane(DecoderFor(*program.chip), *step, lane);
+    const Submit& submit = submits_.emplace_back(device_, moved ? *moved : *step, buffers, job);
     jobs_.push_back(&submit.job());
     together_.push_back(program.cores != Cores::kOne && !submit.watches() && !later.empty() &&
                         std::holds_alternative<NpuStep>(later[0]));
@@ -74,17 +76,16 @@ JobPlan::JobPlan(const LoadedProgram& loaded, std::span<Buffer* const> buffers,
     together_[i] = together_[i] > 0 ? 1 + together_[i + 1] : 1;
 }
 
-// Each waits for what the other queue did in the turn before. Its own queue is in order anyway.
-void JobPlan::Order(Job& job, bool beside, size_t turn) {
-  const auto token = [&](size_t of_turn, bool of_second) {
-    std::unique_ptr<Buffer>& held = tokens_[of_turn % 2][of_second];
-    if (!held) held = device_.CreateBuffer(1);
-    return held.get();
-  };
-  job.queue = beside;
+// Makes the job wait for what the other queues did in the turn before. Its own queue is in order
+// anyway.
+void JobPlan::Order(Job& job, bool beside, size_t turn, int queues) {
   job.beside = beside;
-  job.writes.push_back(token(turn, beside));
-  job.reads.push_back(token(turn - 1, !beside));
+  for (int queue = 0; queue < queues; ++queue) {
+    const bool own = queue == job.queue;
+    std::unique_ptr<Buffer>& token = tokens_[(own ? turn : turn - 1) % 2][queue];
+    if (!token) token = device_.CreateBuffer(1);
+    (own ? job.writes : job.reads).push_back(token.get());
+  }
 }
 
 size_t JobPlan::RunNext(std::vector<JobResult>& results) {

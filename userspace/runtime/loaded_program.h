@@ -26,8 +26,8 @@ class LoadedProgram {
   // A new buffer for entry `index` of the Program's, as a run needs to find it.
   std::unique_ptr<Buffer> CreateBuffer(size_t index) const;
 
-  // 0 and 1 in turn, for Sessions that are to run at once.
-  int NextLane() const { return lanes_++ % 2; }
+  // Counts through the cores in turn, for Sessions that are to run at once.
+  int NextLane() const { return lanes_++ % program().chip->cores; }
 
  private:
   Device& device_;

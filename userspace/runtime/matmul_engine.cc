@@ -4,7 +4,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "userspace/hw/rk3576/command.h"
 #include "userspace/npu/rk3576/matmul.h"
 
 namespace rocket {
@@ -30,9 +29,9 @@ MatmulLayout LargestLayout(Precision precision, MatmulShape shape, int group) {
   if (precision == Precision::kInt4 && shape.rows > 1) shape.rows = RoundUp(shape.rows, 2);
   const MatmulLayout layout = MatmulLayout::For(precision, shape, group);
   layout.Validate(kMaxProgramBytes);
-  if (layout.tasks() > static_cast<int64_t>(hw::rk3576::kMaxChainTasks)) {
+  if (layout.tasks() > hw::DefaultChip().max_job_tasks) {
     Fail(ErrorKind::kUnsupported, "the product needs more than the limit of {} tasks",
-         hw::rk3576::kMaxChainTasks);
+         hw::DefaultChip().max_job_tasks);
   }
   return layout;
 }

@@ -7,9 +7,9 @@
 #include "userspace/base/checksum.h"
 #include "userspace/base/file.h"
 #include "userspace/base/half.h"
-#include "userspace/hw/rk3576/command.h"
 #include "userspace/ir/branching.h"
 #include "userspace/ir/reference.h"
+#include "userspace/npu/chips.h"
 #include "userspace/npu/rk3576/matmul.h"
 #include "userspace/program/saved.h"
 #include "userspace/runtime/matmul_engine.h"
@@ -87,7 +87,7 @@ TEST(Fp16, HasTheBytesOfAWorkedExample) {
   std::vector<uint64_t> words = step.tasks.at(0).words;
   for (const auto& [word, target] : step.tasks[0].relocations)
     words[word] |= uint64_t{0x10000} << target.buffer << 16;
-  std::ranges::copy(hw::rk3576::Trailer(step.tasks[0].blocks, std::nullopt),
+  std::ranges::copy(DecoderFor(hw::DefaultChip()).Trailer(step.tasks[0], std::nullopt),
                     std::back_inserter(words));
   EXPECT_EQ(Crc32(ToBytes(words)), 0x1206aee8u);
 
@@ -304,7 +304,7 @@ TEST(Products, OfQuantisedTensorsAreWithinOneAlsoFromAFile) {
     const float scale = graph.tensors[b].quantization.scale() * 10 * std::sqrt(depth);
     graph.outputs = {graph.Combine(MatMul{transposed}, {a, b},
                                    {"y", DataType::kInt8, {batch, rows, columns}, {{scale}, {5}}})};
-    const Program program = DecodeProgram(EncodeProgram(Compile(graph)));
+    const Program program = DecodeProgram(EncodeProgram(Compile(graph)), DecoderFor);
     EXPECT_EQ(program.placements[0].route, "as a matmul in int8");
     ExpectWithinOne(ScoreOnSim(graph, program));
   }

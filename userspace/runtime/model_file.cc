@@ -5,6 +5,7 @@
 #include "userspace/base/file.h"
 #include "userspace/frontends/model.h"
 #include "userspace/frontends/rknn/rknn.h"
+#include "userspace/npu/chips.h"
 #include "userspace/program/saved.h"
 
 namespace rocket {
@@ -14,7 +15,7 @@ std::variant<Graph, Program> ReadModelFile(const std::string& path, const Import
   return WithContext(path, [&]() -> std::variant<Graph, Program> {
     const bool vendors = LooksLikeRknn(file);
     if (!vendors && !IsSavedProgram(file)) return ImportModel(file, FolderOf(path), options);
-    Program program = vendors ? LoadRknn(file, options.core) : DecodeProgram(file);
+    Program program = vendors ? LoadRknn(file, options.core) : DecodeProgram(file, DecoderFor);
     options.RequireSame(Select(program.tensors, program.inputs));
     return program;
   });

@@ -5,7 +5,8 @@
 
 #include "userspace/hw/rk3576/command.h"
 #include "userspace/ir/synthetic.h"
-#include "userspace/program/patch.h"
+#include "userspace/npu/chips.h"
+#include "userspace/npu/rk3576/patch.h"
 #include "userspace/program/verify.h"
 #include "userspace/runtime/testing.h"
 
@@ -23,7 +24,8 @@ class Mutator {
     for (size_t task = 0; task < tasks.size(); ++task) {
       std::map<const hw::Register*, size_t> last_write;
       for (size_t i = 0; i < tasks[task].words.size(); ++i) {
-        last_write[hw::rk3576::RegisterOf(hw::Command::FromWord(tasks[task].words[i]))] = i;
+        last_write[hw::rk3576::kRegisters.WrittenBy(hw::Command::FromWord(tasks[task].words[i]))] =
+            i;
       }
       for (const auto& [reg, word] : last_write) {
         for (const hw::Field* field : reg->fields) {
@@ -60,7 +62,7 @@ class Mutator {
 
   bool IsCaught(const Program& mutant) const {
     try {
-      return !Examine(mutant).empty() || Run(mutant) != right_;
+      return !Examine(mutant, DecoderFor).empty() || Run(mutant) != right_;
     } catch (const Error&) {
       return true;
     }

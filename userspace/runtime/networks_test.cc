@@ -3,7 +3,7 @@
 #include "userspace/frontends/tflite/tflite.h"
 #include "userspace/frontends/tflite/writer.h"
 #include "userspace/ir/synthetic.h"
-#include "userspace/program/patch.h"
+#include "userspace/npu/rk3576/patch.h"
 #include "userspace/runtime/testing.h"
 
 namespace rocket {

@@ -5,7 +5,7 @@
 
 #include "userspace/base/error.h"
 #include "userspace/cpu/operators.h"
-#include "userspace/hw/rk3576/command.h"
+#include "userspace/npu/chips.h"
 #include "userspace/npu/choices.h"
 #include "userspace/program/host_memory.h"
 
@@ -51,15 +51,13 @@ Session::Session(std::shared_ptr<const LoadedProgram> loaded, std::optional<int>
 
 // Those that no task writes.
 void Session::KeepInputBuffers() {
+  const TaskDecoder& decoder = DecoderFor(*program_.chip);
   std::vector<bool> written(buffers_.size());
   for (const Step& step : program_.steps) {
     const auto* npu = std::get_if<NpuStep>(&step);
     for (const Task& task : npu != nullptr ? std::span(npu->tasks) : std::span<const Task>()) {
       for (const auto& [word, target] : task.relocations) {
-        const uint16_t reg = hw::Command::FromWord(task.words[word]).offset;
-        if (reg == hw::rk3576::dpu::kOutputAddress.offset ||
-            reg == hw::rk3576::ppu::kOutputAddress.offset)
-          written[target.buffer] = true;
+        if (decoder.IsOutputAddress(task.words[word])) written[target.buffer] = true;
       }
     }
   }

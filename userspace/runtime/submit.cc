@@ -4,26 +4,19 @@
 #include <algorithm>
 
 #include "userspace/base/text.h"
-#include "userspace/program/footprint.h"
+#include "userspace/npu/chips.h"
 
 namespace rocket {
 namespace {
 
-// No result is likely to be these bytes.
+// These bytes are unlikely to be any task's result.
 constexpr std::array<uint8_t, kAtomBytes> kCanary = {
     0xc3, 0x1d, 0xa5, 0xff, 0x6e, 0x92, 0xb7, 0x7f, 0x08, 0xe4, 0xd1, 0xff, 0x5a, 0x37, 0x8c, 0x7f};
-
-bool Sets(const Task& task, const hw::Field& field) {
-  return std::ranges::any_of(task.words, [&](uint64_t word) {
-    const auto command = hw::Command::FromWord(word);
-    return command.offset == field.offset && field.Decode(command.value) != 0;
-  });
-}
 
 }  // namespace
 
 Submit::Submit(Device& device, const NpuStep& step, std::span<Buffer* const> buffers, Job job)
-    : device_(device), job_(std::move(job)) {
+    : device_(device), decoder_(DecoderFor(*device.info().chip)), job_(std::move(job)) {
   job_.chained = step.chained;
   Link(step, buffers);
   job_.reads.insert(job_.reads.begin(), commands_.get());
@@ -34,11 +27,11 @@ Submit::Submit(Device& device, const NpuStep& step, std::span<Buffer* const> buf
 void Submit::Link(const NpuStep& step, std::span<Buffer* const> buffers) {
   size_t size = 0;
   for (const Task& task : step.tasks) {
-    if (task.blocks & hw::rk3576::kPoolingBlocks && !device_.info().completes_pooling) {
+    if (decoder_.KindOf(task) == TaskKind::kPooling && !device_.info().completes_pooling) {
       Fail(ErrorKind::kUnsupported, "the driver of {} would time a pooling task out",
            device_.info().name);
     }
-    if (!device_.info().chains && Sets(task, hw::rk3576::cna::kContinuesReuse)) {
+    if (!device_.info().chains && decoder_.NeedsChain(task)) {
       Fail(ErrorKind::kUnsupported, "the driver of {} cannot keep rows from task to task",
            device_.info().name);
     }
@@ -61,22 +54,19 @@ void Submit::Link(const NpuStep& step, std::span<Buffer* const> buffers) {
     }
     const bool links = step.chained && i + 1 < job_.tasks.size();
     const auto ending =
-        !links && Sets(task, hw::rk3576::cna::kInt4Weights)
-            ? hw::rk3576::LongEnding()
-            : hw::rk3576::Trailer(task.blocks,
-                                  links ? std::optional(job_.tasks[i + 1]) : std::nullopt);
+        decoder_.Trailer(task, links ? std::optional(job_.tasks[i + 1]) : std::nullopt);
     words.insert(words.end(), ending.begin(), ending.end());
     words.resize(RoundUp(words.size(), 2));
   }
   commands_->CopyIn(ToBytes(words));
 }
 
-// A later task's output may still hold an input of the job. The first one's cannot.
+// The canary goes into the first output, since a later one may still hold an input of the job.
 void Submit::PlaceCanary(const NpuStep& step, std::span<Buffer* const> buffers) {
-  TaskFields fields;
+  TaskFields fields(*device_.info().chip);
   for (const Task& task : step.tasks) {
     fields.Apply(task);
-    const std::optional<TaskOutput> output = OutputOf(fields);
+    const std::optional<TaskOutput> output = decoder_.Decode(fields).output;
     if (const auto target = output ? fields.Target(*output->base) : std::nullopt) {
       watched_ = buffers[target->buffer];
       watched_offset_ = target->offset;

@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: MIT
-// One submit, ready to run again and again.
+// One job with its command buffer, which is linked once and can then run many times.
 #pragma once
 
 #include <memory>
 #include <optional>
 
 #include "userspace/device/device.h"
-#include "userspace/program/program.h"
+#include "userspace/program/decoder.h"
 
 namespace rocket {
 
@@ -15,13 +15,14 @@ class Submit {
   // Writes the step's command buffer, with the addresses of `buffers` filled in. `job` gives the
   // core and lists the buffers.
   //
-  // With $ROCKET_CANARY set, each run first marks the place that the job writes first.
+  // With $ROCKET_CANARY set, each run puts known bytes where the job writes first, to notice a job
+  // that reports success but has written nothing.
   Submit(Device& device, const NpuStep& step, std::span<Buffer* const> buffers, Job job);
 
-  // A job that fails is a result. One that ends as if done, and has left the mark, is an Error.
+  // A job that fails is returned as a result. One that succeeds but leaves the canary is an Error.
   JobResult Run();
 
-  // For running it among others, which leaves out the mark.
+  // A caller may queue the job together with others, but the canary is then not used.
   const Job& job() const { return job_; }
   bool watches() const { return watched_ != nullptr; }
 
@@ -30,6 +31,7 @@ class Submit {
   void PlaceCanary(const NpuStep& step, std::span<Buffer* const> buffers);
 
   Device& device_;
+  const TaskDecoder& decoder_;
   std::unique_ptr<Buffer> commands_;
   Job job_;
   Buffer* watched_ = nullptr;

@@ -4,9 +4,10 @@
 
 #include "userspace/hw/rk3576/command.h"
 #include "userspace/ir/branching.h"
+#include "userspace/npu/chips.h"
 #include "userspace/npu/fixed_tiling.h"
+#include "userspace/npu/rk3576/patch.h"
 #include "userspace/program/estimate.h"
-#include "userspace/program/patch.h"
 #include "userspace/program/saved.h"
 #include "userspace/program/verify.h"
 #include "userspace/runtime/pipeline.h"
@@ -30,7 +31,7 @@ TEST(FirstLayers, AreWithinOneInEachFormAlsoFromAFile) {
   for (uint64_t seed = 0; seed < 150; ++seed) {
     SCOPED_TRACE(seed);
     const Graph graph = AnyFirstLayer(seed);
-    const Program program = DecodeProgram(EncodeProgram(Compile(graph)));
+    const Program program = DecodeProgram(EncodeProgram(Compile(graph)), DecoderFor);
     routes.insert(program.placements[0].route);
     ExpectWithinOne(ScoreOnSim(graph, program));
     EXPECT_TRUE(RunOn("sim", Compile(graph, kReuse)) == RunOn("sim", program, 2));
@@ -124,17 +125,17 @@ TEST(Tilings, AreNeverSlowerThanPlainOnesAndGiveTheSameBytesOnTwoCores) {
             .graph();
     const Program one = Compile(graph, kReuse),
                   plain = Compile(graph, CompileOptions(kReuse).KeepPlain());
-    EXPECT_LE(cost::Estimate(one, cost::kUsualMhz).time,
-              cost::Estimate(plain, cost::kUsualMhz).time + 0.5);
+    EXPECT_LE(cost::Estimate(one, DecoderFor, cost::kUsualMhz).time,
+              cost::Estimate(plain, DecoderFor, cost::kUsualMhz).time + 0.5);
     reusing += std::ranges::any_of(DecodeTasks(one), [](const TaskFields& task) {
       return task[hw::rk3576::cna::kKeepRows] != 0;
     });
     const std::vector<Bytes> expected = RunOn("sim", one);
     EXPECT_TRUE(RunOn("sim:arithmetic=scalar", one) == expected);
     const Program halves = DecodeProgram(
-        EncodeProgram(Compile(graph, {.reuse_memory = true, .cores = Cores::kLayers})));
-    EXPECT_LE(cost::Estimate(halves, cost::kUsualMhz).time,
-              cost::Estimate(one, cost::kUsualMhz).time * 1.05);
+        EncodeProgram(Compile(graph, {.reuse_memory = true, .cores = Cores::kLayers})), DecoderFor);
+    EXPECT_LE(cost::Estimate(halves, DecoderFor, cost::kUsualMhz).time,
+              cost::Estimate(one, DecoderFor, cost::kUsualMhz).time * 1.05);
     halved += halves.steps.size() > one.steps.size();
     EXPECT_TRUE(RunOn("sim", halves) == expected);
 
@@ -168,8 +169,8 @@ TEST(KeptRows, BesideWeightsThatStreamAreSuspectButRunFromAFile) {
                           .Convolve({.channels = 192, .window = SquareWindow(3)})
                           .graph();
   const Program old = CompileWithPlan(graph, {}, {48, 48, false, true, {{0, {{0}, {3}}}}});
-  EXPECT_ERROR(Verify(old), "more weights than the buffer holds");
-  const Program loaded = DecodeProgram(EncodeProgram(old));
+  EXPECT_ERROR(Verify(old, DecoderFor), "more weights than the buffer holds");
+  const Program loaded = DecodeProgram(EncodeProgram(old), DecoderFor);
   EXPECT_THAT(loaded.warnings, testing::ElementsAre(testing::HasSubstr("compile the model again")));
   ExpectWithinOne(ScoreOnSim(graph, loaded));
 }
@@ -212,14 +213,14 @@ TEST(Halves, RunOnBothCoresAndMustLieApart) {
   EXPECT_THAT(session.jobs(), testing::ElementsAre(testing::Field(&JobResult::core, 0),
                                                    testing::Field(&JobResult::core, 1)));
   std::get<NpuStep>(program.steps[2]).tasks.push_back(TasksOf(program)[0]);
-  EXPECT_ERROR(Verify(program), "cannot run beside");
+  EXPECT_ERROR(Verify(program, DecoderFor), "cannot run beside");
 }
 
 TEST(Estimate, CountsWhatAWorkedExampleMoves) {
   const Graph graph = SyntheticNetwork(1, DataType::kInt8, {1, 8, 8, 48}, 100)
                           .Convolve({.channels = 64, .window = SquareWindow(3), .scale_spread = 2})
                           .graph();
-  const cost::Traffic traffic = cost::Estimate(Compile(graph), 786).traffic;
+  const cost::Traffic traffic = cost::Estimate(Compile(graph), DecoderFor, 786).traffic;
   EXPECT_EQ(traffic.direct_macs, 64 * 9 * 64 * 64);
   EXPECT_EQ(traffic.weight_bytes, 9 * 48 * 64 + 8 * 64 + 4);
   EXPECT_EQ(traffic.read_bytes, 64 * 48);

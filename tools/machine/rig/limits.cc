@@ -41,9 +41,10 @@ void AllowedSet(Context& context) {
                               static_cast<uint16_t>(offset)};
     const bool in_block = offset >= 0x1000 && offset >> 12 != 2;
     const bool known =
-        is_rk3576 ? (in_block && (hw::rk3576::RegisterOf(command) || offset % 0x1000 == 8)) ||
-                        (offset >= 0x2810 && offset <= 0x2820)
-                  : in_block;
+        is_rk3576
+            ? (in_block && (hw::rk3576::kRegisters.WrittenBy(command) || offset % 0x1000 == 8)) ||
+                  (offset >= 0x2810 && offset <= 0x2820)
+            : in_block;
     int error = 0;
     TryWords(client, *buffer, ToBytes(std::array{command.word()}), error);
     context.Check(error == (known || offset == 0x10 || offset == 0x14 ? 0 : EINVAL), "{:#x}: {}",

@@ -2,6 +2,7 @@
 #include "userspace/frontends/rknn/file.h"
 
 #include <algorithm>
+#include <cctype>
 #include <cmath>
 
 #include "userspace/base/error.h"
@@ -45,8 +46,10 @@ const schema::Model& Open(ByteView file) {
   fb::Verifier verifier(&file[kHeaderBytes], size);
   Require(size >= 8 && schema::VerifyModelBuffer(verifier), "the RKNN model is damaged");
   const schema::Model& model = *schema::GetModel(&file[kHeaderBytes]);
-  if (Text(model.chip()) != "rk3576") {
-    Fail(ErrorKind::kUnsupported, "it was compiled for '{}', not for rk3576", Text(model.chip()));
+  if (hw::FindChip(Text(model.chip())) == nullptr) {
+    std::string ours = hw::DefaultChip().name;
+    for (char& letter : ours) letter = std::tolower(letter);
+    Fail(ErrorKind::kUnsupported, "it was compiled for '{}', not for {}", Text(model.chip()), ours);
   }
   Require(fb::VectorLength(model.graphs()) > 0, "it has no graph");
   if (model.graphs()->size() > 1 || Text(model.shapes()).starts_with("dynamic")) {
@@ -64,6 +67,7 @@ class Reader {
         left_(4 * bytes.size()) {}
 
   void Run() {
+    file_.chip = hw::FindChip(Text(model_.chip()));
     for (const schema::Tensor* tensor : List(graph_.tensors())) ReadTensor(*tensor);
     for (const schema::Node* node : List(graph_.nodes())) ReadNode(*node);
     file_.inputs = Indices(graph_.inputs());

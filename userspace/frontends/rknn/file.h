@@ -5,6 +5,7 @@
 #include <array>
 #include <map>
 
+#include "userspace/hw/chip.h"
 #include "userspace/ir/tensor.h"
 
 namespace rocket::rknn {
@@ -67,6 +68,7 @@ inline constexpr std::array<std::string_view, 4> kPlans = {"core0", "core1", "sp
 struct File {
   explicit File(ByteView bytes);
 
+  const hw::Chip* chip = nullptr;
   std::vector<Entry> tensors;
   std::vector<Node> nodes;
   std::vector<int> inputs;

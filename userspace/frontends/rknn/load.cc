@@ -7,8 +7,8 @@
 #include "userspace/frontends/rknn/image.h"
 #include "userspace/frontends/rknn/rknn.h"
 #include "userspace/frontends/rknn/tasks.h"
+#include "userspace/npu/chips.h"
 #include "userspace/program/check_loaded.h"
-#include "userspace/program/footprint.h"
 
 namespace rocket {
 namespace rknn {
@@ -23,11 +23,16 @@ bool IsPort(const Node& node) {
   return node.type == "InputOperator" || node.type == "OutputOperator";
 }
 
+// A file may have a plan for each core. Any core can run the first.
+size_t PlanFor(const File& file, int core) {
+  return core > 0 && core < file.chip->cores && !file.plans[core].empty() ? core : 0;
+}
+
 class Loader {
  public:
   Loader(ByteView bytes, int core)
       : file_(bytes),
-        tasks_(TasksByNode(file_, core == 1 && !file_.plans[1].empty())),
+        tasks_(TasksByNode(file_, PlanFor(file_, core))),
         host_(file_, bytes.size(), program_),
         most_constants_(4 * bytes.size() + (1 << 20)) {}
 
@@ -56,7 +61,7 @@ class Loader {
 
     constants_.resize(constants_.size() + kOverrun);
     program_.buffers.push_back({std::ssize(constants_), std::move(constants_), "constants"});
-    CheckLoaded(program_);
+    CheckLoaded(program_, DecoderFor);
     return std::move(program_);
   }
 
@@ -85,21 +90,15 @@ class Loader {
 
   // The file gives a cube's sizes, but not whether its planes are rounded up.
   void FindStrides() {
-    TaskFields fields;
+    TaskFields fields(*file_.chip);
     for (const std::vector<Task>& tasks : tasks_) {
       for (const Task& task : tasks) {
         fields.Apply(task);
-        const auto note = [&](const hw::Field& address, const hw::Field& stride, int unit) {
-          const std::optional<BufferRef> target = fields.Target(address);
-          if (target && fields.Enables(*hw::rk3576::kRegisters.Find(address.offset)->block))
-            host_.SetStride(target->buffer, fields[stride] / unit);
-        };
-        note(hw::rk3576::cna::kFeatureAddress, hw::rk3576::cna::kGroupStride, 1);
-        note(hw::rk3576::dpu_rdma::kEwAddress, hw::rk3576::dpu_rdma::kEwGroupStride, 1);
-        note(hw::rk3576::ppu_rdma::kSourceAddress, hw::rk3576::ppu_rdma::kGroupStrideBytes,
-             kAtomBytes);
-        note(hw::rk3576::dpu::kOutputAddress, hw::rk3576::dpu::kGroupStride, 1);
-        note(hw::rk3576::ppu::kOutputAddress, hw::rk3576::ppu::kGroupStrideBytes, kAtomBytes);
+        for (const CubeFields& cube : decoder_.Decode(fields).cubes) {
+          const int64_t atoms = fields[*cube.group_stride] * cube.stride_unit / kAtomBytes;
+          if (const auto target = fields.Target(*cube.address))
+            host_.SetStride(target->buffer, atoms);
+        }
       }
     }
   }
@@ -134,22 +133,22 @@ class Loader {
                    {Copy(node.inputs[1])}};
     Copy(node.inputs[2]);
     use.affine.size = std::ssize(constants_) - use.affine.start.offset;
-    AssignRoles(node, std::ssize(program_.scratch_uses), tasks);
+    AssignRoles(decoder_, node, std::ssize(program_.scratch_uses), tasks);
     program_.scratch_uses.push_back(use);
   }
 
   void Queue(Task task) {
     fields_.Apply(task);
-    for (const Access& access : AccessesOf(fields_)) {
+    const DecodedTask decoded = decoder_.Decode(fields_);
+    for (const Access& access : decoded.accesses) {
       const std::optional<BufferRef> target = fields_.Target(*access.base);
-      Require(!access.writes || !target || target->buffer == kActivations,
+      Require(!access.writes() || !target || target->buffer == kActivations,
               "it writes to a constant");
     }
     const bool loads = !fields_.table_entries().empty();
     if (loads) table_ = task;
     // A table does not outlast its job.
-    if (!loads && !has_table_ && table_ && fields_.Enables(hw::rk3576::dpu::kBlock) &&
-        !fields_[hw::rk3576::dpu::kLutBypass]) {
+    if (!loads && !has_table_ && table_ && decoded.lookup != nullptr) {
       queue_.tasks.insert(queue_.tasks.begin(), *table_);
       has_table_ = true;
     }
@@ -158,9 +157,9 @@ class Loader {
   }
 
   void Submit() {
-    if (queue_.tasks.size() > hw::rk3576::kMaxChainTasks) {
+    if (std::ssize(queue_.tasks) > file_.chip->max_job_tasks) {
       Fail(ErrorKind::kUnsupported, "it has more than the limit of {} tasks in one job",
-           hw::rk3576::kMaxChainTasks);
+           file_.chip->max_job_tasks);
     }
     if (!queue_.tasks.empty()) program_.steps.emplace_back(std::exchange(queue_, {}));
     has_table_ = false;
@@ -207,15 +206,16 @@ class Loader {
   }
 
   File file_;
+  const TaskDecoder& decoder_ = DecoderFor(*file_.chip);
   std::vector<std::vector<Task>> tasks_;  // By node.
-  Program program_{.reuses_memory = true, .foreign = true};
+  Program program_{.chip = file_.chip, .reuses_memory = true, .foreign = true};
   Host host_;
   std::set<int> read_by_npu_;
   size_t most_constants_;
   Bytes constants_;
   std::map<int, BufferRef> places_;  // Of the constants.
   NpuStep queue_;
-  TaskFields fields_;
+  TaskFields fields_{*file_.chip};
   std::optional<Task> table_;  // The latest load.
   bool has_table_ = false;
 };

@@ -5,15 +5,14 @@
 
 #include "userspace/base/error.h"
 #include "userspace/frontends/rknn/rknn.h"
-#include "userspace/hw/rk3576/command.h"
+#include "userspace/npu/chips.h"
 #include "userspace/program/verify.h"
 
 namespace rocket {
 namespace rknn {
 namespace {
 
-bool MayHoldAddress(uint64_t word) {
-  const hw::Register* reg = hw::rk3576::RegisterOf(hw::Command::FromWord(word));
+bool MayHoldAddress(const hw::Register* reg) {
   return reg == nullptr || reg->fields[0]->encoding == hw::Encoding::kAddress ||
          reg->fields[0]->evidence == hw::Evidence::kUnknown;
 }
@@ -22,30 +21,34 @@ bool MayHoldAddress(uint64_t word) {
 uint32_t EnableMask(const File& file, const TaskRecord& record) {
   const size_t at = 8 * (record.first_word + record.words + hw::kTrailerWords - 1);
   if (at + 8 > file.commands.size()) return record.blocks;
-  return record.blocks |
-         hw::rk3576::BlocksEnabledBy(hw::Command::FromWord(Load<uint64_t>(file.commands, at)));
+  return record.blocks | file.chip->registers->BlocksEnabledBy(
+                             hw::Command::FromWord(Load<uint64_t>(file.commands, at)));
 }
 
 Task ReadTask(const File& file, const TaskRecord& record) {
   Task task{EnableMask(file, record)};
-  constexpr uint32_t kAllBlocks = hw::rk3576::kConvolutionBlocks | hw::rk3576::kPoolingBlocks;
+  const hw::RegisterMap& registers = *file.chip->registers;
+  const uint16_t fetcher = registers.Find(file.chip->link_address->offset)->block->target;
   for (size_t i = 0; i < record.words; ++i) {
     const uint64_t word =
         task.words.emplace_back(Load<uint64_t>(file.commands, 8 * (record.first_word + i)));
     const auto command = hw::Command::FromWord(word);
-    Require(command.target != hw::rk3576::pc::kBlock.target &&
-                hw::rk3576::BlocksEnabledBy(command) == 0,
+    Require(command.target != fetcher && registers.BlocksEnabledBy(command) == 0,
             "its word {} controls the fetcher", i);
   }
-  Require((record.blocks & kAllBlocks) != 0, "it enables no block");
+  const auto enabled = [&](const hw::Register& reg) {
+    return (reg.block->enable_mask & record.blocks) != 0;
+  };
+  Require(std::ranges::any_of(registers.all, enabled), "it enables no block");
   const auto end = file.relocations.lower_bound(record.first_word + record.words);
   for (auto use = file.relocations.lower_bound(record.first_word); use != end; ++use) {
     const size_t word = use->first - record.first_word;
     const auto& [index, offset] = use->second;
     const Entry& tensor = file.tensors[index];
-    Require(MayHoldAddress(task.words[word]),
+    const auto command = hw::Command::FromWord(task.words[word]);
+    Require(MayHoldAddress(registers.WrittenBy(command)),
             "the address of '{}' goes into register {:#06x}, which holds none", tensor.name,
-            hw::Command::FromWord(task.words[word]).offset);
+            command.offset);
     Require(offset < tensor.size, "its address {} lies outside '{}', which has {} bytes", offset,
             tensor.name, tensor.size);
     task.relocations.push_back({word, {index, offset}});
@@ -55,7 +58,7 @@ Task ReadTask(const File& file, const TaskRecord& record) {
 
 // Its constants are left out.
 Program ByTensor(const File& file, size_t plan) {
-  Program program;
+  Program program{.chip = file.chip};
   for (const Entry& tensor : file.tensors)
     program.buffers.push_back({tensor.size, {}, tensor.name, true});
   NpuStep step;
@@ -71,7 +74,7 @@ Program ByTensor(const File& file, size_t plan) {
 
 std::vector<std::vector<Task>> TasksByNode(const File& file, size_t plan) {
   Program program = ByTensor(file, plan);
-  VerifyForeign(program);
+  VerifyForeign(program, DecoderFor);
   const std::vector<TaskRecord>& records = file.plans[plan];
   Require(std::ranges::is_sorted(records, {}, &TaskRecord::node),
           "its tasks are not in the order of its operators");
@@ -82,9 +85,9 @@ std::vector<std::vector<Task>> TasksByNode(const File& file, size_t plan) {
   return tasks;
 }
 
-void AssignRoles(const Node& node, int use, std::vector<Task>& tasks) {
+void AssignRoles(const TaskDecoder& decoder, const Node& node, int use, std::vector<Task>& tasks) {
   const auto is_last = [&](const Task& task) {
-    return task.blocks == hw::rk3576::kDpuBlocks &&
+    return decoder.KindOf(task) == TaskKind::kElementwise &&
            std::ranges::any_of(task.relocations, [&](const Task::Relocation& one) {
              return one.target.buffer == node.inputs[1] || one.target.buffer == node.inputs[2];
            });
@@ -93,7 +96,7 @@ void AssignRoles(const Node& node, int use, std::vector<Task>& tasks) {
       std::find_if_not(tasks.rbegin(), tasks.rend(), is_last).base() - tasks.begin();
   bool summed = false;
   for (size_t i = 0; i < tasks.size(); ++i) {
-    const bool sums = tasks[i].blocks == hw::rk3576::kMatmulBlocks;
+    const bool sums = decoder.KindOf(tasks[i]) == TaskKind::kMatmul;
     summed |= sums;
     tasks[i].role = {use, i >= last         ? Pass::kLast
                           : summed && !sums ? Pass::kTrailing

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "userspace/frontends/rknn/file.h"
-#include "userspace/program/program.h"
+#include "userspace/program/decoder.h"
 
 namespace rocket::rknn {
 
@@ -12,6 +12,6 @@ std::vector<std::vector<Task>> TasksByNode(const File& file, size_t plan);
 
 // For the tasks of an exNorm. The last pass is the run of DPU tasks at the end that take gamma or
 // beta, so it is known by more than its destination, and may have many tiles.
-void AssignRoles(const Node& node, int use, std::vector<Task>& tasks);
+void AssignRoles(const TaskDecoder& decoder, const Node& node, int use, std::vector<Task>& tasks);
 
 }  // namespace rocket::rknn

@@ -5,22 +5,6 @@
 
 namespace rocket::hw::rk3576 {
 
-const Register* RegisterOf(Command command) {
-  const Register* reg = kRegisters.Find(command.offset);
-  return reg != nullptr && reg->block->target == command.target ? reg : nullptr;
-}
-
-uint32_t BlocksEnabledBy(Command command) {
-  if (command.offset % 0x1000 != kEnableOffset) return 0;
-  if (command.target == kTargetEnable) return command.offset == kEnableOffset ? command.value : 0;
-  for (const Register& reg : kRegisters.all) {
-    if (reg.block->target == command.target && reg.block->base + kEnableOffset == command.offset) {
-      return command.value & reg.block->enable_mask;
-    }
-  }
-  return 0;
-}
-
 std::array<uint64_t, kTrailerWords> Trailer(uint32_t blocks, std::optional<TaskLocation> next) {
   const uint16_t fetcher = pc::kBlock.target;
   const uint32_t amount = next ? pc::kWordPairs.Encode(DivideUp(next->words, 2)) : 0;

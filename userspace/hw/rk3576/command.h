@@ -22,15 +22,7 @@ inline constexpr uint32_t kConvolutionBlocks =
 inline constexpr uint32_t kMatmulBlocks = kConvolutionBlocks & ~dpu_rdma::kBlock.enable_mask;
 inline constexpr uint32_t kPoolingBlocks = ppu::kBlock.enable_mask | ppu_rdma::kBlock.enable_mask;
 
-inline constexpr size_t kMaxTaskWords = 2 * (size_t{pc::kWordPairs.mask()} + 1);
 inline constexpr size_t kMaxChainTasks = pc::kTaskCount.mask();
-
-// Returns the register that `command` writes, or null if there is none at its target and offset.
-const Register* RegisterOf(Command command);
-
-// Returns the blocks that `command` starts. The last word of a trailer can start several, and a
-// write to a block's own enable register starts that block.
-uint32_t BlocksEnabledBy(Command command);
 
 // Returns the last words of a task. They start `blocks` and, in a chain, link to the next task.
 std::array<uint64_t, kTrailerWords> Trailer(uint32_t blocks, std::optional<TaskLocation> next);

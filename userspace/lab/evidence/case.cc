@@ -5,7 +5,6 @@
 
 #include "userspace/base/error.h"
 #include "userspace/ir/validate.h"
-#include "userspace/program/footprint.h"
 
 namespace rocket::evidence {
 namespace {
@@ -19,12 +18,12 @@ T Constant(const Program& program, const TaskFields& task, const hw::Field& fiel
   return Load<T>(bytes, offset);
 }
 
-bool HasBiasesOnly(const TaskFields& task) { return RecordBytes(task) == 32; }
+bool HasBiasesOnly(const TaskFields& task) { return rk3576::RecordBytes(task) == 32; }
 
 }  // namespace
 
 Coefficients CoefficientsOf(const Program& program, const TaskFields& task, int64_t channel) {
-  const int size = RecordBytes(task);
+  const int size = rk3576::RecordBytes(task);
   Require(size > 0, "a convolution fetches no coefficients");
   const size_t record = channel / 8 * size;
   const auto half = [&](int column) {

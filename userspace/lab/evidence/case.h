@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "userspace/npu/fixed_tiling.h"
-#include "userspace/program/task_fields.h"
+#include "userspace/npu/rk3576/decoder.h"
 
 namespace rocket::evidence {
 

@@ -11,6 +11,7 @@
 #include "userspace/lab/evidence/job_case.h"
 #include "userspace/lab/evidence/vendor_case.h"
 #include "userspace/lab/replay/job_folder.h"
+#include "userspace/npu/chips.h"
 #include "userspace/program/verify.h"
 
 namespace rocket::evidence {
@@ -209,7 +210,7 @@ Verdict PartComparison::verdict() const {
 }
 
 std::vector<PartComparison> Compare(const Case& theirs) {
-  VerifyForeign(theirs.program);
+  VerifyForeign(theirs.program, DecoderFor);
   std::vector<PartComparison> results;
   for (const Case::Part& part : theirs.parts) {
     PartComparison& result = results.emplace_back(PartComparison{part.name});

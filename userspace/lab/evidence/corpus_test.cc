@@ -11,8 +11,8 @@
 #include "userspace/lab/evidence/stream.h"
 #include "userspace/lab/evidence/vendor_case.h"
 #include "userspace/lab/replay/job_folder.h"
-#include "userspace/program/hazards.h"
-#include "userspace/program/patch.h"
+#include "userspace/npu/chips.h"
+#include "userspace/npu/rk3576/patch.h"
 #include "userspace/program/verify.h"
 #include "userspace/runtime/testing.h"
 
@@ -81,12 +81,12 @@ TEST_F(Corpus, TheVendorsNetworksMeetNoHazardOfReuseOrOfAPackedImage) {
     const std::vector<TaskFields> tasks = DecodeTasks(program);
     ASSERT_EQ(tasks[0][hw::rk3576::cna::kPackedEnable], 1);
     for (size_t i = 0; i < tasks.size(); ++i) {
-      EXPECT_FALSE(ReusesStreamedWeights(tasks[i]));
-      FindHazards(program, tasks[i], i > 0 ? &tasks[i - 1] : nullptr,
-                  [&](int hazard, const hw::Field& field, const std::string& why) {
-                    EXPECT_THAT(hazard, testing::Not(testing::AnyOf(22, 23, 24))) << why;
-                    EXPECT_NE(&field, &hw::rk3576::cna::kContinuesReuse) << name << ", task " << i;
-                  });
+      rk3576::Decoder().FindHazards(
+          program, tasks[i], i > 0 ? &tasks[i - 1] : nullptr, [&](const Finding& found) {
+            SCOPED_TRACE(fmt::format("{}, task {}: {}", name, i, found.message));
+            EXPECT_THAT(found.hazard, testing::Not(testing::AnyOf(22, 23, 24)));
+            EXPECT_FALSE(found.message.starts_with(hw::rk3576::cna::kContinuesReuse.name));
+          });
     }
   }
 }
@@ -216,7 +216,7 @@ TEST_F(Corpus, NoVendorProgramLeavesItsBuffersOrMeetsAHazard) {
     SCOPED_TRACE(path);
     const Json file = ReadJson(path);
     for (const char* plan : {"core0", "core1"}) {
-      for (const Finding& finding : Examine(VendorProgram(file, plan))) {
+      for (const Finding& finding : Examine(VendorProgram(file, plan), DecoderFor)) {
         // The vendor does use the unreliable average. Not every fp16 task's footprint is known.
         EXPECT_TRUE(finding.hazard == 31 || (finding.kind == Finding::Kind::kUnwritten &&
                                              file["graph"]["ops"][0]["dtype"] != "int8"))

@@ -8,7 +8,7 @@
 #include "userspace/lab/evidence/comparison.h"
 #include "userspace/lab/evidence/stream.h"
 #include "userspace/npu/compile.h"
-#include "userspace/program/patch.h"
+#include "userspace/npu/rk3576/patch.h"
 
 namespace rocket::evidence {
 namespace {

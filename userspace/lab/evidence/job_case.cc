@@ -7,7 +7,6 @@
 #include "userspace/ir/npy.h"
 #include "userspace/ir/validate.h"
 #include "userspace/lab/evidence/description.h"
-#include "userspace/program/footprint.h"
 
 namespace rocket::evidence {
 namespace {
@@ -87,7 +86,7 @@ class PartLoader {
   }
 
   bool WritesOutput(const TaskFields& task) const {
-    const std::optional<TaskOutput> output = OutputOf(task);
+    const std::optional<TaskOutput> output = rk3576::Decoder().Decode(task).output;
     if (!output) return false;
     const BufferRef at = task.Target(*output->base).value_or(BufferRef{-1, 0});
     const BufferRef start = StartOf(cube_);

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <map>
 
+#include "userspace/base/error.h"
 #include "userspace/base/text.h"
 
 namespace rocket::evidence {
@@ -22,9 +23,10 @@ std::string WordText(const std::vector<Word>& words, size_t i) {
 
 }  // namespace
 
-std::string BlockNames(uint32_t blocks) {
+std::string BlockNames(const TaskFields& task) {
+  uint32_t blocks = task.blocks();
   std::vector<std::string> names;
-  for (const hw::Register& reg : hw::rk3576::kRegisters.all) {
+  for (const hw::Register& reg : task.chip().registers->all) {
     if (!(blocks & reg.block->enable_mask)) continue;
     names.emplace_back(reg.block->name);
     blocks &= ~reg.block->enable_mask;
@@ -34,7 +36,7 @@ std::string BlockNames(uint32_t blocks) {
 }
 
 std::string ValueText(const Program& program, const TaskFields& task, const hw::Field& field) {
-  if (!task.Has(*hw::rk3576::kRegisters.Find(field.offset))) return "not written";
+  if (!task.Has(field.offset)) return "not written";
   if (const std::optional<BufferRef> at = task.Target(field)) {
     return fmt::format("{}+{:#x}", Printable(program.buffers[at->buffer].name), at->offset);
   }
@@ -58,9 +60,9 @@ std::vector<Difference> DifferencesOfTask(size_t index, Side left, Side right,
     const std::string b = text_of(right.task);
     if (a != b) found.push_back({index, what, nullptr, a, b});
   };
-  compare("blocks", [](const TaskFields& task) { return BlockNames(task.blocks()); });
+  compare("blocks", BlockNames);
 
-  for (const hw::Register& reg : hw::rk3576::kRegisters.all) {
+  for (const hw::Register& reg : left.task.chip().registers->all) {
     const auto uses = [&](const TaskFields& task) {
       return task.Enables(*reg.block) || task.blocks() == 0;
     };
@@ -68,9 +70,10 @@ std::vector<Difference> DifferencesOfTask(size_t index, Side left, Side right,
     for (const hw::Field* field : reg.fields) {
       const std::optional<BufferRef> a = left.task.Target(*field);
       const std::optional<BufferRef> b = right.task.Target(*field);
-      const bool same = a && b ? same_place(*a, *b)
-                               : !a && !b && left.task.Has(reg) == right.task.Has(reg) &&
-                                     left.task[*field] == right.task[*field];
+      const bool same = a && b
+                            ? same_place(*a, *b)
+                            : !a && !b && left.task.Has(reg.offset) == right.task.Has(reg.offset) &&
+                                  left.task[*field] == right.task[*field];
       if (same) continue;
       found.push_back({index, Label(field->name, field->offset), field,
                        ValueText(left.program, left.task, *field),
@@ -93,6 +96,8 @@ std::vector<Difference> DifferencesOfTask(size_t index, Side left, Side right,
 }
 
 std::vector<Difference> Differences(const Program& left, const Program& right) {
+  Require(left.chip == right.chip, "one is for the {}, and the other for the {}", left.chip->name,
+          right.chip->name);
   const std::vector<TaskFields> a = DecodeTasks(left);
   const std::vector<TaskFields> b = DecodeTasks(right);
   std::map<int, int> to_right;
@@ -108,7 +113,7 @@ std::vector<Difference> Differences(const Program& left, const Program& right) {
   for (size_t i = 0; i < std::max(a.size(), b.size()); ++i) {
     if (i >= a.size() || i >= b.size()) {
       const auto text = [&](const auto& tasks) {
-        return i < tasks.size() ? BlockNames(tasks[i].blocks()) : "no such task";
+        return i < tasks.size() ? BlockNames(tasks[i]) : "no such task";
       };
       found.push_back({i, "blocks", nullptr, text(a), text(b)});
       continue;

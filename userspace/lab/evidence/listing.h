@@ -11,7 +11,7 @@
 namespace rocket::evidence {
 
 // Such as "CNA, CORE, DPU, DPU_RDMA".
-std::string BlockNames(uint32_t blocks);
+std::string BlockNames(const TaskFields& task);
 
 // Such as "7", "1808 (0x710)", or for an address "constants+0x400".
 std::string ValueText(const Program& program, const TaskFields& task, const hw::Field& field);

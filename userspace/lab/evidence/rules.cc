@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "userspace/hw/rk3576/command.h"
 #include "userspace/lab/evidence/case.h"
 
 namespace rocket::evidence {

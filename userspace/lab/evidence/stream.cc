@@ -10,6 +10,7 @@
 #include "userspace/lab/evidence/words.h"
 #include "userspace/lab/replay/job_folder.h"
 #include "userspace/lab/replay/report_file.h"
+#include "userspace/npu/chips.h"
 #include "userspace/npu/compile.h"
 #include "userspace/program/saved.h"
 #include "userspace/program/task_fields.h"
@@ -45,8 +46,10 @@ Program OfJson(const std::string& path, const Json& file, const std::string& pla
   return ReadingJson(path, [&] {
     if (IsVendorCase(file)) return VendorProgram(file, plan);
     Require(file.contains("tasks") && !file["tasks"].is_null(), "it holds no command words");
+    const hw::Chip& chip = hw::DefaultChip();
     NpuStep step;
-    for (const Json& task : List(file, "tasks")) step.tasks.push_back(TaskFromWords(WordsOf(task)));
+    for (const Json& task : List(file, "tasks"))
+      step.tasks.push_back(TaskFromWords(chip, WordsOf(chip, task)));
     return Program{.steps = {step}};
   });
 }
@@ -63,15 +66,17 @@ Program LoadStream(const std::string& path, const StreamOptions& options) {
   const std::string file = JobFileOf(path);
   const Bytes contents = ReadFile(file);
   if (LooksLikeJson(contents)) return OfJson(file, ParseJson(file, contents), options.plan);
-  if (IsSavedProgram(contents)) return WithContext(file, [&] { return DecodeProgram(contents); });
+  if (IsSavedProgram(contents))
+    return WithContext(file, [&] { return DecodeProgram(contents, DecoderFor); });
   if (LooksLikeRknn(contents))
     return WithContext(file, [&] { return RknnTasks(contents, options.plan); });
   if (LooksLikeModel(contents)) {
     return Compile(WithContext(file, [&] { return ImportModel(contents, FolderOf(file)); }),
                    options.compile);
   }
-  return WithContext(file,
-                     [&] { return Program{.steps = {SplitIntoTasks(ParseWords(contents))}}; });
+  return WithContext(file, [&] {
+    return Program{.steps = {SplitIntoTasks(hw::DefaultChip(), ParseWords(contents))}};
+  });
 }
 
 }  // namespace rocket::evidence

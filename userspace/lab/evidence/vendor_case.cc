@@ -28,9 +28,9 @@ std::vector<size_t> TasksOfPlan(const Json& file, const std::string& plan) {
   return indices;
 }
 
-Task LoadTask(const Json& file, size_t index) {
-  const std::vector<uint64_t> words = WordsOf(file["tasks"][index]);
-  Task task = TaskFromWords(words);
+Task LoadTask(const hw::Chip& chip, const Json& file, size_t index) {
+  const std::vector<uint64_t> words = WordsOf(chip, file["tasks"][index]);
+  Task task = TaskFromWords(chip, words);
   for (const Json& relocation : List(file["task_info"].at(index), "relocations", true)) {
     const size_t word = Member(relocation, "word");
     Require(word < task.words.size() && task.words[word] == words[word],
@@ -117,7 +117,8 @@ Program VendorProgram(const Json& file, const std::string& plan) {
     program.buffers.push_back(std::move(buffer));
   }
   NpuStep step;
-  for (const size_t index : TasksOfPlan(file, plan)) step.tasks.push_back(LoadTask(file, index));
+  for (const size_t index : TasksOfPlan(file, plan))
+    step.tasks.push_back(LoadTask(*program.chip, file, index));
   program.steps.emplace_back(std::move(step));
   return program;
 }

@@ -11,7 +11,6 @@ namespace {
 
 // About 30,000 convolution tasks.
 constexpr size_t kMaxWords = size_t{1} << 22;
-constexpr size_t kMaxTasks = hw::rk3576::kMaxChainTasks;
 
 uint64_t ParseWord(std::string_view text) {
   std::string digits(text.substr(text.starts_with("0x") || text.starts_with("0X") ? 2 : 0));
@@ -50,29 +49,32 @@ std::vector<uint64_t> ParseWords(ByteView file) {
   return words;
 }
 
-std::vector<uint64_t> WordsOf(const Json& list) {
-  Require(list.is_array() && list.size() <= hw::rk3576::kMaxTaskWords,
-          "a task must be a list of at most {} words", hw::rk3576::kMaxTaskWords);
+std::vector<uint64_t> WordsOf(const hw::Chip& chip, const Json& list) {
+  Require(list.is_array() && std::ssize(list) <= chip.max_task_words,
+          "a task must be a list of at most {} words", chip.max_task_words);
   std::vector<uint64_t> words;
   for (const Json& word : list) words.push_back(ParseWord(word.get_ref<const std::string&>()));
   return words;
 }
 
-NpuStep SplitIntoTasks(const std::vector<uint64_t>& words) {
+NpuStep SplitIntoTasks(const hw::Chip& chip, const std::vector<uint64_t>& words) {
   Require(words.size() <= kMaxWords, "it has more than the limit of {} words", kMaxWords);
-  Require(std::any_of(
-              words.begin(), words.end(),
-              [](uint64_t word) { return hw::rk3576::RegisterOf(hw::Command::FromWord(word)); }),
+  Require(std::any_of(words.begin(), words.end(),
+                      [&](uint64_t word) {
+                        return chip.registers->WrittenBy(hw::Command::FromWord(word));
+                      }),
           "it holds no command word for this NPU");
   const auto enables = [&](size_t i) {
-    return i < words.size() && hw::rk3576::BlocksEnabledBy(hw::Command::FromWord(words[i])) != 0;
+    return i < words.size() &&
+           chip.registers->BlocksEnabledBy(hw::Command::FromWord(words[i])) != 0;
   };
   NpuStep step;
   for (size_t first = 0, end = 1; end <= words.size(); ++end) {
     if (end < words.size() && (!enables(end - 1) || enables(end))) continue;
-    Task task = TaskFromWords(std::span(words).subspan(first, end - first));
+    Task task = TaskFromWords(chip, std::span(words).subspan(first, end - first));
     if (task.blocks != 0 || !task.words.empty()) step.tasks.push_back(std::move(task));
-    Require(step.tasks.size() <= kMaxTasks, "it has more than the limit of {} tasks", kMaxTasks);
+    Require(std::ssize(step.tasks) <= chip.max_job_tasks, "it has more than the limit of {} tasks",
+            chip.max_job_tasks);
     first = end;
   }
   return step;

@@ -14,9 +14,9 @@ namespace rocket::evidence {
 std::vector<uint64_t> ParseWords(ByteView file);
 
 // A JSON list of such text words.
-std::vector<uint64_t> WordsOf(const Json& list);
+std::vector<uint64_t> WordsOf(const hw::Chip& chip, const Json& list);
 
 // A task ends with the words that enable its blocks. Fails if no word writes a known register.
-NpuStep SplitIntoTasks(const std::vector<uint64_t>& words);
+NpuStep SplitIntoTasks(const hw::Chip& chip, const std::vector<uint64_t>& words);
 
 }  // namespace rocket::evidence

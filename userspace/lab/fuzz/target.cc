@@ -9,6 +9,7 @@
 #include "userspace/device/open.h"
 #include "userspace/frontends/model.h"
 #include "userspace/frontends/rknn/rknn.h"
+#include "userspace/npu/chips.h"
 #include "userspace/npu/compile.h"
 #include "userspace/passes/calibration/quantise.h"
 #include "userspace/program/saved.h"
@@ -58,7 +59,7 @@ void TryProgram(ByteView given) {
     Store<uint64_t>(file, kTextSizeAt,
                     file.size() - kHeaderBytes - Load<uint64_t>(file, kDataSizeAt));
   SealProgram(file);
-  Run(DecodeProgram(file));
+  Run(DecodeProgram(file, DecoderFor));
 }
 
 void TryModel(ByteView file) {

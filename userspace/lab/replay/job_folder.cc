@@ -4,7 +4,6 @@
 #include <filesystem>
 
 #include "userspace/base/file.h"
-#include "userspace/hw/rk3576/command.h"
 
 namespace rocket {
 namespace {
@@ -27,8 +26,8 @@ class Loader {
     }
     for (const Json& submit : List(job, "submits")) {
       const int64_t flags = Member(submit, "flags");
-      image.submits.push_back(
-          {(flags & kChainedFlag) != 0, LoadTasks(submit), (flags & kNoCompletionFlag) != 0});
+      image.submits.push_back({(flags & kChainedFlag) != 0, LoadTasks(*image.chip, submit),
+                               (flags & kNoCompletionFlag) != 0});
       for (const hw::TaskLocation& task : image.submits.back().tasks) {
         budget_.Spend(size_t{task.words} * 8);
       }
@@ -94,14 +93,14 @@ size_t ImageBudget::Spend(size_t bytes) {
   return bytes;
 }
 
-std::vector<hw::TaskLocation> LoadTasks(const Json& submit) {
+std::vector<hw::TaskLocation> LoadTasks(const hw::Chip& chip, const Json& submit) {
   const Json& list = List(submit, "tasks");
-  Require(list.size() <= hw::rk3576::kMaxChainTasks, "a submit has more than the limit of {} tasks",
-          hw::rk3576::kMaxChainTasks);
+  Require(std::ssize(list) <= chip.max_job_tasks, "a submit has more than the limit of {} tasks",
+          chip.max_job_tasks);
   std::vector<hw::TaskLocation> tasks;
   for (const Json& task : list) {
     tasks.push_back({static_cast<uint32_t>(Member(task, "address")),
-                     static_cast<uint32_t>(Member(task, "words", 1, hw::rk3576::kMaxTaskWords))});
+                     static_cast<uint32_t>(Member(task, "words", 1, chip.max_task_words))});
   }
   return tasks;
 }

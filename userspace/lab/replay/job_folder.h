@@ -16,7 +16,7 @@ std::string JobFileOf(const std::string& path);
 JobImage LoadJobFolder(const std::string& file, const Json& job);
 
 // A list of tasks, each with its "address" and "words".
-std::vector<hw::TaskLocation> LoadTasks(const Json& submit);
+std::vector<hw::TaskLocation> LoadTasks(const hw::Chip& chip, const Json& submit);
 
 // Fails past the limits of a job image's size. Call it before each allocation.
 class ImageBudget {

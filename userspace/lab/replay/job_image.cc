@@ -4,7 +4,6 @@
 #include <algorithm>
 
 #include "userspace/base/error.h"
-#include "userspace/hw/rk3576/command.h"
 #include "userspace/program/task_fields.h"
 
 namespace rocket {
@@ -28,7 +27,7 @@ std::vector<uint64_t> JobImage::WordsOf(hw::TaskLocation task) const {
 
 std::optional<BufferRef> JobImage::TargetOf(uint64_t word) const {
   const auto command = hw::Command::FromWord(word);
-  const hw::Register* reg = hw::rk3576::RegisterOf(command);
+  const hw::Register* reg = chip->registers->WrittenBy(command);
   if (reg == nullptr || reg->fields[0]->encoding != hw::Encoding::kAddress) return std::nullopt;
   // 0 means unused, unless the job has a buffer there and a task cannot do without the field.
   const bool zero_is_mapped = std::any_of(regions.begin(), regions.end(),
@@ -39,17 +38,17 @@ std::optional<BufferRef> JobImage::TargetOf(uint64_t word) const {
 }
 
 Program ToProgram(const JobImage& image) {
-  Program program;
+  Program program{.chip = image.chip};
   for (const JobImage::Region& region : image.regions) {
     program.buffers.push_back(
-        {static_cast<int64_t>(region.contents.size()), region.contents, region.name});
+        {static_cast<int64_t>(region.contents.size()), ToBytes(region.contents), region.name});
   }
   size_t count = 0;
   for (const JobImage::Submit& submit : image.submits) {
     NpuStep step{.chained = submit.chained};
     for (const hw::TaskLocation& location : submit.tasks) {
       WithContext(fmt::format("task {}", count++), [&] {
-        Task& task = step.tasks.emplace_back(TaskFromWords(image.WordsOf(location)));
+        Task& task = step.tasks.emplace_back(TaskFromWords(*image.chip, image.WordsOf(location)));
         for (size_t i = 0; i < task.words.size(); ++i) {
           if (const auto at = image.TargetOf(task.words[i])) task.relocations.push_back({i, *at});
         }

@@ -8,7 +8,6 @@
 #include <vector>
 
 #include "userspace/base/bytes.h"
-#include "userspace/hw/rk3576/command.h"
 #include "userspace/program/program.h"
 
 namespace rocket {
@@ -45,6 +44,7 @@ struct JobImage {
   std::vector<Region> regions;
   std::vector<Submit> submits;
   std::vector<Expectation> expectations;
+  const hw::Chip* chip = &hw::DefaultChip();
 
   // The region that holds all `size` bytes. Without one, `what` is named in an Error.
   BufferRef Locate(const char* what, uint32_t address, size_t size) const;

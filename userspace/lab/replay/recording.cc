@@ -5,7 +5,7 @@
 
 #include "userspace/base/error.h"
 #include "userspace/lab/replay/replay.h"
-#include "userspace/program/footprint.h"
+#include "userspace/npu/chips.h"
 #include "userspace/program/verify.h"
 
 namespace rocket {
@@ -47,14 +47,15 @@ class Comparison {
 
   // Makes the dead lanes equal as it goes.
   std::optional<std::string> OfTask(const TaskFields& task) {
-    const std::optional<TaskOutput> output = OutputOf(task);
+    const DecodedTask decoded = DecoderFor(task.chip()).Decode(task);
+    const std::optional<TaskOutput>& output = decoded.output;
     const std::optional<BufferRef> start = output ? task.Target(*output->base) : std::nullopt;
     if (!output || !start) return std::nullopt;
     const Bytes& then = Then(start->buffer);
     Bytes& now = now_[start->buffer];
     int64_t group = 0;
-    for (const Access& plane : AccessesOf(task)) {
-      if (!plane.writes) continue;
+    for (const Access& plane : decoded.accesses) {
+      if (!plane.writes()) continue;
       const int64_t first = start->offset + plane.offset;
       for (int64_t i = 0; i < plane.size && first + i < std::ssize(now); ++i) {
         const int64_t channel = (group * kAtomBytes + i % kAtomBytes) / output->element_bytes;
@@ -80,7 +81,7 @@ JobResult RecordingDevice::Run(const Job& job) {
   for (Buffer* buffer : job.writes) {
     if (std::count(buffers.begin(), buffers.end(), buffer) == 0) buffers.push_back(buffer);
   }
-  Recording recording{.image = {.submits = {{job.chained, job.tasks}}}};
+  Recording recording{.image = {.submits = {{job.chained, job.tasks}}, .chip = info().chip}};
   for (Buffer* buffer : buffers) {
     recording.image.regions.push_back({buffer->address(), buffer->CopyOut(),
                                        fmt::format("buffer{}", recording.image.regions.size())});
@@ -97,7 +98,7 @@ JobResult RecordingDevice::Run(const Job& job) {
 
 Rerun RunAgain(Device& device, const Recording& recording, std::optional<int> core) {
   const Program program = ToProgram(recording.image);
-  VerifyForeign(program);
+  VerifyForeign(program, DecoderFor);
   ImageRun run = RunImage(device, recording.image, core);
   Rerun rerun{run.jobs[0]};
   if (rerun.result.status != JobStatus::kDone) device.Rest();

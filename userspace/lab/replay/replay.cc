@@ -7,6 +7,7 @@
 
 #include "userspace/base/error.h"
 #include "userspace/base/half.h"
+#include "userspace/npu/chips.h"
 #include "userspace/program/verify.h"
 
 namespace rocket {
@@ -98,6 +99,7 @@ void Compare(const JobImage::Expectation& cube, ByteView actual, ReplayResult& r
 }  // namespace
 
 ImageRun RunImage(Device& device, const JobImage& image, std::optional<int> core) {
+  device.RequireChip(*image.chip);
   const Upload upload(device, image);
   ImageRun run;
   for (const JobImage::Submit& submit : image.submits) {
@@ -110,7 +112,7 @@ ImageRun RunImage(Device& device, const JobImage& image, std::optional<int> core
 }
 
 ReplayResult Replay(Device& device, const JobImage& image, std::optional<int> core) {
-  ReplayResult result{.warnings = VerifyForeign(ToProgram(image))};
+  ReplayResult result{.warnings = VerifyForeign(ToProgram(image), DecoderFor)};
   const ImageRun run = RunImage(device, image, core);
   const size_t last = run.jobs.size() - 1;
   if (!EndedWell(image.submits[last], run.jobs[last])) {

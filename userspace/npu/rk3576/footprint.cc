@@ -1,12 +1,15 @@
 // SPDX-License-Identifier: MIT
-#include "userspace/program/footprint.h"
-
+// Works out from a task's registers what memory it reads and writes, and how much work it does.
+#include <algorithm>
 #include <bit>
 
-namespace rocket {
+#include "userspace/npu/rk3576/decoder.h"
+
+namespace rocket::rk3576 {
 namespace {
 
 namespace cna = hw::rk3576::cna;
+namespace core = hw::rk3576::core;
 namespace dpu = hw::rk3576::dpu;
 namespace ppu = hw::rk3576::ppu;
 namespace rdma = hw::rk3576::dpu_rdma;
@@ -21,68 +24,135 @@ bool LoadsTable(const TaskFields& task) {
   return task.blocks() == hw::rk3576::kDpuBlocks && task[dpu::kLutMode] == 0x00ff0000;
 }
 
-class Reads {
+class Footprint {
  public:
-  explicit Reads(const TaskFields& task) : task_(task) {
-    if (task.Enables(cna::kBlock)) OfCna();
-    if (task.Enables(rdma::kBlock) && !LoadsTable(task)) OfDpu();
-    if (task.Enables(hw::rk3576::ppu_rdma::kBlock)) OfPpu();
+  explicit Footprint(const TaskFields& task) : task_(task) {
+    decoded.traffic = {.tasks = 1, .weight_bytes = 8 * std::ssize(task.table_entries())};
+    if (task.Enables(cna::kBlock)) ReadByCna();
+    if (task.Enables(rdma::kBlock) && !LoadsTable(task)) ReadByDpu();
+    if (task.Enables(hw::rk3576::ppu_rdma::kBlock)) ReadByPpu();
+    if (task.Enables(ppu::kBlock)) {
+      WriteByPpu();
+    } else if (task.Enables(dpu::kBlock) && !LoadsTable(task)) {
+      WriteByDpu();
+    }
   }
 
-  std::vector<Access> accesses;
+  DecodedTask decoded;
 
  private:
-  void Add(const hw::Field& base, int64_t size, int64_t count = 1, int64_t stride = 0) {
-    for (int64_t i = 0; i < count; ++i) accesses.push_back({&base, i * stride, size, false});
+  // Adds `count` runs of `size` bytes, `stride` apart.
+  void Add(Use use, const hw::Field& base, int64_t size, int64_t count = 1, int64_t stride = 0,
+           int64_t first = 0) {
+    for (int64_t i = 0; i < count; ++i)
+      decoded.accesses.push_back({&base, first + i * stride, size, use});
+    cost::Traffic& traffic = decoded.traffic;
+    (use == Use::kOutput      ? traffic.written_bytes
+     : use == Use::kConstants ? traffic.weight_bytes
+                              : traffic.read_bytes) += size * count;
   }
 
-  void OfCna() {
+  void ReadByCna() {
     if (IsHalfProduct(task_)) {
-      Add(cna::kFeatureAddress, 2 * task_[cna::kOutputPixels] * task_[cna::kFetchChannels]);
-      return Add(cna::kWeightAddress, task_[cna::kWeightBytes]);
+      Add(Use::kInput, cna::kFeatureAddress,
+          2 * task_[cna::kOutputPixels] * task_[cna::kFetchChannels]);
+    } else {
+      const int64_t plane = task_[cna::kFetchWidth] * task_[cna::kFetchHeight] * kAtomBytes;
+      const int64_t pixel = task_[cna::kFetchChannels] * ElementBytes(task_[cna::kInputPrecision]);
+      Add(Use::kInput, cna::kFeatureAddress, plane,
+          task_[cna::kPackedEnable] ? 1 : DivideUp(pixel, kAtomBytes),
+          task_[cna::kGroupStride] * kAtomBytes);
     }
-    const int64_t plane = task_[cna::kFetchWidth] * task_[cna::kFetchHeight] * kAtomBytes;
-    const int64_t pixel = task_[cna::kFetchChannels] * ElementBytes(task_[cna::kInputPrecision]);
-    Add(cna::kFeatureAddress, plane, task_[cna::kPackedEnable] ? 1 : DivideUp(pixel, kAtomBytes),
-        task_[cna::kGroupStride] * kAtomBytes);
-    Add(cna::kWeightAddress, task_[cna::kWeightBytes]);
+    Add(Use::kConstants, cna::kWeightAddress, task_[cna::kWeightBytes]);
   }
 
-  // A table for each channel, and a block of slots whose last is read only in its first word.
-  void OfStage(int64_t fetch, const hw::Field& table, const hw::Field& block) {
+  // A stage of the DPU reads a table with a record for every eight channels, and a block of 16-byte
+  // slots. Of the last slot it reads only the first word.
+  void ReadByStage(int64_t fetch, const hw::Field& table, const hw::Field& block) {
     const int64_t record = BytesOfRecord(fetch);
-    if (record > 0) Add(table, DivideUp(task_[rdma::kChannels], 8) * record);
+    if (record > 0) Add(Use::kConstants, table, DivideUp(task_[rdma::kChannels], 8) * record);
     const int slots = std::popcount<uint64_t>(fetch & 0x1a) + ((fetch & 2) != 0);
-    if (slots > 0) Add(block, 16 * slots - 12);
+    if (slots > 0) Add(Use::kConstants, block, 16 * slots - 12);
   }
 
-  void OfDpu() {
+  void ReadByDpu() {
     const int64_t channels = task_[rdma::kChannels];
     const int64_t plane = task_[rdma::kWidth] * task_[rdma::kHeight] * kAtomBytes;
     const int64_t groups =
         DivideUp(channels * ElementBytes(task_[rdma::kInputPrecision]), kAtomBytes);
-    OfStage(task_[rdma::kBsFetch], rdma::kCoefficientAddress, rdma::kShiftWordAddress);
-    // Without a block to fetch, the stage is a hazard of its own.
+    ReadByStage(task_[rdma::kBsFetch], rdma::kCoefficientAddress, rdma::kShiftWordAddress);
+    // A BN stage that has nothing to fetch is a hazard, which hazards.cc reports.
     if (!task_[dpu::kBnBypass] &&
         (BytesOfRecord(task_[rdma::kBnFetch]) > 0 || task_.Target(rdma::kBnConstantsAddress))) {
-      OfStage(task_[rdma::kBnFetch], rdma::kBnAddress, rdma::kBnConstantsAddress);
+      ReadByStage(task_[rdma::kBnFetch], rdma::kBnAddress, rdma::kBnConstantsAddress);
     }
-    if (task_[rdma::kStandalone]) Add(rdma::kSourceAddress, plane, groups, plane);
+    if (task_[rdma::kStandalone]) Add(Use::kInput, rdma::kSourceAddress, plane, groups, plane);
     if ((task_[rdma::kEwFetch] & ~0x1000000c) == 0x40000040 && task_[dpu::kEwBypass] == 0) {
-      Add(rdma::kEwAddress, plane, groups, task_[rdma::kEwGroupStride] * kAtomBytes);
+      Add(Use::kSecondInput, rdma::kEwAddress, plane, groups,
+          task_[rdma::kEwGroupStride] * kAtomBytes);
     }
   }
 
-  void OfPpu() {
+  void ReadByPpu() {
     namespace source = hw::rk3576::ppu_rdma;
-    Add(source::kSourceAddress,
+    Add(Use::kInput, source::kSourceAddress,
         (task_[source::kHeight] - 1) * task_[source::kRowStrideBytes] +
             task_[source::kWidth] * kAtomBytes,
         DivideUp(task_[source::kChannels], kGroupChannels), task_[source::kGroupStrideBytes]);
   }
 
+  void WriteByPpu() {
+    const TaskOutput output{&ppu::kOutputAddress, task_[ppu::kOutputChannels],
+                            task_[ppu::kOutputHeight], task_[ppu::kOutputWidth], 1};
+    decoded.output = output;
+    Add(Use::kOutput, ppu::kOutputAddress, output.width * output.height * kAtomBytes,
+        DivideUp(output.channels, kAtomBytes), task_[ppu::kGroupStrideBytes]);
+  }
+
+  // After a convolution the DPU writes a few groups in each pass, and then jumps to the next pass.
+  void WriteByDpu() {
+    const TaskOutput output{&dpu::kOutputAddress, task_[dpu::kChannels], task_[dpu::kHeight],
+                            task_[dpu::kWidth], ElementBytes(task_[dpu::kOutputPrecision])};
+    decoded.output = output;
+    const int64_t pixels = output.width * output.height;
+    if (IsHalfProduct(task_))
+      return Add(Use::kOutput, dpu::kOutputAddress, 4 * output.channels * pixels);
+    const int64_t groups = DivideUp(output.channels * output.element_bytes, kAtomBytes);
+    const int64_t per_pass = task_[dpu::kInputFromMemory]       ? groups
+                             : task_[dpu::kWriterMode] == 0x710 ? 2
+                                                                : 4;
+    for (int64_t pass = 0; pass * per_pass < groups; ++pass) {
+      Add(Use::kOutput, dpu::kOutputAddress, pixels * kAtomBytes,
+          std::min(per_pass, groups - pass * per_pass), task_[dpu::kGroupStride] * kAtomBytes,
+          pass * (pixels + task_[dpu::kPassJump]) * kAtomBytes);
+    }
+  }
+
   const TaskFields& task_;
 };
+
+// Counts the multiply-accumulates as they are programmed, which includes the padding channels.
+void CountMacs(const TaskFields& task, cost::Traffic& traffic) {
+  const bool halves = task[cna::kInputPrecision] != 0;
+  const int64_t taps = task[core::kWidth] * task[core::kHeight] * task[cna::kKernelWidth] *
+                       task[cna::kKernelHeight] * (halves ? 2 : 1);
+  if (task[core::kDepthwise]) {
+    traffic.depthwise_macs = taps * RoundUp(task[core::kChannels], halves ? 8 : 16);
+    return;
+  }
+  const int64_t depth = task[cna::kPackedEnable] ? 4 : RoundUp(task[cna::kFetchChannels], 32);
+  // The cap keeps sums from overflowing. Only a stream that no NPU could run reaches it.
+  traffic.direct_macs =
+      std::min(1.0 * taps * depth * RoundUp(task[core::kChannels], halves ? 16 : 32), 0x1p44);
+}
+
+constexpr CubeFields kCubeFields[] = {
+    {&cna::kFeatureAddress, &cna::kGroupStride, kAtomBytes, Use::kInput},
+    {&rdma::kEwAddress, &rdma::kEwGroupStride, kAtomBytes, Use::kSecondInput},
+    {&hw::rk3576::ppu_rdma::kSourceAddress, &hw::rk3576::ppu_rdma::kGroupStrideBytes, 1,
+     Use::kInput},
+    {&dpu::kOutputAddress, &dpu::kGroupStride, kAtomBytes, Use::kOutput},
+    {&ppu::kOutputAddress, &ppu::kGroupStrideBytes, 1, Use::kOutput}};
 
 }  // namespace
 
@@ -92,51 +162,18 @@ bool IsHalfProduct(const TaskFields& task) {
 
 int RecordBytes(const TaskFields& task) { return BytesOfRecord(task[rdma::kBsFetch]); }
 
-std::optional<TaskOutput> OutputOf(const TaskFields& task) {
-  if (task.Enables(ppu::kBlock)) {
-    const int64_t stride = task[ppu::kGroupStrideBytes];
-    return TaskOutput{&ppu::kOutputAddress,
-                      task[ppu::kOutputChannels],
-                      task[ppu::kOutputHeight],
-                      task[ppu::kOutputWidth],
-                      1,
-                      stride,
-                      stride,
-                      1};
+DecodedTask Decoder::Decode(const TaskFields& task) const {
+  constexpr int kPackedInt8 = 6;
+  DecodedTask decoded = Footprint(task).decoded;
+  for (const CubeFields& cube : kCubeFields) {
+    if (task.Enables(*hw::rk3576::kRegisters.Find(cube.address->offset)->block))
+      decoded.cubes.push_back(cube);
   }
-  if (!task.Enables(dpu::kBlock) || LoadsTable(task)) return std::nullopt;
-  const int64_t stride = task[dpu::kGroupStride] * kAtomBytes;
-  TaskOutput output{&dpu::kOutputAddress,
-                    task[dpu::kChannels],
-                    task[dpu::kHeight],
-                    task[dpu::kWidth],
-                    ElementBytes(task[dpu::kOutputPrecision]),
-                    stride,
-                    stride,
-                    1};
-  if (!task[dpu::kInputFromMemory]) {
-    output.pass_groups = task[dpu::kWriterMode] == 0x710 ? 2 : 4;
-    output.pass_stride = (output.width * output.height + task[dpu::kPassJump]) * kAtomBytes;
-  }
-  return output;
+  if (task.Enables(dpu::kBlock) && !task[dpu::kLutBypass]) decoded.lookup = &dpu::kLutBypass;
+  if (!task.Enables(cna::kBlock)) return decoded;
+  CountMacs(task, decoded.traffic);
+  if (task[cna::kKind] == kPackedInt8) decoded.image_channels = task[cna::kFetchChannels];
+  return decoded;
 }
 
-std::vector<Access> AccessesOf(const TaskFields& task) {
-  std::vector<Access> accesses = Reads(task).accesses;
-  const std::optional<TaskOutput> output = OutputOf(task);
-  if (!output) return accesses;
-  if (IsHalfProduct(task)) {
-    accesses.push_back(
-        {output->base, 0, 4 * output->channels * output->height * output->width, true});
-    return accesses;
-  }
-  const int64_t groups = DivideUp(output->channels * output->element_bytes, kAtomBytes);
-  for (int64_t group = 0; group < groups; ++group) {
-    const int64_t offset = group / output->pass_groups * output->pass_stride +
-                           group % output->pass_groups * output->group_stride;
-    accesses.push_back({output->base, offset, output->width * output->height * kAtomBytes, true});
-  }
-  return accesses;
-}
-
-}  // namespace rocket
+}  // namespace rocket::rk3576

@@ -1,11 +1,14 @@
 // SPDX-License-Identifier: MIT
-#include "userspace/program/hazards.h"
+// The register values with which an RK3576 is reported to hang or to give wrong data. A rule
+// applies only to the kind of task in which it was measured. docs/hazards.md lists them by number.
+#include <fmt/core.h>
 
 #include <algorithm>
+#include <functional>
 
-#include "userspace/program/footprint.h"
+#include "userspace/npu/rk3576/decoder.h"
 
-namespace rocket {
+namespace rocket::rk3576 {
 namespace {
 
 namespace cna = hw::rk3576::cna;
@@ -26,10 +29,10 @@ bool AnyCoefficient(const Program& program, const TaskFields& task, size_t colum
   return false;
 }
 
-class Rules {
+class HazardRules {
  public:
-  Rules(const Program& program, const TaskFields& task, const HazardSink& sink)
-      : program_(program), t_(task), sink_(sink) {}
+  HazardRules(const Program& program, const TaskFields& task, FunctionRef<Finding> report)
+      : program_(program), t_(task), report_(report) {}
 
   void AnyTask() const {
     for (const hw::Field* pointer :
@@ -251,12 +254,12 @@ class Rules {
 
  private:
   void Forbid(bool fires, int hazard, const hw::Field& field, const char* why) const {
-    if (fires) sink_(hazard, field, why);
+    if (fires) report_(Finding::Hazard(hazard, field, why));
   }
 
   void Need(int hazard, const hw::Field& field, int64_t value) const {
     if (t_[field] == value) return;
-    sink_(hazard, field, "is " + std::to_string(t_[field]) + ", not " + std::to_string(value));
+    report_(Finding::Hazard(hazard, field, fmt::format("is {}, not {}", t_[field], value)));
   }
 
   bool direct() const { return t_[cna::kKind] == 0; }
@@ -270,30 +273,67 @@ class Rules {
 
   const Program& program_;
   const TaskFields& t_;
-  const HazardSink& sink_;
+  FunctionRef<Finding> report_;
 };
 
-}  // namespace
-
-void FindHazards(const Program& program, const TaskFields& task, const TaskFields* before,
-                 const HazardSink& sink) {
-  const Rules rules(program, task, sink);
-  rules.AnyTask();
-  if (IsHalfProduct(task)) return rules.HalfProduct();
-  if (task.blocks() == hw::rk3576::kConvolutionBlocks) rules.Convolution(before);
-  if (task.blocks() == hw::rk3576::kPoolingBlocks) rules.Pool();
-}
-
+// Whether the task takes its weights from the task before, though the buffer cannot have held them
+// all. No board has tried this, so it is only inferred to go wrong.
 bool ReusesStreamedWeights(const TaskFields& task) {
-  // Its window of the buffer ends at this granule, and the weights have what the features leave.
+  // A window of the buffer has 7168 granules, and the weights get what the features leave of it.
   const int64_t features_end = task[cna::kFeatureGranules];
   return task.Enables(cna::kBlock) && task[cna::kContinuesReuse] != 0 &&
          task[cna::kWeightBytes] > (RoundUp(features_end, 7168) - features_end) * 64;
 }
 
-bool SumsItsInputs(const Program& program, const TaskFields& task) {
-  return task[rdma::kBsFetch] == 0x710 &&
-         AnyCoefficient(program, task, 32, [](int factor) { return factor != 0; });
+}  // namespace
+
+bool Decoder::CheckRegisters(const TaskFields& task, FunctionRef<Finding> report) const {
+  for (const uint64_t word : task.unknown_words()) {
+    const auto command = hw::Command::FromWord(word);
+    if (command.offset == 0x4040) {
+      report(Finding::Hazard(7, dpu::kBsControl, "is written where the RK3588 has it"));
+    } else if (command.target != hw::rk3576::kTargetWindowCopy) {
+      report({Finding::Kind::kUnknown, 0, fmt::format("{:#018x} writes no known register", word)});
+    }
+  }
+  if (task.blocks() == 0) report(Finding::Hazard(2, hw::rk3576::pc::kStart, "enables no block"));
+  const hw::Block* reported = nullptr;
+  for (const hw::Register& reg : hw::rk3576::kRegisters.all) {
+    if (!task.Enables(*reg.block) || task.Has(reg.offset) || reg.block == reported) continue;
+    reported = reg.block;
+    const bool is_first = reg.offset == reg.block->base + 4;
+    report(Finding::Hazard(is_first ? 2 : 8, *reg.fields[0],
+                           is_first ? "is not written, though its block is enabled"
+                                    : "is left to an earlier job's value"));
+  }
+  return reported == nullptr;
 }
 
-}  // namespace rocket
+void Decoder::FindHazards(const Program& program, const TaskFields& task, const TaskFields* before,
+                          FunctionRef<Finding> report) const {
+  const HazardRules rules(program, task, report);
+  rules.AnyTask();
+  if (IsHalfProduct(task)) {
+    rules.HalfProduct();
+  } else if (task.blocks() == hw::rk3576::kConvolutionBlocks) {
+    rules.Convolution(before);
+  } else if (task.blocks() == hw::rk3576::kPoolingBlocks) {
+    rules.Pool();
+  }
+  if (!ReusesStreamedWeights(task)) return;
+  Finding finding =
+      Finding::Hazard(20, cna::kContinuesReuse, "reuses more weights than the buffer holds");
+  finding.kind = Finding::Kind::kSuspect;
+  report(finding);
+}
+
+// A channel whose weights have a zero point sums every input, and so the padding channels too.
+std::optional<uint8_t> Decoder::RequiredPadding(const Program& program,
+                                                const TaskFields& task) const {
+  const bool sums_inputs =
+      task.Enables(cna::kBlock) && task[rdma::kBsFetch] == 0x710 &&
+      AnyCoefficient(program, task, 32, [](int factor) { return factor != 0; });
+  return sums_inputs ? std::optional<uint8_t>(task[cna::kPadValue]) : std::nullopt;
+}
+
+}  // namespace rocket::rk3576

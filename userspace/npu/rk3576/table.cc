@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "userspace/program/patch.h"
+#include "userspace/npu/rk3576/patch.h"
 
 namespace rocket::npu {
 namespace {

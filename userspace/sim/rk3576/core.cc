@@ -168,8 +168,8 @@ void Core::Apply(hw::Command command) {
   for (const uint16_t offset : hw::rk3576::kWindowCopyOffsets) {
     if (command.word() == hw::Command{hw::rk3576::kTargetWindowCopy, offset, 0}.word()) return;
   }
-  const hw::Register* reg = hw::rk3576::RegisterOf(command);
-  if (const uint32_t blocks = hw::rk3576::BlocksEnabledBy(command); blocks != 0) {
+  const hw::Register* reg = hw::rk3576::kRegisters.WrittenBy(command);
+  if (const uint32_t blocks = hw::rk3576::kRegisters.BlocksEnabledBy(command); blocks != 0) {
     state_.blocks |= blocks;
   } else if (reg == nullptr) {
     if (state_.for_rk3588) return;

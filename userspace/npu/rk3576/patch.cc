@@ -1,10 +1,7 @@
 // SPDX-License-Identifier: MIT
-#include "userspace/program/patch.h"
-
-#include <algorithm>
+#include "userspace/npu/rk3576/patch.h"
 
 #include "userspace/base/error.h"
-#include "userspace/hw/rk3576/command.h"
 
 namespace rocket {
 namespace {
@@ -17,15 +14,6 @@ std::vector<Task*> AllTasks(Program& program) {
       tasks.push_back(&npu->tasks[i]);
   }
   return tasks;
-}
-
-void PatchBits(Task& task, uint16_t offset, uint32_t mask, uint32_t bits) {
-  for (uint64_t& word : task.words) {
-    auto command = hw::Command::FromWord(word);
-    if (command.offset != offset) continue;
-    command.value = (command.value & ~mask) | bits;
-    word = command.word();
-  }
 }
 
 std::vector<BufferRef*> TargetsOf(Program& program, const hw::Field& field) {
@@ -44,13 +32,11 @@ std::vector<BufferRef*> TargetsOf(Program& program, const hw::Field& field) {
 }  // namespace
 
 void PatchField(Task& task, std::initializer_list<const hw::Field*> fields, int64_t value) {
-  for (const hw::Field* field : fields) {
-    PatchBits(task, field->offset, field->mask(), field->Encode(value));
-  }
+  for (const hw::Field* field : fields) rk3576::PatchField(task, *field, value);
 }
 
 void PatchRegister(Task& task, const hw::Field& field, uint32_t value) {
-  PatchBits(task, field.offset, UINT32_MAX, value);
+  rk3576::PatchField(task, {field.name, field.offset, 0, 32}, value);
 }
 
 void PatchAddress(Task& task, const hw::Field& field, BufferRef target) {
@@ -76,40 +62,8 @@ void MoveAddress(Program& program, const hw::Field& field, int64_t bytes) {
   for (BufferRef* target : TargetsOf(program, field)) target->offset += bytes;
 }
 
-void MoveToSecondWindow(Task& task) {
-  namespace cna = hw::rk3576::cna;
-  constexpr int kBanks = 7;
-  constexpr int kGranules = kBanks * 1024;
-  const std::pair<const hw::Field*, int> shifts[] = {{&cna::kBankHint, kBanks},
-                                                     {&cna::kReuseMode, 0x100 + kBanks},
-                                                     {&cna::kFirstGranule, kGranules},
-                                                     {&cna::kFetchGranule, kGranules},
-                                                     {&cna::kFeatureGranules, kGranules}};
-  for (uint64_t& word : task.words) {
-    auto command = hw::Command::FromWord(word);
-    for (const auto& [field, shift] : shifts) {
-      if (command.offset != field->offset) continue;
-      const int64_t value = field->Decode(command.value);
-      Require(field != &cna::kFeatureGranules || value == 4096 || value == 5120,
-              "the second window has no form for features that end at granule {}", value);
-      command.value = (command.value & ~field->mask()) | field->Encode(value + shift);
-    }
-    word = command.word();
-  }
-}
-
 void MoveToSecondWindow(Program& program) {
-  for (Task* task : AllTasks(program)) MoveToSecondWindow(*task);
-}
-
-bool CanOverlap(const Task& task) {
-  return task.blocks == hw::rk3576::kConvolutionBlocks &&
-         std::ranges::any_of(task.words, [](uint64_t word) {
-           const auto command = hw::Command::FromWord(word);
-           const int64_t area = hw::rk3576::cna::kFeatureGranules.Decode(command.value);
-           return command.offset == hw::rk3576::cna::kFeatureGranules.offset &&
-                  (area == 4096 || area == 5120);
-         });
+  for (Task* task : AllTasks(program)) rk3576::Decoder().MoveToLane(*task, 1);
 }
 
 ByteSpan ConstantsToPatch(Program& program, const hw::Field& field) {

@@ -1,35 +1,30 @@
 // SPDX-License-Identifier: MIT
-// Changing tasks that are already encoded.
+// Lets tests and probes change tasks that are already encoded, to see what the hardware then does.
 #pragma once
 
-#include "userspace/hw/field.h"
-#include "userspace/program/program.h"
+#include "userspace/npu/rk3576/decoder.h"
 
 namespace rocket {
 
 void PatchField(Task& task, std::initializer_list<const hw::Field*> fields, int64_t value);
+// Replaces the whole register that holds `field`.
 void PatchRegister(Task& task, const hw::Field& field, uint32_t value);
-// For a field that has no address yet.
+// Gives an address to a field that has none yet.
 void PatchAddress(Task& task, const hw::Field& field, BufferRef target);
 
 // Each of these changes every task that writes the field.
 void PatchField(Program& program, const hw::Field& field, int64_t value);
 void PatchField(Program& program, std::initializer_list<const hw::Field*> fields, int64_t value);
-// The whole register that holds `field`.
 void PatchRegister(Program& program, const hw::Field& field, uint32_t value);
 void MoveAddress(Program& program, const hw::Field& field, int64_t bytes);
 
-// Moves every convolution from the first window of the convolution buffer to the second, so that
-// the program can run beside one that stays. The second has no room for the largest feature area.
+// Moves every convolution from the first window of the convolution buffer to the second.
 void MoveToSecondWindow(Program& program);
-void MoveToSecondWindow(Task& task);
-// Whether the task can be moved, and the driver would run it beside another job.
-bool CanOverlap(const Task& task);
 
-// The constants from where the first task that has the address `field` points.
+// Returns the constants from where `field` points, in the first task that gives it an address.
 ByteSpan ConstantsToPatch(Program& program, const hw::Field& field);
 
-// Of the first submit.
+// Returns the tasks of the first job.
 std::vector<Task>& TasksOf(Program& program);
 
 }  // namespace rocket

@@ -1,0 +1,105 @@
+// SPDX-License-Identifier: MIT
+#include "userspace/npu/rk3576/decoder.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "userspace/base/error.h"
+
+namespace rocket::rk3576 {
+namespace {
+
+namespace cna = hw::rk3576::cna;
+
+// Returns the last value that the task itself writes to the field, if it writes one.
+std::optional<int64_t> OwnValue(const Task& task, const hw::Field& field) {
+  std::optional<int64_t> value;
+  for (const uint64_t word : task.words) {
+    const auto command = hw::Command::FromWord(word);
+    if (command.offset == field.offset) value = field.Decode(command.value);
+  }
+  return value;
+}
+
+// The second window of the convolution buffer has no room for the largest feature area.
+bool FitsSecondWindow(int64_t granules) { return granules == 4096 || granules == 5120; }
+
+}  // namespace
+
+void PatchField(Task& task, const hw::Field& field, int64_t value) {
+  const uint32_t bits = field.Encode(value);
+  for (uint64_t& word : task.words) {
+    auto command = hw::Command::FromWord(word);
+    if (command.offset != field.offset) continue;
+    command.value = (command.value & ~field.mask()) | bits;
+    word = command.word();
+  }
+}
+
+TaskKind Decoder::KindOf(const Task& task) const {
+  if (task.blocks & hw::rk3576::kPoolingBlocks) return TaskKind::kPooling;
+  if (task.blocks == hw::rk3576::kConvolutionBlocks) return TaskKind::kConvolution;
+  if (task.blocks == hw::rk3576::kMatmulBlocks) return TaskKind::kMatmul;
+  return task.blocks == hw::rk3576::kDpuBlocks ? TaskKind::kElementwise : TaskKind::kOther;
+}
+
+bool Decoder::IsOutputAddress(uint64_t word) const {
+  const uint16_t offset = hw::Command::FromWord(word).offset;
+  return offset == hw::rk3576::dpu::kOutputAddress.offset ||
+         offset == hw::rk3576::ppu::kOutputAddress.offset;
+}
+
+bool Decoder::NeedsChain(const Task& task) const {
+  return OwnValue(task, cna::kContinuesReuse) == 1;
+}
+
+std::array<uint64_t, hw::kTrailerWords> Decoder::Trailer(
+    const Task& task, std::optional<hw::TaskLocation> next) const {
+  const bool int4 = !next && OwnValue(task, cna::kInt4Weights).value_or(0) != 0;
+  return int4 ? hw::rk3576::LongEnding() : hw::rk3576::Trailer(task.blocks, next);
+}
+
+bool Decoder::CanOverlap(const Task& task) const {
+  return KindOf(task) == TaskKind::kConvolution &&
+         FitsSecondWindow(OwnValue(task, cna::kFeatureGranules).value_or(0));
+}
+
+// The two cores share one convolution buffer, and each lane is a window of seven of its banks.
+void Decoder::MoveToLane(Task& task, int lane) const {
+  constexpr int kBanks = 7;
+  constexpr int kGranules = kBanks * 1024;
+  const std::pair<const hw::Field*, int> shifts[] = {{&cna::kFeatureGranules, kGranules},
+                                                     {&cna::kFirstGranule, kGranules},
+                                                     {&cna::kFetchGranule, kGranules},
+                                                     {&cna::kBankHint, kBanks},
+                                                     {&cna::kReuseMode, 0x100 + kBanks}};
+  for (const auto& [field, shift] : shifts) {
+    const std::optional<int64_t> value = OwnValue(task, *field);
+    if (!value) continue;
+    Require(field != &cna::kFeatureGranules || FitsSecondWindow(*value),
+            "the second window has no form for features that end at granule {}", *value);
+    PatchField(task, *field, *value + lane * shift);
+  }
+}
+
+bool Decoder::SetImageConverter(Task& task, std::span<const ChannelConversion> channels) const {
+  const hw::Field* const fields[4][3] = {
+      {&cna::kConverterScale0, &cna::kConverterShift0, &cna::kConverterOffset0},
+      {&cna::kConverterScale1, &cna::kConverterShift1, &cna::kConverterOffset1},
+      {&cna::kConverterScale2, &cna::kConverterShift2, &cna::kConverterOffset2},
+      {&cna::kConverterScale3, &cna::kConverterShift3, &cna::kConverterOffset3}};
+  for (size_t i = 0; i < channels.size(); ++i) {
+    const auto [gain, offset] = channels[i];
+    const bool fits = gain > 0x1p-30 && gain < 0x1p14 && std::abs(offset) < 0x1p15;
+    if (i >= std::size(fields) || !fits) return false;
+    const int shift = 14 - std::ilogb(gain);
+    PatchField(task, *fields[i][0], std::min(std::lround(std::ldexp(gain, shift)), 0x7fffL));
+    PatchField(task, *fields[i][1], shift);
+    PatchField(task, *fields[i][2], std::lround(offset));
+  }
+  // The file leaves the channels switched off. The vendor's runtime was seen to switch them on.
+  PatchField(task, cna::kRuntimePatch, 0x111 * ((1 << channels.size()) - 1));
+  return true;
+}
+
+}  // namespace rocket::rk3576

@@ -1,0 +1,38 @@
+// SPDX-License-Identifier: MIT
+// Reads the RK3576's encoded tasks. footprint.cc works out what a task reads and writes, hazards.cc
+// holds the rules of docs/hazards.md, and decoder.cc has the rest.
+#pragma once
+
+#include "userspace/hw/rk3576/command.h"
+#include "userspace/program/decoder.h"
+
+namespace rocket::rk3576 {
+
+class Decoder final : public TaskDecoder {
+ public:
+  DecodedTask Decode(const TaskFields& task) const override;
+  TaskKind KindOf(const Task& task) const override;
+  bool IsOutputAddress(uint64_t word) const override;
+  bool CheckRegisters(const TaskFields& task, FunctionRef<Finding> report) const override;
+  void FindHazards(const Program& program, const TaskFields& task, const TaskFields* before,
+                   FunctionRef<Finding> report) const override;
+  std::optional<uint8_t> RequiredPadding(const Program& program,
+                                         const TaskFields& task) const override;
+  bool NeedsChain(const Task& task) const override;
+  std::array<uint64_t, hw::kTrailerWords> Trailer(
+      const Task& task, std::optional<hw::TaskLocation> next) const override;
+  bool CanOverlap(const Task& task) const override;
+  void MoveToLane(Task& task, int lane) const override;
+  bool SetImageConverter(Task& task, std::span<const ChannelConversion> channels) const override;
+};
+
+// Whether the task multiplies fp16 matrices. Its input and its sums are then each one run of bytes.
+bool IsHalfProduct(const TaskFields& task);
+
+// Returns the size of the record that holds the coefficients of eight channels.
+int RecordBytes(const TaskFields& task);
+
+// Changes a field in a task that is already encoded.
+void PatchField(Task& task, const hw::Field& field, int64_t value);
+
+}  // namespace rocket::rk3576
