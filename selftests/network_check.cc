@@ -66,7 +66,7 @@ std::vector<LayerScore> ScoreOnCore(Context& context, const Graph& graph, const 
   }
 
   for (const auto& [op, score] : layers) {
-    const Shape& shape = graph.tensors[graph.operators[op].output].shape;
+    const Shape& shape = graph.tensors[graph.operators[op].output()].shape;
     context.Note(fmt::format("{} {}: {}", Name(graph.operators[op]),
                              Describe(Shape(shape.begin() + 1, shape.end())), score.Summary()));
     context.Check(score.UninformativeChannels() == 0,

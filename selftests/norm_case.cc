@@ -37,7 +37,7 @@ Graph Build(const NormSpec& spec) {
 NormCase::NormCase(const NormSpec& spec) : graph(Build(spec)) {
   Random random(spec.seed);
   Operator& op = graph.operators[0];
-  const Quantization& out = graph.tensors[op.output].quantization;
+  const Quantization& out = graph.tensors[op.output()].quantization;
   auto& norm = std::get<Norm>(op.kind);
   const double unit = out.scale() * 128 / kReach;
   for (int c = 0; c < spec.channels; ++c) {
@@ -64,10 +64,11 @@ NormCase::NormCase(const NormSpec& spec) : graph(Build(spec)) {
 
 NormError NormCase::ErrorIn(Session& session) const {
   const Operator& op = graph.operators[0];
-  const Tensor& out = graph.tensors[op.output];
+  const Tensor& out = graph.tensors[op.output()];
   const Tensor tensors[] = {graph.tensors[op.inputs[0]], {"exact", DataType::kFloat32, out.shape}};
-  const Bytes exact = reference::Evaluate(tensors, {op.kind, {0}, 1}, std::vector<ByteView>{input});
-  const Bytes actual = session.ReadTensor(op.output);
+  const Bytes exact =
+      reference::Evaluate(tensors, {op.kind, {0}, {1}}, std::vector<ByteView>{input})[0];
+  const Bytes actual = session.ReadTensor(op.output());
   NormError error{};
   for (size_t i = 0; i < actual.size(); ++i) {
     const double level =

@@ -130,8 +130,8 @@ void RawJob::Set(size_t task, const hw::Field& field, uint32_t value) {
 bool RawJob::OutputIsRight() {
   Bytes input = input_;
   for (const Operator& op : graph_.operators) {
-    const Bytes output = session_.ReadTensor(op.output);
-    reference::Score score(graph_.tensors[op.output]);
+    const Bytes output = session_.ReadTensor(op.output());
+    reference::Score score(graph_.tensors[op.output()]);
     score.Add(output, reference::Evaluate(graph_, op, input));
     if (!score.passed()) return false;
     input = output;

@@ -89,7 +89,7 @@ std::vector<Detection> Suppress(std::vector<Detection> candidates) {
 
 std::optional<Detector> Detector::Recognise(const Program& program) {
   if (const Detect* detect = FindDetect(program);
-      detect != nullptr && FindSsdPlaces(program, detect->most)) {
+      detect != nullptr && FindSsdPlaces(program, detect->max_detections)) {
     return Detector(program, Kind::kSsd, detect->classes);
   }
   const std::optional<ImageShape> image = InputImage(program);
@@ -127,7 +127,7 @@ std::vector<Detection> Detector::Decode(const std::vector<Bytes>& outputs, doubl
 
 std::vector<Detection> Detector::DecodeSsd(const std::vector<Bytes>& outputs,
                                            double threshold) const {
-  const int most = FindDetect(*program_)->most;
+  const int most = FindDetect(*program_)->max_detections;
   const SsdPlaces places = FindSsdPlaces(*program_, most).value_or(SsdPlaces{});
   const auto at = [&](size_t output, size_t i) {
     return RealAt(program_->tensors[program_->outputs[output]], outputs[output], i);

@@ -25,9 +25,9 @@ void ForEachPlane(const Tensor& tensor, const CubeLayout& layout, const View& cu
 void RunOnPixels(std::span<const Tensor> tensors, const Operator& op, const CubeInput& input,
                  const WriteView& output, const CubeLayout& layout) {
   constexpr int64_t kPixels = 64;
-  const Tensor& out = tensors[op.output];
+  const Tensor& out = tensors[op.output()];
   Tensor rows[] = {tensors[op.inputs[0]].Like(), out.Like()};
-  Operator on_rows{op.kind, {0}, 1};
+  Operator on_rows{op.kind, {0}, {1}};
   if (auto* softmax = std::get_if<Softmax>(&on_rows.kind)) softmax->axis = -1;
   Bytes from, to;
   for (int image = 0; image < out.batch(); ++image) {
@@ -108,7 +108,7 @@ void RunInCubes(std::span<const Tensor> tensors, const Operator& op,
                 const CubeLayout& layout) {
   if (WorksOnPixels(tensors, op)) return RunOnPixels(tensors, op, inputs[0], output, layout);
   const Graph plane = GroupGraph(tensors, op);
-  const Tensor& out = tensors[op.output];
+  const Tensor& out = tensors[op.output()];
   std::vector<ByteView> data(inputs.size());
   for (int image = 0; image < out.batch(); ++image) {
     for (int group = 0; group < Groups(out); ++group) {
@@ -116,8 +116,8 @@ void RunInCubes(std::span<const Tensor> tensors, const Operator& op,
         data[i] =
             inputs[i].bytes.At(inputs[i].layout.Offset(image, group), plane.tensors[i].bytes());
       }
-      Run(plane.tensors, plane.operators[0], data,
-          output.At(layout.Offset(image, group), plane.tensors.back().bytes()));
+      const ByteSpan result = output.At(layout.Offset(image, group), plane.tensors.back().bytes());
+      Run(plane.tensors, plane.operators[0], data, {&result, 1});
     }
   }
 }

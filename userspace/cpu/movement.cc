@@ -88,7 +88,7 @@ class Remap {
 
 void Join(const Concatenate& join, const Operands& operands) {
   const Tensor& out = operands.out();
-  const size_t rows = Product(std::span(out.shape).first(join.axis));
+  const size_t rows = ElementCount(std::span(out.shape).first(join.axis));
   size_t column = 0;
   for (size_t input = 0; input < operands.inputs.size(); ++input) {
     const Copier copier(operands, input);
@@ -101,7 +101,7 @@ void Join(const Concatenate& join, const Operands& operands) {
 // Such as an embedding's rows, a run at a time.
 void Pick(const Gather& gather, const Operands& operands) {
   const std::span<const int> sizes = operands.in().shape;
-  const size_t run = Product(sizes.subspan(gather.axis + gather.depth));
+  const size_t run = ElementCount(sizes.subspan(gather.axis + gather.depth));
   const size_t picks = operands.in(1).elements() / gather.depth;
   const Copier copier(operands, 0);
   const Reader indices(operands, 1);
@@ -154,7 +154,7 @@ bool Move(const Operands& operands) {
     uint8_t storage[8];
     const ByteSpan value(storage, SizeOf(operands.out().type));
     if (op.inputs.size() > 1) {
-      Copier({operands.tensors, op, operands.inputs, value}, 1).Copy(0, 0, 1);
+      Copier({operands.tensors, op, operands.inputs, {&value, 1}}, 1).Copy(0, 0, 1);
     } else {
       StoreReal(operands.out(), value, 0, pad->value);
     }

@@ -14,10 +14,11 @@ struct Operands {
   std::span<const Tensor> tensors;
   const Operator& op;
   std::span<const ByteView> inputs;
-  ByteSpan output;
+  std::span<const ByteSpan> outputs;
+  ByteSpan output = outputs[0];
 
   const Tensor& in(size_t index = 0) const { return tensors[op.inputs[index]]; }
-  const Tensor& out() const { return tensors[op.output]; }
+  const Tensor& out() const { return tensors[op.output()]; }
 };
 
 // An input's real values.

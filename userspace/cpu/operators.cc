@@ -63,14 +63,9 @@ class Runner {
   void operator()(const MatMul& product) const { Multiply(product, operands_); }
 
   void operator()(const Attention&) const {
-    const auto run = [](std::span<const Tensor> tensors, const Operator& op,
-                        std::span<const ByteView> inputs) {
-      Bytes result(tensors[op.output].bytes());
-      Run(tensors, op, inputs, result);
-      return result;
-    };
-    std::ranges::copy(EvaluateAttention(operands_.tensors, operands_.op, operands_.inputs, run),
-                      operands_.output.begin());
+    std::ranges::copy(
+        EvaluateAttention(operands_.tensors, operands_.op, operands_.inputs, Evaluate),
+        operands_.output.begin());
   }
 
   void operator()(const ArgMax& arg_max) const {
@@ -143,8 +138,10 @@ class Runner {
   }
 
   void AsReference() const {
-    const Bytes result = reference::Evaluate(operands_.tensors, operands_.op, operands_.inputs);
-    std::copy(result.begin(), result.end(), operands_.output.begin());
+    auto output = operands_.outputs.begin();
+    for (const Bytes& result :
+         reference::Evaluate(operands_.tensors, operands_.op, operands_.inputs))
+      std::ranges::copy(result, output++->begin());
   }
 
   // Equal values stay as they are, an infinity stays one, and a share of 0 has no effect.
@@ -202,9 +199,17 @@ size_t Broadcaster::RowStart(size_t row) const {
 }
 
 void Run(std::span<const Tensor> tensors, const Operator& op, std::span<const ByteView> inputs,
-         ByteSpan output) {
-  const Operands operands{tensors, op, inputs, output};
+         std::span<const ByteSpan> outputs) {
+  const Operands operands{tensors, op, inputs, outputs};
   if (!Move(operands)) std::visit(Runner(operands), op.kind);
+}
+
+std::vector<Bytes> Evaluate(std::span<const Tensor> tensors, const Operator& op,
+                            std::span<const ByteView> inputs) {
+  std::vector<Bytes> results(op.outputs.size());
+  for (size_t i = 0; i < results.size(); ++i) results[i].resize(tensors[op.outputs[i]].bytes());
+  Run(tensors, op, inputs, std::vector<ByteSpan>(results.begin(), results.end()));
+  return results;
 }
 
 }  // namespace rocket::cpu

@@ -9,12 +9,16 @@ namespace rocket::cpu {
 
 // Runs any operator on the host, on row-major data.
 void Run(std::span<const Tensor> tensors, const Operator& op, std::span<const ByteView> inputs,
-         ByteSpan output);
+         std::span<const ByteSpan> outputs);
 
-// For an operator of one input.
+// The same, with the outputs in new memory.
+std::vector<Bytes> Evaluate(std::span<const Tensor> tensors, const Operator& op,
+                            std::span<const ByteView> inputs);
+
+// For an operator with one input and one output.
 inline void Run(std::span<const Tensor> tensors, const Operator& op, ByteView input,
                 ByteSpan output) {
-  Run(tensors, op, {&input, 1}, output);
+  Run(tensors, op, {&input, 1}, {&output, 1});
 }
 
 }  // namespace rocket::cpu

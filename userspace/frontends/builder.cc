@@ -73,7 +73,7 @@ Tensor Transposed(const Tensor& constant, const std::vector<int>& order) {
     result.shape[axis] = constant.shape[order[axis]];
   result.data.Edit().resize(constant.data.size());
   const Tensor bare[] = {{"", constant.type, constant.shape}, {"", result.type, result.shape}};
-  cpu::Run(bare, {Transpose{order}, {0}, 1}, constant.data, result.data.Edit());
+  cpu::Run(bare, {Transpose{order}, {0}, {1}}, constant.data, result.data.Edit());
   return result;
 }
 
@@ -131,19 +131,17 @@ TensorId Builder::Append(const Operator::Kind& kind, std::vector<TensorId> input
   Require(!output.constant(), "it writes to the constant '{}'", output.name);
   Require(graph_.operators.size() < kMaxOperators, "there are more than the limit of {} operators",
           kMaxOperators);
-  Operator op{kind, std::move(inputs), Add(std::move(output))};
+  Operator op{kind, std::move(inputs), {Add(std::move(output))}};
   Validate(graph_.tensors, op);
   const auto constant = [&](TensorId id) { return graph_.tensors[id].constant(); };
   if (!IsCheap(op) || !std::all_of(op.inputs.begin(), op.inputs.end(), constant)) {
-    return graph_.operators.emplace_back(std::move(op)).output;
+    return graph_.operators.emplace_back(std::move(op)).output();
   }
   std::vector<ByteView> views;
   for (const TensorId id : op.inputs) Spend(views.emplace_back(graph_.tensors[id].data).size());
-  Spend(graph_.tensors[op.output].bytes());
-  Bytes data(graph_.tensors[op.output].bytes());
-  cpu::Run(graph_.tensors, op, views, data);
-  graph_.tensors[op.output].data = std::move(data);
-  return op.output;
+  Spend(graph_.tensors[op.output()].bytes());
+  graph_.tensors[op.output()].data = std::move(cpu::Evaluate(graph_.tensors, op, views)[0]);
+  return op.output();
 }
 
 TensorId Builder::Reshaped(TensorId id, const Shape& shape) {

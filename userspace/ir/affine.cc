@@ -27,7 +27,7 @@ std::optional<Affine> AffineOf(std::span<const Tensor> tensors, const Operator& 
   const bool adds = function == Function::kAdd || function == Function::kSubtract;
   const bool scales = function == Function::kMultiply || (function == Function::kDivide && !first);
   if (!(adds || scales) || !constant.constant() || variable.constant() || variable.integral() ||
-      variable.shape != tensors[op.output].shape ||
+      variable.shape != tensors[op.output()].shape ||
       constant.elements() != static_cast<size_t>(constant.channels())) {
     return std::nullopt;
   }
@@ -117,7 +117,7 @@ std::vector<double> RealBiases(std::span<const Tensor> tensors, TensorId input,
 
 bool RoundBias(Graph& graph, Operator& op) {
   auto& conv = std::get<Convolution>(op.kind);
-  const Tensor& output = graph.tensors[op.output];
+  const Tensor& output = graph.tensors[op.output()];
   if (!conv.bias || !IsFloat(graph.tensors[*conv.bias].type)) return true;
   if (!graph.tensors[conv.weights].quantised() || !IsEightBit(output.type)) return false;
   std::vector<int32_t> sums;

@@ -145,7 +145,7 @@ class Grower {
   TensorId Grow(TensorId x) {
     using Two = Binary::Function;
     const Shape shape = net_.shape(x);
-    const bool small = Product(shape) < 8000;
+    const bool small = ElementCount(shape) < 8000;
     switch (random_.Between(0, 17)) {
       case 0:
       case 1:

@@ -22,18 +22,18 @@ bool WorksOnPixels(std::span<const Tensor> tensors, const Operator& op) {
   const bool of_channels =
       softmax != nullptr && (softmax->axis == -1 || softmax->axis == in.rank() - 1);
   return (op.As<Norm>() || of_channels) && op.inputs.size() == 1 && in.quantised() &&
-         tensors[op.output].quantised();
+         tensors[op.output()].quantised();
 }
 
 bool WorksInCubes(std::span<const Tensor> tensors, const Operator& op) {
   if (WorksOnPixels(tensors, op)) return true;
-  const Tensor& out = tensors[op.output];
+  const Tensor& out = tensors[op.output()];
   const auto alike = [&](TensorId id) {
     const Tensor& tensor = tensors[id];
     return IsEightBit(tensor.type) && tensor.rank() == 4 && tensor.batch() == out.batch() &&
            tensor.channels() == out.channels();
   };
-  if (!alike(op.output) || !std::all_of(op.inputs.begin(), op.inputs.end(), alike)) return false;
+  if (!alike(op.output()) || !std::all_of(op.inputs.begin(), op.inputs.end(), alike)) return false;
   if (const auto* pad = op.As<Pad>()) {
     return op.inputs.size() == 1 && pad->before[0] == 0 && pad->before[3] == 0 &&
            pad->step[0] == 1 && pad->step[3] == 1;
@@ -58,7 +58,7 @@ Graph GroupGraph(std::span<const Tensor> tensors, const Operator& op) {
   };
   Graph graph;
   for (const TensorId id : op.inputs) graph.inputs.push_back(graph.Add(plane(id)));
-  graph.outputs = {graph.Combine(op.kind, graph.inputs, plane(op.output))};
+  graph.outputs = {graph.Combine(op.kind, graph.inputs, plane(op.output()))};
   if (auto* slice = std::get_if<Slice>(&graph.operators[0].kind)) {
     slice->size = graph.tensors.back().shape;
   }

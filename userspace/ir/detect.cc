@@ -23,13 +23,15 @@ void Rank(std::vector<Detection>& boxes) {
 
 }  // namespace
 
-std::vector<Detection> Suppress(std::vector<Detection> candidates, float most_overlap,
+std::vector<Detection> Suppress(std::vector<Detection> candidates, float iou_threshold,
                                 size_t most) {
   Rank(candidates);
   std::vector<Detection> kept;
   for (const Detection& box : candidates) {
     if (kept.size() == most) break;
-    const auto hides = [&](const Detection& better) { return Overlap(better, box) > most_overlap; };
+    const auto hides = [&](const Detection& better) {
+      return Overlap(better, box) > iou_threshold;
+    };
     if (std::none_of(kept.begin(), kept.end(), hides)) kept.push_back(box);
   }
   return kept;
@@ -38,7 +40,7 @@ std::vector<Detection> Suppress(std::vector<Detection> candidates, float most_ov
 std::vector<float> Detections(const Detect& detect, Operand codes, Operand scores,
                               Operand anchors) {
   const size_t columns = scores.tensor.channels();
-  const size_t most = detect.most;
+  const size_t most = detect.max_detections;
   // Each box, as the best of the classes from `first` to before `end`.
   const auto candidates = [&](int first, int end) {
     std::vector<Detection> found;
@@ -49,7 +51,7 @@ std::vector<float> Detections(const Detect& detect, Operand codes, Operand score
       for (int c = first + 1; c < end; ++c) {
         if (scores[row + c] > score) score = scores[row + (best = c)];
       }
-      if (!(score >= detect.least_score)) continue;
+      if (!(score >= detect.score_threshold)) continue;
       const auto code = [&](int i) -> double {
         return codes[box * codes.tensor.channels() + i] / detect.code_scales[i];
       };
@@ -63,12 +65,12 @@ std::vector<float> Detections(const Detect& detect, Operand codes, Operand score
   };
 
   std::vector<Detection> kept;
-  if (detect.most_of_a_class == 0) {
-    kept = Suppress(candidates(0, detect.classes), detect.most_overlap, most);
+  if (detect.max_per_class == 0) {
+    kept = Suppress(candidates(0, detect.classes), detect.iou_threshold, most);
   }
-  for (int c = 0; detect.most_of_a_class > 0 && c < detect.classes; ++c) {
-    for (const Detection& box : Suppress(candidates(c, c + 1), detect.most_overlap,
-                                         std::min(detect.most_of_a_class, detect.most))) {
+  for (int c = 0; detect.max_per_class > 0 && c < detect.classes; ++c) {
+    for (const Detection& box : Suppress(candidates(c, c + 1), detect.iou_threshold,
+                                         std::min(detect.max_per_class, detect.max_detections))) {
       kept.push_back(box);
     }
     Rank(kept);

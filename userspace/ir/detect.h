@@ -14,9 +14,10 @@ struct Detection {
   float score;
 };
 
-// The best, in order, of which none overlaps a better one by more than `most_overlap`, counted as
+// The best, in order, of which none overlaps a better one by more than `iou_threshold`, counted as
 // intersection over union. The earlier of equal scores is the better.
-std::vector<Detection> Suppress(std::vector<Detection> candidates, float most_overlap, size_t most);
+std::vector<Detection> Suppress(std::vector<Detection> candidates, float iou_threshold,
+                                size_t most);
 
 struct Operand {
   const Tensor& tensor;

@@ -23,8 +23,8 @@ TensorId Graph::Apply(const Operator::Kind& kind, TensorId input, Tensor output)
 }
 
 TensorId Graph::Combine(const Operator::Kind& kind, std::vector<TensorId> operands, Tensor output) {
-  operators.push_back({kind, std::move(operands), Add(std::move(output))});
-  return operators.back().output;
+  operators.push_back({kind, std::move(operands), {Add(std::move(output))}});
+  return operators.back().output();
 }
 
 std::vector<Tensor> Select(std::span<const Tensor> tensors, std::span<const TensorId> ids) {
@@ -35,14 +35,14 @@ std::vector<Tensor> Select(std::span<const Tensor> tensors, std::span<const Tens
 
 const char* NameIn(std::span<const Tensor> tensors, const Operator& op) {
   const auto* conv = op.As<Convolution>();
-  if (conv == nullptr || (tensors[op.output].rank() == 4 && !conv->matrix)) return Name(op);
+  if (conv == nullptr || (tensors[op.output()].rank() == 4 && !conv->matrix)) return Name(op);
   if (conv->window.x.kernel > 1) return "1-D convolution";
   return conv->depthwise || conv->groups > 1 ? Name(op) : "fully connected";
 }
 
 int64_t MultiplyAccumulates(std::span<const Tensor> tensors, const Operator& op) {
   const Tensor& input = tensors[op.inputs[0]];
-  const Tensor& output = tensors[op.output];
+  const Tensor& output = tensors[op.output()];
   if (op.As<MatMul>()) return output.elements() * input.channels();
   if (op.As<Attention>()) {
     return (input.elements() + output.elements()) * MatrixRows(tensors[op.inputs[2]]);
@@ -54,7 +54,7 @@ int64_t MultiplyAccumulates(std::span<const Tensor> tensors, const Operator& op)
 
 bool IsOfIntegers(std::span<const Tensor> tensors, const Operator& op) {
   const auto integral = [&](TensorId id) { return tensors[id].integral(); };
-  return integral(op.output) && std::ranges::all_of(op.inputs, integral);
+  return integral(op.output()) && std::ranges::all_of(op.inputs, integral);
 }
 
 Shape BroadcastShape(const Shape& a, const Shape& b) {
@@ -78,7 +78,7 @@ std::vector<TensorId> ElementwiseSources(const Graph& graph, bool (*may_be_sourc
     }
     // An integer division fails on a divisor of zero, which only some of the source's values give.
     const auto* binary = op.As<Binary>();
-    if (binary != nullptr && graph.tensors[op.output].integral() &&
+    if (binary != nullptr && graph.tensors[op.output()].integral() &&
         (binary->function == Binary::Function::kDivide ||
          binary->function == Binary::Function::kFloorDivide ||
          binary->function == Binary::Function::kPower)) {
@@ -91,22 +91,24 @@ std::vector<TensorId> ElementwiseSources(const Graph& graph, bool (*may_be_sourc
       if (IsUniform(input)) continue;
       const TensorId source = sources[id] >= 0 ? sources[id] : id;
       single &= !input.constant() && may_be_source(graph.tensors[source]) &&
-                input.shape == graph.tensors[op.output].shape && (shared < 0 || shared == source);
+                input.shape == graph.tensors[op.output()].shape && (shared < 0 || shared == source);
       shared = source;
     }
-    if (single) sources[op.output] = shared;
+    if (single) sources[op.output()] = shared;
   }
   return sources;
 }
 
 void Prune(Graph& graph) {
   std::vector<bool> needed(graph.tensors.size());
+  const auto is_needed = [&](TensorId id) -> bool { return needed[id]; };
   for (const TensorId id : graph.outputs) needed[id] = true;
   for (auto op = graph.operators.rbegin(); op != graph.operators.rend(); ++op) {
-    if (!needed[op->output]) continue;
+    if (std::ranges::none_of(op->outputs, is_needed)) continue;
+    for (const TensorId id : op->outputs) needed[id] = true;
     for (const TensorId id : TensorsRead(*op)) needed[id] = true;
   }
-  std::erase_if(graph.operators, [&](const Operator& op) { return !needed[op.output]; });
+  std::erase_if(graph.operators, [&](const Operator& op) { return !needed[op.output()]; });
   for (const TensorId id : graph.inputs) needed[id] = true;
   for (size_t id = 0; id < needed.size(); ++id) {
     if (!needed[id]) graph.tensors[id] = {"unused", DataType::kFloat32};

@@ -51,7 +51,7 @@ TEST(Validate, NamesEachFault) {
   EXPECT_INVALID(g.tensors[3].quantization.zero_points[0] = 256, "which is no uint8");
   EXPECT_INVALID(g.tensors[3].shape[2] = 9, "wholly outside");
   EXPECT_INVALID(g.operators[0].inputs[0] = 3, "read before it is written");
-  EXPECT_INVALID(g.operators[0].output = 0, "written twice");
+  EXPECT_INVALID(g.operators[0].outputs[0] = 0, "written twice");
   EXPECT_INVALID(g.outputs[0] = 4, "there is no tensor 4");
   EXPECT_INVALID(std::get<Convolution>(g.operators[0].kind).window.x.stride = 0, "stride 0");
 }

@@ -38,7 +38,7 @@ Bytes EvaluateAttention(std::span<const Tensor> tensors, const Operator& op,
     std::vector<ByteView> data;
     data.reserve(step.inputs.size());
     for (const size_t id : step.inputs) data.push_back(id < inputs.size() ? inputs[id] : latest);
-    latest = evaluate(steps.tensors, step, data);
+    latest = std::move(evaluate(steps.tensors, step, data)[0]);
   }
   return latest;
 }

@@ -231,13 +231,14 @@ struct Gather {
 
 // SSD's decoding and non-maximum suppression. The inputs are box codes [1, n, 4 or more], scores
 // [1, n, `classes`, perhaps after one for the background] and anchors [n, 4]. The output holds
-// `most` boxes (top, left, bottom, right), as many classes and scores, and then their count.
+// `max_detections` boxes (top, left, bottom, right), as many classes and scores, and then their
+// count.
 struct Detect {
-  int most;
+  int max_detections;
   int classes;
-  int most_of_a_class;  // 0 if each box competes once, as its best class.
-  float least_score;
-  float most_overlap;
+  int max_per_class;  // 0 if each box competes once, as its best class.
+  float score_threshold;
+  float iou_threshold;
   std::vector<float> code_scales;  // Of y, x, height and width.
 };
 
@@ -251,9 +252,9 @@ struct MatMul {
 struct Norm {
   // What calibration saw of the rows, in real values, after any centring.
   struct Spread {
-    float least_deviation;  // Constant rows do not count.
-    float most_deviation;
-    float most_distance;  // Of one element.
+    float min_deviation;  // Constant rows do not count.
+    float max_deviation;
+    float max_distance;  // Of one element.
   };
 
   bool centred;
@@ -271,7 +272,7 @@ struct Attention {
 };
 
 // The second input where the first is not 0, and else the third, with NumPy's broadcasting.
-struct Choose {};
+struct Where {};
 
 // Between floats and fp16, either way. The fp16 side is int8, with two elements for each float.
 struct Halves {};
@@ -280,11 +281,14 @@ struct Operator {
   using Kind =
       std::variant<Convolution, AveragePool, Convert, Reshape, Softmax, MaxPool, Cast, Unary,
                    Lookup, Binary, Reduce, ArgMax, Concatenate, Slice, Pad, Transpose, Resize,
-                   Gather, Detect, MatMul, Norm, Attention, Choose, Halves>;
+                   Gather, Detect, MatMul, Norm, Attention, Where, Halves>;
 
   Kind kind;
   std::vector<TensorId> inputs;  // Weights and biases are not listed.
-  TensorId output;
+  std::vector<TensorId> outputs;
+
+  // The first output, which for most operators is the only one.
+  TensorId output() const { return outputs[0]; }
 
   template <typename T>
   const T* As() const {

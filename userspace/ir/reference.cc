@@ -15,7 +15,8 @@ namespace rocket::reference {
 namespace {
 
 using Place = std::vector<int>;
-using Evaluation = Bytes (*)(std::span<const Tensor>, const Operator&, std::span<const ByteView>);
+using Evaluation = std::vector<Bytes> (*)(std::span<const Tensor>, const Operator&,
+                                          std::span<const ByteView>);
 
 size_t IndexOf(const Place& place, const Shape& shape) {
   size_t index = 0;
@@ -37,7 +38,7 @@ struct Evaluator {
   const Operator& op;
   std::span<const ByteView> data;
   const Tensor& in = tensors[op.inputs[0]];
-  const Tensor& out = tensors[op.output];
+  const Tensor& out = tensors[op.output()];
 
   const Tensor& Input(size_t input) const { return tensors[op.inputs[input]]; }
   double Real(size_t index, size_t input = 0) const {
@@ -268,7 +269,7 @@ struct Evaluator {
     return result;
   }
 
-  Bytes operator()(const Choose&) const {
+  Bytes operator()(const Where&) const {
     return Moved(out.shape, [&](const Place& at) {
       const size_t input = Real(Broadcast(0, at)) != 0 ? 1 : 2;
       return Source{Broadcast(input, at), input};
@@ -420,7 +421,7 @@ struct Evaluator {
 
   Bytes operator()(const Gather& gather) const {
     const std::span<const int> sizes = in.shape;
-    const size_t inner = Product(sizes.subspan(gather.axis + gather.depth));
+    const size_t inner = ElementCount(sizes.subspan(gather.axis + gather.depth));
     const size_t picks = Input(1).elements() / gather.depth;
     return Moved({static_cast<int>(out.elements())}, [&](const Place& place) {
       const size_t i = place[0];
@@ -444,9 +445,11 @@ struct Evaluator {
 
 }  // namespace
 
-Bytes Evaluate(std::span<const Tensor> tensors, const Operator& op,
-               std::span<const ByteView> inputs) {
-  return std::visit(Evaluator{tensors, op, inputs}, op.kind);
+std::vector<Bytes> Evaluate(std::span<const Tensor> tensors, const Operator& op,
+                            std::span<const ByteView> inputs) {
+  std::vector<Bytes> results;
+  results.push_back(std::visit(Evaluator{tensors, op, inputs}, op.kind));
+  return results;
 }
 
 }  // namespace rocket::reference

@@ -9,13 +9,13 @@
 
 namespace rocket::reference {
 
-// `inputs` has the data of each of the operator's inputs.
-Bytes Evaluate(std::span<const Tensor> tensors, const Operator& op,
-               std::span<const ByteView> inputs);
+// Takes the data of each of the operator's inputs, and returns that of each of its outputs.
+std::vector<Bytes> Evaluate(std::span<const Tensor> tensors, const Operator& op,
+                            std::span<const ByteView> inputs);
 
-// For an operator of one input.
+// The same for an operator with one input and one output.
 inline Bytes Evaluate(const Graph& graph, const Operator& op, ByteView input) {
-  return Evaluate(graph.tensors, op, {&input, 1});
+  return std::move(Evaluate(graph.tensors, op, {&input, 1})[0]);
 }
 
 }  // namespace rocket::reference

@@ -26,7 +26,7 @@ std::string Describe(const Shape& shape) {
   return shape.empty() ? "scalar" : Join(sizes, "x");
 }
 
-size_t Product(std::span<const int> sizes) {
+size_t ElementCount(std::span<const int> sizes) {
   size_t count = 1;
   for (const int size : sizes) count *= size;
   return count;

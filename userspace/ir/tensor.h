@@ -29,7 +29,7 @@ using Shape = std::vector<int>;
 // Such as "1x224x224x3".
 std::string Describe(const Shape& shape);
 
-size_t Product(std::span<const int> sizes);
+size_t ElementCount(std::span<const int> sizes);
 // In elements, from one index of each axis to the next.
 std::vector<int64_t> Strides(const Shape& shape);
 
@@ -70,7 +70,7 @@ struct Tensor {
   Quantization quantization;
   SharedBytes data;  // Empty unless the tensor is a constant.
 
-  size_t elements() const { return Product(shape); }
+  size_t elements() const { return ElementCount(shape); }
   size_t bytes() const { return elements() * SizeOf(type); }
   int rank() const { return static_cast<int>(shape.size()); }
   bool constant() const { return !data.empty(); }
@@ -84,7 +84,9 @@ struct Tensor {
   // one column.
   int batch() const { return rank() >= 3 ? shape[0] : 1; }
   int height() const {
-    return rank() >= 3 ? Product({shape.begin() + 1, shape.end() - 2}) : rank() == 2 ? shape[0] : 1;
+    return rank() >= 3   ? ElementCount({shape.begin() + 1, shape.end() - 2})
+           : rank() == 2 ? shape[0]
+                         : 1;
   }
   int width() const { return rank() >= 3 ? shape[rank() - 2] : 1; }
   int channels() const { return shape.empty() ? 1 : shape.back(); }

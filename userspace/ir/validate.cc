@@ -39,7 +39,7 @@ void RequireShape(const Tensor& tensor, const Shape& shape) {
 class OperatorCheck {
  public:
   OperatorCheck(std::span<const Tensor> tensors, const Operator& op)
-      : tensors_(tensors), op_(op), input_(Input(0)), output_(Find(tensors, op.output)) {}
+      : tensors_(tensors), op_(op), input_(Input(0)), output_(Find(tensors, op.output())) {}
 
   void operator()(const Convolution& conv) const {
     CheckWindow(conv.window);
@@ -183,7 +183,8 @@ class OperatorCheck {
   }
 
   void operator()(const Detect& detect) const {
-    Require(detect.most > 0 && detect.most <= kMaxDetections && detect.most_of_a_class >= 0,
+    Require(detect.max_detections > 0 && detect.max_detections <= kMaxDetections &&
+                detect.max_per_class >= 0,
             "it must keep 1 to {} detections", kMaxDetections);
     Require(input_.rank() == 3 && input_.batch() == 1 && input_.channels() >= 4,
             "its box codes have shape {}, not 1xNx4", Describe(input_.shape));
@@ -194,7 +195,7 @@ class OperatorCheck {
     Require(detect.code_scales.size() == 4, "it needs four scales");
     for (const float scale : detect.code_scales) Require(scale > 0, "a scale is {}", scale);
     Require(output_.type == DataType::kFloat32, "'{}' must be float32", output_.name);
-    RequireElements({6 * detect.most + 1});
+    RequireElements({6 * detect.max_detections + 1});
   }
 
   void operator()(const MatMul& product) const {
@@ -218,11 +219,10 @@ class OperatorCheck {
     Require(std::ssize(norm.gamma) == input_.channels() && norm.beta.size() == norm.gamma.size(),
             "its gamma and beta must each have {} values", input_.channels());
     Require(std::isfinite(norm.epsilon) && norm.epsilon >= 0, "its epsilon is {}", norm.epsilon);
-    Require(
-        !norm.spread || (norm.spread->least_deviation > 0 &&
-                         norm.spread->most_deviation >= norm.spread->least_deviation &&
-                         std::isfinite(norm.spread->most_deviation + norm.spread->most_distance)),
-        "the spread of its rows makes no sense");
+    Require(!norm.spread || (norm.spread->min_deviation > 0 &&
+                             norm.spread->max_deviation >= norm.spread->min_deviation &&
+                             std::isfinite(norm.spread->max_deviation + norm.spread->max_distance)),
+            "the spread of its rows makes no sense");
   }
 
   void operator()(const Attention&) const {
@@ -231,7 +231,7 @@ class OperatorCheck {
     }
     const Graph steps = AttentionSteps(tensors_, op_);
     for (const Operator& step : steps.operators) {
-      Validate(steps.tensors[step.output]);
+      Validate(steps.tensors[step.output()]);
       Validate(steps.tensors, step);
     }
   }
@@ -244,7 +244,7 @@ class OperatorCheck {
             "'{}' does not hold the halves of '{}'", halves.name, floats.name);
   }
 
-  void operator()(const Choose&) const {
+  void operator()(const Where&) const {
     RequireShape(output_,
                  BroadcastShape(input_.shape, BroadcastShape(Input(1).shape, Input(2).shape)));
   }
@@ -274,8 +274,8 @@ class OperatorCheck {
   }
 
   void RequireElements(const Shape& shape) const {
-    Require(output_.elements() == Product(shape), "'{}' has shape {}, not that of {}", output_.name,
-            Describe(output_.shape), Describe(shape));
+    Require(output_.elements() == ElementCount(shape), "'{}' has shape {}, not that of {}",
+            output_.name, Describe(output_.shape), Describe(shape));
   }
 
   void CheckAxis(int axis) const {
@@ -332,7 +332,7 @@ size_t InputCount(const Operator& op) {
   if (op.As<Concatenate>()) return between(1, SIZE_MAX);
   if (op.As<Softmax>() || op.As<Pad>()) return between(1, 2);
   if (op.As<Attention>()) return between(3, 4);
-  if (op.As<Detect>() || op.As<Choose>()) return 3;
+  if (op.As<Detect>() || op.As<Where>()) return 3;
   return op.As<Binary>() || op.As<Gather>() || op.As<MatMul>() ? 2 : 1;
 }
 
@@ -345,8 +345,9 @@ void Validate(std::span<const Tensor> tensors, const Operator& op) {
     const Tensor& tensor = Find(tensors, id);
     if (tensor.quantised()) RequireQuantised(tensor);
   };
-  std::for_each(op.inputs.begin(), op.inputs.end(), has_one_scale);
-  has_one_scale(op.output);
+  Require(op.outputs.size() == 1, "it has 1 output, not {}", op.outputs.size());
+  std::ranges::for_each(op.inputs, has_one_scale);
+  std::ranges::for_each(op.outputs, has_one_scale);
   std::visit(OperatorCheck(tensors, op), op.kind);
 }
 
@@ -414,7 +415,7 @@ void Validate(const Graph& graph) {
     const Operator& op = graph.operators[i];
     WithContext(fmt::format("operator {} ({})", i, Name(op)), [&] {
       for (const TensorId id : op.inputs) read(id);
-      write(op.output);
+      for (const TensorId id : op.outputs) write(id);
       Validate(graph.tensors, op);
     });
   }

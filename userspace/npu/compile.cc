@@ -155,7 +155,7 @@ Program CompileWithPlan(const Graph& graph, CompileOptions options, const LayerP
   Require(graph.operators.size() == 1, "a plan is for one operator");
   const Operator& op = graph.operators[0];
   const Tensor& input = graph.tensors[op.inputs[0]];
-  const Tensor& output = graph.tensors[op.output];
+  const Tensor& output = graph.tensors[op.output()];
   const auto* pool = op.As<AveragePool>();
   const auto* largest = op.As<MaxPool>();
   Require((pool != nullptr || largest != nullptr || op.As<Convolution>()) && input.quantised() &&
@@ -166,7 +166,7 @@ Program CompileWithPlan(const Graph& graph, CompileOptions options, const LayerP
 
   options.KeepPlain();
   Work work(graph);
-  Placement placement{Name(op), op.output};
+  Placement placement{Name(op), op.output()};
   try {
     npu::DeclineUnless(
         pool == nullptr || pool->counts_padding || !IsPadded(pool->window, input, output),
@@ -174,14 +174,14 @@ Program CompileWithPlan(const Graph& graph, CompileOptions options, const LayerP
     work.Run(pool != nullptr      ? npu::PlanPool(pool->window, false, input, output)
              : largest != nullptr ? npu::PlanPool(largest->window, true, input, output)
                                   : npu::PlanConvolution(graph, op, options, &plan),
-             op.inputs, op.output);
+             op.inputs, op.output());
   } catch (const npu::Declined& declined) {
     placement.why_cpu = declined.what();
     placement.declined = true;
     work.Run({op});
   }
   work.homes[op.inputs[0]].stride = plan.input_stride;
-  work.homes[op.output].stride = plan.output_stride;
+  work.homes[op.output()].stride = plan.output_stride;
   return Assembler(graph, options, work, {placement}).Run(plan.packed_image && placement.on_npu());
 }
 

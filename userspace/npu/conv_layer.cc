@@ -13,7 +13,7 @@ ConvLayer::ConvLayer(const Graph& graph, const Operator& op, const CompileOption
                      bool packed_image)
     : conv_(std::get<Convolution>(op.kind)),
       input_(&graph.tensors[op.inputs[0]]),
-      output_(&graph.tensors[op.output]),
+      output_(&graph.tensors[op.output()]),
       weights_(&graph.tensors[conv_.weights]),
       bias_(conv_.bias ? &graph.tensors[*conv_.bias] : nullptr),
       options_(options),

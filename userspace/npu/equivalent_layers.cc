@@ -21,7 +21,7 @@ Graph LayerOf(Convolution conv, Tensor weights, const Tensor& input, const Tenso
 // Gives the layer the biases of `conv` from channel `first` on.
 void CopyBias(const Graph& from, const Convolution& conv, int first, Graph& layer) {
   if (!conv.bias) return;
-  const int channels = layer.tensors[layer.operators[0].output].channels();
+  const int channels = layer.tensors[layer.operators[0].output()].channels();
   const ByteView data = ByteView(from.tensors[*conv.bias].data).subspan(4 * first, 4 * channels);
   std::get<Convolution>(layer.operators[0].kind).bias =
       layer.Add({"bias", DataType::kInt32, {channels}, {}, ToBytes(data)});
@@ -29,7 +29,7 @@ void CopyBias(const Graph& from, const Convolution& conv, int first, Graph& laye
 
 // Weights of 0 in the encoding of `model`, from its channel `first` on.
 Tensor ZeroWeights(const Tensor& model, const Shape& shape, bool depthwise, int first) {
-  DeclineUnless(Product(shape) <= kMaxLayerWeights, "its weights would grow too large");
+  DeclineUnless(ElementCount(shape) <= kMaxLayerWeights, "its weights would grow too large");
   Tensor weights{model.name, model.type, shape};
   const size_t channels = depthwise ? shape[3] : shape[0], count = weights.elements();
   for (size_t channel = 0; channel < channels; ++channel) {
@@ -47,7 +47,7 @@ Tensor ZeroWeights(const Tensor& model, const Shape& shape, bool depthwise, int 
 
 Graph DenseLayer(const Graph& graph, const Operator& op, int first, int count) {
   const auto& conv = std::get<Convolution>(op.kind);
-  Tensor input = graph.tensors[op.inputs[0]].Like(), output = graph.tensors[op.output].Like();
+  Tensor input = graph.tensors[op.inputs[0]].Like(), output = graph.tensors[op.output()].Like();
   const Tensor& sparse = graph.tensors[conv.weights];
   const int groups = conv.depthwise ? input.channels() : conv.groups;
   const int64_t depth = input.channels() / groups, width = output.channels() / groups;
@@ -95,7 +95,7 @@ Graph WidenedLayer(const Graph& graph, const Operator& op, int added) {
                 &weights.data.Edit()[(wide_row * window.x.kernel + added) * depth]);
   }
   Graph layer = LayerOf({.window = window, .activation = conv.activation}, std::move(weights),
-                        graph.tensors[op.inputs[0]], graph.tensors[op.output]);
+                        graph.tensors[op.inputs[0]], graph.tensors[op.output()]);
   CopyBias(graph, conv, 0, layer);
   return layer;
 }
@@ -121,7 +121,7 @@ Graph UndilatedLayer(const Graph& graph, const Operator& op) {
   Convolution plain = conv;
   plain.window = {{height, y.stride, 1, y.pad}, {width, x.stride, 1, x.pad}};
   Graph layer =
-      LayerOf(plain, std::move(weights), graph.tensors[op.inputs[0]], graph.tensors[op.output]);
+      LayerOf(plain, std::move(weights), graph.tensors[op.inputs[0]], graph.tensors[op.output()]);
   CopyBias(graph, conv, 0, layer);
   return layer;
 }

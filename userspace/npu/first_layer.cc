@@ -28,7 +28,7 @@ Arrangement Unrolled(const Graph& graph, const Operator& op, bool rows,
   auto& conv = std::get<Convolution>(layer.operators[0].kind);
   Tensor &cube = layer.tensors[layer.operators[0].inputs[0]],
          &weights = layer.tensors[conv.weights];
-  const Tensor& output = graph.tensors[op.output];
+  const Tensor& output = graph.tensors[op.output()];
   const Window window{rows ? std::exchange(conv.window.y, {}) : WindowAxis(),
                       std::exchange(conv.window.x, {})};
   const int channels = cube.channels() * window.y.kernel * window.x.kernel;
@@ -48,7 +48,7 @@ Arrangement Unrolled(const Graph& graph, const Operator& op, bool rows,
 
 // Within what boards have run (H23 to H25), or with the converter as the vendor's runtime has it.
 Arrangement Packed(const Graph& graph, const Operator& op, CompileOptions options) {
-  const Tensor &input = graph.tensors[op.inputs[0]], &output = graph.tensors[op.output];
+  const Tensor &input = graph.tensors[op.inputs[0]], &output = graph.tensors[op.output()];
   const auto [y, x] = std::get<Convolution>(op.kind).window;
   // It needs some padding on the left, which taps of weight 0 can take.
   const int added = x.pad == 0 ? 2 : 0, side = x.kernel + added;
@@ -81,7 +81,7 @@ std::optional<std::string> RouteFirstLayer(const Graph& graph, const Operator& o
   const auto& conv = std::get<Convolution>(op.kind);
   const Tensor& input = graph.tensors[op.inputs[0]];
   if (conv.depthwise || conv.groups > 1 || input.rank() != 4 ||
-      graph.tensors[op.output].rank() != 4 || input.channels() >= kGroupChannels ||
+      graph.tensors[op.output()].rank() != 4 || input.channels() >= kGroupChannels ||
       conv.window.y.dilation > 1 || conv.window.x.dilation > 1) {
     return std::nullopt;
   }
@@ -107,8 +107,8 @@ std::optional<std::string> RouteFirstLayer(const Graph& graph, const Operator& o
   const TensorId cube = work.Temporary(best->cube);
   best->gathering.source = source;
   work.Gather(best->gathering, cube, best->packed);
-  work.Run(std::move(best->plan), {cube}, op.output);
-  work.homes[op.output].spills = best->packed && Groups(graph.tensors[op.output]) % 2 == 1;
+  work.Run(std::move(best->plan), {cube}, op.output());
+  work.homes[op.output()].spills = best->packed && Groups(graph.tensors[op.output()]) % 2 == 1;
   return best->route;
 }
 

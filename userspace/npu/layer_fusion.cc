@@ -42,7 +42,7 @@ size_t Absorber::Redirect(size_t index, std::optional<TensorId> other, TensorId 
 
 Absorber::Outcome Absorber::Try(const Operator& op) {
   if (!options_.tuned || !options_.dpu_arithmetic) return {};
-  const Tensor& output = graph_.tensors[op.output];
+  const Tensor& output = graph_.tensors[op.output()];
   if (const auto* lookup = op.As<Lookup>()) {
     const std::optional<size_t> node = SoleWriter(op.inputs[0]);
     // Where every layer is to be checked, the two stay apart.
@@ -51,7 +51,7 @@ Absorber::Outcome Absorber::Try(const Operator& op) {
         !work_.nodes[*node].plan->TakeTable(*lookup, output, applies)) {
       return {};
     }
-    return applies ? Outcome{Redirect(*node, {}, op.output)} : Outcome{.exact = true};
+    return applies ? Outcome{Redirect(*node, {}, op.output())} : Outcome{.exact = true};
   }
   const auto* sum = op.As<Binary>();
   for (int side = 0; sum != nullptr && sum->function == Binary::Function::kAdd && side < 2;
@@ -61,7 +61,7 @@ Absorber::Outcome Absorber::Try(const Operator& op) {
     if (node && !graph_.tensors[other].constant() && graph_.tensors[own].shape == output.shape &&
         graph_.tensors[other].shape == output.shape &&
         work_.nodes[*node].plan->TakeSum(sum->activation, graph_.tensors[other], output)) {
-      return {Redirect(*node, other, op.output)};
+      return {Redirect(*node, other, op.output())};
     }
   }
   return {};

@@ -56,7 +56,7 @@ class Router {
       if (!IsFullyConnected(graph_.tensors, op_) || in().width() == 1) throw;
       // Tasks take whole rows of a plane, and one of many tokens is too long.
       Graph layer = DenseLayer(graph_, op_, 0, 1);
-      for (const TensorId id : {layer.operators[0].inputs[0], layer.operators[0].output}) {
+      for (const TensorId id : {layer.operators[0].inputs[0], layer.operators[0].output()}) {
         Tensor& tensor = layer.tensors[id];
         tensor.shape = {tensor.batch(), static_cast<int>(tensor.pixels()), 1, tensor.channels()};
       }
@@ -223,7 +223,7 @@ class Router {
   // A copy, since new tensors move the others.
   Tensor At(TensorId id) const { return work_.tensors[id]; }
   const Tensor& in() const { return graph_.tensors[input_]; }
-  const Tensor& out() const { return graph_.tensors[op_.output]; }
+  const Tensor& out() const { return graph_.tensors[op_.output()]; }
 
   bool IsDilated(const Window& window) const {
     return !options_.dilation &&
@@ -242,7 +242,7 @@ class Router {
   // `op` belongs to `graph`, and stands for work from `input` to `output`.
   void Convolve(const Graph& graph, Operator op, TensorId input, TensorId output) {
     auto& conv = std::get<Convolution>(op.kind);
-    const Tensor& result = graph.tensors[op.output];
+    const Tensor& result = graph.tensors[op.output()];
     // A lone window's stride means nothing.
     if (result.height() == 1 && conv.window.y.stride > 7) conv.window.y.stride = 1;
     if (result.width() == 1 && conv.window.x.stride > 7) conv.window.x.stride = 1;
@@ -259,7 +259,7 @@ class Router {
   // A run of groups at a time, each as a plain convolution between slices of the cubes.
   void ConvolveDensely(const Graph& graph, const Operator& op, TensorId input, TensorId output) {
     const auto& conv = std::get<Convolution>(op.kind);
-    const Tensor from = graph.tensors[op.inputs[0]].Like(), to = graph.tensors[op.output].Like();
+    const Tensor from = graph.tensors[op.inputs[0]].Like(), to = graph.tensors[op.output()].Like();
     const int groups = conv.depthwise ? from.channels() : conv.groups;
     const int depth = from.channels() / groups, width = to.channels() / groups;
     const int taps = conv.window.y.kernel * conv.window.x.kernel;
@@ -358,7 +358,7 @@ class Router {
 
 Role RoleOf(const Graph& graph, const Operator& op) {
   const Tensor& in = graph.tensors[op.inputs[0]];
-  const Tensor& out = graph.tensors[op.output];
+  const Tensor& out = graph.tensors[op.output()];
   const auto all_inputs = [&](auto test) {
     return std::all_of(op.inputs.begin(), op.inputs.end(),
                        [&](TensorId id) { return test(graph.tensors[id]); });
@@ -405,16 +405,16 @@ Role RoleOf(const Graph& graph, const Operator& op) {
 
 std::string Route(const Graph& graph, const Operator& op, const CompileOptions& options, bool exact,
                   Work& work) {
-  const Tensor& output = graph.tensors[op.output];
+  const Tensor& output = graph.tensors[op.output()];
   Operator unclamped = op;
   const Range range = ActivationRange(TakeActivation(unclamped), output);
   if (options.clamps || range == RangeOf(output.type))
-    return std::visit(Router(graph, op, options, exact, work, op.output), op.kind);
+    return std::visit(Router(graph, op, options, exact, work, op.output()), op.kind);
 
   const TensorId whole = work.Temporary(output);
   const std::string route =
       std::visit(Router(graph, unclamped, options, exact, work, whole), unclamped.kind);
-  work.Run(PlanLookup(ClampTable(range, output.type), output, output), {whole}, op.output);
+  work.Run(PlanLookup(ClampTable(range, output.type), output, output), {whole}, op.output());
   return route + ", and its activation through a lookup table";
 }
 

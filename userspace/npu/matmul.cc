@@ -51,7 +51,7 @@ Precision Append(const Graph& graph, const Operator& op, Work& work) {
   StagedMatmul product{.left = left,
                        .right = right,
                        .transposed = conv != nullptr || op.As<MatMul>()->transposed,
-                       .output = op.output,
+                       .output = op.output(),
                        .left_terms = TermsFor(graph, work, left),
                        .right_terms = TermsFor(graph, work, right)};
   MatmulShape shape = ShapeOf(work.tensors, op);
@@ -79,10 +79,10 @@ std::string RouteAttention(const Graph& graph, const Operator& op, Work& work) {
   std::vector<TensorId> ids = op.inputs;
   std::vector<Precision> precisions;
   for (Operator step : steps.operators) {
-    ids.push_back(step.output == steps.outputs[0] ? op.output
-                                                  : work.Temporary(steps.tensors[step.output]));
+    ids.push_back(step.output() == steps.outputs[0] ? op.output()
+                                                    : work.Temporary(steps.tensors[step.output()]));
     for (TensorId& id : step.inputs) id = ids[id];
-    step.output = ids.back();
+    step.outputs = {ids.back()};
     if (step.As<Softmax>()) {
       work.Run(CpuStep{step});
     } else {
@@ -112,11 +112,11 @@ std::vector<bool> DecisiveTensors(const Graph& graph) {
     }
     const auto* unary = op->As<Unary>();
     const auto* binary = op->As<Binary>();
-    const bool decides = graph.tensors[op->output].integral() ||
+    const bool decides = graph.tensors[op->output()].integral() ||
                          (unary != nullptr && unary->function == Unary::Function::kFloor) ||
                          (binary != nullptr && binary->function == Binary::Function::kFloorDivide);
     for (const TensorId id : op->inputs)
-      decisive[id] = decisive[id] || decides || decisive[op->output];
+      decisive[id] = decisive[id] || decides || decisive[op->output()];
   }
   return decisive;
 }
@@ -125,7 +125,7 @@ std::string WhyNoMatmul(const Graph& graph, const Operator& op, bool decisive,
                         const CompileOptions& options) {
   const auto quantised = [&](TensorId id) { return graph.tensors[id].quantised(); };
   const auto wide = [&](TensorId id) { return graph.tensors[id].type == DataType::kFloat64; };
-  if (wide(op.output) || std::ranges::any_of(op.inputs, wide)) return "it is of doubles";
+  if (wide(op.output()) || std::ranges::any_of(op.inputs, wide)) return "it is of doubles";
   if (op.As<Attention>() || !std::ranges::all_of(op.inputs, quantised)) {
     if (!options.half_products) return "fp16 is switched off";
     if (decisive) return "its result is compared or cut to an integer, which needs every bit";

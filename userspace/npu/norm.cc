@@ -50,15 +50,15 @@ struct Steps {
   Steps(const Norm& norm, const Tensor& input) {
     if (!norm.spread) throw Declined("the spread of its rows is unknown; see --calibrate");
     const double scale = input.quantization.scale();
-    const double reach = std::clamp(norm.spread->most_distance / scale, 1.0, 255.0);
+    const double reach = std::clamp(norm.spread->max_distance / scale, 1.0, 255.0);
     // A whole gain adds no rounding.
     gain = reach > 128 ? 127 / reach : std::clamp(std::floor(127 / kMargin / reach), 1.0, 16.0);
     epsilon = norm.epsilon * std::pow(gain / scale, 2);
     const auto deviation = [&](double real) {
       return std::sqrt(std::pow(real * gain / scale, 2) + epsilon);
     };
-    least = deviation(norm.spread->least_deviation);
-    most = deviation(norm.spread->most_deviation);
+    least = deviation(norm.spread->min_deviation);
+    most = deviation(norm.spread->max_deviation);
     DeclineUnless(least >= 1 && most <= 1024, "its rows do not suit its input's scale");
     unit = least / kMargin * 2 * kRootOffset;
   }

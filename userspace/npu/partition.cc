@@ -43,7 +43,7 @@ void Work::Run(Plan plan, std::vector<TensorId> inputs, TensorId output) {
 }
 
 void Work::Run(CpuStep step) {
-  const TensorId output = step.op.output;
+  const TensorId output = step.op.output();
   homes[output] = {.stride = tensors[output].pixels(), .padded = !step.in_cubes};
   nodes.push_back({op, step.op.inputs, output, nullptr, std::move(step)});
 }

@@ -29,7 +29,7 @@ class Placer {
       const Operator& op = graph_.operators[work_.op];
       Placement& placement =
           placements.emplace_back(Placement{.name = NameIn(graph_.tensors, op),
-                                            .output = op.output,
+                                            .output = op.output(),
                                             .macs = MultiplyAccumulates(graph_.tensors, op)});
       const size_t first = work_.nodes.size();
       const std::optional<Operator>& fused = fusion_.operators[work_.op];
@@ -59,7 +59,7 @@ class Placer {
       const std::optional<Operator>& op = fusion_.operators[i];
       if (!op) continue;
       const Role role = RoleOf(graph_, *op);
-      const Facts after = facts_[op->output];
+      const Facts after = facts_[op->output()];
       for (const TensorId id : op->inputs) {
         Facts& facts = facts_[id];
         facts.feeds_layer |= role == Role::kLayer || (role != Role::kNone && after.feeds_layer);
@@ -83,18 +83,18 @@ class Placer {
         return options_.norm_form == NormForm::kHost ? "the host's form was asked for" : "";
       }
       std::string why =
-          WhyNormOnHost(*norm, graph_.tensors[op.inputs[0]], graph_.tensors[op.output]);
+          WhyNormOnHost(*norm, graph_.tensors[op.inputs[0]], graph_.tensors[op.output()]);
       if (!why.empty()) return why;
-      const bool between = facts_[op.output].feeds_layer && AnyInputFrom(op, {Origin::kNpu});
+      const bool between = facts_[op.output()].feeds_layer && AnyInputFrom(op, {Origin::kNpu});
       return between ? "" : "the NPU's work ends or starts here anyway";
     }
     if (role == Role::kNone) {
       if (!op.As<Convolution>()) return "it has no NPU form";
       if (!graph_.tensors[op.inputs[0]].quantised()) return "it is not quantised; see --calibrate";
-      return graph_.tensors[op.output].quantised() ? "its bias is finer than the NPU's sums"
-                                                   : "its output is not quantised";
+      return graph_.tensors[op.output()].quantised() ? "its bias is finer than the NPU's sums"
+                                                     : "its output is not quantised";
     }
-    if (role == Role::kLayer || facts_[op.output].feeds_layer) return "";
+    if (role == Role::kLayer || facts_[op.output()].feeds_layer) return "";
     const bool alone = AnyInputFrom(op, {Origin::kCpu, Origin::kCpuInCube}) ||
                        (role == Role::kLayout && !AnyInputFrom(op, {Origin::kNpu}));
     return alone ? "its neighbours run there, and it is not worth a submit" : "";
@@ -144,7 +144,7 @@ class Placer {
     if (options_.tuned && op.As<Convolution>()) {
       if (auto route = RouteImage(op, placements)) return *route;
     }
-    return Route(graph_, op, options_, exact || fusion_.assumed[op.output], work_);
+    return Route(graph_, op, options_, exact || fusion_.assumed[op.output()], work_);
   }
 
   void PlaceOne(const Operator& op, std::vector<Placement>& placements) {
@@ -153,17 +153,17 @@ class Placer {
     placement.why_cpu = WhyNot(op, role);
     placement.declined = !placement.on_npu() && op.As<Convolution>();
     if (placement.on_npu() && Try(placement, [&] { return RouteOne(op, placements); })) {
-      facts_[op.output].origin = Origin::kNpu;
+      facts_[op.output()].origin = Origin::kNpu;
       if (const auto* norm = op.As<Norm>()) {
         placement.tolerance =
-            NormTolerance(*norm, graph_.tensors[op.inputs[0]], graph_.tensors[op.output]);
+            NormTolerance(*norm, graph_.tensors[op.inputs[0]], graph_.tensors[op.output()]);
       }
       return;
     }
     if (IsMatmul(graph_, op)) {
-      const std::string why_not = WhyNoMatmul(graph_, op, decisive_[op.output], options_);
+      const std::string why_not = WhyNoMatmul(graph_, op, decisive_[op.output()], options_);
       if (why_not.empty() && Try(placement, [&] { return RouteMatmul(graph_, op, work_); })) {
-        facts_[op.output].origin = Origin::kCpu;
+        facts_[op.output()].origin = Origin::kCpu;
         return;
       }
       if (!why_not.empty() && role == Role::kNone) {
@@ -171,12 +171,13 @@ class Placer {
         placement.declined = false;
       }
     }
-    const bool wraps = op.As<Binary>() && graph_.tensors[op.output].integral();
-    placement.in_cubes = !wraps && facts_[op.output].wants_cube &&
+    const bool wraps = op.As<Binary>() && graph_.tensors[op.output()].integral();
+    placement.in_cubes = !wraps && facts_[op.output()].wants_cube &&
                          WorksInCubes(graph_.tensors, op) &&
                          !AnyInputFrom(op, {Origin::kConstant, Origin::kCaller, Origin::kCpu});
     placement.route = placement.in_cubes ? "in the NPU's layout" : "in the model's layout";
-    facts_[op.output].origin = placement.in_cubes ? Origin::kCpuInCube : Origin::kCpu;
+    for (const TensorId id : op.outputs)
+      facts_[id].origin = placement.in_cubes ? Origin::kCpuInCube : Origin::kCpu;
     work_.Run({op, placement.in_cubes});
   }
 

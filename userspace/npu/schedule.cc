@@ -20,6 +20,9 @@ std::vector<Event> Schedule(const Work& work, const std::vector<TensorId>& outpu
       if (gathering || !node.uses_cubes()) host_reads[source] = true;
     }
     turn += (turn % 2 == 0) != node.starts_on_host();
+    if (node.cpu) {
+      for (const TensorId id : node.cpu->op.outputs) turn_of[id] = turn;
+    }
     turns.resize(std::max(turns.size(), turn + 1));
     turns[turn].push_back(&node);
   }

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "userspace/passes/fusion.h"
 
+#include <algorithm>
 #include <map>
 #include <numeric>
 
@@ -32,16 +33,16 @@ Bytes ValuesOf(const Graph& graph, const Operator& op, const std::map<TensorId, 
                       : values.contains(id) ? values.at(id)
                                             : every_byte);
   }
-  small.Combine(op.kind, small.inputs, Shaped(graph.tensors[op.output], 256));
-  return reference::Evaluate(small.tensors, small.operators[0], data);
+  small.Combine(op.kind, small.inputs, Shaped(graph.tensors[op.output()], 256));
+  return reference::Evaluate(small.tensors, small.operators[0], data)[0];
 }
 
 // If `op` has a window, and it can take on `producer`'s padding.
 void FoldPad(const Graph& graph, const Operator& producer, Operator& op) {
   const auto* pad = producer.As<Pad>();
   const Tensor& in = graph.tensors[producer.inputs[0]];
-  const Tensor& padded = graph.tensors[producer.output];
-  const Tensor& out = graph.tensors[op.output];
+  const Tensor& padded = graph.tensors[producer.output()];
+  const Tensor& out = graph.tensors[op.output()];
   if (pad == nullptr || producer.inputs.size() > 1 || (in.rank() != 3 && in.rank() != 4) ||
       !SameEncoding(in, padded))
     return;
@@ -85,7 +86,7 @@ bool ChangesNothing(const Lookup& lookup, const Tensor& input, const Tensor& out
 
 Bytes TableOf(const Operator::Kind& kind, const Tensor& input, const Tensor& output) {
   const Graph graph{{Shaped(input, 256), Shaped(output, 256)}};
-  return ValuesOf(graph, {kind, {0}, 1}, {});
+  return ValuesOf(graph, {kind, {0}, {1}}, {});
 }
 
 Fusion Fuse(const Graph& graph) {
@@ -97,16 +98,16 @@ Fusion Fuse(const Graph& graph) {
   // An operator that nothing reads still runs, so that its output can be looked at.
   std::vector<bool> needed(graph.tensors.size(), true);
   for (const Operator& op : graph.operators) {
-    producers[op.output] = &op;
+    producers[op.output()] = &op;
     for (const TensorId id : op.inputs) needed[id] = false;
     Operator fused = op;
-    if (sources[op.output] >= 0) {
+    if (sources[op.output()] >= 0) {
       for (const TensorId id : op.inputs) fusion.assumed[id] = sources[id] >= 0;
       // Both formats define exactly how a float is quantised.
-      fusion.assumed[op.output] = op.As<Convert>() && IsFloat(graph.tensors[op.inputs[0]].type);
-      const Bytes& table = values[op.output] = ValuesOf(graph, op, values);
-      if (IsEightBit(graph.tensors[op.output].type)) {
-        fused = {Lookup{table}, {sources[op.output]}, op.output};
+      fusion.assumed[op.output()] = op.As<Convert>() && IsFloat(graph.tensors[op.inputs[0]].type);
+      const Bytes& table = values[op.output()] = ValuesOf(graph, op, values);
+      if (IsEightBit(graph.tensors[op.output()].type)) {
+        fused = {Lookup{table}, {sources[op.output()]}, op.outputs};
       }
     } else if (const Operator* producer = producers[op.inputs[0]]) {
       FoldPad(graph, *producer, fused);
@@ -117,7 +118,8 @@ Fusion Fuse(const Graph& graph) {
   for (const TensorId id : graph.outputs) needed[id] = true;
   for (size_t i = fusion.operators.size(); i-- > 0;) {
     std::optional<Operator>& op = fusion.operators[i];
-    if (op && !needed[op->output]) op.reset();
+    if (op && std::ranges::none_of(op->outputs, [&](TensorId id) -> bool { return needed[id]; }))
+      op.reset();
     if (!op) continue;
     for (const TensorId id : op->inputs) needed[id] = true;
   }

@@ -34,7 +34,7 @@ class Matcher {
                                &Matcher::AsSoftmax, &Matcher::AsAttention}) {
         if (std::optional<Operator> fused = (this->*match)(op)) op = std::move(*fused);
       }
-      if (graph_.tensors[op.output].type == DataType::kFloat32) writers_[op.output] = &op;
+      if (graph_.tensors[op.output()].type == DataType::kFloat32) writers_[op.output()] = &op;
     }
   }
 
@@ -124,15 +124,15 @@ class Matcher {
       const TensorId x = Shifted(rows, Reduce::Function::kMean);
       const bool centred = x != kNone && x == Shifted(squared, Reduce::Function::kMean);
       const TensorId input = centred ? x : rows;
-      if ((!centred && squared != rows) || !SameShape(input, op.output) || !IsReal(input) ||
-          !IsReal(op.output))
+      if ((!centred && squared != rows) || !SameShape(input, op.output()) || !IsReal(input) ||
+          !IsReal(op.output()))
         continue;
       const size_t channels = graph_.tensors[input].channels();
       if (!Affords(channels)) break;
       return Operator{Norm{centred, static_cast<float>(epsilon), std::vector<float>(channels, 1),
                            std::vector<float>(channels)},
                       {input},
-                      op.output};
+                      op.outputs};
     }
     return std::nullopt;
   }
@@ -142,7 +142,7 @@ class Matcher {
 
   std::optional<Operator> AsScaledNorm(const Operator& op) {
     const auto* binary = op.As<Binary>();
-    if (binary == nullptr || binary->activation != Activation::kNone || !IsReal(op.output))
+    if (binary == nullptr || binary->activation != Activation::kNone || !IsReal(op.output()))
       return std::nullopt;
     const TensorId rows = op.inputs[graph_.tensors[op.inputs[0]].constant()];
     const Operator* writer = Writer<Norm>(rows);
@@ -155,16 +155,16 @@ class Matcher {
       norm.gamma[c] *= affine->scales[c];
       norm.beta[c] = norm.beta[c] * affine->scales[c] + affine->offsets[c];
     }
-    return Operator{std::move(norm), writer->inputs, op.output};
+    return Operator{std::move(norm), writer->inputs, op.outputs};
   }
 
   std::optional<Operator> AsSoftmax(const Operator& op) {
     const auto [powers, total] = Operands(&op, Two::kDivide);
     const TensorId x = Shifted(Argument(powers, One::kExp), Reduce::Function::kMaximum);
     if (x == kNone || RowsOf(total, Reduce::Function::kSum) != powers || !IsReal(x) ||
-        !IsReal(op.output))
+        !IsReal(op.output()))
       return std::nullopt;
-    return Operator{Softmax{}, {x}, op.output};
+    return Operator{Softmax{}, {x}, op.outputs};
   }
 
   // The product that `scores` is a multiple of, and the factor.
@@ -180,7 +180,7 @@ class Matcher {
     const auto* second = op.As<MatMul>();
     const Operator* softmax =
         second == nullptr || second->transposed ? nullptr : Writer<Softmax>(op.inputs[0]);
-    if (softmax == nullptr || softmax->As<Softmax>()->axis != -1 || readers_[softmax->output] > 1)
+    if (softmax == nullptr || softmax->As<Softmax>()->axis != -1 || readers_[softmax->output()] > 1)
       return std::nullopt;
     const TensorId masked = softmax->inputs[0];
     const auto [a, b] = Operands(masked, Two::kAdd);
@@ -196,7 +196,7 @@ class Matcher {
         continue;
       Operator fused{Attention{static_cast<float>(scale), first->As<MatMul>()->transposed},
                      {first->inputs[0], first->inputs[1], op.inputs[1]},
-                     op.output};
+                     op.outputs};
       if (mask != kNone) fused.inputs.push_back(mask);
       return fused;
     }
@@ -235,7 +235,7 @@ class Matcher {
       if (!std::isnan(Number(id))) continue;
       const auto known = formulas_.find(id);
       const TensorId source = known == formulas_.end() ? id : known->second.source;
-      if ((result.source != kNone && source != result.source) || !SameShape(id, op.output))
+      if ((result.source != kNone && source != result.source) || !SameShape(id, op.output()))
         return std::nullopt;
       result.source = source;
       for (int i = 0; i < kPoints; ++i)
@@ -250,16 +250,16 @@ class Matcher {
 
   std::optional<Operator> AsGelu(const Operator& op) {
     const std::optional<Formula> formula = FormulaOf(op);
-    if (!formula || !IsReal(op.output) || !IsReal(formula->source)) return std::nullopt;
+    if (!formula || !IsReal(op.output()) || !IsReal(formula->source)) return std::nullopt;
     for (const Unary gelu : {Unary{One::kGelu}, Unary{One::kGeluTanh}}) {
       bool same = true;
       for (int i = 0; i < kPoints && same; ++i) {
         same = std::abs(formula->values[i] - gelu(Point(i))) <= 1e-6 * std::abs(Point(i));
       }
-      if (same) return Operator{gelu, {formula->source}, op.output};
+      if (same) return Operator{gelu, {formula->source}, op.outputs};
     }
-    if (graph_.tensors[op.output].type == DataType::kFloat32)
-      formulas_.emplace(op.output, *formula);
+    if (graph_.tensors[op.output()].type == DataType::kFloat32)
+      formulas_.emplace(op.output(), *formula);
     return std::nullopt;
   }
 

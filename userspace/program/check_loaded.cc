@@ -170,7 +170,7 @@ class Checker {
     Validate(program_.tensors, step.op);
     if (!step.in_cubes) return;
     const auto plain = [&](TensorId id) { return !CubeOf(id).layout.interleaved; };
-    Require(WorksInCubes(program_.tensors, step.op) && plain(step.op.output) &&
+    Require(WorksInCubes(program_.tensors, step.op) && plain(step.op.output()) &&
                 std::ranges::all_of(step.op.inputs, plain),
             "its operator cannot work in cubes");
   }

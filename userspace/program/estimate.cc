@@ -77,7 +77,7 @@ class Estimator {
   }
 
   void Visit(const CpuStep& step) {
-    const Tensor& output = program_.tensors[step.op.output];
+    const Tensor& output = program_.tensors[step.op.output()];
     size_t elements = output.elements();
     for (const TensorId id : step.op.inputs) {
       if (step.in_cubes) Add(Kind::kSync, SyncTime(CubeBytes(id)));
@@ -85,11 +85,11 @@ class Estimator {
       if (!step.op.As<Gather>() && !step.op.As<Slice>())
         elements = std::max(elements, program_.tensors[id].elements());
     }
-    if (step.in_cubes) Add(Kind::kSync, 2 * SyncTime(CubeBytes(step.op.output)));
+    if (step.in_cubes) Add(Kind::kSync, 2 * SyncTime(CubeBytes(step.op.output())));
     Add(Kind::kCpu,
         step.op.As<Reshape>() ? CopyTime(output.bytes())
                               : CpuTime(elements, MultiplyAccumulates(program_.tensors, step.op)),
-        WriterOf(step.op.output));
+        WriterOf(step.op.output()));
   }
 
   void Visit(const StageStep& step) {

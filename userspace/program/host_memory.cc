@@ -41,7 +41,7 @@ Arena PlanHostMemory(const Program& program) {
     }
     if (const auto* cpu = std::get_if<CpuStep>(&step); cpu != nullptr && !cpu->in_cubes) {
       for (const TensorId id : cpu->op.inputs) read(id);
-      write(cpu->op.output);
+      for (const TensorId id : cpu->op.outputs) write(id);
     }
   }
   time = end;

@@ -132,7 +132,8 @@ class Reader {
       std::visit([&](auto& held) { this->Read(json, what, held); }, value);
     } else {
       saved::Fields(value, [&](const char* name, auto& member, uint32_t since = 1) {
-        if (since <= version_) this->Read(json.at(name), name, member);
+        if (since == saved::kOptional ? json.contains(name) : since <= version_)
+          this->Read(json.at(name), name, member);
       });
     }
   }

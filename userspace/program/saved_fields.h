@@ -48,6 +48,9 @@ constexpr auto Names(Tag<Normalization>) {
 }
 constexpr auto Names(Tag<Pass>) { return std::array{"statistics", "trailing", "last"}; }
 
+// Stands for the format that added a member, if a file of any format may leave the member out.
+inline constexpr uint32_t kOptional = 0;
+
 // Calls `f(name, member)` for each member of `x`, which may be const. A third argument is
 // the format that added the member; in an older file it keeps its default.
 template <typename X, typename F>
@@ -108,8 +111,13 @@ void Fields(X& x, F f) {
   } else if constexpr (is_same_v<T, UnpackStep>) {
     f("tensor", x.tensor);
   } else if constexpr (is_same_v<T, CpuStep>) {
-    f("operator", x.op.kind); f("inputs", x.op.inputs); f("output", x.op.output);
-    f("in_cubes", x.in_cubes);
+    f("operator", x.op.kind); f("inputs", x.op.inputs); f("in_cubes", x.in_cubes);
+    // The first output keeps the key that it had when there could be only one.
+    TensorId first = x.op.outputs.empty() ? 0 : x.op.output();
+    std::vector<TensorId> rest(x.op.outputs.begin() + !x.op.outputs.empty(), x.op.outputs.end());
+    f("output", first); f("more_outputs", rest, kOptional);
+    rest.insert(rest.begin(), first);
+    if constexpr (!std::is_const_v<X>) x.op.outputs = rest;
   } else if constexpr (is_same_v<T, Placement>) {
     f("name", x.name); f("output", x.output); f("tasks", x.tasks); f("why_cpu", x.why_cpu);
     f("declined", x.declined); f("route", x.route); f("macs", x.macs); f("folded", x.folded);
@@ -152,8 +160,8 @@ void Fields(X& x, F f) {
   } else if constexpr (is_same_v<T, Gather>) {
     f("axis", x.axis); f("depth", x.depth);
   } else if constexpr (is_same_v<T, Detect>) {
-    f("most", x.most); f("classes", x.classes); f("most_of_a_class", x.most_of_a_class);
-    f("least_score", x.least_score); f("most_overlap", x.most_overlap);
+    f("most", x.max_detections); f("classes", x.classes); f("most_of_a_class", x.max_per_class);
+    f("least_score", x.score_threshold); f("most_overlap", x.iou_threshold);
     f("code_scales", x.code_scales);
   } else if constexpr (is_same_v<T, MatMul>) {
     f("transposed", x.transposed);

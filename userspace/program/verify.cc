@@ -127,7 +127,7 @@ class Examiner {
   void Visit(const CpuStep& step) {
     if (!step.in_cubes) return;
     for (const TensorId id : step.op.inputs) HostAccess(id, false);
-    HostAccess(step.op.output, true);
+    HostAccess(step.op.output(), true);
   }
   void Visit(const PackStep& step) { HostAccess(step.tensor, true); }
   void Visit(const UnpackStep& step) { HostAccess(step.tensor, false); }

@@ -16,7 +16,7 @@ std::vector<LayerScore> ScoreLayers(const Graph& graph, Session& session,
   std::vector<LayerScore> layers;
   std::vector<size_t> last_reader(graph.tensors.size());
   for (size_t i = 0; i < count; ++i) {
-    const Tensor& output = graph.tensors[graph.operators[i].output];
+    const Tensor& output = graph.tensors[graph.operators[i].output()];
     if (IsEightBit(output.type) && !folded(i)) {
       layers.push_back(
           {i, reference::Score(output, i < placements.size() ? placements[i].tolerance : 1)});
@@ -38,13 +38,14 @@ std::vector<LayerScore> ScoreLayers(const Graph& graph, Session& session,
       std::vector<ByteView> data;
       data.reserve(op.inputs.size());
       for (const TensorId id : op.inputs) data.push_back(value(id));
-      return reference::Evaluate(graph.tensors, op, data);
+      return reference::Evaluate(graph.tensors, op, data)[0];
     };
     auto layer = layers.begin();
     for (size_t i = 0; i < count; ++i) {
       const Operator& op = graph.operators[i];
-      if (folded(i)) known[op.output] = exact(op);
-      if (layer != layers.end() && layer->op == i) layer++->score.Add(value(op.output), exact(op));
+      if (folded(i)) known[op.output()] = exact(op);
+      if (layer != layers.end() && layer->op == i)
+        layer++->score.Add(value(op.output()), exact(op));
       for (const TensorId id : op.inputs) {
         if (last_reader[id] == i) known.erase(id);
       }

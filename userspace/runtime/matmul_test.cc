@@ -149,8 +149,8 @@ TEST(Engine, IsCloseToArithmeticForAnyShapeAndAnyRows) {
                                   transposed ? shape.columns : shape.depth}},
                                 {"", DataType::kFloat32, {shape.batch, rows, shape.columns}}};
       const Bytes operands[] = {ToBytes(input), ToBytes(weights)};
-      const Bytes exact = reference::Evaluate(tensors, {MatMul{!transposed}, {0, 1}, 2},
-                                              std::vector<ByteView>{operands[0], operands[1]});
+      const Bytes exact = reference::Evaluate(tensors, {MatMul{!transposed}, {0, 1}, {2}},
+                                              std::vector<ByteView>{operands[0], operands[1]})[0];
       const std::vector<float> output = Multiply(engine, rows, input);
       double worst = 0;
       for (size_t i = 0; i < output.size(); ++i)

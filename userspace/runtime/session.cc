@@ -173,7 +173,10 @@ void Session::Execute(const CpuStep& step) {
   std::vector<ByteView> inputs;
   inputs.reserve(step.op.inputs.size());
   for (const TensorId id : step.op.inputs) inputs.push_back(HostValue(id));
-  cpu::Run(program_.tensors, step.op, inputs, HostStorage(step.op.output));
+  std::vector<ByteSpan> outputs;
+  outputs.reserve(step.op.outputs.size());
+  for (const TensorId id : step.op.outputs) outputs.push_back(HostStorage(id));
+  cpu::Run(program_.tensors, step.op, inputs, outputs);
 }
 
 cpu::Matrices Session::LeftOf(const StagedMatmul& product) const {
@@ -222,7 +225,7 @@ void Session::Execute(const CollectStep& step) {
 // Opens a view of each input that `inputs` still lacks, and then of the output.
 void Session::RunInCubes(const Operator& op, std::vector<cpu::CubeInput>& inputs) {
   const bool all_open = inputs.size() == op.inputs.size();
-  const TensorId id = all_open ? op.output : op.inputs[inputs.size()];
+  const TensorId id = all_open ? op.output() : op.inputs[inputs.size()];
   const Cube& cube = program_.cubes.at(id);
   Buffer& buffer = *buffers_[cube.start.buffer];
   if (all_open) {

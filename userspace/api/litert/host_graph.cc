@@ -209,7 +209,9 @@ Graph HostGraph::Whole() && {
   Graph graph = std::move(builder_.graph());
   std::vector<bool> read(graph.tensors.size());
   for (auto op = graph.operators.rbegin(); op != graph.operators.rend(); ++op) {
-    if (!read[op->output]) graph.outputs.push_back(op->output);
+    for (const TensorId id : op->outputs) {
+      if (!read[id]) graph.outputs.push_back(id);
+    }
     for (const TensorId id : op->inputs) read[id] = true;
   }
   return graph;

@@ -119,7 +119,8 @@ void Normalise(Call& call) {
   by_channel[0] = call.ShapeOf(value)[1];
   for (size_t i = 1; i <= 4; ++i) {
     const size_t size = call.Held(call.In(i)).elements();
-    Require(size == Product(by_channel), "it has {} values for {} channels", size, by_channel[0]);
+    Require(size == ElementCount(by_channel), "it has {} values for {} channels", size,
+            by_channel[0]);
   }
   if (NormaliseByConvolution(call)) return;
   const auto parameter = [&](size_t index) {
@@ -190,9 +191,9 @@ Value Normalised(Call& call) {
   const int usual_axis = old && call.Find("opset") == nullptr ? 1 : -1;
   int axis = ResolveAxis(call.Integer("axis", usual_axis), value.rank());
   // Older operator sets take all the later axes together.
-  const int rest = Product(std::span(shape).subspan(axis));
+  const int rest = ElementCount(std::span(shape).subspan(axis));
   if (old && rest != shape[axis]) {
-    value = call.Reshaped(value, {static_cast<int>(Product(shape) / rest), rest});
+    value = call.Reshaped(value, {static_cast<int>(ElementCount(shape) / rest), rest});
     axis = 1;
   }
   const int held = value.order[axis];
@@ -249,7 +250,7 @@ Value Combine(Call& call, Two function, const Value& first, const Value& second)
     full.insert(full.begin(), shape.size() - full.size(), 1);
     op.inputs.push_back(call.Laid(call.Reshaped(value, full), order));
   }
-  op.output = leader.id;
+  op.outputs = {leader.id};
   // Scaling the float weights of a product would round them, and whole numbers would not stay so.
   const Convolution* const conv = OpenConvolution(call, leader);
   const bool rounds = conv != nullptr && conv->matrix &&

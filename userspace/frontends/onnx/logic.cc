@@ -39,7 +39,7 @@ Value Choice(Call& call, const Value& condition, const Value& first, const Value
     ids.push_back(call.Laid(call.Numeric(*value), PlainOrder(value->rank())));
   }
   const Order order = PlainOrder(shape.size());
-  return call.Apply(Choose{}, ids,
+  return call.Apply(Where{}, ids,
                     first.real ? call.Floats(shape, order) : call.Like(ids[1], shape, order), order,
                     first.real);
 }

@@ -101,7 +101,7 @@ void Reshaping(Call& call) {
     if (shape[axis] == 0 && axis < old.size() && call.Integer("allowzero", 0) == 0)
       shape[axis] = old[axis];
   }
-  shape = WithOpenSizeFilled(shape, Product(old));
+  shape = WithOpenSizeFilled(shape, ElementCount(old));
   const Value& value = call.In(0);
   // A plane that is about to become a row of tokens already lies like one.
   if (!call.node().outputs.empty() && call.context().transposed.contains(call.node().outputs[0]) &&
@@ -117,8 +117,8 @@ void Flatten(Call& call) {
   const Shape shape = call.ShapeOf(call.In(0));
   const int64_t given = call.Integer("axis", 1);
   const int axis = given == std::ssize(shape) ? given : ResolveAxis(given, shape.size());
-  const int rows = Product(std::span(shape).first(axis));
-  call.Return(call.Reshaped(call.In(0), {rows, static_cast<int>(Product(shape) / rows)}));
+  const int rows = ElementCount(std::span(shape).first(axis));
+  call.Return(call.Reshaped(call.In(0), {rows, static_cast<int>(ElementCount(shape) / rows)}));
 }
 
 void Squeeze(Call& call) {
@@ -304,7 +304,8 @@ void Tile(Call& call) {
   for (int axis = 0; axis < value.rank(); ++axis) {
     if (repeats[axis] == 1) continue;
     Shape shape = call.ShapeOf(value);
-    const int before = Product(std::span(shape).first(axis)), rest = Product(shape) / before;
+    const int before = ElementCount(std::span(shape).first(axis)),
+              rest = ElementCount(shape) / before;
     shape[axis] = ToShape({int64_t{shape[axis]} * repeats[axis]})[0];
     Require(repeats[axis] > 0, "a count is {}", repeats[axis]);
     value = call.Reshaped(
@@ -341,7 +342,7 @@ Value Padded(Call& call, const Value& value, const Shape& before, const Shape& a
 
 Value Expanded(Call& call, const Value& value, const Shape& sizes) {
   const Shape shape = BroadcastShape(call.ShapeOf(value), sizes);
-  if (Product(shape) == call.Held(value).elements()) return call.Reshaped(value, shape);
+  if (ElementCount(shape) == call.Held(value).elements()) return call.Reshaped(value, shape);
   const TensorId id = call.builder().Broadcast(call.Laid(value, PlainOrder(value.rank())), shape);
   return call.Wrap(id, PlainOrder(shape.size()), value.real);
 }

@@ -20,7 +20,7 @@ Value Normalised(Call& call, const Value& value, bool centred, size_t gamma, flo
   Require(value.real, "its input must be floats");
   const Shape shape = call.ShapeOf(value);
   const int axis = ResolveAxis(call.Integer("axis", -1), value.rank());
-  const int channels = Product(std::span(shape).subspan(axis));
+  const int channels = ElementCount(std::span(shape).subspan(axis));
   const Shape rows = Joined({shape.begin(), shape.begin() + axis}, {channels});
   call.builder().Spend(size_t{8} * channels);
   Norm norm{centred, call.Float("epsilon", epsilon), std::vector<float>(channels, 1),
@@ -157,7 +157,7 @@ Value MatrixProduct(Call& call, Value left, Value right) {
   if (!has_columns) right = call.Reshaped(right, Joined(call.ShapeOf(right), {1}));
   const Shape a = call.ShapeOf(left), b = call.ShapeOf(right), b_batch(b.begin(), b.end() - 2);
   Shape shape = BroadcastShape({a.begin(), a.end() - 2}, b_batch);
-  if (Product(b_batch) > 1) {
+  if (ElementCount(b_batch) > 1) {
     left = Expanded(call, left, Joined(shape, {a.end() - 2, a.end()}));
     right = Expanded(call, right, Joined(shape, {b.end() - 2, b.end()}));
   }

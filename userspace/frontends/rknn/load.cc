@@ -168,7 +168,7 @@ class Loader {
   int64_t MultiplyAccumulates(const Node& node) const {
     const Shape& out = file_.tensors[node.outputs[0]].shape;
     if (!node.type.starts_with("Conv") || node.inputs.size() < 2 || out.size() < 2) return 0;
-    double macs = 1.0 * Product(out) / out[1];
+    double macs = 1.0 * ElementCount(out) / out[1];
     for (const int size : file_.tensors[node.inputs[1]].shape) macs *= size;
     return macs > 0 && macs < 0x1p60 ? static_cast<int64_t>(macs) : 0;
   }

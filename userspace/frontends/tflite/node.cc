@@ -214,7 +214,7 @@ class NodeImporter {
       shape.insert(shape.end(), {rows, columns});
       return shape;
     };
-    if (Product(right_batch) > 1) {
+    if (ElementCount(right_batch) > 1) {
       left = builder_.Broadcast(left, matrices(a.end()[-2], a.back()));
       right = builder_.Broadcast(right, matrices(b.end()[-2], b.back()));
     }
@@ -479,21 +479,21 @@ class NodeImporter {
       Fail(ErrorKind::kUnsupported, "more than one class for a detection is not supported");
     }
     Detect detect;
-    detect.most = number("max_detections");
+    detect.max_detections = number("max_detections");
     detect.classes = number("num_classes");
-    detect.most_of_a_class =
+    detect.max_per_class =
         number("use_regular_nms", 0) != 0 ? number("detections_per_class", 100) : 0;
-    detect.least_score = number("nms_score_threshold");
-    detect.most_overlap = number("nms_iou_threshold");
+    detect.score_threshold = number("nms_score_threshold");
+    detect.iou_threshold = number("nms_iou_threshold");
     for (const char* key : {"y_scale", "x_scale", "h_scale", "w_scale"}) {
       detect.code_scales.push_back(number(key));
     }
-    const int most = std::clamp(detect.most, 1, kMaxDetections);
+    const int most = std::clamp(detect.max_detections, 1, kMaxDetections);
     const TensorId all = builder_.Append(detect, {Id(0), Id(1), Id(2)},
                                          {"detections", DataType::kFloat32, {6 * most + 1}});
     int start = 0;
     for (const Shape& shape : {Shape{1, most, 4}, {1, most}, {1, most}, {1}}) {
-      const int size = Product(shape);
+      const int size = ElementCount(shape);
       results_.push_back(builder_.Append(Slice{{start}, {1}, {size}}, {all},
                                          {Out({}).name, DataType::kFloat32, shape}));
       start += size;

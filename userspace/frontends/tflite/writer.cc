@@ -104,11 +104,11 @@ Bytes WriteTflite(const Graph& graph) {
   std::vector<int> axes(graph.tensors.size());
   for (const Operator& op : graph.operators) {
     const Exported exported = std::visit(
-        OperatorWriter{builder, graph.tensors[op.inputs[0]], graph.tensors[op.output]}, op.kind);
+        OperatorWriter{builder, graph.tensors[op.inputs[0]], graph.tensors[op.output()]}, op.kind);
     if (exported.code == Builtin::DEPTHWISE_CONV_2D) axes[exported.constants[0]] = 3;
     std::vector<int> inputs = op.inputs;
     inputs.insert(inputs.end(), exported.constants.begin(), exported.constants.end());
-    const std::vector<int> outputs = {op.output};
+    const std::vector<int> outputs = {op.output()};
     operators.push_back(tflite::CreateOperatorTableDirect(builder, codes.size(), &inputs, &outputs,
                                                           exported.options_type, exported.options));
     codes.push_back(tflite::CreateOperatorCode(builder, static_cast<int8_t>(exported.code), 0, 1,

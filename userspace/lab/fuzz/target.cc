@@ -31,7 +31,7 @@ double Work(std::span<const Tensor> tensors, const Operator& op) {
           taps = 1.0 * kind.window.y.span() * kind.window.x.span();
       },
       op.kind);
-  return taps * tensors[op.output].elements() + MultiplyAccumulates(tensors, op);
+  return taps * tensors[op.output()].elements() + MultiplyAccumulates(tensors, op);
 }
 
 bool AreSmall(std::span<const Tensor> tensors) {

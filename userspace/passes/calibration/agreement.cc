@@ -29,7 +29,7 @@ bool Is(const Operator* op, Unary::Function function) {
 // its own, and past a last step that would hide or exaggerate an error, such as a sigmoid.
 std::vector<Probe> FindProbes(const Graph& graph) {
   std::vector<const Operator*> writers(graph.tensors.size());
-  for (const Operator& op : graph.operators) writers[op.output] = &op;
+  for (const Operator& op : graph.operators) writers[op.output()] = &op;
   std::vector<bool> visited(graph.tensors.size());
   std::vector<Probe> probes;
   for (const TensorId output : graph.outputs) {

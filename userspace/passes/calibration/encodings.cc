@@ -63,19 +63,20 @@ class Chooser {
     for (auto op = graph_.operators.rbegin(); op != graph_.operators.rend(); ++op) {
       macs += MultiplyAccumulates(graph_.tensors, *op);
       for (const TensorId id : op->inputs)
-        facts_[id].inside |= facts_[op->output].inside || IsFloatConvolution(graph_, *op);
+        facts_[id].inside |= facts_[op->output()].inside || IsFloatConvolution(graph_, *op);
     }
     for (const Operator& op : graph_.operators) {
       const Facts input = facts_[op.inputs[0]];
-      Facts& facts = facts_[op.output];
+      Facts& facts = facts_[op.output()];
       facts.probabilities = op.As<Softmax>() || (OnlyMoves(op) && input.probabilities);
-      facts.ruined = OnlyMoves(op) ? input.ruined || (!behind_[op.output] && Ruins(op)) : Ruins(op);
+      facts.ruined =
+          OnlyMoves(op) ? input.ruined || (!behind_[op.output()] && Ruins(op)) : Ruins(op);
       // Such a sum is an expected value, as a detector's box is, and needs every bit.
       const bool expectation =
           input.probabilities && MultiplyAccumulates(graph_.tensors, op) < kTinyShare * macs;
       facts.of_layer = IsFloatConvolution(graph_, op) && !expectation && !input.ruined &&
                        !facts.ruined && !graph_.tensors[op.inputs[0]].constant() &&
-                       !on_cpu_.contains(op.output);
+                       !on_cpu_.contains(op.output());
     }
   }
 
@@ -88,15 +89,15 @@ class Chooser {
   void LookAhead() {
     for (const TensorId id : graph_.outputs) facts_[id].read_whole = facts_[id].read_on_cpu = true;
     for (auto op = graph_.operators.rbegin(); op != graph_.operators.rend(); ++op) {
-      const Facts after = facts_[op->output];
-      const bool on_cpu = on_cpu_.contains(op->output);
+      const Facts after = facts_[op->output()];
+      const bool on_cpu = on_cpu_.contains(op->output());
       const bool feeds = op->As<Convolution>()
                              ? after.of_layer
                              : after.feeds_layer && !after.ruined && (!on_cpu || Bridges(*op));
       for (const TensorId id : op->inputs) {
         facts_[id].feeds_layer |= feeds;
         facts_[id].read_on_cpu |= !feeds || on_cpu || (OnlyMoves(*op) && after.read_on_cpu);
-        facts_[id].read_whole |= sources_[op->output] < 0;
+        facts_[id].read_whole |= sources_[op->output()] < 0;
       }
     }
   }
@@ -117,14 +118,14 @@ class Chooser {
   bool Ruins(const Operator& op) const {
     const auto drowned = [&](TensorId id) {
       const double width = seen_[id].all.width();
-      return width > 0 && width * kMostDisparity < seen_[op.output].all.width();
+      return width > 0 && width * kMostDisparity < seen_[op.output()].all.width();
     };
-    return !seen_[op.output].finite || MostChannelsAreLost(op.output) ||
+    return !seen_[op.output()].finite || MostChannelsAreLost(op.output()) ||
            (op.As<Concatenate>() && std::ranges::any_of(op.inputs, drowned));
   }
 
   bool Wants(const Operator& op) const {
-    const Facts& facts = facts_[op.output];
+    const Facts& facts = facts_[op.output()];
     if (op.As<Convolution>()) return facts.of_layer;
     // The outputs of the first two are floats by definition.
     if (op.As<Cast>() || op.As<Detect>() || !facts.feeds_layer || facts.ruined ||
@@ -132,40 +133,41 @@ class Chooser {
       return false;
     }
     // An image is cheaper to rearrange in eight bits.
-    if (OnlyMoves(op)) return op.As<Transpose>() && !behind_[op.output] && !facts.read_on_cpu;
-    if (on_cpu_.contains(op.output)) {
+    if (OnlyMoves(op)) return op.As<Transpose>() && !behind_[op.output()] && !facts.read_on_cpu;
+    if (on_cpu_.contains(op.output())) {
       return Bridges(op) && !facts.read_on_cpu && !AnyInput(op, [&](TensorId id) {
                return !ranges_[id] && !graph_.tensors[id].constant();
              });
     }
     // The steps of a formula such as SiLU become one table, and need no rounding between them.
-    if (const TensorId source = sources_[op.output]; source >= 0)
-      return facts.read_whole && behind_[op.output] && ranges_[source];
-    return behind_[op.output] && AnyInput(op, [&](TensorId id) { return ranges_[id].has_value(); });
+    if (const TensorId source = sources_[op.output()]; source >= 0)
+      return facts.read_whole && behind_[op.output()] && ranges_[source];
+    return behind_[op.output()] &&
+           AnyInput(op, [&](TensorId id) { return ranges_[id].has_value(); });
   }
 
   void Choose(const Operator& op) {
     const TensorId input = op.inputs[0];
-    if (graph_.tensors[op.output].type != DataType::kFloat32) return;
+    if (graph_.tensors[op.output()].type != DataType::kFloat32) return;
     if (OnlyMoves(op) && ranges_[input]) {
-      facts_[op.output].origin = facts_[input].origin < 0 ? input : facts_[input].origin;
-      ranges_[op.output] = ranges_[input];
+      facts_[op.output()].origin = facts_[input].origin < 0 ? input : facts_[input].origin;
+      ranges_[op.output()] = ranges_[input];
     } else if (Wants(op)) {
-      ranges_[op.output] = seen_[op.output].all;
+      ranges_[op.output()] = seen_[op.output()].all;
     }
   }
 
   // Only a layer is worth eight bits for its own sake.
   void DropIfUnused(const Operator& op) {
-    const Facts& facts = facts_[op.output];
-    if (!facts.of_layer && !facts.used) ranges_[op.output].reset();
-    const bool in_table = facts.used && sources_[op.output] >= 0;
-    for (const TensorId id : op.inputs) facts_[id].used |= ranges_[op.output] || in_table;
+    const Facts& facts = facts_[op.output()];
+    if (!facts.of_layer && !facts.used) ranges_[op.output()].reset();
+    const bool in_table = facts.used && sources_[op.output()] >= 0;
+    for (const TensorId id : op.inputs) facts_[id].used |= ranges_[op.output()] || in_table;
   }
 
   // Parts in the encoding of their whole are joined without a copy. That may cost each one bit.
   void Unify(const Operator& op) {
-    const std::optional<Interval> whole = ranges_[op.output];
+    const std::optional<Interval> whole = ranges_[op.output()];
     if (!op.As<Concatenate>() || !whole) return;
     for (const TensorId id : op.inputs) {
       const TensorId root = facts_[id].origin < 0 ? id : facts_[id].origin;
@@ -196,7 +198,7 @@ bool OnlyMoves(const Operator& op) {
 bool IsFloatConvolution(const Graph& graph, const Operator& op) {
   const auto* conv = op.As<Convolution>();
   return conv != nullptr && graph.tensors[conv->weights].type == DataType::kFloat32 &&
-         graph.tensors[op.output].type == DataType::kFloat32;
+         graph.tensors[op.output()].type == DataType::kFloat32;
 }
 
 TensorRanges ChooseRanges(const Graph& graph, const std::vector<Observed>& seen,

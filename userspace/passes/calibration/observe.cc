@@ -44,9 +44,8 @@ void RecordRows(const Norm& norm, const Tensor& tensor, ByteView data, Observed&
     // A constant row gives beta, whatever it is scaled by.
     if (!(deviation > 1e-6 * std::abs(mean) && distance < 1e18)) continue;
     const Norm::Spread old = seen.spread.value_or(Norm::Spread{deviation});
-    seen.spread = {std::min(old.least_deviation, deviation),
-                   std::max(old.most_deviation, deviation),
-                   std::max<float>(old.most_distance, distance)};
+    seen.spread = {std::min(old.min_deviation, deviation), std::max(old.max_deviation, deviation),
+                   std::max<float>(old.max_distance, distance)};
   }
 }
 
@@ -56,7 +55,7 @@ void CoverExtremes(const Graph& graph, const std::vector<Sample>& extremes,
   const std::vector<bool> behind = BehindLayers(graph);
   std::vector<Operator> ahead;
   std::ranges::copy_if(graph.operators, std::back_inserter(ahead),
-                       [&](const Operator& op) { return !behind[op.output]; });
+                       [&](const Operator& op) { return !behind[op.output()]; });
   for (const Sample& sample : extremes) {
     Evaluate(graph, ahead, sample, [&](TensorId id, ByteView data) {
       Observed extreme;
@@ -71,8 +70,8 @@ void CoverExtremes(const Graph& graph, const std::vector<Sample>& extremes,
 std::vector<bool> BehindLayers(const Graph& graph) {
   std::vector<bool> behind(graph.tensors.size());
   for (const Operator& op : graph.operators) {
-    behind[op.output] = op.As<Convolution>() ||
-                        std::ranges::any_of(op.inputs, [&](TensorId id) { return behind[id]; });
+    behind[op.output()] = op.As<Convolution>() ||
+                          std::ranges::any_of(op.inputs, [&](TensorId id) { return behind[id]; });
   }
   return behind;
 }
@@ -92,9 +91,9 @@ void Evaluate(const Graph& graph, std::span<const Operator> operators, Sample sa
     for (const TensorId id : op.inputs)
       operands.emplace_back(graph.tensors[id].constant() ? ByteView(graph.tensors[id].data)
                                                          : values[id]);
-    values[op.output].resize(graph.tensors[op.output].bytes());
-    cpu::Run(graph.tensors, op, operands, values[op.output]);
-    visit(op.output, values[op.output]);
+    std::vector<Bytes> results = cpu::Evaluate(graph.tensors, op, operands);
+    for (size_t i = 0; i < results.size(); ++i)
+      visit(op.outputs[i], values[op.outputs[i]] = std::move(results[i]));
     for (const TensorId id : op.inputs) {
       if (last_reader[id] == &op) values[id] = Bytes();
     }
@@ -113,7 +112,7 @@ std::vector<Observed> Observe(const Graph& graph, const SampleSets& samples,
   const auto record = [&](TensorId id, ByteView data) {
     Record(graph.tensors[id], data, seen[id]);
     for (auto [norm, end] = norms.equal_range(id); norm != end; ++norm)
-      RecordRows(*norm->second->As<Norm>(), graph.tensors[id], data, seen[norm->second->output]);
+      RecordRows(*norm->second->As<Norm>(), graph.tensors[id], data, seen[norm->second->output()]);
     if (progress) progress(++done, total);
   };
   for (size_t sample = 0; sample < samples.fitting.count; ++sample)

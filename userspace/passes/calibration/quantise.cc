@@ -93,7 +93,7 @@ class Search {
   Attempt Settle(std::set<TensorId> on_cpu) const {
     Attempt attempt{.on_cpu = std::move(on_cpu)};
     std::vector<bool> moved(graph_.tensors.size());
-    for (const Operator& op : graph_.operators) moved[op.output] = OnlyMoves(op);
+    for (const Operator& op : graph_.operators) moved[op.output()] = OnlyMoves(op);
     TensorRanges ranges;
     for (bool settled = false; !settled;) {
       ranges = ChooseRanges(graph_, seen_, attempt.on_cpu);
@@ -107,8 +107,8 @@ class Search {
       }
     }
     for (const Operator& op : graph_.operators) {
-      if (op.As<Convolution>() && ranges[op.output])
-        attempt.layers.push_back({op.output, 1.0 * MultiplyAccumulates(graph_.tensors, op)});
+      if (op.As<Convolution>() && ranges[op.output()])
+        attempt.layers.push_back({op.output(), 1.0 * MultiplyAccumulates(graph_.tensors, op)});
     }
     return attempt;
   }
@@ -120,18 +120,19 @@ class Search {
     const auto has_eight_bits = [&](TensorId id) { return tensors[id].quantised(); };
     std::set<TensorId> chained;
     for (const Operator& op : quantised.operators) {
-      if (op.As<Convert>() || !has_eight_bits(op.output)) continue;
+      if (op.As<Convert>() || !has_eight_bits(op.output())) continue;
       for (const TensorId id : op.inputs) {
-        if (id < std::ssize(graph_.tensors) && has_eight_bits(id)) chained.insert({id, op.output});
+        if (id < std::ssize(graph_.tensors) && has_eight_bits(id))
+          chained.insert({id, op.output()});
       }
     }
     std::set<TensorId> lone;
     double macs = 0;
     for (const Operator& op : graph_.operators) {
-      if (!IsFullyConnected(graph_.tensors, op) || !has_eight_bits(op.output) ||
-          chained.contains(op.output))
+      if (!IsFullyConnected(graph_.tensors, op) || !has_eight_bits(op.output()) ||
+          chained.contains(op.output()))
         continue;
-      lone.insert(op.output);
+      lone.insert(op.output());
       macs += MultiplyAccumulates(graph_.tensors, op);
     }
     return macs <= kMostLoneWork * macs_ ? lone : std::set<TensorId>();
@@ -214,8 +215,8 @@ class Search {
     const std::vector<bool> behind = BehindLayers(quantised);
     for (Operator& op : quantised.operators) {
       auto* const convert = std::get_if<Convert>(&op.kind);
-      if (convert != nullptr && op.output >= std::ssize(graph_.tensors))
-        convert->guarded = quantised.tensors[op.output].quantised() && !behind[op.output];
+      if (convert != nullptr && op.output() >= std::ssize(graph_.tensors))
+        convert->guarded = quantised.tensors[op.output()].quantised() && !behind[op.output()];
     }
   }
 
