@@ -11,11 +11,13 @@
 namespace rocket::cli {
 
 int Accuracy(const Options& options) {
-  Network network(options);
+  std::unique_ptr<Device> device;  // It must outlive the model.
+  Network network(options, true);
   const Graph& graph = network.graph();
   const std::vector<Bytes> inputs = network.ReadInputs().data;
-  const auto device = OpenChosenDevice(options);
-  Session session(*device, network.Build(device.get(), true), options.core);
+  device = OpenChosenDevice(options);
+  network.model().Load(*device);
+  Session session(network.model(), options.core);
   NoteDeclined(session.program());
   const std::vector<LayerScore> layers =
       ScoreLayers(graph, session, {inputs}, ProgressLine("comparing").Reporter());

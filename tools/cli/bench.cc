@@ -107,6 +107,7 @@ int Bench(const Options& options) {
   const bool bare = evidence::IsBareStream(options.model);
   const auto device = bare || options.runs == 0 ? nullptr : OpenChosenDevice(options);
   std::vector<Bytes> inputs;
+  std::optional<Network> network;
   Program program;
   if (bare) {
     Require(options.calibrate.empty() && options.shapes.empty() && options.inputs.empty(),
@@ -114,9 +115,8 @@ int Bench(const Options& options) {
     program = evidence::LoadStream(options.model, {});
     WithContext(options.model, [&] { RequireChoices(program, options.choices); });
   } else {
-    Network network(options);
-    inputs = network.ReadInputs().data;
-    program = network.Build(device.get());
+    inputs = network.emplace(options).ReadInputs().data;
+    program = network->model().Compile(device.get());
     NoteDeclined(program);
   }
   const double mhz = options.mhz.value_or(
@@ -142,10 +142,12 @@ int Bench(const Options& options) {
     report["tasks"].emplace_back(TrafficJson(span.traffic))["layer"] =
         span.op ? Json(*span.op) : Json();
   }
-  const std::vector<Placement> placements = program.placements;
+  const std::vector<Placement> placements = std::move(program.placements);
+  program = {};  // This frees the packed weights once they are on the device.
   std::vector<Timing::Frame> frames;
   if (device) {
-    const Timing timing(*device, std::move(program), inputs,
+    network->model().Load(*device);
+    const Timing timing(network->model(), inputs,
                         options.runs.value_or(device->info().is_sim ? 3 : 200), options);
     report["submits"] = timing.submits;
     report["ioctls"] = timing.ioctls;

@@ -98,11 +98,11 @@ void PrintAsText(const Program& program, const Totals& totals) {
   PrintTotals(program, totals);
 }
 
-Program Build(const Options& options) {
+const Program& Build(const Options& options, Network& network) {
   const auto device = options.device.empty() ? nullptr : OpenChosenDevice(options);
-  Network network(options);
-  const bool compiled = network.compiled();
-  Program program = network.Build(device.get());
+  const bool compiled = network.model().graph() == nullptr;
+  Program& program = network.model().Compile(device.get());
+  program.normalization = network.preprocessing().normalization;
   // Nothing can be left out of a compiled one, so the driver must take it as it is.
   if (compiled && device) const Session trial(*device, program);
   return program;
@@ -111,7 +111,8 @@ Program Build(const Options& options) {
 }  // namespace
 
 int Inspect(const Options& options) {
-  const Program program = Build(options);
+  Network network(options);
+  const Program& program = Build(options, network);
   (options.json ? PrintAsJson : PrintAsText)(program, AddUp(program));
   return kExitDone;
 }
@@ -120,9 +121,12 @@ int CompileToFile(const Options& options) {
   std::error_code ignored;
   Require(!std::filesystem::equivalent(options.model, options.output, ignored),
           "{} is the model itself", options.output);
-  const Program program = Build(options);
+  Network network(options);
+  const Program& program = Build(options, network);
   NoteDeclined(program);
-  WriteFile(options.output, EncodeProgram(program));
+  const Bytes saved = EncodeProgram(program);
+  network.model().RequireUnchanged();
+  WriteFile(options.output, saved);
   if (options.json) {
     PrintAsJson(program, AddUp(program));
   } else {

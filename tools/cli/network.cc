@@ -5,9 +5,7 @@
 #include "tools/cli/report.h"
 #include "userspace/base/error.h"
 #include "userspace/base/text.h"
-#include "userspace/npu/compile.h"
-#include "userspace/runtime/model_file.h"
-#include "userspace/runtime/session.h"
+#include "userspace/passes/calibration/quantise.h"
 
 namespace rocket::cli {
 namespace {
@@ -20,53 +18,54 @@ void Warn(std::span<const std::string> warnings) {
     fmt::print(stderr, "rocket: there are more warnings; `rocket inspect --json` lists them\n");
 }
 
-// Holds a Program that is compiled already to the command line.
-void Adopt(Program& program, const Options& options) {
-  Require(options.calibrate.empty(), "it is compiled already, so it cannot be calibrated");
-  RequireChoices(program, options.choices);
-  RequireEnvironment(program);
-  Warn(program.warnings);
-  if (!options.normalization) return;
-  if (program.normalization != Normalization::kWholeRange &&
-      program.normalization != options.normalization) {
-    fmt::print(stderr, "rocket: warning: the Program was saved with another --normalize\n");
-  }
-  program.normalization = *options.normalization;
+CompileOptions CompileOptionsOf(const Options& options, bool keeps_layers) {
+  CompileOptions compile = options.compile;
+  compile.reuse_memory = !keeps_layers;
+  return compile;
 }
 
 }  // namespace
 
-Network::Network(const Options& options) : options_(options), files_(options.inputs) {
-  ImportOptions import{.core = options.core.value_or(0),
-                       .array_shape = std::bind_front(&Network::ArrayShape, this)};
-  for (const std::string& shape : options.shapes) import.AddShape(shape);
-  contents_ = ReadModelFile(options.model, import);
-  preprocessing_.normalization = options.normalization.value_or(Normalization::kWholeRange);
-  if (auto* program = std::get_if<Program>(&contents_)) {
-    WithContext(options.model, [&] { Adopt(*program, options); });
-    preprocessing_.normalization = program->normalization;
+Network::Network(const Options& options, bool keeps_layers)
+    : options_(options),
+      files_(options.inputs),
+      model_(SourceFile(options.model), ImportOptionsOf(), CompileOptionsOf(options, keeps_layers),
+             options.choices) {
+  Normalization saved = Normalization::kWholeRange;
+  if (model_.graph() == nullptr) {
+    const Program& program = model_.Compile(nullptr);
+    Warn(program.warnings);
+    saved = program.normalization;
   }
-  std::visit(
-      [this](const auto& one) {
-        inputs_ = Select(one.tensors, one.inputs);
-        preprocessing_.letterbox = IsYolo(inputs_, Select(one.tensors, one.outputs));
-      },
-      contents_);
-  if (options.calibrate.empty()) return;
-  auto& imported = std::get<Graph>(contents_);
-  if (!NeedsCalibration(imported)) {
+  preprocessing_.normalization = options.normalization.value_or(saved);
+  if (saved != Normalization::kWholeRange && saved != preprocessing_.normalization)
+    fmt::print(stderr, "rocket: warning: the Program was saved with another --normalize\n");
+  preprocessing_.letterbox = IsYolo(inputs(), model_.outputs());
+  if (!options.calibrate.empty()) Calibrate();
+}
+
+ImportOptions Network::ImportOptionsOf() {
+  ImportOptions import{.core = options_.core.value_or(0),
+                       .array_shape = std::bind_front(&Network::ArrayShape, this)};
+  for (const std::string& shape : options_.shapes) import.AddShape(shape);
+  return import;
+}
+
+void Network::Calibrate() {
+  Require(model_.graph() != nullptr, "{}: it is compiled already, so it cannot be calibrated",
+          options_.model);
+  if (!NeedsCalibration(graph())) {
     fmt::print(stderr, "rocket: the model has nothing to quantise, so --calibrate is not used\n");
     return;
   }
-  Samples samples = Folder().For(inputs_, preprocessing_);
-  for (const auto& range : Folder().ImageRanges(inputs_, preprocessing_.normalization)) {
+  Samples samples = Folder().For(inputs(), preprocessing_);
+  for (const auto& range : Folder().ImageRanges(inputs(), preprocessing_.normalization)) {
     samples.image_ranges.emplace_back();
     if (range) samples.image_ranges.back() = Interval(range->least, range->most);
   }
-  Calibrated calibrated =
-      Quantise(imported, samples, options.compile, ProgressLine("calibrating").Reporter());
-  imported = std::move(calibrated.graph);
-  for (const std::string& line : calibrated.report) fmt::print(stderr, "rocket: {}\n", line);
+  const std::vector<std::string> report =
+      model_.Calibrate(samples, ProgressLine("calibrating").Reporter());
+  for (const std::string& line : report) fmt::print(stderr, "rocket: {}\n", line);
 }
 
 std::optional<Shape> Network::ArrayShape(size_t input, size_t count) {
@@ -83,22 +82,11 @@ const SampleFolder& Network::Folder() {
 }
 
 const Graph& Network::graph() const {
-  Require(std::holds_alternative<Graph>(contents_),
+  Require(model_.graph() != nullptr,
           "{} is compiled already, so its layers cannot be checked; give the model that it was "
           "compiled from",
           options_.model);
-  return std::get<Graph>(contents_);
-}
-
-Program Network::Build(const Device* device, bool keeps_layers) {
-  if (auto* saved = std::get_if<Program>(&contents_)) return std::move(*saved);
-  CompileOptions options =
-      device == nullptr ? options_.compile : OptionsFor(*device, options_.compile);
-  options.reuse_memory = !keeps_layers;
-  Program program = Compile(graph(), options);
-  program.normalization = preprocessing_.normalization;
-  if (!keeps_layers) contents_ = Graph();
-  return program;
+  return *model_.graph();
 }
 
 }  // namespace rocket::cli

@@ -2,44 +2,41 @@
 // The model that the command line names, made ready to run.
 #pragma once
 
-#include <variant>
+#include <optional>
 
 #include "tools/cli/commands.h"
 #include "tools/cli/inputs.h"
 #include "tools/cli/samples.h"
+#include "userspace/runtime/model.h"
 
 namespace rocket::cli {
 
 class Network {
  public:
-  // Quantises it too, if there are samples.
-  explicit Network(const Options& options);
+  // Opens the model, and calibrates it if there are samples. With `keeps_layers`, every tensor can
+  // be read after a run.
+  explicit Network(const Options& options, bool keeps_layers = false);
 
-  const std::vector<Tensor>& inputs() const { return inputs_; }
-
-  // Once only. What --input names, else seeded noise.
-  Inputs ReadInputs() { return files_.Decode(inputs_, preprocessing_); }
-
+  Model& model() { return model_; }
+  const std::vector<Tensor>& inputs() const { return model_.inputs(); }
   Preprocessing preprocessing() const { return preprocessing_; }
 
-  // Whether the file is a saved Program or a .rknn file.
-  bool compiled() const { return std::holds_alternative<Program>(contents_); }
+  // Decodes what --input names, or else makes seeded noise. It can be called only once.
+  Inputs ReadInputs() { return files_.Decode(inputs(), preprocessing_); }
 
-  // Fails for a saved Program.
+  // Fails for a file that is compiled already.
   const Graph& graph() const;
 
-  // Once only. With `keeps_layers`, every tensor can be read after a run.
-  Program Build(const Device* device, bool keeps_layers = false);
-
  private:
+  ImportOptions ImportOptionsOf();
+  void Calibrate();
   std::optional<Shape> ArrayShape(size_t input, size_t count);
   const SampleFolder& Folder();
 
   const Options& options_;
   InputFiles files_;
   std::optional<SampleFolder> folder_;
-  std::variant<Graph, Program> contents_;
-  std::vector<Tensor> inputs_;
+  Model model_;
   Preprocessing preprocessing_;
 };
 

@@ -212,14 +212,14 @@ void CheckDrawing(const Options& options) {
 
 int Run(const Options& options) {
   if (!options.draw.empty()) CheckDrawing(options);
-  Network network(options);
+  std::unique_ptr<Device> device;  // It must outlive the model.
+  Network network(options, options.compare);
   const Graph* const compared = options.compare ? &network.graph() : nullptr;
   auto [inputs, image] = network.ReadInputs();
   Require(image || options.draw.empty(), "--draw needs an image as --input");
-  const auto device = OpenChosenDevice(options);
-  Session session(
-      std::make_shared<LoadedProgram>(*device, network.Build(device.get(), options.compare)),
-      options.core);
+  device = OpenChosenDevice(options);
+  network.model().Load(*device);
+  Session session(network.model(), options.core);
   const Program& program = session.program();
   const std::vector<Tensor> tensors = Select(program.tensors, program.outputs);
   const std::optional<Detector> detector = Detector::Recognise(program);

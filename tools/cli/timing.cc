@@ -9,14 +9,13 @@
 
 namespace rocket::cli {
 
-Timing::Timing(Device& device, Program program, const std::vector<Bytes>& inputs, int runs,
+Timing::Timing(const Model& model, const std::vector<Bytes>& inputs, int runs,
                const Options& options) {
   Require(options.depth == 1 || !options.core, "--core is for one frame at a time");
-  const auto loaded = std::make_shared<LoadedProgram>(device, std::move(program));
   const std::vector<ByteView> views(inputs.begin(), inputs.end());
-  Session session(loaded, options.core);
+  Session session(model, options.core);
   // The first run also wakes the NPU.
-  const Syncing& syncing = device.syncing();
+  const Syncing& syncing = model.loaded()->device().syncing();
   const SyncCounters before[] = {syncing.counters(Syncing::kToHost),
                                  syncing.counters(Syncing::kToDevice)};
   session.RunOnViews(views);
@@ -27,7 +26,7 @@ Timing::Timing(Device& device, Program program, const std::vector<Bytes>& inputs
   for (const JobResult& job : session.jobs()) ioctls -= job.read_back;
 
   std::optional<Pipeline> pipeline;
-  if (options.depth > 1) pipeline.emplace(loaded, options.depth);
+  if (options.depth > 1) pipeline.emplace(model.loaded(), options.depth);
   ProgressLine line("timing");
   const Progress progress = line.Reporter();
   const auto now = [began = std::chrono::steady_clock::now()] {

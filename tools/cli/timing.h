@@ -2,6 +2,7 @@
 #pragma once
 
 #include "tools/cli/commands.h"
+#include "userspace/runtime/model.h"
 
 namespace rocket::cli {
 
@@ -12,8 +13,7 @@ struct Timing {
     double hardware;  // 0 if unknown.
   };
 
-  Timing(Device& device, Program program, const std::vector<Bytes>& inputs, int runs,
-         const Options& options);
+  Timing(const Model& model, const std::vector<Bytes>& inputs, int runs, const Options& options);
 
   double Percentile(double share) const;
   double FramesPerSecond() const;

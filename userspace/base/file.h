@@ -10,7 +10,8 @@
 
 namespace rocket {
 
-// The largest file that is read: models, tensors and images alike.
+// The most that ReadFile() takes into memory. A model in a regular file is mapped, and may be
+// larger.
 inline constexpr size_t kMaxFileBytes = size_t{1} << 30;
 
 // Owns a file descriptor.

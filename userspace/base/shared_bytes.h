@@ -37,6 +37,11 @@ class SharedBytes {
     return vector_ ? SharedBytes(vector_, part) : SharedBytes(viewed_, part);
   }
 
+  // Turns a view into a copy, which no longer depends on what it viewed or keeps that alive.
+  void Detach() {
+    if (viewed_) Edit();
+  }
+
   // Returns the bytes as a vector to build or change. They are copied first unless this object is
   // their only holder. Do not use the vector once this object has been copied.
   Bytes& Edit() {

@@ -18,7 +18,7 @@ Graph Network() {
 }
 
 TEST(Tflite, ImportsWhatWasWritten) {
-  const Bytes file = WriteTflite(Network());
+  const SharedBytes file = WriteTflite(Network());
   const Graph graph = ImportTflite(file);
   ASSERT_EQ(graph.operators.size(), 3u);
   const auto& conv = std::get<Convolution>(graph.operators[0].kind);
@@ -35,7 +35,7 @@ TEST(Tflite, EveryTruncationIsRefused) {
   // The last few bytes may be mere alignment.
   for (size_t size = 8; size < file.size() - 16; ++size) {
     const Bytes cut(file.begin(), file.begin() + size);
-    EXPECT_ERROR(ImportTflite(cut), "truncated or damaged") << size;
+    EXPECT_ERROR(ImportTflite(ToBytes(cut)), "truncated or damaged") << size;
   }
 }
 

@@ -2,10 +2,8 @@
 #include "userspace/frontends/model.h"
 
 #include <algorithm>
-#include <filesystem>
 
 #include "userspace/base/error.h"
-#include "userspace/base/file.h"
 #include "userspace/frontends/onnx/call.h"
 #include "userspace/frontends/onnx/onnx.h"
 #include "userspace/frontends/tflite/node.h"
@@ -40,32 +38,24 @@ bool LooksLikeModel(ByteView file) {
                      [&](const Lookalike& one) { return AsText(file).starts_with(one.start); });
 }
 
-std::string FolderOf(const std::string& path) {
-  const std::string folder = std::filesystem::path(path).parent_path();
-  return folder.empty() ? "." : folder;
-}
-
-Graph ImportModel(ByteView file, const std::string& folder, const ImportOptions& options) {
+Graph ImportModel(SourceFile& source, const ImportOptions& options) {
+  const SharedBytes& file = source.contents();
   Require(!file.empty(), "not a TFLite model or an ONNX one: the file is empty");
   for (const Lookalike& lookalike : kLookalikes) {
     Require(!AsText(file).starts_with(lookalike.start),
             "not a TFLite model or an ONNX one: it is {}", lookalike.what);
   }
-  if (!LooksLikeTflite(file)) {
-    Require(LooksLikeOnnx(file),
-            "not a TFLite model or an ONNX one: it lacks the TFL3 mark and an IR version");
-    Graph graph = ImportOnnx(file, folder, options);
-    FusePatterns(graph);
-    return graph;
-  }
-  Graph graph = ImportTflite(file, options);
+  Require(LooksLikeTflite(file) || LooksLikeOnnx(file),
+          "not a TFLite model or an ONNX one: it lacks the TFL3 mark and an IR version");
+  Graph graph = LooksLikeTflite(file) ? ImportTflite(file, options) : ImportOnnx(source, options);
+  source.ReleasePages(file.size());
   FusePatterns(graph);
   return graph;
 }
 
 Graph LoadModel(const std::string& path, const ImportOptions& options) {
-  const Bytes file = ReadFile(path);
-  return WithContext(path, [&] { return ImportModel(file, FolderOf(path), options); });
+  SourceFile file(path);
+  return WithContext(path, [&] { return ImportModel(file, options); });
 }
 
 std::vector<std::string> TfliteOperators() {

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "userspace/base/source_file.h"
 #include "userspace/frontends/options.h"
 #include "userspace/ir/graph.h"
 
@@ -12,11 +13,8 @@ namespace rocket {
 // Reads and validates a model file. Its contents decide the format, not its name.
 Graph LoadModel(const std::string& path, const ImportOptions& options = {});
 
-// For a file that has been read already. External data is looked for in `folder`, if there is one.
-Graph ImportModel(ByteView file, const std::string& folder = "", const ImportOptions& options = {});
-
-// The folder that holds `path`.
-std::string FolderOf(const std::string& path);
+// Does the same for a file that is open already. The Graph's constants may be views of it.
+Graph ImportModel(SourceFile& file, const ImportOptions& options = {});
 
 // The names of the operators that can be read, sorted.
 std::vector<std::string> TfliteOperators();

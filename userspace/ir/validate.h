@@ -6,7 +6,8 @@
 namespace rocket {
 
 inline constexpr size_t kMaxRank = 8;
-inline constexpr size_t kMaxTensorBytes = size_t{1} << 30;
+// Counts of elements are ints, and this leaves room to round one up.
+inline constexpr size_t kMaxTensorBytes = size_t{2047} << 20;
 // Of all of a graph's tensors together.
 inline constexpr size_t kMaxGraphBytes = size_t{1} << 34;
 inline constexpr size_t kMaxOperators = size_t{1} << 17;

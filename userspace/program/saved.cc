@@ -6,7 +6,6 @@
 #include <limits>
 
 #include "userspace/base/checksum.h"
-#include "userspace/base/file.h"
 #include "userspace/base/json.h"
 #include "userspace/program/check_loaded.h"
 #include "userspace/program/saved_fields.h"
@@ -83,7 +82,8 @@ class Writer {
 
 class Reader {
  public:
-  Reader(uint32_t version, ByteView data) : version_(version), data_(data), left_(data.size()) {}
+  Reader(uint32_t version, SharedBytes data)
+      : version_(version), data_(std::move(data)), left_(data_.size()) {}
 
   template <typename T>
   void Read(const Json& json, const char* what, T& value) {
@@ -93,7 +93,7 @@ class Reader {
       Require(size % sizeof(value[0]) == 0, "{} has a part of an element", what);
       left_ -= size;
       if constexpr (std::is_same_v<T, SharedBytes>) {
-        value = ToBytes(data_.subspan(offset, size));
+        value = data_.Share(ByteView(data_).subspan(offset, size));
       } else {
         value.resize(size / sizeof(value[0]));
         if (size > 0) std::memcpy(value.data(), &data_[offset], size);
@@ -154,7 +154,7 @@ class Reader {
   }
 
   uint32_t version_;
-  ByteView data_;
+  SharedBytes data_;
   size_t left_;  // So that lists cannot multiply the data by sharing it.
 };
 
@@ -171,13 +171,11 @@ Bytes EncodeProgram(const Program& program) {
   Json json = writer.Write(program);
   json["chip"] = program.chip->name;
   const std::string text = json.dump();
-  const size_t size = kHeaderBytes + text.size() + writer.size;
-  if (text.size() > kMaxTextBytes || size > kMaxFileBytes) {
-    Fail(ErrorKind::kUnsupported,
-         "the saved Program would pass the limit of {} MiB, or {} MiB of description",
-         kMaxFileBytes >> 20, kMaxTextBytes >> 20);
+  if (text.size() > kMaxTextBytes) {
+    Fail(ErrorKind::kUnsupported, "the saved Program's description would pass the limit of {} MiB",
+         kMaxTextBytes >> 20);
   }
-  Bytes file(size);
+  Bytes file(kHeaderBytes + text.size() + writer.size);
   std::ranges::copy(kMagic, file.begin());
   Store(file, kVersionAt, kVersion);
   Store<uint64_t>(file, kTextSizeAt, text.size());
@@ -188,7 +186,8 @@ Bytes EncodeProgram(const Program& program) {
   return file;
 }
 
-Program DecodeProgram(ByteView file, DecoderLookup decoders) {
+Program DecodeProgram(const SharedBytes& contents, DecoderLookup decoders) {
+  const ByteView file = contents;
   Require(IsSavedProgram(file), "it is no saved Program");
   Require(file.size() >= kHeaderBytes, "the saved Program is truncated");
   const auto version = Load<uint32_t>(file, kVersionAt);
@@ -215,7 +214,7 @@ Program DecodeProgram(ByteView file, DecoderLookup decoders) {
       Fail(ErrorKind::kUnsupported, "it was compiled for the {}, not the {}",
            Printable(chip.substr(0, 64)), hw::DefaultChip().name);
     }
-    Reader(version, body.subspan(text_size)).Read(json, "the Program", program);
+    Reader(version, contents.Share(body.subspan(text_size))).Read(json, "the Program", program);
   });
   CheckLoaded(program, decoders);
   return program;

@@ -10,8 +10,8 @@ bool IsSavedProgram(ByteView file);
 
 Bytes EncodeProgram(const Program& program);
 
-// The result has passed CheckLoaded().
-Program DecodeProgram(ByteView file, DecoderLookup decoders);
+// The result has passed CheckLoaded(). Its constants are views of `file`.
+Program DecodeProgram(const SharedBytes& file, DecoderLookup decoders);
 
 // Makes the checksum fit the rest, so that tests and fuzzers get past it.
 void SealProgram(ByteSpan file);

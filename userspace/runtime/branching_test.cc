@@ -54,7 +54,7 @@ TEST(RandomNetworks, AreWithinOneAndTheSameWithReusedMemoryAndFromAFile) {
     options.reuse_memory = true;
     options.cores = static_cast<Cores>(seed % 3);
     const Bytes file = EncodeProgram(Compile(graph, options));
-    const Program loaded = DecodeProgram(file, DecoderFor);
+    const Program loaded = DecodeProgram(ToBytes(file), DecoderFor);
     EXPECT_TRUE(EncodeProgram(loaded) == file);
     const std::vector<Bytes> inputs = NoiseInputs(graph, seed);
     EXPECT_TRUE(RunPoisoned(loaded, inputs, seed + 1) == RunPoisoned(whole, inputs, seed));

@@ -1,13 +1,16 @@
 // SPDX-License-Identifier: MIT
-// Devices and loaded Programs that a forked child can go on using.
+// Devices and Models that a forked child can go on using.
 #pragma once
+
+#include <memory>
+#include <optional>
 
 #include "userspace/base/fork.h"
 #include "userspace/runtime/session.h"
 
 namespace rocket {
 
-// A child opens the device again. Copies share one device.
+// A child opens the device again at its first use. Copies of this object share one device.
 class InheritedDevice {
  public:
   explicit InheritedDevice(std::unique_ptr<Device> device);
@@ -18,15 +21,16 @@ class InheritedDevice {
   std::shared_ptr<PerProcess<Device>> device_;
 };
 
-// A child loads the constants again. Copies share them.
-class InheritedProgram {
+// A child loads the weights again at its first use. Copies of this object share one Model.
+class InheritedModel {
  public:
-  InheritedProgram(InheritedDevice device, Program program);
+  // Loads `model` onto `device`.
+  InheritedModel(InheritedDevice device, std::unique_ptr<Model> model);
 
-  const Program& program() const { return loaded_->original()->program(); }
-  std::shared_ptr<const LoadedProgram> Get() const { return loaded_->Get(); }
+  const Program& program() const { return model_->original().loaded()->program(); }
+  const Model& Get() const { return model_->Get(); }
 
-  // For each process, a T that is made as a Session is.
+  // Each process gets a T of its own, which is constructed as a Session is.
   template <typename T = Session>
   PerProcess<T> NewSession(std::optional<int> core) const {
     return {std::make_unique<T>(Get(), core),
@@ -35,7 +39,7 @@ class InheritedProgram {
 
  private:
   InheritedDevice device_;
-  std::shared_ptr<PerProcess<std::shared_ptr<const LoadedProgram>>> loaded_;
+  std::shared_ptr<PerProcess<Model>> model_;
 };
 
 }  // namespace rocket

@@ -8,16 +8,51 @@ namespace {
 
 int BufferOf(const Fill& fill) { return fill.start.buffer; }
 
+// No job writes constants, so reading them takes no sync.
+void ReadConstants(Buffer& buffer, size_t size, FunctionRef<ByteView> reader) {
+  buffer.ReadBack(0, {{0, size}}, [&](const ReadView& bytes) { reader(bytes.At(0, size)); });
+}
+
 }  // namespace
 
-LoadedProgram::LoadedProgram(Device& device, Program program, HostCopy host_copy)
+LoadedProgram::LoadedProgram(Device& device, Program program, HostCopy host_copy,
+                             std::span<const LoadedProgram* const> siblings)
     : device_(device), program_(std::move(program)), constants_(program_.buffers.size()) {
   std::ranges::stable_sort(program_.fills, {}, BufferOf);
+  for (const LoadedProgram* sibling : siblings) ShareWith(*sibling);
   for (size_t i = 0; i < constants_.size(); ++i) {
     SharedBytes& contents = program_.buffers[i].constants;
-    if (!contents.empty()) constants_[i] = CreateBuffer(i);
+    if (!contents.empty() && !constants_[i]) constants_[i] = CreateBuffer(i);
     if (host_copy == HostCopy::kDrop) contents = {};
   }
+}
+
+void LoadedProgram::ShareWith(const LoadedProgram& sibling) {
+  const Program& other = sibling.program_;
+  for (size_t i = 0; i < std::min(program_.tensors.size(), other.tensors.size()); ++i) {
+    SharedBytes& data = program_.tensors[i].data;
+    if (data == other.tensors[i].data) data = other.tensors[i].data;
+  }
+  for (size_t i = 0; i < constants_.size(); ++i) {
+    const SharedBytes& wanted = program_.buffers[i].constants;
+    for (size_t j = 0; j < other.buffers.size() && !wanted.empty() && !constants_[i]; ++j) {
+      if (!sibling.constants_[j]) continue;
+      ReadConstants(*sibling.constants_[j], other.buffers[j].size, [&](ByteView bytes) {
+        if (std::ranges::equal(bytes, wanted)) constants_[i] = sibling.constants_[j];
+      });
+    }
+  }
+}
+
+Program LoadedProgram::WithConstants() const {
+  Program program = program_;
+  for (size_t i = 0; i < constants_.size(); ++i) {
+    if (!constants_[i]) continue;
+    BufferPlan& plan = program.buffers[i];
+    ReadConstants(*constants_[i], plan.size,
+                  [&](ByteView bytes) { plan.constants = ToBytes(bytes); });
+  }
+  return program;
 }
 
 std::unique_ptr<Buffer> LoadedProgram::CreateBuffer(size_t index) const {

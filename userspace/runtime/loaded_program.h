@@ -3,6 +3,7 @@
 
 #include <atomic>
 #include <memory>
+#include <span>
 #include <vector>
 
 #include "userspace/device/device.h"
@@ -14,25 +15,35 @@ namespace rocket {
 // Sessions, on any threads, share them.
 class LoadedProgram {
  public:
+  // Whether the Program keeps its own copy of the constants that went to the device.
   enum class HostCopy { kDrop, kKeep };
 
-  LoadedProgram(Device& device, Program program, HostCopy host_copy = HostCopy::kDrop);
+  // A constant that is equal to the same one of a sibling is shared with it. The siblings must be
+  // on the same device.
+  LoadedProgram(Device& device, Program program, HostCopy host_copy = HostCopy::kDrop,
+                std::span<const LoadedProgram* const> siblings = {});
 
   Device& device() const { return device_; }
   const Program& program() const { return program_; }
 
-  // Null for a buffer of activations.
+  // Returns the Program with its constants read back from the device. This makes no call on the
+  // device, so a forked child may do it, even if its parent has closed the buffers.
+  Program WithConstants() const;
+
+  // Returns null for a buffer of activations.
   Buffer* constants(size_t index) const { return constants_[index].get(); }
-  // A new buffer for entry `index` of the Program's, as a run needs to find it.
+  // Creates entry `index` of the Program's buffers, filled as the first run needs it.
   std::unique_ptr<Buffer> CreateBuffer(size_t index) const;
 
   // Counts through the cores in turn, for Sessions that are to run at once.
   int NextLane() const { return lanes_++ % program().chip->cores; }
 
  private:
+  void ShareWith(const LoadedProgram& sibling);
+
   Device& device_;
   Program program_;
-  std::vector<std::unique_ptr<Buffer>> constants_;
+  std::vector<std::shared_ptr<Buffer>> constants_;
   mutable std::atomic<unsigned> lanes_ = 0;
 };
 

@@ -227,7 +227,7 @@ TEST(Networks, ADamagedModelFileIsRefusedOrRuns) {
     Bytes damaged = file;
     damaged[random.Between(0, damaged.size() - 1)] ^= random.Between(1, 255);
     try {
-      const Graph graph = ImportTflite(damaged);
+      const Graph graph = ImportTflite(std::move(damaged));
       // Every other shape follows from the input's, so a damaged one makes a sound, huge network.
       if (graph.inputs.size() == 1 && graph.tensors[graph.inputs[0]].elements() > 10000) continue;
       ExpectWithinOne(ScoreOnSim(graph, Compile(graph)));

@@ -6,16 +6,9 @@
 #include "userspace/base/error.h"
 #include "userspace/cpu/operators.h"
 #include "userspace/npu/chips.h"
-#include "userspace/npu/choices.h"
 #include "userspace/program/host_memory.h"
 
 namespace rocket {
-
-CompileOptions OptionsFor(const Device& device, CompileOptions options) {
-  options.pooling &= device.info().completes_pooling;
-  options.chains &= device.info().chains;
-  return WithEnvironment(options);
-}
 
 Session::Session(Device& device, Program program, std::optional<int> core)
     : Session(std::make_shared<LoadedProgram>(device, std::move(program),

@@ -7,14 +7,11 @@
 
 #include "userspace/cpu/layout.h"
 #include "userspace/cpu/staged_matmul.h"
-#include "userspace/npu/options.h"
 #include "userspace/program/arena.h"
 #include "userspace/runtime/job_plan.h"
+#include "userspace/runtime/model.h"
 
 namespace rocket {
-
-// `options`, less what the device cannot run, or the environment says that it cannot.
-CompileOptions OptionsFor(const Device& device, CompileOptions options = {});
 
 // A Program bound to a Device, which must outlive it. For one thread at a time.
 class Session {
@@ -23,6 +20,8 @@ class Session {
   Session(Device& device, Program program, std::optional<int> core = std::nullopt);
   explicit Session(std::shared_ptr<const LoadedProgram> loaded,
                    std::optional<int> core = std::nullopt);
+  explicit Session(const Model& model, std::optional<int> core = std::nullopt)
+      : Session(model.loaded(), core) {}
 
   const Program& program() const { return program_; }
 

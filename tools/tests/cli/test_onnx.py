@@ -184,7 +184,7 @@ def test_constants_in_typed_lists(tmp_path, kind):
         (lambda g, x: g("MatMul", x, x), "cannot be multiplied"),
         (lambda g, x: g("Pad", x, [0] * 8, mode="reflect"), "Pad with mode=reflect"),
         (lambda g, x: g("ConstantOfShape", [2**14] * 2), "past the limit of 64 MiB"),
-        (lambda g, x: g("Expand", x, [2**20, 2, 8, 9, 10]), "limit of 1024 MiB"),
+        (lambda g, x: g("Expand", x, [2**20, 2, 8, 9, 10]), "limit of 2047 MiB"),
         (lambda g, x: g.many("DynamicQuantizeLinear", 3, x), "float model with --calibrate"),
     ],
 )

@@ -8,15 +8,11 @@
 #include "userspace/base/error.h"
 #include "userspace/base/text.h"
 #include "userspace/device/open.h"
-#include "userspace/npu/choices.h"
-#include "userspace/npu/compile.h"
-#include "userspace/passes/calibration/quantise.h"
-#include "userspace/runtime/model_file.h"
 #include "userspace/runtime/pipeline.h"
 
 struct rocket_model {
   rocket_device on;
-  rocket::InheritedProgram loaded;
+  rocket::InheritedModel loaded;
   std::vector<rocket_tensor> inputs;  // They point into `loaded`.
   std::vector<rocket_tensor> outputs;
   std::string calibration;
@@ -24,8 +20,7 @@ struct rocket_model {
 
 struct rocket_session {
   struct State {
-    State(std::shared_ptr<const rocket::LoadedProgram> loaded, std::optional<int> core)
-        : session(std::move(loaded), core) {}
+    State(const rocket::Model& model, std::optional<int> core) : session(model, core) {}
 
     std::mutex mutex;
     rocket::Session session;
@@ -45,7 +40,8 @@ struct rocket_session {
 struct rocket_pipeline {
   rocket_pipeline(rocket_model of, size_t depth)
       : model(std::move(of)),
-        pipeline(std::make_unique<rocket::Pipeline>(model.loaded.Get(), depth), "pipeline") {}
+        pipeline(std::make_unique<rocket::Pipeline>(model.loaded.Get().loaded(), depth),
+                 "pipeline") {}
 
   rocket_model model;
   rocket::PerProcess<rocket::Pipeline> pipeline;
@@ -80,9 +76,9 @@ rocket_model_options Complete(const rocket_model_options* given) {
   return options;
 }
 
-rocket::Calibrated Calibrate(const rocket::Graph& graph, const rocket_model_options& options,
-                             const rocket::CompileOptions& compile) {
-  const std::vector<rocket::Tensor> tensors = Select(graph.tensors, graph.inputs);
+// Returns the report.
+std::string Calibrate(rocket::Model& model, const rocket_model_options& options) {
+  const std::vector<rocket::Tensor>& tensors = model.inputs();
   const auto get = [&](size_t sample) {
     std::vector<Bytes> inputs;
     for (size_t i = 0; i < tensors.size(); ++i) {
@@ -93,21 +89,15 @@ rocket::Calibrated Calibrate(const rocket::Graph& graph, const rocket_model_opti
     }
     return inputs;
   };
-  return Quantise(graph, {options.sample_count, get}, compile);
+  return rocket::Join(model.Calibrate({options.sample_count, get}), "\n");
 }
 
-// A zero among the C options means that the caller made no choice.
-void RequireCompiledAs(const rocket::Program& program, const rocket::CompileOptions& options,
-                       bool calibrates) {
-  Require(!calibrates, "it is compiled already, so it cannot be calibrated");
-  rocket::Choices asked = ChoicesOf(options);
-  for (const std::string& usual : rocket::ChoicesOf({})) std::erase(asked, usual);
-  RequireChoices(program, asked);
-  RequireEnvironment(program);
-}
-
-rocket_model Open(const char* path, const rocket_model_options& options) {
+rocket::SourceFile FileAt(const char* path) {
   Require(path != nullptr, "the model's path is NULL");
+  return rocket::SourceFile(path);
+}
+
+rocket_model Open(rocket::SourceFile file, const rocket_model_options& options) {
   rocket::ImportOptions import;
   for (const char* shape : std::span(options.shapes, options.shape_count)) {
     Require(shape != nullptr, "a shape is NULL");
@@ -118,24 +108,14 @@ rocket_model Open(const char* path, const rocket_model_options& options) {
       .norm_form = static_cast<rocket::NormForm>(Choice(options.norm, 3, "form of norm")),
       .half_products = options.no_fp16 == 0,
       .cores = static_cast<rocket::Cores>(Choice(options.cores, 3, "use of the cores"))};
-  auto file = ReadModelFile(path, import);
+  // A zero among the options means that the caller made no choice.
+  rocket::Choices asked = ChoicesOf(compile);
+  for (const std::string& usual : rocket::ChoicesOf({})) std::erase(asked, usual);
+  auto opened = std::make_unique<rocket::Model>(std::move(file), import, compile, asked);
   const rocket::InheritedDevice device(
       rocket::OpenDevice(options.device == nullptr ? "" : options.device));
-  std::string calibration;
-  if (auto* graph = std::get_if<rocket::Graph>(&file)) {
-    if (options.sample_count > 0) {
-      rocket::Calibrated calibrated = Calibrate(*graph, options, compile);
-      *graph = std::move(calibrated.graph);
-      calibration = rocket::Join(calibrated.report, "\n");
-    }
-    file = Compile(*graph, OptionsFor(device.Get(), compile));
-  } else {
-    rocket::WithContext(path, [&] {
-      RequireCompiledAs(std::get<rocket::Program>(file), compile, options.sample_count > 0);
-    });
-  }
-  rocket_model model{{device}, {device, std::get<rocket::Program>(std::move(file))}};
-  model.calibration = std::move(calibration);
+  const std::string calibration = options.sample_count > 0 ? Calibrate(*opened, options) : "";
+  rocket_model model{{device}, {device, std::move(opened)}, {}, {}, calibration};
   const rocket::Program& program = model.loaded.program();
   for (const int id : program.inputs) model.inputs.push_back(Describe(program.tensors[id]));
   for (const int id : program.outputs) model.outputs.push_back(Describe(program.tensors[id]));
@@ -194,7 +174,19 @@ rocket_status rocket_model_open(const char* path, const rocket_model_options* op
   return Guard([&] {
     Require(model != nullptr, "the place for the model is NULL");
     *model = nullptr;
-    *model = new rocket_model(Open(path, Complete(options)));
+    *model = new rocket_model(Open(FileAt(path), Complete(options)));
+  });
+}
+
+rocket_status rocket_model_open_memory(const void* data, size_t size,
+                                       const rocket_model_options* options, rocket_model** model) {
+  return Guard([&] {
+    Require(model != nullptr, "the place for the model is NULL");
+    *model = nullptr;
+    Require(data != nullptr || size == 0, "the model's data is NULL");
+    // The memory is only borrowed, since a loaded Model keeps no view of it.
+    const rocket::SharedBytes borrowed(nullptr, {static_cast<const uint8_t*>(data), size});
+    *model = new rocket_model(Open(rocket::SourceFile(borrowed), Complete(options)));
   });
 }
 
@@ -234,7 +226,7 @@ rocket_status rocket_session_create(const rocket_model* model, int core, rocket_
 
 rocket_status rocket_session_open(const char* model_path, const char* device, int core,
                                   rocket_session** session) {
-  return Create(core, session, [&] { return Open(model_path, {.device = device}); });
+  return Create(core, session, [&] { return Open(FileAt(model_path), {.device = device}); });
 }
 
 void rocket_session_close(rocket_session* session) { delete session; }

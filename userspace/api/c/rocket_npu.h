@@ -98,10 +98,19 @@ typedef struct {
   rocket_cores cores;
 } rocket_model_options;
 
-/* Of a .tflite, .onnx or .rknn file, or a saved Program. `options` may be NULL. */
+/*
+ * Opens a .tflite, .onnx or .rknn file, or a saved Program. `options` may be NULL. The file must
+ * not be written to during the call. After it, the model no longer depends on the file.
+ */
 rocket_status rocket_model_open(const char* path, const rocket_model_options* options,
                                 rocket_model** model);
-/* Its sessions go on working. */
+/*
+ * Does the same for a file's contents, and keeps no pointer to them. An ONNX model with external
+ * data cannot be opened this way.
+ */
+rocket_status rocket_model_open_memory(const void* data, size_t size,
+                                       const rocket_model_options* options, rocket_model** model);
+/* The model's sessions go on working after it is closed. */
 void rocket_model_close(rocket_model* model);
 
 /* NULL past the last. */

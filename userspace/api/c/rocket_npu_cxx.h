@@ -6,6 +6,7 @@
 #include <memory>
 #include <stdexcept>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "rocket_npu.h"
@@ -35,11 +36,21 @@ class Model {
     model_.reset(model, rocket_model_close);
   }
 
+  // Opens a file's contents, which are not needed afterwards.
+  static Model FromMemory(const void* data, size_t size, rocket_model_options options = {}) {
+    options.size = sizeof(options);
+    rocket_model* model = nullptr;
+    Check(rocket_model_open_memory(data, size, &options, &model));
+    return Model(std::shared_ptr<rocket_model>(model, rocket_model_close));
+  }
+
   const rocket_model* get() const { return model_.get(); }
   std::vector<rocket_tensor> inputs() const { return List(rocket_model_input); }
   std::vector<rocket_tensor> outputs() const { return List(rocket_model_output); }
 
  private:
+  explicit Model(std::shared_ptr<rocket_model> model) : model_(std::move(model)) {}
+
   std::vector<rocket_tensor> List(const rocket_tensor* (*at)(const rocket_model*, size_t)) const {
     std::vector<rocket_tensor> list;
     while (const rocket_tensor* tensor = at(get(), list.size())) list.push_back(*tensor);

@@ -120,9 +120,11 @@ class Chooser {
     HostGraph graph(context_);
     for (const int node : partition.nodes->items()) graph.Add(node);
     const std::vector<int> inputs = graph.inputs(), outputs = Copy(partition.outputs);
-    Program program = Compile(std::move(graph).Finish(outputs), Options());
-    Require(std::ranges::any_of(program.placements, &Placement::tasks), "it gives the NPU no work");
-    const InheritedProgram loaded(*settings_.device, std::move(program));
+    auto model = std::make_unique<Model>(std::move(graph).Finish(outputs), Options());
+    Require(
+        std::ranges::any_of(model->Compile(&settings_.device->Get()).placements, &Placement::tasks),
+        "it gives the NPU no work");
+    const InheritedModel loaded(*settings_.device, std::move(model));
     return std::unique_ptr<Kernel>(new Kernel{loaded.NewSession(settings_.core), inputs, outputs});
   }
 

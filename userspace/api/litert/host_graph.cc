@@ -147,8 +147,8 @@ rocket::Tensor Describe(const Tensor& source) {
         {affine->scales->items().begin(), affine->scales->items().end()},
         {affine->zero_points->items().begin(), affine->zero_points->items().end()}};
   }
-  if (constant && source.data != nullptr)
-    tensor.data.Edit().assign(source.data, source.data + source.bytes);
+  // The interpreter keeps its constants at least until the Model is loaded.
+  if (constant && source.data != nullptr) tensor.data = {nullptr, {source.data, source.bytes}};
   return tensor;
 }
 

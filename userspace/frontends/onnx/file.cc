@@ -3,11 +3,9 @@
 
 #include <algorithm>
 #include <charconv>
-#include <filesystem>
 #include <protozero/pbf_reader.hpp>
 
 #include "userspace/base/error.h"
-#include "userspace/base/file.h"
 #include "userspace/base/half.h"
 #include "userspace/frontends/onnx/fields.h"
 #include "userspace/ir/validate.h"
@@ -157,8 +155,8 @@ Port ParsePort(ByteView message) {
 }
 
 // From little-endian elements of the file's `type`.
-Bytes Widen(ByteView raw, int64_t type) {
-  if (type != types::kFloat16) return {raw.begin(), raw.end()};
+SharedBytes Widen(const SharedBytes& raw, int64_t type) {
+  if (type != types::kFloat16) return raw;
   Bytes data(raw.size() / 2 * 4);
   for (size_t i = 0; i < raw.size() / 2; ++i)
     Store(data, 4 * i, FromHalf(Load<uint16_t>(raw, 2 * i)));
@@ -231,14 +229,14 @@ Tensor TensorReader::Read(ByteView message) {
   std::vector<float> floats;
   std::vector<double> doubles;
   std::map<std::string_view, std::string_view> external;
-  ByteView raw;
+  SharedBytes raw;
   builder_.Spend(message.size());
   ForEachField(message, [&](Field& field) {
     if (field.Is(s::kDims)) field.AppendTo(sizes);
     if (field.Is(s::kInt32Data) || field.Is(s::kInt64Data)) field.AppendTo(integers);
     if (field.Is(s::kFloatData)) field.AppendTo(floats);
     if (field.Is(s::kDoubleData)) field.AppendTo(doubles);
-    if (field.Is(s::kRawData)) raw = field.View();
+    if (field.Is(s::kRawData)) raw = file_.contents().Share(field.View());
     if (!field.Is(s::kExternalData)) return;
     const ByteView entry = field.View();
     external[FindText(entry, schema::StringStringEntryProto::kKey)] =
@@ -261,30 +259,19 @@ Tensor TensorReader::Read(ByteView message) {
     } else {
       tensor.data = Narrow(integers, SizeOf(tensor.type));
     }
+    // Most weights are copied into another layout at once, so the earlier ones are done with.
+    file_.ReleasePages(raw.size());
     Require(tensor.constant(), "it holds no data");
     Validate(tensor);
     return tensor;
   });
 }
 
-ByteView TensorReader::External(const std::map<std::string_view, std::string_view>& entries) {
-  namespace fs = std::filesystem;
+SharedBytes TensorReader::External(const std::map<std::string_view, std::string_view>& entries) {
   Require(entries.contains("location"), "it does not say where its data is");
-  const fs::path location = fs::path(entries.at("location")).lexically_normal();
-  Require(!folder_.empty(), "its data is in another file, so the model must be opened by its path");
-  // Links are followed, since download caches are made of them.
-  Require(!location.empty() && location.is_relative() && *location.begin() != ".." &&
-              location.native().find('\0') == std::string::npos,
-          "its data is at '{}', outside the model's folder", ImportName(location.native()));
-  const auto [file, added] = files_.try_emplace(location);
-  if (added) {
-    const fs::path path = folder_ / location;
-    std::error_code ignored;
-    Require(fs::is_regular_file(path, ignored), "its data file {} is missing",
-            ImportName(path.native()));
-    file->second = ReadFile(path);
-    builder_.Allow(file->second.size());
-  }
+  const SourceFile& file = file_.Beside(std::string(entries.at("location")));
+  const ByteView all = file.contents();
+  if (data_files_.insert(&file).second) builder_.Allow(all.size());
   const auto number = [&](const char* key, size_t value) {
     if (!entries.contains(key)) return value;
     const std::string_view text = entries.at(key);
@@ -292,12 +279,11 @@ ByteView TensorReader::External(const std::map<std::string_view, std::string_vie
     Require(error == std::errc() && end == text.end(), "its {} is no number", key);
     return value;
   };
-  const ByteView all = file->second;
   const size_t offset = number("offset", 0), length = number("length", all.size() - offset);
   Require(offset <= all.size() && length <= all.size() - offset, "its data file {} is truncated",
-          ImportName(location.native()));
+          ImportName(entries.at("location")));
   builder_.Spend(length);
-  return all.subspan(offset, length);
+  return file.contents().Share(all.subspan(offset, length));
 }
 
 }  // namespace rocket::onnx

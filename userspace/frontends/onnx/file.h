@@ -4,9 +4,11 @@
 
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
+#include "userspace/base/source_file.h"
 #include "userspace/frontends/builder.h"
 
 namespace rocket::onnx {
@@ -49,19 +51,17 @@ DataType ImportType(int64_t type);
 
 class TensorReader {
  public:
-  // External data must lie in `folder` or below it. Without one, it is refused.
-  TensorReader(Builder& builder, std::string folder)
-      : builder_(builder), folder_(std::move(folder)) {}
+  TensorReader(Builder& builder, SourceFile& file) : builder_(builder), file_(file) {}
 
   // It has no data if it has no elements.
   Tensor Read(ByteView message);
 
  private:
-  ByteView External(const std::map<std::string_view, std::string_view>& entries);
+  SharedBytes External(const std::map<std::string_view, std::string_view>& entries);
 
   Builder& builder_;
-  std::string folder_;
-  std::map<std::string, Bytes> files_;
+  SourceFile& file_;
+  std::set<const SourceFile*> data_files_;
 };
 
 }  // namespace rocket::onnx

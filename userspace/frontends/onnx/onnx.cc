@@ -15,9 +15,9 @@ namespace {
 
 class Importer {
  public:
-  Importer(ByteView file, const std::string& folder)
-      : context_{Builder(file.size()), TensorReader(context_.builder, folder)},
-        model_(Parse(file, context_.builder)) {
+  explicit Importer(SourceFile& file)
+      : context_{Builder(file.contents().size()), TensorReader(context_.builder, file)},
+        model_(Parse(file.contents(), context_.builder)) {
     context_.opset = model_.opset;
   }
 
@@ -157,8 +157,10 @@ bool LooksLikeOnnx(ByteView file) {
          file[1] < 64;
 }
 
-Graph ImportOnnx(ByteView file, const std::string& folder, const ImportOptions& options) {
-  return onnx::Importer(file, folder).Run(options);
+Graph ImportOnnx(SourceFile& file, const ImportOptions& options) {
+  Require(file.contents().size() <= INT32_MAX,
+          "it passes protobuf's limit of 2 GiB; save its weights as external data");
+  return onnx::Importer(file).Run(options);
 }
 
 }  // namespace rocket

@@ -1,8 +1,7 @@
 // SPDX-License-Identifier: MIT
 #pragma once
 
-#include <string>
-
+#include "userspace/base/source_file.h"
 #include "userspace/frontends/options.h"
 #include "userspace/ir/graph.h"
 
@@ -12,7 +11,7 @@ namespace rocket {
 bool LooksLikeOnnx(ByteView file);
 
 // The graph of a .onnx file, validated. Its inputs and outputs keep their layout and types.
-// External data is read from `folder`.
-Graph ImportOnnx(ByteView file, const std::string& folder, const ImportOptions& options = {});
+// External data is read from beside the file.
+Graph ImportOnnx(SourceFile& file, const ImportOptions& options = {});
 
 }  // namespace rocket

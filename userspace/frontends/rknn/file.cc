@@ -43,6 +43,7 @@ const schema::Model& Open(ByteView file) {
   Require(size <= rest && rest - size >= 8 &&
               Load<uint64_t>(file, kHeaderBytes + size) <= rest - size - 8,
           "the RKNN model is truncated");
+  Require(size < FLATBUFFERS_MAX_BUFFER_SIZE, "the RKNN model passes FlatBuffers' limit of 2 GiB");
   fb::Verifier verifier(&file[kHeaderBytes], size);
   Require(size >= 8 && schema::VerifyModelBuffer(verifier), "the RKNN model is damaged");
   const schema::Model& model = *schema::GetModel(&file[kHeaderBytes]);

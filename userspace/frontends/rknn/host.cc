@@ -87,7 +87,7 @@ onnx::Order StoredOrder(const Entry& entry) {
 Host::Host(const File& file, size_t file_bytes, Program& program)
     : file_(file),
       program_(program),
-      context_{Builder(file_bytes), onnx::TensorReader(context_.builder, ""), kOpset} {}
+      context_{Builder(file_bytes), onnx::TensorReader(context_.builder, no_file_), kOpset} {}
 
 bool Host::CanRun(const Node& node) { return onnx::AllHandlers().contains(OnnxType(node)); }
 

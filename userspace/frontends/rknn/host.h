@@ -46,6 +46,7 @@ class Host {
 
   const File& file_;
   Program& program_;
+  SourceFile no_file_{SharedBytes()};  // Its nodes hold no ONNX constants to read.
   onnx::Context context_;
   onnx::Node no_node_;
   onnx::Call call_{context_, no_node_, {}};

@@ -124,7 +124,7 @@ TfliteOptions OptionsOf(const tflite::OperatorTable& op, tflite::Builtin code) {
 
 class Importer {
  public:
-  explicit Importer(ByteView file)
+  explicit Importer(const SharedBytes& file)
       : file_(file),
         model_(*tflite::GetModel(file.data())),
         subgraph_(*Entry(model_.subgraphs(), 0, "subgraph")),
@@ -220,7 +220,7 @@ class Importer {
     if (buffer.offset() <= 1) return {};
     Require(buffer.offset() <= file_.size() && buffer.size() <= file_.size() - buffer.offset(),
             "the file is truncated: buffer {} lies past its end", buffer_index);
-    return file_.subspan(buffer.offset(), buffer.size());
+    return ByteView(file_).subspan(buffer.offset(), buffer.size());
   }
 
   TensorId Bind(int index, TensorId id) {
@@ -265,12 +265,12 @@ class Importer {
         Store<float>(tensor.data.Edit(), 4 * i, FromHalf(Load<uint16_t>(contents, 2 * i)));
       }
     } else {
-      tensor.data.Edit().assign(contents.begin(), contents.end());
+      tensor.data = file_.Share(contents);
     }
     return tensor;
   }
 
-  ByteView file_;
+  const SharedBytes& file_;
   const tflite::Model& model_;
   const tflite::Subgraph& subgraph_;
   Builder builder_;
@@ -279,11 +279,12 @@ class Importer {
 
 }  // namespace
 
-Graph ImportTflite(ByteView file, const ImportOptions& options) {
+Graph ImportTflite(const SharedBytes& file, const ImportOptions& options) {
   Require(file.size() >= 8 && tflite::ModelBufferHasIdentifier(file.data()),
           "not a TFLite model: it lacks the TFL3 mark");
-  Require(file.size() < FLATBUFFERS_MAX_BUFFER_SIZE, "the model is larger than 2 GiB");
-  fb::Verifier verifier(file.data(), file.size());
+  // A FlatBuffer ends within 2 GiB. A larger file has its weights after that.
+  fb::Verifier verifier(file.data(),
+                        std::min<size_t>(file.size(), FLATBUFFERS_MAX_BUFFER_SIZE - 1));
   Require(tflite::VerifyModelBuffer(verifier), "the TFLite model is truncated or damaged");
   return Importer(file).Run(options);
 }

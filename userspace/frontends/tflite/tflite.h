@@ -7,6 +7,6 @@
 namespace rocket {
 
 // The first subgraph of a .tflite file, validated.
-Graph ImportTflite(ByteView file, const ImportOptions& options = {});
+Graph ImportTflite(const SharedBytes& file, const ImportOptions& options = {});
 
 }  // namespace rocket

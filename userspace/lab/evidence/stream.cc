@@ -59,20 +59,21 @@ Program OfJson(const std::string& path, const Json& file, const std::string& pla
 bool IsBareStream(const std::string& path) {
   // Looking into a pipe would empty it.
   std::error_code absent;
-  return !std::filesystem::is_fifo(path, absent) && LooksLikeJson(ReadFile(JobFileOf(path)));
+  return !std::filesystem::is_fifo(path, absent) &&
+         LooksLikeJson(SourceFile(JobFileOf(path)).contents());
 }
 
 Program LoadStream(const std::string& path, const StreamOptions& options) {
   const std::string file = JobFileOf(path);
-  const Bytes contents = ReadFile(file);
+  SourceFile source(file);
+  const SharedBytes& contents = source.contents();
   if (LooksLikeJson(contents)) return OfJson(file, ParseJson(file, contents), options.plan);
   if (IsSavedProgram(contents))
     return WithContext(file, [&] { return DecodeProgram(contents, DecoderFor); });
   if (LooksLikeRknn(contents))
     return WithContext(file, [&] { return RknnTasks(contents, options.plan); });
   if (LooksLikeModel(contents)) {
-    return Compile(WithContext(file, [&] { return ImportModel(contents, FolderOf(file)); }),
-                   options.compile);
+    return Compile(WithContext(file, [&] { return ImportModel(source); }), options.compile);
   }
   return WithContext(file, [&] {
     return Program{.steps = {SplitIntoTasks(hw::DefaultChip(), ParseWords(contents))}};

@@ -59,11 +59,12 @@ void TryProgram(ByteView given) {
     Store<uint64_t>(file, kTextSizeAt,
                     file.size() - kHeaderBytes - Load<uint64_t>(file, kDataSizeAt));
   SealProgram(file);
-  Run(DecodeProgram(file, DecoderFor));
+  Run(DecodeProgram(std::move(file), DecoderFor));
 }
 
 void TryModel(ByteView file) {
-  Graph graph = ImportModel(file);
+  SourceFile source(SharedBytes(nullptr, file));
+  Graph graph = ImportModel(source);
   double work = 0;
   for (const Operator& op : graph.operators) work += Work(graph.tensors, op);
   if (work > kMostWork || !AreSmall(graph.tensors)) return;

@@ -38,7 +38,7 @@ __all__ = [
     "delegate_path",
 ]
 
-_Path = str | os.PathLike[str]
+_Source = str | os.PathLike[str] | bytes | bytearray | memoryview
 _Shapes = Sequence[int] | Mapping[str, Sequence[int]]
 _Samples = Iterable[ArrayLike | tuple[ArrayLike, ...]]
 
@@ -124,6 +124,7 @@ class _SampleFeeder:
 class Model:
     """A compiled network. Its Sessions share one copy of its weights.
 
+    `path` is a model's file, or its contents as bytes, which are not needed afterwards.
     `device` is "auto", "sim" or the path of a node; the default is $ROCKET_DEVICE, else "auto".
     `shape` fixes an ONNX model's symbolic sizes, by name if there are several inputs.
     `calibrate` has samples from which to quantise a float network: arrays, or tuples of them.
@@ -134,7 +135,7 @@ class Model:
 
     def __init__(
         self,
-        path: _Path,
+        path: _Source,
         *,
         device: str | None = None,
         shape: _Shapes | None = None,
@@ -162,7 +163,14 @@ class Model:
             cores=_library.choice(cores, ("one", "frames", "layers"), "cores"),
         )
         self._handle = ctypes.c_void_p()
-        status = library().rocket_model_open(_library.text(path), options, self._handle)
+        if isinstance(path, str | os.PathLike):
+            name = os.fspath(path)
+            status = library().rocket_model_open(_library.text(name), options, self._handle)
+        else:
+            name, data = "the model", np.frombuffer(path, np.uint8)
+            status = library().rocket_model_open_memory(
+                data.ctypes.data, data.size, options, self._handle
+            )
         if feeder.error is not None:
             raise feeder.error
         check(status)
@@ -174,10 +182,10 @@ class Model:
         self.calibration: str = library().rocket_model_calibration(self._handle).decode()
         """Lines that say how well its calibrated outputs agree with the float model's."""
         if doubt := library().rocket_model_warning(self._handle, 0):
-            warnings.warn(f"{os.fspath(path)}: {doubt.decode(errors='replace')}", stacklevel=2)
+            warnings.warn(f"{name}: {doubt.decode(errors='replace')}", stacklevel=2)
         if self.npu_share < 0.5:
             warnings.warn(
-                f"most of {os.fspath(path)} runs on the CPU; `rocket inspect` says why, "
+                f"most of {name} runs on the CPU; `rocket inspect` says why, "
                 "and a float network needs calibrate=",
                 stacklevel=2,
             )
@@ -212,14 +220,14 @@ class Model:
 
 
 class Session:
-    """A Model, or the path of one, with the memory for one run at a time.
+    """A Model, or the path or contents of one, with the memory for one run at a time.
 
-    Threads that share a Session take turns. Given a path, it takes Model's first three options too.
+    Threads that share a Session take turns. Given a file, it takes Model's first three options too.
     """
 
     def __init__(
         self,
-        model: Model | _Path,
+        model: Model | _Source,
         *,
         core: int | None = None,
         device: str | None = None,

@@ -1,0 +1,145 @@
+// SPDX-License-Identifier: MIT
+#include "userspace/runtime/model.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "userspace/base/error.h"
+#include "userspace/base/text.h"
+#include "userspace/frontends/model.h"
+#include "userspace/frontends/rknn/rknn.h"
+#include "userspace/npu/chips.h"
+#include "userspace/npu/compile.h"
+#include "userspace/passes/calibration/quantise.h"
+#include "userspace/program/saved.h"
+
+namespace rocket {
+namespace {
+
+// Copies the constants that are views of a file or of a caller's memory.
+void DetachConstants(std::vector<Tensor>& tensors, const SourceFile* file) {
+  if (file != nullptr && file->mapped() && EnvironmentFlag("ROCKET_KEEP_MAPPED")) return;
+  for (Tensor& tensor : tensors) {
+    tensor.data.Detach();
+    if (file != nullptr) file->ReleasePages(tensor.data.size());
+  }
+}
+
+}  // namespace
+
+CompileOptions OptionsFor(const Device& device, CompileOptions options) {
+  options.pooling &= device.info().completes_pooling;
+  options.chains &= device.info().chains;
+  return WithEnvironment(options);
+}
+
+Model::Model(SourceFile file, const ImportOptions& import, const CompileOptions& options,
+             const Choices& asked)
+    : options_(options),
+      file_(std::make_shared<SourceFile>(std::move(file))),
+      sizes_(import.shapes) {
+  WithContext(file_->name(), [&] {
+    const SharedBytes& contents = file_->contents();
+    if (!LooksLikeRknn(contents) && !IsSavedProgram(contents)) {
+      importer_ = [source = file_](const ImportOptions& how) { return ImportModel(*source, how); };
+      return Adopt(importer_(import));
+    }
+    program_ = IsSavedProgram(contents) ? DecodeProgram(contents, DecoderFor)
+                                        : LoadRknn(contents, import.core);
+    inputs_ = Select(program_->tensors, program_->inputs);
+    outputs_ = Select(program_->tensors, program_->outputs);
+    import.RequireSame(inputs_);
+    RequireChoices(*program_, asked);
+    RequireEnvironment(*program_);
+  });
+}
+
+Model::Model(Importer importer, const ImportOptions& import, const CompileOptions& options)
+    : options_(options), importer_(std::move(importer)), sizes_(import.shapes) {
+  Adopt(importer_(import));
+}
+
+Model::Model(Graph graph, const CompileOptions& options) : options_(options) {
+  Adopt(std::move(graph));
+}
+
+Model::Model(const Model& loaded, Device& device)
+    : options_(loaded.options_),
+      file_(loaded.file_),
+      importer_(loaded.importer_),
+      sizes_(loaded.sizes_),
+      inputs_(loaded.inputs_),
+      outputs_(loaded.outputs_),
+      loaded_(std::make_shared<LoadedProgram>(device, loaded.loaded_->WithConstants())),
+      other_sizes_(loaded.other_sizes_) {}
+
+void Model::Adopt(Graph graph) {
+  inputs_ = Select(graph.tensors, graph.inputs);
+  outputs_ = Select(graph.tensors, graph.outputs);
+  graph_ = std::move(graph);
+}
+
+void Model::RequireUnchanged() const {
+  if (file_) file_->RequireUnchanged();
+}
+
+std::vector<std::string> Model::Calibrate(const Samples& samples, const Progress& progress) {
+  Require(graph_.has_value(), "{}: it is compiled already, so it cannot be calibrated",
+          file_ ? file_->name() : "the model");
+  // Calibration takes long, and the file may change meanwhile.
+  RequireUnchanged();
+  DetachConstants(graph_->tensors, file_.get());
+  RequireUnchanged();
+  importer_ = nullptr;
+  file_.reset();
+  Calibrated calibrated = Quantise(*graph_, samples, options_, progress);
+  graph_ = std::move(calibrated.graph);
+  return std::move(calibrated.report);
+}
+
+Program& Model::Compile(const Device* device) {
+  if (program_) return *program_;
+  RequireUnchanged();
+  if (!options_.reuse_memory) DetachConstants(graph_.value().tensors, file_.get());
+  if (device != nullptr) options_ = OptionsFor(*device, options_);
+  program_ = rocket::Compile(graph_.value(), options_);
+  if (options_.reuse_memory) graph_.reset();
+  return *program_;
+}
+
+void Model::Load(Device& device, size_t other_sizes) {
+  Program& program = Compile(&device);
+  RequireUnchanged();
+  DetachConstants(program.tensors, file_.get());
+  auto loaded = std::make_shared<LoadedProgram>(device, std::move(program));
+  program_.reset();
+  RequireUnchanged();
+  loaded_ = std::move(loaded);
+  other_sizes_ = other_sizes;
+  if (other_sizes == 0) importer_ = nullptr;
+  if (!importer_) file_.reset();
+}
+
+std::shared_ptr<const LoadedProgram> Model::LoadedFor(const Sizes& sizes) {
+  if (sizes == sizes_) return loaded_;
+  Require(importer_ != nullptr, "the model's input sizes are fixed");
+  const std::lock_guard lock(mutex_);
+  const auto found = std::ranges::find(others_, sizes, [](const auto& one) { return one.first; });
+  if (found != others_.end()) {
+    others_.splice(others_.begin(), others_, found);
+    return found->second;
+  }
+  RequireUnchanged();
+  Program program = rocket::Compile(importer_({.shapes = sizes}), options_);
+  DetachConstants(program.tensors, file_.get());
+  RequireUnchanged();
+  std::vector<const LoadedProgram*> siblings{loaded_.get()};
+  for (const auto& [known, other] : others_) siblings.push_back(other.get());
+  others_.emplace_front(sizes,
+                        std::make_shared<LoadedProgram>(loaded_->device(), std::move(program),
+                                                        LoadedProgram::HostCopy::kDrop, siblings));
+  if (others_.size() > other_sizes_) others_.pop_back();
+  return others_.front().second;
+}
+
+}  // namespace rocket
