@@ -11,7 +11,6 @@
 #include "rocket_cache.h"
 #include "rocket_client.h"
 #include "rocket_compat.h"
-#include "rocket_fence.h"
 #include "rocket_gem.h"
 #include "rocket_trace.h"
 #include "rocket_user.h"

@@ -10,10 +10,10 @@
 
 #include <linux/bitfield.h>
 #include <linux/bsearch.h>
+#include <linux/errno.h>
 #include <linux/kernel.h>
 
 #include "rocket_check.h"
-#include "rocket_soc.h"
 
 #define WORD_TARGET		GENMASK_ULL(63, 48)
 #define WORD_VALUE		GENMASK_ULL(47, 16)
@@ -68,7 +68,7 @@ static const struct rocket_window_rule rocket_window_rules[] = {
 
 /**
  * struct rocket_scan - What a task's words have done so far.
- * @soc: The SoC.
+ * @allowed: What they may write.
  * @next: The task to link to, or NULL.
  * @enabled: The enable bits that they set.
  * @fits: A bit for each window that all of their values fit.
@@ -78,7 +78,7 @@ static const struct rocket_window_rule rocket_window_rules[] = {
  * @has_amount: So is its length.
  */
 struct rocket_scan {
-	const struct rocket_soc *soc;
+	const struct rocket_allowlist *allowed;
 	const struct rocket_task *next;
 	u32 enabled;
 	u8 fits;
@@ -143,7 +143,7 @@ static bool rocket_scan_register(struct rocket_scan *scan, u16 target, u16 offse
 {
 	const struct rocket_registers *run;
 
-	run = __inline_bsearch(&offset, scan->soc->registers, scan->soc->register_count,
+	run = __inline_bsearch(&offset, scan->allowed->ranges, scan->allowed->range_count,
 			       sizeof(*run), rocket_compare_offset);
 	if (!run || run->target != target || offset % 4)
 		return false;
@@ -193,7 +193,7 @@ static bool rocket_scan_word(struct rocket_scan *scan, __le64 *words, u32 index)
 		return true;
 	case TARGET_ENABLE:
 		rocket_scan_enable(scan, value);
-		return offset == OFFSET_ENABLE && !(value & ~scan->soc->enable_bits);
+		return offset == OFFSET_ENABLE && !(value & ~scan->allowed->enable_bits);
 	case TARGET_PC:
 		return rocket_scan_link(scan, words, index, offset);
 	default:
@@ -203,7 +203,7 @@ static bool rocket_scan_word(struct rocket_scan *scan, __le64 *words, u32 index)
 
 /**
  * rocket_check_task() - Check a task's words, and write its link.
- * @soc: The SoC.
+ * @allowed: What the words may write.
  * @task: Has its number of words. The rest but its address is filled in.
  * @words: A copy that only the kernel can change.
  * @next: The task to link to, or NULL for none.
@@ -211,11 +211,11 @@ static bool rocket_scan_word(struct rocket_scan *scan, __le64 *words, u32 index)
  *
  * Return: 0 or -EINVAL.
  */
-int rocket_check_task(const struct rocket_soc *soc, struct rocket_task *task, __le64 *words,
-		      const struct rocket_task *next, u32 *bad_word)
+int rocket_check_task(const struct rocket_allowlist *allowed, struct rocket_task *task,
+		      __le64 *words, const struct rocket_task *next, u32 *bad_word)
 {
 	const u32 writers = ROCKET_BLOCK_DPU | ROCKET_BLOCK_PPU;
-	struct rocket_scan scan = { .soc = soc, .next = next, .fits = ROCKET_BOTH_WINDOWS };
+	struct rocket_scan scan = { .allowed = allowed, .next = next, .fits = ROCKET_BOTH_WINDOWS };
 
 	static_assert(ARRAY_SIZE(rocket_window_rules) <= BITS_PER_TYPE(scan.rules_seen));
 

@@ -1,23 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* An open file's life, which lasts until its last job has ended. */
+/* A client's reference count, and the limit on its unfinished jobs. */
 
+#include <linux/module.h>
 #include <linux/slab.h>
 
-#include <drm/drm_drv.h>
-#include <drm/drm_print.h>
-
 #include "rocket_client.h"
-#include "rocket_cmdbuf.h"
-#include "rocket_compat.h"
-#include "rocket_device.h"
-#include "rocket_job.h"
-#include "rocket_pc.h"
-#include "rocket_vm.h"
-
-/* The arbiter sees this many jobs of a queue, so that a busy client is never taken for idle. */
-#define ROCKET_QUEUE_CREDITS	16
-/* How long the jobs of a process that exits may go on. */
-#define ROCKET_EXIT_GRACE_MS	1000
 
 struct rocket_client *rocket_client_get(struct rocket_client *client)
 {
@@ -35,141 +22,6 @@ static void rocket_client_free(struct kref *ref)
 void rocket_client_put(struct rocket_client *client)
 {
 	kref_put(&client->ref, rocket_client_free);
-}
-
-static int rocket_queue_init(struct rocket_queue *queue, struct rocket_device *rdev)
-{
-	struct drm_gpu_scheduler *sched = &queue->sched;
-	int ret;
-
-	/* The scheduler's timeout would count the wait for a core, so rocket_run.c has its own. */
-	ret = rocket_sched_init(sched, &rocket_sched_ops, rdev->sched_queue, ROCKET_QUEUE_CREDITS,
-				ROCKET_TIMELINE_NAME, rdev->drm.dev);
-	if (ret)
-		return ret;
-
-	/* An entity with one scheduler keeps no pointer to the list. */
-	ret = drm_sched_entity_init(&queue->entity, DRM_SCHED_PRIORITY_KERNEL, &sched, 1, NULL);
-	if (ret)
-		drm_sched_fini(sched);
-	else
-		queue->fence_context = dma_fence_context_alloc(1);
-
-	return ret;
-}
-
-/* They must have no job left. */
-static void rocket_queues_fini(struct rocket_queue *queues, int count)
-{
-	while (count--) {
-		drm_sched_entity_fini(&queues[count].entity);
-		drm_sched_fini(&queues[count].sched);
-	}
-}
-
-static void rocket_client_teardown(struct work_struct *work)
-{
-	struct rocket_client *client = container_of(work, struct rocket_client, teardown);
-
-	rocket_queues_fini(client->queues, DRM_ROCKET_MAX_QUEUES);
-	rocket_vm_put(client->vm);
-	mutex_destroy(&client->lock);
-	drm_dev_put(&client->rdev->drm);
-	rocket_client_put(client);
-}
-
-int rocket_client_open(struct drm_device *drm, struct drm_file *file)
-{
-	struct rocket_device *rdev = to_rocket_device(drm);
-	struct rocket_client *client;
-	int queues, ret;
-
-	client = kzalloc_obj(*client, GFP_KERNEL_ACCOUNT);
-	if (!client)
-		return -ENOMEM;
-
-	client->vm = rocket_vm_create(rdev);
-	if (IS_ERR(client->vm)) {
-		ret = PTR_ERR(client->vm);
-		goto free_client;
-	}
-
-	for (queues = 0; queues < DRM_ROCKET_MAX_QUEUES; queues++) {
-		ret = rocket_queue_init(&client->queues[queues], rdev);
-		if (ret)
-			goto fini_queues;
-	}
-
-	__module_get(THIS_MODULE);
-	drm_dev_get(drm);
-	kref_init(&client->ref);
-	client->rdev = rdev;
-	client->id = file->client_id;
-	client->pid = task_tgid_nr(current);
-	get_task_comm(client->command, current);
-	xa_init_flags(&client->cmdbufs, XA_FLAGS_ALLOC1 | XA_FLAGS_ACCOUNT);
-	mutex_init(&client->lock);
-	init_waitqueue_head(&client->room);
-	INIT_WORK(&client->teardown, rocket_client_teardown);
-	file->driver_priv = client;
-	return 0;
-
-fini_queues:
-	rocket_queues_fini(client->queues, queues);
-	rocket_vm_put(client->vm);
-free_client:
-	kfree(client);
-	return ret;
-}
-
-/**
- * rocket_client_drain() - Let a closing file's jobs end.
- * @client: The client, whose handles still exist. Jobs that use a buffer without
- *	listing it would otherwise fault, and cost a reset each.
- *
- * close() waits for all of them. Those of a process that exits get a moment, and
- * those of one that is killed get none. A kick that is under way is always let
- * finish, since a reset is the greater risk.
- */
-void rocket_client_drain(struct rocket_client *client)
-{
-	if (!(current->flags & PF_EXITING))
-		wait_event_state(client->room, !READ_ONCE(client->jobs),
-				 (TASK_KILLABLE | TASK_FREEZABLE));
-	else if (!(current->exit_code & 0x7f))
-		wait_event_timeout(client->room, !READ_ONCE(client->jobs),
-				   msecs_to_jiffies(ROCKET_EXIT_GRACE_MS));
-
-	if (!READ_ONCE(client->jobs))
-		return;
-
-	rocket_arbiter_abandon(client);
-	/* A job that waits for another driver's fence can outlast this. */
-	wait_event_timeout(client->room, !READ_ONCE(client->jobs),
-			   msecs_to_jiffies(2 * ROCKET_TASK_TIMEOUT_MS));
-}
-
-void rocket_client_close(struct drm_device *drm, struct drm_file *file)
-{
-	struct rocket_client *client = to_rocket_client(file);
-	struct rocket_cmdbuf *cmdbuf;
-	unsigned long id;
-	bool idle;
-
-	xa_for_each(&client->cmdbufs, id, cmdbuf)
-		rocket_cmdbuf_put(cmdbuf);
-	xa_destroy(&client->cmdbufs);
-
-	for (int i = 0; i < DRM_ROCKET_JOB_HISTORY; i++)
-		rocket_outcome_put(&client->history[i]);
-
-	spin_lock_irq(&client->room.lock);
-	client->closed = true;
-	idle = !client->jobs;
-	spin_unlock_irq(&client->room.lock);
-
-	if (idle)
-		rocket_client_teardown(&client->teardown);
 }
 
 static bool rocket_client_try_room(struct rocket_client *client, u32 jobs)
@@ -200,19 +52,4 @@ void rocket_client_give_room(struct rocket_client *client, u32 jobs)
 	if (client->closed && !client->jobs)
 		queue_work(system_freezable_wq, &client->teardown);
 	spin_unlock_irq(&client->room.lock);
-}
-
-void rocket_client_show_fdinfo(struct drm_printer *p, struct drm_file *file)
-{
-	struct rocket_client *client = to_rocket_client(file);
-	struct rocket_device *rdev = client->rdev;
-
-	drm_printf(p, "drm-engine-npu:\t%lld ns\n", atomic64_read(&client->busy_ns));
-	drm_printf(p, "drm-engine-capacity-npu:\t%u\n", rdev->soc->core_count);
-	drm_printf(p, "drm-curfreq-npu:\t%lu Hz\n", READ_ONCE(rdev->clock.hz));
-	drm_show_memory_stats(p, file);
-	drm_printf(p, "rocket-jobs:\t%llu\n", READ_ONCE(client->last_seqno));
-	drm_printf(p, "rocket-synced-bytes:\t%lld\n", atomic64_read(&client->synced_bytes));
-	drm_printf(p, "rocket-sync-calls:\t%lld\n", atomic64_read(&client->sync_calls));
-	drm_printf(p, "rocket-checked-bytes:\t%lld\n", atomic64_read(&client->checked_bytes));
 }

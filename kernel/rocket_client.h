@@ -9,7 +9,6 @@
 #include <drm/gpu_scheduler.h>
 
 #include "rocket_accel.h"
-#include "rocket_fence.h"
 
 #define ROCKET_TIMELINE_NAME "rockchip-npu"
 
@@ -28,6 +27,16 @@ struct rocket_queue {
 	u64 fence_context;
 	u64 handed_over;
 	u64 ended;
+};
+
+/**
+ * struct rocket_outcome - What a client remembers of a job.
+ * @finished: The scheduler's fence, which buffers and sync objects hold too.
+ * @run: The job's own, which has the details.
+ */
+struct rocket_outcome {
+	struct dma_fence *finished;
+	struct rocket_fence *run;
 };
 
 /**
@@ -88,11 +97,6 @@ static inline struct rocket_client *to_rocket_client(struct drm_file *file)
 
 struct rocket_client *rocket_client_get(struct rocket_client *client);
 void rocket_client_put(struct rocket_client *client);
-
-int rocket_client_open(struct drm_device *drm, struct drm_file *file);
-void rocket_client_drain(struct rocket_client *client);
-void rocket_client_close(struct drm_device *drm, struct drm_file *file);
-void rocket_client_show_fdinfo(struct drm_printer *p, struct drm_file *file);
 
 int rocket_client_take_room(struct rocket_client *client, u32 jobs);
 void rocket_client_give_room(struct rocket_client *client, u32 jobs);

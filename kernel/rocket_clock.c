@@ -2,10 +2,15 @@
 /* The cores' one clock and rail: a fixed rate, or devfreq where the device tree has OPPs. */
 
 #include <linux/clk.h>
+#include <linux/devfreq.h>
 #include <linux/devfreq_cooling.h>
 #include <linux/of.h>
 #include <linux/pm_opp.h>
 
+#include <drm/drm_managed.h>
+
+#include "rocket_arbiter.h"
+#include "rocket_clock.h"
 #include "rocket_core.h"
 #include "rocket_device.h"
 #include "rocket_trace.h"
@@ -14,6 +19,34 @@
 /* A client that waits for each job leaves the NPU idle for much of the time. */
 #define ROCKET_FULL_SPEED_LOAD	40
 #define ROCKET_LOAD_HYSTERESIS	15
+
+/**
+ * struct rocket_clock - The speed of all cores.
+ * @rdev: The device.
+ * @core: The one through whose node the clock and the rail are reached.
+ * @clean: At this rate and voltage, two busy cores give right results.
+ * @opp_config: The OPP library's token, or 0.
+ * @opp_hz: The rate of the present operating point, or 0.
+ * @devfreq: Chooses among the operating points, or NULL if there are none.
+ * @profile: For @devfreq.
+ * @governor: Likewise.
+ * @cooling: Lets a thermal zone cap @devfreq, or NULL.
+ * @polled_at: When @devfreq last asked for the load.
+ * @polled_busy_ns: The arbiter's busy time then.
+ */
+struct rocket_clock {
+	struct rocket_device *rdev;
+	struct rocket_core *core;
+	bool clean;
+	int opp_config;
+	unsigned long opp_hz;
+	struct devfreq *devfreq;
+	struct devfreq_dev_profile profile;
+	struct devfreq_simple_ondemand_data governor;
+	struct thermal_cooling_device *cooling;
+	u64 polled_at;
+	u64 polled_busy_ns;
+};
 
 static bool rocket_point_is_clean(const struct rocket_soc *soc, unsigned long hz, int uv)
 {
@@ -27,24 +60,23 @@ static bool rocket_point_is_clean(const struct rocket_soc *soc, unsigned long hz
 }
 
 /* @uv is the least that the rail has. One that is not known is not good enough. */
-static void rocket_clock_note(struct rocket_device *rdev, int uv)
+static void rocket_clock_note(struct rocket_clock *clock, int uv)
 {
-	struct rocket_clock *clock = &rdev->clock;
+	unsigned long hz = clk_get_rate(clock->core->npu_clock);
 
-	WRITE_ONCE(clock->hz, clk_get_rate(clock->core->npu_clock));
-	clock->clean = rocket_point_is_clean(rdev->soc, clock->hz, uv);
-	trace_rocket_clock(clock->hz, uv, clock->clean);
+	WRITE_ONCE(clock->rdev->clock_hz, hz);
+	clock->clean = rocket_point_is_clean(clock->core->soc, hz, uv);
+	trace_rocket_clock(hz, uv, clock->clean);
 }
 
-static struct rocket_device *rocket_device_of(struct device *dev)
+static struct rocket_clock *to_rocket_clock(struct device *dev)
 {
-	return ((struct rocket_core *)dev_get_drvdata(dev))->scaled_device;
+	return ((struct rocket_core *)dev_get_drvdata(dev))->devfreq_clock;
 }
 
 /* The library raises the rail before the clock, so clean points have only such between them. */
-static int rocket_set_opp(struct rocket_device *rdev, unsigned long *hz, u32 flags)
+static int rocket_set_opp(struct rocket_clock *clock, unsigned long *hz, u32 flags)
 {
-	struct rocket_clock *clock = &rdev->clock;
 	struct dev_pm_opp *opp = devfreq_recommended_opp(clock->core->dev, hz, flags);
 	int uv, ret = 0;
 
@@ -56,31 +88,30 @@ static int rocket_set_opp(struct rocket_device *rdev, unsigned long *hz, u32 fla
 
 	if (*hz != clock->opp_hz) {
 		/* Overlap stays forbidden, so the next poll will do it. */
-		if (!rocket_point_is_clean(rdev->soc, *hz, uv) &&
-		    !rocket_arbiter_end_overlap(rdev)) {
+		if (!rocket_point_is_clean(clock->core->soc, *hz, uv) &&
+		    !rocket_arbiter_end_overlap(clock->rdev)) {
 			*hz = clock->opp_hz;
 			return 0;
 		}
 
 		ret = dev_pm_opp_set_rate(clock->core->dev, *hz);
 		clock->opp_hz = ret ? 0 : *hz;
-		rocket_clock_note(rdev, ret ? 0 : uv);
+		rocket_clock_note(clock, ret ? 0 : uv);
 	}
 
-	rocket_arbiter_allow_overlap(rdev, clock->clean);
+	rocket_arbiter_allow_overlap(clock->rdev, clock->clean);
 	return ret;
 }
 
 static int rocket_devfreq_target(struct device *dev, unsigned long *hz, u32 flags)
 {
-	return rocket_set_opp(rocket_device_of(dev), hz, flags);
+	return rocket_set_opp(to_rocket_clock(dev), hz, flags);
 }
 
 static int rocket_devfreq_status(struct device *dev, struct devfreq_dev_status *status)
 {
-	struct rocket_device *rdev = rocket_device_of(dev);
-	u64 busy_ns = rocket_arbiter_busy_ns(rdev), now = ktime_get_ns();
-	struct rocket_clock *clock = &rdev->clock;
+	struct rocket_clock *clock = to_rocket_clock(dev);
+	u64 busy_ns = rocket_arbiter_busy_ns(clock->rdev), now = ktime_get_ns();
 
 	status->current_frequency = clock->opp_hz;
 	status->busy_time = busy_ns - clock->polled_busy_ns;
@@ -91,21 +122,20 @@ static int rocket_devfreq_status(struct device *dev, struct devfreq_dev_status *
 }
 
 /* The fastest operating point up to the SoC's default, or else the slowest. */
-static int rocket_set_default_opp(struct rocket_device *rdev)
+static int rocket_set_default_opp(struct rocket_clock *clock)
 {
-	unsigned long hz = rdev->soc->default_hz;
+	unsigned long hz = clock->core->soc->default_hz;
 
-	rdev->clock.opp_hz = 0;
-	return rocket_set_opp(rdev, &hz, DEVFREQ_FLAG_LEAST_UPPER_BOUND);
+	clock->opp_hz = 0;
+	return rocket_set_opp(clock, &hz, DEVFREQ_FLAG_LEAST_UPPER_BOUND);
 }
 
-static int rocket_add_opps(struct rocket_device *rdev)
+static int rocket_add_opps(struct rocket_clock *clock)
 {
 	struct dev_pm_opp_config config = {
 		.clk_names = (const char *const[]){ "npu", NULL },
 		.regulator_names = (const char *const[]){ "npu", NULL },
 	};
-	struct rocket_clock *clock = &rdev->clock;
 	int token, ret;
 
 	token = dev_pm_opp_set_config(clock->core->dev, &config);
@@ -121,21 +151,20 @@ static int rocket_add_opps(struct rocket_device *rdev)
 	return ret;
 }
 
-/* On failure, rocket_clock_fini() undoes what was done. */
-static int rocket_start_scaling(struct rocket_device *rdev)
+/* On failure, rocket_clock_stop() undoes what was done. */
+static int rocket_start_scaling(struct rocket_clock *clock)
 {
-	struct rocket_clock *clock = &rdev->clock;
 	struct device *dev = clock->core->dev;
 	struct thermal_cooling_device *cooling;
 	struct devfreq *devfreq;
 	int ret;
 
-	ret = rocket_add_opps(rdev) ?: rocket_set_default_opp(rdev);
+	ret = rocket_add_opps(clock) ?: rocket_set_default_opp(clock);
 	if (ret)
 		return ret;
 
-	clock->core->scaled_device = rdev;
-	clock->polled_busy_ns = rocket_arbiter_busy_ns(rdev);
+	clock->core->devfreq_clock = clock;
+	clock->polled_busy_ns = rocket_arbiter_busy_ns(clock->rdev);
 	clock->polled_at = ktime_get_ns();
 	clock->governor.upthreshold = ROCKET_FULL_SPEED_LOAD;
 	clock->governor.downdifferential = ROCKET_LOAD_HYSTERESIS;
@@ -171,28 +200,27 @@ static bool rocket_rate_was_chosen(struct rocket_core *core)
 }
 
 /* The NPU is of use without a choice of speeds, so this does not fail. */
-void rocket_clock_init(struct rocket_device *rdev, struct rocket_core *core)
+void rocket_clock_start(struct rocket_clock *clock, struct rocket_core *core)
 {
 	struct device_node *node = core->dev->of_node;
-	unsigned long hz = rdev->soc->default_hz;
-	struct rocket_clock *clock = &rdev->clock;
+	unsigned long hz = core->soc->default_hz;
 	int ret;
 
 	clock->core = core;
 	if (!hz) {
 		/* Not again: only the first core is sure to be powered. */
-		if (!clock->hz)
-			rocket_clock_note(rdev, 0);
+		if (!clock->rdev->clock_hz)
+			rocket_clock_note(clock, 0);
 		return;
 	}
 
 	if (IS_ENABLED(CONFIG_PM_DEVFREQ) && of_property_present(node, "operating-points-v2")) {
-		ret = rocket_start_scaling(rdev);
+		ret = rocket_start_scaling(clock);
 		if (!ret)
 			return;
 
 		dev_warn(core->dev, "cannot scale the clock: %d\n", ret);
-		rocket_clock_fini(rdev);
+		rocket_clock_stop(clock);
 	}
 
 	/* Boards boot with 786 MHz, which is too fast for their voltage. */
@@ -202,20 +230,18 @@ void rocket_clock_init(struct rocket_device *rdev, struct rocket_core *core)
 			dev_warn(core->dev, "cannot lower the clock: %d\n", ret);
 	}
 
-	rocket_clock_note(rdev, rocket_core_read_rail(core));
-	rocket_arbiter_allow_overlap(rdev, clock->clean);
+	rocket_clock_note(clock, rocket_core_read_rail(core));
+	rocket_arbiter_allow_overlap(clock->rdev, clock->clean);
 }
 
-void rocket_clock_fini(struct rocket_device *rdev)
+void rocket_clock_stop(struct rocket_clock *clock)
 {
-	struct rocket_clock *clock = &rdev->clock;
-
 	if (clock->cooling)
 		devfreq_cooling_unregister(clock->cooling);
 	if (clock->devfreq)
 		devfreq_remove_device(clock->devfreq);
 	if (clock->opp_config) {
-		rocket_set_default_opp(rdev);
+		rocket_set_default_opp(clock);
 		dev_pm_opp_of_remove_table(clock->core->dev);
 		dev_pm_opp_clear_config(clock->opp_config);
 	}
@@ -223,4 +249,14 @@ void rocket_clock_fini(struct rocket_device *rdev)
 	clock->cooling = NULL;
 	clock->devfreq = NULL;
 	clock->opp_config = 0;
+}
+
+int drmm_rocket_clock_init(struct rocket_device *rdev)
+{
+	rdev->clock = drmm_kzalloc(&rdev->drm, sizeof(*rdev->clock), GFP_KERNEL);
+	if (!rdev->clock)
+		return -ENOMEM;
+
+	rdev->clock->rdev = rdev;
+	return 0;
 }

@@ -110,7 +110,7 @@ static int rocket_copy_task(struct rocket_client *client, struct rocket_cmdbuf *
 		next.words = task[1].words;
 	}
 
-	ret = rocket_check_task(client->rdev->soc, task, words, links ? &next : NULL,
+	ret = rocket_check_task(&client->rdev->soc->allowlist, task, words, links ? &next : NULL,
 				&refusal->word);
 	if (ret) {
 		refusal->task = index;

@@ -147,7 +147,6 @@ struct rocket_core *devm_rocket_core_create(struct platform_device *pdev,
 	core->dev = &pdev->dev;
 	core->soc = soc;
 	core->index = index;
-	rocket_wake_init(&core->wake);
 	platform_set_drvdata(pdev, core);
 
 	ret = rocket_core_check_place(core, pdev) ?:

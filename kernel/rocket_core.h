@@ -2,17 +2,31 @@
 #ifndef ROCKET_CORE_H
 #define ROCKET_CORE_H
 
-#include "rocket_counters.h"
+#include <linux/workqueue.h>
+
 #include "rocket_domain.h"
 #include "rocket_pc.h"
 #include "rocket_soc.h"
-#include "rocket_wake.h"
 
 struct platform_device;
 struct rocket_vm;
 
 /* Older device trees give an RK3576 core the other core's as well. */
 #define ROCKET_MAX_DOMAINS 2
+
+/* Each core's, since it was bound. docs/driver.md says what they count. */
+enum rocket_counter {
+	ROCKET_JOBS,
+	ROCKET_BUSY_NS,
+	ROCKET_OVERLAPPED_JOBS,
+	ROCKET_TIMEOUTS,
+	ROCKET_FAULTS,
+	ROCKET_LOST_INTERRUPTS,
+	ROCKET_RESETS,
+	ROCKET_POWER_CYCLES,
+	ROCKET_MISSED_POWER_CYCLES,
+	ROCKET_COUNTERS
+};
 
 /**
  * struct rocket_core - One NPU core. It lives as long as it is bound.
@@ -32,8 +46,7 @@ struct rocket_vm;
  * @vm: The address space that is attached, or NULL. It stays so from job to job,
  *	since a switch passes through a moment in which nothing is translated.
  *	It belongs to whoever the arbiter has given the core to.
- * @wake: The latest request to make it ready.
- * @scaled_device: For devfreq, if it works through this core.
+ * @devfreq_clock: Lets the devfreq callbacks, which get @dev, find their state.
  * @counters: By enum rocket_counter.
  */
 struct rocket_core {
@@ -51,8 +64,7 @@ struct rocket_core {
 	struct work_struct after_suspend;
 	struct rocket_pc pc;
 	struct rocket_vm *vm;
-	struct rocket_wake wake;
-	struct rocket_device *scaled_device;
+	struct rocket_clock *devfreq_clock;
 	atomic64_t counters[ROCKET_COUNTERS];
 };
 

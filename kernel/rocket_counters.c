@@ -4,6 +4,7 @@
 #include <linux/device.h>
 
 #include "rocket_core.h"
+#include "rocket_counters.h"
 
 struct rocket_counter_attribute {
 	struct device_attribute base;

@@ -1,57 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* The accel node. It appears with the first core and goes with the last. */
+/* The state that all cores and clients share. */
 
-#include <linux/devcoredump.h>
-#include <linux/dma-mapping.h>
-#include <linux/platform_device.h>
+#include <linux/iommu.h>
 
-#include <drm/drm_drv.h>
 #include <drm/drm_managed.h>
 
 #include "rocket_board.h"
 #include "rocket_core.h"
 #include "rocket_device.h"
-#include "rocket_ioctl.h"
-#include "rocket_power.h"
-
-#define ROCKET_PHYSICAL_BITS 40
-
-/* Protects rocket_instance. */
-static DEFINE_MUTEX(rocket_instance_lock);
-static struct rocket_device *rocket_instance;
-
-static void rocket_device_put_parent(struct device *parent)
-{
-	devres_release_group(parent, NULL);
-	platform_device_unregister(to_platform_device(parent));
-}
-
-/*
- * The device tree has no node for the NPU as a whole, so the parent is made up.
- * Having no IOMMU, it also lets the DMA API maintain the buffers' caches
- * without using up addresses in some core's default domain.
- */
-static struct device *rocket_device_get_parent(void)
-{
-	const struct platform_device_info info = {
-		.name = "rknn",
-		.id = PLATFORM_DEVID_NONE,
-		.dma_mask = DMA_BIT_MASK(ROCKET_PHYSICAL_BITS),
-	};
-	struct platform_device *pdev = platform_device_register_full(&info);
-
-	if (IS_ERR(pdev))
-		return ERR_CAST(pdev);
-
-	/* No driver binds to it, so nothing else would release its resources. */
-	if (!devres_open_group(&pdev->dev, NULL, GFP_KERNEL)) {
-		platform_device_unregister(pdev);
-		return ERR_PTR(-ENOMEM);
-	}
-
-	dma_set_max_seg_size(&pdev->dev, UINT_MAX);
-	return &pdev->dev;
-}
+#include "rocket_vm.h"
 
 static void rocket_destroy_workqueue(struct drm_device *drm, void *queue)
 {
@@ -99,101 +56,17 @@ static int rocket_device_watch_buffer(struct rocket_device *rdev, struct rocket_
 	return ret;
 }
 
-static int rocket_device_register(struct device *parent, struct rocket_core *first)
+int drmm_rocket_device_init(struct rocket_device *rdev, struct rocket_core *first)
 {
-	struct rocket_device *rdev;
-	int ret;
-
-	rdev = devm_drm_dev_alloc(parent, &rocket_drm_driver, struct rocket_device, drm);
-	if (IS_ERR(rdev))
-		return PTR_ERR(rdev);
-
 	rdev->soc = first->soc;
 	rdev->cores[first->index] = first;
 	ratelimit_default_init(&rdev->failure_rate);
 	ratelimit_set_flags(&rdev->failure_rate, RATELIMIT_MSG_ON_RELEASE);
 
-	ret = drmm_mutex_init(&rdev->drm, &rdev->cores_lock) ?:
-	      drmm_mutex_init(&rdev->drm, &rdev->dump_lock) ?:
-	      drmm_rocket_arbiter_init(rdev) ?:
-	      drmm_rocket_workqueues_init(rdev) ?:
-	      rocket_device_watch_buffer(rdev, first);
-	if (ret)
-		return ret;
-
-	rocket_clock_init(rdev, first);
-	ret = drm_dev_register(&rdev->drm, 0);
-	if (ret)
-		rocket_clock_fini(rdev);
-	else
-		rocket_instance = rdev;
-
-	return ret;
-}
-
-/* Running jobs end first. Later ones move to another core, or fail if they are pinned. */
-static void rocket_device_set_core(struct rocket_device *rdev, u32 index, struct rocket_core *core)
-{
-	struct rocket_core *leaving = rdev->cores[index], *first;
-
-	rocket_arbiter_pause(rdev);
-	rocket_clock_fini(rdev);
-
-	if (leaving) {
-		rocket_power_off(rdev, rocket_device_siblings(rdev, leaving));
-		rocket_core_detach(leaving);
-	}
-
-	scoped_guard(mutex, &rdev->cores_lock)
-		WRITE_ONCE(rdev->cores[index], core);
-	if (leaving)
-		synchronize_rcu();
-
-	first = rocket_device_first_core(rdev);
-	if (first)
-		rocket_clock_init(rdev, first);
-
-	rocket_arbiter_resume(rdev);
-}
-
-int rocket_device_add_core(struct rocket_core *core)
-{
-	struct device *parent;
-	int ret;
-
-	guard(mutex)(&rocket_instance_lock);
-
-	if (rocket_instance) {
-		rocket_device_set_core(rocket_instance, core->index, core);
-		return 0;
-	}
-
-	parent = rocket_device_get_parent();
-	if (IS_ERR(parent))
-		return PTR_ERR(parent);
-
-	ret = rocket_device_register(parent, core);
-	if (ret)
-		rocket_device_put_parent(parent);
-
-	return ret;
-}
-
-void rocket_device_remove_core(struct rocket_core *core)
-{
-	struct rocket_device *rdev;
-
-	guard(mutex)(&rocket_instance_lock);
-
-	rdev = rocket_instance;
-	rocket_device_set_core(rdev, core->index, NULL);
-	if (rocket_device_core_mask(rdev))
-		return;
-
-	rocket_instance = NULL;
-	drm_dev_unplug(&rdev->drm);
-	dev_coredump_put(rdev->drm.dev);
-	rocket_device_put_parent(rdev->drm.dev);
+	return drmm_mutex_init(&rdev->drm, &rdev->cores_lock) ?:
+	       drmm_mutex_init(&rdev->drm, &rdev->dump_lock) ?:
+	       drmm_rocket_workqueues_init(rdev) ?:
+	       rocket_device_watch_buffer(rdev, first);
 }
 
 u32 rocket_device_core_mask(struct rocket_device *rdev)
@@ -219,4 +92,39 @@ struct rocket_core *rocket_device_first_core(struct rocket_device *rdev)
 	u32 mask = rocket_device_core_mask(rdev);
 
 	return mask ? rdev->cores[__ffs(mask)] : NULL;
+}
+
+/* In hard interrupt context. The Rockchip driver passes the IOMMU's device, not the core's. */
+static int rocket_iommu_fault(struct iommu_domain *domain, struct device *dev,
+			      unsigned long address, int flags, void *token)
+{
+	struct rocket_device *rdev = token;
+
+	rcu_read_lock();
+	for (int i = 0; i < ROCKET_MAX_CORES; i++) {
+		struct rocket_core *core = READ_ONCE(rdev->cores[i]);
+
+		if (core && (dev == core->iommu || dev == core->dev))
+			rocket_pc_report_fault(&core->pc, address, flags & IOMMU_FAULT_WRITE);
+	}
+	rcu_read_unlock();
+
+	return 0;
+}
+
+/* Creates an address space whose page faults are reported to the core that caused them. */
+struct rocket_vm *rocket_device_create_vm(struct rocket_device *rdev)
+{
+	struct iommu_domain *domain;
+	struct rocket_core *core;
+
+	guard(mutex)(&rdev->cores_lock);
+
+	core = rocket_device_first_core(rdev);
+	domain = core ? iommu_paging_domain_alloc(core->dev) : ERR_PTR(-ENODEV);
+	if (IS_ERR(domain))
+		return ERR_CAST(domain);
+
+	iommu_set_fault_handler(domain, rocket_iommu_fault, rdev);
+	return rocket_vm_create(domain);
 }

@@ -7,8 +7,6 @@
 
 #include <drm/drm_device.h>
 
-#include "rocket_arbiter.h"
-#include "rocket_clock.h"
 #include "rocket_domain.h"
 #include "rocket_soc.h"
 
@@ -21,8 +19,11 @@ struct rocket_core;
  * @cores_lock: Held, with @arbiter paused, to change @cores. So a core stays bound
  *	for whoever holds it, for a running job, and within an RCU read section.
  * @cores: By hardware number; NULL where none is bound.
+ * @paused: No job may start, because a core is being bound or unbound. Written
+ *	under the arbiter's lock.
  * @arbiter: Gives them to jobs.
- * @clock: Their speed.
+ * @clock: The state of frequency scaling.
+ * @clock_hz: The current rate of the cores' clock.
  * @buffer_domain: The power domain of a shared buffer. It is off only if every
  *	core's is, bound or not.
  * @power_stuck: It stayed on the last time that it should have gone off.
@@ -38,8 +39,10 @@ struct rocket_device {
 	const struct rocket_soc *soc;
 	struct mutex cores_lock; /* See above. */
 	struct rocket_core *cores[ROCKET_MAX_CORES];
-	struct rocket_arbiter arbiter;
-	struct rocket_clock clock;
+	bool paused;
+	struct rocket_arbiter *arbiter;
+	struct rocket_clock *clock;
+	unsigned long clock_hz;
 	struct rocket_domain buffer_domain;
 	bool power_stuck;
 	struct workqueue_struct *sched_queue;
@@ -54,8 +57,8 @@ static inline struct rocket_device *to_rocket_device(struct drm_device *drm)
 	return container_of(drm, struct rocket_device, drm);
 }
 
-int rocket_device_add_core(struct rocket_core *core);
-void rocket_device_remove_core(struct rocket_core *core);
+int drmm_rocket_device_init(struct rocket_device *rdev, struct rocket_core *first);
+struct rocket_vm *rocket_device_create_vm(struct rocket_device *rdev);
 
 u32 rocket_device_core_mask(struct rocket_device *rdev);
 u32 rocket_device_siblings(struct rocket_device *rdev, const struct rocket_core *core);

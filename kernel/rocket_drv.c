@@ -1,15 +1,151 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* The module, and the platform driver that binds each NPU core. */
 
+#include <linux/devcoredump.h>
+#include <linux/dma-mapping.h>
 #include <linux/module.h>
 #include <linux/of.h>
 #include <linux/platform_device.h>
 
+#include "rocket_arbiter.h"
 #include "rocket_board.h"
+#include "rocket_clock.h"
 #include "rocket_compat.h"
 #include "rocket_core.h"
+#include "rocket_counters.h"
 #include "rocket_device.h"
+#include "rocket_ioctl.h"
 #include "rocket_power.h"
+
+#define ROCKET_PHYSICAL_BITS 40
+
+/* Protects rocket_instance. */
+static DEFINE_MUTEX(rocket_instance_lock);
+static struct rocket_device *rocket_instance;
+
+static void rocket_device_put_parent(struct device *parent)
+{
+	devres_release_group(parent, NULL);
+	platform_device_unregister(to_platform_device(parent));
+}
+
+/*
+ * The device tree has no node for the NPU as a whole, so the parent is made up.
+ * Having no IOMMU, it also lets the DMA API maintain the buffers' caches
+ * without using up addresses in some core's default domain.
+ */
+static struct device *rocket_device_get_parent(void)
+{
+	const struct platform_device_info info = {
+		.name = "rknn",
+		.id = PLATFORM_DEVID_NONE,
+		.dma_mask = DMA_BIT_MASK(ROCKET_PHYSICAL_BITS),
+	};
+	struct platform_device *pdev = platform_device_register_full(&info);
+
+	if (IS_ERR(pdev))
+		return ERR_CAST(pdev);
+
+	/* No driver binds to it, so nothing else would release its resources. */
+	if (!devres_open_group(&pdev->dev, NULL, GFP_KERNEL)) {
+		platform_device_unregister(pdev);
+		return ERR_PTR(-ENOMEM);
+	}
+
+	dma_set_max_seg_size(&pdev->dev, UINT_MAX);
+	return &pdev->dev;
+}
+
+static int rocket_device_register(struct device *parent, struct rocket_core *first)
+{
+	struct rocket_device *rdev;
+	int ret;
+
+	rdev = devm_drm_dev_alloc(parent, &rocket_drm_driver, struct rocket_device, drm);
+	if (IS_ERR(rdev))
+		return PTR_ERR(rdev);
+
+	/* The arbiter comes first, so that it is freed after the workqueues that use it. */
+	ret = drmm_rocket_arbiter_init(rdev) ?:
+	      drmm_rocket_clock_init(rdev) ?:
+	      drmm_rocket_device_init(rdev, first);
+	if (ret)
+		return ret;
+
+	rocket_clock_start(rdev->clock, first);
+	ret = drm_dev_register(&rdev->drm, 0);
+	if (ret)
+		rocket_clock_stop(rdev->clock);
+	else
+		rocket_instance = rdev;
+
+	return ret;
+}
+
+/* Running jobs end first. Later ones move to another core, or fail if they are pinned. */
+static void rocket_device_set_core(struct rocket_device *rdev, u32 index, struct rocket_core *core)
+{
+	struct rocket_core *leaving = rdev->cores[index], *first;
+
+	rocket_arbiter_pause(rdev);
+	rocket_clock_stop(rdev->clock);
+
+	if (leaving) {
+		rocket_power_off(rdev, rocket_device_siblings(rdev, leaving));
+		rocket_core_detach(leaving);
+	}
+
+	scoped_guard(mutex, &rdev->cores_lock)
+		WRITE_ONCE(rdev->cores[index], core);
+	if (leaving)
+		synchronize_rcu();
+
+	first = rocket_device_first_core(rdev);
+	if (first)
+		rocket_clock_start(rdev->clock, first);
+
+	rocket_arbiter_resume(rdev);
+}
+
+static int rocket_device_add_core(struct rocket_core *core)
+{
+	struct device *parent;
+	int ret;
+
+	guard(mutex)(&rocket_instance_lock);
+
+	if (rocket_instance) {
+		rocket_device_set_core(rocket_instance, core->index, core);
+		return 0;
+	}
+
+	parent = rocket_device_get_parent();
+	if (IS_ERR(parent))
+		return PTR_ERR(parent);
+
+	ret = rocket_device_register(parent, core);
+	if (ret)
+		rocket_device_put_parent(parent);
+
+	return ret;
+}
+
+static void rocket_device_remove_core(struct rocket_core *core)
+{
+	struct rocket_device *rdev;
+
+	guard(mutex)(&rocket_instance_lock);
+
+	rdev = rocket_instance;
+	rocket_device_set_core(rdev, core->index, NULL);
+	if (rocket_device_core_mask(rdev))
+		return;
+
+	rocket_instance = NULL;
+	drm_dev_unplug(&rdev->drm);
+	dev_coredump_put(rdev->drm.dev);
+	rocket_device_put_parent(rdev->drm.dev);
+}
 
 static int rocket_probe_core(struct platform_device *pdev)
 {

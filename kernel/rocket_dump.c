@@ -10,6 +10,7 @@
 #include "rocket_client.h"
 #include "rocket_device.h"
 #include "rocket_dump.h"
+#include "rocket_fence.h"
 #include "rocket_gem.h"
 #include "rocket_job.h"
 #include "rocket_vm.h"
@@ -58,7 +59,7 @@ static void rocket_dump_print(struct drm_printer *p, struct rocket_device *rdev,
 	size_t start = task->address - copy->range.start;
 
 	drm_printf(p, "# rocket: %s core %u at %lu Hz\n", rdev->soc->name, dump->report.core,
-		   READ_ONCE(rdev->clock.hz));
+		   READ_ONCE(rdev->clock_hz));
 	drm_printf(p, "# job %llu of client %llu, %s[%d]\n", dump->report.seqno, dump->client_id,
 		   dump->command, dump->pid);
 	drm_printf(p, "# task %u of %u %s after %llu ns\n", dump->report.tasks_done + 1,
@@ -94,6 +95,9 @@ static void rocket_dump_save(struct rocket_device *rdev, const struct rocket_dum
 void rocket_dump_publish(struct rocket_device *rdev, struct rocket_dump *dump)
 {
 	char cause[32];
+
+	if (!dump->cmdbuf)
+		return;
 
 	if (__ratelimit(&rdev->failure_rate)) {
 		rocket_dump_cause(dump, cause, sizeof(cause));

@@ -2,9 +2,9 @@
 /* How jobs ended. */
 
 #include "rocket_cache.h"
-#include "rocket_client.h"
 #include "rocket_compat.h"
 #include "rocket_fence.h"
+#include "rocket_user.h"
 
 static const char *rocket_fence_driver_name(struct dma_fence *fence)
 {

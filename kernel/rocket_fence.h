@@ -4,11 +4,7 @@
 
 #include <linux/dma-fence.h>
 
-#include "rocket_accel.h"
-
-struct drm_device;
-struct drm_file;
-struct rocket_client;
+#include "rocket_client.h"
 
 /**
  * struct rocket_fence - Signals when a job has left the NPU, or never will reach it.
@@ -24,25 +20,6 @@ struct rocket_fence {
 	struct rocket_client *client;
 	struct drm_rocket_report_job report;
 };
-
-/**
- * struct rocket_outcome - What a client remembers of a job.
- * @finished: The scheduler's fence, which buffers and sync objects hold too.
- * @run: The job's own, which has the details.
- */
-struct rocket_outcome {
-	struct dma_fence *finished;
-	struct rocket_fence *run;
-};
-
-/* An ioctl's result, from that of a fence wait that was given @timeout jiffies. */
-static inline int rocket_wait_result(long left, long timeout)
-{
-	if (left)
-		return left < 0 ? left : 0;
-
-	return timeout ? -ETIMEDOUT : -EBUSY;
-}
 
 /* @fence is zeroed memory from kmalloc. */
 void rocket_fence_init(struct rocket_fence *fence, struct rocket_client *client, u64 context,

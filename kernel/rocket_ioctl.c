@@ -8,10 +8,12 @@
 #include <drm/drm_ioctl.h>
 
 #include "rocket_accel.h"
+#include "rocket_arbiter.h"
 #include "rocket_cache.h"
-#include "rocket_client.h"
 #include "rocket_cmdbuf.h"
 #include "rocket_device.h"
+#include "rocket_fence.h"
+#include "rocket_file.h"
 #include "rocket_gem.h"
 #include "rocket_ioctl.h"
 #include "rocket_submit.h"
@@ -38,7 +40,7 @@ static int rocket_ioctl_get_param(struct drm_device *drm, void *data, struct drm
 		args->value = rocket_device_core_mask(rdev);
 		return 0;
 	case DRM_ROCKET_PARAM_CLOCK_HZ:
-		args->value = READ_ONCE(rdev->clock.hz);
+		args->value = READ_ONCE(rdev->clock_hz);
 		return 0;
 	case DRM_ROCKET_PARAM_CONCURRENCY:
 		args->value = rocket_arbiter_concurrency(rdev);
@@ -96,7 +98,7 @@ static long rocket_compat_ioctl(struct file *filp, unsigned int cmd, unsigned lo
 
 static int rocket_release(struct inode *inode, struct file *filp)
 {
-	rocket_client_drain(to_rocket_client(filp->private_data));
+	rocket_file_drain(filp->private_data);
 	return drm_release(inode, filp);
 }
 
@@ -125,9 +127,9 @@ const struct drm_driver rocket_drm_driver = {
 	.fops = &rocket_fops,
 	.ioctls = rocket_ioctls,
 	.num_ioctls = ARRAY_SIZE(rocket_ioctls),
-	.open = rocket_client_open,
-	.postclose = rocket_client_close,
-	.show_fdinfo = rocket_client_show_fdinfo,
+	.open = rocket_file_open,
+	.postclose = rocket_file_close,
+	.show_fdinfo = rocket_file_show_fdinfo,
 	.gem_create_object = rocket_gem_create_object,
 	.gem_prime_import_sg_table = drm_gem_shmem_prime_import_sg_table,
 };

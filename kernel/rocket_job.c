@@ -4,9 +4,9 @@
 #include <linux/dma-resv.h>
 #include <linux/slab.h>
 
-#include "rocket_arbiter.h"
 #include "rocket_client.h"
 #include "rocket_compat.h"
+#include "rocket_fence.h"
 #include "rocket_gem.h"
 #include "rocket_job.h"
 #include "rocket_soc.h"
@@ -15,34 +15,6 @@
 
 /* One call's jobs are on one timeline, so a buffer keeps its latest read and its latest write. */
 #define ROCKET_FENCES_PER_BO 2
-
-static struct rocket_job *to_rocket_job(struct drm_sched_job *base)
-{
-	return container_of(base, struct rocket_job, base);
-}
-
-static struct dma_fence *rocket_sched_run_job(struct drm_sched_job *base)
-{
-	struct rocket_job *job = to_rocket_job(base);
-	struct dma_fence *fence = dma_fence_get(&job->fence->base);
-
-	rocket_arbiter_add_job(job);
-	return fence;
-}
-
-static void rocket_sched_free_job(struct drm_sched_job *base)
-{
-	struct rocket_job *job = to_rocket_job(base);
-	struct rocket_client *client = job->client;
-
-	rocket_job_free(job);
-	rocket_client_give_room(client, 1);
-}
-
-const struct drm_sched_backend_ops rocket_sched_ops = {
-	.run_job = rocket_sched_run_job,
-	.free_job = rocket_sched_free_job,
-};
 
 struct rocket_job *rocket_job_create(struct drm_file *file, u32 queue, struct rocket_cmdbuf *cmdbuf,
 				     struct rocket_span span)

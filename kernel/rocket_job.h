@@ -54,8 +54,6 @@ struct rocket_job {
 	struct work_struct work;
 };
 
-extern const struct drm_sched_backend_ops rocket_sched_ops;
-
 /* A job can be freed at any step until it is pushed. */
 struct rocket_job *rocket_job_create(struct drm_file *file, u32 queue, struct rocket_cmdbuf *cmdbuf,
 				     struct rocket_span span);

@@ -19,7 +19,7 @@
 atomic_t rocket_cores_probing;
 
 /* Runtime PM refuses a device for good once a resume has failed, unless it is told to forget. */
-int rocket_power_get(struct rocket_core *core)
+static int rocket_power_get(struct rocket_core *core)
 {
 	int ret = pm_runtime_resume_and_get(core->dev);
 
@@ -147,7 +147,7 @@ static int rocket_power_wait_off(struct rocket_device *rdev, unsigned long cores
 	while (!rocket_power_off(rdev, cores)) {
 		if (!rocket_power_worth_waiting(rdev, cores))
 			return -EBUSY;
-		if (rocket_arbiter_is_paused(rdev))
+		if (READ_ONCE(rdev->paused))
 			return -ERESTART;
 		if (atomic_read(&rocket_cores_probing))
 			deadline = jiffies + msecs_to_jiffies(ROCKET_POWER_OFF_MS);
@@ -191,7 +191,7 @@ static int rocket_power_reset_instead(struct rocket_core *core)
  * Return: 0, or an error if a core may still hold something. -ERESTART means that
  * a core is coming or going, which holds the power on and waits for this call.
  */
-int rocket_power_cycle(struct rocket_device *rdev, unsigned long cores)
+static int rocket_power_cycle(struct rocket_device *rdev, unsigned long cores)
 {
 	int ret = rocket_power_wait_off(rdev, cores);
 	bool off = !ret;
@@ -211,6 +211,43 @@ int rocket_power_cycle(struct rocket_device *rdev, unsigned long cores)
 		else
 			ret = rocket_power_reset_instead(core) ?: ret;
 	}
+	return ret;
+}
+
+/* Takes a runtime PM reference if the idle @core is already powered and attached to @vm. */
+bool rocket_power_get_if_ready(struct rocket_core *core, struct rocket_vm *vm)
+{
+	return core->vm == vm && pm_runtime_get_if_active(core->dev) > 0;
+}
+
+/**
+ * rocket_power_up() - Power a core up and attach it to an address space.
+ * @rdev: The device.
+ * @core: The core.
+ * @vm: The address space.
+ * @cycle_mask: The cores to power-cycle first, or 0.
+ *
+ * This takes the locks of power domains, clocks, regulators and the IOMMU. Their
+ * holders allocate memory, and reclaim may wait for a job's fence, so no fence
+ * may depend on this call returning.
+ *
+ * Return: 0 with a runtime PM reference held, -ERESTART if the call has to be
+ * repeated once the device is no longer paused, or another error.
+ */
+int rocket_power_up(struct rocket_device *rdev, struct rocket_core *core, struct rocket_vm *vm,
+		    unsigned long cycle_mask)
+{
+	int ret = cycle_mask ? rocket_power_cycle(rdev, cycle_mask) : 0;
+
+	if (!ret)
+		ret = rocket_power_get(core);
+	if (ret)
+		return ret;
+
+	ret = rocket_core_attach(core, vm);
+	if (ret)
+		pm_runtime_put_sync_suspend(core->dev);
+
 	return ret;
 }
 

@@ -3,7 +3,7 @@
 #ifndef ROCKET_REGISTERS_H
 #define ROCKET_REGISTERS_H
 
-#include "rocket_soc.h"
+#include "rocket_check.h"
 
 #define ROCKET_RK3576_ENABLE_BITS 0x100007d
 

@@ -12,8 +12,8 @@
 
 #include "rocket_client.h"
 #include "rocket_core.h"
-#include "rocket_device.h"
 #include "rocket_dump.h"
+#include "rocket_fence.h"
 #include "rocket_job.h"
 #include "rocket_power.h"
 #include "rocket_run.h"
@@ -110,32 +110,32 @@ static void rocket_run_account(struct rocket_job *job, const struct rocket_kick_
 		rocket_count(core, ROCKET_FAULTS, 1);
 }
 
-void rocket_run_job(struct work_struct *work)
+/**
+ * rocket_run_job() - Run a job on its core, and fill in its report.
+ * @job: The job. Its core is attached and has a runtime PM reference, which this drops.
+ * @was_reset: Set to whether the core was reset. It then needs a power cycle too.
+ * @dump: Filled in if the job fails on the core, and otherwise left alone.
+ *
+ * Return: The error for the job's fence, or 0.
+ */
+int rocket_run_job(struct rocket_job *job, bool *was_reset, struct rocket_dump *dump)
 {
-	struct rocket_job *job = container_of(work, struct rocket_job, work);
-	struct rocket_device *rdev = job->client->rdev;
-	bool cookie = dma_fence_begin_signalling();
-	struct rocket_core *core = job->core;
 	struct rocket_kick_end end;
-	struct rocket_dump dump;
-	bool failed, clean;
+	bool failed;
 
-	trace_rocket_job_start(job->client->id, job->fence->report.seqno, core->index);
+	trace_rocket_job_start(job->client->id, job->fence->report.seqno, job->core->index);
 	rocket_run_tasks(job, &end);
 	rocket_run_account(job, &end);
 
+	/* The reset stops any DMA that is still going on. */
 	failed = end.status != DRM_ROCKET_JOB_STATUS_DONE;
-	clean = !failed && !job->span.untidy;
-	/* The reset stops the DMA. The power is cycled before the next job. */
-	if (!clean)
-		rocket_core_reset(core);
+	*was_reset = failed || job->span.untidy;
+	if (*was_reset)
+		rocket_core_reset(job->core);
 
-	rocket_power_idle(core);
+	rocket_power_idle(job->core);
 	if (failed)
-		rocket_dump_capture(&dump, job, &end);
+		rocket_dump_capture(dump, job, &end);
 
-	rocket_arbiter_end_job(job, rocket_status_error(job->fence->report.status), clean);
-	dma_fence_end_signalling(cookie);
-	if (failed)
-		rocket_dump_publish(rdev, &dump);
+	return rocket_status_error(job->fence->report.status);
 }

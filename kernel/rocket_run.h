@@ -2,9 +2,11 @@
 #ifndef ROCKET_RUN_H
 #define ROCKET_RUN_H
 
-struct work_struct;
+#include <linux/types.h>
 
-/* The function of &rocket_job.work. It takes over the reference that holds the core powered. */
-void rocket_run_job(struct work_struct *work);
+struct rocket_dump;
+struct rocket_job;
+
+int rocket_run_job(struct rocket_job *job, bool *was_reset, struct rocket_dump *dump);
 
 #endif

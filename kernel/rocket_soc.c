@@ -16,9 +16,9 @@ static const struct rocket_soc rocket_rk3576 = {
 	.task_count_bits = 16,
 	.task_status = 0x48,
 	.counts_tasks = true,
-	.registers = rocket_rk3576_registers,
-	.register_count = ARRAY_SIZE(rocket_rk3576_registers),
-	.enable_bits = ROCKET_RK3576_ENABLE_BITS,
+	.allowlist.ranges = rocket_rk3576_registers,
+	.allowlist.range_count = ARRAY_SIZE(rocket_rk3576_registers),
+	.allowlist.enable_bits = ROCKET_RK3576_ENABLE_BITS,
 	.shared_buffer = true,
 	.must_settle = true,
 	/* The RK3576S stops there, and nothing in a mainline tree tells it from the others. */
@@ -38,9 +38,9 @@ static const struct rocket_soc rocket_rk3588 = {
 	.core_count = 3,
 	.task_count_bits = 12,
 	.task_status = 0x3c,
-	.registers = rocket_block_pages,
-	.register_count = ARRAY_SIZE(rocket_block_pages),
-	.enable_bits = 0x7f,
+	.allowlist.ranges = rocket_block_pages,
+	.allowlist.range_count = ARRAY_SIZE(rocket_block_pages),
+	.allowlist.enable_bits = 0x7f,
 };
 
 const struct of_device_id rocket_of_match[] = {

@@ -4,22 +4,10 @@
 
 #include <linux/of.h>
 
+#include "rocket_check.h"
+
 #define ROCKET_MAX_CORES	3
 #define ROCKET_ANY_CORE		(~0U)
-
-/**
- * struct rocket_registers - Adjacent registers that command words may write.
- * @first: Offset of the first.
- * @last: Offset of the last.
- * @target: The target that such a word names.
- * @block: Their block's bit in an enable word.
- */
-struct rocket_registers {
-	u16 first;
-	u16 last;
-	u16 target;
-	u8 block;
-};
 
 /**
  * struct rocket_operating_point - A limit under which two busy cores gave right results.
@@ -41,9 +29,7 @@ struct rocket_operating_point {
  * @task_status: Offset of TASK_STATUS among the PC's registers.
  * @counts_tasks: TASK_STATUS counts a chain's tasks, and must be read to tell its
  *	end. Otherwise a chain raises one interrupt.
- * @registers: What command words may write, in rising offset.
- * @register_count: Length of @registers.
- * @enable_bits: What an enable word may set.
+ * @allowlist: What command words may write.
  * @shared_buffer: The cores share one convolution buffer.
  * @must_settle: Powering up needs a delay that older kernels lack.
  * @default_hz: The clock, unless the device tree chooses. Every variant of the SoC
@@ -60,9 +46,7 @@ struct rocket_soc {
 	unsigned int task_count_bits;
 	unsigned int task_status;
 	bool counts_tasks;
-	const struct rocket_registers *registers;
-	size_t register_count;
-	u32 enable_bits;
+	struct rocket_allowlist allowlist;
 	bool shared_buffer;
 	bool must_settle;
 	unsigned long default_hz;

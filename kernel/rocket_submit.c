@@ -265,7 +265,7 @@ static int rocket_queue_cmdbuf(struct drm_file *file, struct rocket_cmdbuf *cmdb
 	job->wants_power_cycle = args->flags & DRM_ROCKET_RUN_POWER_CYCLE;
 
 	ret = rocket_read_buffers(job, file, &lists) ?:
-	      rocket_read_syncobjs(job, file, args) ?:
+	      rocket_read_syncobjs(&job->signals, &job->base, file, args) ?:
 	      rocket_queue_jobs(to_rocket_client(file), &job, 1, &args->seqno);
 	if (ret)
 		rocket_job_free(job);

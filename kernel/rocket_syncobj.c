@@ -4,9 +4,10 @@
 #include <linux/dma-fence-chain.h>
 
 #include <drm/drm_syncobj.h>
+#include <drm/gpu_scheduler.h>
 
 #include "rocket_accel.h"
-#include "rocket_job.h"
+#include "rocket_syncobj.h"
 #include "rocket_user.h"
 
 /* The least stride is ABI: it stays as it is if the struct grows. */
@@ -33,13 +34,13 @@ static int rocket_read_syncobj(struct drm_rocket_syncobj *sync, u64 array, u32 s
 	       sync->reserved ? -EINVAL : 0;
 }
 
-static int rocket_add_wait(struct rocket_job *job, struct drm_file *file,
+static int rocket_add_wait(struct drm_sched_job *job, struct drm_file *file,
 			   const struct drm_rocket_syncobj *sync)
 {
 	struct dma_fence *fence;
 
 	return drm_syncobj_find_fence(file, sync->handle, sync->point, 0, &fence) ?:
-	       drm_sched_job_add_dependency(&job->base, fence);
+	       drm_sched_job_add_dependency(job, fence);
 }
 
 static int rocket_add_signal(struct rocket_signals *signals, struct drm_file *file,
@@ -60,8 +61,8 @@ static int rocket_add_signal(struct rocket_signals *signals, struct drm_file *fi
 	return signal->link ? 0 : -ENOMEM;
 }
 
-int rocket_read_syncobjs(struct rocket_job *job, struct drm_file *file,
-			 const struct drm_rocket_run_cmdbuf *args)
+int rocket_read_syncobjs(struct rocket_signals *signals, struct drm_sched_job *job,
+			 struct drm_file *file, const struct drm_rocket_run_cmdbuf *args)
 {
 	u32 stride = args->syncobj_struct_size;
 	struct drm_rocket_syncobj sync;
@@ -71,9 +72,8 @@ int rocket_read_syncobjs(struct rocket_job *job, struct drm_file *file,
 	    args->out_syncobj_count > DRM_ROCKET_MAX_SYNCOBJS)
 		return -EINVAL;
 
-	job->signals.list = kcalloc(args->out_syncobj_count, sizeof(*job->signals.list),
-				    ROCKET_GFP_CLIENT);
-	if (!job->signals.list)
+	signals->list = kcalloc(args->out_syncobj_count, sizeof(*signals->list), ROCKET_GFP_CLIENT);
+	if (!signals->list)
 		return -ENOMEM;
 
 	for (u32 i = 0; !ret && i < args->in_syncobj_count; i++)
@@ -82,7 +82,7 @@ int rocket_read_syncobjs(struct rocket_job *job, struct drm_file *file,
 
 	for (u32 i = 0; !ret && i < args->out_syncobj_count; i++)
 		ret = rocket_read_syncobj(&sync, args->out_syncobjs, stride, i) ?:
-		      rocket_add_signal(&job->signals, file, &sync);
+		      rocket_add_signal(signals, file, &sync);
 
 	return ret;
 }

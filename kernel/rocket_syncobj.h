@@ -7,7 +7,7 @@
 struct dma_fence;
 struct drm_file;
 struct drm_rocket_run_cmdbuf;
-struct rocket_job;
+struct drm_sched_job;
 
 /**
  * struct rocket_signals - The sync objects that are to get a job's fence.
@@ -19,8 +19,8 @@ struct rocket_signals {
 	u32 count;
 };
 
-int rocket_read_syncobjs(struct rocket_job *job, struct drm_file *file,
-			 const struct drm_rocket_run_cmdbuf *args);
+int rocket_read_syncobjs(struct rocket_signals *signals, struct drm_sched_job *job,
+			 struct drm_file *file, const struct drm_rocket_run_cmdbuf *args);
 void rocket_signals_publish(struct rocket_signals *signals, struct dma_fence *fence);
 void rocket_signals_free(struct rocket_signals *signals);
 

@@ -30,4 +30,13 @@ static inline int rocket_copy_extensible(void *to, size_t size, u64 array, u32 s
 	return copy_struct_from_user(to, size, rocket_user_element(array, stride, index), stride);
 }
 
+/* An ioctl's result, from that of a fence wait that was given @timeout jiffies. */
+static inline int rocket_wait_result(long left, long timeout)
+{
+	if (left)
+		return left < 0 ? left : 0;
+
+	return timeout ? -ETIMEDOUT : -EBUSY;
+}
+
 #endif

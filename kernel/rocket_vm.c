@@ -5,49 +5,15 @@
 #include <linux/sizes.h>
 #include <linux/slab.h>
 
+#include "rocket_bo.h"
 #include "rocket_compat.h"
-#include "rocket_core.h"
-#include "rocket_device.h"
-#include "rocket_gem.h"
 #include "rocket_vm.h"
 
-/* In hard interrupt context. The Rockchip driver passes the IOMMU's device, not the core's. */
-static int rocket_vm_fault(struct iommu_domain *domain, struct device *dev, unsigned long address,
-			   int flags, void *token)
+/* Takes ownership of @domain, even on failure. */
+struct rocket_vm *rocket_vm_create(struct iommu_domain *domain)
 {
-	struct rocket_device *rdev = token;
+	struct rocket_vm *vm = kzalloc_obj(*vm, GFP_KERNEL_ACCOUNT);
 
-	rcu_read_lock();
-	for (int i = 0; i < ROCKET_MAX_CORES; i++) {
-		struct rocket_core *core = READ_ONCE(rdev->cores[i]);
-
-		if (core && (dev == core->iommu || dev == core->dev))
-			rocket_pc_report_fault(&core->pc, address, flags & IOMMU_FAULT_WRITE);
-	}
-	rcu_read_unlock();
-
-	return 0;
-}
-
-static struct iommu_domain *rocket_vm_alloc_domain(struct rocket_device *rdev)
-{
-	struct rocket_core *core;
-
-	guard(mutex)(&rdev->cores_lock);
-
-	core = rocket_device_first_core(rdev);
-	return core ? iommu_paging_domain_alloc(core->dev) : ERR_PTR(-ENODEV);
-}
-
-struct rocket_vm *rocket_vm_create(struct rocket_device *rdev)
-{
-	struct iommu_domain *domain = rocket_vm_alloc_domain(rdev);
-	struct rocket_vm *vm;
-
-	if (IS_ERR(domain))
-		return ERR_CAST(domain);
-
-	vm = kzalloc_obj(*vm, GFP_KERNEL_ACCOUNT);
 	if (!vm) {
 		iommu_domain_free(domain);
 		return ERR_PTR(-ENOMEM);
@@ -55,7 +21,6 @@ struct rocket_vm *rocket_vm_create(struct rocket_device *rdev)
 
 	kref_init(&vm->ref);
 	vm->domain = domain;
-	iommu_set_fault_handler(domain, rocket_vm_fault, rdev);
 	mutex_init(&vm->lock);
 	/* The first page stays unmapped, so that an address left at 0 faults. */
 	drm_mm_init(&vm->addresses, PAGE_SIZE, SZ_4G - PAGE_SIZE);

@@ -7,8 +7,8 @@
 
 #include <drm/drm_mm.h>
 
+struct iommu_domain;
 struct rocket_bo;
-struct rocket_device;
 
 /**
  * struct rocket_vm - The NPU's address space for one open file.
@@ -42,7 +42,7 @@ struct rocket_mapping {
 	bool listed;
 };
 
-struct rocket_vm *rocket_vm_create(struct rocket_device *rdev);
+struct rocket_vm *rocket_vm_create(struct iommu_domain *domain);
 struct rocket_vm *rocket_vm_get(struct rocket_vm *vm);
 void rocket_vm_put(struct rocket_vm *vm);
 

@@ -20,7 +20,7 @@ DRIVER_TABLE = """\
 #ifndef ROCKET_REGISTERS_H
 #define ROCKET_REGISTERS_H
 
-#include "rocket_soc.h"
+#include "rocket_check.h"
 
 #define ROCKET_RK3576_ENABLE_BITS {enable_bits:#x}
 
