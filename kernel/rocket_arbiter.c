@@ -1,18 +1,18 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * Which job runs next, and where.
+ * The arbiter decides which job runs next, and on which core.
  *
- * Each queue has a scheduler that waits for dependencies. None of them can know
- * the rest, which is settled here:
+ * Each queue's DRM scheduler only waits for dependencies. The arbiter handles what
+ * involves more than one queue:
  *
  * - The RK3576's cores share one convolution buffer, and jobs that use the same
  *   window of it at once corrupt each other.
- * - Registers, tables and that buffer keep what a job left in them. So when the
- *   client changes, the power is cycled, on the RK3576 that of both cores.
- * - A job cannot be interrupted, so fairness comes from choosing the client that
- *   has had the least time, however many jobs the others have queued.
- * - Nothing on the way to a fence waits for power. A job whose core is not ready
- *   is set aside until rocket_wake.c says that it is, or a watchdog gives up.
+ * - Registers, lookup tables and that buffer keep what a job left in them. So the
+ *   core is power-cycled when the client changes; on the RK3576, both cores are.
+ * - A job cannot be preempted. For fairness, the next job comes from the client with
+ *   the lowest virtual runtime, however many jobs the others have queued.
+ * - No fence may depend on a power-up. A separate work item does that, and a watchdog
+ *   fails the waiting job if it takes too long.
  */
 
 #include <drm/drm_managed.h>
@@ -29,9 +29,15 @@
 #include "rocket_run.h"
 #include "rocket_vm.h"
 
-/* A client keeps the NPU until it is this far ahead: some 20 times the cost of a power cycle. */
+/*
+ * A client keeps the NPU until it is this far ahead of another. A power cycle costs
+ * about a twentieth of that.
+ */
 #define ROCKET_SLICE_NS (5 * NSEC_PER_MSEC)
-/* The watchdog counts seconds instead of sleeping through them, so a system suspend is only one. */
+/*
+ * The watchdog counts one-second ticks instead of reading a clock, so a system suspend
+ * counts as one tick.
+ */
 #define ROCKET_POWER_TIMEOUT_S 5
 
 /**
@@ -52,26 +58,30 @@ struct rocket_power_request {
 };
 
 /**
- * struct rocket_arbiter - Gives cores to the jobs that are ready.
+ * struct rocket_arbiter - Assigns cores to the jobs that are ready to run.
  * @rdev: The device.
- * @lock: Protects all this. It is taken on the way to a fence's signal, so no
- *	memory may be allocated under it.
+ * @lock: Protects the fields below. Fences are signalled under it, so its holder must
+ *	not allocate memory.
  * @ready: Jobs whose dependencies are met, oldest first.
- * @running: The job of each core, or NULL.
- * @running_count: How many there are.
- * @owners: For each set of cores that share their state, the id of the one client
- *	that has used them since their last power cycle. 0 if they need another.
- * @changing: Moreover none runs, and a core is being added or removed.
- * @waking: A mask of the cores that are being made ready.
+ * @running: The job that each core is assigned to, or NULL. The core may still be
+ *	powering up.
+ * @running_count: The number of jobs in @running.
+ * @owners: For each set of cores that share their state, the id of the only client that
+ *	has used them since their last power cycle, or 0 if they need a power cycle.
+ * @rebinding: The device is paused, all jobs have left the cores, and a core is being
+ *	bound or unbound.
+ * @powering_up: A mask of the cores whose power-up request has not returned.
  * @power_up: The latest power-up request of each core.
- * @watchdog: Ticks while @changing or @waking, which no fence may depend on.
- * @ticks: How often it has done so since either last changed.
- * @stalled: That was too often, so jobs fail until both are over.
- * @may_overlap: The clock and voltage let cores with a shared buffer run at once.
- * @floor_ns: The least virtual time of a client that has been idle.
- * @busy_ns: For how long any core has had a job, up to @busy_since.
- * @busy_since: When @running_count last changed.
- * @job_ended: Where to wait for @running_count to fall.
+ * @watchdog: Ticks while @rebinding or @powering_up is set, because no fence may wait
+ *	indefinitely for either.
+ * @ticks: The number of ticks since either last changed.
+ * @stalled: The watchdog has expired. All jobs fail until both are clear.
+ * @may_overlap: The clock and voltage allow cores with a shared buffer to run at once.
+ * @min_vruntime_ns: The lowest virtual runtime that a client may have when it adds a
+ *	job.
+ * @busy_ns: The total time during which any core had a job, up to @busy_since.
+ * @busy_since: When @busy_ns was last updated.
+ * @job_ended: Woken when @running_count falls.
  */
 struct rocket_arbiter {
 	struct rocket_device *rdev;
@@ -80,14 +90,14 @@ struct rocket_arbiter {
 	struct rocket_job *running[ROCKET_MAX_CORES];
 	unsigned int running_count;
 	u64 owners[ROCKET_MAX_CORES];
-	bool changing;
-	unsigned long waking;
+	bool rebinding;
+	unsigned long powering_up;
 	struct rocket_power_request power_up[ROCKET_MAX_CORES];
 	struct delayed_work watchdog;
 	unsigned int ticks;
 	bool stalled;
 	bool may_overlap;
-	u64 floor_ns;
+	u64 min_vruntime_ns;
 	u64 busy_ns;
 	u64 busy_since;
 	wait_queue_head_t job_ended;
@@ -104,21 +114,22 @@ static u64 *rocket_owner(struct rocket_device *rdev, unsigned int core)
 	return &rdev->arbiter->owners[rdev->soc->shared_buffer ? 0 : core];
 }
 
-static s64 rocket_claim(struct rocket_device *rdev, const struct rocket_client *client)
+/* Returns the virtual runtime to schedule by. A client that owns a core gets a head start. */
+static s64 rocket_vruntime(struct rocket_device *rdev, const struct rocket_client *client)
 {
 	for (int i = 0; i < ROCKET_MAX_CORES; i++) {
 		if (rdev->arbiter->owners[i] == client->id)
-			return client->virtual_ns - ROCKET_SLICE_NS;
+			return client->vruntime_ns - ROCKET_SLICE_NS;
 	}
-	return client->virtual_ns;
+	return client->vruntime_ns;
 }
 
-/* Why the job can never run, or 0. */
-static int rocket_doom(struct rocket_device *rdev, const struct rocket_job *job)
+/* Returns the error that the job must fail with instead of starting, or 0. */
+static int rocket_job_start_error(struct rocket_device *rdev, const struct rocket_job *job)
 {
 	u32 wanted = job->pinned_core == ROCKET_ANY_CORE ? ~0U : BIT(job->pinned_core);
 
-	if (job->client->abandoned)
+	if (job->client->cancelled)
 		return -ECANCELED;
 	if (rdev->arbiter->stalled)
 		return -EBUSY;
@@ -126,17 +137,21 @@ static int rocket_doom(struct rocket_device *rdev, const struct rocket_job *job)
 	return rocket_device_core_mask(rdev) & wanted ? 0 : -ENODEV;
 }
 
-/* Of the jobs whose turn it is in their queue: one that is doomed, or else the most deserving. */
+/*
+ * Considers only the jobs at the head of their queues. Returns one that must fail if
+ * there is one, and otherwise the one whose client has the lowest virtual runtime.
+ */
 static struct rocket_job *rocket_next_job(struct rocket_device *rdev)
 {
 	struct rocket_job *job, *best = NULL;
 
 	list_for_each_entry(job, &rdev->arbiter->ready, link) {
-		if (job->turn != job->queue->ended)
+		if (job->queue_index != job->queue->jobs_ended)
 			continue;
-		if (rocket_doom(rdev, job))
+		if (rocket_job_start_error(rdev, job))
 			return job;
-		if (!best || rocket_claim(rdev, job->client) < rocket_claim(rdev, best->client))
+		if (!best ||
+		    rocket_vruntime(rdev, job->client) < rocket_vruntime(rdev, best->client))
 			best = job;
 	}
 	return best;
@@ -148,7 +163,8 @@ static bool rocket_needs_cycle(struct rocket_device *rdev, const struct rocket_j
 	return job->wants_power_cycle || *rocket_owner(rdev, core) != job->client->id;
 }
 
-static bool rocket_may_join(struct rocket_device *rdev, const struct rocket_job *job)
+/* Returns whether the job may start beside the jobs that are already running. */
+static bool rocket_can_run_now(struct rocket_device *rdev, const struct rocket_job *job)
 {
 	struct rocket_arbiter *arbiter = rdev->arbiter;
 
@@ -164,7 +180,10 @@ static bool rocket_may_join(struct rocket_device *rdev, const struct rocket_job 
 	return true;
 }
 
-/* An idle core: the client's own, else nobody's, else any. Of equals the lowest, to save power. */
+/*
+ * Returns an idle core that the job may use, or NULL. A core that the client owns
+ * comes first, then one without an owner. Ties go to the lowest index, to save power.
+ */
 static struct rocket_core *rocket_choose_core(struct rocket_device *rdev,
 					      const struct rocket_job *job)
 {
@@ -185,7 +204,7 @@ static struct rocket_core *rocket_choose_core(struct rocket_device *rdev,
 	return best;
 }
 
-static void rocket_note_busy(struct rocket_arbiter *arbiter)
+static void rocket_update_busy_time(struct rocket_arbiter *arbiter)
 {
 	u64 now = ktime_get_ns();
 
@@ -195,13 +214,13 @@ static void rocket_note_busy(struct rocket_arbiter *arbiter)
 	arbiter->busy_since = now;
 }
 
-/* After any change of &rocket_arbiter.waking or &rocket_arbiter.changing. */
+/* Call this after any change of &rocket_arbiter.powering_up or &rocket_arbiter.rebinding. */
 static void rocket_reset_watchdog(struct rocket_device *rdev)
 {
 	struct rocket_arbiter *arbiter = rdev->arbiter;
 
 	arbiter->ticks = 0;
-	if (arbiter->waking || arbiter->changing) {
+	if (arbiter->powering_up || arbiter->rebinding) {
 		mod_delayed_work(rdev->run_queue, &arbiter->watchdog, HZ);
 	} else {
 		cancel_delayed_work(&arbiter->watchdog);
@@ -209,24 +228,24 @@ static void rocket_reset_watchdog(struct rocket_device *rdev)
 	}
 }
 
-static void rocket_start(struct rocket_device *rdev, struct rocket_job *job,
-			 struct rocket_core *core)
+static void rocket_start_job(struct rocket_device *rdev, struct rocket_job *job,
+			     struct rocket_core *core)
 {
 	struct rocket_arbiter *arbiter = rdev->arbiter;
 	struct rocket_power_request *request = &arbiter->power_up[core->index];
-	s64 claim = rocket_claim(rdev, job->client);
-	unsigned long cores_to_cycle = 0;
+	s64 vruntime = rocket_vruntime(rdev, job->client);
+	unsigned long cycle_mask = 0;
 
-	arbiter->floor_ns = max_t(s64, arbiter->floor_ns, claim);
+	arbiter->min_vruntime_ns = max_t(s64, arbiter->min_vruntime_ns, vruntime);
 	job->core = core;
 	job->started_ns = ktime_get_ns();
 	if (rocket_needs_cycle(rdev, job, core->index)) {
-		cores_to_cycle = rocket_device_siblings(rdev, core);
-		/* Until rocket_power_up_done(), this also keeps a second job off. */
+		cycle_mask = rocket_device_siblings(rdev, core);
+		/* Until rocket_power_up_done() sets the owner, no second job can join. */
 		*rocket_owner(rdev, core->index) = 0;
 	}
 
-	rocket_note_busy(arbiter);
+	rocket_update_busy_time(arbiter);
 	arbiter->running[core->index] = job;
 	arbiter->running_count++;
 	for (int i = 0; arbiter->running_count > 1 && i < ROCKET_MAX_CORES; i++) {
@@ -234,25 +253,25 @@ static void rocket_start(struct rocket_device *rdev, struct rocket_job *job,
 			arbiter->running[i]->overlapped = true;
 	}
 
-	if (!cores_to_cycle && rocket_power_get_if_ready(core, job->client->vm)) {
+	if (!cycle_mask && rocket_power_get_if_ready(core, job->client->vm)) {
 		queue_work(rdev->run_queue, &job->work);
 		return;
 	}
 
-	__set_bit(core->index, &arbiter->waking);
+	__set_bit(core->index, &arbiter->powering_up);
 	rocket_reset_watchdog(rdev);
 	request->core = core;
 	request->vm = rocket_vm_get(job->client->vm);
-	request->cycle_mask = cores_to_cycle;
+	request->cycle_mask = cycle_mask;
 	queue_work(rdev->power_queue, &request->work);
 }
 
-/* The job can be freed from here on. */
-static void rocket_signal(struct rocket_job *job, int error)
+/* The scheduler may free the job as soon as its fence has signalled. */
+static void rocket_signal_job(struct rocket_job *job, int error)
 {
 	struct dma_fence *fence = dma_fence_get(&job->fence->base);
 
-	job->queue->ended++;
+	job->queue->jobs_ended++;
 	if (error)
 		dma_fence_set_error(fence, error);
 
@@ -260,7 +279,10 @@ static void rocket_signal(struct rocket_job *job, int error)
 	dma_fence_put(fence);
 }
 
-/* No job overtakes the most deserving one, which could otherwise wait for ever. */
+/*
+ * Starts or fails jobs until the next one has to wait. No other job may overtake that
+ * one, or it could starve.
+ */
 static void rocket_dispatch(struct rocket_device *rdev)
 {
 	struct rocket_job *job;
@@ -268,32 +290,33 @@ static void rocket_dispatch(struct rocket_device *rdev)
 	lockdep_assert_held(&rdev->arbiter->lock);
 
 	while ((!rdev->paused || rdev->arbiter->stalled) && (job = rocket_next_job(rdev))) {
-		int error = rocket_doom(rdev, job);
+		int error = rocket_job_start_error(rdev, job);
 		struct rocket_core *core = rocket_choose_core(rdev, job);
 
-		if (!error && !(core && rocket_may_join(rdev, job)))
+		if (!error && !(core && rocket_can_run_now(rdev, job)))
 			break;
 
 		list_del(&job->link);
 		if (error)
-			rocket_signal(job, error);
+			rocket_signal_job(job, error);
 		else
-			rocket_start(rdev, job, core);
+			rocket_start_job(rdev, job, core);
 	}
 }
 
-static void rocket_vacate(struct rocket_arbiter *arbiter, struct rocket_job *job)
+static void rocket_release_core(struct rocket_arbiter *arbiter, struct rocket_job *job)
 {
-	rocket_note_busy(arbiter);
+	rocket_update_busy_time(arbiter);
 	arbiter->running[job->core->index] = NULL;
 	arbiter->running_count--;
 	wake_up_all(&arbiter->job_ended);
 }
 
 /* With @cycle, the core is power-cycled before its next job, even one of the same client. */
-static void rocket_finish(struct rocket_device *rdev, struct rocket_job *job, int error, bool cycle)
+static void rocket_finish_job(struct rocket_device *rdev, struct rocket_job *job, int error,
+			      bool cycle)
 {
-	rocket_vacate(rdev->arbiter, job);
+	rocket_release_core(rdev->arbiter, job);
 	if (cycle)
 		*rocket_owner(rdev, job->core->index) = 0;
 	if (job->overlapped) {
@@ -301,8 +324,8 @@ static void rocket_finish(struct rocket_device *rdev, struct rocket_job *job, in
 		rocket_count(job->core, ROCKET_OVERLAPPED_JOBS, 1);
 	}
 
-	job->client->virtual_ns += ktime_get_ns() - job->started_ns;
-	rocket_signal(job, error);
+	job->client->vruntime_ns += ktime_get_ns() - job->started_ns;
+	rocket_signal_job(job, error);
 }
 
 /* Goes on with the job that was waiting for @core. @error is the result of rocket_power_up(). */
@@ -315,14 +338,14 @@ static void rocket_power_up_done(struct rocket_device *rdev, struct rocket_core 
 
 	job = arbiter->running[core->index];
 	if (!job) {
-		/* The watchdog has failed it. */
+		/* The watchdog has already failed the job. */
 		if (!error)
-			rocket_power_idle(core);
+			rocket_power_put(core);
 	} else if (error == -ERESTART) {
-		rocket_vacate(arbiter, job);
+		rocket_release_core(arbiter, job);
 		list_add(&job->link, &arbiter->ready);
 	} else if (error) {
-		rocket_finish(rdev, job, error, true);
+		rocket_finish_job(rdev, job, error, true);
 	} else {
 		if (arbiter->power_up[core->index].cycle_mask)
 			*rocket_owner(rdev, core->index) = job->client->id;
@@ -330,7 +353,7 @@ static void rocket_power_up_done(struct rocket_device *rdev, struct rocket_core 
 		queue_work(rdev->run_queue, &job->work);
 	}
 
-	__clear_bit(core->index, &arbiter->waking);
+	__clear_bit(core->index, &arbiter->powering_up);
 	rocket_reset_watchdog(rdev);
 	rocket_dispatch(rdev);
 }
@@ -356,7 +379,7 @@ static void rocket_watchdog_tick(struct work_struct *work)
 
 	guard(arbiter)(arbiter);
 
-	if (!arbiter->waking && !arbiter->changing)
+	if (!arbiter->powering_up && !arbiter->rebinding)
 		return;
 
 	if (++arbiter->ticks < ROCKET_POWER_TIMEOUT_S) {
@@ -367,9 +390,9 @@ static void rocket_watchdog_tick(struct work_struct *work)
 	drm_err(&rdev->drm, "no core has become ready in %d s; jobs fail until one does\n",
 		ROCKET_POWER_TIMEOUT_S);
 	arbiter->stalled = true;
-	for_each_set_bit(i, &arbiter->waking, ROCKET_MAX_CORES) {
+	for_each_set_bit(i, &arbiter->powering_up, ROCKET_MAX_CORES) {
 		if (arbiter->running[i])
-			rocket_finish(rdev, arbiter->running[i], -EBUSY, true);
+			rocket_finish_job(rdev, arbiter->running[i], -EBUSY, true);
 	}
 	rocket_dispatch(rdev);
 }
@@ -385,7 +408,7 @@ static void rocket_job_work(struct work_struct *work)
 
 	error = rocket_run_job(job, &was_reset, &dump);
 	scoped_guard(arbiter, rdev->arbiter) {
-		rocket_finish(rdev, job, error, was_reset);
+		rocket_finish_job(rdev, job, error, was_reset);
 		rocket_dispatch(rdev);
 	}
 
@@ -400,19 +423,19 @@ void rocket_arbiter_add_job(struct rocket_job *job)
 
 	guard(arbiter)(arbiter);
 
-	/* Time spent idle is not saved up. */
-	client->virtual_ns = max(client->virtual_ns, arbiter->floor_ns);
+	/* A client earns no credit while it is idle. */
+	client->vruntime_ns = max(client->vruntime_ns, arbiter->min_vruntime_ns);
 	INIT_WORK(&job->work, rocket_job_work);
-	job->turn = job->queue->handed_over++;
+	job->queue_index = job->queue->jobs_received++;
 	list_add_tail(&job->link, &arbiter->ready);
 	rocket_dispatch(client->rdev);
 }
 
-void rocket_arbiter_abandon(struct rocket_client *client)
+void rocket_arbiter_cancel_jobs(struct rocket_client *client)
 {
 	guard(arbiter)(client->rdev->arbiter);
 
-	WRITE_ONCE(client->abandoned, true);
+	WRITE_ONCE(client->cancelled, true);
 	rocket_dispatch(client->rdev);
 }
 
@@ -427,15 +450,15 @@ void rocket_arbiter_pause(struct rocket_device *rdev)
 	wait_event_idle(arbiter->job_ended, !READ_ONCE(arbiter->running_count));
 
 	scoped_guard(arbiter, arbiter) {
-		arbiter->changing = true;
+		arbiter->rebinding = true;
 		rocket_reset_watchdog(rdev);
 	}
 
-	/* A failed job's work goes on to save a coredump. */
+	/* A failed job's work item may still be saving its coredump. */
 	flush_workqueue(rdev->run_queue);
 }
 
-/* Nobody knows what a core that has just come holds. */
+/* The state of a newly bound core is unknown, so all cores lose their owner. */
 void rocket_arbiter_resume(struct rocket_device *rdev)
 {
 	struct rocket_arbiter *arbiter = rdev->arbiter;
@@ -444,7 +467,7 @@ void rocket_arbiter_resume(struct rocket_device *rdev)
 
 	memset(arbiter->owners, 0, sizeof(arbiter->owners));
 	WRITE_ONCE(rdev->paused, false);
-	arbiter->changing = false;
+	arbiter->rebinding = false;
 	rocket_reset_watchdog(rdev);
 	rocket_dispatch(rdev);
 }
@@ -457,7 +480,7 @@ void rocket_arbiter_allow_overlap(struct rocket_device *rdev, bool allow)
 	rocket_dispatch(rdev);
 }
 
-/* Forbids it. Returns false if two jobs are still running a second later. */
+/* Forbids overlap. Returns false if two jobs are still running a second later. */
 bool rocket_arbiter_end_overlap(struct rocket_device *rdev)
 {
 	struct rocket_arbiter *arbiter = rdev->arbiter;
@@ -466,6 +489,7 @@ bool rocket_arbiter_end_overlap(struct rocket_device *rdev)
 	return wait_event_timeout(arbiter->job_ended, READ_ONCE(arbiter->running_count) < 2, HZ);
 }
 
+/* Returns how many jobs can run at once at the current clock and voltage. */
 unsigned int rocket_arbiter_concurrency(struct rocket_device *rdev)
 {
 	unsigned int cores = hweight32(rocket_device_core_mask(rdev));
@@ -477,7 +501,7 @@ u64 rocket_arbiter_busy_ns(struct rocket_device *rdev)
 {
 	guard(arbiter)(rdev->arbiter);
 
-	rocket_note_busy(rdev->arbiter);
+	rocket_update_busy_time(rdev->arbiter);
 	return rdev->arbiter->busy_ns;
 }
 

@@ -11,9 +11,9 @@ struct rocket_job;
 int drmm_rocket_arbiter_init(struct rocket_device *rdev);
 
 void rocket_arbiter_add_job(struct rocket_job *job);
-void rocket_arbiter_abandon(struct rocket_client *client);
+void rocket_arbiter_cancel_jobs(struct rocket_client *client);
 
-/* Between these two no job runs, and the cores may change. They do not nest. */
+/* No job runs between these calls, so the set of cores may change. They do not nest. */
 void rocket_arbiter_pause(struct rocket_device *rdev);
 void rocket_arbiter_resume(struct rocket_device *rdev);
 

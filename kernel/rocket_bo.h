@@ -5,10 +5,10 @@
 #include <drm/drm_gem_shmem_helper.h>
 
 /**
- * struct rocket_bo - A buffer.
- * @shmem: The GEM object. It comes first, because the helper frees it.
+ * struct rocket_bo - A buffer object.
+ * @shmem: The GEM object. It must come first, because the shmem helper frees it.
  * @lock: Protects @mappings.
- * @mappings: One for each file that has it.
+ * @mappings: The buffer's mappings, one for each file that uses it.
  */
 struct rocket_bo {
 	struct drm_gem_shmem_object shmem;
@@ -21,8 +21,8 @@ static inline struct rocket_bo *to_rocket_bo(struct drm_gem_object *obj)
 	return container_of(obj, struct rocket_bo, shmem.base);
 }
 
-/* Whether it is another driver's, so that we have no pages for it. */
-static inline bool rocket_bo_is_foreign(const struct rocket_bo *bo)
+/* Returns whether another driver exported the buffer, in which case we have no pages for it. */
+static inline bool rocket_bo_is_imported(const struct rocket_bo *bo)
 {
 	return bo->shmem.base.import_attach;
 }

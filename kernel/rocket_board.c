@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * What the device tree says of the NPU's power, and above all whether powering it
- * up would hang this board. The bus powers a core before it calls probe, so that
- * is asked before the driver is registered.
+ * Checks of the NPU's power description in the device tree.
+ *
+ * On some boards, powering the NPU up hangs the system. The platform bus powers a core
+ * before it calls probe, so the checks run before the driver is registered.
  */
 
 #define pr_fmt(fmt) KBUILD_MODNAME ": " fmt
@@ -19,7 +20,7 @@ module_param(skip_board_checks, bool, 0444);
 MODULE_PARM_DESC(skip_board_checks,
 		 "Load even if the kernel seems to lack the settle delay, or the rail seems unheld");
 
-/* The power controller has a node for each domain, inside that of the domain's parent. */
+/* The power controller has a node for each domain, nested in its parent domain's node. */
 static struct device_node *rocket_find_domain(struct device_node *parent, u32 id)
 {
 	struct device_node *found;
@@ -36,7 +37,10 @@ static struct device_node *rocket_find_domain(struct device_node *parent, u32 id
 	return NULL;
 }
 
-/* Returns the node of the core's first power domain, or NULL. Both it and @spec's need a put. */
+/*
+ * Returns the node of the core's first power domain, or NULL. The caller must put both
+ * that node and @spec->np.
+ */
 static struct device_node *rocket_own_domain(struct device_node *core, struct of_phandle_args *spec)
 {
 	spec->np = NULL;
@@ -47,7 +51,7 @@ static struct device_node *rocket_own_domain(struct device_node *core, struct of
 	return rocket_find_domain(spec->np, spec->args[0]);
 }
 
-/* Names the power domain that holds the core's. On success, @spec's node needs a put. */
+/* Fills in @spec for the parent of the core's power domain. On success, put @spec->np. */
 bool rocket_board_parent_domain(struct device_node *core, struct of_phandle_args *spec)
 {
 	struct device_node *parent __free(device_node) =
@@ -60,7 +64,7 @@ bool rocket_board_parent_domain(struct device_node *core, struct of_phandle_args
 	return false;
 }
 
-/* Whether the core's power domain, or one above it, has the property. */
+/* Returns whether the core's power domain, or any of its ancestors, has the property. */
 static bool rocket_domains_have(struct device_node *core, const char *property)
 {
 	struct of_phandle_args spec;
@@ -76,40 +80,41 @@ static bool rocket_domains_have(struct device_node *core, const char *property)
 }
 
 /*
- * It is the write to the QoS registers that comes too early. Nothing shows a
- * backported delay, except that the patch series which carry it also put a
- * reset or a supply in the domains' nodes.
+ * Without the settle delay, the power domain's driver writes the QoS registers too
+ * early and the bus hangs. A backported delay cannot be detected directly, but the
+ * patch series that carry it also add a reset or a supply to the domains' nodes.
  */
 static bool rocket_lacks_settle_delay(struct device_node *core)
 {
-	return !ROCKET_KERNEL_SETTLES && rocket_domains_have(core, "pm_qos") &&
+	return !ROCKET_HAS_SETTLE_DELAY && rocket_domains_have(core, "pm_qos") &&
 	       !rocket_domains_have(core, "resets") && !rocket_domains_have(core, "domain-supply");
 }
 
 /*
- * Linux cuts an unused rail 30 s into the boot. Enabling it from here would not
- * do: a board whose rail had been cut did not power up again.
+ * Linux disables an unused regulator 30 s into the boot. Enabling it again from here
+ * is not enough: a board whose rail had been cut is reported not to have powered up
+ * again.
  */
-static bool rocket_rail_is_unheld(struct device_node *core)
+static bool rocket_supply_may_turn_off(struct device_node *core)
 {
 	struct device_node *rail __free(device_node) = of_parse_phandle(core, "npu-supply", 0);
 
 	if (!rail || of_property_read_bool(rail, "regulator-always-on"))
 		return false;
 
-	/* This kind has no switch. */
+	/* A fixed regulator without a GPIO cannot be switched off. */
 	if (of_device_is_compatible(rail, "regulator-fixed") &&
 	    !of_property_present(rail, "gpio") && !of_property_present(rail, "gpios"))
 		return false;
 
-	return !ROCKET_KERNEL_SUPPLIES_DOMAINS || !rocket_domains_have(core, "domain-supply");
+	return !ROCKET_HAS_DOMAIN_SUPPLY || !rocket_domains_have(core, "domain-supply");
 }
 
-static const char *rocket_board_danger(struct device_node *core, const struct rocket_soc *soc)
+static const char *rocket_board_hazard(struct device_node *core, const struct rocket_soc *soc)
 {
-	if (soc->must_settle && rocket_lacks_settle_delay(core))
+	if (soc->needs_settle_delay && rocket_lacks_settle_delay(core))
 		return "the kernel seems to lack the settle delay; apply kernel/patches/0001";
-	if (rocket_rail_is_unheld(core))
+	if (rocket_supply_may_turn_off(core))
 		return "nothing holds the NPU's rail on; mark it regulator-always-on";
 
 	return NULL;
@@ -119,7 +124,7 @@ int rocket_board_check(void)
 {
 	const struct of_device_id *match;
 	struct device_node *core;
-	const char *danger;
+	const char *hazard;
 
 	if (skip_board_checks)
 		return 0;
@@ -128,10 +133,10 @@ int rocket_board_check(void)
 		if (!of_device_is_available(core))
 			continue;
 
-		danger = rocket_board_danger(core, match->data);
-		if (danger) {
+		hazard = rocket_board_hazard(core, match->data);
+		if (hazard) {
 			pr_err("powering %pOF up could hang the board: %s (or set skip_board_checks=1)\n",
-			       core, danger);
+			       core, hazard);
 			of_node_put(core);
 			return -ENODEV;
 		}

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Handing a buffer, or parts of it, between the CPU and the NPU, which sees no cache. */
+/* Cache maintenance for buffers and ranges of them. The NPU is not cache-coherent. */
 
 #include <linux/dma-buf.h>
 #include <linux/dma-mapping.h>
@@ -16,17 +16,20 @@
 #include "rocket_user.h"
 #include "rocket_vm.h"
 
-/* The least strides are ABI: they stay as they are if the structs grow. */
-#define ROCKET_RANGE_BYTES 16
-#define ROCKET_SYNC_BYTES 32
+/* The minimum strides are ABI, and must not change if the structs grow. */
+#define ROCKET_MIN_RANGE_STRIDE 16
+#define ROCKET_MIN_SYNC_STRIDE 32
 
-/* The ranges ascend, so one pass over the buffer's contiguous pieces serves them all. */
+/*
+ * Returns the number of bytes synced. The ranges ascend, so one pass over the
+ * scatterlist serves them all.
+ */
 static u64 rocket_sync_pages(struct rocket_bo *bo, const struct drm_rocket_range *ranges,
 			     u32 count, bool to_cpu)
 {
-	struct scatterlist *piece = bo->shmem.sgt->sgl;
+	struct scatterlist *sg = bo->shmem.sgt->sgl;
 	struct device *dev = bo->shmem.base.dev->dev;
-	u64 piece_start = 0, total = 0;
+	u64 sg_start = 0, total = 0;
 
 	for (u32 i = 0; i < count; i++) {
 		u64 end = ranges[i].offset + ranges[i].size, size;
@@ -34,12 +37,12 @@ static u64 rocket_sync_pages(struct rocket_bo *bo, const struct drm_rocket_range
 		for (u64 at = ranges[i].offset; at < end; at += size) {
 			dma_addr_t address;
 
-			while (at >= piece_start + sg_dma_len(piece)) {
-				piece_start += sg_dma_len(piece);
-				piece = sg_next(piece);
+			while (at >= sg_start + sg_dma_len(sg)) {
+				sg_start += sg_dma_len(sg);
+				sg = sg_next(sg);
 			}
-			address = sg_dma_address(piece) + (at - piece_start);
-			size = min(end, piece_start + sg_dma_len(piece)) - at;
+			address = sg_dma_address(sg) + (at - sg_start);
+			size = min(end, sg_start + sg_dma_len(sg)) - at;
 
 			trace_rocket_cache_sync(at, address, size, to_cpu);
 			if (to_cpu)
@@ -52,7 +55,7 @@ static u64 rocket_sync_pages(struct rocket_bo *bo, const struct drm_rocket_range
 	return total;
 }
 
-/* Readers too: the CPU may be about to overwrite a job's input. */
+/* This waits for readers too, because the CPU may be about to overwrite a job's input. */
 static int rocket_wait_for_jobs(struct drm_gem_object *obj, s64 deadline_ns)
 {
 	long timeout = drm_timeout_abs_to_jiffies(deadline_ns);
@@ -61,7 +64,10 @@ static int rocket_wait_for_jobs(struct drm_gem_object *obj, s64 deadline_ns)
 							timeout), timeout);
 }
 
-/* With no ranges, the whole buffer. With @deadline_ns, for the CPU; else for the NPU. */
+/*
+ * Syncs the ranges, or the whole buffer if there are none. With @deadline_ns it waits
+ * for the buffer's jobs and syncs for the CPU. Without it, it syncs for the NPU.
+ */
 static int rocket_sync(struct drm_file *file, u32 handle, const struct drm_rocket_range *ranges,
 		       u32 count, const s64 *deadline_ns)
 {
@@ -81,14 +87,15 @@ static int rocket_sync(struct drm_file *file, u32 handle, const struct drm_rocke
 	}
 
 	if (ranges[count - 1].offset + ranges[count - 1].size > obj->size)
-		ret = -EINVAL;
+		ret = rocket_reject(file, -EINVAL, "a range ends past the buffer's %zu bytes",
+				    obj->size);
 	else if (deadline_ns)
 		ret = rocket_wait_for_jobs(obj, *deadline_ns);
 	if (ret)
 		goto put;
 
 	atomic64_inc(&to_rocket_client(file)->sync_calls);
-	if (!rocket_bo_is_foreign(mapping->bo))
+	if (!rocket_bo_is_imported(mapping->bo))
 		atomic64_add(rocket_sync_pages(mapping->bo, ranges, count, deadline_ns),
 			     &to_rocket_client(file)->synced_bytes);
 	else if (deadline_ns)
@@ -105,7 +112,7 @@ int rocket_ioctl_prep_bo(struct drm_device *drm, void *data, struct drm_file *fi
 	struct drm_rocket_prep_bo *args = data;
 
 	if (args->reserved)
-		return -EINVAL;
+		return rocket_reject(file, -EINVAL, "reserved is not zero");
 
 	return rocket_sync(file, args->handle, NULL, 0, &args->timeout_ns);
 }
@@ -114,49 +121,45 @@ int rocket_ioctl_fini_bo(struct drm_device *drm, void *data, struct drm_file *fi
 {
 	struct drm_rocket_fini_bo *args = data;
 
-	return args->reserved ? -EINVAL : rocket_sync(file, args->handle, NULL, 0, NULL);
-}
+	if (args->reserved)
+		return rocket_reject(file, -EINVAL, "reserved is not zero");
 
-static int rocket_read_ranges(struct drm_rocket_range *ranges,
-			      const struct drm_rocket_sync_bo *args)
-{
-	u64 end = 0;
-
-	for (u32 i = 0; i < args->range_count; i++) {
-		struct drm_rocket_range *range = &ranges[i];
-		int ret = rocket_copy_extensible(range, sizeof(*range), args->ranges,
-						 args->range_struct_size, i);
-
-		if (ret)
-			return ret;
-		if (!range->size || range->offset < end ||
-		    check_add_overflow(range->offset, range->size, &end))
-			return -EINVAL;
-	}
-	return 0;
+	return rocket_sync(file, args->handle, NULL, 0, NULL);
 }
 
 static int rocket_sync_ranges(struct drm_file *file, const struct drm_rocket_sync_bo *args)
 {
+	struct drm_rocket_range *ranges __free(kvfree) = NULL;
 	bool to_cpu = args->flags == DRM_ROCKET_SYNC_TO_CPU;
-	struct drm_rocket_range *ranges;
-	int ret;
+	u64 end = 0;
 
-	if (!to_cpu && (args->flags != DRM_ROCKET_SYNC_TO_NPU || args->timeout_ns))
-		return -EINVAL;
-	if (!args->range_count || args->range_count > DRM_ROCKET_MAX_RANGES ||
-	    args->range_struct_size < ROCKET_RANGE_BYTES)
-		return -EINVAL;
+	if (!to_cpu && args->flags != DRM_ROCKET_SYNC_TO_NPU)
+		return rocket_reject(file, -EINVAL, "flags %#x are not one direction", args->flags);
+	if (!to_cpu && args->timeout_ns)
+		return rocket_reject(file, -EINVAL, "a sync to the NPU takes no timeout");
+	if (!args->range_count || args->range_count > DRM_ROCKET_MAX_RANGES)
+		return rocket_reject(file, -EINVAL, "invalid range_count %u", args->range_count);
+	if (args->range_struct_size < ROCKET_MIN_RANGE_STRIDE)
+		return rocket_reject(file, -EINVAL, "range_struct_size is too small");
 
 	ranges = kvmalloc_array(args->range_count, sizeof(*ranges), ROCKET_GFP_CLIENT);
 	if (!ranges)
 		return -ENOMEM;
 
-	ret = rocket_read_ranges(ranges, args) ?:
-	      rocket_sync(file, args->handle, ranges, args->range_count,
-			  to_cpu ? &args->timeout_ns : NULL);
-	kvfree(ranges);
-	return ret;
+	for (u32 i = 0; i < args->range_count; i++) {
+		int ret = rocket_copy_extensible(file, &ranges[i], sizeof(*ranges), args->ranges,
+						 args->range_struct_size, i);
+
+		if (ret)
+			return ret;
+		if (!ranges[i].size || ranges[i].offset < end ||
+		    check_add_overflow(ranges[i].offset, ranges[i].size, &end))
+			return rocket_reject(file, -EINVAL, "range %u is empty, unordered or wraps",
+					     i);
+	}
+
+	return rocket_sync(file, args->handle, ranges, args->range_count,
+			   to_cpu ? &args->timeout_ns : NULL);
 }
 
 int rocket_ioctl_sync_bo(struct drm_device *drm, void *data, struct drm_file *file)
@@ -166,12 +169,14 @@ int rocket_ioctl_sync_bo(struct drm_device *drm, void *data, struct drm_file *fi
 
 int rocket_sync_list(struct drm_file *file, u64 syncs, u32 count, u32 stride)
 {
-	if (count > DRM_ROCKET_MAX_REPORT_SYNCS || (count && stride < ROCKET_SYNC_BYTES))
-		return -EINVAL;
+	if (count > DRM_ROCKET_MAX_REPORT_SYNCS)
+		return rocket_reject(file, -EINVAL, "invalid sync_count %u", count);
+	if (count && stride < ROCKET_MIN_SYNC_STRIDE)
+		return rocket_reject(file, -EINVAL, "sync_struct_size is too small");
 
 	for (u32 i = 0; i < count; i++) {
 		struct drm_rocket_sync_bo sync;
-		int ret = rocket_copy_extensible(&sync, sizeof(sync), syncs, stride, i) ?:
+		int ret = rocket_copy_extensible(file, &sync, sizeof(sync), syncs, stride, i) ?:
 			  rocket_sync_ranges(file, &sync);
 
 		if (ret)

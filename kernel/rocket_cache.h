@@ -11,7 +11,7 @@ int rocket_ioctl_prep_bo(struct drm_device *drm, void *data, struct drm_file *fi
 int rocket_ioctl_fini_bo(struct drm_device *drm, void *data, struct drm_file *file);
 int rocket_ioctl_sync_bo(struct drm_device *drm, void *data, struct drm_file *file);
 
-/* SYNC_BO for each element of a user's array. */
+/* Performs SYNC_BO for each element of a user array. */
 int rocket_sync_list(struct drm_file *file, u64 syncs, u32 count, u32 stride);
 
 #endif

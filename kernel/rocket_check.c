@@ -1,16 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * What a command word may do.
+ * Validation of command words.
  *
- * Nobody knows whether one can reach the IOMMU, the other core or the fetcher's
- * control registers, all of which have offsets that a word can name. So only
- * the blocks' known registers pass. Their values need no check: whatever address
- * they hold goes through the IOMMU.
+ * A command word names a register by its offset. The IOMMU, the other core and the
+ * command fetcher's control registers all have offsets that a word can name, and it is
+ * not known whether the hardware would write them. So only the known registers of the
+ * compute blocks are allowed. Their values need no check, because every address goes
+ * through the IOMMU.
  */
 
 #include <linux/bitfield.h>
 #include <linux/bsearch.h>
-#include <linux/errno.h>
 #include <linux/kernel.h>
 
 #include "rocket_check.h"
@@ -23,30 +23,30 @@
 #define TARGET_ENABLE		0x0081
 #define TARGET_PC		0x0101
 
-/* In the PC's page and in each block's. */
+/* These offsets lie within the 4 KiB page of the PC or of a block. */
 #define OFFSET_IN_PAGE		GENMASK(11, 0)
 #define OFFSET_ENABLE		0x08
 #define OFFSET_NEXT_ADDRESS	0x10
 #define OFFSET_NEXT_AMOUNT	0x14
 
-/* CNA, CORE and DPU, with or without the DPU's operand fetch. */
+/* A convolution enables CNA, CORE and DPU, with or without the DPU's operand fetch. */
 #define BLOCKS_CONVOLUTION	0x0d
 #define BLOCK_DPU_RDMA		BIT(4)
 
 /**
- * struct rocket_window_rule - A field that depends on the window.
- * @offset: Its register.
- * @mask: Its bits.
- * @required: A task that does not write it could inherit either window's.
- * @least: Its lowest value in each window, in place.
- * @most: Its highest.
+ * struct rocket_window_rule - A field that shows which buffer window a task uses.
+ * @offset: The offset of its register.
+ * @mask: Its bits in that register.
+ * @required: A task that does not write it could inherit a value for either window.
+ * @min: Its lowest value in each window, shifted into place.
+ * @max: Its highest value in each window, shifted into place.
  */
 struct rocket_window_rule {
 	u16 offset;
 	u32 mask;
 	bool required;
-	u32 least[2];
-	u32 most[2];
+	u32 min[2];
+	u32 max[2];
 };
 
 /* A window is 7 banks of 0x400 granules. */
@@ -57,7 +57,7 @@ static const struct rocket_window_rule rocket_window_rules[] = {
 	{ 0x1018, 0x000000ff, true, { 4, 11 }, { 6, 13 } },
 	/* The end bank, and a flag. */
 	{ 0x1038, 0x7fffffff, true, { 0x007, 0x10e }, { 0x007, 0x10e } },
-	/* The first granule; the first to be fetched; the end of the features. */
+	/* The first granule, the first granule to be fetched, and the end of the features. */
 	{ 0x103c, 0x0000ffff, true, { 0, 0x1c00 }, { 0x1bff, 0x37ff } },
 	{ 0x1040, 0x0000ffff, true, { 0, 0x1c00 }, { 0x1bff, 0x37ff } },
 	{ 0x1040, 0xffff0000, true, { 0x10000000, 0x2c000000 }, { 0x18000000, 0x30000000 } },
@@ -67,15 +67,15 @@ static const struct rocket_window_rule rocket_window_rules[] = {
 };
 
 /**
- * struct rocket_scan - What a task's words have done so far.
- * @allowed: What they may write.
+ * struct rocket_scan - The state of the scan over one task's words.
+ * @allowed: What the words may write.
  * @next: The task to link to, or NULL.
- * @enabled: The enable bits that they set.
- * @fits: A bit for each window that all of their values fit.
- * @rules_seen: A bit for each window rule whose field they wrote.
- * @untidy: As in struct rocket_task.
- * @has_address: The link's address is in place.
- * @has_amount: So is its length.
+ * @enabled: The blocks that the words have started.
+ * @fits: A bit for each window that all values so far fit.
+ * @rules_seen: A bit for each window rule whose field has been written.
+ * @needs_reset: A block has been started twice.
+ * @has_address: The next task's address has been written.
+ * @has_amount: The next task's length has been written.
  */
 struct rocket_scan {
 	const struct rocket_allowlist *allowed;
@@ -83,7 +83,7 @@ struct rocket_scan {
 	u32 enabled;
 	u8 fits;
 	u8 rules_seen;
-	bool untidy;
+	bool needs_reset;
 	bool has_address;
 	bool has_amount;
 };
@@ -96,10 +96,10 @@ static __le64 rocket_word(u16 target, u16 offset, u32 value)
 
 static int rocket_compare_offset(const void *key, const void *element)
 {
-	const struct rocket_registers *run = element;
+	const struct rocket_registers *range = element;
 	u16 offset = *(const u16 *)key;
 
-	return (offset > run->last) - (offset < run->first);
+	return (offset > range->last) - (offset < range->first);
 }
 
 static void rocket_scan_window(struct rocket_scan *scan, u16 offset, u32 value)
@@ -113,13 +113,16 @@ static void rocket_scan_window(struct rocket_scan *scan, u16 offset, u32 value)
 
 		scan->rules_seen |= BIT(i);
 		for (int window = 0; window < 2; window++) {
-			if (field < rule->least[window] || field > rule->most[window])
+			if (field < rule->min[window] || field > rule->max[window])
 				scan->fits &= ~BIT(window);
 		}
 	}
 }
 
-/* Nobody knows whether other tasks than convolutions are safe beside another job. */
+/*
+ * Returns the windows that the task may use. Only convolutions are known to be safe
+ * beside another job, so any other task takes both.
+ */
 static u8 rocket_scan_windows(const struct rocket_scan *scan)
 {
 	if ((scan->enabled & ~BLOCK_DPU_RDMA) != BLOCKS_CONVOLUTION)
@@ -132,30 +135,34 @@ static u8 rocket_scan_windows(const struct rocket_scan *scan)
 	return scan->fits ?: ROCKET_BOTH_WINDOWS;
 }
 
-/* A block that is started twice runs on after its first run has ended the task. */
+/* A block that is started twice keeps running after its first run has ended the task. */
 static void rocket_scan_enable(struct rocket_scan *scan, u32 bits)
 {
-	scan->untidy |= !!(scan->enabled & bits);
+	scan->needs_reset |= !!(scan->enabled & bits);
 	scan->enabled |= bits;
 }
 
 static bool rocket_scan_register(struct rocket_scan *scan, u16 target, u16 offset, u32 value)
 {
-	const struct rocket_registers *run;
+	const struct rocket_registers *range;
 
-	run = __inline_bsearch(&offset, scan->allowed->ranges, scan->allowed->range_count,
-			       sizeof(*run), rocket_compare_offset);
-	if (!run || run->target != target || offset % 4)
+	range = __inline_bsearch(&offset, scan->allowed->ranges, scan->allowed->range_count,
+				 sizeof(*range), rocket_compare_offset);
+	if (!range || range->target != target || offset % 4)
 		return false;
 
 	if ((offset & OFFSET_IN_PAGE) == OFFSET_ENABLE && value)
-		rocket_scan_enable(scan, run->block);
+		rocket_scan_enable(scan, range->block);
 
 	rocket_scan_window(scan, offset, value);
 	return true;
 }
 
-/* A task with no successor has a null word where the address would be, just before the amount. */
+/*
+ * Replaces a word of the link to the next task with the kernel's own. A task that was
+ * written without a successor has a null word in place of the address, just before the
+ * length.
+ */
 static bool rocket_scan_link(struct rocket_scan *scan, __le64 *words, u32 index, u16 offset)
 {
 	const struct rocket_task *next = scan->next;
@@ -188,7 +195,7 @@ static bool rocket_scan_word(struct rocket_scan *scan, __le64 *words, u32 index)
 	case 0:
 		return !word;
 	case TARGET_SYNC:
-		/* Its other bits are said to mean nothing, so they are not passed on. */
+		/* The other bits of this word are reported to mean nothing, so clear them. */
 		words[index] = rocket_word(TARGET_SYNC, 0, 0);
 		return true;
 	case TARGET_ENABLE:
@@ -204,15 +211,16 @@ static bool rocket_scan_word(struct rocket_scan *scan, __le64 *words, u32 index)
 /**
  * rocket_check_task() - Check a task's words, and write its link.
  * @allowed: What the words may write.
- * @task: Has its number of words. The rest but its address is filled in.
- * @words: A copy that only the kernel can change.
+ * @task: The task, with &rocket_task.words set. This fills in all but its address.
+ * @words: A copy of the words that only the kernel can change.
  * @next: The task to link to, or NULL for none.
- * @bad_word: On failure, the index of the word. For a missing link, that of the last.
+ * @bad_word: Set on failure to the index of the refused word, or of the last word if
+ *	the link is missing.
  *
- * Return: 0 or -EINVAL.
+ * Return: NULL, or why the task is refused.
  */
-int rocket_check_task(const struct rocket_allowlist *allowed, struct rocket_task *task,
-		      __le64 *words, const struct rocket_task *next, u32 *bad_word)
+const char *rocket_check_task(const struct rocket_allowlist *allowed, struct rocket_task *task,
+			      __le64 *words, const struct rocket_task *next, u32 *bad_word)
 {
 	const u32 writers = ROCKET_BLOCK_DPU | ROCKET_BLOCK_PPU;
 	struct rocket_scan scan = { .allowed = allowed, .next = next, .fits = ROCKET_BOTH_WINDOWS };
@@ -222,17 +230,17 @@ int rocket_check_task(const struct rocket_allowlist *allowed, struct rocket_task
 	for (u32 i = 0; i < task->words; i++) {
 		if (!rocket_scan_word(&scan, words, i)) {
 			*bad_word = i;
-			return -EINVAL;
+			return "this SoC does not allow the word";
 		}
 	}
 	if (next && !(scan.has_address && scan.has_amount)) {
 		*bad_word = task->words - 1;
-		return -EINVAL;
+		return "a chained task has no words for its link";
 	}
 
 	task->blocks = scan.enabled;
 	task->windows = rocket_scan_windows(&scan);
-	/* Only one writer's end is waited for. */
-	task->untidy = scan.untidy || (scan.enabled & writers) == writers;
-	return 0;
+	/* Only one writing block is waited for, so the other may still be running. */
+	task->needs_reset = scan.needs_reset || (scan.enabled & writers) == writers;
+	return NULL;
 }

@@ -6,11 +6,11 @@
 #include <linux/math.h>
 #include <linux/types.h>
 
-/* The blocks that write to memory, as an enable word names them. */
+/* The enable bits of the blocks that write to memory. */
 #define ROCKET_BLOCK_DPU	BIT(3)
 #define ROCKET_BLOCK_PPU	BIT(5)
 
-/* The two windows of the RK3576's convolution buffer. */
+/* The RK3576's convolution buffer has two halves, called windows. This mask has both. */
 #define ROCKET_BOTH_WINDOWS	GENMASK(1, 0)
 
 /**
@@ -40,28 +40,28 @@ struct rocket_allowlist {
 };
 
 /**
- * struct rocket_task - Checked command words.
- * @address: Where the NPU finds the kernel's copy of them.
- * @words: Their number.
- * @blocks: Those that they start.
- * @windows: A bit for each window that they may touch.
- * @untidy: They may leave something running when the task counts as done.
+ * struct rocket_task - A run of command words that has been checked.
+ * @address: The NPU address of the kernel's copy of the words.
+ * @words: The number of words.
+ * @blocks: The enable bits of the blocks that the task starts.
+ * @windows: A bit for each buffer window that the task may use.
+ * @needs_reset: A block may still be running when the task counts as done.
  */
 struct rocket_task {
 	u32 address;
 	u32 words;
 	u8 blocks;
 	u8 windows;
-	bool untidy;
+	bool needs_reset;
 };
 
-/* A task's length as the fetcher takes it: in pairs of words, less one. */
+/* Returns a task's length as the fetcher takes it: the number of word pairs, less one. */
 static inline u32 rocket_task_amount(const struct rocket_task *task)
 {
 	return DIV_ROUND_UP(task->words, 2) - 1;
 }
 
-int rocket_check_task(const struct rocket_allowlist *allowed, struct rocket_task *task,
-		      __le64 *words, const struct rocket_task *next, u32 *bad_word);
+const char *rocket_check_task(const struct rocket_allowlist *allowed, struct rocket_task *task,
+			      __le64 *words, const struct rocket_task *next, u32 *bad_word);
 
 #endif

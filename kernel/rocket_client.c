@@ -12,7 +12,7 @@ struct rocket_client *rocket_client_get(struct rocket_client *client)
 	return client;
 }
 
-/* In any context. */
+/* This can run in any context, because a fence may hold the last reference. */
 static void rocket_client_free(struct kref *ref)
 {
 	kfree(container_of(ref, struct rocket_client, ref));
@@ -24,32 +24,38 @@ void rocket_client_put(struct rocket_client *client)
 	kref_put(&client->ref, rocket_client_free);
 }
 
-static bool rocket_client_try_room(struct rocket_client *client, u32 jobs)
+static bool rocket_client_try_reserve(struct rocket_client *client, u32 jobs)
 {
 	bool fits;
 
-	spin_lock_irq(&client->room.lock);
-	fits = client->jobs + jobs <= DRM_ROCKET_MAX_QUEUED_JOBS;
+	spin_lock_irq(&client->job_freed.lock);
+	fits = client->job_count + jobs <= DRM_ROCKET_MAX_QUEUED_JOBS;
 	if (fits)
-		WRITE_ONCE(client->jobs, client->jobs + jobs);
-	spin_unlock_irq(&client->room.lock);
+		WRITE_ONCE(client->job_count, client->job_count + jobs);
+	spin_unlock_irq(&client->job_freed.lock);
 
 	return fits;
 }
 
-/* It waits instead of failing, since Mesa takes any error for fatal. */
-int rocket_client_take_room(struct rocket_client *client, u32 jobs)
+/*
+ * Waits until the client may have @jobs more jobs. It does not fail when the client is
+ * at its limit, because Mesa treats any error as fatal.
+ */
+int rocket_client_reserve_jobs(struct rocket_client *client, u32 jobs)
 {
-	return wait_event_interruptible(client->room, rocket_client_try_room(client, jobs));
+	return wait_event_interruptible(client->job_freed, rocket_client_try_reserve(client, jobs));
 }
 
-/* The scheduler calls this as it frees a job, and cannot be torn down from there. */
-void rocket_client_give_room(struct rocket_client *client, u32 jobs)
+/*
+ * The scheduler calls this when it frees a job. It cannot be destroyed from its own
+ * callback, so the teardown is deferred to a work item.
+ */
+void rocket_client_release_jobs(struct rocket_client *client, u32 jobs)
 {
-	spin_lock_irq(&client->room.lock);
-	WRITE_ONCE(client->jobs, client->jobs - jobs);
-	wake_up_all_locked(&client->room);
-	if (client->closed && !client->jobs)
+	spin_lock_irq(&client->job_freed.lock);
+	WRITE_ONCE(client->job_count, client->job_count - jobs);
+	wake_up_all_locked(&client->job_freed);
+	if (client->closed && !client->job_count)
 		queue_work(system_freezable_wq, &client->teardown);
-	spin_unlock_irq(&client->room.lock);
+	spin_unlock_irq(&client->job_freed.lock);
 }

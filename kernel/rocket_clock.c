@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* The cores' one clock and rail: a fixed rate, or devfreq where the device tree has OPPs. */
+/*
+ * The clock and supply that all cores share. They are scaled by devfreq if the device
+ * tree has operating points, and are otherwise fixed.
+ */
 
 #include <linux/clk.h>
 #include <linux/devfreq.h>
@@ -21,23 +24,23 @@
 #define ROCKET_LOAD_HYSTERESIS	15
 
 /**
- * struct rocket_clock - The speed of all cores.
+ * struct rocket_clock - The state of frequency scaling.
  * @rdev: The device.
- * @core: The one through whose node the clock and the rail are reached.
- * @clean: At this rate and voltage, two busy cores give right results.
+ * @core: The core whose device tree node provides the clock and the supply.
+ * @overlap_safe: Two busy cores compute correctly at the current rate and voltage.
  * @opp_config: The OPP library's token, or 0.
- * @opp_hz: The rate of the present operating point, or 0.
+ * @opp_hz: The rate of the current operating point, or 0 if it is unknown.
  * @devfreq: Chooses among the operating points, or NULL if there are none.
- * @profile: For @devfreq.
- * @governor: Likewise.
- * @cooling: Lets a thermal zone cap @devfreq, or NULL.
+ * @profile: The profile of @devfreq.
+ * @governor: The thresholds for the governor of @devfreq.
+ * @cooling: The cooling device that lets a thermal zone cap @devfreq, or NULL.
  * @polled_at: When @devfreq last asked for the load.
- * @polled_busy_ns: The arbiter's busy time then.
+ * @polled_busy_ns: The arbiter's busy time at @polled_at.
  */
 struct rocket_clock {
 	struct rocket_device *rdev;
 	struct rocket_core *core;
-	bool clean;
+	bool overlap_safe;
 	int opp_config;
 	unsigned long opp_hz;
 	struct devfreq *devfreq;
@@ -48,7 +51,7 @@ struct rocket_clock {
 	u64 polled_busy_ns;
 };
 
-static bool rocket_point_is_clean(const struct rocket_soc *soc, unsigned long hz, int uv)
+static bool rocket_overlap_is_safe(const struct rocket_soc *soc, unsigned long hz, int uv)
 {
 	for (int i = 0; i < ARRAY_SIZE(soc->overlap_points); i++) {
 		const struct rocket_operating_point *point = &soc->overlap_points[i];
@@ -59,14 +62,14 @@ static bool rocket_point_is_clean(const struct rocket_soc *soc, unsigned long hz
 	return false;
 }
 
-/* @uv is the least that the rail has. One that is not known is not good enough. */
-static void rocket_clock_note(struct rocket_clock *clock, int uv)
+/* Records the current rate. @uv is a lower bound on the voltage, and 0 or less if unknown. */
+static void rocket_clock_update(struct rocket_clock *clock, int uv)
 {
 	unsigned long hz = clk_get_rate(clock->core->npu_clock);
 
 	WRITE_ONCE(clock->rdev->clock_hz, hz);
-	clock->clean = rocket_point_is_clean(clock->core->soc, hz, uv);
-	trace_rocket_clock(hz, uv, clock->clean);
+	clock->overlap_safe = rocket_overlap_is_safe(clock->core->soc, hz, uv);
+	trace_rocket_clock(hz, uv, clock->overlap_safe);
 }
 
 static struct rocket_clock *to_rocket_clock(struct device *dev)
@@ -74,7 +77,10 @@ static struct rocket_clock *to_rocket_clock(struct device *dev)
 	return ((struct rocket_core *)dev_get_drvdata(dev))->devfreq_clock;
 }
 
-/* The library raises the rail before the clock, so clean points have only such between them. */
+/*
+ * The OPP library raises the voltage before the clock, and lowers it afterwards. So a
+ * change between two points that are safe for overlap is safe throughout.
+ */
 static int rocket_set_opp(struct rocket_clock *clock, unsigned long *hz, u32 flags)
 {
 	struct dev_pm_opp *opp = devfreq_recommended_opp(clock->core->dev, hz, flags);
@@ -87,8 +93,8 @@ static int rocket_set_opp(struct rocket_clock *clock, unsigned long *hz, u32 fla
 	dev_pm_opp_put(opp);
 
 	if (*hz != clock->opp_hz) {
-		/* Overlap stays forbidden, so the next poll will do it. */
-		if (!rocket_point_is_clean(clock->core->soc, *hz, uv) &&
+		/* If two jobs still run, overlap stays forbidden and the next poll tries again. */
+		if (!rocket_overlap_is_safe(clock->core->soc, *hz, uv) &&
 		    !rocket_arbiter_end_overlap(clock->rdev)) {
 			*hz = clock->opp_hz;
 			return 0;
@@ -96,10 +102,10 @@ static int rocket_set_opp(struct rocket_clock *clock, unsigned long *hz, u32 fla
 
 		ret = dev_pm_opp_set_rate(clock->core->dev, *hz);
 		clock->opp_hz = ret ? 0 : *hz;
-		rocket_clock_note(clock, ret ? 0 : uv);
+		rocket_clock_update(clock, ret ? 0 : uv);
 	}
 
-	rocket_arbiter_allow_overlap(clock->rdev, clock->clean);
+	rocket_arbiter_allow_overlap(clock->rdev, clock->overlap_safe);
 	return ret;
 }
 
@@ -121,7 +127,7 @@ static int rocket_devfreq_status(struct device *dev, struct devfreq_dev_status *
 	return 0;
 }
 
-/* The fastest operating point up to the SoC's default, or else the slowest. */
+/* Selects the fastest operating point up to the SoC's default rate, or else the slowest. */
 static int rocket_set_default_opp(struct rocket_clock *clock)
 {
 	unsigned long hz = clock->core->soc->default_hz;
@@ -196,10 +202,10 @@ static int rocket_start_scaling(struct rocket_clock *clock)
 static bool rocket_rate_was_chosen(struct rocket_core *core)
 {
 	return of_property_present(core->dev->of_node, "assigned-clock-rates") &&
-	       clk_get_rate(core->npu_clock) != core->soc->stock_hz;
+	       clk_get_rate(core->npu_clock) != core->soc->dtsi_hz;
 }
 
-/* The NPU is of use without a choice of speeds, so this does not fail. */
+/* This cannot fail, because the NPU still works at a fixed rate if scaling does not. */
 void rocket_clock_start(struct rocket_clock *clock, struct rocket_core *core)
 {
 	struct device_node *node = core->dev->of_node;
@@ -208,9 +214,9 @@ void rocket_clock_start(struct rocket_clock *clock, struct rocket_core *core)
 
 	clock->core = core;
 	if (!hz) {
-		/* Not again: only the first core is sure to be powered. */
+		/* Read the rate only once, while the first core is sure to be powered. */
 		if (!clock->rdev->clock_hz)
-			rocket_clock_note(clock, 0);
+			rocket_clock_update(clock, 0);
 		return;
 	}
 
@@ -230,8 +236,8 @@ void rocket_clock_start(struct rocket_clock *clock, struct rocket_core *core)
 			dev_warn(core->dev, "cannot lower the clock: %d\n", ret);
 	}
 
-	rocket_clock_note(clock, rocket_core_read_rail(core));
-	rocket_arbiter_allow_overlap(clock->rdev, clock->clean);
+	rocket_clock_update(clock, rocket_core_get_voltage(core));
+	rocket_arbiter_allow_overlap(clock->rdev, clock->overlap_safe);
 }
 
 void rocket_clock_stop(struct rocket_clock *clock)

@@ -1,13 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * The kernel's copies of command words. Checking them in place would be no use:
- * the client or one of its jobs could change them afterwards.
+ * Command buffers: the kernel's checked copies of command words.
+ *
+ * Checking the words in place would not be enough, because the client or one of its
+ * jobs could change them afterwards.
  */
 
 #include <linux/dma-mapping.h>
 #include <linux/sched/signal.h>
-
-#include <drm/drm_print.h>
 
 #include "rocket_accel.h"
 #include "rocket_client.h"
@@ -18,117 +18,123 @@
 #include "rocket_user.h"
 #include "rocket_vm.h"
 
-/* The least stride is ABI: it stays as it is if the struct grows. */
-#define ROCKET_TASK_BYTES	8
+/* The minimum stride is ABI, and must not change if the struct grows. */
+#define ROCKET_MIN_TASK_STRIDE	8
 #define ROCKET_TASK_ALIGNMENT	16
 
-static_assert(sizeof(struct drm_rocket_task) == ROCKET_TASK_BYTES);
+static_assert(sizeof(struct drm_rocket_task) == ROCKET_MIN_TASK_STRIDE);
 
-/* The fetcher reads pairs of words. The one after an odd task stays null. */
-static size_t rocket_task_room(const struct rocket_task *task)
+/* The fetcher reads pairs of words, so a task of odd length is padded with a null word. */
+static size_t rocket_task_size(const struct rocket_task *task)
 {
 	return ALIGN(task->words * sizeof(u64), ROCKET_TASK_ALIGNMENT);
 }
 
-static int rocket_count_tasks(const struct drm_rocket_job *jobs, u32 job_count)
+static int rocket_count_tasks(struct drm_file *file, const struct drm_rocket_job *jobs, u32 count)
 {
 	u32 total = 0;
 
-	for (u32 i = 0; i < job_count; i++) {
-		if (!jobs[i].task_count || jobs[i].task_count > DRM_ROCKET_MAX_TASKS ||
-		    jobs[i].task_struct_size < ROCKET_TASK_BYTES)
-			return -EINVAL;
+	for (const struct drm_rocket_job *job = jobs; job < jobs + count; job++) {
+		if (!job->task_count || job->task_count > DRM_ROCKET_MAX_TASKS)
+			return rocket_reject(file, -EINVAL, "invalid task_count %u",
+					     job->task_count);
+		if (job->task_struct_size < ROCKET_MIN_TASK_STRIDE)
+			return rocket_reject(file, -EINVAL, "task_struct_size is too small");
 
-		total += jobs[i].task_count;
+		total += job->task_count;
 		if (total > DRM_ROCKET_MAX_SUBMIT_TASKS)
-			return -EINVAL;
+			return rocket_reject(file, -EINVAL, "too many tasks in one call");
 	}
 	return total;
 }
 
-/* Gives each task the client's address for now. Returns the room that they need, or an error. */
-static ssize_t rocket_read_tasks(struct rocket_task *to, const struct drm_rocket_job *jobs,
-				 u32 job_count)
+/*
+ * Reads the task arrays. Each address is that of the client's words until they are
+ * copied. Returns the size that the copy needs, or an error.
+ */
+static ssize_t rocket_read_tasks(struct drm_file *file, struct rocket_task *to,
+				 const struct drm_rocket_job *jobs, u32 job_count)
 {
-	size_t room = 0;
+	size_t size = 0;
 
 	for (const struct drm_rocket_job *job = jobs; job < jobs + job_count; job++) {
 		for (u32 i = 0; i < job->task_count; i++, to++) {
 			struct drm_rocket_task task;
 
-			if (rocket_copy_element(&task, sizeof(task), job->tasks,
+			if (rocket_copy_element(file, &task, sizeof(task), job->tasks,
 						job->task_struct_size, i))
 				return -EFAULT;
-			if (!IS_ALIGNED(task.regcmd, ROCKET_TASK_ALIGNMENT) || !task.regcmd_count ||
-			    task.regcmd_count > DRM_ROCKET_MAX_TASK_WORDS)
-				return -EINVAL;
+			if (!IS_ALIGNED(task.regcmd, ROCKET_TASK_ALIGNMENT))
+				return rocket_reject(file, -EINVAL, "task %u: unaligned regcmd", i);
+			if (!task.regcmd_count || task.regcmd_count > DRM_ROCKET_MAX_TASK_WORDS)
+				return rocket_reject(file, -EINVAL, "task %u: bad regcmd_count", i);
 
 			to->address = task.regcmd;
 			to->words = task.regcmd_count;
-			room += rocket_task_room(to);
-			if (room > DRM_ROCKET_MAX_COMMAND_BYTES)
-				return -EINVAL;
+			size += rocket_task_size(to);
+			if (size > DRM_ROCKET_MAX_COMMAND_BYTES)
+				return rocket_reject(file, -EINVAL, "too many command words");
 		}
 		cond_resched();
 	}
-	return room;
+	return size;
 }
 
-/* Mesa lists no buffer for its words, so theirs is found by address. */
-static int rocket_fetch_words(struct rocket_client *client, const struct rocket_task *task,
-			      __le64 *words)
+/* Mesa does not list the buffer that holds its words, so it is found by address. */
+static int rocket_fetch_words(struct drm_file *file, const struct rocket_task *task, __le64 *words)
 {
 	size_t size = task->words * sizeof(*words);
-	struct rocket_mapping *source = rocket_vm_find_range(client->vm, task->address, size);
-	bool readable = source && !rocket_bo_is_foreign(source->bo);
+	struct rocket_mapping *source;
+	int ret = 0;
 
-	if (readable)
+	source = rocket_vm_find_range(to_rocket_client(file)->vm, task->address, size);
+	if (source && !rocket_bo_is_imported(source->bo))
 		rocket_bo_read(source->bo, task->address - source->range.start, words, size);
 	else
-		drm_dbg(&client->rdev->drm, "no buffer of ours holds %zu bytes at %#x\n", size,
-			task->address);
+		ret = rocket_reject(file, -EINVAL, "no buffer of ours holds %zu bytes at %#x", size,
+				    task->address);
 
 	rocket_mapping_put(source);
-	return readable ? 0 : -EINVAL;
+	return ret;
 }
 
-static int rocket_copy_task(struct rocket_client *client, struct rocket_cmdbuf *cmdbuf, u32 index,
-			    size_t offset, __le64 *words, struct rocket_refusal *refusal)
+static int rocket_copy_task(struct drm_file *file, struct rocket_cmdbuf *cmdbuf, u32 index,
+			    size_t offset, __le64 *words, struct rocket_bad_word *bad)
 {
+	const struct rocket_allowlist *allowed = &to_rocket_client(file)->rdev->soc->allowlist;
 	bool links = cmdbuf->chained && index + 1 < cmdbuf->all.count;
 	struct rocket_task *task = &cmdbuf->tasks[index];
 	struct rocket_task next = {};
+	const char *cause;
 	int ret;
 
-	ret = rocket_fetch_words(client, task, words);
+	ret = rocket_fetch_words(file, task, words);
 	if (ret)
 		return ret;
 
 	task->address = cmdbuf->copy->range.start + offset;
 	if (links) {
-		next.address = task->address + rocket_task_room(task);
+		next.address = task->address + rocket_task_size(task);
 		next.words = task[1].words;
 	}
 
-	ret = rocket_check_task(&client->rdev->soc->allowlist, task, words, links ? &next : NULL,
-				&refusal->word);
-	if (ret) {
-		refusal->task = index;
-		drm_dbg(&client->rdev->drm, "task %u: word %u is refused: %#018llx\n", index,
-			refusal->word, le64_to_cpu(words[refusal->word]));
-		return ret;
+	cause = rocket_check_task(allowed, task, words, links ? &next : NULL, &bad->word);
+	if (cause) {
+		bad->task = index;
+		return rocket_reject(file, -EINVAL, "task %u, word %u (%#018llx): %s", index,
+				     bad->word, le64_to_cpu(words[bad->word]), cause);
 	}
 
 	rocket_bo_write(cmdbuf->copy->bo, offset, words, task->words * sizeof(*words));
 	return 0;
 }
 
-static int rocket_copy_tasks(struct rocket_client *client, struct rocket_cmdbuf *cmdbuf,
-			     struct rocket_refusal *refusal)
+static int rocket_copy_tasks(struct drm_file *file, struct rocket_cmdbuf *cmdbuf,
+			     struct rocket_bad_word *bad)
 {
+	__le64 *words __free(kvfree) = NULL;
 	size_t offset = 0;
 	u32 longest = 0;
-	__le64 *words;
 	int ret = 0;
 
 	for (u32 i = 0; i < cmdbuf->all.count; i++)
@@ -140,48 +146,46 @@ static int rocket_copy_tasks(struct rocket_client *client, struct rocket_cmdbuf 
 
 	for (u32 i = 0; !ret && i < cmdbuf->all.count; i++) {
 		ret = fatal_signal_pending(current) ? -EINTR :
-		      rocket_copy_task(client, cmdbuf, i, offset, words, refusal);
-		offset += rocket_task_room(&cmdbuf->tasks[i]);
+		      rocket_copy_task(file, cmdbuf, i, offset, words, bad);
+		offset += rocket_task_size(&cmdbuf->tasks[i]);
 		cond_resched();
 	}
-
-	kvfree(words);
 	return ret;
 }
 
-static int rocket_alloc_copy(struct rocket_client *client, struct rocket_cmdbuf *cmdbuf,
-			     size_t size)
+static int rocket_alloc_copy(struct drm_file *file, struct rocket_cmdbuf *cmdbuf, size_t size)
 {
-	struct drm_gem_shmem_object *shmem = drm_gem_shmem_create(&client->rdev->drm, size);
+	struct drm_gem_shmem_object *shmem = drm_gem_shmem_create(file->minor->dev, size);
 	struct rocket_mapping *copy;
 
 	if (IS_ERR(shmem))
 		return PTR_ERR(shmem);
 
-	copy = rocket_vm_map_read_only(client->vm, to_rocket_bo(&shmem->base));
+	copy = rocket_vm_map_read_only(to_rocket_client(file)->vm, to_rocket_bo(&shmem->base));
 	drm_gem_object_put(&shmem->base);
 	if (IS_ERR(copy))
-		return PTR_ERR(copy);
+		return rocket_reject(file, PTR_ERR(copy), "cannot map %zu bytes of commands: %pe",
+				     size, copy);
 
 	cmdbuf->copy = copy;
 	return 0;
 }
 
 /**
- * rocket_cmdbuf_create() - Copy and check the tasks of some jobs, one after another.
- * @client: Whose they are.
- * @jobs: Only their tasks are looked at.
+ * rocket_cmdbuf_create() - Copy and check the tasks of one or more jobs.
+ * @file: The file that submits them.
+ * @jobs: The jobs. Only the fields that describe their tasks are used.
  * @job_count: Length of @jobs.
- * @chained: Link each task to the next.
- * @refusal: Where to name a word that does not pass.
+ * @chained: Whether to link each task to the next, so that one kick runs them all.
+ * @bad: Set to the place of the word, if a word is refused.
  *
  * Return: The command buffer, or an error pointer.
  */
-struct rocket_cmdbuf *rocket_cmdbuf_create(struct rocket_client *client,
-					   const struct drm_rocket_job *jobs, u32 job_count,
-					   bool chained, struct rocket_refusal *refusal)
+struct rocket_cmdbuf *rocket_cmdbuf_create(struct drm_file *file, const struct drm_rocket_job *jobs,
+					   u32 job_count, bool chained, struct rocket_bad_word *bad)
 {
-	int count = rocket_count_tasks(jobs, job_count);
+	struct rocket_client *client = to_rocket_client(file);
+	int count = rocket_count_tasks(file, jobs, job_count);
 	struct rocket_cmdbuf *cmdbuf;
 	ssize_t size;
 	int ret;
@@ -197,10 +201,10 @@ struct rocket_cmdbuf *rocket_cmdbuf_create(struct rocket_client *client,
 	cmdbuf->chained = chained;
 	cmdbuf->all.count = count;
 
-	size = rocket_read_tasks(cmdbuf->tasks, jobs, job_count);
-	ret = size < 0 ? size : rocket_alloc_copy(client, cmdbuf, size);
+	size = rocket_read_tasks(file, cmdbuf->tasks, jobs, job_count);
+	ret = size < 0 ? size : rocket_alloc_copy(file, cmdbuf, size);
 	if (!ret)
-		ret = rocket_copy_tasks(client, cmdbuf, refusal);
+		ret = rocket_copy_tasks(file, cmdbuf, bad);
 	if (ret) {
 		rocket_cmdbuf_put(cmdbuf);
 		return ERR_PTR(ret);
@@ -220,7 +224,7 @@ struct rocket_span rocket_cmdbuf_span(const struct rocket_cmdbuf *cmdbuf, u32 fi
 
 	for (u32 i = 0; i < count; i++) {
 		span.windows |= span.tasks[i].windows;
-		span.untidy |= span.tasks[i].untidy;
+		span.needs_reset |= span.tasks[i].needs_reset;
 	}
 	return span;
 }
@@ -244,7 +248,7 @@ void rocket_cmdbuf_put(struct rocket_cmdbuf *cmdbuf)
 	kref_put(&cmdbuf->ref, rocket_cmdbuf_free);
 }
 
-/* Gives a reference, or NULL. */
+/* Returns a new reference, or NULL. */
 struct rocket_cmdbuf *rocket_cmdbuf_find(struct rocket_client *client, u32 id)
 {
 	struct rocket_cmdbuf *cmdbuf;
@@ -266,25 +270,26 @@ int rocket_ioctl_create_cmdbuf(struct drm_device *drm, void *data, struct drm_fi
 		.task_count = args->task_count,
 		.task_struct_size = args->task_struct_size,
 	};
-	struct rocket_refusal refusal = { .word = DRM_ROCKET_NO_WORD };
-	struct rocket_client *client = to_rocket_client(file);
-	struct rocket_cmdbuf *cmdbuf = ERR_PTR(-EINVAL);
+	struct rocket_bad_word bad = { .word = DRM_ROCKET_NO_WORD };
+	struct rocket_cmdbuf *cmdbuf;
 	int ret;
 
-	if (!(args->flags & ~DRM_ROCKET_CMDBUF_CHAIN))
-		cmdbuf = rocket_cmdbuf_create(client, &job, 1, args->flags, &refusal);
+	if (args->flags & ~DRM_ROCKET_CMDBUF_CHAIN)
+		cmdbuf = ERR_PTR(rocket_reject(file, -EINVAL, "unknown flags in %#x", args->flags));
+	else
+		cmdbuf = rocket_cmdbuf_create(file, &job, 1, args->flags, &bad);
 
-	args->bad_task = refusal.task;
-	args->bad_word = refusal.word;
+	args->bad_task = bad.task;
+	args->bad_word = bad.word;
 	if (IS_ERR(cmdbuf))
 		return PTR_ERR(cmdbuf);
 
-	ret = xa_alloc(&client->cmdbufs, &args->id, cmdbuf, XA_LIMIT(1, DRM_ROCKET_MAX_CMDBUFS),
-		       GFP_KERNEL_ACCOUNT);
+	ret = xa_alloc(&to_rocket_client(file)->cmdbufs, &args->id, cmdbuf,
+		       XA_LIMIT(1, DRM_ROCKET_MAX_CMDBUFS), GFP_KERNEL_ACCOUNT);
 	if (ret)
 		rocket_cmdbuf_put(cmdbuf);
 
-	return ret == -EBUSY ? -ENOSPC : ret;
+	return ret == -EBUSY ? rocket_reject(file, -ENOSPC, "too many command buffers") : ret;
 }
 
 int rocket_ioctl_destroy_cmdbuf(struct drm_device *drm, void *data, struct drm_file *file)
@@ -293,11 +298,11 @@ int rocket_ioctl_destroy_cmdbuf(struct drm_device *drm, void *data, struct drm_f
 	struct rocket_cmdbuf *cmdbuf;
 
 	if (args->reserved)
-		return -EINVAL;
+		return rocket_reject(file, -EINVAL, "reserved is not zero");
 
 	cmdbuf = xa_erase(&to_rocket_client(file)->cmdbufs, args->id);
 	if (!cmdbuf)
-		return -ENOENT;
+		return rocket_reject(file, -ENOENT, "no command buffer has the id %u", args->id);
 
 	rocket_cmdbuf_put(cmdbuf);
 	return 0;

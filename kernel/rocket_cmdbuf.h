@@ -12,26 +12,26 @@ struct drm_rocket_job;
 struct rocket_client;
 
 /**
- * struct rocket_span - The tasks of one job.
- * @tasks: The first.
- * @count: Their number.
- * @windows: Those that any of them may touch.
- * @untidy: One of them is.
+ * struct rocket_span - The consecutive tasks of a command buffer that one job runs.
+ * @tasks: The first task.
+ * @count: The number of tasks.
+ * @windows: The buffer windows that any of the tasks may use.
+ * @needs_reset: At least one of the tasks needs a reset afterwards.
  */
 struct rocket_span {
 	const struct rocket_task *tasks;
 	u32 count;
 	u8 windows;
-	bool untidy;
+	bool needs_reset;
 };
 
 /**
- * struct rocket_cmdbuf - Checked tasks. It never changes once it is made.
- * @ref: Held by its id, if it has one, and by each job.
- * @copy: Their words. No client has a handle for it, and the NPU cannot write it.
+ * struct rocket_cmdbuf - Checked tasks, which never change once they are created.
+ * @ref: Held by the client's table of ids, if it is registered, and by each job.
+ * @copy: The buffer with the words. It has no handle, and the NPU cannot write it.
  * @chained: Each task links to the next.
- * @all: All of @tasks.
- * @tasks: The tasks of one call, which may make several jobs of them.
+ * @all: The span that covers all of @tasks.
+ * @tasks: The tasks of one ioctl. A SUBMIT divides them among its jobs.
  */
 struct rocket_cmdbuf {
 	struct kref ref;
@@ -42,18 +42,18 @@ struct rocket_cmdbuf {
 };
 
 /**
- * struct rocket_refusal - Which command word did not pass.
- * @task: Its task.
- * @word: Its index there. It is left alone if the failure was no word's.
+ * struct rocket_bad_word - The place of a command word that was refused.
+ * @task: The index of its task.
+ * @word: Its index in that task. Failures that no word caused leave this unchanged.
  */
-struct rocket_refusal {
+struct rocket_bad_word {
 	u32 task;
 	u32 word;
 };
 
-struct rocket_cmdbuf *rocket_cmdbuf_create(struct rocket_client *client,
-					   const struct drm_rocket_job *jobs, u32 job_count,
-					   bool chained, struct rocket_refusal *refusal);
+struct rocket_cmdbuf *rocket_cmdbuf_create(struct drm_file *file, const struct drm_rocket_job *jobs,
+					   u32 job_count, bool chained,
+					   struct rocket_bad_word *bad);
 struct rocket_cmdbuf *rocket_cmdbuf_find(struct rocket_client *client, u32 id);
 struct rocket_cmdbuf *rocket_cmdbuf_get(struct rocket_cmdbuf *cmdbuf);
 void rocket_cmdbuf_put(struct rocket_cmdbuf *cmdbuf);

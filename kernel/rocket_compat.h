@@ -3,9 +3,9 @@
 #define ROCKET_COMPAT_H
 
 /*
- * All that differs between the kernels that the module builds on. Stable
- * kernels take backports, so their version says little. Kbuild compiles each
- * probe below, and defines ROCKET_HAS_<probe> for those that it could.
+ * This file holds all that differs between the supported kernels. Stable kernels take
+ * backports, so version numbers are unreliable. Instead, Kbuild compiles each probe
+ * below, and defines ROCKET_HAS_<probe> if that succeeds.
  */
 
 #if !IS_ENABLED(CONFIG_DRM_ACCEL)
@@ -57,18 +57,18 @@ MODULE_IMPORT_NS(DMA_BUF);
 #include <soc/rockchip/pm_domains.h>
 
 /*
- * Our patch names its delay in that header. Mainline's, queued for 7.5, leaves
- * nothing to probe for.
+ * Our patch defines its delay in the header above. Mainline's fix, queued for 7.5,
+ * changes no header, so only the version shows it.
  */
 #if defined(ROCKCHIP_PD_NPUTOP_SETTLE_US) || \
 	LINUX_VERSION_MAJOR * 100 + LINUX_VERSION_PATCHLEVEL >= 705
-#define ROCKET_KERNEL_SETTLES true
+#define ROCKET_HAS_SETTLE_DELAY true
 #else
-#define ROCKET_KERNEL_SETTLES false
+#define ROCKET_HAS_SETTLE_DELAY false
 #endif
 
-/* Before that, Rockchip's power domains take no supply. */
-#define ROCKET_KERNEL_SUPPLIES_DOMAINS \
+/* Rockchip's power domains accept a domain-supply from Linux 6.15 on. */
+#define ROCKET_HAS_DOMAIN_SUPPLY \
 	(LINUX_VERSION_MAJOR * 100 + LINUX_VERSION_PATCHLEVEL >= 615)
 
 #ifndef kzalloc_obj
@@ -81,7 +81,7 @@ MODULE_IMPORT_NS(DMA_BUF);
 #define ROCKET_IMPORT_DMA_BUF() MODULE_IMPORT_NS("DMA_BUF")
 #endif
 
-/* A scheduler that never times a job out. */
+/* Initialises a scheduler that never times a job out. */
 static inline int rocket_sched_init(struct drm_gpu_scheduler *sched,
 				    const struct drm_sched_backend_ops *ops,
 				    struct workqueue_struct *queue, u32 credits, const char *name,

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* A core's resources, its reset and its IOMMU. */
+/* The resources of one NPU core, its reset, and attaching it to an address space. */
 
 #include <linux/clk.h>
 #include <linux/delay.h>
@@ -18,7 +18,7 @@
 
 #define ROCKET_RESET_US 10
 
-static int rocket_core_check_place(struct rocket_core *core, struct platform_device *pdev)
+static int rocket_core_check_address(struct rocket_core *core, struct platform_device *pdev)
 {
 	struct resource *pc = platform_get_resource_byname(pdev, IORESOURCE_MEM, "pc");
 	const struct rocket_soc *soc = core->soc;
@@ -80,10 +80,10 @@ static int rocket_core_get_clocks(struct rocket_core *core)
 }
 
 /*
- * Returns microvolts, or an error. The supply is not kept: the OPP library may
- * want it, and a device can have it only once.
+ * Returns microvolts, or an error. The regulator is released again, because the OPP
+ * library may need it and a device can get it only once.
  */
-int rocket_core_read_rail(struct rocket_core *core)
+int rocket_core_get_voltage(struct rocket_core *core)
 {
 	struct regulator *supply = regulator_get_optional(core->dev, "npu");
 	int uv;
@@ -96,9 +96,9 @@ int rocket_core_read_rail(struct rocket_core *core)
 	return uv;
 }
 
-static int rocket_core_wait_for_rail(struct rocket_core *core)
+static int rocket_core_check_supply(struct rocket_core *core)
 {
-	if (rocket_core_read_rail(core) == -EPROBE_DEFER)
+	if (rocket_core_get_voltage(core) == -EPROBE_DEFER)
 		return dev_err_probe(core->dev, -EPROBE_DEFER, "the supply is not there yet\n");
 
 	return 0;
@@ -119,7 +119,7 @@ static int rocket_core_get_domains(struct rocket_core *core)
 	struct of_phandle_args spec;
 	int ret = 0;
 
-	/* The bus attaches a lone domain. */
+	/* The platform bus attaches a single power domain itself, but not several. */
 	if (!dev->pm_domain)
 		ret = devm_pm_domain_attach_list(dev, NULL, &core->domain_list);
 
@@ -149,10 +149,10 @@ struct rocket_core *devm_rocket_core_create(struct platform_device *pdev,
 	core->index = index;
 	platform_set_drvdata(pdev, core);
 
-	ret = rocket_core_check_place(core, pdev) ?:
+	ret = rocket_core_check_address(core, pdev) ?:
 	      rocket_core_get_iommu(core) ?:
 	      rocket_core_get_clocks(core) ?:
-	      rocket_core_wait_for_rail(core) ?:
+	      rocket_core_check_supply(core) ?:
 	      rocket_core_get_resets(core) ?:
 	      rocket_core_get_domains(core) ?:
 	      devm_rocket_pc_init(&core->pc, pdev, soc, index);
@@ -161,9 +161,9 @@ struct rocket_core *devm_rocket_core_create(struct platform_device *pdev,
 }
 
 /**
- * rocket_core_attach() - Make a core ready to run tasks in an address space.
- * @core: A core that has no other attached. Attaching to an IOMMU that is off
- *	only records the domain, so a failure to program it would go unseen.
+ * rocket_core_attach() - Attach a core to an address space.
+ * @core: The core, which must not be attached to another. It must be powered: an IOMMU
+ *	that is off only records the domain, so a failure to program it would go unseen.
  * @vm: The address space.
  *
  * Return: 0, or an error, after which nothing may be started.
@@ -193,9 +193,9 @@ void rocket_core_detach(struct rocket_core *core)
 }
 
 /*
- * This also wipes the core's IOMMU, on the RK3576 sometimes only in part, and
- * its driver is not told. That driver's interrupt handler, which shares our
- * line, would follow the wiped pointer to the page tables.
+ * A reset also clears the registers of the core's IOMMU, on the RK3576 sometimes only
+ * in part, and the IOMMU's driver is not told. Its interrupt handler shares our line
+ * and would follow the cleared page table pointer, so the line is disabled meanwhile.
  */
 void rocket_core_reset(struct rocket_core *core)
 {

@@ -11,10 +11,10 @@
 struct platform_device;
 struct rocket_vm;
 
-/* Older device trees give an RK3576 core the other core's as well. */
+/* Older device trees list both cores' power domains in each RK3576 core. */
 #define ROCKET_MAX_DOMAINS 2
 
-/* Each core's, since it was bound. docs/driver.md says what they count. */
+/* Each core counts these from the time that it is bound. See docs/driver.md. */
 enum rocket_counter {
 	ROCKET_JOBS,
 	ROCKET_BUSY_NS,
@@ -29,25 +29,25 @@ enum rocket_counter {
 };
 
 /**
- * struct rocket_core - One NPU core. It lives as long as it is bound.
+ * struct rocket_core - One NPU core. The struct exists while the core is bound.
  * @dev: Its platform device.
- * @iommu: That of its IOMMU.
+ * @iommu: The platform device of its IOMMU.
  * @soc: The SoC that it is part of.
  * @index: The hardware's number for it.
- * @clocks: All that its node lists.
+ * @clocks: All clocks that its device tree node lists.
  * @clock_count: Length of @clocks.
- * @npu_clock: The one that sets its speed. All cores share it.
- * @resets: All that its node lists.
- * @domain_list: Holds its power domains on, if it has several.
- * @domains: Watches them.
+ * @npu_clock: The clock that sets its speed. All cores share it.
+ * @resets: All resets that its device tree node lists.
+ * @domain_list: Its attached power domains if it has several, and otherwise NULL.
+ * @domains: Tracks whether each of its power domains is on.
  * @domain_count: Length of @domains.
- * @after_suspend: Sees to it that they go off once it has suspended.
- * @pc: Its command fetcher.
- * @vm: The address space that is attached, or NULL. It stays so from job to job,
- *	since a switch passes through a moment in which nothing is translated.
- *	It belongs to whoever the arbiter has given the core to.
+ * @after_suspend: Makes sure that the power domains go off after a runtime suspend.
+ * @pc: Its command fetcher, which the hardware calls PC.
+ * @vm: The attached address space, or NULL. It stays attached between jobs, because
+ *	nothing is translated for a moment during a switch. Only the job or power-up request
+ *	that the arbiter has assigned the core to may use this field.
  * @devfreq_clock: Lets the devfreq callbacks, which get @dev, find their state.
- * @counters: By enum rocket_counter.
+ * @counters: The statistics in sysfs, indexed by enum rocket_counter.
  */
 struct rocket_core {
 	struct device *dev;
@@ -76,9 +76,9 @@ static inline void rocket_count(struct rocket_core *core, enum rocket_counter co
 struct rocket_core *devm_rocket_core_create(struct platform_device *pdev,
 					    const struct rocket_soc *soc, unsigned int index);
 
-int rocket_core_read_rail(struct rocket_core *core);
+int rocket_core_get_voltage(struct rocket_core *core);
 
-/* These two need the core powered. */
+/* The core must be powered for these two calls. */
 int rocket_core_attach(struct rocket_core *core, struct rocket_vm *vm);
 void rocket_core_reset(struct rocket_core *core);
 

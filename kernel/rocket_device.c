@@ -23,7 +23,10 @@ static int drmm_rocket_own_workqueue(struct rocket_device *rdev, struct workqueu
 	return drmm_add_action_or_reset(&rdev->drm, rocket_destroy_workqueue, queue);
 }
 
-/* All are frozen before a system suspend, so no job runs and no buffer is unmapped during one. */
+/*
+ * All workqueues are frozen before a system suspend, so that no job runs and no buffer
+ * is unmapped during one.
+ */
 static int drmm_rocket_workqueues_init(struct rocket_device *rdev)
 {
 	const unsigned int flags = WQ_FREEZABLE | WQ_HIGHPRI | WQ_MEM_RECLAIM;
@@ -80,13 +83,13 @@ u32 rocket_device_core_mask(struct rocket_device *rdev)
 	return mask;
 }
 
-/* The bound cores that share their state with @core, itself included. */
+/* Returns a mask of the bound cores that share their state with @core, including @core. */
 u32 rocket_device_siblings(struct rocket_device *rdev, const struct rocket_core *core)
 {
 	return rdev->soc->shared_buffer ? rocket_device_core_mask(rdev) : BIT(core->index);
 }
 
-/* Or NULL. See &rocket_device.cores_lock for how long it lasts. */
+/* Returns NULL if no core is bound. See &rocket_device.cores_lock for how long it is valid. */
 struct rocket_core *rocket_device_first_core(struct rocket_device *rdev)
 {
 	u32 mask = rocket_device_core_mask(rdev);
@@ -94,7 +97,7 @@ struct rocket_core *rocket_device_first_core(struct rocket_device *rdev)
 	return mask ? rdev->cores[__ffs(mask)] : NULL;
 }
 
-/* In hard interrupt context. The Rockchip driver passes the IOMMU's device, not the core's. */
+/* Runs in hard interrupt context. Rockchip's driver passes the IOMMU's device, not the core's. */
 static int rocket_iommu_fault(struct iommu_domain *domain, struct device *dev,
 			      unsigned long address, int flags, void *token)
 {

@@ -13,26 +13,26 @@
 struct rocket_core;
 
 /**
- * struct rocket_device - The one accel node that stands for all cores.
+ * struct rocket_device - The accel device, which stands for all cores.
  * @drm: The DRM device. Clients keep it after the last core has gone.
  * @soc: The SoC of its cores.
- * @cores_lock: Held, with @arbiter paused, to change @cores. So a core stays bound
- *	for whoever holds it, for a running job, and within an RCU read section.
- * @cores: By hardware number; NULL where none is bound.
+ * @cores_lock: @cores changes only under this lock and while @paused. So a core stays
+ *	bound while the lock is held, while a job runs, and within an RCU read section.
+ * @cores: The cores by hardware number, with NULL where none is bound.
  * @paused: No job may start, because a core is being bound or unbound. Written
  *	under the arbiter's lock.
- * @arbiter: Gives them to jobs.
+ * @arbiter: Assigns the cores to jobs.
  * @clock: The state of frequency scaling.
  * @clock_hz: The current rate of the cores' clock.
- * @buffer_domain: The power domain of a shared buffer. It is off only if every
- *	core's is, bound or not.
- * @power_stuck: It stayed on the last time that it should have gone off.
- * @sched_queue: Does the work of all schedulers.
+ * @buffer_domain: The power domain of the shared convolution buffer. It goes off only
+ *	when the domains of all cores are off, whether or not they are bound.
+ * @power_stuck: The last power cycle timed out, so later ones do not wait.
+ * @sched_queue: Runs the work of all DRM schedulers.
  * @run_queue: Runs the jobs whose core is ready, and the arbiter's watchdog.
- * @power_queue: Makes cores ready, one at a time.
- * @failure_rate: Limits what failing jobs write to the log.
- * @dump_lock: devcoredump keeps one dump for a device, but two callers at once
- *	both find none.
+ * @power_queue: Powers cores up, one at a time.
+ * @failure_rate: Limits the log messages and coredumps of failed jobs.
+ * @dump_lock: Serialises coredumps. devcoredump keeps one for each device, but its
+ *	check for an existing one races.
  */
 struct rocket_device {
 	struct drm_device drm;

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * Whether a power domain has really gone off, which runtime PM does not say.
+ * Tracks whether a power domain has really gone off, which runtime PM does not report.
  *
- * Only a member of a domain can watch it, so a device is made up for that. It
- * stays suspended, and so does not hold the domain on.
+ * Only a member of a domain can register a notifier on it, so this adds a virtual
+ * device. That device stays suspended, so it does not keep the domain on.
  */
 
 #include <linux/device.h>
@@ -41,10 +41,10 @@ static void rocket_domain_unwatch(void *data)
 
 /**
  * devm_rocket_domain_watch() - Start to watch a power domain.
- * @owner: The watch lasts as long as its managed resources.
- * @domain: Zeroed.
- * @spec: Names the domain.
- * @index: Tells it from @owner's others.
+ * @owner: The device whose managed resources include the watch.
+ * @domain: The zeroed struct to fill in.
+ * @spec: The domain's specifier from the device tree.
+ * @index: Makes the virtual device's name unique among those of @owner.
  *
  * Return: 0 or an error.
  */
@@ -58,7 +58,7 @@ int devm_rocket_domain_watch(struct device *owner, struct rocket_domain *domain,
 	if (IS_ERR(dev))
 		return PTR_ERR(dev);
 
-	/* The domain looks for a member's clocks in its node. The controller's has none. */
+	/* The domain takes a member's clocks from its node. The controller's node has none. */
 	device_set_node(dev, of_fwnode_handle(of_node_get(spec->np)));
 	pm_runtime_enable(dev);
 	domain->dev = dev;
@@ -79,18 +79,18 @@ int devm_rocket_domain_watch(struct device *owner, struct rocket_domain *domain,
 }
 
 /**
- * rocket_domain_try_off() - Have a domain go off, if its members are suspended.
+ * rocket_domain_try_off() - Turn a domain off if all of its members are suspended.
  * @domain: The domain.
  *
- * Two members that suspend at the same moment, such as a core and its IOMMU,
- * each leave the domain on for the other. It looks again only when another
- * member suspends.
+ * When two members suspend at the same moment, such as a core and its IOMMU, each
+ * sees the other as active and leaves the domain on. genpd checks again only when
+ * another member suspends, so this resumes and suspends the virtual device.
  *
  * Return: Whether it is off.
  */
 bool rocket_domain_try_off(struct rocket_domain *domain)
 {
-	/* Several watchers share a domain, and must not suspend at the same moment either. */
+	/* Several virtual devices share a domain, and must not suspend together either. */
 	static DEFINE_MUTEX(lock);
 
 	guard(mutex)(&lock);

@@ -8,10 +8,10 @@ struct device;
 struct of_phandle_args;
 
 /**
- * struct rocket_domain - A power domain that is watched.
- * @dev: A made-up member of it, or NULL for a domain that is not.
- * @notifier: Keeps @on true.
- * @on: Whether it has power.
+ * struct rocket_domain - Tracks whether a power domain is on.
+ * @dev: The virtual device that is a member of the domain, or NULL if none is tracked.
+ * @notifier: Keeps @on up to date.
+ * @on: Whether the domain has power.
  */
 struct rocket_domain {
 	struct device *dev;

@@ -1,6 +1,61 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* The module, and the platform driver that binds each NPU core. */
 
+/**
+ * DOC: Job life cycle
+ *
+ * A task is a run of command words, each of which writes an NPU register. A job is a
+ * list of tasks that runs on one core without interruption. A client is an open file.
+ *
+ * 1. Check. rocket_cmdbuf_create() copies the words to memory that neither the client
+ *    nor the NPU can write, and checks the copy. CREATE_CMDBUF does this once for many
+ *    runs, and SUBMIT and QUEUE_JOB do it on every call.
+ * 2. Submit. The ioctl creates the job, looks up its buffers and sync objects, and
+ *    waits if the client has too many jobs. With the buffers locked,
+ *    rocket_job_prepare() adds the implicit dependencies and rocket_job_push()
+ *    publishes the fence. Nothing can fail once the first job is pushed.
+ * 3. Wait. The DRM scheduler of the job's queue waits for the dependencies, and then
+ *    calls rocket_arbiter_add_job() on &rocket_device.sched_queue.
+ * 4. Dispatch. The arbiter assigns a core when the job is first in its queue, its
+ *    client has the lowest virtual runtime, and it conflicts with no running job. The
+ *    job fails here instead if it was cancelled, has no core left to run on, or the
+ *    watchdog has expired.
+ * 5. Power up. Unless the core is already powered and attached to the client's address
+ *    space, and needs no power cycle, rocket_power_up() runs on
+ *    &rocket_device.power_queue. The job fails if that fails or the watchdog expires,
+ *    and returns to step 4 if a core's binding or unbinding interrupts the power cycle.
+ * 6. Run. rocket_run_job() runs on &rocket_device.run_queue. It starts the tasks and
+ *    sleeps until an interrupt, an IOMMU fault or a timeout. It resets the core if the
+ *    job failed or may have left a block running.
+ * 7. Finish. The same work item releases the core, signals the hardware fence and
+ *    dispatches the next job. Only then does it log a failure and save the coredump.
+ * 8. Free. The scheduler signals its finished fence and frees the job. The fences stay
+ *    in &rocket_client.history, where REPORT_JOB and WAIT_JOB find the result.
+ */
+
+/**
+ * DOC: Lock order
+ *
+ * A lock may be taken while the ones to its left are held::
+ *
+ *   rocket_instance_lock -> devfreq's lock -> rocket_arbiter.lock -> rocket_fence.lock
+ *   rocket_instance_lock -> rocket_device.cores_lock
+ *   rocket_instance_lock -> the lock in rocket_domain_try_off() -> genpd's locks
+ *   buffer reservations  -> rocket_client.lock
+ *
+ * No other lock of the driver is taken under rocket_device.cores_lock,
+ * rocket_device.dump_lock, rocket_vm.lock, rocket_bo.lock, rocket_pc.lock, or the locks
+ * of rocket_client.job_freed and rocket_client.cmdbufs. Interrupt handlers take only
+ * rocket_pc.lock.
+ *
+ * Everything under rocket_arbiter.lock, and steps 6 and 7 up to the coredump, is a
+ * fence signalling section and is annotated as one. It must not allocate memory, lock a
+ * reservation or wait for a runtime resume.
+ *
+ * Binding or unbinding a core waits for the power and run workqueues under
+ * rocket_instance_lock, so their work items must not take that lock.
+ */
+
 #include <linux/devcoredump.h>
 #include <linux/dma-mapping.h>
 #include <linux/module.h>
@@ -30,9 +85,9 @@ static void rocket_device_put_parent(struct device *parent)
 }
 
 /*
- * The device tree has no node for the NPU as a whole, so the parent is made up.
- * Having no IOMMU, it also lets the DMA API maintain the buffers' caches
- * without using up addresses in some core's default domain.
+ * The device tree has no node for the NPU as a whole, so the parent is a virtual
+ * device. It has no IOMMU, which lets the DMA API do cache maintenance on buffers
+ * without using up addresses in a core's default domain.
  */
 static struct device *rocket_device_get_parent(void)
 {
@@ -82,7 +137,10 @@ static int rocket_device_register(struct device *parent, struct rocket_core *fir
 	return ret;
 }
 
-/* Running jobs end first. Later ones move to another core, or fail if they are pinned. */
+/*
+ * Binds a core at @index, or unbinds it if @core is NULL. Running jobs end first.
+ * Queued jobs move to another core, or fail if they are pinned to the one that leaves.
+ */
 static void rocket_device_set_core(struct rocket_device *rdev, u32 index, struct rocket_core *core)
 {
 	struct rocket_core *leaving = rdev->cores[index], *first;
@@ -107,6 +165,7 @@ static void rocket_device_set_core(struct rocket_device *rdev, u32 index, struct
 	rocket_arbiter_resume(rdev);
 }
 
+/* The accel node appears with the first core, and goes away with the last. */
 static int rocket_device_add_core(struct rocket_core *core)
 {
 	struct device *parent;

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* The evidence that a failed job leaves: a line in the log, and a device coredump. */
+/* Reports a failed job with a log message and a device coredump. */
 
 #include <linux/ctype.h>
 #include <linux/devcoredump.h>
@@ -15,34 +15,35 @@
 #include "rocket_job.h"
 #include "rocket_vm.h"
 
-/* Twice the longest known task, which loads a table. */
+/* This is twice the length of the longest known task, which loads a lookup table. */
 #define ROCKET_DUMP_WORDS	2400U
 #define ROCKET_DUMP_BYTES	(1024 + ROCKET_DUMP_WORDS * sizeof("0123456789abcdef"))
 
 void rocket_dump_capture(struct rocket_dump *dump, const struct rocket_job *job,
-			 const struct rocket_kick_end *end)
+			 const struct rocket_kick_result *result)
 {
 	*dump = (struct rocket_dump){
 		.client_id = job->client->id,
 		.pid = job->client->pid,
 		.report = job->fence->report,
-		.end = *end,
+		.result = *result,
 		.task_count = job->span.count,
 		.cmdbuf = rocket_cmdbuf_get(job->cmdbuf),
 		.task = &job->span.tasks[job->fence->report.tasks_done],
 	};
 
-	/* A process chooses its own name, which must not start a line of its own. */
+	/* A process chooses its own name, and must not be able to add lines with it. */
 	for (int i = 0; job->client->command[i]; i++)
 		dump->command[i] = isprint(job->client->command[i]) ? job->client->command[i] : '?';
 }
 
 static void rocket_dump_cause(const struct rocket_dump *dump, char *text, size_t size)
 {
-	if (dump->end.status == DRM_ROCKET_JOB_STATUS_FAULTED)
+	if (dump->result.status == DRM_ROCKET_JOB_STATUS_FAULTED)
 		snprintf(text, size, "faulted %s %#x",
-			 dump->end.fault.write ? "writing" : "reading", dump->end.fault.address);
-	else if (dump->end.status == DRM_ROCKET_JOB_STATUS_DMA_ERROR)
+			 dump->result.fault.write ? "writing" : "reading",
+			 dump->result.fault.address);
+	else if (dump->result.status == DRM_ROCKET_JOB_STATUS_DMA_ERROR)
 		strscpy(text, "met a DMA error", size);
 	else if (dump->report.facts & DRM_ROCKET_REPORT_OVERDUE)
 		strscpy(text, "ran past job_timeout_ms", size);
@@ -50,7 +51,7 @@ static void rocket_dump_cause(const struct rocket_dump *dump, char *text, size_t
 		strscpy(text, "timed out", size);
 }
 
-/* "rocket dump" reads this as it is. */
+/* The "rocket dump" command parses this format. */
 static void rocket_dump_print(struct drm_printer *p, struct rocket_device *rdev,
 			      const struct rocket_dump *dump, const char *cause)
 {
@@ -64,7 +65,8 @@ static void rocket_dump_print(struct drm_printer *p, struct rocket_device *rdev,
 		   dump->command, dump->pid);
 	drm_printf(p, "# task %u of %u %s after %llu ns\n", dump->report.tasks_done + 1,
 		   dump->task_count, cause, dump->report.hardware_ns);
-	drm_printf(p, "# events %#x, task status %#x\n", dump->end.events, dump->end.task_status);
+	drm_printf(p, "# events %#x, task status %#x\n", dump->result.events,
+		   dump->result.task_status);
 	drm_printf(p, "# %u words at %#x\n", task->words, task->address);
 
 	for (u32 i = 0; i < min(task->words, ROCKET_DUMP_WORDS); i++) {
@@ -91,7 +93,10 @@ static void rocket_dump_save(struct rocket_device *rdev, const struct rocket_dum
 	dev_coredumpv(rdev->drm.dev, text.data, ROCKET_DUMP_BYTES - text.remain, GFP_KERNEL);
 }
 
-/* Any client can cause this, and is told, so it is no warning. */
+/*
+ * Does nothing unless a job was captured. Any client can cause a failure and is told
+ * about it, so the message is a notice and not a warning.
+ */
 void rocket_dump_publish(struct rocket_device *rdev, struct rocket_dump *dump)
 {
 	char cause[32];
@@ -103,7 +108,7 @@ void rocket_dump_publish(struct rocket_device *rdev, struct rocket_dump *dump)
 		rocket_dump_cause(dump, cause, sizeof(cause));
 		drm_notice(&rdev->drm, "core %u was reset: task %u of %u from %s[%d] %s, events %#x\n",
 			   dump->report.core, dump->report.tasks_done + 1, dump->task_count,
-			   dump->command, dump->pid, cause, dump->end.events);
+			   dump->command, dump->pid, cause, dump->result.events);
 		if (IS_ENABLED(CONFIG_DEV_COREDUMP))
 			rocket_dump_save(rdev, dump, cause);
 	}

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* How jobs ended. */
+/* Hardware fences, and the ioctls that report how a job ended. */
 
 #include "rocket_cache.h"
 #include "rocket_compat.h"
@@ -40,31 +40,32 @@ void rocket_fence_init(struct rocket_fence *fence, struct rocket_client *client,
 	fence->report.status = DRM_ROCKET_JOB_STATUS_NOT_RUN;
 }
 
-struct rocket_outcome rocket_outcome_get(struct dma_fence *finished, struct rocket_fence *run)
+struct rocket_job_record rocket_job_record_get(struct dma_fence *finished,
+					       struct rocket_fence *hw_fence)
 {
-	dma_fence_get(&run->base);
-	return (struct rocket_outcome){ dma_fence_get(finished), run };
+	dma_fence_get(&hw_fence->base);
+	return (struct rocket_job_record){ dma_fence_get(finished), hw_fence };
 }
 
-void rocket_outcome_put(struct rocket_outcome *outcome)
+void rocket_job_record_put(struct rocket_job_record *record)
 {
-	if (outcome->finished) {
-		dma_fence_put(outcome->finished);
-		dma_fence_put(&outcome->run->base);
+	if (record->finished) {
+		dma_fence_put(record->finished);
+		dma_fence_put(&record->hw_fence->base);
 	}
 }
 
-static int rocket_find_outcome(struct rocket_client *client, u64 seqno,
-			       struct rocket_outcome *found)
+static int rocket_find_record(struct rocket_client *client, u64 seqno,
+			      struct rocket_job_record *found)
 {
-	struct rocket_outcome *slot = &client->history[seqno % DRM_ROCKET_JOB_HISTORY];
+	struct rocket_job_record *slot = &client->history[seqno % DRM_ROCKET_JOB_HISTORY];
 
 	guard(mutex)(&client->lock);
 
-	if (!slot->finished || slot->run->report.seqno != seqno)
+	if (!slot->finished || slot->hw_fence->report.seqno != seqno)
 		return -ENOENT;
 
-	*found = rocket_outcome_get(slot->finished, slot->run);
+	*found = rocket_job_record_get(slot->finished, slot->hw_fence);
 	return 0;
 }
 
@@ -72,19 +73,19 @@ int rocket_ioctl_report_job(struct drm_device *drm, void *data, struct drm_file 
 {
 	struct drm_rocket_report_job *args = data;
 	long timeout = drm_timeout_abs_to_jiffies(args->timeout_ns);
-	struct rocket_outcome outcome;
+	struct rocket_job_record record;
 	int ret;
 
 	if (args->reserved)
-		return -EINVAL;
+		return rocket_reject(file, -EINVAL, "reserved is not zero");
 
-	ret = rocket_find_outcome(to_rocket_client(file), args->seqno, &outcome);
+	ret = rocket_find_record(to_rocket_client(file), args->seqno, &record);
 	if (ret)
-		return ret;
+		return rocket_reject(file, ret, "job %llu is unknown or too old", args->seqno);
 
-	ret = rocket_wait_result(dma_fence_wait_timeout(outcome.finished, true, timeout), timeout);
+	ret = rocket_wait_result(dma_fence_wait_timeout(record.finished, true, timeout), timeout);
 	if (!ret) {
-		const struct drm_rocket_report_job *report = &outcome.run->report;
+		const struct drm_rocket_report_job *report = &record.hw_fence->report;
 
 		args->status = report->status;
 		args->core = report->core;
@@ -94,7 +95,7 @@ int rocket_ioctl_report_job(struct drm_device *drm, void *data, struct drm_file 
 		args->hardware_ns = report->hardware_ns;
 	}
 
-	rocket_outcome_put(&outcome);
+	rocket_job_record_put(&record);
 	return ret ?: rocket_sync_list(file, args->syncs, args->sync_count, args->sync_struct_size);
 }
 

@@ -7,12 +7,12 @@
 #include "rocket_client.h"
 
 /**
- * struct rocket_fence - Signals when a job has left the NPU, or never will reach it.
- * @base: The fence. It comes first, because the core frees it.
+ * struct rocket_fence - A job's hardware fence, which signals when it ends or fails to start.
+ * @base: The fence. It must come first, because dma_fence_free() frees it.
  * @lock: The fence's lock.
- * @client: Whose job it is. The scheduler's fence holds this one, and reads the
- *	name of a scheduler that lies in @client, for as long as anyone keeps it.
- * @report: Its "out" fields, which are final once it has signalled.
+ * @client: A reference to the job's client. The scheduler's fence holds this fence, and
+ *	reads the name of a scheduler inside @client for as long as it exists.
+ * @report: The job's result. Its output fields are final once the fence has signalled.
  */
 struct rocket_fence {
 	struct dma_fence base;
@@ -21,11 +21,12 @@ struct rocket_fence {
 	struct drm_rocket_report_job report;
 };
 
-/* @fence is zeroed memory from kmalloc. */
+/* @fence must be zeroed memory from kmalloc(). */
 void rocket_fence_init(struct rocket_fence *fence, struct rocket_client *client, u64 context,
 		       u64 seqno);
-struct rocket_outcome rocket_outcome_get(struct dma_fence *finished, struct rocket_fence *run);
-void rocket_outcome_put(struct rocket_outcome *outcome);
+struct rocket_job_record rocket_job_record_get(struct dma_fence *finished,
+					       struct rocket_fence *hw_fence);
+void rocket_job_record_put(struct rocket_job_record *record);
 
 int rocket_ioctl_wait_job(struct drm_device *drm, void *data, struct drm_file *file);
 int rocket_ioctl_report_job(struct drm_device *drm, void *data, struct drm_file *file);

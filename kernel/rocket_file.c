@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* An open file's life, which lasts until its last job has ended. */
+/* Opening and closing a file, and the DRM schedulers that each file has. */
 
 #include <linux/slab.h>
 
@@ -17,9 +17,9 @@
 #include "rocket_pc.h"
 #include "rocket_vm.h"
 
-/* The arbiter sees this many jobs of a queue, so that a busy client is never taken for idle. */
+/* The arbiter sees this many jobs of each queue, so that a busy client never looks idle. */
 #define ROCKET_QUEUE_CREDITS	16
-/* How long the jobs of a process that exits may go on. */
+/* The jobs of a process that exits may continue for this long. */
 #define ROCKET_EXIT_GRACE_MS	1000
 
 static struct rocket_job *to_rocket_job(struct drm_sched_job *base)
@@ -42,7 +42,7 @@ static void rocket_sched_free_job(struct drm_sched_job *base)
 	struct rocket_client *client = job->client;
 
 	rocket_job_free(job);
-	rocket_client_give_room(client, 1);
+	rocket_client_release_jobs(client, 1);
 }
 
 static const struct drm_sched_backend_ops rocket_sched_ops = {
@@ -55,7 +55,7 @@ static int rocket_queue_init(struct rocket_queue *queue, struct rocket_device *r
 	struct drm_gpu_scheduler *sched = &queue->sched;
 	int ret;
 
-	/* The scheduler's timeout would count the wait for a core, so rocket_run.c has its own. */
+	/* A scheduler timeout would include the wait for a core, so rocket_run.c times jobs. */
 	ret = rocket_sched_init(sched, &rocket_sched_ops, rdev->sched_queue, ROCKET_QUEUE_CREDITS,
 				ROCKET_TIMELINE_NAME, rdev->drm.dev);
 	if (ret)
@@ -71,7 +71,7 @@ static int rocket_queue_init(struct rocket_queue *queue, struct rocket_device *r
 	return ret;
 }
 
-/* They must have no job left. */
+/* The queues must have no jobs left. */
 static void rocket_queues_fini(struct rocket_queue *queues, int count)
 {
 	while (count--) {
@@ -122,7 +122,7 @@ int rocket_file_open(struct drm_device *drm, struct drm_file *file)
 	get_task_comm(client->command, current);
 	xa_init_flags(&client->cmdbufs, XA_FLAGS_ALLOC1 | XA_FLAGS_ACCOUNT);
 	mutex_init(&client->lock);
-	init_waitqueue_head(&client->room);
+	init_waitqueue_head(&client->job_freed);
 	INIT_WORK(&client->teardown, rocket_client_teardown);
 	file->driver_priv = client;
 	return 0;
@@ -136,31 +136,31 @@ free_client:
 }
 
 /**
- * rocket_file_drain() - Let a closing file's jobs end.
- * @file: The file, whose handles still exist. Jobs that use a buffer without
- *	listing it would otherwise fault, and cost a reset each.
+ * rocket_file_drain() - Wait for the jobs of a file that is being closed.
+ * @file: The file, whose handles must still exist. Otherwise each job that uses a
+ *	buffer without listing it would fault and cost a reset.
  *
- * close() waits for all of them. Those of a process that exits get a moment, and
- * those of one that is killed get none. A kick that is under way is always let
- * finish, since a reset is the greater risk.
+ * close() waits for all jobs. A process that exits waits ROCKET_EXIT_GRACE_MS, and
+ * one that is killed does not wait. The remaining jobs are then cancelled. A running
+ * task is always allowed to finish, because a reset is the greater risk.
  */
 void rocket_file_drain(struct drm_file *file)
 {
 	struct rocket_client *client = to_rocket_client(file);
 
 	if (!(current->flags & PF_EXITING))
-		wait_event_state(client->room, !READ_ONCE(client->jobs),
+		wait_event_state(client->job_freed, !READ_ONCE(client->job_count),
 				 (TASK_KILLABLE | TASK_FREEZABLE));
 	else if (!(current->exit_code & 0x7f))
-		wait_event_timeout(client->room, !READ_ONCE(client->jobs),
+		wait_event_timeout(client->job_freed, !READ_ONCE(client->job_count),
 				   msecs_to_jiffies(ROCKET_EXIT_GRACE_MS));
 
-	if (!READ_ONCE(client->jobs))
+	if (!READ_ONCE(client->job_count))
 		return;
 
-	rocket_arbiter_abandon(client);
-	/* A job that waits for another driver's fence can outlast this. */
-	wait_event_timeout(client->room, !READ_ONCE(client->jobs),
+	rocket_arbiter_cancel_jobs(client);
+	/* A job that waits for another driver's fence can outlast this timeout. */
+	wait_event_timeout(client->job_freed, !READ_ONCE(client->job_count),
 			   msecs_to_jiffies(2 * ROCKET_TASK_TIMEOUT_MS));
 }
 
@@ -176,12 +176,12 @@ void rocket_file_close(struct drm_device *drm, struct drm_file *file)
 	xa_destroy(&client->cmdbufs);
 
 	for (int i = 0; i < DRM_ROCKET_JOB_HISTORY; i++)
-		rocket_outcome_put(&client->history[i]);
+		rocket_job_record_put(&client->history[i]);
 
-	spin_lock_irq(&client->room.lock);
+	spin_lock_irq(&client->job_freed.lock);
 	client->closed = true;
-	idle = !client->jobs;
-	spin_unlock_irq(&client->room.lock);
+	idle = !client->job_count;
+	spin_unlock_irq(&client->job_freed.lock);
 
 	if (idle)
 		rocket_client_teardown(&client->teardown);

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * Buffers: shmem pages, pinned and cached for the CPU, or another driver's
- * dma-buf. A handle maps its buffer in its file's address space.
+ * GEM buffers. Each is either pinned shmem pages that the CPU caches, or a dma-buf of
+ * another driver. Creating a handle maps the buffer into that file's address space.
  */
 
 #include <linux/highmem.h>
@@ -12,18 +12,29 @@
 #include "rocket_client.h"
 #include "rocket_compat.h"
 #include "rocket_gem.h"
+#include "rocket_user.h"
 #include "rocket_vm.h"
+
+static struct rocket_mapping *rocket_bo_map(struct drm_gem_object *obj, struct drm_file *file)
+{
+	struct rocket_mapping *map = rocket_vm_map(to_rocket_client(file)->vm, to_rocket_bo(obj));
+
+	if (IS_ERR(map))
+		return rocket_reject(file, map, "cannot map %zu bytes: %pe", obj->size, map);
+
+	return map;
+}
 
 static int rocket_bo_open(struct drm_gem_object *obj, struct drm_file *file)
 {
-	return PTR_ERR_OR_ZERO(rocket_vm_map(to_rocket_client(file)->vm, to_rocket_bo(obj)));
+	return PTR_ERR_OR_ZERO(rocket_bo_map(obj, file));
 }
 
 static void rocket_bo_close(struct drm_gem_object *obj, struct drm_file *file)
 {
 	struct rocket_mapping *mapping;
 
-	/* The lookup's reference, then the handle's. */
+	/* Drop the lookup's reference, and then the handle's. */
 	mapping = rocket_vm_find_bo(to_rocket_client(file)->vm, to_rocket_bo(obj));
 	rocket_mapping_put(mapping);
 	rocket_mapping_put(mapping);
@@ -62,18 +73,17 @@ struct drm_gem_object *rocket_gem_create_object(struct drm_device *drm, size_t s
 	return &bo->shmem.base;
 }
 
-/* Gives a reference, or NULL. */
+/* Returns a new reference, or NULL. */
 struct rocket_mapping *rocket_gem_find_mapping(struct drm_file *file, u32 handle)
 {
 	struct drm_gem_object *obj = drm_gem_object_lookup(file, handle);
-	struct rocket_mapping *mapping;
+	struct rocket_mapping *mapping = NULL;
 
-	if (!obj)
-		return NULL;
+	if (obj)
+		mapping = rocket_vm_find_bo(to_rocket_client(file)->vm, to_rocket_bo(obj));
 
-	mapping = rocket_vm_find_bo(to_rocket_client(file)->vm, to_rocket_bo(obj));
 	drm_gem_object_put(obj);
-	return mapping;
+	return mapping ?: rocket_reject(file, NULL, "no buffer has the handle %u", handle);
 }
 
 void rocket_bo_read(struct rocket_bo *bo, size_t offset, void *to, size_t size)
@@ -102,18 +112,18 @@ int rocket_ioctl_create_bo(struct drm_device *drm, void *data, struct drm_file *
 	int ret;
 
 	if (!args->size)
-		return -EINVAL;
+		return rocket_reject(file, -EINVAL, "size is zero");
 
 	shmem = drm_gem_shmem_create(drm, args->size);
 	if (IS_ERR(shmem))
 		return PTR_ERR(shmem);
 
-	mapping = rocket_vm_map(to_rocket_client(file)->vm, to_rocket_bo(&shmem->base));
+	mapping = rocket_bo_map(&shmem->base, file);
 	ret = PTR_ERR_OR_ZERO(mapping);
 	if (!ret) {
 		args->dma_address = mapping->range.start;
 		args->offset = drm_vma_node_offset_addr(&shmem->base.vma_node);
-		/* Last: from here on, other threads can use the buffer. */
+		/* The handle comes last, because other threads can use it at once. */
 		ret = drm_gem_handle_create(file, &shmem->base, &args->handle);
 		rocket_mapping_put(mapping);
 	}
@@ -128,7 +138,7 @@ int rocket_ioctl_query_bo(struct drm_device *drm, void *data, struct drm_file *f
 	struct rocket_mapping *mapping;
 
 	if (args->reserved)
-		return -EINVAL;
+		return rocket_reject(file, -EINVAL, "reserved is not zero");
 
 	mapping = rocket_gem_find_mapping(file, args->handle);
 	if (!mapping)

@@ -7,7 +7,7 @@
 struct drm_gem_object *rocket_gem_create_object(struct drm_device *drm, size_t size);
 struct rocket_mapping *rocket_gem_find_mapping(struct drm_file *file, u32 handle);
 
-/* For a buffer of ours that is mapped. They maintain no cache. */
+/* The buffer must be mapped and not imported. These do no cache maintenance. */
 void rocket_bo_read(struct rocket_bo *bo, size_t offset, void *to, size_t size);
 void rocket_bo_write(struct rocket_bo *bo, size_t offset, const void *from, size_t size);
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* What an open node answers to. */
+/* The DRM driver, its file operations and its table of ioctls. */
 
 #include <linux/compat.h>
 #include <linux/nospec.h>
@@ -17,6 +17,7 @@
 #include "rocket_gem.h"
 #include "rocket_ioctl.h"
 #include "rocket_submit.h"
+#include "rocket_user.h"
 
 static int rocket_ioctl_get_param(struct drm_device *drm, void *data, struct drm_file *file)
 {
@@ -24,7 +25,7 @@ static int rocket_ioctl_get_param(struct drm_device *drm, void *data, struct drm
 	struct drm_rocket_get_param *args = data;
 
 	if (args->reserved)
-		return -EINVAL;
+		return rocket_reject(file, -EINVAL, "reserved is not zero");
 
 	switch (args->param) {
 	case DRM_ROCKET_PARAM_HW_VERSION:
@@ -46,7 +47,7 @@ static int rocket_ioctl_get_param(struct drm_device *drm, void *data, struct drm
 		args->value = rocket_arbiter_concurrency(rdev);
 		return 0;
 	default:
-		return -EINVAL;
+		return rocket_reject(file, -EINVAL, "unknown parameter %#x", args->param);
 	}
 }
 
@@ -66,8 +67,11 @@ static const struct drm_ioctl_desc rocket_ioctls[] = {
 	DRM_IOCTL_DEF_DRV(ROCKET_QUEUE_JOB, rocket_ioctl_queue_job, 0),
 };
 
-/* The DRM core would drop the fields of a newer client without a word. */
-static int rocket_check_tail(unsigned int cmd, void __user *args)
+/*
+ * The DRM core silently drops the fields of a newer client's struct. For the
+ * extensions that can grow, require such fields to be zero.
+ */
+static int rocket_check_unknown_fields(struct drm_file *file, unsigned int cmd, void __user *args)
 {
 	unsigned int index = DRM_IOCTL_NR(cmd) - DRM_COMMAND_BASE, known;
 	int zeroed;
@@ -81,18 +85,24 @@ static int rocket_check_tail(unsigned int cmd, void __user *args)
 		return 0;
 
 	zeroed = check_zeroed_user(args + known, _IOC_SIZE(cmd) - known);
-	return zeroed > 0 ? 0 : zeroed ?: -E2BIG;
+	if (zeroed > 0)
+		return 0;
+
+	return rocket_reject(file, zeroed ?: -E2BIG, "ioctl %#x: bytes past %u are not zero", index,
+			     known);
 }
 
 static long rocket_ioctl(struct file *filp, unsigned int cmd, unsigned long args)
 {
-	return rocket_check_tail(cmd, (void __user *)args) ?: drm_ioctl(filp, cmd, args);
+	return rocket_check_unknown_fields(filp->private_data, cmd, (void __user *)args) ?:
+	       drm_ioctl(filp, cmd, args);
 }
 
 #ifdef CONFIG_COMPAT
 static long rocket_compat_ioctl(struct file *filp, unsigned int cmd, unsigned long args)
 {
-	return rocket_check_tail(cmd, compat_ptr(args)) ?: drm_compat_ioctl(filp, cmd, args);
+	return rocket_check_unknown_fields(filp->private_data, cmd, compat_ptr(args)) ?:
+	       drm_compat_ioctl(filp, cmd, args);
 }
 #endif
 
@@ -118,7 +128,7 @@ static const struct file_operations rocket_fops = {
 	.show_fdinfo = drm_show_fdinfo,
 };
 
-/* The version stays 0.0.0, as in mainline: some clients read any other as a list of features. */
+/* The version stays 0.0.0, as in mainline, because some clients infer features from it. */
 const struct drm_driver rocket_drm_driver = {
 	.driver_features = DRIVER_COMPUTE_ACCEL | DRIVER_GEM | DRIVER_SYNCOBJ |
 			   DRIVER_SYNCOBJ_TIMELINE,

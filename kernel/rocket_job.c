@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* A job's way through its queue's scheduler, and the fences that it waits for and leaves. */
+/* Creating a job, pushing it to its queue's scheduler, and freeing it. */
 
 #include <linux/dma-resv.h>
 #include <linux/slab.h>
@@ -13,7 +13,7 @@
 #include "rocket_trace.h"
 #include "rocket_vm.h"
 
-/* One call's jobs are on one timeline, so a buffer keeps its latest read and its latest write. */
+/* One call's jobs share a timeline, so a buffer keeps at most one read and one write of them. */
 #define ROCKET_FENCES_PER_BO 2
 
 struct rocket_job *rocket_job_create(struct drm_file *file, u32 queue, struct rocket_cmdbuf *cmdbuf,
@@ -41,7 +41,7 @@ struct rocket_job *rocket_job_create(struct drm_file *file, u32 queue, struct ro
 	return job;
 }
 
-/* With the job's buffers locked: does all that can still fail. */
+/* Does every step that can still fail. The job's buffers must be locked. */
 int rocket_job_prepare(struct rocket_job *job)
 {
 	int ret = 0;
@@ -58,14 +58,14 @@ int rocket_job_prepare(struct rocket_job *job)
 
 /**
  * rocket_job_push() - Publish a job's fence, and hand the job to the scheduler.
- * @job: A prepared job that has room in its client, with its buffers still locked.
+ * @job: A prepared job that its client has reserved. Its buffers must still be locked.
  *
- * Return: The job's number. It cannot fail.
+ * Return: The job's sequence number. This cannot fail.
  */
 u64 rocket_job_push(struct rocket_job *job)
 {
 	struct rocket_client *client = job->client;
-	struct rocket_outcome *slot;
+	struct rocket_job_record *slot;
 	struct dma_fence *finished;
 	u64 seqno;
 
@@ -81,11 +81,11 @@ u64 rocket_job_push(struct rocket_job *job)
 		dma_resv_add_fence(job->buffers[i]->bo->shmem.base.resv, finished,
 				   i < job->read_count ? DMA_RESV_USAGE_READ :
 							 DMA_RESV_USAGE_WRITE);
-	rocket_signals_publish(&job->signals, finished);
+	rocket_out_syncs_install(&job->out_syncs, finished);
 
 	slot = &client->history[seqno % DRM_ROCKET_JOB_HISTORY];
-	rocket_outcome_put(slot);
-	*slot = rocket_outcome_get(finished, job->fence);
+	rocket_job_record_put(slot);
+	*slot = rocket_job_record_get(finished, job->fence);
 
 	trace_rocket_job_queue(client->id, seqno, job->queue - client->queues, job->span.count,
 			       job->span.windows);
@@ -104,7 +104,7 @@ void rocket_job_free(struct rocket_job *job)
 	for (u32 i = 0; i < job->buffer_count; i++)
 		rocket_mapping_put(job->buffers[i]);
 
-	rocket_signals_free(&job->signals);
+	rocket_out_syncs_free(&job->out_syncs);
 	rocket_cmdbuf_put(job->cmdbuf);
 	kvfree(job->buffers);
 	kfree(job);

@@ -1,5 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Starting tasks on a core, and learning that they have ended. */
+/*
+ * The command fetcher (PC): starting tasks on a core and waiting for them to end.
+ *
+ * A kick is one start of the fetcher. It runs a single task, or a chain of linked
+ * tasks.
+ */
 
 #include <linux/delay.h>
 #include <linux/interrupt.h>
@@ -26,16 +31,16 @@
 #define   PC_EVENTS_DMA_ERROR	GENMASK(13, 12)
 #define   PC_EVENTS_ALL		GENMASK(16, 0)
 #define PC_TASK_CON		0x30
-/* Above the count: ping-pong, clear the count of tasks run, clear "last layer". */
+/* These bits lie above the count: ping-pong, clear the task counter, clear "last layer". */
 #define   PC_TASK_CONTROL	0x7
 #define PC_TASK_DMA_BASE_ADDR	0x34
 
-/* In both the CNA and the CORE block. */
+/* The CNA and the CORE block both have this register. */
 #define S_POINTER		0x04
 #define   S_POINTER_PING_PONG	GENMASK(3, 1)
 #define   S_POINTER_CORE_SHIFT	28
 
-/* How long to stay masked after an interrupt from inside a chain. */
+/* The interrupt stays masked for this long after a task inside a chain has raised it. */
 #define ROCKET_REARM_US		50
 
 /*
@@ -59,7 +64,7 @@ static irqreturn_t rocket_pc_interrupt(int irq, void *data)
 	return IRQ_RETVAL(ours);
 }
 
-/* From the IOMMU's interrupt handler. */
+/* Records the first fault of a kick. The IOMMU's interrupt handler calls this. */
 void rocket_pc_report_fault(struct rocket_pc *pc, u32 address, bool write)
 {
 	unsigned long flags;
@@ -82,11 +87,11 @@ static void rocket_pc_arm(struct rocket_pc *pc, u32 done_events)
 	spin_unlock_irq(&pc->lock);
 }
 
-static void rocket_pc_disarm(struct rocket_pc *pc, struct rocket_kick_end *end)
+static void rocket_pc_disarm(struct rocket_pc *pc, struct rocket_kick_result *result)
 {
 	spin_lock_irq(&pc->lock);
-	end->unannounced = pc->armed;
-	end->fault = pc->fault;
+	result->irq_lost = pc->armed;
+	result->fault = pc->fault;
 	pc->armed = false;
 	writel(0, pc->regs + PC_INTERRUPT_MASK);
 	spin_unlock_irq(&pc->lock);
@@ -120,92 +125,93 @@ static void rocket_pc_start(struct rocket_pc *pc, const struct rocket_task *task
 }
 
 /*
- * Sets @end's status if the kick is over. Returns whether it has moved on.
+ * Sets @result->status if the kick has ended. Returns whether it has made progress.
  *
- * The RK3576's TASK_STATUS holds the tasks started and finished, both modulo
- * their number. Once a chain has begun, it reads 0 only at the end. An inner
- * task sets the same events as the last one, so they alone would end it early.
+ * The RK3576's TASK_STATUS holds the numbers of tasks started and finished, both
+ * modulo the length of the chain. Once a chain has begun, it reads 0 only at the end.
+ * Every task raises the same events, so the events alone would end a chain early.
  */
-static bool rocket_pc_look(struct rocket_pc *pc, u32 count, u32 done_events,
-			   struct rocket_kick_end *end)
+static bool rocket_pc_poll(struct rocket_pc *pc, u32 count, u32 done_events,
+			   struct rocket_kick_result *result)
 {
-	u32 status_before = end->task_status, done_before = end->tasks_done;
+	u32 status_before = result->task_status, done_before = result->tasks_done;
 	bool counts = pc->soc->counts_tasks;
 
-	end->task_status = readl(pc->regs + pc->soc->task_status);
-	end->events = readl(pc->regs + PC_INTERRUPT_RAW_STATUS);
+	result->task_status = readl(pc->regs + pc->soc->task_status);
+	result->events = readl(pc->regs + PC_INTERRUPT_RAW_STATUS);
 	if (counts)
-		end->tasks_done = clamp(upper_16_bits(end->task_status), done_before, count - 1);
+		result->tasks_done = clamp(upper_16_bits(result->task_status), done_before,
+					   count - 1);
 
-	if (end->fault.happened) {
-		end->status = DRM_ROCKET_JOB_STATUS_FAULTED;
-	} else if (end->events & PC_EVENTS_DMA_ERROR) {
-		end->status = DRM_ROCKET_JOB_STATUS_DMA_ERROR;
-	} else if (end->events & done_events && !(counts && end->task_status)) {
-		end->status = DRM_ROCKET_JOB_STATUS_DONE;
-		end->tasks_done = count;
+	if (result->fault.happened) {
+		result->status = DRM_ROCKET_JOB_STATUS_FAULTED;
+	} else if (result->events & PC_EVENTS_DMA_ERROR) {
+		result->status = DRM_ROCKET_JOB_STATUS_DMA_ERROR;
+	} else if (result->events & done_events && !(counts && result->task_status)) {
+		result->status = DRM_ROCKET_JOB_STATUS_DONE;
+		result->tasks_done = count;
 	}
 
 	if (counts)
-		return end->tasks_done > done_before;
+		return result->tasks_done > done_before;
 
-	return count > 1 && end->task_status != status_before;
+	return count > 1 && result->task_status != status_before;
 }
 
 /**
  * rocket_pc_run() - Run linked tasks with one kick, and wait for them.
  * @pc: The fetcher of a core that is powered and attached.
  * @tasks: The tasks.
- * @count: Their number, which must fit the SoC's field.
- * @limit: Once it is reached, progress buys no more time.
- * @end: Where to say how it went.
+ * @count: The number of tasks, which must fit the SoC's TASK_CON field.
+ * @limit: Once this is reached, a completed task no longer extends the timeout.
+ * @result: Filled in with how the kick ended.
  *
- * Gives up when ROCKET_TASK_TIMEOUT_MS pass in which no task completes.
+ * The kick times out if no task completes for ROCKET_TASK_TIMEOUT_MS.
  */
 void rocket_pc_run(struct rocket_pc *pc, const struct rocket_task *tasks, u32 count,
-		   const struct rocket_job_limit *limit, struct rocket_kick_end *end)
+		   const struct rocket_job_limit *limit, struct rocket_kick_result *result)
 {
 	const unsigned long timeout = msecs_to_jiffies(ROCKET_TASK_TIMEOUT_MS);
 	const u32 done_events = rocket_pc_done_events(&tasks[count - 1]);
 	unsigned long deadline;
-	bool refused = false;
+	bool expired = false;
 
-	*end = (struct rocket_kick_end){};
+	*result = (struct rocket_kick_result){};
 	rocket_pc_start(pc, tasks, count);
 	deadline = jiffies + timeout;
 
 	for (;;) {
-		bool late, moved;
+		bool late, progress;
 
 		wait_event_idle_timeout(pc->wait,
 					!READ_ONCE(pc->armed) || READ_ONCE(pc->fault.happened),
 					max_t(long, deadline - jiffies, 0));
-		rocket_pc_disarm(pc, end);
+		rocket_pc_disarm(pc, result);
 
-		/* The clock first, so that a thread that was held up blames no task. */
+		/* Read the time first, so that a delayed thread cannot blame a task. */
 		late = time_after_eq(jiffies, deadline);
-		moved = rocket_pc_look(pc, count, done_events, end);
-		if (end->status)
+		progress = rocket_pc_poll(pc, count, done_events, result);
+		if (result->status)
 			break;
 
-		refused |= moved && !rocket_job_may_go_on(limit);
-		if (moved && !refused) {
+		expired |= progress && !rocket_job_may_continue(limit);
+		if (progress && !expired) {
 			deadline = jiffies + timeout;
 		} else if (late) {
-			end->status = DRM_ROCKET_JOB_STATUS_TIMED_OUT;
-			end->overdue = refused && !READ_ONCE(*limit->abandoned);
+			result->status = DRM_ROCKET_JOB_STATUS_TIMED_OUT;
+			result->overdue = expired && !READ_ONCE(*limit->cancelled);
 			break;
 		}
 
 		/*
-		 * The next task withdraws the event. Clearing it from here could
-		 * lose the last task's instead.
+		 * The next task clears the event when it starts. Clearing it here
+		 * could lose the last task's event instead.
 		 */
 		fsleep(ROCKET_REARM_US);
 		rocket_pc_arm(pc, done_events);
 	}
 
-	end->unannounced &= end->status == DRM_ROCKET_JOB_STATUS_DONE;
+	result->irq_lost &= result->status == DRM_ROCKET_JOB_STATUS_DONE;
 	writel(0, pc->regs + PC_OPERATION_ENABLE);
 }
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Runtime PM, and taking the power away on purpose so that the NPU forgets everything. */
+/* Runtime PM, and the power cycles that clear the NPU's state between clients. */
 
 #include <linux/clk.h>
 #include <linux/delay.h>
@@ -12,13 +12,13 @@
 #include "rocket_trace.h"
 
 #define ROCKET_AUTOSUSPEND_MS	50
-/* Others hold the power on for moments, as the IOMMU's driver does to unmap a buffer. */
+/* Other code keeps the power on briefly, as the IOMMU's driver does to unmap a buffer. */
 #define ROCKET_POWER_OFF_MS	1000
 #define ROCKET_POWER_OFF_US	1000
 
 atomic_t rocket_cores_probing;
 
-/* Runtime PM refuses a device for good once a resume has failed, unless it is told to forget. */
+/* After a failed resume, runtime PM refuses the device until its status is set again. */
 static int rocket_power_get(struct rocket_core *core)
 {
 	int ret = pm_runtime_resume_and_get(core->dev);
@@ -30,13 +30,13 @@ static int rocket_power_get(struct rocket_core *core)
 	return ret;
 }
 
-void rocket_power_idle(struct rocket_core *core)
+void rocket_power_put(struct rocket_core *core)
 {
 	pm_runtime_mark_last_busy(core->dev);
 	pm_runtime_put_autosuspend(core->dev);
 }
 
-/* Runtime PM would do it later, from a workqueue. */
+/* Suspends the core's suppliers now. Runtime PM would do that later, from a workqueue. */
 static void rocket_power_suspend_suppliers(struct rocket_core *core)
 {
 	pm_runtime_suspend(core->iommu);
@@ -52,7 +52,7 @@ static void rocket_power_after_suspend(struct work_struct *work)
 {
 	struct rocket_core *core = container_of(work, struct rocket_core, after_suspend);
 
-	/* This waits for the suspend that queued the work, and hastens no other. */
+	/* This waits for the suspend that queued the work, without starting another early. */
 	pm_runtime_autosuspend(core->dev);
 	if (!pm_runtime_suspended(core->dev))
 		return;
@@ -80,7 +80,7 @@ int rocket_power_init(struct rocket_core *core)
 
 	dev_info(dev, "%s core %u, version %#llx\n", core->soc->name, core->index,
 		 rocket_pc_version(&core->pc));
-	rocket_power_idle(core);
+	rocket_power_put(core);
 	return 0;
 }
 
@@ -109,7 +109,7 @@ static bool rocket_power_domains_off(struct rocket_core *core)
 	return core->domain_count > 0;
 }
 
-/* Returns whether the domains of all these cores are off, and that of their buffer. */
+/* Suspends the cores. Returns whether their domains and that of their buffer are now off. */
 bool rocket_power_off(struct rocket_device *rdev, unsigned long cores)
 {
 	unsigned int i;
@@ -126,26 +126,26 @@ bool rocket_power_off(struct rocket_device *rdev, unsigned long cores)
 	return rocket_domain_try_off(&rdev->buffer_domain);
 }
 
-static bool rocket_power_worth_waiting(struct rocket_device *rdev, unsigned long cores)
+static bool rocket_power_can_go_off(struct rocket_device *rdev, unsigned long cores)
 {
 	/* An RK3588's first core stays on for as long as another is. */
-	bool worth = rdev->soc->shared_buffer && !rdev->power_stuck;
+	bool possible = rdev->soc->shared_buffer && !rdev->power_stuck;
 	unsigned int i;
 
 	for_each_set_bit(i, &cores, ROCKET_MAX_CORES)
-		worth &= rdev->cores[i]->dev->power.runtime_auto &&
+		possible &= rdev->cores[i]->dev->power.runtime_auto &&
 			 rdev->cores[i]->iommu->power.runtime_auto;
 
-	return worth;
+	return possible;
 }
 
-/* Returns 0, -EBUSY if the power stays on, or -ERESTART. */
+/* Returns 0 once the power is off, -EBUSY if it stays on, or -ERESTART if the device is paused. */
 static int rocket_power_wait_off(struct rocket_device *rdev, unsigned long cores)
 {
 	unsigned long deadline = jiffies + msecs_to_jiffies(ROCKET_POWER_OFF_MS);
 
 	while (!rocket_power_off(rdev, cores)) {
-		if (!rocket_power_worth_waiting(rdev, cores))
+		if (!rocket_power_can_go_off(rdev, cores))
 			return -EBUSY;
 		if (READ_ONCE(rdev->paused))
 			return -ERESTART;
@@ -164,7 +164,7 @@ static int rocket_power_wait_off(struct rocket_device *rdev, unsigned long cores
 }
 
 /* The reset comes first, because the IOMMU of a core that is still faulting cannot be stalled. */
-static int rocket_power_reset_instead(struct rocket_core *core)
+static int rocket_power_reset_fallback(struct rocket_core *core)
 {
 	int ret = rocket_power_get(core);
 
@@ -176,7 +176,7 @@ static int rocket_power_reset_instead(struct rocket_core *core)
 
 	rocket_core_reset(core);
 	rocket_core_detach(core);
-	rocket_power_idle(core);
+	rocket_power_put(core);
 	return 0;
 }
 
@@ -186,10 +186,10 @@ static int rocket_power_reset_instead(struct rocket_core *core)
  * @cores: The cores. The resume that follows completes the cycle.
  *
  * Detaching while the power is off touches no register, so it works whatever
- * state a reset left the IOMMU in. If the power stays on, a reset has to do.
+ * state a reset left the IOMMU in. If the power stays on, the cores are reset instead.
  *
- * Return: 0, or an error if a core may still hold something. -ERESTART means that
- * a core is coming or going, which holds the power on and waits for this call.
+ * Return: 0, or an error if a core may still hold old state. -ERESTART means that a
+ * core is being bound or unbound, which keeps the power on and waits for this call.
  */
 static int rocket_power_cycle(struct rocket_device *rdev, unsigned long cores)
 {
@@ -209,7 +209,7 @@ static int rocket_power_cycle(struct rocket_device *rdev, unsigned long cores)
 		if (off)
 			rocket_core_detach(core);
 		else
-			ret = rocket_power_reset_instead(core) ?: ret;
+			ret = rocket_power_reset_fallback(core) ?: ret;
 	}
 	return ret;
 }

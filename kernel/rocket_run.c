@@ -1,11 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * A job on its core.
+ * Running a job on its core.
  *
- * One work item takes the job from its first kick to its fence, the reset included.
- * Interrupt handlers only wake that thread, so completion, timeout and reset
- * cannot race with one another or with the next job. The core is powered and
- * attached beforehand.
+ * One thread takes the job from its first kick to its end, including any reset.
+ * Interrupt handlers only wake that thread, so completion, timeout and reset cannot
+ * race with each other or with the next job.
  */
 
 #include <linux/moduleparam.h>
@@ -36,14 +35,14 @@ static const struct kernel_param_ops rocket_job_timeout_ops = {
 module_param_cb(job_timeout_ms, &rocket_job_timeout_ops, &job_timeout_ms, 0644);
 MODULE_PARM_DESC(job_timeout_ms, "How long a whole job may run (500 to 600000, default 10000)");
 
-/* Fills in the job's report. @end is that of the last kick. */
-static void rocket_run_tasks(struct rocket_job *job, struct rocket_kick_end *end)
+/* Runs the tasks and fills in the job's report. @result is that of the last kick. */
+static void rocket_run_tasks(struct rocket_job *job, struct rocket_kick_result *result)
 {
 	u32 per_kick = job->cmdbuf->chained ? BIT(job->core->soc->task_count_bits) - 1 : 1;
 	struct drm_rocket_report_job *report = &job->fence->report;
 	const struct rocket_job_limit limit = {
 		.deadline = jiffies + msecs_to_jiffies(READ_ONCE(job_timeout_ms)),
-		.abandoned = &job->client->abandoned,
+		.cancelled = &job->client->cancelled,
 	};
 	u64 start = ktime_get_ns();
 	bool unfinished;
@@ -52,28 +51,28 @@ static void rocket_run_tasks(struct rocket_job *job, struct rocket_kick_end *end
 		const struct rocket_task *first = &job->span.tasks[report->tasks_done];
 		u32 count = min(job->span.count - report->tasks_done, per_kick);
 
-		rocket_pc_run(&job->core->pc, first, count, &limit, end);
-		rocket_count(job->core, ROCKET_LOST_INTERRUPTS, end->unannounced);
-		report->tasks_done += end->tasks_done;
-		unfinished = end->status == DRM_ROCKET_JOB_STATUS_DONE &&
+		rocket_pc_run(&job->core->pc, first, count, &limit, result);
+		rocket_count(job->core, ROCKET_LOST_INTERRUPTS, result->irq_lost);
+		report->tasks_done += result->tasks_done;
+		unfinished = result->status == DRM_ROCKET_JOB_STATUS_DONE &&
 			    report->tasks_done < job->span.count;
-	} while (unfinished && rocket_job_may_go_on(&limit));
+	} while (unfinished && rocket_job_may_continue(&limit));
 
 	report->hardware_ns = ktime_get_ns() - start;
 	report->core = job->core->index;
 	if (unfinished) {
-		/* An abandoned job is merely cancelled. */
-		if (READ_ONCE(*limit.abandoned))
+		/* A cancelled job keeps the status NOT_RUN, and needs no reset. */
+		if (READ_ONCE(*limit.cancelled))
 			return;
 
-		end->status = DRM_ROCKET_JOB_STATUS_TIMED_OUT;
+		result->status = DRM_ROCKET_JOB_STATUS_TIMED_OUT;
 	}
 
-	report->status = end->status;
-	if (end->status == DRM_ROCKET_JOB_STATUS_FAULTED) {
-		report->fault_address = end->fault.address;
-		report->facts = end->fault.write ? DRM_ROCKET_REPORT_FAULT_WRITE : 0;
-	} else if (unfinished || end->overdue) {
+	report->status = result->status;
+	if (result->status == DRM_ROCKET_JOB_STATUS_FAULTED) {
+		report->fault_address = result->fault.address;
+		report->facts = result->fault.write ? DRM_ROCKET_REPORT_FAULT_WRITE : 0;
+	} else if (unfinished || result->overdue) {
 		report->facts = DRM_ROCKET_REPORT_OVERDUE;
 	}
 }
@@ -94,7 +93,7 @@ static int rocket_status_error(u32 status)
 	}
 }
 
-static void rocket_run_account(struct rocket_job *job, const struct rocket_kick_end *end)
+static void rocket_run_account(struct rocket_job *job, const struct rocket_kick_result *result)
 {
 	const struct drm_rocket_report_job *report = &job->fence->report;
 	struct rocket_core *core = job->core;
@@ -104,9 +103,9 @@ static void rocket_run_account(struct rocket_job *job, const struct rocket_kick_
 	atomic64_add(report->hardware_ns, &job->client->busy_ns);
 	rocket_count(core, ROCKET_BUSY_NS, report->hardware_ns);
 	rocket_count(core, ROCKET_JOBS, 1);
-	if (end->status == DRM_ROCKET_JOB_STATUS_TIMED_OUT)
+	if (result->status == DRM_ROCKET_JOB_STATUS_TIMED_OUT)
 		rocket_count(core, ROCKET_TIMEOUTS, 1);
-	else if (end->status != DRM_ROCKET_JOB_STATUS_DONE)
+	else if (result->status != DRM_ROCKET_JOB_STATUS_DONE)
 		rocket_count(core, ROCKET_FAULTS, 1);
 }
 
@@ -120,22 +119,22 @@ static void rocket_run_account(struct rocket_job *job, const struct rocket_kick_
  */
 int rocket_run_job(struct rocket_job *job, bool *was_reset, struct rocket_dump *dump)
 {
-	struct rocket_kick_end end;
+	struct rocket_kick_result result;
 	bool failed;
 
 	trace_rocket_job_start(job->client->id, job->fence->report.seqno, job->core->index);
-	rocket_run_tasks(job, &end);
-	rocket_run_account(job, &end);
+	rocket_run_tasks(job, &result);
+	rocket_run_account(job, &result);
 
 	/* The reset stops any DMA that is still going on. */
-	failed = end.status != DRM_ROCKET_JOB_STATUS_DONE;
-	*was_reset = failed || job->span.untidy;
+	failed = result.status != DRM_ROCKET_JOB_STATUS_DONE;
+	*was_reset = failed || job->span.needs_reset;
 	if (*was_reset)
 		rocket_core_reset(job->core);
 
-	rocket_power_idle(job->core);
+	rocket_power_put(job->core);
 	if (failed)
-		rocket_dump_capture(dump, job, &end);
+		rocket_dump_capture(dump, job, &result);
 
 	return rocket_status_error(job->fence->report.status);
 }

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* The SoCs. */
+/* The description of each supported SoC. */
 
 #include <linux/module.h>
 #include <linux/of_address.h>
@@ -20,17 +20,17 @@ static const struct rocket_soc rocket_rk3576 = {
 	.allowlist.range_count = ARRAY_SIZE(rocket_rk3576_registers),
 	.allowlist.enable_bits = ROCKET_RK3576_ENABLE_BITS,
 	.shared_buffer = true,
-	.must_settle = true,
-	/* The RK3576S stops there, and nothing in a mainline tree tells it from the others. */
+	.needs_settle_delay = true,
+	/* This is the RK3576S's limit. A mainline device tree does not name the variant. */
 	.default_hz = 500000000,
-	.stock_hz = 594000000,
+	.dtsi_hz = 594000000,
 	.overlap_points = { { 600000000, 750000 }, { 800000000, 800000 } },
 };
 
 /*
- * We have no list of its registers, but its blocks' pages hold nothing else: the
- * IOMMUs start at 0x9000. Its clock belongs to the firmware, which hangs if
- * asked for a rate while the NPU is off.
+ * We have no list of the RK3588's registers, but its blocks' pages hold nothing else:
+ * the IOMMUs start at 0x9000. The firmware owns its clock, and is reported to hang if
+ * it is asked for a rate while the NPU is off.
  */
 static const struct rocket_soc rocket_rk3588 = {
 	.name = "RK3588",
@@ -51,8 +51,8 @@ const struct of_device_id rocket_of_match[] = {
 MODULE_DEVICE_TABLE(of, rocket_of_match);
 
 /*
- * The binding has no index. A core's number is its place by address among the
- * matching nodes, disabled ones included. Their order in the tree will not do:
+ * The binding has no index, so cores are numbered in address order among all matching
+ * nodes, including disabled ones. Their order in the tree cannot be used, because
  * applying an overlay reverses it.
  */
 int rocket_soc_core_index(struct device_node *core)

@@ -10,9 +10,9 @@
 #define ROCKET_ANY_CORE		(~0U)
 
 /**
- * struct rocket_operating_point - A limit under which two busy cores gave right results.
- * @max_hz: The clock.
- * @min_uv: The rail.
+ * struct rocket_operating_point - A limit within which two busy cores computed correctly.
+ * @max_hz: The highest clock rate.
+ * @min_uv: The lowest supply voltage.
  */
 struct rocket_operating_point {
 	unsigned long max_hz;
@@ -21,22 +21,23 @@ struct rocket_operating_point {
 
 /**
  * struct rocket_soc - What differs from one SoC's NPU to another's.
- * @name: For the log.
+ * @name: The name for log messages.
  * @hw_version: The answer to DRM_ROCKET_PARAM_HW_VERSION.
- * @core_count: At most ROCKET_MAX_CORES.
- * @core_addresses: Where each core must be, if some device trees are known to be wrong.
+ * @core_count: The number of cores, at most ROCKET_MAX_CORES.
+ * @core_addresses: The correct address of each core, or 0 if it is not checked. Some
+ *	device trees are known to be wrong.
  * @task_count_bits: Width of the count in TASK_CON. Its control bits lie above.
  * @task_status: Offset of TASK_STATUS among the PC's registers.
  * @counts_tasks: TASK_STATUS counts a chain's tasks, and must be read to tell its
  *	end. Otherwise a chain raises one interrupt.
  * @allowlist: What command words may write.
  * @shared_buffer: The cores share one convolution buffer.
- * @must_settle: Powering up needs a delay that older kernels lack.
- * @default_hz: The clock, unless the device tree chooses. Every variant of the SoC
- *	can run at it. With 0 the driver never sets the clock.
- * @stock_hz: What the SoC's own device tree assigns, whatever the variant. That
- *	does not count as a choice.
- * @overlap_points: Where the cores of a @shared_buffer may run at once.
+ * @needs_settle_delay: Powering up needs a delay that older kernels lack.
+ * @default_hz: The clock rate unless the device tree chooses one. Every variant of the
+ *	SoC can run at it. If it is 0, the driver never sets the clock.
+ * @dtsi_hz: The rate that the SoC's upstream dtsi assigns to every variant. The driver
+ *	does not treat it as a board's choice.
+ * @overlap_points: The limits within which cores with a @shared_buffer may run at once.
  */
 struct rocket_soc {
 	const char *name;
@@ -48,9 +49,9 @@ struct rocket_soc {
 	bool counts_tasks;
 	struct rocket_allowlist allowlist;
 	bool shared_buffer;
-	bool must_settle;
+	bool needs_settle_delay;
 	unsigned long default_hz;
-	unsigned long stock_hz;
+	unsigned long dtsi_hz;
 	struct rocket_operating_point overlap_points[2];
 };
 

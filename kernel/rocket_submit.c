@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * From a client's request to queued jobs. A call queues all of its jobs or none,
- * so that one restarted after a signal runs nothing twice.
+ * The ioctls that queue jobs. A call queues all of its jobs or none, so that a call
+ * that is restarted after a signal runs nothing twice.
  */
 
 #include <linux/sort.h>
@@ -14,10 +14,10 @@
 #include "rocket_user.h"
 #include "rocket_vm.h"
 
-/* The least stride is ABI: it stays as it is if the struct grows. */
-#define ROCKET_JOB_BYTES 40
+/* The minimum stride is ABI, and must not change if the struct grows. */
+#define ROCKET_MIN_JOB_STRIDE 40
 
-static_assert(sizeof(struct drm_rocket_job) == ROCKET_JOB_BYTES);
+static_assert(sizeof(struct drm_rocket_job) == ROCKET_MIN_JOB_STRIDE);
 static_assert(DRM_ROCKET_MAX_JOBS <= DRM_ROCKET_MAX_QUEUED_JOBS);
 
 static int rocket_append_buffers(struct rocket_job *job, struct drm_file *file, u64 handles,
@@ -27,7 +27,7 @@ static int rocket_append_buffers(struct rocket_job *job, struct drm_file *file, 
 		struct rocket_mapping *mapping;
 		u32 handle;
 
-		if (rocket_copy_element(&handle, sizeof(handle), handles, sizeof(handle), i))
+		if (rocket_copy_element(file, &handle, sizeof(handle), handles, sizeof(handle), i))
 			return -EFAULT;
 
 		mapping = rocket_gem_find_mapping(file, handle);
@@ -44,7 +44,7 @@ static int rocket_read_buffers(struct rocket_job *job, struct drm_file *file,
 {
 	if (args->in_bo_handle_count > DRM_ROCKET_MAX_HANDLES ||
 	    args->out_bo_handle_count > DRM_ROCKET_MAX_HANDLES)
-		return -EINVAL;
+		return rocket_reject(file, -EINVAL, "too many handles in a job's list");
 
 	job->read_count = args->in_bo_handle_count;
 	job->buffers = kvmalloc_array(job->read_count + args->out_bo_handle_count,
@@ -63,7 +63,7 @@ static int rocket_compare_pointers(const void *a, const void *b)
 	return (left > right) - (left < right);
 }
 
-/* Returns the new length. */
+/* Sorts @bos and removes duplicates. Returns the new length. */
 static u32 rocket_drop_duplicates(struct drm_gem_object **bos, u32 count)
 {
 	u32 kept = 0;
@@ -76,8 +76,9 @@ static u32 rocket_drop_duplicates(struct drm_gem_object **bos, u32 count)
 	return kept;
 }
 
-/* Lists each buffer of the jobs once. Returns their number, or an error. */
-static int rocket_gather_bos(struct rocket_job **jobs, u32 job_count, struct drm_gem_object **bos)
+/* Fills @bos with the jobs' buffers, each once. Returns their number, or an error. */
+static int rocket_gather_bos(struct drm_file *file, struct rocket_job **jobs, u32 job_count,
+			     struct drm_gem_object **bos)
 {
 	u32 count = 0;
 
@@ -87,7 +88,7 @@ static int rocket_gather_bos(struct rocket_job **jobs, u32 job_count, struct drm
 		for (u32 j = 0; j < listed; j++)
 			bos[count + j] = &jobs[i]->buffers[j]->bo->shmem.base;
 		if (rocket_drop_duplicates(&bos[count], listed) != listed)
-			return -EALREADY;
+			return rocket_reject(file, -EALREADY, "job %u lists a buffer twice", i);
 
 		count += listed;
 	}
@@ -122,10 +123,11 @@ static int rocket_push_jobs(struct rocket_job **jobs, u32 job_count, struct drm_
 }
 
 /* On success the jobs belong to the scheduler, and @seqno is the last one's number. */
-static int rocket_queue_jobs(struct rocket_client *client, struct rocket_job **jobs, u32 job_count,
+static int rocket_queue_jobs(struct drm_file *file, struct rocket_job **jobs, u32 job_count,
 			     u64 *seqno)
 {
-	struct drm_gem_object **bos;
+	struct rocket_client *client = to_rocket_client(file);
+	struct drm_gem_object **bos __free(kvfree) = NULL;
 	size_t listed = 0;
 	int bo_count, ret;
 
@@ -136,37 +138,24 @@ static int rocket_queue_jobs(struct rocket_client *client, struct rocket_job **j
 	if (!bos)
 		return -ENOMEM;
 
-	bo_count = rocket_gather_bos(jobs, job_count, bos);
-	ret = bo_count < 0 ? bo_count : rocket_client_take_room(client, job_count);
-	if (!ret) {
-		ret = rocket_push_jobs(jobs, job_count, bos, bo_count, seqno);
-		if (ret)
-			rocket_client_give_room(client, job_count);
-	}
+	bo_count = rocket_gather_bos(file, jobs, job_count, bos);
+	ret = bo_count < 0 ? bo_count : rocket_client_reserve_jobs(client, job_count);
+	if (ret)
+		return ret;
 
-	kvfree(bos);
+	ret = rocket_push_jobs(jobs, job_count, bos, bo_count, seqno);
+	if (ret)
+		rocket_client_release_jobs(client, job_count);
+
 	return ret;
-}
-
-static int rocket_read_jobs(struct drm_rocket_job *list, const struct drm_rocket_submit *args)
-{
-	u64 handles = 0;
-
-	for (u32 i = 0; i < args->job_count; i++) {
-		if (rocket_copy_element(&list[i], sizeof(*list), args->jobs,
-					args->job_struct_size, i))
-			return -EFAULT;
-
-		handles += (u64)list[i].in_bo_handle_count + list[i].out_bo_handle_count;
-	}
-	return handles > DRM_ROCKET_MAX_SUBMIT_HANDLES ? -EINVAL : 0;
 }
 
 /* The jobs take their tasks from @cmdbuf, one after another. */
 static int rocket_submit_jobs(struct drm_file *file, const struct drm_rocket_job *list, u32 count,
 			      struct rocket_cmdbuf *cmdbuf)
 {
-	struct rocket_job **jobs = kvmalloc_array(count, sizeof(*jobs), ROCKET_GFP_CLIENT);
+	struct rocket_job **jobs __free(kvfree) =
+		kvmalloc_array(count, sizeof(*jobs), ROCKET_GFP_CLIENT);
 	u32 made = 0, first_task = 0;
 	int ret = 0;
 	u64 seqno;
@@ -190,60 +179,67 @@ static int rocket_submit_jobs(struct drm_file *file, const struct drm_rocket_job
 	}
 
 	if (!ret)
-		ret = rocket_queue_jobs(to_rocket_client(file), jobs, count, &seqno);
+		ret = rocket_queue_jobs(file, jobs, count, &seqno);
 	while (ret && made)
 		rocket_job_free(jobs[--made]);
 
-	kvfree(jobs);
 	return ret;
 }
 
 int rocket_ioctl_submit(struct drm_device *drm, void *data, struct drm_file *file)
 {
+	struct drm_rocket_job *list __free(kvfree) = NULL;
 	struct drm_rocket_submit *args = data;
-	struct rocket_refusal refusal;
+	struct rocket_bad_word bad;
 	struct rocket_cmdbuf *cmdbuf;
-	struct drm_rocket_job *list;
+	u64 handles = 0;
 	int ret;
 
 	if (!args->job_count)
 		return 0;
-	if (args->job_count > DRM_ROCKET_MAX_JOBS || args->job_struct_size < ROCKET_JOB_BYTES ||
-	    args->reserved)
-		return -EINVAL;
+	if (args->job_count > DRM_ROCKET_MAX_JOBS)
+		return rocket_reject(file, -EINVAL, "invalid job_count %u", args->job_count);
+	if (args->job_struct_size < ROCKET_MIN_JOB_STRIDE)
+		return rocket_reject(file, -EINVAL, "job_struct_size is too small");
+	if (args->reserved)
+		return rocket_reject(file, -EINVAL, "reserved is not zero");
 
 	list = kvmalloc_array(args->job_count, sizeof(*list), ROCKET_GFP_CLIENT);
 	if (!list)
 		return -ENOMEM;
 
-	ret = rocket_read_jobs(list, args);
-	if (ret)
-		goto free_list;
+	for (u32 i = 0; i < args->job_count; i++) {
+		if (rocket_copy_element(file, &list[i], sizeof(*list), args->jobs,
+					args->job_struct_size, i))
+			return -EFAULT;
 
-	cmdbuf = rocket_cmdbuf_create(to_rocket_client(file), list, args->job_count, false,
-				      &refusal);
-	ret = PTR_ERR_OR_ZERO(cmdbuf);
-	if (ret)
-		goto free_list;
+		handles += (u64)list[i].in_bo_handle_count + list[i].out_bo_handle_count;
+	}
+	if (handles > DRM_ROCKET_MAX_SUBMIT_HANDLES)
+		return rocket_reject(file, -EINVAL, "too many handles in one call");
+
+	cmdbuf = rocket_cmdbuf_create(file, list, args->job_count, false, &bad);
+	if (IS_ERR(cmdbuf))
+		return PTR_ERR(cmdbuf);
 
 	ret = rocket_submit_jobs(file, list, args->job_count, cmdbuf);
 	rocket_cmdbuf_put(cmdbuf);
-free_list:
-	kvfree(list);
 	return ret;
 }
 
-static int rocket_check_core(struct drm_device *drm, bool pinned, u32 core)
+static int rocket_check_core(struct drm_file *file, bool pinned, u32 core)
 {
-	u32 present = rocket_device_core_mask(to_rocket_device(drm));
+	u32 present = rocket_device_core_mask(to_rocket_client(file)->rdev);
 
-	if (!pinned)
-		return core ? -EINVAL : 0;
+	if (!pinned && core)
+		return rocket_reject(file, -EINVAL, "core is set without PIN_CORE");
+	if (pinned && (core >= ROCKET_MAX_CORES || !(present & BIT(core))))
+		return rocket_reject(file, -ENXIO, "core %u is not present", core);
 
-	return core < ROCKET_MAX_CORES && present & BIT(core) ? 0 : -ENXIO;
+	return 0;
 }
 
-/* It takes over the reference to @cmdbuf, and does not look at @args' id. */
+/* Consumes the caller's reference to @cmdbuf, and ignores @args->id. */
 static int rocket_queue_cmdbuf(struct drm_file *file, struct rocket_cmdbuf *cmdbuf,
 			       struct drm_rocket_run_cmdbuf *args)
 {
@@ -265,8 +261,8 @@ static int rocket_queue_cmdbuf(struct drm_file *file, struct rocket_cmdbuf *cmdb
 	job->wants_power_cycle = args->flags & DRM_ROCKET_RUN_POWER_CYCLE;
 
 	ret = rocket_read_buffers(job, file, &lists) ?:
-	      rocket_read_syncobjs(&job->signals, &job->base, file, args) ?:
-	      rocket_queue_jobs(to_rocket_client(file), &job, 1, &args->seqno);
+	      rocket_read_syncobjs(&job->out_syncs, &job->base, file, args) ?:
+	      rocket_queue_jobs(file, &job, 1, &args->seqno);
 	if (ret)
 		rocket_job_free(job);
 
@@ -279,16 +275,22 @@ int rocket_ioctl_run_cmdbuf(struct drm_device *drm, void *data, struct drm_file 
 	struct rocket_cmdbuf *cmdbuf;
 	int ret;
 
-	if (args->flags & ~(DRM_ROCKET_RUN_PIN_CORE | DRM_ROCKET_RUN_POWER_CYCLE) ||
-	    args->queue >= DRM_ROCKET_MAX_QUEUES || args->reserved)
-		return -EINVAL;
+	if (args->flags & ~(DRM_ROCKET_RUN_PIN_CORE | DRM_ROCKET_RUN_POWER_CYCLE))
+		return rocket_reject(file, -EINVAL, "unknown flags in %#x", args->flags);
+	if (args->queue >= DRM_ROCKET_MAX_QUEUES)
+		return rocket_reject(file, -EINVAL, "invalid queue %u", args->queue);
+	if (args->reserved)
+		return rocket_reject(file, -EINVAL, "reserved is not zero");
 
-	ret = rocket_check_core(drm, args->flags & DRM_ROCKET_RUN_PIN_CORE, args->core);
+	ret = rocket_check_core(file, args->flags & DRM_ROCKET_RUN_PIN_CORE, args->core);
 	if (ret)
 		return ret;
 
 	cmdbuf = rocket_cmdbuf_find(to_rocket_client(file), args->id);
-	return cmdbuf ? rocket_queue_cmdbuf(file, cmdbuf, args) : -ENOENT;
+	if (!cmdbuf)
+		return rocket_reject(file, -ENOENT, "no command buffer has the id %u", args->id);
+
+	return rocket_queue_cmdbuf(file, cmdbuf, args);
 }
 
 int rocket_ioctl_queue_job(struct drm_device *drm, void *data, struct drm_file *file)
@@ -308,19 +310,19 @@ int rocket_ioctl_queue_job(struct drm_device *drm, void *data, struct drm_file *
 		.flags = pinned ? DRM_ROCKET_RUN_PIN_CORE : 0,
 		.core = args->core,
 	};
-	struct rocket_refusal refusal;
+	struct rocket_bad_word bad;
 	struct rocket_cmdbuf *cmdbuf;
 	int ret;
 
 	if (args->flags & ~(DRM_ROCKET_QUEUE_PIN_CORE | DRM_ROCKET_QUEUE_CHAIN))
-		return -EINVAL;
+		return rocket_reject(file, -EINVAL, "unknown flags in %#x", args->flags);
 
-	ret = rocket_check_core(drm, pinned, args->core);
+	ret = rocket_check_core(file, pinned, args->core);
 	if (ret)
 		return ret;
 
-	cmdbuf = rocket_cmdbuf_create(to_rocket_client(file), &tasks, 1,
-				      args->flags & DRM_ROCKET_QUEUE_CHAIN, &refusal);
+	cmdbuf = rocket_cmdbuf_create(file, &tasks, 1, args->flags & DRM_ROCKET_QUEUE_CHAIN,
+				      &bad);
 	ret = PTR_ERR_OR_ZERO(cmdbuf) ?: rocket_queue_cmdbuf(file, cmdbuf, &run);
 	if (!ret)
 		args->seqno = run.seqno;

@@ -10,18 +10,18 @@ struct drm_rocket_run_cmdbuf;
 struct drm_sched_job;
 
 /**
- * struct rocket_signals - The sync objects that are to get a job's fence.
- * @list: Each, with all that it takes to give it the fence.
+ * struct rocket_out_syncs - The sync objects that get a job's fence.
+ * @list: The sync objects, prepared so that installing the fence cannot fail.
  * @count: How many of @list are filled in.
  */
-struct rocket_signals {
-	struct rocket_signal *list;
+struct rocket_out_syncs {
+	struct rocket_out_sync *list;
 	u32 count;
 };
 
-int rocket_read_syncobjs(struct rocket_signals *signals, struct drm_sched_job *job,
+int rocket_read_syncobjs(struct rocket_out_syncs *outs, struct drm_sched_job *job,
 			 struct drm_file *file, const struct drm_rocket_run_cmdbuf *args);
-void rocket_signals_publish(struct rocket_signals *signals, struct dma_fence *fence);
-void rocket_signals_free(struct rocket_signals *signals);
+void rocket_out_syncs_install(struct rocket_out_syncs *outs, struct dma_fence *fence);
+void rocket_out_syncs_free(struct rocket_out_syncs *outs);
 
 #endif

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* The tracepoints' code. */
+/* Instantiates the tracepoints. */
 
 #define CREATE_TRACE_POINTS
 #include "rocket_trace.h"

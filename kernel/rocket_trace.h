@@ -7,7 +7,7 @@
 
 #include <linux/tracepoint.h>
 
-/* Command words have passed, and been copied to this address. */
+/* Command words have been checked and copied to this address. */
 TRACE_EVENT(rocket_check,
 	    TP_PROTO(u64 client, u32 tasks, u64 address, u64 bytes),
 	    TP_ARGS(client, tasks, address, bytes),
@@ -43,7 +43,7 @@ TRACE_EVENT(rocket_job_queue,
 		      __entry->tasks, __entry->windows)
 );
 
-/* Its core is powered and attached. */
+/* A job starts on a core that is powered and attached. */
 TRACE_EVENT(rocket_job_start,
 	    TP_PROTO(u64 client, u64 job, u32 core),
 	    TP_ARGS(client, job, core),
@@ -57,7 +57,7 @@ TRACE_EVENT(rocket_job_start,
 		      __entry->client, __entry->job, __entry->core)
 );
 
-/* Its last kick is over. */
+/* A job's last kick has ended. */
 TRACE_EVENT(rocket_job_end,
 	    TP_PROTO(u64 client, u64 job, u32 core, u32 status, u32 tasks_done, u64 ns),
 	    TP_ARGS(client, job, core, status, tasks_done, ns),
@@ -88,7 +88,7 @@ TRACE_EVENT(rocket_reset,
 		      __entry->core)
 );
 
-/* A mask of cores should have lost their power. */
+/* A power cycle was attempted on a mask of cores. */
 TRACE_EVENT(rocket_power_cycle,
 	    TP_PROTO(u32 cores, bool went_off),
 	    TP_ARGS(cores, went_off),
@@ -100,7 +100,7 @@ TRACE_EVENT(rocket_power_cycle,
 		      __entry->cores, __entry->went_off)
 );
 
-/* One physically contiguous piece of a buffer. */
+/* One physically contiguous part of a buffer is about to be synced. */
 TRACE_EVENT(rocket_cache_sync,
 	    TP_PROTO(u64 offset, u64 address, u64 bytes, bool to_cpu),
 	    TP_ARGS(offset, address, bytes, to_cpu),

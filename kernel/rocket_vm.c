@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Address spaces, and the buffers in them. */
+/* NPU address spaces, and the mappings of buffers in them. */
 
 #include <linux/iommu.h>
 #include <linux/sizes.h>
@@ -49,24 +49,24 @@ void rocket_vm_put(struct rocket_vm *vm)
 }
 
 /*
- * On failure nothing stays mapped. The buffers' device has no IOMMU, so a DMA
- * address is physical, and unlike a page it is there for any exporter's buffer.
+ * On failure nothing stays mapped. The buffers' device has no IOMMU, so DMA addresses
+ * are physical. Unlike pages, they are also valid for an imported buffer.
  */
-static int rocket_mapping_fill(struct rocket_mapping *mapping, struct sg_table *pages, int prot)
+static int rocket_mapping_map_sgt(struct rocket_mapping *mapping, struct sg_table *pages, int prot)
 {
 	struct iommu_domain *domain = mapping->vm->domain;
 	struct drm_mm_node *range = &mapping->range;
-	struct scatterlist *piece;
+	struct scatterlist *sg;
 	u64 mapped = 0;
 	int i, ret = 0;
 
-	for_each_sgtable_dma_sg(pages, piece, i) {
-		u64 size = min_t(u64, sg_dma_len(piece), range->size - mapped);
+	for_each_sgtable_dma_sg(pages, sg, i) {
+		u64 size = min_t(u64, sg_dma_len(sg), range->size - mapped);
 
-		if (!size || !IS_ALIGNED(sg_dma_address(piece) | size, SZ_4K))
+		if (!size || !IS_ALIGNED(sg_dma_address(sg) | size, SZ_4K))
 			break;
 
-		ret = iommu_map(domain, range->start + mapped, sg_dma_address(piece), size, prot,
+		ret = iommu_map(domain, range->start + mapped, sg_dma_address(sg), size, prot,
 				GFP_KERNEL_ACCOUNT);
 		if (ret)
 			break;
@@ -90,7 +90,7 @@ static void rocket_mapping_unreserve(struct rocket_mapping *mapping)
 	kfree(mapping);
 }
 
-/* Addresses come before pages, so that a request too large to map pins nothing. */
+/* Addresses are reserved before pages, so that a request too large to map pins nothing. */
 static struct rocket_mapping *rocket_mapping_create(struct rocket_vm *vm, struct rocket_bo *bo,
 						    enum drm_mm_insert_mode mode, int prot)
 {
@@ -115,7 +115,7 @@ static struct rocket_mapping *rocket_mapping_create(struct rocket_vm *vm, struct
 	}
 
 	pages = drm_gem_shmem_get_pages_sgt(&bo->shmem);
-	ret = IS_ERR(pages) ? PTR_ERR(pages) : rocket_mapping_fill(mapping, pages, prot);
+	ret = IS_ERR(pages) ? PTR_ERR(pages) : rocket_mapping_map_sgt(mapping, pages, prot);
 	if (ret) {
 		rocket_mapping_unreserve(mapping);
 		return ERR_PTR(ret);
@@ -126,7 +126,7 @@ static struct rocket_mapping *rocket_mapping_create(struct rocket_vm *vm, struct
 	return mapping;
 }
 
-/* A job that did not list the buffer may still use it: unmap before the pages can go. */
+/* A job may use the buffer without listing it, so unmap it before its pages are freed. */
 static void rocket_mapping_free(struct kref *ref)
 {
 	struct rocket_mapping *mapping = container_of(ref, struct rocket_mapping, ref);
@@ -173,7 +173,7 @@ struct rocket_mapping *rocket_vm_find_bo(struct rocket_vm *vm, struct rocket_bo 
 	return found;
 }
 
-/* A buffer is in an address space only once. */
+/* Returns the buffer's existing mapping if it has one, so that it is never mapped twice. */
 struct rocket_mapping *rocket_vm_map(struct rocket_vm *vm, struct rocket_bo *bo)
 {
 	struct rocket_mapping *fresh, *found = rocket_vm_find_bo(vm, bo);
@@ -200,13 +200,13 @@ struct rocket_mapping *rocket_vm_map(struct rocket_vm *vm, struct rocket_bo *bo)
 	return found ?: fresh;
 }
 
-/* For the kernel's own buffers, which fill the address space from the top. */
+/* Maps one of the kernel's own buffers. Those fill the address space from the top. */
 struct rocket_mapping *rocket_vm_map_read_only(struct rocket_vm *vm, struct rocket_bo *bo)
 {
 	return rocket_mapping_create(vm, bo, DRM_MM_INSERT_HIGH, IOMMU_READ);
 }
 
-/* The client's buffer that holds the whole range. */
+/* Returns the mapping of the client's buffer that holds the whole range, or NULL. */
 struct rocket_mapping *rocket_vm_find_range(struct rocket_vm *vm, u64 address, u64 size)
 {
 	struct drm_mm_node *node;

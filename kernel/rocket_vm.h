@@ -29,9 +29,10 @@ struct rocket_vm {
  * @ref: Held by the file's handle, and by each job that lists it.
  * @vm: The address space.
  * @bo: The buffer, which it keeps alive.
- * @range: Its addresses.
- * @link: In the buffer's list, unless it is the kernel's own.
- * @listed: It is in that list, and complete.
+ * @range: The addresses that it occupies.
+ * @link: Its entry in &rocket_bo.mappings. The kernel's own buffers are not listed
+ *	there.
+ * @listed: The mapping is complete and is in that list.
  */
 struct rocket_mapping {
 	struct kref ref;
@@ -46,7 +47,10 @@ struct rocket_vm *rocket_vm_create(struct iommu_domain *domain);
 struct rocket_vm *rocket_vm_get(struct rocket_vm *vm);
 void rocket_vm_put(struct rocket_vm *vm);
 
-/* Each of these gives a reference. The first two give an error pointer, the others NULL. */
+/*
+ * Each of these returns a new reference. On failure the map functions return an error
+ * pointer, and the find functions return NULL.
+ */
 struct rocket_mapping *rocket_vm_map(struct rocket_vm *vm, struct rocket_bo *bo);
 struct rocket_mapping *rocket_vm_map_read_only(struct rocket_vm *vm, struct rocket_bo *bo);
 struct rocket_mapping *rocket_vm_find_bo(struct rocket_vm *vm, struct rocket_bo *bo);

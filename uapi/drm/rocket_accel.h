@@ -13,8 +13,10 @@
  * An extension's struct can grow at its end, as can the elements of an array
  * that comes with a stride. Bytes that the caller leaves out count as zero.
  * Bytes that the driver does not know must be zero, or the call gives E2BIG.
- * Only WAIT_JOB, QUEUE_JOB and struct drm_rocket_task ignore them, as mainline's
- * ioctls do.
+ * So does a stride of more than a page. Only WAIT_JOB, QUEUE_JOB and struct
+ * drm_rocket_task ignore such bytes, as mainline's ioctls do.
+ *
+ * With bit 0x2 of drm.debug set, the kernel's log says why a call was refused.
  */
 #ifndef _UAPI_ROCKET_ACCEL_H_
 #define _UAPI_ROCKET_ACCEL_H_
@@ -77,7 +79,7 @@ extern "C" {
 #define DRM_ROCKET_MAX_HANDLES		65535	/* in each list of a job */
 #define DRM_ROCKET_MAX_TASK_WORDS	131072
 #define DRM_ROCKET_MAX_SUBMIT_TASKS	0x100000	/* in all jobs of one SUBMIT */
-#define DRM_ROCKET_MAX_SUBMIT_HANDLES	0x100000	/* likewise */
+#define DRM_ROCKET_MAX_SUBMIT_HANDLES	0x100000	/* in all jobs of one SUBMIT */
 #define DRM_ROCKET_MAX_COMMAND_BYTES	0x10000000	/* in all tasks of one call */
 #define DRM_ROCKET_MAX_RANGES		4096	/* in one SYNC_BO */
 #define DRM_ROCKET_MAX_REPORT_SYNCS	64	/* in one REPORT_JOB */
@@ -159,7 +161,7 @@ struct drm_rocket_job {
 	__u64 in_bo_handles;
 	/** @out_bo_handles: Pointer to the __u32 handles of buffers that it writes. */
 	__u64 out_bo_handles;
-	/** @task_count: At least 1. */
+	/** @task_count: Length of @tasks, at least 1. */
 	__u32 task_count;
 	/** @task_struct_size: Stride of @tasks, at least 8. Further bytes are ignored. */
 	__u32 task_struct_size;
@@ -228,7 +230,7 @@ struct drm_rocket_get_param {
 
 /* Run on the core named in the request. */
 #define DRM_ROCKET_QUEUE_PIN_CORE	0x1
-/* Start all tasks with one kick. Each but the last needs a trailer, for its link. */
+/* Link the tasks and start them as one chain. Each but the last needs a trailer for its link. */
 #define DRM_ROCKET_QUEUE_CHAIN		0x2
 
 /**
@@ -263,9 +265,12 @@ struct drm_rocket_queue_job {
 #define DRM_ROCKET_JOB_STATUS_DONE	1
 /* A task took over 500 ms or the whole job was overdue, and the core was reset. */
 #define DRM_ROCKET_JOB_STATUS_TIMED_OUT	2
-/* The job never started: its core or file is gone, or it could not be powered or attached. */
+/*
+ * The job never started, because its core is gone or could not be powered or attached,
+ * or it was cancelled with its file. A cancelled job may have run some of its tasks.
+ */
 #define DRM_ROCKET_JOB_STATUS_NOT_RUN	3
-/* A task reached for an address that it may not, and the core was reset. */
+/* A task accessed an unmapped address or wrote a read-only one, and the core was reset. */
 #define DRM_ROCKET_JOB_STATUS_FAULTED	4
 /* The core reported a failed transfer, and was reset. */
 #define DRM_ROCKET_JOB_STATUS_DMA_ERROR	5
@@ -320,7 +325,7 @@ struct drm_rocket_report_job {
 	__u32 facts;
 	/** @fault_address: Out: with STATUS_FAULTED, the NPU's address of the access. */
 	__u64 fault_address;
-	/** @hardware_ns: Out: from the first kick until the driver saw the job end. */
+	/** @hardware_ns: Out: the time from the first task's start to the job's end. */
 	__u64 hardware_ns;
 	/**
 	 * @syncs: Pointer to struct drm_rocket_sync_bo. Once the job has ended,
@@ -334,10 +339,10 @@ struct drm_rocket_report_job {
 	__u32 sync_struct_size;
 };
 
-/* As DRM_ROCKET_QUEUE_CHAIN. */
+/* This has the same meaning as DRM_ROCKET_QUEUE_CHAIN. */
 #define DRM_ROCKET_CMDBUF_CHAIN		0x1
 
-/* No word was to blame. */
+/* The failure was not caused by a command word. */
 #define DRM_ROCKET_NO_WORD		0xffffffff
 
 /**
@@ -384,7 +389,7 @@ struct drm_rocket_syncobj {
 	__u64 point;
 };
 
-/* As DRM_ROCKET_QUEUE_PIN_CORE. */
+/* This has the same meaning as DRM_ROCKET_QUEUE_PIN_CORE. */
 #define DRM_ROCKET_RUN_PIN_CORE		0x1
 /* Power-cycle the NPU first, which clears what earlier jobs left in it. */
 #define DRM_ROCKET_RUN_POWER_CYCLE	0x2
@@ -435,30 +440,30 @@ struct drm_rocket_run_cmdbuf {
 };
 
 /**
- * struct drm_rocket_range - Bytes of a buffer.
+ * struct drm_rocket_range - A range of bytes in a buffer.
  */
 struct drm_rocket_range {
-	/** @offset: Of the first. */
+	/** @offset: The offset of the first byte. */
 	__u64 offset;
-	/** @size: At least 1. */
+	/** @size: The number of bytes, at least 1. */
 	__u64 size;
 };
 
-/* As PREP_BO, with its wait. */
+/* Wait for the buffer's jobs and hand the ranges to the CPU, as PREP_BO does. */
 #define DRM_ROCKET_SYNC_TO_CPU		0x1
-/* As FINI_BO. */
+/* Hand the ranges to the NPU, as FINI_BO does. */
 #define DRM_ROCKET_SYNC_TO_NPU		0x2
 
 /**
  * struct drm_rocket_sync_bo - PREP_BO or FINI_BO for parts of a buffer.
  *
  * Caches work in lines of 64 bytes. While a job writes part of a line, the CPU
- * must not write another. Another driver's buffer is synced whole.
+ * must not write the rest of it. An imported buffer is synced whole.
  */
 struct drm_rocket_sync_bo {
 	/** @ranges: Pointer to struct drm_rocket_range: ascending, disjoint, within the buffer. */
 	__u64 ranges;
-	/** @range_count: At least 1. */
+	/** @range_count: Length of @ranges, at least 1. */
 	__u32 range_count;
 	/** @range_struct_size: Stride of @ranges, at least 16. */
 	__u32 range_struct_size;

@@ -41,6 +41,30 @@ def test_tracepoints_follow_a_job_and_split_a_sync_at_each_piece():
     assert len({place - page for page, place in places.items()}) > 1, "it was contiguous"
 
 
+def test_drm_debug_says_why_a_call_was_refused():
+    script = """
+        for debug in 0 2; do
+            echo $debug >/sys/module/drm/parameters/debug
+            dmesg -c >/dev/null
+            rocket-test driver.malformed-submit >&2
+            rocket-test driver.create-bo >&2
+            dmesg
+            echo SPLIT
+        done
+    """
+    quiet, verbose, _ = vm(script).stdout.split("SPLIT")
+    assert "refused" not in quiet
+    causes = "\n".join(re.findall(r"refused pid \d+: (.*)", verbose))
+    for cause in [
+        "invalid task_count 0",
+        "job_struct_size is too small",
+        "lists a buffer twice",
+        "no buffer has the handle",
+        "size is zero",
+    ]:
+        assert cause in causes
+
+
 def test_a_hang_leaves_a_coredump_that_rocket_dump_reads(tmp_path):
     script = f"""
         rocket-test core1.hang >&2
