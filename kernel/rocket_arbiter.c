@@ -297,10 +297,13 @@ static void rocket_dispatch(struct rocket_device *rdev)
 			break;
 
 		list_del(&job->link);
-		if (error)
+		if (error) {
+			drm_dbg(&rdev->drm, "job %llu of pid %d is not run: %pe\n",
+				job->fence->report.seqno, job->client->pid, ERR_PTR(error));
 			rocket_signal_job(job, error);
-		else
+		} else {
 			rocket_start_job(rdev, job, core);
+		}
 	}
 }
 

@@ -127,8 +127,9 @@ int rocket_ioctl_fini_bo(struct drm_device *drm, void *data, struct drm_file *fi
 	return rocket_sync(file, args->handle, NULL, 0, NULL);
 }
 
-static int rocket_sync_ranges(struct drm_file *file, const struct drm_rocket_sync_bo *args)
+int rocket_ioctl_sync_bo(struct drm_device *drm, void *data, struct drm_file *file)
 {
+	const struct drm_rocket_sync_bo *args = data;
 	struct drm_rocket_range *ranges __free(kvfree) = NULL;
 	bool to_cpu = args->flags == DRM_ROCKET_SYNC_TO_CPU;
 	u64 end = 0;
@@ -162,11 +163,6 @@ static int rocket_sync_ranges(struct drm_file *file, const struct drm_rocket_syn
 			   to_cpu ? &args->timeout_ns : NULL);
 }
 
-int rocket_ioctl_sync_bo(struct drm_device *drm, void *data, struct drm_file *file)
-{
-	return rocket_sync_ranges(file, data);
-}
-
 int rocket_sync_list(struct drm_file *file, u64 syncs, u32 count, u32 stride)
 {
 	if (count > DRM_ROCKET_MAX_REPORT_SYNCS)
@@ -177,7 +173,7 @@ int rocket_sync_list(struct drm_file *file, u64 syncs, u32 count, u32 stride)
 	for (u32 i = 0; i < count; i++) {
 		struct drm_rocket_sync_bo sync;
 		int ret = rocket_copy_extensible(file, &sync, sizeof(sync), syncs, stride, i) ?:
-			  rocket_sync_ranges(file, &sync);
+			  rocket_ioctl_sync_bo(file->minor->dev, &sync, file);
 
 		if (ret)
 			return ret;

@@ -24,26 +24,22 @@ void rocket_client_put(struct rocket_client *client)
 	kref_put(&client->ref, rocket_client_free);
 }
 
-static bool rocket_client_try_reserve(struct rocket_client *client, u32 jobs)
-{
-	bool fits;
-
-	spin_lock_irq(&client->job_freed.lock);
-	fits = client->job_count + jobs <= DRM_ROCKET_MAX_QUEUED_JOBS;
-	if (fits)
-		WRITE_ONCE(client->job_count, client->job_count + jobs);
-	spin_unlock_irq(&client->job_freed.lock);
-
-	return fits;
-}
-
 /*
  * Waits until the client may have @jobs more jobs. It does not fail when the client is
  * at its limit, because Mesa treats any error as fatal.
  */
 int rocket_client_reserve_jobs(struct rocket_client *client, u32 jobs)
 {
-	return wait_event_interruptible(client->job_freed, rocket_client_try_reserve(client, jobs));
+	const u32 limit = DRM_ROCKET_MAX_QUEUED_JOBS - jobs;
+	int ret;
+
+	spin_lock_irq(&client->job_freed.lock);
+	ret = wait_event_interruptible_locked_irq(client->job_freed, client->job_count <= limit);
+	if (!ret)
+		WRITE_ONCE(client->job_count, client->job_count + jobs);
+	spin_unlock_irq(&client->job_freed.lock);
+
+	return ret;
 }
 
 /*

@@ -20,30 +20,20 @@ static ssize_t rocket_counter_show(struct device *dev, struct device_attribute *
 }
 
 #define ROCKET_COUNTER(_name, _counter) \
-	static struct rocket_counter_attribute rocket_attr_##_name = { \
+	(&((struct rocket_counter_attribute){ \
 		__ATTR(_name, 0444, rocket_counter_show, NULL), _counter \
-	}
-
-ROCKET_COUNTER(jobs, ROCKET_JOBS);
-ROCKET_COUNTER(busy_ns, ROCKET_BUSY_NS);
-ROCKET_COUNTER(overlapped_jobs, ROCKET_OVERLAPPED_JOBS);
-ROCKET_COUNTER(timeouts, ROCKET_TIMEOUTS);
-ROCKET_COUNTER(faults, ROCKET_FAULTS);
-ROCKET_COUNTER(lost_interrupts, ROCKET_LOST_INTERRUPTS);
-ROCKET_COUNTER(resets, ROCKET_RESETS);
-ROCKET_COUNTER(power_cycles, ROCKET_POWER_CYCLES);
-ROCKET_COUNTER(missed_power_cycles, ROCKET_MISSED_POWER_CYCLES);
+	}).base.attr)
 
 static struct attribute *rocket_counter_attrs[] = {
-	&rocket_attr_jobs.base.attr,
-	&rocket_attr_busy_ns.base.attr,
-	&rocket_attr_overlapped_jobs.base.attr,
-	&rocket_attr_timeouts.base.attr,
-	&rocket_attr_faults.base.attr,
-	&rocket_attr_lost_interrupts.base.attr,
-	&rocket_attr_resets.base.attr,
-	&rocket_attr_power_cycles.base.attr,
-	&rocket_attr_missed_power_cycles.base.attr,
+	ROCKET_COUNTER(jobs, ROCKET_JOBS),
+	ROCKET_COUNTER(busy_ns, ROCKET_BUSY_NS),
+	ROCKET_COUNTER(overlapped_jobs, ROCKET_OVERLAPPED_JOBS),
+	ROCKET_COUNTER(timeouts, ROCKET_TIMEOUTS),
+	ROCKET_COUNTER(faults, ROCKET_FAULTS),
+	ROCKET_COUNTER(lost_interrupts, ROCKET_LOST_INTERRUPTS),
+	ROCKET_COUNTER(resets, ROCKET_RESETS),
+	ROCKET_COUNTER(power_cycles, ROCKET_POWER_CYCLES),
+	ROCKET_COUNTER(missed_power_cycles, ROCKET_MISSED_POWER_CYCLES),
 	NULL
 };
 

@@ -15,12 +15,10 @@ static void rocket_destroy_workqueue(struct drm_device *drm, void *queue)
 	destroy_workqueue(queue);
 }
 
-static int drmm_rocket_own_workqueue(struct rocket_device *rdev, struct workqueue_struct *queue)
+/* Has @wq destroyed with the device. Returns @wq, or NULL on failure. */
+static struct workqueue_struct *drmm_own_wq(struct drm_device *drm, struct workqueue_struct *wq)
 {
-	if (!queue)
-		return -ENOMEM;
-
-	return drmm_add_action_or_reset(&rdev->drm, rocket_destroy_workqueue, queue);
+	return wq && !drmm_add_action_or_reset(drm, rocket_destroy_workqueue, wq) ? wq : NULL;
 }
 
 /*
@@ -30,20 +28,12 @@ static int drmm_rocket_own_workqueue(struct rocket_device *rdev, struct workqueu
 static int drmm_rocket_workqueues_init(struct rocket_device *rdev)
 {
 	const unsigned int flags = WQ_FREEZABLE | WQ_HIGHPRI | WQ_MEM_RECLAIM;
-	int ret;
+	struct drm_device *drm = &rdev->drm;
 
-	rdev->sched_queue = alloc_ordered_workqueue("rocket-sched", flags);
-	ret = drmm_rocket_own_workqueue(rdev, rdev->sched_queue);
-	if (ret)
-		return ret;
-
-	rdev->run_queue = alloc_workqueue("rocket-run", flags | WQ_UNBOUND, 0);
-	ret = drmm_rocket_own_workqueue(rdev, rdev->run_queue);
-	if (ret)
-		return ret;
-
-	rdev->power_queue = alloc_ordered_workqueue("rocket-power", flags);
-	return drmm_rocket_own_workqueue(rdev, rdev->power_queue);
+	rdev->sched_queue = drmm_own_wq(drm, alloc_ordered_workqueue("rocket-sched", flags));
+	rdev->run_queue = drmm_own_wq(drm, alloc_workqueue("rocket-run", flags | WQ_UNBOUND, 0));
+	rdev->power_queue = drmm_own_wq(drm, alloc_ordered_workqueue("rocket-power", flags));
+	return rdev->sched_queue && rdev->run_queue && rdev->power_queue ? 0 : -ENOMEM;
 }
 
 static int rocket_device_watch_buffer(struct rocket_device *rdev, struct rocket_core *core)

@@ -157,9 +157,7 @@ static int rocket_power_wait_off(struct rocket_device *rdev, unsigned long cores
 		fsleep(ROCKET_POWER_OFF_US);
 	}
 
-	if (rdev->power_stuck)
-		rdev->power_stuck = false;
-
+	rdev->power_stuck = false;
 	return 0;
 }
 

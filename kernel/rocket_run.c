@@ -77,21 +77,14 @@ static void rocket_run_tasks(struct rocket_job *job, struct rocket_kick_result *
 	}
 }
 
-static int rocket_status_error(u32 status)
-{
-	switch (status) {
-	case DRM_ROCKET_JOB_STATUS_DONE:
-		return 0;
-	case DRM_ROCKET_JOB_STATUS_TIMED_OUT:
-		return -ETIMEDOUT;
-	case DRM_ROCKET_JOB_STATUS_FAULTED:
-		return -EFAULT;
-	case DRM_ROCKET_JOB_STATUS_DMA_ERROR:
-		return -EIO;
-	default:
-		return -ECANCELED;
-	}
-}
+/* The error of a job's fence, by the job's status. */
+static const int rocket_status_errors[] = {
+	[DRM_ROCKET_JOB_STATUS_DONE] = 0,
+	[DRM_ROCKET_JOB_STATUS_TIMED_OUT] = -ETIMEDOUT,
+	[DRM_ROCKET_JOB_STATUS_NOT_RUN] = -ECANCELED,
+	[DRM_ROCKET_JOB_STATUS_FAULTED] = -EFAULT,
+	[DRM_ROCKET_JOB_STATUS_DMA_ERROR] = -EIO,
+};
 
 static void rocket_run_account(struct rocket_job *job, const struct rocket_kick_result *result)
 {
@@ -136,5 +129,5 @@ int rocket_run_job(struct rocket_job *job, bool *was_reset, struct rocket_dump *
 	if (failed)
 		rocket_dump_capture(dump, job, &result);
 
-	return rocket_status_error(job->fence->report.status);
+	return rocket_status_errors[job->fence->report.status];
 }

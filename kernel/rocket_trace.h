@@ -84,8 +84,7 @@ TRACE_EVENT(rocket_reset,
 	    TP_ARGS(core),
 	    TP_STRUCT__entry(__field(u32, core)),
 	    TP_fast_assign(__entry->core = core;),
-	    TP_printk("core=%u",
-		      __entry->core)
+	    TP_printk("core=%u", __entry->core)
 );
 
 /* A power cycle was attempted on a mask of cores. */
@@ -96,8 +95,7 @@ TRACE_EVENT(rocket_power_cycle,
 			     __field(bool, went_off)),
 	    TP_fast_assign(__entry->cores = cores;
 			   __entry->went_off = went_off;),
-	    TP_printk("cores=%#x went_off=%d",
-		      __entry->cores, __entry->went_off)
+	    TP_printk("cores=%#x went_off=%d", __entry->cores, __entry->went_off)
 );
 
 /* One physically contiguous part of a buffer is about to be synced. */
