@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// best_class MODEL <INPUT: prints the place of the highest of a classifier's uint8 scores.
+// best_class MODEL <INPUT: prints the index of the highest of a classifier's uint8 scores.
 #include <rocket_npu_cxx.h>
 
 #include <algorithm>

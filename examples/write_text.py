@@ -70,7 +70,7 @@ class Gpt2:
         return last
 
     def generate(self, prompt: Sequence[int], count: int) -> Iterator[int]:
-        """The likeliest token each time."""
+        """Decodes greedily, taking the likeliest token each time."""
         for _ in range(count):
             prompt = [int(self.logits(self.feed(prompt)).argmax())]
             yield prompt[0]

@@ -11,7 +11,7 @@ namespace {
 
 constexpr size_t kPixelsAt = 10, kHeaderAt = 14, kWidthAt = 18;
 constexpr size_t kOs2HeaderBytes = 12, kUsualHeaderBytes = 40;
-// The kinds of compression that leave the pixels as they are.
+// These kinds of compression leave the pixels as they are.
 constexpr uint32_t kUncompressed = 0, kMasks = 3;
 
 struct Header {
@@ -32,7 +32,7 @@ Header ReadHeader(ByteView file) {
             kUncompressed,
             at};
   }
-  // One that is stored from the top has a negative height.
+  // An image that is stored top row first has a negative height.
   return {kHeaderAt + size,
           Load<int32_t>(file, kWidthAt),
           std::abs(int64_t{Load<int32_t>(file, kWidthAt + 4)}),
@@ -41,8 +41,8 @@ Header ReadHeader(ByteView file) {
           at};
 }
 
-// What stb needs between the header and the pixels. It would take a colour that a short palette
-// lacks from uninitialised memory, and it loses its place in any other gap.
+// Returns the number of bytes that stb needs between the header and the pixels. It would read a
+// colour that a short palette lacks from uninitialised memory, and any other gap confuses it.
 size_t GapBytes(const Header& header) {
   const size_t size = header.end - kHeaderAt;
   // For OS/2's header, stb counts four colours of three bytes too few.

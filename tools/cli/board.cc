@@ -15,12 +15,12 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// The first series that has mainline's settle delay.
+// The first kernel series that has mainline's settle delay.
 constexpr int kSettlingSeries = 705;
 // RK3576_PD_NPU, which holds the NPU's other power domains.
 constexpr const char* kNpuDomain = "power-domain@0";
 
-// Empty if it cannot be read.
+// Returns the file's text, or an empty string if it cannot be read.
 std::string TextOf(const fs::path& file) {
   try {
     return std::string(AsText(ReadFile(file)));
@@ -119,14 +119,14 @@ void ReadDriver(const fs::path& root, Board& board) {
   } else if (Exists(driver)) {
     board.module = Board::Module::kMainline;
   } else {
-    // depmod lists only the one that modprobe would take.
+    // depmod lists only the module that modprobe would load.
     const std::string modules = TextOf(root / "lib/modules" / board.release / "modules.dep");
     if (Has(modules, "/rocket.ko") && !Has(modules, "drivers/accel/rocket/rocket.ko")) {
       board.module = Board::Module::kInstalled;
     }
   }
   for (const fs::path& device : List(driver)) board.cores_bound += Exists(device / "of_node");
-  // Either driver hangs its node from a device of this name.
+  // In our driver and in mainline's, the accel node's parent device has this name.
   for (const fs::path& accel : List(root / "sys/bus/platform/devices/rknn/accel")) {
     const fs::path node = root / "dev/accel" / accel.filename();
     if (!Exists(node)) continue;

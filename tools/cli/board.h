@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// What a running system says of its board, kernel and driver. Nothing here touches the NPU.
+// Reads what a running system reports of its board, kernel and driver, without touching the NPU.
 #pragma once
 
 #include <filesystem>
@@ -19,8 +19,8 @@ struct Board {
   std::string model;
 
   std::string release;
-  int series = 0;  // Such as 612 for Linux 6.12.
-  // Options that the driver needs, and the kernel is known to lack.
+  int series = 0;  // For example, 612 for Linux 6.12.
+  // The options that the driver needs and that the kernel is known to lack.
   std::vector<std::string> missing_options;
   bool vendor_tree = false;
   // A backported delay cannot be seen, so this is false unless something shows it.
@@ -31,7 +31,7 @@ struct Board {
 
   Module module = Module::kAbsent;
   int cores_bound = 0;
-  std::vector<std::string> nodes;  // In /dev/accel, of the rocket driver.
+  std::vector<std::string> nodes;  // The rocket driver's nodes in /dev/accel.
   bool may_open = false;
 };
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// The steps from a stock image to a working NPU, each with the remedy if it is missing.
+// Checks each step from a stock image to a working NPU, and gives a remedy for those that fail.
 #pragma once
 
 #include <string>
@@ -18,7 +18,8 @@ struct Check {
   bool passed() const { return remedy.empty(); }
 };
 
-// In the order in which to mend them. One that an earlier failure makes pointless is left out.
+// Returns the checks in the order in which to fix them. A check is left out if an earlier failure
+// makes it pointless.
 std::vector<Check> CheckBoard(const Board& board);
 
 Check CheckKernel(const Board& board);

@@ -10,14 +10,14 @@ namespace rocket::cli {
 struct RankedClass {
   size_t index;
   double score;
-  std::string label;  // Empty unless there is one for each class.
+  std::string label;  // Empty unless every class has a label.
 };
 
-// The sizes of the outputs that could be one vector of scores.
+// Returns the sizes of the outputs that could be one vector of scores.
 std::vector<size_t> ClassCounts(const std::vector<Tensor>& outputs);
 
-// The best five, the lower index first in a tie. None unless the tensor seems to hold scores.
-// `alone` says that the model has no other output of real values.
+// Returns the five best classes, with the lower index first in a tie, or none if the tensor does
+// not seem to hold scores. `alone` says that the model has no other output of real values.
 std::vector<RankedClass> TopClasses(const Tensor& tensor, ByteView data, const Labels& labels,
                                     bool alone);
 

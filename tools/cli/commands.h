@@ -27,7 +27,7 @@ struct Options {
   std::string calibrate;
   std::optional<Normalization> normalization;
   CompileOptions compile;
-  Choices choices;  // Those of `compile` that the command line names.
+  Choices choices;  // The options in `compile` that the command line set.
   std::string output;
   std::vector<std::string> inputs;
   std::string output_dir;
@@ -64,7 +64,7 @@ int ReplayJobs(const Options& options);
 int Dump(const Options& options);
 int Diff(const Options& options);
 
-// Says so on stderr if it falls back to the sim.
+// Opens the device, and prints a note on stderr if it falls back to the sim.
 std::unique_ptr<Device> OpenChosenDevice(const Options& options);
 
 // Says on stderr which operators the NPU normally runs, but cannot here.

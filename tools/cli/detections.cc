@@ -42,7 +42,8 @@ std::optional<ImageShape> InputImage(const Program& program) {
                                     : std::nullopt;
 }
 
-// How many boxes YOLO gives for each cell of its grids along `axis` of `output`; 0 if none.
+// Returns how many boxes YOLO gives for each grid cell along `axis` of `output`, or 0 if the size
+// fits no YOLO grid.
 int BoxesPerCell(const ImageShape& image, const Shape& output, int axis) {
   if (output.size() != 3 || output[0] != 1 || output[3 - axis] <= 4) return 0;
   int64_t cells = 0;
@@ -100,7 +101,8 @@ std::optional<Detector> Detector::Recognise(const Program& program) {
   return std::nullopt;
 }
 
-// In a model of poses, each box's landmarks follow its scores. They are in pixels, so they pass 1.
+// In a pose model, each box's landmarks follow its scores. Landmarks are in pixels, so they exceed
+// 1.
 size_t Detector::Classes(const std::vector<Bytes>& outputs) const {
   if (kind_ != Kind::kYolo8) return classes_;
   const Tensor& tensor = program_->tensors[program_->outputs[0]];

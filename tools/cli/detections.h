@@ -11,22 +11,22 @@
 namespace rocket::cli {
 
 struct Detection {
-  // As fractions of the image's width and height.
+  // The edges are fractions of the image's width and height.
   double left, top, right, bottom;
-  size_t index;  // Of its class.
+  size_t index;  // The index of its class.
   double score;
 };
 
-// It knows a detector by the shapes of its outputs: SSD after its post-processing, YOLOv5, and
-// YOLOv8 and its successors.
+// Recognises a detector by the shapes of its outputs, and decodes them. It supports SSD after its
+// post-processing, YOLOv5, and YOLOv8 and its successors.
 class Detector {
  public:
-  // `program` must outlive it.
+  // `program` must outlive the detector.
   static std::optional<Detector> Recognise(const Program& program);
 
   size_t Classes(const std::vector<Bytes>& outputs) const;
 
-  // The best first.
+  // Returns the detections, highest score first.
   std::vector<Detection> Decode(const std::vector<Bytes>& outputs, double threshold) const;
 
  private:
@@ -43,10 +43,12 @@ class Detector {
   size_t classes_;
 };
 
-// Whether the first output has YOLO's grid over the one input, as its segmenters' has too.
+// Returns whether the first output has YOLO's grid over the only input. That is also true of YOLO's
+// segmentation models.
 bool IsYolo(const std::vector<Tensor>& inputs, const std::vector<Tensor>& outputs);
 
-// From fractions of a tensor of that `shape` to fractions of the image that covers `area` of it.
+// Converts boxes from fractions of a tensor of `shape` to fractions of the image that covers `area`
+// of that tensor.
 void MapToImage(std::vector<Detection>& boxes, const ImageShape& shape, const Area& area);
 
 }  // namespace rocket::cli

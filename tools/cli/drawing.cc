@@ -15,7 +15,7 @@ namespace {
 
 using Colour = std::array<uint8_t, 3>;
 
-// Light, so that black text reads on each.
+// The colours are light, so that black text is readable on each.
 constexpr Colour kColours[] = {{255, 214, 0},   {0, 229, 255}, {118, 255, 3},
                                {255, 128, 171}, {255, 145, 0}, {179, 157, 255}};
 constexpr int kLineHeight = 12;
@@ -31,7 +31,7 @@ void Fill(Image& image, int left, int top, int right, int bottom, const Colour& 
 }
 
 void Caption(Image& image, int left, int top, int zoom, std::string text, const Colour& ground) {
-  // The font has ASCII alone.
+  // The font has only ASCII characters.
   std::ranges::replace_if(
       text, [](unsigned char letter) { return letter < ' ' || letter > '~'; }, '?');
   const int width = (stb_easy_font_width(text.data()) + 3) * zoom;

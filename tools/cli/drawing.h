@@ -8,12 +8,12 @@
 
 namespace rocket::cli {
 
-// Each box with its class and score.
+// Draws each box with its class and score.
 void Draw(Image& image, const std::vector<Detection>& boxes, const Labels& labels);
 
-// Fails unless the name ends as a PNG, JPEG or BMP file's does.
+// Throws unless the path has the extension of a PNG, JPEG or BMP file.
 void RequireImageName(const std::string& path);
-// In the format that the name says.
+// Encodes the image in the format that the path's extension names.
 Bytes EncodeImage(const std::string& path, const Image& image);
 
 }  // namespace rocket::cli

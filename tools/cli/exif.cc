@@ -8,7 +8,7 @@ constexpr uint32_t kOrientationTag = 0x0112;
 constexpr uint32_t kLongType = 4;
 constexpr size_t kEntryBytes = 12;
 
-// 0 past the end.
+// Reads an unsigned number, or returns 0 if it lies past the end.
 uint32_t Number(ByteView bytes, size_t at, size_t size, bool big_endian = true) {
   uint32_t value = 0;
   for (size_t i = 0; i < size && at + size <= bytes.size(); ++i) {

@@ -16,7 +16,7 @@ struct Orientation {
 // In a JPEG, and in some PNGs, EXIF data has this in front.
 inline constexpr std::string_view kExifMark{"Exif\0\0", 6};
 
-// As stored, unless `exif` has a readable note that says otherwise.
+// Returns the orientation that `exif` records, or the stored one if it has no readable record.
 Orientation ExifOrientation(ByteView exif);
 
 }  // namespace rocket::cli

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "tools/cli/image.h"
 
-// Each release of stb has one or the other.
+// Each release of stb has only one of these two headers.
 #if __has_include(<stb/stb_image_resize2.h>)
 #include <stb/stb_image_resize2.h>
 #else
@@ -42,7 +42,7 @@ void Paste(const Image& image, const Area& area, Image& frame) {
   }
 }
 
-// By the weights of ITU-R BT.601, as in JPEG.
+// Converts with the weights of ITU-R BT.601, as JPEG does.
 int Grey(const uint8_t* rgb) { return (299 * rgb[0] + 587 * rgb[1] + 114 * rgb[2] + 500) / 1000; }
 
 double Normalized(Normalization normalization, int channel, double pixel) {

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// An image as a network's input.
+// Converts an image to a network's input.
 #pragma once
 
 #include <optional>
@@ -15,7 +15,7 @@ struct ImageShape {
   int width;
   int height;
   int channels;
-  bool planar;  // NCHW.
+  bool planar;  // True for NCHW, and false for NHWC.
 };
 
 std::optional<ImageShape> ImageShapeOf(const Tensor& tensor);
@@ -23,7 +23,7 @@ std::optional<ImageShape> ImageShapeOf(const Tensor& tensor);
 // How a network wants its images.
 struct Preprocessing {
   Normalization normalization = Normalization::kWholeRange;
-  bool letterbox = false;  // They keep their proportions between grey bars, and are not stretched.
+  bool letterbox = false;  // Pad with grey bars instead of stretching.
 };
 
 // The pixels of a tensor that an image covers.
@@ -33,14 +33,14 @@ struct Area {
 
 Area AreaOf(const Image& image, const ImageShape& shape, Preprocessing how);
 
-// At the tensor's size, and grey or RGB.
+// Resizes the image to the tensor's size, and converts it to grey or RGB as the tensor needs.
 Bytes ToTensor(const Image& image, const Tensor& tensor, Preprocessing how);
 
 struct RealRange {
   double least, most;
 };
 
-// The real values that any image could give the tensor, in any channel.
+// Returns the range of real values that any image could give the tensor, over all channels.
 RealRange ImageRange(const Tensor& tensor, Normalization normalization);
 
 }  // namespace rocket::cli

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// PNG, JPEG and BMP files as pixels.
+// Decodes PNG, JPEG and BMP files.
 #pragma once
 
 #include "userspace/base/bytes.h"
@@ -8,7 +8,7 @@ namespace rocket::cli {
 
 inline constexpr int64_t kMaxPixels = int64_t{1} << 28;
 
-// Red, green and blue, row by row from the top.
+// An RGB image, stored row by row from the top.
 struct Image {
   static constexpr int kChannels = 3;
 
@@ -17,12 +17,12 @@ struct Image {
   Bytes pixels;
 };
 
-// Whether the file starts as an image does. 18 bytes are enough to tell.
+// Returns whether the file starts like an image. The first 18 bytes are enough to tell.
 bool StartsAsImage(ByteView file);
-// Whether it also goes on as one, which raw data that starts so by chance does not.
+// Also checks the structure that follows, so that raw data with such a start is not taken for one.
 bool IsImage(ByteView file);
 
-// Upright, without alpha. A file that is damaged or cut short is an Error.
+// Returns the image upright and without alpha. Throws if the file is damaged or truncated.
 Image DecodeImage(ByteView file, int64_t most_pixels = kMaxPixels);
 
 }  // namespace rocket::cli

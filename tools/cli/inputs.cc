@@ -11,7 +11,7 @@ namespace rocket::cli {
 namespace {
 
 Bytes DecodeArray(ByteView file, const Tensor& tensor, Normalization normalization) {
-  // They are likely to be pixels, which would go in without the scaling that was asked for.
+  // Such data is probably pixels, which would be used without the requested scaling.
   Require(normalization == Normalization::kWholeRange || normalization == Normalization::kNone ||
               IsEightBit(tensor.type) || tensor.rank() != 4 || ReadNpyHeader(file).code != "u1",
           "its type is uint8, and --normalize scales only images; give an image, or scaled floats");

@@ -12,7 +12,7 @@ namespace rocket::cli {
 
 struct Inputs {
   std::vector<Bytes> data;
-  std::optional<Image> image;  // The first file, if it is one.
+  std::optional<Image> image;  // Set if the first file is an image.
 };
 
 // Each file is read once, when it is first needed, since it may be a pipe.
@@ -22,10 +22,10 @@ class InputFiles {
 
   bool empty() const { return paths_.empty(); }
 
-  // Of the file for one of a model's `count` inputs, if that is a .npy.
+  // Returns the array's shape if the file for `input`, of a model's `count` inputs, is a .npy.
   std::optional<Shape> ArrayShape(size_t input, size_t count);
 
-  // Once only. With no files, the data is seeded noise.
+  // Call this only once. With no files, the data is seeded noise.
   Inputs Decode(const std::vector<Tensor>& tensors, Preprocessing how);
 
  private:

@@ -14,7 +14,7 @@
 namespace rocket::cli {
 namespace {
 
-// Encoders write about ten. Each can make the decoder visit the whole image.
+// Encoders write about ten scans. Each scan can make the decoder visit the whole image.
 constexpr int kMostScans = 100;
 // Webcams end their data with a few stray bytes.
 constexpr int kMostStrayBytes = 8;
@@ -79,8 +79,8 @@ class JpegDecoder {
       return errors_.msg_code == JWRN_JFIF_MAJOR || errors_.msg_code == JWRN_NOT_SEQUENTIAL;
     const int stray = errors_.msg_parm.i[0];
     if (jpeg_.input_scan_number == 0 || stray <= kMostStrayBytes) return true;
-    // More may be padding. Else damage has made a scan seem to end early. libjpeg's place is at the
-    // start of the marker that follows, or in the bytes before that.
+    // More stray bytes are accepted if they are padding. Otherwise, damage has made a scan seem to
+    // end early. libjpeg's position is at the start of the next marker, or in the bytes before it.
     const ByteView rest = file_.last(std::min(jpeg_.src->bytes_in_buffer, file_.size()));
     const size_t marker = file_.size() - rest.size() + AsText(rest).find('\xff');
     const size_t count = stray - kMostStrayBytes;
@@ -111,7 +111,7 @@ class JpegDecoder {
       pixels.insert(pixels.end(), row_.begin(), row_.end());
       return;
     }
-    // As Photoshop stores them, 255 is no ink.
+    // Photoshop stores CMYK inverted, so 255 means no ink.
     for (size_t at = 0; at < row_.size(); at += 4) {
       for (int channel = 0; channel < Image::kChannels; ++channel)
         pixels.push_back((row_[at + channel] * row_[at + 3] + 127) / 255);

@@ -34,7 +34,7 @@ std::vector<Text> Lines(Text text) {
   for (size_t at = 0, end = 0; at < text.size(); at = end + 1) {
     end = std::min(text.find_first_of("\r\n", at), text.size());
     lines.push_back(TrimEnd(text.substr(at, end - at)));
-    // A file that was converted for Windows twice has two returns.
+    // A file that was converted for Windows twice has two carriage returns.
     for (const Text ending : {"\r\r\n", "\r\n"}) {
       if (text.substr(end).starts_with(ending)) end += ending.size() - 1;
     }
@@ -42,7 +42,7 @@ std::vector<Text> Lines(Text text) {
   return lines;
 }
 
-// As in CSV, or in a dictionary of Python or JSON.
+// Removes the quotes that CSV, or a Python or JSON dictionary, puts around a name.
 Text Unquoted(Text name) {
   const Text quoted = TrimEnd(TrimStart(name, " \t{"), " \t,;}");
   const bool is_quoted = quoted.size() >= 2 && quoted.front() == quoted.back() &&
@@ -63,7 +63,7 @@ std::optional<Entry> EntryOf(Text digits, Text name) {
   return is_number ? std::optional(entry) : std::nullopt;
 }
 
-// Such as `3 cat`, `3:cat`, `3. cat` or `"3": "cat",`.
+// Parses a line such as `3 cat`, `3:cat`, `3. cat` or `"3": "cat",`.
 std::optional<Entry> WithIndexFirst(Text line) {
   line = TrimStart(line, " \t{\"'");
   Text rest = TrimStart(line, kDigits);
@@ -78,7 +78,7 @@ std::optional<Entry> WithIndexFirst(Text line) {
   return name != rest || rest.empty() ? EntryOf(line, name) : std::nullopt;
 }
 
-// Such as `cat 3`, `cat,3` or `"cat": 3,`.
+// Parses a line such as `cat 3`, `cat,3` or `"cat": 3,`.
 std::optional<Entry> WithIndexLast(Text line) {
   line = TrimEnd(line, " \t,;}\"");
   const Text rest = TrimEnd(line, kDigits);
@@ -86,11 +86,11 @@ std::optional<Entry> WithIndexLast(Text line) {
   return name != rest ? EntryOf(line.substr(rest.size()), name) : std::nullopt;
 }
 
-// The lines, read as if each gave its own index.
+// The result of reading the lines as if each gave its own index.
 struct Numbering {
   std::map<uint32_t, Text> names;
-  std::string repeat;     // A sentence on the first index that comes twice.
-  size_t unnumbered = 0;  // Such as a heading, but not blank lines.
+  std::string repeat;     // Describes the first index that occurs twice.
+  size_t unnumbered = 0;  // Counts lines such as headings, but not blank lines.
 
   template <typename Split>
   Numbering(const std::vector<Text>& lines, Split split) {
@@ -106,7 +106,7 @@ struct Numbering {
 
   size_t size() const { return names.empty() ? 0 : size_t{names.rbegin()->first} + 1; }
 
-  // Else the numbers may be a part of the names, as in "1 star" and "2 stars".
+  // If the names are all alike, the numbers may be part of them, as in "1 star" and "2 stars".
   bool NamesDiffer() const {
     std::set<Text> distinct;
     for (const auto& [index, name] : names) distinct.insert(name);
@@ -120,7 +120,8 @@ bool IsBackground(Text name) {
   return bare == "???" || strcasecmp(bare.c_str(), "background") == 0;
 }
 
-// The index of the model's first class in a list of that size, if the list fits the model.
+// Returns the index of the model's first class in a list of `size` names, if the list fits the
+// model.
 std::optional<size_t> FirstClass(size_t size, bool may_skip_one,
                                  const std::vector<size_t>& counts) {
   if (std::ranges::count(counts, size) > 0) return 0;

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// Files of class names.
+// Reads files of class names.
 #pragma once
 
 #include <string>

@@ -12,7 +12,7 @@
 namespace rocket::cli {
 namespace {
 
-// If there is a `named`, the choice is added to it.
+// If `named` is given, a choice that the user sets is recorded in it.
 template <typename Enum>
 void AddChoice(CLI::App& command, const std::string& flag, Enum& value, Choices* named,
                const std::vector<std::pair<std::string, Enum>>& choices, const std::string& help) {
@@ -222,7 +222,7 @@ int Main(int argc, char** argv) {
     Require(std::ranges::count(ChoicesOf(options.compile), choice) > 0,
             "{} cannot go with --plain or ROCKET_PLAIN", choice);
   }
-  // `overlay` alone is there to change a file that it reads.
+  // Only `overlay` is meant to change a file that it reads.
   if (chosen != Overlay) ProtectInputs();
   for (const std::string& output : {options.output, options.draw, options.trace}) {
     if (!output.empty()) RequireReplaceable(output);

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
-// Having the bootloader apply the NPU's overlay. Only Armbian's boot script is edited: each other
-// way to boot regenerates or signs its files by rules of its own.
+// Makes the bootloader apply the NPU's overlay. Only Armbian's boot script is edited, because every
+// other boot method regenerates or signs its files by its own rules.
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -26,8 +26,9 @@ constexpr std::string_view kSpeeds[] = {"rk3576-npu-opp", "rk3576-npu-opp-594",
 
 bool SetsSpeeds(const std::string& name) { return std::ranges::count(kSpeeds, name) > 0; }
 
-// The names of a line, less ours. A missing overlay makes the boot script drop them all, so
-// those for speeds, which need the nodes, go too. `found` gets those that went.
+// Returns the overlays in `list` that are not ours, and adds ours to `found`. Our clock overlays
+// are removed too: they need the NPU's nodes, and one failing overlay makes the boot script drop
+// all.
 std::vector<std::string> OtherOverlays(const std::string& list, std::vector<std::string>& found) {
   std::vector<std::string> others;
   std::istringstream words(list);
@@ -38,7 +39,7 @@ std::vector<std::string> OtherOverlays(const std::string& list, std::vector<std:
   return others;
 }
 
-// `settings` with `overlay` as our only one, or with none of ours if that is empty.
+// Returns `settings` with `overlay` as our only overlay, or with none of ours if it is empty.
 std::string WithOverlay(const std::string& settings, const std::string& overlay) {
   const std::string ending = settings.find("\r\n") == std::string::npos ? "\n" : "\r\n";
   std::vector<std::string> lines;
@@ -72,7 +73,7 @@ fs::path InstalledOverlay(const fs::path& root, const std::string& name) {
   Fail(ErrorKind::kDevice, "{}.dtbo is not installed; it is in rocket-npu-overlays", name);
 }
 
-// Returns whether that changed the file.
+// Selects `overlay` in the settings file, and returns whether the file changed.
 bool Select(const fs::path& settings, const std::string& overlay) {
   const std::string before(AsText(ReadFile(settings)));
   const std::string after = WithOverlay(before, overlay);

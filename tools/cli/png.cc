@@ -40,7 +40,7 @@ class PngDecoder {
       Fail(ErrorKind::kInput, "the PNG cannot be decoded: {}", message_);
     }
     png_set_read_fn(png_, this, Read);
-    // By default a damaged note of the orientation would be passed over.
+    // By default, libpng would skip a damaged chunk, which may hold the orientation.
     png_set_crc_action(png_, PNG_CRC_ERROR_QUIT, PNG_CRC_ERROR_QUIT);
     png_read_info(png_, info_);
     Image& image = result_.image;

@@ -12,15 +12,15 @@
 
 namespace rocket::cli {
 
-// Hides rocket::Json: what is printed keeps its keys in order.
+// This hides rocket::Json, so that printed objects keep their keys in order.
 using Json = nlohmann::ordered_json;
 using Table = std::vector<std::vector<std::string>>;
 
-// With aligned columns. Text from files belongs in the last one, whose width does not matter.
+// Prints aligned columns. Put text from files in the last one, whose width does not matter.
 void Print(const Table& table);
 void PrintJson(const Json& json);
 
-// One line on stderr, if that is a terminal. It is wiped at the end.
+// Shows progress on one line of stderr, if that is a terminal, and erases it at the end.
 class ProgressLine {
  public:
   explicit ProgressLine(std::string what) : what_(std::move(what)) {}
@@ -28,7 +28,7 @@ class ProgressLine {
   ProgressLine& operator=(const ProgressLine&) = delete;
   ~ProgressLine();
 
-  // It lasts as long as this.
+  // The callback is valid for as long as this object exists.
   Progress Reporter();
 
  private:
@@ -37,7 +37,7 @@ class ProgressLine {
   bool shown_ = false;
 };
 
-// Its name, type and shape.
+// Returns the tensor's name, type and shape.
 std::string TensorText(const Tensor& tensor);
 Json TensorJson(const Tensor& tensor);
 

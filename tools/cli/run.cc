@@ -25,16 +25,16 @@ constexpr size_t kValuesShown = 16;
 struct Output {
   const Tensor& tensor;
   std::vector<RankedClass> top;
-  std::vector<double> values;  // If they are few, and no scores.
+  std::vector<double> values;  // Set if there are few, and they are not scores.
   std::string file;            // Empty if it was not saved.
 };
 
 struct Results {
   std::vector<Output> outputs;
   Labels labels;
-  std::optional<std::vector<Detection>> boxes;    // If the network is a detector.
-  std::optional<std::vector<LayerScore>> layers;  // If they were compared.
-  Json sync;                                      // Of the run alone.
+  std::optional<std::vector<Detection>> boxes;    // Set if the network is a detector.
+  std::optional<std::vector<LayerScore>> layers;  // Set if the layers were compared.
+  Json sync;                                      // The cache syncs of the run itself.
 
   const LayerScore* FirstDeparture() const {
     if (!layers) return nullptr;
@@ -44,7 +44,7 @@ struct Results {
   }
 };
 
-// None if the output has many, or an integer that a double may have changed.
+// Returns no values if the output has many, or has an integer that a double may not hold exactly.
 std::vector<double> FewValues(const Tensor& tensor, ByteView data) {
   std::vector<double> values;
   for (size_t i = 0; tensor.elements() <= kValuesShown && i < tensor.elements(); ++i) {
@@ -61,7 +61,7 @@ Labels ReadLabels(const std::string& path, const std::vector<size_t>& counts) {
   return WithContext(path, [&] { return ParseLabels(AsText(file), counts); });
 }
 
-// `image` is the input, if that is one.
+// `image` is set if the input is an image.
 void Interpret(const Options& options, const Network& network, const std::optional<Image>& image,
                const std::optional<Detector>& detector, const std::vector<Tensor>& tensors,
                const std::vector<Bytes>& data, Results& results) {

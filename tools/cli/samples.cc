@@ -19,7 +19,7 @@ namespace fs = std::filesystem;
 using File = SampleFolder::File;
 using Group = std::vector<File>;  // A file for each input.
 
-// NumPy itself reads no longer header than 10,000 bytes.
+// NumPy itself refuses a header of more than 10,000 bytes.
 constexpr size_t kStartBytes = 16 << 10;
 
 File Examine(const fs::path& path) {
@@ -65,7 +65,7 @@ std::map<fs::path, Group> Groups(const std::vector<File>& files, size_t inputs,
   return groups;
 }
 
-// How many items of the tensor's batch the file holds, or 0 if it is not made of such items.
+// Returns how many items of the tensor's batch the file holds, or 0 if it does not fit the tensor.
 int ItemsIn(const File& file, const Tensor& tensor) {
   if (tensor.rank() < 2) return 0;
   if (!file.array) return file.bytes == tensor.bytes() && !file.is_image ? tensor.shape[0] : 1;

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
-// The folder of --calibrate. For one input, every file in it and below that could be that input is
-// a sample. For several, each subfolder is, with a file for each input in the order of their names.
+// Reads the folder of --calibrate. For a model with one input, each file in or below it that fits
+// the input is a sample. With several inputs, each subfolder is a sample, and its files are matched
+// to the inputs in the order of their names.
 #pragma once
 
 #include <filesystem>
@@ -16,18 +17,18 @@ class SampleFolder {
     std::filesystem::path path;
     size_t bytes;
     bool is_image;
-    std::optional<Shape> array;  // If it is a .npy.
+    std::optional<Shape> array;  // Set if the file is a .npy.
   };
 
   explicit SampleFolder(const std::string& folder);
 
-  // Of the first .npy file for one of a model's `count` inputs.
+  // Returns the shape of the first .npy file for `input`, of a model's `count` inputs.
   std::optional<Shape> ArrayShape(size_t input, size_t count) const;
 
   // If the files hold batches of another size than the tensors do, their items are regrouped.
   Samples For(const std::vector<Tensor>& tensors, Preprocessing how) const;
 
-  // For each tensor, ImageRange() if any of its samples is an image.
+  // Returns ImageRange() for each tensor that has an image among its samples.
   std::vector<std::optional<RealRange>> ImageRanges(const std::vector<Tensor>& tensors,
                                                     Normalization normalization) const;
 

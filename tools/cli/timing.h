@@ -6,7 +6,7 @@
 
 namespace rocket::cli {
 
-// Runs of a network by the clock, in microseconds, and what one of them asks of the driver.
+// The measured times of a network's runs, in microseconds, and what one run asks of the driver.
 struct Timing {
   struct Frame {
     double start, time;

@@ -30,12 +30,12 @@ Sample Take() {
   return sample;
 }
 
-// Whatever came or was bound again since the last sample counts from 0.
+// A client or core that appeared or was rebound since the last sample counts from 0.
 double Growth(Counters now, Counters before, const std::string& name) {
   return now[name] - (before[name] <= now[name] ? before[name] : 0);
 }
 
-// A job counts when it ends, so a long one can bring more time than the interval had.
+// A job is counted when it ends, so a long job can add more time than the interval lasted.
 Json Compare(Sample& before, Sample& now) {
   const double seconds = std::chrono::duration<double>(now.time - before.time).count();
   Json json{{"seconds", seconds}, {"cores", Json::array()}, {"clients", Json::array()}};

@@ -26,7 +26,7 @@ void WriteTrace(const std::string& path, const cost::Estimate& estimate,
                       {"pid", process},
                       {"tid", thread},
                       {"ts", start},
-                      // Rounding must not make it reach into the next.
+                      // Rounding must not make it overlap the next event.
                       {"dur", std::max(time - 0.002, 0.0)},
                       {"args", std::move(args)}});
   };

@@ -8,7 +8,7 @@ namespace rocket::cli {
 
 inline constexpr const char* kSpanNames[] = {"tasks", "submits", "syncs", "layout", "cpu"};
 
-// In Chrome's JSON format: one modelled run, and the runs that were timed.
+// Writes one modelled run and the timed runs, in Chrome's JSON trace format.
 void WriteTrace(const std::string& path, const cost::Estimate& estimate,
                 std::span<const Placement> placements, std::span<const Timing::Frame> frames,
                 size_t depth, const std::string& device);

@@ -12,7 +12,7 @@ from pathlib import Path
 from . import paths
 from .spec import Spec
 
-# Files, not pipes: QEMU drops what a slow reader has not taken when the guest powers off.
+# These are files, because QEMU drops unread data in a pipe when the guest powers off.
 PORTS = ["stdout", "stderr", "status"]
 # The device tree has eight virtio slots, and the ports take one.
 MAX_SHARES = 7
@@ -24,9 +24,9 @@ HARMLESS = re.compile(
     r"\*\*.*\*\*|Lock dependency validator: Copyright .*|\.\.\. [A-Z_]+: +\d+"
     r"| (memory used|per task-struct memory) [a-z ]+: \d+ (kB|bytes)"
     r"|rocket: loading out-of-tree module taints kernel\.|reboot: Power down"
-    # A busy host held the machine up.
+    # This appears when a busy host delays the machine.
     r"|hrtimer: interrupt took \d+ ns"
-    # The IOMMU's driver logs each fault. It is a client's, whose job fails.
+    # The IOMMU's driver logs each fault. A client caused it, and that client's job fails.
     r"|rk_iommu \S+: (Page fault at|iova =|mmu_dte_addr:) .*"
 )
 
@@ -42,7 +42,7 @@ class Outcome:
         return [line for line in self.qemu if line.startswith("note: ")]
 
     def faults(self, expected: Sequence["re.Pattern[str]"]) -> list[str]:
-        """Why the run fails whatever the command's status."""
+        """Returns the reasons why the run fails, whatever the command's status."""
         faults = [
             f"kernel: {line}"
             for line in self.console
@@ -92,7 +92,7 @@ def _qemu_command(spec: Spec, work: Path) -> list[str]:
 
 
 def _relay(qemu: "subprocess.Popen[bytes]", work: Path, timeout: float) -> bool:
-    """Copies the command's output until QEMU ends. False if the time runs out first."""
+    """Copies the command's output until QEMU ends. Returns False if the time runs out first."""
     deadline = time.monotonic() + timeout
     with (work / "stdout").open("rb") as out, (work / "stderr").open("rb") as err:
         while True:

@@ -10,7 +10,7 @@ from pathlib import Path
 from . import paths
 from .spec import Spec
 
-# In the order of loading.
+# The modules are loaded in this order.
 KERNEL_MODULES = [
     "drivers/gpu/drm/scheduler/gpu-sched.ko",
     "drivers/gpu/drm/drm_shmem_helper.ko",
@@ -74,7 +74,7 @@ def _command(command: Sequence[str]) -> str:
 
 
 def _options(spec: Spec) -> str:
-    """Variables for the machine's init."""
+    """Returns the shell variables that the machine's init reads."""
     values = {
         "load": "" if spec.no_load else "yes",
         "leaks": "yes" if spec.leaks else "",

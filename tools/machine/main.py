@@ -76,7 +76,7 @@ def _parse(arguments: Sequence[str]) -> argparse.Namespace:
 
 
 def _unshared(command: Sequence[str], shares: Sequence[Path]) -> list[str]:
-    """The arguments that name a file of this machine which the test machine cannot see."""
+    """Returns the arguments that name a host file which the test machine cannot see."""
     return [
         word
         for word in command
@@ -112,7 +112,7 @@ def _run(options: argparse.Namespace) -> int:
 
 def main() -> int:
     options = _parse(sys.argv[1:])
-    # Leave through the handlers, so that QEMU does not outlive this process.
+    # Exit by an exception, so that the cleanup runs and QEMU does not outlive this process.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         return _run(options)

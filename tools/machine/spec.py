@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-"""What one boot is to be."""
+"""The description of one boot of the test machine."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -26,7 +26,7 @@ def _function(g: Graph, name: str, x: str) -> str:
 
 
 class _Rebuilder:
-    """The same operators, shapes and scales in ONNX. Weights are noise, which costs the same."""
+    """Rebuilds the operators, shapes and scales in ONNX. Random weights cost the same."""
 
     def __init__(self, case: Case) -> None:
         self.g, self.random = Graph(), np.random.default_rng(1)
@@ -73,7 +73,7 @@ class _Rebuilder:
 
 
 def ratios(corpus: Path) -> dict[str, float]:
-    """For each int8 case that both compilers keep on the NPU."""
+    """Returns the ratio for each int8 case that both compilers keep on the NPU."""
     found = {}
     with tempfile.TemporaryDirectory() as folder:
         for path in sorted(corpus.glob("vendor/*/*.json")):
@@ -90,7 +90,7 @@ def ratios(corpus: Path) -> dict[str, float]:
                     frameworks.rocket("bench", one, "--runs", 0)["modelled"]["npu_us"]
                     for one in (model, path)
                 )
-                # An operator that changes no byte is no task of ours, and has no ratio.
+                # We need no task for an operator that changes no byte, so it has no ratio.
                 if ours > 0:
                     found[path.stem] = ours / theirs
     return found

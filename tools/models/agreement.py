@@ -36,7 +36,7 @@ def _ssd_boxes_found(one: Arrays, other: Arrays) -> list[bool]:
 
 
 def _yolo_boxes_found(one: NDArray[Any], other: NDArray[Any]) -> list[bool]:
-    """By anchor, before any suppression."""
+    """Compares the boxes anchor by anchor, before non-maximum suppression."""
 
     def corners(box: NDArray[Any]) -> NDArray[Any]:
         return np.concatenate([box[:2] - box[2:4] / 2, box[:2] + box[2:4] / 2])
@@ -49,7 +49,7 @@ def _yolo_boxes_found(one: NDArray[Any], other: NDArray[Any]) -> list[bool]:
 
 
 def decisions(ours: Arrays, theirs: Arrays) -> Sequence[bool]:
-    """Whether each thing that a user would read off agrees. The outputs' shapes say what it is."""
+    """Returns whether each class, box or point agrees. The outputs' shapes say which it is."""
     a, b = ours[-1], theirs[-1]
     if len(ours) == 4:
         return _ssd_boxes_found(ours, theirs) + _ssd_boxes_found(theirs, ours)
@@ -65,7 +65,7 @@ def decisions(ours: Arrays, theirs: Arrays) -> Sequence[bool]:
 
 
 def _signal(outputs: Arrays) -> NDArray[np.float64] | None:
-    """The numbers whose difference means something: of a detector, the scores."""
+    """Returns the numbers that are worth comparing. For a detector, those are the scores."""
     last = outputs[2] if len(outputs) == 4 else outputs[-1]
     if last.dtype == np.int64:
         return None
@@ -74,7 +74,7 @@ def _signal(outputs: Arrays) -> NDArray[np.float64] | None:
 
 
 def _percent(share: float) -> str:
-    """Rounded down, so that 100% means all."""
+    """Rounds down, so that 100% means all."""
     return f"{np.floor(share * 1e4) / 1e4:.2%}"
 
 
@@ -103,7 +103,7 @@ class Agreement:
 
 
 def litert_inputs(detail: dict[str, Any], images: Sequence[Path]) -> list[NDArray[Any]]:
-    """The images if the network takes one, else as many draws of seeded noise."""
+    """Returns the images if the network takes one, and otherwise as many arrays of noise."""
     shape, limits = detail["shape"], np.iinfo(detail["dtype"])
     if len(shape) == 4 and min(shape[1:3]) >= 32:
         wide = [pictures.pixels(image, *shape[1:]).astype(int) + limits.min for image in images]
@@ -117,7 +117,7 @@ def litert_inputs(detail: dict[str, Any], images: Sequence[Path]) -> list[NDArra
 def measure_tflite(
     path: Path, images: Sequence[Path], ways: Sequence[str] = ("run", "delegate", "optimised")
 ) -> dict[str, Agreement]:
-    """Each way of running it, against LiteRT's reference kernels."""
+    """Compares each way of running the model with LiteRT's reference kernels."""
     made = {name: frameworks.interpreter(path, name) for name in ("reference", "optimised")}
     made["delegate"] = frameworks.interpreter(path, "delegate")
     samples = litert_inputs(made["reference"].get_input_details()[0], images)

@@ -23,7 +23,7 @@ POLL = 25
 # Beside the direct layers and the single matmul tasks: the one layer that writes far more than it
 # reads, and the network that gives the depthwise rate.
 ALSO_FITTED = {"t023", "t040"}
-# These time fitted work again, so they would flatter the model.
+# These measure the fitted work again, so they would make the model look too good.
 REPEATED = {"t024", "t026", "t027", "t044"}
 
 Tasks = NDArray[np.float64]
@@ -49,7 +49,7 @@ def frozen() -> list[float]:
 
 
 def work_time(tasks: Tasks, constants: Sequence[float]) -> float:
-    """Without the fixed time of each task."""
+    """Returns the time of the work, without each task's fixed overhead."""
     _, weight_rate, read_rate, write_rate, unhidden, depthwise_rate = constants
     direct, depthwise, weights, read, written = tasks.T
     core = np.maximum((direct / 1024 + depthwise / depthwise_rate) / MHZ, weights / weight_rate)
@@ -109,7 +109,7 @@ def _network(row: Mapping[str, str], model: Path, packed_layer: Tasks) -> Tasks:
 
 
 def timings(table: Path, networks: Mapping[str, Path]) -> list[Timing]:
-    """The rows that time the NPU and say enough of their work."""
+    """Returns the rows that time the NPU and describe their work fully enough."""
     found: dict[str, Timing] = {}
     with table.open() as file:
         rows = [row for row in csv.DictReader(file) if row["id"] not in REPEATED]
@@ -149,7 +149,7 @@ def timings(table: Path, networks: Mapping[str, Path]) -> list[Timing]:
 
 
 def fit(all_timings: Sequence[Timing]) -> list[float]:
-    """By Gauss-Newton on the relative errors."""
+    """Fits the constants by the Gauss-Newton method on the relative errors."""
     fitted = [one for one in all_timings if one.fitted]
 
     def errors(logs: Tasks) -> Tasks:

@@ -33,7 +33,7 @@ class _Reader:
 def quantise(
     source: Path, target: Path, form: str, samples: Sequence[NDArray[Any]], **options: Any
 ) -> Path:
-    """With ONNX Runtime's own quantiser, as users do, after it has folded BatchNormalization."""
+    """Folds BatchNormalization, then quantises with ONNX Runtime's quantiser, as users do."""
     logging.disable(logging.WARNING)
     with tempfile.TemporaryDirectory() as folder:
         settings = onnxruntime.SessionOptions()

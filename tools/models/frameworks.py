@@ -65,7 +65,7 @@ def invoke(made: Any, inputs: Arrays) -> Arrays:
 
 
 def _unsigned_weights(path: Path) -> bytes:
-    """The same network. Without VNNI, x86 kernels for uint8 inputs and int8 weights saturate."""
+    """Makes the weights uint8. Without VNNI, x86 kernels saturate on uint8 times int8."""
     model = onnx.load(path)
     constants = {one.name: one for one in model.graph.initializer}
     for node in model.graph.node:
@@ -96,7 +96,7 @@ def onnx_runtime(path: Path, inputs: Arrays, optimised: bool = False) -> Arrays:
 
 
 def rocket(*arguments: object) -> Any:
-    """What `rocket` prints as JSON. It runs on the sim unless $ROCKET_DEVICE is set."""
+    """Returns the JSON that `rocket` prints. It runs on the sim unless $ROCKET_DEVICE is set."""
     command = [str(word) for word in (HOST / "bin/rocket", *arguments, "--json")]
     environment = {"ROCKET_DEVICE": "sim", **os.environ}
     result = subprocess.run(command, capture_output=True, text=True, env=environment, check=False)

@@ -35,7 +35,7 @@ class Graph:
         return name
 
     def many(self, kind: str, count: int, *operands: Any, **attributes: Any) -> list[str]:
-        """A node with `count` outputs."""
+        """Adds a node with `count` outputs."""
         name = f"{kind}{len(self.nodes)}"
         inputs = [one if isinstance(one, str) else self.constant(one) for one in operands]
         outputs = [f"{name}:{i}" for i in range(count)]

@@ -57,7 +57,7 @@ def with_image_input(source: Path) -> Path:
 
 
 def modelled(model: Path, *flags: object) -> dict[str, float]:
-    """In milliseconds."""
+    """Returns the modelled time in milliseconds."""
     report = frameworks.rocket("bench", model, "--runs", 0, *flags)
     return {key: value / 1000 for key, value in report["modelled"].items()}
 

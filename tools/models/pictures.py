@@ -12,7 +12,7 @@ SUFFIXES = (".bmp", ".jpeg", ".jpg", ".png")
 
 
 def photographs(folder: Path) -> list[Path]:
-    """The colour images in a folder."""
+    """Returns the colour images in a folder."""
     paths = sorted(path for path in folder.iterdir() if path.suffix.lower() in SUFFIXES)
     return [path for path in paths if Image.open(path).mode == "RGB"]
 
@@ -31,13 +31,13 @@ def crops(paths: list[Path], count: int, folder: Path) -> list[Path]:
 
 
 def pixels(path: Path, height: int, width: int, channels: int = 3) -> NDArray[np.uint8]:
-    """1 x height x width x channels."""
+    """Returns the image as an array of 1 x height x width x channels."""
     image = ImageOps.exif_transpose(Image.open(path)).convert("RGB" if channels == 3 else "L")
     return np.asarray(image.resize((width, height))).reshape(1, height, width, channels)
 
 
 def planar(path: Path, side: int, imagenet: bool) -> NDArray[Any]:
-    """1 x 3 x side x side floats: from 0 to 1, or normalised as for ImageNet."""
+    """Returns 1 x 3 x side x side floats, from 0 to 1 or normalised as for ImageNet."""
     values = pixels(path, side, side) / 255
     if imagenet:
         values = (values - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225]

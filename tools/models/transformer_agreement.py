@@ -21,7 +21,7 @@ SENTENCES = (
 
 
 def compare(model: Path, inputs: frameworks.Arrays, *flags: str) -> tuple[float, float]:
-    """The least cosine of any token's vector, and the NPU's share of the multiply-accumulates."""
+    """Returns the lowest cosine similarity of any token, and the NPU's share of the work."""
     ours = frameworks.rocket_run(model, inputs, *flags)[0].astype(float)
     theirs = frameworks.onnx_runtime(model, inputs, optimised=True)[0].astype(float)
     lengths = np.linalg.norm(ours, axis=-1) * np.linalg.norm(theirs, axis=-1)
@@ -30,7 +30,7 @@ def compare(model: Path, inputs: frameworks.Arrays, *flags: str) -> tuple[float,
 
 
 def minilm() -> tuple[float, float]:
-    """On a batch of two sentences, one of them padded."""
+    """Compares MiniLM on a batch of two sentences, one of them padded."""
     name = "Xenova/all-MiniLM-L6-v2"
     tokenizer = Tokenizer.from_file(hf_hub_download(name, "tokenizer.json"))
     tokenizer.padding = Padding(length=32)
