@@ -235,8 +235,7 @@ void StageRight(const MatmulLayout& layout, const Matrices& right, ByteSpan stag
 }
 
 void Collect(const MatmulLayout& layout, const RowScales& left, const RowScales& right,
-             const ReadView& sums,
-             const std::function<void(size_t, std::span<const double>)>& take) {
+             const ReadView& sums, const RowTaker& take) {
   const size_t rows = left.size() / layout.parts(), columns = layout.shape.columns;
   std::vector<double> values(columns);
   Bytes raw(4 * columns);

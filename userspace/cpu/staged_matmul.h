@@ -36,10 +36,12 @@ void StageLeft(const MatmulLayout& layout, const Matrices& left, const WriteView
 void StageRight(const MatmulLayout& layout, const Matrices& right, ByteSpan staged,
                 RowScales& scales);
 
-// Calls `take(row, values)` for each row that was staged, counting through the whole batch.
+// Receives the results of one row. Rows are counted through the whole batch.
+using RowTaker = std::function<void(size_t row, std::span<const double> values)>;
+
+// Scales the raw sums, adds up the slices, and calls `take` for each row that was staged.
 void Collect(const MatmulLayout& layout, const RowScales& left, const RowScales& right,
-             const ReadView& sums,
-             const std::function<void(size_t, std::span<const double>)>& take);
+             const ReadView& sums, const RowTaker& take);
 
 // Collects into a tensor, with a bias for each column if there are any. Of a `split` product, it
 // adds up the terms, and works out again each result that the range of fp16 may have spoilt.

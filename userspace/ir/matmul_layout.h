@@ -12,9 +12,6 @@
 
 namespace rocket {
 
-// Of the right operand. The left is int8 with int8, and else fp16.
-enum class Precision { kFp16, kInt8, kInt4 };
-
 const char* Name(Precision precision);
 
 // What a staged row of one slice stands for: real = scale * (stored - zero_point).

@@ -242,10 +242,20 @@ struct Detect {
   std::vector<float> code_scales;  // Of y, x, height and width.
 };
 
+// How the NPU holds a matmul's second operand. The first is int8 with int8, and else fp16.
+enum class Precision { kFp16, kInt8, kInt4 };
+
 // Of [..., M, K] and [..., K, N]. The second holds a matrix for each of the first's, or just one.
 // The output has the elements of [..., M, N], in any shape.
 struct MatMul {
-  bool transposed = false;  // The second is [..., N, K].
+  // The caller packs the second operand into the NPU's memory ahead of the runs, in this form.
+  struct Packing {
+    Precision precision;
+    int group;  // So many values along K share a scale. With 0, as many as a task can take do.
+  };
+
+  bool transposed = false;         // The second is [..., N, K].
+  std::optional<Packing> packing;  // Only the matmul API sets it, and it is never saved.
 };
 
 // LayerNorm along the last axis, or RMSNorm if it is not `centred`.

@@ -43,21 +43,32 @@ int TermsFor(const Graph& graph, const Work& work, TensorId id) {
   return 1;
 }
 
-// `op` is a MatMul or a fully connected layer, among the tensors of `work`.
+std::optional<MatMul::Packing> PackingOf(const Operator& op) {
+  return op.As<MatMul>() ? op.As<MatMul>()->packing : std::nullopt;
+}
+
+// Appends the node for `op`, a MatMul or a fully connected layer among the tensors of `work`.
 Precision Append(const Graph& graph, const Operator& op, Work& work) {
   const auto* conv = op.As<Convolution>();
   const TensorId left = op.inputs[0], right = conv != nullptr ? conv->weights : op.inputs[1];
   const bool integers = work.tensors[left].quantised() && work.tensors[right].quantised();
   StagedMatmul product{.left = left,
-                       .right = right,
                        .transposed = conv != nullptr || op.As<MatMul>()->transposed,
-                       .output = op.output(),
-                       .left_terms = TermsFor(graph, work, left),
-                       .right_terms = TermsFor(graph, work, right)};
+                       .output = op.output()};
+  const std::optional<MatMul::Packing> packing = PackingOf(op);
+  if (!packing) {
+    product.right = right;
+    product.left_terms = TermsFor(graph, work, left);
+    product.right_terms = TermsFor(graph, work, right);
+  }
+  const auto [precision, group] =
+      packing.value_or(MatMul::Packing{integers ? Precision::kInt8 : Precision::kFp16, 0});
   MatmulShape shape = ShapeOf(work.tensors, op);
   shape.rows *= product.left_terms;
   shape.columns *= product.right_terms;
-  product.layout = MatmulLayout::For(integers ? Precision::kInt8 : Precision::kFp16, shape);
+  // Boards have run int4 only with one row, or with an even count of them.
+  if (precision == Precision::kInt4 && shape.rows > 1) shape.rows = RoundUp(shape.rows, 2);
+  product.layout = MatmulLayout::For(precision, shape, group);
   try {
     product.layout.Validate(kMaxProgramBytes);
   } catch (const Error& error) {
@@ -71,7 +82,7 @@ Precision Append(const Graph& graph, const Operator& op, Work& work) {
     product.activation = conv->activation;
   }
   work.Run(std::move(product), op.inputs);
-  return integers ? Precision::kInt8 : Precision::kFp16;
+  return precision;
 }
 
 std::string RouteAttention(const Graph& graph, const Operator& op, Work& work) {
@@ -123,6 +134,7 @@ std::vector<bool> DecisiveTensors(const Graph& graph) {
 
 std::string WhyNoMatmul(const Graph& graph, const Operator& op, bool decisive,
                         const CompileOptions& options) {
+  if (PackingOf(op)) return "";
   const auto quantised = [&](TensorId id) { return graph.tensors[id].quantised(); };
   const auto wide = [&](TensorId id) { return graph.tensors[id].type == DataType::kFloat64; };
   if (wide(op.output()) || std::ranges::any_of(op.inputs, wide)) return "it is of doubles";
@@ -148,7 +160,7 @@ MatmulAssembler::MatmulAssembler(const Graph& graph, const Work& work, MemoryPla
   for (const Node& node : work.nodes) {
     if (!node.product) continue;
     const MatmulLayout& layout = node.product->layout;
-    const bool resident = IsConstant(graph, node.product->right.value_or(0));
+    const bool resident = !node.product->right || IsConstant(graph, *node.product->right);
     operands = std::max(operands, RightOffset(layout) + (resident ? 0 : layout.right_bytes()));
     sums = std::max(sums, layout.result_bytes());
   }
@@ -163,7 +175,10 @@ void MatmulAssembler::Add(StagedMatmul product) {
   product.staged_left = operands_;
   product.staged_right = operands_ + RightOffset(layout);
   product.sums = sums_;
-  if (const TensorId right = product.right.value_or(0); IsConstant(graph_, right)) {
+  if (!product.right) {
+    product.staged_right = memory_.AddBuffer(layout.right_bytes() + kMatmulOverrun, "weights");
+    program_.buffers[product.staged_right.buffer].written_outside = true;
+  } else if (const TensorId right = *product.right; IsConstant(graph_, right)) {
     const Tensor& weights = graph_.tensors[right];
     Bytes staged(layout.right_bytes());
     cpu::StageRight(

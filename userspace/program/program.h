@@ -32,7 +32,7 @@ struct BufferPlan {
   int64_t size;
   SharedBytes constants;  // If empty, the buffer holds activations, and jobs may write it.
   std::string name;
-  // It belongs to another generator's program, whose runtime fills it.
+  // The caller of the matmul API fills it, or the runtime of another generator's program does.
   bool written_outside = false;
 };
 

@@ -1,63 +1,56 @@
 // SPDX-License-Identifier: MIT
-// A matrix product whose weights stay on the device, for any number of rows up to a limit.
+// A matrix multiplication whose weights stay on the device, for any number of rows up to a limit.
+// It is a Model of one MatMul, with a Session for each of a few row counts.
 #pragma once
 
 #include <map>
+#include <optional>
+#include <span>
 
-#include "userspace/cpu/staged_matmul.h"
-#include "userspace/runtime/submit.h"
+#include "userspace/runtime/session.h"
 
 namespace rocket {
 
-// For one thread at a time. The Device must outlive it.
+// One thread at a time may use it. The Device must outlive it.
 class MatmulEngine {
  public:
-  // `shape.rows` is the limit. Each `group` of the depth has scales of its own; 0 leaves that to
-  // the precision.
+  // `shape.rows` is the limit. Each `group` of values along the depth has a scale of its own, and 0
+  // asks for the precision's default.
   MatmulEngine(Device& device, Precision precision, const MatmulShape& shape, int group = 0,
                std::optional<int> core = std::nullopt);
 
-  const MatmulLayout& layout() const { return largest_; }
+  const MatmulLayout& layout() const { return matmul().layout; }
 
-  // Floats or int8, as [batch, columns, depth], or if `transposed` [batch, depth, columns]. int8
-  // weights may have `scales`, as [batch, columns, groups].
+  // The weights are floats or int8, as [batch, columns, depth], or as [batch, depth, columns] if
+  // `transposed`. int8 weights may have `scales`, as [batch, columns, groups].
   void SetWeights(DataType type, ByteView weights, bool transposed = false,
                   std::span<const float> scales = {});
 
-  // From [batch, rows, depth] to [batch, rows, columns].
+  // Multiplies [batch, rows, depth] by the weights, which gives [batch, rows, columns].
   void Run(int rows, std::span<const float> input, std::span<float> output);
-  // The exact sums, with int8 weights that have no scales.
+  // Gives the exact sums. It needs int8 weights that have no scales.
   void Run(int rows, std::span<const int8_t> input, std::span<int32_t> output);
 
-  // Jobs exist for a few row counts. This one runs `rows`, with rows of zeros after them.
-  int LaunchRows(int rows) const;
-
-  // For debugging: all that the NPU would read as the input.
-  Bytes DumpInput() { return buffers_[kLeft]->CopyOut(); }
+  // Returns all that the NPU would read as the input, for debugging.
+  Bytes DumpInput() { return largest_->buffer(matmul().staged_left).CopyOut(); }
 
  private:
-  enum { kLeft, kRight, kSums, kTable };
-
+  const StagedMatmul& matmul() const { return model_.loaded()->program().matmuls[0]; }
+  Session& SessionFor(int rows);
+  void ClearPadding(const MatmulLayout& launch, int rows);
   template <typename In, typename Out>
   void RunAs(DataType type, int rows, std::span<const In> input, std::span<Out> output);
-  void Prepare(int rows);
-  Submit& SubmitFor(const MatmulLayout& layout);
 
-  Device& device_;
   std::optional<int> core_;
-  int most_rows_;
-  int groups_;
-  MatmulLayout largest_;
-  std::vector<std::unique_ptr<Buffer>> buffers_;
-  std::map<int, Submit> submits_;  // By their rows.
-  RowScales left_scales_, right_scales_;
+  int max_rows_;
+  int group_;
+  Model model_;
+  std::optional<Session> largest_;  // The other Sessions work in its buffers.
+  std::map<int, Session> smaller_;  // The key is the count of rows that each launches.
+  RowScales weight_scales_;
   bool plain_integers_ = false;
-
-  // Of the latest run.
-  int rows_ = 0;
-  MatmulLayout launch_ = largest_;
-  Ranges input_ranges_, sum_ranges_;
-  std::vector<bool> dirty_;  // For each atom of the input: whether it may not be zero.
+  int last_launch_ = 0;  // How many rows the latest run launched,
+  int last_rows_ = 0;    // and how many of those were the caller's.
 };
 
 }  // namespace rocket

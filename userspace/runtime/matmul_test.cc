@@ -13,6 +13,7 @@
 #include "userspace/npu/rk3576/matmul.h"
 #include "userspace/program/saved.h"
 #include "userspace/runtime/matmul_engine.h"
+#include "userspace/runtime/submit.h"
 #include "userspace/runtime/testing.h"
 
 namespace rocket {
@@ -175,9 +176,11 @@ TEST(Engine, AppliesTheScaleOfEachGroup) {
 TEST(Engine, NamesWhatIsWrong) {
   const auto sim = OpenDevice("sim");
   EXPECT_ERROR(MatmulEngine(*sim, Precision::kFp16, {1, 1, 0, 1}), "must each be 1 to");
-  EXPECT_ERROR(MatmulEngine(*sim, Precision::kFp16, {1, 1, 1 << 20, 1 << 20}), "limit of 2048 MiB");
+  EXPECT_ERROR(MatmulEngine(*sim, Precision::kFp16, {1, 1, 1 << 20, 1 << 20}), "limit of 2047 MiB");
   EXPECT_ERROR(MatmulEngine(*sim, Precision::kFp16, {1 << 30, 1 << 30, 1 << 30, 1 << 30}),
-               "limit of 2048 MiB");
+               "limit of 2047 MiB");
+  EXPECT_ERROR(MatmulEngine(*sim, Precision::kFp16, {1, 1, 1 << 15, 1 << 15}), "limit of 2048 MiB");
+  EXPECT_ERROR(MatmulEngine(*sim, Precision::kInt8, {1, 1, 1 << 18, 1}, 32), "one job");
   EXPECT_ERROR(MatmulEngine(*sim, Precision::kInt4, {1, 1, 64, 1}, 48), "multiple of 32");
   MatmulEngine engine(*sim, Precision::kInt4, {1, 3, 2, 1});
   EXPECT_ERROR(Multiply(engine, 1, {1, 2}), "not set");

@@ -2,6 +2,7 @@
 #include "userspace/runtime/session.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "userspace/base/error.h"
 #include "userspace/cpu/operators.h"
@@ -15,34 +16,39 @@ Session::Session(Device& device, Program program, std::optional<int> core)
                                               LoadedProgram::HostCopy::kKeep),
               core) {}
 
-Session::Session(std::shared_ptr<const LoadedProgram> loaded, std::optional<int> core)
+Session::Session(std::shared_ptr<const LoadedProgram> loaded, std::optional<int> core,
+                 const Session* lender)
     : loaded_(std::move(loaded)),
       core_(core),
+      matmul_ranges_(program_.matmuls.size()),
       host_plan_(PlanHostMemory(program_)),
-      host_memory_(host_plan_.size),
       borrowed_(program_.tensors.size()),
       is_output_(program_.tensors.size()) {
   if (core) device_.RequireCore(*core);
   for (size_t i = 0; i < program_.buffers.size(); ++i) {
-    Buffer* const shared = loaded_->constants(i);
+    Buffer* shared = loaded_->constants(i);
+    if (shared == nullptr && lender != nullptr) shared = lender->buffers_.at(i);
+    if (shared != nullptr && std::cmp_less(shared->size(), program_.buffers[i].size))
+      Fail(ErrorKind::kInternal, "the buffer '{}' is too small to share", program_.buffers[i].name);
     buffers_.push_back(
         shared != nullptr ? shared : own_buffers_.emplace_back(loaded_->CreateBuffer(i)).get());
   }
   for (const auto& [id, cube] : program_.cubes)
     cube_ranges_[id] = cube.layout.RangesOf(program_.tensors[id]);
-  for (const StagedMatmul& product : program_.matmuls) {
-    buffers_[product.staged_left.buffer]->KeepForInput();
-    sum_ranges_.push_back(product.layout.ResultRanges(0, product.layout.shape.rows));
-  }
+  for (const StagedMatmul& matmul : program_.matmuls) buffer(matmul.staged_left).KeepForInput();
   KeepInputBuffers();
   jobs_.emplace(*loaded_, buffers_, core_);
-  for (const TensorId id : program_.outputs) {
-    is_output_[id] = true;
-    outputs_.push_back(HostValue(id));
-  }
+  for (const TensorId id : program_.outputs) is_output_[id] = true;
 }
 
-// Those that no task writes.
+// This waits for the first run, since RunMatmul() needs none of it.
+void Session::AllocateHostMemory() {
+  if (!outputs_.empty()) return;
+  host_memory_.resize(host_plan_.size);
+  for (const TensorId id : program_.outputs) outputs_.push_back(HostValue(id));
+}
+
+// Marks the buffers that the host writes and no task does, whose cache lines then stay valid.
 void Session::KeepInputBuffers() {
   const TaskDecoder& decoder = DecoderFor(*program_.chip);
   std::vector<bool> written(buffers_.size());
@@ -56,8 +62,8 @@ void Session::KeepInputBuffers() {
   }
   for (const Step& step : program_.steps) {
     const auto* pack = std::get_if<PackStep>(&step);
-    const int buffer = pack != nullptr ? program_.cubes.at(pack->tensor).start.buffer : -1;
-    if (buffer >= 0 && !written[buffer]) buffers_[buffer]->KeepForInput();
+    const int index = pack != nullptr ? program_.cubes.at(pack->tensor).start.buffer : -1;
+    if (index >= 0 && !written[index]) buffers_[index]->KeepForInput();
   }
 }
 
@@ -72,6 +78,7 @@ std::vector<Bytes> Session::Run(const std::vector<Bytes>& inputs) {
 const std::vector<ByteView>& Session::RunOnViews(std::span<const ByteView> inputs) {
   Require(inputs.size() == program_.inputs.size(), "the model takes {} input(s), not {}",
           program_.inputs.size(), inputs.size());
+  AllocateHostMemory();
   for (size_t i = 0; i < inputs.size(); ++i) {
     const TensorId id = program_.inputs[i];
     const Tensor& tensor = program_.tensors[id];
@@ -93,7 +100,18 @@ const std::vector<ByteView>& Session::RunOnViews(std::span<const ByteView> input
   return outputs_;
 }
 
+void Session::RunMatmul(const cpu::Matrices& left, const RowScales& weight_scales,
+                        const cpu::RowTaker& take) {
+  StageLeft(0, left);
+  results_.clear();
+  jobs_->RunNext(results_);
+  ReadSums(0, [&](const ReadView& sums) {
+    cpu::Collect(program_.matmuls[0].layout, left_scales_, weight_scales, sums, take);
+  });
+}
+
 Bytes Session::ReadTensor(TensorId id) {
+  AllocateHostMemory();
   Require(id >= 0 && static_cast<size_t>(id) < program_.tensors.size(), "there is no tensor {}",
           id);
   const Tensor& tensor = program_.tensors[id];
@@ -127,9 +145,9 @@ void Session::Unpack(TensorId id, ByteSpan nhwc, bool synced) {
   const auto unpack = [&](const ReadView& bytes) {
     cpu::Unpack(program_.tensors[id], bytes, cube.layout, nhwc);
   };
-  Buffer& buffer = *buffers_[cube.start.buffer];
-  if (synced) return buffer.ReadBack(cube.start.offset, cube_ranges_.at(id), unpack);
-  buffer.Read(cube.start.offset, cube_ranges_.at(id), unpack);
+  Buffer& memory = buffer(cube.start);
+  if (synced) return memory.ReadBack(cube.start.offset, cube_ranges_.at(id), unpack);
+  memory.Read(cube.start.offset, cube_ranges_.at(id), unpack);
 }
 
 void Session::Execute(const NpuStep& /*step*/) {
@@ -141,8 +159,8 @@ void Session::Execute(const NpuStep& /*step*/) {
 void Session::Execute(const PackStep& step) {
   const Tensor& tensor = program_.tensors[step.tensor];
   const Cube& cube = program_.cubes.at(step.tensor);
-  buffers_[cube.start.buffer]->Overwrite(
-      cube.start.offset, cube_ranges_.at(step.tensor), [&](const WriteView& bytes) {
+  buffer(cube.start)
+      .Overwrite(cube.start.offset, cube_ranges_.at(step.tensor), [&](const WriteView& bytes) {
         const ByteView data = HostValue(step.source());
         if (step.gathering && !cube.layout.interleaved) {
           return cpu::PackWindows(program_.tensors[step.source()], data, step.gathering->window,
@@ -172,47 +190,61 @@ void Session::Execute(const CpuStep& step) {
   cpu::Run(program_.tensors, step.op, inputs, outputs);
 }
 
-cpu::Matrices Session::LeftOf(const StagedMatmul& product) const {
-  const Tensor& tensor = program_.tensors[product.left];
+cpu::Matrices Session::LeftOf(const StagedMatmul& matmul) const {
+  const Tensor& tensor = program_.tensors[matmul.left];
   return {tensor.type,
-          HostValue(product.left),
+          HostValue(matmul.left),
           tensor.quantization,
-          product.layout.shape.rows / product.left_terms,
+          matmul.layout.shape.rows / matmul.left_terms,
           false,
-          product.left_terms};
+          matmul.left_terms};
 }
 
-cpu::Matrices Session::RightOf(const StagedMatmul& product) const {
-  const TensorId id = product.right ? *product.right : *product.weights;
+cpu::Matrices Session::RightOf(const StagedMatmul& matmul) const {
+  const TensorId id = matmul.right ? *matmul.right : *matmul.weights;
   const Tensor& tensor = program_.tensors[id];
   return {tensor.type,         HostValue(id),
-          tensor.quantization, product.layout.shape.columns / product.right_terms,
-          !product.transposed, product.right_terms};
+          tensor.quantization, matmul.layout.shape.columns / matmul.right_terms,
+          !matmul.transposed,  matmul.right_terms};
+}
+
+void Session::StageLeft(int index, const cpu::Matrices& left) {
+  const StagedMatmul& matmul = program_.matmuls.at(index);
+  MatmulRanges& ranges = matmul_ranges_[index];
+  if (const int rows = left.rows * left.terms; rows != ranges.rows)
+    ranges = {rows, matmul.layout.LeftRanges(0, rows), matmul.layout.ResultRanges(0, rows)};
+  buffer(matmul.staged_left)
+      .Write(matmul.staged_left.offset, ranges.left, [&](const WriteView& view) {
+        cpu::StageLeft(matmul.layout, left, view, left_scales_);
+      });
+}
+
+void Session::ReadSums(int index, FunctionRef<ReadView> reader) {
+  const BufferRef sums = program_.matmuls[index].sums;
+  buffer(sums).Read(sums.offset, matmul_ranges_[index].sums, reader);
 }
 
 void Session::Execute(const StageStep& step) {
-  const StagedMatmul& product = program_.matmuls[step.matmul];
-  const MatmulLayout& layout = product.layout;
-  buffers_[product.staged_left.buffer]->Write(
-      product.staged_left.offset, layout.left_bytes(),
-      [&](ByteSpan bytes) { cpu::StageLeft(layout, LeftOf(product), bytes, left_scales_); });
-  if (!product.right) return;
-  buffers_[product.staged_right.buffer]->Write(
-      product.staged_right.offset, layout.right_bytes(),
-      [&](ByteSpan bytes) { cpu::StageRight(layout, RightOf(product), bytes, right_scales_); });
+  const StagedMatmul& matmul = program_.matmuls[step.matmul];
+  const MatmulLayout& layout = matmul.layout;
+  StageLeft(step.matmul, LeftOf(matmul));
+  if (!matmul.right) return;
+  buffer(matmul.staged_right)
+      .Write(matmul.staged_right.offset, layout.right_bytes(), [&](ByteSpan bytes) {
+        cpu::StageRight(layout, RightOf(matmul), bytes, right_scales_);
+      });
 }
 
 void Session::Execute(const CollectStep& step) {
-  const StagedMatmul& product = program_.matmuls[step.matmul];
+  const StagedMatmul& matmul = program_.matmuls[step.matmul];
   std::optional<cpu::SplitOperands> split;
-  if (product.split()) split.emplace(cpu::SplitOperands{LeftOf(product), RightOf(product)});
-  buffers_[product.sums.buffer]->Read(
-      product.sums.offset, sum_ranges_[step.matmul], [&](const ReadView& sums) {
-        cpu::CollectInto(product.layout, left_scales_,
-                         product.right ? right_scales_ : product.right_scales, split, sums,
-                         product.biases, product.activation, program_.tensors[product.output],
-                         HostStorage(product.output));
-      });
+  if (matmul.split()) split.emplace(cpu::SplitOperands{LeftOf(matmul), RightOf(matmul)});
+  ReadSums(step.matmul, [&](const ReadView& sums) {
+    cpu::CollectInto(matmul.layout, left_scales_,
+                     matmul.right ? right_scales_ : matmul.right_scales, split, sums, matmul.biases,
+                     matmul.activation, program_.tensors[matmul.output],
+                     HostStorage(matmul.output));
+  });
 }
 
 // Opens a view of each input that `inputs` still lacks, and then of the output.
@@ -220,13 +252,13 @@ void Session::RunInCubes(const Operator& op, std::vector<cpu::CubeInput>& inputs
   const bool all_open = inputs.size() == op.inputs.size();
   const TensorId id = all_open ? op.output() : op.inputs[inputs.size()];
   const Cube& cube = program_.cubes.at(id);
-  Buffer& buffer = *buffers_[cube.start.buffer];
+  Buffer& memory = buffer(cube.start);
   if (all_open) {
-    return buffer.Write(cube.start.offset, cube_ranges_.at(id), [&](const WriteView& bytes) {
+    return memory.Write(cube.start.offset, cube_ranges_.at(id), [&](const WriteView& bytes) {
       cpu::RunInCubes(program_.tensors, op, inputs, bytes, cube.layout);
     });
   }
-  buffer.Read(cube.start.offset, cube_ranges_.at(id), [&](const ReadView& bytes) {
+  memory.Read(cube.start.offset, cube_ranges_.at(id), [&](const ReadView& bytes) {
     inputs.push_back({bytes, cube.layout});
     RunInCubes(op, inputs);
   });

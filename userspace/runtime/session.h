@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #pragma once
 
+#include <map>
 #include <memory>
 #include <optional>
 #include <vector>
@@ -13,39 +14,58 @@
 
 namespace rocket {
 
-// A Program bound to a Device, which must outlive it. For one thread at a time.
+// Binds inputs and outputs to a Model, and holds the memory for one run at a time. One thread at a
+// time may use it, and the Device must outlive it.
 class Session {
  public:
-  // Runs on any core unless `core` is given.
-  Session(Device& device, Program program, std::optional<int> core = std::nullopt);
-  explicit Session(std::shared_ptr<const LoadedProgram> loaded,
-                   std::optional<int> core = std::nullopt);
+  // The jobs run on any core unless `core` is given.
   explicit Session(const Model& model, std::optional<int> core = std::nullopt)
       : Session(model.loaded(), core) {}
+  // With a `lender`, it works in that Session's buffers instead of its own. The lender must run the
+  // same Model at sizes that are no smaller, must outlive it, and must not run at the same time.
+  explicit Session(std::shared_ptr<const LoadedProgram> loaded,
+                   std::optional<int> core = std::nullopt, const Session* lender = nullptr);
+  // Loads the Program for this Session alone.
+  Session(Device& device, Program program, std::optional<int> core = std::nullopt);
 
   const Program& program() const { return program_; }
+  Buffer& buffer(BufferRef place) const { return *buffers_[place.buffer]; }
 
   // Inputs and outputs are in the model's own order, types and layout. A job that fails is an
   // Error, after which the Session can run again.
   std::vector<Bytes> Run(const std::vector<Bytes>& inputs);
-  // The same without copies of the outputs, which last until the next run. After the first run, it
-  // allocates nothing unless there are steps on the CPU.
+  // Does the same without copying the outputs, which last until the next run. After the first run,
+  // it allocates nothing unless there are steps on the CPU.
   const std::vector<ByteView>& RunOnViews(std::span<const ByteView> inputs);
 
-  // Any tensor as the latest Run() left it, even one that failed. It is an Error if the Program
-  // never stores that tensor, or reuses its memory.
+  // Runs a Program of one MatMul whose weights the caller has packed. `left` may have fewer rows
+  // than the Program, and only those are synced.
+  void RunMatmul(const cpu::Matrices& left, const RowScales& weight_scales,
+                 const cpu::RowTaker& take);
+
+  // Returns any tensor as the latest run left it, even a run that failed. It is an Error if the
+  // Program never stores that tensor, or reuses its memory.
   Bytes ReadTensor(TensorId id);
 
-  // One for each submit of the latest Run().
+  // Returns a result for each job of the latest run.
   const std::vector<JobResult>& jobs() const { return results_; }
 
  private:
+  // What the host touches of a matmul's buffers when it stages so many rows.
+  struct MatmulRanges {
+    int rows = 0;
+    Ranges left, sums;
+  };
+
+  void KeepInputBuffers();
+  void AllocateHostMemory();
   ByteView HostValue(TensorId id) const;
   ByteSpan HostStorage(TensorId id);
   void Unpack(TensorId id, ByteSpan nhwc, bool synced);
-  void KeepInputBuffers();
-  cpu::Matrices LeftOf(const StagedMatmul& product) const;
-  cpu::Matrices RightOf(const StagedMatmul& product) const;
+  cpu::Matrices LeftOf(const StagedMatmul& matmul) const;
+  cpu::Matrices RightOf(const StagedMatmul& matmul) const;
+  void StageLeft(int index, const cpu::Matrices& left);
+  void ReadSums(int index, FunctionRef<ReadView> reader);
 
   void Execute(const NpuStep& step);
   void Execute(const PackStep& step);
@@ -60,19 +80,19 @@ class Session {
   const Program& program_ = loaded_->program();
   std::optional<int> core_;
   std::vector<std::unique_ptr<Buffer>> own_buffers_;
-  std::vector<Buffer*> buffers_;  // One for each of the Program's.
+  std::vector<Buffer*> buffers_;  // It has an entry for each of the Program's buffers.
   std::optional<JobPlan> jobs_;
-  size_t jobs_ahead_ = 0;  // Later NpuSteps that have run already.
-  size_t read_back_ = 0;   // Later UnpackSteps that need no sync.
-  // What the host touches of each cube, and of each product's sums.
-  std::map<TensorId, Ranges> cube_ranges_;
-  std::vector<Ranges> sum_ranges_;
-  RowScales left_scales_, right_scales_;  // Of the latest product.
+  size_t jobs_ahead_ = 0;                   // So many of the next NpuSteps have run already.
+  size_t read_back_ = 0;                    // So many of the next UnpackSteps need no sync.
+  std::map<TensorId, Ranges> cube_ranges_;  // The host touches these parts of each cube.
+  std::vector<MatmulRanges> matmul_ranges_;
+  RowScales left_scales_, right_scales_;  // They belong to the matmul that was staged last.
   std::vector<JobResult> results_;
   Arena host_plan_;
   Bytes host_memory_;
-  std::vector<ByteView> borrowed_;  // By tensor: the caller's inputs, during a run.
-  std::vector<bool> is_output_;     // By tensor.
+  // These two are indexed by tensor. During a run, the first holds the caller's inputs.
+  std::vector<ByteView> borrowed_;
+  std::vector<bool> is_output_;
   std::vector<ByteView> outputs_;
 };
 

@@ -56,6 +56,23 @@ class Shared : public testing::Test {
   std::string path_ = testing::TempDir() + "/shared.tflite";
 };
 
+TEST_F(Shared, OpensFromMemoryAtAnyAlignmentAndKeepsNoPointer) {
+  const std::vector<Bytes> inputs = NoiseInputs(graph_, 1),
+                           expected = Session(*OpenDevice("sim"), Compile(graph_)).Run(inputs);
+  for (const size_t offset : {0, 1}) {
+    Bytes memory = WriteTflite(graph_);
+    memory.insert(memory.begin(), offset, 0);
+    rocket_npu::Session session(
+        rocket_npu::Model::FromMemory(&memory[offset], memory.size() - offset, {.device = "sim"}));
+    std::ranges::fill(memory, 0);
+    EXPECT_EQ(session.Run({{inputs[0].data(), inputs[0].size()}}), expected);
+  }
+  rocket_model* model = nullptr;
+  EXPECT_EQ(rocket_model_open_memory(nullptr, 9, nullptr, &model), ROCKET_ERROR_INPUT);
+  EXPECT_EQ(rocket_model_open_memory(nullptr, 0, nullptr, &model), ROCKET_ERROR_INPUT);
+  EXPECT_THAT(rocket_last_error(), HasSubstr("is empty"));
+}
+
 // Whether `body` returns true in a forked child, and does not hang.
 template <typename Body>
 bool HoldsInAChild(Body body) {

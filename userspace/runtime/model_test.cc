@@ -1,0 +1,113 @@
+// SPDX-License-Identifier: MIT
+// Models: their Programs for other sizes, and what happens when their files change.
+#include "userspace/runtime/model.h"
+
+#include <unistd.h>
+
+#include "userspace/base/file.h"
+#include "userspace/frontends/tflite/writer.h"
+#include "userspace/ir/synthetic.h"
+#include "userspace/runtime/testing.h"
+
+namespace rocket {
+namespace {
+
+// It has a layer for the NPU, and then a constant for the CPU. Both are the same at any height.
+Graph NetworkOf(const ImportOptions& options) {
+  const Shape shape = options.Gives("x") ? options.shapes.at("x") : Shape{1, 4, 4, 32};
+  Graph graph = SyntheticNetwork(1, DataType::kUint8, shape, 7).Convolve({}).graph();
+  const Tensor result = graph.tensors[graph.outputs[0]];
+  const Tensor real{"real", DataType::kFloat32, result.shape};
+  const TensorId factor =
+      graph.Add({"factor", DataType::kFloat32, {1}, {}, ToBytes(std::vector<float>{3})});
+  graph.outputs = {graph.Combine(Binary{Binary::Function::kMultiply},
+                                 {graph.Apply(Convert{}, graph.outputs[0], real), factor}, real)};
+  return graph;
+}
+
+Model::Sizes Height(int height) { return {{"x", {1, height, 4, 32}}}; }
+
+// Returns where the constants are: first those on the device, and then those on the host.
+std::vector<const void*> ConstantsOf(const LoadedProgram& loaded) {
+  std::vector<const void*> places;
+  for (size_t i = 0; i < loaded.program().buffers.size(); ++i) {
+    if (loaded.constants(i) != nullptr) places.push_back(loaded.constants(i));
+  }
+  for (const Tensor& tensor : loaded.program().tensors) {
+    if (tensor.constant()) places.push_back(tensor.data.data());
+  }
+  return places;
+}
+
+TEST(Model, SharesItsWeightsBetweenSizesAndKeepsTheLatestPrograms) {
+  const auto sim = OpenDevice("sim");
+  Model model(NetworkOf, {}, {.reuse_memory = true});
+  model.Load(*sim, 2);
+  const auto five = model.LoadedFor(Height(5)), six = model.LoadedFor(Height(6));
+  EXPECT_EQ(ConstantsOf(*five).size(), 2u);
+  EXPECT_EQ(ConstantsOf(*five), ConstantsOf(*model.loaded()));
+  EXPECT_EQ(model.LoadedFor(Height(5)), five);
+  model.LoadedFor(Height(7));
+  EXPECT_EQ(model.LoadedFor(Height(5)), five);
+  EXPECT_NE(model.LoadedFor(Height(6)), six);
+
+  const Graph graph = NetworkOf({.shapes = Height(6)});
+  const std::vector<Bytes> inputs = NoiseInputs(graph, 1);
+  EXPECT_EQ(Session(six).Run(inputs), Session(*sim, Compile(graph)).Run(inputs));
+}
+
+TEST(Model, SharesNoWeightsThatDiffer) {
+  const auto sim = OpenDevice("sim");
+  uint64_t seed = 0;
+  const auto importer = [&](const ImportOptions&) {
+    return SyntheticNetwork(++seed, DataType::kUint8, {1, 4, 4, 32}, 7).Convolve({}).graph();
+  };
+  Model model(importer, {}, {});
+  model.Load(*sim, 1);
+  EXPECT_NE(ConstantsOf(*model.LoadedFor(Height(5))), ConstantsOf(*model.loaded()));
+}
+
+class ModelFile : public testing::Test {
+ protected:
+  ModelFile() {
+    WriteFile(
+        path_,
+        WriteTflite(SyntheticNetwork(1, DataType::kUint8, {1, 4, 4, 3}, 7).Convolve({}).graph()));
+  }
+
+  std::string path_ = testing::TempDir() + "/changing.tflite";
+  std::unique_ptr<Device> sim_ = OpenDevice("sim");
+};
+
+TEST_F(ModelFile, HoldsTheConstantsOfTheGraph) {
+  const SourceFile file(path_);
+  SourceFile view(file.contents());
+  const Model model(std::move(view), {}, {});
+  const Graph& graph = *model.graph();
+  const SharedBytes& weights = graph.tensors[graph.operators[0].As<Convolution>()->weights].data;
+  EXPECT_TRUE(file.mapped());
+  EXPECT_TRUE(weights.begin() > file.contents().begin() && weights.end() <= file.contents().end());
+}
+
+TEST_F(ModelFile, IsNotReadAgainOnceItHasChanged) {
+  Model early(SourceFile(path_), {}, {}), fixed(SourceFile(path_), {}, {}),
+      resizable(SourceFile(path_), {}, {});
+  fixed.Load(*sim_);
+  resizable.Load(*sim_, 1);
+  const Model::Sizes named{{"", {1, 4, 4, 3}}};
+  ASSERT_EQ(truncate(path_.c_str(), 0), 0);
+  EXPECT_ERROR(early.Load(*sim_), "has changed since it was opened");
+  EXPECT_ERROR(resizable.LoadedFor(named), "has changed since it was opened");
+  EXPECT_ERROR(fixed.LoadedFor(named), "sizes are fixed");
+}
+
+TEST_F(ModelFile, MayBeReplacedByARename) {
+  Model model(SourceFile(path_), {}, {});
+  model.Load(*sim_, 1);
+  WriteFile(path_, Bytes(3));
+  const std::vector<Bytes> inputs = NoiseInputs(model.inputs(), 1);
+  EXPECT_EQ(Session(model.LoadedFor({{"", {1, 4, 4, 3}}})).Run(inputs), Session(model).Run(inputs));
+}
+
+}  // namespace
+}  // namespace rocket
