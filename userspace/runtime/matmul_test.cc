@@ -180,7 +180,7 @@ TEST(Engine, NamesWhatIsWrong) {
   EXPECT_ERROR(MatmulEngine(*sim, Precision::kFp16, {1 << 30, 1 << 30, 1 << 30, 1 << 30}),
                "limit of 2047 MiB");
   EXPECT_ERROR(MatmulEngine(*sim, Precision::kFp16, {1, 1, 1 << 15, 1 << 15}), "limit of 2048 MiB");
-  EXPECT_ERROR(MatmulEngine(*sim, Precision::kInt8, {1, 1, 1 << 18, 1}, 32), "one job");
+  EXPECT_ERROR(MatmulEngine(*sim, Precision::kInt8, {1, 1, 1 << 22, 1}, 32), "one job");
   EXPECT_ERROR(MatmulEngine(*sim, Precision::kInt4, {1, 1, 64, 1}, 48), "multiple of 32");
   MatmulEngine engine(*sim, Precision::kInt4, {1, 3, 2, 1});
   EXPECT_ERROR(Multiply(engine, 1, {1, 2}), "not set");

@@ -8,7 +8,7 @@ namespace rocket::calibration {
 namespace {
 
 // Fewer values than this say little of a channel's range.
-constexpr size_t kEnoughValues = 64;
+constexpr size_t kEnoughForChannels = 64;
 // Between the widest and the narrowest part of a concatenation.
 constexpr double kMostDisparity = 64;
 // A convolution averages its input's rounding errors; a network's user sees each one.
@@ -104,7 +104,7 @@ class Chooser {
 
   bool MostChannelsAreLost(TensorId id) const {
     const Observed& seen = seen_[id];
-    if (seen.count < kEnoughValues) return false;
+    if (seen.count < kEnoughForChannels) return false;
     const double least =
         seen.all.width() / 255 * (facts_[id].inside ? kLeastStepsInside : kLeastStepsAtTheEnd);
     int lost = 0, live = 0;
