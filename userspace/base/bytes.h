@@ -21,7 +21,7 @@ using ByteSpan = std::span<uint8_t>;
 constexpr int64_t DivideUp(int64_t value, int64_t unit) { return (value + unit - 1) / unit; }
 constexpr int64_t RoundUp(int64_t value, int64_t unit) { return DivideUp(value, unit) * unit; }
 
-// The T at byte `offset`, which need not be aligned.
+// Returns the T at byte `offset`, which need not be aligned.
 template <typename T>
 T Load(ByteView bytes, size_t offset) {
   T value;

@@ -7,7 +7,7 @@
 
 namespace rocket {
 
-// zlib's, which is too little to link zlib for.
+// This is zlib's CRC-32, which is too small a thing to link zlib for.
 inline uint32_t Crc32(ByteView bytes) {
   static constexpr auto kTable = [] {
     std::array<uint32_t, 256> table{};

@@ -14,7 +14,7 @@ enum class ErrorKind {
   kInput,        // A file, argument or tensor is wrong.
   kUnsupported,  // It is valid, but this stack cannot run it.
   kDevice,       // The NPU cannot be used, or a job failed.
-  kInternal,     // A fault in this stack.
+  kInternal,     // This stack has a bug.
 };
 
 class Error : public std::runtime_error {

@@ -29,12 +29,12 @@ class FileDescriptor {
 
 Bytes ReadFile(const std::string& path);
 
-// Up to `size` bytes of a regular file, to see what kind it is.
+// Reads up to `size` bytes of a regular file, to see what kind it is.
 Bytes ReadStart(const std::string& path, size_t size);
 
 // From now on, this thread cannot write over the program itself, or a file that it has read whole.
 void ProtectInputs();
-// For an input that may be read later, or not at all.
+// Protects an input that is mapped, that may be read later, or that is never read.
 void Protect(const std::string& path);
 bool IsProtected(const struct stat& file);
 

@@ -13,7 +13,7 @@
 
 namespace rocket {
 
-// How many forks lie between this process and the one that loaded the code. Unlike getpid(), it
+// This counts the forks between this process and the one that loaded the code. Unlike getpid(), it
 // costs a run no system call.
 inline int fork_depth = 0;
 inline const int kCountsForks = pthread_atfork(nullptr, nullptr, [] { ++fork_depth; });
@@ -28,7 +28,7 @@ class PerProcess {
 
   PerProcess(std::unique_ptr<T> first, Renew renew)
       : renew_(std::move(renew)), entry_(new Entry{fork_depth, std::move(first)}) {}
-  // For what a child cannot have. `what` names it in the error.
+  // With this constructor, a child gets an error instead of a T. `what` names the T in it.
   PerProcess(std::unique_ptr<T> first, const char* what)
       : PerProcess(std::move(first), [what](const T&) -> std::unique_ptr<T> {
           Fail(ErrorKind::kInput, "this {} was made before fork(); make another in the child",
@@ -49,15 +49,15 @@ class PerProcess {
     return *entry->value;
   }
 
-  // The first process's, for reading what never changes.
+  // Returns the first process's T, of which a child may read only what never changes.
   const T& original() const { return original_; }
 
  private:
   struct Entry {
-    int owner;  // Its process's depth.
+    int owner;  // This is the fork_depth of the process that made it.
     std::unique_ptr<T> value;
-    const Entry* inherited =
-        nullptr;  // It is never freed, but stays within a leak checker's sight.
+    // The parent's entry is never freed. This pointer keeps a leak checker from reporting it.
+    const Entry* inherited = nullptr;
   };
 
   Renew renew_;

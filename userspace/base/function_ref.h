@@ -5,7 +5,7 @@
 
 namespace rocket {
 
-// A callback for the length of one call. Unlike std::function, it never allocates.
+// Refers to a callback for the length of one call. Unlike std::function, it never allocates.
 template <typename Argument>
 class FunctionRef {
  public:

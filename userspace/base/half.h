@@ -9,14 +9,14 @@ namespace rocket {
 
 inline float FromHalf(uint16_t bits) {
   const uint32_t magnitude = bits & 0x7fff;
-  // A float with the same fields, whose exponent has another bias.
+  // The fields are moved into a float, and the exponent's other bias is then made up for.
   const float value = magnitude >= 0x7c00 ? std::bit_cast<float>(magnitude << 13 | 0x7f800000)
                       : magnitude < 0x400 ? magnitude * 0x1p-24f
                                           : std::bit_cast<float>((magnitude << 13) + (112 << 23));
   return std::bit_cast<float>(std::bit_cast<uint32_t>(value) | uint32_t{bits} >> 15 << 31);
 }
 
-// To the nearest, a tie to even.
+// Rounds to the nearest value, and a tie to the even one.
 inline uint16_t ToHalf(float value) {
   const auto bits = std::bit_cast<uint32_t>(value);
   const uint32_t sign = bits >> 31 << 15, magnitude = bits & 0x7fffffff;

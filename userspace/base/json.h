@@ -12,7 +12,7 @@ namespace rocket {
 
 using Json = nlohmann::json;
 
-// Whether it starts as a JSON object does.
+// Returns whether the text starts as a JSON object does.
 bool LooksLikeJson(ByteView text);
 
 // Returns `body()`. If that finds a key missing or a value of the wrong type, it is an Error that
@@ -29,10 +29,10 @@ auto ReadingJson(const std::string& path, Body&& body) {
 }
 
 Json ReadJson(const std::string& path);
-// For a file that has been read already.
+// Parses the contents of a file. `path` names it in errors.
 Json ParseJson(const std::string& path, ByteView text);
 
-// Both bounds are included.
+// Returns the integer in `value`, and fails unless it lies from `least` to `most` inclusive.
 int64_t Number(const Json& value, const char* what, int64_t least, int64_t most);
 int64_t Member(const Json& object, const char* key, int64_t least = 0, int64_t most = UINT32_MAX);
 

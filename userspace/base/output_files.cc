@@ -38,7 +38,7 @@ bool IsSame(const struct stat& a, const struct stat& b) {
   return a.st_dev == b.st_dev && a.st_ino == b.st_ino;
 }
 
-// Where links lead, since a rename would replace a link itself. The file need not exist.
+// Follows links, since a rename would replace a link itself. The file need not exist.
 fs::path Resolve(const std::string& path) {
   std::error_code error;
   fs::path target = fs::absolute(path, error);
@@ -49,7 +49,7 @@ fs::path Resolve(const std::string& path) {
   return folder / target.filename();
 }
 
-// A signal that comes meanwhile takes effect afterwards.
+// Blocks signals while it lives. One that comes meanwhile takes effect afterwards.
 class SignalsHeld {
  public:
   SignalsHeld() {
@@ -61,7 +61,7 @@ class SignalsHeld {
   SignalsHeld& operator=(const SignalsHeld&) = delete;
   ~SignalsHeld() { pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
 
-  // Whether one has come that asks the program to end, and will end it.
+  // Returns whether a signal is pending that will end the program.
   bool WillEnd() const {
     sigset_t pending;
     sigpending(&pending);
@@ -103,10 +103,10 @@ class NewFolders {
     for (const fs::path& folder : created_) rmdir(folder.c_str());
   }
 
-  std::vector<fs::path> created_;  // The deepest first.
+  std::vector<fs::path> created_;  // The deepest folder comes first.
 };
 
-// A file's next contents, beside it.
+// Holds a file's new contents, in the same folder, until they take its place.
 class Draft {
  public:
   Draft(std::string path, fs::path target) : path_(std::move(path)), target_(std::move(target)) {}
@@ -143,7 +143,7 @@ class Draft {
     if (unnamed_.empty()) file_.reset();
   }
 
-  // The rest make only system calls, so that a forked child may use them.
+  // The next functions make only system calls, so that a forked child may use them.
   bool TakeName() const {
     return unnamed_.empty() ||
            linkat(AT_FDCWD, unnamed_.c_str(), AT_FDCWD, name_.c_str(), AT_SYMLINK_FOLLOW) == 0;
@@ -195,10 +195,10 @@ class Draft {
     Check(fchmod(fd, old.st_mode & ~S_IFMT) == 0 || own.st_mode == old.st_mode, path_);
   }
 
-  std::string path_;  // As the user wrote it.
+  std::string path_;  // It is spelled as the user wrote it.
   fs::path target_;
   fs::path name_;
-  std::string unnamed_;  // The way to it until it has its name, or empty.
+  std::string unnamed_;  // This path reaches the draft while it has no name.
   std::optional<FileDescriptor> file_;
   bool replaces_ = false;
   bool exchanged_ = false;

@@ -6,7 +6,7 @@
 
 namespace rocket {
 
-// Told how far long work has come. It may be empty.
+// Long work calls this to say how far it has come. It may be empty.
 using Progress = std::function<void(size_t done, size_t total)>;
 
 }  // namespace rocket

@@ -13,7 +13,7 @@ class Random {
  public:
   explicit Random(uint64_t seed) : state_(seed) {}
 
-  // SplitMix64.
+  // The generator is SplitMix64.
   uint64_t Next() {
     uint64_t z = state_ += 0x9e3779b97f4a7c15;
     z = (z ^ (z >> 30)) * 0xbf58476d1ce4e5b9;
@@ -26,7 +26,7 @@ class Random {
     return static_cast<int>(low + static_cast<int64_t>(Next() % (int64_t{high} - low + 1)));
   }
 
-  // In [0, 1).
+  // Returns a value in [0, 1).
   double Fraction() { return static_cast<double>(Next() >> 11) * 0x1p-53; }
 
   bool Flip() { return Next() & 1; }

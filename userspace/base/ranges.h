@@ -18,10 +18,10 @@ struct ByteRange {
   bool operator==(const ByteRange&) const = default;
 };
 
-// They ascend, and none is empty.
+// The ranges are in ascending order, and none is empty.
 using Ranges = std::vector<ByteRange>;
 
-// `range` starts no earlier than the last of `ranges`, and joins it if they meet.
+// Appends `range`, which starts no earlier than the last of `ranges`. It joins them if they meet.
 inline void Extend(Ranges& ranges, ByteRange range) {
   if (range.size == 0) return;
   if (ranges.empty() || range.offset > ranges.back().end()) return ranges.push_back(range);
@@ -31,14 +31,14 @@ inline void Extend(Ranges& ranges, ByteRange range) {
 template <typename Byte>
 class RangedView {
  public:
-  // Of all of `bytes`.
+  // This view reaches all of `bytes`.
   template <std::convertible_to<std::span<Byte>> Whole>
   RangedView(Whole&& bytes)  // NOLINT(*-explicit-*,*-forwarding-reference-*): it stands for a span.
       : bytes_(bytes), latest_{0, bytes_.size()} {}
   RangedView(std::span<Byte> bytes, std::span<const ByteRange> ranges)
       : bytes_(bytes), ranges_(ranges) {}
 
-  // Fails unless one range holds them.
+  // Returns those bytes, and fails unless a single range holds them all.
   std::span<Byte> At(size_t offset, size_t size) const {
     offset += start_;
     if (!Holds(latest_, offset, size)) {
@@ -51,7 +51,7 @@ class RangedView {
     return bytes_.subspan(offset, size);
   }
 
-  // The same view, with offsets that count from `offset`.
+  // Returns the same view, with offsets that count from `offset`.
   RangedView From(size_t offset) const {
     RangedView moved = *this;
     moved.start_ += offset;

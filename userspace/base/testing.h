@@ -12,7 +12,7 @@
 
 namespace rocket {
 
-// The message of the Error that `body` throws.
+// Returns the message of the Error that `body` throws.
 template <typename Body>
 std::string ErrorOf(Body&& body) {
   try {

@@ -11,7 +11,7 @@
 namespace rocket {
 namespace {
 
-// The length of the printable character that `text` starts with, or 0.
+// Returns the length of the printable character that `text` starts with, or 0.
 size_t PrintableLength(std::string_view text) {
   const auto lead = static_cast<uint8_t>(text[0]);
   if (lead < 0x80) return lead >= 0x20 && lead != 0x7f ? 1 : 0;

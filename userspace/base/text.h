@@ -7,11 +7,11 @@
 
 namespace rocket {
 
-// `text` with control characters and invalid UTF-8 written as \xNN, so that a name from a file
+// Writes control characters and invalid UTF-8 as \xNN, so that a name that comes from a file
 // stays text in a terminal, a table or JSON.
 std::string Printable(std::string_view text);
 
-// Whether a switch's value is anything but empty, 0 or false.
+// Returns whether a switch's value is anything but empty, 0 or false.
 bool IsOn(std::string_view value);
 bool EnvironmentFlag(const char* name);
 

@@ -59,7 +59,7 @@ class RowEncoder {
     }
   }
 
-  // Not finite if any value is not.
+  // The result is not finite if any value is not.
   float LargestMagnitude() const {
     int32_t largest = 0;
     for (const float value : live_)
@@ -100,7 +100,7 @@ class RowEncoder {
     // Four bits cannot spare their lowest value, so the largest magnitude gets it.
     const float scale =
         wide ? largest / 127 : largest / (std::ranges::count(live_, largest) > 0 ? -8 : 8);
-    // A sum of this size has no fraction.
+    // A float of this size has no fraction, so adding it and taking it away again rounds.
     constexpr float kRounder = 0x1.8p23f;
     for (float& value : live_)
       value = std::min(value / scale + kRounder - kRounder, wide ? 127.0f : 7.0f);
@@ -128,7 +128,7 @@ class RowEncoder {
   std::vector<float> values_;
   std::span<float> live_;
   Bytes bytes_;
-  float scale_ = 0;  // Of the latest row in fp16.
+  float scale_ = 0;  // This is the scale of the latest row in fp16.
 };
 
 // Adds up the terms of a split product, a row at a time.
@@ -159,11 +159,11 @@ class TermAdder {
   }
 
  private:
-  // As a share of the result.
+  // A result that may have lost more than this share of itself is recomputed.
   static constexpr double kMostUnderflow = 0x1p-16;
 
-  // The most that a result lost through values too small for fp16, which are staged as 0. It is
-  // NaN if an operand is not finite.
+  // Bounds what a result lost through values too small for fp16, which are staged as 0. The bound
+  // is NaN if an operand is not finite.
   double Underflow(size_t matrix, size_t m, size_t n) const {
     double lost = 0;
     for (size_t slice = 0, slices = layout_.slices(); slice < slices; ++slice) {

@@ -21,18 +21,18 @@ struct Matrices {
   int terms = 1;
 };
 
-// What a product was staged from, if an operand has two terms.
+// These are the operands that a matmul was staged from. They are needed if one has two terms.
 struct SplitOperands {
   Matrices left;
   Matrices right;
 };
 
-// Floats get a scale that makes them fit. So fp16 never overflows, and the NPU never sees a NaN, an
-// infinity or a subnormal, whose effects are unknown. A row that is not finite has the scale NaN.
-// `left` may have fewer rows than the layout.
+// Writes the rows where the NPU reads them. Each row of floats gets a scale that makes it fit, so
+// fp16 never overflows, and the NPU never sees a NaN, an infinity or a subnormal, whose effects are
+// unknown. A row that is not finite has the scale NaN. `left` may have fewer rows than the layout.
 void StageLeft(const MatmulLayout& layout, const Matrices& left, const WriteView& staged,
                RowScales& scales);
-// With int4, eight-bit values must lie from -8 to 7.
+// Does the same for the second operand. With int4, eight-bit values must lie from -8 to 7.
 void StageRight(const MatmulLayout& layout, const Matrices& right, ByteSpan staged,
                 RowScales& scales);
 
@@ -43,8 +43,8 @@ using RowTaker = std::function<void(size_t row, std::span<const double> values)>
 void Collect(const MatmulLayout& layout, const RowScales& left, const RowScales& right,
              const ReadView& sums, const RowTaker& take);
 
-// Collects into a tensor, with a bias for each column if there are any. Of a `split` product, it
-// adds up the terms, and works out again each result that the range of fp16 may have spoilt.
+// Collects into a tensor, with a bias for each column if there are any. For a `split` matmul, it
+// adds up the terms, and recomputes each result that the range of fp16 may have spoilt.
 void CollectInto(const MatmulLayout& layout, const RowScales& left, const RowScales& right,
                  const std::optional<SplitOperands>& split, const ReadView& sums,
                  std::span<const float> biases, Activation activation, const Tensor& tensor,

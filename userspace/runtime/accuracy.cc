@@ -56,7 +56,7 @@ std::vector<LayerScore> ScoreLayers(const Graph& graph, Session& session,
 }
 
 std::vector<Bytes> NoiseInputs(std::span<const Tensor> tensors, uint64_t seed) {
-  // Not the sequence that the same seed gave a synthetic network's weights.
+  // The seed is inverted so that the inputs differ from a synthetic network's weights.
   Random random(~seed);
   std::vector<Bytes> inputs;
   for (const Tensor& tensor : tensors) {

@@ -16,14 +16,14 @@ struct LayerScore {
   reference::Score score;
 };
 
-// One for each operator whose output has eight bits and is stored. `session` runs a Program that
-// was compiled from `graph` without reuse of memory, once for each set of inputs in `runs`.
+// Scores each operator whose output has eight bits and is stored. `session` must run a Program that
+// was compiled from `graph` without reuse of memory. It runs once for each set of inputs in `runs`.
 std::vector<LayerScore> ScoreLayers(const Graph& graph, Session& session,
                                     const std::vector<std::vector<Bytes>>& runs,
                                     const Progress& progress = {});
 
-// Seeded noise for each input: any value of eight bits, 0 to 1 for floats, and 0 or 1 for wider
-// integers, which are most likely indices.
+// Makes seeded noise for each input: any value of eight bits, 0 to 1 for floats, and 0 or 1 for
+// wider integers, which are most likely indices.
 std::vector<Bytes> NoiseInputs(std::span<const Tensor> tensors, uint64_t seed);
 inline std::vector<Bytes> NoiseInputs(const Graph& graph, uint64_t seed) {
   return NoiseInputs(Select(graph.tensors, graph.inputs), seed);

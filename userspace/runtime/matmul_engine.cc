@@ -20,6 +20,7 @@ constexpr size_t kMaxSessions = 64;
 
 const Quantization kPlain;
 
+// Checks the group, and fills in the default of int4.
 int GroupOf(Precision precision, int group) {
   Require(group >= 0 && group <= MatmulLayout::kMostDepth && group % MatmulLayout::kRun == 0,
           "a group is a multiple of {} up to {}, not {}", MatmulLayout::kRun,

@@ -19,11 +19,12 @@ class Pipeline {
 
   // Copies the inputs. It fails if `depth` frames have been pushed and not popped.
   void Push(std::span<const ByteView> inputs);
-  // Waits for the oldest frame, and shows its outputs to `take`. If its run failed, that is the
-  // Error.
+  // Waits for the oldest frame, and passes its outputs to `take`. If the frame's run failed, this
+  // throws the run's Error.
   void Pop(FunctionRef<std::span<const ByteView>> take);
 
  private:
+  // A Lane runs one frame at a time, on its own thread.
   class Lane {
    public:
     explicit Lane(std::shared_ptr<const LoadedProgram> loaded);

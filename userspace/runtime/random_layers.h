@@ -10,7 +10,7 @@ namespace rocket {
 
 inline constexpr double kMostMacs = 2e7;
 
-// Each doubling is as likely as the next.
+// Returns a size up to `most`, with each doubling as likely as the next.
 inline int Spread(Random& random, int most) {
   return std::min<int>(std::exp2(random.Fraction() * std::log2(most + 1)), most);
 }
@@ -55,7 +55,7 @@ inline Activation AnyActivation(Random& random) {
   return random.Flip() ? Activation::kNone : static_cast<Activation>(random.Between(1, 3));
 }
 
-// Of any shape and scales, within the hardware's limits and beyond them.
+// It has any shape and scales, within the hardware's limits and beyond them.
 inline Graph AnyConvolution(int seed) {
   Random random(seed);
   Graph graph = AnyShape(random, seed);
@@ -67,7 +67,7 @@ inline Graph AnyConvolution(int seed) {
   return graph;
 }
 
-// Of few channels, often as an image. One in four has a function after it.
+// It has few channels, often as an image does. One in four has a function after it.
 inline Graph AnyFirstLayer(int seed) {
   Random random(seed);
   const bool image = random.Flip();
@@ -95,7 +95,7 @@ inline Graph AnyFirstLayer(int seed) {
   return graph;
 }
 
-// On a plane that takes one task or several: followed by an add, by a function, or by nothing.
+// Its plane takes one task or several. An add, a function or nothing follows it.
 inline Graph AnyBlock(int seed) {
   Random random(seed);
   BranchingNetwork net(seed, AnyType(random));

@@ -247,7 +247,7 @@ void Session::Execute(const CollectStep& step) {
   });
 }
 
-// Opens a view of each input that `inputs` still lacks, and then of the output.
+// A view lasts only for a call, so this recurses to open one of each input, and then of the output.
 void Session::RunInCubes(const Operator& op, std::vector<cpu::CubeInput>& inputs) {
   const bool all_open = inputs.size() == op.inputs.size();
   const TensorId id = all_open ? op.output() : op.inputs[inputs.size()];

@@ -18,6 +18,7 @@ namespace rocket::c_api {
 
 inline thread_local std::string last_error;
 
+// Runs `body`, and turns any exception into a status and a message.
 template <typename Body>
 rocket_status Guard(Body body) {
   try {
@@ -34,7 +35,7 @@ rocket_status Guard(Body body) {
   }
 }
 
-// A caller that was built against another release has another size.
+// Returns the options in this release's size, since the caller may be built against another.
 template <typename Options>
 Options Complete(const Options& given) {
   Options options{};
@@ -47,7 +48,7 @@ Options Complete(const Options& given) {
   return options;
 }
 
-// A caller's enumeration may hold any int.
+// Checks one of the caller's enumerations, which in C may hold any int.
 template <typename Enum>
 int Choice(const Enum& given, int count, const char* what) {
   static_assert(sizeof(given) == sizeof(int));

@@ -137,7 +137,7 @@ void RequireTensor(const char* role, size_t index, size_t expected, const void* 
   Require(size == expected, "{} {} has {} bytes, not {}", role, index, expected, size);
 }
 
-// They last until the thread's next call.
+// Checks the inputs. The views last until the thread's next call.
 std::span<const rocket::ByteView> ViewsOf(const rocket_model& model, const rocket_input* inputs,
                                           size_t count) {
   Require(count == model.inputs.size(), "the model has {} input(s), not {}", model.inputs.size(),

@@ -39,12 +39,12 @@ typedef enum {
   ROCKET_ERROR_INPUT = 1,       /* A file or an argument is wrong. */
   ROCKET_ERROR_UNSUPPORTED = 2, /* The model is valid, but cannot be run. */
   ROCKET_ERROR_DEVICE = 3,      /* The NPU cannot be used, or a job failed. */
-  ROCKET_ERROR_INTERNAL = 4     /* Out of memory, or a fault in the library. */
+  ROCKET_ERROR_INTERNAL = 4     /* Memory ran out, or the library has a bug. */
 } rocket_status;
 
 #define ROCKET_ANY_CORE (-1)
 
-/* What went wrong in this thread's latest failed call. Valid until its next failure. */
+/* Says why this thread's latest failed call failed. The text lasts until its next failure. */
 const char* rocket_last_error(void);
 
 typedef enum {
@@ -54,17 +54,17 @@ typedef enum {
   ROCKET_FLOAT32 = 3,
   ROCKET_INT64 = 4,
   ROCKET_FLOAT64 = 5,
-  ROCKET_BOOL = 6 /* One byte, of 0 or 1. */
+  ROCKET_BOOL = 6 /* It takes one byte, which is 0 or 1. */
 } rocket_type;
 
-/* It lasts as long as its model. Later releases may add members at the end. */
+/* An input or an output. It lasts as long as its model. Later releases may add members. */
 typedef struct {
   const char* name;
   rocket_type type;
   size_t rank;
-  const int* shape; /* Row-major. */
+  const int* shape; /* The elements are in row-major order. */
   size_t bytes;
-  float scale; /* real = scale * (stored - zero_point). 0 if the tensor is not quantised. */
+  float scale; /* real = scale * (stored - zero_point). It is 0 without quantisation. */
   int zero_point;
 } rocket_tensor;
 
@@ -81,13 +81,13 @@ typedef enum {
 /* Zero it, then set `size` to its sizeof. */
 typedef struct {
   size_t size;
-  const char* device; /* As for rocket_session_open(). */
-  /* For ONNX inputs with symbolic sizes: "1x3x640x640" or "images=1x3x640x640". */
+  const char* device; /* It is named as for rocket_session_open(). */
+  /* These fix the symbolic sizes of inputs, as in "1x3x640x640" or "images=1x3x640x640". */
   const char* const* shapes;
   size_t shape_count;
   /*
-   * To quantise a float network. `get_sample` fills `data` with one input of one sample, and
-   * returns 0, or anything else to give up. It may be asked for a sample more than once.
+   * With samples, a float network is quantised. `get_sample` fills `data` with one input of one
+   * sample and returns 0, or anything else to give up. It may be asked for a sample again.
    */
   size_t sample_count;
   int (*get_sample)(void* user, size_t sample, size_t input, const rocket_tensor* tensor,
@@ -113,20 +113,20 @@ rocket_status rocket_model_open_memory(const void* data, size_t size,
 /* The model's sessions go on working after it is closed. */
 void rocket_model_close(rocket_model* model);
 
-/* NULL past the last. */
+/* These return NULL if `index` is past the last input or output. */
 const rocket_tensor* rocket_model_input(const rocket_model* model, size_t index);
 const rocket_tensor* rocket_model_output(const rocket_model* model, size_t index);
 
-/* The share of its multiply-accumulates that the NPU does, from 0 to 1. */
+/* Returns the share of the model's multiply-accumulates that the NPU does, from 0 to 1. */
 double rocket_model_npu_share(const rocket_model* model);
 
-/* Lines that say how well its calibrated outputs agree with float; empty without calibration. */
+/* Returns lines that say how well the calibrated outputs agree with float, or an empty string. */
 const char* rocket_model_calibration(const rocket_model* model);
 
-/* What the verifier doubts in a .rknn file's tasks. NULL past the last. */
+/* Returns one of the verifier's doubts about a .rknn file's tasks, or NULL past the last. */
 const char* rocket_model_warning(const rocket_model* model, size_t index);
 
-/* It lasts as long as the model, and is not to be closed. */
+/* The device lasts as long as the model, and must not be closed. */
 rocket_device* rocket_model_device(const rocket_model* model);
 
 /* The sessions of a model share its weights. */
@@ -142,7 +142,7 @@ rocket_status rocket_session_open(const char* model_path, const char* device, in
                                   rocket_session** session);
 void rocket_session_close(rocket_session* session);
 
-/* It lasts as long as the session, and is not to be closed. */
+/* The model lasts as long as the session, and must not be closed. */
 const rocket_model* rocket_session_model(const rocket_session* session);
 
 typedef struct {
@@ -155,16 +155,16 @@ typedef struct {
   size_t size;
 } rocket_output;
 
-/* One whole run. Tensors are in the model's own order, types and layout. */
+/* Runs the model once. Tensors are in the model's own order, types and layout. */
 rocket_status rocket_session_infer(rocket_session* session, const rocket_input* inputs,
                                    size_t input_count, const rocket_output* outputs,
                                    size_t output_count);
 
-/* In bytes. 0 if there is no such input or output. */
+/* These return a size in bytes, or 0 if there is no such input or output. */
 size_t rocket_session_input_size(const rocket_session* session, size_t index);
 size_t rocket_session_output_size(const rocket_session* session, size_t index);
 
-/* A run in steps, for one thread at a time. An input stays set from run to run. */
+/* These run the model in steps, for one thread at a time. An input stays set from run to run. */
 rocket_status rocket_session_set_input(rocket_session* session, size_t index, const void* data,
                                        size_t size);
 rocket_status rocket_session_run(rocket_session* session);
@@ -185,7 +185,7 @@ rocket_status rocket_pipeline_pop(rocket_pipeline* pipeline, const rocket_output
 
 /* `name` is as for rocket_session_open(). */
 rocket_status rocket_device_open(const char* name, rocket_device** device);
-/* Its matmuls go on working. */
+/* The device's matmuls go on working after it is closed. */
 void rocket_device_close(rocket_device* device);
 
 /* Cache maintenance since the device was opened. */
@@ -195,7 +195,7 @@ typedef struct {
   uint64_t nanoseconds;
 } rocket_sync_counters;
 
-/* Either may be NULL. */
+/* Either of the two places may be NULL. */
 rocket_status rocket_device_sync_counters(const rocket_device* device, rocket_sync_counters* to_cpu,
                                           rocket_sync_counters* to_npu);
 /* If `whole` is not 0, each sync takes a whole buffer. The default is $ROCKET_WHOLE_SYNC. */
@@ -203,11 +203,11 @@ rocket_status rocket_device_set_whole_sync(rocket_device* device, int whole);
 
 typedef enum {
   ROCKET_MATMUL_FP16 = 0,
-  ROCKET_MATMUL_INT8 = 1, /* Both sides. Each row of floats is quantised as it comes. */
-  ROCKET_MATMUL_INT4 = 2  /* The weights. The rows are fp16. */
+  ROCKET_MATMUL_INT8 = 1, /* Both operands are int8. Rows of floats are quantised as they come. */
+  ROCKET_MATMUL_INT4 = 2  /* The weights are int4, and the rows are fp16. */
 } rocket_precision;
 
-/* For `batch` products of [rows, k] and [k, n]. Zero it, then set `size` to its sizeof. */
+/* It describes `batch` products of [rows, k] and [k, n]. Zero it, then set `size` to its sizeof. */
 typedef struct {
   size_t size;
   rocket_precision precision;
@@ -235,13 +235,13 @@ typedef struct {
   size_t scale_count;
 } rocket_weights;
 
-/* Packs them, and keeps no pointer. They may be set again, as attention's keys and values need. */
+/* Packs the weights, and keeps no pointer. They may be set again, as keys and values need. */
 rocket_status rocket_matmul_set_weights(rocket_matmul* matmul, const rocket_weights* weights);
 
-/* From [batch, rows, k] to [batch, rows, n]. `rows` may change from call to call. */
+/* Turns [batch, rows, k] into [batch, rows, n]. `rows` may change from call to call. */
 rocket_status rocket_matmul_run(rocket_matmul* matmul, size_t rows, const float* input,
                                 float* output);
-/* The exact sums. It needs ROCKET_MATMUL_INT8, and int8 weights without scales. */
+/* Gives the exact sums. It needs ROCKET_MATMUL_INT8, and int8 weights without scales. */
 rocket_status rocket_matmul_run_int8(rocket_matmul* matmul, size_t rows, const int8_t* input,
                                      int32_t* output);
 

@@ -26,7 +26,7 @@ inline void Check(rocket_status status) {
   if (status != ROCKET_OK) throw Error(status);
 }
 
-// Copies are the same model.
+// Copies of this object share one model.
 class Model {
  public:
   explicit Model(const std::string& path, rocket_model_options options = {}) {
@@ -71,7 +71,7 @@ class Session {
 
   const Model& model() const { return model_; }
 
-  // Into the caller's memory.
+  // Writes the outputs into the caller's memory.
   void Run(const std::vector<rocket_input>& inputs, const std::vector<rocket_output>& outputs) {
     Check(rocket_session_infer(session_.get(), inputs.data(), inputs.size(), outputs.data(),
                                outputs.size()));
@@ -93,7 +93,7 @@ class Session {
                                                                       rocket_session_close};
 };
 
-// Copies are the same device.
+// Copies of this object share one device.
 class Device {
  public:
   explicit Device(const std::string& name = "") {

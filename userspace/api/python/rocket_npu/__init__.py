@@ -65,7 +65,7 @@ def _describe(tensor: _library.Tensor) -> TensorInfo:
 
 
 def _fitted(value: ArrayLike, info: TensorInfo) -> NDArray[Any]:
-    """Only changes that keep the meaning are made: such as of a float's width."""
+    """Fits an array to an input, with only changes that keep its meaning, like a float's width."""
     array = np.asarray(value)
     if info.shape not in (array.shape, (1, *array.shape)):
         raise InputError(f"the input '{info.name}' has shape {info.shape}, not {array.shape}")
@@ -89,7 +89,7 @@ def _fitted(value: ArrayLike, info: TensorInfo) -> NDArray[Any]:
 
 
 def _inputs(frame: ArrayLike | tuple[ArrayLike, ...], *, copy: bool) -> list[NDArray[Any]]:
-    """An array for each input. A generator's need copying, as it may fill them again."""
+    """Returns an array for each input. Those of a generator are copied, as it may reuse them."""
     arrays = [np.asarray(one) for one in (frame if isinstance(frame, tuple) else (frame,))]
     return [array.copy() for array in arrays] if copy else arrays
 
@@ -191,7 +191,10 @@ class Model:
             )
 
     def map(self, frames: _Samples, depth: int = 2) -> Iterator[list[NDArray[Any]]]:
-        """Each frame's outputs in order, with `depth` in flight. A frame is an array or a tuple."""
+        """Yields each frame's outputs in order, with `depth` in flight.
+
+        A frame is an array, or a tuple with an array for each input.
+        """
         if not 1 <= depth <= 16:
             raise InputError(f"a pipeline holds 1 to 16 frames, not {depth}")
         sessions = [Session(self) for _ in range(depth)]
@@ -278,7 +281,7 @@ class Session:
 
 
 def delegate_path() -> str:
-    """The file to give to LiteRT's `load_delegate`."""
+    """Returns the file to give to LiteRT's `load_delegate`."""
     name = "librocket_delegate.so"
     folders = ("lib", "lib64", f"lib/{sysconfig.get_config_var('MULTIARCH')}")
     installed = (

@@ -127,14 +127,14 @@ SIGNATURES: dict[str, tuple[Any, ...]] = {
 
 
 def beside(name: str) -> Path | None:
-    """The library that was built with this package: inside a wheel's, or in out/*/lib."""
+    """Finds a library that was built with this package, inside a wheel or in out/*/lib."""
     package = Path(__file__).resolve().parent
     places = (package / name, package.parent.parent / "lib" / name)
     return next((path for path in places if path.exists()), None)
 
 
 def _open(*paths: str) -> ctypes.CDLL:
-    """The first that loads."""
+    """Returns the first of the libraries that loads."""
     errors = []
     for path in paths:
         try:
@@ -146,7 +146,7 @@ def _open(*paths: str) -> ctypes.CDLL:
 
 @functools.cache
 def library() -> ctypes.CDLL:
-    """$ROCKET_NPU_LIBRARY, else the one that was built with this package, else the system's."""
+    """Loads $ROCKET_NPU_LIBRARY, else the library built with this package, else the system's."""
     path = os.environ.get("ROCKET_NPU_LIBRARY") or beside(NAME)
     # Only a development package has the name without a version.
     loaded = _open(str(path)) if path else _open(f"{NAME}.0", NAME)
@@ -172,7 +172,7 @@ def text(value: str | os.PathLike[str]) -> bytes:
 
 
 def choice(value: str, names: tuple[str, ...], what: str) -> int:
-    """The C enumerator that `value` names."""
+    """Returns the C enumerator that `value` names."""
     if value not in names:
         raise InputError(f"{what} is one of {', '.join(names)}, not {value!r}")
     return names.index(value)

@@ -23,7 +23,7 @@ class SyncCounters:
 
 
 class Device:
-    """An NPU, or the simulator. `name` is as Model's `device`.
+    """An NPU, or the simulator. `name` is given as Model's `device` is.
 
     With `whole_sync`, each sync takes a whole buffer; the default is $ROCKET_WHOLE_SYNC.
     """
@@ -37,7 +37,7 @@ class Device:
             check(library().rocket_device_set_whole_sync(self._handle, whole_sync))
 
     def sync_counters(self) -> tuple[SyncCounters, SyncCounters]:
-        """To the CPU and to the NPU, since the device was opened."""
+        """Returns the syncs to the CPU and those to the NPU, since the device was opened."""
         both = _library.Counters(), _library.Counters()
         check(library().rocket_device_sync_counters(self._handle, *both))
         to_cpu, to_npu = (SyncCounters(one.calls, one.bytes, one.nanoseconds) for one in both)
@@ -93,7 +93,7 @@ class Matmul:
         self.set_weights(weights, scales)
 
     def set_weights(self, weights: ArrayLike, scales: ArrayLike | None = None) -> None:
-        """Takes others of the same shape, as attention's keys and values need."""
+        """Takes other weights of the same shape, as attention's keys and values need."""
         array = _operand(weights, "weights")
         if array.shape != self.shape:
             raise InputError(f"the weights have shape {self.shape}, not {array.shape}")
