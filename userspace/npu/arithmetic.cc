@@ -5,7 +5,7 @@
 #include <cmath>
 
 #include "userspace/npu/decline.h"
-#include "userspace/npu/kernel.h"
+#include "userspace/npu/npu_operator.h"
 #include "userspace/npu/output_stage.h"
 #include "userspace/npu/rk3576/table.h"
 

@@ -6,7 +6,7 @@
 #include "userspace/ir/validate.h"
 #include "userspace/npu/chips.h"
 #include "userspace/npu/choices.h"
-#include "userspace/npu/cube_placement.h"
+#include "userspace/npu/allocation.h"
 #include "userspace/npu/decline.h"
 #include "userspace/npu/frame_overlap.h"
 #include "userspace/npu/matmul.h"

@@ -4,7 +4,7 @@
 #include "userspace/npu/channel_merge.h"
 #include "userspace/npu/decline.h"
 #include "userspace/npu/epilogue.h"
-#include "userspace/npu/kernel.h"
+#include "userspace/npu/npu_operator.h"
 #include "userspace/npu/rk3576/weights.h"
 
 namespace rocket::npu {

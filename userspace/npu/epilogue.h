@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #pragma once
 
-#include "userspace/npu/kernel.h"
+#include "userspace/npu/npu_operator.h"
 #include "userspace/npu/rk3576/convolution.h"
 
 namespace rocket::npu {

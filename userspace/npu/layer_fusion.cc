@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "userspace/npu/layer_fusion.h"
 
-#include "userspace/passes/fusion.h"
+#include "userspace/passes/rewrites.h"
 
 namespace rocket::npu {
 namespace {

@@ -8,7 +8,7 @@
 #include "userspace/npu/decline.h"
 #include "userspace/npu/equivalent_layers.h"
 #include "userspace/npu/norm.h"
-#include "userspace/passes/fusion.h"
+#include "userspace/passes/rewrites.h"
 
 namespace rocket::npu {
 namespace {

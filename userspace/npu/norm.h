@@ -4,7 +4,7 @@
 
 #include <string>
 
-#include "userspace/npu/kernel.h"
+#include "userspace/npu/npu_operator.h"
 
 namespace rocket::npu {
 

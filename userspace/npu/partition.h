@@ -5,7 +5,7 @@
 #include <optional>
 #include <vector>
 
-#include "userspace/npu/kernel.h"
+#include "userspace/npu/npu_operator.h"
 
 namespace rocket::npu {
 

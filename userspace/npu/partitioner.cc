@@ -10,7 +10,7 @@
 #include "userspace/npu/lowering.h"
 #include "userspace/npu/matmul.h"
 #include "userspace/npu/norm.h"
-#include "userspace/passes/fusion.h"
+#include "userspace/passes/rewrites.h"
 
 namespace rocket::npu {
 namespace {

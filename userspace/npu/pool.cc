@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "userspace/npu/decline.h"
-#include "userspace/npu/kernel.h"
+#include "userspace/npu/npu_operator.h"
 #include "userspace/npu/rk3576/task_builder.h"
 
 namespace rocket::npu {

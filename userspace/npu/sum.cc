@@ -8,7 +8,7 @@
 #include <cmath>
 
 #include "userspace/npu/decline.h"
-#include "userspace/npu/kernel.h"
+#include "userspace/npu/npu_operator.h"
 
 namespace rocket::npu {
 namespace {

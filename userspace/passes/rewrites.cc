@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "userspace/passes/fusion.h"
+#include "userspace/passes/rewrites.h"
 
 #include <algorithm>
 #include <map>

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "userspace/npu/cube_placement.h"
+#include "userspace/npu/allocation.h"
 
 #include <algorithm>
 #include <set>

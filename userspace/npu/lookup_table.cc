@@ -2,7 +2,7 @@
 // Any function of one byte, exactly: a depthwise convolution lands each input on an entry of the
 // DPU's table, so that nothing is interpolated.
 #include "userspace/npu/decline.h"
-#include "userspace/npu/kernel.h"
+#include "userspace/npu/npu_operator.h"
 #include "userspace/npu/rk3576/table.h"
 
 namespace rocket::npu {
