@@ -6,7 +6,7 @@
 
 #include "userspace/ir/branching.h"
 #include "userspace/ir/reference.h"
-#include "userspace/passes/calibration/quantise.h"
+#include "userspace/npu/compile.h"
 
 namespace rocket::selftest {
 namespace {
@@ -59,7 +59,7 @@ NormCase::NormCase(const NormSpec& spec) : graph(Build(spec)) {
           std::clamp<long>(std::lround(mean + deviation * Gaussian(random)), -128, 127));
     }
   }
-  graph = Quantise(graph, {1, [this](size_t) { return std::vector<Bytes>{input}; }}).graph;
+  graph = Calibrate(graph, {1, [this](size_t) { return std::vector<Bytes>{input}; }}).graph;
 }
 
 NormError NormCase::ErrorIn(Session& session) const {

@@ -14,7 +14,7 @@ namespace {
 
 using testing::HasSubstr;
 
-constexpr CompileOptions kOnNpu{.norm_form = NormForm::kNpu};
+const CompileOptions kOnNpu{.norm_form = NormForm::kNpu};
 
 NormError Measure(const NormCase& one, const Program& program) {
   const auto sim = OpenDevice("sim");
@@ -108,11 +108,11 @@ TEST(Norm, TheCompilerChoosesByAccuracyAndCost) {
         .placements[1]
         .why_cpu;
   };
-  EXPECT_EQ(why_cpu(800, 64, 2), "");
-  EXPECT_THAT(why_cpu(800, 64, 5), HasSubstr("spread 5.0 to 1"));
+  EXPECT_EQ(why_cpu(2000, 64, 2), "");
+  EXPECT_THAT(why_cpu(2000, 64, 5), HasSubstr("spread 5.0 to 1"));
   EXPECT_THAT(why_cpu(197, 768, 2), HasSubstr("quicker"));
   EXPECT_EQ(why_cpu(197, 768, 5, NormForm::kNpu), "");
-  EXPECT_THAT(why_cpu(800, 64, 2, NormForm::kHost), HasSubstr("asked for"));
+  EXPECT_THAT(why_cpu(2000, 64, 2, NormForm::kHost), HasSubstr("asked for"));
   EXPECT_THAT(why_cpu(8, 1300, 2, NormForm::kNpu), HasSubstr("1215 channels"));
 }
 

@@ -119,8 +119,8 @@ void AddOperators(Cases& cases, int core) {
   }
   cases.push_back({fmt::format("core{}.operator.tables-unchained", core),
                    "The same, with each task started by the driver.", [=](Context& context) {
-                     CheckOnCore(context, Build(*std::rbegin(kRoutes)), {.chain_tables = false},
-                                 core);
+                     CheckOnCore(context, Build(*std::rbegin(kRoutes)),
+                                 CompileOptions().Forbid({Form::kChainedTable}), core);
                    }});
   cases.push_back(
       {fmt::format("core{}.operator.reused-memory", core),

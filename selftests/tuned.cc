@@ -14,7 +14,7 @@ namespace {
 
 namespace cna = hw::rk3576::cna;
 
-struct Form {
+struct TunedCase {
   const char* name;
   const char* description;
   Graph (*build)();
@@ -48,7 +48,7 @@ Graph LayerAndAdd() {
   return graph;
 }
 
-constexpr Form kForms[] = {
+constexpr TunedCase kForms[] = {
     {"packed-image", "A first layer reads its image as it lies.", [] { return Image(128); },
      [](const TaskFields& task) { return task[cna::kPackedEnable] && !task[cna::kRuntimePatch]; }},
     {"converted-image", "So does one whose zero point the converter gives to the padding.",
@@ -83,10 +83,18 @@ constexpr Form kForms[] = {
                                    net.Input({1, 12, 10, 48}), {1, 12, 10, 48})});
      },
      [](const TaskFields& task) { return task.Whole(hw::rk3576::dpu::kBnBypass) == 0x402; }},
+    {"wide-pool", "A max pool of seven overlapping rows takes 16 columns.",
+     [] {
+       BranchingNetwork net(1, DataType::kInt8);
+       const Shape shape{1, 12, 16, 32};
+       return net.Finish(
+           {net.Move(MaxPool{{{7, 1, 1, 3}, {7, 1, 1, 3}}}, net.Input(shape), shape)});
+     },
+     [](const TaskFields& task) { return task[hw::rk3576::ppu::kKernelHeight] == 7; }},
 };
 
 // Its layers are scored in one Program, and the Program that users get must give the same bytes.
-void CheckForm(Context& context, const Form& form, int core) {
+void CheckForm(Context& context, const TunedCase& form, int core) {
   if (!context.device().info().chains) throw Skip{"this driver starts each task by itself"};
   const Graph graph = form.build();
   CheckOnCore(context, graph, {}, core);
@@ -142,7 +150,7 @@ void CheckBothCores(Context& context, Cores cores) {
 }  // namespace
 
 void AddTuned(Cases& cases, int core) {
-  for (const Form& form : kForms) {
+  for (const TunedCase& form : kForms) {
     cases.push_back({fmt::format("core{}.tuned.{}", core, form.name), form.description,
                      [=](Context& context) { CheckForm(context, form, core); }});
   }

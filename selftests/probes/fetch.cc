@@ -20,7 +20,9 @@ std::string Dilation(Bench& bench) {
   };
   bench.Control("no dilation", Experiment(layer(1)));
   Graph graph = layer(2);
-  const Experiment dilated(graph, {.dilation = true});
+  CompileOptions options;
+  options.target.forms.Add(Form::kDilation);
+  const Experiment dilated(graph, options);
   const Trial trial = bench.Try("the RK3588's fields at 2", dilated);
   if (!trial.done) return "hangs";
   if (trial.right) return "works";

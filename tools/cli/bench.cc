@@ -12,11 +12,11 @@
 namespace rocket::cli {
 namespace {
 
-Json TrafficJson(const cost::Traffic& traffic) {
+Json TrafficJson(const hw::Chip& chip, const cost::Traffic& traffic) {
   return {{"tasks", traffic.tasks},
           {"direct_macs", traffic.direct_macs},
           {"depthwise_macs", traffic.depthwise_macs},
-          {"mac_cycles", traffic.cycles()},
+          {"mac_cycles", traffic.cycles(chip)},
           {"weight_bytes", traffic.weight_bytes},
           {"read_bytes", traffic.read_bytes},
           {"written_bytes", traffic.written_bytes}};
@@ -31,8 +31,8 @@ Json Modelled(const Program& program, const cost::Estimate& estimate, double mhz
         estimate.TimeOf(static_cast<cost::Span::Kind>(kind));
   }
   json["frame_period_us"] = estimate.FramePeriod();
-  json["mac_limit_us"] = macs / cost::kMacsPerCycle / mhz;
-  json["bandwidth_limit_us"] = cost::MemoryTime(estimate.traffic);
+  json["mac_limit_us"] = macs / estimate.chip.rates.macs_per_cycle / mhz;
+  json["bandwidth_limit_us"] = cost::MemoryTime(estimate.chip, estimate.traffic);
   return json;
 }
 
@@ -119,13 +119,14 @@ int Bench(const Options& options) {
     program = network->model().Compile(device.get());
     NoteDeclined(program);
   }
-  const double mhz = options.mhz.value_or(
-      device && device->info().clock_hz > 0 ? device->info().clock_hz / 1e6 : cost::kUsualMhz);
+  const double mhz =
+      options.mhz.value_or(device && device->info().clock_hz > 0 ? device->info().clock_hz / 1e6
+                                                                 : program.chip->rates.default_mhz);
   const cost::Estimate estimate(program, DecoderFor, mhz);
   Json report{{"modelled_ms", estimate.time / 1e3},
               {"npu_mac_share", program.NpuShare()},
               {"modelled", Modelled(program, estimate, mhz)},
-              {"traffic", TrafficJson(estimate.traffic)},
+              {"traffic", TrafficJson(estimate.chip, estimate.traffic)},
               {"layers", Json::array()},
               {"tasks", Json::array()}};
   const bool named = std::ranges::any_of(
@@ -134,12 +135,12 @@ int Bench(const Options& options) {
     Json row{{"index", index},
              {"operator", named ? Printable(program.placements[index].name) : "task"},
              {"us", layer.time}};
-    row.update(TrafficJson(layer.traffic));
+    row.update(TrafficJson(estimate.chip, layer.traffic));
     report["layers"].push_back(std::move(row));
   }
   for (const cost::Span& span : estimate.spans) {
     if (span.kind != cost::Span::Kind::kTask) continue;
-    report["tasks"].emplace_back(TrafficJson(span.traffic))["layer"] =
+    report["tasks"].emplace_back(TrafficJson(estimate.chip, span.traffic))["layer"] =
         span.op ? Json(*span.op) : Json();
   }
   const std::vector<Placement> placements = std::move(program.placements);

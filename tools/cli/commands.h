@@ -29,6 +29,7 @@ struct Options {
   CompileOptions compile;
   Choices choices;  // The options in `compile` that the command line set.
   std::string output;
+  std::string after;
   std::vector<std::string> inputs;
   std::string output_dir;
   std::string labels;

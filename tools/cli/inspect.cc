@@ -12,6 +12,7 @@
 #include "userspace/base/file.h"
 #include "userspace/base/text.h"
 #include "userspace/npu/chips.h"
+#include "userspace/npu/compile.h"
 #include "userspace/program/estimate.h"
 #include "userspace/program/saved.h"
 #include "userspace/runtime/session.h"
@@ -29,7 +30,7 @@ struct Totals {
 };
 
 Totals AddUp(const Program& program) {
-  const cost::Estimate estimate(program, DecoderFor, cost::kUsualMhz);
+  const cost::Estimate estimate(program, DecoderFor, program.chip->rates.default_mhz);
   Totals totals{.modelled_us = estimate.time,
                 .operator_us = std::vector<double>(program.placements.size())};
   for (const auto& [index, layer] : estimate.Layers()) totals.operator_us[index] = layer.time;
@@ -75,7 +76,7 @@ void PrintTotals(const Program& program, const Totals& totals) {
              totals.tasks, totals.submits, DivideUp(totals.constant_bytes, 1024),
              DivideUp(totals.activation_bytes, 1024));
   fmt::print("modelled at {} MHz: {:.2f} ms; rocket bench has each layer's share\n",
-             cost::kUsualMhz, totals.modelled_us / 1e3);
+             program.chip->rates.default_mhz, totals.modelled_us / 1e3);
 }
 
 void PrintAsText(const Program& program, const Totals& totals) {
@@ -108,9 +109,36 @@ const Program& Build(const Options& options, Network& network) {
   return program;
 }
 
+// Prints the graph as the pass of --after has left it.
+int ListGraph(Options options) {
+  const std::vector<std::string> passes = PassNames();
+  if (std::ranges::find(passes, options.after) < std::ranges::find(passes, "calibrate"))
+    options.calibrate.clear();
+  Network network(options);
+  Require(network.model().graph() != nullptr,
+          "{} is compiled already, so no pass runs on it; give the model that it was compiled from",
+          options.model);
+  CompileOptions compile = options.compile;
+  compile.reuse_memory = true;
+  if (!options.device.empty()) compile = OptionsFor(*OpenChosenDevice(options), compile);
+  Json steps = Json::array();
+  Table table{{"step", "inputs", "outputs", "notes"}};
+  for (const ListedStep& step : ListAfter(options.after, network.graph(), compile)) {
+    steps.push_back({{"step", step.name},
+                     {"inputs", step.inputs},
+                     {"outputs", step.outputs},
+                     {"notes", step.notes}});
+    table.push_back(
+        {step.name, Join(step.inputs, " "), Join(step.outputs, ", "), Join(step.notes, ", ")});
+  }
+  options.json ? PrintJson({{"after", options.after}, {"steps", steps}}) : Print(table);
+  return kExitDone;
+}
+
 }  // namespace
 
 int Inspect(const Options& options) {
+  if (!options.after.empty()) return ListGraph(options);
   Network network(options);
   const Program& program = Build(options, network);
   (options.json ? PrintAsJson : PrintAsText)(program, AddUp(program));

@@ -8,6 +8,7 @@
 #include "userspace/base/file.h"
 #include "userspace/base/text.h"
 #include "userspace/base/version.h"
+#include "userspace/npu/compile.h"
 
 namespace rocket::cli {
 namespace {
@@ -89,7 +90,7 @@ void AddModel(CLI::App& command, Options& options) {
             "An image's values: all of an 8-bit type, 0 to 255, 0 to 1, -1 to 1, or ImageNet's");
   AddSwitch(
       command, "--unchained-tables", options,
-      [](CompileOptions& compile) { compile.chain_tables = false; },
+      [](CompileOptions& compile) { compile.Forbid({Form::kChainedTable}); },
       "Have the driver start each task of a submit that loads a lookup table");
   AddChoice(command, "--norm", options.compile.norm_form, &options.choices,
             {{"auto", NormForm::kAuto}, {"host", NormForm::kHost}, {"npu", NormForm::kNpu}},
@@ -190,6 +191,10 @@ int Main(int argc, char** argv) {
 
   CLI::App& inspect = add("inspect", "Show where each operator runs, and why", Inspect);
   AddModel(inspect, options);
+  inspect
+      .add_option("--after", options.after,
+                  "Print the graph as this pass of the compiler leaves it")
+      ->check(CLI::IsMember(PassNames()));
   inspect.add_option("--device", options.device, "Leave out what this device's driver cannot run");
 
   AddInference(add("accuracy", "Score each layer against exact arithmetic", Accuracy), options);

@@ -31,15 +31,15 @@ void WriteTrace(const std::string& path, const cost::Estimate& estimate,
                       {"args", std::move(args)}});
   };
   name("process_name", kModelled, 0, "one run, modelled");
-  size_t thread = 0;
-  for (const char* track : {"CPU", "core 0", "core 1"})
-    name("thread_name", kModelled, ++thread, track);
+  name("thread_name", kModelled, 1, "CPU");
+  for (int core = 0; core < estimate.chip.cores; ++core)
+    name("thread_name", kModelled, 2 + core, fmt::format("core {}", core));
   for (const cost::Span& span : estimate.spans) {
     add(kModelled, span.kind == cost::Span::Kind::kTask ? 2 + span.core : 1,
         span.op ? fmt::format("{} {}", *span.op, placements[*span.op].name)
                 : kSpanNames[static_cast<int>(span.kind)],
         span.start, span.time,
-        {{"dram_bytes", span.traffic.bytes()}, {"mac_cycles", span.traffic.cycles()}});
+        {{"dram_bytes", span.traffic.bytes()}, {"mac_cycles", span.traffic.cycles(estimate.chip)}});
   }
   if (!frames.empty()) name("process_name", kTimed, 0, "by the clock, on " + device);
   for (size_t i = 0; i < frames.size(); ++i) {

@@ -12,8 +12,15 @@ import frameworks
 import numpy as np
 from numpy.typing import NDArray
 
-HEADER = Path(__file__).resolve().parents[2] / "userspace/program/cost.h"
-NAMES = ("TaskTime", "WeightRate", "ReadRate", "WriteRate", "Unhidden", "DepthwiseMacsPerCycle")
+HEADER = Path(__file__).resolve().parents[2] / "userspace/hw/rk3576/chip.h"
+NAMES = (
+    "task_time",
+    "weight_rate",
+    "read_rate",
+    "write_rate",
+    "unhidden",
+    "depthwise_macs_per_cycle",
+)
 COLUMNS = ("direct_macs", "depthwise_macs", "weight_bytes", "read_bytes", "written_bytes")
 MHZ = 786
 SUBMIT = 55 + 0.7 * 5
@@ -44,7 +51,7 @@ class Timing:
 
 
 def frozen() -> list[float]:
-    found = dict(re.findall(r"double k(\w+) = ([\d.]+);", HEADER.read_text()))
+    found = dict(re.findall(r"\.(\w+) = ([\d.]+)", HEADER.read_text()))
     return [float(found[name]) for name in NAMES]
 
 

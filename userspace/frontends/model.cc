@@ -8,7 +8,7 @@
 #include "userspace/frontends/onnx/onnx.h"
 #include "userspace/frontends/tflite/node.h"
 #include "userspace/frontends/tflite/tflite.h"
-#include "userspace/passes/patterns.h"
+#include "userspace/npu/compile.h"
 
 namespace rocket {
 namespace {
@@ -49,8 +49,7 @@ Graph ImportModel(SourceFile& source, const ImportOptions& options) {
           "not a TFLite model or an ONNX one: it lacks the TFL3 mark and an IR version");
   Graph graph = LooksLikeTflite(file) ? ImportTflite(file, options) : ImportOnnx(source, options);
   source.ReleasePages(file.size());
-  FusePatterns(graph);
-  return graph;
+  return Simplify(std::move(graph));
 }
 
 Graph LoadModel(const std::string& path, const ImportOptions& options) {

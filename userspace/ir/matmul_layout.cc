@@ -4,25 +4,21 @@
 namespace rocket {
 namespace {
 
-// In granules of 64 bytes.
-constexpr int kFeatureArea = 4096;
-constexpr int kLeastColumns = 64;
-
-int MostRows(const MatmulLayout& layout) {
-  const int rows = kFeatureArea / DivideUp(layout.left_row_bytes(), 64);
-  // Boards have run int4 with one row, and with each even count to 64.
-  return layout.precision == Precision::kInt4 ? std::min(rows / 2 * 2, 64) : rows;
+int MaxTileRows(const hw::Chip& chip, const MatmulLayout& layout) {
+  const int rows = chip.buffer.feature_areas.front() /
+                   DivideUp(layout.left_row_bytes(), chip.buffer.granule_bytes);
+  return layout.precision == Precision::kInt4 ? std::min(rows / 2 * 2, chip.limits.int4_rows)
+                                              : rows;
 }
 
 int ColumnUnit(Precision precision) { return precision == Precision::kInt8 ? 32 : 16; }
 
-int MostColumns(const MatmulLayout& layout) {
-  // Wider fp16 tiles run, but have been measured to be slower.
-  if (layout.precision != Precision::kInt8) return 4096;
-  return std::min(2048, (6 << 20) / layout.tile_depth / 32 * 32);
+int MaxTileColumns(const hw::Limits& limits, const MatmulLayout& layout) {
+  if (layout.precision != Precision::kInt8) return limits.matmul_columns;
+  return std::min(limits.direct_channels, limits.weight_bytes / layout.tile_depth / 32 * 32);
 }
 
-// The size of the fewest equal tiles.
+// Returns the size of the fewest equal tiles that cover `size`.
 int Balanced(int size, int most, int unit) {
   return RoundUp(DivideUp(size, DivideUp(size, most)), unit);
 }
@@ -50,29 +46,33 @@ const char* Name(Precision precision) {
   return kNames[static_cast<int>(precision)];
 }
 
-MatmulLayout MatmulLayout::For(Precision precision, const MatmulShape& shape, int slice) {
+MatmulLayout MatmulLayout::For(const hw::Chip& chip, Precision precision, const MatmulShape& shape,
+                               int slice) {
   MatmulLayout layout{precision, shape};
   layout.tile_depth = slice > 0 ? std::min<int>(slice, RoundUp(shape.depth, kRun))
-                                : Balanced(shape.depth, kMostDepth, kRun);
-  layout.tile_rows = MostRows(layout);
+                                : Balanced(shape.depth, chip.limits.matmul_depth, kRun);
+  layout.tile_rows = MaxTileRows(chip, layout);
   layout.tile_columns =
-      std::max(Balanced(shape.columns, MostColumns(layout), ColumnUnit(precision)), kLeastColumns);
+      std::max(Balanced(shape.columns, MaxTileColumns(chip.limits, layout), ColumnUnit(precision)),
+               chip.limits.matmul_least_columns);
   return layout;
 }
 
-void MatmulLayout::Validate(int64_t most_bytes) const {
+void MatmulLayout::Validate(const hw::Chip& chip, int64_t max_bytes) const {
   Require(std::min({shape.batch, shape.rows, shape.depth, shape.columns}) > 0,
           "a size of the product is not positive");
-  Require(tile_depth > 0 && tile_depth <= kMostDepth && tile_depth % kRun == 0 && tile_rows > 0 &&
-              tile_rows <= MostRows(*this) && tile_columns >= kLeastColumns &&
-              tile_columns <= MostColumns(*this) && tile_columns % ColumnUnit(precision) == 0,
+  Require(tile_depth > 0 && tile_depth <= chip.limits.matmul_depth && tile_depth % kRun == 0 &&
+              tile_rows > 0 && tile_rows <= MaxTileRows(chip, *this) &&
+              tile_columns >= chip.limits.matmul_least_columns &&
+              tile_columns <= MaxTileColumns(chip.limits, *this) &&
+              tile_columns % ColumnUnit(precision) == 0,
           "the NPU cannot run tiles of {}x{}x{}", tile_rows, tile_depth, tile_columns);
   const double columns = 1.0 * column_tiles() * tile_columns;
   const double bytes =
       parts() * (shape.rows * (left_row_bytes() + 4 * columns) + columns * kernel_bytes());
-  if (bytes > most_bytes) {
+  if (bytes > max_bytes) {
     Fail(ErrorKind::kUnsupported, "the product needs more than the limit of {} MiB of NPU memory",
-         most_bytes >> 20);
+         max_bytes >> 20);
   }
 }
 

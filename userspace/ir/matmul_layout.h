@@ -8,6 +8,7 @@
 #include <algorithm>
 
 #include "userspace/base/ranges.h"
+#include "userspace/hw/chip.h"
 #include "userspace/ir/matrices.h"
 
 namespace rocket {
@@ -27,12 +28,12 @@ using RowScales = std::vector<RowScale>;
 struct MatmulLayout {
   // The depth that a kernel's weights keep together, and that slices are multiples of.
   static constexpr int kRun = 32;
-  static constexpr int kMostDepth = 4096;  // Of a slice.
 
-  // With the fewest tiles, or with slices of `slice` if that is not 0.
-  static MatmulLayout For(Precision precision, const MatmulShape& shape, int slice = 0);
-  // Fails unless the NPU can run its tiles, and they fit `most_bytes`.
-  void Validate(int64_t most_bytes) const;
+  // Returns the layout with the fewest tiles, or the one with slices of `slice` if that is not 0.
+  static MatmulLayout For(const hw::Chip& chip, Precision precision, const MatmulShape& shape,
+                          int slice = 0);
+  // Fails unless the NPU can run its tiles, and they fit `max_bytes`.
+  void Validate(const hw::Chip& chip, int64_t max_bytes) const;
 
   int slices() const { return DivideUp(shape.depth, tile_depth); }
   int column_tiles() const { return DivideUp(shape.columns, tile_columns); }

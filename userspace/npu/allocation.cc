@@ -11,18 +11,19 @@ namespace {
 
 // The memory of one tensor, and of those that lie within it.
 struct Storage {
-  int first;
+  int first;  // It is in use from this event of the schedule to the `last`.
   int last;
   int64_t groups = 0;
   bool host_touches = false;
-  bool is_port = false;
+  bool is_port = false;  // It holds an input or an output of the model.
   BufferRef start{};
 };
 
 }  // namespace
 
-std::map<const Node*, BufferRef> PlaceCubes(const Work& work, const std::vector<Event>& events,
-                                            MemoryPlanner& memory, Program& program) {
+std::map<const Node*, BufferRef> AllocateCubes(const Partition& partition,
+                                               const std::vector<Event>& events,
+                                               MemoryPlanner& memory, Program& program) {
   std::map<TensorId, Storage> storages;
   std::map<const Node*, BufferRef> scratch;
   std::vector<Block> blocks;
@@ -31,17 +32,17 @@ std::map<const Node*, BufferRef> PlaceCubes(const Work& work, const std::vector<
   ports.insert(program.outputs.begin(), program.outputs.end());
   for (int time = 0; time < std::ssize(events); ++time) {
     const auto use = [&](TensorId id, bool by_host) {
-      const auto [owner, group] = work.Locate(id);
+      const auto [owner, group] = partition.Locate(id);
       Storage& storage = storages.try_emplace(owner, Storage{time, time}).first->second;
       storage.last = time;
       // A direct convolution reads and writes whole pairs of groups.
-      storage.groups = std::max(storage.groups, group + RoundUp(Groups(work.tensors[id]), 2));
+      storage.groups = std::max(storage.groups, group + RoundUp(Groups(partition.tensors[id]), 2));
       storage.host_touches |= by_host;
       program.cubes.try_emplace(id);
     };
     const auto port = [&](TensorId id, TensorId of_host) {
       use(id, true);
-      storages.at(work.Locate(id).first).is_port |= ports.contains(of_host);
+      storages.at(partition.Locate(id).first).is_port |= ports.contains(of_host);
     };
     if (const auto* pack = std::get_if<PackStep>(&events[time])) port(pack->tensor, pack->source());
     if (const auto* unpack = std::get_if<UnpackStep>(&events[time]))
@@ -50,28 +51,27 @@ std::map<const Node*, BufferRef> PlaceCubes(const Work& work, const std::vector<
     if (held == nullptr || !(*held)->uses_cubes()) continue;
     const Node& node = **held;
     for (const TensorId id : node.inputs) use(id, node.cpu.has_value());
-    use(node.output, node.cpu.has_value());
-    if (node.plan && node.plan->scratch_bytes() > 0) {
-      blocks.push_back(
-          {RoundUp(node.plan->scratch_bytes(), MemoryPlanner::kAlignment), time, time});
+    use(node.output(), node.cpu.has_value());
+    if (node.npu && node.npu->scratch_bytes() > 0) {
+      blocks.push_back({RoundUp(node.npu->scratch_bytes(), MemoryPlanner::kAlignment), time, time});
       starts.push_back(&scratch[&node]);
     }
   }
 
   const auto layout_of = [&](TensorId owner) {
-    const Home& home = work.homes[owner];
-    return CubeLayout{home.interleaved ? 1 : storages.at(owner).groups, home.stride,
-                      home.interleaved};
+    const CubePlacement& cube = partition.cubes[owner];
+    return CubeLayout{cube.interleaved ? 1 : storages.at(owner).groups, cube.stride,
+                      cube.interleaved};
   };
   const auto is_shared = [&](TensorId owner) {
-    return program.reuses_memory || work.homes[owner].shared;
+    return program.reuses_memory || partition.cubes[owner].shared;
   };
   for (auto& [owner, storage] : storages) {
-    const Tensor& tensor = work.tensors[owner];
+    const Tensor& tensor = partition.tensors[owner];
     const int64_t size = RoundUp(layout_of(owner).Size(tensor.batch()), MemoryPlanner::kAlignment);
     // Mainline's driver maintains the cache for whole buffers, so a small one is cheaper.
     if ((program.reuses_memory ? storage.is_port : storage.host_touches) &&
-        !work.homes[owner].shared) {
+        !partition.cubes[owner].shared) {
       storage.start = memory.AddBuffer(size, tensor.name);
       program.live_bytes += size;
     } else {
@@ -87,9 +87,9 @@ std::map<const Node*, BufferRef> PlaceCubes(const Work& work, const std::vector<
   }
 
   for (auto& [id, cube] : program.cubes) {
-    const auto [owner, group] = work.Locate(id);
+    const auto [owner, group] = partition.Locate(id);
     cube = Cube{storages.at(owner).start, layout_of(owner), is_shared(owner),
-                !is_shared(owner) && work.homes[owner].padded}
+                !is_shared(owner) && partition.cubes[owner].padded}
                .From(group);
   }
   return scratch;

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// Gives each cube, and each node's scratch, its memory.
+// Gives memory to each cube, and to each node's scratch.
 #pragma once
 
 #include <map>
@@ -8,8 +8,10 @@
 
 namespace rocket::npu {
 
-// Fills `program.cubes`, and returns each node's scratch. `program.reuses_memory` says how.
-std::map<const Node*, BufferRef> PlaceCubes(const Work& work, const std::vector<Event>& events,
-                                            MemoryPlanner& memory, Program& program);
+// Fills `program.cubes`, and returns where each node's scratch lies. If `program.reuses_memory`,
+// tensors whose lives do not meet share memory.
+std::map<const Node*, BufferRef> AllocateCubes(const Partition& partition,
+                                               const std::vector<Event>& events,
+                                               MemoryPlanner& memory, Program& program);
 
 }  // namespace rocket::npu

@@ -6,8 +6,9 @@
 
 namespace rocket::npu {
 
-// From copies of one pass that lie side by side, one for each stage, picks each channel out of the
-// copy whose stage serves it. It is a 1x1 convolution with weights of 0 and 1, which is exact.
-Plan PlanGather(const ConvLayer& layer, const std::vector<OutputStage>& stages);
+// One pass has been computed once for each stage, and the copies lie side by side. This picks each
+// channel out of the copy whose stage serves it, with a 1x1 convolution with weights of 0 and 1,
+// which is exact.
+NpuOperatorPtr PlanChannelMerge(const ConvLayer& layer, const std::vector<OutputStage>& stages);
 
 }  // namespace rocket::npu

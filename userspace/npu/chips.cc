@@ -4,8 +4,14 @@
 #include "userspace/base/error.h"
 #include "userspace/hw/rk3576/chip.h"
 #include "userspace/npu/rk3576/decoder.h"
+#include "userspace/npu/rk3576/encoder.h"
 
 namespace rocket {
+
+std::unique_ptr<npu::Encoder> EncoderFor(const hw::Chip& chip) {
+  if (&chip == &hw::rk3576::kChip) return rk3576::MakeEncoder();
+  Fail(ErrorKind::kUnsupported, "networks cannot be compiled for the {}", chip.name);
+}
 
 const TaskDecoder& DecoderFor(const hw::Chip& chip) {
   static constexpr rk3576::Decoder kRk3576;

@@ -2,9 +2,17 @@
 // The one place that leads from a chip to the code that knows its registers.
 #pragma once
 
+#include <memory>
+
 #include "userspace/program/decoder.h"
 
 namespace rocket {
+namespace npu {
+class Encoder;
+}
+
+// Returns a new encoder for one Program. Fails if the chip has none.
+std::unique_ptr<npu::Encoder> EncoderFor(const hw::Chip& chip);
 
 // Fails if the chip has no decoder.
 const TaskDecoder& DecoderFor(const hw::Chip& chip);

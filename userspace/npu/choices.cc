@@ -9,7 +9,7 @@
 namespace rocket {
 namespace {
 
-// A form that a variable of the environment turns off.
+// A variable of the environment that turns some Forms off.
 struct Switch {
   const char* variable;
   const char* choice;
@@ -19,9 +19,10 @@ struct Switch {
 constexpr Switch kSwitches[] = {
     {"ROCKET_PLAIN", "--plain", [](CompileOptions& options) { options.KeepPlain(); }},
     {"ROCKET_UNCHAINED_TABLES", "--unchained-tables",
-     [](CompileOptions& options) { options.chain_tables = false; }},
-    {"ROCKET_NO_DPU_ARITHMETIC", "ROCKET_NO_DPU_ARITHMETIC=1",
-     [](CompileOptions& options) { options.dpu_arithmetic = false; }}};
+     [](CompileOptions& options) { options.Forbid({Form::kChainedTable}); }},
+    {"ROCKET_NO_DPU_ARITHMETIC", "ROCKET_NO_DPU_ARITHMETIC=1", [](CompileOptions& options) {
+       options.Forbid({Form::kDpuArithmetic, Form::kLeakyRelu, Form::kFusedTable, Form::kFusedAdd});
+     }}};
 
 // `values` are in the order of the enumerators.
 template <typename Enum>

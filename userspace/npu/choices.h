@@ -14,10 +14,10 @@ namespace rocket {
 // Each is like "--plain" or "--cores frames". Saved Programs hold them, so no spelling may change.
 using Choices = std::vector<std::string>;
 
-// All that hold for `options`, the defaults too.
+// Returns all the choices that hold for `options`, the defaults too.
 Choices ChoicesOf(const CompileOptions& options);
 
-// `options`, less the forms that the environment turns off.
+// Returns `options`, less the Forms that the environment turns off.
 CompileOptions WithEnvironment(CompileOptions options);
 
 // Each fails unless `program` was compiled as asked.

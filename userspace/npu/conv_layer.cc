@@ -12,25 +12,31 @@ namespace rocket::npu {
 ConvLayer::ConvLayer(const Graph& graph, const Operator& op, const CompileOptions& options,
                      bool packed_image)
     : conv_(std::get<Convolution>(op.kind)),
-      input_(&graph.tensors[op.inputs[0]]),
-      output_(&graph.tensors[op.output()]),
-      weights_(&graph.tensors[conv_.weights]),
-      bias_(conv_.bias ? &graph.tensors[*conv_.bias] : nullptr),
+      input_(graph.tensors[op.inputs[0]].Like()),
+      output_(graph.tensors[op.output()].Like()),
+      weights_(graph.tensors[conv_.weights]),
+      biases_(conv_.bias ? graph.tensors[*conv_.bias].data : SharedBytes()),
       options_(options),
       packed_image_(packed_image) {
+  DeclineUnlessAllowed(target(), depthwise() ? Form::kDepthwise : Form::kConvolution);
+  const hw::Limits& limits = chip().limits;
   for (const WindowAxis& axis : {window().y, window().x}) {
-    DeclineUnless(axis.kernel <= 32, "a kernel side of {} is over the NPU's 32", axis.kernel);
-    DeclineUnless(axis.stride <= 7, "a stride of {} is over the NPU's 7", axis.stride);
-    DeclineUnless(axis.dilation == 1 || axis.kernel == 1 || (options.dilation && axis.span() <= 32),
+    DeclineUnless(axis.kernel <= limits.kernel, "a kernel side of {} is over the NPU's {}",
+                  axis.kernel, limits.kernel);
+    DeclineUnless(axis.stride <= limits.stride, "a stride of {} is over the NPU's {}", axis.stride,
+                  limits.stride);
+    DeclineUnless(axis.span() == axis.kernel ||
+                      (target().Allows(Form::kDilation) && axis.span() <= limits.kernel),
                   "dilation is not proven on this NPU");
   }
-  const int width = std::max(input_->width(), output_->width());
-  DeclineUnless(width <= kMaxDimension, "a width of {} is over the NPU's {}", width, kMaxDimension);
-  DeclineUnless(depthwise() ? input_->channels() == output_->channels() : conv_.groups == 1,
+  const int width = std::max(input_.width(), output_.width());
+  DeclineUnless(width <= limits.dimension, "a width of {} is over the NPU's {}", width,
+                limits.dimension);
+  DeclineUnless(depthwise() ? input_.channels() == output_.channels() : conv_.groups == 1,
                 "the NPU has no known encoding for groups or a depth multiplier");
-  DeclineUnless(!packed_image || (!depthwise() && input_->channels() <= 4),
+  DeclineUnless(!packed_image || (!depthwise() && input_.channels() <= 4),
                 "a packed image has at most 4 channels, and is not for a depthwise layer");
-  for (int channel = 0; channel < output_->channels(); ++channel) sums_.push_back(AddUp(channel));
+  for (int channel = 0; channel < output_.channels(); ++channel) sums_.push_back(AddUp(channel));
 }
 
 ConvLayer ConvLayer::WithTrueCounts() const {
@@ -46,49 +52,51 @@ ConvLayer ConvLayer::CancellingPadding() const {
 }
 
 int ConvLayer::Programmed(int channels) const {
-  if (form() == ChannelForm::kTrueCount) return channels;
+  if (options_.channel_form == ChannelForm::kTrueCount) return channels;
   // What a depthwise task leaves in the rest of a partial group is unknown, so fill the group.
-  return RoundUp(channels, depthwise() || form() == ChannelForm::kCheapest ? kGroupChannels : 32);
+  return RoundUp(channels, depthwise() || options_.channel_form == ChannelForm::kCheapest
+                               ? kGroupChannels
+                               : pass_channels());
 }
 
 int ConvLayer::Weight(int channel, int tap, int source) const {
   // Nobody knows whether lanes past the programmed count are summed. Like this, it does not matter.
-  if (source >= (cancels_padding_ ? input_->channels() : depth())) return WeightZeroPoint(channel);
-  if (IsPadding(channel) || source >= input_->channels()) return 0;
+  if (source >= (cancels_padding_ ? input_.channels() : depth())) return WeightZeroPoint(channel);
+  if (IsPadding(channel) || source >= input_.channels()) return 0;
   const int64_t index = depthwise()
-                            ? int64_t{tap} * output_->channels() + channel
-                            : (int64_t{channel} * taps() + tap) * input_->channels() + source;
-  return IntegerAt(weights_->type, weights_->data, index) - Int8Shift(weights_->type);
+                            ? int64_t{tap} * output_.channels() + channel
+                            : (int64_t{channel} * taps() + tap) * input_.channels() + source;
+  return IntegerAt(weights_.type, weights_.data, index) - Int8Shift(weights_.type);
 }
 
 void ConvLayer::Weights(int channel, int tap, int first, ByteSpan weights) const {
-  const int sources = input_->channels();
+  const int sources = input_.channels();
   const int real = IsPadding(channel) ? 0 : std::clamp<int>(sources - first, 0, weights.size());
   const size_t row = (int64_t{channel} * taps() + tap) * sources + first;
   if (real > 0)
-    cpu::kKernels.copy(&weights_->data[row], weights.data(), real, Int8Shift(weights_->type));
+    cpu::kKernels.copy(&weights_.data[row], weights.data(), real, Int8Shift(weights_.type));
   for (size_t i = real; i < weights.size(); ++i) weights[i] = Weight(channel, tap, first + i);
 }
 
 int ConvLayer::WeightZeroPoint(int channel) const {
-  return IsPadding(channel) ? 0 : Int8ZeroPoint(*weights_, channel);
+  return IsPadding(channel) ? 0 : Int8ZeroPoint(weights_, channel);
 }
 
 int32_t ConvLayer::Bias(int channel) const {
-  return bias_ == nullptr || IsPadding(channel) ? 0 : IntegerAt(bias_->type, bias_->data, channel);
+  return biases_.empty() || IsPadding(channel) ? 0 : IntegerAt(DataType::kInt32, biases_, channel);
 }
 
 double ConvLayer::Gain(int channel) const {
-  return double{input_->quantization.scale()} * weights_->quantization.scale(channel) /
-         output_->quantization.scale();
+  return double{input_.quantization.scale()} * weights_.quantization.scale(channel) /
+         output_.quantization.scale();
 }
 
 ConvLayer::Sums ConvLayer::AddUp(int channel) const {
-  const size_t count = weights_->elements() / output_->channels();
-  const size_t step = depthwise() ? output_->channels() : 1;
-  const uint8_t* const first = &weights_->data[depthwise() ? channel : channel * count];
+  const size_t count = weights_.elements() / output_.channels();
+  const size_t step = depthwise() ? output_.channels() : 1;
+  const uint8_t* const first = &weights_.data[depthwise() ? channel : channel * count];
   // With its top bit flipped, an int8 reads as a uint8 that is 128 greater.
-  const uint8_t flip = 128 - Int8Shift(weights_->type);
+  const uint8_t flip = 128 - Int8Shift(weights_.type);
   const int zero_point = WeightZeroPoint(channel) + 128;
   int64_t total = 0;
   int64_t magnitude = 0;
@@ -97,25 +105,25 @@ ConvLayer::Sums ConvLayer::AddUp(int channel) const {
     total += weight;
     magnitude += std::abs(weight);
   }
-  const int input_zero_point = Int8ZeroPoint(*input_);
+  const int input_zero_point = Int8ZeroPoint(input_);
   return {magnitude * std::max(127 - input_zero_point, input_zero_point + 128), total};
 }
 
 int64_t ConvLayer::ZeroPointTerm(int channel) const {
   if (IsPadding(channel)) return 0;
-  const int64_t padding = cancels_padding_ ? 0 : std::max(depth() - input_->channels(), 0) * taps();
-  return (sums_[channel].total - padding * WeightZeroPoint(channel)) * Int8ZeroPoint(*input_);
+  const int64_t padding = cancels_padding_ ? 0 : std::max(depth() - input_.channels(), 0) * taps();
+  return (sums_[channel].total - padding * WeightZeroPoint(channel)) * Int8ZeroPoint(input_);
 }
 
 int64_t ConvLayer::LargestZeroPointTerm(int channel) const {
   if (IsPadding(channel)) return 0;
   return std::max(std::abs(ZeroPointTerm(channel)),
-                  std::abs(sums_[channel].total * Int8ZeroPoint(*input_)));
+                  std::abs(sums_[channel].total * Int8ZeroPoint(input_)));
 }
 
 Range ConvLayer::activation_range() const {
-  const Range range = ActivationRange(conv_.activation, *output_);
-  return {range.min - Int8Shift(output_->type), range.max - Int8Shift(output_->type)};
+  const Range range = ActivationRange(conv_.activation, output_);
+  return {range.min - Int8Shift(output_.type), range.max - Int8Shift(output_.type)};
 }
 
 }  // namespace rocket::npu

@@ -7,8 +7,12 @@
 
 namespace rocket::npu {
 
-// A convolution as the NPU sees it: int8, with the programmed channel counts. A padding channel has
-// weights, a weight zero point and a bias of 0. The graph must outlive it.
+inline bool IsDilated(const Window& window) {
+  return window.y.span() > window.y.kernel || window.x.span() > window.x.kernel;
+}
+
+// A convolution as the NPU sees it: in int8, with its channel counts rounded up as the registers
+// carry them. The channels that this adds are padding, and have weights and a bias of 0.
 class ConvLayer {
  public:
   // Declines a convolution whose window the hardware does not take.
@@ -16,46 +20,50 @@ class ConvLayer {
             bool packed_image = false);
 
   ConvLayer WithTrueCounts() const;
-  // For an input whose padding channels hold anything: their weights are the weights' zero point.
+  // Returns the layer for an input whose padding channels may hold anything. Their weights are then
+  // the weights' zero point, which cancels them.
   ConvLayer CancellingPadding() const;
 
-  const Tensor& input() const { return *input_; }
-  const Tensor& output() const { return *output_; }
+  const Tensor& input() const { return input_; }
+  const Tensor& output() const { return output_; }
   const Window& window() const { return conv_.window; }
   bool depthwise() const { return conv_.depthwise; }
   bool packed_image() const { return packed_image_; }
-  // Its padded columns are raw zeros, which the converter must then turn into the zero point.
+  // The padded columns of such an image are raw zeros, which the converter turns into -128.
   bool converts_image() const {
-    return packed_image_ && options_.tuned && Int8ZeroPoint(*input_) == -128;
+    return packed_image_ && target().Allows(Form::kConvertedImage) && Int8ZeroPoint(input_) == -128;
   }
-  ChannelForm form() const { return options_.channel_form; }
   const CompileOptions& options() const { return options_; }
+  const Target& target() const { return options_.target; }
+  const hw::Chip& chip() const { return *options_.target.chip; }
   int taps() const { return window().y.kernel * window().x.kernel; }
 
   int input_channels() const {
-    return packed_image_ ? input_->channels() : Programmed(input_->channels());
+    return packed_image_ ? input_.channels() : Programmed(input_.channels());
   }
-  int output_channels() const { return Programmed(output_->channels()); }
-  // The input channels that one output channel reads.
+  int output_channels() const { return Programmed(output_.channels()); }
+  // Returns how many input channels one output channel reads.
   int depth() const { return depthwise() ? 1 : input_channels(); }
-  // The DPU writes this many channels in each pass.
-  int pass_channels() const { return depthwise() ? 64 : 32; }
-  bool IsPadding(int channel) const { return channel >= output_->channels(); }
+  // Returns how many channels the DPU writes in each pass.
+  int pass_channels() const {
+    return depthwise() ? chip().limits.depthwise_pass : chip().limits.direct_pass;
+  }
+  bool IsPadding(int channel) const { return channel >= output_.channels(); }
 
   int Weight(int channel, int tap, int source) const;
-  // The same for each source from `first`, of a direct layer.
+  // Fills `weights` with those of a direct layer for each input channel from `first` on.
   void Weights(int channel, int tap, int first, ByteSpan weights) const;
   int WeightZeroPoint(int channel) const;
   int32_t Bias(int channel) const;
-  // Output steps for each unit of the sum. Not for a padding channel.
+  // Returns the output steps that one unit of the sum is worth. A padding channel has none.
   double Gain(int channel) const;
-  // The largest magnitude that the sum without its bias can reach.
+  // Returns the largest magnitude that the sum can reach without its bias.
   int64_t LargestSum(int channel) const { return IsPadding(channel) ? 0 : sums_[channel].largest; }
-  // What the input's zero point adds to the hardware's sum of x * (w - zw), padding included.
+  // Returns what the input's zero point adds to the hardware's sum of x * (w - zw).
   int64_t ZeroPointTerm(int channel) const;
-  // Its largest magnitude, whether or not the padding is cancelled.
+  // Returns the largest magnitude of that term, whether or not the padding is cancelled.
   int64_t LargestZeroPointTerm(int channel) const;
-  // In int8.
+  // Returns the int8 values that the activation lets through.
   Range activation_range() const;
   // Saturation gives an activation for free when its range is the whole of int8.
   bool needs_clamps() const { return activation_range() != RangeOf(DataType::kInt8); }
@@ -63,24 +71,24 @@ class ConvLayer {
  private:
   struct Sums {
     int64_t largest;
-    int64_t total;  // Of the real channels' w - zw.
+    int64_t total;  // This adds up w - zw over the real input channels.
   };
 
   int Programmed(int channels) const;
   Sums AddUp(int channel) const;
 
   Convolution conv_;
-  const Tensor* input_;
-  const Tensor* output_;
-  const Tensor* weights_;
-  const Tensor* bias_;
+  Tensor input_;
+  Tensor output_;
+  Tensor weights_;
+  SharedBytes biases_;  // They are int32, and may be absent.
   CompileOptions options_;
   bool packed_image_;
   bool cancels_padding_ = false;
   std::vector<Sums> sums_;
 };
 
-// Output channels that one task computes. `first` starts a pass.
+// The output channels that one task computes. `first` starts a pass.
 struct ChannelRange {
   int first;
   int count;

@@ -1,11 +1,14 @@
 // SPDX-License-Identifier: MIT
-// How a planning pass says that the NPU cannot run an operator. Compile() then gives it to the CPU.
+// Code that plans an operator for the NPU throws Declined if the NPU cannot run it. The partitioner
+// then tries another way, and at last gives the operator to the CPU, with the reason.
 #pragma once
 
 #include <fmt/core.h>
 
 #include <stdexcept>
 #include <utility>
+
+#include "userspace/npu/target.h"
 
 namespace rocket::npu {
 
@@ -18,7 +21,8 @@ void DeclineUnless(bool ok, fmt::format_string<Args...> reason, Args&&... args) 
   if (!ok) throw Declined(fmt::format(reason, std::forward<Args>(args)...));
 }
 
-// Of a plane's width, and of a depthwise or pooling task's channels.
-inline constexpr int kMaxDimension = 8192;
+inline void DeclineUnlessAllowed(const Target& target, Form form) {
+  DeclineUnless(target.Allows(form), "the form '{}' is switched off", DefOf(form).name);
+}
 
 }  // namespace rocket::npu

@@ -2,30 +2,29 @@
 #pragma once
 
 #include "userspace/npu/npu_operator.h"
-#include "userspace/npu/rk3576/convolution.h"
 
 namespace rocket::npu {
 
-// A later operator that the DPU works out before it writes a convolution's result. The registers
-// are those that the vendor's compiler uses for the same.
+// An epilogue is a later operator that the DPU works out before it writes a convolution's result.
 class Epilogue {
  public:
   virtual ~Epilogue() = default;
 
-  virtual Grain grain() const = 0;
+  // Returns the resolution at which it needs the convolution's results.
+  virtual Resolution resolution() const = 0;
   virtual bool loads_table() const { return false; }
-  // The tile in a form that the vendor's compiler has given such a task. Declines if there is none.
+  // Returns the tile in a form that the vendor's compiler has given such a task, or declines.
   virtual Tile Fit(const ConvLayer& layer, const Tile& tile) const = 0;
-  // What comes before the layer's tasks.
-  virtual std::vector<Task> Prepare(const Addresses& /*at*/) const { return {}; }
-  virtual void Apply(const ConvTask& conv, const Addresses& at, MemoryPlanner& memory,
-                     Task& task) const = 0;
+  // Returns the tasks that must run before the convolution's.
+  virtual std::vector<NpuTask> Prologue(const Addresses& /*at*/) const { return {}; }
+  // Adds its own step to the output stage of `task`.
+  virtual void Apply(ConvolutionTask& task, const Addresses& at, MemoryPlanner& memory) const = 0;
 };
 
-// Each throws Declined unless the result is sure to be within 1 of the two operators' in turn.
+// Each declines unless the result is sure to be within one step of the two operators' in turn.
 std::unique_ptr<Epilogue> TableEpilogue(const ConvLayer& layer, const Lookup& lookup,
                                         const Tensor& output);
-std::unique_ptr<Epilogue> SumEpilogue(const ConvLayer& layer, Activation activation,
+std::unique_ptr<Epilogue> AddEpilogue(const ConvLayer& layer, Activation activation,
                                       const Tensor& other, const Tensor& output);
 
 }  // namespace rocket::npu

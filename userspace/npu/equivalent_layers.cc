@@ -27,7 +27,7 @@ void CopyBias(const Graph& from, const Convolution& conv, int first, Graph& laye
       layer.Add({"bias", DataType::kInt32, {channels}, {}, ToBytes(data)});
 }
 
-// Weights of 0 in the encoding of `model`, from its channel `first` on.
+// Returns weights of 0 in the encoding of `model`, from its channel `first` on.
 Tensor ZeroWeights(const Tensor& model, const Shape& shape, bool depthwise, int first) {
   DeclineUnless(ElementCount(shape) <= kMaxLayerWeights, "its weights would grow too large");
   Tensor weights{model.name, model.type, shape};
@@ -100,12 +100,12 @@ Graph WidenedLayer(const Graph& graph, const Operator& op, int added) {
   return layer;
 }
 
-Graph UndilatedLayer(const Graph& graph, const Operator& op) {
+Graph UndilatedLayer(const Graph& graph, const Operator& op, int max_kernel) {
   const auto& conv = std::get<Convolution>(op.kind);
   const auto& [y, x] = conv.window;
-  DeclineUnless(std::max(y.span(), x.span()) <= 32,
-                "with its dilation, a kernel side of {} is over the NPU's 32",
-                std::max(y.span(), x.span()));
+  DeclineUnless(std::max(y.span(), x.span()) <= max_kernel,
+                "with its dilation, a kernel side of {} is over the NPU's {}",
+                std::max(y.span(), x.span()), max_kernel);
   const Tensor& sparse = graph.tensors[conv.weights];
   const int height = y.span(), width = x.span(), depth = sparse.channels();
   Tensor weights = ZeroWeights(sparse, {sparse.shape[0], height, width, depth}, conv.depthwise, 0);
@@ -142,9 +142,9 @@ Graph AffineLayer(const Tensor& input, const Tensor& output, const Affine& affin
 }
 
 Graph AverageLayer(const Tensor& input, const Tensor& output, const Window& window,
-                   Activation activation) {
+                   Activation activation, int max_kernel) {
   const int side = std::max(window.y.kernel, window.x.kernel);
-  DeclineUnless(side <= 32, "a window side of {} is over the NPU's 32", side);
+  DeclineUnless(side <= max_kernel, "a window side of {} is over the NPU's {}", side, max_kernel);
   Tensor weights{"average",
                  DataType::kInt8,
                  {1, window.y.kernel, window.x.kernel, input.channels()},

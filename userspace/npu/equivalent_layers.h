@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// Convolutions that stand in for other work. Each result is a graph of one operator.
+// Convolutions that stand in for other partition. Each result is a graph of one operator.
 #pragma once
 
 #include "userspace/ir/affine.h"
@@ -7,25 +7,26 @@
 
 namespace rocket::npu {
 
-// The part of convolution `op` that `count` of its groups make up, from `first`, as one with a
-// single group. Its weights are 0 between the groups.
+// Returns `count` groups of the convolution `op`, from `first` on, as a convolution with a single
+// group. Its weights are 0 between the groups.
 Graph DenseLayer(const Graph& graph, const Operator& op, int first, int count);
 
-// The same convolution without dilation, with weights of 0 between its taps.
-Graph UndilatedLayer(const Graph& graph, const Operator& op);
+// Returns the same convolution without dilation, with weights of 0 between its taps.
+Graph UndilatedLayer(const Graph& graph, const Operator& op, int max_kernel);
 
-// The same plain convolution, with `added` rows and columns of zero weights before its own.
+// Returns the same plain convolution, with `added` rows and columns of zero weights before its own.
 Graph WidenedLayer(const Graph& graph, const Operator& op, int added);
 
-// A depthwise one. Declines if an offset cannot be held precisely.
+// Returns a depthwise convolution that scales and offsets each channel. It declines if an offset
+// cannot be held precisely.
 Graph AffineLayer(const Tensor& input, const Tensor& output, const Affine& affine,
                   Activation activation);
 
-// A depthwise one that averages whole windows.
+// Returns a depthwise convolution that averages whole windows.
 Graph AverageLayer(const Tensor& input, const Tensor& output, const Window& window,
-                   Activation activation);
+                   Activation activation, int max_kernel);
 
-// Output channel i is input channel `sources[i]`.
+// Returns a 1x1 convolution whose output channel i is input channel `sources[i]`.
 Graph SelectingLayer(const Tensor& input, const Tensor& output, const std::vector<int>& sources);
 
 }  // namespace rocket::npu

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
-// A plain cube of three channels costs the NPU as much as one of 32.
+// Chooses how the host lays an image out for the first layer. As a plain cube, its three channels
+// would cost the NPU as much as 32.
 #include "userspace/npu/first_layer.h"
 
 #include <cmath>
@@ -13,7 +14,7 @@ namespace rocket::npu {
 namespace {
 
 struct Arrangement {
-  Plan plan;
+  NpuOperatorPtr plan;
   Tensor cube;
   Gathering gathering;
   bool packed;
@@ -37,27 +38,30 @@ Arrangement Unrolled(const Graph& graph, const Operator& op, bool rows,
   DeclineUnless(window.y.kernel <= 1024 && window.x.kernel <= 1024 &&
                     1.0 * cube.batch() * cube.pixels() * channels < 0x1p28,
                 "it is too large");
-  Tensor kept = cube;
-  return {PlanLayer(std::move(layer), options),
-          std::move(kept),
+  return {PlanLayer(layer, options),
+          cube,
           {op.inputs[0], window},
           false,
           rows ? "with each window laid out as channels"
                : "with each window's columns laid out as channels"};
 }
 
-// Within what boards have run (H23 to H25), or with the converter as the vendor's runtime has it.
+// The NPU reads the image as it is. This keeps within what boards have run (hazards H23 to H25), or
+// uses the converter as the vendor's runtime does.
 Arrangement Packed(const Graph& graph, const Operator& op, CompileOptions options) {
   const Tensor &input = graph.tensors[op.inputs[0]], &output = graph.tensors[op.output()];
   const auto [y, x] = std::get<Convolution>(op.kind).window;
   // It needs some padding on the left, which taps of weight 0 can take.
   const int added = x.pad == 0 ? 2 : 0, side = x.kernel + added;
-  const bool converts = Int8ZeroPoint(input) == -128 && input.channels() == 3;
+  DeclineUnlessAllowed(options.target, Form::kPackedImage);
+  const bool converts = options.target.Allows(Form::kConvertedImage) &&
+                        Int8ZeroPoint(input) == -128 && input.channels() == 3;
   const bool clamps =
       ActivationRange(std::get<Convolution>(op.kind).activation, output) != RangeOf(output.type);
   DeclineUnless(input.channels() >= 3 && input.channels() <= 4 && y.kernel == x.kernel &&
-                    side % 2 == 1 && side <= 7 && x.stride <= 2 && y.stride == x.stride &&
-                    output.width() % 16 == 0 && output.width() * x.stride == input.width() &&
+                    side % 2 == 1 && side <= options.target.chip->limits.packed_kernel &&
+                    x.stride <= 2 && y.stride == x.stride && output.width() % 16 == 0 &&
+                    output.width() * x.stride == input.width() &&
                     (converts || (Int8ZeroPoint(input) == 0 && !clamps)),
                 "it has no packed form");
   options.channel_form = ChannelForm::kPadded;
@@ -76,8 +80,8 @@ double HostTime(const Tensor& source, const Tensor& cube, bool packed) {
 
 }  // namespace
 
-std::optional<std::string> RouteFirstLayer(const Graph& graph, const Operator& op, TensorId source,
-                                           const CompileOptions& options, Work& work) {
+std::optional<std::string> LowerFirstLayer(const Graph& graph, const Operator& op, TensorId source,
+                                           const CompileOptions& options, Partition& partition) {
   const auto& conv = std::get<Convolution>(op.kind);
   const Tensor& input = graph.tensors[op.inputs[0]];
   if (conv.depthwise || conv.groups > 1 || input.rank() != 4 ||
@@ -104,11 +108,12 @@ std::optional<std::string> RouteFirstLayer(const Graph& graph, const Operator& o
     consider([&] { return Unrolled(graph, op, rows, options); });
   if (!best || best->route == nullptr) return std::nullopt;
 
-  const TensorId cube = work.Temporary(best->cube);
+  const TensorId cube = partition.Temporary(best->cube);
   best->gathering.source = source;
-  work.Gather(best->gathering, cube, best->packed);
-  work.Run(std::move(best->plan), {cube}, op.output());
-  work.homes[op.output()].spills = best->packed && Groups(graph.tensors[op.output()]) % 2 == 1;
+  partition.Gather(best->gathering, cube, best->packed);
+  partition.Add(std::move(best->plan), {cube}, op.output());
+  partition.cubes[op.output()].overruns =
+      best->packed && Groups(graph.tensors[op.output()]) % 2 == 1;
   return best->route;
 }
 

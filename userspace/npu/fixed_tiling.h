@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
-// Compiling one layer with another generator's choices, so that the results can be compared.
+// Compiles one layer with the tiling that another generator chose, so that the words can be
+// compared.
 #pragma once
 
 #include <optional>
@@ -10,33 +11,34 @@
 
 namespace rocket {
 
-// What a tile's channels share. Each channel's gain follows from its scale.
+// The part of the output stage that a tile's channels share. Each channel's gain follows from its
+// scale.
 struct Scaling {
   int positive_shift;
   int negative_shift;  // Ours follows from the output form.
   int multiplier;
   int shift;
-  // The vendor's table for a layer with one scale: no gains, and one weight zero point for all.
+  // For a layer with one scale, the vendor gives no gains, and one weight zero point for all.
   bool biases_only;
 };
 
 struct LayerPlan {
   struct Rows {
     int first_output;
-    int feature_granules;  // Used if it is a size that works and holds the rows.
+    int feature_granules;  // This is used if it is a size that works and holds the rows.
   };
 
   struct Tile {
     int first_channel;
     std::vector<Rows> rows;          // Each reaches to the next, as tiles do.
-    std::optional<Scaling> scaling;  // The compiler's own choice if empty.
+    std::optional<Scaling> scaling;  // Without one, the compiler chooses.
   };
 
-  int64_t input_stride;  // From group to group, in atoms.
+  int64_t input_stride;  // The groups of the input are this many atoms apart.
   int64_t output_stride;
   bool packed_image = false;  // The input stays interleaved.
   bool reuse_rows = false;    // Rows that two windows share stay in the convolution buffer.
-  std::vector<Tile> tiles;    // None for a pool.
+  std::vector<Tile> tiles;    // A pool has none.
 };
 
 // `graph` has one operator. The result is not verified: a plan can lead into a hazard.

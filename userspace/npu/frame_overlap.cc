@@ -8,7 +8,7 @@ namespace {
 
 using Tasks = std::vector<Task>::iterator;
 
-// An operator stays whole, for its table and its kept rows.
+// An operator's tasks stay in one job, since its table and its kept rows last no longer.
 Tasks EndOfOperator(Tasks first, Tasks end) {
   return std::find_if(first, end, [&](const Task& task) { return task.op != first->op; });
 }
@@ -18,7 +18,7 @@ double TimeOf(const hw::Chip& chip, const TaskDecoder& decoder, Tasks first, Tas
   double time = 0;
   for (const Task& task : std::span(first, end)) {
     fields.Apply(task);
-    time += cost::TaskTime(decoder.Decode(fields).traffic);
+    time += cost::TaskTime(chip, decoder.Decode(fields).traffic);
   }
   return time;
 }

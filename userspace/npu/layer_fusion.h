@@ -5,31 +5,30 @@
 
 namespace rocket::npu {
 
-// Has a convolution that is already among the nodes do the work of its output's only reader: a
-// table or an add. That saves writing a tensor and reading it back.
-class Absorber {
+// Fuses a table or an add into the convolution that computes its input, if nothing else reads that
+// input. This saves writing a tensor and reading it back.
+class LayerFuser {
  public:
-  // `operators` are those that are to run.
-  Absorber(const Graph& graph, std::span<const std::optional<Operator>> operators,
-           const CompileOptions& options, Work& work);
+  LayerFuser(const Graph& graph, const CompileOptions& options, Partition& partition);
 
   struct Outcome {
-    std::optional<size_t> convolution;  // The operator that is now folded into this one.
-    bool exact = false;                 // A table stays apart, and must give the same bytes.
+    std::optional<size_t> convolution;  // This operator's tasks now do the work of both.
+    bool exact = false;  // The table stays apart, and must give the bytes that it would if fused.
   };
 
-  Outcome Try(const Operator& op);
+  Outcome TryToFuse(const Operator& op);
 
   bool HasOneReader(TensorId id) const { return readers_[id] == 1; }
 
  private:
-  std::optional<size_t> SoleWriter(TensorId id) const;
+  std::optional<size_t> ConvolutionOf(TensorId id) const;
   size_t Redirect(size_t node, std::optional<TensorId> other, TensorId output);
 
   const Graph& graph_;
   const CompileOptions& options_;
-  Work& work_;
+  Partition& partition_;
   std::vector<int> readers_;
+  std::vector<bool> convolved_;  // For each tensor, this tells whether a convolution computes it.
 };
 
 }  // namespace rocket::npu

@@ -1,54 +1,70 @@
 // SPDX-License-Identifier: MIT
-// Any function of one byte, exactly: a depthwise convolution lands each input on an entry of the
-// DPU's table, so that nothing is interpolated.
+// Computes any function of one byte exactly: a depthwise convolution lands each input on an entry
+// of the DPU's table.
+#include "userspace/npu/lookup_table.h"
+
+#include <algorithm>
+
 #include "userspace/npu/decline.h"
 #include "userspace/npu/npu_operator.h"
-#include "userspace/npu/rk3576/table.h"
 
 namespace rocket::npu {
 namespace {
 
-// Its result is `weight` times the input's distance from the zero point, over `divisor`.
-Plan PlanScaling(const Tensor& input, const Tensor& output, int weight, float divisor) {
+Graph ScalingLayer(const Tensor& input, const Tensor& output) {
   const int channels = input.channels();
   Graph graph;
   const TensorId weights = graph.Add(
-      {"table", DataType::kInt8, {1, 1, 1, channels}, {{1}, {0}}, Bytes(channels, weight)});
+      {"table", DataType::kInt8, {1, 1, 1, channels}, {{1}, {0}}, Bytes(channels, kTableStep)});
   graph.Apply(Convolution{.weights = weights, .depthwise = true},
               graph.Add({"table", DataType::kInt8, input.shape, {{1}, {Int8ZeroPoint(input)}}}),
-              {"table", DataType::kInt8, input.shape, {{divisor}, {Int8ZeroPoint(output)}}});
-  return PlanLayer(std::move(graph), CompileOptions().KeepPlain());
+              {"table", DataType::kInt8, input.shape, {{kEntryScale}, {Int8ZeroPoint(output)}}});
+  return graph;
 }
 
 class NpuLookup : public NpuOperator {
  public:
-  NpuLookup(const Lookup& lookup, const Tensor& input, const Tensor& output)
+  NpuLookup(const Lookup& lookup, const Tensor& input, const Tensor& output, const Target& target)
       : entry_(EntriesOf(lookup, input, output)),
-        plan_(PlanScaling(input, output, kTableStep, kEntryScale)) {
-    DeclineUnless(plan_->tasks() < hw::rk3576::kMaxChainTasks,
+        scaling_(PlanLayer(ScalingLayer(input, output), PlainOptions(target))) {
+    DeclineUnlessAllowed(target, Form::kTable);
+    DeclineUnless(scaling_->tasks() < target.chip->max_job_tasks,
                   "it does not fit one job with its table");
   }
 
-  int64_t output_group_stride() const override { return plan_->output_group_stride(); }
-  size_t tasks() const override { return plan_->tasks() + 1; }
+  int64_t output_group_stride() const override { return scaling_->output_group_stride(); }
+  int64_t tasks() const override { return scaling_->tasks() + 1; }
   bool loads_table() const override { return true; }
 
-  std::vector<Task> Emit(const Addresses& at, MemoryPlanner& memory) const override {
-    std::vector<Task> tasks = plan_->Emit(at, memory);
-    for (Task& task : tasks) UseTable(task, entry_);
-    tasks.insert(tasks.begin(), TableLoad(at.output.start, entry_));
-    return tasks;
+  std::vector<NpuTask> Emit(const Addresses& at, MemoryPlanner& memory) const override {
+    return ThroughTable(scaling_->Emit(at, memory), entry_, at.output.start);
   }
 
  private:
-  std::function<int(int)> entry_;
-  Plan plan_;
+  TableFunction entry_;
+  NpuOperatorPtr scaling_;
 };
 
 }  // namespace
 
-Plan PlanLookup(const Lookup& lookup, const Tensor& input, const Tensor& output) {
-  return std::make_unique<NpuLookup>(lookup, input, output);
+TableFunction EntriesOf(const Lookup& lookup, const Tensor& input, const Tensor& output) {
+  return [table = lookup.table, in = input.Like(), out = output.Like()](int index) {
+    const Range range = RangeOf(in.type);
+    const uint8_t byte = std::clamp(in.quantization.zero_point() + index, range.min, range.max);
+    return (IntegerAt(out.type, table, byte) - out.quantization.zero_point()) * kEntryScale;
+  };
+}
+
+std::vector<NpuTask> ThroughTable(std::vector<NpuTask> tasks, const TableFunction& entry,
+                                  BufferRef mapped) {
+  for (NpuTask& task : tasks) std::get<ConvolutionTask>(task.work).table = {entry};
+  tasks.insert(tasks.begin(), {TableLoadTask{entry, mapped}});
+  return tasks;
+}
+
+NpuOperatorPtr PlanLookup(const Lookup& lookup, const Tensor& input, const Tensor& output,
+                          const Target& target) {
+  return std::make_unique<NpuLookup>(lookup, input, output, target);
 }
 
 }  // namespace rocket::npu

@@ -22,7 +22,7 @@ bool IsSum(const Binary& binary) {
          binary.function == Binary::Function::kSubtract;
 }
 
-// Leaves `op` with none.
+// Returns the operator's activation, and leaves it with none.
 Activation TakeActivation(Operator& op) {
   return std::visit(
       [](auto& kind) {
@@ -42,12 +42,17 @@ Lookup ClampTable(Range range, DataType type) {
   return lookup;
 }
 
-class Router {
+class Lowering {
  public:
   // The result goes to `output`, which is the operator's own or a temporary like it.
-  Router(const Graph& graph, const Operator& op, const CompileOptions& options, bool exact,
-         Work& work, TensorId output)
-      : graph_(graph), op_(op), options_(options), exact_(exact), work_(work), output_(output) {}
+  Lowering(const Graph& graph, const Operator& op, const CompileOptions& options, bool exact,
+           Partition& partition, TensorId output)
+      : graph_(graph),
+        op_(op),
+        options_(options),
+        exact_(exact),
+        partition_(partition),
+        output_(output) {}
 
   std::string operator()(const Convolution& conv) {
     try {
@@ -62,7 +67,7 @@ class Router {
       }
       Convolve(layer, input_, output_);
     }
-    if (IsDilated(conv.window)) return "with zeros between its taps";
+    if (NeedsZeroTaps(conv.window)) return "with zeros between its taps";
     const bool grouped = conv.depthwise ? out().channels() > in().channels() : conv.groups > 1;
     return grouped ? "as plain convolutions, with zeros between the groups" : "directly";
   }
@@ -72,15 +77,14 @@ class Router {
   std::string operator()(const Reduce& /*mean*/) {
     Tensor means = out();
     means.shape = {in().batch(), 1, 1, in().channels()};
-    const TensorId pooled = work_.Temporary(means);
+    const TensorId pooled = partition_.Temporary(means);
     std::string route = Average({{{in().height()}, {in().width()}}}, pooled);
-    work_.View(pooled, 0, output_);
+    partition_.AddView(pooled, 0, output_);
     return route;
   }
 
   std::string operator()(const MaxPool& pool) {
-    DeclineUnless(options_.pooling, "the driver would time a pooling task out");
-    const bool plain = Keeps(in(), out(), pool.activation);
+    const bool plain = KeepsValues(in(), out(), pool.activation);
     Tensor pooled = in();
     pooled.shape = out().shape;
     // A wide window allows few columns, and two 3x3 maxima make one 5x5.
@@ -88,16 +92,14 @@ class Router {
     const auto centred = [&](const WindowAxis& axis) {
       return axis.kernel == side && axis.stride == 1 && 2 * axis.pad + 1 == side;
     };
-    // The vendor's compiler gives windows of up to 7 this many.
-    const int widest = options_.tuned && side <= 7 ? 16 : 1;
-    const bool repeats = out().width() > widest && side > 3 && side < 32 &&
-                         centred(pool.window.y) && centred(pool.window.x) &&
+    const bool repeats = out().width() > WidePoolColumns(pool.window, target_) && side > 3 &&
+                         side < 32 && centred(pool.window.y) && centred(pool.window.x) &&
                          in().shape == out().shape;
     const Window window = repeats ? Window{{3, 1, 1, 1}, {3, 1, 1, 1}} : pool.window;
     TensorId latest = input_;
     for (int left = repeats ? side / 2 : 1; left > 0; --left) {
-      const TensorId next = left == 1 && plain ? output_ : work_.Temporary(pooled);
-      work_.Run(PlanPool(window, true, At(latest), At(next), widest), {latest}, next);
+      const TensorId next = left == 1 && plain ? output_ : partition_.Temporary(pooled);
+      partition_.Add(PlanPool(window, true, At(latest), At(next), target_), {latest}, next);
       latest = next;
     }
     if (!plain) Rescale(latest, output_, RoundUp(out().pixels(), 4), pool.activation);
@@ -114,14 +116,15 @@ class Router {
       return "as a depthwise convolution";
     }
     try {
-      DeclineUnless(!exact_ && options_.tuned && options_.dpu_arithmetic, "it needs its table");
-      work_.Run(PlanLeak(lookup, in(), out(), work_.homes[input_].stride), {input_}, output_);
-      for (const TensorId id : {input_, output_}) work_.homes[work_.Locate(id).first].shared = true;
+      DeclineUnless(!exact_, "it needs its table");
+      partition_.Add(PlanLeakyRelu(lookup, in(), out(), partition_.cubes[input_].stride, target_),
+                     {input_}, output_);
+      for (const TensorId id : {input_, output_}) partition_.Share(id);
       return "on the DPU, with two slopes";
     } catch (const Declined&) {
       // A table takes any function.
     }
-    work_.Run(PlanLookup(lookup, in(), out()), {input_}, output_);
+    partition_.Add(PlanLookup(lookup, in(), out(), target_), {input_}, output_);
     return "through a lookup table";
   }
 
@@ -133,53 +136,54 @@ class Router {
     }
     std::vector<TensorId> operands = op_.inputs;
     const int64_t stride = SharedStride(operands);
-    const auto [a, a_group] = work_.Locate(operands[0]);
-    const auto [b, b_group] = work_.Locate(operands[1]);
+    const auto [a, a_group] = partition_.Locate(operands[0]);
+    const auto [b, b_group] = partition_.Locate(operands[1]);
     if (a == b && std::abs(a_group - b_group) < Groups(out()))
       operands[1] = Copy(operands[1], stride);
     for (TensorId& id : operands) {
-      if (work_.homes[id].stride != stride) id = Copy(id, stride);
+      if (partition_.cubes[id].stride != stride) id = Copy(id, stride);
     }
     const Tensor &first = At(operands[0]), &second = At(operands[1]);
-    Plan plan;
+    NpuOperatorPtr plan;
     try {
       DeclineUnless(IsSum(binary), "the DPU's arithmetic is switched off");
       plan = PlanSum(binary, first, second, out(), stride, options_);
     } catch (const Declined&) {
-      if (!options_.dpu_arithmetic) throw;
+      if (!target_.Allows(Form::kDpuArithmetic)) throw;
     }
     const bool on_dpu = plan == nullptr;
-    work_.Run(on_dpu ? PlanArithmetic(binary, first, second, out(), stride) : std::move(plan),
-              operands, output_);
+    partition_.Add(
+        on_dpu ? PlanArithmetic(binary, first, second, out(), stride, target_) : std::move(plan),
+        operands, output_);
     for (const TensorId id : {operands[0], operands[1], output_}) {
-      work_.homes[work_.Locate(id).first].shared = true;
+      partition_.Share(id);
     }
     return on_dpu ? "on the DPU" : "as a 1x1 convolution of both inputs";
   }
 
   std::string operator()(const Norm& norm) {
-    work_.Run(PlanNorm(norm, in(), out()), {input_}, output_);
+    partition_.Add(PlanNorm(norm, in(), out(), target_), {input_}, output_);
     return fmt::format("through scratch and lookup tables, to within {} steps",
                        NormTolerance(norm, in(), out()));
   }
 
   std::string operator()(const Reshape&) {
-    work_.View(input_, 0, output_);
+    partition_.AddView(input_, 0, output_);
     return "by addresses alone";
   }
 
   std::string operator()(const Slice& slice) {
     const int begin = slice.begin.back(), step = slice.step.back(), count = out().channels();
     if (begin % kGroupChannels == 0 && step == 1 && SameInCube(in(), out())) {
-      work_.View(input_, begin / kGroupChannels, output_);
+      partition_.AddView(input_, begin / kGroupChannels, output_);
       return "by addresses alone";
     }
     const auto [least, most] = std::minmax({begin, begin + (count - 1) * step});
     const int skipped = least / kGroupChannels * kGroupChannels;
-    const TensorId span = work_.Temporary(out(), most + 1 - skipped);
-    work_.tensors[span].type = in().type;
-    work_.tensors[span].quantization = in().quantization;
-    work_.View(input_, skipped / kGroupChannels, span);
+    const TensorId span = partition_.Temporary(out(), most + 1 - skipped);
+    partition_.tensors[span].type = in().type;
+    partition_.tensors[span].quantization = in().quantization;
+    partition_.AddView(input_, skipped / kGroupChannels, span);
     std::vector<int> sources(count);
     for (int i = 0; i < count; ++i) sources[i] = begin + i * step - skipped;
     Convolve(SelectingLayer(At(span), out(), sources), span, output_);
@@ -195,22 +199,22 @@ class Router {
       for (int i = 0; i < At(part).channels(); ++i) sources.push_back(spread + i);
       spread += Groups(At(part)) * kGroupChannels;
       if (SameInCube(At(part), out())) continue;
-      const TensorId rescaled = work_.Temporary(out(), At(part).channels());
+      const TensorId rescaled = partition_.Temporary(out(), At(part).channels());
       Rescale(std::exchange(part, rescaled), rescaled, stride);
     }
-    const std::vector<bool> in_place = work_.JoinsInPlace(parts, stride);
+    const std::vector<bool> in_place = partition_.JoinsInPlace(parts, stride);
     for (size_t i = 0; i < parts.size(); ++i) {
       if (!in_place[i]) parts[i] = Copy(parts[i], stride);
     }
     if (sources.back() + 1 == out().channels()) {
-      work_.Join(parts, output_);
+      partition_.AddJoin(parts, output_);
       return parts == op_.inputs ? "by addresses alone" : "by addresses, with some inputs copied";
     }
     // Each part starts a group, so gaps lie between them.
-    const TensorId gapped = work_.Temporary(out(), spread);
-    Plan closing = PlanLayer(SelectingLayer(At(gapped), out(), sources), options_);
-    work_.Join(parts, gapped);
-    work_.Run(std::move(closing), {gapped}, output_);
+    const TensorId gapped = partition_.Temporary(out(), spread);
+    NpuOperatorPtr closing = PlanLayer(SelectingLayer(At(gapped), out(), sources), options_);
+    partition_.AddJoin(parts, gapped);
+    partition_.Add(std::move(closing), {gapped}, output_);
     return "by addresses, then a 1x1 convolution that closes the gaps";
   }
 
@@ -220,18 +224,17 @@ class Router {
   }
 
  private:
-  // A copy, since new tensors move the others.
-  Tensor At(TensorId id) const { return work_.tensors[id]; }
+  // This returns a copy, since new tensors move the others.
+  Tensor At(TensorId id) const { return partition_.tensors[id]; }
   const Tensor& in() const { return graph_.tensors[input_]; }
   const Tensor& out() const { return graph_.tensors[op_.output()]; }
 
-  bool IsDilated(const Window& window) const {
-    return !options_.dilation &&
-           (window.y.span() > window.y.kernel || window.x.span() > window.x.kernel);
+  bool NeedsZeroTaps(const Window& window) const {
+    return IsDilated(window) && !target_.Allows(Form::kDilation);
   }
 
-  // Whether moving the int8 values as they are is all that it takes.
-  static bool Keeps(const Tensor& from, const Tensor& to, Activation activation) {
+  // Tells whether moving the int8 values as they are is all that it takes.
+  static bool KeepsValues(const Tensor& from, const Tensor& to, Activation activation) {
     return SameInCube(from, to) && ActivationRange(activation, to) == RangeOf(to.type);
   }
 
@@ -244,19 +247,18 @@ class Router {
     auto& conv = std::get<Convolution>(op.kind);
     const Tensor& result = graph.tensors[op.output()];
     // A lone window's stride means nothing.
-    if (result.height() == 1 && conv.window.y.stride > 7) conv.window.y.stride = 1;
-    if (result.width() == 1 && conv.window.x.stride > 7) conv.window.x.stride = 1;
-    if (IsDilated(conv.window)) return Convolve(UndilatedLayer(graph, op), input, output);
+    if (result.height() == 1 && conv.window.y.stride > limits_.stride) conv.window.y.stride = 1;
+    if (result.width() == 1 && conv.window.x.stride > limits_.stride) conv.window.x.stride = 1;
+    if (NeedsZeroTaps(conv.window))
+      return Convolve(UndilatedLayer(graph, op, limits_.kernel), input, output);
     if (conv.depthwise ? result.channels() > graph.tensors[op.inputs[0]].channels()
                        : conv.groups > 1) {
       return ConvolveDensely(graph, op, input, output);
     }
-    work_.Run(&graph == &graph_ ? PlanConvolution(graph, op, options_)
-                                : PlanLayer({graph.tensors, {op}}, options_),
-              {input}, output);
+    partition_.Add(PlanConvolution(graph, op, options_), {input}, output);
   }
 
-  // A run of groups at a time, each as a plain convolution between slices of the cubes.
+  // Computes a run of groups at a time, each as a plain convolution between slices of the cubes.
   void ConvolveDensely(const Graph& graph, const Operator& op, TensorId input, TensorId output) {
     const auto& conv = std::get<Convolution>(op.kind);
     const Tensor from = graph.tensors[op.inputs[0]].Like(), to = graph.tensors[op.output()].Like();
@@ -264,22 +266,23 @@ class Router {
     const int depth = from.channels() / groups, width = to.channels() / groups;
     const int taps = conv.window.y.kernel * conv.window.x.kernel;
     // Longer runs take fewer tasks, and multiply more zeros.
-    const int least =
-        std::lcm(kGroupChannels / std::gcd(depth, kGroupChannels), 32 / std::gcd(width, 32));
+    const int least = std::lcm(kGroupChannels / std::gcd(depth, kGroupChannels),
+                               limits_.direct_pass / std::gcd(width, limits_.direct_pass));
     const int run = RoundUp(DivideUp(taps == 1 ? 128 : taps <= 49 ? 64 : 16, depth), least);
     if (run >= groups) return Convolve(DenseLayer(graph, op, 0, groups), input, output);
     std::vector<TensorId> parts;
     for (int first = 0; first < groups; first += run) {
       const int count = std::min(run, groups - first);
-      const TensorId slice = work_.Temporary(from, count * depth);
-      work_.View(input, first * depth / kGroupChannels, slice);
-      parts.push_back(work_.Temporary(to, count * width));
+      const TensorId slice = partition_.Temporary(from, count * depth);
+      partition_.AddView(input, first * depth / kGroupChannels, slice);
+      parts.push_back(partition_.Temporary(to, count * width));
       Convolve(DenseLayer(graph, op, first, count), slice, parts.back());
     }
-    work_.Join(parts, output);
+    partition_.AddJoin(parts, output);
   }
 
-  // A direct convolution writes groups a plane apart, and a depthwise one rounds that up to 4.
+  // Copies `input` into the encoding of `output`, whose groups are `stride` apart. A direct
+  // convolution writes groups a plane apart, and a depthwise one rounds that up to 4.
   void Rescale(TensorId input, TensorId output, int64_t stride,
                Activation activation = Activation::kNone) {
     const size_t channels = At(input).channels();
@@ -292,14 +295,14 @@ class Router {
   }
 
   TensorId Copy(TensorId input, int64_t stride) {
-    const TensorId copy = work_.Temporary(At(input));
+    const TensorId copy = partition_.Temporary(At(input));
     Rescale(input, copy, stride);
     return copy;
   }
 
   int64_t SharedStride(const std::vector<TensorId>& ids) const {
     int64_t least = INT64_MAX;
-    for (const TensorId id : ids) least = std::min(least, work_.homes[id].stride);
+    for (const TensorId id : ids) least = std::min(least, partition_.cubes[id].stride);
     return least;
   }
 
@@ -307,16 +310,17 @@ class Router {
     const Tensor result = At(output);
     DeclineUnless(pool.counts_padding || !IsPadded(pool.window, in(), result),
                   "the NPU's average that leaves padding out is unreliable");
-    if (options_.pooling && Keeps(in(), result, pool.activation)) {
+    if (KeepsValues(in(), result, pool.activation)) {
       try {
-        work_.Run(PlanPool(pool.window, false, in(), result), {input_}, output);
+        partition_.Add(PlanPool(pool.window, false, in(), result, target_), {input_}, output);
         return "directly";
       } catch (const Declined&) {
         // A convolution has other limits.
       }
     }
     const TensorId source = ShrinkPlane(pool.window, result);
-    Convolve(AverageLayer(At(source), result, pool.window, pool.activation), source, output);
+    Convolve(AverageLayer(At(source), result, pool.window, pool.activation, limits_.kernel), source,
+             output);
     return source == input_ ? "as a depthwise convolution" : "as two depthwise convolutions";
   }
 
@@ -325,96 +329,100 @@ class Router {
   TensorId ShrinkPlane(Window& window, const Tensor& result) {
     const bool whole = window.y.kernel == in().height() && window.x.kernel == in().width() &&
                        result.pixels() == 1 && !IsPadded(window, in(), result);
-    if (!whole || std::max(in().height(), in().width()) <= 32 ||
+    if (!whole || std::max(in().height(), in().width()) <= limits_.kernel ||
         in().quantization.scale() > 1.8 * result.quantization.scale()) {
       return input_;
     }
-    const auto block = [](int size) {
-      int factor = DivideUp(size, 32);
-      while (factor < 7 && size % factor != 0) ++factor;
-      DeclineUnless(factor <= 7 && size % factor == 0, "a window side of {} is over the NPU's 32",
-                    size);
+    const auto block = [this](int size) {
+      int factor = DivideUp(size, limits_.kernel);
+      while (factor < limits_.stride && size % factor != 0) ++factor;
+      DeclineUnless(factor <= limits_.stride && size % factor == 0,
+                    "a window side of {} is over the NPU's {}", size, limits_.kernel);
       return WindowAxis{factor, factor};
     };
     const Window blocks{block(in().height()), block(in().width())};
     window = {{in().height() / blocks.y.kernel}, {in().width() / blocks.x.kernel}};
     Tensor shrunk = in().Like();
     shrunk.shape = {in().batch(), window.y.kernel, window.x.kernel, in().channels()};
-    const TensorId id = work_.Temporary(shrunk);
-    Convolve(AverageLayer(in(), shrunk, blocks, Activation::kNone), input_, id);
+    const TensorId id = partition_.Temporary(shrunk);
+    Convolve(AverageLayer(in(), shrunk, blocks, Activation::kNone, limits_.kernel), input_, id);
     return id;
   }
 
   const Graph& graph_;
   const Operator& op_;
   const CompileOptions& options_;
+  const Target& target_ = options_.target;
+  const hw::Limits& limits_ = target_.chip->limits;
   bool exact_;
-  Work& work_;
+  Partition& partition_;
   TensorId input_ = op_.inputs[0];
   TensorId output_;
 };
 
 }  // namespace
 
-Role RoleOf(const Graph& graph, const Operator& op) {
+Benefit BenefitOf(const Graph& graph, const Operator& op) {
   const Tensor& in = graph.tensors[op.inputs[0]];
   const Tensor& out = graph.tensors[op.output()];
   const auto all_inputs = [&](auto test) {
     return std::all_of(op.inputs.begin(), op.inputs.end(),
                        [&](TensorId id) { return test(graph.tensors[id]); });
   };
-  const auto role = [](bool has, Role which) { return has ? which : Role::kNone; };
-  if (!IsEightBit(out.type)) return Role::kNone;
+  const auto benefit = [](bool has, Benefit which) { return has ? which : Benefit::kNone; };
+  if (!IsEightBit(out.type)) return Benefit::kNone;
   if (AffineOf(graph.tensors, op)) {
-    return role(graph.tensors[op.inputs[in.constant()]].quantised(), Role::kElement);
+    return benefit(graph.tensors[op.inputs[in.constant()]].quantised(), Benefit::kElement);
   }
-  if (!all_inputs([](const Tensor& tensor) { return IsEightBit(tensor.type); })) return Role::kNone;
+  if (!all_inputs([](const Tensor& tensor) { return IsEightBit(tensor.type); }))
+    return Benefit::kNone;
 
   if (const auto* conv = op.As<Convolution>())
-    return role(!conv->bias || !IsFloat(graph.tensors[*conv->bias].type), Role::kLayer);
-  if (op.As<AveragePool>() || op.As<MaxPool>()) return Role::kLayer;
-  if (op.As<Lookup>() || op.As<Norm>()) return Role::kElement;
+    return benefit(!conv->bias || !IsFloat(graph.tensors[*conv->bias].type), Benefit::kLayer);
+  if (op.As<AveragePool>() || op.As<MaxPool>()) return Benefit::kLayer;
+  if (op.As<Lookup>() || op.As<Norm>()) return Benefit::kElement;
   // The NPU rounds and saturates, where integers truncate and wrap around.
-  if ((op.As<Reduce>() || op.As<Binary>()) && out.integral()) return Role::kNone;
+  if ((op.As<Reduce>() || op.As<Binary>()) && out.integral()) return Benefit::kNone;
   if (const auto* reduce = op.As<Reduce>()) {
     const bool of_planes = in.rank() >= 3 && out.channels() == in.channels() && out.pixels() == 1 &&
                            out.batch() == in.batch() &&
                            std::all_of(reduce->axes.begin(), reduce->axes.end(), [&](int axis) {
                              return in.shape[axis] == 1 || (axis > 0 && axis < in.rank() - 1);
                            });
-    return role(reduce->function == Reduce::Function::kMean && of_planes, Role::kLayer);
+    return benefit(reduce->function == Reduce::Function::kMean && of_planes, Benefit::kLayer);
   }
   if (const auto* binary = op.As<Binary>()) {
-    return role((IsSum(*binary) || binary->function == Binary::Function::kMultiply) &&
-                    all_inputs([&](const Tensor& tensor) {
-                      return SamePlane(tensor, out) && tensor.channels() == out.channels();
-                    }),
-                Role::kElement);
+    return benefit((IsSum(*binary) || binary->function == Binary::Function::kMultiply) &&
+                       all_inputs([&](const Tensor& tensor) {
+                         return SamePlane(tensor, out) && tensor.channels() == out.channels();
+                       }),
+                   Benefit::kElement);
   }
-  if (op.As<Reshape>()) return role(SamePlane(in, out), Role::kLayout);
+  if (op.As<Reshape>()) return benefit(SamePlane(in, out), Benefit::kLayout);
   if (const auto* join = op.As<Concatenate>())
-    return role(join->axis == out.rank() - 1, Role::kLayout);
+    return benefit(join->axis == out.rank() - 1, Benefit::kLayout);
   if (const auto* slice = op.As<Slice>(); slice != nullptr && in.rank() > 0) {
-    return role(SamePlane(in, out) && slice->size.back() == out.channels() &&
-                    std::all_of(slice->step.begin(), slice->step.end() - 1,
-                                [](int step) { return step == 1; }),
-                Role::kLayout);
+    return benefit(SamePlane(in, out) && slice->size.back() == out.channels() &&
+                       std::all_of(slice->step.begin(), slice->step.end() - 1,
+                                   [](int step) { return step == 1; }),
+                   Benefit::kLayout);
   }
-  return Role::kNone;
+  return Benefit::kNone;
 }
 
-std::string Route(const Graph& graph, const Operator& op, const CompileOptions& options, bool exact,
-                  Work& work) {
+std::string Lower(const Graph& graph, const Operator& op, const CompileOptions& options, bool exact,
+                  Partition& partition) {
   const Tensor& output = graph.tensors[op.output()];
   Operator unclamped = op;
   const Range range = ActivationRange(TakeActivation(unclamped), output);
-  if (options.clamps || range == RangeOf(output.type))
-    return std::visit(Router(graph, op, options, exact, work, op.output()), op.kind);
+  if (options.target.Allows(Form::kClamps) || range == RangeOf(output.type))
+    return std::visit(Lowering(graph, op, options, exact, partition, op.output()), op.kind);
 
-  const TensorId whole = work.Temporary(output);
+  const TensorId whole = partition.Temporary(output);
   const std::string route =
-      std::visit(Router(graph, unclamped, options, exact, work, whole), unclamped.kind);
-  work.Run(PlanLookup(ClampTable(range, output.type), output, output), {whole}, op.output());
+      std::visit(Lowering(graph, unclamped, options, exact, partition, whole), unclamped.kind);
+  partition.Add(PlanLookup(ClampTable(range, output.type), output, output, options.target), {whole},
+                op.output());
   return route + ", and its activation through a lookup table";
 }
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// How each kind of operator is made of what the NPU can do.
+// Lowering turns one operator of a Graph into nodes that the NPU can run.
 #pragma once
 
 #include <string>
@@ -8,19 +8,21 @@
 
 namespace rocket::npu {
 
-enum class Role {
-  kNone,     // It has no NPU form.
-  kLayer,    // Worth a submit by itself.
-  kElement,  // Cheap on the CPU too.
-  kLayout,   // It only rearranges, and may need no task.
+// What an operator gains by running on the NPU.
+enum class Benefit {
+  kNone,     // The NPU cannot run it.
+  kLayer,    // It is worth a submit by itself.
+  kElement,  // It is cheap on the CPU too, so it is worth running only beside a layer.
+  kLayout,   // It only rearranges its input, and may need no task.
 };
 
-// By its kind and its tensors' types and shapes. Route() may still decline it.
-Role RoleOf(const Graph& graph, const Operator& op);
+// Judges by the operator's kind and its tensors' types and shapes. Lower() may still decline it.
+Benefit BenefitOf(const Graph& graph, const Operator& op);
 
-// Appends the nodes for an operator that has a role, and says how they do it. If `exact`, a Lookup
-// gives its table's very bytes. Throws Declined, perhaps after some nodes.
-std::string Route(const Graph& graph, const Operator& op, const CompileOptions& options, bool exact,
-                  Work& work);
+// Appends the nodes for an operator that has some benefit, and returns a phrase that says how they
+// run it. If `exact`, a Lookup gives its table's very bytes. It may throw Declined after it has
+// appended some nodes.
+std::string Lower(const Graph& graph, const Operator& op, const CompileOptions& options, bool exact,
+                  Partition& partition);
 
 }  // namespace rocket::npu

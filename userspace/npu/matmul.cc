@@ -3,10 +3,8 @@
 
 #include "userspace/base/half.h"
 #include "userspace/cpu/staged_matmul.h"
-#include "userspace/hw/rk3576/command.h"
 #include "userspace/ir/affine.h"
 #include "userspace/npu/decline.h"
-#include "userspace/npu/rk3576/matmul.h"
 
 namespace rocket::npu {
 namespace {
@@ -31,8 +29,8 @@ MatmulShape ShapeOf(std::span<const Tensor> tensors, const Operator& op) {
 }
 
 // How many fp16 terms hold the values of an operand.
-int TermsFor(const Graph& graph, const Work& work, TensorId id) {
-  if (work.tensors[id].quantised()) return 1;
+int TermsFor(const Graph& graph, const Partition& partition, TensorId id) {
+  if (partition.tensors[id].quantised()) return 1;
   if (!IsConstant(graph, id)) return 2;
   const ByteView data = graph.tensors[id].data;
   for (size_t at = 0; at < data.size(); at += 4) {
@@ -47,57 +45,60 @@ std::optional<MatMul::Packing> PackingOf(const Operator& op) {
   return op.As<MatMul>() ? op.As<MatMul>()->packing : std::nullopt;
 }
 
-// Appends the node for `op`, a MatMul or a fully connected layer among the tensors of `work`.
-Precision Append(const Graph& graph, const Operator& op, Work& work) {
+// Appends the node for `op`, a MatMul or a fully connected layer among the tensors of `partition`.
+Precision Append(const Graph& graph, const Operator& op, const Target& target,
+                 Partition& partition) {
+  DeclineUnlessAllowed(target, Form::kMatmul);
   const auto* conv = op.As<Convolution>();
   const TensorId left = op.inputs[0], right = conv != nullptr ? conv->weights : op.inputs[1];
-  const bool integers = work.tensors[left].quantised() && work.tensors[right].quantised();
-  StagedMatmul product{.left = left,
-                       .transposed = conv != nullptr || op.As<MatMul>()->transposed,
-                       .output = op.output()};
+  const bool integers = partition.tensors[left].quantised() && partition.tensors[right].quantised();
+  StagedMatmul matmul{.left = left,
+                      .transposed = conv != nullptr || op.As<MatMul>()->transposed,
+                      .output = op.output()};
   const std::optional<MatMul::Packing> packing = PackingOf(op);
   if (!packing) {
-    product.right = right;
-    product.left_terms = TermsFor(graph, work, left);
-    product.right_terms = TermsFor(graph, work, right);
+    matmul.right = right;
+    matmul.left_terms = TermsFor(graph, partition, left);
+    matmul.right_terms = TermsFor(graph, partition, right);
   }
   const auto [precision, group] =
       packing.value_or(MatMul::Packing{integers ? Precision::kInt8 : Precision::kFp16, 0});
-  MatmulShape shape = ShapeOf(work.tensors, op);
-  shape.rows *= product.left_terms;
-  shape.columns *= product.right_terms;
+  MatmulShape shape = ShapeOf(partition.tensors, op);
+  shape.rows *= matmul.left_terms;
+  shape.columns *= matmul.right_terms;
   // Boards have run int4 only with one row, or with an even count of them.
   if (precision == Precision::kInt4 && shape.rows > 1) shape.rows = RoundUp(shape.rows, 2);
-  product.layout = MatmulLayout::For(precision, shape, group);
+  matmul.layout = MatmulLayout::For(*target.chip, precision, shape, group);
   try {
-    product.layout.Validate(kMaxProgramBytes);
+    matmul.layout.Validate(*target.chip, kMaxProgramBytes);
   } catch (const Error& error) {
     throw Declined(error.what());
   }
-  DeclineUnless(product.layout.tasks() <= static_cast<int64_t>(hw::rk3576::kMaxChainTasks),
-                "it does not fit one job");
+  DeclineUnless(matmul.layout.tasks() <= target.chip->max_job_tasks, "it does not fit one job");
   if (conv != nullptr) {
     const std::vector<double> biases = RealBiases(graph.tensors, left, *conv);
-    product.biases.assign(biases.begin(), biases.end());
-    product.activation = conv->activation;
+    matmul.biases.assign(biases.begin(), biases.end());
+    matmul.activation = conv->activation;
   }
-  work.Run(std::move(product), op.inputs);
+  partition.Add(std::move(matmul), op.inputs);
   return precision;
 }
 
-std::string RouteAttention(const Graph& graph, const Operator& op, Work& work) {
+std::string LowerAttention(const Graph& graph, const Operator& op, const Target& target,
+                           Partition& partition) {
   const Graph steps = AttentionSteps(graph.tensors, op);
   std::vector<TensorId> ids = op.inputs;
   std::vector<Precision> precisions;
   for (Operator step : steps.operators) {
-    ids.push_back(step.output() == steps.outputs[0] ? op.output()
-                                                    : work.Temporary(steps.tensors[step.output()]));
+    ids.push_back(step.output() == steps.outputs[0]
+                      ? op.output()
+                      : partition.Temporary(steps.tensors[step.output()]));
     for (TensorId& id : step.inputs) id = ids[id];
     step.outputs = {ids.back()};
     if (step.As<Softmax>()) {
-      work.Run(CpuStep{step});
+      partition.Add(CpuStep{step});
     } else {
-      precisions.push_back(Append(graph, step, work));
+      precisions.push_back(Append(graph, step, target, partition));
     }
   }
   return fmt::format("as matmuls in {} and {}, with the softmax between them on the CPU",
@@ -112,24 +113,6 @@ int64_t RightOffset(const MatmulLayout& layout) {
 
 bool IsMatmul(const Graph& graph, const Operator& op) {
   return op.As<MatMul>() || op.As<Attention>() || IsFullyConnected(graph.tensors, op);
-}
-
-std::vector<bool> DecisiveTensors(const Graph& graph) {
-  std::vector<bool> decisive(graph.tensors.size());
-  for (auto op = graph.operators.rbegin(); op != graph.operators.rend(); ++op) {
-    if (op->As<Convolution>() || op->As<MatMul>() || op->As<Attention>() || op->As<Softmax>() ||
-        op->As<Norm>() || op->As<ArgMax>()) {
-      continue;
-    }
-    const auto* unary = op->As<Unary>();
-    const auto* binary = op->As<Binary>();
-    const bool decides = graph.tensors[op->output()].integral() ||
-                         (unary != nullptr && unary->function == Unary::Function::kFloor) ||
-                         (binary != nullptr && binary->function == Binary::Function::kFloorDivide);
-    for (const TensorId id : op->inputs)
-      decisive[id] = decisive[id] || decides || decisive[op->output()];
-  }
-  return decisive;
 }
 
 std::string WhyNoMatmul(const Graph& graph, const Operator& op, bool decisive,
@@ -148,19 +131,20 @@ std::string WhyNoMatmul(const Graph& graph, const Operator& op, bool decisive,
              : "";
 }
 
-std::string RouteMatmul(const Graph& graph, const Operator& op, Work& work) {
-  if (op.As<Attention>()) return RouteAttention(graph, op, work);
-  return fmt::format("as a matmul in {}", Name(Append(graph, op, work)));
+std::string LowerMatmul(const Graph& graph, const Operator& op, const Target& target,
+                        Partition& partition) {
+  if (op.As<Attention>()) return LowerAttention(graph, op, target, partition);
+  return fmt::format("as a matmul in {}", Name(Append(graph, op, target, partition)));
 }
 
-MatmulAssembler::MatmulAssembler(const Graph& graph, const Work& work, MemoryPlanner& memory,
-                                 Program& program)
+MatmulAssembler::MatmulAssembler(const Graph& graph, const Partition& partition,
+                                 MemoryPlanner& memory, Program& program)
     : graph_(graph), memory_(memory), program_(program) {
   int64_t operands = 0, sums = 0;
-  for (const Node& node : work.nodes) {
-    if (!node.product) continue;
-    const MatmulLayout& layout = node.product->layout;
-    const bool resident = !node.product->right || IsConstant(graph, *node.product->right);
+  for (const Node& node : partition.nodes) {
+    if (!node.matmul) continue;
+    const MatmulLayout& layout = node.matmul->layout;
+    const bool resident = !node.matmul->right || IsConstant(graph, *node.matmul->right);
     operands = std::max(operands, RightOffset(layout) + (resident ? 0 : layout.right_bytes()));
     sums = std::max(sums, layout.result_bytes());
   }
@@ -170,40 +154,46 @@ MatmulAssembler::MatmulAssembler(const Graph& graph, const Work& work, MemoryPla
   program.live_bytes += operands + sums + 2 * kMatmulOverrun;
 }
 
-void MatmulAssembler::Add(StagedMatmul product) {
-  const MatmulLayout& layout = product.layout;
-  product.staged_left = operands_;
-  product.staged_right = operands_ + RightOffset(layout);
-  product.sums = sums_;
-  if (!product.right) {
-    product.staged_right = memory_.AddBuffer(layout.right_bytes() + kMatmulOverrun, "weights");
-    program_.buffers[product.staged_right.buffer].written_outside = true;
-  } else if (const TensorId right = *product.right; IsConstant(graph_, right)) {
+std::vector<NpuTask> MatmulAssembler::Add(StagedMatmul matmul) {
+  const MatmulLayout& layout = matmul.layout;
+  matmul.staged_left = operands_;
+  matmul.staged_right = operands_ + RightOffset(layout);
+  matmul.sums = sums_;
+  if (!matmul.right) {
+    matmul.staged_right = memory_.AddBuffer(layout.right_bytes() + kMatmulOverrun, "weights");
+    program_.buffers[matmul.staged_right.buffer].written_outside = true;
+  } else if (const TensorId right = *matmul.right; IsConstant(graph_, right)) {
     const Tensor& weights = graph_.tensors[right];
     Bytes staged(layout.right_bytes());
     cpu::StageRight(
         layout,
         {weights.type, weights.data, weights.quantization,
-         layout.shape.columns / product.right_terms, !product.transposed, product.right_terms},
-        staged, product.right_scales);
-    product.staged_right = memory_.AddConstant(staged);
-    product.right.reset();
-    if (product.split()) {
-      product.weights = right;
+         layout.shape.columns / matmul.right_terms, !matmul.transposed, matmul.right_terms},
+        staged, matmul.right_scales);
+    matmul.staged_right = memory_.AddConstant(staged);
+    matmul.right.reset();
+    if (matmul.split()) {
+      matmul.weights = right;
       program_.tensors[right].data = weights.data;
     }
   }
-  MatmulAddresses at{product.staged_left, product.staged_right, product.sums};
-  if (layout.precision != Precision::kFp16) {
-    const auto [table, added] = tables_.try_emplace(layout.tile_columns);
-    if (added) table->second = memory_.AddConstant(ProductTable(layout));
-    at.table = table->second;
+  return MatmulTasks(program_.matmuls.emplace_back(std::move(matmul)));
+}
+
+std::vector<NpuTask> MatmulTasks(const StagedMatmul& matmul) {
+  const MatmulLayout& layout = matmul.layout;
+  std::vector<NpuTask> tasks;
+  for (int64_t part = 0; part < layout.parts(); ++part) {
+    for (int tile = 0; tile < layout.column_tiles(); ++tile) {
+      for (int top = 0; top < layout.shape.rows; top += layout.tile_rows) {
+        tasks.push_back(
+            {MatmulTask{layout, layout.Height(top), matmul.staged_left + layout.LeftTile(part, top),
+                        matmul.staged_right + layout.RightTile(part, tile),
+                        matmul.sums + layout.ResultTile(part, tile, top)}});
+      }
+    }
   }
-  const int index = std::ssize(program_.matmuls);
-  program_.steps.emplace_back(StageStep{index});
-  program_.steps.emplace_back(MatmulTasks(layout, at));
-  program_.steps.emplace_back(CollectStep{index});
-  program_.matmuls.push_back(std::move(product));
+  return tasks;
 }
 
 }  // namespace rocket::npu

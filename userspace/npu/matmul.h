@@ -8,26 +8,30 @@
 
 namespace rocket::npu {
 
-bool IsMatmul(const Graph& graph, const Operator& op);
+// Open stacks map this much past a product's input and its sums. Nobody knows whether they must.
+inline constexpr int64_t kMatmulOverrun = 4096;
 
-// For each tensor: whether its values are compared or cut to integers, with nothing but elementwise
-// arithmetic and moves on the way. The last bit of such a value can change the result.
-std::vector<bool> DecisiveTensors(const Graph& graph);
+// Returns a task for each tile.
+std::vector<NpuTask> MatmulTasks(const StagedMatmul& matmul);
+
+bool IsMatmul(const Graph& graph, const Operator& op);
 
 // For an operator that IsMatmul(). Empty if the NPU should try.
 std::string WhyNoMatmul(const Graph& graph, const Operator& op, bool decisive,
                         const CompileOptions& options);
 
 // Appends its nodes, and says how they do it. Throws Declined, perhaps after some nodes.
-std::string RouteMatmul(const Graph& graph, const Operator& op, Work& work);
+std::string LowerMatmul(const Graph& graph, const Operator& op, const Target& target,
+                        Partition& partition);
 
 // All products of a Program take turns in one buffer for operands and one for sums.
 class MatmulAssembler {
  public:
-  MatmulAssembler(const Graph& graph, const Work& work, MemoryPlanner& memory, Program& program);
+  MatmulAssembler(const Graph& graph, const Partition& partition, MemoryPlanner& memory,
+                  Program& program);
 
-  // Appends its steps.
-  void Add(StagedMatmul product);
+  // Gives it addresses, appends it to the Program's matmuls, and returns its tasks.
+  std::vector<NpuTask> Add(StagedMatmul product);
 
  private:
   const Graph& graph_;
@@ -35,7 +39,6 @@ class MatmulAssembler {
   Program& program_;
   BufferRef operands_{};
   BufferRef sums_{};
-  std::map<int, BufferRef> tables_;  // By a tile's columns.
 };
 
 }  // namespace rocket::npu

@@ -4,12 +4,6 @@
 #include "userspace/base/error.h"
 
 namespace rocket::npu {
-namespace {
-
-// How far the coefficient fetch runs past the shift word is disputed; one report says tens of KiB.
-constexpr int64_t kFetchOverrun = 64 << 10;
-
-}  // namespace
 
 MemoryPlanner::MemoryPlanner(Program& program, int64_t constant_bytes)
     : program_(program), expected_constants_(std::min(constant_bytes, kMaxProgramBytes)) {}
@@ -34,7 +28,7 @@ BufferRef MemoryPlanner::AddConstant(ByteView bytes) {
     constants_ = AddBuffer(0, "constants").buffer;
     // Pages that stay untouched cost nothing, and growing would hold the weights twice.
     program_.buffers[constants_].constants.Edit().reserve(expected_constants_ * 3 / 2 +
-                                                          4 * kFetchOverrun);
+                                                          4 * program_.chip->limits.fetch_overrun);
   }
   BufferPlan& buffer = program_.buffers[constants_];
   const int64_t size = RoundUp(bytes.size(), kAlignment);
@@ -63,7 +57,7 @@ void MemoryPlanner::ReadsPadding(BufferRef start, int64_t size, uint8_t value) {
 }
 
 void MemoryPlanner::Finish() {
-  if (constants_ >= 0) AddConstant(Bytes(kFetchOverrun));
+  if (constants_ >= 0) AddConstant(Bytes(program_.chip->limits.fetch_overrun));
 }
 
 }  // namespace rocket::npu

@@ -11,21 +11,24 @@ class MemoryPlanner {
  public:
   static constexpr int64_t kAlignment = 64;
 
-  // About `constant_bytes` are expected.
+  // The constants are expected to come to about `constant_bytes`.
   MemoryPlanner(Program& program, int64_t constant_bytes);
 
   BufferRef AddConstant(ByteView bytes);
   BufferRef AddBuffer(int64_t size, const std::string& name);
 
-  // These two are called in the order in which the program runs.
+  // Wrote() and ReadsPadding() must be called in the order in which the Program runs.
   void Wrote(const Cube& cube, int batch, int64_t groups, int64_t pixels);
   // Has the bytes filled when a Session starts, but for those that are written by now.
   void ReadsPadding(BufferRef start, int64_t size, uint8_t value);
 
-  // The index of the next is the count so far.
-  int scratch_uses() const { return std::ssize(program_.scratch_uses); }
-  void AddScratchUse(const ScratchUse& use) { program_.scratch_uses.push_back(use); }
+  // Returns the index that the tasks of this use name in their roles.
+  int AddScratchUse(const ScratchUse& use) {
+    program_.scratch_uses.push_back(use);
+    return static_cast<int>(program_.scratch_uses.size()) - 1;
+  }
 
+  // Pads the constants, so that no fetch runs off their end.
   void Finish();
 
  private:

@@ -19,7 +19,6 @@
 
 #include "userspace/npu/decline.h"
 #include "userspace/npu/output_stage.h"
-#include "userspace/npu/rk3576/table.h"
 
 namespace rocket::npu {
 namespace {
@@ -28,13 +27,15 @@ namespace {
 // input with its means, and then the squares.
 enum Slab { kRoot, kCentred, kHighSum, kHighDifference, kLowSum, kLowDifference, kSlabs };
 
-// r is stored less this.
+// r is stored with this taken off, so that it fits int8.
 constexpr int kRootOffset = 127;
-// Copies of the rounded mean, so that weights of eight bits can multiply it by the channels.
+// There are this many copies of the rounded mean, so that weights of eight bits can multiply it by
+// the channels.
 constexpr int kMeans = 32;
 // Rows may be this much narrower or wider than any that calibration saw.
 constexpr double kMargin = 1.2;
-// Of the rows' deviations: for the compiler's own choice, and at all.
+// The spread is the rows' greatest deviation over their least. The compiler chooses the NPU by
+// itself up to the first of these, and does so on request up to the second.
 constexpr double kUsualSpread = 4, kMostSpread = 16;
 constexpr int kUsualTolerance = 5;
 
@@ -45,9 +46,9 @@ int SlabChannels(const Norm& norm, const Tensor& input) {
   return RoundUp(input.channels() + norm.centred, 32);
 }
 
-// In steps of d.
-struct Steps {
-  Steps(const Norm& norm, const Tensor& input) {
+// The scales of the intermediate values. Deviations and epsilon are in steps of d.
+struct NormScales {
+  NormScales(const Norm& norm, const Tensor& input) {
     if (!norm.spread) throw Declined("the spread of its rows is unknown; see --calibrate");
     const double scale = input.quantization.scale();
     const double reach = std::clamp(norm.spread->max_distance / scale, 1.0, 255.0);
@@ -69,45 +70,59 @@ struct Steps {
 
   double gain;
   double epsilon;
-  double least, most;  // Of the deviations, with epsilon.
-  double unit;         // r times the deviation.
+  double least, most;  // These bound the deviations, epsilon included.
+  double unit;         // r is this over the deviation.
 };
 
 class NpuNorm : public NpuOperator {
  public:
-  NpuNorm(const Norm& norm, const Tensor& input, const Tensor& output)
-      : steps_(norm, input),
+  NpuNorm(const Norm& norm, const Tensor& input, const Tensor& output, const Target& target)
+      : target_(target),
+        scales_(norm, input),
         batch_(input.batch()),
         pixels_(input.pixels()),
         channels_(input.channels()),
         padded_(SlabChannels(norm, input)) {
-    DeclineUnless(steps_.spread() <= kMostSpread, "its rows' deviations spread {:.0f} to 1",
-                  steps_.spread());
-    DeclineUnless(channels_ < 1216, "it has more than 1215 channels");
+    DeclineUnless(scales_.spread() <= kMostSpread, "its rows' deviations spread {:.0f} to 1",
+                  scales_.spread());
+    for (const Form form : {Form::kNorm, Form::kTable}) DeclineUnlessAllowed(target, form);
+    // The last layer reads five slabs, each with a channel for e.
+    const int most = MaxKernelBytes(*target.chip) / 5 / 32 * 32 - 1;
+    DeclineUnless(channels_ <= most, "it has more than {} channels", most);
     DeclineUnless(atoms() <= INT32_MAX / 64, "its tensors are too large");
     Centre(norm, input);
-    AddLong(Pass::kStatistics, kCentred, kHighSum, {{2}}, High);
-    AddLong(Pass::kStatistics, kCentred, kHighDifference, {{2}}, Low);
+    AddPerLane(Pass::kStatistics, kCentred, kHighSum, {{2}}, High);
+    AddPerLane(Pass::kStatistics, kCentred, kHighDifference, {{2}}, Low);
     AddRoot(norm);
-    AddLong(Pass::kTrailing, kRoot, kHighSum, {{1, 1}, {-1, 1}}, High);
-    AddLong(Pass::kTrailing, kRoot, kLowSum, {{1, 1}, {-1, 1}}, Low);
+    AddPerLane(Pass::kTrailing, kRoot, kHighSum, {{1, 1}, {-1, 1}}, High);
+    AddPerLane(Pass::kTrailing, kRoot, kLowSum, {{1, 1}, {-1, 1}}, Low);
     AddLast(norm, output);
-    DeclineUnless(tasks() < hw::rk3576::kMaxChainTasks, "it does not fit one job with its tables");
+    DeclineUnless(tasks() < target.chip->max_job_tasks, "it does not fit one job with its tables");
   }
 
   int64_t output_group_stride() const override { return pixels_; }
   int64_t scratch_bytes() const override { return kSlabs * atoms() * kAtomBytes; }
   bool loads_table() const override { return true; }
-  void KeepToItsGroups() override { layers_.back().plan->KeepToItsGroups(); }
+  void AvoidOverrun() override { layers_.back().plan->AvoidOverrun(); }
 
-  size_t tasks() const override {
-    size_t tasks = 0;
+  int64_t tasks() const override {
+    int64_t tasks = 0;
     for (const Layer& layer : layers_) tasks += layer.plan->tasks() + (layer.table ? 1 : 0);
     return tasks * batch_;
   }
 
-  std::vector<Task> Emit(const Addresses& at, MemoryPlanner& memory) const override {
-    std::vector<Task> tasks;
+  double microseconds() const override {
+    // A table is loaded with one command word for each entry of its two halves.
+    const double load =
+        cost::TaskTime(*target_.chip, {.weight_bytes = 16 * int64_t{kLastEntry + 1}});
+    double time = 0;
+    for (const Layer& layer : layers_)
+      time += layer.plan->microseconds() + (layer.table ? load : 0);
+    return time * batch_;
+  }
+
+  std::vector<NpuTask> Emit(const Addresses& at, MemoryPlanner& memory) const override {
+    std::vector<NpuTask> tasks;
     for (int image = 0; image < batch_; ++image) {
       const auto of_image = [&](Cube cube) { return cube.start = cube.At(image, 0), cube; };
       EmitImage(of_image(at.inputs[0]), at.scratch, of_image(at.output), memory, tasks);
@@ -120,49 +135,41 @@ class NpuNorm : public NpuOperator {
 
   struct Layer {
     Pass pass;
-    int from, to;  // Slabs. The last pass has no `to`.
+    int from, to;  // These are slabs. The last pass writes the output instead.
     int64_t stride;
-    Plan plan;
-    std::function<int(int)> table;
+    NpuOperatorPtr plan;
+    TableFunction table;
   };
 
-  // Of one slab.
+  // Returns the size of one slab.
   int64_t atoms() const { return padded_ / kGroupChannels * pixels_; }
 
   void EmitImage(const Cube& input, BufferRef scratch, const Cube& output, MemoryPlanner& memory,
-                 std::vector<Task>& tasks) const {
+                 std::vector<NpuTask>& tasks) const {
     const auto extent = [&](const Cube& cube) {
       return Extent{cube.start, cube.layout.Offset(0, padded_ / kGroupChannels)};
     };
-    ScratchUse use{extent(input), {scratch, scratch_bytes()}, extent(output)};
-    const int index = memory.scratch_uses();
+    const int use =
+        memory.AddScratchUse({extent(input), {scratch, scratch_bytes()}, extent(output)});
     for (const Layer& layer : layers_) {
       const auto slab = [&](int which) {
         return Cube{scratch + which * atoms() * kAtomBytes, {0, layer.stride}};
       };
-      const bool last = layer.pass == Pass::kLast;
-      const size_t first = tasks.size();
-      if (layer.table) tasks.push_back(TableLoad(scratch, layer.table));
-      if (last) use.affine.start = memory.AddConstant({});
-      for (Task& task : layer.plan->Emit(
-               {{layer.from == kInput ? input : slab(layer.from)}, last ? output : slab(layer.to)},
-               memory)) {
-        if (layer.table) UseTable(task, layer.table);
-        tasks.push_back(std::move(task));
-      }
-      for (Task& task : std::span(tasks).subspan(first)) task.role = {index, layer.pass};
+      std::vector<NpuTask> pass =
+          layer.plan->Emit({{layer.from == kInput ? input : slab(layer.from)},
+                            layer.pass == Pass::kLast ? output : slab(layer.to)},
+                           memory);
+      if (layer.table) pass = ThroughTable(std::move(pass), layer.table, scratch);
+      for (NpuTask& task : pass) tasks.push_back({std::move(task.work), {{use, layer.pass}}});
     }
-    use.affine.size = memory.AddConstant({}).offset - use.affine.start.offset;
-    memory.AddScratchUse(use);
   }
 
   // A 1x1 convolution on a plane of `pixels`, from stored values to stored values.
-  struct Mix {
-    Mix(int64_t pixels, int inputs, int outputs)
+  struct Pointwise {
+    Pointwise(int64_t pixels, int inputs, int outputs)
         : weights{"norm", DataType::kInt8, {outputs, 1, 1, inputs}}, biases(outputs) {
       // A row of the widest layer must fit the convolution buffer several times.
-      int width = std::clamp(32768 / inputs, 1, 128);
-      while (pixels % width != 0) --width;
+      const int width = PlaneWidth(pixels, std::clamp(32768 / inputs, 1, 128));
       input = {"norm",
                DataType::kInt8,
                {1, static_cast<int>(pixels / width), width, inputs},
@@ -180,10 +187,10 @@ class NpuNorm : public NpuOperator {
 
     Graph Layer() && {
       Graph graph;
-      const Convolution conv{
+      const Convolution layer{
           .weights = graph.Add(std::move(weights)),
           .bias = graph.Add({"norm", DataType::kInt32, {output.channels()}, {}, ToBytes(biases)})};
-      graph.Apply(conv, graph.Add(input), output);
+      graph.Apply(layer, graph.Add(input), output);
       return graph;
     }
 
@@ -191,118 +198,121 @@ class NpuNorm : public NpuOperator {
     std::vector<int32_t> biases;
   };
 
-  void Add(Pass pass, int from, int to, Mix mix) {
-    Plan plan = PlanLayer(std::move(mix).Layer(), CompileOptions().KeepPlain());
+  void Add(Pass pass, int from, int to, Pointwise conv) {
+    NpuOperatorPtr plan = PlanLayer(std::move(conv).Layer(), PlainOptions(target_));
     DeclineUnless(plan->scratch_bytes() == 0, "its gamma spans too wide a range");
     layers_.push_back({pass, from, to, pixels_, std::move(plan)});
   }
 
   void Centre(const Norm& norm, const Tensor& input) {
     const int zero_point = Int8ZeroPoint(input);
-    Mix first(pixels_, channels_, padded_ + (norm.centred ? kMeans : 0));
+    Pointwise first(pixels_, channels_, padded_ + (norm.centred ? kMeans : 0));
     // Padding holds the zero point, so the layer must know it.
     first.input.quantization.zero_points = {zero_point};
     for (int c = 0; c < padded_; ++c) {
       if (c < channels_) first.Weight(c, c) = 64;
-      first.Gain(c) = (norm.centred ? 1 : steps_.gain) / 64;
+      first.Gain(c) = (norm.centred ? 1 : scales_.gain) / 64;
     }
     if (!norm.centred) return Add(Pass::kStatistics, kInput, kCentred, std::move(first));
     first.output.quantization.zero_points = {zero_point};
-    Mix second(pixels_, padded_ + kMeans, padded_);
+    Pointwise second(pixels_, padded_ + kMeans, padded_);
     for (int lane = 0; lane < kMeans; ++lane) {
       for (int c = 0; c < channels_; ++c) first.Weight(padded_ + lane, c) = 1;
       first.Gain(padded_ + lane) = 1.0f / channels_;
       second.Weight(channels_, padded_ + lane) = -((channels_ + lane) / kMeans);
     }
-    for (int c = 0; c < padded_; ++c) second.Gain(c) = steps_.gain / 64;
+    for (int c = 0; c < padded_; ++c) second.Gain(c) = scales_.gain / 64;
     for (int c = 0; c < channels_; ++c) {
       second.Weight(c, c) = 64;
       second.Weight(c, padded_) = -64;
       second.Weight(channels_, c) = 1;
     }
-    second.Gain(channels_) = steps_.gain * 64 / steps_.rest_weight() / channels_;
+    second.Gain(channels_) = scales_.gain * 64 / scales_.rest_weight() / channels_;
     Add(Pass::kStatistics, kInput, kHighSum, std::move(first));
     Add(Pass::kStatistics, kHighSum, kCentred, std::move(second));
   }
 
   // Slab `to` + i gets `table` of the sum of `factors[i][j]` times slab `from` + j.
-  void AddLong(Pass pass, int from, int to, const std::vector<std::vector<int>>& factors,
-               int (*table)(int)) {
-    Mix mix(atoms(), kGroupChannels * factors[0].size(), kGroupChannels * factors.size());
-    for (int lane = 0; lane < mix.output.channels(); ++lane) {
+  void AddPerLane(Pass pass, int from, int to, const std::vector<std::vector<int>>& factors,
+                  int (*table)(int)) {
+    Pointwise conv(atoms(), kGroupChannels * factors[0].size(), kGroupChannels * factors.size());
+    for (int lane = 0; lane < conv.output.channels(); ++lane) {
       const std::vector<int>& row = factors[lane / kGroupChannels];
       for (size_t j = 0; j < row.size(); ++j)
-        mix.Weight(lane, j * kGroupChannels + lane % kGroupChannels) = row[j] * kTableStep;
+        conv.Weight(lane, j * kGroupChannels + lane % kGroupChannels) = row[j] * kTableStep;
     }
-    mix.output.quantization.scales = {kEntryScale};
+    conv.output.quantization.scales = {kEntryScale};
     layers_.push_back(
         {pass, from, to, atoms(),
-         PlanLayer(std::move(mix).Layer(), CompileOptions{ChannelForm::kTrueCount}.KeepPlain()),
+         PlanLayer(std::move(conv).Layer(), PlainOptions(target_, ChannelForm::kTrueCount)),
          table});
   }
 
   // The table spans the sums of squares from 0 to past the greatest.
   void AddRoot(const Norm& norm) {
-    constexpr double kReach = 512 * kTableStep;
-    const double wanted = 2 * kReach / (channels_ * std::pow(kMargin * steps_.most, 2));
+    constexpr double kSpan = 512 * kTableStep;
+    const double wanted = 2 * kSpan / (channels_ * std::pow(kMargin * scales_.most, 2));
     const int shift = std::clamp(13 - std::ilogb(wanted), 0, 15);
     const double slope =
         std::ldexp(std::floor(std::min(std::ldexp(wanted, shift), 32767.0)), -shift);
     DeclineUnless(slope > 0, "its rows do not suit its input's scale");
-    const int middle = std::lround(kReach / slope);
-    // As much of the channels times e * e as a weight can take off.
+    const int middle = std::lround(kSpan / slope);
+    // The sum should lose the channels times e * e. This is as much of that as a weight can take
+    // off.
     const int rest =
-        norm.centred ? std::min(channels_ * steps_.rest_weight() * steps_.rest_weight() / 64, 127)
+        norm.centred ? std::min(channels_ * scales_.rest_weight() * scales_.rest_weight() / 64, 127)
                      : 0;
-    Mix mix(pixels_, 2 * padded_, padded_);
+    Pointwise conv(pixels_, 2 * padded_, padded_);
     for (int to = 0; to < padded_; ++to) {
       for (int c = 0; c < channels_; ++c) {
-        mix.Weight(to, c) = 64;
-        mix.Weight(to, padded_ + c) = 1;
+        conv.Weight(to, c) = 64;
+        conv.Weight(to, padded_ + c) = 1;
       }
-      if (norm.centred) mix.Weight(to, channels_) = -rest;
-      mix.biases[to] = 128 * (64 * channels_ - rest) - middle;
-      mix.Gain(to) = slope / kEntryScale;
+      if (norm.centred) conv.Weight(to, channels_) = -rest;
+      conv.biases[to] = 128 * (64 * channels_ - rest) - middle;
+      conv.Gain(to) = slope / kEntryScale;
     }
-    const auto table = [=, steps = steps_, channels = channels_](int entry) -> int {
+    const auto table = [=, scales = scales_, channels = channels_](int entry) -> int {
       const double variance = std::max(middle + entry * kTableStep / slope, 0.0) / channels;
-      const double root = steps.unit / std::sqrt(variance + steps.epsilon + 1e-9);
+      const double root = scales.unit / std::sqrt(variance + scales.epsilon + 1e-9);
       return std::lround(std::min((root - kRootOffset) * kEntryScale, 32767.0));
     };
     const Multiplier unit = Multiplier::Nearest(1.0 / kEntryScale);
     layers_.push_back(
         {Pass::kStatistics, kHighSum, kRoot, pixels_,
-         PlanScaledLayer(std::move(mix).Layer(), {shift, shift, unit.value, unit.shift}), table});
+         PlanScaledLayer(std::move(conv).Layer(), {shift, shift, unit.value, unit.shift}, target_),
+         table});
   }
 
   void AddLast(const Norm& norm, const Tensor& output) {
     constexpr int kFactors[] = {kRootOffset, 64, -64, 1, -1};
     const double scale = output.quantization.scale();
-    Mix mix(pixels_, std::size(kFactors) * padded_, channels_);
-    mix.output.type = output.type;
-    mix.output.quantization.zero_points = {output.quantization.zero_point()};
+    Pointwise conv(pixels_, std::size(kFactors) * padded_, channels_);
+    conv.output.type = output.type;
+    conv.output.quantization.zero_points = {output.quantization.zero_point()};
     for (int c = 0; c < channels_; ++c) {
       const double gamma = norm.gamma[c] / scale, beta = norm.beta[c] / scale;
       DeclineUnless(std::abs(gamma) < 1e6 && std::abs(beta) < 1e6,
                     "its gamma or beta is out of proportion to its output's scale");
       // No normalised value is over the root of the channels.
       const bool negligible = std::abs(gamma) * std::sqrt(channels_) < 0.05;
-      mix.Gain(c) = negligible ? 0x1p-6 : std::abs(gamma) / steps_.unit;
-      const double bias = std::round(beta / mix.Gain(c));
+      conv.Gain(c) = negligible ? 0x1p-6 : std::abs(gamma) / scales_.unit;
+      const double bias = std::round(beta / conv.Gain(c));
       DeclineUnless(std::abs(bias) < 0x1p30,
                     "its gamma or beta is out of proportion to its output's scale");
-      mix.biases[c] = bias;
+      conv.biases[c] = bias;
       for (size_t slab = 0; !negligible && slab < std::size(kFactors); ++slab) {
-        mix.Weight(c, slab * padded_ + c) = gamma < 0 ? -kFactors[slab] : kFactors[slab];
+        conv.Weight(c, slab * padded_ + c) = gamma < 0 ? -kFactors[slab] : kFactors[slab];
         if (!norm.centred) continue;
-        const int rest = std::lround(kFactors[slab] * steps_.rest_weight() / 64.0);
-        mix.Weight(c, slab * padded_ + channels_) = gamma < 0 ? rest : -rest;
+        const int rest = std::lround(kFactors[slab] * scales_.rest_weight() / 64.0);
+        conv.Weight(c, slab * padded_ + channels_) = gamma < 0 ? rest : -rest;
       }
     }
-    Add(Pass::kLast, kCentred, kSlabs, std::move(mix));
+    Add(Pass::kLast, kCentred, kSlabs, std::move(conv));
   }
 
-  Steps steps_;
+  Target target_;
+  NormScales scales_;
   int batch_;
   int64_t pixels_;
   int channels_, padded_;
@@ -312,42 +322,44 @@ class NpuNorm : public NpuOperator {
 }  // namespace
 
 int NormTolerance(const Norm& norm, const Tensor& input, const Tensor& output) {
-  const Steps steps(norm, input);
+  const NormScales scales(norm, input);
   double gamma = 0;
   for (const float one : norm.gamma)
     gamma = std::max<double>(gamma, std::abs(one) / output.quantization.scale());
-  const double distance = std::min(127 / steps.most, std::sqrt(input.channels()));
-  const double of_centring = (steps.gain < 1 ? 0.55
-                              : norm.centred ? 0.03 * steps.gain
-                                             : 0) /
-                             steps.least;
-  const double of_rest = norm.centred ? std::pow(steps.gain / steps.least, 2) / 8 : 0;
-  const double of_root = distance * (0.75 * steps.most / steps.unit + of_rest);
+  const double distance = std::min(127 / scales.most, std::sqrt(input.channels()));
+  const double of_centring = (scales.gain < 1 ? 0.55
+                              : norm.centred  ? 0.03 * scales.gain
+                                              : 0) /
+                             scales.least;
+  const double of_rest = norm.centred ? std::pow(scales.gain / scales.least, 2) / 8 : 0;
+  const double of_root = distance * (0.75 * scales.most / scales.unit + of_rest);
   return std::ceil(std::min(gamma * (of_centring + of_root), 254.0) + 0.75);
 }
 
-std::string WhyNormOnHost(const Norm& norm, const Tensor& input, const Tensor& output) {
+std::string WhyNormOnHost(const Graph& graph, const Operator& op, const Target& target) {
+  const auto& norm = std::get<Norm>(op.kind);
+  const Tensor &input = graph.tensors[op.inputs[0]], &output = graph.tensors[op.output()];
   try {
-    if (const double spread = Steps(norm, input).spread(); spread > kUsualSpread) {
+    if (const double spread = NormScales(norm, input).spread(); spread > kUsualSpread) {
       return fmt::format("its rows' deviations spread {:.1f} to 1, which the NPU would blur",
                          spread);
     }
+    if (const int steps = NormTolerance(norm, input, output); steps > kUsualTolerance)
+      return fmt::format("on the NPU it could be off by {} steps", steps);
+    // On the host it ends a job, and syncs its input once and its output twice.
+    const double on_host =
+        cost::SubmitTime(0) + 3 * cost::SyncTime(input.bytes()) + cost::CpuTime(graph.tensors, op);
+    return NpuNorm(norm, input, output, target).microseconds() < on_host
+               ? ""
+               : "the host is modelled to be quicker";
   } catch (const Declined& declined) {
     return declined.what();
   }
-  if (const int steps = NormTolerance(norm, input, output); steps > kUsualTolerance) {
-    return fmt::format("on the NPU it could be off by {} steps", steps);
-  }
-  // In microseconds, from others' measurements at 786 MHz. docs/transformers.md has the terms.
-  const double elements = input.elements(), padded = SlabChannels(norm, input);
-  const double on_npu =
-      16 * 13 * input.batch() + elements * ((9 * padded + 256) / (1024 * 786) + 16.0 / 8500);
-  const double on_host = 140 + elements * (6.6 + 0.29) / 1024;
-  return on_npu < on_host ? "" : "the host is modelled to be quicker";
 }
 
-Plan PlanNorm(const Norm& norm, const Tensor& input, const Tensor& output) {
-  return std::make_unique<NpuNorm>(norm, input, output);
+NpuOperatorPtr PlanNorm(const Norm& norm, const Tensor& input, const Tensor& output,
+                        const Target& target) {
+  return std::make_unique<NpuNorm>(norm, input, output, target);
 }
 
 }  // namespace rocket::npu

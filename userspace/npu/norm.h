@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// LayerNorm and RMSNorm with no host step.
+// Runs LayerNorm and RMSNorm of quantised tensors on the NPU, with no step on the host.
 #pragma once
 
 #include <string>
@@ -8,15 +8,15 @@
 
 namespace rocket::npu {
 
-// These are for a Norm of quantised tensors.
+// Returns the reason to keep the Norm `op` on the host. There is none if the NPU is accurate
+// enough, and modelled to be quicker.
+std::string WhyNormOnHost(const Graph& graph, const Operator& op, const Target& target);
 
-// Empty if the NPU is accurate enough, and modelled to be quicker than the host.
-std::string WhyNormOnHost(const Norm& norm, const Tensor& input, const Tensor& output);
-
-// The most steps by which a result can be off, in a row within the calibrated spread.
+// Returns the most steps by which a result can be off, in a row within the calibrated spread.
 int NormTolerance(const Norm& norm, const Tensor& input, const Tensor& output);
 
-// Throws Declined if the NPU cannot do it.
-Plan PlanNorm(const Norm& norm, const Tensor& input, const Tensor& output);
+// Throws Declined if the NPU cannot run it.
+NpuOperatorPtr PlanNorm(const Norm& norm, const Tensor& input, const Tensor& output,
+                        const Target& target);
 
 }  // namespace rocket::npu

@@ -1,13 +1,13 @@
 // SPDX-License-Identifier: MIT
+// An NpuOperator is a piece of work that the NPU has accepted. It is tiled and scaled, but it has
+// no addresses yet. Once it has them, it emits its NpuTasks.
 #pragma once
 
 #include <memory>
-#include <span>
 #include <vector>
 
-#include "userspace/npu/fixed_tiling.h"
 #include "userspace/npu/memory.h"
-#include "userspace/npu/options.h"
+#include "userspace/npu/npu_task.h"
 
 namespace rocket::npu {
 
@@ -17,70 +17,89 @@ struct Addresses {
   BufferRef scratch;
 };
 
-// Work that the NPU has accepted, planned but not yet given addresses.
 class NpuOperator {
  public:
   virtual ~NpuOperator() = default;
 
+  // Returns the distance, in atoms, at which it writes the groups of its output.
   virtual int64_t output_group_stride() const = 0;
-  // Whether each channel that it writes past the output's last gets the zero point.
+  // Tells whether each channel that it writes past the output's last gets the zero point.
   virtual bool writes_zero_points() const { return false; }
-  virtual size_t tasks() const = 0;
+  virtual int64_t tasks() const = 0;
   virtual int64_t scratch_bytes() const { return 0; }
   virtual bool loads_table() const { return false; }
-
-  // From now on it writes no group past the last that holds a channel.
-  virtual void KeepToItsGroups() {}
-
-  // Modelled, for a convolution. Else 0.
+  // Returns its modelled time. Operators that are never weighed against another way return 0.
   virtual double microseconds() const { return 0; }
-  // With Cores::kLayers: how many of its last tasks are to run beside the others.
-  virtual size_t tasks_beside() const { return 0; }
+  // Returns how many of its last tasks are to run on a second core, beside the others.
+  virtual int64_t tasks_beside() const { return 0; }
 
-  // A convolution may take on its output's only reader. Each says whether it did.
-  // Unless it `applies` the table, it only computes the very bytes that it would look up.
-  virtual bool TakeTable(const Lookup& /*lookup*/, const Tensor& /*output*/, bool /*applies*/) {
+  // From now on it writes no group past the last that holds a channel, since another tensor's
+  // groups are to follow in the same cube.
+  virtual void AvoidOverrun() {}
+
+  // A convolution can fuse the only reader of its output, and these return whether it did. If it
+  // is not to `apply` the table, it only computes the very bytes that it would have looked up.
+  virtual bool FuseTable(const Lookup& /*lookup*/, const Tensor& /*output*/, bool /*apply*/) {
     return false;
   }
-  // `other` becomes its second input.
-  virtual bool TakeSum(Activation /*activation*/, const Tensor& /*other*/,
+  // The add's `other` operand becomes the convolution's second input.
+  virtual bool FuseAdd(Activation /*activation*/, const Tensor& /*other*/,
                        const Tensor& /*output*/) {
     return false;
   }
 
-  // Tells `memory` what the tasks write, and what padding they read.
-  virtual std::vector<Task> Emit(const Addresses& at, MemoryPlanner& memory) const = 0;
+  // Returns the tasks, and tells `memory` what they write and what padding they read.
+  virtual std::vector<NpuTask> Emit(const Addresses& at, MemoryPlanner& memory) const = 0;
 };
 
-using Plan = std::unique_ptr<NpuOperator>;
+using NpuOperatorPtr = std::unique_ptr<NpuOperator>;
 
-// Each throws Declined if the NPU cannot do the work.
+// Each of the functions that plan an operator throws Declined if the NPU cannot run it.
 
-// Of one group, with no depth multiplier. The graph must outlive the result.
-Plan PlanConvolution(const Graph& graph, const Operator& op, const CompileOptions& options,
-                     const LayerPlan* plan = nullptr);
-// The same for the one operator of a graph, which the result keeps.
-Plan PlanLayer(Graph layer, const CompileOptions& options, bool packed_image = false);
-// With this scaling, as a layer needs whose values go through a table.
-Plan PlanScaledLayer(Graph layer, const Scaling& scaling);
+// Plans a convolution of one group, with no depth multiplier.
+NpuOperatorPtr PlanConvolution(const Graph& graph, const Operator& op,
+                               const CompileOptions& options);
+// Plans the convolution that is the only operator of `layer`.
+NpuOperatorPtr PlanLayer(const Graph& layer, const CompileOptions& options,
+                         bool packed_image = false);
+// Plans it with the given scaling, as a layer needs whose results go through a table.
+NpuOperatorPtr PlanScaledLayer(const Graph& layer, const Scaling& scaling, const Target& target);
+// Plans it with another generator's tiles.
+NpuOperatorPtr PlanFixedLayer(const Graph& layer, const CompileOptions& options,
+                              const LayerPlan& plan);
 
-// An average counts padding as zeros. Neither kind requantises.
-// It takes `widest` output columns whatever the window.
-Plan PlanPool(Window window, bool maximum, const Tensor& input, const Tensor& output,
-              int widest = 1);
+// An average counts padding as zeros, and neither kind of pool requantises.
+NpuOperatorPtr PlanPool(Window window, bool maximum, const Tensor& input, const Tensor& output,
+                        const Target& target);
+// Returns how many output columns a max pool takes whatever its stride.
+int WidePoolColumns(const Window& window, const Target& target);
 
-// a + b, or a - b. The three cubes have one `group_stride`, the inputs lie apart in one buffer.
-Plan PlanSum(const Binary& sum, const Tensor& a, const Tensor& b, const Tensor& output,
-             int64_t group_stride, const CompileOptions& options);
-
-// Those, or a * b, on the DPU. The three cubes have one `group_stride`.
-Plan PlanArithmetic(const Binary& binary, const Tensor& a, const Tensor& b, const Tensor& output,
-                    int64_t group_stride);
-
-Plan PlanLookup(const Lookup& lookup, const Tensor& input, const Tensor& output);
-// To within 1, for a table that is a leaky ReLU. It runs on the DPU, and both cubes have one
+// Plans a + b or a - b as a convolution. The three cubes have one `group_stride`, and the inputs
+// lie apart in one buffer.
+NpuOperatorPtr PlanSum(const Binary& sum, const Tensor& a, const Tensor& b, const Tensor& output,
+                       int64_t group_stride, const CompileOptions& options);
+// Plans a + b, a - b or a * b on the DPU. The three cubes have one `group_stride`.
+NpuOperatorPtr PlanArithmetic(const Binary& binary, const Tensor& a, const Tensor& b,
+                              const Tensor& output, int64_t group_stride, const Target& target);
+// Plans a table that is a leaky ReLU on the DPU, to within one step. Both cubes have one
 // `group_stride`.
-Plan PlanLeak(const Lookup& lookup, const Tensor& input, const Tensor& output,
-              int64_t group_stride);
+NpuOperatorPtr PlanLeakyRelu(const Lookup& lookup, const Tensor& input, const Tensor& output,
+                             int64_t group_stride, const Target& target);
+NpuOperatorPtr PlanLookup(const Lookup& lookup, const Tensor& input, const Tensor& output,
+                          const Target& target);
+
+// Sends the results of convolution `tasks` through a table, which a new first task loads.
+std::vector<NpuTask> ThroughTable(std::vector<NpuTask> tasks, const TableFunction& entry,
+                                  BufferRef mapped);
+
+// Tells `memory` that the gaps between the groups of each input are read. An operator that takes a
+// cube as one long group reads them.
+void ReadsGroupGaps(const Addresses& at, int image, const Tensor& shape, MemoryPlanner& memory);
+
+// Returns the greatest width, up to `limit`, of a plane that has exactly `atoms` atoms.
+inline int PlaneWidth(int64_t atoms, int limit) {
+  while (atoms % limit != 0) --limit;
+  return limit;
+}
 
 }  // namespace rocket::npu

@@ -1,67 +1,70 @@
 // SPDX-License-Identifier: MIT
 #pragma once
 
+#include "userspace/npu/target.h"
 #include "userspace/program/cores.h"
 
 namespace rocket {
 
-// The channel counts that the registers carry.
+// How a convolution's channel counts are rounded before they go into the registers.
 enum class ChannelForm {
-  kPadded,     // Rounded up to 32, or to 16 for depthwise: the form with the widest board evidence.
-  kTrueCount,  // The layer's own, as the vendor's compiler writes them.
-  kCheapest,   // Rounded up to 16, so that no group is moved in vain.
+  kPadded,     // They are rounded up to 32, or to 16 for depthwise. Boards have run this most.
+  kTrueCount,  // They are the layer's own, as the vendor's compiler writes them.
+  kCheapest,   // They are rounded up to 16, so that no group is moved in vain.
 };
 
-// docs/findings.md explains these.
+// How the output stage shifts negative values. docs/hazards.md explains the output floor.
 enum class OutputForm {
   kEqualShifts,
-  kFloorWithLift,  // The reported form: negative values are shifted away, so zero is lifted.
-  kFloor,          // The same without its lift. It loses every result below the zero point.
+  kFloorWithLift,  // Negative values are shifted away, so the bias lifts every value above zero.
+  kFloor,          // The same without the lift, which loses every result below the zero point.
 };
 
 // Where LayerNorm and RMSNorm of eight-bit tensors run.
 enum class NormForm {
-  kAuto,  // On the NPU if that is accurate, and modelled to be quicker.
+  kAuto,  // They run on the NPU if that is accurate, and modelled to be quicker.
   kHost,
-  kNpu,  // Wherever it can.
+  kNpu,  // They run on the NPU wherever it can run them.
 };
 
 struct CompileOptions {
   ChannelForm channel_form = ChannelForm::kCheapest;
   OutputForm output_form = OutputForm::kEqualShifts;
-  // Use the RK3588's dilation fields, which nobody has tried on this NPU. A probe does.
-  bool dilation = false;
-  // Off for a driver that cannot tell when a pooling task has ended.
-  bool pooling = true;
-  // Tensors whose lives do not meet share memory. Off, every tensor can be read after a run.
+  // Tensors whose lives do not meet share memory. Without this, any tensor can be read after a run.
   bool reuse_memory = false;
-  // Off, the driver starts each task of a submit that loads a lookup table by itself. The vendor's
-  // compiler chains such loads; open stacks have run them only unchained.
-  bool chain_tables = true;
-  // Off, an activation that saturation does not give goes through a lookup table. The vendor's
-  // compiler uses the DPU's clamps for it; no open stack has run them.
-  bool clamps = true;
-  // Off, the DPU neither multiplies two tensors nor adds those that a convolution cannot. The
-  // vendor's compiler has it do both; no open stack has run them.
-  bool dpu_arithmetic = true;
   NormForm norm_form = NormForm::kAuto;
-  // Off, matrix products of floats stay on the CPU, with all their precision.
+  // Matrix products of floats run on the NPU, split into fp16 terms. Without this, the CPU has
+  // them.
   bool half_products = true;
-  // Choose by the cost model: tiles, a first layer's form, reused rows, and what to fuse.
+  // The cost model chooses the tiles and the layout of a first layer's input. Without this, the
+  // tiling with the fewest tasks is taken.
   bool tuned = true;
-  // Off for a driver that starts each task by itself, after which no rows can be reused.
-  bool chains = true;
   Cores cores = Cores::kOne;
+  Target target;
 
-  // Only forms that open stacks have run on boards.
+  // Keeps only the Forms that open stacks have run on boards, and those that were asked for by
+  // name.
   CompileOptions& KeepPlain() {
     if (channel_form == ChannelForm::kCheapest) channel_form = ChannelForm::kPadded;
     if (norm_form == NormForm::kAuto) norm_form = NormForm::kHost;
-    tuned = dpu_arithmetic = chain_tables = clamps = false;
+    tuned = false;
+    FormSet unproven = FormSet::KnownBy(FormEvidence::kInferred);
+    unproven.Remove(FormSet::KnownBy(FormEvidence::kBoard));
+    if (norm_form == NormForm::kNpu) unproven.Remove({Form::kNorm});
+    return Forbid(unproven);
+  }
+
+  CompileOptions& Forbid(FormSet forms) {
+    target.forms.Remove(forms);
     return *this;
   }
 
   bool operator==(const CompileOptions&) const = default;
 };
+
+// Returns the options for a helper layer that must keep to the plain Forms of `target`.
+inline CompileOptions PlainOptions(const Target& target, ChannelForm form = ChannelForm::kPadded) {
+  return CompileOptions{.channel_form = form, .target = target}.KeepPlain();
+}
 
 }  // namespace rocket

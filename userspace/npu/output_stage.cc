@@ -10,14 +10,15 @@
 namespace rocket::npu {
 namespace {
 
-// More than a 15-bit multiplier alone can cause, so a layer with one gain keeps its own biases.
+// This is more than a 15-bit multiplier alone can cause, so a layer with one gain keeps its own
+// biases.
 constexpr double kNegligibleError = 0.01;
 
 // With a greater gain, any sum but 0 saturates. With a smaller one, no sum is worth half a step.
 constexpr double kLargestGain = 256;
 constexpr double kLeastGain = 0x1p-32;
 
-// The reported form: a gain of 16 under the shift word 0x1004.
+// The form with the output floor has a gain of 16, and shifts negative values 12 bits further.
 constexpr int kFloorShift = 4;
 constexpr int kFloorExtraShift = 12;
 
@@ -40,8 +41,8 @@ void ChooseScaling(OutputStage& stage, double largest, bool one_gain, OutputForm
   stage.negative_shift = NegativeShift(stage.positive_shift, form);
 }
 
-// The shift has all the work, but for a power of two.
-void ChooseGrain(OutputStage& stage, double largest, int fraction_bits) {
+// Here the multiplier is only a power of two, so that v has `fraction_bits` below an output step.
+void ChooseResolution(OutputStage& stage, double largest, int fraction_bits) {
   stage.positive_shift = stage.negative_shift = std::ilogb(32766 / largest) - fraction_bits;
   stage.multiplier = {0x4000, 14 + fraction_bits};
   DeclineUnless(stage.positive_shift >= 0 && stage.positive_shift < 32, "its gain is extreme");
@@ -51,12 +52,12 @@ double WantedGain(const ConvLayer& layer, int channel) {
   return std::min(layer.Gain(channel), kLargestGain);
 }
 
-// The real gain of a register gain of 1.
+// Returns the real gain that a channel's integer gain of 1 stands for.
 double Unit(const OutputStage& stage) {
   return std::ldexp(stage.multiplier.real(), -stage.positive_shift);
 }
 
-// `lift` is in output steps.
+// Chooses a channel's integer gain and bias. `lift` is in output steps.
 OutputStage::Channel PlanChannel(const ConvLayer& layer, int channel, double wanted, double unit,
                                  int lift, double largest_error) {
   const int gain = std::max<int>(std::lround(wanted / unit), 1);
@@ -87,7 +88,7 @@ OutputStage::Channel PlanChannel(const ConvLayer& layer, int channel, double wan
   return {static_cast<int64_t>(held), gain, true};
 }
 
-// As the vendor's compiler writes them: always a lower bound, and an upper one unless it saturates.
+// The vendor's compiler always gives a lower bound, and an upper one unless saturation does that.
 Range PlanClamp(const OutputStage& stage, Range activation) {
   const auto bound = [&](int level) -> int {
     return std::lround(std::clamp<double>((level - stage.offset) / stage.multiplier.real(),
@@ -117,12 +118,14 @@ void Negate(OutputStage& stage) {
   if (stage.clamp) stage.clamp = Range{-stage.clamp->max, -stage.clamp->min};
 }
 
-int Lift(const ConvLayer& layer, OutputForm form) {
-  return form == OutputForm::kFloorWithLift ? Int8ZeroPoint(layer.output()) + 128 : 0;
+int Lift(const ConvLayer& layer) {
+  return layer.options().output_form == OutputForm::kFloorWithLift
+             ? Int8ZeroPoint(layer.output()) + 128
+             : 0;
 }
 
-void Finish(OutputStage& stage, const ConvLayer& layer, OutputForm form) {
-  stage.offset = Int8ZeroPoint(layer.output()) - Lift(layer, form);
+void Finish(OutputStage& stage, const ConvLayer& layer) {
+  stage.offset = Int8ZeroPoint(layer.output()) - Lift(layer);
   if (layer.needs_clamps()) stage.clamp = PlanClamp(stage, layer.activation_range());
 }
 
@@ -132,9 +135,10 @@ std::vector<int> RealChannels(const ConvLayer& layer, ChannelRange range) {
   return channels;
 }
 
-// For the `served` channels of `range`, and if `with_padding` its padding channels.
+// Plans a stage for the `served` channels of `range`, and for its padding channels if
+// `with_padding`.
 OutputStage PlanFor(const ConvLayer& layer, ChannelRange range, const std::vector<int>& served,
-                    bool with_padding, OutputForm form, const Grain& grain = {}) {
+                    bool with_padding, const Resolution& resolution = {}) {
   double least = kLargestGain;
   double largest = kLeastGain;
   for (const int channel : served) {
@@ -143,17 +147,18 @@ OutputStage PlanFor(const ConvLayer& layer, ChannelRange range, const std::vecto
   }
   // The clamp needs v to be finer than the output.
   OutputStage stage{std::vector<OutputStage::Channel>(range.count, {0, 1, false})};
-  ChooseScaling(stage, largest, least == largest && (!layer.needs_clamps() || largest < 0.5), form);
-  if (grain.kind != Grain::kAny)
-    ChooseGrain(stage, largest, grain.kind == Grain::kFineSteps ? 10 : 0);
+  ChooseScaling(stage, largest, least == largest && (!layer.needs_clamps() || largest < 0.5),
+                layer.options().output_form);
+  if (resolution.kind != Resolution::kAny)
+    ChooseResolution(stage, largest, resolution.kind == Resolution::kFineSteps ? 10 : 0);
 
   const auto plan = [&](int channel, double wanted) {
     stage.channels[channel - range.first] =
-        PlanChannel(layer, channel, wanted, Unit(stage), Lift(layer, form), grain.largest_error);
+        PlanChannel(layer, channel, wanted, Unit(stage), Lift(layer), resolution.largest_error);
   };
   for (const int channel : served) plan(channel, WantedGain(layer, channel));
   for (int i = layer.output().channels(); with_padding && i < range.end(); ++i) plan(i, largest);
-  Finish(stage, layer, form);
+  Finish(stage, layer);
   if (NeedsNegation(layer, served)) Negate(stage);
   return stage;
 }
@@ -169,13 +174,12 @@ Multiplier Multiplier::Nearest(double real) {
 
 double Multiplier::real() const { return std::ldexp(value, -shift); }
 
-OutputStage PlanOutputStage(const ConvLayer& layer, ChannelRange range, OutputForm form,
-                            const Grain& grain) {
-  return PlanFor(layer, range, RealChannels(layer, range), true, form, grain);
+OutputStage PlanOutputStage(const ConvLayer& layer, ChannelRange range,
+                            const Resolution& resolution) {
+  return PlanFor(layer, range, RealChannels(layer, range), true, resolution);
 }
 
-std::vector<OutputStage> PlanOutputStages(const ConvLayer& layer, ChannelRange range,
-                                          OutputForm form) {
+std::vector<OutputStage> PlanOutputStages(const ConvLayer& layer, ChannelRange range) {
   std::vector<int> left = RealChannels(layer, range);
   std::stable_sort(left.begin(), left.end(),
                    [&](int a, int b) { return layer.Gain(a) > layer.Gain(b); });
@@ -183,11 +187,11 @@ std::vector<OutputStage> PlanOutputStages(const ConvLayer& layer, ChannelRange r
   while (!left.empty()) {
     std::vector<int> served{left[0]};
     std::vector<int> rest;
-    OutputStage stage = PlanFor(layer, range, served, stages.empty(), form);
+    OutputStage stage = PlanFor(layer, range, served, stages.empty());
     for (const int channel : std::span(left).subspan(1)) {
       served.push_back(channel);
       try {
-        stage = PlanFor(layer, range, served, stages.empty(), form);
+        stage = PlanFor(layer, range, served, stages.empty());
       } catch (const Declined&) {
         served.pop_back();
         rest.push_back(channel);
@@ -199,21 +203,21 @@ std::vector<OutputStage> PlanOutputStages(const ConvLayer& layer, ChannelRange r
   return stages;
 }
 
-OutputStage OutputStageWith(const ConvLayer& layer, ChannelRange range, OutputForm form,
-                            const Scaling& scaling) {
-  OutputStage stage{.channels = std::vector<OutputStage::Channel>(range.count, {0, 1, false}),
-                    .positive_shift = scaling.positive_shift,
-                    .negative_shift = NegativeShift(scaling.positive_shift, form),
-                    .multiplier = {scaling.multiplier, scaling.shift},
-                    .biases_only = scaling.biases_only};
+OutputStage OutputStageWith(const ConvLayer& layer, ChannelRange range, const Scaling& scaling) {
+  OutputStage stage{
+      .channels = std::vector<OutputStage::Channel>(range.count, {0, 1, false}),
+      .positive_shift = scaling.positive_shift,
+      .negative_shift = NegativeShift(scaling.positive_shift, layer.options().output_form),
+      .multiplier = {scaling.multiplier, scaling.shift},
+      .biases_only = scaling.biases_only};
   DeclineUnless(scaling.multiplier > 0, "the multiplier is not positive");
   for (const int channel : RealChannels(layer, range)) {
     const double wanted = layer.Gain(channel);
     stage.channels[channel - range.first] = {
-        layer.Bias(channel) + std::llround(Lift(layer, form) / wanted),
+        layer.Bias(channel) + std::llround(Lift(layer) / wanted),
         static_cast<int>(std::lround(std::min(wanted / Unit(stage), 32767.0))), true};
   }
-  Finish(stage, layer, form);
+  Finish(stage, layer);
   return stage;
 }
 

@@ -14,8 +14,9 @@
 
 namespace rocket::npu {
 
+// A real factor, as value / 2^shift.
 struct Multiplier {
-  int value;  // 0x4000 to 0x7fff, unless negated.
+  int value;  // Nearest() gives 0x4000 to 0x7fff, and a negated stage the negative of that.
   int shift;
 
   static Multiplier Nearest(double real);
@@ -26,7 +27,8 @@ struct OutputStage {
   struct Channel {
     int64_t bias;
     int gain;
-    bool served;  // If not, its output is of no use.
+    bool
+        served;  // The stage suits this channel. If it does not, the channel's output is of no use.
   };
 
   std::vector<Channel> channels;
@@ -37,27 +39,26 @@ struct OutputStage {
   int offset = 0;
   // The weights are stored negated, and the rest of the stage makes up for it.
   bool negated = false;
-  bool biases_only = false;
+  bool biases_only = false;  // The coefficients have the short form that Scaling describes.
 };
 
-// What v must be for the stage that follows it.
-struct Grain {
+// A fused operator needs v to be in whole output steps, or in fine fractions of them.
+struct Resolution {
   enum { kAny, kWholeSteps, kFineSteps } kind = kAny;
-  // In output steps. Two values less than a step apart round to within 1 of each other. The rest of
-  // the step is for the first shift's rounding.
+  // This is in output steps. Two values less than a step apart round to within 1 of each other. The
+  // rest of the step is for the first shift's rounding.
   double largest_error = 0.99;
 };
 
 // Declines unless every output is sure to be within 1 of exact arithmetic.
-OutputStage PlanOutputStage(const ConvLayer& layer, ChannelRange range, OutputForm form,
-                            const Grain& grain = {});
+OutputStage PlanOutputStage(const ConvLayer& layer, ChannelRange range,
+                            const Resolution& resolution = {});
 
-// As few stages as it finds, each channel served by exactly one of them.
-std::vector<OutputStage> PlanOutputStages(const ConvLayer& layer, ChannelRange range,
-                                          OutputForm form);
+// For channels whose gains lie too far apart to share a multiplier, this returns as few stages as
+// it can find. Exactly one of them serves each channel.
+std::vector<OutputStage> PlanOutputStages(const ConvLayer& layer, ChannelRange range);
 
-// With another generator's scaling, however coarse it is.
-OutputStage OutputStageWith(const ConvLayer& layer, ChannelRange range, OutputForm form,
-                            const Scaling& scaling);
+// Returns the stage that has the given scaling, however coarse that is.
+OutputStage OutputStageWith(const ConvLayer& layer, ChannelRange range, const Scaling& scaling);
 
 }  // namespace rocket::npu

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
-// A network as the pieces of work that will run, and which of their tensors share memory.
+// A Partition is a network as the nodes that will run, each on the NPU or on the CPU, together with
+// which of their tensors share a cube.
 #pragma once
 
 #include <optional>
@@ -9,63 +10,66 @@
 
 namespace rocket::npu {
 
-// With no `plan`, `cpu` or `product`, its output is its inputs' memory.
+// At most one of `npu`, `cpu` and `matmul` is set. With none, the output is the inputs' own memory.
 struct Node {
-  size_t op;  // The graph's operator that it is part of.
+  size_t op;  // It does all or part of the work of the model's operator with this index.
   std::vector<TensorId> inputs;
-  TensorId output;
-  Plan plan;
+  std::vector<TensorId> outputs;  // Only a node on the CPU can have several.
+  NpuOperatorPtr npu;
   std::optional<CpuStep> cpu;
-  std::optional<StagedMatmul>
-      product;  // It has no addresses yet, and names `right` even if constant.
+  std::optional<StagedMatmul> matmul;  // It has no addresses yet.
 
-  bool starts_on_host() const { return cpu || product; }
+  TensorId output() const { return outputs[0]; }
+  bool starts_on_host() const { return cpu || matmul; }
   bool uses_cubes() const { return !starts_on_host() || (cpu && cpu->in_cubes); }
-  size_t tasks() const { return plan ? plan->tasks() : product ? product->layout.tasks() : 0; }
+  int64_t tasks() const { return npu ? npu->tasks() : matmul ? matmul->layout.tasks() : 0; }
 };
 
-// Where a tensor's cube lies, if it gets one.
-struct Home {
-  TensorId within = -1;  // The tensor whose cube holds it, if it has none of its own.
-  int64_t group = 0;     // Its first, in that.
-  int64_t stride;
-  bool shared = false;  // As in Cube.
+// Where a tensor's cube will lie, if it gets one.
+struct CubePlacement {
+  TensorId parent = -1;  // If it has no cube of its own, it lies within this tensor's.
+  int64_t group = 0;     // It starts at this group of its parent's cube.
+  int64_t stride;        // Its groups are this many atoms apart.
+  bool shared = false;   // This member and the next become those of its Cube.
   bool padded = true;
-  bool spills = false;                 // Its writer cannot keep to its groups.
-  std::optional<Gathering> gathering;  // It has no value of its own on the host.
-  bool interleaved = false;
-  NpuOperator* last_writer = nullptr;  // Of its last group. It may write past that.
+  bool overruns = false;               // Its writer cannot help writing past its last group.
+  std::optional<Gathering> gathering;  // The host makes it from another tensor.
+  bool interleaved = false;            // It is a packed image.
+  NpuOperator* last_writer = nullptr;  // This writes its last group, and may write past that.
 };
 
-struct Work {
-  explicit Work(const Graph& graph);
+struct Partition {
+  Partition() = default;
+  explicit Partition(const Graph& graph);
 
-  // A new tensor, like `model` but for its channels.
+  // Adds a tensor that is like `model`, but for its channels.
   TensorId Temporary(const Tensor& model, int channels);
   TensorId Temporary(const Tensor& model) { return Temporary(model, model.channels()); }
 
-  // The tensor that has the memory, and the group in it.
+  // Returns the tensor that owns the memory of `id`, and the group at which `id` starts in it.
   std::pair<TensorId, int64_t> Locate(TensorId id) const;
-
-  void Gather(const Gathering& gathering, TensorId cube, bool interleaved);
+  // Notes that tasks see the cube of `id` in another shape than its own.
+  void Share(TensorId id) { cubes[Locate(id).first].shared = true; }
+  // Has the host fill `cube` with a rearranged tensor, or as a packed image.
+  void Gather(const std::optional<Gathering>& gathering, TensorId cube, bool interleaved);
 
   // Each of these appends a node.
-  void Run(Plan plan, std::vector<TensorId> inputs, TensorId output);
-  void Run(CpuStep step);
-  void Run(StagedMatmul product, std::vector<TensorId> inputs);
-  // `output` is `input`'s cube from `group` on.
-  void View(TensorId input, int64_t group, TensorId output);
-  // `output` is the cubes of `parts`, one after another. Each part is among JoinsInPlace().
-  void Join(const std::vector<TensorId>& parts, TensorId output);
+  void Add(NpuOperatorPtr npu, std::vector<TensorId> inputs, TensorId output);
+  void Add(CpuStep step);
+  void Add(StagedMatmul matmul, std::vector<TensorId> inputs);
+  // `output` is the cube of `input` from `group` on.
+  void AddView(TensorId input, int64_t group, TensorId output);
+  // `output` is the cubes of `parts`, one after another. JoinsInPlace() must hold for each part.
+  void AddJoin(const std::vector<TensorId>& parts, TensorId output);
 
-  // Which of `parts` can lie where they are to go, in a cube of that stride. The others need
-  // copying first.
+  // Tells which of `parts` can be written straight into a joined cube of that stride. The others
+  // must be copied first.
   std::vector<bool> JoinsInPlace(const std::vector<TensorId>& parts, int64_t stride) const;
 
-  std::vector<Tensor> tensors;  // The graph's, without their data, and then the temporary ones.
-  std::vector<Home> homes;
+  std::vector<Tensor> tensors;  // These are the graph's without their data, then the temporaries.
+  std::vector<CubePlacement> cubes;  // There is one for each tensor.
   std::vector<Node> nodes;
-  size_t op = 0;  // For new nodes.
+  size_t op = 0;  // New nodes belong to this operator.
 };
 
 }  // namespace rocket::npu

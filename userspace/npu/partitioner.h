@@ -1,12 +1,15 @@
 // SPDX-License-Identifier: MIT
-// Decides where each operator runs.
+// Decides where each operator runs, and lowers those that go to the NPU.
 #pragma once
 
-#include "userspace/npu/partition.h"
+#include "userspace/npu/compilation.h"
 
 namespace rocket::npu {
 
-// Fills `work`, and returns a placement for each of the graph's operators.
-std::vector<Placement> Place(const Graph& graph, const CompileOptions& options, Work& work);
+// Fills the compilation's partition, and its Program's placements.
+void PartitionGraph(Compilation& compilation);
+
+// Does the same for a graph of one convolution or pool, with the tiles and strides of `plan`.
+void PartitionAsPlanned(Compilation& compilation, const LayerPlan& plan);
 
 }  // namespace rocket::npu

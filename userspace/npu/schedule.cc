@@ -5,43 +5,41 @@
 
 namespace rocket::npu {
 
-std::vector<Event> Schedule(const Work& work, const std::vector<TensorId>& outputs) {
+std::vector<Event> Schedule(const Partition& partition, const std::vector<TensorId>& outputs) {
   // The CPU has the even turns.
   std::vector<std::vector<const Node*>> turns;
-  std::vector<size_t> turn_of(work.tensors.size());
-  std::vector<bool> host_reads(work.tensors.size());
+  std::vector<size_t> turn_of(partition.tensors.size());
+  std::vector<bool> host_reads(partition.tensors.size());
   for (const TensorId id : outputs) host_reads[id] = true;
-  for (const Node& node : work.nodes) {
-    size_t& turn = turn_of[node.output];
+  for (const Node& node : partition.nodes) {
+    size_t turn = 0;
     for (const TensorId id : node.inputs) {
-      const std::optional<Gathering>& gathering = work.homes[id].gathering;
+      const std::optional<Gathering>& gathering = partition.cubes[id].gathering;
       const TensorId source = gathering ? gathering->source : id;
       turn = std::max(turn, turn_of[source]);
       if (gathering || !node.uses_cubes()) host_reads[source] = true;
     }
     turn += (turn % 2 == 0) != node.starts_on_host();
-    if (node.cpu) {
-      for (const TensorId id : node.cpu->op.outputs) turn_of[id] = turn;
-    }
+    for (const TensorId id : node.outputs) turn_of[id] = turn;
     turns.resize(std::max(turns.size(), turn + 1));
     turns[turn].push_back(&node);
   }
 
   std::vector<Event> events;
-  std::vector<bool> in_cube(work.tensors.size());
+  std::vector<bool> in_cube(partition.tensors.size());
   const auto run_together = [&](std::span<const Node* const> nodes) {
     for (const Node* node : nodes) {
       if (!node->uses_cubes()) continue;
       for (const TensorId id : node->inputs) {
-        if (!in_cube[id]) events.emplace_back(PackStep{id, work.homes[id].gathering});
+        if (!in_cube[id]) events.emplace_back(PackStep{id, partition.cubes[id].gathering});
         in_cube[id] = true;
       }
-      in_cube[node->output] = true;
+      in_cube[node->output()] = true;
     }
     events.insert(events.end(), nodes.begin(), nodes.end());
     for (const Node* node : nodes) {
-      if (node->uses_cubes() && host_reads[node->output])
-        events.emplace_back(UnpackStep{node->output});
+      if (node->uses_cubes() && host_reads[node->output()])
+        events.emplace_back(UnpackStep{node->output()});
     }
   };
   for (size_t turn = 0; turn < turns.size(); ++turn) {

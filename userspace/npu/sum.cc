@@ -13,11 +13,11 @@
 namespace rocket::npu {
 namespace {
 
-// In output steps. The rest of the step is for the multiplier's rounding.
+// This is in output steps. The rest of the step is for the multiplier's rounding.
 constexpr double kLargestError = 0.95;
 
 struct Operand {
-  double gain;  // Output steps for each of its own.
+  double gain;  // One of its steps is this many of the output's.
   int zero_point;
   int weight = 0;
 
@@ -68,24 +68,18 @@ class NpuSum : public NpuOperator {
   }
 
   int64_t output_group_stride() const override { return stride_; }
-  size_t tasks() const override { return in_order_->tasks() * output_.batch(); }
+  int64_t tasks() const override { return in_order_->tasks() * output_.batch(); }
 
-  std::vector<Task> Emit(const Addresses& at, MemoryPlanner& memory) const override {
-    std::vector<Task> tasks;
+  std::vector<NpuTask> Emit(const Addresses& at, MemoryPlanner& memory) const override {
+    std::vector<NpuTask> tasks;
     for (int image = 0; image < output_.batch(); ++image) {
-      for (const Cube& input : at.inputs) {
-        for (int group = 0; group < Groups(output_); ++group) {
-          memory.ReadsPadding(input.At(image, group, output_.pixels()),
-                              (stride_ - output_.pixels()) * kAtomBytes, 0);
-        }
-      }
+      ReadsGroupGaps(at, image, output_, memory);
       const BufferRef a = at.inputs[0].At(image, 0), b = at.inputs[1].At(image, 0);
       const bool swaps = b.offset < a.offset;
       const Cube both{swaps ? b : a, {2, std::abs(b.offset - a.offset) / kAtomBytes}};
       const Cube result{at.output.At(image, 0), {1, atoms()}};
-      for (Task& task : (swaps ? swapped_ : in_order_)->Emit({{both}, result}, memory)) {
-        tasks.push_back(std::move(task));
-      }
+      std::ranges::move((swaps ? swapped_ : in_order_)->Emit({{both}, result}, memory),
+                        std::back_inserter(tasks));
     }
     return tasks;
   }
@@ -94,9 +88,7 @@ class NpuSum : public NpuOperator {
   int64_t atoms() const { return Groups(output_) * stride_; }
 
   Graph Layer(const Operand& low, const Operand& high, double unit, Activation activation) const {
-    int width = 128;
-    while (atoms() % width != 0) --width;
-    const int height = atoms() / width;
+    const int width = PlaneWidth(atoms(), 128), height = atoms() / width;
 
     const auto [least, most] = std::minmax({0, low.weight, high.weight});
     const int zero_point = least >= -128 && most <= 127 ? 0 : -128 - least;
@@ -122,14 +114,14 @@ class NpuSum : public NpuOperator {
 
   Tensor output_;
   int64_t stride_;
-  Plan in_order_;
-  Plan swapped_;
+  NpuOperatorPtr in_order_;
+  NpuOperatorPtr swapped_;
 };
 
 }  // namespace
 
-Plan PlanSum(const Binary& sum, const Tensor& a, const Tensor& b, const Tensor& output,
-             int64_t group_stride, const CompileOptions& options) {
+NpuOperatorPtr PlanSum(const Binary& sum, const Tensor& a, const Tensor& b, const Tensor& output,
+                       int64_t group_stride, const CompileOptions& options) {
   return std::make_unique<NpuSum>(sum, a, b, output, group_stride, options);
 }
 

@@ -4,64 +4,60 @@
 #include <algorithm>
 
 #include "userspace/base/error.h"
-#include "userspace/hw/rk3576/command.h"
 #include "userspace/npu/decline.h"
 
 namespace rocket::npu {
 namespace {
 
-constexpr int kBufferGranules = 7168;
-constexpr int kGranuleBytes = 64;
-constexpr int64_t kBankBytes = 65536;
-// Sizes between these give less room than they ask for.
-constexpr int kFeatureAreas[] = {4096, 5120, 6144};
-// Past these a board has left a direct task's last channels unwritten.
-constexpr int kMaxDirectChannels = 2048;
-constexpr int64_t kMaxWeightBytes = 6 << 20;
-constexpr int kMaxPackedChannels = 64;
-// The vendor's compiler uses no larger one, and the second window of the buffer has none.
-constexpr int kUsualArea = 5120;
 // Only one open stack has reused rows on a board, so it must save this share of a tile's time.
 constexpr double kLeastSaving = 0.02;
-// A task that keeps rows also takes its weights from the task before. These are the largest that
-// the vendor's compiler has been seen to leave in the buffer.
-constexpr int64_t kMostReusedWeightBytes = 20736;
 
-// A pixel's groups, as the buffer holds them: three left over take the room of four.
+// Returns the groups that the buffer holds for one pixel. Three left over take the room of four.
 int64_t HeldGroups(int channels) {
   const int64_t groups = DivideUp(channels, kGroupChannels);
   return groups + (groups % 4 == 3);
 }
 
-// Whether a task can take on the pass that brings it to `channels` output channels.
-bool PassFits(const ConvLayer& layer, int channels, int feature_area) {
-  const int64_t rows = std::min<int64_t>(layer.window().y.span(), layer.input().height());
-  if (RowGranules(layer, channels) * rows > feature_area) return false;
-  const int64_t weight_area = (kBufferGranules - feature_area) * kGranuleBytes;
-  if (layer.depthwise())
-    return 2 * kGroupChannels * HeldGroups(channels) * layer.taps() <= weight_area;
-
-  // A pass's weights start at the offset in a bank where those before it ended.
-  const int64_t slice = 32 * RoundUp(layer.input_channels(), kGroupChannels) * layer.taps();
-  const int64_t before = (channels - 1) / 32 * slice;
-  return before % kBankBytes + slice <= weight_area && before + slice <= kMaxWeightBytes &&
-         channels <= (layer.packed_image() ? kMaxPackedChannels : kMaxDirectChannels);
+// Returns how many weights each output channel of a direct layer has, padding included.
+int64_t WeightsOfOutput(const ConvLayer& layer) {
+  return RoundUp(layer.input_channels(), kGroupChannels) * layer.taps();
 }
 
-// In the smallest area that holds the rows, which leaves the weights at least what they were
-// planned for. The largest, if none does.
+// Tells whether a task can take on the pass that brings it to `channels` output channels.
+bool PassFits(const ConvLayer& layer, int channels, int feature_area) {
+  const hw::ConvolutionBuffer& buffer = layer.chip().buffer;
+  const hw::Limits& limits = layer.chip().limits;
+  const int64_t rows = std::min<int64_t>(layer.window().y.span(), layer.input().height());
+  if (RowGranules(layer, channels) * rows > feature_area) return false;
+  const int64_t weight_area = int64_t{buffer.granules - feature_area} * buffer.granule_bytes;
+  if (layer.depthwise()) {
+    return limits.depthwise_weight_bytes * kGroupChannels * HeldGroups(channels) * layer.taps() <=
+           weight_area;
+  }
+
+  // A pass's weights start at the offset in a bank where those before it ended.
+  const int64_t slice = limits.direct_pass * WeightsOfOutput(layer);
+  const int64_t before = (channels - 1) / limits.direct_pass * slice;
+  return before % buffer.bank_bytes + slice <= weight_area &&
+         before + slice <= limits.weight_bytes &&
+         channels <= (layer.packed_image() ? limits.packed_channels : limits.direct_channels);
+}
+
+// The window gets the smallest area that holds its rows, which leaves the weights at least what
+// they were planned for. If none holds them, it gets the largest.
 RowWindow WindowFor(const ConvLayer& layer, int64_t row_granules, int first, int outputs) {
+  const std::span<const int> areas = layer.chip().buffer.feature_areas;
   const WindowAxis& axis = layer.window().y;
   const int top = first * axis.stride - axis.pad;
   const int64_t bottom = top + (outputs - 1) * axis.stride + axis.span();
   const int inputs = std::min<int64_t>(bottom, layer.input().height()) - std::max(top, 0);
-  return {.first_output = first,
-          .outputs = outputs,
-          .first_input = std::max(top, 0),
-          .inputs = inputs,
-          .pad_top = std::max(-top, 0),
-          .feature_granules = *std::lower_bound(
-              std::begin(kFeatureAreas), std::end(kFeatureAreas) - 1, inputs * row_granules)};
+  return {
+      .first_output = first,
+      .outputs = outputs,
+      .first_input = std::max(top, 0),
+      .inputs = inputs,
+      .pad_top = std::max(-top, 0),
+      .feature_granules = *std::lower_bound(areas.begin(), areas.end() - 1, inputs * row_granules)};
 }
 
 std::vector<RowWindow> SplitRows(const ConvLayer& layer, int64_t row_granules, int feature_area) {
@@ -88,7 +84,7 @@ void KeepRows(const RowWindow& before, RowWindow& window, int64_t row_granules) 
   window.first_granule = (before.first_granule + skipped * row_granules) % before.feature_granules;
 }
 
-// Empty if not even one pass fits.
+// Returns the widest tiles that fit this feature area, or none if not even one pass does.
 std::vector<Tile> TileFor(const ConvLayer& layer, int max_channels, int feature_area) {
   std::vector<Tile> tiles;
   for (int first = 0; first < layer.output_channels(); first = tiles.back().channels.end()) {
@@ -105,18 +101,22 @@ std::vector<Tile> TileFor(const ConvLayer& layer, int max_channels, int feature_
   return tiles;
 }
 
-// Only as the vendor's compiler keeps rows: in its feature area, and with weights that stay put.
-Tile WithReuse(const ConvLayer& layer, const Tile& tile) {
-  const int channels = tile.channels.count;
-  if (tile.rows.size() == 1 || AreaOf(tile) > kUsualArea ||
-      Kernels(layer, channels) * KernelBytes(layer, channels) > kMostReusedWeightBytes ||
-      !PassFits(layer, channels, kUsualArea)) {
+// Keeps rows only as the vendor's compiler does: in its usual area, and with weights that stay put.
+Tile WithKeptRows(const ConvLayer& layer, const Tile& tile) {
+  const hw::Chip& chip = layer.chip();
+  const int channels = tile.channels.count, area = chip.buffer.usual_area;
+  const int64_t weight_bytes =
+      layer.depthwise()
+          ? chip.limits.depthwise_weight_bytes * RoundUp(channels, kGroupChannels) * layer.taps()
+          : RoundUp(channels, 2) * WeightsOfOutput(layer);
+  if (tile.rows.size() == 1 || FeatureAreaOf(tile) > area ||
+      weight_bytes > chip.buffer.kept_weight_bytes || !PassFits(layer, channels, area)) {
     return tile;
   }
   const int64_t row_granules = RowGranules(layer, channels);
-  Tile reusing{tile.channels, SplitRows(layer, row_granules, kUsualArea)};
+  Tile reusing{tile.channels, SplitRows(layer, row_granules, area)};
   for (size_t i = 0; i < reusing.rows.size(); ++i) {
-    reusing.rows[i].feature_granules = kUsualArea;
+    reusing.rows[i].feature_granules = area;
     if (i > 0) KeepRows(reusing.rows[i - 1], reusing.rows[i], row_granules);
   }
   return TimeOf(layer, reusing) < (1 - kLeastSaving) * TimeOf(layer, tile) ? reusing : tile;
@@ -137,22 +137,17 @@ int64_t RowGranules(const ConvLayer& layer, int channels) {
   return DivideUp(width * HeldGroups(layer.depthwise() ? channels : layer.input_channels()), 4);
 }
 
-int64_t Kernels(const ConvLayer& layer, int channels) {
-  return layer.depthwise() ? 2 : RoundUp(channels, 2);
+int MaxKernelBytes(const hw::Chip& chip) {
+  const hw::ConvolutionBuffer& buffer = chip.buffer;
+  return (buffer.granules - buffer.feature_areas.front()) * buffer.granule_bytes /
+         chip.limits.direct_pass;
 }
 
-int64_t KernelBytes(const ConvLayer& layer, int channels) {
-  const Window& window = layer.window();
-  if (layer.packed_image()) return window.y.kernel * RoundUp(4 * window.x.kernel, kAtomBytes);
-  return RoundUp(layer.depthwise() ? channels : layer.input_channels(), kGroupChannels) *
-         layer.taps();
-}
-
-int AreaOf(const Tile& tile) {
+int FeatureAreaOf(const Tile& tile) {
   return std::ranges::max(tile.rows, {}, &RowWindow::feature_granules).feature_granules;
 }
 
-Tile WithoutReuse(const ConvLayer& layer, Tile tile) {
+Tile WithoutKeptRows(const ConvLayer& layer, Tile tile) {
   const int64_t row_granules = RowGranules(layer, tile.channels.count);
   for (RowWindow& rows : tile.rows)
     rows = WindowFor(layer, row_granules, rows.first_output, rows.outputs);
@@ -178,8 +173,7 @@ std::vector<Tile> TilesOfPlan(const ConvLayer& layer, const LayerPlan& plan) {
       Require(next > rows.first_output && next <= height, "{}", disorder);
       RowWindow window =
           WindowFor(layer, row_granules, rows.first_output, next - rows.first_output);
-      if (std::binary_search(std::begin(kFeatureAreas), std::end(kFeatureAreas),
-                             rows.feature_granules)) {
+      if (std::ranges::binary_search(layer.chip().buffer.feature_areas, rows.feature_granules)) {
         window.feature_granules = std::max(window.feature_granules, rows.feature_granules);
       }
       if (plan.reuse_rows && !tile.rows.empty()) KeepRows(tile.rows.back(), window, row_granules);
@@ -208,7 +202,7 @@ cost::Traffic TrafficOf(const ConvLayer& layer, ChannelRange channels, const Row
 double TimeOf(const ConvLayer& layer, const Tile& tile) {
   double time = 0;
   for (const RowWindow& rows : tile.rows)
-    time += cost::TaskTime(TrafficOf(layer, tile.channels, rows));
+    time += cost::TaskTime(layer.chip(), TrafficOf(layer, tile.channels, rows));
   return time;
 }
 
@@ -219,13 +213,16 @@ std::vector<RowWindow> HalveRows(const ConvLayer& layer, const Tile& tile) {
     const int first = i * height / count;
     windows.push_back(WindowFor(layer, RowGranules(layer, tile.channels.count), first,
                                 (i + 1) * height / count - first));
-    if (windows.back().feature_granules > std::min(AreaOf(tile), kUsualArea)) return {};
+    if (windows.back().feature_granules >
+        std::min(FeatureAreaOf(tile), layer.chip().buffer.usual_area))
+      return {};
   }
   return windows;
 }
 
 std::vector<Tile> TileConvolution(const ConvLayer& layer, int max_channels) {
   const CompileOptions& options = layer.options();
+  const hw::ConvolutionBuffer& buffer = layer.chip().buffer;
   std::vector<Tile> best;
   const auto consider = [&](int most, int feature_area) {
     std::vector<Tile> tiles = TileFor(layer, most, feature_area);
@@ -234,21 +231,23 @@ std::vector<Tile> TileConvolution(const ConvLayer& layer, int max_channels) {
     }
   };
   // No known program has a packed image in a larger area with its converter idle, or with clamps.
-  const int largest = layer.packed_image() ? kFeatureAreas[0] : kBufferGranules;
+  const int largest = layer.packed_image() ? buffer.feature_areas.front() : buffer.granules;
   const int all = std::min(max_channels, layer.output_channels());
-  for (const int area : kFeatureAreas) {
-    if (area > largest || (area > kUsualArea && !best.empty())) break;
+  for (const int area : buffer.feature_areas) {
+    if (area > largest || (area > buffer.usual_area && !best.empty())) break;
     consider(max_channels, area);
     // Narrower depthwise tiles are taller, so fewer rows are fetched twice.
-    for (int most = 64; options.tuned && layer.depthwise() && most < all; most *= 2)
+    for (int most = layer.pass_channels(); options.tuned && layer.depthwise() && most < all;
+         most *= 2)
       consider(most, area);
   }
 
   for (Tile& tile : best) {
-    // Kept rows last only within one kick.
-    if (options.tuned && options.chains && options.chain_tables && !layer.packed_image() &&
-        best.size() * tile.rows.size() * layer.input().batch() < hw::rk3576::kMaxChainTasks / 2) {
-      tile = WithReuse(layer, tile);
+    // Kept rows last only within one job.
+    if (layer.target().Allows(Form::kKeptRows) && !layer.packed_image() &&
+        std::ssize(best) * std::ssize(tile.rows) * layer.input().batch() <
+            layer.chip().max_job_tasks / 2) {
+      tile = WithKeptRows(layer, tile);
     }
   }
   DeclineUnless(!best.empty(),

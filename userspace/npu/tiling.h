@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: MIT
-// Cuts a convolution into tasks that fit the convolution buffer.
-//
-// The buffer holds 7168 granules of 64 bytes. A task gives 4096 or 5120 of them to its input rows,
-// or 6144 if nothing else will do, and its weights stream through the rest.
+// Cuts a convolution into tasks that fit the convolution buffer. A tile is a range of output
+// channels, and each of its row windows becomes one task.
 #pragma once
 
 #include <vector>
@@ -13,15 +11,16 @@
 
 namespace rocket::npu {
 
+// The output rows that one task computes, and the input rows that it needs for them.
 struct RowWindow {
   int first_output;
   int outputs;
   int first_input;
   int inputs;
   int pad_top;
-  int feature_granules;
-  // With row reuse: it follows another window, whose weights are still in the buffer, and whose
-  // last `kept` rows it finds at `first_granule`.
+  int feature_granules;  // This much of the buffer is given to the input rows.
+  // A window that continues finds the weights of the one before still in the buffer, and also its
+  // last `kept` rows, which start at `first_granule`.
   bool continues = false;
   int kept = 0;
   int first_granule = 0;
@@ -32,28 +31,28 @@ struct Tile {
   std::vector<RowWindow> rows;
 };
 
-// The granules that one input row takes, in a task of `channels` output channels.
+// Returns the granules that one input row takes, in a task of `channels` output channels.
 int64_t RowGranules(const ConvLayer& layer, int channels);
 
-// Such a task's weights are this many kernels, of this size each.
-int64_t Kernels(const ConvLayer& layer, int channels);
-int64_t KernelBytes(const ConvLayer& layer, int channels);
+// Returns the most bytes that one kernel's weights can have.
+int MaxKernelBytes(const hw::Chip& chip);
 
-// The largest feature area among its windows.
-int AreaOf(const Tile& tile);
-// The same windows, each of which fetches all its rows and its weights.
-Tile WithoutReuse(const ConvLayer& layer, Tile tile);
+// Returns the largest feature area among the tile's windows.
+int FeatureAreaOf(const Tile& tile);
+// Returns the same windows, each of which now fetches all its rows and its weights.
+Tile WithoutKeptRows(const ConvLayer& layer, Tile tile);
 
-// The quickest tiling, or untuned the one with the fewest tasks. None has more than `max_channels`
-// output channels, which is a multiple of the layer's pass. Declines if there is none. The tiles'
-// channels do not depend on the cores, so the results do not.
+// Returns the quickest tiling, or if the options are not tuned the one with the fewest tasks. No
+// tile has more than `max_channels`, which is a multiple of the layer's pass. It declines if
+// nothing fits. The tiles' channels do not depend on the cores in use, so the results do not
+// either.
 std::vector<Tile> TileConvolution(const ConvLayer& layer, int max_channels);
 
-// The same channels, in an even number of windows that keep no rows. Empty if that cannot be done.
+// Cuts the tile into an even number of windows that keep no rows. It returns none if it cannot.
 std::vector<RowWindow> HalveRows(const ConvLayer& layer, const Tile& tile);
 
 cost::Traffic TrafficOf(const ConvLayer& layer, ChannelRange channels, const RowWindow& rows);
-// Modelled, for one image.
+// Returns the modelled time for one image.
 double TimeOf(const ConvLayer& layer, const Tile& tile);
 
 // Fails if the plan does not cover the layer in order.

@@ -8,7 +8,7 @@
 #include "userspace/ir/cube.h"
 #include "userspace/ir/reference.h"
 
-namespace rocket::npu {
+namespace rocket {
 namespace {
 
 Bytes EveryByte() {
@@ -21,7 +21,7 @@ Tensor Shaped(const Tensor& tensor, int elements) {
   return {tensor.name, tensor.type, {elements}, tensor.quantization};
 }
 
-// `values` has the 256 values of each tensor before `op` that has a source.
+// Returns the result of `op` for each byte of its source. `values` has those of earlier tensors.
 Bytes ValuesOf(const Graph& graph, const Operator& op, const std::map<TensorId, Bytes>& values) {
   const Bytes every_byte = EveryByte();
   Graph small;
@@ -37,7 +37,7 @@ Bytes ValuesOf(const Graph& graph, const Operator& op, const std::map<TensorId, 
   return reference::Evaluate(small.tensors, small.operators[0], data)[0];
 }
 
-// If `op` has a window, and it can take on `producer`'s padding.
+// Gives `op` the padding of `producer`, if that is a Pad and the window of `op` can take it on.
 void FoldPad(const Graph& graph, const Operator& producer, Operator& op) {
   const auto* pad = producer.As<Pad>();
   const Tensor& in = graph.tensors[producer.inputs[0]];
@@ -75,6 +75,26 @@ void FoldPad(const Graph& graph, const Operator& producer, Operator& op) {
   }
 }
 
+// Calls `rewrite` on each operator, and then removes those that have lost all their readers. One
+// that never had a reader still runs, so that its output can be looked at.
+template <typename Rewrite>
+void RewriteEach(Graph& graph, Rewrite rewrite) {
+  std::vector<bool> needed(graph.tensors.size(), true);
+  for (Operator& op : graph.operators) {
+    for (const TensorId id : op.inputs) needed[id] = false;
+    rewrite(op);
+  }
+  for (const TensorId id : graph.outputs) needed[id] = true;
+  const auto unneeded = [&](const Operator& op) {
+    return std::ranges::none_of(op.outputs, [&](TensorId id) -> bool { return needed[id]; });
+  };
+  for (auto op = graph.operators.rbegin(); op != graph.operators.rend(); ++op) {
+    if (unneeded(*op)) continue;
+    for (const TensorId id : op->inputs) needed[id] = true;
+  }
+  std::erase_if(graph.operators, unneeded);
+}
+
 }  // namespace
 
 bool ChangesNothing(const Lookup& lookup, const Tensor& input, const Tensor& output) {
@@ -89,41 +109,29 @@ Bytes TableOf(const Operator::Kind& kind, const Tensor& input, const Tensor& out
   return ValuesOf(graph, {kind, {0}, {1}}, {});
 }
 
-Fusion Fuse(const Graph& graph) {
+std::vector<bool> Tabulate(Graph& graph) {
   const std::vector<TensorId> sources =
       ElementwiseSources(graph, [](const Tensor& tensor) { return IsEightBit(tensor.type); });
-  Fusion fusion{.assumed = std::vector<bool>(graph.tensors.size())};
+  std::vector<bool> exact(graph.tensors.size());
   std::map<TensorId, Bytes> values;
-  std::vector<const Operator*> producers(graph.tensors.size());
-  // An operator that nothing reads still runs, so that its output can be looked at.
-  std::vector<bool> needed(graph.tensors.size(), true);
-  for (const Operator& op : graph.operators) {
-    producers[op.output()] = &op;
-    for (const TensorId id : op.inputs) needed[id] = false;
-    Operator fused = op;
-    if (sources[op.output()] >= 0) {
-      for (const TensorId id : op.inputs) fusion.assumed[id] = sources[id] >= 0;
-      // Both formats define exactly how a float is quantised.
-      fusion.assumed[op.output()] = op.As<Convert>() && IsFloat(graph.tensors[op.inputs[0]].type);
-      const Bytes& table = values[op.output()] = ValuesOf(graph, op, values);
-      if (IsEightBit(graph.tensors[op.output()].type)) {
-        fused = {Lookup{table}, {sources[op.output()]}, op.outputs};
-      }
-    } else if (const Operator* producer = producers[op.inputs[0]]) {
-      FoldPad(graph, *producer, fused);
-    }
-    fusion.operators.emplace_back(std::move(fused));
-  }
-
-  for (const TensorId id : graph.outputs) needed[id] = true;
-  for (size_t i = fusion.operators.size(); i-- > 0;) {
-    std::optional<Operator>& op = fusion.operators[i];
-    if (op && std::ranges::none_of(op->outputs, [&](TensorId id) -> bool { return needed[id]; }))
-      op.reset();
-    if (!op) continue;
-    for (const TensorId id : op->inputs) needed[id] = true;
-  }
-  return fusion;
+  RewriteEach(graph, [&](Operator& op) {
+    const TensorId output = op.output();
+    if (sources[output] < 0) return;
+    for (const TensorId id : op.inputs) exact[id] = sources[id] >= 0;
+    // Both formats define exactly how a float is quantised.
+    exact[output] = op.As<Convert>() && IsFloat(graph.tensors[op.inputs[0]].type);
+    const Bytes& table = values[output] = ValuesOf(graph, op, values);
+    if (IsEightBit(graph.tensors[output].type)) op = {Lookup{table}, {sources[output]}, {output}};
+  });
+  return exact;
 }
 
-}  // namespace rocket::npu
+void FoldPadding(Graph& graph) {
+  std::vector<const Operator*> producers(graph.tensors.size());
+  RewriteEach(graph, [&](Operator& op) {
+    producers[op.output()] = &op;
+    if (const Operator* producer = producers[op.inputs[0]]) FoldPad(graph, *producer, op);
+  });
+}
+
+}  // namespace rocket

@@ -1,29 +1,26 @@
 // SPDX-License-Identifier: MIT
-// Merges operators into their readers, without changing a result.
+// Passes that merge operators into their readers, without changing any result. Tensors keep their
+// ids, so an operator that remains is known by its output.
 #pragma once
 
-#include <optional>
 #include <vector>
 
 #include "userspace/ir/graph.h"
 
-namespace rocket::npu {
+namespace rocket {
 
-struct Fusion {
-  // For each of the graph's operators: what takes its place, or nothing if its readers now do its
-  // work. Whatever is computed from one eight-bit tensor alone, such as x * sigmoid(x), becomes a
-  // Lookup of that tensor, and a Pad becomes its reader's padding.
-  std::vector<std::optional<Operator>> operators;
-  // For each tensor: whether its values must be exact, as where some Lookup takes them for granted.
-  std::vector<bool> assumed;
-};
+// Turns whatever is computed from one eight-bit tensor alone, such as x * sigmoid(x), into a Lookup
+// of that tensor. It returns, for each tensor, whether its values must be exact, as they must where
+// another table takes them for granted.
+std::vector<bool> Tabulate(Graph& graph);
 
-Fusion Fuse(const Graph& graph);
+// Turns a Pad into the padding of the convolution or pool that reads it.
+void FoldPadding(Graph& graph);
 
-// Whether the cube stays as it is.
+// Tells whether the table leaves the NPU's int8 values as they are.
 bool ChangesNothing(const Lookup& lookup, const Tensor& input, const Tensor& output);
 
-// The results of an element-wise operator of one input, for each input byte.
+// Returns the result of an elementwise operator of one input, for each input byte.
 Bytes TableOf(const Operator::Kind& kind, const Tensor& input, const Tensor& output);
 
-}  // namespace rocket::npu
+}  // namespace rocket

@@ -85,7 +85,7 @@ class Checker {
 
   void CheckMatmul(const StagedMatmul& product) const {
     const MatmulLayout& layout = product.layout;
-    layout.Validate(kMaxProgramBytes);
+    layout.Validate(*program_.chip, kMaxProgramBytes);
     const auto [batch, staged_rows, depth, staged_columns] = layout.shape;
     const auto divides = [&](int terms, int size) {
       return terms == 1 || (terms == 2 && size % 2 == 0 && layout.precision == Precision::kFp16);

@@ -15,14 +15,17 @@ Traffic& Traffic::operator+=(const Traffic& other) {
   return *this;
 }
 
-double TaskTime(const Traffic& task, double mhz) {
-  const double streams = std::max(
-      {task.cycles() / mhz, task.weight_bytes / kWeightRate, task.written_bytes / kWriteRate});
-  const double fetch = task.read_bytes / kReadRate;
-  return kTaskTime + std::max(streams, fetch) + kUnhidden * std::min(streams, fetch);
+double TaskTime(const hw::Chip& chip, const Traffic& task, double mhz) {
+  const hw::Rates& rates = chip.rates;
+  const double streams = std::max({task.cycles(chip) / mhz, task.weight_bytes / rates.weight_rate,
+                                   task.written_bytes / rates.write_rate});
+  const double fetch = task.read_bytes / rates.read_rate;
+  return rates.task_time + std::max(streams, fetch) + rates.unhidden * std::min(streams, fetch);
 }
 
-double MemoryTime(const Traffic& traffic) { return traffic.bytes() / kWeightRate; }
+double MemoryTime(const hw::Chip& chip, const Traffic& traffic) {
+  return traffic.bytes() / chip.rates.weight_rate;
+}
 
 double SubmitTime(int64_t buffers) { return 55 + 0.7 * buffers; }
 
@@ -35,5 +38,17 @@ double PackTime(int64_t read_bytes, int64_t written_bytes) {
 }
 
 double CpuTime(int64_t elements, int64_t macs) { return 3.3 * elements / 1024 + macs / 7900.0; }
+
+double CpuTime(std::span<const Tensor> tensors, const Operator& op) {
+  const Tensor& output = tensors[op.output()];
+  if (op.As<Reshape>()) return CopyTime(output.bytes());
+  size_t elements = output.elements();
+  // A gather and a slice read only what they write.
+  if (!op.As<Gather>() && !op.As<Slice>()) {
+    for (const TensorId id : op.inputs) elements = std::max(elements, tensors[id].elements());
+  }
+  // A norm goes over each row twice.
+  return CpuTime(op.As<Norm>() ? 2 * elements : elements, MultiplyAccumulates(tensors, op));
+}
 
 }  // namespace rocket::cost

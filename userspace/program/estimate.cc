@@ -51,13 +51,14 @@ class Estimator {
       fields.Apply(task);
       const Traffic traffic = decoder_.Decode(fields).traffic;
       now += estimate_.spans
-                 .emplace_back(
-                     Span{Kind::kTask, now, TaskTime(traffic, mhz_), task.op, core_, traffic})
+                 .emplace_back(Span{Kind::kTask, now, TaskTime(*program_.chip, traffic, mhz_),
+                                    task.op, core_, traffic})
                  .time;
       together_ += traffic;
       estimate_.traffic += traffic;
     }
-    if (step.beside) now = std::max({now, estimate_.time, began_ + MemoryTime(together_)});
+    if (step.beside)
+      now = std::max({now, estimate_.time, began_ + MemoryTime(*program_.chip, together_)});
     const bool overlaps =
         program_.cores == Cores::kFrames && std::ranges::all_of(step.tasks, [&](const Task& task) {
           return decoder_.CanOverlap(task);
@@ -77,19 +78,11 @@ class Estimator {
   }
 
   void Visit(const CpuStep& step) {
-    const Tensor& output = program_.tensors[step.op.output()];
-    size_t elements = output.elements();
-    for (const TensorId id : step.op.inputs) {
-      if (step.in_cubes) Add(Kind::kSync, SyncTime(CubeBytes(id)));
-      // These read only what they write.
-      if (!step.op.As<Gather>() && !step.op.As<Slice>())
-        elements = std::max(elements, program_.tensors[id].elements());
+    if (step.in_cubes) {
+      for (const TensorId id : step.op.inputs) Add(Kind::kSync, SyncTime(CubeBytes(id)));
+      Add(Kind::kSync, 2 * SyncTime(CubeBytes(step.op.output())));
     }
-    if (step.in_cubes) Add(Kind::kSync, 2 * SyncTime(CubeBytes(step.op.output())));
-    Add(Kind::kCpu,
-        step.op.As<Reshape>() ? CopyTime(output.bytes())
-                              : CpuTime(elements, MultiplyAccumulates(program_.tensors, step.op)),
-        WriterOf(step.op.output()));
+    Add(Kind::kCpu, CpuTime(program_.tensors, step.op), WriterOf(step.op.output()));
   }
 
   void Visit(const StageStep& step) {
@@ -123,7 +116,7 @@ class Estimator {
 }  // namespace
 
 Estimate::Estimate(const Program& program, DecoderLookup decoders, double mhz)
-    : cores(program.chip->cores) {
+    : chip(*program.chip) {
   const Estimator estimator(program, decoders(*program.chip), mhz, *this);
 }
 
@@ -145,8 +138,9 @@ std::map<int, Layer> Estimate::Layers(bool by_operator) const {
 }
 
 double Estimate::FramePeriod() const {
+  const int cores = chip.cores;
   return std::max(
-      {time / cores, (npu_time + (cores - 1) * exclusive_time) / cores, MemoryTime(traffic)});
+      {time / cores, (npu_time + (cores - 1) * exclusive_time) / cores, MemoryTime(chip, traffic)});
 }
 
 }  // namespace rocket::cost

@@ -34,7 +34,7 @@ struct Estimate {
   // host work overlaps the NPU's.
   double FramePeriod() const;
 
-  int cores;
+  const hw::Chip& chip;
   std::vector<Span> spans;
   double time = 0;
   double npu_time = 0;        // The time during which any core works.

@@ -43,8 +43,8 @@ TEST(RandomNetworks, AreWithinOneAndTheSameWithReusedMemoryAndFromAFile) {
     Validate(graph);
     CompileOptions options{static_cast<ChannelForm>(std::min(seed % 5, 2))};
     if (seed % 4 == 3) options.KeepPlain();
-    options.pooling = seed % 7 != 0;
-    options.chain_tables = seed % 11 != 0;
+    options.target.completes_pooling = seed % 7 != 0;
+    if (seed % 11 == 0) options.Forbid({Form::kChainedTable});
     const Program whole = Compile(graph, options);
     ExpectWithinOne(ScoreOnSim(graph, whole));
     for (const Placement& placement : whole.placements) {
@@ -60,6 +60,17 @@ TEST(RandomNetworks, AreWithinOneAndTheSameWithReusedMemoryAndFromAFile) {
     EXPECT_TRUE(RunPoisoned(loaded, inputs, seed + 1) == RunPoisoned(whole, inputs, seed));
   }
   EXPECT_GE(routes.size(), 13u);
+}
+
+// Compile() fails if a task uses a Form that is forbidden, so each stand-in must have been taken.
+TEST(RandomNetworks, AreWithinOneWithoutAnyOneForm) {
+  for (const FormDef& def : AllForms()) {
+    for (int seed = 0; seed < 4; ++seed) {
+      SCOPED_TRACE(fmt::format("{}, seed {}", def.name, seed));
+      const Graph graph = RandomNetwork(4 * static_cast<int>(def.form) + seed, 12);
+      ExpectWithinOne(ScoreOnSim(graph, Compile(graph, CompileOptions().Forbid({def.form}))));
+    }
+  }
 }
 
 TEST(Routes, JoiningAndSplittingWholeGroupsCopiesNothing) {

@@ -21,10 +21,10 @@ constexpr size_t kMaxSessions = 64;
 const Quantization kPlain;
 
 // Checks the group, and fills in the default of int4.
-int GroupOf(Precision precision, int group) {
-  Require(group >= 0 && group <= MatmulLayout::kMostDepth && group % MatmulLayout::kRun == 0,
+int GroupOf(const hw::Chip& chip, Precision precision, int group) {
+  Require(group >= 0 && group <= chip.limits.matmul_depth && group % MatmulLayout::kRun == 0,
           "a group is a multiple of {} up to {}, not {}", MatmulLayout::kRun,
-          MatmulLayout::kMostDepth, group);
+          chip.limits.matmul_depth, group);
   return group == 0 && precision == Precision::kInt4 ? kInt4Group : group;
 }
 
@@ -53,7 +53,7 @@ MatmulEngine::MatmulEngine(Device& device, Precision precision, const MatmulShap
                            std::optional<int> core)
     : core_(core),
       max_rows_(shape.rows),
-      group_(GroupOf(precision, group)),
+      group_(GroupOf(*device.info().chip, precision, group)),
       model_(std::bind_front(MatmulGraph, shape, MatMul::Packing{precision, group_}), {},
              {.reuse_memory = true}) {
   const Placement& placement = model_.Compile(&device).placements[0];

@@ -10,7 +10,7 @@
 #include "userspace/ir/branching.h"
 #include "userspace/ir/reference.h"
 #include "userspace/npu/chips.h"
-#include "userspace/npu/rk3576/matmul.h"
+#include "userspace/npu/rk3576/tasks.h"
 #include "userspace/program/saved.h"
 #include "userspace/runtime/matmul_engine.h"
 #include "userspace/runtime/submit.h"
@@ -69,7 +69,8 @@ TEST_F(Records, OfInt32SumsOnABoardAreReproduced) {
 // The checksums were worked out, apart from this code, from the layouts and register values that
 // other stacks have run on boards.
 TEST(Fp16, HasTheBytesOfAWorkedExample) {
-  const MatmulLayout layout = MatmulLayout::For(Precision::kFp16, {1, 3, 160, 80});
+  const MatmulLayout layout =
+      MatmulLayout::For(hw::DefaultChip(), Precision::kFp16, {1, 3, 160, 80});
   Bytes x(layout.left_bytes()), w(layout.right_bytes());
   const auto fill = [](Bytes& bytes, auto value) {
     return [&bytes, value](size_t offset, size_t in_row, size_t size) {
@@ -84,7 +85,7 @@ TEST(Fp16, HasTheBytesOfAWorkedExample) {
   EXPECT_EQ(Crc32(x), 0x0f95205cu);
   EXPECT_EQ(Crc32(w), 0x7f3f9e71u);
 
-  const NpuStep step = npu::MatmulTasks(layout, {{0}, {1}, {2}, {}});
+  const NpuStep step{{rk3576::EncodeMatmul({layout, 3, {0}, {1}, {2}}, {})}, false};
   std::vector<uint64_t> words = step.tasks.at(0).words;
   for (const auto& [word, target] : step.tasks[0].relocations)
     words[word] |= uint64_t{0x10000} << target.buffer << 16;

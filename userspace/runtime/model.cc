@@ -10,7 +10,6 @@
 #include "userspace/frontends/rknn/rknn.h"
 #include "userspace/npu/chips.h"
 #include "userspace/npu/compile.h"
-#include "userspace/passes/calibration/quantise.h"
 #include "userspace/program/saved.h"
 
 namespace rocket {
@@ -28,8 +27,9 @@ void DetachConstants(std::vector<Tensor>& tensors, const SourceFile* file) {
 }  // namespace
 
 CompileOptions OptionsFor(const Device& device, CompileOptions options) {
-  options.pooling &= device.info().completes_pooling;
-  options.chains &= device.info().chains;
+  options.target.chip = device.info().chip;
+  options.target.completes_pooling &= device.info().completes_pooling;
+  options.target.chains &= device.info().chains;
   return WithEnvironment(options);
 }
 
@@ -92,7 +92,7 @@ std::vector<std::string> Model::Calibrate(const Samples& samples, const Progress
   RequireUnchanged();
   importer_ = nullptr;
   file_.reset();
-  Calibrated calibrated = Quantise(*graph_, samples, options_, progress);
+  Calibrated calibrated = rocket::Calibrate(*graph_, samples, options_, progress);
   graph_ = std::move(calibrated.graph);
   return std::move(calibrated.report);
 }

@@ -125,8 +125,8 @@ TEST(Tilings, AreNeverSlowerThanPlainOnesAndGiveTheSameBytesOnTwoCores) {
             .graph();
     const Program one = Compile(graph, kReuse),
                   plain = Compile(graph, CompileOptions(kReuse).KeepPlain());
-    EXPECT_LE(cost::Estimate(one, DecoderFor, cost::kUsualMhz).time,
-              cost::Estimate(plain, DecoderFor, cost::kUsualMhz).time + 0.5);
+    EXPECT_LE(cost::Estimate(one, DecoderFor, hw::DefaultChip().rates.default_mhz).time,
+              cost::Estimate(plain, DecoderFor, hw::DefaultChip().rates.default_mhz).time + 0.5);
     reusing += std::ranges::any_of(DecodeTasks(one), [](const TaskFields& task) {
       return task[hw::rk3576::cna::kKeepRows] != 0;
     });
@@ -134,8 +134,8 @@ TEST(Tilings, AreNeverSlowerThanPlainOnesAndGiveTheSameBytesOnTwoCores) {
     EXPECT_TRUE(RunOn("sim:arithmetic=scalar", one) == expected);
     const Program halves = DecodeProgram(
         EncodeProgram(Compile(graph, {.reuse_memory = true, .cores = Cores::kLayers})), DecoderFor);
-    EXPECT_LE(cost::Estimate(halves, DecoderFor, cost::kUsualMhz).time,
-              cost::Estimate(one, DecoderFor, cost::kUsualMhz).time * 1.05);
+    EXPECT_LE(cost::Estimate(halves, DecoderFor, hw::DefaultChip().rates.default_mhz).time,
+              cost::Estimate(one, DecoderFor, hw::DefaultChip().rates.default_mhz).time * 1.05);
     halved += halves.steps.size() > one.steps.size();
     EXPECT_TRUE(RunOn("sim", halves) == expected);
 

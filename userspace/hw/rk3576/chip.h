@@ -6,6 +6,9 @@
 
 namespace rocket::hw::rk3576 {
 
+// Sizes between these give less room than they ask for.
+inline constexpr int kFeatureAreas[] = {4096, 5120, 6144};
+
 inline constexpr Chip kChip{
     .name = "RK3576",
     .registers = &kRegisters,
@@ -16,6 +19,47 @@ inline constexpr Chip kChip{
     .max_task_words = 2 * (int64_t{pc::kWordPairs.mask()} + 1),
     .cores = 2,
     .max_job_tasks = pc::kTaskCount.mask(),
+    .buffer = {.granules = 7168,
+               .granule_bytes = 64,
+               .bank_bytes = 65536,
+               .feature_areas = kFeatureAreas,
+               // The vendor's compiler uses no larger area, and the second window has none.
+               .usual_area = 5120,
+               // The vendor's compiler has not been seen to leave more in the buffer.
+               .kept_weight_bytes = 20736},
+    .limits = {.dimension = 8192,
+               .kernel = 32,
+               .stride = 7,
+               .direct_pass = 32,
+               .depthwise_pass = 64,
+               .depthwise_weight_bytes = 2,
+               // Past these two, a board has left a direct task's last channels unwritten.
+               .direct_channels = 2048,
+               .weight_bytes = 6 << 20,
+               .packed_channels = 64,
+               .packed_kernel = 7,
+               .pool_kernel = 16,
+               .pool_columns = 128,
+               .wide_pool_kernel = 7,
+               .wide_pool_columns = 16,
+               .elementwise_rows = 4096,
+               // Wider tiles run, but have been measured to be slower.
+               .matmul_columns = 4096,
+               .matmul_least_columns = 64,
+               .matmul_depth = 4096,
+               // Boards have run int4 with one row, and with each even count up to this.
+               .int4_rows = 64,
+               // The true figure is disputed. One report says tens of KiB.
+               .fetch_overrun = 64 << 10},
+    // tools/performance fits the last six to others' measurements, and never to our own results.
+    .rates = {.default_mhz = 500,
+              .macs_per_cycle = 1024,
+              .depthwise_macs_per_cycle = 88.2,
+              .task_time = 15.6,
+              .weight_rate = 10800,
+              .read_rate = 10800,
+              .write_rate = 7290,
+              .unhidden = 0.43},
 };
 
 }  // namespace rocket::hw::rk3576

@@ -11,7 +11,6 @@
 #include "userspace/frontends/rknn/rknn.h"
 #include "userspace/npu/chips.h"
 #include "userspace/npu/compile.h"
-#include "userspace/passes/calibration/quantise.h"
 #include "userspace/program/saved.h"
 #include "userspace/runtime/accuracy.h"
 
@@ -70,7 +69,7 @@ void TryModel(ByteView file) {
   if (work > kMostWork || !AreSmall(graph.tensors)) return;
   const std::vector<Tensor> inputs = Select(graph.tensors, graph.inputs);
   if (file.size() % 2 == 0)
-    graph = Quantise(graph, {1, [&](size_t) { return NoiseInputs(inputs, 2); }}).graph;
+    graph = Calibrate(graph, {1, [&](size_t) { return NoiseInputs(inputs, 2); }}).graph;
   Run(Compile(graph, {.reuse_memory = true}));
 }
 

@@ -1,11 +1,10 @@
 // SPDX-License-Identifier: MIT
-#include "userspace/npu/rk3576/convolution.h"
-
+// The registers of a convolution task.
 #include <algorithm>
 
-#include "userspace/npu/rk3576/task_builder.h"
+#include "userspace/npu/rk3576/tasks.h"
 
-namespace rocket::npu {
+namespace rocket::rk3576 {
 namespace {
 
 namespace cna = hw::rk3576::cna;
@@ -13,8 +12,10 @@ namespace core = hw::rk3576::core;
 namespace dpu = hw::rk3576::dpu;
 namespace rdma = hw::rk3576::dpu_rdma;
 
-int InputChannels(const ConvTask& task) {
-  return task.layer.depthwise() ? task.channels.count : task.layer.input_channels();
+using npu::ConvolutionTask;
+
+int InputChannels(const ConvolutionTask& task) {
+  return task.layer().depthwise() ? task.channels().count : task.layer().input_channels();
 }
 
 void SetMode(TaskBuilder& regs, bool depthwise) {
@@ -28,10 +29,10 @@ void SetMode(TaskBuilder& regs, bool depthwise) {
   regs.Set(rdma::kBsFetch, depthwise ? 0x510 : 0x710);
 }
 
-void SetBuffer(TaskBuilder& regs, const ConvTask& task) {
-  const RowWindow& rows = task.rows;
-  const int64_t row_granules = RowGranules(task.layer, task.channels.count);
-  regs.Set({&cna::kWidth, &cna::kRowWidth}, task.layer.input().width());
+void SetBuffer(TaskBuilder& regs, const ConvolutionTask& task) {
+  const npu::RowWindow& rows = task.rows;
+  const int64_t row_granules = RowGranules(task.layer(), task.channels().count);
+  regs.Set({&cna::kWidth, &cna::kRowWidth}, task.layer().input().width());
   regs.Set(cna::kHeight, rows.inputs);
   regs.Set(cna::kFetchHeight, rows.inputs - rows.kept);
   regs.Set(cna::kFetchChannels, InputChannels(task));
@@ -46,30 +47,30 @@ void SetBuffer(TaskBuilder& regs, const ConvTask& task) {
            (rows.first_granule + rows.kept * row_granules) % rows.feature_granules);
 }
 
-void SetCube(TaskBuilder& regs, const ConvTask& task) {
-  const int width = task.layer.input().width();
+void SetCube(TaskBuilder& regs, const ConvolutionTask& task) {
+  const int width = task.layer().input().width();
   const int atoms = width * (task.rows.inputs - task.rows.kept);
   // A lone pixel is not rounded up by the vendor, and is in the programs that boards have run.
-  const bool lone = atoms == 1 && task.layer.form() == ChannelForm::kTrueCount;
+  const bool lone = atoms == 1 && task.layer().options().channel_form == ChannelForm::kTrueCount;
   regs.Set({&cna::kFetchWidth, &cna::kRowEnd, &cna::kRowEndLow}, width);
   regs.Set(cna::kChannels, InputChannels(task));
   regs.Set(cna::kFetchedAtoms, lone ? 1 : RoundUp(atoms, 4));
   regs.Set(cna::kLineStride, 4 * width);
   regs.Set(cna::kGroupStride, task.input.layout.group_stride);
-  regs.Set(cna::kPadValue, Int8ZeroPoint(task.layer.input()));
-  const int first_group = task.layer.depthwise() ? task.channels.first / kGroupChannels : 0;
+  regs.Set(cna::kPadValue, Int8ZeroPoint(task.layer().input()));
+  const int first_group = task.layer().depthwise() ? task.channels().first / kGroupChannels : 0;
   const int64_t first_row = task.rows.first_input + task.rows.kept;
   regs.SetAddress(cna::kFeatureAddress, task.input.At(task.image, first_group, first_row * width));
 }
 
-void SetImage(TaskBuilder& regs, const ConvTask& task) {
+void SetImage(TaskBuilder& regs, const ConvolutionTask& task) {
   const int lanes = InputChannels(task);
-  const int64_t row_atoms = DivideUp(task.layer.input().width() * lanes, kAtomBytes);
-  const int64_t row_granules = RowGranules(task.layer, task.channels.count);
+  const int64_t row_atoms = DivideUp(task.layer().input().width() * lanes, kAtomBytes);
+  const int64_t row_granules = RowGranules(task.layer(), task.channels().count);
   regs.Set(cna::kKind, 6);
   regs.Set({&cna::kPackedEnable, &cna::kGroupLineOff, &core::kPacked}, 1);
   regs.Set(cna::kPackedChannels, lanes);
-  regs.Set(cna::kChannels, 4 * task.layer.window().x.kernel);
+  regs.Set(cna::kChannels, 4 * task.layer().window().x.kernel);
   regs.Set({&cna::kFetchWidth, &cna::kLineStride}, row_atoms);
   regs.Set({&cna::kGroupStride, &cna::kFetchedAtoms}, row_atoms * task.rows.inputs);
   regs.Set(cna::kRowEnd, row_granules);
@@ -87,20 +88,20 @@ void SetImage(TaskBuilder& regs, const ConvTask& task) {
   for (int lane = 0; lane < lanes; ++lane) {
     regs.Set(*converters[lane][0], 1 << 14);
     regs.Set(*converters[lane][1], 14);
-    pad_bytes = pad_bytes << 8 | static_cast<uint8_t>(Int8ZeroPoint(task.layer.input()));
+    pad_bytes = pad_bytes << 8 | static_cast<uint8_t>(Int8ZeroPoint(task.layer().input()));
   }
   regs.Set(cna::kPadValue, static_cast<int32_t>(pad_bytes));
-  if (!task.layer.converts_image()) return;
+  if (!task.layer().converts_image()) return;
   // These are the words that the vendor's runtime submits for such an image.
   regs.Set({&cna::kConverterOffset0, &cna::kConverterOffset1, &cna::kConverterOffset2}, -128);
   regs.Set(cna::kRuntimePatch, 0x777);
 }
 
-void SetWindow(TaskBuilder& regs, const ConvTask& task) {
-  const WindowAxis& x = task.layer.window().x;
-  WindowAxis y = task.layer.window().y;
+void SetWindow(TaskBuilder& regs, const ConvolutionTask& task) {
+  const WindowAxis& x = task.layer().window().x;
+  WindowAxis y = task.layer().window().y;
   y.pad = task.rows.pad_top;
-  const int64_t right = x.Overhang(task.layer.input().width(), task.layer.output().width());
+  const int64_t right = x.Overhang(task.layer().input().width(), task.layer().output().width());
   regs.Set(cna::kKernelWidth, x.kernel);
   regs.Set(cna::kKernelHeight, y.kernel);
   regs.Set(cna::kStrideX, x.stride);
@@ -113,77 +114,106 @@ void SetWindow(TaskBuilder& regs, const ConvTask& task) {
   if (y.kernel > 1) regs.Set(cna::kDilationY, y.dilation);
 }
 
-void SetWeights(TaskBuilder& regs, const ConvTask& task) {
-  const bool depthwise = task.layer.depthwise();
-  const int64_t kernels = Kernels(task.layer, task.channels.count);
-  const int64_t kernel_bytes = KernelBytes(task.layer, task.channels.count);
+void SetWeights(TaskBuilder& regs, const ConvolutionTask& task) {
+  const bool depthwise = task.layer().depthwise();
+  const Window& window = task.layer().window();
+  // A depthwise task has one kernel of weights, and a second of their zero points.
+  const int64_t kernels = depthwise ? 2 : RoundUp(task.channels().count, 2);
+  const int64_t kernel_bytes =
+      task.layer().packed_image()
+          ? window.y.kernel * RoundUp(4 * window.x.kernel, kAtomBytes)
+          : RoundUp(InputChannels(task), kGroupChannels) * task.layer().taps();
   regs.Set(cna::kKernels, kernels);
   regs.Set(cna::kKernelBytes, kernel_bytes);
   regs.Set(cna::kWeightBytes, kernels * kernel_bytes);
   regs.Set(cna::kWeightTerm, depthwise ? kernel_bytes / 8 : 2 * kernel_bytes);
-  regs.SetAddress(cna::kWeightAddress, task.constants.weights);
 }
 
-// BS_OW_CFG. The writer takes the channels a pass at a time, and waits for ever if it is told too
-// few groups for the last one. That count follows the 16-channel groups, not channels modulo 32.
-void SetPasses(TaskBuilder& regs, const ConvTask& task) {
-  const bool depthwise = task.layer.depthwise();
-  const int64_t pass_groups = task.layer.pass_channels() / kGroupChannels;
-  const int64_t groups = DivideUp(task.channels.count, kGroupChannels);
+// This sets BS_OW_CFG. The writer takes the channels a pass at a time, and waits for ever if it is
+// told too few groups for the last one. That count follows the 16-channel groups, not channels
+// modulo 32.
+void SetPasses(TaskBuilder& regs, const ConvolutionTask& task) {
+  const bool depthwise = task.layer().depthwise();
+  const int64_t pass_groups = task.layer().pass_channels() / kGroupChannels;
+  const int64_t groups = DivideUp(task.channels().count, kGroupChannels);
   regs.Set(dpu::kPassGroups, pass_groups);
   regs.Set(dpu::kLastPassGroups, (groups - 1) % pass_groups + 1);
   regs.Set({&dpu::kOdBypass, &dpu::kSizeE1}, depthwise);
   regs.Set(dpu::kRgpCounter, depthwise ? 0 : 8);
 }
 
-void SetOutput(TaskBuilder& regs, const ConvTask& task) {
-  const int64_t width = task.layer.output().width();
+void SetOutput(TaskBuilder& regs, const ConvolutionTask& task) {
+  const int64_t width = task.layer().output().width();
   const int64_t pixels = width * task.rows.outputs;
   const int64_t group_stride = task.output.layout.group_stride;
   regs.Set({&cna::kOutputWidth, &core::kWidth, &dpu::kWidth, &dpu::kWriterWidth, &rdma::kWidth},
            width);
   regs.Set({&core::kHeight, &dpu::kHeight, &dpu::kWriterHeight, &rdma::kHeight}, task.rows.outputs);
   regs.Set({&core::kChannels, &dpu::kChannels, &dpu::kWriterChannels, &rdma::kChannels},
-           task.channels.count);
+           task.channels().count);
   regs.Set(cna::kOutputPixels, pixels);
   regs.Set(dpu::kGroupStride, group_stride);
-  regs.Set(dpu::kPassJump, task.layer.pass_channels() / kGroupChannels * group_stride - pixels);
+  regs.Set(dpu::kPassJump, task.layer().pass_channels() / kGroupChannels * group_stride - pixels);
   regs.SetAddress(dpu::kOutputAddress,
                   task.output.At(task.image, 0, task.rows.first_output * width));
 }
 
-void SetOutputStage(TaskBuilder& regs, const ConvTask& task) {
-  const OutputStage& stage = task.stage;
-  regs.SetAddress(rdma::kCoefficientAddress, task.constants.coefficients);
-  regs.SetAddress(rdma::kShiftWordAddress, task.constants.shift_word);
-  regs.Set(dpu::kOutputMultiplier, stage.multiplier.value);
-  regs.Set(dpu::kOutputShift, stage.multiplier.shift);
-  regs.Set(dpu::kOutputOffset, stage.offset);
-  if (stage.biases_only) {
+void SetOutputStage(TaskBuilder& regs, const ConvolutionTask& task) {
+  SetResult(regs, task.result);
+  if (task.weights->stage.biases_only) {
     regs.Set(dpu::kBsOperands, 0);
     regs.Set(dpu::kOwBits1916, 2);
     regs.Set(rdma::kBsFetch, 0x114);
   }
-  if (stage.clamp) {
+  if (task.clamp) {
     regs.Set(dpu::kBnBypass, 0);
-    regs.Set({&dpu::kClampMin, &dpu::kSecondClampMin}, stage.clamp->min);
-    regs.Set({&dpu::kClampMax, &dpu::kSecondClampMax}, stage.clamp->max);
+    regs.Set({&dpu::kClampMin, &dpu::kSecondClampMin}, task.clamp->min);
+    regs.Set({&dpu::kClampMax, &dpu::kSecondClampMax}, task.clamp->max);
   }
+}
+
+void SetTable(TaskBuilder& regs, const ConvolutionTask::Table& table, BufferRef gain) {
+  for (const auto& [fields, value] : TableSettings(table.entry)) {
+    for (const hw::Field* field : fields) regs.Set(*field, value);
+  }
+  if (!table.fused) return;
+  // The second stage multiplies each whole step up to the distance between two entries.
+  regs.Set(dpu::kBnBypass, 0);
+  regs.Set(dpu::kBnMode, 0x10);
+  regs.SetAddress(rdma::kBnConstantsAddress, gain);
+}
+
+void SetAdd(TaskBuilder& regs, const ConvolutionTask& task, const ConvolutionTask::Add& add) {
+  const int64_t width = task.layer().output().width(), stride = add.operand.layout.group_stride;
+  SetSecondOperand(regs, add.scale);
+  regs.Set(dpu::kEwModeHigh, 0x8002c0);
+  regs.Set(rdma::kEwFetch, 0x50000044);
+  regs.Set(rdma::kEwGroupStride, stride);
+  regs.Set({&rdma::kPassJump, &rdma::kEwPassJump}, 2 * stride - task.rows.outputs * width);
+  regs.Set({&rdma::kModeBit3, &dpu::kNarrowToHalf}, 1);
+  regs.SetAddress(rdma::kEwAddress,
+                  add.operand.At(task.image, task.channels().first / kGroupChannels,
+                                 task.rows.first_output * width));
 }
 
 }  // namespace
 
-Task Encode(const ConvTask& task) {
+Task EncodeConvolution(const ConvolutionTask& task, const TileAddresses& constants) {
   TaskBuilder regs;
-  SetMode(regs, task.layer.depthwise());
+  regs.SetAddress(cna::kWeightAddress, constants.weights);
+  regs.SetAddress(rdma::kCoefficientAddress, constants.coefficients);
+  regs.SetAddress(rdma::kShiftWordAddress, constants.shift_word);
+  SetMode(regs, task.layer().depthwise());
   SetBuffer(regs, task);
-  (task.layer.packed_image() ? SetImage : SetCube)(regs, task);
+  (task.layer().packed_image() ? SetImage : SetCube)(regs, task);
   SetWindow(regs, task);
   SetWeights(regs, task);
   SetPasses(regs, task);
   SetOutput(regs, task);
   SetOutputStage(regs, task);
+  if (task.table) SetTable(regs, *task.table, constants.table_gain);
+  if (task.add) SetAdd(regs, task, *task.add);
   return regs.Build(hw::rk3576::kConvolutionBlocks);
 }
 
-}  // namespace rocket::npu
+}  // namespace rocket::rk3576

@@ -1,10 +1,9 @@
 // SPDX-License-Identifier: MIT
-#include "userspace/npu/rk3576/matmul.h"
-
+// The registers of one tile of a matrix product.
 #include "userspace/base/half.h"
-#include "userspace/npu/rk3576/task_builder.h"
+#include "userspace/npu/rk3576/tasks.h"
 
-namespace rocket::npu {
+namespace rocket::rk3576 {
 namespace {
 
 namespace cna = hw::rk3576::cna;
@@ -70,7 +69,7 @@ void SetWideStage(TaskBuilder& regs) {
   regs.Set(rdma::kBsFetch, 0x710);
 }
 
-// They follow the CNA's words.
+// An int4 task repeats its window of the convolution buffer, straight after the CNA's words.
 void AddWindowCopies(Task& task) {
   size_t at = task.words.size();
   while (hw::Command::FromWord(task.words[at - 1]).target != cna::kBlock.target) --at;
@@ -86,8 +85,7 @@ void AddWindowCopies(Task& task) {
 }  // namespace
 
 // The contents and the size are those that boards have run.
-Bytes ProductTable(const MatmulLayout& layout) {
-  if (layout.precision == Precision::kFp16) return {};
+Bytes MatmulCoefficients(const MatmulLayout& layout) {
   const size_t columns = layout.tile_columns;
   Bytes table(8 * columns + 262400);
   for (size_t n = 0; n < columns; ++n) {
@@ -101,28 +99,21 @@ Bytes ProductTable(const MatmulLayout& layout) {
   return table;
 }
 
-NpuStep MatmulTasks(const MatmulLayout& layout, const MatmulAddresses& at) {
-  NpuStep step{.chained = false};
+Task EncodeMatmul(const npu::MatmulTask& task, BufferRef coefficients) {
+  const MatmulLayout& layout = task.layout;
   TaskBuilder regs;
   SetOperands(regs, layout);
   SetWideStage(regs);
-  regs.SetAddress(rdma::kCoefficientAddress, at.table);
-  regs.SetAddress(rdma::kShiftWordAddress, at.table + 10 * layout.tile_columns);
-  for (int64_t part = 0; part < layout.parts(); ++part) {
-    for (int tile = 0; tile < layout.column_tiles(); ++tile) {
-      for (int top = 0; top < layout.shape.rows; top += layout.tile_rows) {
-        SetPlane(regs, layout, layout.Height(top));
-        regs.SetAddress(cna::kFeatureAddress, at.left + layout.LeftTile(part, top));
-        regs.SetAddress(cna::kWeightAddress, at.right + layout.RightTile(part, tile));
-        regs.SetAddress(dpu::kOutputAddress, at.sums + layout.ResultTile(part, tile, top));
-        step.tasks.push_back(regs.Build(layout.precision == Precision::kFp16
-                                            ? hw::rk3576::kMatmulBlocks
-                                            : hw::rk3576::kConvolutionBlocks));
-        if (layout.precision == Precision::kInt4) AddWindowCopies(step.tasks.back());
-      }
-    }
-  }
-  return step;
+  SetPlane(regs, layout, task.rows);
+  regs.SetAddress(rdma::kCoefficientAddress, coefficients);
+  regs.SetAddress(rdma::kShiftWordAddress, coefficients + 10 * layout.tile_columns);
+  regs.SetAddress(cna::kFeatureAddress, task.left);
+  regs.SetAddress(cna::kWeightAddress, task.right);
+  regs.SetAddress(dpu::kOutputAddress, task.sums);
+  Task encoded = regs.Build(layout.precision == Precision::kFp16 ? hw::rk3576::kMatmulBlocks
+                                                                 : hw::rk3576::kConvolutionBlocks);
+  if (layout.precision == Precision::kInt4) AddWindowCopies(encoded);
+  return encoded;
 }
 
-}  // namespace rocket::npu
+}  // namespace rocket::rk3576

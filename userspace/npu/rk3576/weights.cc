@@ -1,13 +1,17 @@
 // SPDX-License-Identifier: MIT
-#include "userspace/npu/rk3576/weights.h"
-
+// The bytes that a convolution task fetches besides its input.
 #include <algorithm>
 
-namespace rocket::npu {
+#include "userspace/npu/rk3576/tasks.h"
+
+namespace rocket::rk3576 {
 namespace {
 
-// Blocks of up to 32 kernels by 32 input channels, one for each tap. Kernels come in pairs and
-// input channels in groups.
+using npu::ChannelRange;
+using npu::ConvLayer;
+
+// The weights lie in blocks of up to 32 kernels by 32 input channels, one block for each tap.
+// Kernels come in pairs and input channels in groups.
 Bytes PackDirect(const ConvLayer& layer, ChannelRange range) {
   const int end = range.first + RoundUp(range.count, 2);
   const int sources = RoundUp(layer.input_channels(), kGroupChannels);
@@ -27,9 +31,9 @@ Bytes PackDirect(const ConvLayer& layer, ChannelRange range) {
   return packed;
 }
 
-// Runs of up to 64 channels, one for each tap. Each pair of channels has two weights and then two
-// further terms that the hardware adds to them, which carry the zero point. Negated, w - z is
-// stored as (-1 - w) + (z + 1).
+// The weights lie in runs of up to 64 channels, one run for each tap. Each pair of channels has two
+// weights and then two further terms that the hardware adds to them, which carry the zero point.
+// Negated, w - z is stored as (-1 - w) + (z + 1).
 Bytes PackDepthwise(const ConvLayer& layer, ChannelRange range, bool negated) {
   const int end = range.first + RoundUp(range.count, kGroupChannels);
   Bytes packed;
@@ -50,8 +54,8 @@ Bytes PackDepthwise(const ConvLayer& layer, ChannelRange range, bool negated) {
   return packed;
 }
 
-// For up to 32 kernels and each kernel row: each kernel's pixels, four lanes apiece, in whole
-// atoms.
+// For up to 32 kernels at a time, each kernel row holds each kernel's pixels in whole atoms, with
+// four lanes to a pixel.
 Bytes PackImage(const ConvLayer& layer, ChannelRange range) {
   const int width = layer.window().x.kernel;
   Bytes packed;
@@ -70,14 +74,16 @@ Bytes PackImage(const ConvLayer& layer, ChannelRange range) {
 
 }  // namespace
 
-Bytes PackWeights(const ConvLayer& layer, ChannelRange range, const OutputStage& stage) {
+Bytes PackWeights(const npu::TileWeights& tile) {
+  const auto& [layer, range, stage] = tile;
   if (layer.packed_image()) return PackImage(layer, range);
   return layer.depthwise() ? PackDepthwise(layer, range, stage.negated) : PackDirect(layer, range);
 }
 
-// Records of eight channels: int32 biases, then for a direct task the int16 factors of the window's
-// input sum, then int16 gains. The vendor's short form has the biases alone.
-Bytes PackCoefficients(const ConvLayer& layer, ChannelRange range, const OutputStage& stage) {
+// Each record holds eight channels: int32 biases, then for a direct task the int16 factors of the
+// window's input sum, then int16 gains. The vendor's short form has the biases alone.
+Bytes PackCoefficients(const npu::TileWeights& tile) {
+  const auto& [layer, range, stage] = tile;
   const size_t record_bytes = stage.biases_only ? 32 : layer.depthwise() ? 48 : 64;
   const int lanes = RoundUp(range.count, 8);
   Bytes table(lanes / 8 * record_bytes);
@@ -99,7 +105,8 @@ Bytes PackCoefficients(const ConvLayer& layer, ChannelRange range, const OutputS
   return table;
 }
 
-Bytes PackShiftWord(const ConvLayer& layer, const OutputStage& stage) {
+Bytes PackShiftWord(const npu::TileWeights& tile) {
+  const auto& [layer, range, stage] = tile;
   Bytes block(64);
   Store<int32_t>(block, 0,
                  stage.biases_only ? -layer.WeightZeroPoint(0)
@@ -107,4 +114,4 @@ Bytes PackShiftWord(const ConvLayer& layer, const OutputStage& stage) {
   return block;
 }
 
-}  // namespace rocket::npu
+}  // namespace rocket::rk3576

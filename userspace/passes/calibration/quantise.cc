@@ -7,7 +7,6 @@
 #include "userspace/base/error.h"
 #include "userspace/base/text.h"
 #include "userspace/ir/matrices.h"
-#include "userspace/npu/compile.h"
 #include "userspace/passes/calibration/agreement.h"
 #include "userspace/passes/calibration/rewrite.h"
 
@@ -49,10 +48,10 @@ struct Group {
 class Search {
  public:
   Search(const Graph& graph, const SampleSets& samples, const std::vector<Observed>& seen,
-         const CompileOptions& options, const Progress& progress)
+         const NpuQuery& on_npu, const Progress& progress)
       : graph_(graph),
         seen_(seen),
-        options_(options),
+        on_npu_(on_npu),
         progress_(progress),
         summary_(samples.summary),
         comparison_(graph, samples, seen) {
@@ -100,10 +99,9 @@ class Search {
       attempt.graph = {};
       attempt.graph = Rewrite(graph_, seen_, ranges);
       settled = true;
-      for (const Placement& placement : PlaceOperators(attempt.graph, options_)) {
-        const TensorId id = placement.output;
-        if (id < std::ssize(ranges) && ranges[id] && !moved[id] && !placement.on_npu())
-          settled &= !attempt.on_cpu.insert(id).second;
+      const std::vector<bool> on_npu = on_npu_(attempt.graph);
+      for (TensorId id = 0; id < std::ssize(ranges); ++id) {
+        if (ranges[id] && !moved[id] && !on_npu[id]) settled &= !attempt.on_cpu.insert(id).second;
       }
     }
     for (const Operator& op : graph_.operators) {
@@ -222,7 +220,7 @@ class Search {
 
   const Graph& graph_;
   const std::vector<Observed>& seen_;
-  const CompileOptions& options_;
+  const NpuQuery& on_npu_;
   const Progress& progress_;
   std::vector<std::string> summary_;
   Comparison comparison_;
@@ -239,12 +237,12 @@ bool NeedsCalibration(const Graph& graph) {
   });
 }
 
-Calibrated Quantise(const Graph& graph, const Samples& samples, const CompileOptions& options,
+Calibrated Quantise(const Graph& graph, const Samples& samples, const NpuQuery& on_npu,
                     const Progress& progress) {
   if (!NeedsCalibration(graph)) return {graph};
   const calibration::SampleSets sets = calibration::DivideSamples(graph, samples);
   const std::vector<calibration::Observed> seen = Observe(graph, sets, progress);
-  return calibration::Search(graph, sets, seen, options, progress).Run();
+  return calibration::Search(graph, sets, seen, on_npu, progress).Run();
 }
 
 }  // namespace rocket

@@ -3,23 +3,26 @@
 #pragma once
 
 #include "userspace/base/progress.h"
-#include "userspace/npu/options.h"
 #include "userspace/passes/calibration/samples.h"
 
 namespace rocket {
 
 struct Calibrated {
   Graph graph;
-  std::vector<std::string>
-      report;  // Lines that say how well each output agrees, and what stays in float.
+  // These lines say how well each output agrees, and what stays in float.
+  std::vector<std::string> report;
 };
 
-// Whether it has a float convolution, which the NPU cannot run.
+// Tells whether the graph has a float convolution, or a quantised norm. The NPU needs samples for
+// both.
 bool NeedsCalibration(const Graph& graph);
 
+// Returns, for each tensor of a graph, whether the compiler would compute it on the NPU.
+using NpuQuery = std::function<std::vector<bool>(const Graph&)>;
+
 // The inputs and outputs keep their types. It fails if no layer can be quantised without spoiling
-// an output. `options` are those that it will be compiled with. docs/models.md has the method.
-Calibrated Quantise(const Graph& graph, const Samples& samples, const CompileOptions& options = {},
-                    const Progress& progress = {});
+// an output. docs/models.md has the method.
+Calibrated Quantise(const Graph& graph, const Samples& samples, const NpuQuery& on_npu,
+                    const Progress& progress);
 
 }  // namespace rocket

@@ -1,0 +1,132 @@
+// SPDX-License-Identifier: MIT
+#include "userspace/npu/assembler.h"
+
+#include "userspace/npu/allocation.h"
+#include "userspace/npu/choices.h"
+#include "userspace/npu/matmul.h"
+
+namespace rocket::npu {
+namespace {
+
+class Assembler {
+ public:
+  Assembler(Compilation& compilation, Encoder& encoder)
+      : compilation_(compilation), encoder_(encoder) {}
+
+  void Run() {
+    for (const Event& event : compilation_.events)
+      std::visit([this](const auto& kind) { this->Add(kind); }, event);
+    for (const TensorId id : graph_.outputs) KeepData(id);
+    memory_.Finish();
+  }
+
+ private:
+  // Keeps the data of a constant that the host reads at run time.
+  void KeepData(TensorId id) {
+    if (id < std::ssize(graph_.tensors)) program_.tensors[id].data = graph_.tensors[id].data;
+  }
+
+  void HostWrote(TensorId id) {
+    const Tensor& tensor = program_.tensors[id];
+    memory_.Wrote(program_.cubes.at(id), tensor.batch(), Groups(tensor), tensor.pixels());
+  }
+
+  void Add(const PackStep& step) {
+    KeepData(step.source());
+    HostWrote(step.tensor);
+    program_.steps.emplace_back(step);
+  }
+
+  void Add(const UnpackStep& step) { program_.steps.emplace_back(step); }
+
+  void Add(const Node* node) {
+    if (node->cpu) {
+      for (const TensorId id : TensorsRead(node->cpu->op)) KeepData(id);
+      if (node->cpu->in_cubes) HostWrote(node->output());
+      program_.steps.emplace_back(*node->cpu);
+    } else if (node->matmul) {
+      KeepData(node->matmul->left);
+      const int index = std::ssize(program_.matmuls);
+      program_.steps.emplace_back(StageStep{index});
+      // The driver starts each of these tasks by itself, as on the boards that have run them.
+      program_.steps.emplace_back(NpuStep{Encode(*node, matmuls_.Add(*node->matmul)), false});
+      program_.steps.emplace_back(CollectStep{index});
+    } else if (node->npu) {
+      AddTasks(*node);
+    }
+  }
+
+  void AddTasks(const Node& node) {
+    Addresses at{.output = program_.cubes.at(node.output()),
+                 .scratch = compilation_.scratch[&node]};
+    for (const TensorId id : node.inputs) at.inputs.push_back(program_.cubes.at(id));
+    std::vector<Task> tasks = Encode(node, node.npu->Emit(at, memory_));
+    if (const int64_t beside = node.npu->tasks_beside(); beside > 0) {
+      program_.steps.emplace_back(NpuStep{{tasks.begin(), tasks.end() - beside}});
+      program_.steps.emplace_back(NpuStep{{tasks.end() - beside, tasks.end()}, true, true});
+      return;
+    }
+    // A table lasts only as long as its job, and so do kept rows, so a node stays in one if it can.
+    if (std::ssize(tasks) <= program_.chip->max_job_tasks) {
+      JobWithRoom(std::ssize(tasks)).chained &=
+          compilation_.options.target.Allows(Form::kChainedTable) || !node.npu->loads_table();
+    }
+    for (Task& task : tasks) JobWithRoom(1).tasks.push_back(std::move(task));
+  }
+
+  std::vector<Task> Encode(const Node& node, const std::vector<NpuTask>& tasks) {
+    std::vector<Task> encoded;
+    for (const NpuTask& task : tasks) {
+      // The verifier knows a norm's gamma and beta as the constants that its last pass adds.
+      Extent* const affine = task.role && task.role->pass == Pass::kLast
+                                 ? &program_.scratch_uses[task.role->use].affine
+                                 : nullptr;
+      if (affine != nullptr && affine->size == 0) affine->start = memory_.AddConstant({});
+      Task& words = encoded.emplace_back(encoder_.Encode(task, memory_));
+      if (affine != nullptr) affine->size = memory_.AddConstant({}).offset - affine->start.offset;
+      words.role = task.role;
+      words.op = node.op;
+      compilation_.forms[&node] |= task.forms();
+    }
+    program_.placements[node.op].tasks += tasks.size();
+    return encoded;
+  }
+
+  // Returns the job that is being filled, or a new one if that has no room for `tasks` more.
+  NpuStep& JobWithRoom(int64_t tasks) {
+    auto* open = program_.steps.empty() ? nullptr : std::get_if<NpuStep>(&program_.steps.back());
+    if (open != nullptr && !open->beside &&
+        std::ssize(open->tasks) + tasks <= program_.chip->max_job_tasks) {
+      return *open;
+    }
+    return std::get<NpuStep>(program_.steps.emplace_back(NpuStep{}));
+  }
+
+  Compilation& compilation_;
+  Encoder& encoder_;
+  const Graph& graph_ = compilation_.graph;
+  Program& program_ = compilation_.program;
+  MemoryPlanner& memory_ = compilation_.memory.value();
+  MatmulAssembler matmuls_{graph_, compilation_.partition, memory_, program_};
+};
+
+}  // namespace
+
+void Allocate(Compilation& compilation) {
+  Program& program = compilation.program;
+  program.chip = compilation.options.target.chip;
+  program.tensors = compilation.partition.tensors;
+  program.inputs = compilation.graph.inputs;
+  program.outputs = compilation.graph.outputs;
+  program.reuses_memory = compilation.options.reuse_memory;
+  program.cores = compilation.options.cores;
+  program.choices = ChoicesOf(compilation.options);
+  int64_t constant_bytes = 0;
+  for (const Tensor& tensor : compilation.graph.tensors) constant_bytes += tensor.data.size();
+  MemoryPlanner& memory = compilation.memory.emplace(program, constant_bytes);
+  compilation.scratch = AllocateCubes(compilation.partition, compilation.events, memory, program);
+}
+
+void Assemble(Compilation& compilation, Encoder& encoder) { Assembler(compilation, encoder).Run(); }
+
+}  // namespace rocket::npu

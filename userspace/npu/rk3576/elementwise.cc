@@ -1,0 +1,66 @@
+// SPDX-License-Identifier: MIT
+// Tasks of the DPU alone. Their registers are those that the vendor's compiler uses.
+#include "userspace/npu/rk3576/tasks.h"
+
+namespace rocket::rk3576 {
+namespace {
+
+namespace dpu = hw::rk3576::dpu;
+namespace rdma = hw::rk3576::dpu_rdma;
+
+}  // namespace
+
+TaskBuilder DpuTask(BufferRef source, BufferRef output, int width, int height, int channels) {
+  TaskBuilder regs;
+  regs.Set({&dpu::kInputFromMemory, &dpu::kNarrowToHalf, &rdma::kStandalone, &rdma::kModeBit3}, 1);
+  regs.Set({&dpu::kModeBit30, &dpu::kDepthwise, &dpu::kPassJump, &rdma::kModeBit30,
+            &rdma::kSourceOff, &rdma::kDepthwise, &rdma::kCoefficientAddress},
+           0);
+  regs.Set({&dpu::kOwSrc, &dpu::kOdBypass, &dpu::kSizeE0, &dpu::kSizeE1, &dpu::kRgpCounter}, 0);
+  regs.Set({&dpu::kLastPassGroups, &dpu::kPassGroups, &dpu::kOutputMultiplier}, 1);
+  regs.Set(dpu::kUnknown40c0, 0x04440000);
+  regs.Set(dpu::kWriterMode, 0xf00);
+  regs.Set({&dpu::kWidth, &dpu::kWriterWidth, &rdma::kWidth}, width);
+  regs.Set({&dpu::kHeight, &dpu::kWriterHeight, &rdma::kHeight}, height);
+  regs.Set({&dpu::kChannels, &dpu::kWriterChannels, &rdma::kChannels}, channels);
+  regs.Set(dpu::kGroupStride, width * height);
+  regs.SetAddress(rdma::kSourceAddress, source);
+  regs.SetAddress(dpu::kOutputAddress, output);
+  return regs;
+}
+
+Bytes PackFirstStage(const npu::ElementwiseTask::Function& function) {
+  const auto& [offset, gain] = function.first;
+  Bytes block(64);
+  for (const size_t slot : {0, 16}) Store<int32_t>(block, slot, offset);
+  Store<int32_t>(block, 32, gain.value);
+  // The second stage has no shift of its own, so negative values get the slope's here.
+  Store<int32_t>(block, 48, (gain.shift + function.slope.shift) << 8 | gain.shift);
+  return block;
+}
+
+Task EncodeElementwise(const npu::ElementwiseTask& task, BufferRef first_stage, BufferRef slope) {
+  const bool multiplies = task.function->kind == npu::ElementwiseTask::Function::kMultiply;
+  TaskBuilder regs = DpuTask(task.first, task.output, task.width, task.height, kGroupChannels);
+  regs.Set(dpu::kBsControl, 0x100012);
+  regs.SetAddress(rdma::kShiftWordAddress, first_stage);
+  regs.Set({&dpu::kBsOperands, &dpu::kOwBits1916}, multiplies ? 2 : 0);
+  regs.Set(rdma::kBsFetch, multiplies ? 0x02 : 0x1a);
+  if (task.second) {
+    SetSecondOperand(regs, task.function->second);
+    regs.SetAddress(rdma::kEwAddress, *task.second);
+    regs.Set(rdma::kEwGroupStride, task.width * task.height);
+    regs.Set(rdma::kEwFetch, 0x40000044);
+    regs.Set(dpu::kEwModeLow, multiplies ? 0x0a : 0x20);
+    regs.Set(dpu::kEwModeHigh, multiplies ? 0x810f40 : 0x8002c0);
+  } else {
+    regs.SetAddress(rdma::kBnConstantsAddress, slope);
+    regs.Set(dpu::kBnBypass, 0);
+    regs.Set(dpu::kBnMode, 0x201);
+    regs.Set(rdma::kBnFetch, 0x18);
+  }
+  SetResult(regs, task.function->result);
+  return regs.Build(hw::rk3576::kDpuBlocks);
+}
+
+}  // namespace rocket::rk3576

@@ -1,0 +1,45 @@
+// SPDX-License-Identifier: MIT
+// The registers of a pooling task.
+#include <algorithm>
+
+#include "userspace/npu/rk3576/tasks.h"
+
+namespace rocket::rk3576 {
+
+Task EncodePool(const npu::PoolTask& task) {
+  namespace ppu = hw::rk3576::ppu;
+  namespace fetch = hw::rk3576::ppu_rdma;
+  const auto& [y, x] = task.window;
+  const npu::PoolTask::Plane &input = task.input, &output = task.output;
+  const int64_t right = x.Overhang(input.width, output.width);
+  const int64_t bottom = y.Overhang(input.height, output.height);
+  TaskBuilder regs;
+  regs.Set(ppu::kMaximum, task.maximum);
+  regs.Set({&ppu::kInputWidth, &fetch::kWidth}, input.width + std::min<int64_t>(right, 0));
+  regs.Set({&ppu::kInputHeight, &fetch::kHeight}, input.height + std::min<int64_t>(bottom, 0));
+  regs.Set(ppu::kPadLeft, x.pad);
+  regs.Set(ppu::kPadTop, y.pad);
+  regs.Set(ppu::kPadRight, std::max<int64_t>(right, 0));
+  regs.Set(ppu::kPadBottom, std::max<int64_t>(bottom, 0));
+  regs.Set({&ppu::kInputChannels, &ppu::kOutputChannels, &fetch::kChannels}, task.channels);
+  regs.Set(ppu::kOutputWidth, output.width);
+  regs.Set(ppu::kOutputHeight, output.height);
+  regs.Set(ppu::kKernelWidth, x.kernel);
+  regs.Set(ppu::kKernelHeight, y.kernel);
+  regs.Set(ppu::kStrideX, x.stride);
+  regs.Set(ppu::kStrideY, y.stride);
+  regs.Set(ppu::kReciprocalWidth, task.maximum ? 0 : npu::PoolReciprocal(x));
+  regs.Set(ppu::kReciprocalHeight, task.maximum ? 0 : npu::PoolReciprocal(y));
+  // These are what one to four padded taps add to a sum.
+  int taps = 0;
+  for (const auto* sum : {&ppu::kPadValue1, &ppu::kPadValue2, &ppu::kPadValue3, &ppu::kPadValue4})
+    regs.Set(*sum, task.maximum ? -128 : ++taps * task.zero_point);
+  regs.Set(fetch::kRowStrideBytes, input.width * kAtomBytes);
+  regs.Set(fetch::kGroupStrideBytes, input.cube.layout.Offset(0, 1));
+  regs.Set({&ppu::kGroupStrideBytes, &ppu::kGroupStrideCopy}, output.cube.layout.Offset(0, 1));
+  regs.SetAddress(fetch::kSourceAddress, input.cube.At(task.image, 0));
+  regs.SetAddress(ppu::kOutputAddress, output.cube.At(task.image, 0));
+  return regs.Build(hw::rk3576::kPoolingBlocks);
+}
+
+}  // namespace rocket::rk3576

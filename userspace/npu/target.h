@@ -1,0 +1,28 @@
+// SPDX-License-Identifier: MIT
+// A Target is what a Program is compiled for: a chip, its driver, and the Forms that are allowed.
+#pragma once
+
+#include "userspace/hw/chip.h"
+#include "userspace/npu/form.h"
+
+namespace rocket {
+
+struct Target {
+  const hw::Chip* chip = &hw::DefaultChip();
+  bool completes_pooling = true;  // Some drivers cannot tell when a pooling task has ended.
+  bool chains = true;             // Some drivers start each task by itself.
+  FormSet forms = FormSet::KnownBy(FormEvidence::kInferred);
+
+  // Tells whether the compiler may emit `form`, which the driver must also be able to run.
+  bool Allows(Form form) const {
+    if (form == Form::kPool && !completes_pooling) return false;
+    // Rows stay in the convolution buffer only while a chain runs, and an unchained table breaks
+    // it.
+    if (form == Form::kKeptRows && !(chains && forms.Has(Form::kChainedTable))) return false;
+    return forms.Has(form);
+  }
+
+  bool operator==(const Target&) const = default;
+};
+
+}  // namespace rocket

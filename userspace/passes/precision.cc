@@ -1,0 +1,24 @@
+// SPDX-License-Identifier: MIT
+#include "userspace/passes/precision.h"
+
+namespace rocket {
+
+std::vector<bool> DecisiveTensors(const Graph& graph) {
+  std::vector<bool> decisive(graph.tensors.size());
+  for (auto op = graph.operators.rbegin(); op != graph.operators.rend(); ++op) {
+    if (op->As<Convolution>() || op->As<MatMul>() || op->As<Attention>() || op->As<Softmax>() ||
+        op->As<Norm>() || op->As<ArgMax>()) {
+      continue;
+    }
+    const auto* unary = op->As<Unary>();
+    const auto* binary = op->As<Binary>();
+    const bool decides = graph.tensors[op->output()].integral() ||
+                         (unary != nullptr && unary->function == Unary::Function::kFloor) ||
+                         (binary != nullptr && binary->function == Binary::Function::kFloorDivide);
+    for (const TensorId id : op->inputs)
+      decisive[id] = decisive[id] || decides || decisive[op->output()];
+  }
+  return decisive;
+}
+
+}  // namespace rocket
