@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// Cases, and running them with a report in KTAP.
+// Defines a test case, and runs cases with a report in KTAP.
 #pragma once
 
 #include <fmt/core.h>
@@ -30,7 +30,7 @@ class Context {
   const std::string& answer() const { return answer_; }
 
   void Note(const std::string& text);
-  // For a probe: the hypothesis that held.
+  // A probe calls this with the hypothesis that held.
   void Conclude(const std::string& answer) { answer_ = answer; }
 
   template <typename... Args>
@@ -68,7 +68,7 @@ class Observer {
   virtual void After(const Case& one, const Context& context) = 0;
 };
 
-// Prints the plan and each result. True if all passed.
+// Prints the plan and each result. Returns whether all passed.
 bool RunCases(const Cases& cases, Device& device, std::ostream& out, Observer* observer = nullptr);
 
 }  // namespace rocket::selftest

@@ -7,7 +7,6 @@
 #include <iostream>
 
 #include "selftests/driver/cases.h"
-#include "selftests/probes/probe.h"
 #include "selftests/reporter.h"
 #include "selftests/suites.h"
 #include "selftests/system_facts.h"
@@ -37,22 +36,22 @@ struct Options {
 // The cases that hang a core come last, so that a board which does not recover has said the rest.
 Cases Plan(const DeviceInfo& device, const Options& options) {
   const std::vector<int> cores = options.core ? std::vector{*options.core} : device.cores;
-  if (options.probe) return ProbeCases(cores.at(0), options.pattern, options.list);
+  const ChipSuites suites = SuitesFor(*device.chip);
+  if (options.probe) return suites.probe_cases(cores.at(0), options.pattern, options.list);
   const bool has_extensions = std::count(device.features.begin(), device.features.end(), "cmdbuf");
-  const Cases driver = has_extensions && !options.core ? DriverCases() : Cases();
+  const Cases driver = has_extensions && !options.core ? DriverCases(*device.chip) : Cases();
   Cases cases;
   for (const int core : cores) {
     AddSweep(cases, core, options.channels);
     AddLayers(cases, core);
     AddOperators(cases, core);
     AddTransformers(cases, core);
-    AddTuned(cases, core);
-    AddFindings(cases, core);
+    suites.add_forms(cases, core);
   }
-  if (!options.core) AddBothCores(cases);
+  if (!options.core) AddAllCores(cases);
   const auto hanging = std::find_if(driver.begin(), driver.end(), std::mem_fn(&Case::hangs));
   cases.insert(cases.end(), driver.begin(), hanging);
-  for (const int core : cores) AddRecovery(cases, core);
+  for (const int core : cores) suites.add_recovery(cases, core);
   cases.insert(cases.end(), hanging, driver.end());
   return Matching(cases, options.pattern);
 }

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// Running a generated network on one core, and judging it.
+// Runs a generated network on one core, and scores its output.
 #pragma once
 
 #include "selftests/harness.h"
@@ -8,15 +8,16 @@
 
 namespace rocket::selftest {
 
-// The sweep's layer: a 1x1 convolution of 64 inputs on 8x8 pixels, in asymmetric uint8.
+// Returns the sweep's layer, a 1x1 convolution of 64 inputs on 8x8 pixels, in asymmetric uint8.
 Graph SweepLayer(int channels, int output_zero_point);
 
-// Runs on noise in poisoned memory, and notes each layer's score. Checks that every operator ran on
-// `core`, by its interrupts, and that no channel's reference is too dull to judge by.
+// Runs the program on noise in poisoned memory, and notes each layer's score. Checks that every
+// operator ran on `core`, by its interrupts, and that no channel's reference is too uniform to show
+// a fault.
 std::vector<LayerScore> ScoreOnCore(Context& context, const Graph& graph, const Program& program,
                                     int core);
 
-// The same, and checks that every channel of every layer is within 1.
+// Does the same, and also checks that every channel of every layer is within 1.
 void CheckOnCore(Context& context, const Graph& graph, const CompileOptions& options, int core);
 
 }  // namespace rocket::selftest

@@ -11,7 +11,7 @@
 namespace rocket::selftest {
 namespace {
 
-// Of the widest row, in steps of the input.
+// The standard deviation of the widest row, in steps of the input.
 constexpr double kDeviation = 28;
 // The output's range, in deviations to each side.
 constexpr double kReach = 4.5;

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
-// A quantised LayerNorm or RMSNorm, with rows for it, and how far its results are off.
+// Makes a quantised LayerNorm or RMSNorm with an input for it, and measures how far its results are
+// off.
 #pragma once
 
 #include "userspace/runtime/session.h"
@@ -10,13 +11,14 @@ struct NormSpec {
   bool centred = true;
   int tokens = 49;
   int channels = 64;
-  double spread = 2;    // Of the rows' deviations. The values of a row are Gaussian.
-  bool affine = false;  // Else gamma is 1 and beta 0.
+  // How widely the rows' standard deviations vary. The values of a row are Gaussian.
+  double spread = 2;
+  bool affine = false;  // Without it, gamma is 1 and beta is 0.
   bool in_mlp = false;  // Two layers with a GELU between them follow, and the input is added.
   uint64_t seed = 1;
 };
 
-// In steps of the output, against real arithmetic. Rounding alone gives 0.29 and 0.5.
+// The error against real arithmetic, in steps of the output. Rounding alone gives 0.29 and 0.5.
 struct NormError {
   double rms;
   double most;
@@ -25,10 +27,10 @@ struct NormError {
 struct NormCase {
   explicit NormCase(const NormSpec& spec);
 
-  // After a run of `input`.
+  // Call this after the Session has run `input`.
   NormError ErrorIn(Session& session) const;
 
-  Graph graph;  // Calibrated on `input`. The norm is its first operator.
+  Graph graph;  // It is calibrated on `input`, and the norm is its first operator.
   Bytes input;
 };
 

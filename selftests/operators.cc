@@ -17,7 +17,7 @@ using Two = Binary::Function;
 struct Route {
   const char* name;
   const char* description;
-  // From an input of 1x12x10x48.
+  // Builds the network on an input of 1x12x10x48.
   TensorId (*build)(Net& net, TensorId x);
 };
 

@@ -28,7 +28,7 @@ Device& Reporter::Before(const Case& one, Device& device) {
   return recorder_.emplace(device);
 }
 
-// Of a case's jobs, the first that the sim runs differently says most.
+// Keeps the first of the case's jobs that the sim runs differently, since that one says the most.
 void Reporter::After(const Case& one, const Context& context) {
   TestReport::Result& result = report_.results.emplace_back(
       TestReport::Result{one.name, !context.failed(), context.notes(), context.answer()});

@@ -4,7 +4,6 @@
 #include <sstream>
 #include <thread>
 
-#include "selftests/probes/probe.h"
 #include "selftests/suites.h"
 #include "selftests/system_facts.h"
 #include "userspace/base/file.h"
@@ -111,7 +110,8 @@ TEST_F(Report, ReplayNamesTheElementAndSkipsDeadLanes) {
 }
 
 TEST_F(Report, KeepsAProbesAnswerAndTheJobThatShowedIt) {
-  const TestReport report = Run(*OpenDevice("sim:ow-bit-12=no-effect"), ProbeCases(0, "ow-bit"));
+  const TestReport report = Run(*OpenDevice("sim:ow-bit-12=no-effect"),
+                                SuitesFor(hw::DefaultChip()).probe_cases(0, "ow-bit", false));
   ASSERT_EQ(report.results.size(), 2u);
   EXPECT_EQ(report.results[0].answer, "no-effect");
   EXPECT_THAT(Differences(report.results[0], "sim"),

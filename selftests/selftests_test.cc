@@ -68,10 +68,10 @@ TEST(Selftests, NameTheChannelOfOneWrongByte) {
 TEST(Selftests, AllFailOnADeviceThatComputesNothing) {
   Cases cases = SweepOnCore1();
   AddTransformers(cases, 0);
-  AddTuned(cases, 0);
-  AddBothCores(cases);
-  AddFindings(cases, 0);
-  AddRecovery(cases, 0);
+  AddAllCores(cases);
+  const ChipSuites suites = SuitesFor(hw::DefaultChip());
+  suites.add_forms(cases, 0);
+  suites.add_recovery(cases, 0);
   const auto idle = [](Device&, const Job&) { return JobResult{JobStatus::kDone}; };
   // That one expects stale memory to show, which it does here too.
   std::erase_if(cases, [](const Case& one) { return one.name.ends_with("zero-init.without"); });

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// Each function appends one family of cases.
+// The families of cases. Each Add function appends one.
 #pragma once
 
 #include "selftests/harness.h"
@@ -10,10 +10,22 @@ void AddSweep(Cases& cases, int core, const std::vector<int>& channel_counts);
 void AddLayers(Cases& cases, int core);
 void AddOperators(Cases& cases, int core);
 void AddTransformers(Cases& cases, int core);
-void AddTuned(Cases& cases, int core);
-void AddBothCores(Cases& cases);
-void AddFindings(Cases& cases, int core);
-// This one hangs the core on purpose.
-void AddRecovery(Cases& cases, int core);
+void AddAllCores(Cases& cases);
+
+// The cases that name a chip's registers. They are in selftests/<chip>/.
+struct ChipSuites {
+  // Adds a case for each register pattern that the compiler uses for speed or to avoid a hazard.
+  void (*add_forms)(Cases& cases, int core);
+  // Adds the cases that hang the core on purpose.
+  void (*add_recovery)(Cases& cases, int core);
+  // Returns the driver's cases that depend on what command words mean.
+  Cases (*word_cases)();
+  // Returns a case for each probe that matches `pattern`. A probe that may need a reboot is left
+  // out, unless `pattern` names it in full or `risky_too` is set.
+  Cases (*probe_cases)(int core, const std::string& pattern, bool risky_too);
+};
+
+// Fails if the chip has none. selftests/chips.cc lists those that have.
+ChipSuites SuitesFor(const hw::Chip& chip);
 
 }  // namespace rocket::selftest

@@ -13,7 +13,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// Empty if it cannot be read.
+// Returns an empty string if the file cannot be read.
 std::string TextOf(const fs::path& file) {
   try {
     return std::string(AsText(ReadFile(file)));
@@ -22,7 +22,7 @@ std::string TextOf(const fs::path& file) {
   }
 }
 
-// As a device tree's source would have it: strings, or cells.
+// Formats a property as a device tree's source would, as strings or as cells.
 std::string PropertyText(const std::string& value) {
   const bool strings = value.size() > 1 && value.front() != 0 && value.back() == 0 &&
                        value.find(std::string(2, 0)) == std::string::npos &&

@@ -8,10 +8,10 @@
 
 namespace rocket::selftest {
 
-// The versions of this program, the kernel and the module.
+// Returns the versions of this program, the kernel and the module.
 TestReport::Facts SystemFacts();
 
-// The board's model, and the nodes of the NPU and of what they name as their IOMMUs and supply.
+// Returns the board's model, the NPU's nodes, and the nodes of their IOMMUs and their supply.
 std::map<std::string, TestReport::Facts> DeviceTreeFacts(const std::filesystem::path& root);
 
 }  // namespace rocket::selftest

@@ -12,8 +12,8 @@
 namespace rocket::selftest {
 namespace {
 
-// Whole numbers, whose sums are exact in any order. Each row holds 127, so that int8 needs no
-// scale.
+// Returns whole numbers, whose sums are exact in any order. Each row holds 127, so that int8 needs
+// no scale.
 std::vector<float> WholeRows(Random& random, size_t count, int depth) {
   std::vector<float> values(count * depth);
   for (size_t i = 0; i < values.size(); ++i)

@@ -13,7 +13,6 @@
 #include "userspace/base/error.h"
 #include "userspace/base/random.h"
 #include "userspace/device/drm_device.h"
-#include "userspace/hw/rk3576/command.h"
 #include "userspace/runtime/matmul_engine.h"
 
 namespace rocket::selftest {
@@ -47,20 +46,20 @@ Bytes PlaneAt(const RawJob& raw, uint32_t address) {
 void RunThroughImport(Context& context, const Client& client, const FileDescriptor& dma_buf) {
   const drm_rocket_query_bo imported = client.Import(dma_buf);
   RawJob raw(client, {.convolutions = 1});
-  const uint32_t input = raw.Get(0, hw::rk3576::cna::kFeatureAddress);
-  const uint32_t output = raw.Get(0, hw::rk3576::dpu::kOutputAddress);
+  const uint32_t input = raw.Get(0, Use::kInput);
+  const uint32_t output = raw.Get(0, Use::kOutput);
   client.Run(raw.ForRun());
   context.Check(raw.OutputIsRight(), "the job is wrong without the import");
 
-  // Across a page boundary, and in the last page.
+  // The input crosses a page boundary, and the output lies in the last page.
   const size_t in_at = 4096 - 1024, out_at = imported.size - kPlaneBytes;
   const Mapping frame(dma_buf.get(), 0, imported.size);
   const Bytes pixels = PlaneAt(raw, input);
   client.Must(DRM_IOCTL_ROCKET_PREP_BO, drm_rocket_prep_bo{imported.handle}, "PREP_BO");
   std::copy(pixels.begin(), pixels.end(), &frame.bytes()[in_at]);
   client.Must(DRM_IOCTL_ROCKET_FINI_BO, drm_rocket_fini_bo{imported.handle}, "FINI_BO");
-  raw.Set(0, hw::rk3576::cna::kFeatureAddress, imported.dma_address + in_at);
-  raw.Set(0, hw::rk3576::dpu::kOutputAddress, imported.dma_address + out_at);
+  raw.Set(0, Use::kInput, imported.dma_address + in_at);
+  raw.Set(0, Use::kOutput, imported.dma_address + out_at);
   raw.writes.push_back(imported.handle);
   client.Run(raw.ForRun());
   client.Must(DRM_IOCTL_ROCKET_PREP_BO, drm_rocket_prep_bo{imported.handle, 0, kForever},
@@ -107,10 +106,10 @@ void OutliveTheFile(Context& context) {
       client->Must(DRM_IOCTL_ROCKET_CREATE_BO, drm_rocket_create_bo{4096}, "CREATE_BO");
   const FileDescriptor dma_buf = client->ExportBuffer(made.handle);
   client->Run(raw->ForRun());
-  const Bytes expected = PlaneAt(*raw, raw->Get(0, hw::rk3576::dpu::kOutputAddress));
+  const Bytes expected = PlaneAt(*raw, raw->Get(0, Use::kOutput));
 
   const drm_rocket_syncobj done{client->CreateSyncobj()};
-  raw->Set(0, hw::rk3576::dpu::kOutputAddress, made.dma_address);
+  raw->Set(0, Use::kOutput, made.dma_address);
   raw->writes.push_back(made.handle);
   raw->Repeat(100);
   drm_rocket_run_cmdbuf job = raw->ForRun();
@@ -204,13 +203,12 @@ void ClosedInUse(Context& context) {
   const Client client(context);
   for (const bool listed : {true, false}) {
     RawJob raw(client);
-    const uint32_t weights = raw.Get(0, hw::rk3576::cna::kWeightAddress);
+    const uint32_t weights = raw.Get(0, Use::kConstants);
     const Bytes contents = raw.BufferAt(weights).CopyOut();
-    std::unique_ptr<Buffer> doomed = client.device().CreateBuffer(contents.size());
-    doomed->CopyIn(contents);
-    raw.Set(0, hw::rk3576::cna::kWeightAddress,
-            weights - raw.BufferAt(weights).address() + doomed->address());
-    const uint32_t handle = DrmHandles({doomed.get()})[0];
+    std::unique_ptr<Buffer> closed = client.device().CreateBuffer(contents.size());
+    closed->CopyIn(contents);
+    raw.Set(0, Use::kConstants, weights - raw.BufferAt(weights).address() + closed->address());
+    const uint32_t handle = DrmHandles({closed.get()})[0];
     if (listed) raw.reads.push_back(handle);
     const drm_rocket_run_cmdbuf job = raw.ForRun();
 
@@ -219,7 +217,7 @@ void ClosedInUse(Context& context) {
     client.Must(DRM_IOCTL_GEM_CLOSE, drm_gem_close{handle}, "GEM_CLOSE");
     client.Must(DRM_IOCTL_ROCKET_DESTROY_CMDBUF, drm_rocket_destroy_cmdbuf{job.id},
                 "DESTROY_CMDBUF");
-    doomed.reset();
+    closed.reset();
     if (listed) {
       context.Check(raw.OutputIsRight(), "a listed buffer went before its job");
     } else if (!client.IsOver(hang)) {

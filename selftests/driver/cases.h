@@ -10,13 +10,12 @@ Cases IoctlErrorCases();
 Cases ExtensionErrorCases();
 Cases JobCases();
 Cases MesaCases();
-Cases WordCases();
 Cases BufferCases();
 Cases SyncCases();
 Cases FaultCases();
 Cases SharingCases();
 
-// All of those. The ones that hang or fault a core come last.
-Cases DriverCases();
+// Returns all of those, and the chip's own. The ones that hang or fault a core come last.
+Cases DriverCases(const hw::Chip& chip);
 
 }  // namespace rocket::selftest

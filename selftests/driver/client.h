@@ -20,7 +20,7 @@ struct WithTail {
   uint64_t tail = UINT64_MAX;
 };
 
-// A file of its own on the context's node.
+// A client of the driver, with its own open file on the context's node.
 class Client {
  public:
   explicit Client(Context& context);
@@ -38,7 +38,7 @@ class Client {
     return args;
   }
 
-  // These must succeed. The two that return a number give the job's.
+  // These throw if the call fails. Queue() and Run() return the job's sequence number.
   template <typename JobArgs>
   void Submit(const std::vector<JobArgs>& jobs) const {
     Must(DRM_IOCTL_ROCKET_SUBMIT,
@@ -51,7 +51,7 @@ class Client {
   drm_rocket_report_job Wait(uint64_t seqno) const;
   uint64_t Param(uint32_t param) const;
   uint32_t CreateSyncobj() const;
-  // As a sync file, if it has a fence.
+  // Exports the sync object's fence as a sync file.
   FileDescriptor ExportSyncobj(uint32_t handle) const;
   FileDescriptor ExportBuffer(uint32_t handle) const;
   drm_rocket_query_bo Import(const FileDescriptor& dma_buf) const;
@@ -79,13 +79,13 @@ class Client {
   std::unique_ptr<Device> device_;
 };
 
-// One of the counters in sysfs: of `core`, or of all cores together.
+// Reads a counter from sysfs, either for `core` or summed over all cores.
 uint64_t CoreCounter(const std::string& name, std::optional<int> core = std::nullopt);
 
-// Of a sync file: 1 when it has signalled, or its negative error; 0 until then.
+// Returns 0 until the sync file has signalled, and then 1 or its negative error.
 int FenceStatus(const FileDescriptor& sync_file);
 
-// While it lives, a signal that restarts no call comes every few milliseconds.
+// While this object lives, a signal interrupts system calls every few milliseconds.
 class Interruptions {
  public:
   Interruptions();

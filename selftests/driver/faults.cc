@@ -4,7 +4,6 @@
 
 #include "selftests/driver/cases.h"
 #include "selftests/driver/raw_job.h"
-#include "userspace/hw/rk3576/command.h"
 
 namespace rocket::selftest {
 namespace {
@@ -12,10 +11,10 @@ namespace {
 constexpr uint32_t kUnmapped = 0x80000000;
 constexpr uint64_t kTimeoutNanoseconds = 500'000'000;
 
-void FaultIsReported(Context& context, const hw::Field& address, bool writes) {
+void FaultIsReported(Context& context, Use use) {
   const Client client(context);
   RawJob raw(client);
-  raw.Set(1, address, kUnmapped);
+  raw.Set(1, use, kUnmapped);
   const drm_rocket_syncobj done{client.CreateSyncobj()};
   drm_rocket_run_cmdbuf job = raw.ForRun();
   job.out_syncobjs = AddressOf(&done);
@@ -27,7 +26,7 @@ void FaultIsReported(Context& context, const hw::Field& address, bool writes) {
     const uint64_t faults = CoreCounter("faults", core);
     const auto end = client.ExpectEnd(client.Run(job), DRM_ROCKET_JOB_STATUS_FAULTED, "the job");
     context.Check(end.fault_address - kUnmapped < 4096 && end.tasks_done <= 1 &&
-                      (end.facts & DRM_ROCKET_REPORT_FAULT_WRITE) == writes,
+                      (end.facts & DRM_ROCKET_REPORT_FAULT_WRITE) == (use == Use::kOutput),
                   "core {}: the fault is at {:#x} with facts {:#x}, after {} tasks", core,
                   uint64_t{end.fault_address}, end.facts, end.tasks_done);
     context.Check(FenceStatus(client.ExportSyncobj(done.handle)) == -EFAULT,
@@ -43,7 +42,7 @@ void FaultIsReported(Context& context, const hw::Field& address, bool writes) {
 void Storm(Context& context) {
   const Client client(context);
   RawJob bad(client, {.convolutions = 1});
-  bad.Set(0, hw::rk3576::dpu::kOutputAddress, kUnmapped);
+  bad.Set(0, Use::kOutput, kUnmapped);
   std::vector<std::unique_ptr<RawJob>> good;
   std::vector<drm_rocket_job> jobs;
   for (uint64_t i = 0; i < 30; ++i) {
@@ -73,16 +72,13 @@ void TimeoutIsReported(Context& context) {
 }  // namespace
 
 Cases FaultCases() {
-  return {
-      {"driver.fault.read", "A read of an unmapped address fails the job at once.",
-       [](Context& context) { FaultIsReported(context, hw::rk3576::cna::kWeightAddress, false); },
-       true},
-      {"driver.fault.write", "So does a write.",
-       [](Context& context) { FaultIsReported(context, hw::rk3576::dpu::kOutputAddress, true); },
-       true},
-      {"driver.fault.storm", "The job queued behind each of 30 faults is right.", Storm, true},
-      {"driver.fault.timeout", "After a timeout, another file's job and this one's work.",
-       TimeoutIsReported, true}};
+  return {{"driver.fault.read", "A read of an unmapped address fails the job at once.",
+           [](Context& context) { FaultIsReported(context, Use::kConstants); }, true},
+          {"driver.fault.write", "A write to an unmapped address fails the job at once.",
+           [](Context& context) { FaultIsReported(context, Use::kOutput); }, true},
+          {"driver.fault.storm", "The job queued behind each of 30 faults is right.", Storm, true},
+          {"driver.fault.timeout", "After a timeout, another file's job and this one's work.",
+           TimeoutIsReported, true}};
 }
 
 }  // namespace rocket::selftest

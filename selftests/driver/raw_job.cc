@@ -3,11 +3,10 @@
 
 #include "userspace/base/error.h"
 #include "userspace/device/drm_device.h"
-#include "userspace/hw/rk3576/command.h"
 #include "userspace/ir/reference.h"
 #include "userspace/ir/synthetic.h"
+#include "userspace/npu/chips.h"
 #include "userspace/npu/compile.h"
-#include "userspace/npu/rk3576/patch.h"
 
 namespace rocket::selftest {
 namespace {
@@ -21,7 +20,11 @@ Graph Network(const RawShape& shape) {
 
 Program Compiled(const Graph& graph, const RawShape& shape) {
   Program program = Compile(graph);
-  if (shape.second_window) MoveToSecondWindow(program);
+  for (Step& step : program.steps) {
+    auto* npu = std::get_if<NpuStep>(&step);
+    if (npu == nullptr || !shape.second_window) continue;
+    for (Task& task : npu->tasks) DecoderFor(*program.chip).MoveToLane(task, 1);
+  }
   return program;
 }
 
@@ -34,8 +37,7 @@ RawJob::RawJob(const Client& client, const RawShape& shape)
       session_(*this, Compiled(graph_, shape)),
       input_(NoiseInputs(graph_, shape.seed)[0]),
       untouched_(session_.Run({input_})[0]),
-      output_address_(Get(tasks.size() - 1, shape.pools ? hw::rk3576::ppu::kOutputAddress
-                                                        : hw::rk3576::dpu::kOutputAddress)) {}
+      output_address_(Get(tasks.size() - 1, Use::kOutput)) {}
 
 // Keeps the Session's job instead of running it.
 JobResult RawJob::Run(const Job& job) {
@@ -109,7 +111,17 @@ void RawJob::SetWords(size_t task, const std::vector<uint64_t>& words) {
   commands.CopyIn(ToBytes(words), tasks[task].regcmd - commands.address());
 }
 
-uint32_t RawJob::Get(size_t task, const hw::Field& field) const {
+const hw::Field& RawJob::AddressField(size_t task, Use use) const {
+  const Program& program = session_.program();
+  const DecodedTask decoded = DecoderFor(*program.chip).Decode(DecodeTasks(program).at(task));
+  for (const Access& access : decoded.accesses) {
+    if (access.use == use) return *access.base;
+  }
+  Fail(ErrorKind::kInternal, "task {} has no such address", task);
+}
+
+uint32_t RawJob::Get(size_t task, Use use) const {
+  const hw::Field& field = AddressField(task, use);
   for (const uint64_t word : Words(task)) {
     const auto command = hw::Command::FromWord(word);
     if (command.offset == field.offset) return command.value;

@@ -3,6 +3,7 @@
 
 #include "selftests/driver/client.h"
 #include "userspace/device/forwarding_device.h"
+#include "userspace/program/decoder.h"
 #include "userspace/runtime/accuracy.h"
 
 namespace rocket::selftest {
@@ -10,11 +11,12 @@ namespace rocket::selftest {
 struct RawShape {
   uint64_t seed = 1;
   int convolutions = 3;
-  bool pools = false;  // After them.
+  bool pools = false;  // A pooling layer follows the convolutions.
   bool second_window = false;
 };
 
-// A network of one task to a layer with its input in place, for a case to submit in its own way.
+// A small network, with one task for each layer and its input in place, that a case can submit in
+// its own way.
 class RawJob : private ForwardingDevice {
  public:
   explicit RawJob(const Client& client, const RawShape& shape = {});
@@ -28,11 +30,13 @@ class RawJob : private ForwardingDevice {
   // Goes through the tasks `times` times, which makes a longer job with the same result.
   void Repeat(int times);
 
-  // The command words in the client's own buffer.
+  // These read and change the command words in the client's own buffer.
   std::vector<uint64_t> Words(size_t task) const;
   void SetWords(size_t task, const std::vector<uint64_t>& words);
-  uint32_t Get(size_t task, const hw::Field& field) const;
-  // The whole register that holds `field`.
+  // These read and change the address of the first memory that the task has this use for.
+  uint32_t Get(size_t task, Use use) const;
+  void Set(size_t task, Use use, uint32_t address) { Set(task, AddressField(task, use), address); }
+  // Replaces the whole register that holds `field`.
   void Set(size_t task, const hw::Field& field, uint32_t value);
 
   // These wait for the job, if it listed its output.
@@ -48,6 +52,7 @@ class RawJob : private ForwardingDevice {
   std::vector<uint32_t> writes;
 
  private:
+  const hw::Field& AddressField(size_t task, Use use) const;
   void Register(Job& /*job*/) override {}
   JobResult Run(const Job& job) override;
 

@@ -2,7 +2,6 @@
 // Two jobs at once, and two clients.
 #include "selftests/driver/cases.h"
 #include "selftests/driver/raw_job.h"
-#include "userspace/hw/rk3576/command.h"
 
 namespace rocket::selftest {
 namespace {
@@ -94,33 +93,12 @@ void OwnAddresses(Context& context) {
   thief.Run(own.ForRun());
   context.Check(theirs.OutputIsRight() && own.OutputIsRight(), "an output is wrong");
 
-  for (const hw::Field* address :
-       {&hw::rk3576::dpu::kOutputAddress, &hw::rk3576::cna::kFeatureAddress}) {
-    own.Set(0, *address, secret->address() + 4096);
+  for (const Use use : {Use::kOutput, Use::kInput}) {
+    own.Set(0, use, secret->address() + 4096);
     thief.ExpectEnd(thief.Run(own.ForRun()), DRM_ROCKET_JOB_STATUS_FAULTED, "the thief's job");
   }
   context.Check(secret->CopyOut() == Bytes(secret->size(), 0x5a),
                 "the victim's buffer has changed");
-}
-
-// On the RK3576, this value lets its own job complete and stalls the next.
-void Leftovers(Context& context) {
-  const Client careless(context), other(context);
-  RawJob poison(careless, {.convolutions = 1}), next(careless, {2}), theirs(other, {3});
-  poison.Set(0, hw::rk3576::dpu_rdma::kEwFetch, 0x4000004c);
-  drm_rocket_run_cmdbuf jobs[] = {poison.ForRun(), next.ForRun(), theirs.ForRun()};
-  for (drm_rocket_run_cmdbuf& job : jobs) {
-    job.flags = DRM_ROCKET_RUN_PIN_CORE;
-    job.core = context.device().info().cores[0];
-  }
-  careless.Wait(careless.Run(jobs[0]));
-  other.Run(jobs[2]);
-  context.Check(theirs.OutputIsRight(), "another client's job suffered");
-
-  jobs[1].flags |= DRM_ROCKET_RUN_POWER_CYCLE;
-  careless.Run(jobs[0]);
-  careless.Run(jobs[1]);
-  context.Check(next.OutputIsRight(), "a job that asked for a power cycle suffered");
 }
 
 void NoStarving(Context& context) {
@@ -152,8 +130,6 @@ Cases SharingCases() {
       {"driver.concurrent.two-clients", "Two clients take turns, whatever their windows.",
        TwoClients},
       {"driver.isolation.addresses", "A client reaches only its own buffers.", OwnAddresses, true},
-      {"driver.isolation.leftovers", "What a job leaves in a core does not reach the next client.",
-       Leftovers, true},
       {"driver.isolation.no-starving", "A client that queues much and hangs starves no other.",
        NoStarving, true}};
 }

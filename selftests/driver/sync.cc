@@ -8,8 +8,8 @@
 namespace rocket::selftest {
 namespace {
 
-// Tells whether `later` waits for `earlier`. That one stands behind two hangs, between which any
-// job of another queue gets its turn.
+// Tells whether `later` waits for `earlier`. The earlier job is queued behind two hangs, between
+// which any job of another queue gets its turn.
 bool WaitsFor(const Client& client, const drm_rocket_run_cmdbuf& earlier,
               drm_rocket_run_cmdbuf later) {
   client.Hang();

@@ -11,18 +11,18 @@
 
 #include "selftests/network_check.h"
 #include "selftests/norm_case.h"
-#include "selftests/suites.h"
+#include "selftests/rk3576/suites.h"
 #include "userspace/base/file.h"
 #include "userspace/frontends/model.h"
 #include "userspace/ir/branching.h"
-#include "userspace/lab/evidence/comparison.h"
 #include "userspace/lab/evidence/stream.h"
+#include "userspace/lab/evidence/verdict.h"
 #include "userspace/lab/replay/recording.h"
 #include "userspace/npu/rk3576/patch.h"
 #include "userspace/runtime/random_layers.h"
 #include "userspace/runtime/testing.h"
 
-namespace rocket::selftest {
+namespace rocket::selftest::rk3576 {
 namespace {
 
 namespace fs = std::filesystem;
@@ -276,4 +276,4 @@ TEST_F(Emitted, AChangedModeIsNotKnown) {
 }
 
 }  // namespace
-}  // namespace rocket::selftest
+}  // namespace rocket::selftest::rk3576

@@ -1,12 +1,13 @@
 // SPDX-License-Identifier: MIT
-// The kernel's check of command words, and its copy of them.
+// Tests the kernel's check of command words, and its copy of them.
+#include <algorithm>
 #include <cerrno>
 
-#include "selftests/driver/cases.h"
 #include "selftests/driver/raw_job.h"
+#include "selftests/rk3576/suites.h"
 #include "userspace/hw/rk3576/command.h"
 
-namespace rocket::selftest {
+namespace rocket::selftest::rk3576 {
 namespace {
 
 constexpr uint16_t kFetcher = hw::rk3576::pc::kBlock.target;
@@ -69,13 +70,7 @@ void BlocksStartThemselves(Context& context) {
   const Client client(context);
   RawJob raw(client);
   std::vector<uint64_t> words = raw.Words(0);
-  auto word = words.end() - hw::kTrailerWords;
-  for (const hw::Block& block : {hw::rk3576::cna::kBlock, hw::rk3576::core::kBlock,
-                                 hw::rk3576::dpu::kBlock, hw::rk3576::dpu_rdma::kBlock}) {
-    *word++ = hw::Command{block.target, static_cast<uint16_t>(block.base + hw::kEnableOffset),
-                          hw::rk3576::kConvolutionBlocks}
-                  .word();
-  }
+  std::ranges::copy(hw::rk3576::LongEnding(), words.end() - hw::kTrailerWords);
   raw.SetWords(0, words);
   const auto refusal =
       client.Expect(EINVAL, DRM_IOCTL_ROCKET_CREATE_CMDBUF, raw.ForCreate(), "a chain");
@@ -122,8 +117,8 @@ void CopyIsReadOnly(Context& context) {
   const Client client(context);
   RawJob victim(client, {1}), reader(client, {2}), writer(client, {3});
   const drm_rocket_run_cmdbuf job = victim.ForRun();
-  reader.Set(0, hw::rk3576::cna::kFeatureAddress, kCopy);
-  writer.Set(0, hw::rk3576::dpu::kOutputAddress, kCopy);
+  reader.Set(0, Use::kInput, kCopy);
+  writer.Set(0, Use::kOutput, kCopy);
   client.ExpectEnd(client.Run(reader.ForRun()), DRM_ROCKET_JOB_STATUS_DONE, "a job that reads it");
   const auto end = client.ExpectEnd(client.Run(writer.ForRun()), DRM_ROCKET_JOB_STATUS_FAULTED,
                                     "a job that writes it");
@@ -136,19 +131,40 @@ void CopyIsReadOnly(Context& context) {
                 drm_rocket_create_cmdbuf{AddressOf(&inside), 1, 8}, "a task in the copy");
 }
 
+// This value of EW_FETCH lets its own job complete and stalls the next.
+void Leftovers(Context& context) {
+  const Client careless(context), other(context);
+  RawJob poison(careless, {.convolutions = 1}), next(careless, {2}), theirs(other, {3});
+  poison.Set(0, hw::rk3576::dpu_rdma::kEwFetch, 0x4000004c);
+  drm_rocket_run_cmdbuf jobs[] = {poison.ForRun(), next.ForRun(), theirs.ForRun()};
+  for (drm_rocket_run_cmdbuf& job : jobs) {
+    job.flags = DRM_ROCKET_RUN_PIN_CORE;
+    job.core = context.device().info().cores[0];
+  }
+  careless.Wait(careless.Run(jobs[0]));
+  other.Run(jobs[2]);
+  context.Check(theirs.OutputIsRight(), "another client's job suffered");
+
+  jobs[1].flags |= DRM_ROCKET_RUN_POWER_CYCLE;
+  careless.Run(jobs[0]);
+  careless.Run(jobs[1]);
+  context.Check(next.OutputIsRight(), "a job that asked for a power cycle suffered");
+}
+
 }  // namespace
 
 Cases WordCases() {
-  return {
-      {"driver.words.refused", "No word reaches the IOMMU, the other core or the fetcher.",
-       Refused},
-      {"driver.words.links", "A chain runs whatever its own links say.", LinksAreTheKernels},
-      {"driver.words.no-trailer", "Blocks can start themselves, but not in a chain.",
-       BlocksStartThemselves},
-      {"driver.words.checked-once", "Registered words are not looked at again.", CheckedOnce},
-      {"driver.words.changed-later", "A change after SUBMIT has no effect.", ChangedAfterSubmit,
-       true},
-      {"driver.words.read-only", "A job cannot write the kernel's copy.", CopyIsReadOnly, true}};
+  return {{"driver.words.refused", "No word reaches the IOMMU, the other core or the fetcher.",
+           Refused},
+          {"driver.words.links", "A chain runs whatever its own links say.", LinksAreTheKernels},
+          {"driver.words.no-trailer", "Blocks can start themselves, but not in a chain.",
+           BlocksStartThemselves},
+          {"driver.words.checked-once", "Registered words are not looked at again.", CheckedOnce},
+          {"driver.words.changed-later", "A change after SUBMIT has no effect.", ChangedAfterSubmit,
+           true},
+          {"driver.words.read-only", "A job cannot write the kernel's copy.", CopyIsReadOnly, true},
+          {"driver.isolation.leftovers",
+           "What a job leaves in a core does not reach the next client.", Leftovers, true}};
 }
 
-}  // namespace rocket::selftest
+}  // namespace rocket::selftest::rk3576

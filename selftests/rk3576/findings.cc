@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 // The three hazards that docs/hazards.md explains in detail, each with its fix and without.
 #include "selftests/network_check.h"
-#include "selftests/suites.h"
+#include "selftests/rk3576/suites.h"
 #include "userspace/base/error.h"
 #include "userspace/device/poisoned_device.h"
 #include "userspace/hw/rk3576/command.h"
@@ -10,7 +10,7 @@
 #include "userspace/npu/compile.h"
 #include "userspace/npu/rk3576/patch.h"
 
-namespace rocket::selftest {
+namespace rocket::selftest::rk3576 {
 namespace {
 
 constexpr int kFloorChannels = 128;
@@ -145,4 +145,4 @@ void AddRecovery(Cases& cases, int core) {
   cases.back().hangs = true;
 }
 
-}  // namespace rocket::selftest
+}  // namespace rocket::selftest::rk3576

@@ -4,19 +4,20 @@
 // the verifier, so the compiler avoids it.
 #include <fmt/format.h>
 
-#include "selftests/probes/dpu_tasks.h"
+#include "selftests/rk3576/probes/dpu_tasks.h"
 #include "userspace/base/half.h"
 #include "userspace/base/testing.h"
 #include "userspace/device/forwarding_device.h"
 #include "userspace/device/open.h"
 #include "userspace/hw/rk3576/command.h"
 #include "userspace/npu/chips.h"
+#include "userspace/npu/compile.h"
 #include "userspace/npu/fixed_tiling.h"
 #include "userspace/npu/rk3576/patch.h"
 #include "userspace/program/verify.h"
 #include "userspace/runtime/session.h"
 
-namespace rocket::selftest {
+namespace rocket::selftest::rk3576 {
 namespace {
 
 namespace cna = hw::rk3576::cna;
@@ -25,6 +26,7 @@ namespace dpu = hw::rk3576::dpu;
 namespace ppu = hw::rk3576::ppu;
 namespace rdma = hw::rk3576::dpu_rdma;
 
+using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::StartsWith;
 
@@ -41,7 +43,7 @@ Experiment Plain(int channels = 32, const CompileOptions& options = {}) {
   return Experiment(Layer({1, 6, 8, 32}, {.channels = channels}), options);
 }
 
-// In one channel tile, whether or not that fits.
+// Compiles the layer as one channel tile, whether or not that fits.
 Experiment Forced(const Graph& graph, std::vector<LayerPlan::Rows> rows, bool image = false,
                   bool reuse = false) {
   Experiment layer(graph);
@@ -75,7 +77,7 @@ Experiment Without(Experiment layer, const hw::Field& field) {
 
 class Hazard : public testing::Test {
  protected:
-  // Such as "hangs; unwritten 32-55", or "completes; wrong all from row 3".
+  // Returns text such as "hangs; unwritten 32-55", or "completes; wrong all from row 3".
   std::string Symptom(const Experiment& layer) { return Symptom(layer, *device_); }
 
   std::string Symptom(const Experiment& layer, Device& device) {
@@ -115,7 +117,7 @@ class Hazard : public testing::Test {
     return text;
   }
 
-  // For a hazard that follows from the arithmetic, which the sim therefore does not name.
+  // Use this for a hazard that follows from the arithmetic, which the sim therefore does not name.
   std::string Foreseen(int hazard, const Experiment& layer) {
     EXPECT_THAT(Findings(layer.program), HasSubstr(fmt::format("(H{})\n", hazard)));
     return Symptom(layer);
@@ -553,5 +555,65 @@ TEST_F(Hazard, H36UnmappedAddresses) {
   }
 }
 
+Program TwoLayers() {
+  return Compile(
+      SyntheticNetwork(1, DataType::kInt8, {1, 4, 4, 32}, 9).Convolve({}).Convolve({}).graph());
+}
+
+TEST(Verifier, RefusesAnAccessOutOfBoundsFromAnyCompiler) {
+  for (const int64_t bytes : {-16, 16}) {
+    Program program = TwoLayers();
+    TasksOf(program)[1].relocations[2].target.offset += bytes;
+    const char* const where = "task 1: DPU.output_address.output_address (0x4018) reaches bytes";
+    EXPECT_ERROR(Verify(program, DecoderFor), where);
+    EXPECT_ERROR(VerifyForeign(program, DecoderFor), where);
+  }
+  Program program = TwoLayers();
+  program.fills = {{{0, 0}, 513, 0}};
+  EXPECT_ERROR(VerifyForeign(program, DecoderFor),
+               "a fill reaches bytes 0 to 512 of 'input', which has 512");
+  program = TwoLayers();
+  TasksOf(program)[0].relocations[0].target.buffer = 9;
+  EXPECT_ERROR(VerifyForeign(program, DecoderFor),
+               "task 0: a relocation names no word, or no buffer");
+}
+
+TEST(SecondWindow, TakesATaskOnlyOnce) {
+  Program program = TwoLayers();
+  MoveToSecondWindow(program);
+  EXPECT_ERROR(MoveToSecondWindow(program), "has no form for features that end at granule 11264");
+}
+
+TEST(Verifier, OnlyWarnsOfTheRestInAnothersProgram) {
+  Program program = TwoLayers();
+  EXPECT_THAT(VerifyForeign(program, DecoderFor), testing::IsEmpty());
+  std::swap(TasksOf(program)[0], TasksOf(program)[1]);
+  const char* const unwritten =
+      "task 0: CNA.feature_address.feature_address (0x1088) reads byte 0 of 'activations', which "
+      "nothing has written";
+  EXPECT_THAT(VerifyForeign(program, DecoderFor), ElementsAre(unwritten));
+  EXPECT_ERROR(Verify(program, DecoderFor), unwritten);
+}
+
+TEST(Verifier, ARegisterMayComeFromTheSameJobOnly) {
+  Program program = TwoLayers();
+  std::vector<Task>& tasks = TasksOf(program);
+  tasks[1].words.pop_back();
+  EXPECT_THAT(VerifyForeign(program, DecoderFor), testing::IsEmpty());
+  tasks[0].words.pop_back();
+  EXPECT_THAT(VerifyForeign(program, DecoderFor),
+              testing::Contains(HasSubstr("(0x507c) is left to an earlier job's value (H8)")));
+  MoveAddress(program, dpu::kOutputAddress, 1 << 20);
+  EXPECT_ERROR(VerifyForeign(program, DecoderFor), "reaches bytes");
+}
+
+TEST(Verifier, ManyWarningsDoNotHideAnAccessOutOfBounds) {
+  Program program = TwoLayers();
+  for (int i = 0; i < 500; ++i) TasksOf(program)[0].words.push_back(0x7777'00000000'0000 + i);
+  EXPECT_EQ(VerifyForeign(program, DecoderFor).size(), 100u);
+  TasksOf(program)[1].relocations[2].target.offset += 16;
+  EXPECT_ERROR(VerifyForeign(program, DecoderFor), "reaches bytes");
+}
+
 }  // namespace
-}  // namespace rocket::selftest
+}  // namespace rocket::selftest::rk3576

@@ -9,7 +9,7 @@
 #include "userspace/program/verify.h"
 #include "userspace/runtime/testing.h"
 
-namespace rocket::selftest {
+namespace rocket::selftest::rk3576 {
 namespace {
 
 using testing::HasSubstr;
@@ -211,4 +211,4 @@ TEST_F(Routing, AReadOfUnwrittenScratchIsRefused) {
 }
 
 }  // namespace
-}  // namespace rocket::selftest
+}  // namespace rocket::selftest::rk3576

@@ -3,7 +3,7 @@
 #include <set>
 #include <sstream>
 
-#include "selftests/probes/probe.h"
+#include "selftests/rk3576/probes/probe.h"
 #include "userspace/base/testing.h"
 #include "userspace/device/forwarding_device.h"
 #include "userspace/device/open.h"
@@ -12,7 +12,7 @@
 #include "userspace/program/task_fields.h"
 #include "userspace/sim/common/assumptions.h"
 
-namespace rocket::selftest {
+namespace rocket::selftest::rk3576 {
 namespace {
 
 using testing::HasSubstr;
@@ -137,4 +137,4 @@ TEST(Probes, CoverEachInferredFieldThatTheCompilerVaries) {
 }
 
 }  // namespace
-}  // namespace rocket::selftest
+}  // namespace rocket::selftest::rk3576

@@ -1,15 +1,14 @@
 // SPDX-License-Identifier: MIT
 // The forms that the compiler chooses for speed. If one fails on a board, $ROCKET_PLAIN avoids it.
 #include "selftests/network_check.h"
-#include "selftests/suites.h"
+#include "selftests/rk3576/suites.h"
 #include "userspace/device/poisoned_device.h"
 #include "userspace/hw/rk3576/command.h"
 #include "userspace/ir/branching.h"
 #include "userspace/npu/compile.h"
 #include "userspace/program/task_fields.h"
-#include "userspace/runtime/pipeline.h"
 
-namespace rocket::selftest {
+namespace rocket::selftest::rk3576 {
 namespace {
 
 namespace cna = hw::rk3576::cna;
@@ -108,45 +107,6 @@ void CheckForm(Context& context, const TunedCase& form, int core) {
                 "in reused memory it gives other bytes");
 }
 
-// Two layers that are worth halving, a pool that cannot run beside anything, and another.
-Graph Heavy() {
-  const LayerSpec layer{.channels = 128, .window = SquareWindow(3)};
-  return SyntheticNetwork(1, DataType::kInt8, {1, 32, 32, 128}, 120)
-      .Convolve(layer)
-      .Convolve(layer)
-      .Pool(SquareWindow(2), Padding::kValid)
-      .Convolve(layer)
-      .graph();
-}
-
-void CheckBothCores(Context& context, Cores cores) {
-  constexpr size_t kFrames = 4;
-  const Graph graph = Heavy();
-  const auto load = [&](Cores use) {
-    return std::make_shared<LoadedProgram>(
-        context.device(),
-        Compile(graph, OptionsFor(context.device(), {.reuse_memory = true, .cores = use})));
-  };
-  const auto loaded = load(cores);
-  context.Check(loaded->program().steps.size() > 3 || !context.device().info().completes_pooling,
-                "invalid case: it is one job");
-  Session alone(load(Cores::kOne));
-  const size_t depth = cores == Cores::kFrames ? 2 : 1;
-  Pipeline pipeline(loaded, depth);
-  for (size_t first = 0; first < kFrames; first += depth) {
-    std::vector<Bytes> expected;
-    expected.reserve(depth);
-    for (size_t i = 0; i < depth; ++i)
-      expected.push_back(alone.Run(NoiseInputs(graph, first + i))[0]);
-    for (size_t i = 0; i < depth; ++i) pipeline.Push({{NoiseInputs(graph, first + i)[0]}});
-    for (const Bytes& bytes : expected) {
-      pipeline.Pop([&](std::span<const ByteView> outputs) {
-        context.Check(std::ranges::equal(outputs[0], bytes), "a frame differs from one core's");
-      });
-    }
-  }
-}
-
 }  // namespace
 
 void AddTuned(Cases& cases, int core) {
@@ -156,11 +116,4 @@ void AddTuned(Cases& cases, int core) {
   }
 }
 
-void AddBothCores(Cases& cases) {
-  cases.push_back({"cores.frames", "Two frames at once give one core's bytes.",
-                   [](Context& context) { CheckBothCores(context, Cores::kFrames); }});
-  cases.push_back({"cores.layers", "So do the halves of each layer.",
-                   [](Context& context) { CheckBothCores(context, Cores::kLayers); }});
-}
-
-}  // namespace rocket::selftest
+}  // namespace rocket::selftest::rk3576

@@ -7,8 +7,8 @@
 #include "tools/cli/commands.h"
 #include "tools/cli/report.h"
 #include "userspace/base/text.h"
-#include "userspace/lab/evidence/comparison.h"
 #include "userspace/lab/evidence/stream.h"
+#include "userspace/lab/evidence/verdict.h"
 
 namespace rocket::cli {
 namespace {

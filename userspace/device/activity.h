@@ -13,8 +13,8 @@ namespace rocket {
 using Counters = std::map<std::string, uint64_t>;
 
 struct BoundCore {
-  std::string name;        // Of its platform device.
-  std::string compatible;  // The first of its node.
+  std::string name;        // The name of its platform device.
+  std::string compatible;  // The first compatible string of its node.
   std::string power;       // Its runtime PM status, such as "active".
   // Mainline's driver has neither of these.
   std::optional<int> index;
@@ -28,13 +28,13 @@ struct ClientUse {
   Counters values;  // Its fdinfo's numbers, with memory in bytes.
 };
 
-// By name.
+// Returns the cores that the driver is bound to, sorted by name.
 std::vector<BoundCore> BoundCores();
 
-// By client id, of the processes that the caller may look into.
+// Returns the open files by client id, for the processes that the caller may look into.
 std::map<uint64_t, ClientUse> Clients();
 
-// Empty unless the text is that of a file of this driver.
+// Returns nothing unless the text is the fdinfo of a file of this driver.
 Counters ParseFdinfo(const std::string& text);
 
 }  // namespace rocket

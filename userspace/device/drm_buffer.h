@@ -6,7 +6,7 @@
 
 namespace rocket {
 
-// A GEM buffer of an open node. Without `ranged`, every sync takes all of it.
+// A GEM buffer of an open node. Without `ranged`, every sync covers the whole buffer.
 class DrmBuffer : public Buffer {
  public:
   DrmBuffer(int fd, size_t size, bool ranged, Syncing* syncing = nullptr);

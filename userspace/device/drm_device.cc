@@ -102,7 +102,7 @@ class DrmDevice : public Device {
 
   void RunAll(std::span<const Job* const> jobs, std::vector<JobResult>& results) override {
     if (mainline_) return Device::RunAll(jobs, results);
-    // Other threads' jobs use up the history too.
+    // The driver remembers only so many results, and other threads' jobs count against that too.
     constexpr size_t kAhead = 16;
     uint64_t seqnos[kAhead];
     size_t queued = 0, ended = 0;
@@ -118,7 +118,7 @@ class DrmDevice : public Device {
         if (!failed) failed = results.emplace_back(std::move(result)).status != JobStatus::kDone;
       }
     } catch (const Error&) {
-      // The caller may use the buffers again.
+      // Wait for the queued jobs, since the caller may use their buffers again.
       for (; ended < queued; ++ended) {
         drm_rocket_report_job report{.seqno = seqnos[ended % kAhead], .timeout_ns = kNoDeadline};
         drmIoctl(fd(), DRM_IOCTL_ROCKET_REPORT_JOB, &report);
@@ -183,7 +183,7 @@ class DrmDevice : public Device {
     return ResultOf(report);
   }
 
-  // 0 if the driver does not know the parameter.
+  // Returns 0 if the driver does not know the parameter.
   uint64_t Param(uint32_t param) const {
     drm_rocket_get_param args{.param = param};
     return drmIoctl(fd(), DRM_IOCTL_ROCKET_GET_PARAM, &args) == 0 ? args.value : 0;

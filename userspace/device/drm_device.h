@@ -9,11 +9,13 @@
 
 namespace rocket {
 
-// The NPU behind a /dev/accel node. Null if the node belongs to another driver. Our programs
-// are the RK3576's, so another SoC is an Error unless `any_soc`.
+// Opens the NPU behind a /dev/accel node. Returns null if the node belongs to another driver. A SoC
+// whose chip is unknown is an Error, unless `any_soc` is set. The device then takes the default
+// chip's tasks, which only the test machine can run there.
 std::unique_ptr<Device> OpenDrmDevice(const std::string& path, bool any_soc = false);
 
-// For ioctls of one's own: the open file under such a device, and its buffers' GEM handles.
+// For callers that make their own ioctls, these return the device's open file and its buffers' GEM
+// handles.
 int DrmFile(const Device& device);
 std::vector<uint32_t> DrmHandles(const std::vector<Buffer*>& buffers);
 

@@ -5,8 +5,8 @@
 
 namespace rocket {
 
-// Passes every call to another device, and a sequence of jobs through Run(). Derive from it to
-// change one.
+// Passes every call on to another device, so that a derived class can change just one. A sequence
+// of jobs goes through Run() one job at a time.
 class ForwardingDevice : public Device {
  public:
   explicit ForwardingDevice(Device& inner) : inner_(inner) {}

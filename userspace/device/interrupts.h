@@ -6,7 +6,7 @@
 
 namespace rocket {
 
-// From the text of /proc/interrupts: the count, over all CPUs, of the line that `handler` is on.
+// Finds the line of `handler` in the text of /proc/interrupts, and adds up its counts for all CPUs.
 uint64_t CountInterrupts(const std::string& table, const std::string& handler);
 
 }  // namespace rocket

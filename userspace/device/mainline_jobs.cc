@@ -21,7 +21,7 @@ int Export(int fd, uint32_t handle) {
   return args.fd;
 }
 
-// 0 until it has signalled; then negative if it carries an error.
+// Returns 0 until the fence has signalled. After that it is negative if the fence carries an error.
 int StatusOf(const FileDescriptor& fence) {
   sync_file_info info{};
   Ioctl(fence.get(), SYNC_IOC_FILE_INFO, &info, "read a job's fence");
@@ -52,7 +52,7 @@ JobResult MainlineJobs::Run(const std::vector<drm_rocket_task>& tasks,
   dma_buf_export_sync_file exported{.flags = DMA_BUF_SYNC_READ};
   Ioctl(marker_file_.get(), DMA_BUF_IOCTL_EXPORT_SYNC_FILE, &exported, "get a job's fence");
   const FileDescriptor fence(exported.fd);
-  // A buffer hands out no fence that has signalled, but a stand-in without its error.
+  // Once a fence has signalled, a buffer hands out a stand-in for it, which lacks its error.
   if (StatusOf(fence) > 0 && std::chrono::steady_clock::now() - start >= kMainlineTimeout) {
     return {JobStatus::kStopped, 0, 0, "or this process was held up too long to learn otherwise"};
   }

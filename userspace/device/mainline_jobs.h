@@ -9,7 +9,7 @@
 namespace rocket {
 
 // Runs jobs through a driver that has only mainline's ioctls, none of which says that a job failed.
-// The job's fence does, and a buffer that every job claims to write is the way to it.
+// Only the job's fence says so. To get at that fence, every job claims to write a marker buffer.
 class MainlineJobs {
  public:
   explicit MainlineJobs(int fd);

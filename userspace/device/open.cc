@@ -45,7 +45,7 @@ std::string OrDefault(std::string name) {
   return from_environment != nullptr && *from_environment != '\0' ? from_environment : "auto";
 }
 
-// The settings, if `name` is the sim's.
+// Returns the settings if `name` names the sim.
 std::optional<std::string> SimSettings(const std::string& name) {
   if (name == "sim") return "";
   return name.starts_with("sim:") ? std::optional(name.substr(4)) : std::nullopt;

@@ -2,15 +2,13 @@
 #include "userspace/device/sim_device.h"
 
 #include <algorithm>
-#include <array>
 #include <mutex>
 #include <utility>
 
 #include "userspace/base/error.h"
 #include "userspace/base/text.h"
-#include "userspace/hw/rk3576/command.h"
 #include "userspace/sim/common/memory.h"
-#include "userspace/sim/rk3576/kick.h"
+#include "userspace/sim/common/npu.h"
 
 namespace rocket {
 namespace {
@@ -62,10 +60,11 @@ class SimBuffer : public Buffer {
   bool short_[2];
   bool synced_[2] = {};
   ByteSpan backing_;
-  Bytes cache_;  // Empty if the sim is coherent.
+  Bytes cache_;  // It is empty if the sim is coherent.
 };
 
-// A core's way to memory. Like an IOMMU, it remembers that it has refused an access.
+// The bus through which the cores reach memory. Like an IOMMU, it remembers that it has refused an
+// access.
 class Port : public sim::Bus {
  public:
   explicit Port(sim::Memory& memory) : memory_(memory) {}
@@ -91,9 +90,16 @@ class Port : public sim::Bus {
 
 class SimDevice : public Device {
  public:
-  explicit SimDevice(const std::string& settings) : chip_{sim::Assumptions(settings)} {
-    info_.chip = &hw::DefaultChip();
-    if (!settings.empty()) info_.name += ":" + settings;
+  SimDevice(const hw::Chip& chip, const std::string& settings)
+      : info_{.name = settings.empty() ? "sim" : "sim:" + settings,
+              .soc = chip.name,
+              .is_sim = true,
+              .features = {"queue-job"},
+              .chip = &chip},
+        assumptions_(settings),
+        npu_(sim::MakeNpu(chip, port_, assumptions_)),
+        interrupts_(chip.cores) {
+    for (int core = 0; core < chip.cores; ++core) info_.cores.push_back(core);
   }
 
   const DeviceInfo& info() const override { return info_; }
@@ -103,8 +109,7 @@ class SimDevice : public Device {
     const std::lock_guard lock(mutex_);
     const std::optional<uint32_t> address = memory_.FindRoom(size);
     if (!address) Fail(ErrorKind::kDevice, "no room for {} bytes in the NPU's address space", size);
-    return std::make_unique<SimBuffer>(mutex_, memory_, chip_.assumptions, syncing(), size,
-                                       *address);
+    return std::make_unique<SimBuffer>(mutex_, memory_, assumptions_, syncing(), size, *address);
   }
 
   JobResult Run(const Job& job) override {
@@ -114,14 +119,16 @@ class SimDevice : public Device {
     return *progress.result;
   }
 
-  // Two jobs that may run at once take turns task by task, so that they can spoil each other.
+  // Jobs that may run at once take turns task by task, so that they can corrupt each other.
   void RunAll(std::span<const Job* const> jobs, std::vector<JobResult>& results) override {
     const std::lock_guard lock(mutex_);
     for (size_t i = 0; i < jobs.size();) {
       std::vector<Progress> running{Start(*jobs[i++])};
-      if (i < jobs.size() && jobs[i]->beside && CoreOf(*jobs[i]) != running[0].core)
+      while (i < jobs.size() && jobs[i]->beside &&
+             std::ranges::count(running, CoreOf(*jobs[i]), &Progress::core) == 0) {
         running.push_back(Start(*jobs[i++]));
-      while (!running.front().result || !running.back().result) {
+      }
+      while (std::ranges::any_of(running, [](const Progress& one) { return !one.result; })) {
         for (Progress& progress : running) {
           if (!progress.result) Advance(progress);
         }
@@ -142,12 +149,13 @@ class SimDevice : public Device {
   struct Progress {
     const Job* job;
     int core;
-    size_t first = 0;  // Of the latest kick's tasks.
+    size_t first = 0;  // The first task of the chain that is running, or is to start next.
+    bool started = false;
     std::vector<std::string> remarks;
     std::optional<JobResult> result;
   };
 
-  static int CoreOf(const Job& job) { return job.core.value_or(job.queue % 2); }
+  int CoreOf(const Job& job) const { return job.core.value_or(job.queue % info_.chip->cores); }
 
   Progress Start(const Job& job) const {
     Require(!job.tasks.empty(), "a job needs a task");
@@ -157,24 +165,20 @@ class SimDevice : public Device {
 
   void Advance(Progress& progress) {
     const Job& job = *progress.job;
-    sim::Core& core = cores_[progress.core];
-    const size_t per_kick = job.chained ? job.tasks.size() : 1;
-    if (!core.running()) sim::Kick(core, job.tasks[progress.first], per_kick);
-    core.Step();
-    if (core.running()) return;
-    progress.remarks.insert(progress.remarks.end(), core.remarks().begin(), core.remarks().end());
-    if (core.stalled()) {
-      const hw::Field& finished = hw::rk3576::pc::kTasksFinished;
-      const size_t done = progress.first + finished.Decode(*core.ReadRegister(finished.offset));
-      // As the driver does.
-      core.Reset();
-      chip_.PowerOff();
+    const size_t count = job.chained ? job.tasks.size() : 1;
+    if (!progress.started) npu_->Start(progress.core, job.tasks[progress.first], count);
+    const std::optional<sim::ChainEnd> end = npu_->Step(progress.core);
+    progress.started = !end;
+    if (!end) return;
+    progress.remarks.insert(progress.remarks.end(), end->remarks.begin(), end->remarks.end());
+    if (end->stalled) {
       const JobStatus status = port_.TakeFault() ? JobStatus::kFaulted : JobStatus::kTimedOut;
-      progress.result = {status, progress.core, done, Join(progress.remarks, "; ")};
+      progress.result = {status, progress.core, progress.first + end->tasks_finished,
+                         Join(progress.remarks, "; ")};
       return;
     }
-    interrupts_[progress.core] += core.interrupt();
-    progress.first += per_kick;
+    interrupts_[progress.core] += end->interrupted;
+    progress.first += count;
     if (progress.first < job.tasks.size()) return;
     progress.result = {JobStatus::kDone, progress.core, job.tasks.size(),
                        Join(progress.remarks, "; ")};
@@ -190,19 +194,19 @@ class SimDevice : public Device {
     return job.readbacks.size();
   }
 
-  DeviceInfo info_{"sim", "RK3576", true, {0, 1}, {"queue-job"}};
+  DeviceInfo info_;
   mutable std::mutex mutex_;
   sim::Memory memory_;
   Port port_{memory_};
-  sim::Chip chip_;
-  std::array<sim::Core, 2> cores_{sim::Core(port_, chip_), sim::Core(port_, chip_)};
-  std::array<uint64_t, 2> interrupts_{};
+  sim::Assumptions assumptions_;
+  std::unique_ptr<sim::Npu> npu_;
+  std::vector<uint64_t> interrupts_;
 };
 
 }  // namespace
 
 std::unique_ptr<Device> OpenSimDevice(const std::string& settings) {
-  return std::make_unique<SimDevice>(settings);
+  return std::make_unique<SimDevice>(hw::DefaultChip(), settings);
 }
 
 }  // namespace rocket

@@ -7,7 +7,8 @@
 
 namespace rocket {
 
-// The model of the NPU, in this process. `settings` are those of sim::Assumptions.
+// Opens the sim of the default chip, which runs in this process. `settings` are those of
+// sim::Assumptions.
 std::unique_ptr<Device> OpenSimDevice(const std::string& settings = "");
 
 }  // namespace rocket

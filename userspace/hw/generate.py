@@ -66,7 +66,7 @@ beside its other modes is inferred. The corpus's TFLite networks need only repor
 
 *Reported* settings have run on boards, though we have no such job; *inferred* ones have run
 nowhere. With `--plain`, the known task is a job's, and only reported settings are used.
-`//selftests:combinations_test` holds the compiler to this table, and the table to the compiler.
+`//selftests/rk3576:combinations_test` checks that the compiler and this table agree.
 `blocks` is the enable mask, and `other_words` counts the writes to the unnamed block at `0x2810`.
 
 | Combination | Settings | Evidence | Note |

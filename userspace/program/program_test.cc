@@ -1,74 +1,12 @@
 // SPDX-License-Identifier: MIT
-// The verifier. selftests/hazards_test.cc has its hazards.
+// The verifier needs a chip, so selftests/rk3576/hazards_test.cc tests it.
+#include "userspace/base/random.h"
 #include "userspace/base/testing.h"
-#include "userspace/hw/rk3576/registers.h"
-#include "userspace/ir/synthetic.h"
-#include "userspace/npu/chips.h"
-#include "userspace/npu/compile.h"
-#include "userspace/npu/rk3576/patch.h"
 #include "userspace/program/arena.h"
-#include "userspace/program/verify.h"
 #include "userspace/program/written.h"
 
 namespace rocket {
 namespace {
-
-using testing::ElementsAre;
-using testing::HasSubstr;
-
-Program TwoLayers() {
-  return Compile(
-      SyntheticNetwork(1, DataType::kInt8, {1, 4, 4, 32}, 9).Convolve({}).Convolve({}).graph());
-}
-
-TEST(Verifier, RefusesAnAccessOutOfBoundsFromAnyCompiler) {
-  for (const int64_t bytes : {-16, 16}) {
-    Program program = TwoLayers();
-    TasksOf(program)[1].relocations[2].target.offset += bytes;
-    const char* const where = "task 1: DPU.output_address.output_address (0x4018) reaches bytes";
-    EXPECT_ERROR(Verify(program, DecoderFor), where);
-    EXPECT_ERROR(VerifyForeign(program, DecoderFor), where);
-  }
-  Program program = TwoLayers();
-  program.fills = {{{0, 0}, 513, 0}};
-  EXPECT_ERROR(VerifyForeign(program, DecoderFor),
-               "a fill reaches bytes 0 to 512 of 'input', which has 512");
-  program = TwoLayers();
-  TasksOf(program)[0].relocations[0].target.buffer = 9;
-  EXPECT_ERROR(VerifyForeign(program, DecoderFor),
-               "task 0: a relocation names no word, or no buffer");
-}
-
-TEST(Verifier, OnlyWarnsOfTheRestInAnothersProgram) {
-  Program program = TwoLayers();
-  EXPECT_THAT(VerifyForeign(program, DecoderFor), testing::IsEmpty());
-  std::swap(TasksOf(program)[0], TasksOf(program)[1]);
-  const char* const unwritten =
-      "task 0: CNA.feature_address.feature_address (0x1088) reads byte 0 of 'activations', which "
-      "nothing has written";
-  EXPECT_THAT(VerifyForeign(program, DecoderFor), ElementsAre(unwritten));
-  EXPECT_ERROR(Verify(program, DecoderFor), unwritten);
-}
-
-TEST(Verifier, ARegisterMayComeFromTheSameJobOnly) {
-  Program program = TwoLayers();
-  std::vector<Task>& tasks = TasksOf(program);
-  tasks[1].words.pop_back();
-  EXPECT_THAT(VerifyForeign(program, DecoderFor), testing::IsEmpty());
-  tasks[0].words.pop_back();
-  EXPECT_THAT(VerifyForeign(program, DecoderFor),
-              testing::Contains(HasSubstr("(0x507c) is left to an earlier job's value (H8)")));
-  MoveAddress(program, hw::rk3576::dpu::kOutputAddress, 1 << 20);
-  EXPECT_ERROR(VerifyForeign(program, DecoderFor), "reaches bytes");
-}
-
-TEST(Verifier, ManyWarningsDoNotHideAnAccessOutOfBounds) {
-  Program program = TwoLayers();
-  for (int i = 0; i < 500; ++i) TasksOf(program)[0].words.push_back(0x7777'00000000'0000 + i);
-  EXPECT_EQ(VerifyForeign(program, DecoderFor).size(), 100u);
-  TasksOf(program)[1].relocations[2].target.offset += 16;
-  EXPECT_ERROR(VerifyForeign(program, DecoderFor), "reaches bytes");
-}
 
 TEST(WrittenBytes, AgreesWithAnArray) {
   Random random(1);

@@ -3,7 +3,7 @@
 #include "userspace/frontends/tflite/tflite.h"
 #include "userspace/frontends/tflite/writer.h"
 #include "userspace/ir/synthetic.h"
-#include "userspace/npu/rk3576/patch.h"
+#include "userspace/npu/chips.h"
 #include "userspace/runtime/testing.h"
 
 namespace rocket {
@@ -59,7 +59,7 @@ TEST(Networks, ChainsOfAnyConvolutionsMatchTheReference) {
   }
 }
 
-TEST(Networks, TheSecondWindowGivesTheSameResults) {
+TEST(Networks, TheLastLaneGivesTheSameResults) {
   for (int seed = 0; seed < 50; ++seed) {
     SCOPED_TRACE(seed);
     Random random(seed);
@@ -67,10 +67,21 @@ TEST(Networks, TheSecondWindowGivesTheSameResults) {
         AnyInput(random, {1, random.Between(1, 14), 9, random.Between(1, 70)});
     network.Convolve(AnyLayer(random, network.graph()));
     Program program = Compile(network.graph());
-    MoveToSecondWindow(program);
+    for (Step& step : program.steps) {
+      auto* npu = std::get_if<NpuStep>(&step);
+      for (Task& task : npu != nullptr ? std::span(npu->tasks) : std::span<Task>())
+        DecoderFor(*program.chip).MoveToLane(task, program.chip->cores - 1);
+    }
     ExpectWithinOne(ScoreOnSim(network.graph(), program));
-    EXPECT_ERROR(MoveToSecondWindow(program), "has no form for features that end at granule 11264");
   }
+}
+
+TEST(Networks, ADeviceRefusesAProgramForAnotherChip) {
+  hw::Chip other = hw::DefaultChip();
+  other.name = "RK0000";
+  const Program program{.chip = &other};
+  EXPECT_ERROR(Session(*OpenDevice("sim"), program),
+               "the tasks are for the RK0000, but sim is an RK");
 }
 
 TEST(Networks, AnAverageBecomesAConvolutionWhereTheDriverCannotEndIt) {

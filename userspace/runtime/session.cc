@@ -24,6 +24,7 @@ Session::Session(std::shared_ptr<const LoadedProgram> loaded, std::optional<int>
       host_plan_(PlanHostMemory(program_)),
       borrowed_(program_.tensors.size()),
       is_output_(program_.tensors.size()) {
+  device_.RequireChip(*program_.chip);
   if (core) device_.RequireCore(*core);
   for (size_t i = 0; i < program_.buffers.size(); ++i) {
     Buffer* shared = loaded_->constants(i);

@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <cmath>
 
-#include "selftests/probes/probe.h"
+#include "selftests/rk3576/probes/probe.h"
 #include "userspace/hw/rk3576/command.h"
 #include "userspace/npu/rk3576/patch.h"
 
-namespace rocket::selftest {
+namespace rocket::selftest::rk3576 {
 namespace {
 
 namespace dpu = hw::rk3576::dpu;
@@ -15,7 +15,7 @@ namespace rdma = hw::rk3576::dpu_rdma;
 
 using Readings = std::vector<std::pair<const char*, std::function<int64_t(int)>>>;
 
-// The reading that gives exactly what the ramp gave.
+// Returns the name of the hypothesis that predicts exactly what the ramp gave.
 std::string Classify(Bench& bench, const std::string& label, const Experiment& ramp,
                      const Readings& readings) {
   const Trial trial = bench.Try(label, Expect(ramp, readings[0].second));
@@ -66,7 +66,7 @@ std::string Clamps(Bench& bench) {
                    {"ignored", [](int x) { return x - 128; }}});
 }
 
-// Of `sign` * (x - `middle`) / 2, with `offset` added.
+// Returns each rounding of `sign` * (x - `middle`) / 2, with `offset` added.
 Readings Halves(int sign, int middle, int offset) {
   const auto half = [=](int x) { return sign * (x - middle) / 2.0; };
   return {{"to-even", [=](int x) { return std::lrint(half(x)) + offset; }},
@@ -92,7 +92,7 @@ std::string OutputTies(Bench& bench) {
       Classify(bench, "halved", ramp.With(dpu::kOutputShift, 15), Halves(1, 0, 1));
   const std::string below =
       Classify(bench, "negated and halved", negated.With(dpu::kOutputShift, 15), Halves(-1, 0, 1));
-  // Above zero, up is away.
+  // Above zero, rounding up and rounding away from zero are the same.
   return above == (below == "away" ? "up" : below) ? below : "";
 }
 
@@ -171,4 +171,4 @@ Probes ArithmeticProbes() {
   };
 }
 
-}  // namespace rocket::selftest
+}  // namespace rocket::selftest::rk3576

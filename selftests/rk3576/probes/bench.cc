@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "selftests/probes/bench.h"
+#include "selftests/rk3576/probes/bench.h"
 
 #include <algorithm>
 
@@ -9,7 +9,7 @@
 #include "userspace/npu/rk3576/patch.h"
 #include "userspace/runtime/accuracy.h"
 
-namespace rocket::selftest {
+namespace rocket::selftest::rk3576 {
 namespace {
 
 // A board has been seen to leave one job in ten blank after a hang.
@@ -115,4 +115,4 @@ Trial Bench::Try(const std::string& label, const Experiment& experiment) {
   return trial;
 }
 
-}  // namespace rocket::selftest
+}  // namespace rocket::selftest::rk3576

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// Running a probe's controls and trials.
+// Runs a probe's controls and trials.
 #pragma once
 
 #include <functional>
@@ -11,11 +11,11 @@
 #include "userspace/npu/options.h"
 #include "userspace/program/program.h"
 
-namespace rocket::selftest {
+namespace rocket::selftest::rk3576 {
 
 // A program with its input, and what it should give.
 struct Experiment {
-  // On noise, against exact arithmetic.
+  // The input is noise, and the expected output comes from exact arithmetic.
   explicit Experiment(const Graph& graph, const CompileOptions& options = {});
 
   Experiment With(const hw::Field& field, int64_t value) const;
@@ -26,14 +26,15 @@ struct Experiment {
   int tolerance = 1;
 };
 
-// Its output's zero point is the lowest value, so no floor can show in it.
+// Returns a layer whose output zero point is the lowest value, so that the output floor cannot
+// affect it.
 Graph ProbeLayer(Shape input, LayerSpec spec);
 
-// An int8 layer of 32 channels whose sums are 0 to 255, each times `weight`. Its gain is 1, and its
-// output is the sum less 128. A probe patches that, and says what to expect with Expect().
+// Returns an int8 layer of 32 channels whose sums are 0 to 255, each times `weight`. Its gain is 1,
+// and its output is the sum less 128. A probe patches that, and says what to expect with Expect().
 Experiment Ramp(int weight = 1);
 
-// What a ramp gives if each of its steps, 0 to 255, becomes `result` and is then saturated.
+// Returns what a ramp gives if each of its steps, 0 to 255, becomes `result` and is then saturated.
 Bytes Mapped(const Experiment& ramp, const std::function<int64_t(int)>& result);
 Experiment Expect(Experiment ramp, const std::function<int64_t(int)>& result);
 
@@ -57,7 +58,7 @@ class Bench {
   // After a hang, fails unless the latest control passes again.
   Trial Try(const std::string& label, const Experiment& experiment);
 
-  // The two halves of Try().
+  // Try() consists of these two steps.
   Trial Run(const std::string& label, const Experiment& experiment);
   bool Recovers();
 
@@ -70,4 +71,4 @@ class Bench {
 // Whether no element of two int8 tensors differs by more than `tolerance`.
 bool Within(ByteView a, ByteView b, int tolerance);
 
-}  // namespace rocket::selftest
+}  // namespace rocket::selftest::rk3576

@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: MIT
 // Probes of tasks without a convolution.
-#include "selftests/probes/dpu_tasks.h"
-#include "selftests/probes/probe.h"
+#include "selftests/rk3576/probes/dpu_tasks.h"
+#include "selftests/rk3576/probes/probe.h"
 #include "userspace/hw/rk3576/command.h"
 
-namespace rocket::selftest {
+namespace rocket::selftest::rk3576 {
 namespace {
 
 std::string Add(Bench& bench) {
@@ -40,4 +40,4 @@ Probes DpuOnlyProbes() {
   };
 }
 
-}  // namespace rocket::selftest
+}  // namespace rocket::selftest::rk3576

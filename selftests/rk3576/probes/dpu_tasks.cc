@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "selftests/probes/dpu_tasks.h"
+#include "selftests/rk3576/probes/dpu_tasks.h"
 
 #include <algorithm>
 
@@ -7,7 +7,7 @@
 #include "userspace/npu/rk3576/patch.h"
 #include "userspace/npu/rk3576/tasks.h"
 
-namespace rocket::selftest {
+namespace rocket::selftest::rk3576 {
 namespace {
 
 namespace dpu = hw::rk3576::dpu;
@@ -73,4 +73,4 @@ Experiment RampThroughTable(int (*function)(int), bool chained) {
   return Expect(ramp, [=](int x) { return function(x) - 128; });
 }
 
-}  // namespace rocket::selftest
+}  // namespace rocket::selftest::rk3576

@@ -2,16 +2,17 @@
 // Tasks that use the DPU without a convolution.
 #pragma once
 
-#include "selftests/probes/bench.h"
+#include "selftests/rk3576/probes/bench.h"
 
-namespace rocket::selftest {
+namespace rocket::selftest::rk3576 {
 
-// A ramp whose one task gives (first * `first_gain` + second * 8192) / 16384, where each operand is
-// its byte plus 128. The first is the ramp's input, and the second is SecondOperand() of it.
+// Returns a ramp whose one task gives (first * `first_gain` + second * 8192) / 16384, where each
+// operand is its byte plus 128. The first is the ramp's input, and the second is SecondOperand() of
+// it.
 Experiment AddOfRamps(int first_gain);
 constexpr int SecondOperand(int step) { return step * 5 % 256; }
 
-// A ramp that a table maps through `function`, loaded by the task before it.
+// Returns a ramp that goes through a table of `function`. An earlier task loads the table.
 Experiment RampThroughTable(int (*function)(int), bool chained);
 
-}  // namespace rocket::selftest
+}  // namespace rocket::selftest::rk3576

@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: MIT
 // Probes of what the CNA reads, and of how tasks start and end.
-#include "selftests/probes/probe.h"
+#include "selftests/rk3576/probes/probe.h"
 #include "userspace/hw/rk3576/command.h"
 #include "userspace/ir/reference.h"
 #include "userspace/npu/fixed_tiling.h"
 #include "userspace/npu/rk3576/patch.h"
 
-namespace rocket::selftest {
+namespace rocket::selftest::rk3576 {
 namespace {
 
 namespace cna = hw::rk3576::cna;
@@ -125,4 +125,4 @@ Probes FetchProbes() {
   };
 }
 
-}  // namespace rocket::selftest
+}  // namespace rocket::selftest::rk3576

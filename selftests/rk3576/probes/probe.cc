@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: MIT
-#include "selftests/probes/probe.h"
+#include "selftests/rk3576/probes/probe.h"
 
 #include <algorithm>
 
-namespace rocket::selftest {
+namespace rocket::selftest::rk3576 {
 namespace {
 
 void Run(const Probe& probe, Context& context, int core) {
@@ -45,4 +45,4 @@ Cases ProbeCases(int core, const std::string& pattern, bool risky_too) {
   return Matching(cases, pattern);
 }
 
-}  // namespace rocket::selftest
+}  // namespace rocket::selftest::rk3576

@@ -5,10 +5,10 @@
 #include <string>
 #include <vector>
 
-#include "selftests/probes/bench.h"
+#include "selftests/rk3576/probes/bench.h"
 #include "userspace/hw/field.h"
 
-namespace rocket::selftest {
+namespace rocket::selftest::rk3576 {
 
 struct Hypothesis {
   const char* name;
@@ -22,7 +22,7 @@ struct Probe {
   // Returns the hypothesis that held, or nothing.
   std::function<std::string(Bench&)> run;
   std::vector<Hypothesis> hypotheses;    // The first is what the sim assumes.
-  std::vector<const hw::Field*> fields;  // Whose meaning it settles.
+  std::vector<const hw::Field*> fields;  // The probe settles the meaning of these fields.
   bool may_need_reboot = false;
 };
 
@@ -33,10 +33,11 @@ Probes WriterProbes();
 Probes FetchProbes();
 Probes DpuOnlyProbes();
 
-// All of them, the risky ones last.
+// Returns every probe, with the risky ones last.
 Probes AllProbes();
 
-// A case for each probe that matches `pattern`. One that may need a reboot must be named in full.
+// Returns a case for each probe that matches `pattern`. One that may need a reboot must be named in
+// full.
 Cases ProbeCases(int core, const std::string& pattern, bool risky_too = false);
 
-}  // namespace rocket::selftest
+}  // namespace rocket::selftest::rk3576

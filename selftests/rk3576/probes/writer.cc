@@ -3,18 +3,19 @@
 #include <algorithm>
 #include <set>
 
-#include "selftests/probes/probe.h"
+#include "selftests/rk3576/probes/probe.h"
 #include "userspace/hw/rk3576/command.h"
 #include "userspace/npu/fixed_tiling.h"
 
-namespace rocket::selftest {
+namespace rocket::selftest::rk3576 {
 namespace {
 
 namespace dpu = hw::rk3576::dpu;
 
 Graph Pointwise(int channels) { return ProbeLayer({1, 8, 8, 64}, {.channels = channels}); }
 
-// One field of BS_OW_CFG alone, at the RK3588's value. `assumed` is the symptom that was reported.
+// Makes a probe that sets one field of BS_OW_CFG to the RK3588's value. `assumed` is the symptom
+// that was reported.
 Probe Switch(const char* name, const char* question, const hw::Field& field, int value,
              std::string_view assumed) {
   const auto run = [&field, value](Bench& bench) -> std::string {
@@ -96,4 +97,4 @@ Probes WriterProbes() {
   };
 }
 
-}  // namespace rocket::selftest
+}  // namespace rocket::selftest::rk3576

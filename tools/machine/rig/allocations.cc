@@ -11,7 +11,6 @@
 
 #include "tools/machine/rig/rig.h"
 #include "userspace/base/error.h"
-#include "userspace/hw/rk3576/command.h"
 
 namespace rocket::rig {
 namespace {
@@ -144,7 +143,7 @@ void Ioctls(Context& context) {
 void Workers(Context& context) {
   const Client client(context);
   RawJob bad(client, {.convolutions = 1});
-  bad.Set(0, hw::rk3576::dpu::kOutputAddress, kUnmapped);
+  bad.Set(0, Use::kOutput, kUnmapped);
   const drm_rocket_run_cmdbuf job = bad.ForRun();
   // While this dump is unread, later ones stop short of registering a device. The kernel's
   // devcoredump frees the data twice if that fails.
@@ -195,7 +194,8 @@ void KeepToTheDriver() {
   Configure("stacktrace-depth", kInjectionFrames + 4);
 }
 
-// With the other core unbound, so that the node is made too; and then beside it.
+// Binds a core while the other is unbound, so that the node is made too, and then binds it beside
+// the other.
 void Bind(Context& context) {
   const std::string driver = "/sys/bus/platform/drivers/rocket/";
   const std::vector<BoundCore> cores = BoundCores();

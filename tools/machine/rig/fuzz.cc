@@ -62,7 +62,7 @@ class Fuzzer {
         return Try("DESTROY_CMDBUF", DRM_IOCTL_ROCKET_DESTROY_CMDBUF,
                    drm_rocket_destroy_cmdbuf{handle + 8});
       case 13:
-        // Not the job's own, or nearly every job would end in a reset.
+        // Avoid the job's own handles, or nearly every job would end in a reset.
         return Exact("GEM_CLOSE", DRM_IOCTL_GEM_CLOSE, drm_gem_close{handle + 8});
       case 14:
         return Share(handle);
@@ -101,7 +101,7 @@ class Fuzzer {
     Count(name, client_.Call(request, &args));
   }
 
-  // Now and then with another size than the struct's.
+  // Makes the call, now and then with another size than the struct's.
   template <typename Args>
   void Try(const char* name, unsigned long request, const Args& good) {
     selftest::WithTail<Args> args{Spoiled(good, 2), random_.Next() & 1};
@@ -118,7 +118,7 @@ class Fuzzer {
     ++(error == 0 ? outcomes_[name].succeeded : outcomes_[name].failed);
   }
 
-  // Small, or too large to map: one in between would only fill the memory.
+  // The buffer is small or too large to map, since one in between would only fill the memory.
   void CreateBo() {
     drm_rocket_create_bo args = Spoiled(drm_rocket_create_bo{5000}, 2);
     if (args.size < 0xffffc000) args.size %= 1 << 17;
@@ -158,7 +158,7 @@ class Fuzzer {
         drm_rocket_create_cmdbuf{AddressOf(tasks), 2, sizeof(task), random_.Flip()});
   }
 
-  // Into this file, or into another that outlives it.
+  // Imports the buffer into this file, or into another that outlives it.
   void Share(uint32_t handle) {
     drm_prime_handle args{handle};
     const int error = client_.Call(DRM_IOCTL_PRIME_HANDLE_TO_FD, &args);
@@ -172,7 +172,7 @@ class Fuzzer {
     }
   }
 
-  // Any number of the driver's range but CREATE_BO's, with noise.
+  // Calls any ioctl number of the driver's range but CREATE_BO's, with noise as its arguments.
   void AnyNumber() {
     Bytes noise = random_.Noise(128);
     const int number = DRM_COMMAND_BASE + random_.Between(1, 0x5f);

@@ -10,47 +10,11 @@
 
 #include "tools/machine/rig/rig.h"
 #include "userspace/base/error.h"
-#include "userspace/hw/rk3576/command.h"
 
 namespace rocket::rig {
 namespace {
 
 using selftest::ExpectHealthy;
-
-// Registers words that lie at the start of `buffer`, and forgets them again.
-drm_rocket_create_cmdbuf TryWords(const Client& client, Buffer& buffer, ByteView words,
-                                  int& error) {
-  buffer.CopyIn(words);
-  const drm_rocket_task task{buffer.address(), static_cast<uint32_t>(words.size() / 8)};
-  drm_rocket_create_cmdbuf args{AddressOf(&task), 1, sizeof(task)};
-  error = client.Call(DRM_IOCTL_ROCKET_CREATE_CMDBUF, &args);
-  if (error == 0) {
-    client.Must(DRM_IOCTL_ROCKET_DESTROY_CMDBUF, drm_rocket_destroy_cmdbuf{args.id},
-                "DESTROY_CMDBUF");
-  }
-  return args;
-}
-
-// Every register of a core's window, with the target of its page.
-void AllowedSet(Context& context) {
-  const Client client(context);
-  const auto buffer = client.device().CreateBuffer(8);
-  const bool is_rk3576 = context.device().info().soc == "RK3576";
-  for (uint32_t offset = 0; offset < 0x8000; offset += 4) {
-    const hw::Command command{static_cast<uint16_t>(0x100 << (offset >> 12) | 1),
-                              static_cast<uint16_t>(offset)};
-    const bool in_block = offset >= 0x1000 && offset >> 12 != 2;
-    const bool known =
-        is_rk3576
-            ? (in_block && (hw::rk3576::kRegisters.WrittenBy(command) || offset % 0x1000 == 8)) ||
-                  (offset >= 0x2810 && offset <= 0x2820)
-            : in_block;
-    int error = 0;
-    TryWords(client, *buffer, ToBytes(std::array{command.word()}), error);
-    context.Check(error == (known || offset == 0x10 || offset == 0x14 ? 0 : EINVAL), "{:#x}: {}",
-                  offset, std::strerror(error));
-  }
-}
 
 void ForeignFence(Context& context) {
   const Client client(context);
@@ -218,12 +182,12 @@ void TwoLargeBuffers(Context& context, size_t size) {
   for (const Client& client : clients) buffers.push_back(client.device().CreateBuffer(size));
   for (int i = 0; i < 2; ++i) {
     RawJob raw(clients[i], {.convolutions = 1});
-    const uint32_t own = raw.Get(0, hw::rk3576::dpu::kOutputAddress);
+    const uint32_t own = raw.Get(0, Use::kOutput);
     clients[i].Run(raw.ForRun());
     const Bytes all = raw.BufferAt(own).CopyOut();
     const Bytes expected =
         ToBytes(ByteView(all).subspan(own - raw.BufferAt(own).address(), kPlane));
-    raw.Set(0, hw::rk3576::dpu::kOutputAddress, buffers[i]->address() + size - kPlane);
+    raw.Set(0, Use::kOutput, buffers[i]->address() + size - kPlane);
     const drm_rocket_run_cmdbuf job = raw.ForRun();
     clients[i].ExpectEnd(clients[i].Run(job), DRM_ROCKET_JOB_STATUS_DONE, "a job at its end");
     buffers[i]->Read(size - kPlane, kPlane, [&](ByteView bytes) {
@@ -235,6 +199,19 @@ void TwoLargeBuffers(Context& context, size_t size) {
 }
 
 }  // namespace
+
+drm_rocket_create_cmdbuf TryWords(const Client& client, Buffer& buffer, ByteView words,
+                                  int& error) {
+  buffer.CopyIn(words);
+  const drm_rocket_task task{buffer.address(), static_cast<uint32_t>(words.size() / 8)};
+  drm_rocket_create_cmdbuf args{AddressOf(&task), 1, sizeof(task)};
+  error = client.Call(DRM_IOCTL_ROCKET_CREATE_CMDBUF, &args);
+  if (error == 0) {
+    client.Must(DRM_IOCTL_ROCKET_DESTROY_CMDBUF, drm_rocket_destroy_cmdbuf{args.id},
+                "DESTROY_CMDBUF");
+  }
+  return args;
+}
 
 void CheckStreams(Context& context, const std::string& path) {
   const Client client(context);

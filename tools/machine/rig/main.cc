@@ -14,7 +14,8 @@ int Run(const Cases& cases) { return selftest::RunCases(cases, *OpenNode(), std:
 
 Cases Matching(const std::vector<std::string>& patterns) {
   Cases all, chosen;
-  for (const Cases& some : {selftest::DriverCases(), MishapCases(), LimitCases(), WaitingCases()}) {
+  for (const Cases& some :
+       {selftest::DriverCases(hw::DefaultChip()), MishapCases(), LimitCases(), WaitingCases()}) {
     all.insert(all.end(), some.begin(), some.end());
   }
   for (const std::string& pattern : patterns) {

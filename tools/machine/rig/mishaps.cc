@@ -4,7 +4,6 @@
 
 #include "tools/machine/rig/rig.h"
 #include "userspace/base/random.h"
-#include "userspace/hw/rk3576/command.h"
 
 namespace rocket::rig {
 namespace {
@@ -117,8 +116,7 @@ void BothWriters(Context& context) {
   std::vector<uint64_t> words = raw.Words(0);
   const std::vector<uint64_t> pooling = raw.Words(1);
   words.insert(words.end() - hw::kTrailerWords, pooling.begin(), pooling.end() - hw::kTrailerWords);
-  words.back() =
-      hw::rk3576::Trailer(hw::rk3576::kConvolutionBlocks | hw::rk3576::kPoolingBlocks, {}).back();
+  words.back() |= pooling.back();  // The last word now starts the blocks of both tasks.
   const auto commands = client.device().CreateBuffer(words.size() * sizeof(words[0]));
   commands->CopyIn(ToBytes(words));
   raw.tasks = {{commands->address(), static_cast<uint32_t>(words.size())}};

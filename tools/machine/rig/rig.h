@@ -15,13 +15,13 @@ using selftest::RawJob;
 
 inline constexpr uint32_t kUnmapped = 0x80000000;
 
-// On any SoC, since the RK3588's model runs the RK3576's programs.
+// Opens the node on any SoC, since the test machine's RK3588 runs the RK3576's programs.
 std::unique_ptr<Device> OpenNode();
 
-// Changes the model's settings.
+// Changes the sim's settings.
 void Set(const std::string& settings);
 
-// Changes them while it lives.
+// Changes a setting for as long as this object lives.
 class Setting {
  public:
   Setting(const std::string& name, const std::string& value, const std::string& afterwards = "0")
@@ -54,11 +54,16 @@ class Gate {
   drm_rocket_syncobj syncobj_;
 };
 
+// Registers `words` from the start of `buffer`, and forgets them again. `error` is 0 or the errno.
+drm_rocket_create_cmdbuf TryWords(const Client& client, Buffer& buffer, ByteView words, int& error);
+// Tries every register of a core's window, with the target of its page.
+void AllowedSet(Context& context);
+
 Cases MishapCases();
 Cases LimitCases();
 Cases WaitingCases();
 
-// Each is one long case.
+// Each of these is one long case.
 void Stress(Context& context, int clients, int jobs, uint64_t seed);
 void Fuzz(Context& context, int calls, uint64_t seed);
 void FailEachAllocation(Context& context);

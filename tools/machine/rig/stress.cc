@@ -12,7 +12,6 @@
 #include "tools/machine/rig/rig.h"
 #include "userspace/base/error.h"
 #include "userspace/base/random.h"
-#include "userspace/hw/rk3576/command.h"
 
 namespace rocket::rig {
 namespace {
@@ -30,7 +29,7 @@ class KnownJob {
   KnownJob(const Client& client, const selftest::RawShape& shape, uint32_t queue)
       : client_(client), raw_(client, shape), run_(raw_.ForRun(queue)) {}
 
-  // In one of the three ways. Returns 0 for SUBMIT, which gives no number.
+  // Queues the job in one of the three ways. Returns 0 for SUBMIT, which gives no number.
   uint64_t Start(int way) {
     raw_.EraseOutput();
     if (way == 0) client_.Submit(std::vector{raw_.ForSubmit()});
@@ -49,14 +48,14 @@ class KnownJob {
   Bytes expected_;
 };
 
-// One file's life. Hangs and faults come at about one in `rarity` rounds, and a tenth of that.
+// Opens one file and uses it. Hangs and faults come at about one in `rarity` rounds, and a tenth of
+// that.
 void Work(Context& context, Random& random, Tally& tally, int jobs, int rarity) {
   const Client client(context);
   KnownJob known[] = {KnownJob(client, {random.Next(), 2, random.Between(0, 3) == 0}, 0),
                       KnownJob(client, {random.Next(), 2, false, true}, 1)};
   RawJob bad(client, {.convolutions = 1});
-  bad.Set(0, random.Flip() ? hw::rk3576::dpu::kOutputAddress : hw::rk3576::cna::kWeightAddress,
-          kUnmapped);
+  bad.Set(0, random.Flip() ? Use::kOutput : Use::kConstants, kUnmapped);
   const drm_rocket_run_cmdbuf fault = bad.ForRun(2);
 
   for (int rounds = random.Between(5, 60); rounds > 0 && tally.healthy < jobs; --rounds) {

@@ -9,7 +9,6 @@
 
 #include "tools/machine/rig/rig.h"
 #include "userspace/base/error.h"
-#include "userspace/hw/rk3576/command.h"
 
 namespace rocket::rig {
 namespace {
@@ -130,7 +129,7 @@ void Suspends(Context& context) {
   const Client first(context), second(context);
   const Client* const clients[] = {&first, &second};
   RawJob bad(first, {.convolutions = 1});
-  bad.Set(0, hw::rk3576::dpu::kOutputAddress, kUnmapped);
+  bad.Set(0, Use::kOutput, kUnmapped);
   const drm_rocket_run_cmdbuf fault = bad.ForRun();
   const std::vector<int>& cores = context.device().info().cores;
   for (uint64_t round = 0; round < 100 && !context.failed(); ++round) {

@@ -19,7 +19,7 @@ def test_each_pitfall_has_a_row_whose_tests_exist():
     rows = re.findall(r"^\| ([A-Z]\d+) \|", table, re.M)
     assert rows == [f"{kind}{n + 1}" for kind, count in PITFALLS.items() for n in range(count)]
 
-    cases = _text("selftests/driver/*.cc", "tools/machine/rig/*.cc")
+    cases = _text("selftests/*/*.cc", "tools/machine/rig/*.cc")
     tests = _text("tools/tests/*/test_*.py")
     for name in re.findall(r"`((?:driver|rig|big|steady|rail)\.[a-z.-]+)`", table):
         assert f'"{name}"' in cases

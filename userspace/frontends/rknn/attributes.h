@@ -11,7 +11,7 @@ class Attributes {
  public:
   explicit Attributes(ByteView bson);
 
-  // They point into this.
+  // The result points into this object.
   std::map<std::string_view, onnx::Attribute> ForOnnx() const;
 
  private:

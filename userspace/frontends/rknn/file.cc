@@ -225,7 +225,7 @@ class Reader {
   const schema::Graph& graph_;
   File& file_;
   size_t left_;
-  std::map<std::string_view, int> by_name_;  // -1 if several have it.
+  std::map<std::string_view, int> by_name_;  // The index is -1 if several tensors have the name.
   ByteView records_;
   size_t second_half_ = 0;
 };

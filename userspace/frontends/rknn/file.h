@@ -26,25 +26,26 @@ struct Entry {
   std::string name;
   Type type;
   Layout layout;
-  Shape shape;  // As in the source model, so a feature map's is NCHW.
+  Shape shape;  // The shape in the source model, which for a feature map is NCHW.
   Shape stored_shape;
   Quantization quantization;
   bool variable;
-  int64_t offset;  // Of a variable, in the activations' memory.
+  int64_t offset;  // Where a variable lies in the activations' memory.
   int64_t size;
-  ByteView data;  // Of a constant.
+  ByteView data;  // The bytes of a constant.
 };
 
 struct Node {
   std::string type;
   std::string name;
   bool on_npu;
-  std::vector<int> inputs;  // 0 for one that is left out.
+  std::vector<int> inputs;  // An input that is left out is 0.
   std::vector<int> outputs;
-  ByteView attributes;  // As BSON.
+  ByteView attributes;  // They are stored as BSON.
 };
 
-// For each channel: real = (given - mean) / deviation. Empty if that changes nothing.
+// Each channel's real value is (given - mean) / deviation. The lists are empty if that changes
+// nothing.
 struct Normalisation {
   std::vector<float> means;
   std::vector<float> deviations;
@@ -59,7 +60,7 @@ struct TaskRecord {
   size_t node;
   uint32_t blocks;
   size_t first_word;
-  size_t words;  // Without the trailer.
+  size_t words;  // The count leaves out the trailer.
 };
 
 inline constexpr std::array<std::string_view, 4> kPlans = {"core0", "core1", "split_first",
@@ -73,9 +74,9 @@ struct File {
   std::vector<Node> nodes;
   std::vector<int> inputs;
   std::vector<int> outputs;
-  std::vector<Normalisation> normalisations;  // One for each input.
+  std::vector<Normalisation> normalisations;  // There is one for each input.
   ByteView commands;
-  std::map<size_t, Address> relocations;  // By the word's index among `commands`.
+  std::map<size_t, Address> relocations;  // The key is a word's index in `commands`.
   std::array<std::vector<TaskRecord>, kPlans.size()> plans;
 };
 

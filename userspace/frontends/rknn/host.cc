@@ -16,7 +16,7 @@ using onnx::ChannelsLast;
 using onnx::PlainOrder;
 using onnx::Value;
 
-// Later ones only add forms, which the handlers know by their inputs.
+// Later opsets only add forms, which the handlers recognise by their inputs.
 constexpr int kOpset = 13;
 
 std::string OnnxType(const Node& node) {
@@ -77,7 +77,7 @@ Value Constant(const Entry& entry) {
   return value;
 }
 
-// How its axes lie in the NPU's memory.
+// Returns the order of the tensor's axes in the NPU's memory.
 onnx::Order StoredOrder(const Entry& entry) {
   return (entry.layout == Layout::kCube ? ChannelsLast : PlainOrder)(entry.shape.size());
 }

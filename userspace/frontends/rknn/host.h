@@ -16,18 +16,18 @@ class Host {
 
   static bool CanRun(const Node& node);
 
-  // `converted` if the NPU's converter quantises it.
+  // `converted` says that the NPU's image converter quantises the input.
   void AddInput(int index, const Normalisation& normalisation, bool converted);
   void Run(const Node& node);
-  // After an operator of the NPU that wrote it.
+  // Drops the host's value of a tensor that an operator on the NPU has just written.
   void Forget(int index);
-  // `group_stride` is what the tasks take it to be.
+  // Records the distance between a cube's channel groups, as the tasks have it.
   void SetStride(int index, int64_t group_stride) { strides_.try_emplace(index, group_stride); }
-  // Unless the NPU has it already, or it has no value.
+  // Copies a tensor to the NPU's memory, unless it is there already or has no value.
   void Pack(int index);
   void AddOutput(int index);
 
-  // A tensor that is never stored, for a Placement.
+  // Adds a tensor that is never stored, so that a Placement can name it.
   TensorId Describe(int index);
 
   void Finish();
@@ -36,10 +36,10 @@ class Host {
   onnx::Value ValueOf(int index);
   onnx::Value Unpack(int index);
   onnx::Value Normalised(const onnx::Value& given, const Normalisation& normalisation);
-  // In the type and encoding that the file gives `index`.
+  // Returns `value` in the type and quantisation that the file gives tensor `index`.
   TensorId Stored(int index, const onnx::Value& value, const onnx::Order& order);
   void PackBytes(int index, TensorId bytes);
-  // As the NPU keeps it: the tensor of int8, and its cube.
+  // Returns the tensor as the NPU stores it, seen as int8, along with its cube.
   std::pair<Tensor, Cube> CubeOf(int index) const;
   void Append(Step step);
   void Flush();
@@ -53,7 +53,7 @@ class Host {
   std::map<int, onnx::Value> values_;
   std::set<int> on_npu_;
   std::map<int, int64_t> strides_;
-  size_t flushed_ = 0;  // Of the operators.
+  size_t flushed_ = 0;  // How many of the operators have become steps.
 };
 
 }  // namespace rocket::rknn

@@ -7,9 +7,9 @@
 
 namespace rocket::rknn {
 
-// If int8 tasks read tensor `index` as a packed image, it has their converter quantise unsigned
-// bytes, and returns true. The bytes are pixels if there is a `normalisation`, and else the
-// tensor's values plus 128.
+// If int8 tasks read tensor `index` as a packed image, this sets their converter to quantise
+// unsigned bytes, and returns true. The bytes are pixels if there is a `normalisation`. Otherwise
+// they are the tensor's values plus 128.
 bool ConvertImage(const File& file, int index, const Normalisation& normalisation,
                   std::vector<std::vector<Task>>& tasks);
 

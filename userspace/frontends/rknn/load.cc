@@ -66,7 +66,7 @@ class Loader {
   }
 
  private:
-  // All of them at once, so that the user learns the whole gap.
+  // Names all the unsupported operators at once, so that the user need not find them one by one.
   void RefuseUnsupported() const {
     std::set<std::string> missing;
     for (const Node& node : file_.nodes) {
@@ -77,7 +77,8 @@ class Loader {
          Join({missing.begin(), missing.end()}, ", "));
   }
 
-  // They share memory as the file says. Some tasks read what none has written, so it starts as 0.
+  // The activations share memory as the file says. It starts as 0, since some tasks read bytes that
+  // none has written.
   void PlaceActivations() {
     for (const Entry& tensor : file_.tensors) {
       if (tensor.variable)
@@ -118,7 +119,8 @@ class Loader {
     return places_.contains(index) ? places_.at(index) : Copy(index);
   }
 
-  // Its inputs are the data, gamma, beta and the scratch.
+  // Tells the verifier where an exNorm may read and write. Its inputs are the data, gamma, beta and
+  // the scratch.
   void RouteNorm(const Node& node, std::vector<Task>& tasks) {
     const auto variable = [&](size_t input) { return file_.tensors[node.inputs[input]].variable; };
     if (node.type != "exNorm" || node.inputs.size() < 4 || variable(1) || variable(2) ||
@@ -207,16 +209,16 @@ class Loader {
 
   File file_;
   const TaskDecoder& decoder_ = DecoderFor(*file_.chip);
-  std::vector<std::vector<Task>> tasks_;  // By node.
+  std::vector<std::vector<Task>> tasks_;  // The tasks of each node.
   Program program_{.chip = file_.chip, .reuses_memory = true, .foreign = true};
   Host host_;
   std::set<int> read_by_npu_;
   size_t most_constants_;
   Bytes constants_;
-  std::map<int, BufferRef> places_;  // Of the constants.
+  std::map<int, BufferRef> places_;  // Where each constant has been copied to.
   NpuStep queue_;
   TaskFields fields_{*file_.chip};
-  std::optional<Task> table_;  // The latest load.
+  std::optional<Task> table_;  // The latest task that loads a table.
   bool has_table_ = false;
 };
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// Models that Rockchip's compiler has made for the RK3576.
+// Loads the models that Rockchip's compiler makes.
 #pragma once
 
 #include <string_view>
@@ -8,15 +8,15 @@
 
 namespace rocket {
 
-// Also if it is one that cannot be loaded, such as an encrypted one.
+// It is also true of a model that cannot be loaded, such as an encrypted one.
 bool LooksLikeRknn(ByteView file);
 
-// With the file's own tasks for `core`. Either core can run either plan; two jobs can overlap only
-// if their plans differ.
+// Makes a Program of the file's own tasks for `core`. Any core can run any core's plan, but two
+// jobs can overlap only if their plans differ.
 Program LoadRknn(ByteView file, int core = 0);
 
-// The tasks of "core0", "core1", "split_first" or "split_second" as they are stored, with a buffer
-// for each of the file's tensors. It can be decoded, but not run.
+// Returns the tasks of "core0", "core1", "split_first" or "split_second" as they are stored, with a
+// buffer for each of the file's tensors. The result can be decoded, but not run.
 Program RknnTasks(ByteView file, std::string_view plan);
 
 }  // namespace rocket

@@ -56,7 +56,7 @@ Task ReadTask(const File& file, const TaskRecord& record) {
   return task;
 }
 
-// Its constants are left out.
+// Makes a Program that has a buffer for each tensor, without the constants' bytes.
 Program ByTensor(const File& file, size_t plan) {
   Program program{.chip = file.chip};
   for (const Entry& tensor : file.tensors)

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// The tasks of a plan, whose buffers are still the file's tensors.
+// Reads the tasks of a plan. Their relocations still name the file's tensors, and not buffers.
 #pragma once
 
 #include "userspace/frontends/rknn/file.h"
@@ -7,11 +7,12 @@
 
 namespace rocket::rknn {
 
-// For each of the file's nodes. It fails if a task reaches outside a tensor.
+// Returns the tasks of each of the file's nodes. It fails if a task reaches outside a tensor.
 std::vector<std::vector<Task>> TasksByNode(const File& file, size_t plan);
 
-// For the tasks of an exNorm. The last pass is the run of DPU tasks at the end that take gamma or
-// beta, so it is known by more than its destination, and may have many tiles.
+// Gives each task of an exNorm its role. The last pass is the final run of elementwise tasks that
+// read gamma or beta. It may have many tiles, and it is recognised without trusting where it
+// writes.
 void AssignRoles(const TaskDecoder& decoder, const Node& node, int use, std::vector<Task>& tasks);
 
 }  // namespace rocket::rknn

@@ -15,13 +15,14 @@ class RegisterSet {
  public:
   void Set(const Field& field, int64_t value) { values_[&field] = field.Encode(value); }
 
-  // For the sizes that several blocks each hold a copy of.
+  // Sets several fields alike, since several blocks each hold a copy of some sizes.
   void Set(std::initializer_list<const Field*> fields, int64_t value) {
     for (const Field* field : fields) Set(*field, value);
   }
 
-  // A write of every register of `blocks`, in the vendor's order, without a trailer. Registers keep
-  // their values from job to job, so none may be left out. An unset field takes its usual value.
+  // Returns words that write every register of `blocks`, in the vendor's order and without a
+  // trailer. Registers keep their values from job to job, so none may be left out. An unset field
+  // takes its usual value.
   std::vector<uint64_t> Words(uint32_t blocks) const;
 
  private:

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// Field values as text, and the fields in which two tasks differ.
+// Formats the values of fields, and finds the fields in which two tasks differ.
 #pragma once
 
 #include <functional>
@@ -10,19 +10,19 @@
 
 namespace rocket::evidence {
 
-// Such as "CNA, CORE, DPU, DPU_RDMA".
+// Returns text such as "CNA, CORE, DPU, DPU_RDMA".
 std::string BlockNames(const TaskFields& task);
 
-// Such as "7", "1808 (0x710)", or for an address "constants+0x400".
+// Returns text such as "7", "1808 (0x710)", or for an address "constants+0x400".
 std::string ValueText(const Program& program, const TaskFields& task, const hw::Field& field);
 
-// The bits of a register that lie in none of its fields.
+// Returns the bits of a register that lie in none of its fields.
 uint32_t StrayBits(const TaskFields& task, const hw::Register& reg);
 
 struct Difference {
   size_t task;
-  std::string what;        // Such as "CNA.window.width (0x102c)".
-  const hw::Field* field;  // Null if it is not in a field.
+  std::string what;        // A label such as "CNA.window.width (0x102c)".
+  const hw::Field* field;  // It is null if the difference is not in a field.
   std::string left;
   std::string right;
 };
@@ -37,7 +37,8 @@ using SamePlace = std::function<bool(BufferRef left, BufferRef right)>;
 std::vector<Difference> DifferencesOfTask(size_t index, Side left, Side right,
                                           const SamePlace& same_place);
 
-// Task by task. Two buffers correspond if the same field is the first to use each.
+// Compares two programs task by task. Two buffers correspond if the same field is the first to use
+// each.
 std::vector<Difference> Differences(const Program& left, const Program& right);
 
 }  // namespace rocket::evidence

@@ -6,7 +6,7 @@
 #include "userspace/base/file.h"
 #include "userspace/frontends/model.h"
 #include "userspace/frontends/rknn/rknn.h"
-#include "userspace/lab/evidence/vendor_case.h"
+#include "userspace/lab/evidence/vendor_program.h"
 #include "userspace/lab/evidence/words.h"
 #include "userspace/lab/replay/job_folder.h"
 #include "userspace/lab/replay/report_file.h"

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// Any file that holds or yields command words, as a Program that can be decoded but not run.
+// Reads any file that holds or yields command words into a Program that can be decoded but not run.
 #pragma once
 
 #include <string>
@@ -10,12 +10,12 @@
 namespace rocket::evidence {
 
 struct StreamOptions {
-  CompileOptions compile;      // For a model.
-  std::string plan = "core0";  // For a vendor case or a .rknn file.
+  CompileOptions compile;      // It applies to a model.
+  std::string plan = "core0";  // It applies to a vendor case or a .rknn file.
 };
 
-// A model, a job folder, a report, a vendor case, a board's record, or bare words as binary or
-// hexadecimal text. Its contents decide which.
+// The file may be a model, a job folder, a report, a vendor case, a board's record, or bare words
+// as binary or hexadecimal text. Its contents decide which.
 Program LoadStream(const std::string& path, const StreamOptions& options = {});
 
 // Whether it is a stream that cannot be run as a model: a job folder, or JSON.

@@ -9,7 +9,7 @@
 namespace rocket::evidence {
 namespace {
 
-// About 30,000 convolution tasks.
+// This is enough for about 30,000 convolution tasks.
 constexpr size_t kMaxWords = size_t{1} << 22;
 
 uint64_t ParseWord(std::string_view text) {

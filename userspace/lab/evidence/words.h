@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// Command words as people save them.
+// Reads command words in the forms in which people save them.
 #pragma once
 
 #include <vector>
@@ -9,11 +9,11 @@
 
 namespace rocket::evidence {
 
-// Little-endian binary, or text with 16 hexadecimal digits to a word. In text, "0x", "_" and ","
-// are allowed, as are labels that end in ":" and comments from "#".
+// The file is little-endian binary, or text with 16 hexadecimal digits to a word. In text, "0x",
+// "_" and "," are allowed, as are labels that end in ":" and comments from "#".
 std::vector<uint64_t> ParseWords(ByteView file);
 
-// A JSON list of such text words.
+// Reads a JSON list of such text words.
 std::vector<uint64_t> WordsOf(const hw::Chip& chip, const Json& list);
 
 // A task ends with the words that enable its blocks. Fails if no word writes a known register.

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
-// A job image as a folder: job.json, and a file for each buffer. docs/formats.md describes it.
+// Reads a job image from a folder that holds job.json and a file for each buffer. docs/formats.md
+// describes it.
 #pragma once
 
 #include <string>
@@ -9,13 +10,13 @@
 
 namespace rocket {
 
-// The job.json in `path` if that is a folder, else `path` itself.
+// Returns the job.json in `path` if that is a folder, else `path` itself.
 std::string JobFileOf(const std::string& path);
 
 // `job` is the text of `file`.
 JobImage LoadJobFolder(const std::string& file, const Json& job);
 
-// A list of tasks, each with its "address" and "words".
+// Reads a list of tasks, each with its "address" and "words".
 std::vector<hw::TaskLocation> LoadTasks(const hw::Chip& chip, const Json& submit);
 
 // Fails past the limits of a job image's size. Call it before each allocation.

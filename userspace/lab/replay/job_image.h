@@ -46,14 +46,14 @@ struct JobImage {
   std::vector<Expectation> expectations;
   const hw::Chip* chip = &hw::DefaultChip();
 
-  // The region that holds all `size` bytes. Without one, `what` is named in an Error.
+  // Finds the region that holds all `size` bytes. If there is none, it fails and names `what`.
   BufferRef Locate(const char* what, uint32_t address, size_t size) const;
   std::vector<uint64_t> WordsOf(hw::TaskLocation task) const;
-  // Where the word points, if it holds an address in use.
+  // Returns where the word points, if it holds an address in use.
   std::optional<BufferRef> TargetOf(uint64_t word) const;
 };
 
-// With a buffer for each region, and a step for each submit. It has no tensors.
+// The result has a buffer for each region and a step for each submit, but no tensors.
 Program ToProgram(const JobImage& image);
 
 }  // namespace rocket

@@ -45,7 +45,7 @@ class Comparison {
                        Load<int8_t>(now_[at.buffer], at.offset));
   }
 
-  // Makes the dead lanes equal as it goes.
+  // Finds the first difference in a task's output. It makes the padding channels equal as it goes.
   std::optional<std::string> OfTask(const TaskFields& task) {
     const DecodedTask decoded = DecoderFor(task.chip()).Decode(task);
     const std::optional<TaskOutput>& output = decoded.output;

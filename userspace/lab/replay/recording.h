@@ -12,9 +12,10 @@
 namespace rocket {
 
 struct Recording {
-  JobImage image;  // One submit, and no expectation.
+  JobImage image;  // It has one submit and no expectation.
   JobResult result;
-  std::vector<Bytes> returned;  // For each region: what it held afterwards, if that had changed.
+  // What each region held after the job, or nothing if it had not changed.
+  std::vector<Bytes> returned;
 };
 
 // A view of a device that records each job.
@@ -24,7 +25,7 @@ class RecordingDevice : public ForwardingDevice {
 
   JobResult Run(const Job& job) override;
 
-  std::vector<Recording> recordings;  // To be read while no job runs.
+  std::vector<Recording> recordings;  // Read this only while no job runs.
 
  private:
   std::mutex mutex_;
@@ -32,7 +33,8 @@ class RecordingDevice : public ForwardingDevice {
 
 struct Rerun {
   JobResult result;
-  // How the job's end and its first byte differ from the recording's. Empty if neither does.
+  // Says whether the job ended differently than recorded, and names the first byte that differs. It
+  // is empty if all is the same.
   std::vector<std::string> differences;
 };
 

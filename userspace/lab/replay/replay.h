@@ -11,7 +11,7 @@ namespace rocket {
 
 // What running a job image gave.
 struct ImageRun {
-  std::vector<JobResult> jobs;  // One for each submit, up to one that failed.
+  std::vector<JobResult> jobs;  // There is one for each submit, up to the first that failed.
   std::vector<Bytes> regions;
 };
 
@@ -21,10 +21,10 @@ ImageRun RunImage(Device& device, const JobImage& image, std::optional<int> core
 
 struct ReplayResult {
   int64_t compared = 0;
-  int64_t wrong = 0;  // Beyond the tolerance.
+  int64_t wrong = 0;  // How many values differ by more than the tolerance.
   double largest_difference = 0;
   std::string first_wrong;
-  std::vector<std::string> warnings;  // The verifier's.
+  std::vector<std::string> warnings;  // What the verifier found.
 };
 
 // Verifies the image, runs it and compares its outputs. A job that fails is an Error.

@@ -13,7 +13,7 @@ namespace {
 constexpr const char* kFormat = "rocket-test report";
 constexpr int kFormatVersion = 2;
 
-// In the order of JobStatus.
+// These are in the order of JobStatus.
 constexpr std::string_view kStatuses[] = {"done",    "timed-out", "not-run",
                                           "faulted", "dma-error", "stopped"};
 

@@ -19,14 +19,14 @@ struct TestReport {
     std::string name;
     bool passed;
     std::vector<std::string> notes;
-    std::string answer;  // A probe's.
+    std::string answer;  // The hypothesis that held, if the case is a probe.
     std::optional<Recording> job;
   };
 
   Facts system;
   std::map<std::string, Facts> device_tree;  // The properties of each node.
   std::vector<Result> results;
-  std::string unfinished;  // The case that was to run next. Empty once all have.
+  std::string unfinished;  // The case that was to run next. It is empty once all have run.
 };
 
 bool IsTestReport(const Json& file);

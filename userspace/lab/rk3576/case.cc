@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: MIT
-#include "userspace/lab/evidence/case.h"
+#include "userspace/lab/rk3576/case.h"
 
 #include <cmath>
 
 #include "userspace/base/error.h"
 #include "userspace/ir/validate.h"
 
-namespace rocket::evidence {
+namespace rocket::evidence::rk3576 {
 namespace {
 
 namespace rdma = hw::rk3576::dpu_rdma;
@@ -18,12 +18,12 @@ T Constant(const Program& program, const TaskFields& task, const hw::Field& fiel
   return Load<T>(bytes, offset);
 }
 
-bool HasBiasesOnly(const TaskFields& task) { return rk3576::RecordBytes(task) == 32; }
+bool HasBiasesOnly(const TaskFields& task) { return rocket::rk3576::RecordBytes(task) == 32; }
 
 }  // namespace
 
 Coefficients CoefficientsOf(const Program& program, const TaskFields& task, int64_t channel) {
-  const int size = rk3576::RecordBytes(task);
+  const int size = rocket::rk3576::RecordBytes(task);
   Require(size > 0, "a convolution fetches no coefficients");
   const size_t record = channel / 8 * size;
   const auto half = [&](int column) {
@@ -76,4 +76,4 @@ Graph GraphOf(decltype(Operator::kind) kind, Tensor input, Tensor output, Tensor
   return graph;
 }
 
-}  // namespace rocket::evidence
+}  // namespace rocket::evidence::rk3576

@@ -10,7 +10,7 @@
 #include "userspace/npu/fixed_tiling.h"
 #include "userspace/npu/rk3576/decoder.h"
 
-namespace rocket::evidence {
+namespace rocket::evidence::rk3576 {
 
 // One operator, or one tile of it that has an output of its own.
 struct Layer {
@@ -46,7 +46,7 @@ struct Coefficients {
 Coefficients CoefficientsOf(const Program& program, const TaskFields& task, int64_t channel);
 Scaling ScalingOf(const Program& program, const TaskFields& task);
 
-// Output steps for each unit of a positive sum.
+// Returns how many steps of the output each unit of a positive sum is worth.
 double GainOf(const Program& program, const TaskFields& task, int64_t channel);
 
 struct Corner {
@@ -58,11 +58,11 @@ struct Corner {
   }
 };
 
-// Where in the layer's output a convolution task starts.
+// Returns where in the layer's output a convolution task starts.
 Corner CornerOf(const Layer& layer, const TaskFields& task);
 
-// Of one convolution, or of one pool, which takes no weights.
+// Makes a graph of one convolution, or of one pool, which takes no weights.
 Graph GraphOf(decltype(Operator::kind) kind, Tensor input, Tensor output, Tensor weights = {},
               const std::vector<int32_t>& biases = {});
 
-}  // namespace rocket::evidence
+}  // namespace rocket::evidence::rk3576

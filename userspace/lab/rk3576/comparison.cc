@@ -1,24 +1,22 @@
 // SPDX-License-Identifier: MIT
-#include "userspace/lab/evidence/comparison.h"
+#include "userspace/lab/rk3576/comparison.h"
 
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <filesystem>
 #include <utility>
 
 #include "userspace/base/file.h"
-#include "userspace/lab/evidence/job_case.h"
-#include "userspace/lab/evidence/vendor_case.h"
 #include "userspace/lab/replay/job_folder.h"
+#include "userspace/lab/rk3576/job_case.h"
+#include "userspace/lab/rk3576/vendor_case.h"
 #include "userspace/npu/chips.h"
 #include "userspace/program/verify.h"
 
-namespace rocket::evidence {
+namespace rocket::evidence::rk3576 {
 namespace {
 
 namespace cna = hw::rk3576::cna;
-namespace fs = std::filesystem;
 
 struct Compiled {
   Program program;
@@ -196,19 +194,6 @@ class LayerComparison {
 
 }  // namespace
 
-const char* Name(Verdict verdict) {
-  constexpr const char* kNames[] = {"equal", "explained", "unsupported", "unexplained"};
-  return kNames[static_cast<int>(verdict)];
-}
-
-Verdict PartComparison::verdict() const {
-  if (std::any_of(entries.begin(), entries.end(), [](const Entry& entry) { return !entry.rule; })) {
-    return Verdict::kUnexplained;
-  }
-  if (!unsupported.empty()) return Verdict::kUnsupported;
-  return entries.empty() ? Verdict::kEqual : Verdict::kExplained;
-}
-
 std::vector<PartComparison> Compare(const Case& theirs) {
   VerifyForeign(theirs.program, DecoderFor);
   std::vector<PartComparison> results;
@@ -236,19 +221,4 @@ std::vector<PartComparison> CompareCase(const std::string& path) {
   return ReadingJson(file, [&] { return Compare(JobCase(file, text, image)); });
 }
 
-std::vector<std::string> FindCases(const std::string& folder) {
-  std::error_code unreadable;
-  std::vector<std::string> cases;
-  if (fs::exists(JobFileOf(folder), unreadable)) return cases;
-  for (const auto& entry : fs::recursive_directory_iterator(folder, unreadable)) {
-    if (entry.path().filename() == "job.json") {
-      cases.push_back(entry.path().parent_path());
-    } else if (entry.path().extension() == ".json" && IsVendorCase(ReadJson(entry.path()))) {
-      cases.push_back(entry.path());
-    }
-  }
-  std::sort(cases.begin(), cases.end());
-  return cases;
-}
-
-}  // namespace rocket::evidence
+}  // namespace rocket::evidence::rk3576

@@ -6,17 +6,17 @@
 
 #include "userspace/base/file.h"
 #include "userspace/base/testing.h"
-#include "userspace/lab/evidence/comparison.h"
-#include "userspace/lab/evidence/description.h"
 #include "userspace/lab/evidence/stream.h"
-#include "userspace/lab/evidence/vendor_case.h"
 #include "userspace/lab/replay/job_folder.h"
+#include "userspace/lab/rk3576/comparison.h"
+#include "userspace/lab/rk3576/description.h"
+#include "userspace/lab/rk3576/vendor_case.h"
 #include "userspace/npu/chips.h"
 #include "userspace/npu/rk3576/patch.h"
 #include "userspace/program/verify.h"
 #include "userspace/runtime/testing.h"
 
-namespace rocket::evidence {
+namespace rocket::evidence::rk3576 {
 namespace {
 
 using Corpus = CorpusTest;
@@ -81,7 +81,7 @@ TEST_F(Corpus, TheVendorsNetworksMeetNoHazardOfReuseOrOfAPackedImage) {
     const std::vector<TaskFields> tasks = DecodeTasks(program);
     ASSERT_EQ(tasks[0][hw::rk3576::cna::kPackedEnable], 1);
     for (size_t i = 0; i < tasks.size(); ++i) {
-      rk3576::Decoder().FindHazards(
+      rocket::rk3576::Decoder().FindHazards(
           program, tasks[i], i > 0 ? &tasks[i - 1] : nullptr, [&](const Finding& found) {
             SCOPED_TRACE(fmt::format("{}, task {}: {}", name, i, found.message));
             EXPECT_THAT(found.hazard, testing::Not(testing::AnyOf(22, 23, 24)));
@@ -277,4 +277,4 @@ TEST_F(Corpus, VendorConvolutionsComputeTheirLayerOnTheSimInEitherWindow) {
 }
 
 }  // namespace
-}  // namespace rocket::evidence
+}  // namespace rocket::evidence::rk3576

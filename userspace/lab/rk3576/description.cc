@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: MIT
-#include "userspace/lab/evidence/description.h"
+#include "userspace/lab/rk3576/description.h"
 
 #include "userspace/ir/validate.h"
 
-namespace rocket::evidence {
+namespace rocket::evidence::rk3576 {
 
 Window WindowOf(const Json& op) {
   const auto axis = [&](int i) {
@@ -35,4 +35,4 @@ void Unsupported(const std::string& what) {
   Fail(ErrorKind::kUnsupported, "there is no counterpart to compare: {}", Printable(what));
 }
 
-}  // namespace rocket::evidence
+}  // namespace rocket::evidence::rk3576

@@ -5,12 +5,12 @@
 #include "userspace/base/file.h"
 #include "userspace/base/testing.h"
 #include "userspace/ir/synthetic.h"
-#include "userspace/lab/evidence/comparison.h"
 #include "userspace/lab/evidence/stream.h"
+#include "userspace/lab/rk3576/comparison.h"
 #include "userspace/npu/compile.h"
 #include "userspace/npu/rk3576/patch.h"
 
-namespace rocket::evidence {
+namespace rocket::evidence::rk3576 {
 namespace {
 
 using testing::ElementsAre;
@@ -139,4 +139,4 @@ TEST_F(Comparison, FindsAChangedWeightOrBias) {
 }
 
 }  // namespace
-}  // namespace rocket::evidence
+}  // namespace rocket::evidence::rk3576

@@ -1,14 +1,14 @@
 // SPDX-License-Identifier: MIT
-#include "userspace/lab/evidence/job_case.h"
+#include "userspace/lab/rk3576/job_case.h"
 
 #include <filesystem>
 
 #include "userspace/base/file.h"
 #include "userspace/ir/npy.h"
 #include "userspace/ir/validate.h"
-#include "userspace/lab/evidence/description.h"
+#include "userspace/lab/rk3576/description.h"
 
-namespace rocket::evidence {
+namespace rocket::evidence::rk3576 {
 namespace {
 
 // The generator chooses the plane that holds the rows.
@@ -86,7 +86,7 @@ class PartLoader {
   }
 
   bool WritesOutput(const TaskFields& task) const {
-    const std::optional<TaskOutput> output = rk3576::Decoder().Decode(task).output;
+    const std::optional<TaskOutput> output = rocket::rk3576::Decoder().Decode(task).output;
     if (!output) return false;
     const BufferRef at = task.Target(*output->base).value_or(BufferRef{-1, 0});
     const BufferRef start = StartOf(cube_);
@@ -211,4 +211,4 @@ Case JobCase(const std::string& file, const Json& job, const JobImage& image) {
   return result;
 }
 
-}  // namespace rocket::evidence
+}  // namespace rocket::evidence::rk3576

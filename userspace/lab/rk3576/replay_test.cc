@@ -10,7 +10,7 @@
 namespace rocket {
 namespace {
 
-using sim::SampleTask;
+using sim::rk3576::SampleTask;
 
 class JobFolder : public testing::Test {
  protected:

@@ -1,13 +1,13 @@
 // SPDX-License-Identifier: MIT
-#include "userspace/lab/evidence/rules.h"
+#include "userspace/lab/rk3576/rules.h"
 
 #include <algorithm>
 #include <cmath>
 
 #include "userspace/hw/rk3576/command.h"
-#include "userspace/lab/evidence/case.h"
+#include "userspace/lab/rk3576/case.h"
 
-namespace rocket::evidence {
+namespace rocket::evidence::rk3576 {
 namespace {
 
 namespace cna = hw::rk3576::cna;
@@ -42,7 +42,7 @@ bool HasBiasesOnly(const hw::Field& /*field*/, const Pair& pair) {
          task[dpu::kOwBits1916] == 2;
 }
 
-// The first and last output that a task can give.
+// Returns the lowest and the highest output that a task can give.
 Range Bounds(const TaskFields& task) {
   const auto level = [&](const hw::Field& clamp) {
     const double value = std::ldexp(static_cast<double>(task[clamp]) * task[dpu::kOutputMultiplier],
@@ -163,4 +163,4 @@ const Rule* RuleFor(const hw::Field& field, const Pair& pair) {
   return nullptr;
 }
 
-}  // namespace rocket::evidence
+}  // namespace rocket::evidence::rk3576

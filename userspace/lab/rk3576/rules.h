@@ -6,31 +6,16 @@
 #include <span>
 #include <vector>
 
-#include "userspace/lab/evidence/listing.h"
+#include "userspace/lab/evidence/verdict.h"
 
-namespace rocket::evidence {
-
-// Two tasks that compute the same part of `graph`'s one operator.
-struct Pair {
-  Side ours;
-  Side theirs;
-  const Graph& graph;
-  int channels;  // Without padding.
-};
-
-struct Rule {
-  const char* name;
-  const char* reason;
-  std::vector<const hw::Field*> fields;
-  bool (*holds)(const hw::Field& field, const Pair& pair);
-};
+namespace rocket::evidence::rk3576 {
 
 std::span<const Rule> Rules();
 
-// This one is for the packed weights, and has no field.
+// This rule explains a difference in the packed weights, so it names no field.
 const Rule& WeightSplitRule();
 
-// Null if none explains why `field` differs.
+// Returns null if no rule explains why `field` differs.
 const Rule* RuleFor(const hw::Field& field, const Pair& pair);
 
-}  // namespace rocket::evidence
+}  // namespace rocket::evidence::rk3576

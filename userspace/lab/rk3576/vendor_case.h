@@ -1,18 +1,12 @@
 // SPDX-License-Identifier: MIT
-// A program from Rockchip's compiler, decoded into JSON.
 #pragma once
 
-#include "userspace/base/json.h"
-#include "userspace/lab/evidence/case.h"
+#include "userspace/lab/evidence/vendor_program.h"
+#include "userspace/lab/rk3576/case.h"
 
-namespace rocket::evidence {
+namespace rocket::evidence::rk3576 {
 
-inline bool IsVendorCase(const Json& file) { return file.contains("task_info"); }
-
-// With a buffer for each tensor. The graph's inputs count as written.
-Program VendorProgram(const Json& file, const std::string& plan);
-
-// Of the plan for core 0. `file` must outlive it.
+// Makes a Case of the vendor's plan for core 0. `file` must outlive it.
 Case VendorCase(const Json& file);
 
-}  // namespace rocket::evidence
+}  // namespace rocket::evidence::rk3576

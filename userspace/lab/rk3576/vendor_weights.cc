@@ -1,14 +1,15 @@
 // SPDX-License-Identifier: MIT
-#include "userspace/lab/evidence/vendor_weights.h"
+#include "userspace/lab/rk3576/vendor_weights.h"
 
 #include <array>
 
 #include "userspace/ir/validate.h"
 
-namespace rocket::evidence {
+namespace rocket::evidence::rk3576 {
 namespace {
 
-// Groups of kernels, groups of channels, rows, columns, kernels in a group, channels in a group.
+// The axes are groups of kernels, groups of channels, rows, columns, kernels in a group, channels
+// in a group.
 using Block = std::array<int64_t, 6>;
 
 class Unpacker {
@@ -147,4 +148,4 @@ void UnpackConvolution(const Case& whole, const Convolution& conv, const Tensor&
   layer.graph = GraphOf(conv, input, output, weights, biases);
 }
 
-}  // namespace rocket::evidence
+}  // namespace rocket::evidence::rk3576

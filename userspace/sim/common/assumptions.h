@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// Where nobody knows what a board does, the model can be switched to each hypothesis.
+// Where nobody knows what a board does, the sim can be switched to each hypothesis.
 #pragma once
 
 #include <map>
@@ -12,23 +12,23 @@ namespace rocket::sim {
 
 struct Question {
   std::string_view name;
-  std::vector<std::string_view> answers;  // The first is the default.
+  std::vector<std::string_view> answers;  // The first answer is the default.
 };
 
-// Each has a probe of the same name in rocket-test. docs/probes.md explains the answers.
+// Each question has a probe of the same name in rocket-test. docs/probes.md explains the answers.
 std::span<const Question> Questions();
 
-// Faults that a board shows only now and then, and other ways for the host's cache to behave. Their
-// answers are "off" and "on".
+// These settings inject faults that a board shows only now and then, or change how the host's cache
+// and the sim's own arithmetic work.
 std::span<const Question> Injections();
 
 class Assumptions {
  public:
   Assumptions() = default;
-  // From a list such as "floor=enable-bit,stale-divisor=on".
+  // Reads a list such as "floor=enable-bit,stale-divisor=on".
   explicit Assumptions(std::string_view settings);
 
-  // Both must exist.
+  // Whether `answer` is the one in force. Fails if the question or the answer does not exist.
   bool Holds(std::string_view question, std::string_view answer) const;
 
  private:

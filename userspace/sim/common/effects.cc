@@ -12,10 +12,10 @@ void Effects::Note(int hazard, const hw::Field& field, std::string_view why) {
   if (notes_.empty() || notes_.back() != note) notes_.push_back(std::move(note));
 }
 
-void Effects::Damage(int hazard, const hw::Field& field, std::string_view why, Fate fate,
+void Effects::Damage(int hazard, const hw::Field& field, std::string_view why, Outcome outcome,
                      Region region) {
   Note(hazard, field, why);
-  damage_.emplace_back(region, fate);
+  damage_.emplace_back(region, outcome);
 }
 
 void Effects::Hang(int hazard, const hw::Field& field, std::string_view why) {
@@ -23,17 +23,17 @@ void Effects::Hang(int hazard, const hw::Field& field, std::string_view why) {
   hangs_ = true;
 }
 
-void Effects::Abandon(int hazard, const hw::Field& field, std::string_view why, Fate fate) {
-  Damage(hazard, field, why, fate);
+void Effects::Abandon(int hazard, const hw::Field& field, std::string_view why, Outcome outcome) {
+  Damage(hazard, field, why, outcome);
   throw Abandoned{};
 }
 
-Fate Effects::FateOf(int channel, int row, int column) const {
-  Fate worst = Fate::kRight;
-  for (const auto& [region, fate] : damage_) {
+Outcome Effects::OutcomeOf(int channel, int row, int column) const {
+  Outcome worst = Outcome::kRight;
+  for (const auto& [region, outcome] : damage_) {
     if (channel >= region.first_channel && channel < region.end_channel &&
         row >= region.first_row && column >= region.first_column) {
-      worst = std::max(worst, fate);
+      worst = std::max(worst, outcome);
     }
   }
   return worst;

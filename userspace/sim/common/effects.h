@@ -11,8 +11,8 @@
 
 namespace rocket::sim {
 
-// Of an element of the output, from best to worst.
-enum class Fate { kRight, kWrong, kUnwritten };
+// What becomes of an element of the output, from best to worst.
+enum class Outcome { kRight, kWrong, kUnwritten };
 
 // Part of a task's output.
 struct Region {
@@ -27,22 +27,23 @@ struct Abandoned {};
 
 class Effects {
  public:
-  // `why` goes on from the field's name, as in "is 0".
+  // Records that the task met a hazard. `why` continues after the field's name, as in "is 0".
   void Note(int hazard, const hw::Field& field, std::string_view why);
-  void Damage(int hazard, const hw::Field& field, std::string_view why, Fate fate,
+  void Damage(int hazard, const hw::Field& field, std::string_view why, Outcome outcome,
               Region region = {});
   // The task writes what it would, but never reports completion.
   void Hang(int hazard, const hw::Field& field, std::string_view why);
-  [[noreturn]] void Abandon(int hazard, const hw::Field& field, std::string_view why, Fate fate);
+  [[noreturn]] void Abandon(int hazard, const hw::Field& field, std::string_view why,
+                            Outcome outcome);
 
   bool hangs() const { return hangs_; }
   bool damages() const { return !damage_.empty(); }
-  Fate FateOf(int channel, int row, int column) const;
+  Outcome OutcomeOf(int channel, int row, int column) const;
   const std::vector<std::string>& notes() const { return notes_; }
 
  private:
   std::vector<std::string> notes_;
-  std::vector<std::pair<Region, Fate>> damage_;
+  std::vector<std::pair<Region, Outcome>> damage_;
   bool hangs_ = false;
 };
 

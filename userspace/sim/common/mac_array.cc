@@ -14,7 +14,7 @@ using Floats = float __attribute__((vector_size(32)));
 using Integers = int32_t __attribute__((vector_size(32)));
 
 constexpr size_t kKernels = 16, kPixels = MacArray::kPixels;
-// Longer rows are quicker as they lie. A float holds the sum of up to 1024 products exactly.
+// Longer rows are quicker without reordering. A float holds the sum of up to 1024 products exactly.
 constexpr size_t kMostDepth = 256;
 
 ROCKET_WIDE void MultiplyColumns(const float* patches, const float* columns, size_t depth,

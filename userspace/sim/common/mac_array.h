@@ -7,7 +7,7 @@
 
 namespace rocket::sim {
 
-// The exact int8 products of a direct task, a few pixels at a time.
+// Computes the exact int8 sums of a direct convolution, a few pixels at a time.
 class MacArray {
  public:
   static constexpr size_t kPixels = 4;
@@ -15,13 +15,16 @@ class MacArray {
   // `weights` are [kernel][depth].
   MacArray(std::span<const int16_t> weights, size_t kernels, size_t depth, size_t pixels);
 
-  // From [count][depth] to [count][kernels]. `scratch` has room for kPixels patches.
+  // Turns `patches`, as [count][depth], into `products`, as [count][kernels]. `scratch` has room
+  // for kPixels patches.
   void Multiply(const int16_t* patches, size_t count, float* scratch, int32_t* products) const;
 
  private:
   std::span<const int16_t> weights_;
   size_t kernels_, depth_;
-  std::vector<float> columns_;  // [16 kernels][depth][kernel]. Empty if there are too few pixels.
+  // The weights as [block of 16 kernels][depth][kernel]. It is empty if there are too few pixels to
+  // pay for reordering them.
+  std::vector<float> columns_;
 };
 
 // Adds to `products` the sum over the taps of `patch` times `weights`. Both are [tap][channel].

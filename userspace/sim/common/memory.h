@@ -15,7 +15,8 @@ class Memory : public Bus {
   ByteSpan Map(uint32_t address, Bytes contents);
   void Unmap(uint32_t address);
 
-  // The lowest page-aligned address with room for `size` bytes and an unmapped page on each side.
+  // Returns the lowest page-aligned address with room for `size` bytes and an unmapped page on each
+  // side.
   std::optional<uint32_t> FindRoom(size_t size) const;
 
   bool Read(uint32_t address, ByteSpan bytes) override;
@@ -25,7 +26,8 @@ class Memory : public Bus {
   uint8_t* Find(uint32_t address, size_t size);
 
   std::map<uint32_t, Bytes> regions_;
-  // By size: there is no room below this address. So mapping many regions takes linear time.
+  // For each size, this holds an address below which there is no room. It keeps the time to map
+  // many regions linear.
   mutable std::map<size_t, size_t> searched_;
 };
 

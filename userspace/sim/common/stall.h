@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// How a block ends a task early. The core catches it and never reports completion.
+// A block ends a task early by throwing Stalled. The core catches it, and never reports completion.
 #pragma once
 
 #include <fmt/core.h>
@@ -28,7 +28,7 @@ inline Bytes Fetch(Bus& bus, const char* what, int64_t address, size_t size) {
   return bytes;
 }
 
-inline void Deliver(Bus& bus, int64_t address, ByteView bytes) {
+inline void WriteOutput(Bus& bus, int64_t address, ByteView bytes) {
   if (address + bytes.size() > size_t{1} << 32 || !bus.Write(address, bytes)) {
     Stall("H36: fault writing {} bytes of output at {:#x}", bytes.size(), address);
   }

@@ -6,8 +6,8 @@
 #include <thread>
 #include <vector>
 
-// On x86-64, a second copy for AVX2 that is chosen at run time. Sanitizers cannot start before
-// that.
+// On x86-64, this gives a function a second copy for AVX2, which is chosen at run time. It is off
+// under sanitizers, which start too late for that choice.
 #if defined(__x86_64__) && defined(__GLIBC__) && !defined(__clang__) && \
     !defined(__SANITIZE_ADDRESS__)
 #define ROCKET_WIDE __attribute__((target_clones("avx2", "default")))
@@ -17,8 +17,8 @@
 
 namespace rocket::sim {
 
-// Calls `work(first, end)` for parts of `count` items, on several threads if that many
-// multiply-accumulates are worth starting them. It must not throw.
+// Calls `work(first, end)` for parts of `count` items. It uses several threads if `macs`
+// multiply-accumulates are worth starting them. `work` must not throw.
 template <typename Work>
 void InParallel(size_t count, size_t macs, Work work) {
   static const size_t cpus = std::clamp<size_t>(std::thread::hardware_concurrency(), 1, 8);

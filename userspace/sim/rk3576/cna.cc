@@ -10,7 +10,7 @@
 #include "userspace/sim/common/vector.h"
 #include "userspace/sim/rk3576/converter.h"
 
-namespace rocket::sim {
+namespace rocket::sim::rk3576 {
 
 Bytes Cna::FetchImage() const {
   Bytes image = Fetch(task_.bus, "image", feature_address_,
@@ -23,7 +23,7 @@ Bytes Cna::FetchImage() const {
   return image;
 }
 
-// As [row][column][channel].
+// Returns the features as [row][column][channel].
 Bytes Cna::FetchFeatures() const {
   const size_t pixels = x_.inputs * (y_.inputs - kept_rows_);
   const size_t pixel_bytes = channels_ * element_bytes();
@@ -45,7 +45,7 @@ Bytes Cna::FetchFeatures() const {
   return features;
 }
 
-// In elements.
+// Returns where a weight is stored, counted in elements.
 int64_t Cna::WeightIndex(int kernel, int tap, int channel) const {
   if (kind_ == kFloatImage) return ((kernel / 16 * taps() + tap) * 16 + kernel % 16) * 4 + channel;
   if (out_.is_float) {
@@ -71,7 +71,8 @@ int64_t Cna::WeightIndex(int kernel, int tap, int channel) const {
          (tap * group_kernels + kernel % 32) * group_channels + channel % 32;
 }
 
-// As [kernel][tap][channel]. A depthwise task has two kernels, whose results add.
+// Returns the weights as [kernel][tap][channel]. A depthwise task has two kernels, whose results
+// add.
 std::vector<int16_t> Cna::FetchWeights() const {
   const Bytes stored = Fetch(task_.bus, "weights", weight_address_, weight_bytes_);
   std::vector<int16_t> weights(kernels_ * taps() * channels_);
@@ -122,7 +123,7 @@ void Cna::Gather(const Bytes& features, int out_y, int out_x, int16_t* patch) co
   }
 }
 
-// The order of a board's sum is unknown, and shows only where a partial sum is rounded.
+// The order in which a board adds is unknown. It matters only where a partial sum is rounded.
 void Cna::MultiplyHalves(const Bytes& features, std::span<const int16_t> weights,
                          Sums& sums) const {
   const size_t channels = out_.channels;
@@ -188,13 +189,14 @@ Sums Cna::Run() const {
   } else {
     MultiplyDirect(features, weights, sums);
   }
-  task_.residue.rows = {.features = std::move(features),
-                        .rows = y_.inputs,
-                        .first_granule = first_granule_,
-                        .row_granules = row_granules_,
-                        .end_address = feature_address_ + 16 * x_.inputs * (y_.inputs - kept_rows_),
-                        .weight_address = weight_address_};
+  task_.retained.rows = {
+      .features = std::move(features),
+      .rows = y_.inputs,
+      .first_granule = first_granule_,
+      .row_granules = row_granules_,
+      .end_address = feature_address_ + 16 * x_.inputs * (y_.inputs - kept_rows_),
+      .weight_address = weight_address_};
   return sums;
 }
 
-}  // namespace rocket::sim
+}  // namespace rocket::sim::rk3576

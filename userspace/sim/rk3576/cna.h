@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// CNA and CORE: the feature and weight fetch, and the multiply-accumulate array behind it.
+// The CNA fetches features and weights, and CORE multiplies and accumulates them.
 #pragma once
 
 #include <cstdint>
@@ -7,13 +7,13 @@
 
 #include "userspace/sim/rk3576/task.h"
 
-namespace rocket::sim {
+namespace rocket::sim::rk3576 {
 
-// What CORE hands to the DPU.
+// The shape and type of the sums that CORE hands to the DPU.
 struct StreamShape {
   bool depthwise;
   bool is_float;
-  bool vendor_float;  // In the form that the vendor's compiler gives fp16.
+  bool vendor_float;  // The task has the register values that the vendor's compiler uses for fp16.
   bool one_tap;
   int width;
   int height;
@@ -22,8 +22,9 @@ struct StreamShape {
 
 struct Sums {
   std::vector<int32_t> products;  // [pixel][channel]
-  std::vector<float> reals;       // In their place, from fp16.
-  std::vector<int32_t> inputs;    // [pixel]: the sum of the window, for the weight zero point.
+  std::vector<float> reals;       // An fp16 task fills this instead of `products`.
+  // The sum of each pixel's window, which the weights' zero point multiplies.
+  std::vector<int32_t> inputs;
 };
 
 class Cna {
@@ -45,7 +46,7 @@ class Cna {
   };
 
   // cna_decode.cc
-  void ScreenOverflows();
+  void CheckOverflows();
   void DecodePrecision();
   void DecodeWindow();
   void DecodePadding();
@@ -61,7 +62,7 @@ class Cna {
   void CheckWeightArea();
   Bytes KeptRows() const;
 
-  // What a lane of a packed image's unsigned bytes becomes.
+  // How the converter changes the unsigned bytes of one channel of a packed image.
   struct Lane {
     int64_t scale, shift, offset;
   };
@@ -86,11 +87,11 @@ class Cna {
   Axis x_{}, y_{};
   int channels_ = 0, kernels_ = 0, kept_rows_ = 0;
   uint32_t pad_value_ = 0;
-  std::vector<Lane> lanes_;  // Empty if the converter is idle.
+  std::vector<Lane> lanes_;  // It is empty if the converter is idle.
   int64_t feature_address_ = 0, group_stride_ = 0;
   int64_t weight_address_ = 0, weight_bytes_ = 0;
-  int64_t window_start_ = 0;  // The next two granules count from here.
+  int64_t window_start_ = 0;  // The granule at which the task's window of the buffer starts.
   int64_t row_granules_ = 0, first_granule_ = 0, feature_area_ = 0;
 };
 
-}  // namespace rocket::sim
+}  // namespace rocket::sim::rk3576

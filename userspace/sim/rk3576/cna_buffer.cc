@@ -1,15 +1,13 @@
 // SPDX-License-Identifier: MIT
-// A task's window of the convolution buffer: a ring of input rows, then banks for the weights.
+// Models a task's window of the convolution buffer, which holds a ring of input rows and then the
+// banks for the weights.
 #include <algorithm>
 
-#include "userspace/hw/rk3576/registers.h"
 #include "userspace/sim/common/stall.h"
 #include "userspace/sim/rk3576/cna.h"
 
-namespace rocket::sim {
+namespace rocket::sim::rk3576 {
 namespace {
-
-namespace cna = hw::rk3576::cna;
 
 constexpr int64_t kWindowGranules = 7168;
 constexpr int64_t kFirstWindowMode = *cna::kReuseMode.usual;
@@ -33,10 +31,10 @@ void Cna::DecodeFeatureArea() {
   Effects& effects = task_.effects;
   feature_area_ = regs_.Get(cna::kFeatureGranules) - window_start_;
   if (feature_area_ >> 12 != 1) {
-    effects.Abandon(11, cna::kFeatureGranules, "lies outside the window", Fate::kWrong);
+    effects.Abandon(11, cna::kFeatureGranules, "lies outside the window", Outcome::kWrong);
   }
   if (feature_area_ >= kLeastArea + 3060) {
-    effects.Abandon(11, cna::kFeatureGranules, "leaves no room for weights", Fate::kUnwritten);
+    effects.Abandon(11, cna::kFeatureGranules, "leaves no room for weights", Outcome::kUnwritten);
   }
   if (window_start_ == 0) {
     regs_.GetOneOf(cna::kFeatureGranules, {4096, 4352, 4608, 5120, 5376, 5632, 6144});
@@ -46,7 +44,7 @@ void Cna::DecodeFeatureArea() {
   regs_.Expect(cna::kRowGranules, row_granules_);
   regs_.Expect(cna::kFetchedGranules, row_granules_ * (y_.inputs - kept_rows_));
   if (row_granules_ * y_.inputs > feature_area_) {
-    effects.Abandon(10, cna::kFetchedGranules, "overflows the feature area", Fate::kWrong);
+    effects.Abandon(10, cna::kFetchedGranules, "overflows the feature area", Outcome::kWrong);
   }
 
   int64_t granted = feature_area_;
@@ -55,9 +53,9 @@ void Cna::DecodeFeatureArea() {
   if (feature_area_ < 5120 && !few_weights) granted = kLeastArea;
   if (task_.Assumes("feature-area", "capped")) granted = kLeastArea;
   if (row_granules_ * y_.inputs > granted) {
-    // The first output row whose window reaches a row that did not fit.
+    // Find the first output row whose window reaches a row that did not fit.
     const int reach = granted / row_granules_ + y_.pad - (y_.kernel - 1);
-    effects.Damage(11, cna::kFeatureGranules, "is granted only in part", Fate::kWrong,
+    effects.Damage(11, cna::kFeatureGranules, "is granted only in part", Outcome::kWrong,
                    {.first_row = static_cast<int>(DivideUp(std::max(reach, 0), y_.stride))});
   }
 }
@@ -72,20 +70,20 @@ void Cna::DecodeReuse() {
   if (kept_rows_ > 0) regs_.Expect(cna::kContinuesReuse, 1);
   if (regs_.Get(cna::kContinuesReuse) == 0) return;
 
-  const std::optional<HeldRows>& held = task_.residue.rows;
+  const std::optional<HeldRows>& held = task_.retained.rows;
   if (!held || held->weight_address != weight_address_) {
     task_.effects.Abandon(20, cna::kContinuesReuse, "follows no task with the same weights",
-                          Fate::kWrong);
+                          Outcome::kWrong);
   }
   if (kept_rows_ > 0 && feature_address_ < held->end_address) {
     task_.effects.Abandon(22, cna::kFeatureAddress, "fetches again rows that the task before did",
-                          Fate::kWrong);
+                          Outcome::kWrong);
   }
 }
 
 Bytes Cna::KeptRows() const {
   if (kept_rows_ == 0) return {};
-  const std::optional<HeldRows>& held = task_.residue.rows;
+  const std::optional<HeldRows>& held = task_.retained.rows;
   const size_t row_bytes = x_.inputs * channels_ * element_bytes();
   for (int row = 0; held && row + kept_rows_ <= held->rows; ++row) {
     if (held->features.size() == held->rows * row_bytes &&
@@ -93,7 +91,7 @@ Bytes Cna::KeptRows() const {
       return ToBytes(ByteView(held->features).subspan(row * row_bytes, kept_rows_ * row_bytes));
     }
   }
-  task_.effects.Abandon(22, cna::kFirstGranule, "is at no row of the task before", Fate::kWrong);
+  task_.effects.Abandon(22, cna::kFirstGranule, "is at no row of the task before", Outcome::kWrong);
 }
 
 void Cna::CheckWeightArea() {
@@ -103,8 +101,9 @@ void Cna::CheckWeightArea() {
     const std::string why =
         fmt::format("leaves too little room for the weights of channel {}", channel);
     effects.Hang(12, cna::kFeatureGranules, why);
-    effects.Damage(12, cna::kFeatureGranules, why, Fate::kUnwritten, {channel});
-    if (task_.Assumes("blank-after-stall", "on")) task_.chip.on_next_job = {12, Fate::kUnwritten};
+    effects.Damage(12, cna::kFeatureGranules, why, Outcome::kUnwritten, {channel});
+    if (task_.Assumes("blank-after-stall", "on"))
+      task_.shared.on_next_job = {12, Outcome::kUnwritten};
   };
 
   if (out_.depthwise) {
@@ -113,7 +112,8 @@ void Cna::CheckWeightArea() {
     if (weight_bytes_ > area) {
       stall_at(0);
     } else if (32 * (groups + (groups % 4 == 3)) * taps() > area) {
-      effects.Damage(12, cna::kWeightBytes, "wraps around the weight area", Fate::kWrong, {0, 48});
+      effects.Damage(12, cna::kWeightBytes, "wraps around the weight area", Outcome::kWrong,
+                     {0, 48});
     }
     return;
   }
@@ -127,4 +127,4 @@ void Cna::CheckWeightArea() {
   }
 }
 
-}  // namespace rocket::sim
+}  // namespace rocket::sim::rk3576

@@ -2,20 +2,16 @@
 // Reads a convolution's geometry from the registers, and checks every copy of it.
 #include <algorithm>
 
-#include "userspace/hw/rk3576/registers.h"
 #include "userspace/sim/rk3576/cna.h"
 
-namespace rocket::sim {
-
-namespace cna = hw::rk3576::cna;
-namespace core = hw::rk3576::core;
+namespace rocket::sim::rk3576 {
 
 Cna::Cna(Task& task)
     : task_(task),
       regs_(task.regs),
       kind_(static_cast<Kind>(
           regs_.GetOneOf(cna::kKind, {kDirect, kDepthwise, kFloatImage, kImage}))) {
-  ScreenOverflows();
+  CheckOverflows();
   out_ = {.depthwise = kind_ == kDepthwise,
           .width = static_cast<int>(regs_.Get(core::kWidth)),
           .height = static_cast<int>(regs_.Get(core::kHeight)),
@@ -42,28 +38,28 @@ Cna::Cna(Task& task)
 }
 
 // A size too large for its field spills into the bits above it.
-void Cna::ScreenOverflows() {
+void Cna::CheckOverflows() {
   Effects& effects = task_.effects;
   if (regs_.Peek(core::kChannels) >> 13 != 0) {
     effects.Hang(14, core::kChannels, "is over 8192");
-    effects.Abandon(14, core::kChannels, "is over 8192", Fate::kUnwritten);
+    effects.Abandon(14, core::kChannels, "is over 8192", Outcome::kUnwritten);
   }
   if (regs_.Peek(cna::kWidth) >> 29 != 0) {
-    task_.chip.on_next_job = {14, Fate::kWrong};
-    effects.Abandon(14, cna::kWidth, "is over 8192", Fate::kWrong);
+    task_.shared.on_next_job = {14, Outcome::kWrong};
+    effects.Abandon(14, cna::kWidth, "is over 8192", Outcome::kWrong);
   }
   if ((regs_.Peek(cna::kKernelWidth) & 0xe0e00000) != 0) {
-    effects.Abandon(14, cna::kKernelWidth, "or the height is over 32", Fate::kWrong);
+    effects.Abandon(14, cna::kKernelWidth, "or the height is over 32", Outcome::kWrong);
   }
   if ((regs_.Peek(cna::kStrideY) & 0xc0) != 0) {
-    effects.Abandon(14, cna::kStrideY, "is over 7", Fate::kWrong);
+    effects.Abandon(14, cna::kStrideY, "is over 7", Outcome::kWrong);
   }
 }
 
 void Cna::DecodePrecision() {
   out_.is_float = regs_.GetOneOf(core::kOperandType, {0, 2}) == 2;
   regs_.Expect(core::kDirect, !out_.depthwise && !out_.is_float);
-  out_.vendor_float = out_.is_float && regs_.Peek(hw::rk3576::dpu_rdma::kBsFetch) != 0x710;
+  out_.vendor_float = out_.is_float && regs_.Peek(rdma::kBsFetch) != 0x710;
   ExpectThat(out_.is_float ? (!out_.depthwise || out_.vendor_float) && kind_ != kImage
                            : kind_ != kFloatImage,
              cna::kKind, "is not modelled with this operand type");
@@ -80,7 +76,7 @@ void Cna::DecodePrecision() {
   task_.WrongUnless(29, cna::kFloatEnable, 1);
   if (!packed()) task_.WrongUnless(29, cna::kFetchChannels, 16);
   if (out_.channels > 32) {
-    task_.effects.Damage(26, core::kChannels, "is over 32, in fp16", Fate::kUnwritten, {32});
+    task_.effects.Damage(26, core::kChannels, "is over 32, in fp16", Outcome::kUnwritten, {32});
   }
 }
 
@@ -115,7 +111,7 @@ void Cna::DecodePadding() {
   Axis swapped_y = y_;
   std::swap(swapped_x.kernel, swapped_y.kernel);
   if (!agree(x_, y_) && agree(swapped_x, swapped_y)) {
-    task_.effects.Abandon(22, cna::kKernelWidth, "is swapped with the height", Fate::kWrong);
+    task_.effects.Abandon(22, cna::kKernelWidth, "is swapped with the height", Outcome::kWrong);
   }
   const auto check = [&](const Axis& axis, int outputs, const hw::Field& near,
                          const hw::Field& far) {
@@ -158,21 +154,22 @@ void Cna::DecodeImage() {
   Effects& effects = task_.effects;
   if (!out_.is_float) {
     const auto blank_if = [&](bool fires, const hw::Field& field, const char* why) {
-      if (fires) effects.Abandon(23, field, why, Fate::kUnwritten);
+      if (fires) effects.Abandon(23, field, why, Outcome::kUnwritten);
     };
     blank_if(x_.pad + regs_.Get(cna::kPadRight) == 0, cna::kPadLeft, "is 0, with a packed image");
     blank_if(channels_ == 1, cna::kFetchChannels, "is 1, with a packed image");
     // The vendor's networks have 8 and 16 outputs, and say that their one pass has one group.
-    blank_if(out_.channels == 16 && regs_.Get(hw::rk3576::dpu::kLastPassGroups) == 2,
-             hw::rk3576::dpu::kLastPassGroups, "is 2, with a packed image and 16 outputs");
+    blank_if(out_.channels == 16 && regs_.Get(dpu::kLastPassGroups) == 2, dpu::kLastPassGroups,
+             "is 2, with a packed image and 16 outputs");
     regs_.GetOneOf(core::kChannels, {8, 16, 32, 64});
     ExpectThat(x_.pad > 0 || out_.width * x_.stride == x_.inputs, cna::kPadLeft,
                "is 0, with a packed row that the output does not span: reports disagree");
     if (out_.width * x_.stride != x_.inputs) {
-      effects.Abandon(24, cna::kOutputWidth, "does not span the packed row", Fate::kWrong);
+      effects.Abandon(24, cna::kOutputWidth, "does not span the packed row", Outcome::kWrong);
     }
     if (out_.width % 16 != 0) {
-      effects.Damage(24, cna::kOutputWidth, "is no multiple of 16", Fate::kWrong, {.first_row = 1});
+      effects.Damage(24, cna::kOutputWidth, "is no multiple of 16", Outcome::kWrong,
+                     {.first_row = 1});
     }
   }
   regs_.GetOneOf(cna::kFetchChannels, {out_.vendor_float ? 1 : 2, 2, 3, 4});
@@ -192,7 +189,8 @@ void Cna::DecodeImage() {
   DecodeConverter();
 }
 
-// With its lanes off it was measured to pass the bytes on, at a gain of 1 and any offset.
+// With its lanes off, the converter was measured to pass bytes through unchanged, at a gain of 1
+// and with any offset.
 void Cna::DecodeConverter() {
   const hw::Field* const lanes[4][3] = {
       {&cna::kConverterScale0, &cna::kConverterShift0, &cna::kConverterOffset0},
@@ -228,7 +226,7 @@ void Cna::DecodeWeights() {
   weight_bytes_ = kernels_ * kernel_bytes;
   if (out_.depthwise) regs_.Expect(core::kChannels, channels_);
   if (!out_.depthwise && out_.channels % 2 == 1 && regs_.Get(cna::kKernels) == out_.channels) {
-    task_.effects.Damage(18, cna::kKernels, "is odd", Fate::kWrong, {out_.channels / 32 * 32});
+    task_.effects.Damage(18, cna::kKernels, "is odd", Outcome::kWrong, {out_.channels / 32 * 32});
     regs_.Ignore(cna::kWeightBytes);
   } else {
     regs_.Expect(cna::kKernels, kernels_);
@@ -236,14 +234,14 @@ void Cna::DecodeWeights() {
   }
   regs_.Expect(cna::kWeightTerm, kernel_bytes * 2 / element_bytes() / (out_.depthwise ? 16 : 1));
 
-  // The largest tasks that a board has been seen to finish.
+  // These are the largest tasks that a board is reported to finish.
   constexpr int kMostChannels = 2944;
   constexpr int64_t kMostWeightBytes = 6 << 20;
   if (!out_.depthwise && (out_.channels >= 3072 || weight_bytes_ > kMostWeightBytes)) {
     const int written = std::min<int64_t>(kMostChannels, kMostWeightBytes / slice_bytes() * 32);
-    task_.effects.Damage(13, cna::kWeightBytes, "covers too many channels", Fate::kUnwritten,
+    task_.effects.Damage(13, cna::kWeightBytes, "covers too many channels", Outcome::kUnwritten,
                          {written});
   }
 }
 
-}  // namespace rocket::sim
+}  // namespace rocket::sim::rk3576

@@ -6,16 +6,12 @@
 #include <cmath>
 
 #include "userspace/base/half.h"
-#include "userspace/hw/rk3576/registers.h"
 
-namespace rocket::sim {
+namespace rocket::sim::rk3576 {
 namespace {
 
-namespace dpu = hw::rk3576::dpu;
-namespace rdma = hw::rk3576::dpu_rdma;
-
 constexpr size_t kTableEntries = 513;
-// Where the RK3588's control word for this stage bypasses its ReLU.
+// On the RK3588, this bit of the stage's control word bypasses its ReLU.
 constexpr uint32_t kSupposedFloorBypass = 1 << 6;
 
 Ties AssumedTies(const Task& task, std::string_view question) {
@@ -45,14 +41,14 @@ int64_t SignedShift::Apply(int64_t product) const {
                              floors_ ? 0 : INT32_MIN, INT32_MAX);
 }
 
-bool SignedShift::Describe(PlainStage& stage) const {
+bool SignedShift::FillIn(PlainStage& stage) const {
   stage.positive_factor = std::ldexp(1.0, -positive_);
   stage.negative_factor = std::ldexp(1.0, -negative_);
   return ties_ == Ties::kToEven && !floors_;
 }
 
 Converter::Converter(Task& task)
-    : tables_(task.residue.tables),
+    : tables_(task.retained.tables),
       stage_shift_(task, 0),
       multiplier_(task.regs.Get(dpu::kOutputMultiplier)),
       offset_(task.regs.Get(dpu::kOutputOffset)),
@@ -133,7 +129,7 @@ void Converter::DecodeLookup(Task& task) {
              "is off the table");
 
   if (tables_[0].size() != kTableEntries || tables_[1].size() != kTableEntries) {
-    task.effects.Abandon(34, dpu::kLutBypass, "is 0, but no table is loaded", Fate::kWrong);
+    task.effects.Abandon(34, dpu::kLutBypass, "is 0, but no table is loaded", Outcome::kWrong);
   }
   // The stage before the table is then on, with no constants: it multiplies by 0.
   if (regs.Peek(dpu::kBnBypass) == 0x20 && regs.Peek(rdma::kBnConstantsAddress) == 0) {
@@ -173,7 +169,7 @@ int8_t Converter::ToInt8(int64_t value, const SecondOperand* second, int8_t elem
   return std::clamp<int64_t>(std::clamp(scaled, late_min_, late_max_) + offset_, -128, 127);
 }
 
-// The clamps hold floats, but for their usual values. The table still works in integers.
+// The clamps hold floats, unless they have their usual values. The table still works in integers.
 float Converter::ToReal(float value) const {
   const auto real = [](int64_t bits) { return std::bit_cast<float>(static_cast<int32_t>(bits)); };
   if (stage_ == Stage::kAffine || (stage_ == Stage::kLeaky && value < 0)) {
@@ -188,7 +184,7 @@ float Converter::ToReal(float value) const {
   return std::ldexp(value * gain() + offset_, -exponent_);
 }
 
-bool Converter::Describe(PlainStage& stage) const {
+bool Converter::FillIn(PlainStage& stage) const {
   stage.least = clamp_min_;
   stage.most = clamp_max_;
   stage.multiplier = gain();
@@ -199,4 +195,4 @@ bool Converter::Describe(PlainStage& stage) const {
 
 double Converter::gain() const { return std::ldexp(multiplier_, -shift_); }
 
-}  // namespace rocket::sim
+}  // namespace rocket::sim::rk3576

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
-// The DPU's integer stages: the shift after a gain, then a second gain or clamps, a second operand
-// or the lookup table, and the output's scaling.
+// The DPU's integer stages. In order, they are the shift after a gain, a second gain or clamps, a
+// second operand or the lookup table, and the output's scaling.
 #pragma once
 
 #include <optional>
@@ -8,22 +8,23 @@
 #include "userspace/sim/rk3576/operands.h"
 #include "userspace/sim/rk3576/plain_stage.h"
 
-namespace rocket::sim {
+namespace rocket::sim::rk3576 {
 
 enum class Ties { kToEven, kUp, kAway };
 
-// value / 2^shift, to the nearest. |value| is below 2^62.
+// Returns value / 2^shift, rounded to the nearest. The magnitude of `value` must be below 2^62.
 int64_t RoundShift(int64_t value, int shift, Ties ties);
 
-// The shift word: one amount for each sign.
+// Applies the shift word, which has one shift for positive values and one for negative values.
 class SignedShift {
  public:
   SignedShift(const Task& task, uint32_t word);
 
-  // Saturates to 32 bits.
+  // The result saturates to 32 bits.
   int64_t Apply(int64_t product) const;
-  // Sets its part of `stage`, unless it is not plain. So does the converter's.
-  bool Describe(PlainStage& stage) const;
+  // Sets its part of `stage`. Returns false if PlainStage cannot do what it does.
+  // Converter::FillIn() works alike.
+  bool FillIn(PlainStage& stage) const;
 
  private:
   int positive_;
@@ -36,16 +37,16 @@ class Converter {
  public:
   explicit Converter(Task& task);
 
-  // With a `second` operand, `element` is its value at this place.
+  // If there is a `second` operand, `element` is its value at this place.
   int8_t ToInt8(int64_t value, const SecondOperand* second = nullptr, int8_t element = 0) const;
-  // In the vendor's fp16 programs.
+  // Converts a value as the vendor's fp16 programs have the DPU do.
   float ToReal(float value) const;
-  bool Describe(PlainStage& stage) const;
+  bool FillIn(PlainStage& stage) const;
   double gain() const;
   int64_t offset() const { return offset_; }
 
  private:
-  // How the function goes on from an end of the table.
+  // The straight line that continues the function beyond one end of the table.
   struct Tail {
     int64_t from, value, slope;
     int shift;
@@ -79,4 +80,4 @@ class Converter {
   bool offset_first_;
 };
 
-}  // namespace rocket::sim
+}  // namespace rocket::sim::rk3576

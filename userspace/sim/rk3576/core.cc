@@ -11,10 +11,8 @@
 #include "userspace/sim/rk3576/ppu.h"
 #include "userspace/sim/rk3576/standalone_dpu.h"
 
-namespace rocket::sim {
+namespace rocket::sim::rk3576 {
 namespace {
-
-namespace pc = hw::rk3576::pc;
 
 // Every task of the RK3588's DPU writes this register, and none of the RK3576's.
 constexpr uint16_t kRk3588BsControl = 0x4040;
@@ -23,7 +21,7 @@ constexpr size_t kMaxRemarks = 8;
 }  // namespace
 
 bool Core::interrupt() const {
-  const bool pools_interrupt = chip_.assumptions.Holds("pool-interrupt", "raised");
+  const bool pools_interrupt = shared_.assumptions.Holds("pool-interrupt", "raised");
   return (state_.events & state_.enabled_events & ~(pools_interrupt ? 0 : pc::kPpuDone.mask())) !=
          0;
 }
@@ -75,10 +73,10 @@ bool Core::WriteRegister(uint32_t offset, uint32_t value) {
       return true;
     case pc::kTaskDmaBase.offset:
       return value == pc::kTaskDmaBase.usual;
-    case hw::rk3576::cna::kPointer.offset:
-    case hw::rk3576::core::kPointer.offset:
+    case cna::kPointer.offset:
+    case core::kPointer.offset:
       // Drivers put the core's number in the top bits.
-      return (value & 0x0fffffff) == hw::rk3576::cna::kPointer.usual;
+      return (value & 0x0fffffff) == cna::kPointer.usual;
     default:
       return false;
   }
@@ -88,10 +86,10 @@ void Core::Start() {
   state_.task_count = pc::kTaskCount.Decode(state_.task_con);
   state_.started = state_.finished = state_.blocks = 0;
   state_.phase = Phase::kFetch;
-  state_.curse = std::exchange(chip_.on_next_job, std::nullopt);
+  state_.carried = std::exchange(shared_.on_next_job, std::nullopt);
   state_.remarks.clear();
-  state_.registers.StartKick();
-  state_.residue.rows.reset();
+  state_.registers.StartChain();
+  state_.retained.rows.reset();
 }
 
 void Core::Remark(const std::string& text) {
@@ -114,7 +112,7 @@ void Core::Step() {
 }
 
 void Core::FetchTask() {
-  if (state_.started == 0 && state_.residue.next_job_stalls) {
+  if (state_.started == 0 && state_.retained.next_job_stalls) {
     Stall("H30: the job before left DPU_RDMA unusable");
   }
   ExpectThat(state_.task_count > 0, pc::kTaskCount, "is 0");
@@ -135,7 +133,7 @@ void Core::FetchTask() {
     commands.push_back(hw::Command::FromWord(Load<uint64_t>(words, at)));
   }
   state_.for_rk3588 = std::any_of(commands.begin(), commands.end(), [](hw::Command command) {
-    return command.target == hw::rk3576::dpu::kBlock.target && command.offset == kRk3588BsControl;
+    return command.target == dpu::kBlock.target && command.offset == kRk3588BsControl;
   });
   for (const hw::Command command : commands) Apply(command);
   OccupyWindow();
@@ -144,13 +142,13 @@ void Core::FetchTask() {
 }
 
 std::optional<int> Core::window() const {
-  if (!(state_.blocks & hw::rk3576::cna::kBlock.enable_mask)) return std::nullopt;
+  if (!(state_.blocks & cna::kBlock.enable_mask)) return std::nullopt;
   return state_.window;
 }
 
 void Core::OccupyWindow() {
-  if (!window() || (state_.tenancy && state_.tenancy->window == state_.window)) return;
-  state_.tenancy = chip_.Occupy(state_.window);
+  if (!window() || (state_.hold && state_.hold->window == state_.window)) return;
+  state_.hold = shared_.Occupy(state_.window);
 }
 
 void Core::FailTransfer() {
@@ -164,7 +162,7 @@ void Core::Apply(hw::Command command) {
        {hw::Command{}, {hw::kTargetSync}, {hw::kTargetEnable, hw::kEnableOffset}}) {
     if (command.word() == idle.word()) return;
   }
-  // The first window's values.
+  // Of the copies to the unnamed block, the sim knows only those with the first window's values.
   for (const uint16_t offset : hw::rk3576::kWindowCopyOffsets) {
     if (command.word() == hw::Command{hw::rk3576::kTargetWindowCopy, offset, 0}.word()) return;
   }
@@ -179,9 +177,8 @@ void Core::Apply(hw::Command command) {
       Stall("H5: {} is written after its block was enabled; is the length too great?", reg->name);
     }
     state_.registers.Write(command.offset, command.value);
-    if (command.offset == hw::rk3576::cna::kReuseMode.offset) {
-      state_.window =
-          hw::rk3576::cna::kReuseMode.Decode(command.value) != *hw::rk3576::cna::kReuseMode.usual;
+    if (command.offset == cna::kReuseMode.offset) {
+      state_.window = cna::kReuseMode.Decode(command.value) != *cna::kReuseMode.usual;
     }
     LoadTable(command);
   } else if (command.offset == pc::kTaskAddress.offset || command.offset == pc::kWordPairs.offset) {
@@ -192,43 +189,40 @@ void Core::Apply(hw::Command command) {
 }
 
 void Core::LoadTable(hw::Command command) {
-  namespace dpu = hw::rk3576::dpu;
   if (command.offset != dpu::kLutSelect.offset && command.offset != dpu::kLutEntry.offset) return;
   const int64_t select = dpu::kLutSelect.Decode(state_.registers.Peek(dpu::kLutSelect));
   if (select < 2) return;
-  std::vector<int16_t>& table = state_.residue.tables[select - 2];
+  std::vector<int16_t>& table = state_.retained.tables[select - 2];
   if (command.offset == dpu::kLutSelect.offset) {
     table.clear();
   } else {
     const bool stale =
-        state_.task_count > 1 && chip_.assumptions.Holds("chained-table-load", "stale");
+        state_.task_count > 1 && shared_.assumptions.Holds("chained-table-load", "stale");
     table.push_back(stale ? 0 : dpu::kLutEntry.Decode(command.value));
   }
 }
 
-// The hazards that do not depend on the kind of task.
-void Core::Screen(Task& task) const {
+// Applies the hazards that do not depend on the kind of task.
+void Core::CheckCommonHazards(Task& task) const {
   Effects& effects = task.effects;
   const hw::Field& any = pc::kStart;
-  if (state_.for_rk3588) effects.Abandon(7, any, "starts an RK3588's program", Fate::kUnwritten);
-  if (chip_.blank_until_power_off) {
-    effects.Abandon(27, any, "comes after a wide output on a partial stage", Fate::kUnwritten);
+  if (state_.for_rk3588) effects.Abandon(7, any, "starts an RK3588's program", Outcome::kUnwritten);
+  if (shared_.blank_until_power_off) {
+    effects.Abandon(27, any, "comes after a wide output on a partial stage", Outcome::kUnwritten);
   }
-  if (window() && state_.tenancy->shared) {
-    effects.Damage(35, hw::rk3576::cna::kReuseMode, "selects the other core's window",
-                   Fate::kWrong);
+  if (window() && state_.hold->contested) {
+    effects.Damage(35, cna::kReuseMode, "selects the other core's window", Outcome::kWrong);
   }
-  if (state_.curse) {
-    effects.Damage(state_.curse->hazard, any, "comes after a job that met it", state_.curse->fate);
+  if (state_.carried) {
+    effects.Damage(state_.carried->hazard, any, "comes after a job that met it",
+                   state_.carried->outcome);
   }
 
-  const bool looks_up =
-      (state_.blocks & hw::rk3576::kDpuBlocks) != 0 &&
-      task.regs.CoverageOf(hw::rk3576::dpu::kBlock).written > 0 &&
-      hw::rk3576::dpu::kLutBypass.Decode(task.regs.Peek(hw::rk3576::dpu::kLutBypass)) == 0;
-  for (const hw::Field* pointer : {&hw::rk3576::cna::kPointer, &hw::rk3576::core::kPointer,
-                                   &hw::rk3576::dpu::kPointer, &hw::rk3576::dpu_rdma::kPointer,
-                                   &hw::rk3576::ppu::kPointer, &hw::rk3576::ppu_rdma::kPointer}) {
+  const bool looks_up = (state_.blocks & hw::rk3576::kDpuBlocks) != 0 &&
+                        task.regs.CoverageOf(dpu::kBlock).written > 0 &&
+                        dpu::kLutBypass.Decode(task.regs.Peek(dpu::kLutBypass)) == 0;
+  for (const hw::Field* pointer : {&cna::kPointer, &core::kPointer, &dpu::kPointer, &rdma::kPointer,
+                                   &ppu::kPointer, &ppu_rdma::kPointer}) {
     const hw::Block& block = *hw::rk3576::kRegisters.Find(pointer->offset)->block;
     if (!(block.enable_mask & state_.blocks)) continue;
     const TaskRegisters::Coverage coverage = task.regs.CoverageOf(block);
@@ -236,12 +230,12 @@ void Core::Screen(Task& task) const {
     if (coverage.omitted != nullptr) {
       const hw::Field& omitted = *coverage.omitted->fields[0];
       effects.Note(8, omitted, "is not written, so it holds an earlier job's value");
-      if (&block == &hw::rk3576::dpu_rdma::kBlock) Stall("H8: DPU_RDMA is half programmed");
+      if (&block == &rdma::kBlock) Stall("H8: DPU_RDMA is half programmed");
     }
     const int64_t expected = looks_up ? 0x30 : 0x0e;
     if (task.regs.GetOneOf(*pointer, {expected, expected | 1}) != expected &&
         task.Assumes("pointer-bit-0", "blank")) {
-      effects.Abandon(9, *pointer, "has bit 0 set", Fate::kUnwritten);
+      effects.Abandon(9, *pointer, "has bit 0 set", Outcome::kUnwritten);
     }
   }
 }
@@ -273,7 +267,7 @@ void Core::ComputeTask() {
   state_.events |= pc::kTaskIssued.mask();
   const bool pools_next =
       state_.blocks == (hw::rk3576::kConvolutionBlocks | hw::rk3576::kPoolingBlocks) &&
-      chip_.assumptions.Holds("both-writers", "on");
+      shared_.assumptions.Holds("both-writers", "on");
   if (pools_next) state_.blocks = hw::rk3576::kConvolutionBlocks;
   const bool convolves =
       state_.blocks == hw::rk3576::kConvolutionBlocks || state_.blocks == hw::rk3576::kMatmulBlocks;
@@ -283,12 +277,12 @@ void Core::ComputeTask() {
     Stall("the enable mask {:#x} is not modelled", state_.blocks);
   }
 
-  Task task{state_.registers, bus_, chip_, state_.residue};
+  Task task{state_.registers, bus_, shared_, state_.retained};
   try {
-    Screen(task);
+    CheckCommonHazards(task);
     RunBlocks(task);
   } catch (const Abandoned&) {
-    if (task.effects.FateOf(0, 0, 0) == Fate::kWrong) {
+    if (task.effects.OutcomeOf(0, 0, 0) == Outcome::kWrong) {
       (pools ? Writer::OfPpu(task) : Writer::OfDpu(task)).WriteNoise();
     }
   }
@@ -309,7 +303,7 @@ void Core::ComputeTask() {
   }
   state_.group ^= 1;
   state_.phase = ++state_.finished == state_.task_count ? Phase::kIdle : Phase::kFetch;
-  if (state_.phase == Phase::kIdle) state_.tenancy.reset();
+  if (state_.phase == Phase::kIdle) state_.hold.reset();
 }
 
-}  // namespace rocket::sim
+}  // namespace rocket::sim::rk3576

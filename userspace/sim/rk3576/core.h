@@ -9,13 +9,13 @@
 #include "userspace/hw/rk3576/command.h"
 #include "userspace/sim/rk3576/task.h"
 
-namespace rocket::sim {
+namespace rocket::sim::rk3576 {
 
 class Core {
  public:
-  Core(Bus& bus, Chip& chip) : bus_(bus), chip_(chip) {}
+  Core(Bus& bus, SharedState& shared) : bus_(bus), shared_(shared) {}
 
-  // CPU accesses, by offset in the core's window. One that the model does not know fails.
+  // The CPU reaches a register by its offset. An access that the sim does not know fails.
   std::optional<uint32_t> ReadRegister(uint32_t offset) const;
   bool WriteRegister(uint32_t offset, uint32_t value);
 
@@ -28,10 +28,11 @@ class Core {
   // A stalled core stays so until it is reset.
   bool stalled() const { return state_.phase == Phase::kStalled; }
 
-  // The hazards that the latest kick met, and why it stalled. Silicon does not say; the model does.
+  // Returns the hazards that the latest chain met, and why it stalled. A real core does not tell.
   const std::vector<std::string>& remarks() const { return state_.remarks; }
 
-  // The blocks of the latest task of this kick, and its window if it has one.
+  // These return the blocks that the chain's latest task enabled, and the window of the convolution
+  // buffer that it used, if any.
   uint32_t blocks() const { return state_.blocks; }
   std::optional<int> window() const;
 
@@ -57,10 +58,10 @@ class Core {
     uint32_t blocks = 0;
     bool for_rk3588 = false;
     int window = 0;
-    std::shared_ptr<Chip::Tenancy> tenancy;
-    std::optional<Chip::Curse> curse;
+    std::shared_ptr<WindowHold> hold;
+    std::optional<CarriedHazard> carried;
     TaskRegisters registers;
-    Residue residue;
+    RetainedState retained;
     std::vector<std::string> remarks;
   };
 
@@ -70,14 +71,14 @@ class Core {
   void LoadTable(hw::Command command);
   void OccupyWindow();
   void ComputeTask();
-  void Screen(Task& task) const;
+  void CheckCommonHazards(Task& task) const;
   void RunBlocks(Task& task);
   void Remark(const std::string& text);
   void Raise(const hw::Field& event) { state_.events |= event.Encode(1 << state_.group); }
 
   Bus& bus_;
-  Chip& chip_;
+  SharedState& shared_;
   State state_;
 };
 
-}  // namespace rocket::sim
+}  // namespace rocket::sim::rk3576

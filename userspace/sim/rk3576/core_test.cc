@@ -4,10 +4,10 @@
 #include "userspace/base/random.h"
 #include "userspace/base/testing.h"
 #include "userspace/sim/common/memory.h"
-#include "userspace/sim/rk3576/kick.h"
+#include "userspace/sim/rk3576/npu.h"
 #include "userspace/sim/rk3576/sample_task.h"
 
-namespace rocket::sim {
+namespace rocket::sim::rk3576 {
 namespace {
 
 using testing::HasSubstr;
@@ -24,7 +24,7 @@ struct Machine {
 
   // Empty if the tasks complete.
   std::string WhyStalled(size_t count = 1) {
-    Kick(core, SampleTask::kFirst, count);
+    StartChain(core, SampleTask::kFirst, count);
     const bool completed = RunToEnd(core);
     EXPECT_EQ(completed, !core.stalled());
     return completed ? "" : core.remarks().back();
@@ -32,8 +32,8 @@ struct Machine {
 
   Memory memory;
   std::map<uint32_t, ByteSpan> regions;
-  Chip chip;
-  Core core{memory, chip};
+  SharedState shared;
+  Core core{memory, shared};
 };
 
 TEST(Core, ComputesTheSampleTask) {
@@ -47,7 +47,7 @@ TEST(Core, ComputesTheSampleTask) {
 // The raw statuses are those that a board showed.
 TEST(Core, ReportsTheFetchBeforeTheOutputExists) {
   Machine machine;
-  Kick(machine.core, SampleTask::kFirst, 1);
+  StartChain(machine.core, SampleTask::kFirst, 1);
   machine.core.Step();
   EXPECT_EQ(*machine.core.ReadRegister(kRawStatus) >> 28, 2u);
   EXPECT_FALSE(machine.core.interrupt());
@@ -59,7 +59,7 @@ TEST(Core, ReportsTheFetchBeforeTheOutputExists) {
 
 TEST(Core, AnInnerTaskInterruptsWhileTheTaskStatusIsNotZero) {
   Machine machine;
-  Kick(machine.core, SampleTask::kFirst, 2);
+  StartChain(machine.core, SampleTask::kFirst, 2);
   std::vector<std::pair<bool, uint32_t>> states;
   while (machine.core.running()) {
     machine.core.Step();
@@ -71,7 +71,7 @@ TEST(Core, AnInnerTaskInterruptsWhileTheTaskStatusIsNotZero) {
 TEST(Core, AChainLongerThanItsLinksStallsUntilAReset) {
   Machine machine;
   EXPECT_THAT(machine.WhyStalled(3), HasSubstr("task 2: H5"));
-  EXPECT_FALSE(machine.core.WriteRegister(hw::rk3576::pc::kStart.offset, 1));
+  EXPECT_FALSE(machine.core.WriteRegister(pc::kStart.offset, 1));
   machine.core.Reset();
   EXPECT_EQ(machine.WhyStalled(2), "");
 }
@@ -109,4 +109,4 @@ TEST(Core, AnyDamagedWordEndsInAResultOrAStall) {
 }
 
 }  // namespace
-}  // namespace rocket::sim
+}  // namespace rocket::sim::rk3576

@@ -5,10 +5,9 @@
 #include <bit>
 
 #include "userspace/base/half.h"
-#include "userspace/hw/rk3576/registers.h"
 #include "userspace/sim/common/stall.h"
 
-namespace rocket::sim {
+namespace rocket::sim::rk3576 {
 namespace {
 
 // Nobody knows what lands in the lanes past the last channel, so nothing may rely on it.
@@ -26,7 +25,7 @@ Dpu::Coefficients Dpu::FetchCoefficients(int channel, uint32_t word) const {
   const auto bias = Load<int32_t>(record, 4 * lane);
   if (biases_only_) return {bias, static_cast<int16_t>(word), 1};
   const auto gain = Load<int16_t>(record, size - 16 + 2 * lane);
-  ExpectThat(gain >= 0, hw::rk3576::dpu_rdma::kCoefficientAddress,
+  ExpectThat(gain >= 0, rdma::kCoefficientAddress,
              "points at a negative gain, whose effect is unknown");
   return {bias, shape_.depthwise ? 0 : Load<int16_t>(record, 32 + 2 * lane),
           shift_word_address_ % 16 == 0 ? gain : int16_t{0}};
@@ -66,13 +65,13 @@ void Dpu::ConvertChannel(const Sums& sums, int channel, uint32_t word, ByteView 
   }
 }
 
-// False if the group needs the general form.
+// Converts a group by the fast path. Returns false if the group needs the general one.
 bool Dpu::ConvertPlainly(const Sums& sums, int group, uint32_t word, ByteSpan plane) const {
   PlainStage stage;
   const int first = group * PlainStage::kLanes;
   if (format_ != Format::kInt8 || second_ || first + PlainStage::kLanes > shape_.channels ||
-      task_.Assumes("arithmetic", "scalar") || !converter_.Describe(stage) ||
-      !SignedShift(task_, biases_only_ ? 0 : word).Describe(stage)) {
+      task_.Assumes("arithmetic", "scalar") || !converter_.FillIn(stage) ||
+      !SignedShift(task_, biases_only_ ? 0 : word).FillIn(stage)) {
     return false;
   }
   for (int lane = 0; lane < PlainStage::kLanes; ++lane) {
@@ -99,7 +98,7 @@ void Dpu::WritePartialInt32(const Sums& sums) const {
   }
 }
 
-// The raw sums. Each 32 channels are two halves of 16, which alternate along the pixels.
+// Writes the raw sums. Every 32 channels form two halves of 16, which alternate along the pixels.
 void Dpu::WriteDenseInt32(const Sums& sums) const {
   const size_t pixels = sums.inputs.size();
   for (int group = 0; group < writer_.groups(); ++group) {
@@ -134,4 +133,4 @@ void Dpu::Run(const Sums& sums) const {
   }
 }
 
-}  // namespace rocket::sim
+}  // namespace rocket::sim::rk3576

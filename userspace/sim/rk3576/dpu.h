@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
-// DPU and DPU_RDMA behind a convolution: each channel's bias and gain, and the output's format.
+// After a convolution, the DPU applies each channel's bias and gain, which DPU_RDMA fetches, and
+// converts the result to the output's format.
 #pragma once
 
 #include <cstdint>
@@ -8,7 +9,7 @@
 #include "userspace/sim/rk3576/converter.h"
 #include "userspace/sim/rk3576/writer.h"
 
-namespace rocket::sim {
+namespace rocket::sim::rk3576 {
 
 class Dpu {
  public:
@@ -22,11 +23,11 @@ class Dpu {
     kPartialInt32,  // The int8 stage with only its width changed.
     kDenseInt32,
     kHalf,
-    kVendorHalf,  // With a table of biases alone.
+    kVendorHalf,  // fp16 with a table that holds only biases.
     kFloat,
   };
 
-  // As stored: the floats' bits in an fp16 task.
+  // A channel's coefficients as they are stored. In an fp16 task they are the bits of floats.
   struct Coefficients {
     int32_t bias;
     int32_t input_sum_factor;
@@ -63,4 +64,4 @@ class Dpu {
   int64_t coefficient_address_ = 0, shift_word_address_ = 0;
 };
 
-}  // namespace rocket::sim
+}  // namespace rocket::sim::rk3576

@@ -1,22 +1,18 @@
 // SPDX-License-Identifier: MIT
-// Tells the DPU's known arrangements apart, and what a board does between them.
+// Recognises the DPU's known configurations, and models what a board does with a mixture of them.
 #include "userspace/base/half.h"
-#include "userspace/hw/rk3576/registers.h"
 #include "userspace/sim/common/stall.h"
 #include "userspace/sim/rk3576/dpu.h"
 
-namespace rocket::sim {
+namespace rocket::sim::rk3576 {
 namespace {
 
-namespace dpu = hw::rk3576::dpu;
-namespace rdma = hw::rk3576::dpu_rdma;
-
-// Whole registers of the stages with wide outputs.
+// These are whole register values of the stages that have wide outputs.
 constexpr uint32_t kHalfFormat = 0x40000002;
 constexpr uint32_t kWideFormat = 0xa0000002;
 constexpr uint32_t kWideBsControl = 0x53;
 constexpr uint32_t kWideWriter = 0x00023333;
-// And of the vendor's int4 programs.
+// These come from the vendor's int4 programs.
 constexpr uint32_t kInt4EwFetch = 0x4000004c;
 constexpr uint32_t kInt4Mode = 0x000280a1;
 
@@ -40,7 +36,7 @@ Dpu::Dpu(Task& task, const StreamShape& shape)
     if (regs_.Peek(*field) != value) continue;
     regs_.IgnoreRegister(*field);
     task.effects.Note(30, *field, "makes the next job stall");
-    task.residue.next_job_stalls = true;
+    task.retained.next_job_stalls = true;
   }
   if (regs_.Peek(rdma::kDepthwise) != kInt4Mode) regs_.Expect(rdma::kDepthwise, shape.depthwise);
 
@@ -66,7 +62,7 @@ void Dpu::DecodeFormat() {
   const bool wide_writer = regs_.Peek(dpu::kPassGroups) == kWideWriter;
   const auto leave_later_jobs_blank = [&] {
     effects.Hang(27, dpu::kOutputPrecision, "is wide on a partial stage: later jobs write nothing");
-    task_.chip.blank_until_power_off = true;
+    task_.shared.blank_until_power_off = true;
   };
   if (format == 0 && !wide_writer && !shape_.is_float) return;
   if (shape_.vendor_float) {
@@ -89,7 +85,7 @@ void Dpu::DecodeFormat() {
     ExpectThat(format == kWideFormat || wide_writer, dpu::kOutputPrecision, "is not modelled");
     leave_later_jobs_blank();
     effects.Abandon(27, dpu::kPassGroups, "and the format are of different stages",
-                    Fate::kUnwritten);
+                    Outcome::kUnwritten);
   }
   regs_.IgnoreRegister(dpu::kOutputPrecision);
   if (shape_.is_float) {
@@ -130,7 +126,7 @@ void Dpu::DecodeTable() {
   biases_only_ = fetch == 0x114 && has_partner;
   if (biases_only_) return;
   task_.effects.Abandon(20, rdma::kBsFetch, "does not go with the other registers of the table",
-                        has_partner ? Fate::kWrong : Fate::kUnwritten);
+                        has_partner ? Outcome::kWrong : Outcome::kUnwritten);
 }
 
 // Each field of BS_OW_CFG has been measured alone, at the RK3588's value.
@@ -139,7 +135,7 @@ void Dpu::DecodeWriterSwitches() {
     return regs_.GetOneOf(field, {ours, shape_.depthwise ? ours : theirs}) != ours;
   };
   const auto suffer = [&](const hw::Field& field, bool wrong, bool hangs) {
-    if (wrong) task_.effects.Damage(17, field, "has the RK3588's value", Fate::kWrong);
+    if (wrong) task_.effects.Damage(17, field, "has the RK3588's value", Outcome::kWrong);
     if (hangs) task_.effects.Hang(17, field, "has the RK3588's value");
   };
   const auto check = [&](const hw::Field& field, int64_t ours, int64_t theirs,
@@ -163,7 +159,7 @@ void Dpu::DecodeLastPass() {
   int arriving = (groups - 1) % writer_.pass_groups + 1;
   if (shape_.depthwise) {
     if (regs_.Get(field) != arriving) {
-      effects.Abandon(17, field, "does not match the channels", Fate::kUnwritten);
+      effects.Abandon(17, field, "does not match the channels", Outcome::kUnwritten);
     }
     return;
   }
@@ -178,17 +174,17 @@ void Dpu::DecodeLastPass() {
         fmt::format("is 1 but the last pass has 2 groups; {} of {} channels were written", written,
                     shape_.channels);
     effects.Hang(17, field, why);
-    effects.Damage(17, field, why, Fate::kUnwritten, {written});
+    effects.Damage(17, field, why, Outcome::kUnwritten, {written});
   } else if (told > arriving) {
     ExpectThat(shape_.one_tap, field, "is 2 but the last pass has 1 group");
-    effects.Damage(17, field, "is 2 but the last pass has 1 group", Fate::kUnwritten,
+    effects.Damage(17, field, "is 2 but the last pass has 1 group", Outcome::kUnwritten,
                    {.first_channel = (groups - 1) * 16, .first_row = 1});
   }
 }
 
 void Dpu::DecodeFloatStage() {
   if (regs_.Peek(dpu::kBsControl) >> 16 == 0) {
-    task_.effects.Abandon(29, dpu::kBsControl, "has no upper half", Fate::kUnwritten);
+    task_.effects.Abandon(29, dpu::kBsControl, "has no upper half", Outcome::kUnwritten);
   }
   if (regs_.Peek(dpu::kBsControl) == 0x120080) task_.WrongUnless(29, dpu::kBsControl, 0x100092);
   task_.WrongUnless(29, dpu::kRgpCounter, 0);
@@ -204,7 +200,7 @@ void Dpu::DecodeFloatStage() {
 }
 
 // The hazards of fp16 were all measured with the other table, and the vendor's runtime runs whole
-// networks of these tasks. So the model takes them to be free of those.
+// networks of these tasks. So the sim takes these tasks to be free of them.
 void Dpu::DecodeVendorFloatStage() {
   const int64_t fetch = shape_.depthwise ? regs_.GetOneOf(rdma::kBsFetch, {0x110})
                                          : regs_.GetOneOf(rdma::kBsFetch, {0x100, 0x108});
@@ -240,4 +236,4 @@ void Dpu::DecodeWideStage() {
   if (!shape_.is_float) task_.WrongUnless(28, dpu::kChannels, RoundUp(shape_.channels, 32));
 }
 
-}  // namespace rocket::sim
+}  // namespace rocket::sim::rk3576

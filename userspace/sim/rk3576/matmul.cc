@@ -4,25 +4,19 @@
 #include <algorithm>
 #include <cmath>
 
-#include "userspace/hw/rk3576/command.h"
 #include "userspace/sim/common/stall.h"
 
-namespace rocket::sim {
+namespace rocket::sim::rk3576 {
 namespace {
 
-namespace cna = hw::rk3576::cna;
-namespace core = hw::rk3576::core;
-namespace dpu = hw::rk3576::dpu;
-namespace rdma = hw::rk3576::dpu_rdma;
-
 constexpr int kRun = 32;
-constexpr int kKernels = 16;
+constexpr int kSliceKernels = 16;
 
-// The values whose products are summed with no rounding.
+// A run of values whose products are summed without rounding.
 struct Operands {
   // Each is a whole multiple of 2^-24.
   std::array<double, kRun> values;
-  int spread;  // Between the exponents of those that are not 0.
+  int spread;  // The range of the exponents of the values that are not 0.
 
   void ReadHalves(const uint8_t* bytes, size_t atom_stride, const hw::Field& source) {
     std::array<uint16_t, kRun> bits;
@@ -87,7 +81,7 @@ Matmul::Matmul(Task& task, uint32_t blocks)
       weights_(regs_.GetAddress(cna::kWeightAddress)),
       output_(regs_.GetAddress(dpu::kOutputAddress)) {
   ExpectThat(k_ % kRun == 0, cna::kChannels, "is no multiple of 32, in a matmul");
-  ExpectThat(n_ % kKernels == 0 && (n_ >= 64 || n_ == 32) && n_ <= 8192, cna::kKernels,
+  ExpectThat(n_ % kSliceKernels == 0 && (n_ >= 64 || n_ == 32) && n_ <= 8192, cna::kKernels,
              "is not 32 or a multiple of 16 from 64 to 8192, in a matmul");
   ExpectThat(!int4_ || m_ == 1 || (m_ % 2 == 0 && m_ <= 80), cna::kOutputPixels,
              "is not 1 or an even number to 80, with int4 weights");
@@ -126,14 +120,14 @@ void Matmul::DecodeBuffer() {
   regs_.Expect(cna::kFetchedGranules, granules);
   regs_.Expect({&cna::kRowGranules, &cna::kRowAdvance}, int4_ ? granules : k_ / kRun);
   if (granules > area) {
-    task_.effects.Damage(10, cna::kFetchedGranules, "overflows the feature area", Fate::kWrong);
+    task_.effects.Damage(10, cna::kFetchedGranules, "overflows the feature area", Outcome::kWrong);
   }
 
   // Slices of kernels stream through the rest, each from the bank where the last one ended.
-  const int64_t slice = kKernels * k_ / kRun * run_bytes();
-  for (int64_t group = 0; group < n_ / kKernels; ++group) {
+  const int64_t slice = kSliceKernels * k_ / kRun * run_bytes();
+  for (int64_t group = 0; group < n_ / kSliceKernels; ++group) {
     if (group * slice % 65536 + slice <= (7168 - area) * 64) continue;
-    written_columns_ = group * kKernels;
+    written_columns_ = group * kSliceKernels;
     task_.effects.Hang(
         12, cna::kFeatureGranules,
         fmt::format("leaves too little room for the weights of channel {}", written_columns_));
@@ -180,12 +174,13 @@ void Matmul::Run() const {
   Bytes output =
       written_columns_ < n_ ? Fetch(task_.bus, "output", output_, 4 * m_ * n_) : Bytes(4 * m_ * n_);
   std::vector<Operands> kernel(runs);
-  const int64_t slice = kKernels * runs * run_bytes();
-  for (int64_t first = 0; first < written_columns_; first += kKernels) {
-    const Bytes stored = Fetch(task_.bus, "weights", weights_ + first / kKernels * slice, slice);
-    for (int64_t n = 0; n < kKernels; ++n) {
+  const int64_t slice = kSliceKernels * runs * run_bytes();
+  for (int64_t first = 0; first < written_columns_; first += kSliceKernels) {
+    const Bytes stored =
+        Fetch(task_.bus, "weights", weights_ + first / kSliceKernels * slice, slice);
+    for (int64_t n = 0; n < kSliceKernels; ++n) {
       for (int64_t run = 0; run < runs; ++run) {
-        const uint8_t* const bytes = &stored[(run * kKernels + n) * run_bytes()];
+        const uint8_t* const bytes = &stored[(run * kSliceKernels + n) * run_bytes()];
         int4_ ? kernel[run].ReadNibbles(bytes)
               : kernel[run].ReadHalves(bytes, 16, cna::kWeightAddress);
       }
@@ -196,9 +191,9 @@ void Matmul::Run() const {
       }
     }
   }
-  const Fate fate = task_.effects.FateOf(0, 0, 0);
-  for (size_t i = 0; fate == Fate::kWrong && i < output.size(); ++i) output[i] ^= 0x55;
-  if (fate != Fate::kUnwritten) Deliver(task_.bus, output_, output);
+  const Outcome outcome = task_.effects.OutcomeOf(0, 0, 0);
+  for (size_t i = 0; outcome == Outcome::kWrong && i < output.size(); ++i) output[i] ^= 0x55;
+  if (outcome != Outcome::kUnwritten) WriteOutput(task_.bus, output_, output);
 }
 
-}  // namespace rocket::sim
+}  // namespace rocket::sim::rk3576

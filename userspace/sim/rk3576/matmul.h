@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: MIT
-// The matrix products of fp16 inputs, with fp16 or int4 weights. They write raw fp32 sums. Only the
+// Multiplies fp16 inputs by fp16 or int4 weights, and writes raw fp32 sums. Only the
 // register values that boards have run are known, so each field must follow from M, K and N.
 #pragma once
 
 #include "userspace/sim/rk3576/task.h"
 
-namespace rocket::sim {
+namespace rocket::sim::rk3576 {
 
 class Matmul {
  public:
@@ -28,8 +28,8 @@ class Matmul {
   bool int4_;
   int64_t m_, k_, n_;
   int64_t input_, weights_, output_;
-  std::vector<int64_t> tables_;  // Addresses that are fetched, and have no effect.
+  std::vector<int64_t> tables_;  // The task fetches from these addresses, to no effect.
   int64_t written_columns_ = n_;
 };
 
-}  // namespace rocket::sim
+}  // namespace rocket::sim::rk3576

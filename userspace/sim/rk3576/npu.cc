@@ -1,10 +1,9 @@
 // SPDX-License-Identifier: MIT
-#include "userspace/sim/rk3576/kick.h"
+#include "userspace/sim/rk3576/npu.h"
 
-namespace rocket::sim {
+namespace rocket::sim::rk3576 {
 
-void Kick(Core& core, hw::TaskLocation first, size_t count) {
-  namespace pc = hw::rk3576::pc;
+void StartChain(Core& core, hw::TaskLocation first, size_t count) {
   const auto set = [&](const hw::Field& field, int64_t value, uint32_t other_fields = 0) {
     core.WriteRegister(field.offset, field.Encode(value) | other_fields);
   };
@@ -21,4 +20,17 @@ bool RunToEnd(Core& core) {
   return !core.stalled();
 }
 
-}  // namespace rocket::sim
+std::optional<ChainEnd> TwoCores::Step(int index) {
+  Core& core = cores_.at(index);
+  core.Step();
+  if (core.running()) return std::nullopt;
+  ChainEnd end{core.stalled(), 0, !core.stalled() && core.interrupt(), core.remarks()};
+  if (!end.stalled) return end;
+  end.tasks_finished =
+      pc::kTasksFinished.Decode(core.ReadRegister(pc::kTasksFinished.offset).value_or(0));
+  core.Reset();
+  shared_.PowerOff();
+  return end;
+}
+
+}  // namespace rocket::sim::rk3576

@@ -1,14 +1,30 @@
 // SPDX-License-Identifier: MIT
 #pragma once
 
+#include "userspace/sim/common/npu.h"
 #include "userspace/sim/rk3576/core.h"
 
-namespace rocket::sim {
+namespace rocket::sim::rk3576 {
 
-// Does a driver's part for a core in this process: starts `count` linked tasks from `first`.
-void Kick(Core& core, hw::TaskLocation first, size_t count);
+// Writes the registers with which a driver starts `count` linked tasks from `first`.
+void StartChain(Core& core, hw::TaskLocation first, size_t count);
 
-// Steps until the core stops. True if every task completed.
+// Steps until the core stops, and returns whether every task completed.
 bool RunToEnd(Core& core);
 
-}  // namespace rocket::sim
+class TwoCores : public Npu {
+ public:
+  TwoCores(Bus& bus, const Assumptions& assumptions)
+      : shared_{assumptions}, cores_{Core(bus, shared_), Core(bus, shared_)} {}
+
+  void Start(int index, hw::TaskLocation first, size_t count) override {
+    StartChain(cores_.at(index), first, count);
+  }
+  std::optional<ChainEnd> Step(int index) override;
+
+ private:
+  SharedState shared_;
+  std::array<Core, 2> cores_;
+};
+
+}  // namespace rocket::sim::rk3576

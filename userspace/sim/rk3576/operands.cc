@@ -3,15 +3,11 @@
 
 #include <bit>
 
-#include "userspace/hw/rk3576/registers.h"
 #include "userspace/sim/common/stall.h"
 #include "userspace/sim/rk3576/converter.h"
 
-namespace rocket::sim {
+namespace rocket::sim::rk3576 {
 namespace {
-
-namespace dpu = hw::rk3576::dpu;
-namespace rdma = hw::rk3576::dpu_rdma;
 
 constexpr uint32_t kAdds = 0x8002c0c0, kMultiplies = 0x810f4094;
 
@@ -63,4 +59,4 @@ int64_t SecondOperand::Apply(int64_t first, int8_t second) const {
   return multiplies_ ? first * term : first + term;
 }
 
-}  // namespace rocket::sim
+}  // namespace rocket::sim::rk3576

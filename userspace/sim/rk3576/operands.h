@@ -5,16 +5,17 @@
 
 #include "userspace/sim/rk3576/task.h"
 
-namespace rocket::sim {
+namespace rocket::sim::rk3576 {
 
-// A block of 16-byte slots holds those of these that the fetch register names, in this order.
+// The constants of a DPU stage. A block of 16-byte slots holds the ones that the fetch register
+// names, in the order of the members below.
 struct StageConstants {
   static constexpr uint32_t kOffset = 0x02, kGain = 0x08, kShifts = 0x10;
 
   static StageConstants FetchFrom(Task& task, uint32_t named, const hw::Field& address);
 
   int32_t offset = 0;  // It takes two slots. In an fp16 task it is a float's bits.
-  int16_t gain = 1;    // There, a half's bits.
+  int16_t gain = 1;    // In an fp16 task it is the bits of an fp16 value.
   uint32_t shifts = 0;
 };
 
@@ -23,7 +24,7 @@ class SecondOperand {
  public:
   static bool IsUsed(const TaskRegisters& regs);
 
-  // `convolves` if the first is a convolution's result.
+  // `convolves` says that the first operand is a convolution's result.
   SecondOperand(Task& task, int64_t pixels, bool convolves);
 
   Bytes FetchGroup(int group) const;
@@ -37,4 +38,4 @@ class SecondOperand {
   int64_t address_, stride_;
 };
 
-}  // namespace rocket::sim
+}  // namespace rocket::sim::rk3576

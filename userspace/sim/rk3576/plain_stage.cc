@@ -3,12 +3,12 @@
 
 #include "userspace/sim/common/vector.h"
 
-namespace rocket::sim {
+namespace rocket::sim::rk3576 {
 namespace {
 
 ROCKET_WIDE bool ConvertAll(const PlainStage& given, const int32_t* products, size_t pitch,
                             const int32_t* input_sums, size_t pixels, uint8_t* atoms) {
-  // A sum of this size has no fraction.
+  // Adding this rounds a double, since a number of this size has no bits for a fraction.
   constexpr double kRounder = 0x1.8p52;
   const PlainStage stage = given;
   double lowest[PlainStage::kLanes] = {}, highest[PlainStage::kLanes] = {};
@@ -42,4 +42,4 @@ bool PlainStage::Convert(const int32_t* products, size_t pitch, const int32_t* i
   return ConvertAll(*this, products, pitch, input_sums, pixels, atoms);
 }
 
-}  // namespace rocket::sim
+}  // namespace rocket::sim::rk3576

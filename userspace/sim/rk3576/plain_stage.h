@@ -4,21 +4,22 @@
 #include <cstddef>
 #include <cstdint>
 
-namespace rocket::sim {
+namespace rocket::sim::rk3576 {
 
-// The int8 stage with no second gain, operand or table, and ties to even, for 16 channels at once.
-// Each product has at most 46 bits, so doubles give the integers' very results.
+// A fast path through the DPU's int8 stages, for 16 channels at once. It serves when ties go to
+// even and there is no second gain, operand or table. Each product has at most 46 bits, so doubles
+// give exactly the integer results.
 struct PlainStage {
   static constexpr int kLanes = 16;
 
-  // False if a biased sum leaves 32 bits.
+  // Returns false if a sum with its bias does not fit 32 bits.
   bool Convert(const int32_t* products, size_t pitch, const int32_t* input_sums, size_t pixels,
                uint8_t* atoms) const;
 
   double biases[kLanes], input_sum_factors[kLanes], gains[kLanes];
-  double positive_factor, negative_factor;  // For the shifts.
-  double least, most;                       // After them.
+  double positive_factor, negative_factor;  // These stand for the two shifts.
+  double least, most;                       // These clamps follow the shifts.
   double multiplier, offset;
 };
 
-}  // namespace rocket::sim
+}  // namespace rocket::sim::rk3576

@@ -5,14 +5,10 @@
 #include <bit>
 #include <cstdlib>
 
-#include "userspace/hw/rk3576/registers.h"
 #include "userspace/sim/common/stall.h"
 
-namespace rocket::sim {
+namespace rocket::sim::rk3576 {
 namespace {
-
-namespace ppu = hw::rk3576::ppu;
-namespace rdma = hw::rk3576::ppu_rdma;
 
 // The divisor is applied as two reciprocals that were rounded down. A tie is therefore exact, and
 // goes to even, only when both are powers of two; otherwise it falls short.
@@ -38,8 +34,8 @@ Ppu::Axis Ppu::DecodeAxis(TaskRegisters& regs, const AxisFields& fields) const {
   regs.Expect(fields.fetched, axis.input);
   regs.Expect(fields.reciprocal, maximum_ ? 0 : 65536 / axis.kernel);
   if (axis.kernel == 1) {
-    task_.chip.pools_to_spoil = 2;
-    task_.effects.Abandon(32, fields.kernel, "is 1, which spoils later pools too", Fate::kWrong);
+    task_.shared.corrupted_pools = 2;
+    task_.effects.Abandon(32, fields.kernel, "is 1, which spoils later pools too", Outcome::kWrong);
   }
   const int overhang = (axis.output - 1) * axis.stride + axis.kernel - axis.pad - axis.input;
   ExpectThat(overhang >= 0, fields.input, "is more than the windows read");
@@ -57,11 +53,12 @@ Ppu::Ppu(Task& task)
       channels_(task.regs.Get(ppu::kInputChannels)),
       pad_value_(task.regs.Get(ppu::kPadValue1)) {
   TaskRegisters& regs = task.regs;
-  x_ = DecodeAxis(regs, {ppu::kInputWidth, rdma::kWidth, ppu::kOutputWidth, ppu::kKernelWidth,
+  x_ = DecodeAxis(regs, {ppu::kInputWidth, ppu_rdma::kWidth, ppu::kOutputWidth, ppu::kKernelWidth,
                          ppu::kStrideX, ppu::kPadLeft, ppu::kPadRight, ppu::kReciprocalWidth});
-  y_ = DecodeAxis(regs, {ppu::kInputHeight, rdma::kHeight, ppu::kOutputHeight, ppu::kKernelHeight,
-                         ppu::kStrideY, ppu::kPadTop, ppu::kPadBottom, ppu::kReciprocalHeight});
-  regs.Expect({&ppu::kOutputChannels, &rdma::kChannels}, channels_);
+  y_ = DecodeAxis(regs,
+                  {ppu::kInputHeight, ppu_rdma::kHeight, ppu::kOutputHeight, ppu::kKernelHeight,
+                   ppu::kStrideY, ppu::kPadTop, ppu::kPadBottom, ppu::kReciprocalHeight});
+  regs.Expect({&ppu::kOutputChannels, &ppu_rdma::kChannels}, channels_);
   ExpectThat(channels_ % 16 == 0, ppu::kInputChannels, "is not a multiple of 16");
   if (maximum_) regs.Expect(ppu::kPadValue1, -128);
   regs.Expect(ppu::kPadValue2, pad_value_ * (maximum_ ? 1 : 2));
@@ -69,24 +66,24 @@ Ppu::Ppu(Task& task)
   regs.Expect(ppu::kPadValue4, pad_value_ * (maximum_ ? 1 : 4));
   CheckWindow();
 
-  source_ = regs.GetAddress(rdma::kSourceAddress);
-  source_row_stride_ = regs.GetAddress(rdma::kRowStrideBytes);
-  source_group_stride_ = regs.GetAddress(rdma::kGroupStrideBytes);
+  source_ = regs.GetAddress(ppu_rdma::kSourceAddress);
+  source_row_stride_ = regs.GetAddress(ppu_rdma::kRowStrideBytes);
+  source_group_stride_ = regs.GetAddress(ppu_rdma::kGroupStrideBytes);
   regs.Ignore(ppu::kGroupStrideCopy);
 }
 
 void Ppu::CheckWindow() {
   Effects& effects = task_.effects;
-  if (task_.chip.pools_to_spoil > 0) {
-    --task_.chip.pools_to_spoil;
-    effects.Damage(32, ppu::kKernelWidth, "was 1 in an earlier pool", Fate::kWrong);
+  if (task_.shared.corrupted_pools > 0) {
+    --task_.shared.corrupted_pools;
+    effects.Damage(32, ppu::kKernelWidth, "was 1 in an earlier pool", Outcome::kWrong);
   }
   // The widest output falls with each window that is open vertically. These are the widths beyond
   // which a board has failed.
   const int64_t open = DivideUp(y_.kernel, y_.stride);
   ExpectThat(open > 1 || x_.output <= 128, ppu::kOutputWidth, "is wider than any measured");
   if (open > 1 && x_.output > (open == 2 ? 64 : open < 5 ? 32 : 29)) {
-    effects.Damage(32, ppu::kOutputWidth, "is too great for this window", Fate::kWrong);
+    effects.Damage(32, ppu::kOutputWidth, "is too great for this window", Outcome::kWrong);
   }
   if (exclude_padding_ && x_.pad + y_.pad > 0 && task_.Assumes("stale-divisor", "on")) {
     effects.Note(31, ppu::kExcludePadding, "divides by the count of the window before");
@@ -137,4 +134,4 @@ void Ppu::Run() const {
   }
 }
 
-}  // namespace rocket::sim
+}  // namespace rocket::sim::rk3576

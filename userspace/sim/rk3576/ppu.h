@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: MIT
-// PPU and PPU_RDMA: pooling.
+// The PPU pools what PPU_RDMA fetches.
 #pragma once
 
 #include <cstdint>
 
 #include "userspace/sim/rk3576/writer.h"
 
-namespace rocket::sim {
+namespace rocket::sim::rk3576 {
 
 class Ppu {
  public:
@@ -33,4 +33,4 @@ class Ppu {
   int64_t source_ = 0, source_row_stride_ = 0, source_group_stride_ = 0;
 };
 
-}  // namespace rocket::sim
+}  // namespace rocket::sim::rk3576

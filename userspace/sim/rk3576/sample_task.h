@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// For tests: a task whose words and result were worked out without the compiler or the model.
+// A task for tests, whose words and result were worked out without the compiler or the sim.
 // It is a 1x1 convolution of 32 channels to 32, on 8x8 pixels.
 #pragma once
 
@@ -10,7 +10,7 @@
 #include "userspace/base/bytes.h"
 #include "userspace/hw/rk3576/command.h"
 
-namespace rocket::sim {
+namespace rocket::sim::rk3576 {
 
 struct SampleTask {
   static constexpr uint32_t kFeatures = 0x10000;
@@ -20,7 +20,7 @@ struct SampleTask {
   static constexpr hw::TaskLocation kFirst{0x50000, 143};
   static constexpr hw::TaskLocation kSecond{0x50480, 143};
 
-  // Without the trailer. Each is target, value and offset.
+  // Each word is a target, a value and an offset. The trailer is left out.
   std::vector<uint64_t> words{
       0x0201'0000000e'1004, 0x0801'0000000e'3004, 0x0201'00000007'1038, 0x1001'0000000e'4004,
       0x2001'0000000e'5004, 0x0201'00000000'100c, 0x0201'00000fff'1010, 0x0201'00000009'1014,
@@ -65,8 +65,8 @@ struct SampleTask {
     }
   }
 
-  // All that it reads and writes, by address. The task is there twice, the first linked to the
-  // second.
+  // Returns all the memory that it reads and writes, by address. The task is there twice, and the
+  // first copy links to the second.
   std::map<uint32_t, Bytes> Regions() const {
     Bytes features(2048), weights(1024), coefficients(320);
     for (int c = 0; c < 32; ++c) {
@@ -118,4 +118,4 @@ struct SampleTask {
   static size_t CubeIndex(int c, int pixel) { return (c / 16 * 64 + pixel) * 16 + c % 16; }
 };
 
-}  // namespace rocket::sim
+}  // namespace rocket::sim::rk3576

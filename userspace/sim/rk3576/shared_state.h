@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// What the cores share, and a core's reset does not clear.
+// The state that the cores share. Resetting a core does not clear it.
 #pragma once
 
 #include <array>
@@ -9,40 +9,40 @@
 #include "userspace/sim/common/assumptions.h"
 #include "userspace/sim/common/effects.h"
 
-namespace rocket::sim {
+namespace rocket::sim::rk3576 {
 
-struct Chip {
-  // What a hazard does to later jobs.
-  struct Curse {
-    int hazard;
-    Fate fate;
-  };
+// A hazard that one job meets, and that damages the output of the next job.
+struct CarriedHazard {
+  int hazard;
+  Outcome outcome;
+};
 
-  // A kick's hold on a window of the convolution buffer.
-  struct Tenancy {
-    int window;
-    bool shared = false;  // The other core has used the window meanwhile.
-  };
+// A running chain holds one of the two windows of the convolution buffer.
+struct WindowHold {
+  int window;
+  bool contested = false;  // The other core has used the same window meanwhile.
+};
 
-  std::shared_ptr<Tenancy> Occupy(int window) {
-    auto tenancy = std::make_shared<Tenancy>(Tenancy{window});
-    if (const auto other = tenants.at(window).lock()) {
-      other->shared = tenancy->shared = true;
+struct SharedState {
+  std::shared_ptr<WindowHold> Occupy(int window) {
+    auto hold = std::make_shared<WindowHold>(WindowHold{window});
+    if (const auto other = holds.at(window).lock()) {
+      other->contested = hold->contested = true;
     } else {
-      tenants[window] = tenancy;
+      holds[window] = hold;
     }
-    return tenancy;
+    return hold;
   }
-
-  Assumptions assumptions;
-  std::optional<Curse> on_next_job;
-  bool blank_until_power_off = false;
-  int pools_to_spoil = 0;
-  std::array<std::weak_ptr<Tenancy>, 2> tenants;
 
   void PowerOff() {
     blank_until_power_off &= assumptions.Holds("wide-output", "survives-recovery");
   }
+
+  Assumptions assumptions;
+  std::optional<CarriedHazard> on_next_job;
+  bool blank_until_power_off = false;  // No task writes its output until then (H27).
+  int corrupted_pools = 0;             // This many of the next pooling tasks go wrong (H32).
+  std::array<std::weak_ptr<WindowHold>, 2> holds;
 };
 
-}  // namespace rocket::sim
+}  // namespace rocket::sim::rk3576

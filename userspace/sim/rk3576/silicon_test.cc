@@ -9,9 +9,9 @@
 #include "userspace/base/file.h"
 #include "userspace/base/testing.h"
 #include "userspace/sim/common/memory.h"
-#include "userspace/sim/rk3576/kick.h"
+#include "userspace/sim/rk3576/npu.h"
 
-namespace rocket::sim {
+namespace rocket::sim::rk3576 {
 namespace {
 
 using nlohmann::json;
@@ -32,9 +32,9 @@ class Silicon : public CorpusTest {
     const hw::TaskLocation task{0x1000, static_cast<uint32_t>(words.size())};
     words.push_back(0);
     memory_.Map(task.address, ToBytes(words));
-    Chip chip;
-    Core core(memory_, chip);
-    Kick(core, task, 1);
+    SharedState shared;
+    Core core(memory_, shared);
+    StartChain(core, task, 1);
     ASSERT_TRUE(RunToEnd(core));
     EXPECT_THAT(core.remarks(), testing::IsEmpty());
   }
@@ -116,4 +116,4 @@ TEST_F(Silicon, DigestOfAWholeOutput) {
 }
 
 }  // namespace
-}  // namespace rocket::sim
+}  // namespace rocket::sim::rk3576

@@ -3,16 +3,12 @@
 
 #include <algorithm>
 
-#include "userspace/hw/rk3576/command.h"
 #include "userspace/sim/common/stall.h"
 #include "userspace/sim/rk3576/converter.h"
 #include "userspace/sim/rk3576/writer.h"
 
-namespace rocket::sim {
+namespace rocket::sim::rk3576 {
 namespace {
-
-namespace dpu = hw::rk3576::dpu;
-namespace rdma = hw::rk3576::dpu_rdma;
 
 void DecodeFrame(TaskRegisters& regs, const Writer& writer) {
   regs.ExpectRegister(dpu::kInputFromMemory, 5);
@@ -98,4 +94,4 @@ void RunStandaloneDpu(Task& task) {
   }
 }
 
-}  // namespace rocket::sim
+}  // namespace rocket::sim::rk3576

@@ -1,15 +1,15 @@
 // SPDX-License-Identifier: MIT
-// Tasks of the DPU and DPU_RDMA alone.
+// Runs the tasks that enable only the DPU and DPU_RDMA.
 #pragma once
 
 #include "userspace/sim/rk3576/task.h"
 
-namespace rocket::sim {
+namespace rocket::sim::rk3576 {
 
 // Whether the task only carries the entries of the lookup table, and writes nothing.
 bool IsTableLoad(const TaskRegisters& regs);
 
-// A table load, or the sum of two scaled cubes.
+// Loads a table, or runs an elementwise operation on one or two cubes.
 void RunStandaloneDpu(Task& task);
 
-}  // namespace rocket::sim
+}  // namespace rocket::sim::rk3576

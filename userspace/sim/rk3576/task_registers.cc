@@ -4,13 +4,12 @@
 #include <algorithm>
 
 #include "userspace/base/text.h"
-#include "userspace/hw/rk3576/command.h"
 #include "userspace/sim/common/stall.h"
 
-namespace rocket::sim {
+namespace rocket::sim::rk3576 {
 
-void TaskRegisters::StartKick() {
-  for (auto& entry : values_) entry.second.from_this_kick = false;
+void TaskRegisters::StartChain() {
+  for (auto& entry : values_) entry.second.from_this_chain = false;
 }
 
 uint32_t TaskRegisters::Value(uint32_t offset) const {
@@ -27,7 +26,7 @@ TaskRegisters::Coverage TaskRegisters::CoverageOf(const hw::Block& block) const 
   for (const hw::Register& reg : hw::rk3576::kRegisters.all) {
     if (reg.block != &block) continue;
     const auto found = values_.find(reg.offset);
-    if (found != values_.end() && found->second.from_this_kick) {
+    if (found != values_.end() && found->second.from_this_chain) {
       ++coverage.written;
     } else {
       coverage.omitted = &reg;
@@ -87,4 +86,4 @@ void ExpectThat(bool known, const hw::Field& field, const char* otherwise) {
   if (!known) Stall("{} ({:#06x}) {}", field.name, field.offset, otherwise);
 }
 
-}  // namespace rocket::sim
+}  // namespace rocket::sim::rk3576

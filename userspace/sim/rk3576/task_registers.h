@@ -6,16 +6,24 @@
 #include <map>
 #include <set>
 
-#include "userspace/hw/field.h"
+#include "userspace/hw/rk3576/command.h"
 
-namespace rocket::sim {
+namespace rocket::sim::rk3576 {
+
+namespace pc = hw::rk3576::pc;
+namespace cna = hw::rk3576::cna;
+namespace core = hw::rk3576::core;
+namespace dpu = hw::rk3576::dpu;
+namespace rdma = hw::rk3576::dpu_rdma;
+namespace ppu = hw::rk3576::ppu;
+namespace ppu_rdma = hw::rk3576::ppu_rdma;
 
 // A core's block registers, which keep their values until a reset. It tracks which fields the
-// blocks have looked at in this task, so that no value can pass unnoticed: whatever the model does
+// blocks have looked at in this task, so that no value can pass unnoticed: whatever the sim does
 // not understand stalls the task, by name.
 class TaskRegisters {
  public:
-  void StartKick();
+  void StartChain();
   void StartTask() { seen_.clear(); }
   void Write(uint32_t offset, uint32_t value) { values_[offset] = {value, true}; }
 
@@ -25,15 +33,16 @@ class TaskRegisters {
   void Expect(const hw::Field& field, int64_t value) { GetOneOf(field, {value}); }
   void Expect(std::initializer_list<const hw::Field*> fields, int64_t value);
 
-  // For fields that have no effect in this kind of task.
+  // Accepts any value of a field that has no effect in this kind of task.
   void Ignore(const hw::Field& field) { Get(field); }
 
-  // The whole register that holds `field`. Peek() does not count as looking at it.
+  // These three work on the whole register that holds `field`. Peek() does not count as looking at
+  // it.
   uint32_t Peek(const hw::Field& field) const { return Value(field.offset); }
   void ExpectRegister(const hw::Field& field, uint32_t value);
   void IgnoreRegister(const hw::Field& field) { ExpectRegister(field, Peek(field)); }
 
-  // How many registers of `block` this kick has written, and one that it has not.
+  // Says how many of a block's registers this chain has written, and names one that it has not.
   struct Coverage {
     int written = 0;
     const hw::Register* omitted = nullptr;
@@ -46,16 +55,16 @@ class TaskRegisters {
  private:
   struct Slot {
     uint32_t value;
-    bool from_this_kick;
+    bool from_this_chain;
   };
 
   uint32_t Value(uint32_t offset) const;
 
   std::map<uint32_t, Slot> values_;
-  std::set<const void*> seen_;  // Fields, and whole registers.
+  std::set<const void*> seen_;  // It holds both fields and whole registers.
 };
 
 // Stalls the task unless `known`, blaming the value of `field`.
 void ExpectThat(bool known, const hw::Field& field, const char* otherwise);
 
-}  // namespace rocket::sim
+}  // namespace rocket::sim::rk3576

@@ -2,13 +2,11 @@
 #include "userspace/sim/rk3576/writer.h"
 
 #include "userspace/base/random.h"
-#include "userspace/hw/rk3576/registers.h"
 #include "userspace/sim/common/stall.h"
 
-namespace rocket::sim {
+namespace rocket::sim::rk3576 {
 
 Writer Writer::OfDpu(Task& task) {
-  namespace dpu = hw::rk3576::dpu;
   TaskRegisters& regs = task.regs;
   const auto get = [&](const hw::Field& field) { return static_cast<int>(regs.Get(field)); };
   Writer writer{task, get(dpu::kWidth), get(dpu::kHeight), get(dpu::kChannels)};
@@ -26,13 +24,12 @@ Writer Writer::OfDpu(Task& task) {
   writer.byte_enable = get(dpu::kByteEnable);
   if (writer.byte_enable != 0xffff) task.effects.Note(20, dpu::kByteEnable, "leaves bytes out");
   for (const hw::Field* shift : {&dpu::kDataByteShift, &dpu::kEnableByteShift}) {
-    if (get(*shift) != 0) task.effects.Damage(20, *shift, "moves the bytes", Fate::kWrong);
+    if (get(*shift) != 0) task.effects.Damage(20, *shift, "moves the bytes", Outcome::kWrong);
   }
   return writer;
 }
 
 Writer Writer::OfPpu(Task& task) {
-  namespace ppu = hw::rk3576::ppu;
   TaskRegisters& regs = task.regs;
   const auto get = [&](const hw::Field& field) { return static_cast<int>(regs.Get(field)); };
   Writer writer{task, get(ppu::kOutputWidth), get(ppu::kOutputHeight), get(ppu::kOutputChannels)};
@@ -48,19 +45,19 @@ int64_t Writer::AddressOf(int group, int row) const {
 }
 
 void Writer::WriteRow(int group, int row, ByteView atoms) const {
-  const auto fate = [&](size_t byte) {
-    if (!(byte_enable >> byte % 16 & 1)) return Fate::kUnwritten;
-    return task.effects.FateOf(group * lanes + byte % 16 * lanes / 16, row, byte / 16);
+  const auto outcome = [&](size_t byte) {
+    if (!(byte_enable >> byte % 16 & 1)) return Outcome::kUnwritten;
+    return task.effects.OutcomeOf(group * lanes + byte % 16 * lanes / 16, row, byte / 16);
   };
   Bytes bytes = ToBytes(atoms);
   size_t run_start = 0;
   for (size_t i = 0; i <= bytes.size(); ++i) {
-    const Fate of_byte = i < bytes.size() ? fate(i) : Fate::kUnwritten;
-    if (of_byte == Fate::kWrong) bytes[i] ^= 0x55;
-    if (of_byte != Fate::kUnwritten) continue;
+    const Outcome of_byte = i < bytes.size() ? outcome(i) : Outcome::kUnwritten;
+    if (of_byte == Outcome::kWrong) bytes[i] ^= 0x55;
+    if (of_byte != Outcome::kUnwritten) continue;
     if (i > run_start) {
-      Deliver(task.bus, AddressOf(group, row) + run_start,
-              ByteView(bytes).subspan(run_start, i - run_start));
+      WriteOutput(task.bus, AddressOf(group, row) + run_start,
+                  ByteView(bytes).subspan(run_start, i - run_start));
     }
     run_start = i + 1;
   }
@@ -68,7 +65,7 @@ void Writer::WriteRow(int group, int row, ByteView atoms) const {
 
 void Writer::WriteGroup(int group, ByteView plane) const {
   if (!task.effects.damages() && byte_enable == 0xffff) {
-    Deliver(task.bus, AddressOf(group, 0), plane);
+    WriteOutput(task.bus, AddressOf(group, 0), plane);
     return;
   }
   for (int row = 0; row < height; ++row) {
@@ -79,11 +76,11 @@ void Writer::WriteGroup(int group, ByteView plane) const {
 void Writer::WriteNoise() const {
   Random random(1);
   for (int group = 0; group < groups(); ++group) {
-    for (int row = 0; row < height && task.effects.FateOf(group * lanes, row, 0) == Fate::kWrong;
-         ++row) {
+    for (int row = 0;
+         row < height && task.effects.OutcomeOf(group * lanes, row, 0) == Outcome::kWrong; ++row) {
       WriteRow(group, row, random.Noise(size_t{16} * width));
     }
   }
 }
 
-}  // namespace rocket::sim
+}  // namespace rocket::sim::rk3576

@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: MIT
-// Puts a task's output in memory, as its hazards leave it.
+// Writes a task's output to memory, with the damage that its hazards do.
 #pragma once
 
 #include "userspace/sim/rk3576/task.h"
 
-namespace rocket::sim {
+namespace rocket::sim::rk3576 {
 
 class Writer {
  public:
@@ -15,14 +15,14 @@ class Writer {
 
   // `plane` has an atom for each pixel.
   void WriteGroup(int group, ByteView plane) const;
-  // For a task that was abandoned.
+  // Writes the wrong bytes that an abandoned task leaves.
   void WriteNoise() const;
 
   Task& task;
   int width, height, channels;
-  int lanes = 16;  // Channels in an atom.
+  int lanes = 16;  // The number of channels in an atom.
   int64_t address;
-  int64_t group_stride;  // In atoms, like the next.
+  int64_t group_stride;  // Both strides count atoms.
   int64_t pass_stride;
   int pass_groups;
   uint32_t byte_enable = 0xffff;
@@ -32,4 +32,4 @@ class Writer {
   int64_t AddressOf(int group, int row) const;
 };
 
-}  // namespace rocket::sim
+}  // namespace rocket::sim::rk3576

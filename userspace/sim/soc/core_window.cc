@@ -6,28 +6,22 @@
 #include <algorithm>
 #include <functional>
 
-#include "userspace/hw/rk3576/registers.h"
-
 namespace rocket::soc {
 namespace {
-
-namespace pc = hw::rk3576::pc;
 
 constexpr uint32_t kBankBytes = 0x100;
 // Linux writes this to a bank's directory register, and reads it back, before it enables the bank.
 constexpr uint32_t kDirectoryTest = 0xcafeb000;
-constexpr uint32_t kRk3588TaskStatus = 0x3c;
-constexpr int kRk3588CountBits = 12;
 constexpr int kWritesPerWrongOne = 5;
 
 }  // namespace
 
-CoreWindow::CoreWindow(Host& host, sim::Chip& chip, Settings& settings, int index)
+CoreWindow::CoreWindow(Host& host, sim::rk3576::SharedState& shared, Settings& settings, int index)
     : host_(host),
       settings_(settings),
       index_(index),
       layout_(CoresOf(settings)[index]),
-      core_(*this, chip),
+      core_(*this, shared, index, settings.soc == Settings::kRk3588),
       banks_(layout_.banks.size()) {}
 
 std::optional<size_t> CoreWindow::BankAt(uint32_t offset) const {
@@ -37,21 +31,9 @@ std::optional<size_t> CoreWindow::BankAt(uint32_t offset) const {
   return std::nullopt;
 }
 
-// Behind the RK3588's fetcher are still the RK3576's blocks, since no model of its own exists.
-std::optional<uint32_t> CoreWindow::ReadRk3588(uint32_t offset) const {
-  const uint32_t status = core_.ReadRegister(pc::kTasksFinished.offset).value_or(0);
-  if (offset == kRk3588TaskStatus) return pc::kTasksFinished.Decode(status);
-  if (offset == pc::kTasksFinished.offset) return std::nullopt;
-  const std::optional<uint32_t> value = core_.ReadRegister(offset);
-  if (!value || (offset != pc::kDpuDone.offset && offset != pc::kPendingEvents.offset))
-    return value;
-  // A chain shows no event before its end.
-  return *value & (status == 0 ? ~pc::kTaskIssued.mask() : pc::kDmaError.mask());
-}
-
 std::optional<uint32_t> CoreWindow::ReadRegister(uint32_t offset) const {
   if (const auto bank = BankAt(offset)) return banks_[*bank].ReadRegister(offset % kBankBytes);
-  return is_rk3588() ? ReadRk3588(offset) : core_.ReadRegister(offset);
+  return core_.Read(offset);
 }
 
 bool CoreWindow::WriteBank(IommuBank& bank, uint32_t offset, uint32_t value) {
@@ -62,35 +44,27 @@ bool CoreWindow::WriteBank(IommuBank& bank, uint32_t offset, uint32_t value) {
 
 bool CoreWindow::WriteRegister(uint32_t offset, uint32_t value) {
   if (const auto bank = BankAt(offset)) return WriteBank(banks_[*bank], offset % kBankBytes, value);
-  // On a board, another core's number here makes every task time out.
-  const bool is_pointer =
-      offset == hw::rk3576::cna::kPointer.offset || offset == hw::rk3576::core::kPointer.offset;
-  if (is_pointer && static_cast<int>(value >> 28) != index_) return false;
-  if (is_rk3588() && offset == pc::kTaskCount.offset) {
-    value = value >> kRk3588CountBits << pc::kTaskControl.low | value % (1 << kRk3588CountBits);
-  }
-  return core_.WriteRegister(offset, value);
+  return core_.Write(offset, value);
 }
 
 bool CoreWindow::interrupt() const {
-  const bool from_core =
-      is_rk3588() ? ReadRk3588(pc::kPendingEvents.offset) != 0u : core_.interrupt();
-  return (from_core && !mishap_.silent) ||
+  return (core_.InterruptLine() && !fault_.silent) ||
          std::any_of(banks_.begin(), banks_.end(), std::mem_fn(&IommuBank::interrupt));
 }
 
 std::optional<int64_t> CoreWindow::NextStepIn() const {
-  if (!core_.running() || mishap_.hangs) return std::nullopt;
-  // Long enough for the driver to see each state of a job. It estimates nothing.
+  if (!core_.running() || fault_.hangs) return std::nullopt;
+  // A step lasts long enough for the driver to see each state of a job. It is no estimate of real
+  // time.
   const int64_t step = int64_t{settings_.step_us} * 1000;
-  return std::max(step, mishap_.held_until - host_.Nanoseconds());
+  return std::max(step, fault_.held_until - host_.Nanoseconds());
 }
 
 void CoreWindow::Step(bool weak) {
-  if (!core_.running() || mishap_.hangs || host_.Nanoseconds() < mishap_.held_until) return;
+  if (!core_.running() || fault_.hangs || host_.Nanoseconds() < fault_.held_until) return;
   if (std::any_of(banks_.begin(), banks_.end(), std::mem_fn(&IommuBank::stalled))) return;
   weak_ = weak;
-  if (mishap_.dma_error) {
+  if (fault_.dma_error) {
     core_.FailTransfer();
   } else {
     core_.Step();
@@ -103,7 +77,7 @@ void CoreWindow::Step(bool weak) {
 
 void CoreWindow::Reset() {
   core_.Reset();
-  mishap_ = {};
+  fault_ = {};
   std::fill(banks_.begin() + (settings_.half_reset ? 1 : 0), banks_.end(), IommuBank());
 }
 
@@ -143,7 +117,7 @@ bool CoreWindow::Read(uint32_t address, ByteSpan bytes) {
 }
 
 bool CoreWindow::Write(uint32_t address, ByteView bytes) {
-  if (mishap_.faults) address = 0;
+  if (fault_.faults) address = 0;
   if (!weak_ || bytes.empty() || ++weak_writes_ % kWritesPerWrongOne != 0) {
     return Transfer(address, bytes, &Host::Write);
   }

@@ -2,7 +2,7 @@
 // A core and its IOMMU, which share a register window, a reset, a power domain and an interrupt.
 #pragma once
 
-#include "userspace/sim/rk3576/core.h"
+#include "userspace/sim/rk3576/mapped_core.h"
 #include "userspace/sim/soc/host.h"
 #include "userspace/sim/soc/iommu.h"
 #include "userspace/sim/soc/layout.h"
@@ -11,19 +11,19 @@ namespace rocket::soc {
 
 class CoreWindow : private sim::Bus {
  public:
-  // What goes wrong with a kick, on purpose.
-  struct Mishap {
+  // What is to go wrong with a chain, on purpose.
+  struct InjectedFault {
     bool silent = false;
     bool hangs = false;
     bool dma_error = false;
     bool faults = false;     // Its output goes to address 0, where no driver maps a buffer.
-    int64_t held_until = 0;  // In the host's time. Nothing is computed before then.
+    int64_t held_until = 0;  // Nothing is computed before this time on the host's clock.
   };
 
-  CoreWindow(Host& host, sim::Chip& chip, Settings& settings, int index);
+  CoreWindow(Host& host, sim::rk3576::SharedState& shared, Settings& settings, int index);
 
   const CoreLayout& layout() const { return layout_; }
-  const sim::Core& core() const { return core_; }
+  const sim::rk3576::Core& core() const { return core_; }
 
   bool IsIommuRegister(uint32_t offset) const { return BankAt(offset).has_value(); }
   std::optional<uint32_t> ReadRegister(uint32_t offset) const;
@@ -31,12 +31,12 @@ class CoreWindow : private sim::Bus {
 
   bool running() const { return core_.running(); }
   bool interrupt() const;
-  // The page tables in use, which stand for the client.
+  // Returns the address of the page tables in use, which identifies the client.
   uint32_t address_space() const { return banks_[0].directory(); }
 
-  // For the kick that has just been given.
-  void Suffer(Mishap mishap) { mishap_ = mishap; }
-  // How long until Step() has something to do; empty for never.
+  // Applies the fault to the chain that has just been started.
+  void Inject(InjectedFault fault) { fault_ = fault; }
+  // Returns the nanoseconds until Step() has something to do, or nothing if it never will.
   std::optional<int64_t> NextStepIn() const;
   // Does nothing while the IOMMU holds the core's accesses. If `weak`, some writes come out wrong.
   void Step(bool weak);
@@ -47,8 +47,6 @@ class CoreWindow : private sim::Bus {
  private:
   std::optional<size_t> BankAt(uint32_t offset) const;
   bool WriteBank(IommuBank& bank, uint32_t offset, uint32_t value);
-  bool is_rk3588() const { return settings_.soc == Settings::kRk3588; }
-  std::optional<uint32_t> ReadRk3588(uint32_t offset) const;
 
   bool Read(uint32_t address, ByteSpan bytes) override;
   bool Write(uint32_t address, ByteView bytes) override;
@@ -59,9 +57,9 @@ class CoreWindow : private sim::Bus {
   Settings& settings_;
   int index_;
   const CoreLayout& layout_;
-  sim::Core core_;
+  sim::rk3576::MappedCore core_;
   std::vector<IommuBank> banks_;
-  Mishap mishap_;
+  InjectedFault fault_;
   bool weak_ = false;
   int weak_writes_ = 0;
 };

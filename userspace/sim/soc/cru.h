@@ -14,13 +14,14 @@ struct Line {
 
 class Cru {
  public:
-  // As a bootloader leaves it: every clock running, and the NPU's at 786 MHz.
+  // It starts as a bootloader leaves it, with every clock running and the NPU's at 786 MHz.
   Cru();
 
   uint32_t Read(uint32_t offset) const;
   void Write(uint32_t offset, uint32_t value) { registers_.Write(offset, value); }
 
-  // Whether the clocks run that each use needs.
+  // These say whether the clocks of the registers, and those of the convolution buffer, are
+  // running.
   bool RegistersClocked() const;
   bool BufferClocked() const;
 

@@ -13,7 +13,7 @@ class Host {
  public:
   virtual ~Host() = default;
 
-  // Physical memory. False if there is none at that address.
+  // These access physical memory, and return false if there is none at that address.
   virtual bool Read(uint64_t address, ByteSpan bytes) = 0;
   virtual bool Write(uint64_t address, ByteView bytes) = 0;
 
@@ -22,9 +22,9 @@ class Host {
   // Asks for one call of Soc::Tick(), in place of any earlier request.
   virtual void TickIn(int64_t nanoseconds) = 0;
 
-  // The software did what would crash, hang or corrupt a board.
+  // Reports that the software did something that would crash, hang or corrupt a board.
   virtual void Violation(const std::string& message) = 0;
-  // A hazard that a job met, or why it stalled, which its driver cannot learn.
+  // Reports a hazard that a job met, or why it stalled. The driver cannot learn either.
   virtual void Note(const std::string& message) = 0;
 };
 

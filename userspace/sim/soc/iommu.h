@@ -13,14 +13,14 @@ class IommuBank {
  public:
   static constexpr uint32_t kPageBytes = 4096;
 
-  // Reads a table entry from physical memory; empty if there is none at that address.
+  // Reads a table entry from physical memory. It returns nothing if there is no memory there.
   using EntryReader = std::function<std::optional<uint32_t>(uint64_t address)>;
 
   // An offset that is no register, or a command that is unknown, fails.
   std::optional<uint32_t> ReadRegister(uint32_t offset) const;
   bool WriteRegister(uint32_t offset, uint32_t value);
 
-  // With paging on: the physical address, or empty after latching a fault.
+  // Returns the physical address, or latches a fault and returns nothing. Paging must be on.
   std::optional<uint64_t> Translate(uint32_t address, bool is_write, const EntryReader& read_entry);
 
   uint32_t directory() const { return directory_; }
@@ -41,7 +41,7 @@ class IommuBank {
   bool stalled_ = false;
   bool faulted_ = false;
   bool fault_was_write_ = false;
-  // Page entries by page number, invalid ones too. Nothing leaves unless it is zapped.
+  // It caches page entries by page number, even invalid ones, until the driver invalidates them.
   std::unordered_map<uint32_t, uint32_t> tlb_;
 };
 

@@ -18,7 +18,7 @@ struct CoreLayout {
   uint64_t base;
   uint32_t bytes;
   int interrupt;
-  std::vector<uint32_t> banks;  // The offsets of its IOMMU's.
+  std::vector<uint32_t> banks;  // The offsets of its IOMMU's banks.
   Domain domain;
   Line gate;
   std::vector<Line> resets;  // It is reset when all of them are asserted.

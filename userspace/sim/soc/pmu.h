@@ -6,7 +6,7 @@
 
 namespace rocket::soc {
 
-// A domain's bits, with those of the domains above it.
+// The control bits of a power domain, together with those of the domains that contain it.
 struct Domain {
   uint32_t power;
   uint32_t idle;
@@ -22,11 +22,11 @@ class Pmu {
   void Write(uint32_t offset, uint32_t value) { registers_.Write(offset, value); }
 
   bool Powered(Domain domain) const;
-  // It is powered, and no bus on the way to it is held idle.
+  // Whether it is powered, and no bus on the way to it is held idle.
   bool Reachable(Domain domain) const;
 
  private:
-  // A pair of control registers, as the one word in which their status reads.
+  // Joins two control registers into one word, which is how their status reads.
   uint32_t Pair(uint32_t offset) const {
     return registers_.Read(offset) | registers_.Read(offset + 4) << 16;
   }

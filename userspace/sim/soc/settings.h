@@ -13,10 +13,10 @@ struct Settings {
   enum Isolation { kCores, kAll, kOff };
 
   Settings() = default;
-  // From a list such as "soc=rk3588,lost-interrupts=7". Other names go to `assumptions`.
+  // Reads a list such as "soc=rk3588,lost-interrupts=7". Other names go to `assumptions`.
   explicit Settings(std::string_view list);
 
-  // While the machine runs. The SoC and the assumptions cannot change then.
+  // Changes settings while the machine runs. The SoC and the assumptions cannot change then.
   void Change(std::string_view list);
 
   sim::Assumptions assumptions;
@@ -27,7 +27,7 @@ struct Settings {
   int half_reset = 0;
   int weak_overlap = 0;
 
-  // Each of these hits every Nth kick; 0 is never.
+  // Each of these faults hits every Nth chain that a core starts. 0 means never.
   int lost_interrupts = 0;
   int hangs = 0;
   int late_ends = 0;

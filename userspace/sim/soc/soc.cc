@@ -52,8 +52,8 @@ Soc::Soc(Host& host, sim::Assumptions assumptions) : Soc(host, With(std::move(as
 
 Soc::Soc(Host& host, Settings settings) : host_(host), settings_(std::move(settings)) {
   for (int i = 0; i < std::ssize(CoresOf(settings_)); ++i) {
-    if (i == 0 || settings_.soc == Settings::kRk3588) chips_.push_back({settings_.assumptions});
-    cores_.emplace_back(host, chips_.back(), settings_, i);
+    if (i == 0 || settings_.soc == Settings::kRk3588) shared_.push_back({settings_.assumptions});
+    cores_.emplace_back(host, shared_.back(), settings_, i);
   }
 }
 
@@ -174,13 +174,13 @@ bool Soc::WriteCore(Target target, uint32_t value) {
         fmt::format("core {} does not take {:#x} at {:#x} now", target.core, value, target.offset));
     return false;
   }
-  if (core.running() && !was_running) Kicked(target.core);
+  if (core.running() && !was_running) Started(target.core);
   return true;
 }
 
-void Soc::Kicked(int core) {
+void Soc::Started(int core) {
   const uint32_t user = cores_[core].address_space();
-  const bool checks_buffer = settings_.isolation == Settings::kAll && chips_.size() == 1;
+  const bool checks_buffer = settings_.isolation == Settings::kAll && shared_.size() == 1;
   if (settings_.isolation != Settings::kOff &&
       core_users_.emplace(core, user).first->second != user) {
     host_.Violation(fmt::format("core {} starts on another address space's registers", core));
@@ -190,10 +190,10 @@ void Soc::Kicked(int core) {
   core_users_[core] = user;
   buffer_user_ = user;
 
-  ++kicks_;
-  const auto hits = [&](int every) { return every != 0 && kicks_ % every == 0; };
-  const int64_t late = host_.Nanoseconds() + kTimeoutNanoseconds + kicks_ * 7 % 24 * kMillisecond;
-  cores_[core].Suffer({.silent = hits(settings_.lost_interrupts),
+  ++starts_;
+  const auto hits = [&](int every) { return every != 0 && starts_ % every == 0; };
+  const int64_t late = host_.Nanoseconds() + kTimeoutNanoseconds + starts_ * 7 % 24 * kMillisecond;
+  cores_[core].Inject({.silent = hits(settings_.lost_interrupts),
                        .hangs = hits(settings_.hangs),
                        .dma_error = hits(settings_.dma_errors),
                        .faults = hits(settings_.faults),
@@ -201,11 +201,12 @@ void Soc::Kicked(int core) {
   RequestTick();
 }
 
-// The cores themselves play the corruption. Other tasks than convolutions have not been tried.
+// Reports jobs that overlap in a way that no board is known to survive. The cores themselves
+// simulate the corruption.
 void Soc::CheckOverlap() {
-  if (chips_.size() > 1) return;
-  const sim::Core& first = cores_[0].core();
-  const sim::Core& second = cores_[1].core();
+  if (shared_.size() > 1) return;
+  const sim::rk3576::Core& first = cores_[0].core();
+  const sim::rk3576::Core& second = cores_[1].core();
   if (!first.running() || !second.running() || first.blocks() == 0 || second.blocks() == 0) return;
   if (!first.window() || !second.window() || first.window() == second.window()) {
     host_.Violation("both cores run at once, and not in two windows of the convolution buffer");
@@ -228,7 +229,7 @@ void Soc::ApplyPowerAndResets() {
     }
   }
   if (pmu_.Powered(kNpuTop) && rail_ & 1) return;
-  for (sim::Chip& chip : chips_) chip.PowerOff();
+  for (sim::rk3576::SharedState& shared : shared_) shared.PowerOff();
   buffer_user_.reset();
 }
 

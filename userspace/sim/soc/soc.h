@@ -11,8 +11,9 @@ namespace rocket::soc {
 inline constexpr uint64_t kCruBase = 0x27200000;
 inline constexpr uint64_t kPmuBase = 0x27380000;
 
-// The test machine's own. Bit 0 of the rail's register switches it on, and bits 2:1 choose among
-// these voltages. The control port takes Settings::Change()'s text, a byte at a time, then a 0.
+// These registers exist only in the test machine. Bit 0 of the rail's register switches it on, and
+// bits 2:1 choose among these voltages. The control port takes Settings::Change()'s text, a byte at
+// a time, then a 0.
 inline constexpr uint64_t kRailRegister = 0x27fe0000;
 inline constexpr int kRailMillivolts[] = {750, 800, 850, 725};
 inline constexpr uint64_t kControlPort = 0x27ff0000;
@@ -22,7 +23,8 @@ class Soc {
   Soc(Host& host, Settings settings);
   explicit Soc(Host& host, sim::Assumptions assumptions = {});
 
-  // A CPU access. One that fails is a bus error, and has been reported as a violation.
+  // These are the CPU's accesses. One that fails is a bus error, and has been reported as a
+  // violation.
   std::optional<uint32_t> Read(uint64_t address);
   bool Write(uint64_t address, uint32_t value);
 
@@ -35,7 +37,7 @@ class Soc {
     uint32_t offset;
   };
 
-  // These are empty or false after a violation.
+  // These return nothing, or false, after reporting a violation.
   std::optional<Target> FindCore(uint64_t address);
   bool Reaches(Domain domain, const std::string& what);
   bool ReachesQos(Domain domain, uint64_t address);
@@ -46,7 +48,7 @@ class Soc {
   bool BufferClocked() const { return settings_.soc == Settings::kRk3588 || cru_.BufferClocked(); }
   void WriteRail(uint32_t value);
   void WritePmu(uint32_t offset, uint32_t value);
-  void Kicked(int core);
+  void Started(int core);
   void CheckOverlap();
   void ApplyPowerAndResets();
   void RequestTick();
@@ -54,7 +56,8 @@ class Soc {
 
   Host& host_;
   Settings settings_;
-  std::deque<sim::Chip> chips_;  // One, if the cores share their convolution buffer.
+  // There is only one if the cores share their convolution buffer.
+  std::deque<sim::rk3576::SharedState> shared_;
   std::deque<CoreWindow> cores_;
   Cru cru_;
   Pmu pmu_;
@@ -64,7 +67,7 @@ class Soc {
   int64_t rail_up_at_ = 0;
   std::string control_text_;
   std::optional<int64_t> top_awake_since_;
-  int64_t kicks_ = 0;
+  int64_t starts_ = 0;
   bool stray_line_ = false;
   // The address spaces whose jobs have left something in each core, and in the shared buffer.
   std::map<int, uint32_t> core_users_;

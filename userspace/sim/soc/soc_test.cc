@@ -9,7 +9,7 @@
 namespace rocket::soc {
 namespace {
 
-using sim::SampleTask;
+using sim::rk3576::SampleTask;
 using testing::ElementsAre;
 using testing::HasSubstr;
 
@@ -228,7 +228,7 @@ TEST_F(SocTest, ARailThatIsSwitchedTakesTimeToRiseAndTheCoresForget) {
   EXPECT_THAT(violations_, ElementsAre(HasSubstr("rail is ramping up")));
 }
 
-TEST_F(SocTest, AKickCanBeMadeToFault) {
+TEST_F(SocTest, AChainCanBeMadeToFault) {
   EnablePaging(0);
   Set("faults=1");
   EXPECT_FALSE(Computes(0));
@@ -274,7 +274,7 @@ TEST_F(SocTest, WhatOneAddressSpaceLeavesMustNotMeetAnother) {
               ElementsAre(HasSubstr("space's registers"), HasSubstr("space's buffer")));
 }
 
-TEST_F(SocTest, AKickCanLoseItsInterruptHangEndLateOrFailOnTheBus) {
+TEST_F(SocTest, AChainCanLoseItsInterruptHangEndLateOrFailOnTheBus) {
   const auto run = [&](const char* settings) {
     PulseReset(0xa70, 9);
     EnablePaging(0);
@@ -309,7 +309,7 @@ class Rk3588Test : public SocTest {
 
   static constexpr uint64_t kCore2 = 0x27ad0000;
 
-  void Kick(uint32_t task_con) {
+  void StartChain(uint32_t task_con) {
     const std::pair<uint32_t, uint32_t> writes[] = {{0xa000, kDirectory | kRamBits},
                                                     {0xa008, 0},
                                                     {0x10, SampleTask::kFirst.address},
@@ -322,7 +322,7 @@ class Rk3588Test : public SocTest {
 };
 
 TEST_F(Rk3588Test, AChainHasATwelveBitCountAndOneInterrupt) {
-  Kick(0x7002);
+  StartChain(0x7002);
   for (int step = 0; step < 3; ++step) {
     soc_.Tick();
     EXPECT_FALSE(lines_[112]);
@@ -334,7 +334,7 @@ TEST_F(Rk3588Test, AChainHasATwelveBitCountAndOneInterrupt) {
 }
 
 TEST_F(Rk3588Test, TheRk3576sWordStallsItUntilBothResetsAreAsserted) {
-  Kick(0x70001);
+  StartChain(0x70001);
   Finish();
   EXPECT_FALSE(OutputIsRight());
   SetBit(kCruBase + 0xa74, 0, true);

@@ -1,0 +1,60 @@
+// SPDX-License-Identifier: MIT
+// Using all the cores must give the same bytes as using one.
+#include "selftests/suites.h"
+#include "userspace/ir/synthetic.h"
+#include "userspace/npu/compile.h"
+#include "userspace/runtime/accuracy.h"
+#include "userspace/runtime/pipeline.h"
+
+namespace rocket::selftest {
+namespace {
+
+// It has two layers that are worth splitting, a pool that must run alone, and a third layer.
+Graph HeavyNetwork() {
+  const LayerSpec layer{.channels = 128, .window = SquareWindow(3)};
+  return SyntheticNetwork(1, DataType::kInt8, {1, 32, 32, 128}, 120)
+      .Convolve(layer)
+      .Convolve(layer)
+      .Pool(SquareWindow(2), Padding::kValid)
+      .Convolve(layer)
+      .graph();
+}
+
+void CheckAllCores(Context& context, Cores cores) {
+  constexpr size_t kFrames = 4;
+  const Graph graph = HeavyNetwork();
+  const auto load = [&](Cores use) {
+    return std::make_shared<LoadedProgram>(
+        context.device(),
+        Compile(graph, OptionsFor(context.device(), {.reuse_memory = true, .cores = use})));
+  };
+  const auto loaded = load(cores);
+  context.Check(loaded->program().steps.size() > 3 || !context.device().info().completes_pooling,
+                "invalid case: it is one job");
+  Session alone(load(Cores::kOne));
+  const size_t depth = cores == Cores::kFrames ? context.device().info().chip->cores : 1;
+  Pipeline pipeline(loaded, depth);
+  for (size_t first = 0; first < kFrames; first += depth) {
+    std::vector<Bytes> expected;
+    expected.reserve(depth);
+    for (size_t i = 0; i < depth; ++i)
+      expected.push_back(alone.Run(NoiseInputs(graph, first + i))[0]);
+    for (size_t i = 0; i < depth; ++i) pipeline.Push({{NoiseInputs(graph, first + i)[0]}});
+    for (const Bytes& bytes : expected) {
+      pipeline.Pop([&](std::span<const ByteView> outputs) {
+        context.Check(std::ranges::equal(outputs[0], bytes), "a frame differs from one core's");
+      });
+    }
+  }
+}
+
+}  // namespace
+
+void AddAllCores(Cases& cases) {
+  cases.push_back({"cores.frames", "Frames that run at once give one core's bytes.",
+                   [](Context& context) { CheckAllCores(context, Cores::kFrames); }});
+  cases.push_back({"cores.layers", "Layers that are split between the cores give one core's bytes.",
+                   [](Context& context) { CheckAllCores(context, Cores::kLayers); }});
+}
+
+}  // namespace rocket::selftest

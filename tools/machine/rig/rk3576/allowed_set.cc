@@ -1,0 +1,31 @@
+// SPDX-License-Identifier: MIT
+#include <array>
+#include <cerrno>
+#include <cstring>
+
+#include "tools/machine/rig/rig.h"
+#include "userspace/hw/rk3576/command.h"
+
+namespace rocket::rig {
+
+void AllowedSet(Context& context) {
+  const Client client(context);
+  const auto buffer = client.device().CreateBuffer(8);
+  const bool is_rk3576 = context.device().info().soc == "RK3576";
+  for (uint32_t offset = 0; offset < 0x8000; offset += 4) {
+    const hw::Command command{static_cast<uint16_t>(0x100 << (offset >> 12) | 1),
+                              static_cast<uint16_t>(offset)};
+    const bool in_block = offset >= 0x1000 && offset >> 12 != 2;
+    const bool known =
+        is_rk3576
+            ? (in_block && (hw::rk3576::kRegisters.WrittenBy(command) || offset % 0x1000 == 8)) ||
+                  (offset >= 0x2810 && offset <= 0x2820)
+            : in_block;
+    int error = 0;
+    TryWords(client, *buffer, ToBytes(std::array{command.word()}), error);
+    context.Check(error == (known || offset == 0x10 || offset == 0x14 ? 0 : EINVAL), "{:#x}: {}",
+                  offset, std::strerror(error));
+  }
+}
+
+}  // namespace rocket::rig
