@@ -50,7 +50,7 @@ TEST(FirstLayers, TakeTheirBytesFromBeforeAChangeOfType) {
     given.type = DataType::kUint8;
     given.quantization.zero_points = {zero_point};
     const TensorId converted = std::exchange(graph.inputs[0], graph.Add(given));
-    graph.operators.insert(graph.operators.begin(), {Convert{}, graph.inputs, converted});
+    graph.operators.insert(graph.operators.begin(), {Convert{}, graph.inputs, {converted}});
     const Program program = Compile(graph);
     EXPECT_TRUE(program.placements[0].folded);
     ExpectWithinOne(ScoreOnSim(graph, program));

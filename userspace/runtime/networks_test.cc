@@ -213,8 +213,8 @@ TEST(Networks, BranchesAndSeveralInputsShareOneSubmit) {
   Graph graph = SyntheticNetwork(1, DataType::kUint8, {1, 5, 5, 32}, 9).Convolve({}).graph();
   const Operator first = graph.operators[0];
   graph.inputs.push_back(graph.Add(graph.tensors[0]));
-  for (const TensorId source : {graph.inputs[1], first.output, graph.inputs[0]}) {
-    graph.outputs.push_back(graph.Apply(first.kind, source, graph.tensors[first.output]));
+  for (const TensorId source : {graph.inputs[1], first.output(), graph.inputs[0]}) {
+    graph.outputs.push_back(graph.Apply(first.kind, source, graph.tensors[first.output()]));
   }
   const auto device = OpenDevice("sim");
   Session session(*device, Compile(graph));
