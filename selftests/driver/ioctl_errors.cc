@@ -41,9 +41,9 @@ void Identity(Context& context) {
 
 void CreateBo(Context& context) {
   const Client client(context);
-  constexpr auto kCreate = DRM_IOCTL_ROCKET_CREATE_BO;
-  client.Expect(EINVAL, kCreate, drm_rocket_create_bo{.size = 0}, "size 0");
-  client.Expect(ENOSPC, kCreate, drm_rocket_create_bo{.size = UINT32_MAX}, "4 GiB");
+  constexpr auto kCreateBo = DRM_IOCTL_ROCKET_CREATE_BO;
+  client.Expect(EINVAL, kCreateBo, drm_rocket_create_bo{.size = 0}, "size 0");
+  client.Expect(ENOSPC, kCreateBo, drm_rocket_create_bo{.size = UINT32_MAX}, "4 GiB");
 
   std::vector<std::unique_ptr<Buffer>> buffers;
   for (const size_t size : {1, 4096, 4097, 1 << 20}) {
@@ -59,7 +59,7 @@ void CreateBo(Context& context) {
     buffer->CopyIn(Bytes(size, 0xff));
     buffers.push_back(std::move(buffer));
   }
-  client.Expect(ENOSPC, kCreate, drm_rocket_create_bo{.size = 0xfff00000}, "more than is left");
+  client.Expect(ENOSPC, kCreateBo, drm_rocket_create_bo{.size = 0xfff00000}, "more than is left");
   for (const auto& buffer : buffers) {
     context.Check(buffer->CopyOut() == Bytes(buffer->size(), 0xff), "a buffer has changed");
   }

@@ -18,7 +18,7 @@
 #include "userspace/lab/evidence/stream.h"
 #include "userspace/lab/evidence/verdict.h"
 #include "userspace/lab/replay/recording.h"
-#include "userspace/npu/rk3576/patch.h"
+#include "userspace/lab/rk3576/patch.h"
 #include "userspace/runtime/random_layers.h"
 #include "userspace/runtime/testing.h"
 
@@ -214,7 +214,7 @@ class Emitted : public CorpusTest {
       TaskFields fields(*program.chip);
       fields.Apply(task);
       if (vendors && fields[hw::rk3576::cna::kPackedEnable] != 0)
-        PatchField(task, {&hw::rk3576::cna::kRuntimePatch}, 0x777);
+        PatchField(task, hw::rk3576::cna::kRuntimePatch, 0x777);
     }
     known_.Add(program, path);
   }

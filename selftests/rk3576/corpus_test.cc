@@ -5,14 +5,19 @@
 #include <set>
 
 #include "selftests/rk3576/probes/dpu_tasks.h"
+#include "userspace/base/checksum.h"
 #include "userspace/base/file.h"
+#include "userspace/base/half.h"
 #include "userspace/base/testing.h"
 #include "userspace/frontends/model.h"
 #include "userspace/hw/rk3576/command.h"
 #include "userspace/ir/reference.h"
 #include "userspace/lab/replay/job_folder.h"
-#include "userspace/npu/rk3576/patch.h"
+#include "userspace/lab/rk3576/patch.h"
+#include "userspace/npu/chips.h"
+#include "userspace/npu/rk3576/tasks.h"
 #include "userspace/program/task_fields.h"
+#include "userspace/runtime/submit.h"
 #include "userspace/runtime/testing.h"
 
 namespace rocket::selftest::rk3576 {
@@ -50,6 +55,42 @@ TEST_F(ProbeTasks, TheAddDiffersOnlyInItsSizesAndGains) {
                   &dpu::kWriterHeight, &rdma::kHeight, &dpu::kChannels, &dpu::kWriterChannels,
                   &rdma::kChannels, &dpu::kGroupStride, &rdma::kEwGroupStride, &dpu::kEwOffset,
                   &dpu::kEwScale, &dpu::kOutputShift, &dpu::kOutputOffset});
+}
+
+// The checksums were worked out, apart from this code, from the layouts and register values that
+// other stacks have run on boards.
+TEST(Fp16, HasTheBytesOfAWorkedExample) {
+  const MatmulLayout layout =
+      MatmulLayout::For(hw::DefaultChip(), Precision::kFp16, {1, 3, 160, 80});
+  Bytes x(layout.left_bytes()), w(layout.right_bytes());
+  const auto fill = [](Bytes& bytes, auto value) {
+    return [&bytes, value](size_t offset, size_t in_row, size_t size) {
+      for (size_t i = 0; i < size; i += 2)
+        Store(bytes, offset + i, ToHalf(value(static_cast<int>(in_row + i) / 2)));
+    };
+  };
+  for (int m = 0; m < 3; ++m)
+    layout.ForLeftRow(0, m, fill(x, [=](int k) { return ((37 * m + 11 * k) % 61 - 30) / 16.0; }));
+  for (int n = 0; n < 80; ++n)
+    layout.ForRightRow(0, n, fill(w, [=](int k) { return ((13 * n + 7 * k) % 101 - 50) / 32.0; }));
+  EXPECT_EQ(Crc32(x), 0x0f95205cu);
+  EXPECT_EQ(Crc32(w), 0x7f3f9e71u);
+
+  const NpuStep step{{rocket::rk3576::EncodeMatmul({layout, 3, {0}, {1}, {2}}, {})}, false};
+  std::vector<uint64_t> words = step.tasks.at(0).words;
+  for (const auto& [word, target] : step.tasks[0].relocations)
+    words[word] |= uint64_t{0x10000} << target.buffer << 16;
+  std::ranges::copy(DecoderFor(hw::DefaultChip()).Trailer(step.tasks[0], std::nullopt),
+                    std::back_inserter(words));
+  EXPECT_EQ(Crc32(ToBytes(words)), 0x1206aee8u);
+
+  const auto sim = OpenDevice("sim");
+  const auto left = sim->CreateBuffer(x.size()), right = sim->CreateBuffer(w.size()),
+             sums = sim->CreateBuffer(960);
+  left->CopyIn(x);
+  right->CopyIn(w);
+  Submit(*sim, step, std::vector{left.get(), right.get(), sums.get()}, {}).Run();
+  EXPECT_EQ(Crc32(sums->CopyOut()), 0x4d4038a6u);
 }
 
 using Corpus = CorpusTest;

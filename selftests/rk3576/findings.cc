@@ -7,8 +7,8 @@
 #include "userspace/hw/rk3576/command.h"
 #include "userspace/ir/reference.h"
 #include "userspace/ir/synthetic.h"
+#include "userspace/lab/rk3576/patch.h"
 #include "userspace/npu/compile.h"
-#include "userspace/npu/rk3576/patch.h"
 
 namespace rocket::selftest::rk3576 {
 namespace {
@@ -118,8 +118,8 @@ void LastPassFromModulo32(Context& context, int core) {
   CheckOnCore(context, graph, {ChannelForm::kTrueCount}, core);
 }
 
-void Add(Cases& cases, int core, const char* name, void (*run)(Context&, int),
-         const char* description) {
+void AddCase(Cases& cases, int core, const char* name, void (*run)(Context&, int),
+             const char* description) {
   cases.push_back({fmt::format("core{}.{}", core, name), description,
                    [=](Context& context) { run(context, core); }});
 }
@@ -127,21 +127,22 @@ void Add(Cases& cases, int core, const char* name, void (*run)(Context&, int),
 }  // namespace
 
 void AddFindings(Cases& cases, int core) {
-  Add(cases, core, "floor.equal-shifts", EqualShifts,
-      "Equal shifts keep the results below the zero point.");
-  Add(cases, core, "floor.with-lift", FloorWithLift, "The lift keeps them in the floor form.");
-  Add(cases, core, "floor.without-lift", FloorWithoutLift,
-      "Without the lift, every channel is floored at the zero point.");
-  Add(cases, core, "floor.zero-point-0", FloorAtZeroPointZero,
-      "At zero point 0, the three forms give the same bytes.");
-  Add(cases, core, "zero-init.with", WithZeroInit, "Stale memory changes no byte of the output.");
-  Add(cases, core, "zero-init.without", WithoutZeroInit,
-      "Without the Session's fills, stale memory changes the output.");
+  AddCase(cases, core, "floor.equal-shifts", EqualShifts,
+          "Equal shifts keep the results below the zero point.");
+  AddCase(cases, core, "floor.with-lift", FloorWithLift, "The lift keeps them in the floor form.");
+  AddCase(cases, core, "floor.without-lift", FloorWithoutLift,
+          "Without the lift, every channel is floored at the zero point.");
+  AddCase(cases, core, "floor.zero-point-0", FloorAtZeroPointZero,
+          "At zero point 0, the three forms give the same bytes.");
+  AddCase(cases, core, "zero-init.with", WithZeroInit,
+          "Stale memory changes no byte of the output.");
+  AddCase(cases, core, "zero-init.without", WithoutZeroInit,
+          "Without the Session's fills, stale memory changes the output.");
 }
 
 void AddRecovery(Cases& cases, int core) {
-  Add(cases, core, "hang.last-pass-modulo-32", LastPassFromModulo32,
-      "BS_OW_CFG chosen from oc % 32 times out with 32 of 56 channels; the next job works.");
+  AddCase(cases, core, "hang.last-pass-modulo-32", LastPassFromModulo32,
+          "BS_OW_CFG chosen from oc % 32 times out with 32 of 56 channels; the next job works.");
   cases.back().hangs = true;
 }
 

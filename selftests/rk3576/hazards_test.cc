@@ -10,10 +10,10 @@
 #include "userspace/device/forwarding_device.h"
 #include "userspace/device/open.h"
 #include "userspace/hw/rk3576/command.h"
+#include "userspace/lab/rk3576/patch.h"
 #include "userspace/npu/chips.h"
 #include "userspace/npu/compile.h"
 #include "userspace/npu/fixed_tiling.h"
-#include "userspace/npu/rk3576/patch.h"
 #include "userspace/program/verify.h"
 #include "userspace/runtime/session.h"
 
@@ -328,7 +328,7 @@ TEST_F(Hazard, H20ModeWords) {
 
   // After a task with the same weights, the vendor sets that bit and fetches shared rows again.
   Experiment again = Forced(Layer({1, 8, 8, 32}, {.window = SquareWindow(3)}), {{0}, {4}});
-  PatchField(TasksOf(again.program)[1], {&cna::kContinuesReuse}, 1);
+  PatchField(TasksOf(again.program)[1], cna::kContinuesReuse, 1);
   ExpectHealthy(again);
   TasksOf(again.program)[0].relocations[1].target.offset += kAtomBytes;
   EXPECT_THAT(Findings(again.program), HasSubstr("same weights (H20)"));

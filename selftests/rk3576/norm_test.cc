@@ -2,8 +2,8 @@
 // LayerNorm and RMSNorm: their accuracy in both forms, and the routing of their passes.
 #include "selftests/norm_case.h"
 #include "userspace/ir/branching.h"
+#include "userspace/lab/rk3576/patch.h"
 #include "userspace/npu/chips.h"
-#include "userspace/npu/rk3576/patch.h"
 #include "userspace/program/saved.h"
 #include "userspace/program/task_fields.h"
 #include "userspace/program/verify.h"

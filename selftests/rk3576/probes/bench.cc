@@ -5,8 +5,8 @@
 
 #include "userspace/base/error.h"
 #include "userspace/ir/reference.h"
+#include "userspace/lab/rk3576/patch.h"
 #include "userspace/npu/compile.h"
-#include "userspace/npu/rk3576/patch.h"
 #include "userspace/runtime/accuracy.h"
 
 namespace rocket::selftest::rk3576 {

@@ -4,7 +4,7 @@
 #include <algorithm>
 
 #include "userspace/hw/rk3576/command.h"
-#include "userspace/npu/rk3576/patch.h"
+#include "userspace/lab/rk3576/patch.h"
 #include "userspace/npu/rk3576/tasks.h"
 
 namespace rocket::selftest::rk3576 {
@@ -37,8 +37,8 @@ Experiment AddOfRamps(int first_gain) {
   Store<int32_t>(block, 16, 128);
   Store<int16_t>(block, 32, first_gain);
 
-  TaskBuilder regs = rk3576::DpuTask(StartOf(program, program.inputs[0]),
-                                     StartOf(program, program.outputs[0]), 4, 4, 32);
+  TaskBuilder regs = rocket::rk3576::DpuTask(StartOf(program, program.inputs[0]),
+                                             StartOf(program, program.outputs[0]), 4, 4, 32);
   regs.Set(dpu::kBsControl, 0x100012);
   regs.Set({&dpu::kBsOperands, &dpu::kOwBits1916, &dpu::kEwBypass}, 0);
   regs.Set(dpu::kEwModeHigh, 0x8002c0);
@@ -62,11 +62,11 @@ Experiment RampThroughTable(int (*function)(int), bool chained) {
   Program& program = ramp.program;
   const auto entry = [=](int i) { return function(std::clamp(i, 0, 255)); };
   std::vector<Task>& tasks = TasksOf(program);
-  for (const auto& [fields, value] : rk3576::TableSettings(entry)) {
-    for (const hw::Field* field : fields) PatchField(tasks[0], {field}, value);
+  for (const auto& [fields, value] : rocket::rk3576::TableSettings(entry)) {
+    for (const hw::Field* field : fields) PatchField(tasks[0], *field, value);
   }
   tasks.insert(tasks.begin(),
-               rk3576::EncodeTableLoad({entry, StartOf(program, program.outputs[0])}));
+               rocket::rk3576::EncodeTableLoad({entry, StartOf(program, program.outputs[0])}));
   for (Step& step : program.steps) {
     if (auto* npu = std::get_if<NpuStep>(&step)) npu->chained = chained;
   }

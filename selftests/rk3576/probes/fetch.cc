@@ -3,8 +3,8 @@
 #include "selftests/rk3576/probes/probe.h"
 #include "userspace/hw/rk3576/command.h"
 #include "userspace/ir/reference.h"
+#include "userspace/lab/rk3576/patch.h"
 #include "userspace/npu/fixed_tiling.h"
-#include "userspace/npu/rk3576/patch.h"
 
 namespace rocket::selftest::rk3576 {
 namespace {

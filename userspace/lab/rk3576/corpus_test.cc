@@ -10,9 +10,9 @@
 #include "userspace/lab/replay/job_folder.h"
 #include "userspace/lab/rk3576/comparison.h"
 #include "userspace/lab/rk3576/description.h"
+#include "userspace/lab/rk3576/patch.h"
 #include "userspace/lab/rk3576/vendor_case.h"
 #include "userspace/npu/chips.h"
-#include "userspace/npu/rk3576/patch.h"
 #include "userspace/program/verify.h"
 #include "userspace/runtime/testing.h"
 

@@ -7,8 +7,8 @@
 #include "userspace/ir/synthetic.h"
 #include "userspace/lab/evidence/stream.h"
 #include "userspace/lab/rk3576/comparison.h"
+#include "userspace/lab/rk3576/patch.h"
 #include "userspace/npu/compile.h"
-#include "userspace/npu/rk3576/patch.h"
 
 namespace rocket::evidence::rk3576 {
 namespace {

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "userspace/npu/rk3576/patch.h"
+#include "userspace/lab/rk3576/patch.h"
 
 #include "userspace/base/error.h"
 
@@ -31,23 +31,8 @@ std::vector<BufferRef*> TargetsOf(Program& program, const hw::Field& field) {
 
 }  // namespace
 
-void PatchField(Task& task, std::initializer_list<const hw::Field*> fields, int64_t value) {
-  for (const hw::Field* field : fields) rk3576::PatchField(task, *field, value);
-}
-
-void PatchRegister(Task& task, const hw::Field& field, uint32_t value) {
-  rk3576::PatchField(task, {field.name, field.offset, 0, 32}, value);
-}
-
-void PatchAddress(Task& task, const hw::Field& field, BufferRef target) {
-  for (size_t i = 0; i < task.words.size(); ++i) {
-    if (hw::Command::FromWord(task.words[i]).offset == field.offset)
-      task.relocations.push_back({i, target});
-  }
-}
-
 void PatchField(Program& program, const hw::Field& field, int64_t value) {
-  for (Task* task : AllTasks(program)) PatchField(*task, {&field}, value);
+  for (Task* task : AllTasks(program)) PatchField(*task, field, value);
 }
 
 void PatchField(Program& program, std::initializer_list<const hw::Field*> fields, int64_t value) {
@@ -55,7 +40,7 @@ void PatchField(Program& program, std::initializer_list<const hw::Field*> fields
 }
 
 void PatchRegister(Program& program, const hw::Field& field, uint32_t value) {
-  for (Task* task : AllTasks(program)) PatchRegister(*task, field, value);
+  PatchField(program, hw::Field{field.name, field.offset, 0, 32}, value);
 }
 
 void MoveAddress(Program& program, const hw::Field& field, int64_t bytes) {

@@ -6,15 +6,12 @@
 
 namespace rocket {
 
-void PatchField(Task& task, std::initializer_list<const hw::Field*> fields, int64_t value);
-// Replaces the whole register that holds `field`.
-void PatchRegister(Task& task, const hw::Field& field, uint32_t value);
-// Gives an address to a field that has none yet.
-void PatchAddress(Task& task, const hw::Field& field, BufferRef target);
+using rk3576::PatchField;
 
 // Each of these changes every task that writes the field.
 void PatchField(Program& program, const hw::Field& field, int64_t value);
 void PatchField(Program& program, std::initializer_list<const hw::Field*> fields, int64_t value);
+// This one replaces the whole register that holds `field`.
 void PatchRegister(Program& program, const hw::Field& field, uint32_t value);
 void MoveAddress(Program& program, const hw::Field& field, int64_t bytes);
 
