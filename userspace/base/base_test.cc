@@ -7,6 +7,7 @@
 #include "userspace/base/file.h"
 #include "userspace/base/half.h"
 #include "userspace/base/random.h"
+#include "userspace/base/shared_bytes.h"
 #include "userspace/base/testing.h"
 #include "userspace/base/text.h"
 
@@ -66,6 +67,16 @@ TEST(Half, RoundTripsAndRoundsToEven) {
   EXPECT_EQ(FromHalf(ToHalf(2051)), 2052);
   EXPECT_EQ(ToHalf(65520), 0x7c00);
   EXPECT_TRUE(std::isnan(FromHalf(ToHalf(NAN))));
+}
+
+TEST(SharedBytes, CopiesShareUntilOneIsEdited) {
+  SharedBytes first = Bytes{1, 2, 3};
+  const SharedBytes second = first, part = first.Share(ByteView(first).last(2));
+  EXPECT_EQ(second.data(), first.data());
+  first.Edit()[2] = 9;
+  EXPECT_THAT(ToBytes(first), testing::ElementsAre(1, 2, 9));
+  EXPECT_THAT(ToBytes(part), testing::ElementsAre(2, 3));
+  EXPECT_EQ(part.data(), &second[1]);
 }
 
 }  // namespace

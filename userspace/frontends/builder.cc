@@ -71,7 +71,14 @@ Tensor Transposed(const Tensor& constant, const std::vector<int>& order) {
   Tensor result = constant.Like();
   for (size_t axis = 0; axis < order.size(); ++axis)
     result.shape[axis] = constant.shape[order[axis]];
-  result.data.Edit().resize(constant.data.size());
+  // Moving only axes of size 1, as for a 1x1 kernel, leaves every element where it is.
+  std::vector<int> moved = order;
+  std::erase_if(moved, [&](int axis) { return constant.shape[axis] == 1; });
+  if (std::ranges::is_sorted(moved)) {
+    result.data = constant.data;
+    return result;
+  }
+  result.data = Bytes(constant.data.size());
   const Tensor bare[] = {{"", constant.type, constant.shape}, {"", result.type, result.shape}};
   cpu::Run(bare, {Transpose{order}, {0}, {1}}, constant.data, result.data.Edit());
   return result;

@@ -35,6 +35,16 @@ rocket_status Guard(Body body) {
   }
 }
 
+// Stores the object that `make` returns in `place`, or null if that fails.
+template <typename Object, typename Make>
+rocket_status Create(const char* what, Object** place, Make make) {
+  return Guard([&] {
+    Require(place != nullptr, "the place for the {} is NULL", what);
+    *place = nullptr;
+    *place = make();
+  });
+}
+
 // Returns the options in this release's size, since the caller may be built against another.
 template <typename Options>
 Options Complete(const Options& given) {

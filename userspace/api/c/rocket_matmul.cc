@@ -20,6 +20,7 @@ namespace {
 
 using rocket::Require;
 using rocket::c_api::Choice;
+using rocket::c_api::Create;
 using rocket::c_api::Guard;
 
 int Size(size_t value, const char* name) {
@@ -44,11 +45,9 @@ rocket_status Run(rocket_matmul* matmul, size_t rows, const In* input, Out* outp
 }  // namespace
 
 rocket_status rocket_device_open(const char* name, rocket_device** device) {
-  return Guard([&] {
-    Require(device != nullptr, "the place for the device is NULL");
-    *device = nullptr;
-    *device =
-        new rocket_device{rocket::InheritedDevice(rocket::OpenDevice(name == nullptr ? "" : name))};
+  return Create("device", device, [&] {
+    return new rocket_device{
+        rocket::InheritedDevice(rocket::OpenDevice(name == nullptr ? "" : name))};
   });
 }
 
@@ -76,9 +75,7 @@ rocket_status rocket_device_set_whole_sync(rocket_device* device, int whole) {
 
 rocket_status rocket_matmul_create(rocket_device* device, const rocket_matmul_options* options,
                                    int core, rocket_matmul** matmul) {
-  return Guard([&] {
-    Require(matmul != nullptr, "the place for the matmul is NULL");
-    *matmul = nullptr;
+  return Create("matmul", matmul, [&] {
     Require(device != nullptr && options != nullptr, "the device or the options are NULL");
     const rocket_matmul_options all = rocket::c_api::Complete(*options);
     const auto precision = static_cast<rocket::Precision>(Choice(all.precision, 3, "precision"));
@@ -88,7 +85,7 @@ rocket_status rocket_matmul_create(rocket_device* device, const rocket_matmul_op
     std::unique_ptr<rocket_matmul::State> state(
         new rocket_matmul::State{{device->device.Get(), precision, shape,
                                   Size(all.group, "the group"), rocket::c_api::CoreOf(core)}});
-    *matmul = new rocket_matmul{*device, {std::move(state), "matmul"}};
+    return new rocket_matmul{*device, {std::move(state), "matmul"}};
   });
 }
 

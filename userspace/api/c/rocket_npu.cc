@@ -52,6 +52,8 @@ namespace {
 using rocket::Bytes;
 using rocket::Require;
 using rocket::c_api::Choice;
+using rocket::c_api::CoreOf;
+using rocket::c_api::Create;
 using rocket::c_api::Guard;
 
 rocket_tensor Describe(const rocket::Tensor& tensor) {
@@ -122,15 +124,6 @@ rocket_model Open(rocket::SourceFile file, const rocket_model_options& options) 
   return model;
 }
 
-template <typename MakeModel>
-rocket_status Create(int core, rocket_session** session, MakeModel make_model) {
-  return Guard([&] {
-    Require(session != nullptr, "the place for the session is NULL");
-    *session = nullptr;
-    *session = new rocket_session(make_model(), rocket::c_api::CoreOf(core));
-  });
-}
-
 void RequireTensor(const char* role, size_t index, size_t expected, const void* data, size_t size) {
   Require(expected != 0, "there is no {} {}", role, index);
   Require(data != nullptr, "the data of {} {} is NULL", role, index);
@@ -171,22 +164,17 @@ const char* rocket_last_error() { return rocket::c_api::last_error.c_str(); }
 
 rocket_status rocket_model_open(const char* path, const rocket_model_options* options,
                                 rocket_model** model) {
-  return Guard([&] {
-    Require(model != nullptr, "the place for the model is NULL");
-    *model = nullptr;
-    *model = new rocket_model(Open(FileAt(path), Complete(options)));
-  });
+  return Create("model", model,
+                [&] { return new rocket_model(Open(FileAt(path), Complete(options))); });
 }
 
 rocket_status rocket_model_open_memory(const void* data, size_t size,
                                        const rocket_model_options* options, rocket_model** model) {
-  return Guard([&] {
-    Require(model != nullptr, "the place for the model is NULL");
-    *model = nullptr;
+  return Create("model", model, [&] {
     Require(data != nullptr || size == 0, "the model's data is NULL");
     // The memory is only borrowed, since a loaded Model keeps no view of it.
     const rocket::SharedBytes borrowed(nullptr, {static_cast<const uint8_t*>(data), size});
-    *model = new rocket_model(Open(rocket::SourceFile(borrowed), Complete(options)));
+    return new rocket_model(Open(rocket::SourceFile(borrowed), Complete(options)));
   });
 }
 
@@ -218,15 +206,17 @@ rocket_device* rocket_model_device(const rocket_model* model) {
 }
 
 rocket_status rocket_session_create(const rocket_model* model, int core, rocket_session** session) {
-  return Create(core, session, [&] {
+  return Create("session", session, [&] {
     Require(model != nullptr, "the model is NULL");
-    return *model;
+    return new rocket_session(*model, CoreOf(core));
   });
 }
 
 rocket_status rocket_session_open(const char* model_path, const char* device, int core,
                                   rocket_session** session) {
-  return Create(core, session, [&] { return Open(FileAt(model_path), {.device = device}); });
+  return Create("session", session, [&] {
+    return new rocket_session(Open(FileAt(model_path), {.device = device}), CoreOf(core));
+  });
 }
 
 void rocket_session_close(rocket_session* session) { delete session; }
@@ -294,11 +284,9 @@ rocket_status rocket_session_get_output(const rocket_session* session, size_t in
 
 rocket_status rocket_pipeline_create(const rocket_model* model, size_t depth,
                                      rocket_pipeline** pipeline) {
-  return Guard([&] {
-    Require(pipeline != nullptr, "the place for the pipeline is NULL");
-    *pipeline = nullptr;
+  return Create("pipeline", pipeline, [&] {
     Require(model != nullptr, "the model is NULL");
-    *pipeline = new rocket_pipeline(*model, depth);
+    return new rocket_pipeline(*model, depth);
   });
 }
 
