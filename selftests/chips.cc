@@ -9,7 +9,8 @@ namespace rocket::selftest {
 
 ChipSuites SuitesFor(const hw::Chip& chip) {
   if (&chip == &hw::rk3576::kChip) {
-    return {rk3576::AddForms, rk3576::AddRecovery, rk3576::WordCases, rk3576::ProbeCases};
+    return {rk3576::AddTuned, rk3576::AddFindings, rk3576::AddRecovery, rk3576::WordCases,
+            rk3576::ProbeCases};
   }
   Fail(ErrorKind::kUnsupported, "there are no cases for the {}", chip.name);
 }

@@ -46,7 +46,8 @@ Cases Plan(const DeviceInfo& device, const Options& options) {
     AddLayers(cases, core);
     AddOperators(cases, core);
     AddTransformers(cases, core);
-    suites.add_forms(cases, core);
+    suites.add_tuned(cases, core);
+    suites.add_findings(cases, core);
   }
   if (!options.core) AddAllCores(cases);
   const auto hanging = std::find_if(driver.begin(), driver.end(), std::mem_fn(&Case::hangs));

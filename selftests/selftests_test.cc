@@ -70,7 +70,8 @@ TEST(Selftests, AllFailOnADeviceThatComputesNothing) {
   AddTransformers(cases, 0);
   AddAllCores(cases);
   const ChipSuites suites = SuitesFor(hw::DefaultChip());
-  suites.add_forms(cases, 0);
+  suites.add_tuned(cases, 0);
+  suites.add_findings(cases, 0);
   suites.add_recovery(cases, 0);
   const auto idle = [](Device&, const Job&) { return JobResult{JobStatus::kDone}; };
   // That one expects stale memory to show, which it does here too.

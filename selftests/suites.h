@@ -14,8 +14,10 @@ void AddAllCores(Cases& cases);
 
 // The cases that name a chip's registers. They are in selftests/<chip>/.
 struct ChipSuites {
-  // Adds a case for each register pattern that the compiler uses for speed or to avoid a hazard.
-  void (*add_forms)(Cases& cases, int core);
+  // Adds a case for each register pattern that the compiler uses for speed.
+  void (*add_tuned)(Cases& cases, int core);
+  // Adds the cases that show a hazard with its fix and without.
+  void (*add_findings)(Cases& cases, int core);
   // Adds the cases that hang the core on purpose.
   void (*add_recovery)(Cases& cases, int core);
   // Returns the driver's cases that depend on what command words mean.

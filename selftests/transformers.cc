@@ -79,7 +79,7 @@ void AddTransformers(Cases& cases, int core) {
     };
     add("rows", "Resident weights give exact sums as the rows go up and down.", {1, 16, 160, 80},
         {16, 1, 3, 11, 2});
-    add("tiles", "So does a batch of odd sizes, in several tasks.", {2, 70, 4090, 9}, {70});
+    add("tiles", "A batch of odd sizes gives exact sums in several tasks.", {2, 70, 4090, 9}, {70});
   }
   const auto add = [&](const char* name, const char* description, NormSpec spec, NormError bound) {
     cases.push_back({fmt::format("core{}.norm.{}", core, name), description,

@@ -42,12 +42,12 @@ int Client::Call(unsigned long request, void* args) const {
   return result < 0 ? error : 0;
 }
 
-void Client::Judge(int actual, int expected, const std::string& what) const {
+void Client::CheckError(int actual, int expected, const std::string& what) const {
   context_.Check(actual == expected, "{}: got '{}', not '{}'", what, std::strerror(actual),
                  std::strerror(expected));
 }
 
-void Client::Insist(int error, const char* what) {
+void Client::ThrowOnError(int error, const char* what) {
   if (error != 0) Fail(ErrorKind::kDevice, "{}: {}", what, std::strerror(error));
 }
 

@@ -34,7 +34,7 @@ class Client {
   // Checks that the call fails with `error`, or for 0 that it returns exactly 0.
   template <typename Args>
   Args Expect(int error, unsigned long request, Args args, const std::string& what) const {
-    Judge(Call(request, &args), error, what);
+    CheckError(Call(request, &args), error, what);
     return args;
   }
 
@@ -67,13 +67,13 @@ class Client {
   // Throws if the call fails.
   template <typename Args>
   Args Must(unsigned long request, Args args, const char* what) const {
-    Insist(Call(request, &args), what);
+    ThrowOnError(Call(request, &args), what);
     return args;
   }
 
  private:
-  void Judge(int actual, int expected, const std::string& what) const;
-  static void Insist(int error, const char* what);
+  void CheckError(int actual, int expected, const std::string& what) const;
+  static void ThrowOnError(int error, const char* what);
 
   Context& context_;
   std::unique_ptr<Device> device_;

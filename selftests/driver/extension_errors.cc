@@ -21,7 +21,7 @@ static_assert(kRun == 0xc050649b && kDestroy == 0x4008649c && kCreate == 0xc0206
 
 // Makes one call with a field of good arguments changed.
 template <typename Args>
-auto Spoiler(const Client& client, unsigned long request, const Args& good) {
+auto Mutator(const Client& client, unsigned long request, const Args& good) {
   return [&client, request, good](auto Args::*field, uint64_t value, int error, const char* what) {
     Args args = good;
     args.*field = value;
@@ -33,7 +33,7 @@ void CreateAndDestroy(Context& context) {
   using Args = drm_rocket_create_cmdbuf;
   const Client client(context);
   const RawJob raw(client);
-  const auto with = Spoiler(client, kCreate, raw.ForCreate());
+  const auto with = Mutator(client, kCreate, raw.ForCreate());
   with(&Args::flags, 2, EINVAL, "an unknown flag");
   with(&Args::task_count, 0, EINVAL, "no task");
   with(&Args::task_count, DRM_ROCKET_MAX_TASKS + 1, EINVAL, "too many tasks");
@@ -66,7 +66,7 @@ void MalformedRun(Context& context) {
   const drm_rocket_syncobj done{client.CreateSyncobj()};
   good.out_syncobjs = AddressOf(&done);
   good.out_syncobj_count = 1;
-  const auto with = Spoiler(client, kRun, good);
+  const auto with = Mutator(client, kRun, good);
   with(&Args::flags, 4, EINVAL, "an unknown flag");
   with(&Args::reserved, 1, EINVAL, "reserved");
   with(&Args::queue, DRM_ROCKET_MAX_QUEUES, EINVAL, "an absent queue");
@@ -112,7 +112,7 @@ void MalformedSync(Context& context) {
   const drm_rocket_range first{0, 64};
   const Args good{AddressOf(&first), 1, sizeof(first), DrmHandles({buffer.get()})[0],
                   DRM_ROCKET_SYNC_TO_NPU};
-  const auto with = Spoiler(client, kSyncBo, good);
+  const auto with = Mutator(client, kSyncBo, good);
   with(&Args::flags, DRM_ROCKET_SYNC_TO_CPU, 0, "TO_CPU");
   for (const uint32_t flags : {0, 3, 4}) with(&Args::flags, flags, EINVAL, "its flags");
   with(&Args::timeout_ns, 1, EINVAL, "a deadline with TO_NPU");
@@ -199,7 +199,7 @@ void ReportSyncs(Context& context) {
                 "the job was not done");
   context.Check(client.Fdinfo().at("rocket-synced-bytes") == before + 2 * range.size,
                 "other bytes were synced");
-  const auto with = Spoiler(client, kReport, good);
+  const auto with = Mutator(client, kReport, good);
   with(&Args::syncs, kUnreadable, EFAULT, "unreadable syncs");
   with(&Args::sync_count, DRM_ROCKET_MAX_REPORT_SYNCS + 1, EINVAL, "too many syncs");
   with(&Args::sync_struct_size, 24, EINVAL, "a short sync");

@@ -58,7 +58,7 @@ Cases SyncCases() {
            WriterAfterReader, true},
           {"driver.sync.binary", "A job waits for a sync object that another signals.",
            [](Context& context) { Explicit(context, 0); }, true},
-          {"driver.sync.timeline", "The same, for a point above 32 bits.",
+          {"driver.sync.timeline", "A job waits for a timeline's point above 32 bits.",
            [](Context& context) { Explicit(context, uint64_t{5} << 32); }, true}};
 }
 

@@ -18,7 +18,6 @@
 #include "userspace/lab/evidence/stream.h"
 #include "userspace/lab/evidence/verdict.h"
 #include "userspace/lab/replay/recording.h"
-#include "userspace/lab/rk3576/patch.h"
 #include "userspace/runtime/random_layers.h"
 #include "userspace/runtime/testing.h"
 
@@ -48,7 +47,7 @@ struct Mode {
 const std::vector<Mode>& Modes() {
   static const std::vector<Mode> modes = [] {
     std::vector<Mode> found;
-    for (const hw::Register& reg : hw::rk3576::kRegisters.all) {
+    for (const hw::Register& reg : kRegisters.all) {
       for (const hw::Field* field : reg.fields) {
         const std::string_view name = field->name;
         if (std::regex_search(field->name, kNumbers)) continue;
@@ -63,9 +62,8 @@ const std::vector<Mode>& Modes() {
 
 // Of two numbers, only the part that may change what the hardware does.
 std::string ValueOf(const hw::Field& field, int64_t value) {
-  if (&field == &hw::rk3576::dpu::kOutputMultiplier) return value < 0 ? "negative" : "positive";
-  const bool bound =
-      &field == &hw::rk3576::dpu::kClampMin || &field == &hw::rk3576::dpu::kSecondClampMin;
+  if (&field == &dpu::kOutputMultiplier) return value < 0 ? "negative" : "positive";
+  const bool bound = &field == &dpu::kClampMin || &field == &dpu::kSecondClampMin;
   return bound && value != 0 && value != INT32_MIN ? "nonzero" : fmt::format("{:#x}", value);
 }
 
@@ -75,7 +73,7 @@ Combination CombinationOf(const TaskFields& task) {
   for (const auto& [reg, field, name] : Modes()) {
     if (task.Enables(*reg->block)) modes[name] = ValueOf(*field, task[*field]);
   }
-  for (const hw::Register& reg : hw::rk3576::kRegisters.all) {
+  for (const hw::Register& reg : kRegisters.all) {
     if (task.Enables(*reg.block) && evidence::StrayBits(task, reg) != 0)
       modes["other_bits"] = "set";
   }
@@ -213,8 +211,7 @@ class Emitted : public CorpusTest {
     for (Task& task : TasksOf(program)) {
       TaskFields fields(*program.chip);
       fields.Apply(task);
-      if (vendors && fields[hw::rk3576::cna::kPackedEnable] != 0)
-        PatchField(task, hw::rk3576::cna::kRuntimePatch, 0x777);
+      if (vendors && fields[cna::kPackedEnable] != 0) PatchField(task, cna::kRuntimePatch, 0x777);
     }
     known_.Add(program, path);
   }
@@ -266,7 +263,7 @@ TEST_F(Emitted, WhenPlainHasRunUnderAnOpenStack) {
 TEST_F(Emitted, AChangedModeIsNotKnown) {
   const Program program = Compile(SweepLayer(32, 0));
   for (const auto& [reg, field, name] : Modes()) {
-    if ((reg->block->enable_mask & hw::rk3576::kConvolutionBlocks) == 0) continue;
+    if ((reg->block->enable_mask & kConvolutionBlocks) == 0) continue;
     Program changed = program;
     const uint32_t top_bit = 1u << (field->low + field->width - 1);
     PatchRegister(changed, *field, DecodeTasks(program)[0].Whole(*field) ^ top_bit);

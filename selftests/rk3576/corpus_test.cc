@@ -10,21 +10,15 @@
 #include "userspace/base/half.h"
 #include "userspace/base/testing.h"
 #include "userspace/frontends/model.h"
-#include "userspace/hw/rk3576/command.h"
 #include "userspace/ir/reference.h"
 #include "userspace/lab/replay/job_folder.h"
-#include "userspace/lab/rk3576/patch.h"
 #include "userspace/npu/chips.h"
 #include "userspace/npu/rk3576/tasks.h"
-#include "userspace/program/task_fields.h"
 #include "userspace/runtime/submit.h"
 #include "userspace/runtime/testing.h"
 
 namespace rocket::selftest::rk3576 {
 namespace {
-
-namespace dpu = hw::rk3576::dpu;
-namespace rdma = hw::rk3576::dpu_rdma;
 
 class ProbeTasks : public CorpusTest {
  protected:
@@ -35,7 +29,7 @@ class ProbeTasks : public CorpusTest {
     const TaskFields task = DecodeTasks(ours)[0];
     ASSERT_EQ(task.blocks(), theirs.blocks());
     EXPECT_EQ(task.table_entries().size(), theirs.table_entries().size());
-    for (const hw::Register& reg : hw::rk3576::kRegisters.all) {
+    for (const hw::Register& reg : kRegisters.all) {
       for (const hw::Field* field : reg.fields) {
         if (field->encoding == hw::Encoding::kAddress || free.contains(field)) continue;
         EXPECT_EQ(task[*field], theirs[*field]) << field->name;
@@ -76,7 +70,7 @@ TEST(Fp16, HasTheBytesOfAWorkedExample) {
   EXPECT_EQ(Crc32(x), 0x0f95205cu);
   EXPECT_EQ(Crc32(w), 0x7f3f9e71u);
 
-  const NpuStep step{{rocket::rk3576::EncodeMatmul({layout, 3, {0}, {1}, {2}}, {})}, false};
+  const NpuStep step{{EncodeMatmul({layout, 3, {0}, {1}, {2}}, {})}, false};
   std::vector<uint64_t> words = step.tasks.at(0).words;
   for (const auto& [word, target] : step.tasks[0].relocations)
     words[word] |= uint64_t{0x10000} << target.buffer << 16;

@@ -5,13 +5,12 @@
 
 #include "selftests/driver/raw_job.h"
 #include "selftests/rk3576/suites.h"
-#include "userspace/hw/rk3576/command.h"
 
 namespace rocket::selftest::rk3576 {
 namespace {
 
-constexpr uint16_t kFetcher = hw::rk3576::pc::kBlock.target;
-constexpr uint16_t kCna = hw::rk3576::cna::kBlock.target;
+constexpr uint16_t kFetcher = pc::kBlock.target;
+constexpr uint16_t kCna = cna::kBlock.target;
 
 void Refused(Context& context) {
   const std::pair<hw::Command, const char*> forbidden[] = {
@@ -56,7 +55,7 @@ void LinksAreTheKernels(Context& context) {
     RawJob raw(client, {link.has_value()});
     for (size_t task = 0; task < raw.tasks.size(); ++task) {
       std::vector<uint64_t> words = raw.Words(task);
-      const auto trailer = hw::rk3576::Trailer(hw::rk3576::kConvolutionBlocks, link);
+      const auto trailer = hw::rk3576::Trailer(kConvolutionBlocks, link);
       std::copy_backward(trailer.begin(), trailer.end(), words.end());
       raw.SetWords(task, words);
     }
@@ -70,7 +69,7 @@ void BlocksStartThemselves(Context& context) {
   const Client client(context);
   RawJob raw(client);
   std::vector<uint64_t> words = raw.Words(0);
-  std::ranges::copy(hw::rk3576::LongEnding(), words.end() - hw::kTrailerWords);
+  std::ranges::copy(LongEnding(), words.end() - hw::kTrailerWords);
   raw.SetWords(0, words);
   const auto refusal =
       client.Expect(EINVAL, DRM_IOCTL_ROCKET_CREATE_CMDBUF, raw.ForCreate(), "a chain");
@@ -135,7 +134,7 @@ void CopyIsReadOnly(Context& context) {
 void Leftovers(Context& context) {
   const Client careless(context), other(context);
   RawJob poison(careless, {.convolutions = 1}), next(careless, {2}), theirs(other, {3});
-  poison.Set(0, hw::rk3576::dpu_rdma::kEwFetch, 0x4000004c);
+  poison.Set(0, rdma::kEwFetch, 0x4000004c);
   drm_rocket_run_cmdbuf jobs[] = {poison.ForRun(), next.ForRun(), theirs.ForRun()};
   for (drm_rocket_run_cmdbuf& job : jobs) {
     job.flags = DRM_ROCKET_RUN_PIN_CORE;

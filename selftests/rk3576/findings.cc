@@ -4,10 +4,8 @@
 #include "selftests/rk3576/suites.h"
 #include "userspace/base/error.h"
 #include "userspace/device/poisoned_device.h"
-#include "userspace/hw/rk3576/command.h"
 #include "userspace/ir/reference.h"
 #include "userspace/ir/synthetic.h"
-#include "userspace/lab/rk3576/patch.h"
 #include "userspace/npu/compile.h"
 
 namespace rocket::selftest::rk3576 {
@@ -97,7 +95,7 @@ void LastPassFromModulo32(Context& context, int core) {
   constexpr int kChannels = 56;
   const Graph graph = SweepLayer(kChannels, 117);
   Program program = Compile(graph, {ChannelForm::kTrueCount});
-  PatchField(program, hw::rk3576::dpu::kLastPassGroups, kChannels % 32 == 0 ? 2 : 1);
+  PatchField(program, dpu::kLastPassGroups, kChannels % 32 == 0 ? 2 : 1);
 
   Session session(context.device(), program, core);
   const std::vector<Bytes> inputs = NoiseInputs(graph, 1);

@@ -9,8 +9,6 @@
 #include "userspace/base/testing.h"
 #include "userspace/device/forwarding_device.h"
 #include "userspace/device/open.h"
-#include "userspace/hw/rk3576/command.h"
-#include "userspace/lab/rk3576/patch.h"
 #include "userspace/npu/chips.h"
 #include "userspace/npu/compile.h"
 #include "userspace/npu/fixed_tiling.h"
@@ -20,17 +18,11 @@
 namespace rocket::selftest::rk3576 {
 namespace {
 
-namespace cna = hw::rk3576::cna;
-namespace core = hw::rk3576::core;
-namespace dpu = hw::rk3576::dpu;
-namespace ppu = hw::rk3576::ppu;
-namespace rdma = hw::rk3576::dpu_rdma;
-
 using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::StartsWith;
 
-constexpr CompileOptions kTrueCount{ChannelForm::kTrueCount};
+const CompileOptions kTrueCount{ChannelForm::kTrueCount};
 constexpr const char* kBlank = "completes; unwritten all";
 constexpr const char* kWrong = "completes; wrong all";
 constexpr const char* kStall = "hangs; unwritten all";
@@ -147,7 +139,7 @@ Experiment Pool(Shape input, Window window) {
 }
 
 TEST_F(Hazard, H2NoEnableOrAnothersMask) {
-  for (const uint32_t blocks : {0u, hw::rk3576::kConvolutionBlocks}) {
+  for (const uint32_t blocks : {0u, kConvolutionBlocks}) {
     Experiment pool = Pool({1, 8, 8, 16}, SquareWindow(2, 2));
     TasksOf(pool.program)[0].blocks = blocks;
     EXPECT_EQ(Provoke(2, pool), kStall);
@@ -397,7 +389,7 @@ TEST_F(Hazard, H25APackedImagesPaddedColumns) {
 }
 
 // Copies 16 fp16 channels into each 16 of `channels`. The host sees two int8 channels for each.
-Experiment Halves(int channels) {
+Experiment Fp16Copy(int channels) {
   Experiment layer = Plain(2 * channels, kTrueCount).With(cna::kPadValue, 0);
   for (size_t i = 1; i < layer.input.size(); i += 2) layer.input[i] = 0x30 + layer.input[i] % 16;
   for (size_t i = 0; i < layer.expected.size(); ++i) {
@@ -445,11 +437,11 @@ Experiment OnWholeStage(Experiment layer) {
 }
 
 TEST_F(Hazard, H26MoreThan32Fp16Channels) {
-  EXPECT_EQ(Provoke(26, Halves(48)), "hangs; unwritten 64-95");
+  EXPECT_EQ(Provoke(26, Fp16Copy(48)), "hangs; unwritten 64-95");
 }
 
 TEST_F(Hazard, H27AWideOutputOnAPartialStage) {
-  EXPECT_EQ(Provoke(27, Halves(32)), "hangs");
+  EXPECT_EQ(Provoke(27, Fp16Copy(32)), "hangs");
   ExpectHealthy(Plain());
   EXPECT_EQ(Provoke(27, WithRegister(Plain(), dpu::kOwSrc, 0x23333)), kStall);
 
@@ -457,7 +449,7 @@ TEST_F(Hazard, H27AWideOutputOnAPartialStage) {
   EXPECT_EQ(Findings(OnWholeStage(Ramp()).program), "");
   EXPECT_THAT(Symptom(OnWholeStage(Ramp())), StartsWith("completes"));
   ExpectHealthy(Plain());
-  Symptom(Halves(32));
+  Symptom(Fp16Copy(32));
   EXPECT_EQ(Symptom(Plain()), kBlank);
 }
 
@@ -485,13 +477,13 @@ TEST_F(Hazard, H28Int32Outputs) {
 }
 
 TEST_F(Hazard, H29Fp16Programs) {
-  EXPECT_EQ(Provoke(29, Halves(32).With(cna::kFetchChannels, 8)), kWrong);
-  EXPECT_EQ(Provoke(29, Halves(32).With(cna::kFloatEnable, 0)), kWrong);
-  EXPECT_EQ(Provoke(29, Halves(32).With(cna::kRowGranules, 2)), kWrong);
-  EXPECT_EQ(Provoke(29, Halves(32).With(dpu::kBsControl, 0x120080)), "hangs; wrong all");
-  EXPECT_EQ(Provoke(29, Halves(32).With(dpu::kBsControl, 0x92)), kStall);
+  EXPECT_EQ(Provoke(29, Fp16Copy(32).With(cna::kFetchChannels, 8)), kWrong);
+  EXPECT_EQ(Provoke(29, Fp16Copy(32).With(cna::kFloatEnable, 0)), kWrong);
+  EXPECT_EQ(Provoke(29, Fp16Copy(32).With(cna::kRowGranules, 2)), kWrong);
+  EXPECT_EQ(Provoke(29, Fp16Copy(32).With(dpu::kBsControl, 0x120080)), "hangs; wrong all");
+  EXPECT_EQ(Provoke(29, Fp16Copy(32).With(dpu::kBsControl, 0x92)), kStall);
   // Of an fp16 value as fp32, only three bits lie in the low half.
-  Provoke(29, Halves(32).With(dpu::kNarrowToHalf, 0));
+  Provoke(29, Fp16Copy(32).With(dpu::kNarrowToHalf, 0));
   for (size_t i = 0; i < output_.size(); i += 2) ASSERT_EQ(Load<uint16_t>(output_, i) % 0x2000, 0);
 }
 
@@ -507,8 +499,7 @@ TEST_F(Hazard, H30Int4WordsStallTheNextJob) {
 TEST_F(Hazard, H31AnAverageThatExcludesPadding) {
   // The compiler leaves this pool to the CPU, so pad one by a column on the left.
   Experiment pool = Pool({1, 4, 9, 32}, SquareWindow(2, 2)).With(ppu::kExcludePadding, 1);
-  pool =
-      pool.With(ppu::kPadLeft, 1).With(ppu::kInputWidth, 7).With(hw::rk3576::ppu_rdma::kWidth, 7);
+  pool = pool.With(ppu::kPadLeft, 1).With(ppu::kInputWidth, 7).With(ppu_rdma::kWidth, 7);
   Symptom(pool);
   pool.expected = output_;
   EXPECT_EQ(cause_, "");

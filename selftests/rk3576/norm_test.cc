@@ -1,11 +1,10 @@
 // SPDX-License-Identifier: MIT
 // LayerNorm and RMSNorm: their accuracy in both forms, and the routing of their passes.
 #include "selftests/norm_case.h"
+#include "selftests/rk3576/suites.h"
 #include "userspace/ir/branching.h"
-#include "userspace/lab/rk3576/patch.h"
 #include "userspace/npu/chips.h"
 #include "userspace/program/saved.h"
-#include "userspace/program/task_fields.h"
 #include "userspace/program/verify.h"
 #include "userspace/runtime/testing.h"
 
@@ -129,8 +128,7 @@ class Routing : public testing::Test {
     std::vector<size_t> found;
     const std::vector<Task>& tasks = TasksOf(program_);
     for (size_t i = 0; i < tasks.size(); ++i) {
-      if (tasks[i].role && tasks[i].role->pass == pass &&
-          tasks[i].blocks == hw::rk3576::kConvolutionBlocks)
+      if (tasks[i].role && tasks[i].role->pass == pass && tasks[i].blocks == kConvolutionBlocks)
         found.push_back(i);
     }
     return found;
@@ -154,7 +152,7 @@ TEST_F(Routing, EachTileOfTheLastPassAndNoOtherTaskWritesTheOutput) {
   std::vector<Pass> passes;
   for (Task& task : TasksOf(program_)) {
     passes.push_back(task.role.value().pass);
-    const BufferRef target = Address(task, hw::rk3576::dpu::kOutputAddress).target;
+    const BufferRef target = Address(task, dpu::kOutputAddress).target;
     EXPECT_TRUE((passes.back() == Pass::kLast ? use_.output : use_.scratch).Holds(target, 1));
   }
   EXPECT_TRUE(std::ranges::is_sorted(passes));
@@ -164,7 +162,7 @@ TEST_F(Routing, AnIntermediatePassSentToTheInputOrTheOutputFails) {
   for (const Pass pass : {Pass::kStatistics, Pass::kTrailing}) {
     for (const auto& [extent, name] : {std::pair(use_.input, "input"), {use_.output, "output"}}) {
       Program changed = program_;
-      Address(TasksOf(changed)[TasksOfPass(pass).back()], hw::rk3576::dpu::kOutputAddress).target =
+      Address(TasksOf(changed)[TasksOfPass(pass).back()], dpu::kOutputAddress).target =
           extent.start;
       // It must stay inside its buffer, to be run.
       changed.buffers[extent.start.buffer].size += use_.scratch.size;
@@ -175,7 +173,7 @@ TEST_F(Routing, AnIntermediatePassSentToTheInputOrTheOutputFails) {
 
 TEST_F(Routing, ALastTileLeftInTheScratchFails) {
   Program changed = program_;
-  Address(TasksOf(changed)[TasksOfPass(Pass::kLast)[0]], hw::rk3576::dpu::kOutputAddress).target =
+  Address(TasksOf(changed)[TasksOfPass(Pass::kLast)[0]], dpu::kOutputAddress).target =
       use_.scratch.start;
   ExpectRefusedAndWrong(changed, "sends the last pass to the scratch");
 }
@@ -183,7 +181,7 @@ TEST_F(Routing, ALastTileLeftInTheScratchFails) {
 TEST_F(Routing, GammaAppliedTwiceFails) {
   Program changed = program_;
   std::vector<Task>& tasks = TasksOf(changed);
-  const hw::Field& coefficients = hw::rk3576::dpu_rdma::kCoefficientAddress;
+  const hw::Field& coefficients = rdma::kCoefficientAddress;
   Address(tasks[TasksOfPass(Pass::kTrailing)[0]], coefficients).target =
       Address(tasks[TasksOfPass(Pass::kLast)[0]], coefficients).target;
   ExpectRefusedAndWrong(changed, "takes gamma and beta in a trailing pass");

@@ -7,9 +7,7 @@
 #include "userspace/base/testing.h"
 #include "userspace/device/forwarding_device.h"
 #include "userspace/device/open.h"
-#include "userspace/hw/rk3576/command.h"
 #include "userspace/npu/compile.h"
-#include "userspace/program/task_fields.h"
 #include "userspace/sim/common/assumptions.h"
 
 namespace rocket::selftest::rk3576 {
@@ -124,7 +122,7 @@ TEST(Probes, CoverEachInferredFieldThatTheCompilerVaries) {
   for (const Probe& probe : AllProbes()) probed.insert(probe.fields.begin(), probe.fields.end());
   int varied = 0;
   for (const TaskFields& task : DecodeTasks(program)) {
-    for (const hw::Register& reg : hw::rk3576::kRegisters.all) {
+    for (const hw::Register& reg : kRegisters.all) {
       for (const hw::Field* field : reg.fields) {
         if (!task.Enables(*reg.block) || field->evidence < hw::Evidence::kInferred) continue;
         if ((task.Whole(*field) & field->mask()) >> field->low == field->usual) continue;

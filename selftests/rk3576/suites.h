@@ -3,15 +3,14 @@
 #pragma once
 
 #include "selftests/suites.h"
+#include "userspace/lab/rk3576/patch.h"
 
 namespace rocket::selftest::rk3576 {
 
+using namespace rocket::rk3576;  // NOLINT(google-build-using-namespace)
+
 void AddTuned(Cases& cases, int core);
 void AddFindings(Cases& cases, int core);
-inline void AddForms(Cases& cases, int core) {
-  AddTuned(cases, core);
-  AddFindings(cases, core);
-}
 void AddRecovery(Cases& cases, int core);
 Cases WordCases();
 

@@ -3,15 +3,11 @@
 #include "selftests/network_check.h"
 #include "selftests/rk3576/suites.h"
 #include "userspace/device/poisoned_device.h"
-#include "userspace/hw/rk3576/command.h"
 #include "userspace/ir/branching.h"
 #include "userspace/npu/compile.h"
-#include "userspace/program/task_fields.h"
 
 namespace rocket::selftest::rk3576 {
 namespace {
-
-namespace cna = hw::rk3576::cna;
 
 struct TunedCase {
   const char* name;
@@ -68,12 +64,12 @@ constexpr TunedCase kForms[] = {
            .Convolve({.output_zero_point = 60, .activation = Activation::kRelu})
            .graph();
      },
-     [](const TaskFields& task) { return task.Whole(hw::rk3576::dpu::kBnBypass) == 0x902; }},
+     [](const TaskFields& task) { return task.Whole(dpu::kBnBypass) == 0x902; }},
     {"fused-table", "A layer's result goes through a table before it is written.", LayerAndTable,
-     [](const TaskFields& task) { return task.Whole(hw::rk3576::dpu::kBnBypass) == 0x20; }},
+     [](const TaskFields& task) { return task.Whole(dpu::kBnBypass) == 0x20; }},
     {"fused-add", "The DPU adds a second tensor to a layer's result.", LayerAndAdd,
      [](const TaskFields& task) {
-       return task.Enables(cna::kBlock) && task.Target(hw::rk3576::dpu_rdma::kEwAddress);
+       return task.Enables(cna::kBlock) && task.Target(rdma::kEwAddress);
      }},
     {"leak", "A leaky ReLU needs no table.",
      [] {
@@ -81,7 +77,7 @@ constexpr TunedCase kForms[] = {
        return net.Finish({net.Move(Unary{Unary::Function::kLeakyRelu, 0.3},
                                    net.Input({1, 12, 10, 48}), {1, 12, 10, 48})});
      },
-     [](const TaskFields& task) { return task.Whole(hw::rk3576::dpu::kBnBypass) == 0x402; }},
+     [](const TaskFields& task) { return task.Whole(dpu::kBnBypass) == 0x402; }},
     {"wide-pool", "A max pool of seven overlapping rows takes 16 columns.",
      [] {
        BranchingNetwork net(1, DataType::kInt8);
@@ -89,7 +85,7 @@ constexpr TunedCase kForms[] = {
        return net.Finish(
            {net.Move(MaxPool{{{7, 1, 1, 3}, {7, 1, 1, 3}}}, net.Input(shape), shape)});
      },
-     [](const TaskFields& task) { return task[hw::rk3576::ppu::kKernelHeight] == 7; }},
+     [](const TaskFields& task) { return task[ppu::kKernelHeight] == 7; }},
 };
 
 // Its layers are scored in one Program, and the Program that users get must give the same bytes.

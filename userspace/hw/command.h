@@ -9,7 +9,6 @@
 namespace rocket::hw {
 
 // A word's target usually names a block. These targets do not.
-inline constexpr uint16_t kTargetNothing = 0x0000;
 inline constexpr uint16_t kTargetSync = 0x0041;
 inline constexpr uint16_t kTargetEnable = 0x0081;
 

@@ -4,14 +4,9 @@
 #include <cmath>
 
 #include "selftests/rk3576/probes/probe.h"
-#include "userspace/hw/rk3576/command.h"
-#include "userspace/lab/rk3576/patch.h"
 
 namespace rocket::selftest::rk3576 {
 namespace {
-
-namespace dpu = hw::rk3576::dpu;
-namespace rdma = hw::rk3576::dpu_rdma;
 
 using Readings = std::vector<std::pair<const char*, std::function<int64_t(int)>>>;
 
@@ -50,7 +45,7 @@ std::string Floor(Bench& bench) {
   const Trial trial = bench.Try("equal shifts", equal);
   if (trial.passed()) return "shift-word";
   if (!trial.done || !Within(trial.output, reported.expected, 1)) return "";
-  // Where the RK3588 bypasses this stage's ReLU.
+  // On the RK3588, this bit bypasses the stage's ReLU.
   const Trial bypassed = bench.Try("and bit 6 of 0x4038", equal.With(dpu::kBsControl, 0x1200c0));
   return bypassed.passed() ? "enable-bit" : "coefficient-a";
 }
@@ -67,7 +62,7 @@ std::string Clamps(Bench& bench) {
 }
 
 // Returns each rounding of `sign` * (x - `middle`) / 2, with `offset` added.
-Readings Halves(int sign, int middle, int offset) {
+Readings Roundings(int sign, int middle, int offset) {
   const auto half = [=](int x) { return sign * (x - middle) / 2.0; };
   return {{"to-even", [=](int x) { return std::lrint(half(x)) + offset; }},
           {"up", [=](int x) { return std::lrint(std::floor(half(x) + 0.5)) + offset; }},
@@ -80,7 +75,7 @@ std::string ShiftTies(Bench& bench) {
   PatchTable<int32_t>(ramp, 0, [](int32_t bias) { return bias - 128; });
   bench.Control("sums of both signs", ramp);
   Store<uint32_t>(ConstantsToPatch(ramp.program, rdma::kShiftWordAddress), 0, 0x0101);
-  return Classify(bench, "halved by the shift word", ramp, Halves(1, 128, 0));
+  return Classify(bench, "halved by the shift word", ramp, Roundings(1, 128, 0));
 }
 
 // Negative results come from a negative multiplier, which no floor can reach.
@@ -89,9 +84,9 @@ std::string OutputTies(Bench& bench) {
   const Experiment negated = ramp.With(dpu::kOutputMultiplier, -0x4000);
   bench.Control("a negative multiplier", Expect(negated, [](int x) { return 1 - x; }));
   const std::string above =
-      Classify(bench, "halved", ramp.With(dpu::kOutputShift, 15), Halves(1, 0, 1));
-  const std::string below =
-      Classify(bench, "negated and halved", negated.With(dpu::kOutputShift, 15), Halves(-1, 0, 1));
+      Classify(bench, "halved", ramp.With(dpu::kOutputShift, 15), Roundings(1, 0, 1));
+  const std::string below = Classify(bench, "negated and halved",
+                                     negated.With(dpu::kOutputShift, 15), Roundings(-1, 0, 1));
   // Above zero, rounding up and rounding away from zero are the same.
   return above == (below == "away" ? "up" : below) ? below : "";
 }
@@ -119,7 +114,7 @@ std::string ZeroPointByte(Bench& bench) {
   ramp.program = Experiment(graph).program;
   const auto with_bytes = [&](uint8_t first, uint8_t second) {
     Experiment changed = ramp;
-    const ByteSpan bytes = ConstantsToPatch(changed.program, hw::rk3576::cna::kWeightAddress);
+    const ByteSpan bytes = ConstantsToPatch(changed.program, cna::kWeightAddress);
     for (size_t i = 0; i < 64; ++i) bytes[i] = i % 4 < 2 ? first : second;
     return changed;
   };

@@ -5,7 +5,6 @@
 
 #include "userspace/base/error.h"
 #include "userspace/ir/reference.h"
-#include "userspace/lab/rk3576/patch.h"
 #include "userspace/npu/compile.h"
 #include "userspace/runtime/accuracy.h"
 

@@ -6,10 +6,9 @@
 #include <optional>
 #include <string>
 
-#include "selftests/harness.h"
+#include "selftests/rk3576/suites.h"
 #include "userspace/ir/synthetic.h"
 #include "userspace/npu/options.h"
-#include "userspace/program/program.h"
 
 namespace rocket::selftest::rk3576 {
 

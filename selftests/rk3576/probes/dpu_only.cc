@@ -2,7 +2,6 @@
 // Probes of tasks without a convolution.
 #include "selftests/rk3576/probes/dpu_tasks.h"
 #include "selftests/rk3576/probes/probe.h"
-#include "userspace/hw/rk3576/command.h"
 
 namespace rocket::selftest::rk3576 {
 namespace {
@@ -30,7 +29,7 @@ Probes DpuOnlyProbes() {
        "Does the DPU add two operands, given its constant block?",
        Add,
        {{"two-operands", "it does"}, {"one-operand", "the first adds nothing"}},
-       {&hw::rk3576::dpu_rdma::kSourceAddress}},
+       {&rdma::kSourceAddress}},
       {"chained-table-load",
        "Can a lookup table be loaded inside a chain?",
        ChainedTableLoad,

@@ -3,18 +3,13 @@
 
 #include <algorithm>
 
-#include "userspace/hw/rk3576/command.h"
-#include "userspace/lab/rk3576/patch.h"
 #include "userspace/npu/rk3576/tasks.h"
 
 namespace rocket::selftest::rk3576 {
 namespace {
 
-namespace dpu = hw::rk3576::dpu;
-namespace rdma = hw::rk3576::dpu_rdma;
-
 BufferRef AddConstant(Program& program, const char* name, Bytes bytes) {
-  // As the compiler does, in case the fetch runs on.
+  // Pad it as the compiler does, in case the fetch runs past its end.
   bytes.resize(bytes.size() + (64 << 10));
   program.buffers.push_back({std::ssize(bytes), std::move(bytes), name});
   return {static_cast<int>(program.buffers.size()) - 1, 0};
@@ -31,14 +26,15 @@ Experiment AddOfRamps(int first_gain) {
   for (size_t i = 0; i < second.size(); ++i) {
     second[i % 32 / 16 * 256 + i / 32 * 16 + i % 16] = SecondOperand(ramp.input[i] ^ 0x80) ^ 0x80;
   }
-  // Slots of 16 bytes: the first operand's offset twice, its gain, and a shift word.
+  // The block's slots of 16 bytes hold the first operand's offset twice, its gain, and a shift
+  // word.
   Bytes block(64);
   Store<int32_t>(block, 0, 128);
   Store<int32_t>(block, 16, 128);
   Store<int16_t>(block, 32, first_gain);
 
-  TaskBuilder regs = rocket::rk3576::DpuTask(StartOf(program, program.inputs[0]),
-                                             StartOf(program, program.outputs[0]), 4, 4, 32);
+  TaskBuilder regs =
+      DpuTask(StartOf(program, program.inputs[0]), StartOf(program, program.outputs[0]), 4, 4, 32);
   regs.Set(dpu::kBsControl, 0x100012);
   regs.Set({&dpu::kBsOperands, &dpu::kOwBits1916, &dpu::kEwBypass}, 0);
   regs.Set(dpu::kEwModeHigh, 0x8002c0);
@@ -51,7 +47,7 @@ Experiment AddOfRamps(int first_gain) {
   regs.Set(rdma::kEwGroupStride, 16);
   regs.SetAddress(rdma::kEwAddress, AddConstant(program, "second", second));
   regs.SetAddress(rdma::kShiftWordAddress, AddConstant(program, "block", block));
-  TasksOf(program) = {regs.Build(hw::rk3576::kDpuBlocks)};
+  TasksOf(program) = {regs.Build(kDpuBlocks)};
   ramp.tolerance = 1;
   return Expect(ramp,
                 [=](int x) { return ((x * first_gain + SecondOperand(x) * 8192) >> 14) - 128; });
@@ -62,11 +58,10 @@ Experiment RampThroughTable(int (*function)(int), bool chained) {
   Program& program = ramp.program;
   const auto entry = [=](int i) { return function(std::clamp(i, 0, 255)); };
   std::vector<Task>& tasks = TasksOf(program);
-  for (const auto& [fields, value] : rocket::rk3576::TableSettings(entry)) {
+  for (const auto& [fields, value] : TableSettings(entry)) {
     for (const hw::Field* field : fields) PatchField(tasks[0], *field, value);
   }
-  tasks.insert(tasks.begin(),
-               rocket::rk3576::EncodeTableLoad({entry, StartOf(program, program.outputs[0])}));
+  tasks.insert(tasks.begin(), EncodeTableLoad({entry, StartOf(program, program.outputs[0])}));
   for (Step& step : program.steps) {
     if (auto* npu = std::get_if<NpuStep>(&step)) npu->chained = chained;
   }

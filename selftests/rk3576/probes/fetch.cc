@@ -1,15 +1,11 @@
 // SPDX-License-Identifier: MIT
 // Probes of what the CNA reads, and of how tasks start and end.
 #include "selftests/rk3576/probes/probe.h"
-#include "userspace/hw/rk3576/command.h"
 #include "userspace/ir/reference.h"
-#include "userspace/lab/rk3576/patch.h"
 #include "userspace/npu/fixed_tiling.h"
 
 namespace rocket::selftest::rk3576 {
 namespace {
-
-namespace cna = hw::rk3576::cna;
 
 Experiment Plain() { return Experiment(ProbeLayer({1, 6, 8, 32}, {})); }
 
@@ -78,9 +74,7 @@ std::string PoolInterrupt(Bench& bench) {
 std::string PointerBit0(Bench& bench) {
   bench.Control("0x0e", Plain());
   Experiment layer = Plain();
-  PatchField(layer.program,
-             {&cna::kPointer, &hw::rk3576::core::kPointer, &hw::rk3576::dpu::kPointer,
-              &hw::rk3576::dpu_rdma::kPointer},
+  PatchField(layer.program, {&cna::kPointer, &core::kPointer, &dpu::kPointer, &rdma::kPointer},
              0x0f);
   const Trial trial = bench.Try("0x0f", layer);
   return trial.passed() ? "no-effect" : trial.untouched ? "blank" : "";

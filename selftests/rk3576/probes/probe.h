@@ -6,7 +6,6 @@
 #include <vector>
 
 #include "selftests/rk3576/probes/bench.h"
-#include "userspace/hw/field.h"
 
 namespace rocket::selftest::rk3576 {
 

@@ -4,13 +4,10 @@
 #include <set>
 
 #include "selftests/rk3576/probes/probe.h"
-#include "userspace/hw/rk3576/command.h"
 #include "userspace/npu/fixed_tiling.h"
 
 namespace rocket::selftest::rk3576 {
 namespace {
-
-namespace dpu = hw::rk3576::dpu;
 
 Graph Pointwise(int channels) { return ProbeLayer({1, 8, 8, 64}, {.channels = channels}); }
 
@@ -60,7 +57,7 @@ std::string RoundedStride(Bench& bench) {
 std::string WideOutput(Bench& bench) {
   Experiment ramp = Ramp();
   bench.Control("int8 output", ramp);
-  // Room for four bytes to each element.
+  // Make room for four bytes for each element.
   ramp.program.buffers[ramp.program.cubes.at(ramp.program.outputs[0]).start.buffer].size *= 4;
   if (bench.Run("int32 on the same stage", ramp.With(dpu::kOutputPrecision, 4)).done) return "";
   return bench.Recovers() ? "cleared-by-recovery" : "survives-recovery";

@@ -11,6 +11,8 @@
 
 namespace rocket::hw::rk3576 {
 
+namespace rdma = dpu_rdma;
+
 // Some matmul tasks repeat their window of the convolution buffer to this unnamed block.
 inline constexpr uint16_t kTargetWindowCopy = 0x0401;
 inline constexpr std::array<uint16_t, 5> kWindowCopyOffsets = {0x2810, 0x2814, 0x2818, 0x281c,
@@ -22,8 +24,6 @@ inline constexpr uint32_t kConvolutionBlocks =
 inline constexpr uint32_t kMatmulBlocks = kConvolutionBlocks & ~dpu_rdma::kBlock.enable_mask;
 inline constexpr uint32_t kPoolingBlocks = ppu::kBlock.enable_mask | ppu_rdma::kBlock.enable_mask;
 
-inline constexpr size_t kMaxChainTasks = pc::kTaskCount.mask();
-
 // Returns the last words of a task. They start `blocks` and, in a chain, link to the next task.
 std::array<uint64_t, kTrailerWords> Trailer(uint32_t blocks, std::optional<TaskLocation> next);
 
@@ -32,3 +32,8 @@ std::array<uint64_t, kTrailerWords> Trailer(uint32_t blocks, std::optional<TaskL
 std::array<uint64_t, kTrailerWords> LongEnding();
 
 }  // namespace rocket::hw::rk3576
+
+// The chip's own code names its blocks and fields without a prefix, as in cna::kWidth.
+namespace rocket::rk3576 {
+using namespace hw::rk3576;  // NOLINT(google-build-using-namespace)
+}  // namespace rocket::rk3576

@@ -9,8 +9,6 @@
 namespace rocket::evidence::rk3576 {
 namespace {
 
-namespace rdma = hw::rk3576::dpu_rdma;
-
 template <typename T>
 T Constant(const Program& program, const TaskFields& task, const hw::Field& field, size_t offset) {
   const ByteView bytes = ConstantsAt(program, task, field);
@@ -18,12 +16,12 @@ T Constant(const Program& program, const TaskFields& task, const hw::Field& fiel
   return Load<T>(bytes, offset);
 }
 
-bool HasBiasesOnly(const TaskFields& task) { return rocket::rk3576::RecordBytes(task) == 32; }
+bool HasBiasesOnly(const TaskFields& task) { return RecordBytes(task) == 32; }
 
 }  // namespace
 
 Coefficients CoefficientsOf(const Program& program, const TaskFields& task, int64_t channel) {
-  const int size = rocket::rk3576::RecordBytes(task);
+  const int size = RecordBytes(task);
   Require(size > 0, "a convolution fetches no coefficients");
   const size_t record = channel / 8 * size;
   const auto half = [&](int column) {
@@ -41,8 +39,8 @@ Coefficients CoefficientsOf(const Program& program, const TaskFields& task, int6
 Scaling ScalingOf(const Program& program, const TaskFields& task) {
   const int word =
       HasBiasesOnly(task) ? 0 : Constant<uint16_t>(program, task, rdma::kShiftWordAddress, 0);
-  return {word & 63, word >> 8 & 63, static_cast<int>(task[hw::rk3576::dpu::kOutputMultiplier]),
-          static_cast<int>(task[hw::rk3576::dpu::kOutputShift]), HasBiasesOnly(task)};
+  return {word & 63, word >> 8 & 63, static_cast<int>(task[dpu::kOutputMultiplier]),
+          static_cast<int>(task[dpu::kOutputShift]), HasBiasesOnly(task)};
 }
 
 double GainOf(const Program& program, const TaskFields& task, int64_t channel) {
@@ -52,7 +50,7 @@ double GainOf(const Program& program, const TaskFields& task, int64_t channel) {
 }
 
 Corner CornerOf(const Layer& layer, const TaskFields& task) {
-  const BufferRef at = task.Target(hw::rk3576::dpu::kOutputAddress).value_or(BufferRef{-1, 0});
+  const BufferRef at = task.Target(dpu::kOutputAddress).value_or(BufferRef{-1, 0});
   const Tensor& output = layer.graph.tensors[layer.graph.outputs[0]];
   const int64_t atom = (at.offset - layer.output.offset) / kAtomBytes;
   Require(at.buffer == layer.output.buffer && atom >= 0 &&

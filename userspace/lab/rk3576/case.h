@@ -12,6 +12,8 @@
 
 namespace rocket::evidence::rk3576 {
 
+using namespace rocket::rk3576;  // NOLINT(google-build-using-namespace)
+
 // One operator, or one tile of it that has an output of its own.
 struct Layer {
   Graph graph;

@@ -16,8 +16,6 @@
 namespace rocket::evidence::rk3576 {
 namespace {
 
-namespace cna = hw::rk3576::cna;
-
 struct Compiled {
   Program program;
   std::vector<TaskFields> tasks;
@@ -97,7 +95,7 @@ class LayerComparison {
 
   int RealChannels(size_t i) const {
     if (!Theirs(i).Enables(cna::kBlock)) return output().channels();
-    return std::min<int64_t>(Theirs(i)[hw::rk3576::dpu::kChannels],
+    return std::min<int64_t>(Theirs(i)[dpu::kChannels],
                              output().channels() - CornerOf(layer_, Theirs(i)).channel);
   }
 
@@ -119,7 +117,7 @@ class LayerComparison {
       const Rule* rule = found.field == nullptr ? nullptr : RuleFor(*found.field, pair);
       result_.entries.push_back({std::move(found), rule});
     }
-    for (const hw::Register& reg : hw::rk3576::kRegisters.all) {
+    for (const hw::Register& reg : kRegisters.all) {
       if (ours.tasks[i].Enables(*reg.block)) result_.fields += std::ssize(reg.fields);
     }
   }

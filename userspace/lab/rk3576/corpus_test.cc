@@ -63,7 +63,7 @@ TEST_F(Corpus, ByDefaultMostGeometriesAreTheVendors) {
         const auto anywhere = [](BufferRef, BufferRef) { return true; };
         for (const Difference& one : DifferencesOfTask(i, pair.ours, pair.theirs, anywhere)) {
           // The vendor's runtime writes that field, which its files leave at 0.
-          equal &= one.field == &hw::rk3576::cna::kRuntimePatch ||
+          equal &= one.field == &cna::kRuntimePatch ||
                    (one.field != nullptr && RuleFor(*one.field, pair) != nullptr);
         }
       }
@@ -79,14 +79,14 @@ TEST_F(Corpus, TheVendorsNetworksMeetNoHazardOfReuseOrOfAPackedImage) {
   for (const char* name : {"lprnet", "ppocrv4_det"}) {
     const Program program = LoadStream(Path(fmt::format("networks/{}.rknn", name)));
     const std::vector<TaskFields> tasks = DecodeTasks(program);
-    ASSERT_EQ(tasks[0][hw::rk3576::cna::kPackedEnable], 1);
+    ASSERT_EQ(tasks[0][cna::kPackedEnable], 1);
     for (size_t i = 0; i < tasks.size(); ++i) {
-      rocket::rk3576::Decoder().FindHazards(
-          program, tasks[i], i > 0 ? &tasks[i - 1] : nullptr, [&](const Finding& found) {
-            SCOPED_TRACE(fmt::format("{}, task {}: {}", name, i, found.message));
-            EXPECT_THAT(found.hazard, testing::Not(testing::AnyOf(22, 23, 24)));
-            EXPECT_FALSE(found.message.starts_with(hw::rk3576::cna::kContinuesReuse.name));
-          });
+      Decoder().FindHazards(program, tasks[i], i > 0 ? &tasks[i - 1] : nullptr,
+                            [&](const Finding& found) {
+                              SCOPED_TRACE(fmt::format("{}, task {}: {}", name, i, found.message));
+                              EXPECT_THAT(found.hazard, testing::Not(testing::AnyOf(22, 23, 24)));
+                              EXPECT_FALSE(found.message.starts_with(cna::kContinuesReuse.name));
+                            });
     }
   }
 }
@@ -120,7 +120,7 @@ TEST_F(Corpus, ATablesTwoTasksAreAKnownGoodJobs) {
     for (size_t i = 0; i < ours.size(); ++i) {
       EXPECT_EQ(ours[i].blocks(), theirs[i].blocks());
       EXPECT_EQ(ours[i].table_entries().size(), theirs[i].table_entries().size());
-      for (const hw::Register& reg : hw::rk3576::kRegisters.all) {
+      for (const hw::Register& reg : kRegisters.all) {
         for (const hw::Field* field : reg.fields) {
           const std::string_view name = field->name;
           const bool holds_entry = name.starts_with("DPU.lut_entry") ||
@@ -130,7 +130,7 @@ TEST_F(Corpus, ATablesTwoTasksAreAKnownGoodJobs) {
           int64_t expected = theirs[i][*field];
           if (name.ends_with("channels") && expected == op["channels"])
             expected = RoundUp(expected, kGroupChannels);
-          if (field == &hw::rk3576::dpu::kOutputMultiplier && i == 1) expected -= 1;
+          if (field == &dpu::kOutputMultiplier && i == 1) expected -= 1;
           EXPECT_EQ(ours[i][*field], expected) << "task " << i << ": " << name;
         }
       }
@@ -187,7 +187,7 @@ TEST_F(Corpus, AChangedFieldIsNotExplained) {
   for (const char* name : {"pointwise/a_relu", "first_conv/conv64", "depthwise/dw_c16_k3_s1_16"}) {
     const Json file = ReadJson(Path(fmt::format("vendor/{}.json", name)));
     const Case original = VendorCase(file);
-    for (const hw::Register& reg : hw::rk3576::kRegisters.all) {
+    for (const hw::Register& reg : kRegisters.all) {
       if (!original.tasks[0].Enables(*reg.block)) continue;
       for (const hw::Field* field : reg.fields) {
         Case changed = original;
@@ -241,7 +241,7 @@ TEST_F(Corpus, MovingToTheSecondWindowGivesTheVendorsPlanForCoreOne) {
     const std::vector<TaskFields> theirs = DecodeTasks(VendorProgram(file, "core1"));
     ASSERT_EQ(ours.size(), theirs.size()) << path;
     for (size_t i = 0; i < ours.size(); ++i, ++tasks) {
-      for (const hw::Register& reg : hw::rk3576::kRegisters.all) {
+      for (const hw::Register& reg : kRegisters.all) {
         EXPECT_EQ(ours[i].Whole(*reg.fields[0]), theirs[i].Whole(*reg.fields[0]))
             << path << ", task " << i << ": " << reg.name;
       }

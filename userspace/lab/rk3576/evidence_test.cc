@@ -38,8 +38,8 @@ TEST(Differences, NameTheFieldAndCompareAddressesByBuffer) {
   other.buffers.insert(other.buffers.begin(), BufferPlan{});
   EXPECT_THAT(Differences(ours, other), IsEmpty());
 
-  MoveAddress(other, hw::rk3576::cna::kFeatureAddress, 32);
-  PatchRegister(other, hw::rk3576::cna::kStrideX, 0x10a);
+  MoveAddress(other, cna::kFeatureAddress, 32);
+  PatchRegister(other, cna::kStrideX, 0x10a);
   TasksOf(other).push_back(TasksOf(other)[0]);
   EXPECT_THAT(Texts(Differences(ours, other)),
               ElementsAre("0 CNA.stride.stride_x (0x1014): 1, 2",
@@ -64,7 +64,7 @@ TEST(RawWords, BinaryAndTextGiveTheSameTasks) {
   Program program = Compile(OneLayer());
   std::vector<uint64_t> words;
   for (int i = 0; i < 2; ++i) {
-    const auto trailer = hw::rk3576::Trailer(hw::rk3576::kConvolutionBlocks, std::nullopt);
+    const auto trailer = hw::rk3576::Trailer(kConvolutionBlocks, std::nullopt);
     words.insert(words.end(), TasksOf(program)[0].words.begin(), TasksOf(program)[0].words.end());
     words.insert(words.end(), trailer.begin(), trailer.end());
     words.push_back(0);
@@ -72,11 +72,11 @@ TEST(RawWords, BinaryAndTextGiveTheSameTasks) {
   Program binary = Loaded(ToBytes(words));
   ASSERT_EQ(TasksOf(binary).size(), 2u);
   EXPECT_EQ(TasksOf(binary)[1].words, TasksOf(program)[0].words);
-  EXPECT_EQ(TasksOf(binary)[1].blocks, hw::rk3576::kConvolutionBlocks);
+  EXPECT_EQ(TasksOf(binary)[1].blocks, kConvolutionBlocks);
   const std::string text =
       fmt::format("\xef\xbb\xbf# two\r\n0: {:#018X}", fmt::join(words, ",\r\n"));
   EXPECT_THAT(Differences(binary, Loaded(text)), IsEmpty());
-  EXPECT_EQ(DecodeTasks(Loaded("0201_00000009_1014"))[0][hw::rk3576::cna::kStrideY], 1);
+  EXPECT_EQ(DecodeTasks(Loaded("0201_00000009_1014"))[0][cna::kStrideY], 1);
 }
 
 TEST(RawWords, NameWhatIsWrongWithThem) {
@@ -117,24 +117,22 @@ class Comparison : public testing::Test {
 
 TEST_F(Comparison, ARuleHoldsOnlyIfTheValuesMeanTheSame) {
   EXPECT_THAT(Explanations(), IsEmpty());
-  PatchField(program_, hw::rk3576::dpu::kClampMin, 1);
-  PatchField(program_, hw::rk3576::dpu::kSecondClampMin, 1);
+  PatchField(program_, dpu::kClampMin, 1);
+  PatchField(program_, dpu::kSecondClampMin, 1);
   EXPECT_THAT(Explanations(), ElementsAre("same-bounds", "same-bounds"));
-  PatchField(program_, hw::rk3576::dpu::kClampMin, 1 << 20);
+  PatchField(program_, dpu::kClampMin, 1 << 20);
   EXPECT_THAT(Explanations(), testing::Each(testing::HasSubstr("clamp_min")));
 
   program_ = Compile(graph_);
-  PatchField(program_, hw::rk3576::dpu::kOutputMultiplier,
-             Get(hw::rk3576::dpu::kOutputMultiplier) + 1);
+  PatchField(program_, dpu::kOutputMultiplier, Get(dpu::kOutputMultiplier) + 1);
   EXPECT_THAT(Explanations(), testing::Contains("gain-split"));
-  PatchField(program_, hw::rk3576::dpu::kOutputMultiplier,
-             Get(hw::rk3576::dpu::kOutputMultiplier) + 50);
+  PatchField(program_, dpu::kOutputMultiplier, Get(dpu::kOutputMultiplier) + 50);
   EXPECT_THAT(Explanations(), testing::Contains("DPU.output_scale.output_multiplier (0x40b0)"));
 }
 
 TEST_F(Comparison, FindsAChangedWeightOrBias) {
-  ConstantsToPatch(program_, hw::rk3576::cna::kWeightAddress)[5000] ^= 1;
-  ConstantsToPatch(program_, hw::rk3576::dpu_rdma::kCoefficientAddress)[64 + 4] ^= 1;
+  ConstantsToPatch(program_, cna::kWeightAddress)[5000] ^= 1;
+  ConstantsToPatch(program_, rdma::kCoefficientAddress)[64 + 4] ^= 1;
   EXPECT_THAT(Explanations(), ElementsAre("weight byte 5000", "coefficients of channel 9"));
 }
 

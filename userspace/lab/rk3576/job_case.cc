@@ -70,8 +70,7 @@ class PartLoader {
     if (!pools) layer.options = OptionsOf(whole.program, first, layer.graph);
 
     const Tensor& input = layer.graph.tensors[0];
-    const auto source = first.Target(pools ? hw::rk3576::ppu_rdma::kSourceAddress
-                                           : hw::rk3576::cna::kFeatureAddress);
+    const auto source = first.Target(pools ? ppu_rdma::kSourceAddress : cna::kFeatureAddress);
     layer.input = producer_ != nullptr ? StartOf(*producer_)
                                        : BufferRef{source.value_or(BufferRef{}).buffer, 0};
     layer.input_stride = producer_ != nullptr
@@ -86,7 +85,7 @@ class PartLoader {
   }
 
   bool WritesOutput(const TaskFields& task) const {
-    const std::optional<TaskOutput> output = rocket::rk3576::Decoder().Decode(task).output;
+    const std::optional<TaskOutput> output = Decoder().Decode(task).output;
     if (!output) return false;
     const BufferRef at = task.Target(*output->base).value_or(BufferRef{-1, 0});
     const BufferRef start = StartOf(cube_);
@@ -97,10 +96,9 @@ class PartLoader {
   // The forms are the generator's choice, like its tiling.
   static CompileOptions OptionsOf(const Program& program, const TaskFields& task,
                                   const Graph& graph) {
-    const bool padded = task[hw::rk3576::cna::kKind] == 0 &&
-                        task[hw::rk3576::cna::kFetchChannels] % 32 == 0 &&
-                        task[hw::rk3576::core::kChannels] ==
-                            RoundUp(graph.tensors[graph.outputs[0]].channels(), 32);
+    const bool padded =
+        task[cna::kKind] == 0 && task[cna::kFetchChannels] % 32 == 0 &&
+        task[core::kChannels] == RoundUp(graph.tensors[graph.outputs[0]].channels(), 32);
     const Scaling scaling = ScalingOf(program, task);
     return {padded ? ChannelForm::kPadded : ChannelForm::kTrueCount,
             scaling.positive_shift == scaling.negative_shift ? OutputForm::kEqualShifts

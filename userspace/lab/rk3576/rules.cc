@@ -4,16 +4,10 @@
 #include <algorithm>
 #include <cmath>
 
-#include "userspace/hw/rk3576/command.h"
 #include "userspace/lab/rk3576/case.h"
 
 namespace rocket::evidence::rk3576 {
 namespace {
-
-namespace cna = hw::rk3576::cna;
-namespace dpu = hw::rk3576::dpu;
-namespace ppu = hw::rk3576::ppu;
-namespace rdma = hw::rk3576::dpu_rdma;
 
 bool PointsAtConstants(const hw::Field& field, const Pair& pair) {
   return !ConstantsAt(pair.theirs.program, pair.theirs.task, field).empty();

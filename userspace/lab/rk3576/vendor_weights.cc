@@ -134,7 +134,7 @@ void UnpackConvolution(const Case& whole, const Convolution& conv, const Tensor&
   for (const size_t index : layer.tasks) {
     const TaskFields& task = whole.tasks[index];
     const int first = CornerOf(layer, task).channel;
-    const int end = std::min<int64_t>(first + task[hw::rk3576::dpu::kChannels], output.channels());
+    const int end = std::min<int64_t>(first + task[dpu::kChannels], output.channels());
     for (int channel = first; channel < end; ++channel) {
       const Coefficients table = CoefficientsOf(whole.program, task, channel - first);
       if (!conv.depthwise) weights.quantization.zero_points[channel] = -table.input_sum_factor;

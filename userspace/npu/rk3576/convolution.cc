@@ -7,11 +7,6 @@
 namespace rocket::rk3576 {
 namespace {
 
-namespace cna = hw::rk3576::cna;
-namespace core = hw::rk3576::core;
-namespace dpu = hw::rk3576::dpu;
-namespace rdma = hw::rk3576::dpu_rdma;
-
 using npu::ConvolutionTask;
 
 int InputChannels(const ConvolutionTask& task) {
@@ -213,7 +208,7 @@ Task EncodeConvolution(const ConvolutionTask& task, const TileAddresses& constan
   SetOutputStage(regs, task);
   if (task.table) SetTable(regs, *task.table, constants.table_gain);
   if (task.add) SetAdd(regs, task, *task.add);
-  return regs.Build(hw::rk3576::kConvolutionBlocks);
+  return regs.Build(kConvolutionBlocks);
 }
 
 }  // namespace rocket::rk3576

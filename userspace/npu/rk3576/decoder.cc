@@ -9,8 +9,6 @@
 namespace rocket::rk3576 {
 namespace {
 
-namespace cna = hw::rk3576::cna;
-
 // Returns the last value that the task itself writes to the field, if it writes one.
 std::optional<int64_t> OwnValue(const Task& task, const hw::Field& field) {
   std::optional<int64_t> value;
@@ -37,16 +35,15 @@ void PatchField(Task& task, const hw::Field& field, int64_t value) {
 }
 
 TaskKind Decoder::KindOf(const Task& task) const {
-  if (task.blocks & hw::rk3576::kPoolingBlocks) return TaskKind::kPooling;
-  if (task.blocks == hw::rk3576::kConvolutionBlocks) return TaskKind::kConvolution;
-  if (task.blocks == hw::rk3576::kMatmulBlocks) return TaskKind::kMatmul;
-  return task.blocks == hw::rk3576::kDpuBlocks ? TaskKind::kElementwise : TaskKind::kOther;
+  if (task.blocks & kPoolingBlocks) return TaskKind::kPooling;
+  if (task.blocks == kConvolutionBlocks) return TaskKind::kConvolution;
+  if (task.blocks == kMatmulBlocks) return TaskKind::kMatmul;
+  return task.blocks == kDpuBlocks ? TaskKind::kElementwise : TaskKind::kOther;
 }
 
 bool Decoder::IsOutputAddress(uint64_t word) const {
   const uint16_t offset = hw::Command::FromWord(word).offset;
-  return offset == hw::rk3576::dpu::kOutputAddress.offset ||
-         offset == hw::rk3576::ppu::kOutputAddress.offset;
+  return offset == dpu::kOutputAddress.offset || offset == ppu::kOutputAddress.offset;
 }
 
 bool Decoder::NeedsChain(const Task& task) const {
@@ -56,7 +53,7 @@ bool Decoder::NeedsChain(const Task& task) const {
 std::array<uint64_t, hw::kTrailerWords> Decoder::Trailer(
     const Task& task, std::optional<hw::TaskLocation> next) const {
   const bool int4 = !next && OwnValue(task, cna::kInt4Weights).value_or(0) != 0;
-  return int4 ? hw::rk3576::LongEnding() : hw::rk3576::Trailer(task.blocks, next);
+  return int4 ? LongEnding() : hw::rk3576::Trailer(task.blocks, next);
 }
 
 bool Decoder::CanOverlap(const Task& task) const {

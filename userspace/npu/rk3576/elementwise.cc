@@ -3,12 +3,6 @@
 #include "userspace/npu/rk3576/tasks.h"
 
 namespace rocket::rk3576 {
-namespace {
-
-namespace dpu = hw::rk3576::dpu;
-namespace rdma = hw::rk3576::dpu_rdma;
-
-}  // namespace
 
 TaskBuilder DpuTask(BufferRef source, BufferRef output, int width, int height, int channels) {
   TaskBuilder regs;
@@ -60,7 +54,7 @@ Task EncodeElementwise(const npu::ElementwiseTask& task, BufferRef first_stage, 
     regs.Set(rdma::kBnFetch, 0x18);
   }
   SetResult(regs, task.function->result);
-  return regs.Build(hw::rk3576::kDpuBlocks);
+  return regs.Build(kDpuBlocks);
 }
 
 }  // namespace rocket::rk3576

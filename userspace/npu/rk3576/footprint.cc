@@ -8,12 +8,6 @@
 namespace rocket::rk3576 {
 namespace {
 
-namespace cna = hw::rk3576::cna;
-namespace core = hw::rk3576::core;
-namespace dpu = hw::rk3576::dpu;
-namespace ppu = hw::rk3576::ppu;
-namespace rdma = hw::rk3576::dpu_rdma;
-
 int ElementBytes(int64_t precision) { return precision == 0 ? 1 : precision < 4 ? 2 : 4; }
 
 int BytesOfRecord(int64_t fetch) {
@@ -21,7 +15,7 @@ int BytesOfRecord(int64_t fetch) {
 }
 
 bool LoadsTable(const TaskFields& task) {
-  return task.blocks() == hw::rk3576::kDpuBlocks && task[dpu::kLutMode] == 0x00ff0000;
+  return task.blocks() == kDpuBlocks && task[dpu::kLutMode] == 0x00ff0000;
 }
 
 class Footprint {
@@ -30,7 +24,7 @@ class Footprint {
     decoded.traffic = {.tasks = 1, .weight_bytes = 8 * std::ssize(task.table_entries())};
     if (task.Enables(cna::kBlock)) ReadByCna();
     if (task.Enables(rdma::kBlock) && !LoadsTable(task)) ReadByDpu();
-    if (task.Enables(hw::rk3576::ppu_rdma::kBlock)) ReadByPpu();
+    if (task.Enables(ppu_rdma::kBlock)) ReadByPpu();
     if (task.Enables(ppu::kBlock)) {
       WriteByPpu();
     } else if (task.Enables(dpu::kBlock) && !LoadsTable(task)) {
@@ -94,11 +88,10 @@ class Footprint {
   }
 
   void ReadByPpu() {
-    namespace source = hw::rk3576::ppu_rdma;
-    Add(Use::kInput, source::kSourceAddress,
-        (task_[source::kHeight] - 1) * task_[source::kRowStrideBytes] +
-            task_[source::kWidth] * kAtomBytes,
-        DivideUp(task_[source::kChannels], kGroupChannels), task_[source::kGroupStrideBytes]);
+    Add(Use::kInput, ppu_rdma::kSourceAddress,
+        (task_[ppu_rdma::kHeight] - 1) * task_[ppu_rdma::kRowStrideBytes] +
+            task_[ppu_rdma::kWidth] * kAtomBytes,
+        DivideUp(task_[ppu_rdma::kChannels], kGroupChannels), task_[ppu_rdma::kGroupStrideBytes]);
   }
 
   void WriteByPpu() {
@@ -149,8 +142,7 @@ void CountMacs(const TaskFields& task, cost::Traffic& traffic) {
 constexpr CubeFields kCubeFields[] = {
     {&cna::kFeatureAddress, &cna::kGroupStride, kAtomBytes, Use::kInput},
     {&rdma::kEwAddress, &rdma::kEwGroupStride, kAtomBytes, Use::kSecondInput},
-    {&hw::rk3576::ppu_rdma::kSourceAddress, &hw::rk3576::ppu_rdma::kGroupStrideBytes, 1,
-     Use::kInput},
+    {&ppu_rdma::kSourceAddress, &ppu_rdma::kGroupStrideBytes, 1, Use::kInput},
     {&dpu::kOutputAddress, &dpu::kGroupStride, kAtomBytes, Use::kOutput},
     {&ppu::kOutputAddress, &ppu::kGroupStrideBytes, 1, Use::kOutput}};
 
@@ -166,8 +158,7 @@ DecodedTask Decoder::Decode(const TaskFields& task) const {
   constexpr int kPackedInt8 = 6;
   DecodedTask decoded = Footprint(task).decoded;
   for (const CubeFields& cube : kCubeFields) {
-    if (task.Enables(*hw::rk3576::kRegisters.Find(cube.address->offset)->block))
-      decoded.cubes.push_back(cube);
+    if (task.Enables(*kRegisters.Find(cube.address->offset)->block)) decoded.cubes.push_back(cube);
   }
   if (task.Enables(dpu::kBlock) && !task[dpu::kLutBypass]) decoded.lookup = &dpu::kLutBypass;
   if (!task.Enables(cna::kBlock)) return decoded;

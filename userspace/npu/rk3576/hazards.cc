@@ -11,12 +11,6 @@
 namespace rocket::rk3576 {
 namespace {
 
-namespace cna = hw::rk3576::cna;
-namespace core = hw::rk3576::core;
-namespace dpu = hw::rk3576::dpu;
-namespace ppu = hw::rk3576::ppu;
-namespace rdma = hw::rk3576::dpu_rdma;
-
 // Whether `test` holds for the int16 at `column` of any channel's coefficients.
 template <typename Test>
 bool AnyCoefficient(const Program& program, const TaskFields& task, size_t column, Test test) {
@@ -35,12 +29,10 @@ class HazardRules {
       : program_(program), t_(task), report_(report) {}
 
   void AnyTask() const {
-    for (const hw::Field* pointer :
-         {&cna::kPointer, &core::kPointer, &dpu::kPointer, &rdma::kPointer, &ppu::kPointer,
-          &hw::rk3576::ppu_rdma::kPointer}) {
-      Forbid(
-          t_.Enables(*hw::rk3576::kRegisters.Find(pointer->offset)->block) && t_[*pointer] % 2 == 1,
-          9, *pointer, "has bit 0 set");
+    for (const hw::Field* pointer : {&cna::kPointer, &core::kPointer, &dpu::kPointer,
+                                     &rdma::kPointer, &ppu::kPointer, &ppu_rdma::kPointer}) {
+      Forbid(t_.Enables(*kRegisters.Find(pointer->offset)->block) && t_[*pointer] % 2 == 1, 9,
+             *pointer, "has bit 0 set");
     }
   }
 
@@ -292,13 +284,13 @@ bool Decoder::CheckRegisters(const TaskFields& task, FunctionRef<Finding> report
     const auto command = hw::Command::FromWord(word);
     if (command.offset == 0x4040) {
       report(Finding::Hazard(7, dpu::kBsControl, "is written where the RK3588 has it"));
-    } else if (command.target != hw::rk3576::kTargetWindowCopy) {
+    } else if (command.target != kTargetWindowCopy) {
       report({Finding::Kind::kUnknown, 0, fmt::format("{:#018x} writes no known register", word)});
     }
   }
-  if (task.blocks() == 0) report(Finding::Hazard(2, hw::rk3576::pc::kStart, "enables no block"));
+  if (task.blocks() == 0) report(Finding::Hazard(2, pc::kStart, "enables no block"));
   const hw::Block* reported = nullptr;
-  for (const hw::Register& reg : hw::rk3576::kRegisters.all) {
+  for (const hw::Register& reg : kRegisters.all) {
     if (!task.Enables(*reg.block) || task.Has(reg.offset) || reg.block == reported) continue;
     reported = reg.block;
     const bool is_first = reg.offset == reg.block->base + 4;
@@ -315,9 +307,9 @@ void Decoder::FindHazards(const Program& program, const TaskFields& task, const 
   rules.AnyTask();
   if (IsHalfProduct(task)) {
     rules.HalfProduct();
-  } else if (task.blocks() == hw::rk3576::kConvolutionBlocks) {
+  } else if (task.blocks() == kConvolutionBlocks) {
     rules.Convolution(before);
-  } else if (task.blocks() == hw::rk3576::kPoolingBlocks) {
+  } else if (task.blocks() == kPoolingBlocks) {
     rules.Pool();
   }
   if (!ReusesStreamedWeights(task)) return;

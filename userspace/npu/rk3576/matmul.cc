@@ -6,11 +6,6 @@
 namespace rocket::rk3576 {
 namespace {
 
-namespace cna = hw::rk3576::cna;
-namespace core = hw::rk3576::core;
-namespace dpu = hw::rk3576::dpu;
-namespace rdma = hw::rk3576::dpu_rdma;
-
 // The rows lie down one column, or with int4 weights along one row.
 void SetPlane(TaskBuilder& regs, const MatmulLayout& layout, int64_t rows) {
   const bool along = layout.precision == Precision::kInt4,
@@ -74,11 +69,10 @@ void AddWindowCopies(Task& task) {
   size_t at = task.words.size();
   while (hw::Command::FromWord(task.words[at - 1]).target != cna::kBlock.target) --at;
   for (Task::Relocation& relocation : task.relocations) {
-    if (relocation.word >= at) relocation.word += hw::rk3576::kWindowCopyOffsets.size();
+    if (relocation.word >= at) relocation.word += kWindowCopyOffsets.size();
   }
-  for (const uint16_t offset : hw::rk3576::kWindowCopyOffsets) {
-    task.words.insert(task.words.begin() + at++,
-                      hw::Command{hw::rk3576::kTargetWindowCopy, offset}.word());
+  for (const uint16_t offset : kWindowCopyOffsets) {
+    task.words.insert(task.words.begin() + at++, hw::Command{kTargetWindowCopy, offset}.word());
   }
 }
 
@@ -110,8 +104,8 @@ Task EncodeMatmul(const npu::MatmulTask& task, BufferRef coefficients) {
   regs.SetAddress(cna::kFeatureAddress, task.left);
   regs.SetAddress(cna::kWeightAddress, task.right);
   regs.SetAddress(dpu::kOutputAddress, task.sums);
-  Task encoded = regs.Build(layout.precision == Precision::kFp16 ? hw::rk3576::kMatmulBlocks
-                                                                 : hw::rk3576::kConvolutionBlocks);
+  Task encoded =
+      regs.Build(layout.precision == Precision::kFp16 ? kMatmulBlocks : kConvolutionBlocks);
   if (layout.precision == Precision::kInt4) AddWindowCopies(encoded);
   return encoded;
 }

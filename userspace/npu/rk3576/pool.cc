@@ -7,21 +7,19 @@
 namespace rocket::rk3576 {
 
 Task EncodePool(const npu::PoolTask& task) {
-  namespace ppu = hw::rk3576::ppu;
-  namespace fetch = hw::rk3576::ppu_rdma;
   const auto& [y, x] = task.window;
   const npu::PoolTask::Plane &input = task.input, &output = task.output;
   const int64_t right = x.Overhang(input.width, output.width);
   const int64_t bottom = y.Overhang(input.height, output.height);
   TaskBuilder regs;
   regs.Set(ppu::kMaximum, task.maximum);
-  regs.Set({&ppu::kInputWidth, &fetch::kWidth}, input.width + std::min<int64_t>(right, 0));
-  regs.Set({&ppu::kInputHeight, &fetch::kHeight}, input.height + std::min<int64_t>(bottom, 0));
+  regs.Set({&ppu::kInputWidth, &ppu_rdma::kWidth}, input.width + std::min<int64_t>(right, 0));
+  regs.Set({&ppu::kInputHeight, &ppu_rdma::kHeight}, input.height + std::min<int64_t>(bottom, 0));
   regs.Set(ppu::kPadLeft, x.pad);
   regs.Set(ppu::kPadTop, y.pad);
   regs.Set(ppu::kPadRight, std::max<int64_t>(right, 0));
   regs.Set(ppu::kPadBottom, std::max<int64_t>(bottom, 0));
-  regs.Set({&ppu::kInputChannels, &ppu::kOutputChannels, &fetch::kChannels}, task.channels);
+  regs.Set({&ppu::kInputChannels, &ppu::kOutputChannels, &ppu_rdma::kChannels}, task.channels);
   regs.Set(ppu::kOutputWidth, output.width);
   regs.Set(ppu::kOutputHeight, output.height);
   regs.Set(ppu::kKernelWidth, x.kernel);
@@ -34,12 +32,12 @@ Task EncodePool(const npu::PoolTask& task) {
   int taps = 0;
   for (const auto* sum : {&ppu::kPadValue1, &ppu::kPadValue2, &ppu::kPadValue3, &ppu::kPadValue4})
     regs.Set(*sum, task.maximum ? -128 : ++taps * task.zero_point);
-  regs.Set(fetch::kRowStrideBytes, input.width * kAtomBytes);
-  regs.Set(fetch::kGroupStrideBytes, input.cube.layout.Offset(0, 1));
+  regs.Set(ppu_rdma::kRowStrideBytes, input.width * kAtomBytes);
+  regs.Set(ppu_rdma::kGroupStrideBytes, input.cube.layout.Offset(0, 1));
   regs.Set({&ppu::kGroupStrideBytes, &ppu::kGroupStrideCopy}, output.cube.layout.Offset(0, 1));
-  regs.SetAddress(fetch::kSourceAddress, input.cube.At(task.image, 0));
+  regs.SetAddress(ppu_rdma::kSourceAddress, input.cube.At(task.image, 0));
   regs.SetAddress(ppu::kOutputAddress, output.cube.At(task.image, 0));
-  return regs.Build(hw::rk3576::kPoolingBlocks);
+  return regs.Build(kPoolingBlocks);
 }
 
 }  // namespace rocket::rk3576

@@ -40,16 +40,16 @@ std::vector<std::pair<std::vector<const hw::Field*>, int64_t>> TableSettings(
     const npu::TableFunction& entry);
 
 inline void SetResult(TaskBuilder& regs, const npu::Requantisation& result) {
-  regs.Set(hw::rk3576::dpu::kOutputMultiplier, result.multiplier.value);
-  regs.Set(hw::rk3576::dpu::kOutputShift, result.multiplier.shift);
-  regs.Set(hw::rk3576::dpu::kOutputOffset, result.offset);
+  regs.Set(dpu::kOutputMultiplier, result.multiplier.value);
+  regs.Set(dpu::kOutputShift, result.multiplier.shift);
+  regs.Set(dpu::kOutputOffset, result.offset);
 }
 
 inline void SetSecondOperand(TaskBuilder& regs, const npu::OperandScale& scale) {
-  regs.Set(hw::rk3576::dpu::kEwBypass, 0);
-  regs.Set(hw::rk3576::dpu::kEwOffset, scale.offset);
-  regs.Set(hw::rk3576::dpu::kEwScale, scale.gain.value);
-  regs.Set(hw::rk3576::dpu::kEwShift, scale.gain.shift);
+  regs.Set(dpu::kEwBypass, 0);
+  regs.Set(dpu::kEwOffset, scale.offset);
+  regs.Set(dpu::kEwScale, scale.gain.value);
+  regs.Set(dpu::kEwShift, scale.gain.shift);
 }
 
 }  // namespace rocket::rk3576

@@ -163,11 +163,11 @@ void Core::Apply(hw::Command command) {
     if (command.word() == idle.word()) return;
   }
   // Of the copies to the unnamed block, the sim knows only those with the first window's values.
-  for (const uint16_t offset : hw::rk3576::kWindowCopyOffsets) {
-    if (command.word() == hw::Command{hw::rk3576::kTargetWindowCopy, offset, 0}.word()) return;
+  for (const uint16_t offset : kWindowCopyOffsets) {
+    if (command.word() == hw::Command{kTargetWindowCopy, offset, 0}.word()) return;
   }
-  const hw::Register* reg = hw::rk3576::kRegisters.WrittenBy(command);
-  if (const uint32_t blocks = hw::rk3576::kRegisters.BlocksEnabledBy(command); blocks != 0) {
+  const hw::Register* reg = kRegisters.WrittenBy(command);
+  if (const uint32_t blocks = kRegisters.BlocksEnabledBy(command); blocks != 0) {
     state_.blocks |= blocks;
   } else if (reg == nullptr) {
     if (state_.for_rk3588) return;
@@ -218,12 +218,12 @@ void Core::CheckCommonHazards(Task& task) const {
                    state_.carried->outcome);
   }
 
-  const bool looks_up = (state_.blocks & hw::rk3576::kDpuBlocks) != 0 &&
+  const bool looks_up = (state_.blocks & kDpuBlocks) != 0 &&
                         task.regs.CoverageOf(dpu::kBlock).written > 0 &&
                         dpu::kLutBypass.Decode(task.regs.Peek(dpu::kLutBypass)) == 0;
   for (const hw::Field* pointer : {&cna::kPointer, &core::kPointer, &dpu::kPointer, &rdma::kPointer,
                                    &ppu::kPointer, &ppu_rdma::kPointer}) {
-    const hw::Block& block = *hw::rk3576::kRegisters.Find(pointer->offset)->block;
+    const hw::Block& block = *kRegisters.Find(pointer->offset)->block;
     if (!(block.enable_mask & state_.blocks)) continue;
     const TaskRegisters::Coverage coverage = task.regs.CoverageOf(block);
     if (coverage.written == 0) Stall("H2: {} is enabled, but not programmed", block.name);
@@ -245,12 +245,12 @@ void Core::RunBlocks(Task& task) {
     const Matmul matmul(task, state_.blocks);
     task.regs.ExpectTheRestUsual(state_.blocks);
     matmul.Run();
-  } else if (state_.blocks == hw::rk3576::kConvolutionBlocks) {
+  } else if (state_.blocks == kConvolutionBlocks) {
     const Cna cna(task);
     const Dpu dpu(task, cna.shape());
     task.regs.ExpectTheRestUsual(state_.blocks);
     dpu.Run(cna.Run());
-  } else if (state_.blocks == hw::rk3576::kPoolingBlocks) {
+  } else if (state_.blocks == kPoolingBlocks) {
     const Ppu ppu(task);
     task.regs.ExpectTheRestUsual(state_.blocks);
     ppu.Run();
@@ -265,15 +265,13 @@ void Core::RunBlocks(Task& task) {
 
 void Core::ComputeTask() {
   state_.events |= pc::kTaskIssued.mask();
-  const bool pools_next =
-      state_.blocks == (hw::rk3576::kConvolutionBlocks | hw::rk3576::kPoolingBlocks) &&
-      shared_.assumptions.Holds("both-writers", "on");
-  if (pools_next) state_.blocks = hw::rk3576::kConvolutionBlocks;
-  const bool convolves =
-      state_.blocks == hw::rk3576::kConvolutionBlocks || state_.blocks == hw::rk3576::kMatmulBlocks;
-  const bool pools = state_.blocks == hw::rk3576::kPoolingBlocks;
+  const bool pools_next = state_.blocks == (kConvolutionBlocks | kPoolingBlocks) &&
+                          shared_.assumptions.Holds("both-writers", "on");
+  if (pools_next) state_.blocks = kConvolutionBlocks;
+  const bool convolves = state_.blocks == kConvolutionBlocks || state_.blocks == kMatmulBlocks;
+  const bool pools = state_.blocks == kPoolingBlocks;
   if (state_.blocks == 0) Stall("H2: no word enables a block; is the length too small?");
-  if (!convolves && !pools && state_.blocks != hw::rk3576::kDpuBlocks) {
+  if (!convolves && !pools && state_.blocks != kDpuBlocks) {
     Stall("the enable mask {:#x} is not modelled", state_.blocks);
   }
 
@@ -298,7 +296,7 @@ void Core::ComputeTask() {
 
   Raise(pools ? pc::kPpuDone : pc::kDpuDone);
   if (pools_next) {
-    state_.blocks = hw::rk3576::kPoolingBlocks;
+    state_.blocks = kPoolingBlocks;
     return;
   }
   state_.group ^= 1;

@@ -15,6 +15,11 @@ using testing::HasSubstr;
 constexpr uint32_t kRawStatus = 0x2c;
 constexpr uint32_t kTaskStatus = 0x48;
 
+bool RunToEnd(Core& core) {
+  while (core.running()) core.Step();
+  return !core.stalled();
+}
+
 struct Machine {
   explicit Machine(const SampleTask& task = {}) {
     for (auto& [address, bytes] : task.Regions()) regions[address] = memory.Map(address, bytes);

@@ -65,7 +65,7 @@ float ExactSum(const Operands& a, const Operands& b) {
 }  // namespace
 
 bool Matmul::Is(const TaskRegisters& regs, uint32_t blocks) {
-  if (blocks != hw::rk3576::kConvolutionBlocks) return blocks == hw::rk3576::kMatmulBlocks;
+  if (blocks != kConvolutionBlocks) return blocks == kMatmulBlocks;
   const uint32_t mode = regs.Peek(cna::kKind);
   return cna::kKind.Decode(mode) == 0 && cna::kGroupLineOff.Decode(mode) != 0;
 }
@@ -89,7 +89,7 @@ Matmul::Matmul(Task& task, uint32_t blocks)
   DecodeInput();
   DecodeBuffer();
   DecodeOutput();
-  if (blocks == hw::rk3576::kConvolutionBlocks) DecodeFetcher();
+  if (blocks == kConvolutionBlocks) DecodeFetcher();
 }
 
 // The rows lie down one column in fp16, and along one row with int4 weights.

@@ -15,11 +15,6 @@ void StartChain(Core& core, hw::TaskLocation first, size_t count) {
   set(pc::kStart, 1);
 }
 
-bool RunToEnd(Core& core) {
-  while (core.running()) core.Step();
-  return !core.stalled();
-}
-
 std::optional<ChainEnd> TwoCores::Step(int index) {
   Core& core = cores_.at(index);
   core.Step();

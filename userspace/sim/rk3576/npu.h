@@ -9,9 +9,6 @@ namespace rocket::sim::rk3576 {
 // Writes the registers with which a driver starts `count` linked tasks from `first`.
 void StartChain(Core& core, hw::TaskLocation first, size_t count);
 
-// Steps until the core stops, and returns whether every task completed.
-bool RunToEnd(Core& core);
-
 class TwoCores : public Npu {
  public:
   TwoCores(Bus& bus, const Assumptions& assumptions)

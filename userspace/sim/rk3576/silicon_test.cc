@@ -35,7 +35,8 @@ class Silicon : public CorpusTest {
     SharedState shared;
     Core core(memory_, shared);
     StartChain(core, task, 1);
-    ASSERT_TRUE(RunToEnd(core));
+    while (core.running()) core.Step();
+    ASSERT_FALSE(core.stalled());
     EXPECT_THAT(core.remarks(), testing::IsEmpty());
   }
 

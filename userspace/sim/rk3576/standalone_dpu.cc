@@ -34,7 +34,7 @@ void CheckTableLoad(TaskRegisters& regs) {
                                  &rdma::kSourceAddress, &rdma::kShiftWordAddress}) {
     regs.Ignore(*field);
   }
-  regs.ExpectTheRestUsual(hw::rk3576::kDpuBlocks);
+  regs.ExpectTheRestUsual(kDpuBlocks);
 }
 
 // The first operand's offset and gain come from a block in memory. Each choice of them has its own
@@ -64,7 +64,7 @@ void Map(Task& task, const Writer& writer) {
     if (!task.Assumes("add", "two-operands")) first.gain = 0;
   }
   const int64_t address = regs.GetAddress(rdma::kSourceAddress);
-  regs.ExpectTheRestUsual(hw::rk3576::kDpuBlocks);
+  regs.ExpectTheRestUsual(kDpuBlocks);
 
   const SignedShift shift(task, first.shifts);
   for (int group = 0; group < writer.groups(); ++group) {

@@ -16,14 +16,14 @@ uint32_t TaskRegisters::Value(uint32_t offset) const {
   const auto found = values_.find(offset);
   if (found == values_.end()) {
     Stall("H8: {} ({:#06x}) is not written, and its value after a reset is unknown",
-          hw::rk3576::kRegisters.Find(offset)->name, offset);
+          kRegisters.Find(offset)->name, offset);
   }
   return found->second.value;
 }
 
 TaskRegisters::Coverage TaskRegisters::CoverageOf(const hw::Block& block) const {
   Coverage coverage;
-  for (const hw::Register& reg : hw::rk3576::kRegisters.all) {
+  for (const hw::Register& reg : kRegisters.all) {
     if (reg.block != &block) continue;
     const auto found = values_.find(reg.offset);
     if (found != values_.end() && found->second.from_this_chain) {
@@ -36,7 +36,7 @@ TaskRegisters::Coverage TaskRegisters::CoverageOf(const hw::Block& block) const 
 }
 
 void TaskRegisters::ExpectRegister(const hw::Field& field, uint32_t value) {
-  const hw::Register& reg = *hw::rk3576::kRegisters.Find(field.offset);
+  const hw::Register& reg = *kRegisters.Find(field.offset);
   seen_.insert(&reg);
   if (Peek(field) != value) {
     Stall("{} ({:#06x}) is {:#x}; the model knows only {:#x} here", reg.name, reg.offset,
@@ -69,7 +69,7 @@ void TaskRegisters::Expect(std::initializer_list<const hw::Field*> fields, int64
 }
 
 void TaskRegisters::ExpectTheRestUsual(uint32_t blocks) {
-  for (const hw::Register& reg : hw::rk3576::kRegisters.all) {
+  for (const hw::Register& reg : kRegisters.all) {
     if (!(reg.block->enable_mask & blocks) || seen_.contains(&reg)) continue;
     uint32_t stray = Value(reg.offset);
     for (const hw::Field* field : reg.fields) {

@@ -10,13 +10,7 @@
 
 namespace rocket::sim::rk3576 {
 
-namespace pc = hw::rk3576::pc;
-namespace cna = hw::rk3576::cna;
-namespace core = hw::rk3576::core;
-namespace dpu = hw::rk3576::dpu;
-namespace rdma = hw::rk3576::dpu_rdma;
-namespace ppu = hw::rk3576::ppu;
-namespace ppu_rdma = hw::rk3576::ppu_rdma;
+using namespace rocket::rk3576;  // NOLINT(google-build-using-namespace)
 
 // A core's block registers, which keep their values until a reset. It tracks which fields the
 // blocks have looked at in this task, so that no value can pass unnoticed: whatever the sim does

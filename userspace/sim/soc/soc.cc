@@ -40,15 +40,7 @@ std::optional<Domain> QosDomainAt(uint64_t address) {
   }
 }
 
-Settings With(sim::Assumptions assumptions) {
-  Settings settings;
-  settings.assumptions = std::move(assumptions);
-  return settings;
-}
-
 }  // namespace
-
-Soc::Soc(Host& host, sim::Assumptions assumptions) : Soc(host, With(std::move(assumptions))) {}
 
 Soc::Soc(Host& host, Settings settings) : host_(host), settings_(std::move(settings)) {
   for (int i = 0; i < std::ssize(CoresOf(settings_)); ++i) {

@@ -20,8 +20,7 @@ inline constexpr uint64_t kControlPort = 0x27ff0000;
 
 class Soc {
  public:
-  Soc(Host& host, Settings settings);
-  explicit Soc(Host& host, sim::Assumptions assumptions = {});
+  explicit Soc(Host& host, Settings settings = {});
 
   // These are the CPU's accesses. One that fails is a bus error, and has been reported as a
   // violation.
