@@ -228,7 +228,7 @@ void AddSelftests(Combinations& emitted, const Cases& cases) {
   }
 }
 
-constexpr CompileOptions kDefault{.reuse_memory = true};
+const CompileOptions kDefault{.reuse_memory = true};
 
 TEST_F(Emitted, ByDefaultIsKnownOrListedAndNothingIsListedInVain) {
   Combinations emitted = OfRandomGraphs(kDefault);

@@ -17,7 +17,7 @@
 namespace rocket {
 namespace {
 
-constexpr CompileOptions kReuse{.reuse_memory = true};
+const CompileOptions kReuse{.reuse_memory = true};
 
 std::vector<Bytes> RunOn(const std::string& name, Program program, uint64_t seed = 1) {
   const auto sim = OpenDevice(name);

@@ -15,7 +15,7 @@
 namespace rocket {
 namespace {
 
-constexpr CompileOptions kOptions{.reuse_memory = true};
+const CompileOptions kOptions{.reuse_memory = true};
 
 template <typename Body>
 double Seconds(Body body) {

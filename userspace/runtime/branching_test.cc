@@ -13,7 +13,7 @@
 namespace rocket {
 namespace {
 
-constexpr CompileOptions kReuse{.reuse_memory = true};
+const CompileOptions kReuse{.reuse_memory = true};
 
 int Cases() {
   const char* const asked = std::getenv("ROCKET_RANDOM_CASES");
