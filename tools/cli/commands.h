@@ -55,6 +55,7 @@ struct Options {
 int Info(const Options& options);
 int Overlay(const Options& options);
 int Operators(const Options& options);
+int Forms(const Options& options);
 int Top(const Options& options);
 int Run(const Options& options);
 int Bench(const Options& options);

@@ -148,6 +148,7 @@ int Main(int argc, char** argv) {
   AddRoot(overlay, options);
 
   add("operators", "List the TFLite and ONNX operators that can be read", Operators);
+  add("forms", "List the register patterns that the compiler can emit, and their evidence", Forms);
 
   CLI::App& top = add("top", "Show how busy each core is, and with whose jobs", Top);
   top.add_option("--interval", options.interval, "Seconds between samples")

@@ -23,7 +23,8 @@ int Balanced(int size, int most, int unit) {
   return RoundUp(DivideUp(size, DivideUp(size, most)), unit);
 }
 
-// `for_row(part, row, visit)` is the reader's own layout function.
+// Returns the bytes that some rows take. `for_row(part, row, visit)` is the reader's own layout
+// function.
 template <typename ForRow>
 Ranges Touched(const MatmulLayout& layout, int first, int end, ForRow for_row) {
   Ranges pieces, ranges;

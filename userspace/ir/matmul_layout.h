@@ -15,18 +15,18 @@ namespace rocket {
 
 const char* Name(Precision precision);
 
-// What a staged row of one slice stands for: real = scale * (stored - zero_point).
+// A staged row of one slice stands for real = scale * (stored - zero_point).
 struct RowScale {
   float scale;
   float zero_point;
-  float sum;  // Of the stored values.
+  float sum;  // This adds up the stored values.
 };
 
-// By part of a layout, and then by row.
+// These are ordered by part of a layout, and then by row.
 using RowScales = std::vector<RowScale>;
 
 struct MatmulLayout {
-  // The depth that a kernel's weights keep together, and that slices are multiples of.
+  // A kernel's weights lie in runs of this depth, and each slice is a multiple of it.
   static constexpr int kRun = 32;
 
   // Returns the layout with the fewest tiles, or the one with slices of `slice` if that is not 0.
@@ -40,7 +40,7 @@ struct MatmulLayout {
   int64_t tasks() const {
     return int64_t{shape.batch} * slices() * column_tiles() * DivideUp(shape.rows, tile_rows);
   }
-  // The rows of the tile that holds `row`, and the first of them.
+  // These return how many rows the tile that holds `row` has, and which is its first.
   int Height(int row) const { return std::min(tile_rows, shape.rows - Top(row)); }
   int Top(int row) const { return row / tile_rows * tile_rows; }
 
@@ -54,7 +54,7 @@ struct MatmulLayout {
   }
   int64_t kernel_bytes() const { return tile_depth / kRun * run_bytes(); }
 
-  // Where tiles start, in bytes.
+  // These return where a tile starts, in bytes.
   int64_t LeftTile(int64_t part, int top) const {
     return (part * shape.rows + top) * left_row_bytes();
   }
@@ -112,7 +112,7 @@ struct MatmulLayout {
     }
   }
 
-  // What the host touches for the rows from `first` to before `end` of each matrix.
+  // These return what the host touches for the rows from `first` to before `end` of each matrix.
   Ranges LeftRanges(int first, int end) const;
   Ranges ResultRanges(int first, int end) const;
 

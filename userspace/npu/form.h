@@ -43,7 +43,7 @@ struct FormDef {
   FormEvidence evidence;
   const char* what;
   const char* stand_in;
-  const char* selftest;  // The case of rocket-test that tries it.
+  const char* selftest;  // This names the cases of rocket-test that try it, less their core.
 };
 
 // Returns the table of Forms, in the order of the enumerators.

@@ -35,6 +35,7 @@ class Lister {
   ListedStep Of(const Node* node) const {
     ListedStep step =
         Of(compilation_.program.placements[node->op].name, node->inputs, node->outputs);
+    if (!node->uses_cubes()) step.notes.clear();
     step.notes.insert(step.notes.begin(),
                       node->cpu            ? "on the CPU"
                       : node->tasks() == 0 ? "by addresses alone"

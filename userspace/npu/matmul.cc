@@ -28,7 +28,7 @@ MatmulShape ShapeOf(std::span<const Tensor> tensors, const Operator& op) {
       attention != nullptr ? attention->keys_transposed : op.As<MatMul>()->transposed);
 }
 
-// How many fp16 terms hold the values of an operand.
+// Returns how many fp16 terms hold the values of an operand.
 int TermsFor(const Graph& graph, const Partition& partition, TensorId id) {
   if (partition.tensors[id].quantised()) return 1;
   if (!IsConstant(graph, id)) return 2;
@@ -177,11 +177,6 @@ std::vector<NpuTask> MatmulAssembler::Add(StagedMatmul matmul) {
       program_.tensors[right].data = weights.data;
     }
   }
-  return MatmulTasks(program_.matmuls.emplace_back(std::move(matmul)));
-}
-
-std::vector<NpuTask> MatmulTasks(const StagedMatmul& matmul) {
-  const MatmulLayout& layout = matmul.layout;
   std::vector<NpuTask> tasks;
   for (int64_t part = 0; part < layout.parts(); ++part) {
     for (int tile = 0; tile < layout.column_tiles(); ++tile) {
@@ -193,6 +188,7 @@ std::vector<NpuTask> MatmulTasks(const StagedMatmul& matmul) {
       }
     }
   }
+  program_.matmuls.push_back(std::move(matmul));
   return tasks;
 }
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// Routes matrix products and attention to the NPU's matmul programs, and gives them memory.
+// Lowers matrix products and attention to the NPU's matmul tasks, and gives them memory.
 #pragma once
 
 #include <string>
@@ -11,16 +11,15 @@ namespace rocket::npu {
 // Open stacks map this much past a product's input and its sums. Nobody knows whether they must.
 inline constexpr int64_t kMatmulOverrun = 4096;
 
-// Returns a task for each tile.
-std::vector<NpuTask> MatmulTasks(const StagedMatmul& matmul);
-
+// Tells whether `op` is a MatMul, an Attention or a fully connected layer.
 bool IsMatmul(const Graph& graph, const Operator& op);
 
-// For an operator that IsMatmul(). Empty if the NPU should try.
+// Returns the reason to leave such an operator to the CPU, or nothing if the NPU should try it.
 std::string WhyNoMatmul(const Graph& graph, const Operator& op, bool decisive,
                         const CompileOptions& options);
 
-// Appends its nodes, and says how they do it. Throws Declined, perhaps after some nodes.
+// Appends its nodes, and returns a phrase that says how they run it. It may throw Declined after it
+// has appended some.
 std::string LowerMatmul(const Graph& graph, const Operator& op, const Target& target,
                         Partition& partition);
 
@@ -31,7 +30,7 @@ class MatmulAssembler {
                   Program& program);
 
   // Gives it addresses, appends it to the Program's matmuls, and returns its tasks.
-  std::vector<NpuTask> Add(StagedMatmul product);
+  std::vector<NpuTask> Add(StagedMatmul matmul);
 
  private:
   const Graph& graph_;

@@ -60,14 +60,15 @@ class Matcher {
     return op != nullptr && op->As<Unary>()->function == function ? op->inputs[0] : kNone;
   }
 
-  // NaN unless it is a constant of one element.
+  // Returns the value of a constant of one element, and NaN for any other tensor.
   double Number(TensorId id) const {
     if (id == kNone || !graph_.tensors[id].constant() || graph_.tensors[id].elements() > 1)
       return NAN;
     return RealAt(graph_.tensors[id], graph_.tensors[id].data, 0);
   }
 
-  // The other operand and the number, if `id` is that function of the two. Else `id` and `neutral`.
+  // If `id` is `function` of a tensor and a number, this returns the two. Else it returns `id` and
+  // `neutral`.
   std::pair<TensorId, double> Without(TensorId id, Two function, double neutral) const {
     auto [a, b] = Operands(id, function);
     if (function != Two::kDivide && std::isnan(Number(b))) std::swap(a, b);
@@ -82,7 +83,7 @@ class Matcher {
     return graph_.tensors[id].type == DataType::kFloat32 || graph_.tensors[id].quantised();
   }
 
-  // What `id` is a reduction of, along the last axis, which it keeps.
+  // Returns x, if `id` reduces x along its last axis and keeps that axis.
   TensorId RowsOf(TensorId id, Reduce::Function function) const {
     const Operator* op = Writer<Reduce>(id);
     if (op == nullptr || op->As<Reduce>()->function != function) return kNone;
@@ -92,7 +93,7 @@ class Matcher {
     return graph_.tensors[id].shape == kept ? op->inputs[0] : kNone;
   }
 
-  // x, if `id` is x less that reduction of its rows.
+  // Returns x, if `id` is x less that reduction of its rows.
   TensorId Shifted(TensorId id, Reduce::Function function) const {
     const auto [x, shift] = Operands(id, Two::kSubtract);
     return x == RowsOf(shift, function) ? x : kNone;
@@ -104,7 +105,7 @@ class Matcher {
     return Number(exponent) == 2 && SameShape(base, square) ? base : kNone;
   }
 
-  // v, if `id` is 1 over the root of v.
+  // Returns v, if `id` is 1 over the root of v.
   TensorId UnderInverseRoot(TensorId id) const {
     if (const auto [one, root] = Operands(id, Two::kDivide); Number(one) == 1)
       return Argument(root, One::kSqrt);
@@ -137,7 +138,7 @@ class Matcher {
     return std::nullopt;
   }
 
-  // So that a small file cannot ask for gigabytes of gamma.
+  // This keeps a small file from asking for gigabytes of gamma.
   bool Affords(size_t channels) { return (channels_ += channels) < size_t{1} << 24; }
 
   std::optional<Operator> AsScaledNorm(const Operator& op) {
@@ -167,7 +168,7 @@ class Matcher {
     return Operator{Softmax{}, {x}, op.outputs};
   }
 
-  // The product that `scores` is a multiple of, and the factor.
+  // Returns the product that `scores` is a multiple of, and the factor.
   std::pair<const Operator*, double> Unscaled(TensorId scores) const {
     const auto [dividend, divisor] = Without(scores, Two::kDivide, 1);
     const auto [product, factor] = Without(dividend, Two::kMultiply, 1);
@@ -264,7 +265,7 @@ class Matcher {
   }
 
   Graph& graph_;
-  std::vector<const Operator*> writers_;  // Of the floats so far.
+  std::vector<const Operator*> writers_;  // These write the float tensors that have been passed.
   std::vector<size_t> readers_;
   std::map<TensorId, Formula> formulas_;
   size_t channels_ = 0;

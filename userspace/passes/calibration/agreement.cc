@@ -75,7 +75,7 @@ std::vector<Probe> FindProbes(const Graph& graph) {
   return probes;
 }
 
-// With few values, their size stands in for it.
+// Returns the standard deviation. With few values, their RMS stands in for it.
 double Deviation(double sum, double squares, size_t count) {
   const double mean = count < kEnoughValues ? 0 : sum / count;
   return std::sqrt(std::max(squares / std::max<size_t>(count, 1) - mean * mean, 0.0));

@@ -16,11 +16,11 @@ struct Probe {
 
 // The RMS difference at one probe, as a share of the float values' standard deviation.
 struct Difference {
-  double typical = 0;  // Over all samples.
-  double worst = 0;    // Of one sample.
+  double typical = 0;  // This is over all samples together.
+  double worst = 0;    // This is for the worst sample.
   size_t worst_sample = 0;
 
-  // 1 at the limit of what counts as agreement.
+  // This returns 1 at the limit of what counts as agreement.
   double severity() const;
 };
 
@@ -31,7 +31,7 @@ class Comparison {
 
   const std::vector<Probe>& probes() const { return probes_; }
 
-  // One for each probe, over the samples that are listed, or else all.
+  // Returns a difference for each probe, over the samples that are listed, or else over all.
   std::vector<Difference> Of(const Graph& quantised, std::vector<size_t> samples = {}) const;
 
   // Adds a line for each probe to `lines`.
@@ -39,18 +39,18 @@ class Comparison {
                                     std::vector<std::string> lines) const;
 
  private:
-  using Values = std::vector<std::vector<float>>;  // By probe.
+  using Values = std::vector<std::vector<float>>;  // It has a list for each probe.
 
   Values Run(const Graph& graph, const Sample& sample) const;
   void FindDeviations(const std::vector<Observed>& seen);
 
   std::vector<const Sample*> samples_;
   std::vector<Probe> probes_;
-  std::vector<Values> expected_;                 // By sample.
-  std::vector<std::vector<double>> deviations_;  // By probe, and then by sample.
+  std::vector<Values> expected_;                 // It has an entry for each sample.
+  std::vector<std::vector<double>> deviations_;  // They are indexed by probe, and then by sample.
 };
 
-// Of the most severe.
+// Returns the severity of the most severe difference.
 double Severity(const std::vector<Difference>& differences);
 
 }  // namespace rocket::calibration

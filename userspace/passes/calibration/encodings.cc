@@ -9,12 +9,12 @@ namespace {
 
 // Fewer values than this say little of a channel's range.
 constexpr size_t kEnoughForChannels = 64;
-// Between the widest and the narrowest part of a concatenation.
+// The widest part of a concatenation may have this many times the range of the narrowest.
 constexpr double kMostDisparity = 64;
 // A convolution averages its input's rounding errors; a network's user sees each one.
 constexpr double kLeastStepsInside = 1;
 constexpr double kLeastStepsAtTheEnd = 4;
-// Of the network's multiply-accumulates.
+// This is a share of the network's multiply-accumulates.
 constexpr double kTinyShare = 0.001;
 
 class Chooser {
@@ -45,12 +45,12 @@ class Chooser {
     bool inside = false;  // A float convolution depends on it.
     bool probabilities = false;
     bool ruined = false;       // One scale cannot hold its values.
-    bool of_layer = false;     // The output of a convolution that gets eight bits.
-    bool feeds_layer = false;  // Through operators that can keep to eight bits.
-    bool read_on_cpu = false;  // By an operator that works in float, or by the caller.
-    bool read_whole = false;   // By more than the next step of an elementwise formula.
-    bool used = false;         // In eight bits, on the way to a layer.
-    TensorId origin = -1;      // Whose stored values it only moves.
+    bool of_layer = false;     // It is the output of a convolution that gets eight bits.
+    bool feeds_layer = false;  // It reaches a layer through operators that keep eight bits.
+    bool read_on_cpu = false;  // An operator that works in float reads it, or the caller.
+    bool read_whole = false;   // More than the next step of an elementwise formula reads it.
+    bool used = false;         // It is read in eight bits, on the way to a layer.
+    TensorId origin = -1;      // It only moves the stored values of this tensor.
   };
 
   template <typename Test>
@@ -80,7 +80,7 @@ class Chooser {
     }
   }
 
-  // Whether an operator on the CPU can work in the NPU's layout, between two of its submits.
+  // Tells whether an operator on the CPU can work in the NPU's layout, between two of its submits.
   static bool Bridges(const Operator& op) {
     return op.As<Resize>() || op.As<Binary>() || op.As<AveragePool>() || op.As<MaxPool>() ||
            op.As<Norm>() || op.As<Pad>() || op.As<Concatenate>();

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// Which float tensors get eight bits, and over what range.
+// Chooses which float tensors get eight bits, and over what range.
 #pragma once
 
 #include <optional>
@@ -14,7 +14,7 @@ bool OnlyMoves(const Operator& op);
 
 bool IsFloatConvolution(const Graph& graph, const Operator& op);
 
-// By tensor; empty for one that stays as it is.
+// There is an entry for each tensor, which is empty if the tensor stays as it is.
 using TensorRanges = std::vector<std::optional<Interval>>;
 
 // `on_cpu` has the outputs of the operators that must stay there, and so in float. Such a one still

@@ -6,7 +6,8 @@
 namespace rocket::calibration {
 namespace {
 
-// As --normalize gives them: unit, signed and imagenet, and then the pixels as they are.
+// These are the ranges that --normalize gives: unit, signed and imagenet, and then the pixels as
+// they are.
 constexpr Interval kUsualRanges[] = {{0, 1}, {-1, 1}, {-2.118, 2.641}, {0, 255}};
 constexpr int kLeastSide = 8;
 

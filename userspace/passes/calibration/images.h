@@ -6,14 +6,15 @@
 
 namespace rocket::calibration {
 
-// Whether it has four dimensions, and one or three channels.
+// Tells whether it has four dimensions, and one or three channels.
 bool IsImageShaped(const Tensor& tensor);
 
-// For arrays of three channels: the range of the usual normalisation that would give images the
-// values `covered`, which may all be `whole` numbers.
+// For arrays of three channels, this returns the range of the usual normalisation that would give
+// images the values `covered`, which may all be `whole` numbers.
 std::optional<Interval> GuessImageRange(const Tensor& tensor, const Interval& covered, bool whole);
 
-// From the dark to the bright pixels, leaving out a hundredth of each, in the widest channel.
+// Returns the range from the dark to the bright pixels, leaving out a hundredth of each, in the
+// widest channel.
 double SpanOf(const Tensor& tensor, ByteView data);
 
 // Raises each channel's contrast until it spans `range`.

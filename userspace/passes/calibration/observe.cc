@@ -102,7 +102,7 @@ void Evaluate(const Graph& graph, std::span<const Operator> operators, Sample sa
 
 std::vector<Observed> Observe(const Graph& graph, const SampleSets& samples,
                               const Progress& progress) {
-  std::multimap<TensorId, const Operator*> norms;  // By their inputs.
+  std::multimap<TensorId, const Operator*> norms;  // Their inputs are the keys.
   for (const Operator& op : graph.operators) {
     if (op.As<Norm>()) norms.emplace(op.inputs[0], &op);
   }

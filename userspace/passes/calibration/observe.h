@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// What values a network's float tensors take.
+// Finds out what values a network's float tensors take.
 #pragma once
 
 #include "userspace/base/progress.h"
@@ -11,11 +11,11 @@ namespace rocket::calibration {
 struct Observed {
   Interval all;
   std::vector<Interval> channels;
-  std::vector<double> sums;  // Of each channel.
-  double squares = 0;        // The sum over all channels.
-  size_t count = 0;          // Of each channel's values.
+  std::vector<double> sums;  // There is one for each channel.
+  double squares = 0;        // This is summed over all channels.
+  size_t count = 0;          // Each channel has had this many values.
   bool finite = true;
-  std::optional<Norm::Spread> spread;  // For a Norm's output: of its input's rows.
+  std::optional<Norm::Spread> spread;  // A Norm's output has that of its input's rows.
 };
 
 using Visitor = std::function<void(TensorId id, ByteView data)>;
@@ -24,10 +24,10 @@ using Visitor = std::function<void(TensorId id, ByteView data)>;
 void Evaluate(const Graph& graph, std::span<const Operator> operators, Sample sample,
               const Visitor& visit);
 
-// For each tensor: whether it depends on a convolution.
+// Tells for each tensor whether it depends on a convolution.
 std::vector<bool> BehindLayers(const Graph& graph);
 
-// By tensor.
+// Returns an entry for each tensor.
 std::vector<Observed> Observe(const Graph& graph, const SampleSets& samples,
                               const Progress& progress);
 

@@ -31,7 +31,7 @@ struct Layer {
 
 struct Attempt {
   Graph graph;
-  std::vector<Layer> layers;  // Those in eight bits.
+  std::vector<Layer> layers;  // These are the layers in eight bits.
   std::set<TensorId> on_cpu;
   std::vector<Difference> differences;
 
@@ -64,7 +64,8 @@ class Search {
     all.differences = comparison_.Of(all.graph);
     if (all.agrees()) return Finish(std::move(all), 0);
     all.graph = {};
-    // The fewest groups of the order that must stay in float. With all of them, it is the original.
+    // This bisects for the fewest groups that must stay in float. With all of them, it is the
+    // original.
     const std::vector<Group> order = MostHarmfulFirst(MeasureGroups(all));
     std::optional<Attempt> best;
     for (size_t fails = TooFew(order), agrees = order.size(); fails + 1 < agrees;) {
@@ -167,7 +168,8 @@ class Search {
     return groups;
   }
 
-  // Each is the one that does the worst probe most harm for the work that it takes off the CPU.
+  // Orders the groups so that each is the one that does the worst probe most harm for the work that
+  // it takes off the CPU.
   std::vector<Group> MostHarmfulFirst(std::vector<Group> groups) const {
     for (auto next = groups.begin(); next != groups.end(); ++next) {
       std::vector<double> harm(comparison_.probes().size());
@@ -182,8 +184,8 @@ class Search {
     return groups;
   }
 
-  // The most groups of the order that are too few for some lone score. Errors can cancel in one
-  // value by chance, and so those of the remaining groups must be small each by itself.
+  // Returns the most groups of the order that are too few for some lone score. Errors can cancel in
+  // one value by chance, and so those of the remaining groups must be small each by itself.
   size_t TooFew(const std::vector<Group>& order) const {
     std::vector<double> harm(comparison_.probes().size());
     for (size_t count = order.size(); count-- > 0;) {

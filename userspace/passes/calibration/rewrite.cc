@@ -57,7 +57,7 @@ void QuantiseWeights(const Graph& original, Graph& graph, Convolution& conv, flo
   conv.bias = graph.Add(std::move(bias));
 }
 
-// The tensor `id` in another type. Each is converted once.
+// Returns the tensor `id` in another type. Each is converted once.
 TensorId Twin(Graph& graph, std::map<TensorId, TensorId>& twins, TensorId id, DataType type,
               const Quantization& quantization) {
   const Tensor source = graph.tensors[id].Like();

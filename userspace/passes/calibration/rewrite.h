@@ -5,8 +5,8 @@
 
 namespace rocket::calibration {
 
-// The graph with eight bits for each tensor that has a range, for the weights of the convolutions
-// that write one, and for the other inputs of such operators. Tensors keep their ids.
+// Returns the graph with eight bits for each tensor that has a range, for the weights of the
+// convolutions that write one, and for the other inputs of such operators. Tensors keep their ids.
 Graph Rewrite(const Graph& original, const std::vector<Observed>& seen, const TensorRanges& ranges);
 
 }  // namespace rocket::calibration

@@ -21,11 +21,11 @@ constexpr size_t kOutlierRarity = 10;
 constexpr double kLeastContrast = 0.6;
 constexpr size_t kMostStretched = 4;
 
-// Of one input in one sample.
+// The values that one input takes in one sample.
 struct Extent {
   Interval all;
-  double peak = 0;   // The largest magnitude.
-  double usual = 0;  // The magnitude that 99 in 100 of the values other than 0 stay within.
+  double peak = 0;   // This is the largest magnitude.
+  double usual = 0;  // Of the values other than 0, 99 in 100 stay within this magnitude.
   double image_span = 0;
   bool whole = true;
 };
@@ -112,7 +112,7 @@ class Divider {
     std::erase_if(order_, is_outlier);
   }
 
-  // How much of the range of the inputs a sample covers, from 0 to 1 for each.
+  // Returns how much of the range of the inputs a sample covers, from 0 to 1 for each.
   double Reach(size_t sample) const {
     double reach = 0;
     for (size_t i = 0; i < inputs_.size(); ++i) {
@@ -123,7 +123,7 @@ class Divider {
     return reach;
   }
 
-  // Whether even the best sample of some image input is dark or washed out.
+  // Tells whether even the best sample of some image input is dark or washed out.
   bool LacksContrast() const {
     bool lacks = false;
     for (size_t i = 0; i < inputs_.size(); ++i) {
@@ -201,10 +201,10 @@ class Divider {
 
   std::vector<Tensor> inputs_;
   const Samples& samples_;
-  std::vector<std::vector<Extent>> extents_;     // By input, and then by sample.
-  std::vector<std::optional<Interval>> ranges_;  // Of the inputs that are images.
-  std::vector<double> widths_;                   // Of what the samples cover of each input.
-  std::vector<size_t> order_;                    // The samples that are used.
+  std::vector<std::vector<Extent>> extents_;     // They are indexed by input, then by sample.
+  std::vector<std::optional<Interval>> ranges_;  // Only an image input has one.
+  std::vector<double> widths_;                   // The samples cover this much of each input.
+  std::vector<size_t> order_;                    // These are the samples that are used.
   std::vector<std::string> notes_;
 };
 

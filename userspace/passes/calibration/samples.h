@@ -23,9 +23,10 @@ struct Interval {
 
 struct Samples {
   size_t count = 0;
-  // The data of each input. A sample may be asked for again, since only a few are held at a time.
+  // This returns the data of each input. A sample may be asked for again, since only a few are held
+  // at a time.
   std::function<std::vector<Bytes>(size_t index)> get;
-  // For each input that is known to be an image: the values that any image could give it.
+  // Each input that is known to be an image has here the values that any image could give it.
   std::vector<std::optional<Interval>> image_ranges;
 };
 
@@ -36,9 +37,9 @@ using Sample = std::vector<Bytes>;
 struct SampleSets {
   Samples fitting;
   std::vector<Sample> checking;
-  std::vector<Sample> mirrored;      // More to check on, where a few would say too little.
-  std::vector<Sample> extremes;      // With every image all black, and all white.
-  std::vector<std::string> summary;  // Lines for the user.
+  std::vector<Sample> mirrored;      // These add to the check where a few would say too little.
+  std::vector<Sample> extremes;      // In these every image is all black, or all white.
+  std::vector<std::string> summary;  // These lines are for the user.
 };
 
 // `samples` must outlive the result.
