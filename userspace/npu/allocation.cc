@@ -1,9 +1,11 @@
 // SPDX-License-Identifier: MIT
-#include "userspace/npu/allocation.h"
-
+// Gives each cube its memory. If the Program reuses memory, tensors whose lives do not meet share
+// it.
 #include <algorithm>
 #include <set>
 
+#include "userspace/npu/choices.h"
+#include "userspace/npu/compilation.h"
 #include "userspace/program/arena.h"
 
 namespace rocket::npu {
@@ -19,8 +21,7 @@ struct Storage {
   BufferRef start{};
 };
 
-}  // namespace
-
+// Fills `program.cubes`, and returns where each node's scratch lies.
 std::map<const Node*, BufferRef> AllocateCubes(const Partition& partition,
                                                const std::vector<Event>& events,
                                                MemoryPlanner& memory, Program& program) {
@@ -93,6 +94,23 @@ std::map<const Node*, BufferRef> AllocateCubes(const Partition& partition,
                .From(group);
   }
   return scratch;
+}
+
+}  // namespace
+
+void Allocate(Compilation& compilation) {
+  Program& program = compilation.program;
+  program.chip = compilation.options.target.chip;
+  program.tensors = compilation.partition.tensors;
+  program.inputs = compilation.graph.inputs;
+  program.outputs = compilation.graph.outputs;
+  program.reuses_memory = compilation.options.reuse_memory;
+  program.cores = compilation.options.cores;
+  program.choices = ChoicesOf(compilation.options);
+  int64_t constant_bytes = 0;
+  for (const Tensor& tensor : compilation.graph.tensors) constant_bytes += tensor.data.size();
+  MemoryPlanner& memory = compilation.memory.emplace(program, constant_bytes);
+  compilation.scratch = AllocateCubes(compilation.partition, compilation.events, memory, program);
 }
 
 }  // namespace rocket::npu

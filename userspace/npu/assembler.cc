@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: MIT
-#include "userspace/npu/assembler.h"
-
-#include "userspace/npu/allocation.h"
-#include "userspace/npu/choices.h"
+// Turns the scheduled nodes into the steps of a Program.
+#include "userspace/npu/compilation.h"
 #include "userspace/npu/matmul.h"
 
 namespace rocket::npu {
@@ -111,21 +109,6 @@ class Assembler {
 };
 
 }  // namespace
-
-void Allocate(Compilation& compilation) {
-  Program& program = compilation.program;
-  program.chip = compilation.options.target.chip;
-  program.tensors = compilation.partition.tensors;
-  program.inputs = compilation.graph.inputs;
-  program.outputs = compilation.graph.outputs;
-  program.reuses_memory = compilation.options.reuse_memory;
-  program.cores = compilation.options.cores;
-  program.choices = ChoicesOf(compilation.options);
-  int64_t constant_bytes = 0;
-  for (const Tensor& tensor : compilation.graph.tensors) constant_bytes += tensor.data.size();
-  MemoryPlanner& memory = compilation.memory.emplace(program, constant_bytes);
-  compilation.scratch = AllocateCubes(compilation.partition, compilation.events, memory, program);
-}
 
 void Assemble(Compilation& compilation, Encoder& encoder) { Assembler(compilation, encoder).Run(); }
 

@@ -1,9 +1,10 @@
 // SPDX-License-Identifier: MIT
-// What the passes hand on to one another while they turn a Graph into a Program.
+// The passes that turn a Graph into a Program, and what they hand on to one another.
 #pragma once
 
 #include <map>
 
+#include "userspace/npu/encoder.h"
 #include "userspace/npu/schedule.h"
 #include "userspace/passes/calibration/quantise.h"
 
@@ -31,5 +32,17 @@ struct Compilation {
   std::map<const Node*, BufferRef> scratch;
   std::map<const Node*, FormSet> forms;
 };
+
+// Decides where each operator runs, and lowers those that go to the NPU. It fills the partition,
+// and the Program's placements.
+void PartitionGraph(Compilation& compilation);
+// Does the same for a graph of one convolution or pool, with the tiles and strides of `plan`.
+void PartitionAsPlanned(Compilation& compilation, const LayerPlan& plan);
+
+// Starts the Program, and gives memory to each cube and to each node's scratch.
+void Allocate(Compilation& compilation);
+
+// Has each node emit its tasks, encodes them, and puts them and the host's steps into the Program.
+void Assemble(Compilation& compilation, Encoder& encoder);
 
 }  // namespace rocket::npu

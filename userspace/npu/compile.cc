@@ -5,11 +5,9 @@
 
 #include "userspace/base/error.h"
 #include "userspace/ir/validate.h"
-#include "userspace/npu/assembler.h"
 #include "userspace/npu/chips.h"
-#include "userspace/npu/decline.h"
+#include "userspace/npu/compilation.h"
 #include "userspace/npu/frame_overlap.h"
-#include "userspace/npu/partitioner.h"
 #include "userspace/passes/patterns.h"
 #include "userspace/passes/precision.h"
 #include "userspace/passes/rewrites.h"

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: MIT
-#include "userspace/npu/partitioner.h"
-
+// Decides where each operator runs.
 #include <algorithm>
 
 #include "userspace/base/error.h"
+#include "userspace/npu/compilation.h"
 #include "userspace/npu/decline.h"
 #include "userspace/npu/first_layer.h"
 #include "userspace/npu/layer_fusion.h"

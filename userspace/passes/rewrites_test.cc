@@ -12,8 +12,8 @@ namespace {
 std::vector<Bytes> OutputsOf(const Graph& graph, uint64_t seed) {
   std::vector<Bytes> values;
   for (const Tensor& tensor : graph.tensors) values.push_back(ToBytes(ByteView(tensor.data)));
-  const std::vector<Bytes> inputs = NoiseInputs(graph, seed);
-  for (size_t i = 0; i < inputs.size(); ++i) values[graph.inputs[i]] = inputs[i];
+  Random random(seed);
+  for (const TensorId id : graph.inputs) values[id] = random.Noise(graph.tensors[id].bytes());
   for (const Operator& op : graph.operators) {
     std::vector<ByteView> operands;
     for (const TensorId id : op.inputs) operands.emplace_back(values[id]);
