@@ -6,7 +6,6 @@
 #include "userspace/base/error.h"
 #include "userspace/cpu/kernels.h"
 #include "userspace/cpu/operands.h"
-#include "userspace/ir/matrices.h"
 #include "userspace/ir/reference.h"
 
 namespace rocket::cpu {
@@ -45,7 +44,7 @@ class Runner {
   }
 
   void operator()(const Binary& binary) const {
-    if (IsOfIntegers(operands_.tensors, operands_.op)) {
+    if (operands_.op.In(operands_.tensors).OfIntegers()) {
       return Broadcast([&](size_t i, size_t x, size_t y) {
         StoreInt64(
             out_.type, operands_.output, i,
@@ -62,10 +61,13 @@ class Runner {
   void operator()(const Norm& norm) const { Normalise(norm, operands_); }
   void operator()(const MatMul& product) const { Multiply(product, operands_); }
 
-  void operator()(const Attention&) const {
-    std::ranges::copy(
-        EvaluateAttention(operands_.tensors, operands_.op, operands_.inputs, Evaluate),
-        operands_.output.begin());
+  void operator()(const Attention& attention) const {
+    const auto run = [](const auto& kind, const OpData& step) {
+      const Operator op{kind, {step.inputs.begin(), step.inputs.end()}, {step.outputs[0]}};
+      return std::move(Evaluate(step.tensors, op, step.data)[0]);
+    };
+    const OpData data{operands_.op.In(operands_.tensors), operands_.inputs};
+    std::ranges::copy(attention.RunSteps(data, run), operands_.output.begin());
   }
 
   void operator()(const ArgMax& arg_max) const {
@@ -101,7 +103,7 @@ class Runner {
     }
   }
 
-  // Casts, fp16, reductions, choices and detection have no faster form than the reference's.
+  // Every other operator runs by its reference.
   template <typename Kind>
   void operator()(const Kind& /*kind*/) const {
     AsReference();

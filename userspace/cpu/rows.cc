@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 // Operators that work on whole rows.
 #include "userspace/cpu/operands.h"
-#include "userspace/ir/matrices.h"
 
 namespace rocket::cpu {
 namespace {

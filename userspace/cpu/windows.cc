@@ -3,7 +3,6 @@
 #include <utility>
 
 #include "userspace/cpu/operands.h"
-#include "userspace/ir/affine.h"
 
 namespace rocket::cpu {
 namespace {
@@ -72,7 +71,7 @@ void ConvolveAs(const Convolution& conv, const Operands& operands) {
   const size_t kernel = tensor.elements() / channels;
   const auto weights = Centred<Value>(tensor, tensor.data, conv.depthwise ? 1 : kernel, channels);
   const auto input = Centred<Value>(in, operands.inputs[0], in.elements(), 1);
-  std::vector<double> biases = RealBiases(operands.tensors, operands.op.inputs[0], conv),
+  std::vector<double> biases = conv.RealBiases(operands.tensors, operands.op.inputs[0]),
                       units(channels, 1);
   biases.resize(channels);
   for (size_t c = 0; in.quantised() && c < channels; ++c)

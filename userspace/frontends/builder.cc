@@ -17,12 +17,6 @@ constexpr size_t kMaxNameBytes = 512;
 // Eight-bit weights may become floats, and be copied a few times on their way.
 constexpr size_t kGrowth = 32;
 
-// Whether its work is in proportion to the size of its tensors.
-bool IsCheap(const Operator& op) {
-  return !op.As<Convolution>() && !op.As<AveragePool>() && !op.As<MaxPool>() && !op.As<Detect>() &&
-         !op.As<MatMul>() && !op.As<Attention>();
-}
-
 }  // namespace
 
 std::string ImportName(std::string_view name) { return Printable(name.substr(0, kMaxNameBytes)); }
@@ -34,10 +28,9 @@ int ResolveAxis(int64_t axis, int rank) {
 
 Shape ToShape(const std::vector<int64_t>& sizes) {
   Require(sizes.size() <= kMaxRank, "a shape has more than {} dimensions", kMaxRank);
-  for (const int64_t size : sizes) {
-    Require(size >= -INT32_MAX && size <= INT32_MAX, "a size of {} is past the limit", size);
-  }
-  return {sizes.begin(), sizes.end()};
+  Shape shape(sizes.size());
+  std::ranges::transform(sizes, shape.begin(), ToSize);
+  return shape;
 }
 
 Tensor IntegerConstant(std::string name, Shape shape, const std::vector<int64_t>& values) {
@@ -135,20 +128,35 @@ TensorId Builder::Add(Tensor tensor) {
 }
 
 TensorId Builder::Append(const Operator::Kind& kind, std::vector<TensorId> inputs, Tensor output) {
-  Require(!output.constant(), "it writes to the constant '{}'", output.name);
+  return AppendMany(kind, std::move(inputs), {std::move(output)})[0];
+}
+
+std::vector<TensorId> Builder::AppendMany(const Operator::Kind& kind, std::vector<TensorId> inputs,
+                                          std::vector<Tensor> outputs) {
   Require(graph_.operators.size() < kMaxOperators, "there are more than the limit of {} operators",
           kMaxOperators);
-  Operator op{kind, std::move(inputs), {Add(std::move(output))}};
+  Operator op{kind, std::move(inputs)};
+  for (Tensor& output : outputs) {
+    Require(!output.constant(), "it writes to the constant '{}'", output.name);
+    op.outputs.push_back(Add(std::move(output)));
+  }
   Validate(graph_.tensors, op);
   const auto constant = [&](TensorId id) { return graph_.tensors[id].constant(); };
-  if (!IsCheap(op) || !std::all_of(op.inputs.begin(), op.inputs.end(), constant)) {
-    return graph_.operators.emplace_back(std::move(op)).output();
-  }
+  if (op.traits().expensive || !std::ranges::all_of(op.inputs, constant))
+    return graph_.operators.emplace_back(std::move(op)).outputs;
   std::vector<ByteView> views;
   for (const TensorId id : op.inputs) Spend(views.emplace_back(graph_.tensors[id].data).size());
-  Spend(graph_.tensors[op.output()].bytes());
-  graph_.tensors[op.output()].data = std::move(cpu::Evaluate(graph_.tensors, op, views)[0]);
-  return op.output();
+  for (const TensorId id : op.outputs) Spend(graph_.tensors[id].bytes());
+  std::vector<Bytes> results = cpu::Evaluate(graph_.tensors, op, views);
+  for (size_t i = 0; i < results.size(); ++i)
+    graph_.tensors[op.outputs[i]].data = std::move(results[i]);
+  return op.outputs;
+}
+
+TensorId Builder::Transposed(TensorId id, const std::vector<int>& order) {
+  Tensor output = graph_.tensors[id].Like();
+  output.shape = ShapeOf(Transpose{order}, {id});
+  return Append(Transpose{order}, {id}, std::move(output));
 }
 
 TensorId Builder::Reshaped(TensorId id, const Shape& shape) {

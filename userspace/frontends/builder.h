@@ -54,6 +54,16 @@ class Builder {
 
   // An operator whose inputs are all constant is worked out here, and gives a constant.
   TensorId Append(const Operator::Kind& kind, std::vector<TensorId> inputs, Tensor output);
+  std::vector<TensorId> AppendMany(const Operator::Kind& kind, std::vector<TensorId> inputs,
+                                   std::vector<Tensor> outputs);
+
+  // The shape that the operator's shape rule gives its first output.
+  Shape ShapeOf(const Operator::Kind& kind, const std::vector<TensorId>& inputs) const {
+    return OutputShapes(graph_.tensors, kind, inputs)[0];
+  }
+
+  // Output axis i is input axis `order[i]`.
+  TensorId Transposed(TensorId id, const std::vector<int>& order);
 
   // `id` itself if it has that shape.
   TensorId Reshaped(TensorId id, const Shape& shape);

@@ -5,16 +5,6 @@
 #include <cmath>
 
 namespace rocket {
-namespace {
-
-// The real value of 1 in a quantised convolution's sums.
-double SumUnit(std::span<const Tensor> tensors, TensorId input, const Convolution& conv,
-               int channel) {
-  return double{tensors[input].quantization.scale()} *
-         tensors[conv.weights].quantization.scale(channel);
-}
-
-}  // namespace
 
 std::optional<Affine> AffineOf(std::span<const Tensor> tensors, const Operator& op) {
   using Function = Binary::Function;
@@ -70,7 +60,7 @@ bool FoldAffine(Graph& graph, TensorId input, Convolution& conv, const Affine& a
               {},
               Bytes(4 * channels)};
   if (quantised) weights.quantization = {};
-  const std::vector<double> biases = RealBiases(graph.tensors, input, conv);
+  const std::vector<double> biases = conv.RealBiases(graph.tensors, input);
   for (size_t channel = 0; channel < channels; ++channel) {
     const double scale = affine.scales[channel];
     if (!std::isfinite(scale)) return false;
@@ -103,26 +93,14 @@ bool FoldAffine(Graph& graph, TensorId input, Convolution& conv, const Affine& a
   return true;
 }
 
-std::vector<double> RealBiases(std::span<const Tensor> tensors, TensorId input,
-                               const Convolution& conv) {
-  if (!conv.bias) return {};
-  const Tensor& bias = tensors[*conv.bias];
-  std::vector<double> biases(bias.elements());
-  for (size_t channel = 0; channel < biases.size(); ++channel) {
-    biases[channel] = RealAt(bias, bias.data, channel) *
-                      (IsFloat(bias.type) ? 1 : SumUnit(tensors, input, conv, channel));
-  }
-  return biases;
-}
-
 bool RoundBias(Graph& graph, Operator& op) {
   auto& conv = std::get<Convolution>(op.kind);
   const Tensor& output = graph.tensors[op.output()];
   if (!conv.bias || !IsFloat(graph.tensors[*conv.bias].type)) return true;
   if (!graph.tensors[conv.weights].quantised() || !IsEightBit(output.type)) return false;
   std::vector<int32_t> sums;
-  for (const double bias : RealBiases(graph.tensors, op.inputs[0], conv)) {
-    const double unit = SumUnit(graph.tensors, op.inputs[0], conv, sums.size());
+  for (const double bias : conv.RealBiases(graph.tensors, op.inputs[0])) {
+    const double unit = conv.SumUnit(graph.tensors, op.inputs[0], sums.size());
     const double sum = std::round(bias / unit);
     if (!(std::abs(sum) < 0x1p30 &&
           std::abs(sum * unit - bias) < 0.05 * output.quantization.scale())) {

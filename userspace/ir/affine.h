@@ -26,10 +26,6 @@ std::optional<Convolution> AffineConvolution(Graph& graph, TensorId input, const
 // ones, since others may share the old. Returns false, and changes nothing, if it cannot.
 bool FoldAffine(Graph& graph, TensorId input, Convolution& conv, const Affine& affine);
 
-// The real value that `conv` adds to each channel; none if it has no bias.
-std::vector<double> RealBiases(std::span<const Tensor> tensors, TensorId input,
-                               const Convolution& conv);
-
 // Gives a quantised convolution's float bias the units of its sums, as the NPU needs. Returns
 // false, and changes nothing, if that would move a result by over 1/20 of the output's step.
 bool RoundBias(Graph& graph, Operator& op);

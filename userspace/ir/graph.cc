@@ -3,9 +3,6 @@
 
 #include <algorithm>
 
-#include "userspace/base/error.h"
-#include "userspace/ir/matrices.h"
-
 namespace rocket {
 
 bool IsUniform(const Tensor& tensor) {
@@ -40,42 +37,10 @@ const char* NameIn(std::span<const Tensor> tensors, const Operator& op) {
   return conv->depthwise || conv->groups > 1 ? Name(op) : "fully connected";
 }
 
-int64_t MultiplyAccumulates(std::span<const Tensor> tensors, const Operator& op) {
-  const Tensor& input = tensors[op.inputs[0]];
-  const Tensor& output = tensors[op.output()];
-  if (op.As<MatMul>()) return output.elements() * input.channels();
-  if (op.As<Attention>()) {
-    return (input.elements() + output.elements()) * MatrixRows(tensors[op.inputs[2]]);
-  }
-  const auto* conv = op.As<Convolution>();
-  if (conv == nullptr) return 0;
-  return output.elements() / output.channels() * tensors[conv->weights].elements();
-}
-
-bool IsOfIntegers(std::span<const Tensor> tensors, const Operator& op) {
-  const auto integral = [&](TensorId id) { return tensors[id].integral(); };
-  return integral(op.output()) && std::ranges::all_of(op.inputs, integral);
-}
-
-Shape BroadcastShape(const Shape& a, const Shape& b) {
-  Shape result = a.size() > b.size() ? a : b;
-  const Shape& other = a.size() > b.size() ? b : a;
-  for (size_t i = 0; i < other.size(); ++i) {
-    int& size = result[result.size() - other.size() + i];
-    Require(size == other[i] || size == 1 || other[i] == 1, "{} and {} do not broadcast",
-            Describe(a), Describe(b));
-    if (size == 1) size = other[i];
-  }
-  return result;
-}
-
 std::vector<TensorId> ElementwiseSources(const Graph& graph, bool (*may_be_source)(const Tensor&)) {
   std::vector<TensorId> sources(graph.tensors.size(), -1);
   for (const Operator& op : graph.operators) {
-    if (!op.As<Convert>() && !op.As<Cast>() && !op.As<Unary>() && !op.As<Lookup>() &&
-        !op.As<Binary>()) {
-      continue;
-    }
+    if (!op.traits().elementwise) continue;
     // An integer division fails on a divisor of zero, which only some of the source's values give.
     const auto* binary = op.As<Binary>();
     if (binary != nullptr && graph.tensors[op.output()].integral() &&

@@ -30,15 +30,6 @@ std::vector<Tensor> Select(std::span<const Tensor> tensors, std::span<const Tens
 // Name(), but a fully connected layer and a 1-D convolution are called that.
 const char* NameIn(std::span<const Tensor> tensors, const Operator& op);
 
-// Those that the operator is defined by, not counting any on padding channels.
-int64_t MultiplyAccumulates(std::span<const Tensor> tensors, const Operator& op);
-
-// Whether its inputs and its output are all plain integers.
-bool IsOfIntegers(std::span<const Tensor> tensors, const Operator& op);
-
-// Fails unless the two broadcast.
-Shape BroadcastShape(const Shape& a, const Shape& b);
-
 // For each tensor that is computed, element by element, from one other and from constants whose
 // elements are all equal: the earliest such other tensor that `may_be_source`. For the rest, -1.
 std::vector<TensorId> ElementwiseSources(const Graph& graph, bool (*may_be_source)(const Tensor&));

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// What each operator means: exact integer sums, then one rounding. Slow and obvious on purpose.
+// Runs an operator by the reference in its OpDef, which makes exact integer sums and rounds once.
 //
 // Results are limited only by the operator's own activation and the output type. In particular
 // nothing is clamped at the zero point, which would hide a floor in the NPU's output.

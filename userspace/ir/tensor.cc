@@ -32,6 +32,23 @@ size_t ElementCount(std::span<const int> sizes) {
   return count;
 }
 
+int ToSize(int64_t size) {
+  Require(size >= -INT32_MAX && size <= INT32_MAX, "a size of {} is past the limit", size);
+  return static_cast<int>(size);
+}
+
+Shape BroadcastShape(const Shape& a, const Shape& b) {
+  Shape result = a.size() > b.size() ? a : b;
+  const Shape& other = a.size() > b.size() ? b : a;
+  for (size_t i = 0; i < other.size(); ++i) {
+    int& size = result[result.size() - other.size() + i];
+    Require(size == other[i] || size == 1 || other[i] == 1, "{} and {} do not broadcast",
+            Describe(a), Describe(b));
+    if (size == 1) size = other[i];
+  }
+  return result;
+}
+
 std::vector<int64_t> Strides(const Shape& shape) {
   std::vector<int64_t> strides(shape.size(), 1);
   for (size_t axis = shape.size(); axis > 1; --axis) {

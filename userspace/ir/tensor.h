@@ -30,6 +30,10 @@ using Shape = std::vector<int>;
 std::string Describe(const Shape& shape);
 
 size_t ElementCount(std::span<const int> sizes);
+// Fails if `size` does not fit an int. Whether it makes sense as a size is left to Validate().
+int ToSize(int64_t size);
+// Follows NumPy's rules, and fails unless the two shapes broadcast.
+Shape BroadcastShape(const Shape& a, const Shape& b);
 // In elements, from one index of each axis to the next.
 std::vector<int64_t> Strides(const Shape& shape);
 
@@ -62,6 +66,9 @@ struct Range {
 constexpr Range RangeOf(DataType type) {
   return type == DataType::kInt8 ? Range{-128, 127} : Range{0, 255};
 }
+
+// An index into the tensors of a Graph or a Program.
+using TensorId = int;
 
 struct Tensor {
   std::string name;

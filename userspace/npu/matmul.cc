@@ -76,7 +76,7 @@ Precision Append(const Graph& graph, const Operator& op, const Target& target,
   }
   DeclineUnless(matmul.layout.tasks() <= target.chip->max_job_tasks, "it does not fit one job");
   if (conv != nullptr) {
-    const std::vector<double> biases = RealBiases(graph.tensors, left, *conv);
+    const std::vector<double> biases = conv->RealBiases(graph.tensors, left);
     matmul.biases.assign(biases.begin(), biases.end());
     matmul.activation = conv->activation;
   }

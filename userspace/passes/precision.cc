@@ -7,7 +7,7 @@ std::vector<bool> DecisiveTensors(const Graph& graph) {
   std::vector<bool> decisive(graph.tensors.size());
   for (auto op = graph.operators.rbegin(); op != graph.operators.rend(); ++op) {
     if (op->As<Convolution>() || op->As<MatMul>() || op->As<Attention>() || op->As<Softmax>() ||
-        op->As<Norm>() || op->As<ArgMax>()) {
+        op->As<Norm>() || op->traits().ranks) {
       continue;
     }
     const auto* unary = op->As<Unary>();

@@ -44,7 +44,7 @@ double CpuTime(std::span<const Tensor> tensors, const Operator& op) {
   if (op.As<Reshape>()) return CopyTime(output.bytes());
   size_t elements = output.elements();
   // A gather and a slice read only what they write.
-  if (!op.As<Gather>() && !op.As<Slice>()) {
+  if (!op.traits().reads_part) {
     for (const TensorId id : op.inputs) elements = std::max(elements, tensors[id].elements());
   }
   // A norm goes over each row twice.

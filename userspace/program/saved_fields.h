@@ -15,28 +15,14 @@ struct Tag {};
 constexpr auto Names(Tag<DataType>) {
   return std::array{"int8", "uint8", "int32", "float32", "int64", "float64", "bool"};
 }
-constexpr auto Names(Tag<Activation>) {
-  return std::array{"none", "relu", "relu6", "relu_minus_1_to_1"};
+// Operators, and the enums among their attributes, bring their own names.
+template <OpDef... Ops>
+constexpr auto Names(Tag<std::variant<Ops...>>) {
+  return std::array{Ops::kSavedName...};
 }
-constexpr auto Names(Tag<Unary::Function>) {
-  return std::array{"abs",  "clip",      "elu",          "erf",          "exp",        "floor",
-                    "gelu", "gelu_tanh", "hard_sigmoid", "hard_swish",   "leaky_relu", "log",
-                    "mish", "negate",    "rsqrt",        "sigmoid",      "softplus",   "sqrt",
-                    "tanh", "sine",      "cosine",       "round_to_half"};
-}
-constexpr auto Names(Tag<Binary::Function>) {
-  return std::array{"add",     "subtract", "multiply",     "divide", "floor_divide",
-                    "minimum", "maximum",  "power",        "prelu",  "squared_difference",
-                    "equal",   "less",     "less_or_equal"};
-}
-constexpr auto Names(Tag<Reduce::Function>) {
-  return std::array{"mean", "sum", "maximum", "minimum"};
-}
-constexpr auto Names(Tag<Operator::Kind>) {
-  return std::array{"convolution", "average_pool", "convert", "reshape",   "softmax", "max_pool",
-                    "cast",        "unary",        "lookup",  "binary",    "reduce",  "arg_max",
-                    "concatenate", "slice",        "pad",     "transpose", "resize",  "gather",
-                    "detect",      "matmul",       "norm",    "attention", "choose",  "halves"};
+template <typename Enum>
+constexpr auto Names(Tag<Enum>) -> decltype(SavedNames(Enum())) {
+  return SavedNames(Enum());
 }
 constexpr auto Names(Tag<Step>) {
   return std::array{"npu", "pack", "unpack", "cpu", "stage", "collect"};
@@ -122,53 +108,8 @@ void Fields(X& x, F f) {
     f("name", x.name); f("output", x.output); f("tasks", x.tasks); f("why_cpu", x.why_cpu);
     f("declined", x.declined); f("route", x.route); f("macs", x.macs); f("folded", x.folded);
     f("in_cubes", x.in_cubes); f("tolerance", x.tolerance, 2);
-  } else if constexpr (is_same_v<T, Window>) {
-    f("y", x.y); f("x", x.x);
-  } else if constexpr (is_same_v<T, WindowAxis>) {
-    f("kernel", x.kernel); f("stride", x.stride); f("dilation", x.dilation); f("pad", x.pad);
-  } else if constexpr (is_same_v<T, Convolution>) {
-    f("weights", x.weights); f("bias", x.bias); f("window", x.window); f("depthwise", x.depthwise);
-    f("activation", x.activation); f("groups", x.groups); f("matrix", x.matrix, 2);
-  } else if constexpr (is_same_v<T, AveragePool>) {
-    f("window", x.window); f("activation", x.activation); f("counts_padding", x.counts_padding);
-  } else if constexpr (is_same_v<T, MaxPool>) {
-    f("window", x.window); f("activation", x.activation);
-  } else if constexpr (is_same_v<T, Convert>) {
-    f("guarded", x.guarded, 4);
-  } else if constexpr (is_same_v<T, Softmax>) {
-    f("beta", x.beta); f("axis", x.axis);
-  } else if constexpr (is_same_v<T, Unary>) {
-    f("function", x.function); f("a", x.a); f("b", x.b);
-  } else if constexpr (is_same_v<T, Lookup>) {
-    f("table", x.table);
-  } else if constexpr (is_same_v<T, Binary>) {
-    f("function", x.function); f("activation", x.activation);
-  } else if constexpr (is_same_v<T, Reduce>) {
-    f("function", x.function); f("axes", x.axes);
-  } else if constexpr (is_same_v<T, ArgMax> || is_same_v<T, Concatenate>) {
-    f("axis", x.axis);
-  } else if constexpr (is_same_v<T, Slice>) {
-    f("begin", x.begin); f("step", x.step); f("size", x.size);
-  } else if constexpr (is_same_v<T, Pad>) {
-    f("before", x.before); f("step", x.step); f("value", x.value);
-  } else if constexpr (is_same_v<T, Transpose>) {
-    f("order", x.order);
-  } else if constexpr (is_same_v<T, Resize>) {
-    f("linear", x.linear); f("y", x.y); f("x", x.x);
-  } else if constexpr (is_same_v<T, Resize::Axis>) {
-    f("origin", x.origin); f("step", x.step); f("picks", x.picks, 4);
-  } else if constexpr (is_same_v<T, Gather>) {
-    f("axis", x.axis); f("depth", x.depth);
-  } else if constexpr (is_same_v<T, Detect>) {
-    f("most", x.max_detections); f("classes", x.classes); f("most_of_a_class", x.max_per_class);
-    f("least_score", x.score_threshold); f("most_overlap", x.iou_threshold);
-    f("code_scales", x.code_scales);
-  } else if constexpr (is_same_v<T, MatMul>) {
-    f("transposed", x.transposed);
-  } else if constexpr (is_same_v<T, Norm>) {
-    f("centred", x.centred); f("epsilon", x.epsilon); f("gamma", x.gamma); f("beta", x.beta);
-  } else if constexpr (is_same_v<T, Attention>) {
-    f("scale", x.scale); f("keys_transposed", x.keys_transposed);
+  } else if constexpr (requires { T::Attributes(x, f); }) {
+    T::Attributes(x, f);
   } else {
     static_assert(std::is_empty_v<T>, "this type's members are not listed");
     (void)x; (void)f;

@@ -134,7 +134,7 @@ Operator* Call::OpenWriter(const Value& value) {
   const auto writer = context_.writers.find(value.id);
   if (!value.exclusive || writer == context_.writers.end()) return nullptr;
   Operator& op = builder().graph().operators[writer->second];
-  const bool open = Held(value).type == DataType::kFloat32 && !op.As<Reshape>() && !op.As<Cast>();
+  const bool open = Held(value).type == DataType::kFloat32 && !op.traits().uses_stored_values;
   return open ? &op : nullptr;
 }
 

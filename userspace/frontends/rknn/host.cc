@@ -166,7 +166,8 @@ Value Host::Unpack(int index) {
     bytes.shape[2] = wanted.elements() * element / (bytes.elements() / bytes.width());
     id = builder.Append(WholeOf(bytes.shape), {id}, bytes);
   }
-  id = element == 2 ? builder.Append(Halves{}, {id}, wanted) : builder.Reshaped(id, wanted.shape);
+  id = element == 2 ? builder.Append(Float16Bytes{}, {id}, wanted)
+                    : builder.Reshaped(id, wanted.shape);
   return {id, nullptr, order, IsReal(wanted)};
 }
 
@@ -203,7 +204,7 @@ void Host::Pack(int index) {
   TensorId id = Stored(index, values_.at(index), StoredOrder(entry));
   if (entry.type == Type::kFloat16) {
     id = context_.builder.Append(
-        Halves{}, {id},
+        Float16Bytes{}, {id},
         {entry.name, DataType::kInt8, {2 * static_cast<int>(context_.builder[id].elements())}});
   }
   PackBytes(index, id);

@@ -29,7 +29,9 @@ bool Is(const Operator* op, Unary::Function function) {
 // its own, and past a last step that would hide or exaggerate an error, such as a sigmoid.
 std::vector<Probe> FindProbes(const Graph& graph) {
   std::vector<const Operator*> writers(graph.tensors.size());
-  for (const Operator& op : graph.operators) writers[op.output()] = &op;
+  for (const Operator& op : graph.operators) {
+    for (const TensorId id : op.outputs) writers[id] = &op;
+  }
   std::vector<bool> visited(graph.tensors.size());
   std::vector<Probe> probes;
   for (const TensorId output : graph.outputs) {
@@ -52,8 +54,8 @@ std::vector<Probe> FindProbes(const Graph& graph) {
         open.push_back({source->inputs[0], "softmax", part});
         continue;
       }
-      const bool decides = Is(op, Unary::Function::kSigmoid) || op->As<Softmax>() ||
-                           op->As<ArgMax>() || op->As<Detect>();
+      const bool decides =
+          Is(op, Unary::Function::kSigmoid) || op->As<Softmax>() || op->traits().ranks;
       const bool moves = op->As<Reshape>() || op->As<Transpose>() || op->As<Concatenate>() ||
                          (op->As<Slice>() && source != nullptr && source->As<Detect>()) ||
                          Is(op, Unary::Function::kRoundToHalf);

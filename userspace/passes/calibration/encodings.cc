@@ -68,9 +68,9 @@ class Chooser {
     for (const Operator& op : graph_.operators) {
       const Facts input = facts_[op.inputs[0]];
       Facts& facts = facts_[op.output()];
-      facts.probabilities = op.As<Softmax>() || (OnlyMoves(op) && input.probabilities);
+      facts.probabilities = op.As<Softmax>() || (op.traits().only_moves && input.probabilities);
       facts.ruined =
-          OnlyMoves(op) ? input.ruined || (!behind_[op.output()] && Ruins(op)) : Ruins(op);
+          op.traits().only_moves ? input.ruined || (!behind_[op.output()] && Ruins(op)) : Ruins(op);
       // Such a sum is an expected value, as a detector's box is, and needs every bit.
       const bool expectation =
           input.probabilities && MultiplyAccumulates(graph_.tensors, op) < kTinyShare * macs;
@@ -96,7 +96,8 @@ class Chooser {
                              : after.feeds_layer && !after.ruined && (!on_cpu || Bridges(*op));
       for (const TensorId id : op->inputs) {
         facts_[id].feeds_layer |= feeds;
-        facts_[id].read_on_cpu |= !feeds || on_cpu || (OnlyMoves(*op) && after.read_on_cpu);
+        facts_[id].read_on_cpu |=
+            !feeds || on_cpu || (op->traits().only_moves && after.read_on_cpu);
         facts_[id].read_whole |= sources_[op->output()] < 0;
       }
     }
@@ -133,7 +134,8 @@ class Chooser {
       return false;
     }
     // An image is cheaper to rearrange in eight bits.
-    if (OnlyMoves(op)) return op.As<Transpose>() && !behind_[op.output()] && !facts.read_on_cpu;
+    if (op.traits().only_moves)
+      return op.As<Transpose>() && !behind_[op.output()] && !facts.read_on_cpu;
     if (on_cpu_.contains(op.output())) {
       return Bridges(op) && !facts.read_on_cpu && !AnyInput(op, [&](TensorId id) {
                return !ranges_[id] && !graph_.tensors[id].constant();
@@ -149,7 +151,7 @@ class Chooser {
   void Choose(const Operator& op) {
     const TensorId input = op.inputs[0];
     if (graph_.tensors[op.output()].type != DataType::kFloat32) return;
-    if (OnlyMoves(op) && ranges_[input]) {
+    if (op.traits().only_moves && ranges_[input]) {
       facts_[op.output()].origin = facts_[input].origin < 0 ? input : facts_[input].origin;
       ranges_[op.output()] = ranges_[input];
     } else if (Wants(op)) {
@@ -187,13 +189,6 @@ class Chooser {
 };
 
 }  // namespace
-
-bool OnlyMoves(const Operator& op) {
-  if (const auto* resize = op.As<Resize>()) return !resize->linear;
-  if (const auto* pad = op.As<Pad>()) return pad->value == 0 && op.inputs.size() == 1;
-  if (const auto* pool = op.As<MaxPool>()) return pool->activation == Activation::kNone;
-  return op.As<Reshape>() || op.As<Transpose>() || op.As<Slice>() || op.As<Gather>();
-}
 
 bool IsFloatConvolution(const Graph& graph, const Operator& op) {
   const auto* conv = op.As<Convolution>();

@@ -9,9 +9,6 @@
 
 namespace rocket::calibration {
 
-// Whether each output element is one of the first input's, or zero.
-bool OnlyMoves(const Operator& op);
-
 bool IsFloatConvolution(const Graph& graph, const Operator& op);
 
 // There is an entry for each tensor, which is empty if the tensor stays as it is.

@@ -93,7 +93,7 @@ class Search {
   Attempt Settle(std::set<TensorId> on_cpu) const {
     Attempt attempt{.on_cpu = std::move(on_cpu)};
     std::vector<bool> moved(graph_.tensors.size());
-    for (const Operator& op : graph_.operators) moved[op.output()] = OnlyMoves(op);
+    for (const Operator& op : graph_.operators) moved[op.output()] = op.traits().only_moves;
     TensorRanges ranges;
     for (bool settled = false; !settled;) {
       ranges = ChooseRanges(graph_, seen_, attempt.on_cpu);

@@ -1,0 +1,91 @@
+// SPDX-License-Identifier: MIT
+#include "userspace/ir/ops/detection.h"
+
+namespace rocket {
+namespace {
+
+struct ScoredBox {
+  float top, left, bottom, right;
+  int class_index;
+  float score;
+
+  float area() const { return (bottom - top) * (right - left); }
+};
+
+float IntersectionOverUnion(const ScoredBox& a, const ScoredBox& b) {
+  if (a.area() <= 0 || b.area() <= 0) return 0;
+  const float shared = std::max(std::min(a.bottom, b.bottom) - std::max(a.top, b.top), 0.0f) *
+                       std::max(std::min(a.right, b.right) - std::max(a.left, b.left), 0.0f);
+  return shared / (a.area() + b.area() - shared);
+}
+
+// The earlier of two equal scores stays first.
+void SortByScore(std::vector<ScoredBox>& boxes) {
+  std::ranges::stable_sort(boxes, std::greater(), &ScoredBox::score);
+}
+
+// Decodes each box that scores well enough in one of the classes from `first` to before `end`.
+std::vector<ScoredBox> DecodeBoxes(const Detect& detect, const OpData& op, int first, int end) {
+  std::vector<ScoredBox> found;
+  for (size_t box = 0; box < static_cast<size_t>(op.in().width()); ++box) {
+    const size_t row = (box + 1) * op.in(1).channels() - detect.classes;
+    const auto score = [&](int class_index) -> float { return op.Real(row + class_index, 1); };
+    int best = first;
+    float best_score = score(first);
+    for (int c = first + 1; c < end; ++c) {
+      if (score(c) > best_score) best_score = score(best = c);
+    }
+    if (!(best_score >= detect.score_threshold)) continue;
+    const auto anchor = [&](int i) -> float { return op.Real(box * 4 + i, 2); };
+    const auto code = [&](int i) -> double {
+      return static_cast<float>(op.Real(box * op.in().channels() + i)) / detect.code_scales[i];
+    };
+    const float y = code(0) * anchor(2) + anchor(0), x = code(1) * anchor(3) + anchor(1);
+    const float up = std::exp(code(2)) * anchor(2) / 2, across = std::exp(code(3)) * anchor(3) / 2;
+    found.push_back({y - up, x - across, y + up, x + across, best, best_score});
+  }
+  return found;
+}
+
+// Keeps the best `limit` boxes that do not overlap a better one too much.
+std::vector<ScoredBox> SuppressOverlaps(std::vector<ScoredBox> candidates, float iou_threshold,
+                                        size_t limit) {
+  SortByScore(candidates);
+  std::vector<ScoredBox> kept;
+  for (const ScoredBox& box : candidates) {
+    if (kept.size() == limit) break;
+    const auto hides = [&](const ScoredBox& better) {
+      return IntersectionOverUnion(better, box) > iou_threshold;
+    };
+    if (std::ranges::none_of(kept, hides)) kept.push_back(box);
+  }
+  return kept;
+}
+
+}  // namespace
+
+Bytes Detect::Evaluate(const OpData& op) const {
+  const size_t limit = max_detections;
+  std::vector<ScoredBox> kept;
+  if (max_per_class == 0)
+    kept = SuppressOverlaps(DecodeBoxes(*this, op, 0, classes), iou_threshold, limit);
+  for (int c = 0; max_per_class > 0 && c < classes; ++c) {
+    const std::vector<ScoredBox> more = SuppressOverlaps(
+        DecodeBoxes(*this, op, c, c + 1), iou_threshold, std::min(max_per_class, max_detections));
+    kept.insert(kept.end(), more.begin(), more.end());
+    SortByScore(kept);
+    kept.resize(std::min(kept.size(), limit));
+  }
+
+  std::vector<float> result(6 * limit + 1);
+  for (size_t i = 0; i < kept.size(); ++i) {
+    const float sides[] = {kept[i].top, kept[i].left, kept[i].bottom, kept[i].right};
+    std::copy_n(sides, 4, &result[4 * i]);
+    result[4 * limit + i] = kept[i].class_index;
+    result[5 * limit + i] = kept[i].score;
+  }
+  result.back() = kept.size();
+  return ToBytes(result);
+}
+
+}  // namespace rocket

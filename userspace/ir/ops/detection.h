@@ -1,0 +1,59 @@
+// SPDX-License-Identifier: MIT
+// The post-processing of object detectors.
+#pragma once
+
+#include "userspace/ir/ops/op_def.h"
+
+namespace rocket {
+
+inline constexpr int kMaxDetections = 1 << 16;
+
+// SSD's box decoding and non-maximum suppression. The inputs are box codes [1, n, 4 or more],
+// scores [1, n, `classes`, perhaps after one for the background] and anchors [n, 4]. The output
+// holds `max_detections` boxes (top, left, bottom, right), as many classes and scores, and then
+// the number found.
+struct Detect {
+  int max_detections;
+  int classes;
+  int max_per_class;  // If this is 0, each box competes once, as its best class.
+  float score_threshold;
+  float
+      iou_threshold;  // A box is dropped if its intersection over union with a better one is more.
+  std::vector<float> code_scales;  // These divide the codes for y, x, height and width.
+
+  static constexpr const char* kSavedName = "detect";
+  static void Attributes(auto& self, auto f) {
+    f("most", self.max_detections), f("classes", self.classes);
+    f("most_of_a_class", self.max_per_class), f("least_score", self.score_threshold);
+    f("most_overlap", self.iou_threshold), f("code_scales", self.code_scales);
+  }
+  static OpTraits Traits() {
+    return {
+        .name = "detect", .min_inputs = 3, .fuses_reshape = true, .ranks = true, .expensive = true};
+  }
+
+  std::vector<Shape> OutputShapes(const OpTensors& /*op*/) const {
+    Require(max_detections > 0 && max_detections <= kMaxDetections && max_per_class >= 0,
+            "it must keep 1 to {} detections", kMaxDetections);
+    return {{6 * max_detections + 1}};
+  }
+
+  void Check(const OpTensors& op) const {
+    const Tensor& codes = op.in();
+    Require(codes.rank() == 3 && codes.batch() == 1 && codes.channels() >= 4,
+            "its box codes have shape {}, not 1xNx4", Describe(codes.shape));
+    Require(classes > 0, "it has {} classes", classes);
+    const bool background = op.in(1).channels() > classes;
+    RequireShape(op.in(1), {1, codes.width(), classes + background});
+    RequireShape(op.in(2), {codes.width(), 4});
+    Require(code_scales.size() == 4, "it needs four scales");
+    for (const float scale : code_scales) Require(scale > 0, "a scale is {}", scale);
+    Require(op.out().type == DataType::kFloat32, "'{}' must be float32", op.out().name);
+  }
+
+  Bytes Evaluate(const OpData& op) const;
+};
+
+using DetectionOps = OpList<Detect>;
+
+}  // namespace rocket

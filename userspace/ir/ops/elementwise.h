@@ -1,0 +1,382 @@
+// SPDX-License-Identifier: MIT
+// Operators that compute each output element from the input elements at the same position.
+#pragma once
+
+#include <array>
+#include <numbers>
+
+#include "userspace/base/half.h"
+#include "userspace/ir/ops/op_def.h"
+
+namespace rocket {
+
+// Keeps the real values, and changes their type or quantisation.
+struct Convert {
+  // The output's range was calibrated, so an input far outside it is an Error and is not clipped.
+  bool guarded = false;
+
+  static constexpr const char* kSavedName = "convert";
+  static void Attributes(auto& self, auto f) { f("guarded", self.guarded, 4); }
+  static OpTraits Traits() { return {.name = "convert", .elementwise = true}; }
+  static std::vector<Shape> OutputShapes(const OpTensors& op) { return {op.in().shape}; }
+  static Bytes Evaluate(const OpData& op) {
+    return op.Each([&](size_t i) { return op.Real(i); });
+  }
+};
+
+// Keeps the stored numbers, whatever they stood for, and changes their type. For an integer type
+// they are truncated towards zero, and wrap around.
+struct Cast {
+  static constexpr const char* kSavedName = "cast";
+  static OpTraits Traits() {
+    return {.name = "cast", .elementwise = true, .uses_stored_values = true};
+  }
+  static std::vector<Shape> OutputShapes(const OpTensors& op) { return {op.in().shape}; }
+
+  static Bytes Evaluate(const OpData& op) {
+    const DataType from = op.in().type, to = op.out().type;
+    if (IsFloat(from) && IsEightBit(to)) {
+      // ONNX leaves a value out of range undefined. ONNX Runtime keeps its low bits.
+      return op.Each([&](size_t i) -> int64_t {
+        return std::isnan(op.Real(i)) ? 0 : std::clamp(op.Real(i), -0x1p62, 0x1p62);
+      });
+    }
+    if (IsFloat(from)) return Convert::Evaluate(op);
+    if (!IsFloat(to)) return op.Each([&](size_t i) { return op.Integer(i); });
+    // Going through a double would round an int64 twice.
+    if (to == DataType::kFloat32) return op.Each([&](size_t i) -> float { return op.Integer(i); });
+    return op.Each([&](size_t i) -> double { return op.Integer(i); });
+  }
+};
+
+struct Unary {
+  enum class Function {
+    kAbs,
+    kClip,  // Clamps to between `a` and `b`.
+    kElu,   // `a` is the factor.
+    kErf,
+    kExp,
+    kFloor,
+    kGelu,
+    kGeluTanh,
+    kHardSigmoid,  // Clamps a * x + b to between 0 and 1.
+    kHardSwish,
+    kLeakyRelu,  // `a` is the slope.
+    kLog,
+    kMish,
+    kNegate,
+    kRsqrt,
+    kSigmoid,
+    kSoftplus,
+    kSqrt,
+    kTanh,
+    kSine,
+    kCosine,
+    kRoundToHalf,  // Rounds to the nearest value that float16 holds.
+  };
+
+  Function function;
+  float a = 0;
+  float b = 0;
+
+  static constexpr const char* kSavedName = "unary";
+  friend constexpr auto SavedNames(Function /*tag*/) {
+    return std::array{"abs",  "clip",      "elu",          "erf",          "exp",        "floor",
+                      "gelu", "gelu_tanh", "hard_sigmoid", "hard_swish",   "leaky_relu", "log",
+                      "mish", "negate",    "rsqrt",        "sigmoid",      "softplus",   "sqrt",
+                      "tanh", "sine",      "cosine",       "round_to_half"};
+  }
+  static void Attributes(auto& self, auto f) {
+    f("function", self.function), f("a", self.a), f("b", self.b);
+  }
+  OpTraits Traits() const {
+    static constexpr std::array kNames{"abs",          "clip",
+                                       "elu",          "erf",
+                                       "exp",          "floor",
+                                       "gelu",         "gelu",
+                                       "hard sigmoid", "hard swish",
+                                       "leaky relu",   "log",
+                                       "mish",         "negate",
+                                       "rsqrt",        "sigmoid",
+                                       "softplus",     "sqrt",
+                                       "tanh",         "sine",
+                                       "cosine",       "round to float16"};
+    return {.name = kNames[static_cast<int>(function)], .elementwise = true};
+  }
+  static std::vector<Shape> OutputShapes(const OpTensors& op) { return {op.in().shape}; }
+  void Check(const OpTensors& /*op*/) const {
+    Require(!std::isnan(a) && !std::isnan(b), "a parameter is not a number");
+  }
+
+  double operator()(double x) const {
+    const auto softplus = [x] { return std::max(x, 0.0) + std::log1p(std::exp(-std::abs(x))); };
+    switch (function) {
+      case Function::kAbs:
+        return std::abs(x);
+      case Function::kClip:
+        return std::min<double>(std::max<double>(x, a), b);
+      case Function::kElu:
+        return x < 0 ? a * std::expm1(x) : x;
+      case Function::kErf:
+        return std::erf(x);
+      case Function::kExp:
+        return std::exp(x);
+      case Function::kFloor:
+        return std::floor(x);
+      case Function::kGelu:
+        return x / 2 * std::erfc(-x / std::numbers::sqrt2);
+      case Function::kGeluTanh:
+        return x / 2 *
+               (1 + std::tanh(std::sqrt(2 / std::numbers::pi) * (x + 0.044715 * x * x * x)));
+      case Function::kHardSigmoid:
+        return std::clamp(a * x + b, 0.0, 1.0);
+      case Function::kHardSwish:
+        return x * std::clamp(x / 6 + 0.5, 0.0, 1.0);
+      case Function::kLeakyRelu:
+        return x < 0 ? a * x : x;
+      case Function::kLog:
+        return std::log(x);
+      case Function::kMish:
+        return x * std::tanh(softplus());
+      case Function::kNegate:
+        return -x;
+      case Function::kRsqrt:
+        return 1 / std::sqrt(x);
+      case Function::kSigmoid:
+        return 1 / (1 + std::exp(-x));
+      case Function::kSoftplus:
+        return softplus();
+      case Function::kSqrt:
+        return std::sqrt(x);
+      case Function::kSine:
+        return std::sin(x);
+      case Function::kCosine:
+        return std::cos(x);
+      case Function::kRoundToHalf:
+        return FromHalf(ToHalf(x));
+      case Function::kTanh:
+        break;
+    }
+    return std::tanh(x);
+  }
+
+  Bytes Evaluate(const OpData& op) const {
+    const bool negates = function == Function::kNegate;
+    if (!op.OfIntegers() || (!negates && function != Function::kAbs))
+      return op.Each([&](size_t i) { return (*this)(op.Real(i)); });
+    return op.Each([&](size_t i) {
+      const uint64_t value = op.Integer(i);
+      return negates || op.Integer(i) < 0 ? -value : value;
+    });
+  }
+};
+
+// Maps eight bits to eight bits: entry `i` of the table is the output for the input byte `i`.
+struct Lookup {
+  Bytes table;
+
+  static constexpr const char* kSavedName = "lookup";
+  static void Attributes(auto& self, auto f) { f("table", self.table); }
+  static OpTraits Traits() {
+    return {.name = "table", .elementwise = true, .uses_stored_values = true};
+  }
+  static std::vector<Shape> OutputShapes(const OpTensors& op) { return {op.in().shape}; }
+  void Check(const OpTensors& op) const {
+    Require(IsEightBit(op.in().type) && IsEightBit(op.out().type) && table.size() == 256,
+            "a table has 256 entries, and tensors of eight bits");
+  }
+  Bytes Evaluate(const OpData& op) const {
+    return op.Each([&](size_t i) { return table[op.data[0][i]]; });
+  }
+};
+
+// The inputs are broadcast as in NumPy.
+struct Binary {
+  enum class Function {
+    kAdd,
+    kSubtract,
+    kMultiply,
+    kDivide,
+    kFloorDivide,
+    kMinimum,
+    kMaximum,
+    kPower,
+    kPrelu,
+    kSquaredDifference,
+    // The comparisons give 0 or 1.
+    kEqual,
+    kLess,
+    kLessOrEqual,
+  };
+
+  Function function;
+  Activation activation = Activation::kNone;
+
+  static constexpr const char* kSavedName = "binary";
+  friend constexpr auto SavedNames(Function /*tag*/) {
+    return std::array{"add",     "subtract", "multiply",     "divide", "floor_divide",
+                      "minimum", "maximum",  "power",        "prelu",  "squared_difference",
+                      "equal",   "less",     "less_or_equal"};
+  }
+  static void Attributes(auto& self, auto f) {
+    f("function", self.function), f("activation", self.activation);
+  }
+  OpTraits Traits() const {
+    static constexpr std::array kNames{
+        "add",     "subtract", "multiply",     "divide", "floor divide",
+        "minimum", "maximum",  "power",        "prelu",  "squared difference",
+        "equal",   "less",     "less or equal"};
+    return {.name = kNames[static_cast<int>(function)], .min_inputs = 2, .elementwise = true};
+  }
+  static std::vector<Shape> OutputShapes(const OpTensors& op) {
+    return {BroadcastShape(op.in().shape, op.in(1).shape)};
+  }
+
+  double operator()(double x, double y) const {
+    switch (function) {
+      case Function::kAdd:
+        return x + y;
+      case Function::kSubtract:
+        return x - y;
+      case Function::kMultiply:
+        return x * y;
+      case Function::kDivide:
+        return x / y;
+      case Function::kFloorDivide:
+        return std::floor(x / y);
+      case Function::kMinimum:
+        return Minimum(x, y);
+      case Function::kMaximum:
+        return Maximum(x, y);
+      case Function::kPower:
+        return std::pow(x, y);
+      case Function::kPrelu:
+        return x < 0 ? x * y : x;
+      case Function::kEqual:
+        return x == y;
+      case Function::kLess:
+        return x < y;
+      case Function::kLessOrEqual:
+        return x <= y;
+      case Function::kSquaredDifference:
+        break;
+    }
+    return (x - y) * (x - y);
+  }
+
+  // Wraps the result to `type`, and then applies the activation. Dividing by zero is an Error.
+  int64_t OnIntegers(int64_t x, int64_t y, DataType type) const {
+    uint8_t stored[8];
+    StoreInt64(type, stored, 0, Modulo64(x, y));
+    const int64_t result = Int64At(type, stored, 0);
+    const double activated = Activate(activation, result);
+    return activated == static_cast<double>(result) ? result : static_cast<int64_t>(activated);
+  }
+
+  Bytes Evaluate(const OpData& op) const {
+    const auto of_integers = [&](const Coordinates& at) {
+      return OnIntegers(op.Integer(op.Broadcast(0, at)), op.Integer(op.Broadcast(1, at), 1),
+                        op.out().type);
+    };
+    const auto of_reals = [&](const Coordinates& at) {
+      return (*this)(op.Real(op.Broadcast(0, at)), op.Real(op.Broadcast(1, at), 1));
+    };
+    return op.OfIntegers() ? op.EachAt(op.out().shape, of_integers)
+                           : op.EachAt(op.out().shape, of_reals, activation);
+  }
+
+ private:
+  // These three use unsigned arithmetic, which wraps around where signed would be undefined.
+  static uint64_t Power(int64_t base, int64_t exponent) {
+    if (exponent < 0) {
+      Require(base != 0, "an integer is divided by zero");
+      return base == 1 || base == -1 ? Power(base, exponent & 1) : 0;
+    }
+    uint64_t result = 1;
+    for (uint64_t square = base; exponent > 0; exponent >>= 1, square *= square) {
+      if (exponent & 1) result *= square;
+    }
+    return result;
+  }
+
+  static uint64_t Quotient(int64_t x, int64_t y, bool floors) {
+    Require(y != 0, "an integer is divided by zero");
+    if (y == -1) return -static_cast<uint64_t>(x);
+    return x / y - (floors && x % y != 0 && (x < 0) != (y < 0));
+  }
+
+  uint64_t Modulo64(int64_t x, int64_t y) const {
+    const uint64_t a = x, b = y;
+    switch (function) {
+      case Function::kAdd:
+        return a + b;
+      case Function::kSubtract:
+        return a - b;
+      case Function::kMultiply:
+        return a * b;
+      case Function::kDivide:
+      case Function::kFloorDivide:
+        return Quotient(x, y, function == Function::kFloorDivide);
+      case Function::kMinimum:
+        return std::min(x, y);
+      case Function::kMaximum:
+        return std::max(x, y);
+      case Function::kPower:
+        return Power(x, y);
+      case Function::kPrelu:
+        return x < 0 ? a * b : a;
+      case Function::kEqual:
+        return x == y;
+      case Function::kLess:
+        return x < y;
+      case Function::kLessOrEqual:
+        return x <= y;
+      case Function::kSquaredDifference:
+        break;
+    }
+    return (a - b) * (a - b);
+  }
+};
+
+// Takes the second input where the first is not 0, and the third elsewhere. All are broadcast.
+struct Where {
+  static constexpr const char* kSavedName = "choose";
+  static OpTraits Traits() { return {.name = "choose", .min_inputs = 3}; }
+  static std::vector<Shape> OutputShapes(const OpTensors& op) {
+    return {BroadcastShape(BroadcastShape(op.in().shape, op.in(1).shape), op.in(2).shape)};
+  }
+  static Bytes Evaluate(const OpData& op) {
+    return op.Copied(op.out().shape, [&](const Coordinates& at) {
+      const size_t input = op.Real(op.Broadcast(0, at)) != 0 ? 1 : 2;
+      return OpData::Source{op.Broadcast(input, at), input};
+    });
+  }
+};
+
+// Converts float32 to the bytes of float16, or back. The bytes are an int8 tensor with two elements
+// for each float, because only eight-bit tensors can be packed into the NPU's layout.
+struct Float16Bytes {
+  static constexpr const char* kSavedName = "halves";
+  static OpTraits Traits() { return {.name = "fp16", .uses_stored_values = true}; }
+
+  static void Check(const OpTensors& op) {
+    const bool narrows = op.in().type == DataType::kFloat32;
+    const Tensor &floats = narrows ? op.in() : op.out(), &bytes = narrows ? op.out() : op.in();
+    Require(floats.type == DataType::kFloat32 && bytes.type == DataType::kInt8 &&
+                bytes.elements() == 2 * floats.elements(),
+            "'{}' does not hold '{}' as float16", bytes.name, floats.name);
+  }
+
+  static Bytes Evaluate(const OpData& op) {
+    if (op.out().type == DataType::kFloat32)
+      return op.Each([&](size_t i) { return FromHalf(Load<uint16_t>(op.data[0], 2 * i)); });
+    Bytes result(op.out().bytes());
+    for (size_t i = 0; i < result.size(); i += 2)
+      Store(result, i, ToHalf(Load<float>(op.data[0], 2 * i)));
+    return result;
+  }
+};
+
+using ElementwiseOps = OpList<Convert, Cast, Unary, Lookup, Binary, Where, Float16Bytes>;
+
+}  // namespace rocket
