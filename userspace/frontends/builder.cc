@@ -144,6 +144,10 @@ std::vector<TensorId> Builder::AppendMany(const Operator::Kind& kind, std::vecto
   const auto constant = [&](TensorId id) { return graph_.tensors[id].constant(); };
   if (op.traits().expensive || !std::ranges::all_of(op.inputs, constant))
     return graph_.operators.emplace_back(std::move(op)).outputs;
+  if (op.As<Reshape>()) {
+    graph_.tensors[op.output()].data = graph_.tensors[op.inputs[0]].data;
+    return op.outputs;
+  }
   std::vector<ByteView> views;
   for (const TensorId id : op.inputs) Spend(views.emplace_back(graph_.tensors[id].data).size());
   for (const TensorId id : op.outputs) Spend(graph_.tensors[id].bytes());

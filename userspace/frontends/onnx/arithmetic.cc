@@ -31,29 +31,29 @@ Activation* ActivationOf(Operator& op) {
       op.kind);
 }
 
-void Clip(Call& call, float least, float most) {
-  const Activation wanted = least == 0 && most >= std::numeric_limits<float>::max()
+void ClipToConstants(Call& call, float low, float high) {
+  const Activation wanted = low == 0 && high >= std::numeric_limits<float>::max()
                                 ? Activation::kRelu
-                            : least == 0 && most == 6  ? Activation::kRelu6
-                            : least == -1 && most == 1 ? Activation::kReluMinus1To1
-                                                       : Activation::kNone;
-  Operator* writer = call.OpenWriter(call.In(0));
+                            : low == 0 && high == 6  ? Activation::kRelu6
+                            : low == -1 && high == 1 ? Activation::kReluMinus1To1
+                                                     : Activation::kNone;
+  Operator* writer = call.FusableWriter(call.In(0));
   Activation* fused = writer == nullptr ? nullptr : ActivationOf(*writer);
   if (wanted == Activation::kNone || fused == nullptr || *fused != Activation::kNone) {
-    return call.Return(Map(call, Unary{One::kClip, least, most}, call.In(0)));
+    return call.Return(Map(call, Unary{One::kClip, low, high}, call.In(0)));
   }
   *fused = wanted;
   call.Return(call.In(0));
 }
 
-void ClipToBounds(Call& call) {
+void ImportClip(Call& call) {
   const auto fixed = [&](size_t index) {
     return !call.Has(index) ||
            (call.In(index).constant && call.In(index).constant->elements() == 1);
   };
   if (call.TypeOf(call.In(0)) == DataType::kFloat32 && fixed(1) && fixed(2)) {
-    return Clip(call, call.Has(1) ? call.Reals(1)[0] : call.Float("min", -HUGE_VALF),
-                call.Has(2) ? call.Reals(2)[0] : call.Float("max", HUGE_VALF));
+    return ClipToConstants(call, call.Has(1) ? call.Reals(1)[0] : call.Float("min", -HUGE_VALF),
+                           call.Has(2) ? call.Reals(2)[0] : call.Float("max", HUGE_VALF));
   }
   // A float could not hold every bound of an integer or a double.
   Value value = call.In(0);
@@ -69,26 +69,26 @@ void ClipToBounds(Call& call) {
 }
 
 // Null unless `value` is the plain result of a convolution that nothing else sees.
-Convolution* OpenConvolution(Call& call, const Value& value) {
-  Operator* writer = call.OpenWriter(value);
+Convolution* FusableConvolution(Call& call, const Value& value) {
+  Operator* writer = call.FusableWriter(value);
   auto* conv = writer == nullptr ? nullptr : std::get_if<Convolution>(&writer->kind);
   return conv != nullptr && conv->activation == Activation::kNone ? conv : nullptr;
 }
 
 bool Fold(Call& call, const Value& value, const Affine& affine) {
-  Convolution* conv = OpenConvolution(call, value);
+  Convolution* conv = FusableConvolution(call, value);
   if (conv == nullptr) return false;
   Graph& graph = call.builder().graph();
   const TensorId old = conv->weights;
   call.builder().Spend(graph.tensors[old].bytes() + 4 * affine.scales.size() + 2 * sizeof(Tensor));
-  if (!FoldAffine(graph, call.OpenWriter(value)->inputs[0], *conv, affine)) return false;
+  if (!FoldAffine(graph, call.FusableWriter(value)->inputs[0], *conv, affine)) return false;
   // Each convolution has its own copy.
   graph.tensors[old] = graph.tensors[old].Like();
   return true;
 }
 
 // Returns false if the four constants of a BatchNormalization cannot become a convolution's.
-bool NormaliseByConvolution(Call& call) {
+bool FoldBatchNorm(Call& call) {
   const Value& value = call.In(0);
   for (size_t i = 1; i <= 4; ++i) {
     if (!call.In(i).constant || call.float_type() != DataType::kFloat32) return false;
@@ -104,7 +104,7 @@ bool NormaliseByConvolution(Call& call) {
     return true;
   }
   const Order order = ChannelsLast(value.rank());
-  const TensorId input = call.Laid(value, order);
+  const TensorId input = call.InOrder(value, order);
   call.builder().Spend(16 * means.size() + 3 * sizeof(Tensor));
   const std::optional<Convolution> conv = AffineConvolution(call.builder().graph(), input, affine);
   if (conv)
@@ -112,7 +112,7 @@ bool NormaliseByConvolution(Call& call) {
   return conv.has_value();
 }
 
-void Normalise(Call& call) {
+void ImportBatchNorm(Call& call) {
   const Value& value = call.In(0);
   Require(value.rank() >= 2 && value.real, "its input must be floats with a channel axis");
   Shape by_channel(value.rank() - 1, 1);
@@ -122,7 +122,7 @@ void Normalise(Call& call) {
     Require(size == ElementCount(by_channel), "it has {} values for {} channels", size,
             by_channel[0]);
   }
-  if (NormaliseByConvolution(call)) return;
+  if (FoldBatchNorm(call)) return;
   const auto parameter = [&](size_t index) {
     return CastTo(call, call.Reshaped(call.In(index), by_channel), call.TypeOf(value));
   };
@@ -165,7 +165,7 @@ Value ReducedAsAsked(Call& call, const Value& value, Reduce::Function function, 
   return Reduced(call, function, value, axes, call.Integer("keepdims", 1) != 0);
 }
 
-void Length(Call& call) {
+void ImportReduceL2(Call& call) {
   // The squares of integers must not wrap around.
   const Value value = call.In(0).real ? call.In(0) : CastTo(call, call.In(0), DataType::kFloat64);
   const Value squares = Combine(call, Two::kMultiply, value, value);
@@ -173,17 +173,17 @@ void Length(Call& call) {
   call.Return(CastTo(call, Map(call, Unary{One::kSqrt}, sum), call.TypeOf(call.In(0))));
 }
 
-void FindLargest(Call& call) {
+void ImportArgMax(Call& call) {
   const Value& value = call.In(0);
   const Reduction reduced =
       ReduceAxes(call, value, {call.Integer("axis", 0)}, call.Integer("keepdims", 1) != 0);
   Tensor output = call.Floats(reduced.shape, reduced.order);
   output.type = DataType::kInt64;
-  call.Return(call.Apply(ArgMax{reduced.held_axes[0]}, {call.Laid(value, value.order)}, output,
+  call.Return(call.Apply(ArgMax{reduced.held_axes[0]}, {call.InOrder(value, value.order)}, output,
                          reduced.order, false));
 }
 
-Value Normalised(Call& call) {
+void ImportSoftmax(Call& call) {
   Value value = call.In(0);
   const Shape shape = call.ShapeOf(value);
   // QLinearSoftmax names the operator set whose Softmax it means.
@@ -197,10 +197,26 @@ Value Normalised(Call& call) {
     axis = 1;
   }
   const int held = value.order[axis];
-  return call.Reshaped(Map(call, Softmax{1, held + 1 == value.rank() ? -1 : held}, value), shape);
+  const Softmax softmax{1, held + 1 == value.rank() ? -1 : held};
+  call.Return(call.Reshaped(Map(call, softmax, value), shape));
 }
 
-void ChangeType(Call& call) {
+void ImportGelu(Call& call) {
+  const bool exact = call.Text("approximate", "none") == "none";
+  call.Return(Map(call, Unary{exact ? One::kGelu : One::kGeluTanh}, call.In(0)));
+}
+
+void ImportReciprocal(Call& call) {
+  call.Return(Combine(call, Two::kDivide, Scalar(call, call.In(0), 1), call.In(0)));
+}
+
+void ImportRelu(Call& call) {
+  const Value& value = call.In(0);
+  if (value.real) return ClipToConstants(call, 0, HUGE_VALF);
+  call.Return(Combine(call, Two::kMaximum, value, Scalar(call, value, 0)));
+}
+
+void ImportCast(Call& call) {
   const int64_t wanted = call.Integer("to", 0);
   const Value value = CastTo(call, call.In(0), ImportType(wanted));
   const bool half = wanted == schema::TensorProto::DataType::kFloat16;
@@ -215,19 +231,20 @@ Value CastTo(Call& call, const Value& value, DataType type) {
       value.real && !IsFloat(call.Held(value).type) ? Map(call, Convert{}, value) : value;
   Tensor output = call.Floats(call.ShapeOf(source), source.order);
   output.type = type;
-  return call.Apply(Cast{}, {call.Laid(source, source.order)}, output, source.order, IsFloat(type));
+  return call.Apply(Cast{}, {call.InOrder(source, source.order)}, output, source.order,
+                    IsFloat(type));
 }
 
 Value Reduced(Call& call, Reduce::Function function, const Value& value,
               const std::vector<int64_t>& axes, bool keeps) {
   const Reduction reduced = ReduceAxes(call, value, axes, keeps);
   return call.Apply(Reduce{function, reduced.held_axes},
-                    {call.Laid(call.Numeric(value), value.order)},
+                    {call.InOrder(call.Numeric(value), value.order)},
                     ResultOf(call, value, reduced.shape, reduced.order), reduced.order, value.real);
 }
 
 Value Map(Call& call, const Operator::Kind& kind, const Value& value) {
-  const TensorId id = call.Laid(call.Numeric(value), value.order);
+  const TensorId id = call.InOrder(call.Numeric(value), value.order);
   return call.Apply(kind, {id}, ResultOf(call, value, call.ShapeOf(value), value.order),
                     value.order, value.real);
 }
@@ -248,11 +265,11 @@ Value Combine(Call& call, Two function, const Value& first, const Value& second)
   for (const Value& value : values) {
     Shape full = call.ShapeOf(value);
     full.insert(full.begin(), shape.size() - full.size(), 1);
-    op.inputs.push_back(call.Laid(call.Reshaped(value, full), order));
+    op.inputs.push_back(call.InOrder(call.Reshaped(value, full), order));
   }
   op.outputs = {leader.id};
   // Scaling the float weights of a product would round them, and whole numbers would not stay so.
-  const Convolution* const conv = OpenConvolution(call, leader);
+  const Convolution* const conv = FusableConvolution(call, leader);
   const bool rounds = conv != nullptr && conv->matrix &&
                       !call.builder()[conv->weights].quantised() && function != Two::kAdd &&
                       function != Two::kSubtract;
@@ -293,60 +310,51 @@ void AddArithmetic(Handlers& handlers) {
   const auto reduce = [](Reduce::Function function, int first = 0) {
     return [=](Call& call) { call.Return(ReducedAsAsked(call, call.In(0), function, first)); };
   };
+  const std::vector<std::string_view> of_reduction = {"axes", "keepdims", "noop_with_empty_axes"};
   handlers.insert({
-      {"Abs", unary(One::kAbs)},
-      {"Add", binary(Two::kAdd)},
-      {"ArgMax", FindLargest},
-      {"BatchNormalization", Normalise},
-      {"Cast", ChangeType},
-      {"Clip", ClipToBounds},
-      {"Cos", unary(One::kCosine)},
-      {"Div", binary(Two::kDivide)},
-      {"Elu", unary(One::kElu, 1)},
-      {"Erf", unary(One::kErf)},
-      {"Exp", unary(One::kExp)},
-      {"Floor", unary(One::kFloor)},
-      {"Gelu",
-       [](Call& call) {
-         const bool exact = call.Text("approximate", "none") == "none";
-         call.Return(Map(call, Unary{exact ? One::kGelu : One::kGeluTanh}, call.In(0)));
-       }},
-      {"GlobalAveragePool", reduce(Reduce::Function::kMean, 2)},
-      {"GlobalMaxPool", reduce(Reduce::Function::kMaximum, 2)},
-      {"HardSigmoid", unary(One::kHardSigmoid, 0.2, 0.5)},
-      {"HardSwish", unary(One::kHardSwish)},
-      {"LeakyRelu", unary(One::kLeakyRelu, 0.01)},
-      {"Log", unary(One::kLog)},
-      {"Max", binary(Two::kMaximum)},
-      {"Min", binary(Two::kMinimum)},
-      {"Mish", unary(One::kMish)},
-      {"Mul", binary(Two::kMultiply)},
-      {"Neg", unary(One::kNegate)},
-      {"Pow", binary(Two::kPower)},
-      {"PRelu", binary(Two::kPrelu)},
-      {"Reciprocal",
-       [](Call& call) {
-         call.Return(Combine(call, Two::kDivide, Scalar(call, call.In(0), 1), call.In(0)));
-       }},
-      {"ReduceL2", Length},
-      {"ReduceMax", reduce(Reduce::Function::kMaximum)},
-      {"ReduceMean", reduce(Reduce::Function::kMean)},
-      {"ReduceMin", reduce(Reduce::Function::kMinimum)},
-      {"ReduceSum", reduce(Reduce::Function::kSum)},
-      {"Relu",
-       [](Call& call) {
-         const Value& value = call.In(0);
-         if (value.real) return Clip(call, 0, HUGE_VALF);
-         call.Return(Combine(call, Two::kMaximum, value, Scalar(call, value, 0)));
-       }},
-      {"Sigmoid", unary(One::kSigmoid)},
-      {"Sin", unary(One::kSine)},
-      {"Softmax", [](Call& call) { call.Return(Normalised(call)); }},
-      {"Softplus", unary(One::kSoftplus)},
-      {"Sqrt", unary(One::kSqrt)},
-      {"Sub", binary(Two::kSubtract)},
-      {"Sum", binary(Two::kAdd)},
-      {"Tanh", unary(One::kTanh)},
+      {"Abs", {unary(One::kAbs)}},
+      {"Add", {binary(Two::kAdd), 2}},
+      {"ArgMax", {ImportArgMax, 1, {"axis", "keepdims", "select_last_index=0"}}},
+      {"BatchNormalization",
+       {ImportBatchNorm, 5, {"epsilon", "momentum", "spatial=1", "training_mode=0"}}},
+      {"Cast", {ImportCast, 1, {"round_mode", "saturate", "to"}}},
+      {"Clip", {ImportClip, 3, {"max", "min"}}},
+      {"Cos", {unary(One::kCosine)}},
+      {"Div", {binary(Two::kDivide), 2}},
+      {"Elu", {unary(One::kElu, 1), 1, {"alpha"}}},
+      {"Erf", {unary(One::kErf)}},
+      {"Exp", {unary(One::kExp)}},
+      {"Floor", {unary(One::kFloor)}},
+      {"Gelu", {ImportGelu, 1, {"approximate=none", "approximate=tanh"}}},
+      {"GlobalAveragePool", {reduce(Reduce::Function::kMean, 2)}},
+      {"GlobalMaxPool", {reduce(Reduce::Function::kMaximum, 2)}},
+      {"HardSigmoid", {unary(One::kHardSigmoid, 0.2, 0.5), 1, {"alpha", "beta"}}},
+      {"HardSwish", {unary(One::kHardSwish)}},
+      {"LeakyRelu", {unary(One::kLeakyRelu, 0.01), 1, {"alpha"}}},
+      {"Log", {unary(One::kLog)}},
+      {"Max", {binary(Two::kMaximum), Handler::kAny}},
+      {"Min", {binary(Two::kMinimum), Handler::kAny}},
+      {"Mish", {unary(One::kMish)}},
+      {"Mul", {binary(Two::kMultiply), 2}},
+      {"Neg", {unary(One::kNegate)}},
+      {"Pow", {binary(Two::kPower), 2}},
+      {"PRelu", {binary(Two::kPrelu), 2}},
+      {"Reciprocal", {ImportReciprocal}},
+      {"ReduceL2", {ImportReduceL2, 2, of_reduction}},
+      {"ReduceMax", {reduce(Reduce::Function::kMaximum), 2, of_reduction}},
+      {"ReduceMean", {reduce(Reduce::Function::kMean), 2, of_reduction}},
+      {"ReduceMin", {reduce(Reduce::Function::kMinimum), 2, of_reduction}},
+      {"ReduceSum", {reduce(Reduce::Function::kSum), 2, of_reduction}},
+      {"Relu", {ImportRelu}},
+      {"Sigmoid", {unary(One::kSigmoid)}},
+      {"Sin", {unary(One::kSine)}},
+      {"Softmax", {ImportSoftmax, 1, {"axis"}}},
+      {"Softplus", {unary(One::kSoftplus)}},
+      {"Sqrt", {unary(One::kSqrt)}},
+      {"Sub", {binary(Two::kSubtract), 2}},
+      {"Sum", {binary(Two::kAdd), Handler::kAny}},
+      {"Tanh", {unary(One::kTanh)}},
+      {"com.microsoft.Gelu", {ImportGelu}},
   });
 }
 

@@ -130,7 +130,7 @@ DataType Call::TypeOf(const Value& value) const {
   return value.real && !IsFloat(held) ? DataType::kFloat32 : held;
 }
 
-Operator* Call::OpenWriter(const Value& value) {
+Operator* Call::FusableWriter(const Value& value) {
   const auto writer = context_.writers.find(value.id);
   if (!value.exclusive || writer == context_.writers.end()) return nullptr;
   Operator& op = builder().graph().operators[writer->second];
@@ -138,7 +138,7 @@ Operator* Call::OpenWriter(const Value& value) {
   return open ? &op : nullptr;
 }
 
-TensorId Call::Laid(const Value& value, const Order& order) {
+TensorId Call::InOrder(const Value& value, const Order& order) {
   Require(order.size() == value.order.size(), "'{}' has {} dimensions, not {}", Held(value).name,
           value.rank(), order.size());
   const Shape shape = ShapeOf(value), from = Arranged(value.order, order);
@@ -153,11 +153,7 @@ TensorId Call::Laid(const Value& value, const Order& order) {
   if (SameSequence(shape, value.order, order))
     return builder().Reshaped(value.id, Arranged(shape, order));
   const auto [entry, added] = context_.transposes.try_emplace({value.id, from});
-  if (added) {
-    Tensor output = Held(value).Like();
-    output.shape = Arranged(shape, order);
-    entry->second = builder().Append(Transpose{from}, {value.id}, std::move(output));
-  }
+  if (added) entry->second = builder().Transposed(value.id, from);
   return entry->second;
 }
 
@@ -165,14 +161,14 @@ Value Call::Reshaped(const Value& value, const Shape& shape) {
   if (shape == ShapeOf(value)) return value;
   const Order plain = PlainOrder(value.rank());
   const TensorId id =
-      Laid(value, SameSequence(ShapeOf(value), value.order, plain) ? value.order : plain);
+      InOrder(value, SameSequence(ShapeOf(value), value.order, plain) ? value.order : plain);
   const Order order = PlainOrder(shape.size());
   return Apply(Reshape{}, {id}, Like(id, shape, order), order, value.real);
 }
 
 Value Call::Numeric(const Value& value) {
   if (value.real || !Held(value).quantised()) return value;
-  const TensorId id = Laid(value, value.order);
+  const TensorId id = InOrder(value, value.order);
   Tensor bare = builder()[id].Like();
   bare.quantization = {};
   return Apply(Reshape{}, {id}, std::move(bare), value.order, false);
@@ -202,6 +198,13 @@ Tensor Call::Like(TensorId id, const Shape& shape, const Order& order) const {
 Value Call::Apply(const Operator::Kind& kind, const std::vector<TensorId>& operands, Tensor output,
                   const Order& order, bool real) {
   return Wrap(builder().Append(kind, operands, std::move(output)), order, real);
+}
+
+Value Call::Move(const Operator::Kind& kind, const std::vector<TensorId>& operands,
+                 const Order& order, bool real) {
+  Tensor output = Like(operands[0], {}, {});
+  output.shape = builder().ShapeOf(kind, operands);
+  return Apply(kind, operands, std::move(output), order, real);
 }
 
 Value Call::Wrap(TensorId id, const Order& order, bool real) {

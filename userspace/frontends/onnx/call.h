@@ -78,10 +78,10 @@ class Call {
   // The type that ONNX sees.
   DataType TypeOf(const Value& value) const;
   // The operator that writes it, if the value is exclusive and has not been rounded. Else null.
-  Operator* OpenWriter(const Value& value);
+  Operator* FusableWriter(const Value& value);
 
   // The graph's tensor for `value`, in that order. A constant has at most one scale there.
-  TensorId Laid(const Value& value, const Order& order);
+  TensorId InOrder(const Value& value, const Order& order);
   // The same elements in ONNX's order, in another shape.
   Value Reshaped(const Value& value, const Shape& shape);
   // One whose tensor's real values are the numbers that ONNX sees.
@@ -94,6 +94,9 @@ class Call {
 
   Value Apply(const Operator::Kind& kind, const std::vector<TensorId>& operands, Tensor output,
               const Order& order, bool real);
+  // The output is encoded like the first operand, and gets its shape from the shape rule.
+  Value Move(const Operator::Kind& kind, const std::vector<TensorId>& operands, const Order& order,
+             bool real);
   // For what the Builder has appended.
   Value Wrap(TensorId id, const Order& order, bool real);
 
@@ -108,13 +111,27 @@ class Call {
   std::vector<Value> results_;
 };
 
-using Handlers = std::map<std::string, std::function<void(Call&)>, std::less<>>;
+// How one of ONNX's operators is imported, and how much of it is implemented. A node with any other
+// input, attribute or output is refused by name before anything is imported.
+struct Handler {
+  static constexpr size_t kAny = SIZE_MAX;
+
+  std::function<void(Call&)> run;
+  size_t max_inputs = 1;
+  // Each entry is a name, which may have any value, or "name=value" for one value that is allowed.
+  // Some attributes are listed although `run` does not read them, because they cannot change a
+  // result here: they concern training, eight-bit floats, or an output or a mode that is refused.
+  std::vector<std::string_view> attributes;
+  size_t max_outputs = 1;
+};
+
+using Handlers = std::map<std::string, Handler, std::less<>>;
 
 // What handlers build with. Each takes values as ONNX sees them.
 Value Map(Call& call, const Operator::Kind& kind, const Value& argument);
 // With broadcasting. A comparison gives booleans.
 Value Combine(Call& call, Binary::Function function, const Value& first, const Value& second);
-Value Choice(Call& call, const Value& condition, const Value& first, const Value& second);
+Value Selected(Call& call, const Value& condition, const Value& first, const Value& second);
 // A number of the type that ONNX sees in `model`.
 Value Scalar(Call& call, const Value& model, double number);
 // As ONNX's Cast.
@@ -127,7 +144,7 @@ Value Reduced(Call& call, Reduce::Function function, const Value& value,
               const std::vector<int64_t>& axes, bool keeps);
 Value Expanded(Call& call, const Value& value, const Shape& shape);
 // With its last two axes swapped.
-Value Flipped(Call& call, const Value& value);
+Value MatrixTransposed(Call& call, const Value& value);
 // As NumPy's matmul.
 Value MatrixProduct(Call& call, Value left, Value right);
 

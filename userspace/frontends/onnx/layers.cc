@@ -17,19 +17,19 @@ Shape Sizes(Call& call, std::string_view attribute, size_t count, int otherwise)
   return sizes.empty() ? Shape(count, otherwise) : sizes;
 }
 
-[[noreturn]] void Disputed(const char* what) {
+[[noreturn]] void RefuseAmbiguous(const char* what) {
   Fail(ErrorKind::kUnsupported, "ONNX and ONNX Runtime disagree on {}", what);
 }
 
-struct Sliding {
+struct WindowGeometry {
   Window window;
   Shape output;                 // ONNX's, with the input's channels.
   bool passes_padding = false;  // A window ends beyond the padding.
 };
 
 // The spatial axes come after the batch and the channels.
-Sliding Slide(Call& call, const Shape& kernel, bool transposed = false) {
-  Sliding result{.output = call.ShapeOf(call.In(0))};
+WindowGeometry ReadWindow(Call& call, const Shape& kernel, bool transposed = false) {
+  WindowGeometry result{.output = call.ShapeOf(call.In(0))};
   const size_t axes = kernel.size();
   if (axes != 1 && axes != 2)
     Fail(ErrorKind::kUnsupported, "its window has {} axes, not 1 or 2", axes);
@@ -54,25 +54,26 @@ Sliding Slide(Call& call, const Shape& kernel, bool transposed = false) {
     if (transposed) {
       const int64_t whole = (inputs - 1) * axis.stride + axis.span() + extra[i];
       outputs = same ? inputs * axis.stride : whole - padding;
-      if (same && whole < outputs) Disputed("auto_pad with a kernel smaller than its stride");
+      if (same && whole < outputs)
+        RefuseAmbiguous("auto_pad with a kernel smaller than its stride");
       if (same) axis.pad = (whole - outputs + (mode == "SAME_LOWER")) / 2;
     } else if (same) {
       outputs = ApplyPadding(Padding::kSame, inputs, axis);
       if (call.node().type.ends_with("Pool") && axis.Overhang(inputs, outputs) < -1)
-        Disputed("auto_pad with a kernel smaller than its stride");
+        RefuseAmbiguous("auto_pad with a kernel smaller than its stride");
       if (mode == "SAME_LOWER") axis.pad = std::max<int64_t>(axis.Overhang(inputs, outputs), 0);
     } else {
       const int64_t room = inputs + padding - axis.span();
       outputs = std::max<int64_t>(room + axis.stride, 0) / axis.stride;
       const bool one_more = call.Integer("ceil_mode", 0) != 0 && room > -axis.stride &&
                             room % axis.stride != 0 && outputs * axis.stride < inputs + axis.pad;
-      if (one_more && mode == "VALID") Disputed("ceil_mode with auto_pad=VALID");
+      if (one_more && mode == "VALID") RefuseAmbiguous("ceil_mode with auto_pad=VALID");
       outputs += one_more;
       result.passes_padding |= one_more;
       Require(outputs > 0, "its window of {} is larger than its padded input of {}", axis.span(),
               inputs + padding);
     }
-    result.output[i + 2] = ToShape({outputs})[0];
+    result.output[i + 2] = ToSize(outputs);
   }
   return result;
 }
@@ -80,15 +81,15 @@ Sliding Slide(Call& call, const Shape& kernel, bool transposed = false) {
 // Gives `conv` its constants, and returns its input. The weights are input 1, whose axes are taken
 // in `order` and then seen as `shape`; its `output_axis` runs over the output channels. The bias is
 // input 2.
-TensorId Weigh(Call& call, Convolution& conv, const Order& input_order, int output_axis,
-               const std::vector<int>& order, const Shape& shape, double factor = 1,
-               double bias_factor = 1) {
+TensorId AttachWeights(Call& call, Convolution& conv, const Order& input_order, int output_axis,
+                       const std::vector<int>& order, const Shape& shape, double factor = 1,
+                       double bias_factor = 1) {
   Builder& builder = call.builder();
   const Value& source = call.In(1);
   const Tensor& held = call.Constant(source);
   Require(call.In(0).real && source.real, "its input and weights must be floats");
   if (call.float_type() != DataType::kFloat32) Fail(ErrorKind::kUnsupported, "it is of doubles");
-  TensorId input = call.Laid(call.In(0), input_order);
+  TensorId input = call.InOrder(call.In(0), input_order);
   const int channels = held.shape[output_axis];
   std::vector<double> biases =
       call.Has(2) && bias_factor != 0 ? call.Reals(2) : std::vector<double>();
@@ -134,14 +135,14 @@ TensorId Weigh(Call& call, Convolution& conv, const Order& input_order, int outp
   return input;
 }
 
-void Convolve(Call& call) {
+void ImportConv(Call& call) {
   const Shape weights = call.Constant(call.In(1)).shape;
   Require(weights.size() >= 3, "its weights have shape {}", Describe(weights));
-  Sliding sliding = Slide(call, {weights.begin() + 2, weights.end()});
-  const int rank = weights.size(), groups = ToShape({call.Integer("group", 1)})[0];
-  const bool depthwise = groups > 1 && groups == sliding.output[1] && weights[1] == 1;
+  WindowGeometry geometry = ReadWindow(call, {weights.begin() + 2, weights.end()});
+  const int rank = weights.size(), groups = ToSize(call.Integer("group", 1));
+  const bool depthwise = groups > 1 && groups == geometry.output[1] && weights[1] == 1;
   Convolution conv{
-      .window = sliding.window, .depthwise = depthwise, .groups = depthwise ? 1 : groups};
+      .window = geometry.window, .depthwise = depthwise, .groups = depthwise ? 1 : groups};
   const Order order = ChannelsLast(rank);
   std::vector<int> axes = Arranged(PlainOrder(rank), order);
   Shape shape = {weights[0], conv.window.y.kernel, conv.window.x.kernel, weights[1]};
@@ -149,30 +150,30 @@ void Convolve(Call& call) {
     std::swap(axes.front(), axes.back());
     std::swap(shape.front(), shape.back());
   }
-  const TensorId input = Weigh(call, conv, order, 0, axes, shape);
-  sliding.output[1] = weights[0];
-  call.Return(call.Apply(conv, {input}, call.Floats(sliding.output, order), order, true));
+  const TensorId input = AttachWeights(call, conv, order, 0, axes, shape);
+  geometry.output[1] = weights[0];
+  call.Return(call.Apply(conv, {input}, call.Floats(geometry.output, order), order, true));
 }
 
-void ConvolveTransposed(Call& call) {
+void ImportConvTranspose(Call& call) {
   const Shape weights = call.Constant(call.In(1)).shape;
   if (weights.size() != 4) Fail(ErrorKind::kUnsupported, "its window must have two axes");
-  Sliding sliding = Slide(call, {weights[2], weights[3]}, true);
-  Convolution conv{.window = sliding.window};
+  WindowGeometry geometry = ReadWindow(call, {weights[2], weights[3]}, true);
+  Convolution conv{.window = geometry.window};
   const Order order = ChannelsLast(4);
-  const TensorId input =
-      Weigh(call, conv, order, 1, {1, 2, 3, 0}, {weights[1], weights[2], weights[3], weights[0]});
-  sliding.output[1] = weights[1];
-  const Tensor output = call.Floats(sliding.output, order);
+  const TensorId input = AttachWeights(call, conv, order, 1, {1, 2, 3, 0},
+                                       {weights[1], weights[2], weights[3], weights[0]});
+  geometry.output[1] = weights[1];
+  const Tensor output = call.Floats(geometry.output, order);
   call.Return(
       call.Wrap(call.builder().AppendTransposedConvolution(conv, input, output), order, true));
 }
 
-void MultiplyAny(Call& call) {
+void ImportGeneralGemm(Call& call) {
   using Function = Binary::Function;
   const auto operand = [&](size_t index, const char* flag) {
     const Value& value = call.In(index);
-    return call.Integer(flag, 0) != 0 && value.rank() > 1 ? Flipped(call, value) : value;
+    return call.Integer(flag, 0) != 0 && value.rank() > 1 ? MatrixTransposed(call, value) : value;
   };
   const auto scaled = [&](const Value& value, const char* factor) {
     const float number = call.Float(factor, 1);
@@ -186,14 +187,14 @@ void MultiplyAny(Call& call) {
 }
 
 // Gemm, and MatMul, which has none of its attributes.
-void Multiply(Call& call) {
+void ImportGemm(Call& call) {
   const bool plain_bias =
       !call.Has(2) ||
       (call.In(2).constant &&
        call.Held(call.In(2)).elements() == static_cast<size_t>(call.Held(call.In(2)).channels()));
   if (!call.In(1).constant || call.In(1).rank() != 2 || call.Integer("transA", 0) != 0 ||
       !plain_bias || call.float_type() != DataType::kFloat32) {
-    return MultiplyAny(call);
+    return ImportGeneralGemm(call);
   }
   const Shape weights = call.ShapeOf(call.In(1));
   const int units = call.Integer("transB", 0) != 0 ? 0 : 1;
@@ -201,42 +202,58 @@ void Multiply(Call& call) {
   Require(!shape.empty(), "its input is a scalar");
   const Order order = PlainOrder(shape.size());
   Convolution conv{.matrix = true};
-  const TensorId input = Weigh(call, conv, order, units, {units, 1 - units},
-                               {weights[units], 1, 1, weights[1 - units]}, call.Float("alpha", 1),
-                               call.Float("beta", 1));
+  const TensorId input = AttachWeights(call, conv, order, units, {units, 1 - units},
+                                       {weights[units], 1, 1, weights[1 - units]},
+                                       call.Float("alpha", 1), call.Float("beta", 1));
   shape.back() = weights[units];
   call.Return(call.Apply(conv, {input}, call.Floats(shape, order), order, true));
 }
 
-void Pool(Call& call, bool largest) {
-  const Sliding sliding = Slide(call, ToShape(call.List("kernel_shape")));
+void ImportPool(Call& call, bool largest) {
+  const WindowGeometry geometry = ReadWindow(call, ToShape(call.List("kernel_shape")));
   const Order order = ChannelsLast(call.In(0).rank());
-  const TensorId input = call.Laid(call.In(0), order);
+  const TensorId input = call.InOrder(call.In(0), order);
   if (largest) {
-    return call.Return(call.Apply(MaxPool{sliding.window}, {input},
-                                  call.Like(input, sliding.output, order), order, call.In(0).real));
+    return call.Return(call.Apply(MaxPool{geometry.window}, {input},
+                                  call.Like(input, geometry.output, order), order,
+                                  call.In(0).real));
   }
   Require(call.In(0).real, "its input must be floats");
   bool counts = call.Integer("count_include_pad", 0) != 0;
-  if (counts && sliding.passes_padding) {
+  if (counts && geometry.passes_padding) {
     if (!std::ranges::all_of(call.List("pads"), std::logical_not())) {
       Fail(ErrorKind::kUnsupported, "ceil_mode is not supported together with padding that counts");
     }
     counts = false;
   }
-  call.Return(call.Apply(AveragePool{sliding.window, Activation::kNone, counts}, {input},
-                         call.Floats(sliding.output, order), order, true));
+  call.Return(call.Apply(AveragePool{geometry.window, Activation::kNone, counts}, {input},
+                         call.Floats(geometry.output, order), order, true));
 }
 
 }  // namespace
 
 void AddLayers(Handlers& handlers) {
-  handlers.insert({{"AveragePool", [](Call& call) { Pool(call, false); }},
-                   {"Conv", Convolve},
-                   {"ConvTranspose", ConvolveTransposed},
-                   {"Gemm", Multiply},
-                   {"MatMul", Multiply},
-                   {"MaxPool", [](Call& call) { Pool(call, true); }}});
+  const auto pool = [](bool largest) { return [=](Call& call) { ImportPool(call, largest); }; };
+  handlers.insert({
+      {"AveragePool",
+       {pool(false),
+        1,
+        {"auto_pad", "ceil_mode", "count_include_pad", "dilations=1", "kernel_shape", "pads",
+         "strides"}}},
+      {"Conv",
+       {ImportConv, 3, {"auto_pad", "dilations", "group", "kernel_shape", "pads", "strides"}}},
+      {"ConvTranspose",
+       {ImportConvTranspose,
+        3,
+        {"auto_pad", "dilations", "group=1", "kernel_shape", "output_padding", "pads", "strides"}}},
+      {"Gemm", {ImportGemm, 3, {"alpha", "beta", "transA", "transB"}}},
+      {"MatMul", {ImportGemm, 2}},
+      {"MaxPool",
+       {pool(true),
+        1,
+        {"auto_pad", "ceil_mode", "dilations=1", "kernel_shape", "pads", "storage_order",
+         "strides"}}},
+  });
 }
 
 }  // namespace rocket::onnx

@@ -12,7 +12,7 @@ Value Negated(Call& call, const Value& value) {
   return Combine(call, Two::kEqual, value, Scalar(call, value, 0));
 }
 
-void Triangle(Call& call) {
+void ImportTrilu(Call& call) {
   const Value& value = call.In(0);
   const Shape shape = call.ShapeOf(value);
   Require(shape.size() >= 2, "its input is no matrix");
@@ -24,20 +24,18 @@ void Triangle(Call& call) {
     const int64_t offset = i % shape.back() - i / shape.back();
     kept.data.Edit().push_back(upper ? offset >= diagonal : offset <= diagonal);
   }
-  call.Return(Choice(call, ConstantValue(std::move(kept)), value, Scalar(call, value, 0)));
+  call.Return(Selected(call, ConstantValue(std::move(kept)), value, Scalar(call, value, 0)));
 }
 
 }  // namespace
 
-Value Choice(Call& call, const Value& condition, const Value& first, const Value& second) {
+Value Selected(Call& call, const Value& condition, const Value& first, const Value& second) {
   Require(call.TypeOf(first) == call.TypeOf(second), "it mixes {} and {}", Name(call.TypeOf(first)),
           Name(call.TypeOf(second)));
-  Shape shape;
   std::vector<TensorId> ids;
-  for (const Value* value : {&condition, &first, &second}) {
-    shape = BroadcastShape(shape, call.ShapeOf(*value));
-    ids.push_back(call.Laid(call.Numeric(*value), PlainOrder(value->rank())));
-  }
+  for (const Value* value : {&condition, &first, &second})
+    ids.push_back(call.InOrder(call.Numeric(*value), PlainOrder(value->rank())));
+  const Shape shape = call.builder().ShapeOf(Where{}, ids);
   const Order order = PlainOrder(shape.size());
   return call.Apply(Where{}, ids,
                     first.real ? call.Floats(shape, order) : call.Like(ids[1], shape, order), order,
@@ -55,19 +53,23 @@ void AddLogic(Handlers& handlers) {
       call.Return(Negated(call, Combine(call, Two::kEqual, call.In(0), call.In(second))));
     };
   };
-  handlers.insert(
-      {{"And", binary(Two::kMinimum)},
-       {"Equal", binary(Two::kEqual)},
-       {"Greater", binary(Two::kLess, 1)},
-       {"GreaterOrEqual", binary(Two::kLessOrEqual, 1)},
-       {"IsNaN", unequal(0)},
-       {"Less", binary(Two::kLess)},
-       {"LessOrEqual", binary(Two::kLessOrEqual)},
-       {"Not", [](Call& call) { call.Return(Negated(call, call.In(0))); }},
-       {"Or", binary(Two::kMaximum)},
-       {"Trilu", Triangle},
-       {"Where", [](Call& call) { call.Return(Choice(call, call.In(0), call.In(1), call.In(2))); }},
-       {"Xor", unequal(1)}});
+  const auto where = [](Call& call) {
+    call.Return(Selected(call, call.In(0), call.In(1), call.In(2)));
+  };
+  handlers.insert({
+      {"And", {binary(Two::kMinimum), 2}},
+      {"Equal", {binary(Two::kEqual), 2}},
+      {"Greater", {binary(Two::kLess, 1), 2}},
+      {"GreaterOrEqual", {binary(Two::kLessOrEqual, 1), 2}},
+      {"IsNaN", {unequal(0)}},
+      {"Less", {binary(Two::kLess), 2}},
+      {"LessOrEqual", {binary(Two::kLessOrEqual), 2}},
+      {"Not", {[](Call& call) { call.Return(Negated(call, call.In(0))); }}},
+      {"Or", {binary(Two::kMaximum), 2}},
+      {"Trilu", {ImportTrilu, 2, {"upper"}}},
+      {"Where", {where, 3}},
+      {"Xor", {unequal(1), 2}},
+  });
 }
 
 }  // namespace rocket::onnx

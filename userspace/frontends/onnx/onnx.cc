@@ -102,7 +102,7 @@ class Importer {
       inputs.push_back(name.empty() ? std::nullopt : std::optional(Take(name)));
     }
     Call call(context_, node, std::move(inputs));
-    AllHandlers().at(node.type)(call);
+    AllHandlers().at(node.type).run(call);
     for (size_t i = 0; i < node.outputs.size(); ++i) {
       const std::string_view name = node.outputs[i];
       if (name.empty() || !reads_left_.contains(name)) continue;
@@ -118,7 +118,7 @@ class Importer {
     const bool half = port.type == schema::TensorProto::DataType::kFloat16 && call.In(0).real;
     const Value value =
         half ? Map(call, Unary{Unary::Function::kRoundToHalf}, call.In(0)) : call.In(0);
-    TensorId id = call.Laid(value, PlainOrder(value.rank()));
+    TensorId id = call.InOrder(value, PlainOrder(value.rank()));
     Tensor output = builder[id].Like();
     if (value.real && !IsFloat(output.type)) {
       id = builder.Append(Convert{}, {id}, {"", DataType::kFloat32, output.shape});

@@ -84,7 +84,7 @@ Value Quantise(Call& call, Value value, size_t first, DataType otherwise) {
   const int axis = ScaleAxis(call, value, output.quantization, call.Integer("axis", 1));
   Validate(output);
   if (value.constant) return QuantiseConstant(call, value, std::move(output), axis);
-  if (call.OpenWriter(value) != nullptr) {
+  if (call.FusableWriter(value) != nullptr) {
     output.name = call.Held(value).name;
     call.builder().graph().tensors[value.id] = output;
   }
@@ -95,71 +95,84 @@ Value Quantise(Call& call, Value value, size_t first, DataType otherwise) {
 }
 
 // Where a QOperator has what the plain operator needs.
-struct Form {
+struct QOperator {
   const char* plain;
   std::vector<size_t> operands;  // Each is followed by its scale and zero point.
   size_t output;                 // Its scale.
   size_t bias = SIZE_MAX;
 };
 
-void RunAsPlain(Call& call, const std::function<void(Call&)>& plain, const Form& form) {
+void ImportQOperator(Call& call, const QOperator& layout) {
   // Only weights have several scales: along the output channels.
   const int axis =
-      form.plain == std::string_view("Conv") || call.Integer("transB", 0) != 0 ? 0 : -1;
+      layout.plain == std::string_view("Conv") || call.Integer("transB", 0) != 0 ? 0 : -1;
   std::vector<std::optional<Value>> inputs;
   std::vector<Quantization> quantizations;
-  for (const size_t index : form.operands) {
+  for (const size_t index : layout.operands) {
     quantizations.push_back(ReadQuantization(call, index + 1));
     if (inputs.empty() && quantizations[0].scales.size() > 1)
       Fail(ErrorKind::kUnsupported, "its first input has several scales");
     inputs.emplace_back(Dequantise(call, call.In(index), quantizations.back(), axis));
   }
-  if (call.Has(form.bias)) {
+  if (call.Has(layout.bias)) {
     Quantization units{quantizations[1].scales, {0}};
     for (float& scale : units.scales) scale *= quantizations[0].scale() * call.Float("alpha", 1);
-    inputs.emplace_back(Dequantise(call, call.In(form.bias), units, -1));
+    inputs.emplace_back(Dequantise(call, call.In(layout.bias), units, -1));
   }
-  const DataType type = call.Held(call.In(form.operands[0])).type;
+  const DataType type = call.Held(call.In(layout.operands[0])).type;
   Call inner(call.context(), call.node(), std::move(inputs));
-  plain(inner);
+  AllHandlers().at(layout.plain).run(inner);
   const Value& result = inner.results()[0];
-  call.Return(call.Has(form.output) ? Quantise(call, result, form.output, type) : result);
+  call.Return(call.Has(layout.output) ? Quantise(call, result, layout.output, type) : result);
 }
 
 }  // namespace
 
 void AddQuantised(Handlers& handlers) {
-  handlers["QuantizeLinear"] = [](Call& call) {
+  const auto quantise = [](Call& call) {
     const int64_t type = call.Integer("output_dtype", 0);
     call.Return(Quantise(call, call.In(0), 1, type == 0 ? DataType::kUint8 : ImportType(type)));
   };
-  handlers["DequantizeLinear"] = [](Call& call) {
+  const auto dequantise = [](Call& call) {
     call.Return(Dequantise(call, call.In(0), ReadQuantization(call, 1), call.Integer("axis", 1)));
   };
-  handlers["com.microsoft.QLinearConcat"] = [plain = handlers.at("Concat")](Call& call) {
-    Form form{"Concat", {2}, 0};
-    while (form.operands.back() + 3 < call.inputs())
-      form.operands.push_back(form.operands.back() + 3);
-    RunAsPlain(call, plain, form);
+  for (const std::string domain : {"", "com.microsoft."}) {
+    handlers[domain + "QuantizeLinear"] = {
+        quantise,
+        3,
+        {"axis", "block_size=0", "output_dtype", "precision=0", "precision=1", "saturate"}};
+    handlers[domain + "DequantizeLinear"] = {
+        dequantise,
+        3,
+        {"axis", "block_size=0", "output_dtype=0", "output_dtype=1", "output_dtype=10"}};
+  }
+  const auto concat = [](Call& call) {
+    QOperator layout{"Concat", {2}, 0};
+    while (layout.operands.back() + 3 < call.inputs())
+      layout.operands.push_back(layout.operands.back() + 3);
+    ImportQOperator(call, layout);
   };
-  const std::map<const char*, Form> forms = {
-      {"QLinearConv", {"Conv", {0, 3}, 6, 8}},
-      {"QLinearMatMul", {"MatMul", {0, 3}, 6}},
-      {"com.microsoft.QGemm", {"Gemm", {0, 3}, 7, 6}},
-      {"com.microsoft.QLinearAdd", {"Add", {0, 3}, 6}},
-      {"com.microsoft.QLinearAveragePool", {"AveragePool", {0}, 3}},
-      {"com.microsoft.QLinearGlobalAveragePool", {"GlobalAveragePool", {0}, 3}},
-      {"com.microsoft.QLinearLeakyRelu", {"LeakyRelu", {0}, 3}},
-      {"com.microsoft.QLinearMul", {"Mul", {0, 3}, 6}},
-      {"com.microsoft.QLinearSigmoid", {"Sigmoid", {0}, 3}},
-      {"com.microsoft.QLinearSoftmax", {"Softmax", {0}, 3}}};
-  for (const auto& entry : forms) {
-    handlers[entry.first] = [form = entry.second, plain = handlers.at(entry.second.plain)](
-                                Call& call) { RunAsPlain(call, plain, form); };
-  }
-  for (const std::string name : {"QuantizeLinear", "DequantizeLinear", "Gelu"}) {
-    handlers["com.microsoft." + name] = handlers.at(name);
-  }
+  const auto as = [](const QOperator& layout) {
+    return [=](Call& call) { ImportQOperator(call, layout); };
+  };
+  handlers.insert({
+      {"QLinearConv", {as({"Conv", {0, 3}, 6, 8}), 9, handlers.at("Conv").attributes}},
+      {"QLinearMatMul", {as({"MatMul", {0, 3}, 6}), 8}},
+      {"com.microsoft.QGemm", {as({"Gemm", {0, 3}, 7, 6}), 9, {"alpha", "transA", "transB"}}},
+      {"com.microsoft.QLinearAdd", {as({"Add", {0, 3}, 6}), 8}},
+      {"com.microsoft.QLinearAveragePool",
+       {as({"AveragePool", {0}, 3}),
+        5,
+        {"auto_pad", "ceil_mode", "channels_last=0", "count_include_pad", "kernel_shape", "pads",
+         "strides"}}},
+      {"com.microsoft.QLinearConcat", {concat, Handler::kAny, {"axis"}}},
+      {"com.microsoft.QLinearGlobalAveragePool",
+       {as({"GlobalAveragePool", {0}, 3}), 5, {"channels_last=0"}}},
+      {"com.microsoft.QLinearLeakyRelu", {as({"LeakyRelu", {0}, 3}), 5, {"alpha"}}},
+      {"com.microsoft.QLinearMul", {as({"Mul", {0, 3}, 6}), 8}},
+      {"com.microsoft.QLinearSigmoid", {as({"Sigmoid", {0}, 3}), 5}},
+      {"com.microsoft.QLinearSoftmax", {as({"Softmax", {0}, 3}), 5, {"axis", "opset"}}},
+  });
 }
 
 }  // namespace rocket::onnx

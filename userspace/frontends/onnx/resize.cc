@@ -15,7 +15,7 @@ class Axis {
   Axis(Call& call, int inputs, int outputs, float scale)
       : call_(call), inputs_(inputs), outputs_(outputs), scale_(scale) {}
 
-  Resize::Axis Blended() const {
+  Resize::Axis Linear() const {
     if (mode_ == "align_corners") return {0, outputs_ > 1 ? (inputs_ - 1.0) / (outputs_ - 1) : 0};
     const double step = 1.0 / scale_;
     return {IsCentred() ? step / 2 - 0.5 : 0, step};
@@ -93,7 +93,7 @@ Tensor Cubic(Call& call, const Tensor& source, int axis, int outputs, const Resi
   return result;
 }
 
-void Scale(Call& call) {
+void ImportResize(Call& call) {
   const Value& value = call.In(0);
   const Shape in = call.ShapeOf(value);
   const std::string_view mode = call.Text("mode", "nearest");
@@ -134,7 +134,7 @@ void Scale(Call& call) {
   if (cubic) {
     Tensor resized = Dequantised(*value.constant, value.scale_axis);
     for (int i = 0; i < 4; ++i) {
-      if (scales[i] != 1) resized = Cubic(call, resized, i, out[i], along(i).Blended());
+      if (scales[i] != 1) resized = Cubic(call, resized, i, out[i], along(i).Linear());
     }
     return call.Return(ConstantValue(std::move(resized)));
   }
@@ -144,7 +144,7 @@ void Scale(Call& call) {
     Fail(ErrorKind::kUnsupported, "it resizes more than a height and a width");
   const Order order = planar ? ChannelsLast(4) : PlainOrder(4);
   const Axis y = along(planar ? 2 : 1), x = along(planar ? 3 : 2);
-  const TensorId input = call.Laid(value, order);
+  const TensorId input = call.InOrder(value, order);
   Tensor output = call.Like(input, out, order);
   if (mode == "nearest") {
     const Resize nearest{false, y.Nearest(), x.Nearest()};
@@ -154,13 +154,22 @@ void Scale(Call& call) {
   const bool cuts = output.integral();
   if (value.real || cuts) output = call.Floats(out, order);
   if (cuts) output.type = DataType::kFloat64;
-  const Value blended = call.Apply(Resize{true, y.Blended(), x.Blended()}, {input},
-                                   std::move(output), order, value.real || cuts);
+  const Value blended = call.Apply(Resize{true, y.Linear(), x.Linear()}, {input}, std::move(output),
+                                   order, value.real || cuts);
   call.Return(CastTo(call, blended, call.TypeOf(value)));
 }
 
 }  // namespace
 
-void AddResize(Handlers& handlers) { handlers.insert({{"Resize", Scale}, {"Upsample", Scale}}); }
+void AddResize(Handlers& handlers) {
+  handlers["Resize"] = {
+      ImportResize,
+      4,
+      {"antialias=0", "coordinate_transformation_mode=align_corners",
+       "coordinate_transformation_mode=asymmetric", "coordinate_transformation_mode=half_pixel",
+       "coordinate_transformation_mode=pytorch_half_pixel", "cubic_coeff_a", "exclude_outside",
+       "extrapolation_value", "keep_aspect_ratio_policy=stretch", "mode", "nearest_mode"}};
+  handlers["Upsample"] = {ImportResize, 2, {"mode", "scales"}};
+}
 
 }  // namespace rocket::onnx

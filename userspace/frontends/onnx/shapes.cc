@@ -10,26 +10,20 @@
 namespace rocket::onnx {
 namespace {
 
-// `shape` is ONNX's; `kind` speaks of the tensor's own axes.
-Value Move(Call& call, const Operator::Kind& kind, const Value& value, const Shape& shape) {
-  const TensorId id = call.Laid(value, value.order);
-  return call.Apply(kind, {id}, call.Like(id, shape, value.order), value.order, value.real);
-}
-
-Value Cut(Call& call, const Value& value, const Slice& slice) {
+// `slice` refers to ONNX's axes.
+Value Sliced(Call& call, const Value& value, const Slice& slice) {
   const Order& order = value.order;
-  return Move(
-      call,
+  return call.Move(
       Slice{Arranged(slice.begin, order), Arranged(slice.step, order), Arranged(slice.size, order)},
-      value, slice.size);
+      {call.InOrder(value, order)}, order, value.real);
 }
 
-Value Numbers(Call& call, const std::vector<int64_t>& values, Shape shape) {
+Value IntegerValue(Call& call, const std::vector<int64_t>& values, Shape shape) {
   return ConstantValue(IntegerConstant(call.Floats({}, {}).name, std::move(shape), values));
 }
 
 // Of zeros.
-Tensor NewConstant(Call& call, DataType type, const Shape& shape) {
+Tensor ZeroConstant(Call& call, DataType type, const Shape& shape) {
   Tensor tensor = call.Floats(shape, PlainOrder(shape.size()));
   tensor.type = type;
   Validate(tensor);
@@ -38,7 +32,7 @@ Tensor NewConstant(Call& call, DataType type, const Shape& shape) {
   return tensor;
 }
 
-void Literal(Call& call) {
+void ImportConstant(Call& call) {
   Require(call.node().attributes.size() == 1, "it needs one attribute");
   const auto& [name, attribute] = *call.node().attributes.begin();
   if (name == "value")
@@ -46,27 +40,27 @@ void Literal(Call& call) {
   const bool real = name.starts_with("value_float");
   const int count = real ? attribute.floats.size() : attribute.integers.size();
   const Shape shape = name.ends_with('s') || count != 1 ? Shape{count} : Shape{};
-  if (!real) return call.Return(Numbers(call, attribute.integers, shape));
+  if (!real) return call.Return(IntegerValue(call, attribute.integers, shape));
   call.Return(ConstantValue(
       {call.Floats({}, {}).name, DataType::kFloat32, shape, {}, ToBytes(attribute.floats)}));
 }
 
-void Filled(Call& call) {
+void ImportConstantOfShape(Call& call) {
   const Attribute* given = call.Find("value");
   const Tensor one = given == nullptr ? Tensor{"", DataType::kFloat32, {}, {}, Bytes(4)}
                                       : call.context().reader.Read(given->tensor);
   Require(one.elements() == 1, "its value has {} elements", one.elements());
-  Tensor tensor = NewConstant(call, one.type, ToShape(call.List("", 0)));
+  Tensor tensor = ZeroConstant(call, one.type, ToShape(call.List("", 0)));
   for (size_t i = 0; i < tensor.data.size(); ++i)
     tensor.data.Edit()[i] = one.data[i % one.data.size()];
   call.Return(ConstantValue(std::move(tensor)));
 }
 
-void Count(Call& call) {
+void ImportRange(Call& call) {
   const DataType type = call.TypeOf(call.In(0));
   const auto with_count = [&](double count) {
     Require(count > 0 && count < INT32_MAX, "it has {} elements", count);
-    return NewConstant(call, type, {static_cast<int>(count)});
+    return ZeroConstant(call, type, {static_cast<int>(count)});
   };
   Tensor tensor;
   if (IsFloat(type)) {
@@ -85,16 +79,16 @@ void Count(Call& call) {
   call.Return(ConstantValue(std::move(tensor)));
 }
 
-void Measure(Call& call) {
+void ImportShape(Call& call) {
   const Shape shape = call.ShapeOf(call.In(0));
   Slice part = WholeOf({1});
-  if (shape.empty()) return call.Return(Numbers(call, {}, {0}));
+  if (shape.empty()) return call.Return(IntegerValue(call, {}, {0}));
   SliceAxis(part, 0, shape.size(), call.Integer("start", 0), call.Integer("end", INT32_MAX), 1);
   const auto first = shape.begin() + part.begin[0];
-  call.Return(Numbers(call, {first, first + part.size[0]}, part.size));
+  call.Return(IntegerValue(call, {first, first + part.size[0]}, part.size));
 }
 
-void Reshaping(Call& call) {
+void ImportReshape(Call& call) {
   const Shape old = call.ShapeOf(call.In(0));
   Shape shape = ToShape(call.List("shape", 1));
   for (size_t axis = 0; axis < shape.size(); ++axis) {
@@ -113,7 +107,7 @@ void Reshaping(Call& call) {
   call.Return(call.Reshaped(value, shape));
 }
 
-void Flatten(Call& call) {
+void ImportFlatten(Call& call) {
   const Shape shape = call.ShapeOf(call.In(0));
   const int64_t given = call.Integer("axis", 1);
   const int axis = given == std::ssize(shape) ? given : ResolveAxis(given, shape.size());
@@ -121,11 +115,11 @@ void Flatten(Call& call) {
   call.Return(call.Reshaped(call.In(0), {rows, static_cast<int>(ElementCount(shape) / rows)}));
 }
 
-void Squeeze(Call& call) {
+void ImportSqueeze(Call& call) {
   call.Return(call.Reshaped(call.In(0), Squeezed(call.ShapeOf(call.In(0)), call.List("axes", 1))));
 }
 
-void Unsqueeze(Call& call) {
+void ImportUnsqueeze(Call& call) {
   Shape shape = call.ShapeOf(call.In(0));
   Shape axes = ToShape(call.List("axes", 1));
   for (int& axis : axes) axis = ResolveAxis(axis, shape.size() + axes.size());
@@ -135,7 +129,7 @@ void Unsqueeze(Call& call) {
   call.Return(call.Reshaped(call.In(0), shape));
 }
 
-void Permute(Call& call) {
+void ImportTranspose(Call& call) {
   Value value = call.In(0);
   const Order plain = PlainOrder(value.rank());
   Shape axes = ToShape(call.List("perm"));
@@ -153,7 +147,7 @@ void Permute(Call& call) {
   call.Return(value);
 }
 
-void Join(Call& call) {
+void ImportConcat(Call& call) {
   std::vector<Value> parts;
   for (size_t i = 0; i < call.inputs(); ++i) {
     if (call.Has(i)) parts.push_back(call.In(i));
@@ -168,22 +162,19 @@ void Join(Call& call) {
   const Order order = (moved == parts.end() ? parts[0] : *moved).order;
   const int axis = ResolveAxis(call.Integer("axis", 1), order.size());
   std::vector<TensorId> ids;
-  int64_t total = 0;
   for (const Value& part : parts) {
     Require(call.TypeOf(part) == call.TypeOf(parts[0]), "it mixes {} and {}",
             Name(call.TypeOf(parts[0])), Name(call.TypeOf(part)));
-    ids.push_back(call.Laid(alike ? part : call.Numeric(part), order));
-    total += call.ShapeOf(part)[axis];
+    ids.push_back(call.InOrder(alike ? part : call.Numeric(part), order));
   }
-  Shape shape = call.ShapeOf(parts[0]);
-  shape[axis] = ToShape({total})[0];
-  const bool real = parts[0].real;
-  call.Return(call.Apply(
-      Concatenate{order[axis]}, ids,
-      real && !alike ? call.Floats(shape, order) : call.Like(ids[0], shape, order), order, real));
+  const Concatenate join{order[axis]};
+  if (alike || !parts[0].real) return call.Return(call.Move(join, ids, order, parts[0].real));
+  Tensor output = call.Floats({}, {});
+  output.shape = call.builder().ShapeOf(join, ids);
+  call.Return(call.Apply(join, ids, std::move(output), order, true));
 }
 
-void Split(Call& call) {
+void ImportSplit(Call& call) {
   const Value& value = call.In(0);
   Slice slice = WholeOf(call.ShapeOf(value));
   const int axis = ResolveAxis(call.Integer("axis", 0), value.rank()), whole = slice.size[axis];
@@ -196,14 +187,14 @@ void Split(Call& call) {
   for (size_t i = 0; i < count; ++i) {
     slice.size[axis] = sizes.empty()
                            ? std::min<int>(DivideUp(whole, count), whole - slice.begin[axis])
-                           : ToShape({sizes[i]})[0];
-    call.Return(Cut(call, value, slice));
+                           : ToSize(sizes[i]);
+    call.Return(Sliced(call, value, slice));
     slice.begin[axis] += slice.size[axis];
   }
   Require(slice.begin[axis] == whole, "its outputs do not add up to its input");
 }
 
-void Slicing(Call& call) {
+void ImportSlice(Call& call) {
   const Shape shape = call.ShapeOf(call.In(0));
   const std::vector<int64_t> starts = call.List("starts", 1), ends = call.List("ends", 2),
                              axes = call.List("axes", 3), steps = call.List("steps", 4);
@@ -221,11 +212,11 @@ void Slicing(Call& call) {
               endless ? INT64_MIN : ends[i], step);
   }
   if (call.In(0).constant && std::ranges::count(slice.size, 0) > 0)
-    return call.Return(Numbers(call, {}, {0}));
-  call.Return(Cut(call, call.In(0), slice));
+    return call.Return(IntegerValue(call, {}, {0}));
+  call.Return(Sliced(call, call.In(0), slice));
 }
 
-void Surround(Call& call) {
+void ImportPad(Call& call) {
   const Value& value = call.In(0);
   Shape before(value.rank()), after(value.rank());
   const Shape axes = call.Has(3) ? ToShape(call.Integers(3)) : PlainOrder(value.rank());
@@ -234,35 +225,43 @@ void Surround(Call& call) {
           axes.size());
   for (size_t i = 0; i < axes.size(); ++i) {
     const int axis = ResolveAxis(axes[i], value.rank());
-    before[axis] = ToShape({pads[i]})[0];
-    after[axis] = ToShape({pads[i + axes.size()]})[0];
+    before[axis] = ToSize(pads[i]);
+    after[axis] = ToSize(pads[i + axes.size()]);
   }
   const Value filling = call.Has(2) ? call.In(2) : Scalar(call, value, call.Float("value", 0));
   call.Return(Padded(call, value, before, after, filling));
 }
 
 // In training it drops elements at random.
-void Drop(Call& call) {
+void ImportDropout(Call& call) {
   if (call.Has(2) && call.Reals(2)[0] != 0 && (!call.Has(1) || call.Reals(1)[0] != 0))
     Fail(ErrorKind::kUnsupported, "its training_mode is on");
   call.Return(call.In(0));
 }
 
-void Pick(Call& call) {
+// `runs` is the shape of the runs of indices.
+void ReturnGathered(Call& call, const Gather& gather, const Shape& runs) {
   const Value &value = call.In(0), &indices = call.In(1);
-  Shape shape = call.ShapeOf(value);
-  const int axis = ResolveAxis(call.Integer("axis", 0), value.rank());
-  const Shape picks = call.ShapeOf(indices);
-  shape.insert(shape.erase(shape.begin() + axis), picks.begin(), picks.end());
-  const TensorId id = call.Laid(value, PlainOrder(value.rank()));
-  const TensorId places = call.Laid(indices, PlainOrder(indices.rank()));
+  const Shape shape = gather.ShapeFor(call.ShapeOf(value), runs);
+  const TensorId id = call.InOrder(value, PlainOrder(value.rank()));
+  const TensorId places = call.InOrder(indices, PlainOrder(indices.rank()));
   const Order order = PlainOrder(shape.size());
-  call.Return(
-      call.Apply(Gather{axis, 1}, {id, places}, call.Like(id, shape, order), order, value.real));
+  call.Return(call.Apply(gather, {id, places}, call.Like(id, shape, order), order, value.real));
+}
+
+void ImportGather(Call& call) {
+  const int axis = ResolveAxis(call.Integer("axis", 0), call.In(0).rank());
+  ReturnGathered(call, {axis, 1}, call.ShapeOf(call.In(1)));
+}
+
+void ImportGatherNd(Call& call) {
+  const Shape shape = call.ShapeOf(call.In(1));
+  Require(!shape.empty(), "its indices are a scalar");
+  ReturnGathered(call, {0, shape.back()}, {shape.begin(), shape.end() - 1});
 }
 
 // Element i of the output is the input's at i, but along the axis, where it is at the index.
-void PickElements(Call& call) {
+void ImportGatherElements(Call& call) {
   const Shape shape = call.ShapeOf(call.In(0)), picks = call.ShapeOf(call.In(1));
   const int axis = ResolveAxis(call.Integer("axis", 0), shape.size());
   Require(picks.size() == shape.size(), "its indices have shape {}", Describe(picks));
@@ -274,29 +273,14 @@ void PickElements(Call& call) {
       places.push_back(a == axis ? indices[i] : i / strides[a] % picks[a]);
   }
   const Order order = PlainOrder(shape.size());
-  const TensorId id = call.Laid(call.In(0), order);
+  const TensorId id = call.InOrder(call.In(0), order);
   const TensorId list = call.builder().Add(
       IntegerConstant("places", {static_cast<int>(indices.size()), call.In(0).rank()}, places));
   call.Return(call.Apply(Gather{0, call.In(0).rank()}, {id, list}, call.Like(id, picks, order),
                          order, call.In(0).real));
 }
 
-void PickPlaces(Call& call) {
-  const Value &value = call.In(0), &indices = call.In(1);
-  Shape shape = call.ShapeOf(indices);
-  Require(!shape.empty() && shape.back() <= value.rank(), "its indices have shape {}",
-          Describe(shape));
-  const int depth = shape.back();
-  const Shape sizes = call.ShapeOf(value);
-  shape.insert(shape.erase(shape.end() - 1), sizes.begin() + depth, sizes.end());
-  const TensorId id = call.Laid(value, PlainOrder(value.rank()));
-  const TensorId places = call.Laid(indices, PlainOrder(indices.rank()));
-  const Order order = PlainOrder(shape.size());
-  call.Return(
-      call.Apply(Gather{0, depth}, {id, places}, call.Like(id, shape, order), order, value.real));
-}
-
-void Tile(Call& call) {
+void ImportTile(Call& call) {
   Value value = call.In(0);
   const Shape repeats = ToShape(call.Integers(1));
   Require(std::ssize(repeats) == value.rank(), "it has {} counts for {} axes", repeats.size(),
@@ -306,7 +290,7 @@ void Tile(Call& call) {
     Shape shape = call.ShapeOf(value);
     const int before = ElementCount(std::span(shape).first(axis)),
               rest = ElementCount(shape) / before;
-    shape[axis] = ToShape({int64_t{shape[axis]} * repeats[axis]})[0];
+    shape[axis] = ToSize(int64_t{shape[axis]} * repeats[axis]);
     Require(repeats[axis] > 0, "a count is {}", repeats[axis]);
     value = call.Reshaped(
         Expanded(call, call.Reshaped(value, {before, 1, rest}), {before, repeats[axis], rest}),
@@ -323,10 +307,10 @@ Value Padded(Call& call, const Value& value, const Shape& before, const Shape& a
           Name(call.TypeOf(value)), Name(call.TypeOf(filling)));
   Shape shape = call.ShapeOf(value);
   for (size_t axis = 0; axis < shape.size(); ++axis)
-    shape[axis] = ToShape({int64_t{shape[axis]} + before[axis] + after[axis]})[0];
+    shape[axis] = ToSize(int64_t{shape[axis]} + before[axis] + after[axis]);
   Builder& builder = call.builder();
-  const TensorId id = call.Laid(value, value.order);
-  TensorId element = call.Laid(filling, filling.order);
+  const TensorId id = call.InOrder(value, value.order);
+  TensorId element = call.InOrder(filling, filling.order);
   Tensor output = call.Like(id, shape, value.order);
   const Tensor given = builder[element];
   if (!value.real) {
@@ -343,33 +327,38 @@ Value Padded(Call& call, const Value& value, const Shape& before, const Shape& a
 Value Expanded(Call& call, const Value& value, const Shape& sizes) {
   const Shape shape = BroadcastShape(call.ShapeOf(value), sizes);
   if (ElementCount(shape) == call.Held(value).elements()) return call.Reshaped(value, shape);
-  const TensorId id = call.builder().Broadcast(call.Laid(value, PlainOrder(value.rank())), shape);
+  const TensorId id =
+      call.builder().Broadcast(call.InOrder(value, PlainOrder(value.rank())), shape);
   return call.Wrap(id, PlainOrder(shape.size()), value.real);
 }
 
 void AddShapes(Handlers& handlers) {
-  handlers.insert(
-      {{"Concat", Join},
-       {"Constant", Literal},
-       {"ConstantOfShape", Filled},
-       {"Dropout", Drop},
-       {"Expand",
-        [](Call& call) { call.Return(Expanded(call, call.In(0), ToShape(call.List("", 1)))); }},
-       {"Flatten", Flatten},
-       {"Gather", Pick},
-       {"GatherElements", PickElements},
-       {"GatherND", PickPlaces},
-       {"Identity", [](Call& call) { call.Return(call.In(0)); }},
-       {"Pad", Surround},
-       {"Range", Count},
-       {"Reshape", Reshaping},
-       {"Shape", Measure},
-       {"Slice", Slicing},
-       {"Split", Split},
-       {"Squeeze", Squeeze},
-       {"Tile", Tile},
-       {"Transpose", Permute},
-       {"Unsqueeze", Unsqueeze}});
+  const auto expand = [](Call& call) {
+    call.Return(Expanded(call, call.In(0), ToShape(call.List("", 1))));
+  };
+  handlers.insert({
+      {"Concat", {ImportConcat, Handler::kAny, {"axis"}}},
+      {"Constant",
+       {ImportConstant, 0, {"value", "value_float", "value_floats", "value_int", "value_ints"}}},
+      {"ConstantOfShape", {ImportConstantOfShape, 1, {"value"}}},
+      {"Dropout", {ImportDropout, 3, {"ratio", "seed"}}},
+      {"Expand", {expand, 2}},
+      {"Flatten", {ImportFlatten, 1, {"axis"}}},
+      {"Gather", {ImportGather, 2, {"axis"}}},
+      {"GatherElements", {ImportGatherElements, 2, {"axis"}}},
+      {"GatherND", {ImportGatherNd, 2, {"batch_dims=0"}}},
+      {"Identity", {[](Call& call) { call.Return(call.In(0)); }}},
+      {"Pad", {ImportPad, 4, {"mode=constant", "pads", "value"}}},
+      {"Range", {ImportRange, 3, {"stash_type=1"}}},
+      {"Reshape", {ImportReshape, 2, {"allowzero"}}},
+      {"Shape", {ImportShape, 1, {"end", "start"}}},
+      {"Slice", {ImportSlice, 5, {"axes", "ends", "starts"}}},
+      {"Split", {ImportSplit, 2, {"axis", "num_outputs", "split"}, Handler::kAny}},
+      {"Squeeze", {ImportSqueeze, 2, {"axes"}}},
+      {"Tile", {ImportTile, 2}},
+      {"Transpose", {ImportTranspose, 1, {"perm"}}},
+      {"Unsqueeze", {ImportUnsqueeze, 2, {"axes"}}},
+  });
 }
 
 }  // namespace rocket::onnx

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// How much of each ONNX operator is implemented. Whatever else a model asks for is refused here.
+// Refuses whatever a model asks for beyond what each operator's Handler lists.
 #pragma once
 
 #include "userspace/frontends/onnx/file.h"
@@ -10,7 +10,7 @@ namespace rocket::onnx {
 // or an optional input or output that is not implemented.
 void RefuseUnsupported(const Model& model);
 
-// The same for the attributes of one node, whose operator is implemented.
+// Does the same for the attributes of one node, whose operator must be implemented.
 void RefuseUnsupportedAttributes(const Node& node);
 
 }  // namespace rocket::onnx

@@ -36,7 +36,7 @@ Value Normalised(Call& call, const Value& value, bool centred, size_t gamma, flo
   if (plain && call.Has(gamma)) std::ranges::copy(call.Reals(gamma), norm.gamma.begin());
   if (plain && has_beta) std::ranges::copy(call.Reals(gamma + 1), norm.beta.begin());
   const Order order = PlainOrder(rows.size());
-  const TensorId input = call.Laid(call.Reshaped(value, rows), order);
+  const TensorId input = call.InOrder(call.Reshaped(value, rows), order);
   Value result =
       call.Reshaped(call.Apply(norm, {input}, call.Floats(rows, order), order, true), shape);
   if (!plain && call.Has(gamma)) {
@@ -52,10 +52,10 @@ Value WithBias(Call& call, const Value& value, size_t index) {
 }
 
 // As [batch, heads, tokens, size].
-Value ByHead(Call& call, const Value& value, const char* heads_name) {
+Value SplitHeads(Call& call, const Value& value, const char* heads_name) {
   if (value.rank() == 4) return value;
   const Shape shape = call.ShapeOf(value);
-  const int heads = ToShape({call.Integer(heads_name, 0)})[0];
+  const int heads = ToSize(call.Integer(heads_name, 0));
   Require(shape.size() == 3 && heads > 0 && shape[2] % heads == 0, "{} does not make {} heads",
           Describe(shape), heads);
   Value split = call.Reshaped(value, {shape[0], shape[1], heads, shape[2] / heads});
@@ -64,7 +64,7 @@ Value ByHead(Call& call, const Value& value, const char* heads_name) {
 }
 
 // Each head of keys or values serves a run of the queries' heads.
-Value Repeated(Call& call, const Value& value, int heads) {
+Value RepeatHeads(Call& call, const Value& value, int heads) {
   const Shape shape = call.ShapeOf(value);
   Require(heads % shape[1] == 0, "{} heads cannot share {}", heads, shape[1]);
   if (heads == shape[1]) return value;
@@ -80,7 +80,7 @@ std::optional<Value> AttentionBias(Call& call, int queries, int keys) {
   std::optional<Value> bias;
   if (call.Has(3)) {
     const Value& mask = call.In(3);
-    bias = call.TypeOf(mask) == DataType::kBool ? Choice(call, mask, zero, hidden)
+    bias = call.TypeOf(mask) == DataType::kBool ? Selected(call, mask, zero, hidden)
                                                 : CastTo(call, mask, call.TypeOf(zero));
     // A short mask hides the later keys. Before set 24, one of a single key is broadcast instead.
     const int given = mask.rank() == 0 ? keys : call.ShapeOf(mask).back();
@@ -101,30 +101,31 @@ std::optional<Value> AttentionBias(Call& call, int queries, int keys) {
     const int64_t ahead = i % keys - i / keys;
     seen.data.Edit().push_back((left < 0 || -ahead <= left) && (right < 0 || ahead <= right));
   }
-  return Choice(call, ConstantValue(std::move(seen)), bias.value_or(zero), hidden);
+  return Selected(call, ConstantValue(std::move(seen)), bias.value_or(zero), hidden);
 }
 
 // A token that may see no key gets zeros, where the softmax has given it NaN.
-Value WithBlindRowsZeroed(Call& call, const Value& result, Value bias) {
+Value ZeroFullyMaskedRows(Call& call, const Value& result, Value bias) {
   if (bias.rank() == 0) bias = call.Reshaped(bias, {1});
   const Value best = Reduced(call, Reduce::Function::kMaximum, bias, {-1}, true);
-  const Value blind = Combine(call, Two::kEqual, best, Scalar(call, best, -HUGE_VAL));
-  if (blind.constant && std::ranges::count(blind.constant->data, 1) == 0) return result;
-  return Choice(call, blind, Scalar(call, result, 0), result);
+  const Value masked = Combine(call, Two::kEqual, best, Scalar(call, best, -HUGE_VAL));
+  if (masked.constant && std::ranges::count(masked.constant->data, 1) == 0) return result;
+  return Selected(call, masked, Scalar(call, result, 0), result);
 }
 
 // Spelt out, and then recognised like any other.
-void Attend(Call& call) {
-  const Value queries = ByHead(call, call.In(0), "q_num_heads");
+void ImportAttention(Call& call) {
+  const Value queries = SplitHeads(call, call.In(0), "q_num_heads");
   const Shape shape = call.ShapeOf(queries);
-  const Value keys = Repeated(call, ByHead(call, call.In(1), "kv_num_heads"), shape[1]);
-  const Value values = Repeated(call, ByHead(call, call.In(2), "kv_num_heads"), shape[1]);
+  const Value keys = RepeatHeads(call, SplitHeads(call, call.In(1), "kv_num_heads"), shape[1]);
+  const Value values = RepeatHeads(call, SplitHeads(call, call.In(2), "kv_num_heads"), shape[1]);
   std::optional<Value> bias = AttentionBias(call, shape[2], call.ShapeOf(keys)[2]);
   // It is read twice.
   if (bias) bias->exclusive = false;
   const double scale = call.Find("scale") ? call.Float("scale", 0) : 1 / std::sqrt(shape[3]);
-  Value scores = Combine(call, Two::kMultiply, MatrixProduct(call, queries, Flipped(call, keys)),
-                         Scalar(call, queries, scale));
+  Value scores =
+      Combine(call, Two::kMultiply, MatrixProduct(call, queries, MatrixTransposed(call, keys)),
+              Scalar(call, queries, scale));
   if (const float cap = call.Float("softcap", 0); cap > 0) {
     const Value shrunk = Combine(call, Two::kDivide, scores, Scalar(call, scores, cap));
     scores = Combine(call, Two::kMultiply, Map(call, Unary{Unary::Function::kTanh}, shrunk),
@@ -132,7 +133,7 @@ void Attend(Call& call) {
   }
   if (bias) scores = Combine(call, Two::kAdd, scores, *bias);
   Value result = MatrixProduct(call, Map(call, Softmax{}, scores), values);
-  if (bias) result = WithBlindRowsZeroed(call, result, *bias);
+  if (bias) result = ZeroFullyMaskedRows(call, result, *bias);
   if (call.In(0).rank() == 4) return call.Return(result);
   std::swap(result.order[1], result.order[2]);
   call.Return(call.Reshaped(result, {shape[0], shape[2], shape[1] * call.ShapeOf(values)[3]}));
@@ -140,7 +141,7 @@ void Attend(Call& call) {
 
 }  // namespace
 
-Value Flipped(Call& call, const Value& value) {
+Value MatrixTransposed(Call& call, const Value& value) {
   Require(value.rank() >= 2 && value.real, "'{}' is no matrix of floats", call.Held(value).name);
   Value flipped = value;
   std::swap(flipped.order.back(), flipped.order[value.rank() - 2]);
@@ -167,8 +168,8 @@ Value MatrixProduct(Call& call, Value left, Value right) {
   Order order = PlainOrder(right.rank());
   const bool transposed = right.order[right.rank() - 2] == right.rank() - 1;
   if (transposed) std::swap(order.back(), order[right.rank() - 2]);
-  const std::vector<TensorId> operands = {call.Laid(left, PlainOrder(left.rank())),
-                                          call.Laid(right, order)};
+  const std::vector<TensorId> operands = {call.InOrder(left, PlainOrder(left.rank())),
+                                          call.InOrder(right, order)};
   order = PlainOrder(shape.size());
   return call.Apply(MatMul{transposed}, operands, call.Floats(shape, order), order, true);
 }
@@ -181,17 +182,25 @@ void AddTransformer(Handlers& handlers) {
     return
         [=](Call& call) { call.Return(Map(call, Unary{function}, WithBias(call, call.In(0), 1))); };
   };
-  handlers.insert({{"Attention", Attend},
-                   {"LayerNormalization", norm(true)},
-                   {"RMSNormalization", norm(false)},
-                   {"SimplifiedLayerNormalization", norm(false)},
-                   {"com.microsoft.BiasGelu", gelu(Unary::Function::kGelu)},
-                   {"com.microsoft.FastGelu", gelu(Unary::Function::kGeluTanh)},
-                   {"com.microsoft.SkipLayerNormalization", [](Call& call) {
-                      const Value sum =
-                          Combine(call, Two::kAdd, WithBias(call, call.In(0), 4), call.In(1));
-                      call.Return(Normalised(call, sum, true, 2, 1e-12));
-                    }}});
+  const auto skip_norm = [](Call& call) {
+    const Value sum = Combine(call, Two::kAdd, WithBias(call, call.In(0), 4), call.In(1));
+    call.Return(Normalised(call, sum, true, 2, 1e-12));
+  };
+  const std::vector<std::string_view> of_norm = {"axis", "epsilon", "stash_type=1",
+                                                 "stash_type=11"};
+  handlers.insert({
+      {"Attention",
+       {ImportAttention,
+        4,
+        {"is_causal", "kv_num_heads", "left_window_size", "q_num_heads", "qk_matmul_output_mode",
+         "right_window_size", "scale", "softcap", "softmax_precision=1", "softmax_precision=11"}}},
+      {"LayerNormalization", {norm(true), 3, of_norm}},
+      {"RMSNormalization", {norm(false), 2, of_norm}},
+      {"SimplifiedLayerNormalization", {norm(false), 2, of_norm}},
+      {"com.microsoft.BiasGelu", {gelu(Unary::Function::kGelu), 2}},
+      {"com.microsoft.FastGelu", {gelu(Unary::Function::kGeluTanh), 2}},
+      {"com.microsoft.SkipLayerNormalization", {skip_norm, 5, {"epsilon"}}},
+  });
 }
 
 }  // namespace rocket::onnx

@@ -191,7 +191,7 @@ void Host::PackBytes(int index, TensorId bytes) {
 
 TensorId Host::Stored(int index, const Value& value, const onnx::Order& order) {
   const Tensor wanted = TensorOf(file_.tensors[index], order);
-  const TensorId id = call_.Laid(value, order);
+  const TensorId id = call_.InOrder(value, order);
   if (SameEncoding(context_.builder[id], wanted)) return id;
   return context_.builder.Append(value.real && IsReal(wanted) ? Operator::Kind(Convert{}) : Cast{},
                                  {id}, wanted);
@@ -294,7 +294,7 @@ void Host::Run(const Node& node) {
     call.Return(call.Reshaped(call.In(0), file_.tensors[node.outputs[0]].shape));
   } else {
     if (source.type == node.type) onnx::RefuseUnsupportedAttributes(source);
-    onnx::AllHandlers().find(source.type)->second(call);
+    onnx::AllHandlers().find(source.type)->second.run(call);
   }
   Require(call.results().size() >= node.outputs.size(), "it has too many outputs");
   for (size_t i = 0; i < node.outputs.size(); ++i) {

@@ -23,7 +23,7 @@ class NodeImporter {
   // How much of an operator is implemented. Whatever else a model asks for is refused.
   struct Entry {
     int newest_version;
-    size_t most_inputs;
+    size_t max_inputs;
     std::function<void(NodeImporter&)> handler;
   };
   static const std::map<Builtin, Entry>& Entries();
@@ -51,15 +51,16 @@ class NodeImporter {
 
   Tensor In(size_t index) const { return builder_[Id(index)].Like(); }
 
-  // The next output that has no result yet.
-  Tensor Out(const Shape& shape) const {
-    Require(results_.size() < node_.outputs.size(), "there is no output {}", results_.size());
-    Tensor output = node_.outputs[results_.size()];
+  // Describes the next output that has no result yet, or a later one.
+  Tensor Out(const Shape& shape, size_t ahead = 0) const {
+    const size_t index = results_.size() + ahead;
+    Require(index < node_.outputs.size(), "there is no output {}", index);
+    Tensor output = node_.outputs[index];
     output.shape = shape;
     return output;
   }
 
-  std::vector<int64_t> Numbers(size_t index, int count = -1) const {
+  std::vector<int64_t> IntegersOf(size_t index, int count = -1) const {
     std::vector<int64_t> numbers;
     if (!IsEmpty(index)) {
       builder_.Spend(In(index).bytes());
@@ -73,7 +74,7 @@ class NodeImporter {
   // Unlike a shape, it may be long.
   Shape Sizes(size_t index) const {
     Shape sizes;
-    for (const int64_t number : Numbers(index)) sizes.push_back(ToShape({number})[0]);
+    for (const int64_t number : IntegersOf(index)) sizes.push_back(ToSize(number));
     return sizes;
   }
 
@@ -82,17 +83,27 @@ class NodeImporter {
             Name(builder_[id].type));
   }
 
-  // For the operators whose output need not have the type of their input.
-  void EmitAs(const Operator::Kind& kind, std::vector<TensorId> inputs, const Shape& shape) {
-    results_.push_back(builder_.Append(kind, std::move(inputs), Out(shape)));
+  // Appends an operator that writes the node's next outputs, whose shapes come from its shape rule.
+  void EmitAnyType(const Operator::Kind& kind, const std::vector<TensorId>& inputs) {
+    std::vector<Tensor> outputs;
+    for (const Shape& shape : OutputShapes(builder_.graph().tensors, kind, inputs))
+      outputs.push_back(Out(shape, outputs.size()));
+    for (const TensorId id : builder_.AppendMany(kind, inputs, outputs)) results_.push_back(id);
   }
 
-  void Emit(const Operator::Kind& kind, std::vector<TensorId> inputs, const Shape& shape) {
+  // Does the same for an operator whose first output must have the type of its first input.
+  void Emit(const Operator::Kind& kind, const std::vector<TensorId>& inputs) {
     RequireOutputType(inputs.at(0));
-    EmitAs(kind, std::move(inputs), shape);
+    EmitAnyType(kind, inputs);
   }
 
-  void Map(const Operator::Kind& kind) { Emit(kind, {Id(0)}, In(0).shape); }
+  // This form is for an operator that has no shape rule, or whose output is reshaped.
+  void Emit(const Operator::Kind& kind, const std::vector<TensorId>& inputs, const Shape& shape) {
+    RequireOutputType(inputs.at(0));
+    results_.push_back(builder_.Append(kind, inputs, Out(shape)));
+  }
+
+  void Map(const Operator::Kind& kind) { Emit(kind, {Id(0)}); }
 
   // An input's stored values, taken in the output's encoding. LiteRT's kernels that move, pick or
   // blend elements never rescale them.
@@ -104,25 +115,24 @@ class NodeImporter {
                            {In(index).name, output.type, output.shape, output.quantization});
   }
 
-  void Combine(Binary::Function function) {
+  void ImportBinary(Binary::Function function) {
     using Function = Binary::Function;
     const bool picks = function == Function::kMaximum || function == Function::kMinimum;
     if (function == Function::kFloorDivide && In(0).quantised())
       Fail(ErrorKind::kUnsupported, "it is quantised");
     RequireOutputType(Id(1));
     Emit(Binary{function, options_.activation},
-         {picks ? Stored(0) : Id(0), picks ? Stored(1) : Id(1)},
-         BroadcastShape(In(0).shape, In(1).shape));
+         {picks ? Stored(0) : Id(0), picks ? Stored(1) : Id(1)});
   }
 
-  void Square() { Emit(Binary{Binary::Function::kMultiply}, {Id(0), Id(0)}, In(0).shape); }
+  void ImportSquare() { Emit(Binary{Binary::Function::kMultiply}, {Id(0), Id(0)}); }
 
-  void Gelu() {
+  void ImportGelu() {
     Map(Unary{options_.approximate ? Unary::Function::kGeluTanh : Unary::Function::kGelu});
   }
 
   // Sets the window's padding, and returns the shape of its results.
-  Shape Slide(Window& window, const Shape& in, int channels) const {
+  Shape PlaceWindow(Window& window, const Shape& in, int channels) const {
     Require(in.size() == 4, "its input and output need four dimensions");
     Validate(window.y);
     Validate(window.x);
@@ -140,7 +150,7 @@ class NodeImporter {
   }
 
   // The weights are always input 1.
-  Convolution Weighted(size_t input, size_t bias, int rank, bool depthwise = false) {
+  Convolution ConvolutionWithWeights(size_t input, size_t bias, int rank, bool depthwise = false) {
     Convolution conv{Id(1), {}, options_.window, depthwise, options_.activation};
     const Tensor weights = In(1);
     const int axis = depthwise ? 3 : 0;
@@ -159,26 +169,26 @@ class NodeImporter {
     return conv;
   }
 
-  void Convolve() {
-    Convolution conv = Weighted(0, 2, 4, node_.code == Builtin::DEPTHWISE_CONV_2D);
-    const Shape shape = Slide(conv.window, In(0).shape, In(1).shape[conv.depthwise ? 3 : 0]);
+  void ImportConv() {
+    Convolution conv = ConvolutionWithWeights(0, 2, 4, node_.code == Builtin::DEPTHWISE_CONV_2D);
+    const Shape shape = PlaceWindow(conv.window, In(0).shape, In(1).shape[conv.depthwise ? 3 : 0]);
     if (!conv.depthwise) conv.groups = std::max(In(0).channels() / In(1).channels(), 1);
     Emit(conv, {Id(0)}, shape);
   }
 
   // It undoes the convolution that would make its input from its output.
-  void ConvolveTransposed() {
-    Convolution conv = Weighted(2, 3, 4);
-    const Tensor output = Out(ToShape(Numbers(0, 4)));
+  void ImportTransposeConv() {
+    Convolution conv = ConvolutionWithWeights(2, 3, 4);
+    const Tensor output = Out(ToShape(IntegersOf(0, 4)));
     Validate(output);
-    const Shape source = Slide(conv.window, output.shape, In(1).channels());
+    const Shape source = PlaceWindow(conv.window, output.shape, In(1).channels());
     Require(source == In(2).shape, "an output of {} comes from an input of {}, not {}",
             Describe(output.shape), Describe(source), Describe(In(2).shape));
     results_.push_back(builder_.AppendTransposedConvolution(conv, Id(2), output));
   }
 
-  void FullyConnect() {
-    Convolution conv = Weighted(0, 2, 2);
+  void ImportFullyConnected() {
+    Convolution conv = ConvolutionWithWeights(0, 2, 2);
     conv.matrix = true;
     const int units = In(1).shape[0], depth = In(1).shape[1];
     Tensor weights = builder_[conv.weights];
@@ -192,15 +202,14 @@ class NodeImporter {
     Emit(conv, {input}, shape);
   }
 
-  void Multiply() {
+  void ImportBatchMatmul() {
     Require(In(0).rank() >= 2 && In(1).rank() >= 2, "its inputs are no matrices");
     TensorId left = Id(0), right = Id(1);
     if (options_.flip_left) {
-      Tensor flipped = In(0);
-      Transpose swap{std::vector<int>(flipped.rank())};
-      std::iota(swap.order.begin(), swap.order.end(), 0);
-      for (Shape* list : {&swap.order, &flipped.shape}) std::swap(list->back(), list->end()[-2]);
-      left = builder_.Append(swap, {left}, flipped);
+      std::vector<int> order(In(0).rank());
+      std::iota(order.begin(), order.end(), 0);
+      std::swap(order.back(), order.end()[-2]);
+      left = builder_.Transposed(left, order);
     }
     const bool hybrid = In(0).type == DataType::kFloat32 && In(1).quantised();
     if (builder_[right].constant() && (hybrid || In(1).quantization.scales.size() > 1)) {
@@ -218,65 +227,59 @@ class NodeImporter {
       left = builder_.Broadcast(left, matrices(a.end()[-2], a.back()));
       right = builder_.Broadcast(right, matrices(b.end()[-2], b.back()));
     }
-    Emit(MatMul{options_.flip_right}, {left, right},
-         matrices(a.end()[-2], b.end()[options_.flip_right ? -2 : -1]));
+    Emit(MatMul{options_.flip_right}, {left, right});
   }
 
   template <typename Pool>
-  void Pooling() {
+  void ImportPool() {
     Pool pool{options_.window, options_.activation};
-    const Shape shape = Slide(pool.window, In(0).shape, In(0).channels());
+    const Shape shape = PlaceWindow(pool.window, In(0).shape, In(0).channels());
     Emit(pool, {Stored(0)}, shape);
   }
 
-  void ChangeType() {
+  void ImportCast() {
     TensorId input = Id(0);
     // A float saturates, where an integer wraps around.
     if (const DataType type = Out({}).type; IsFloat(In(0).type) && IsEightBit(type)) {
       const Unary clip{Unary::Function::kClip, 1.0f * RangeOf(type).min, 1.0f * RangeOf(type).max};
       input = builder_.Append(clip, {input}, In(0));
     }
-    EmitAs(Cast{}, {input}, In(0).shape);
+    EmitAnyType(Cast{}, {input});
   }
 
-  void Quantise() { EmitAs(Convert{}, {Id(0)}, In(0).shape); }
+  void ImportQuantize() { EmitAnyType(Convert{}, {Id(0)}); }
 
-  void Dequantise() {
+  void ImportDequantize() {
     const bool constant = builder_[Id(0)].constant();
-    EmitAs(Convert{},
-           {constant ? builder_.Add(Dequantised(builder_[Id(0)], node_.scale_axes[0])) : Id(0)},
-           In(0).shape);
+    EmitAnyType(
+        Convert{},
+        {constant ? builder_.Add(Dequantised(builder_[Id(0)], node_.scale_axes[0])) : Id(0)});
   }
 
-  void Reduction(Reduce::Function function) {
+  void ImportReduce(Reduce::Function function) {
     std::set<int> axes;
-    for (const int64_t axis : Numbers(1)) axes.insert(ResolveAxis(axis, In(0).rank()));
-    Shape shape;
-    for (int axis = 0; axis < In(0).rank(); ++axis) {
-      if (!axes.contains(axis)) shape.push_back(In(0).shape[axis]);
-      if (axes.contains(axis) && options_.keeps_dimensions) shape.push_back(1);
-    }
-    Emit(Reduce{function, {axes.begin(), axes.end()}}, {Id(0)}, shape);
+    for (const int64_t axis : IntegersOf(1)) axes.insert(ResolveAxis(axis, In(0).rank()));
+    const Reduce reduce{function, {axes.begin(), axes.end()}};
+    if (options_.keeps_dimensions || axes.empty()) return Map(reduce);
+    Emit(reduce, {Id(0)}, Squeezed(In(0).shape, {axes.begin(), axes.end()}));
   }
 
-  void FindLargest() {
-    Shape shape = In(0).shape;
-    const int axis = ResolveAxis(Numbers(1, 1)[0], shape.size());
-    shape.erase(shape.begin() + axis);
-    EmitAs(ArgMax{axis}, {Id(0)}, shape);
+  void ImportArgMax() {
+    const int axis = ResolveAxis(IntegersOf(1, 1)[0], In(0).rank());
+    results_.push_back(builder_.Append(ArgMax{axis}, {Id(0)}, Out(Squeezed(In(0).shape, {axis}))));
   }
 
-  void Reshaping() {
+  void ImportReshape() {
     // Old files have the shape among the options, where a lone 0 means a scalar.
     const bool listed =
         IsEmpty(1) || (Has(1) && In(1).rank() == 1 && In(1).type == DataType::kInt32);
-    const Shape shape = listed                       ? ToShape(Numbers(1))
+    const Shape shape = listed                       ? ToShape(IntegersOf(1))
                         : options_.sizes == Shape{0} ? Shape()
                                                      : options_.sizes;
     Emit(Reshape{}, {Id(0)}, WithOpenSizeFilled(shape, In(0).elements()));
   }
 
-  void Squeeze() {
+  void ImportSqueeze() {
     Emit(Reshape{}, {Id(0)}, Squeezed(In(0).shape, {options_.sizes.begin(), options_.sizes.end()}));
   }
 
@@ -285,38 +288,34 @@ class NodeImporter {
     return shape;
   }
 
-  void Unsqueeze() { Emit(Reshape{}, {Id(0)}, WithNewAxis(In(0).shape, Numbers(1, 1)[0])); }
+  void ImportExpandDims() {
+    Emit(Reshape{}, {Id(0)}, WithNewAxis(In(0).shape, IntegersOf(1, 1)[0]));
+  }
 
-  void Join() {
+  void ImportConcatenation() {
     if (options_.activation != Activation::kNone) {
       Fail(ErrorKind::kUnsupported, "a fused activation is not supported");
     }
     const bool packs = node_.code == Builtin::PACK;
-    Shape shape = packs ? WithNewAxis(In(0).shape, options_.axis) : In(0).shape;
-    const int axis = ResolveAxis(options_.axis, shape.size());
+    const int axis = ResolveAxis(options_.axis, In(0).rank() + packs);
     std::vector<TensorId> parts;
-    int64_t total = 0;
     for (size_t i = 0; i < node_.inputs.size(); ++i) {
       if (IsEmpty(i) && !packs) continue;
       RequireOutputType(Id(i));
       parts.push_back(packs ? builder_.Reshaped(Id(i), WithNewAxis(In(i).shape, axis)) : Id(i));
-      const Shape& sizes = builder_[parts.back()].shape;
-      Require(sizes.size() == shape.size(), "its inputs differ in rank");
-      total += sizes[axis];
     }
-    shape[axis] = ToShape({total})[0];
-    Emit(Concatenate{axis}, parts, shape);
+    Emit(Concatenate{axis}, parts);
   }
 
   // With no `sizes`, into equal parts.
-  void Split(size_t input, int64_t signed_axis, Shape sizes = {}) {
+  void ImportSplit(size_t input, int64_t signed_axis, Shape sizes = {}) {
     const Tensor whole = In(input);
     const int axis = ResolveAxis(signed_axis, whole.rank()), length = whole.shape[axis];
     const int count = node_.outputs.size();
     if (sizes.empty() && count > 0) sizes.assign(count, length / count);
     Require(std::ssize(sizes) == count, "it has {} sizes for {} outputs", sizes.size(), count);
     if (const auto open = std::ranges::find(sizes, -1); open != sizes.end())
-      *open = ToShape({length - 1 - std::accumulate(sizes.begin(), sizes.end(), int64_t{0})})[0];
+      *open = ToSize(length - 1 - std::accumulate(sizes.begin(), sizes.end(), int64_t{0}));
     Slice slice = WholeOf(whole.shape);
     for (const int size : sizes) {
       slice.size[axis] = size;
@@ -327,21 +326,21 @@ class NodeImporter {
     Require(slice.begin[axis] == length, "its outputs do not add up to its input");
   }
 
-  void Cut() {
+  void ImportSlice() {
     const int rank = In(0).rank();
-    Slice slice{ToShape(Numbers(1, rank)), Shape(rank, 1), ToShape(Numbers(2, rank))};
+    Slice slice{ToShape(IntegersOf(1, rank)), Shape(rank, 1), ToShape(IntegersOf(2, rank))};
     for (int axis = 0; axis < rank; ++axis) {
       if (slice.size[axis] != -1 || slice.begin[axis] < 0) continue;
       slice.size[axis] = In(0).shape[axis] - slice.begin[axis];
     }
-    Emit(slice, {Stored(0)}, slice.size);
+    Emit(slice, {Stored(0)});
   }
 
-  void CutStrided() {
-    const Shape shape = In(0).shape, begin = ToShape(Numbers(1));
+  void ImportStridedSlice() {
+    const Shape shape = In(0).shape, begin = ToShape(IntegersOf(1));
     const int axes = begin.size();
     Require(begin.size() <= shape.size(), "it slices {} of {} axes", axes, shape.size());
-    const Shape end = ToShape(Numbers(2, axes)), step = ToShape(Numbers(3, axes));
+    const Shape end = ToShape(IntegersOf(2, axes)), step = ToShape(IntegersOf(3, axes));
     Slice slice = WholeOf(shape);
     std::vector<int64_t> shrunk;
     for (int axis = 0; axis < axes; ++axis) {
@@ -356,31 +355,29 @@ class NodeImporter {
     Emit(slice, {Stored(0)}, shrunk.empty() ? slice.size : Squeezed(slice.size, shrunk));
   }
 
-  void Surround() {
+  void ImportPad() {
     Shape shape = In(0).shape;
-    const std::vector<int64_t> amounts = Numbers(1, 2 * shape.size());
+    const std::vector<int64_t> amounts = IntegersOf(1, 2 * shape.size());
     Pad pad{{}, Shape(shape.size(), 1)};
     for (size_t axis = 0; axis < shape.size(); ++axis) {
       const Shape pair = ToShape({amounts[2 * axis], amounts[2 * axis + 1]});
       pad.before.push_back(pair[0]);
-      shape[axis] = ToShape({int64_t{pair[0]} + shape[axis] + pair[1]})[0];
+      shape[axis] = ToSize(int64_t{pair[0]} + shape[axis] + pair[1]);
     }
     if (!Has(2)) return Emit(pad, {Stored(0)}, shape);
     const TensorId input = Stored(0), value = Stored(2);
     results_.push_back(builder_.AppendPad(pad, input, value, Out(shape)));
   }
 
-  void Permute() {
+  void ImportTranspose() {
     Transpose transpose;
-    Shape shape;
-    for (const int64_t axis : Numbers(1, In(0).rank())) {
+    for (const int64_t axis : IntegersOf(1, In(0).rank())) {
       transpose.order.push_back(ResolveAxis(axis, In(0).rank()));
-      shape.push_back(In(0).shape[transpose.order.back()]);
     }
-    Emit(transpose, {Stored(0)}, shape);
+    Emit(transpose, {Stored(0)});
   }
 
-  void MoveBlocks() {
+  void ImportSpaceAndDepth() {
     const Shape in = In(0).shape;
     const int block = options_.block_size;
     Require(in.size() == 4, "its input needs four dimensions");
@@ -388,12 +385,10 @@ class NodeImporter {
     const bool to_depth = node_.code == Builtin::SPACE_TO_DEPTH;
     const Shape apart = to_depth ? Shape{in[0], in[1] / block, block, in[2] / block, block, in[3]}
                                  : Shape{in[0], in[1], in[2], block, block, in[3] / block / block};
-    Shape moved = apart;
-    std::swap(moved[2], moved[3]);
     const TensorId blocks = builder_.Reshaped(Stored(0), apart);
-    Emit(Reshape{}, {builder_.Append(Transpose{{0, 1, 3, 2, 4, 5}}, {blocks}, Out(moved))},
-         to_depth ? Shape{in[0], moved[1], moved[2], block * block * in[3]}
-                  : Shape{in[0], in[1] * block, in[2] * block, moved[5]});
+    Emit(Reshape{}, {builder_.Transposed(blocks, {0, 1, 3, 2, 4, 5})},
+         to_depth ? Shape{in[0], apart[1], apart[3], block * block * in[3]}
+                  : Shape{in[0], in[1] * block, in[2] * block, apart[5]});
   }
 
   // The format leaves the precision open, and a last bit can move a pick. So the nearest element is
@@ -413,8 +408,8 @@ class NodeImporter {
     return axis;
   }
 
-  void Scale() {
-    const Shape in = In(0).shape, size = ToShape(Numbers(1, 2));
+  void ImportResize() {
+    const Shape in = In(0).shape, size = ToShape(IntegersOf(1, 2));
     Require(in.size() == 4, "its input needs four dimensions");
     const Tensor output = Out({in[0], size[0], size[1], in[3]});
     Validate(output);
@@ -423,43 +418,40 @@ class NodeImporter {
          {Stored(0)}, output.shape);
   }
 
-  // Each run of `depth` indices picks along that many axes, and `places` is the shape of the runs.
-  void Pick(TensorId values, size_t indices, int axis, int depth, const Shape& places) {
-    Shape shape = builder_[values].shape;
-    Require(depth <= std::ssize(shape) - axis, "its indices cannot pick along {} axes", depth);
-    shape.insert(shape.erase(shape.begin() + axis, shape.begin() + axis + depth), places.begin(),
-                 places.end());
-    EmitAs(Gather{axis, depth}, {values, Id(indices)}, shape);
+  // `runs` is the shape of the runs of indices.
+  void EmitGather(TensorId values, size_t indices, const Gather& gather, const Shape& runs) {
+    const Shape shape = gather.ShapeFor(builder_[values].shape, runs);
+    results_.push_back(builder_.Append(gather, {values, Id(indices)}, Out(shape)));
   }
 
-  void PickAlongAxis() {
-    Pick(Stored(0), 1, ResolveAxis(options_.axis, In(0).rank()), 1, In(1).shape);
+  void ImportGather() {
+    EmitGather(Stored(0), 1, {ResolveAxis(options_.axis, In(0).rank()), 1}, In(1).shape);
   }
 
-  void PickPlaces() {
+  void ImportGatherNd() {
     const Shape shape = In(1).shape;
     Require(!shape.empty(), "its indices are a scalar");
-    Pick(Stored(0), 1, 0, shape.back(), {shape.begin(), shape.end() - 1});
+    EmitGather(Stored(0), 1, {0, shape.back()}, {shape.begin(), shape.end() - 1});
   }
 
-  void LookUp() {
+  void ImportEmbeddingLookup() {
     if (Out({}).type != DataType::kFloat32 || !In(1).quantised())
-      return Pick(Stored(1), 0, 0, 1, In(0).shape);
+      return EmitGather(Stored(1), 0, {0, 1}, In(0).shape);
     const Tensor table = DynamicRangeWeights(1);
     if (!table.constant()) Fail(ErrorKind::kUnsupported, "'{}' must be a constant", table.name);
     const bool by_row = table.quantization.scales.size() > 1;
-    Pick(builder_.Add(by_row ? Dequantised(table, node_.scale_axes[1]) : table), 0, 0, 1,
-         In(0).shape);
+    EmitGather(builder_.Add(by_row ? Dequantised(table, node_.scale_axes[1]) : table), 0, {0, 1},
+               In(0).shape);
   }
 
-  void Measure() {
+  void ImportShape() {
     const Shape shape = In(0).shape;
     const TensorId sizes =
         builder_.Add(IntegerConstant(Out({}).name, {In(0).rank()}, {shape.begin(), shape.end()}));
-    EmitAs(Cast{}, {sizes}, {In(0).rank()});
+    EmitAnyType(Cast{}, {sizes});
   }
 
-  void Detection() {
+  void ImportDetection() {
     const ByteView bytes = node_.custom_options;
     // The reader loads whole words, so it gets an aligned copy.
     const Bytes copy(bytes.begin(), bytes.end());
@@ -488,11 +480,12 @@ class NodeImporter {
     for (const char* key : {"y_scale", "x_scale", "h_scale", "w_scale"}) {
       detect.code_scales.push_back(number(key));
     }
-    const int most = std::clamp(detect.max_detections, 1, kMaxDetections);
-    const TensorId all = builder_.Append(detect, {Id(0), Id(1), Id(2)},
-                                         {"detections", DataType::kFloat32, {6 * most + 1}});
+    const std::vector<TensorId> inputs = {Id(0), Id(1), Id(2)};
+    const TensorId all = builder_.Append(
+        detect, inputs, {"detections", DataType::kFloat32, builder_.ShapeOf(detect, inputs)});
+    const int count = detect.max_detections;
     int start = 0;
-    for (const Shape& shape : {Shape{1, most, 4}, {1, most}, {1, most}, {1}}) {
+    for (const Shape& shape : {Shape{1, count, 4}, {1, count}, {1, count}, {1}}) {
       const int size = ElementCount(shape);
       results_.push_back(builder_.Append(Slice{{start}, {1}, {size}}, {all},
                                          {Out({}).name, DataType::kFloat32, shape}));
@@ -513,78 +506,78 @@ const std::map<Builtin, NodeImporter::Entry>& NodeImporter::Entries() {
   using Two = Binary::Function;
   constexpr size_t kAny = SIZE_MAX;
   const auto unary = [](const Unary& kind) { return [=](Self& s) { s.Map(kind); }; };
-  const auto binary = [](Two function) { return [=](Self& s) { s.Combine(function); }; };
+  const auto binary = [](Two function) { return [=](Self& s) { s.ImportBinary(function); }; };
   const auto reduce = [](Reduce::Function function) {
-    return [=](Self& s) { s.Reduction(function); };
+    return [=](Self& s) { s.ImportReduce(function); };
   };
   // clang-format off
   static const std::map<Builtin, Entry> entries = {
       {Builtin::ABS, {5, 1, unary({One::kAbs})}},
       {Builtin::ADD, {6, 2, binary(Two::kAdd)}},
-      {Builtin::ARG_MAX, {3, 2, &Self::FindLargest}},
-      {Builtin::AVERAGE_POOL_2D, {3, 1, &Self::Pooling<AveragePool>}},
-      {Builtin::BATCH_MATMUL, {5, 2, &Self::Multiply}},
-      {Builtin::CAST, {10, 1, &Self::ChangeType}},
-      {Builtin::CONCATENATION, {7, kAny, &Self::Join}},
-      {Builtin::CONV_2D, {8, 3, &Self::Convolve}},
-      {Builtin::CUSTOM, {1, 3, &Self::Detection}},
-      {Builtin::DEPTH_TO_SPACE, {2, 1, &Self::MoveBlocks}},
-      {Builtin::DEPTHWISE_CONV_2D, {7, 3, &Self::Convolve}},
-      {Builtin::DEQUANTIZE, {10, 1, &Self::Dequantise}},
+      {Builtin::ARG_MAX, {3, 2, &Self::ImportArgMax}},
+      {Builtin::AVERAGE_POOL_2D, {3, 1, &Self::ImportPool<AveragePool>}},
+      {Builtin::BATCH_MATMUL, {5, 2, &Self::ImportBatchMatmul}},
+      {Builtin::CAST, {10, 1, &Self::ImportCast}},
+      {Builtin::CONCATENATION, {7, kAny, &Self::ImportConcatenation}},
+      {Builtin::CONV_2D, {8, 3, &Self::ImportConv}},
+      {Builtin::CUSTOM, {1, 3, &Self::ImportDetection}},
+      {Builtin::DEPTH_TO_SPACE, {2, 1, &Self::ImportSpaceAndDepth}},
+      {Builtin::DEPTHWISE_CONV_2D, {7, 3, &Self::ImportConv}},
+      {Builtin::DEQUANTIZE, {10, 1, &Self::ImportDequantize}},
       {Builtin::DIV, {2, 2, binary(Two::kDivide)}},
       {Builtin::ELU, {1, 1, unary({One::kElu, 1})}},
-      {Builtin::EMBEDDING_LOOKUP, {6, 2, &Self::LookUp}},
+      {Builtin::EMBEDDING_LOOKUP, {6, 2, &Self::ImportEmbeddingLookup}},
       {Builtin::EXP, {2, 1, unary({One::kExp})}},
-      {Builtin::EXPAND_DIMS, {1, 2, &Self::Unsqueeze}},
+      {Builtin::EXPAND_DIMS, {1, 2, &Self::ImportExpandDims}},
       {Builtin::FLOOR, {1, 1, unary({One::kFloor})}},
       {Builtin::FLOOR_DIV, {3, 2, binary(Two::kFloorDivide)}},
-      {Builtin::FULLY_CONNECTED, {17, 3, &Self::FullyConnect}},
-      {Builtin::GATHER, {8, 2, &Self::PickAlongAxis}},
-      {Builtin::GATHER_ND, {6, 2, &Self::PickPlaces}},
-      {Builtin::GELU, {3, 1, &Self::Gelu}},
+      {Builtin::FULLY_CONNECTED, {17, 3, &Self::ImportFullyConnected}},
+      {Builtin::GATHER, {8, 2, &Self::ImportGather}},
+      {Builtin::GATHER_ND, {6, 2, &Self::ImportGatherNd}},
+      {Builtin::GELU, {3, 1, &Self::ImportGelu}},
       {Builtin::HARD_SWISH, {1, 1, unary({One::kHardSwish})}},
       {Builtin::LEAKY_RELU, {2, 1, [](Self& s) { s.Map(Unary{One::kLeakyRelu, s.options_.factor}); }}},
       {Builtin::LOG, {2, 1, unary({One::kLog})}},
       {Builtin::LOGISTIC, {3, 1, unary({One::kSigmoid})}},
-      {Builtin::MAX_POOL_2D, {3, 1, &Self::Pooling<MaxPool>}},
+      {Builtin::MAX_POOL_2D, {3, 1, &Self::ImportPool<MaxPool>}},
       {Builtin::MAXIMUM, {4, 2, binary(Two::kMaximum)}},
       {Builtin::MEAN, {3, 2, reduce(Reduce::Function::kMean)}},
       {Builtin::MINIMUM, {4, 2, binary(Two::kMinimum)}},
       {Builtin::MUL, {8, 2, binary(Two::kMultiply)}},
       {Builtin::NEG, {1, 1, unary({One::kNegate})}},
-      {Builtin::PACK, {5, kAny, &Self::Join}},
-      {Builtin::PAD, {6, 3, &Self::Surround}},
-      {Builtin::PADV2, {6, 3, &Self::Surround}},
+      {Builtin::PACK, {5, kAny, &Self::ImportConcatenation}},
+      {Builtin::PAD, {6, 3, &Self::ImportPad}},
+      {Builtin::PADV2, {6, 3, &Self::ImportPad}},
       {Builtin::POW, {1, 2, binary(Two::kPower)}},
       {Builtin::PRELU, {1, 2, binary(Two::kPrelu)}},
-      {Builtin::QUANTIZE, {6, 1, &Self::Quantise}},
+      {Builtin::QUANTIZE, {6, 1, &Self::ImportQuantize}},
       {Builtin::REDUCE_MAX, {3, 2, reduce(Reduce::Function::kMaximum)}},
       {Builtin::REDUCE_MIN, {3, 2, reduce(Reduce::Function::kMinimum)}},
       {Builtin::RELU, {3, 1, unary({One::kClip, 0, HUGE_VALF})}},
       {Builtin::RELU_0_TO_1, {1, 1, unary({One::kClip, 0, 1})}},
       {Builtin::RELU_N1_TO_1, {1, 1, unary({One::kClip, -1, 1})}},
       {Builtin::RELU6, {3, 1, unary({One::kClip, 0, 6})}},
-      {Builtin::RESHAPE, {1, 2, &Self::Reshaping}},
-      {Builtin::RESIZE_BILINEAR, {4, 2, &Self::Scale}},
-      {Builtin::RESIZE_NEAREST_NEIGHBOR, {4, 2, &Self::Scale}},
+      {Builtin::RESHAPE, {1, 2, &Self::ImportReshape}},
+      {Builtin::RESIZE_BILINEAR, {4, 2, &Self::ImportResize}},
+      {Builtin::RESIZE_NEAREST_NEIGHBOR, {4, 2, &Self::ImportResize}},
       {Builtin::RSQRT, {3, 1, unary({One::kRsqrt})}},
-      {Builtin::SHAPE, {1, 1, &Self::Measure}},
-      {Builtin::SLICE, {8, 3, &Self::Cut}},
+      {Builtin::SHAPE, {1, 1, &Self::ImportShape}},
+      {Builtin::SLICE, {8, 3, &Self::ImportSlice}},
       {Builtin::SOFTMAX, {4, 1, [](Self& s) { s.Map(Softmax{s.options_.factor}); }}},
-      {Builtin::SPACE_TO_DEPTH, {2, 1, &Self::MoveBlocks}},
-      {Builtin::SPLIT, {5, 2, [](Self& s) { s.Split(1, s.Numbers(0, 1)[0]); }}},
-      {Builtin::SPLIT_V, {3, 3, [](Self& s) { s.Split(0, s.Numbers(2, 1)[0], s.Sizes(1)); }}},
+      {Builtin::SPACE_TO_DEPTH, {2, 1, &Self::ImportSpaceAndDepth}},
+      {Builtin::SPLIT, {5, 2, [](Self& s) { s.ImportSplit(1, s.IntegersOf(0, 1)[0]); }}},
+      {Builtin::SPLIT_V, {3, 3, [](Self& s) { s.ImportSplit(0, s.IntegersOf(2, 1)[0], s.Sizes(1)); }}},
       {Builtin::SQRT, {2, 1, unary({One::kSqrt})}},
-      {Builtin::SQUARE, {1, 1, &Self::Square}},
+      {Builtin::SQUARE, {1, 1, &Self::ImportSquare}},
       {Builtin::SQUARED_DIFFERENCE, {2, 2, binary(Two::kSquaredDifference)}},
-      {Builtin::SQUEEZE, {2, 1, &Self::Squeeze}},
-      {Builtin::STRIDED_SLICE, {8, 4, &Self::CutStrided}},
+      {Builtin::SQUEEZE, {2, 1, &Self::ImportSqueeze}},
+      {Builtin::STRIDED_SLICE, {8, 4, &Self::ImportStridedSlice}},
       {Builtin::SUB, {5, 2, binary(Two::kSubtract)}},
       {Builtin::SUM, {2, 2, reduce(Reduce::Function::kSum)}},
       {Builtin::TANH, {3, 1, unary({One::kTanh})}},
-      {Builtin::TRANSPOSE, {9, 2, &Self::Permute}},
-      {Builtin::TRANSPOSE_CONV, {5, 4, &Self::ConvolveTransposed}},
-      {Builtin::UNPACK, {6, 1, [](Self& s) { s.Split(0, s.options_.axis); }}},
+      {Builtin::TRANSPOSE, {9, 2, &Self::ImportTranspose}},
+      {Builtin::TRANSPOSE_CONV, {5, 4, &Self::ImportTransposeConv}},
+      {Builtin::UNPACK, {6, 1, [](Self& s) { s.ImportSplit(0, s.options_.axis); }}},
   };
   // clang-format on
   return entries;
@@ -637,7 +630,7 @@ std::string Unsupported(const TfliteNode& node) {
     return fmt::format("{} of version {}", name, node.version);
   if (!node.options.unsupported.empty())
     return fmt::format("{} with {}", name, node.options.unsupported);
-  for (size_t i = found->second.most_inputs; i < node.inputs.size(); ++i) {
+  for (size_t i = found->second.max_inputs; i < node.inputs.size(); ++i) {
     if (node.inputs[i] != TfliteNode::kLeftOut) return fmt::format("{} with input {}", name, i);
   }
   return "";
