@@ -5,6 +5,7 @@
 #include <set>
 
 #include "userspace/base/error.h"
+#include "userspace/base/half.h"
 #include "userspace/base/text.h"
 #include "userspace/cpu/operators.h"
 #include "userspace/ir/affine.h"
@@ -38,6 +39,12 @@ Tensor IntegerConstant(std::string name, Shape shape, const std::vector<int64_t>
 }
 
 Tensor Dequantised(const Tensor& constant, int axis) {
+  if (constant.type == DataType::kFloat16) {
+    Bytes floats(constant.data.size() / 2 * 4);
+    for (size_t i = 0; i < floats.size() / 4; ++i)
+      Store(floats, 4 * i, FromHalf(Load<uint16_t>(constant.data, 2 * i)));
+    return {constant.name, DataType::kFloat32, constant.shape, {}, std::move(floats)};
+  }
   if (IsFloat(constant.type)) return constant;
   const Quantization& quantization = constant.quantization;
   const size_t scales = std::max<size_t>(quantization.scales.size(), 1);

@@ -19,7 +19,8 @@ Shape ToShape(const std::vector<int64_t>& sizes);
 
 Tensor IntegerConstant(std::string name, Shape shape, const std::vector<int64_t>& values);
 
-// The real values of a constant whose scales, if it has several, run along `axis`.
+// Returns the real values of a constant, widening float16 to float32. If it has several scales,
+// they run along `axis`.
 Tensor Dequantised(const Tensor& constant, int axis);
 
 // Scales are kept as they are.

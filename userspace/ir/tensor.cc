@@ -5,18 +5,19 @@
 #include <cmath>
 
 #include "userspace/base/error.h"
+#include "userspace/base/half.h"
 #include "userspace/base/text.h"
 
 namespace rocket {
 
 const char* Name(DataType type) {
   constexpr const char* kNames[] = {"int8",  "uint8",   "int32", "float32",
-                                    "int64", "float64", "bool"};
+                                    "int64", "float64", "bool",  "float16"};
   return kNames[static_cast<int>(type)];
 }
 
 size_t SizeOf(DataType type) {
-  constexpr size_t kSizes[] = {1, 1, 4, 4, 8, 8, 1};
+  constexpr size_t kSizes[] = {1, 1, 4, 4, 8, 8, 1, 2};
   return kSizes[static_cast<int>(type)];
 }
 
@@ -66,6 +67,7 @@ void StoreInt64(DataType type, ByteSpan data, size_t index, int64_t value) {
 double RealAt(const Tensor& tensor, ByteView data, size_t index) {
   if (tensor.type == DataType::kFloat32) return Load<float>(data, index * 4);
   if (tensor.type == DataType::kFloat64) return Load<double>(data, index * 8);
+  if (tensor.type == DataType::kFloat16) return FromHalf(Load<uint16_t>(data, index * 2));
   const double stored = Int64At(tensor.type, data, index);
   if (!IsEightBit(tensor.type)) return stored;
   const Quantization& quantization = tensor.quantization;
@@ -77,6 +79,7 @@ void StoreReal(const Tensor& tensor, ByteSpan data, size_t index, double real) {
   const DataType type = tensor.type;
   if (type == DataType::kFloat32) return Store<float>(data, index * 4, real);
   if (type == DataType::kFloat64) return Store<double>(data, index * 8, real);
+  if (type == DataType::kFloat16) return Store(data, index * 2, ToHalf(real));
   if (type == DataType::kBool) return StoreInt64(type, data, index, real != 0);
   if (IsEightBit(type))
     return StoreInt64(type, data, index, Quantised(type, tensor.quantization, real));

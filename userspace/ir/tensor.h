@@ -11,12 +11,13 @@
 
 namespace rocket {
 
-enum class DataType { kInt8, kUint8, kInt32, kFloat32, kInt64, kFloat64, kBool };
+// The importers use float16 only for constants, so that a large one can stay in the mapped file.
+enum class DataType { kInt8, kUint8, kInt32, kFloat32, kInt64, kFloat64, kBool, kFloat16 };
 
 const char* Name(DataType type);
 size_t SizeOf(DataType type);
 constexpr bool IsFloat(DataType type) {
-  return type == DataType::kFloat32 || type == DataType::kFloat64;
+  return type == DataType::kFloat32 || type == DataType::kFloat64 || type == DataType::kFloat16;
 }
 // Whether it is one of the types that the NPU holds. A boolean, though one byte, is not.
 constexpr bool IsEightBit(DataType type) {

@@ -13,7 +13,7 @@ struct Tag {};
 
 // In the order of the enumerators, or of the variant's alternatives.
 constexpr auto Names(Tag<DataType>) {
-  return std::array{"int8", "uint8", "int32", "float32", "int64", "float64", "bool"};
+  return std::array{"int8", "uint8", "int32", "float32", "int64", "float64", "bool", "float16"};
 }
 // Operators, and the enums among their attributes, bring their own names.
 template <OpDef... Ops>

@@ -216,3 +216,13 @@ def test_our_field_numbers_are_the_schemas():
             assert numbers[constant[1]] == int(constant[2]), line
             checked += 1
     assert checked == header.count("constexpr")
+
+
+def test_a_float16_table_is_not_widened(tmp_path):
+    g, table = Graph(), noise(4096, 64).astype(np.float16)
+    model = g.save(tmp_path / "m", g("Gather", table, g.input("x", [3], np.int64)))
+    rocket_json("compile", model, "-o", tmp_path / "saved")
+    assert (tmp_path / "saved").stat().st_size < 1.1 * table.nbytes
+    (rows,) = run(tmp_path / "saved", np.array([7, -1, 0]))
+    assert rows.dtype == np.float32
+    np.testing.assert_array_equal(rows, table[[7, -1, 0]])

@@ -127,7 +127,7 @@ Shape Call::ShapeOf(const Value& value) const {
 
 DataType Call::TypeOf(const Value& value) const {
   const DataType held = Held(value).type;
-  return value.real && !IsFloat(held) ? DataType::kFloat32 : held;
+  return value.real && held != DataType::kFloat64 ? DataType::kFloat32 : held;
 }
 
 Operator* Call::FusableWriter(const Value& value) {

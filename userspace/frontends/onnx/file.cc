@@ -6,7 +6,6 @@
 #include <protozero/pbf_reader.hpp>
 
 #include "userspace/base/error.h"
-#include "userspace/base/half.h"
 #include "userspace/frontends/onnx/fields.h"
 #include "userspace/ir/validate.h"
 
@@ -154,15 +153,6 @@ Port ParsePort(ByteView message) {
   return port;
 }
 
-// From little-endian elements of the file's `type`.
-SharedBytes Widen(const SharedBytes& raw, int64_t type) {
-  if (type != types::kFloat16) return raw;
-  Bytes data(raw.size() / 2 * 4);
-  for (size_t i = 0; i < raw.size() / 2; ++i)
-    Store(data, 4 * i, FromHalf(Load<uint16_t>(raw, 2 * i)));
-  return data;
-}
-
 Bytes Narrow(const std::vector<int64_t>& values, size_t width) {
   Bytes data(values.size() * width);
   for (size_t i = 0; i < values.size(); ++i) std::memcpy(&data[i * width], &values[i], width);
@@ -245,16 +235,15 @@ Tensor TensorReader::Read(ByteView message) {
   const std::string name = ImportName(FindText(message, s::kName));
   return WithContext(fmt::format("the constant '{}'", name), [&] {
     const int64_t type = FindInteger(message, s::kDataType);
-    Tensor tensor{name, ImportType(type), ToShape(sizes)};
+    Tensor tensor{name, type == types::kFloat16 ? DataType::kFloat16 : ImportType(type),
+                  ToShape(sizes)};
     if (std::ranges::count(tensor.shape, 0) > 0) return Tensor{name, tensor.type, {0}};
     Validate(tensor);
     if (FindInteger(message, s::kDataLocation) == s::DataLocation::kExternal)
       raw = External(external);
     if (!raw.empty()) {
-      tensor.data = Widen(raw, type);
-    } else if (type == types::kFloat16) {
-      tensor.data = Widen(Narrow(integers, 2), type);
-    } else if (IsFloat(tensor.type)) {
+      tensor.data = raw;
+    } else if (type == types::kFloat || type == types::kDouble) {
       tensor.data = type == types::kDouble ? ToBytes(doubles) : ToBytes(floats);
     } else {
       tensor.data = Narrow(integers, SizeOf(tensor.type));

@@ -243,10 +243,14 @@ void ImportDropout(Call& call) {
 void ReturnGathered(Call& call, const Gather& gather, const Shape& runs) {
   const Value &value = call.In(0), &indices = call.In(1);
   const Shape shape = gather.ShapeFor(call.ShapeOf(value), runs);
-  const TensorId id = call.InOrder(value, PlainOrder(value.rank()));
+  // A table of float16, such as an embedding, stays as it is. Only the rows that are read widen.
+  const bool half = call.Held(value).type == DataType::kFloat16;
+  const TensorId id = half ? call.builder().Add(call.Constant(value))
+                           : call.InOrder(value, PlainOrder(value.rank()));
   const TensorId places = call.InOrder(indices, PlainOrder(indices.rank()));
   const Order order = PlainOrder(shape.size());
-  call.Return(call.Apply(gather, {id, places}, call.Like(id, shape, order), order, value.real));
+  const Tensor output = half ? call.Floats(shape, order) : call.Like(id, shape, order);
+  call.Return(call.Apply(gather, {id, places}, output, order, value.real));
 }
 
 void ImportGather(Call& call) {

@@ -6,7 +6,6 @@
 #include <set>
 
 #include "userspace/base/error.h"
-#include "userspace/base/half.h"
 #include "userspace/base/text.h"
 #include "userspace/frontends/tflite/node.h"
 #include "userspace/ir/validate.h"
@@ -242,7 +241,7 @@ class Importer {
     Tensor tensor{.name = Text(table.name()), .shape = Copy(table.shape())};
     if (tensor.name.empty()) tensor.name = fmt::format("tensor {}", index);
     const bool halves = table.type() == tflite::TensorType::FLOAT16 && !contents.empty();
-    tensor.type = halves ? DataType::kFloat32 : ImportType(table.type(), tensor.name);
+    tensor.type = halves ? DataType::kFloat16 : ImportType(table.type(), tensor.name);
     const tflite::QuantizationTable* quantization = table.quantization();
     if (table.sparsity() != nullptr || table.is_variable() ||
         (quantization != nullptr && quantization->details_type() != 0)) {
@@ -259,15 +258,8 @@ class Importer {
     builder_.Spend(
         sizeof(tensor) + contents.size() + 4 * tensor.shape.size() +
         4 * (tensor.quantization.scales.size() + tensor.quantization.zero_points.size()));
-    if (halves) {
-      tensor.data.Edit().resize(contents.size() / 2 * 4);
-      for (size_t i = 0; i < contents.size() / 2; ++i) {
-        Store<float>(tensor.data.Edit(), 4 * i, FromHalf(Load<uint16_t>(contents, 2 * i)));
-      }
-    } else {
-      tensor.data = file_.Share(contents);
-    }
-    return tensor;
+    tensor.data = file_.Share(contents);
+    return halves ? Dequantised(tensor, 0) : tensor;
   }
 
   const SharedBytes& file_;
