@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
-// Holds each kernel to its scalar twin, on seeded runs of every short length. The runs end at a
-// page that cannot be read. It is plain, so that it is quick to build for AArch64.
+// Compares each fast kernel with its scalar version, on seeded runs of every short length. The runs
+// end at a page that cannot be read. It uses no test library, so that it builds quickly for
+// AArch64.
 #include <sys/mman.h>
 
 #include <algorithm>

@@ -77,7 +77,7 @@ void ToHalves(const float* from, uint8_t* to, size_t count) {
 }  // namespace scalar
 
 #ifdef __aarch64__
-// Each leaves the end of its run to its twin.
+// Each of these leaves the last few elements to its scalar version.
 namespace fast {
 
 void Copy(const uint8_t* from, uint8_t* to, size_t count, uint8_t flip) {
@@ -90,7 +90,7 @@ void Copy(const uint8_t* from, uint8_t* to, size_t count, uint8_t flip) {
   scalar::Copy(from, to, count, flip);
 }
 
-// How many of the runs have 16 bytes before the last one's end.
+// Counts the runs from which 16 bytes can be loaded without passing the last run's end.
 size_t WholeLoads(size_t pitch, size_t lanes, size_t count) {
   return count - std::min(count, (16 - lanes + pitch - 1) / pitch);
 }
@@ -151,7 +151,7 @@ void Quantise(const uint8_t* from, uint8_t* to, size_t count, float scale, int z
   const float32x4_t divisor = vdupq_n_f32(scale);
   const int16x8_t low = vdupq_n_s16(least - zero_point),
                   high = vdupq_n_s16(least + 255 - zero_point);
-  // The conversions saturate, and take NaN for 0.
+  // The conversions saturate, and treat NaN as 0.
   const auto four = [&](const uint8_t* bytes) {
     const float32x4_t steps = vdivq_f32(vreinterpretq_f32_u8(vld1q_u8(bytes)), divisor);
     return vqmovn_s32(ties_to_even ? vcvtnq_s32_f32(steps) : vcvtaq_s32_f32(steps));

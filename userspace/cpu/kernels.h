@@ -9,26 +9,26 @@ namespace rocket::cpu {
 
 // Values lie at any alignment. No kernel touches a byte beyond those that it is given.
 struct Kernels {
-  // Each byte is XORed with `flip`.
+  // Copies bytes, and XORs each with `flip`.
   void (*copy)(const uint8_t* from, uint8_t* to, size_t count, uint8_t flip);
   // Runs of `lanes` bytes, `pitch` apart, become atoms of 16 that end in `fill`.
   void (*to_atoms)(const uint8_t* from, size_t pitch, size_t lanes, uint8_t* to, size_t count,
                    uint8_t flip, uint8_t fill);
   void (*from_atoms)(const uint8_t* from, uint8_t* to, size_t pitch, size_t lanes, size_t count,
                      uint8_t flip);
-  // Three planes of `count` bytes become pixels.
+  // Turns three planes of `count` bytes into pixels of three channels.
   void (*interleave)(const uint8_t* from, uint8_t* to, size_t count);
   void (*look_up)(const uint8_t* table, const uint8_t* from, uint8_t* to, size_t count);
-  // From floats to bytes of `least` to `least` + 255. NaN counts as 0.
+  // Quantises floats to values from `least` to `least` + 255. NaN counts as 0.
   void (*quantise)(const uint8_t* from, uint8_t* to, size_t count, float scale, int zero_point,
                    int least, bool ties_to_even);
   void (*dequantise)(const uint8_t* from, uint8_t* to, size_t count, float scale, int zero_point,
                      int least);
-  // Of finite values. Those too small for a normal fp16 become 0.
+  // Converts finite floats to fp16. Those too small for a normal fp16 become 0.
   void (*to_halves)(const float* from, uint8_t* to, size_t count);
 };
 
-// Each gives the same bytes as its twin.
+// Each fast kernel gives the same bytes as the scalar kernel of the same name.
 extern const Kernels kScalarKernels;
 extern const Kernels kKernels;
 

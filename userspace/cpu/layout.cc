@@ -21,7 +21,7 @@ void ForEachPlane(const Tensor& tensor, const CubeLayout& layout, const View& cu
   }
 }
 
-// A few pixels at a time, so that their rows stay in the cache.
+// Works on a few pixels at a time, so that their rows stay in the cache.
 void RunOnPixels(std::span<const Tensor> tensors, const Operator& op, const CubeInput& input,
                  const WriteView& output, const CubeLayout& layout) {
   constexpr int64_t kPixels = 64;
@@ -72,7 +72,7 @@ void PackWindows(const Tensor& source, ByteView nhwc, const Window& window, cons
   const int64_t channels = tensor.channels(), run = x.kernel * depth, step = x.stride * depth;
   const int64_t line_bytes = (x.pad + source.width() + x.kernel) * depth + kAtomBytes;
   const int64_t height = source.height(), rows = tensor.height();
-  // A row with its padding; and where a window has several rows, its pixels with room to spare.
+  // This holds one padded input row and, if the window has several rows, one row of output pixels.
   thread_local Bytes scratch;
   const int64_t pitch = y.kernel == 1 ? step : channels + kAtomBytes;
   scratch.assign(2 * line_bytes + (y.kernel == 1 ? 0 : width * pitch),
@@ -86,7 +86,7 @@ void PackWindows(const Tensor& source, ByteView nhwc, const Window& window, cons
       from = at >= 0 && at < height ? line : blank;
       if (from == line)
         std::memcpy(line + x.pad * depth, &nhwc[(row / rows * height + at) * row_bytes], row_bytes);
-      // What runs over is written again by the next row of the window.
+      // A copy may run past its end, because the window's next row overwrites those bytes.
       for (int64_t part = 0; y.kernel > 1 && part < run; part += kAtomBytes) {
         for (int64_t i = 0; i < width; ++i)
           std::memcpy(pixels + i * pitch + tap * run + part, from + i * step + part, kAtomBytes);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// Between a model's NHWC tensors and the NPU's cubes.
+// Converts between a model's NHWC tensors and the NPU's cubes.
 #pragma once
 
 #include "userspace/ir/cube.h"
@@ -10,13 +10,13 @@ namespace rocket::cpu {
 // Writes each group that holds a channel. Its lanes past the last channel get the zero point.
 void Pack(const Tensor& tensor, ByteView nhwc, const CubeLayout& layout, const WriteView& cube,
           bool as_unsigned = false);
-// Each pixel of `tensor` is one `window` of `source`.
+// Packs `tensor`, each of whose pixels holds the elements of one `window` of `source`.
 void PackWindows(const Tensor& source, ByteView nhwc, const Window& window, const Tensor& tensor,
                  const CubeLayout& layout, const WriteView& cube);
 
 void Unpack(const Tensor& tensor, const ReadView& cube, const CubeLayout& layout, ByteSpan nhwc);
 
-// For an operator that WorksInCubes().
+// These run an operator directly on the NPU's layout, if WorksInCubes() allows it.
 struct CubeInput {
   ReadView bytes;
   CubeLayout layout;

@@ -38,12 +38,12 @@ class Copier {
  private:
   ByteView from_;
   ByteSpan to_;
-  size_t size_;  // 0 if the elements need converting.
+  size_t size_;  // The bytes of an element, or 0 if the elements need converting.
   Reader read_;
   Writer write_;
 };
 
-// For operators in which each output axis picks along one input axis.
+// Runs the operators in which each output axis selects along one input axis.
 class Remap {
  public:
   // `pick(axis, i)` is the input's index for the output's `i`, or kOutside. `strides` are the
@@ -86,7 +86,7 @@ class Remap {
   ByteView outside_;
 };
 
-void Join(const Concatenate& join, const Operands& operands) {
+void RunConcatenate(const Concatenate& join, const Operands& operands) {
   const Tensor& out = operands.out();
   const size_t rows = ElementCount(std::span(out.shape).first(join.axis));
   size_t column = 0;
@@ -98,8 +98,8 @@ void Join(const Concatenate& join, const Operands& operands) {
   }
 }
 
-// Such as an embedding's rows, a run at a time.
-void Pick(const Gather& gather, const Operands& operands) {
+// Copies a whole run at a time, such as one row of an embedding.
+void RunGather(const Gather& gather, const Operands& operands) {
   const std::span<const int> sizes = operands.in().shape;
   const size_t run = ElementCount(sizes.subspan(gather.axis + gather.depth));
   const size_t picks = operands.in(1).elements() / gather.depth;
@@ -118,7 +118,7 @@ void Pick(const Gather& gather, const Operands& operands) {
   }
 }
 
-// From NCHW to NHWC.
+// Whether the operator turns one three-channel image from NCHW to NHWC.
 bool InterleavesImage(const Operands& operands) {
   const auto* transpose = operands.op.As<Transpose>();
   const Tensor& in = operands.in();
@@ -139,9 +139,9 @@ bool Move(const Operands& operands) {
     kKernels.interleave(operands.inputs[0].data(), operands.output.data(),
                         operands.output.size() / 3);
   } else if (const auto* join = op.As<Concatenate>()) {
-    Join(*join, operands);
+    RunConcatenate(*join, operands);
   } else if (const auto* gather = op.As<Gather>()) {
-    Pick(*gather, operands);
+    RunGather(*gather, operands);
   } else if (const auto* slice = op.As<Slice>()) {
     Remap(operands, slice->size, Strides(in), [&](int axis, int64_t i) {
       return slice->begin[axis] + i * slice->step[axis];

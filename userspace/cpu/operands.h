@@ -21,7 +21,7 @@ struct Operands {
   const Tensor& out() const { return tensors[op.output()]; }
 };
 
-// An input's real values.
+// Reads an input's real values.
 class Reader {
  public:
   explicit Reader(const Operands& operands, size_t index = 0)
@@ -52,11 +52,11 @@ class Writer {
   Writer(const Tensor& tensor, ByteSpan data, Activation activation)
       : tensor_(tensor),
         data_(data),
-        least_(Activate(activation, -HUGE_VAL)),
-        most_(Activate(activation, HUGE_VAL)) {}
+        min_(Activate(activation, -HUGE_VAL)),
+        max_(Activate(activation, HUGE_VAL)) {}
 
   void operator()(size_t index, double real) const {
-    real = std::clamp(real, least_, most_);
+    real = std::clamp(real, min_, max_);
     if (tensor_.type == DataType::kFloat32) return Store<float>(data_, index * 4, real);
     if (!IsEightBit(tensor_.type)) return StoreReal(tensor_, data_, index, real);
     data_[index] = Quantised(tensor_.type, tensor_.quantization, real);
@@ -65,10 +65,10 @@ class Writer {
  private:
   const Tensor& tensor_;
   ByteSpan data_;
-  double least_, most_;
+  double min_, max_;
 };
 
-// In several partial sums, so that floats too can go through vector registers.
+// A dot product. It keeps several partial sums, so that the compiler can vectorise it for floats.
 template <typename Sum, typename Value>
 Sum Dot(const Value* a, const Value* b, size_t count) {
   std::array<Sum, 16> lanes{};
@@ -82,7 +82,7 @@ Sum Dot(const Value* a, const Value* b, size_t count) {
   return sum;
 }
 
-// Where an input's elements lie, when it is broadcast to `shape`.
+// Finds where an input's elements lie when it is broadcast to `shape`.
 class Broadcaster {
  public:
   Broadcaster(const Tensor& input, const Shape& shape);

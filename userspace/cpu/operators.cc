@@ -82,7 +82,7 @@ class Runner {
     });
   }
 
-  // A linear one: Move() does the other.
+  // This is the linear Resize. Move() runs the nearest-neighbour one.
   void operator()(const Resize& resize) const {
     const Writer write(operands_);
     const size_t channels = in_.channels(), pitch = in_.width() * channels;
@@ -112,7 +112,7 @@ class Runner {
  private:
   // Fails if clipping would take a large part of the signal.
   void RequireInRange() const {
-    constexpr double kMostLost = 0.25;
+    constexpr double kMaxLostShare = 0.25;
     constexpr size_t kQuickCount = 2048;
     const Quantization& steps = out_.quantization;
     const double least = steps.scale() * (RangeOf(out_.type).min - steps.zero_point()),
@@ -127,7 +127,7 @@ class Runner {
         lost += beyond * beyond;
         if (beyond != 0 && !(std::abs(value) < std::abs(furthest))) furthest = value;
       }
-      return std::isfinite(lost) && lost <= kMostLost * kMostLost * squares;
+      return std::isfinite(lost) && lost <= kMaxLostShare * kMaxLostShare * squares;
     };
     // Some of the values are looked at first, with a step that visits every channel and column.
     size_t step = DivideUp(count, kQuickCount);

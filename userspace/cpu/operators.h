@@ -7,15 +7,15 @@
 
 namespace rocket::cpu {
 
-// Runs any operator on the host, on row-major data.
+// Runs any operator on the host, on row-major data. One with no fast kernel runs by its reference.
 void Run(std::span<const Tensor> tensors, const Operator& op, std::span<const ByteView> inputs,
          std::span<const ByteSpan> outputs);
 
-// The same, with the outputs in new memory.
+// Does the same, and returns the outputs in new memory.
 std::vector<Bytes> Evaluate(std::span<const Tensor> tensors, const Operator& op,
                             std::span<const ByteView> inputs);
 
-// For an operator with one input and one output.
+// This form is for an operator with one input and one output.
 inline void Run(std::span<const Tensor> tensors, const Operator& op, ByteView input,
                 ByteSpan output) {
   Run(tensors, op, {&input, 1}, {&output, 1});

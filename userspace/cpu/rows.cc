@@ -5,8 +5,8 @@
 namespace rocket::cpu {
 namespace {
 
-// Of quantised values, in integers, and so exactly. Else in two passes, since a large mean would
-// cancel the squares.
+// Quantised values are summed as integers, which is exact. Floats take two passes, because a large
+// mean would cancel the squares.
 std::pair<double, double> MeanAndVariance(const Norm& norm, const Operands& operands,
                                           const Reader& input, size_t first) {
   const Tensor& in = operands.in();

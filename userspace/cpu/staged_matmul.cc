@@ -152,7 +152,7 @@ class TermAdder {
     if (term + 1 < x_.terms) return {};
     const size_t matrix = staged_row / x_.terms / x_.rows, m = staged_row / x_.terms % x_.rows;
     for (size_t n = 0; n < sums_.size(); ++n) {
-      if (!(Underflow(matrix, m, n) <= kMostUnderflow * std::abs(sums_[n])))
+      if (!(Underflow(matrix, m, n) <= kMaxUnderflow * std::abs(sums_[n])))
         sums_[n] = Exact(matrix, m, n);
     }
     return sums_;
@@ -160,7 +160,7 @@ class TermAdder {
 
  private:
   // A result that may have lost more than this share of itself is recomputed.
-  static constexpr double kMostUnderflow = 0x1p-16;
+  static constexpr double kMaxUnderflow = 0x1p-16;
 
   // Bounds what a result lost through values too small for fp16, which are staged as 0. The bound
   // is NaN if an operand is not finite.

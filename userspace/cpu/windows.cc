@@ -20,8 +20,8 @@ struct Taps {
   int first, end;
 };
 
-// For each output pixel: `add(tap, index of the input pixel's channel 0)` for each tap inside the
-// input, then `finish(index of the output pixel's channel 0, taps)`.
+// For each output pixel, calls `add(tap, index of the input pixel's channel 0)` for each tap inside
+// the input, and then `finish(index of the output pixel's channel 0, taps)`.
 template <typename Add, typename Finish>
 void Slide(const Window& window, const Operands& operands, Add add, Finish finish) {
   const Tensor& in = operands.in();
@@ -43,7 +43,8 @@ void Slide(const Window& window, const Operands& operands, Add add, Finish finis
   }
 }
 
-// Floats, or integers less their zero points. Element i is of channel i / `run` % `channels`.
+// Returns floats, or integers less their zero points. Element i belongs to channel
+// i / `run` % `channels`.
 template <typename Value>
 std::vector<Value> Centred(const Tensor& tensor, ByteView data, size_t run, size_t channels) {
   std::vector<Value> values(tensor.elements());

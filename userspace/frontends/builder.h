@@ -8,10 +8,10 @@
 
 namespace rocket {
 
-// A name from a file, made printable and cut to a sane length.
+// Makes a name from a file printable, and cuts it to a sane length.
 std::string ImportName(std::string_view name);
 
-// `axis` of `rank`, where a negative one counts from the end.
+// Checks an axis against `rank`, and resolves a negative one, which counts from the end.
 int ResolveAxis(int64_t axis, int rank);
 
 // Fails if a size does not fit. Whether the sizes make sense is left to Validate().
@@ -23,19 +23,19 @@ Tensor IntegerConstant(std::string name, Shape shape, const std::vector<int64_t>
 // they run along `axis`.
 Tensor Dequantised(const Tensor& constant, int axis);
 
-// Scales are kept as they are.
+// Transposes a constant, and leaves its scales as they are.
 Tensor Transposed(const Tensor& constant, const std::vector<int>& order);
 
-// As Python's slice does: sets entry `axis` of `slice` for an axis of `size` elements.
+// Sets entry `axis` of `slice` for an axis of `size` elements, by the rules of Python's slices.
 void SliceAxis(Slice& slice, int axis, int size, int64_t begin, int64_t end, int64_t step);
 
-// One that takes the whole of `shape`.
+// Returns a Slice that takes the whole of `shape`.
 Slice WholeOf(const Shape& shape);
 
-// The same sizes, with the one that is -1 worked out so that there are that many elements.
+// Replaces a size of -1 by whatever gives the shape that many elements.
 Shape WithOpenSizeFilled(Shape shape, size_t elements);
 
-// Without the sizes of 1 along `axes`; if none are listed, without any size of 1.
+// Removes the listed axes, or every axis of size 1 if none is listed.
 Shape Squeezed(const Shape& shape, const std::vector<int64_t>& axes);
 
 class Builder {
@@ -53,7 +53,8 @@ class Builder {
 
   TensorId Add(Tensor tensor);
 
-  // An operator whose inputs are all constant is worked out here, and gives a constant.
+  // These append an operator and return its outputs. If all of its inputs are constants it is
+  // folded: it runs now, and its outputs become constants.
   TensorId Append(const Operator::Kind& kind, std::vector<TensorId> inputs, Tensor output);
   std::vector<TensorId> AppendMany(const Operator::Kind& kind, std::vector<TensorId> inputs,
                                    std::vector<Tensor> outputs);
@@ -66,10 +67,10 @@ class Builder {
   // Output axis i is input axis `order[i]`.
   TensorId Transposed(TensorId id, const std::vector<int>& order);
 
-  // `id` itself if it has that shape.
+  // Returns `id` itself if it already has that shape.
   TensorId Reshaped(TensorId id, const Shape& shape);
 
-  // Its elements, repeated as NumPy does to fill `shape`, which must be one that they broadcast to.
+  // Repeats the tensor's elements to fill `shape`, to which it must broadcast.
   TensorId Broadcast(TensorId id, const Shape& shape);
 
   // Pads with the one element of `value`, in any form that holds it exactly.

@@ -12,10 +12,10 @@
 namespace rocket {
 
 struct ImportOptions {
-  // By the input's name, which may be empty if there is only one.
+  // The key is the input's name, which may be empty if there is only one input.
   std::map<std::string, Shape> shapes;
 
-  // Whose plan to take from a .rknn file.
+  // A .rknn file has a plan for each core. This says which to take.
   int core = 0;
 
   // The shape of the array that one of the model's `count` inputs will get, if that is known.
@@ -31,15 +31,15 @@ struct ImportOptions {
   // Fails if a shape is for none of the inputs.
   void RequireKnown(const std::vector<std::string>& inputs) const;
 
-  // For a file that fixes every shape, so that a given one can only be checked.
+  // Checks the given shapes against a file that fixes every shape.
   void RequireSame(const std::vector<Tensor>& inputs) const;
 
   // `declared` has 0 for a size that the model leaves open, and is null if it gives no shape at
   // all. An open batch is 1 unless given.
   Shape ShapeOf(const std::string& input, const Shape* declared) const;
 
-  // `declared` with its open sizes from `array_shape`. Empty if it has none, or if a shape is
-  // given.
+  // Fills the open sizes of `declared` from `array_shape`. Returns nothing if no size is open, or
+  // if a shape was given.
   std::optional<Shape> ShapeOfArray(const std::string& input, const Shape* declared, size_t index,
                                     size_t count) const;
 };

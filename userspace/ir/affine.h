@@ -14,12 +14,12 @@ struct Affine {
   std::vector<double> offsets;
 };
 
-// What `op` does to its one variable input, if it adds, subtracts, multiplies or divides by a
-// constant that varies along the channels alone. Its activation is left out.
+// Returns what `op` does to its one variable input, if it adds, subtracts, multiplies or divides by
+// a constant that varies along the channels alone. Its activation is left out.
 std::optional<Affine> AffineOf(std::span<const Tensor> tensors, const Operator& op);
 
-// The same as a depthwise convolution of `input`, whose constants are added to `graph`. Empty if
-// it cannot be held like that.
+// Expresses `affine` as a depthwise convolution of `input`, and adds its constants to `graph`.
+// Returns nothing if no convolution can hold it.
 std::optional<Convolution> AffineConvolution(Graph& graph, TensorId input, const Affine& affine);
 
 // Changes `conv` so that its result is the affine function of what it was. The constants are new

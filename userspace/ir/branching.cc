@@ -117,7 +117,7 @@ class Grower {
     return static_cast<Activation>(random_.Flip() * random_.Between(1, 3));
   }
 
-  // Any earlier tensor, perhaps `x` itself, whose first `axes` sizes are those of `x`.
+  // Picks an earlier tensor, perhaps `x` itself, whose first `axes` sizes are those of `x`.
   TensorId Partner(TensorId x, int axes) {
     const Shape shape = net_.shape(x);
     while (true) {

@@ -18,9 +18,9 @@ class BranchingNetwork {
   TensorId Mean(TensorId input);
   TensorId Join(const std::vector<TensorId>& parts);
   TensorId Channels(TensorId input, int first, int count);
-  // With a scale and a zero point of its own. Another input may broadcast.
+  // The output gets a scale and a zero point of its own. A second input may be broadcast.
   TensorId Map(const Operator::Kind& kind, const std::vector<TensorId>& inputs);
-  // In the input's encoding.
+  // The output keeps the input's type and quantisation.
   TensorId Move(const Operator::Kind& kind, TensorId input, const Shape& shape);
   TensorId Constant(const Shape& shape);
 
@@ -36,7 +36,7 @@ class BranchingNetwork {
   Graph graph_;
 };
 
-// About `steps` operators of every kind that the NPU has a route for, among some that it has not.
+// Makes about `steps` operators, of every kind that the NPU can run and some that it cannot.
 Graph RandomNetwork(uint64_t seed, int steps);
 
 }  // namespace rocket

@@ -21,17 +21,18 @@ struct Graph {
   TensorId Combine(const Operator::Kind& kind, std::vector<TensorId> operands, Tensor output);
 };
 
-// Whether it is a constant whose elements are all equal.
+// Whether the tensor is a constant whose elements are all equal.
 bool IsUniform(const Tensor& tensor);
 
-// Without their data.
+// Returns the listed tensors, without their data.
 std::vector<Tensor> Select(std::span<const Tensor> tensors, std::span<const TensorId> ids);
 
-// Name(), but a fully connected layer and a 1-D convolution are called that.
+// Like Name(), but it also recognises a fully connected layer and a 1-D convolution.
 const char* NameIn(std::span<const Tensor> tensors, const Operator& op);
 
-// For each tensor that is computed, element by element, from one other and from constants whose
-// elements are all equal: the earliest such other tensor that `may_be_source`. For the rest, -1.
+// Finds the tensors that are an elementwise function of one other tensor and of uniform constants,
+// so that a lookup table could compute them. Each such tensor's entry is the earliest other tensor
+// that passes `may_be_source`, and every other entry is -1.
 std::vector<TensorId> ElementwiseSources(const Graph& graph, bool (*may_be_source)(const Tensor&));
 
 // Removes the operators that no output depends on, and the data of constants that none reads.

@@ -6,10 +6,10 @@
 
 namespace rocket {
 
-// Whether it is a fully connected layer, and no layer of an image network.
+// Whether the operator is a fully connected layer, as opposed to a convolution over an image.
 bool IsFullyConnected(std::span<const Tensor> tensors, const Operator& op);
 
-// An Attention as its three steps. The graph's inputs are the operator's.
+// Returns the three steps of an Attention as a graph. The graph's inputs are the operator's.
 Graph AttentionSteps(std::span<const Tensor> tensors, const Operator& op);
 
 }  // namespace rocket

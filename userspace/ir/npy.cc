@@ -17,10 +17,10 @@ constexpr std::string_view kMagic = "\x93NUMPY";
 constexpr size_t kLengthOffset = kMagic.size() + 2;
 constexpr size_t kDataAlignment = 64;
 
-// A type's code without its byte order, such as "f4". Its letter starts the type's name.
+// Returns a type's code without its byte order, such as "f4" for float32.
 std::string Code(DataType type) { return Name(type)[0] + std::to_string(SizeOf(type)); }
 
-// It holds every value of every element type exactly, on x86-64 and arm64.
+// This type holds every value of every element type exactly, on x86-64 and arm64.
 using Number = long double;
 
 // A type that arrays can be converted from and to.
@@ -109,7 +109,7 @@ Shape ParseShape(std::string_view text) {
   text = text.substr(1, text.find(')') - 1);
   Shape shape;
   while (true) {
-    // Python 2 wrote 3L.
+    // Python 2 wrote an L after each size.
     text.remove_prefix(std::min(text.find_first_not_of(", L"), text.size()));
     if (text.empty()) return shape;
     const auto [end, error] = std::from_chars(text.begin(), text.end(), shape.emplace_back());

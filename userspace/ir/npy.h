@@ -9,11 +9,11 @@ namespace rocket {
 bool IsNpy(ByteView file);
 
 struct NpyHeader {
-  std::string code;  // The type without its byte order, such as "f4".
+  std::string code;  // This is the type without its byte order, such as "f4".
   bool big_endian;
   bool column_major;
   Shape shape;
-  size_t size;  // In bytes. The data follows.
+  size_t size;  // The header's length in bytes. The data follows it.
 };
 
 // `file` may end after the header.

@@ -13,7 +13,7 @@ namespace rocket::reference {
 std::vector<Bytes> Evaluate(std::span<const Tensor> tensors, const Operator& op,
                             std::span<const ByteView> inputs);
 
-// The same for an operator with one input and one output.
+// Does the same for an operator with one input and one output.
 inline Bytes Evaluate(const Graph& graph, const Operator& op, ByteView input) {
   return std::move(Evaluate(graph.tensors, op, {&input, 1})[0]);
 }

@@ -25,13 +25,13 @@ class Score {
   // The share of elements that equal the reference, from 0 to 1.
   double IdenticalShare() const;
 
-  // Channels whose reference is constant, or sits at the zero point for most of its elements. An
+  // Counts the channels whose reference is constant, or mostly at the zero point. An
   // NPU that computed nothing, or floored its output, could pass on these.
   int UninformativeChannels() const;
 
-  // Such as "56/56 channels within 1, 41/56 bit-exact, largest difference 1".
+  // Returns a line such as "56/56 channels within 1, 41/56 bit-exact, largest difference 1".
   std::string Summary() const;
-  // Such as "32-55, 60": the channels that are off by more than the tolerance.
+  // Lists the channels that are off by more than the tolerance, as in "32-55, 60".
   std::string FailedChannels() const;
 
  private:

@@ -9,13 +9,13 @@ namespace rocket {
 
 // Zero points count from the type's lowest value, so that one description serves int8 and uint8.
 struct LayerSpec {
-  int channels = 32;  // Of the output.
+  int channels = 32;  // The output has this many.
   Window window;
   Padding padding = Padding::kSame;
   bool depthwise = false;
   int weight_zero_point = 128;
   int output_zero_point = 128;
-  double scale_spread = 1;  // Above 1: per-channel scales, the largest this many times the least.
+  double scale_spread = 1;  // Above 1, the channels' scales differ by up to this factor.
   Activation activation = Activation::kNone;
 };
 
@@ -32,7 +32,7 @@ class SyntheticNetwork {
   SyntheticNetwork& Convolve(const LayerSpec& spec);
   SyntheticNetwork& Pool(Window window, Padding padding);
 
-  // With the latest layer as its output.
+  // The graph's output is the latest layer.
   const Graph& graph() const { return graph_; }
 
  private:
@@ -41,7 +41,7 @@ class SyntheticNetwork {
 
   Random random_;
   Graph graph_;
-  // Of the latest layer's values, counted like the zero points.
+  // These describe the latest layer's values, counted from the type's lowest value.
   double mean_ = 127.5;
   double deviation_ = 74;
 };

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+// Tensors: their types, shapes and quantisation, and access to their elements.
 #pragma once
 
 #include <cstdint>
@@ -24,10 +25,10 @@ constexpr bool IsEightBit(DataType type) {
   return type == DataType::kInt8 || type == DataType::kUint8;
 }
 
-// Row-major. Feature maps are [batch, height, width, channels].
+// Elements are stored in row-major order. Feature maps are [batch, height, width, channels].
 using Shape = std::vector<int>;
 
-// Such as "1x224x224x3".
+// Returns text such as "1x224x224x3".
 std::string Describe(const Shape& shape);
 
 size_t ElementCount(std::span<const int> sizes);
@@ -35,7 +36,7 @@ size_t ElementCount(std::span<const int> sizes);
 int ToSize(int64_t size);
 // Follows NumPy's rules, and fails unless the two shapes broadcast.
 Shape BroadcastShape(const Shape& a, const Shape& b);
-// In elements, from one index of each axis to the next.
+// For each axis, returns how many elements lie between one index and the next.
 std::vector<int64_t> Strides(const Shape& shape);
 
 // real = scale * (stored - zero_point). Weights may have one pair for each output channel. With no
@@ -43,8 +44,8 @@ std::vector<int64_t> Strides(const Shape& shape);
 struct Quantization {
   std::vector<float> scales;
   std::vector<int32_t> zero_points;
-  // ONNX's rules: a value halfway between two steps goes to the even one, and not away from zero,
-  // and the real values on either side of the rounding are those of float32.
+  // This selects ONNX's rules: a value halfway between two steps goes to the even one, and not away
+  // from zero, and the real values on either side of the rounding are those of float32.
   bool ties_to_even = false;
 
   float scale(int channel = 0) const {
@@ -63,7 +64,7 @@ struct Range {
   bool operator==(const Range&) const = default;
 };
 
-// Of an eight-bit type.
+// Returns the range of an eight-bit type.
 constexpr Range RangeOf(DataType type) {
   return type == DataType::kInt8 ? Range{-128, 127} : Range{0, 255};
 }
@@ -76,7 +77,7 @@ struct Tensor {
   DataType type;
   Shape shape;
   Quantization quantization;
-  SharedBytes data;  // Empty unless the tensor is a constant.
+  SharedBytes data;  // This is empty unless the tensor is a constant.
 
   size_t elements() const { return ElementCount(shape); }
   size_t bytes() const { return elements() * SizeOf(type); }
@@ -85,11 +86,11 @@ struct Tensor {
   bool quantised() const { return IsEightBit(type) && !quantization.scales.empty(); }
   // Whether its elements are integers that stand for themselves. Arithmetic on those wraps around.
   bool integral() const { return !IsFloat(type) && !quantised(); }
-  // The same tensor as a variable.
+  // Returns the same tensor without its data.
   Tensor Like() const { return {name, type, shape, quantization}; }
 
-  // As a feature map, whatever the rank: [batch, width, channels] has one row, and [rows, channels]
-  // one column.
+  // These view a tensor of any rank as a feature map: [batch, width, channels] has one row, and
+  // [rows, channels] has one column.
   int batch() const { return rank() >= 3 ? shape[0] : 1; }
   int height() const {
     return rank() >= 3   ? ElementCount({shape.begin() + 1, shape.end() - 2})
@@ -108,25 +109,25 @@ inline bool SameEncoding(const Tensor& a, const Tensor& b) {
                                   a.quantization.zero_point() == b.quantization.zero_point()));
 }
 
-// Element `index` of integer data of up to 32 bits.
+// Reads element `index` of integer data of up to 32 bits.
 inline int32_t IntegerAt(DataType type, ByteView data, size_t index) {
   if (type == DataType::kInt32) return Load<int32_t>(data, index * 4);
   return type == DataType::kInt8 ? static_cast<int8_t>(data[index]) : data[index];
 }
 
-// Element `index` of data of any integer type, or of booleans.
+// Reads element `index` of data of any integer type, or of booleans.
 inline int64_t Int64At(DataType type, ByteView data, size_t index) {
   if (type == DataType::kInt64) return Load<int64_t>(data, index * 8);
   return type == DataType::kBool ? data[index] != 0 : IntegerAt(type, data, index);
 }
 
-// Keeps as many of the low bits as the type has. A boolean is true for any value but 0.
+// Stores as many of the low bits as the type has. A boolean is true for any value but 0.
 void StoreInt64(DataType type, ByteSpan data, size_t index, int64_t value);
 
-// The real value of element `index` of a tensor that has at most one scale.
+// Reads the real value of element `index` of a tensor that has at most one scale.
 double RealAt(const Tensor& tensor, ByteView data, size_t index);
 
-// The stored value nearest to `real`, for an eight-bit type. Both formats divide in float32.
+// Returns the eight-bit value nearest to `real`. It divides in float32, as TFLite and ONNX do.
 inline int Quantised(DataType type, const Quantization& quantization, double real,
                      int channel = 0) {
   const bool even = quantization.ties_to_even;
@@ -136,11 +137,11 @@ inline int Quantised(DataType type, const Quantization& quantization, double rea
          RoundedSteps(steps, RangeOf(type).min - zero_point, RangeOf(type).max - zero_point, even);
 }
 
-// Eight bits round to the nearest, and wider integers towards zero. All integers saturate, and take
-// NaN for 0.
+// Stores a real value. Eight-bit types round to the nearest value, and wider integers towards zero.
+// All integers saturate, and treat NaN as 0.
 void StoreReal(const Tensor& tensor, ByteSpan data, size_t index, double real);
 
-// The elements of a constant of int32 or int64.
+// Returns the elements of an int32 or int64 constant, and fails for any other tensor.
 std::vector<int64_t> Integers(const Tensor& constant);
 
 }  // namespace rocket

@@ -31,7 +31,7 @@ struct Kernel {
   std::vector<int> outputs;
 };
 
-// By a partition's nodes.
+// The key lists a partition's nodes.
 using Kernels = std::map<std::vector<int>, std::unique_ptr<Kernel>>;
 
 // The interpreter makes its kernels on the thread, and within the call, that claims the nodes.
@@ -58,7 +58,7 @@ class Chooser {
 
   Kernels& kernels() { return kernels_; }
 
-  // It lasts until the next call.
+  // Lists the nodes that are taken. The list lasts until the next call.
   const List<int>* Taken() {
     list_ = {0};
     for (const int node : plan_) {
@@ -96,7 +96,7 @@ class Chooser {
 
   void PlaceNodes() {
     HostGraph graph(context_);
-    std::vector<int> node_of;  // For each operator.
+    std::vector<int> node_of;  // This gives the node of each operator.
     for (const int node : plan_) {
       try {
         graph.Add(node);
@@ -128,7 +128,7 @@ class Chooser {
     return std::unique_ptr<Kernel>(new Kernel{loaded.NewSession(settings_.core), inputs, outputs});
   }
 
-  // Whether every one compiled.
+  // Returns whether every partition compiled.
   bool CompilePartitions() {
     Partition* partitions = nullptr;
     int count = 0;

@@ -15,7 +15,7 @@ class HostGraph {
  public:
   explicit HostGraph(Context& context) : context_(context) {}
 
-  // Fails if the node cannot be run, and is then still good for other nodes.
+  // Fails if the node cannot be run. Other nodes can still be added after that.
   void Add(int node_index);
 
   size_t operators() { return builder_.graph().operators.size(); }
@@ -25,7 +25,7 @@ class HostGraph {
 
   // `outputs` are the interpreter's tensors.
   Graph Finish(std::span<const int> outputs) &&;
-  // With every operator, and as outputs the tensors that none reads.
+  // Returns a Graph of every operator, whose outputs are the tensors that no operator reads.
   Graph Whole() &&;
 
  private:
@@ -37,7 +37,7 @@ class HostGraph {
   std::vector<int> inputs_;
 };
 
-// Such as "CONV_2D".
+// Returns a name such as "CONV_2D".
 std::string NodeName(Context& context, int node_index);
 
 }  // namespace rocket::litert

@@ -54,7 +54,7 @@ struct Tensor {
 // Tensors are an array, so their size matters.
 static_assert(sizeof(Tensor) == 112);
 
-// Only its start.
+// Only the first members are declared.
 struct Node {
   const List<int>* inputs;
   const List<int>* outputs;
@@ -93,7 +93,7 @@ struct Partition {
   const List<int>* outputs;
 };
 
-// Only its start.
+// Only the first members are declared.
 struct Context {
   size_t tensor_count;
   Status (*get_execution_plan)(Context*, const List<int>** plan);

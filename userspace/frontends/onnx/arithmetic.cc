@@ -15,7 +15,7 @@ namespace {
 using One = Unary::Function;
 using Two = Binary::Function;
 
-// Of the type that ONNX sees in `model`.
+// Describes an output of the type that ONNX sees in `model`.
 Tensor ResultOf(Call& call, const Value& model, const Shape& shape, const Order& order) {
   Tensor result = call.Floats(shape, order);
   result.type = call.TypeOf(model);
@@ -68,7 +68,7 @@ void ImportClip(Call& call) {
   call.Return(value);
 }
 
-// Null unless `value` is the plain result of a convolution that nothing else sees.
+// Returns null unless `value` is the plain result of a convolution that nothing else sees.
 Convolution* FusableConvolution(Call& call, const Value& value) {
   Operator* writer = call.FusableWriter(value);
   auto* conv = writer == nullptr ? nullptr : std::get_if<Convolution>(&writer->kind);
@@ -155,7 +155,7 @@ Reduction ReduceAxes(Call& call, const Value& value, const std::vector<int64_t>&
   return result;
 }
 
-// Without a list, over every axis from `first` on.
+// If the node lists no axes, this reduces over every axis from `first` on.
 Value ReducedAsAsked(Call& call, const Value& value, Reduce::Function function, int first) {
   std::vector<int64_t> axes = call.List("axes", 1);
   if (axes.empty() && call.Integer("noop_with_empty_axes", 0) != 0) return value;
@@ -254,7 +254,7 @@ Value Combine(Call& call, Two function, const Value& first, const Value& second)
   Require(call.TypeOf(first) == call.TypeOf(second) || function == Two::kPower,
           "it mixes {} and {}", Name(call.TypeOf(first)), Name(call.TypeOf(second)));
   const Shape shape = BroadcastShape(call.ShapeOf(first), call.ShapeOf(second));
-  // The larger variable stays as it lies. Of two alike, one that a layer has moved does.
+  // The larger variable keeps its order. Between equals, one that is already transposed does.
   const auto weight = [&](const Value& value) {
     return std::tuple(!value.constant, call.Held(value).elements(),
                       !std::ranges::is_sorted(value.order));

@@ -15,21 +15,21 @@ namespace rocket::onnx {
 using Order = std::vector<int>;
 
 Order PlainOrder(int rank);
-// Of NCHW, or its like in another rank, held as NHWC.
+// Returns the order of an NCHW tensor that is held as NHWC, or the equivalent for another rank.
 Order ChannelsLast(int rank);
-// An entry for each of ONNX's axes, moved to the tensor's.
+// Takes an entry for each of ONNX's axes, and moves each to the tensor's axis.
 Shape Arranged(const Shape& entries, const Order& order);
 
 // One of ONNX's tensors. Transposing and dequantising it cost nothing until a reader needs them.
 struct Value {
-  TensorId id = -1;                        // Of a variable.
-  std::shared_ptr<const Tensor> constant;  // Else this, whose order is always plain.
+  TensorId id = -1;                        // This is set for a variable.
+  std::shared_ptr<const Tensor> constant;  // A constant is always in ONNX's order.
   Order order;
-  // ONNX sees floats. Else it sees the stored integers, whatever the tensor's quantisation.
+  // Whether ONNX sees floats. If not, it sees the stored integers, whatever their quantisation.
   bool real = true;
   // Nothing else sees the tensor, so its reader may change it, or the operator that writes it.
   bool exclusive = false;
-  int scale_axis = 0;  // Of a constant with several scales.
+  int scale_axis = 0;  // If a constant has several scales, they run along this axis.
 
   int rank() const { return static_cast<int>(order.size()); }
 };
@@ -40,8 +40,8 @@ struct Context {
   Builder builder;
   TensorReader reader;
   int64_t opset = 0;
-  std::map<TensorId, size_t> writers;                         // Indices of operators.
-  std::map<std::pair<TensorId, Order>, TensorId> transposes;  // So that each is done once.
+  std::map<TensorId, size_t> writers;  // The operator that writes each tensor.
+  std::map<std::pair<TensorId, Order>, TensorId> transposes;  // Each is appended only once.
   std::set<std::string_view> transposed;                      // Values that a Transpose reads.
 };
 
@@ -60,7 +60,7 @@ class Call {
   bool Has(size_t index) const;
   size_t inputs() const { return inputs_.size(); }
   const Value& In(size_t index) const;
-  // Of an input that must be constant.
+  // These read an input that must be a constant.
   std::vector<double> Reals(size_t index);
   std::vector<int64_t> Integers(size_t index);
 
@@ -68,36 +68,41 @@ class Call {
   int64_t Integer(std::string_view attribute, int64_t otherwise) const;
   float Float(std::string_view attribute, float otherwise) const;
   std::string_view Text(std::string_view attribute, std::string_view otherwise) const;
-  // The attribute of older operator sets, or else the input of newer ones. Empty without either.
+  // Reads a list that older operator sets give as an attribute, and newer ones as an input. The
+  // list is empty if the node has neither.
   std::vector<int64_t> List(std::string_view attribute, size_t index = SIZE_MAX);
 
-  // The reference lasts until the next tensor is added.
+  // Returns the tensor that holds `value`. The reference lasts until the next tensor is added.
   const Tensor& Held(const Value& value) const;
   const Tensor& Constant(const Value& value) const;
   Shape ShapeOf(const Value& value) const;
   // The type that ONNX sees.
   DataType TypeOf(const Value& value) const;
-  // The operator that writes it, if the value is exclusive and has not been rounded. Else null.
+  // Returns the operator that writes `value`, if a reader may fuse itself into that operator: the
+  // value must be exclusive and not yet rounded. Otherwise it returns null.
   Operator* FusableWriter(const Value& value);
 
-  // The graph's tensor for `value`, in that order. A constant has at most one scale there.
+  // Returns a tensor of the graph that holds `value` in that order, transposing it if necessary. A
+  // constant with several scales is dequantised.
   TensorId InOrder(const Value& value, const Order& order);
-  // The same elements in ONNX's order, in another shape.
+  // Reshapes a value as ONNX's Reshape does.
   Value Reshaped(const Value& value, const Shape& shape);
-  // One whose tensor's real values are the numbers that ONNX sees.
+  // Drops the quantisation of a value that ONNX sees as integers, so that arithmetic uses those.
   Value Numeric(const Value& value);
 
-  // Templates for an output. `shape` is ONNX's. Floats are doubles if any of the node's inputs is.
+  // These describe a new output, whose `shape` is in ONNX's order. Floats are doubles if any of the
+  // node's inputs is.
   DataType float_type() const { return float_type_; }
   Tensor Floats(const Shape& shape, const Order& order) const;
   Tensor Like(TensorId id, const Shape& shape, const Order& order) const;
 
+  // Appends an operator with one output, and returns that.
   Value Apply(const Operator::Kind& kind, const std::vector<TensorId>& operands, Tensor output,
               const Order& order, bool real);
   // The output is encoded like the first operand, and gets its shape from the shape rule.
   Value Move(const Operator::Kind& kind, const std::vector<TensorId>& operands, const Order& order,
              bool real);
-  // For what the Builder has appended.
+  // Makes a Value of a tensor that the Builder has just appended.
   Value Wrap(TensorId id, const Order& order, bool real);
 
  private:
@@ -127,25 +132,25 @@ struct Handler {
 
 using Handlers = std::map<std::string, Handler, std::less<>>;
 
-// What handlers build with. Each takes values as ONNX sees them.
+// Handlers are built from these functions, which take and return values as ONNX sees them.
 Value Map(Call& call, const Operator::Kind& kind, const Value& argument);
-// With broadcasting. A comparison gives booleans.
+// The operands are broadcast. A comparison gives booleans.
 Value Combine(Call& call, Binary::Function function, const Value& first, const Value& second);
 Value Selected(Call& call, const Value& condition, const Value& first, const Value& second);
-// A number of the type that ONNX sees in `model`.
+// Makes a constant of the type that ONNX sees in `model`.
 Value Scalar(Call& call, const Value& model, double number);
-// As ONNX's Cast.
+// Casts as ONNX's Cast does.
 Value CastTo(Call& call, const Value& value, DataType type);
 // `before` and `after` have an amount for each axis, which may be negative.
 Value Padded(Call& call, const Value& value, const Shape& before, const Shape& after,
              const Value& filling);
-// Over `axes`, which stay as sizes of 1 if it `keeps` them.
+// Reduces over `axes`, which stay as sizes of 1 if it `keeps` them.
 Value Reduced(Call& call, Reduce::Function function, const Value& value,
               const std::vector<int64_t>& axes, bool keeps);
 Value Expanded(Call& call, const Value& value, const Shape& shape);
-// With its last two axes swapped.
+// Swaps the last two axes.
 Value MatrixTransposed(Call& call, const Value& value);
-// As NumPy's matmul.
+// Multiplies as NumPy's matmul does.
 Value MatrixProduct(Call& call, Value left, Value right);
 
 void AddLayers(Handlers& handlers);
@@ -154,7 +159,7 @@ void AddArithmetic(Handlers& handlers);
 void AddLogic(Handlers& handlers);
 void AddShapes(Handlers& handlers);
 void AddTransformer(Handlers& handlers);
-// Builds on those above.
+// This one must be called last, because it looks up the others.
 void AddQuantised(Handlers& handlers);
 
 const Handlers& AllHandlers();

@@ -22,7 +22,7 @@ struct Attribute {
 };
 
 struct Node {
-  std::string type;  // With its domain in front, unless that is ONNX's own.
+  std::string type;  // Its domain comes first, unless that is ONNX's own.
   std::string_view name;
   std::vector<std::string_view> inputs;
   std::vector<std::string_view> outputs;
@@ -32,7 +32,7 @@ struct Node {
 struct Port {
   std::string_view name;
   int64_t type = 0;
-  std::optional<Shape> shape;  // With 0 for a symbolic size.
+  std::optional<Shape> shape;  // A symbolic size is 0 here.
 };
 
 struct Model {
@@ -46,14 +46,14 @@ struct Model {
 
 Model Parse(ByteView file, Builder& builder);
 
-// float16 becomes float32, which holds each of its values.
+// Returns the type of a variable. float16 becomes float32, which holds each of its values.
 DataType ImportType(int64_t type);
 
 class TensorReader {
  public:
   TensorReader(Builder& builder, SourceFile& file) : builder_(builder), file_(file) {}
 
-  // It has no data if it has no elements.
+  // Reads a constant. One without elements has no data.
   Tensor Read(ByteView message);
 
  private:

@@ -23,7 +23,7 @@ Shape Sizes(Call& call, std::string_view attribute, size_t count, int otherwise)
 
 struct WindowGeometry {
   Window window;
-  Shape output;                 // ONNX's, with the input's channels.
+  Shape output;                 // This is in ONNX's order, with the input's channels.
   bool passes_padding = false;  // A window ends beyond the padding.
 };
 
@@ -186,7 +186,7 @@ void ImportGeneralGemm(Call& call) {
   call.Return(adds ? Combine(call, Function::kAdd, product, scaled(call.In(2), "beta")) : product);
 }
 
-// Gemm, and MatMul, which has none of its attributes.
+// This also imports MatMul, which is a Gemm without attributes.
 void ImportGemm(Call& call) {
   const bool plain_bias =
       !call.Has(2) ||

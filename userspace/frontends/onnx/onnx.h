@@ -7,10 +7,10 @@
 
 namespace rocket {
 
-// Whether it starts as every exporter's file does: with a small IR version.
+// Whether the file starts as every exporter's file does: with a small IR version.
 bool LooksLikeOnnx(ByteView file);
 
-// The graph of a .onnx file, validated. Its inputs and outputs keep their layout and types.
+// Reads and validates a .onnx file. Its inputs and outputs keep their layout and types.
 // External data is read from beside the file.
 Graph ImportOnnx(SourceFile& file, const ImportOptions& options = {});
 

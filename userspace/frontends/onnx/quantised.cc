@@ -94,11 +94,11 @@ Value Quantise(Call& call, Value value, size_t first, DataType otherwise) {
   return value;
 }
 
-// Where a QOperator has what the plain operator needs.
+// Says which inputs of a QOperator hold what the plain operator needs.
 struct QOperator {
   const char* plain;
   std::vector<size_t> operands;  // Each is followed by its scale and zero point.
-  size_t output;                 // Its scale.
+  size_t output;                 // This input is the output's scale.
   size_t bias = SIZE_MAX;
 };
 

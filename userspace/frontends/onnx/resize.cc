@@ -63,7 +63,7 @@ class Axis {
   std::string_view rounding_ = call_.Text("nearest_mode", "round_prefer_floor");
 };
 
-// Along one axis of a constant of floats, as vision transformers fit their position embeddings.
+// Resizes a float constant along one axis, as vision transformers do to their position embeddings.
 Tensor Cubic(Call& call, const Tensor& source, int axis, int outputs, const Resize::Axis& along) {
   const double a = call.Float("cubic_coeff_a", -0.75);
   const auto weight = [a](double x) {

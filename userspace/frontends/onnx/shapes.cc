@@ -22,7 +22,6 @@ Value IntegerValue(Call& call, const std::vector<int64_t>& values, Shape shape) 
   return ConstantValue(IntegerConstant(call.Floats({}, {}).name, std::move(shape), values));
 }
 
-// Of zeros.
 Tensor ZeroConstant(Call& call, DataType type, const Shape& shape) {
   Tensor tensor = call.Floats(shape, PlainOrder(shape.size()));
   tensor.type = type;
@@ -97,7 +96,7 @@ void ImportReshape(Call& call) {
   }
   shape = WithOpenSizeFilled(shape, ElementCount(old));
   const Value& value = call.In(0);
-  // A plane that is about to become a row of tokens already lies like one.
+  // An NHWC feature map that is about to be transposed into a row of tokens needs no copy.
   if (!call.node().outputs.empty() && call.context().transposed.contains(call.node().outputs[0]) &&
       value.order == ChannelsLast(4) && shape == Shape{old[0], old[1], old[2] * old[3]}) {
     const Order order = ChannelsLast(3);
@@ -232,7 +231,7 @@ void ImportPad(Call& call) {
   call.Return(Padded(call, value, before, after, filling));
 }
 
-// In training it drops elements at random.
+// In training, Dropout drops elements at random.
 void ImportDropout(Call& call) {
   if (call.Has(2) && call.Reals(2)[0] != 0 && (!call.Has(1) || call.Reals(1)[0] != 0))
     Fail(ErrorKind::kUnsupported, "its training_mode is on");

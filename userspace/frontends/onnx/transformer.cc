@@ -51,7 +51,7 @@ Value WithBias(Call& call, const Value& value, size_t index) {
   return call.Has(index) ? Combine(call, Two::kAdd, value, call.In(index)) : value;
 }
 
-// As [batch, heads, tokens, size].
+// Returns the value as [batch, heads, tokens, size].
 Value SplitHeads(Call& call, const Value& value, const char* heads_name) {
   if (value.rank() == 4) return value;
   const Shape shape = call.ShapeOf(value);
@@ -74,7 +74,7 @@ Value RepeatHeads(Call& call, const Value& value, int heads) {
       {shape[0], heads, shape[2], shape[3]});
 }
 
-// What is added to the scores of `queries` tokens for `keys` tokens, if anything is.
+// Returns what is added to the scores of `queries` tokens for `keys` tokens, if anything is.
 std::optional<Value> AttentionBias(Call& call, int queries, int keys) {
   const Value zero = Scalar(call, call.In(0), 0), hidden = Scalar(call, call.In(0), -HUGE_VAL);
   std::optional<Value> bias;
@@ -113,7 +113,7 @@ Value ZeroFullyMaskedRows(Call& call, const Value& result, Value bias) {
   return Selected(call, masked, Scalar(call, result, 0), result);
 }
 
-// Spelt out, and then recognised like any other.
+// This appends the separate steps, which a later pass fuses as it does those of any other model.
 void ImportAttention(Call& call) {
   const Value queries = SplitHeads(call, call.In(0), "q_num_heads");
   const Shape shape = call.ShapeOf(queries);
@@ -164,7 +164,7 @@ Value MatrixProduct(Call& call, Value left, Value right) {
   }
   if (has_rows) shape.push_back(a[a.size() - 2]);
   if (has_columns) shape.push_back(b.back());
-  // Whichever way round needs the cheaper copy.
+  // The second input is taken as transposed if that saves moving its last axis.
   Order order = PlainOrder(right.rank());
   const bool transposed = right.order[right.rank() - 2] == right.rank() - 1;
   if (transposed) std::swap(order.back(), order[right.rank() - 2]);

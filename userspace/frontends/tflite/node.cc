@@ -71,7 +71,7 @@ class NodeImporter {
     return numbers;
   }
 
-  // Unlike a shape, it may be long.
+  // Reads a list of sizes, which unlike a shape may be of any length.
   Shape Sizes(size_t index) const {
     Shape sizes;
     for (const int64_t number : IntegersOf(index)) sizes.push_back(ToSize(number));
@@ -105,8 +105,8 @@ class NodeImporter {
 
   void Map(const Operator::Kind& kind) { Emit(kind, {Id(0)}); }
 
-  // An input's stored values, taken in the output's encoding. LiteRT's kernels that move, pick or
-  // blend elements never rescale them.
+  // Returns an input's stored values with the output's quantisation, because LiteRT never rescales
+  // elements that it moves, selects or interpolates.
   TensorId Stored(size_t index) {
     RequireOutputType(Id(index));
     const Tensor output = Out(In(index).shape);
@@ -140,7 +140,7 @@ class NodeImporter {
             ApplyPadding(options_.padding, in[2], window.x), channels};
   }
 
-  // Eight-bit constants for float work. LiteRT takes their bytes as signed and without a zero
+  // Reads eight-bit weights of a float operator. LiteRT takes them as signed and without a zero
   // point, whatever their type: TensorFlow 1's dynamic-range quantiser called them uint8.
   Tensor DynamicRangeWeights(size_t index) const {
     Tensor weights = builder_[Id(index)];
@@ -176,7 +176,7 @@ class NodeImporter {
     Emit(conv, {Id(0)}, shape);
   }
 
-  // It undoes the convolution that would make its input from its output.
+  // Its padding is that of the convolution that would make its input from its output.
   void ImportTransposeConv() {
     Convolution conv = ConvolutionWithWeights(2, 3, 4);
     const Tensor output = Out(ToShape(IntegersOf(0, 4)));
@@ -307,7 +307,7 @@ class NodeImporter {
     Emit(Concatenate{axis}, parts);
   }
 
-  // With no `sizes`, into equal parts.
+  // Without `sizes`, it splits the input into equal parts.
   void ImportSplit(size_t input, int64_t signed_axis, Shape sizes = {}) {
     const Tensor whole = In(input);
     const int axis = ResolveAxis(signed_axis, whole.rank()), length = whole.shape[axis];
@@ -391,8 +391,8 @@ class NodeImporter {
                   : Shape{in[0], in[1] * block, in[2] * block, apart[5]});
   }
 
-  // The format leaves the precision open, and a last bit can move a pick. So the nearest element is
-  // found in float32, as LiteRT's reference kernel finds it.
+  // The format leaves the precision open, and a last bit can change the result. So the nearest
+  // element is found in float32, as LiteRT's reference kernel finds it.
   Resize::Axis ResizeAxis(int inputs, int outputs) {
     const int corners = options_.align_corners && outputs > 1;
     const double step = 1.0 * (inputs - corners) / (outputs - corners);

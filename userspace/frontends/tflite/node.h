@@ -13,7 +13,7 @@ namespace rocket {
 // The one custom operator that is supported.
 inline constexpr std::string_view kDetectName = "TFLite_Detection_PostProcess";
 
-// Those of every operator together.
+// This holds the options of every operator together. Each operator reads only its own.
 struct TfliteOptions {
   Padding padding = Padding::kValid;
   Window window;  // A convolution's kernel is that of its weights.
@@ -23,7 +23,7 @@ struct TfliteOptions {
   bool align_corners = false;
   bool half_pixel = false;
   bool approximate = false;
-  bool flip_left = false;  // Of a matrix product.
+  bool flip_left = false;  // These transpose the inputs of a matrix product.
   bool flip_right = false;
   int block_size = 0;
   int begin_mask = 0;
@@ -43,8 +43,8 @@ struct TfliteNode {
   int version = 1;
   TfliteOptions options;
   ByteView custom_options;
-  std::vector<TensorId> inputs;  // Or kLeftOut, or kEmpty.
-  std::vector<int> scale_axes;   // One for each input.
+  std::vector<TensorId> inputs;  // An entry may also be kLeftOut or kEmpty.
+  std::vector<int> scale_axes;   // For each input, this is the axis of its scales.
   std::vector<Tensor> outputs;   // Their shapes are not read: a file's may be out of date.
 };
 
@@ -53,10 +53,11 @@ DataType ImportType(tflite::TensorType type, const std::string& name);
 Activation ImportActivation(int activation);
 
 std::string NameOf(const TfliteNode& node);
-// Empty if it is implemented. Else its name, with the version, option or input that is not.
+// Returns nothing if the node is implemented. Otherwise it returns its name, with the version,
+// option or input that is not.
 std::string Unsupported(const TfliteNode& node);
 
-// Returns the outputs.
+// Appends the operators that the node stands for, and returns its outputs.
 std::vector<TensorId> Append(Builder& builder, const TfliteNode& node);
 
 }  // namespace rocket

@@ -148,7 +148,7 @@ class Importer {
     return fmt::format("operator {} ({})", index, NameOf(node));
   }
 
-  // All but its tensors.
+  // Reads everything about a node except its tensors.
   TfliteNode Identify(size_t index) const {
     const tflite::OperatorTable& op = *subgraph_.operators()->Get(index);
     const tflite::OperatorCode& entry = *Entry(model_.codes(), op.code_index(), "operator code");
@@ -159,7 +159,7 @@ class Importer {
     return node;
   }
 
-  // All of them at once, so that the user learns the whole gap.
+  // Names all of them at once, so that the user learns of everything that is missing.
   void RefuseUnsupportedOperators() const {
     std::set<std::string> missing;
     for (size_t i = 0; i < Count(subgraph_.operators()); ++i)
@@ -227,7 +227,7 @@ class Importer {
     return id;
   }
 
-  // The graph's tensor for one of the file's. A constant is imported on first use.
+  // Returns the graph's tensor for one of the file's. A constant is imported on first use.
   TensorId Use(int index) {
     if (const auto found = ids_.find(index); found != ids_.end()) return found->second;
     Tensor tensor = Describe(index);

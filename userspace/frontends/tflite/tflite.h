@@ -6,7 +6,7 @@
 
 namespace rocket {
 
-// The first subgraph of a .tflite file, validated.
+// Reads and validates the first subgraph of a .tflite file.
 Graph ImportTflite(const SharedBytes& file, const ImportOptions& options = {});
 
 }  // namespace rocket
