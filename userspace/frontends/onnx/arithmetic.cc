@@ -183,6 +183,22 @@ void ImportArgMax(Call& call) {
                          reduced.order, false));
 }
 
+// The results are always sorted, which is one of the orders that sorted=0 allows.
+void ImportTopK(Call& call) {
+  const Value& value = call.In(0);
+  const std::vector<int64_t> k = call.List("k", 1);
+  Require(k.size() == 1, "its k is not one integer");
+  const TopK top{value.order[ResolveAxis(call.Integer("axis", -1), value.rank())], ToSize(k[0]),
+                 call.Integer("largest", 1) != 0};
+  const TensorId input = call.InOrder(value, value.order);
+  Tensor values = call.Like(input, {}, {});
+  values.shape = call.builder().ShapeOf(top, {input});
+  const Tensor indices{values.name + "/indices", DataType::kInt64, values.shape};
+  const std::vector<TensorId> ids = call.builder().AppendMany(top, {input}, {values, indices});
+  call.Return(call.Wrap(ids[0], value.order, value.real));
+  call.Return(call.Wrap(ids[1], value.order, false));
+}
+
 void ImportSoftmax(Call& call) {
   Value value = call.In(0);
   const Shape shape = call.ShapeOf(value);
@@ -354,6 +370,7 @@ void AddArithmetic(Handlers& handlers) {
       {"Sub", {binary(Two::kSubtract), 2}},
       {"Sum", {binary(Two::kAdd), Handler::kAny}},
       {"Tanh", {unary(One::kTanh)}},
+      {"TopK", {ImportTopK, 2, {"axis", "k", "largest", "sorted"}, 2}},
       {"com.microsoft.Gelu", {ImportGelu}},
   });
 }

@@ -269,6 +269,11 @@ class NodeImporter {
     results_.push_back(builder_.Append(ArgMax{axis}, {Id(0)}, Out(Squeezed(In(0).shape, {axis}))));
   }
 
+  void ImportTopK() {
+    Emit(TopK{.axis = In(0).rank() - 1, .k = ToSize(IntegersOf(1, 1)[0]), .nan_is_largest = false},
+         {Stored(0)});
+  }
+
   void ImportReshape() {
     // Old files have the shape among the options, where a lone 0 means a scalar.
     const bool listed =
@@ -575,6 +580,7 @@ const std::map<Builtin, NodeImporter::Entry>& NodeImporter::Entries() {
       {Builtin::SUB, {5, 2, binary(Two::kSubtract)}},
       {Builtin::SUM, {2, 2, reduce(Reduce::Function::kSum)}},
       {Builtin::TANH, {3, 1, unary({One::kTanh})}},
+      {Builtin::TOPK_V2, {3, 2, &Self::ImportTopK}},
       {Builtin::TRANSPOSE, {9, 2, &Self::ImportTranspose}},
       {Builtin::TRANSPOSE_CONV, {5, 4, &Self::ImportTransposeConv}},
       {Builtin::UNPACK, {6, 1, [](Self& s) { s.ImportSplit(0, s.options_.axis); }}},

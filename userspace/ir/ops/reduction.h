@@ -105,6 +105,60 @@ struct ArgMax {
   }
 };
 
-using ReductionOps = OpList<Reduce, ArgMax>;
+// Finds the `k` largest or smallest values along an axis. The outputs are those values, best first,
+// and their indices. Of equal values, the one with the lower index comes first.
+struct TopK {
+  int axis;
+  int k;
+  bool largest = true;
+  bool nan_is_largest = true;  // Otherwise NaN ranks below every number.
+
+  static constexpr const char* kSavedName = "top_k";
+  static void Attributes(auto& self, auto f) {
+    f("axis", self.axis), f("k", self.k), f("largest", self.largest);
+    f("nan_is_largest", self.nan_is_largest);
+  }
+  static OpTraits Traits() { return {.name = "top-k", .outputs = 2, .ranks = true}; }
+
+  std::vector<Shape> OutputShapes(const OpTensors& op) const {
+    op.RequireAxis(axis);
+    Shape shape = op.in().shape;
+    Require(k >= 1 && k <= shape[axis], "its k is {}, and must be 1 to {}", k, shape[axis]);
+    shape[axis] = k;
+    return {shape, shape};
+  }
+  static void Check(const OpTensors& op) { RequireIndices(op.out(1)); }
+
+  // Whether input element `a` is below element `b`.
+  bool Below(const OpData& op, size_t a, size_t b) const {
+    if (!IsFloat(op.in().type)) return op.Integer(a) < op.Integer(b);
+    const double x = op.Real(a), y = op.Real(b);
+    return std::isnan(x) == std::isnan(y) ? x < y : std::isnan(y) == nan_is_largest;
+  }
+
+  std::vector<Bytes> Evaluate(const OpData& op) const {
+    const size_t step = Strides(op.in().shape)[axis], length = op.in().shape[axis];
+    const auto better = [&](size_t a, size_t b) {
+      return Below(op, a, b) ? !largest : Below(op, b, a) ? largest : a < b;
+    };
+    // Both lists hold indices into the whole input.
+    std::vector<size_t> row(length), chosen(op.out().elements());
+    for (size_t outer = 0; outer < chosen.size() / step / k; ++outer) {
+      for (size_t inner = 0; inner < step; ++inner) {
+        for (size_t i = 0; i < length; ++i) row[i] = (outer * length + i) * step + inner;
+        std::partial_sort(row.begin(), row.begin() + k, row.end(), better);
+        for (int i = 0; i < k; ++i) chosen[(outer * k + i) * step + inner] = row[i];
+      }
+    }
+    const Shape& shape = op.out().shape;
+    const auto value = [&](const Coordinates& at) {
+      return OpData::Source{chosen[FlatIndex(at, shape)]};
+    };
+    const auto index = [&](size_t i) { return chosen[i] / step % length; };
+    return {op.ForOutput(0).Copied(shape, value), op.ForOutput(1).Each(index)};
+  }
+};
+
+using ReductionOps = OpList<Reduce, ArgMax, TopK>;
 
 }  // namespace rocket
