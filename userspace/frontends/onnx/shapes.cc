@@ -146,6 +146,26 @@ void ImportTranspose(Call& call) {
   call.Return(value);
 }
 
+// It works in NHWC, where the convolution before it has left its result. The channels split into
+// (row, column, channel) in mode DCR, and into (channel, row, column) in mode CRD.
+void ImportDepthToSpace(Call& call) {
+  const Shape in = call.ShapeOf(call.In(0));
+  const int block = ToSize(call.Integer("blocksize", 0));
+  Require(in.size() == 4, "its input needs four dimensions");
+  Require(block > 0 && in[1] % (int64_t{block} * block) == 0,
+          "its blocksize of {} does not fit {} channels", block, in[1]);
+  const int batch = in[0], channels = in[1] / block / block, height = in[2], width = in[3];
+  const bool dcr = call.Text("mode", "DCR") == "DCR";
+  const Order order = ChannelsLast(4);
+  const TensorId split = call.builder().Reshaped(
+      call.InOrder(call.In(0), order), dcr ? Shape{batch, height, width, block, block, channels}
+                                           : Shape{batch, height, width, channels, block, block});
+  const TensorId moved =
+      call.builder().Transposed(split, dcr ? Order{0, 1, 3, 2, 4, 5} : Order{0, 1, 4, 2, 5, 3});
+  const Tensor output = call.Like(moved, {batch, channels, height * block, width * block}, order);
+  call.Return(call.Apply(Reshape{}, {moved}, output, order, call.In(0).real));
+}
+
 void ImportConcat(Call& call) {
   std::vector<Value> parts;
   for (size_t i = 0; i < call.inputs(); ++i) {
@@ -344,6 +364,7 @@ void AddShapes(Handlers& handlers) {
       {"Constant",
        {ImportConstant, 0, {"value", "value_float", "value_floats", "value_int", "value_ints"}}},
       {"ConstantOfShape", {ImportConstantOfShape, 1, {"value"}}},
+      {"DepthToSpace", {ImportDepthToSpace, 1, {"blocksize", "mode=CRD", "mode=DCR"}}},
       {"Dropout", {ImportDropout, 3, {"ratio", "seed"}}},
       {"Expand", {expand, 2}},
       {"Flatten", {ImportFlatten, 1, {"axis"}}},
