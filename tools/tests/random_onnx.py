@@ -214,6 +214,23 @@ def arg_max(g, kind):
     g(kind, x, **options, **g.some_of(select_last_index=int(g.chance(0.1))))
 
 
+@recipe("TopK")
+def top_k(g, kind):
+    x = g.pick(NUMBERS, (1, 5), exact=True)
+    axis = g.axis(x.rank)
+    k = g.between(1, x.shape[axis])
+    # With sorted=0 the order is undefined, unless there is only one result.
+    options = g.some_of(largest=g.between(0, 1), sorted=int(k > 1))
+    g(kind, x, g.list([k]), outputs=2, axis=axis, k=k, **options)
+
+
+@recipe("DepthToSpace")
+def depth_to_space(g, kind):
+    block = g.between(1, 3)
+    x = g.pick(NUMBERS, shape=[factor * g.between(1, 3) for factor in (1, block**2, 1, 1)])
+    g(kind, x, blocksize=block, **g.some_of(mode=g.one_of("DCR", "CRD")))
+
+
 @recipe("GlobalAveragePool", "GlobalMaxPool")
 def global_pool(g, kind):
     g(kind, g.pick(FLOATS, (3, 5)), error=1)
@@ -375,6 +392,8 @@ def attention(g, kind):
 
 @recipe("Resize", "Resize", "Resize", "Upsample")
 def resize(g, kind):
+    if kind == "Upsample" and not g.nodes:
+        g.opset = g.between(7, 9)  # No later set has it.
     mode = g.one_of("nearest", "nearest", "linear", "cubic" if g.chance(0.3) else "linear")
     x = g.pick((F32, F32, U8, I8, I32), (4, 4))
     if mode == "cubic" or g.chance(0.3):

@@ -230,6 +230,12 @@ def arg_max(g, kind):
     g(kind, [x, g.list([g.axis(x.rank)])], result, "ArgMaxOptions", outputType=4 if wide else 2)
 
 
+@recipe("TOPK_V2")
+def top_k(g, kind):
+    x = g.pick(ANY, (1, 4), exact=True)
+    g(kind, [x, g.list(g.between(1, x.shape[-1]))], [g.like(x), g.result(I32)])
+
+
 def window(g):
     return {"padding": g.between(0, 1), "strideH": g.between(1, 3), "strideW": g.between(1, 3)}
 
