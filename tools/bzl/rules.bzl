@@ -64,11 +64,12 @@ def rocket_library(
         visibility = ["//visibility:public"],
     )
 
-def rocket_library_with_chips(name, deps, chip_lists = ["**/chips.cc"], exclude = [], **kwargs):
+def rocket_library_with_chips(name, deps, exclude = [], **kwargs):
     """A library for a package that has a subpackage for each chip.
 
-    The chips' libraries depend on ":neutral". Only the sources `chip_lists` see their headers.
+    The chips' libraries depend on ":neutral". Only a source named chips.cc sees their headers.
     """
+    chip_lists = ["**/chips.cc"]
     rocket_library(name = "neutral", exclude = exclude + chip_lists, deps = deps, **kwargs)
     rocket_library(
         name = name,
