@@ -76,7 +76,7 @@ void ConvolveAs(const Convolution& conv, const Operands& operands) {
                       units(channels, 1);
   biases.resize(channels);
   for (size_t c = 0; in.quantised() && c < channels; ++c)
-    units[c] = double{in.quantization.scale()} * tensor.quantization.scale(c);
+    units[c] = conv.SumUnit(operands.tensors, operands.op.inputs[0], c);
 
   const Writer write(operands, conv.activation);
   std::vector<Sum> sums(channels);

@@ -21,14 +21,17 @@ struct Graph {
   TensorId Combine(const Operator::Kind& kind, std::vector<TensorId> operands, Tensor output);
 };
 
-// Whether the tensor is a constant whose elements are all equal.
-bool IsUniform(const Tensor& tensor);
-
 // Returns the listed tensors, without their data.
 std::vector<Tensor> Select(std::span<const Tensor> tensors, std::span<const TensorId> ids);
 
 // Like Name(), but it also recognises a fully connected layer and a 1-D convolution.
 const char* NameIn(std::span<const Tensor> tensors, const Operator& op);
+
+// Whether the operator is a fully connected layer, as opposed to a convolution over an image.
+bool IsFullyConnected(std::span<const Tensor> tensors, const Operator& op);
+
+// Returns the three steps of an Attention as a graph. The graph's inputs are the operator's.
+Graph AttentionSteps(std::span<const Tensor> tensors, const Operator& op);
 
 // Finds the tensors that are an elementwise function of one other tensor and of uniform constants,
 // so that a lookup table could compute them. Each such tensor's entry is the earliest other tensor

@@ -9,7 +9,7 @@
 
 #include "userspace/base/ranges.h"
 #include "userspace/hw/chip.h"
-#include "userspace/ir/matrices.h"
+#include "userspace/ir/graph.h"
 
 namespace rocket {
 

@@ -6,7 +6,6 @@
 #include <map>
 
 #include "userspace/ir/affine.h"
-#include "userspace/ir/matrices.h"
 
 namespace rocket {
 namespace {

@@ -326,27 +326,26 @@ void AddArithmetic(Handlers& handlers) {
   const auto reduce = [](Reduce::Function function, int first = 0) {
     return [=](Call& call) { call.Return(ReducedAsAsked(call, call.In(0), function, first)); };
   };
-  const std::vector<std::string_view> of_reduction = {"axes", "keepdims", "noop_with_empty_axes"};
+  const char* const of_reduction = "axes keepdims noop_with_empty_axes";
   handlers.insert({
       {"Abs", {unary(One::kAbs)}},
       {"Add", {binary(Two::kAdd), 2}},
-      {"ArgMax", {ImportArgMax, 1, {"axis", "keepdims", "select_last_index=0"}}},
-      {"BatchNormalization",
-       {ImportBatchNorm, 5, {"epsilon", "momentum", "spatial=1", "training_mode=0"}}},
-      {"Cast", {ImportCast, 1, {"round_mode", "saturate", "to"}}},
-      {"Clip", {ImportClip, 3, {"max", "min"}}},
+      {"ArgMax", {ImportArgMax, 1, "axis keepdims select_last_index=0"}},
+      {"BatchNormalization", {ImportBatchNorm, 5, "epsilon momentum spatial=1 training_mode=0"}},
+      {"Cast", {ImportCast, 1, "round_mode saturate to"}},
+      {"Clip", {ImportClip, 3, "max min"}},
       {"Cos", {unary(One::kCosine)}},
       {"Div", {binary(Two::kDivide), 2}},
-      {"Elu", {unary(One::kElu, 1), 1, {"alpha"}}},
+      {"Elu", {unary(One::kElu, 1), 1, "alpha"}},
       {"Erf", {unary(One::kErf)}},
       {"Exp", {unary(One::kExp)}},
       {"Floor", {unary(One::kFloor)}},
-      {"Gelu", {ImportGelu, 1, {"approximate=none", "approximate=tanh"}}},
+      {"Gelu", {ImportGelu, 1, "approximate=none approximate=tanh"}},
       {"GlobalAveragePool", {reduce(Reduce::Function::kMean, 2)}},
       {"GlobalMaxPool", {reduce(Reduce::Function::kMaximum, 2)}},
-      {"HardSigmoid", {unary(One::kHardSigmoid, 0.2, 0.5), 1, {"alpha", "beta"}}},
+      {"HardSigmoid", {unary(One::kHardSigmoid, 0.2, 0.5), 1, "alpha beta"}},
       {"HardSwish", {unary(One::kHardSwish)}},
-      {"LeakyRelu", {unary(One::kLeakyRelu, 0.01), 1, {"alpha"}}},
+      {"LeakyRelu", {unary(One::kLeakyRelu, 0.01), 1, "alpha"}},
       {"Log", {unary(One::kLog)}},
       {"Max", {binary(Two::kMaximum), Handler::kAny}},
       {"Min", {binary(Two::kMinimum), Handler::kAny}},
@@ -364,13 +363,13 @@ void AddArithmetic(Handlers& handlers) {
       {"Relu", {ImportRelu}},
       {"Sigmoid", {unary(One::kSigmoid)}},
       {"Sin", {unary(One::kSine)}},
-      {"Softmax", {ImportSoftmax, 1, {"axis"}}},
+      {"Softmax", {ImportSoftmax, 1, "axis"}},
       {"Softplus", {unary(One::kSoftplus)}},
       {"Sqrt", {unary(One::kSqrt)}},
       {"Sub", {binary(Two::kSubtract), 2}},
       {"Sum", {binary(Two::kAdd), Handler::kAny}},
       {"Tanh", {unary(One::kTanh)}},
-      {"TopK", {ImportTopK, 2, {"axis", "k", "largest", "sorted"}, 2}},
+      {"TopK", {ImportTopK, 2, "axis k largest sorted", 2}},
       {"com.microsoft.Gelu", {ImportGelu}},
   });
 }

@@ -123,10 +123,11 @@ struct Handler {
 
   std::function<void(Call&)> run;
   size_t max_inputs = 1;
-  // Each entry is a name, which may have any value, or "name=value" for one value that is allowed.
+  // Spaces separate the entries. Each is a name, which may have any value, or "name=value" for one
+  // value that is allowed.
   // Some attributes are listed although `run` does not read them, because they cannot change a
   // result here: they concern training, eight-bit floats, or an output or a mode that is refused.
-  std::vector<std::string_view> attributes;
+  const char* attributes = "";
   size_t max_outputs = 1;
 };
 

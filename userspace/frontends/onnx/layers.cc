@@ -236,23 +236,16 @@ void AddLayers(Handlers& handlers) {
   const auto pool = [](bool largest) { return [=](Call& call) { ImportPool(call, largest); }; };
   handlers.insert({
       {"AveragePool",
-       {pool(false),
-        1,
-        {"auto_pad", "ceil_mode", "count_include_pad", "dilations=1", "kernel_shape", "pads",
-         "strides"}}},
-      {"Conv",
-       {ImportConv, 3, {"auto_pad", "dilations", "group", "kernel_shape", "pads", "strides"}}},
+       {pool(false), 1,
+        "auto_pad ceil_mode count_include_pad dilations=1 kernel_shape pads strides"}},
+      {"Conv", {ImportConv, 3, "auto_pad dilations group kernel_shape pads strides"}},
       {"ConvTranspose",
-       {ImportConvTranspose,
-        3,
-        {"auto_pad", "dilations", "group=1", "kernel_shape", "output_padding", "pads", "strides"}}},
-      {"Gemm", {ImportGemm, 3, {"alpha", "beta", "transA", "transB"}}},
+       {ImportConvTranspose, 3,
+        "auto_pad dilations group=1 kernel_shape output_padding pads strides"}},
+      {"Gemm", {ImportGemm, 3, "alpha beta transA transB"}},
       {"MatMul", {ImportGemm, 2}},
       {"MaxPool",
-       {pool(true),
-        1,
-        {"auto_pad", "ceil_mode", "dilations=1", "kernel_shape", "pads", "storage_order",
-         "strides"}}},
+       {pool(true), 1, "auto_pad ceil_mode dilations=1 kernel_shape pads storage_order strides"}},
   });
 }
 

@@ -66,7 +66,7 @@ void AddLogic(Handlers& handlers) {
       {"LessOrEqual", {binary(Two::kLessOrEqual), 2}},
       {"Not", {[](Call& call) { call.Return(Negated(call, call.In(0))); }}},
       {"Or", {binary(Two::kMaximum), 2}},
-      {"Trilu", {ImportTrilu, 2, {"upper"}}},
+      {"Trilu", {ImportTrilu, 2, "upper"}},
       {"Where", {where, 3}},
       {"Xor", {unequal(1), 2}},
   });

@@ -138,13 +138,9 @@ void AddQuantised(Handlers& handlers) {
   };
   for (const std::string domain : {"", "com.microsoft."}) {
     handlers[domain + "QuantizeLinear"] = {
-        quantise,
-        3,
-        {"axis", "block_size=0", "output_dtype", "precision=0", "precision=1", "saturate"}};
+        quantise, 3, "axis block_size=0 output_dtype precision=0 precision=1 saturate"};
     handlers[domain + "DequantizeLinear"] = {
-        dequantise,
-        3,
-        {"axis", "block_size=0", "output_dtype=0", "output_dtype=1", "output_dtype=10"}};
+        dequantise, 3, "axis block_size=0 output_dtype=0 output_dtype=1 output_dtype=10"};
   }
   const auto concat = [](Call& call) {
     QOperator layout{"Concat", {2}, 0};
@@ -158,20 +154,18 @@ void AddQuantised(Handlers& handlers) {
   handlers.insert({
       {"QLinearConv", {as({"Conv", {0, 3}, 6, 8}), 9, handlers.at("Conv").attributes}},
       {"QLinearMatMul", {as({"MatMul", {0, 3}, 6}), 8}},
-      {"com.microsoft.QGemm", {as({"Gemm", {0, 3}, 7, 6}), 9, {"alpha", "transA", "transB"}}},
+      {"com.microsoft.QGemm", {as({"Gemm", {0, 3}, 7, 6}), 9, "alpha transA transB"}},
       {"com.microsoft.QLinearAdd", {as({"Add", {0, 3}, 6}), 8}},
       {"com.microsoft.QLinearAveragePool",
-       {as({"AveragePool", {0}, 3}),
-        5,
-        {"auto_pad", "ceil_mode", "channels_last=0", "count_include_pad", "kernel_shape", "pads",
-         "strides"}}},
-      {"com.microsoft.QLinearConcat", {concat, Handler::kAny, {"axis"}}},
+       {as({"AveragePool", {0}, 3}), 5,
+        "auto_pad ceil_mode channels_last=0 count_include_pad kernel_shape pads strides"}},
+      {"com.microsoft.QLinearConcat", {concat, Handler::kAny, "axis"}},
       {"com.microsoft.QLinearGlobalAveragePool",
-       {as({"GlobalAveragePool", {0}, 3}), 5, {"channels_last=0"}}},
-      {"com.microsoft.QLinearLeakyRelu", {as({"LeakyRelu", {0}, 3}), 5, {"alpha"}}},
+       {as({"GlobalAveragePool", {0}, 3}), 5, "channels_last=0"}},
+      {"com.microsoft.QLinearLeakyRelu", {as({"LeakyRelu", {0}, 3}), 5, "alpha"}},
       {"com.microsoft.QLinearMul", {as({"Mul", {0, 3}, 6}), 8}},
       {"com.microsoft.QLinearSigmoid", {as({"Sigmoid", {0}, 3}), 5}},
-      {"com.microsoft.QLinearSoftmax", {as({"Softmax", {0}, 3}), 5, {"axis", "opset"}}},
+      {"com.microsoft.QLinearSoftmax", {as({"Softmax", {0}, 3}), 5, "axis opset"}},
   });
 }
 

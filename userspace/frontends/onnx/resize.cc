@@ -163,13 +163,12 @@ void ImportResize(Call& call) {
 
 void AddResize(Handlers& handlers) {
   handlers["Resize"] = {
-      ImportResize,
-      4,
-      {"antialias=0", "coordinate_transformation_mode=align_corners",
-       "coordinate_transformation_mode=asymmetric", "coordinate_transformation_mode=half_pixel",
-       "coordinate_transformation_mode=pytorch_half_pixel", "cubic_coeff_a", "exclude_outside",
-       "extrapolation_value", "keep_aspect_ratio_policy=stretch", "mode", "nearest_mode"}};
-  handlers["Upsample"] = {ImportResize, 2, {"mode", "scales"}};
+      ImportResize, 4,
+      "antialias=0 coordinate_transformation_mode=align_corners "
+      "coordinate_transformation_mode=asymmetric coordinate_transformation_mode=half_pixel "
+      "coordinate_transformation_mode=pytorch_half_pixel cubic_coeff_a exclude_outside "
+      "extrapolation_value keep_aspect_ratio_policy=stretch mode nearest_mode"};
+  handlers["Upsample"] = {ImportResize, 2, "mode scales"};
 }
 
 }  // namespace rocket::onnx

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "userspace/frontends/onnx/signatures.h"
 
-#include <algorithm>
 #include <set>
 
 #include "userspace/base/error.h"
@@ -21,7 +20,8 @@ constexpr size_t kMaxNamed = 64;
 std::string UnsupportedAttribute(const Handler& handler, std::string_view name,
                                  const Attribute& attribute) {
   const auto listed = [&](std::string_view entry) {
-    return std::ranges::count(handler.attributes, entry) > 0;
+    return entry.find(' ') == entry.npos &&
+           fmt::format(" {} ", handler.attributes).find(fmt::format(" {} ", entry)) != entry.npos;
   };
   if (listed(name)) return "";
   const std::string front = ImportName(name) + "=";

@@ -186,20 +186,18 @@ void AddTransformer(Handlers& handlers) {
     const Value sum = Combine(call, Two::kAdd, WithBias(call, call.In(0), 4), call.In(1));
     call.Return(Normalised(call, sum, true, 2, 1e-12));
   };
-  const std::vector<std::string_view> of_norm = {"axis", "epsilon", "stash_type=1",
-                                                 "stash_type=11"};
+  const char* const of_norm = "axis epsilon stash_type=1 stash_type=11";
   handlers.insert({
       {"Attention",
-       {ImportAttention,
-        4,
-        {"is_causal", "kv_num_heads", "left_window_size", "q_num_heads", "qk_matmul_output_mode",
-         "right_window_size", "scale", "softcap", "softmax_precision=1", "softmax_precision=11"}}},
+       {ImportAttention, 4,
+        "is_causal kv_num_heads left_window_size q_num_heads qk_matmul_output_mode "
+        "right_window_size scale softcap softmax_precision=1 softmax_precision=11"}},
       {"LayerNormalization", {norm(true), 3, of_norm}},
       {"RMSNormalization", {norm(false), 2, of_norm}},
       {"SimplifiedLayerNormalization", {norm(false), 2, of_norm}},
       {"com.microsoft.BiasGelu", {gelu(Unary::Function::kGelu), 2}},
       {"com.microsoft.FastGelu", {gelu(Unary::Function::kGeluTanh), 2}},
-      {"com.microsoft.SkipLayerNormalization", {skip_norm, 5, {"epsilon"}}},
+      {"com.microsoft.SkipLayerNormalization", {skip_norm, 5, "epsilon"}},
   });
 }
 

@@ -233,35 +233,12 @@ struct Binary {
   }
 
   double operator()(double x, double y) const {
-    switch (function) {
-      case Function::kAdd:
-        return x + y;
-      case Function::kSubtract:
-        return x - y;
-      case Function::kMultiply:
-        return x * y;
-      case Function::kDivide:
-        return x / y;
-      case Function::kFloorDivide:
-        return std::floor(x / y);
-      case Function::kMinimum:
-        return Minimum(x, y);
-      case Function::kMaximum:
-        return Maximum(x, y);
-      case Function::kPower:
-        return std::pow(x, y);
-      case Function::kPrelu:
-        return x < 0 ? x * y : x;
-      case Function::kEqual:
-        return x == y;
-      case Function::kLess:
-        return x < y;
-      case Function::kLessOrEqual:
-        return x <= y;
-      case Function::kSquaredDifference:
-        break;
-    }
-    return (x - y) * (x - y);
+    if (function == Function::kDivide) return x / y;
+    if (function == Function::kFloorDivide) return std::floor(x / y);
+    if (function == Function::kPower) return std::pow(x, y);
+    if (function == Function::kMinimum) return Minimum(x, y);
+    if (function == Function::kMaximum) return Maximum(x, y);
+    return Arithmetic<double>(x, y);
   }
 
   // Wraps the result to `type`, and then applies the activation. Dividing by zero is an Error.
@@ -286,7 +263,32 @@ struct Binary {
   }
 
  private:
-  // These three use unsigned arithmetic, which wraps around where signed would be undefined.
+  // These functions are the same for reals and for integers. The operands are compared as they
+  // are, and converted to `Result` for anything else, so that integers can wrap around.
+  template <typename Result, typename Number>
+  Result Arithmetic(Number x, Number y) const {
+    const Result a = x, b = y;
+    switch (function) {
+      case Function::kAdd:
+        return a + b;
+      case Function::kSubtract:
+        return a - b;
+      case Function::kMultiply:
+        return a * b;
+      case Function::kPrelu:
+        return x < 0 ? a * b : a;
+      case Function::kEqual:
+        return x == y;
+      case Function::kLess:
+        return x < y;
+      case Function::kLessOrEqual:
+        return x <= y;
+      default:  // Only kSquaredDifference is left.
+        return (a - b) * (a - b);
+    }
+  }
+
+  // These two use unsigned arithmetic, which wraps around where signed would be undefined.
   static uint64_t Power(int64_t base, int64_t exponent) {
     if (exponent < 0) {
       Require(base != 0, "an integer is divided by zero");
@@ -299,42 +301,15 @@ struct Binary {
     return result;
   }
 
-  static uint64_t Quotient(int64_t x, int64_t y, bool floors) {
+  uint64_t Modulo64(int64_t x, int64_t y) const {
+    if (function == Function::kPower) return Power(x, y);
+    if (function == Function::kMinimum) return std::min(x, y);
+    if (function == Function::kMaximum) return std::max(x, y);
+    const bool floors = function == Function::kFloorDivide;
+    if (function != Function::kDivide && !floors) return Arithmetic<uint64_t>(x, y);
     Require(y != 0, "an integer is divided by zero");
     if (y == -1) return -static_cast<uint64_t>(x);
     return x / y - (floors && x % y != 0 && (x < 0) != (y < 0));
-  }
-
-  uint64_t Modulo64(int64_t x, int64_t y) const {
-    const uint64_t a = x, b = y;
-    switch (function) {
-      case Function::kAdd:
-        return a + b;
-      case Function::kSubtract:
-        return a - b;
-      case Function::kMultiply:
-        return a * b;
-      case Function::kDivide:
-      case Function::kFloorDivide:
-        return Quotient(x, y, function == Function::kFloorDivide);
-      case Function::kMinimum:
-        return std::min(x, y);
-      case Function::kMaximum:
-        return std::max(x, y);
-      case Function::kPower:
-        return Power(x, y);
-      case Function::kPrelu:
-        return x < 0 ? a * b : a;
-      case Function::kEqual:
-        return x == y;
-      case Function::kLess:
-        return x < y;
-      case Function::kLessOrEqual:
-        return x <= y;
-      case Function::kSquaredDifference:
-        break;
-    }
-    return (a - b) * (a - b);
   }
 };
 

@@ -6,7 +6,6 @@
 
 #include "userspace/base/error.h"
 #include "userspace/base/text.h"
-#include "userspace/ir/matrices.h"
 #include "userspace/passes/calibration/agreement.h"
 #include "userspace/passes/calibration/rewrite.h"
 
