@@ -78,7 +78,7 @@ std::map<std::string, TestReport::Facts> DeviceTreeFacts(const fs::path& root) {
            root, fs::directory_options::skip_permission_denied, absent)) {
     const fs::path& path = entry.path();
     if (path.filename() == "phandle") by_handle[TextOf(path)] = path.parent_path();
-    // Such as rockchip,rk3576-rknn-core, or the vendor's rockchip,rk3576-rknpu.
+    // This matches rockchip,rk3576-rknn-core, and the vendor's rockchip,rk3576-rknpu.
     if (path.filename() == "compatible" && TextOf(path).find("-rkn") != std::string::npos) {
       wanted.push_back(path.parent_path());
     }

@@ -83,11 +83,11 @@ class TaskDecoder {
 
   // Reports words that write no known register, and registers that the task needs but no task of
   // its job has written. Returns false if it found one of the latter.
-  virtual bool CheckRegisters(const TaskFields& task, FunctionRef<Finding> report) const = 0;
+  virtual bool CheckRegisters(const TaskFields& task, FunctionRef<const Finding&> report) const = 0;
   // Reports the values with which a board is known to hang or to give wrong data. `before` is the
   // previous task of the same job, or null.
   virtual void FindHazards(const Program& program, const TaskFields& task, const TaskFields* before,
-                           FunctionRef<Finding> report) const = 0;
+                           FunctionRef<const Finding&> report) const = 0;
   // Returns the byte that the input's padding channels must hold, if the result depends on them.
   virtual std::optional<uint8_t> RequiredPadding(const Program& program,
                                                  const TaskFields& task) const = 0;

@@ -139,13 +139,14 @@ struct CpuStep {
 // A matrix product whose tensors are the host's. It is staged, run by a submit, and collected.
 struct StagedMatmul {
   TensorId left;
-  std::optional<TensorId> right;  // Empty if it lies staged among the constants.
-  bool transposed;                // As in MatMul.
+  // It is empty if the operand is a constant that is already staged.
+  std::optional<TensorId> right;
+  bool transposed;  // It means the same as MatMul::transposed.
   TensorId output;
   MatmulLayout layout;
-  std::vector<float> biases;  // For each column, or none.
+  std::vector<float> biases;  // There is one for each column, or none at all.
   Activation activation = Activation::kNone;
-  RowScales right_scales;  // Of a constant.
+  RowScales right_scales;  // The scales of a constant right operand.
   BufferRef staged_left{};
   BufferRef staged_right{};
   BufferRef sums{};

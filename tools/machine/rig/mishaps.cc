@@ -10,8 +10,6 @@ namespace {
 
 using selftest::ExpectHealthy;
 
-constexpr uint32_t kDone = DRM_ROCKET_JOB_STATUS_DONE;
-
 void LostInterrupt(Context& context) {
   const Client client(context);
   const Setting lost("lost-interrupts", "1");
@@ -23,7 +21,7 @@ void LostInterrupt(Context& context) {
                 "the core was reset");
 }
 
-// The model spreads the ends over the moments around the deadline.
+// The sim spreads the ends over the moments around the deadline.
 void LateEnds(Context& context) {
   const Client client(context);
   int done = 0;
@@ -109,7 +107,7 @@ void FailedEnable(Context& context) {
   }
 }
 
-// One task enables the DPU and the PPU. The model, with both-writers=on, ends the PPU later.
+// One task enables the DPU and the PPU. The sim, with both-writers=on, ends the PPU later.
 void BothWriters(Context& context) {
   const Client client(context);
   RawJob raw(client, {.convolutions = 1, .pools = true});

@@ -14,6 +14,7 @@ using selftest::CoreCounter;
 using selftest::RawJob;
 
 inline constexpr uint32_t kUnmapped = 0x80000000;
+inline constexpr uint32_t kDone = DRM_ROCKET_JOB_STATUS_DONE;
 
 // Opens the node on any SoC, since the test machine's RK3588 runs the RK3576's programs.
 std::unique_ptr<Device> OpenNode();

@@ -16,8 +16,6 @@
 namespace rocket::rig {
 namespace {
 
-constexpr uint32_t kDone = DRM_ROCKET_JOB_STATUS_DONE;
-
 // Shared by the processes.
 struct Tally {
   std::atomic<int> healthy, wrong, overlapped, faults, hangs;

@@ -15,7 +15,6 @@ namespace {
 
 using selftest::ExpectHealthy;
 
-constexpr uint32_t kDone = DRM_ROCKET_JOB_STATUS_DONE;
 constexpr const char* kJobTimeout = "/sys/module/rocket/parameters/job_timeout_ms";
 constexpr const char* kDevices = "/sys/bus/platform/devices/";
 

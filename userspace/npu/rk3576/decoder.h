@@ -13,9 +13,9 @@ class Decoder final : public TaskDecoder {
   DecodedTask Decode(const TaskFields& task) const override;
   TaskKind KindOf(const Task& task) const override;
   bool IsOutputAddress(uint64_t word) const override;
-  bool CheckRegisters(const TaskFields& task, FunctionRef<Finding> report) const override;
+  bool CheckRegisters(const TaskFields& task, FunctionRef<const Finding&> report) const override;
   void FindHazards(const Program& program, const TaskFields& task, const TaskFields* before,
-                   FunctionRef<Finding> report) const override;
+                   FunctionRef<const Finding&> report) const override;
   std::optional<uint8_t> RequiredPadding(const Program& program,
                                          const TaskFields& task) const override;
   bool NeedsChain(const Task& task) const override;

@@ -25,7 +25,7 @@ bool AnyCoefficient(const Program& program, const TaskFields& task, size_t colum
 
 class HazardRules {
  public:
-  HazardRules(const Program& program, const TaskFields& task, FunctionRef<Finding> report)
+  HazardRules(const Program& program, const TaskFields& task, FunctionRef<const Finding&> report)
       : program_(program), t_(task), report_(report) {}
 
   void AnyTask() const {
@@ -265,7 +265,7 @@ class HazardRules {
 
   const Program& program_;
   const TaskFields& t_;
-  FunctionRef<Finding> report_;
+  FunctionRef<const Finding&> report_;
 };
 
 // Whether the task takes its weights from the task before, though the buffer cannot have held them
@@ -279,7 +279,7 @@ bool ReusesStreamedWeights(const TaskFields& task) {
 
 }  // namespace
 
-bool Decoder::CheckRegisters(const TaskFields& task, FunctionRef<Finding> report) const {
+bool Decoder::CheckRegisters(const TaskFields& task, FunctionRef<const Finding&> report) const {
   for (const uint64_t word : task.unknown_words()) {
     const auto command = hw::Command::FromWord(word);
     if (command.offset == 0x4040) {
@@ -302,7 +302,7 @@ bool Decoder::CheckRegisters(const TaskFields& task, FunctionRef<Finding> report
 }
 
 void Decoder::FindHazards(const Program& program, const TaskFields& task, const TaskFields* before,
-                          FunctionRef<Finding> report) const {
+                          FunctionRef<const Finding&> report) const {
   const HazardRules rules(program, task, report);
   rules.AnyTask();
   if (IsHalfProduct(task)) {

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// The model against records from a real board, with the vendor's own command words.
+// Checks the sim against records from a real board, with the vendor's own command words.
 #include <algorithm>
 #include <cmath>
 #include <cstdio>

@@ -15,7 +15,8 @@ namespace {
 struct Knob {
   std::string_view name;
   int Settings::*value;
-  std::vector<std::string_view> words;  // For the values from 0. Without any, it is a number.
+  // These name the values from 0 up. A setting without any takes a number.
+  std::vector<std::string_view> words;
 };
 
 const Knob kKnobs[] = {
