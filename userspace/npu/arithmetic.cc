@@ -40,7 +40,7 @@ class NpuElementwise : public NpuOperator {
             .first = at.inputs[0].At(image, 0, first),
             .output = at.output.At(image, 0, first)};
         if (at.inputs.size() > 1) task.second = at.inputs[1].At(image, 0, first);
-        tasks.push_back({std::move(task)});
+        tasks.emplace_back().work = std::move(task);
       }
       memory.Wrote({at.output.At(image, 0), {1, atoms()}}, 1, 1, atoms());
     }

@@ -181,10 +181,10 @@ std::vector<NpuTask> MatmulAssembler::Add(StagedMatmul matmul) {
   for (int64_t part = 0; part < layout.parts(); ++part) {
     for (int tile = 0; tile < layout.column_tiles(); ++tile) {
       for (int top = 0; top < layout.shape.rows; top += layout.tile_rows) {
-        tasks.push_back(
-            {MatmulTask{layout, layout.Height(top), matmul.staged_left + layout.LeftTile(part, top),
-                        matmul.staged_right + layout.RightTile(part, tile),
-                        matmul.sums + layout.ResultTile(part, tile, top)}});
+        tasks.emplace_back().work =
+            MatmulTask{layout, layout.Height(top), matmul.staged_left + layout.LeftTile(part, top),
+                       matmul.staged_right + layout.RightTile(part, tile),
+                       matmul.sums + layout.ResultTile(part, tile, top)};
       }
     }
   }

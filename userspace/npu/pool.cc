@@ -20,7 +20,9 @@ class NpuPool : public NpuOperator {
     task.input.cube = at.inputs[0];
     task.output.cube = at.output;
     std::vector<NpuTask> tasks;
-    for (task.image = 0; task.image < output_.batch(); ++task.image) tasks.push_back({task});
+    for (task.image = 0; task.image < output_.batch(); ++task.image) {
+      tasks.emplace_back().work = task;
+    }
     memory.Wrote(at.output, output_.batch(), Groups(output_), output_.pixels());
     return tasks;
   }
