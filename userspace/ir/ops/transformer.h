@@ -204,6 +204,7 @@ struct Attention {
   template <typename Visit>
   void ForEachStep(const OpTensors& op, Visit visit) const {
     std::vector<Tensor> tensors;
+    tensors.reserve(op.inputs.size());
     for (size_t i = 0; i < op.inputs.size(); ++i) tensors.push_back(op.in(i).Like());
     Tensor scores{op.out().name + "/scores", DataType::kFloat32, op.in().shape};
     scores.shape.back() = MatrixRows(op.in(2));
