@@ -11,15 +11,18 @@ namespace {
 
 std::vector<Bytes> OutputsOf(const Graph& graph, uint64_t seed) {
   std::vector<Bytes> values;
+  values.reserve(graph.tensors.size());
   for (const Tensor& tensor : graph.tensors) values.push_back(ToBytes(ByteView(tensor.data)));
   Random random(seed);
   for (const TensorId id : graph.inputs) values[id] = random.Noise(graph.tensors[id].bytes());
   for (const Operator& op : graph.operators) {
     std::vector<ByteView> operands;
+    operands.reserve(op.inputs.size());
     for (const TensorId id : op.inputs) operands.emplace_back(values[id]);
     values[op.output()] = reference::Evaluate(graph.tensors, op, operands)[0];
   }
   std::vector<Bytes> outputs;
+  outputs.reserve(graph.outputs.size());
   for (const TensorId id : graph.outputs) outputs.push_back(values[id]);
   return outputs;
 }
