@@ -15,7 +15,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -222,7 +222,7 @@ class Model:
         return tuple(found)
 
 
-class Session:
+class Session(_library.Closeable):
     """A Model, or the path or contents of one, with the memory for one run at a time.
 
     Threads that share a Session take turns. Given a file, it takes Model's first three options too.
@@ -244,13 +244,10 @@ class Session:
         self.model = model
         self.inputs = model.inputs
         self.outputs = model.outputs
-        self._lock = _library.ProcessLock()
         self._handle = ctypes.c_void_p()
         chosen = _library.core_number(core)
         check(library().rocket_session_create(model._handle, chosen, self._handle))
-        self._close = weakref.finalize(self, library().rocket_session_close, self._handle)
-        # A daemon thread may still be running it when the interpreter ends.
-        self._close.atexit = False
+        super().__init__(library().rocket_session_close, self._handle)
 
     def run(self, *inputs: ArrayLike) -> list[NDArray[Any]]:
         """Takes an array for each input, and returns a new one for each output."""
@@ -267,17 +264,6 @@ class Session:
                 )
             )
         return results
-
-    def close(self) -> None:
-        """Frees its memory now, after any run in progress."""
-        with self._lock():
-            self._close()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
 
 
 def delegate_path() -> str:

@@ -5,9 +5,11 @@ import ctypes
 import functools
 import os
 import threading
+import weakref
+from collections.abc import Callable
 from ctypes import POINTER, c_char_p, c_int, c_size_t, c_uint64, c_void_p
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 NAME = "librocket_npu.so"
 TYPES = ("int8", "uint8", "int32", "float32", "int64", "float64", "bool")
@@ -37,6 +39,27 @@ class ProcessLock:
 
     def __call__(self) -> "threading.Lock":
         return self._locks.setdefault(os.getpid(), threading.Lock())
+
+
+class Closeable:
+    """Owns a C object that threads take turns to use, and that can be freed early."""
+
+    def __init__(self, free: Callable[[c_void_p], object], handle: c_void_p) -> None:
+        self._lock = ProcessLock()
+        self._close = weakref.finalize(self, free, handle)
+        # A daemon thread may still be running it when the interpreter ends.
+        self._close.atexit = False
+
+    def close(self) -> None:
+        """Frees its memory now, after any run in progress."""
+        with self._lock():
+            self._close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
 
 
 class Tensor(ctypes.Structure):

@@ -4,7 +4,7 @@
 import ctypes
 import weakref
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -51,7 +51,7 @@ def _operand(value: ArrayLike, what: str) -> NDArray[Any]:
     return array if array.dtype == np.int8 else array.astype(np.float32, copy=False)
 
 
-class Matmul:
+class Matmul(_library.Closeable):
     """`Matmul(device, w, max_rows=16)(x)` is `x @ w`, for any number of rows up to that limit.
 
     `weights` are [k, n] or [batch, k, n], as floats or int8. `precision` is "fp16", "int8" or
@@ -84,12 +84,10 @@ class Matmul:
             batch=self.shape[0] if len(self.shape) == 3 else 1,
             group=group,
         )
-        self._lock = _library.ProcessLock()
         self._handle = ctypes.c_void_p()
         chosen = _library.core_number(core)
         check(library().rocket_matmul_create(device._handle, options, chosen, self._handle))
-        self._close = weakref.finalize(self, library().rocket_matmul_close, self._handle)
-        self._close.atexit = False
+        super().__init__(library().rocket_matmul_close, self._handle)
         self.set_weights(weights, scales)
 
     def set_weights(self, weights: ArrayLike, scales: ArrayLike | None = None) -> None:
@@ -131,14 +129,3 @@ class Matmul:
             if not self._close.alive:
                 raise InputError("the Matmul is closed")
             check(function(self._handle, *arguments))
-
-    def close(self) -> None:
-        """Frees its memory now, after any run in progress."""
-        with self._lock():
-            self._close()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
