@@ -3,7 +3,7 @@
 #include <cstdio>
 
 #include "userspace/sim/soc/model_abi.h"
-#include "userspace/sim/soc/soc.h"
+#include "userspace/sim/soc/rk3576/soc.h"
 
 namespace rocket::soc {
 namespace {

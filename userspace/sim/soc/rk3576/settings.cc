@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "userspace/sim/soc/settings.h"
+#include "userspace/sim/soc/rk3576/settings.h"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>

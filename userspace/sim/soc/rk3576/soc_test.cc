@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 // A driver's mistakes, made on purpose: the SoC must show each of them.
-#include "userspace/sim/soc/soc.h"
+#include "userspace/sim/soc/rk3576/soc.h"
 
 #include "userspace/base/testing.h"
 #include "userspace/sim/common/memory.h"

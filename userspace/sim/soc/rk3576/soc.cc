@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "userspace/sim/soc/soc.h"
+#include "userspace/sim/soc/rk3576/soc.h"
 
 #include <fmt/core.h>
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "userspace/sim/soc/layout.h"
+#include "userspace/sim/soc/rk3576/layout.h"
 
 namespace rocket::soc {
 

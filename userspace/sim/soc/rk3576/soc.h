@@ -4,7 +4,7 @@
 
 #include <deque>
 
-#include "userspace/sim/soc/core_window.h"
+#include "userspace/sim/soc/rk3576/core_window.h"
 
 namespace rocket::soc {
 

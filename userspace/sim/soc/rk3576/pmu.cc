@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "userspace/sim/soc/pmu.h"
+#include "userspace/sim/soc/rk3576/pmu.h"
 
 namespace rocket::soc {
 namespace {

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "userspace/sim/soc/core_window.h"
+#include "userspace/sim/soc/rk3576/core_window.h"
 
 #include <fmt/core.h>
 

@@ -5,7 +5,7 @@
 #include "userspace/sim/rk3576/mapped_core.h"
 #include "userspace/sim/soc/host.h"
 #include "userspace/sim/soc/iommu.h"
-#include "userspace/sim/soc/layout.h"
+#include "userspace/sim/soc/rk3576/layout.h"
 
 namespace rocket::soc {
 

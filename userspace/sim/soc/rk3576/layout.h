@@ -5,9 +5,9 @@
 #include <span>
 #include <vector>
 
-#include "userspace/sim/soc/cru.h"
-#include "userspace/sim/soc/pmu.h"
-#include "userspace/sim/soc/settings.h"
+#include "userspace/sim/soc/rk3576/cru.h"
+#include "userspace/sim/soc/rk3576/pmu.h"
+#include "userspace/sim/soc/rk3576/settings.h"
 
 namespace rocket::soc {
 

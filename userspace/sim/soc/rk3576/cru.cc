@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "userspace/sim/soc/cru.h"
+#include "userspace/sim/soc/rk3576/cru.h"
 
 #include <array>
 
