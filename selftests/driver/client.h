@@ -5,6 +5,7 @@
 #include "uapi/drm/rocket_accel.h"
 #include "userspace/base/file.h"
 #include "userspace/device/activity.h"
+#include "userspace/hw/soc.h"
 
 namespace rocket::selftest {
 
@@ -26,6 +27,7 @@ class Client {
   explicit Client(Context& context);
 
   Device& device() const { return *device_; }
+  const hw::Soc& soc() const { return hw::SocNamed(device_->info().soc); }
   int fd() const;
 
   // Returns 0 or the error.

@@ -31,8 +31,9 @@ void Identity(Context& context) {
   constexpr auto kGet = DRM_IOCTL_ROCKET_GET_PARAM;
   const std::string compatible = BoundCores().at(0).compatible;
   const uint64_t soc = client.Param(0);
-  context.Check(soc == (compatible == "rockchip,rk3576-rknn-core" ? 2 : 1),
-                "HW_VERSION is {} on {}", soc, compatible);
+  context.Check(
+      soc == client.soc().hw_version && compatible.starts_with(client.soc().compatible_prefix),
+      "HW_VERSION is {} on {}", soc, compatible);
   context.Check(client.Param(DRM_ROCKET_PARAM_CLOCK_HZ) > 0, "the clock is not known");
   client.Expect(EINVAL, kGet, drm_rocket_get_param{.param = 1}, "an unknown parameter");
   client.Expect(EINVAL, kGet, drm_rocket_get_param{.reserved = 1}, "reserved");

@@ -120,7 +120,7 @@ void BusyThenTimedOut(Context& context) {
               "WAIT_JOB with a deadline");
 
   const auto end = client.Must(kWait, drm_rocket_wait_job{seqno, kForever}, "WAIT_JOB");
-  const uint32_t counted = context.device().info().soc == "RK3576" ? 3 : 0;
+  const uint32_t counted = client.soc().counts_tasks ? 3 : 0;
   context.Check(end.status == DRM_ROCKET_JOB_STATUS_TIMED_OUT && end.tasks_done == counted,
                 "the hung job has status {} after {} tasks", end.status, end.tasks_done);
   context.Check(hung.OutputIsRight(), "the tasks before the hang gave a wrong output");

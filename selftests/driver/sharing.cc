@@ -56,10 +56,10 @@ void TwoWindows(Context& context) {
                 could ? "" : "not");
 }
 
-// Only the RK3576's cores have a buffer to fight over.
+// Jobs must take turns only where the cores share their convolution buffer.
 void ExpectTurns(Context& context, const Side& first, const Side& second) {
   const DeviceInfo& device = context.device().info();
-  const bool independent = device.soc != "RK3576" && device.cores.size() > 1;
+  const bool independent = !first.client.soc().shares_buffer && device.cores.size() > 1;
   context.Check((RunTogether(context, first, second) > 0) == independent,
                 "that is wrong for the {}", device.soc);
 }

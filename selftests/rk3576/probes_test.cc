@@ -8,7 +8,7 @@
 #include "userspace/device/forwarding_device.h"
 #include "userspace/device/open.h"
 #include "userspace/npu/compile.h"
-#include "userspace/sim/common/assumptions.h"
+#include "userspace/sim/rk3576/questions.h"
 
 namespace rocket::selftest::rk3576 {
 namespace {
@@ -32,7 +32,8 @@ TEST(Probes, HaveTheSimsQuestionsAndAnswers) {
   for (const Probe& probe : AllProbes()) {
     for (const Hypothesis& one : probe.hypotheses) asked[probe.name].push_back(one.name);
   }
-  for (const sim::Question& question : sim::Questions()) modelled[question.name] = question.answers;
+  for (const sim::Question& question : sim::rk3576::Questions())
+    modelled[question.name] = question.answers;
   EXPECT_EQ(asked, modelled);
 }
 

@@ -17,8 +17,6 @@ namespace fs = std::filesystem;
 
 // The first kernel series that has mainline's settle delay.
 constexpr int kSettlingSeries = 705;
-// RK3576_PD_NPU, which holds the NPU's other power domains.
-constexpr const char* kNpuDomain = "power-domain@0";
 
 // Returns the file's text, or an empty string if it cannot be read.
 std::string TextOf(const fs::path& file) {
@@ -60,12 +58,11 @@ int SeriesOf(const std::string& release) {
 }
 
 // The patch series that carry the delay also give these domains a reset or a supply.
-bool DomainsShowDelay(const fs::path& controller) {
-  return std::ranges::any_of(List<fs::recursive_directory_iterator>(controller / kNpuDomain),
-                             [](const fs::path& property) {
-                               return property.filename() == "resets" ||
-                                      property.filename() == "domain-supply";
-                             });
+bool DomainsShowDelay(const fs::path& domain) {
+  return std::ranges::any_of(
+      List<fs::recursive_directory_iterator>(domain), [](const fs::path& property) {
+        return property.filename() == "resets" || property.filename() == "domain-supply";
+      });
 }
 
 void ReadTree(const fs::path& tree, Board& board) {
@@ -75,12 +72,13 @@ void ReadTree(const fs::path& tree, Board& board) {
     if (property.filename() != "compatible") continue;
     const std::string names = TextOf(property);
     const fs::path node = property.parent_path();
-    if (Has(names, "rockchip,rk3576-power-controller")) {
-      board.soc = Board::Soc::kRk3576;
-      board.shows_settle_delay |= DomainsShowDelay(node);
-    } else if (Has(names, "rockchip,rk3588-power-controller")) {
-      board.soc = Board::Soc::kRk3588;
-    } else if (Has(names, "-rknpu")) {
+    for (const hw::Soc& soc : hw::Socs()) {
+      if (!Has(names, fmt::format("{}power-controller", soc.compatible_prefix))) continue;
+      board.soc = &soc;
+      board.shows_settle_delay |=
+          soc.settling_domain != nullptr && DomainsShowDelay(node / soc.settling_domain);
+    }
+    if (Has(names, "-rknpu")) {
       board.vendor_tree = true;
     } else if (Has(names, "-rknn-core")) {
       const std::string status = TextOf(node / "status");

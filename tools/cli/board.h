@@ -6,16 +6,21 @@
 #include <string>
 #include <vector>
 
+#include "userspace/hw/chip.h"
+#include "userspace/hw/soc.h"
+
 namespace rocket::cli {
 
 struct Board {
-  enum class Soc { kOther, kRk3576, kRk3588 };
   enum class Module { kAbsent, kInstalled, kMainline, kOurs };
 
   // `root` is where the system's /sys, /proc, /dev, /boot and /lib are.
   explicit Board(const std::filesystem::path& root);
 
-  Soc soc = Soc::kOther;
+  // Whether the compiler supports its SoC.
+  bool supported() const { return soc != nullptr && hw::FindChip(soc->name) != nullptr; }
+
+  const hw::Soc* soc = nullptr;  // It is null if the device tree names none that we know.
   std::string model;
 
   std::string release;

@@ -17,15 +17,12 @@ constexpr const char* kReport = "run rocket-test --report tests.json, and report
 
 Check CheckSoc(const Board& board) {
   const std::string model = board.model.empty() ? "" : " (" + board.model + ")";
-  switch (board.soc) {
-    case Board::Soc::kRk3576:
-      return {"board", "an RK3576" + model};
-    case Board::Soc::kRk3588:
-      return {"board", "an RK3588" + model, "use Mesa; our compiler is only for the RK3576"};
-    case Board::Soc::kOther:
-      break;
+  const std::string ours = hw::DefaultChip().name;
+  if (board.soc == nullptr) {
+    return {"board", "no " + ours + model, "only the simulator runs here; --device sim chooses it"};
   }
-  return {"board", "no RK3576" + model, "only the simulator runs here; --device sim chooses it"};
+  return {"board", fmt::format("an {}{}", board.soc->name, model),
+          board.supported() ? "" : "use Mesa; our compiler is only for the " + ours};
 }
 
 Check CheckOverlay(const Board& board) {
@@ -93,7 +90,7 @@ Check CheckSettleDelay(const Board& board) {
 
 std::vector<Check> CheckBoard(const Board& board) {
   std::vector<Check> checks{CheckSoc(board)};
-  if (board.soc != Board::Soc::kRk3576) return checks;
+  if (!board.supported()) return checks;
   checks.push_back(CheckKernel(board));
   if (!checks.back().passed()) return checks;
   checks.insert(checks.end(), {CheckSettleDelay(board), CheckOverlay(board), CheckModule(board)});

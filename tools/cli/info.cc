@@ -68,9 +68,9 @@ int Info(const Options& options) {
     throw;
   }
   if (!device->info().is_sim) {
-    // A container hides the device tree, but only an RK3576's node can be opened.
-    if (board && board->soc == Board::Soc::kOther)
-      checks = {{"board", "an RK3576, says its driver"}};
+    // A container hides the device tree, but only a supported SoC's node can be opened.
+    if (board && board->soc == nullptr)
+      checks = {{"board", "an " + device->info().soc + ", says its driver"}};
     checks.push_back(CheckCores(*device));
   }
   (options.json ? PrintInfoAsJson : PrintInfoAsText)(device->info(), checks);

@@ -107,8 +107,10 @@ void AddModel(CLI::App& command, Options& options) {
 void AddStream(CLI::App& command, Options& options, const char* name, const char* help) {
   command.add_option(name, options.stream, help)->required();
   AddForms(command, options);
+  std::vector<std::string> plans;
+  for (const hw::RknnPlan& plan : hw::DefaultChip().rknn_plans) plans.emplace_back(plan.name);
   command.add_option("--plan", options.plan, "Which tasks of a vendor case or a .rknn file")
-      ->check(CLI::IsMember({"core0", "core1", "split_first", "split_second"}))
+      ->check(CLI::IsMember(plans))
       ->capture_default_str();
   command.add_option("--device", options.device)->group("");
 }
@@ -123,7 +125,9 @@ void AddInference(CLI::App& command, Options& options) {
 }
 
 int Main(int argc, char** argv) {
-  CLI::App app("Runs neural networks on the RK3576's NPU, or on a model of it.", "rocket");
+  CLI::App app(fmt::format("Runs neural networks on the {}'s NPU, or on a model of it.",
+                           hw::DefaultChip().name),
+               "rocket");
   Options options;
   int (*chosen)(const Options&) = nullptr;
   const auto add = [&](const char* name, const char* help, auto* function) -> CLI::App& {

@@ -19,24 +19,17 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::string_view kKey = "user_overlays=";
-constexpr const char* kAddsNodes = "rk3576-npu";
-constexpr const char* kEnablesNodes = "rk3576-npu-enable";
-constexpr std::string_view kSpeeds[] = {"rk3576-npu-opp", "rk3576-npu-opp-594",
-                                        "rk3576-npu-opp-786"};
 
-bool SetsSpeeds(const std::string& name) { return std::ranges::count(kSpeeds, name) > 0; }
+bool SetsSpeeds(const std::string& name) {
+  return std::ranges::any_of(hw::Socs(), [&](const hw::Soc& soc) {
+    return std::ranges::count(soc.clock_overlays, name) > 0;
+  });
+}
 
-// Returns the overlays in `list` that are not ours, and adds ours to `found`. Our clock overlays
-// are removed too: they need the NPU's nodes, and one failing overlay makes the boot script drop
-// all.
-std::vector<std::string> OtherOverlays(const std::string& list, std::vector<std::string>& found) {
-  std::vector<std::string> others;
-  std::istringstream words(list);
-  for (std::string name; words >> name;) {
-    (name == kAddsNodes || name == kEnablesNodes || SetsSpeeds(name) ? found : others)
-        .push_back(name);
-  }
-  return others;
+bool IsOurs(const std::string& name) {
+  return SetsSpeeds(name) || std::ranges::any_of(hw::Socs(), [&](const hw::Soc& soc) {
+           return name == soc.adding_overlay || name == soc.enabling_overlay;
+         });
 }
 
 // Returns `settings` with `overlay` as our only overlay, or with none of ours if it is empty.
@@ -54,8 +47,11 @@ std::string WithOverlay(const std::string& settings, const std::string& overlay)
   if (line == lines.rend()) {
     return overlay.empty() ? settings : Join(lines, "") + std::string(kKey) + overlay + ending;
   }
-  std::vector<std::string> ours;
-  std::vector<std::string> names = OtherOverlays(line->substr(kKey.size()), ours);
+  // Our clock overlays go too: they need the NPU's nodes, and if one overlay fails, the boot script
+  // drops them all.
+  std::vector<std::string> names, ours;
+  std::istringstream words(line->substr(kKey.size()));
+  for (std::string name; words >> name;) (IsOurs(name) ? ours : names).push_back(name);
   if (overlay.empty() && ours.empty()) return settings;
   if (!overlay.empty()) {
     names.push_back(overlay);
@@ -92,14 +88,15 @@ int Conclude(const Options& options, bool reboot, const std::string& message) {
 
 int Enable(const Options& options, const fs::path& settings) {
   const Board board(options.root);
-  if (board.soc != Board::Soc::kRk3576) Fail(ErrorKind::kDevice, "this board has no RK3576");
+  if (!board.supported()) Fail(ErrorKind::kDevice, "this board has no {}", hw::DefaultChip().name);
   if (board.cores_enabled > 0) return Conclude(options, false, "The NPU is enabled already.");
   // The IOMMU's driver powers the NPU up during the boot, before our module could refuse.
   for (const Check& check : {CheckKernel(board), CheckSettleDelay(board)}) {
     if (check.passed() || options.force) continue;
     Fail(ErrorKind::kDevice, "{}; {}. If you know better, add --force", check.found, check.remedy);
   }
-  const std::string name = board.cores_in_tree > 0 ? kEnablesNodes : kAddsNodes;
+  const std::string name(board.cores_in_tree > 0 ? board.soc->enabling_overlay
+                                                 : board.soc->adding_overlay);
   const fs::path source = InstalledOverlay(options.root, name);
   if (!fs::exists(settings)) {
     Fail(ErrorKind::kDevice,

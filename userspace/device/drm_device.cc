@@ -9,6 +9,7 @@
 #include "userspace/device/drm_ioctl.h"
 #include "userspace/device/interrupts.h"
 #include "userspace/device/mainline_jobs.h"
+#include "userspace/hw/soc.h"
 
 namespace rocket {
 namespace {
@@ -191,10 +192,8 @@ class DrmDevice : public Device {
 
   std::string Soc() const {
     const uint64_t version = Param(DRM_ROCKET_PARAM_HW_VERSION);
-    if (version != 0)
-      return version == DRM_ROCKET_HW_RK3576   ? "RK3576"
-             : version == DRM_ROCKET_HW_RK3588 ? "RK3588"
-                                               : "unknown";
+    const auto soc = std::ranges::find(hw::Socs(), version, &hw::Soc::hw_version);
+    if (version != 0) return soc != hw::Socs().end() ? soc->name : "unknown";
     // Mainline's driver does not say, but a core's compatible is "rockchip,<chip>-rknn-core".
     const std::vector<BoundCore> cores = BoundCores();
     const std::string node = cores.empty() ? "" : cores[0].compatible;

@@ -36,7 +36,9 @@ std::string WhyNoNode() {
   return std::filesystem::exists("/sys/module/rocket", unreadable)
              ? "no NPU found: rocket.ko is loaded, but /dev/accel has no node of it; check dmesg, "
                "and that the device tree enables an NPU core and its IOMMU"
-             : "no NPU found: rocket.ko is not loaded; on an RK3576, load it with modprobe rocket";
+             : fmt::format(
+                   "no NPU found: rocket.ko is not loaded; on an {}, load it with modprobe rocket",
+                   hw::DefaultChip().name);
 }
 
 std::string OrDefault(std::string name) {

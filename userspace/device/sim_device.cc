@@ -96,7 +96,7 @@ class SimDevice : public Device {
               .is_sim = true,
               .features = {"queue-job"},
               .chip = &chip},
-        assumptions_(settings),
+        assumptions_(sim::QuestionsFor(chip), settings),
         npu_(sim::MakeNpu(chip, port_, assumptions_)),
         interrupts_(chip.cores) {
     for (int core = 0; core < chip.cores; ++core) info_.cores.push_back(core);

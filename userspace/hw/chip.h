@@ -59,6 +59,16 @@ struct Rates {
   double unhidden;  // Of two overlapping times, this share of the shorter is added to the longer.
 };
 
+// A .rknn file stores its tasks as several plans, one after another. Each is for one core, or is
+// one core's share of a network that is split between several.
+struct RknnPlan {
+  const char* name;
+  // If this is set, the plan has as many tasks as the operators' task counts add up to. Otherwise
+  // the file lists where it starts. `entry` is the index into the counts or into that list.
+  bool counted;
+  size_t entry;
+};
+
 struct Chip {
   const char* name;  // Saved Programs hold it, so it never changes.
   const RegisterMap* registers;
@@ -74,6 +84,7 @@ struct Chip {
   ConvolutionBuffer buffer;
   Limits limits;
   Rates rates;
+  std::span<const RknnPlan> rknn_plans;
 };
 
 // Returns null if no chip has that name. Upper and lower case count as the same.

@@ -13,64 +13,29 @@ from typing import Any
 ENCODINGS = ("plain", "minus_one", "signed", "address")
 EVIDENCE = ("silicon", "vendor", "inferred", "unknown")
 BANNER = "// Generated from registers.toml. Do not edit.\n"
+NO_BLOCKS = ("driver", "manual", "combinations")
 ENABLE_OFFSET = 0x008
 DRIVER_TABLE = """\
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* Generated from userspace/hw/rk3576/registers.toml by "tools/build docs". Do not edit. */
+/* Generated from userspace/hw/{chip}/registers.toml by "tools/build docs". Do not edit. */
 #ifndef ROCKET_REGISTERS_H
 #define ROCKET_REGISTERS_H
 
 #include "rocket_check.h"
 
-#define ROCKET_RK3576_ENABLE_BITS {enable_bits:#x}
+#define ROCKET_{upper}_ENABLE_BITS {enable_bits:#x}
 
 /* Each block's whole page. */
 static const struct rocket_registers rocket_block_pages[] = {{
 {pages}
 }};
 
-static const struct rocket_registers rocket_rk3576_registers[] = {{
+static const struct rocket_registers rocket_{chip}_registers[] = {{
 {registers}
 }};
 
 #endif
 """
-MANUAL_INTRODUCTION = """\
-# Registers
-
-Generated from [registers.toml](../userspace/hw/rk3576/registers.toml); edit that, then run
-`tools/build docs`. Rockchip publishes no register manual for this NPU, so the names are this
-project's.
-
-A command word is 64 bits: a block's target in bits 63:48, a value in 47:16, and the register's
-offset in 15:0. A task ends in four words: the next task's address, its length, a sync word, and
-the enable mask of the blocks to start. Bits outside every field are 0.
-
-"Usual" is what a plain int8 task stores. A field without it depends on the task.
-
-| Evidence | The field's meaning was |
-|---|---|
-| silicon | measured on a board, by others |
-| vendor | read from the output of Rockchip's compiler or driver |
-| inferred | reasoned, or carried over from the RK3588 |
-| unknown | not found; only the usual value is known to work |
-"""
-COMBINATIONS_INTRODUCTION = """\
-## Inferred combinations
-
-A task's *modes* are all its fields but sizes, addresses and a layer's own numbers. By default, the
-modes of each task that the compiler emits are, all together, those of a task in the
-[corpus](evidence.md): of a job that is reported to work on boards, or of the vendor's compiler. The
-only exceptions are below. Such a task is a known one but for these settings, so that they work
-beside its other modes is inferred. The corpus's TFLite networks need only reported ones.
-
-*Reported* settings have run on boards, though we have no such job; *inferred* ones have run
-nowhere. With `--plain`, the known task is a job's, and only reported settings are used.
-`//selftests/rk3576:combinations_test` checks that the compiler and this table agree.
-`blocks` is the enable mask, and `other_words` counts the writes to the unnamed block at `0x2810`.
-
-| Combination | Settings | Evidence | Note |
-|---|---|---|---|"""
 
 
 @dataclass(frozen=True)
@@ -150,9 +115,8 @@ def parse_block(name: str, table: dict[str, Any]) -> Block:
     return Block(name, table["target"], mask, registers)
 
 
-def parse(text: str) -> list[Block]:
-    tables = tomllib.loads(text).items()
-    return [parse_block(*item) for item in tables if item[0] not in ("driver", "combinations")]
+def parse(tables: dict[str, Any]) -> list[Block]:
+    return [parse_block(*item) for item in tables.items() if item[0] not in NO_BLOCKS]
 
 
 def constant(name: str) -> str:
@@ -222,13 +186,9 @@ def combination_row(entry: dict[str, str]) -> str:
     return f"| {entry['name']} | {settings} | {entry['evidence']} | {entry['doc']} |"
 
 
-def manual(blocks: list[Block], combinations: list[dict[str, str]]) -> str:
-    lines = [
-        MANUAL_INTRODUCTION,
-        COMBINATIONS_INTRODUCTION,
-        *map(combination_row, combinations),
-        "",
-    ]
+def manual(blocks: list[Block], tables: dict[str, Any]) -> str:
+    lines = [tables["manual"]["introduction"], "| Combination | Settings | Evidence | Note |"]
+    lines += ["|---" * 4 + "|", *map(combination_row, tables["combinations"]), ""]
     for block in blocks:
         enable = f", enable mask `{block.enable_mask:#x}`" if block.enable_mask else ""
         lines += [f"## {block.name.upper()}", "", f"Target `{block.target:#06x}`{enable}.", ""]
@@ -239,7 +199,7 @@ def manual(blocks: list[Block], combinations: list[dict[str, str]]) -> str:
     return "\n".join(lines)
 
 
-def driver_table(blocks: list[Block], extras: dict[str, Any]) -> str:
+def driver_table(chip: str, blocks: list[Block], extras: dict[str, Any]) -> str:
     """What command words may write, as runs of (first, last, target, enable mask)."""
     pages = []
     runs = [(run["first"], run["last"], run["target"], 0) for run in extras["ranges"]]
@@ -256,7 +216,13 @@ def driver_table(blocks: list[Block], extras: dict[str, Any]) -> str:
         return "\n".join(row.format(*run) for run in sorted(table))
 
     enable_bits = sum(block.enable_mask for block in blocks) | extras["enable_flags"]
-    return DRIVER_TABLE.format(enable_bits=enable_bits, pages=rows(pages), registers=rows(runs))
+    return DRIVER_TABLE.format(
+        chip=chip,
+        upper=chip.upper(),
+        enable_bits=enable_bits,
+        pages=rows(pages),
+        registers=rows(runs),
+    )
 
 
 def main() -> None:
@@ -265,16 +231,14 @@ def main() -> None:
         parser.add_argument(name, type=Path)
     parser.add_argument("driver_table", type=Path, nargs="?")
     args = parser.parse_args()
-    text = args.database.read_text(encoding="utf-8")
-    blocks = parse(text)
+    tables = tomllib.loads(args.database.read_text(encoding="utf-8"))
+    blocks = parse(tables)
     chip = args.database.resolve().parent.name
     args.header.write_text(header(chip, blocks), encoding="utf-8")
     args.source.write_text(source(chip, blocks), encoding="utf-8")
-    combinations = tomllib.loads(text).get("combinations", [])
-    args.manual.write_text(manual(blocks, combinations), encoding="utf-8")
+    args.manual.write_text(manual(blocks, tables), encoding="utf-8")
     if args.driver_table:
-        table = driver_table(blocks, tomllib.loads(text)["driver"])
-        args.driver_table.write_text(table, encoding="utf-8")
+        args.driver_table.write_text(driver_table(chip, blocks, tables["driver"]), encoding="utf-8")
 
 
 if __name__ == "__main__":

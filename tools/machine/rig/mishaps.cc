@@ -17,7 +17,8 @@ void LostInterrupt(Context& context) {
   ExpectHealthy(context, client, 1);
   context.Check(CoreCounter("lost_interrupts") == before + 1, "it was not counted");
   ExpectHealthy(context, client, 2);
-  context.Check(context.device().info().soc != "RK3576" || CoreCounter("resets") == resets,
+  // Where the cores share no buffer, a reset is also how the driver keeps clients apart.
+  context.Check(!client.soc().shares_buffer || CoreCounter("resets") == resets,
                 "the core was reset");
 }
 

@@ -11,7 +11,7 @@
 
 #include "userspace/base/error.h"
 #include "userspace/device/drm_device.h"
-#include "userspace/sim/soc/rk3576/soc.h"
+#include "userspace/sim/soc/soc.h"
 
 namespace rocket::rig {
 namespace {

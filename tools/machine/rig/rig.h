@@ -57,8 +57,11 @@ class Gate {
 
 // Registers `words` from the start of `buffer`, and forgets them again. `error` is 0 or the errno.
 drm_rocket_create_cmdbuf TryWords(const Client& client, Buffer& buffer, ByteView words, int& error);
-// Tries every register of a core's window, with the target of its page.
+
+// These two are in the folder of the test machine's chip. The case tries every register of a
+// core's window, with the target of its page. The string names the last core's IOMMU in sysfs.
 void AllowedSet(Context& context);
+extern const char* const kLastIommu;
 
 Cases MishapCases();
 Cases LimitCases();

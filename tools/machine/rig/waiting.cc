@@ -75,20 +75,21 @@ void NewClientsJobEndsWithin(Context& context, double least, double most) {
 void HeldPower(Context& context) {
   const Setting isolation("isolation", "cores", "all");
   const std::string driver = "/sys/bus/platform/drivers/rocket/";
-  for (const std::string device : {"27700000.npu", "2770a000.iommu"}) {
+  const std::vector<BoundCore> cores = BoundCores();
+  for (const std::string& device : {cores.front().name, std::string(kLastIommu)}) {
     Write(kDevices + device + "/power/control", "on");
     NewClientsJobEndsWithin(context, 0, 0.1);
     Write(kDevices + device + "/power/control", "auto");
   }
 
   // The driver knows nothing of an unbound core's IOMMU, so it finds out by waiting, once.
-  const std::string control = std::string(kDevices) + "2770a000.iommu/power/control";
-  Write(driver + "unbind", "27708000.npu");
+  const std::string control = std::string(kDevices) + kLastIommu + "/power/control";
+  Write(driver + "unbind", cores.back().name);
   Write(control, "on");
   NewClientsJobEndsWithin(context, 1, 1.1);
   NewClientsJobEndsWithin(context, 0, 0.1);
   Write(control, "auto");
-  Write(driver + "bind", "27708000.npu");
+  Write(driver + "bind", cores.back().name);
 }
 
 void WaitUntilTheRailIsOff() {
@@ -119,7 +120,7 @@ void StalledPower(Context& context) {
   context.Check(raw.OutputIsUntouched(), "a job ran after its fence had signalled");
 
   const Setting isolation("isolation", "cores", "all");
-  Write(std::string(kDevices) + "27700000.npu/power/control", "on");
+  Write(kDevices + BoundCores().at(0).name + "/power/control", "on");
   ExpectHealthy(context, client);
 }
 

@@ -1,30 +1,63 @@
 # SPDX-License-Identifier: MIT
-"""Only a chip's own folders, and the short lists of chips, may use that chip's code."""
+"""Only hw/, a chip's own folders and the short lists of chips may say anything of one chip."""
 
 import re
+import tomllib
 
 import pytest
 from programs import ROOT
 
 CHIPS = sorted(path.parent.name for path in ROOT.glob("userspace/hw/*/registers.toml"))
+SOURCES = [
+    path.relative_to(ROOT)
+    for top in ("userspace", "selftests", "tools")
+    for end in ("h", "cc", "fbs")
+    for path in ROOT.glob(f"{top}/**/*.{end}")
+]
+PRODUCT = [path for path in SOURCES if not path.stem.endswith("_test")]
 
 
-def _uses(path, chip):
-    """Returns the lines of a source file that include the chip's headers or name its namespace."""
-    text = path.read_text()
-    # The test machine's SoC is built around the chip's sim, but it may not name a register.
-    if path.parent == ROOT / "userspace/sim/soc":
-        text = re.sub(rf"sim(/|::){chip}", "", text)
-    return re.findall(rf'^#include ".*/{chip}/.*|.*\b{chip}::.*|.*::{chip}\b.*', text, re.M)
+def _found(pattern, chip, paths):
+    """Returns the matches in the code of the files that are not the chip's. Comments are free."""
+    found = {}
+    for path in paths:
+        if chip in path.parts or path.name == "chips.cc":
+            continue
+        code = re.sub(r"//.*|/\*[\s\S]*?\*/", "", (ROOT / path).read_text())
+        if matches := re.findall(pattern, code, re.I):
+            found[str(path)] = matches
+    return found
 
 
 @pytest.mark.parametrize("chip", CHIPS)
 def test_a_chips_code_is_used_only_in_its_folders(chip):
-    patterns = [
-        f"{top}/**/*.{end}" for top in ("userspace", "selftests", "tools") for end in ("h", "cc")
-    ]
-    sources = [path for pattern in patterns for path in ROOT.glob(pattern)]
-    users = {path.relative_to(ROOT): lines for path in sources if (lines := _uses(path, chip))}
-    outside = {path: lines for path, lines in users.items() if chip not in path.parts}
-    assert any(path.name == "chips.cc" for path in outside)
-    assert {path: lines for path, lines in outside.items() if path.name != "chips.cc"} == {}
+    pattern = rf'#include ".*/{chip}/.*|\b{chip}::\w*|::{chip}\b'
+    assert re.search(pattern, (ROOT / "userspace/hw/chips.cc").read_text())
+    assert _found(pattern, chip, SOURCES) == {}
+
+
+@pytest.mark.parametrize("chip", CHIPS)
+def test_no_other_code_names_a_soc(chip):
+    assert _found(r"rk3\d{3}", chip, PRODUCT) == {}
+    assert re.findall(r"(?i)rk3\d{3}", (ROOT / "userspace/hw/generate.py").read_text()) == []
+
+
+@pytest.mark.parametrize("chip", CHIPS)
+def test_no_other_code_has_the_offset_of_a_register(chip):
+    blocks = tomllib.loads((ROOT / f"userspace/hw/{chip}/registers.toml").read_text())
+    tables = [one for block in blocks.values() if "target" in block for one in block.values()]
+    offsets = {one["offset"] for one in tables if isinstance(one, dict) and "offset" in one}
+    # The fetcher's offsets are small numbers, which have many other meanings.
+    pattern = "|".join(rf"\b{offset:#x}\b" for offset in offsets if offset > 0x1000)
+    assert _found(pattern, chip, PRODUCT) == {}
+
+
+@pytest.mark.parametrize("chip", CHIPS)
+def test_no_other_code_has_its_sizes_plans_or_devices(chip):
+    text = (ROOT / f"userspace/hw/{chip}/chip.h").read_text()
+    # A power of two could be the size of anything.
+    sizes = {size for size in re.findall(r"\b\d{4,}\b", text) if int(size).bit_count() > 1}
+    plans = set(re.findall(r'\{"(\w+)"', text)) - {"core0"}
+    assert sizes and plans
+    pattern = rf"\b(?:{'|'.join(sizes | plans)}|[0-9a-f]{{8}}\.(?:npu|iommu))\b"
+    assert _found(pattern, chip, PRODUCT) == {}

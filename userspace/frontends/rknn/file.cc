@@ -147,7 +147,10 @@ class Reader {
            node.name);
     }
     for (const auto* counts : {given.task_counts(), given.table_load_counts()}) {
-      if (fb::VectorLength(counts) >= 3) second_half_ += counts->Get(2);
+      for (const hw::RknnPlan& plan : file_.chip->rknn_plans) {
+        if (plan.counted && plan.entry < fb::VectorLength(counts))
+          task_counts_[plan.entry] += counts->Get(plan.entry);
+      }
     }
   }
 
@@ -204,20 +207,25 @@ class Reader {
     return task;
   }
 
+  // Each plan ends where the next starts, so they are read from the last to the first.
   void ReadPlans() {
-    const size_t count = records_.size() / kRecordBytes;
-    if (count == 0) return;
     const std::vector<uint32_t> starts = List(graph_.plan_starts());
-    Require(starts.size() == 3 && second_half_ <= count, "its tasks are not divided into plans");
-    const size_t bounds[] = {starts[0], starts[1], starts[2], count - second_half_, count};
-    Require(std::ranges::is_sorted(bounds), "its tasks are not divided into plans");
-    for (size_t plan = 0; plan < kPlans.size(); ++plan) {
-      if (bounds[plan + 1] - bounds[plan] > kMaxProgramTasks) {
+    const std::span<const hw::RknnPlan> plans = file_.chip->rknn_plans;
+    size_t end = records_.size() / kRecordBytes;
+    const bool has_tasks = end > 0;
+    size_t listed = 0;
+    for (const hw::RknnPlan& plan : plans) listed = plan.counted ? listed : plan.entry + 1;
+    Require(!has_tasks || starts.size() == listed, "its tasks are not divided into plans");
+    for (auto plan = plans.rbegin(); plan != plans.rend(); ++plan) {
+      std::vector<TaskRecord>& tasks = file_.plans[plan->name];
+      if (!has_tasks) continue;
+      const size_t start = plan->counted ? end - task_counts_[plan->entry] : starts[plan->entry];
+      Require(start <= end, "its tasks are not divided into plans");
+      if (end - start > kMaxProgramTasks) {
         Fail(ErrorKind::kUnsupported, "it has more than the limit of {} tasks", kMaxProgramTasks);
       }
-      for (size_t index = bounds[plan]; index < bounds[plan + 1]; ++index) {
-        Spend(8 * file_.plans[plan].emplace_back(Record(index)).words);
-      }
+      for (size_t i = start; i < end; ++i) Spend(8 * tasks.emplace_back(Record(i)).words);
+      end = start;
     }
   }
 
@@ -227,7 +235,7 @@ class Reader {
   size_t left_;
   std::map<std::string_view, int> by_name_;  // The index is -1 if several tensors have the name.
   ByteView records_;
-  size_t second_half_ = 0;
+  std::map<size_t, size_t> task_counts_;  // The operators' counts, summed by entry.
 };
 
 }  // namespace

@@ -2,7 +2,6 @@
 // The contents of a .rknn file, with every index checked. It points into the file's bytes.
 #pragma once
 
-#include <array>
 #include <map>
 
 #include "userspace/hw/chip.h"
@@ -63,9 +62,6 @@ struct TaskRecord {
   size_t words;  // The count leaves out the trailer.
 };
 
-inline constexpr std::array<std::string_view, 4> kPlans = {"core0", "core1", "split_first",
-                                                           "split_second"};
-
 struct File {
   explicit File(ByteView bytes);
 
@@ -77,7 +73,8 @@ struct File {
   std::vector<Normalisation> normalisations;  // There is one for each input.
   ByteView commands;
   std::map<size_t, Address> relocations;  // The key is a word's index in `commands`.
-  std::array<std::vector<TaskRecord>, kPlans.size()> plans;
+  // It has every plan that the chip names, though some may be empty.
+  std::map<std::string, std::vector<TaskRecord>> plans;
 };
 
 }  // namespace rocket::rknn

@@ -16,16 +16,15 @@ namespace {
 
 constexpr int kActivations = 0, kConstants = 1;
 constexpr int64_t kAlignment = 64;
-// Nobody knows how far a fetch runs on past a tensor.
-constexpr int64_t kOverrun = 64 << 10;
 
 bool IsPort(const Node& node) {
   return node.type == "InputOperator" || node.type == "OutputOperator";
 }
 
 // A file may have a plan for each core. Any core can run the first.
-size_t PlanFor(const File& file, int core) {
-  return core > 0 && core < file.chip->cores && !file.plans[core].empty() ? core : 0;
+std::string PlanFor(const File& file, int core) {
+  const auto own = file.plans.find(fmt::format("core{}", core));
+  return own != file.plans.end() && !own->second.empty() ? own->first : "core0";
 }
 
 class Loader {
@@ -59,7 +58,7 @@ class Loader {
     for (const int index : file_.outputs) host_.AddOutput(index);
     host_.Finish();
 
-    constants_.resize(constants_.size() + kOverrun);
+    constants_.resize(constants_.size() + file_.chip->limits.fetch_overrun);
     program_.buffers.push_back({std::ssize(constants_), std::move(constants_), "constants"});
     CheckLoaded(program_, DecoderFor);
     return std::move(program_);
@@ -84,7 +83,7 @@ class Loader {
       if (tensor.variable)
         program_.live_bytes = std::max(program_.live_bytes, tensor.offset + tensor.size);
     }
-    const int64_t size = program_.live_bytes + kOverrun;
+    const int64_t size = program_.live_bytes + file_.chip->limits.fetch_overrun;
     program_.buffers.push_back({size, {}, "activations"});
     program_.fills.push_back({{kActivations, 0}, size, 0});
   }

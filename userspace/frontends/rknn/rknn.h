@@ -2,8 +2,6 @@
 // Loads the models that Rockchip's compiler makes.
 #pragma once
 
-#include <string_view>
-
 #include "userspace/program/program.h"
 
 namespace rocket {
@@ -15,8 +13,8 @@ bool LooksLikeRknn(ByteView file);
 // jobs can overlap only if their plans differ.
 Program LoadRknn(ByteView file, int core = 0);
 
-// Returns the tasks of "core0", "core1", "split_first" or "split_second" as they are stored, with a
-// buffer for each of the file's tensors. The result can be decoded, but not run.
-Program RknnTasks(ByteView file, std::string_view plan);
+// Returns the tasks of one of the chip's plans as they are stored, with a buffer for each of the
+// file's tensors. The result can be decoded, but not run.
+Program RknnTasks(ByteView file, const std::string& plan);
 
 }  // namespace rocket

@@ -57,12 +57,13 @@ Task ReadTask(const File& file, const TaskRecord& record) {
 }
 
 // Makes a Program that has a buffer for each tensor, without the constants' bytes.
-Program ByTensor(const File& file, size_t plan) {
+Program ByTensor(const File& file, const std::string& plan) {
+  Require(file.plans.contains(plan), "there is no plan '{}'", plan);
   Program program{.chip = file.chip};
   for (const Entry& tensor : file.tensors)
     program.buffers.push_back({tensor.size, {}, tensor.name, true});
   NpuStep step;
-  for (const TaskRecord& record : file.plans[plan]) {
+  for (const TaskRecord& record : file.plans.at(plan)) {
     step.tasks.push_back(WithContext(fmt::format("task {}", step.tasks.size()),
                                      [&] { return ReadTask(file, record); }));
   }
@@ -72,10 +73,10 @@ Program ByTensor(const File& file, size_t plan) {
 
 }  // namespace
 
-std::vector<std::vector<Task>> TasksByNode(const File& file, size_t plan) {
+std::vector<std::vector<Task>> TasksByNode(const File& file, const std::string& plan) {
   Program program = ByTensor(file, plan);
   VerifyForeign(program, DecoderFor);
-  const std::vector<TaskRecord>& records = file.plans[plan];
+  const std::vector<TaskRecord>& records = file.plans.at(plan);
   Require(std::ranges::is_sorted(records, {}, &TaskRecord::node),
           "its tasks are not in the order of its operators");
   std::vector<std::vector<Task>> tasks(file.nodes.size());
@@ -106,10 +107,8 @@ void AssignRoles(const TaskDecoder& decoder, const Node& node, int use, std::vec
 
 }  // namespace rknn
 
-Program RknnTasks(ByteView file, std::string_view plan) {
-  const auto* const found = std::ranges::find(rknn::kPlans, plan);
-  Require(found != rknn::kPlans.end(), "there is no plan '{}'", plan);
-  return rknn::ByTensor(rknn::File(file), found - rknn::kPlans.begin());
+Program RknnTasks(ByteView file, const std::string& plan) {
+  return rknn::ByTensor(rknn::File(file), plan);
 }
 
 }  // namespace rocket

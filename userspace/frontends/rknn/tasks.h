@@ -8,7 +8,7 @@
 namespace rocket::rknn {
 
 // Returns the tasks of each of the file's nodes. It fails if a task reaches outside a tensor.
-std::vector<std::vector<Task>> TasksByNode(const File& file, size_t plan);
+std::vector<std::vector<Task>> TasksByNode(const File& file, const std::string& plan);
 
 // Gives each task of an exNorm its role. The last pass is the final run of elementwise tasks that
 // read gamma or beta. It may have many tiles, and it is recognised without trusting where it

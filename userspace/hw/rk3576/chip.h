@@ -9,6 +9,9 @@ namespace rocket::hw::rk3576 {
 // Sizes between these give less room than they ask for.
 inline constexpr int kFeatureAreas[] = {4096, 5120, 6144};
 
+inline constexpr RknnPlan kRknnPlans[] = {
+    {"core0", false, 0}, {"core1", false, 1}, {"split_first", false, 2}, {"split_second", true, 2}};
+
 inline constexpr Chip kChip{
     .name = "RK3576",
     .registers = &kRegisters,
@@ -60,6 +63,7 @@ inline constexpr Chip kChip{
               .read_rate = 10800,
               .write_rate = 7290,
               .unhidden = 0.43},
+    .rknn_plans = kRknnPlans,
 };
 
 }  // namespace rocket::hw::rk3576

@@ -15,23 +15,21 @@ struct Question {
   std::vector<std::string_view> answers;  // The first answer is the default.
 };
 
-// Each question has a probe of the same name in rocket-test. docs/probes.md explains the answers.
-std::span<const Question> Questions();
-
 // These settings inject faults that a board shows only now and then, or change how the host's cache
 // and the sim's own arithmetic work.
 std::span<const Question> Injections();
 
 class Assumptions {
  public:
-  Assumptions() = default;
-  // Reads a list such as "floor=enable-bit,stale-divisor=on".
-  explicit Assumptions(std::string_view settings);
+  // `questions` are the chip's, and must outlive this object. `settings` is a list such as
+  // "floor=enable-bit,stale-divisor=on".
+  explicit Assumptions(std::span<const Question> questions, std::string_view settings = "");
 
   // Whether `answer` is the one in force. Fails if the question or the answer does not exist.
   bool Holds(std::string_view question, std::string_view answer) const;
 
  private:
+  std::span<const Question> questions_;
   std::map<std::string_view, std::string_view> chosen_;
 };
 

@@ -32,7 +32,8 @@ class Npu {
   virtual std::optional<ChainEnd> Step(int index) = 0;
 };
 
-// Fails if the chip has no sim. sim/chips.cc lists those that have.
+// These fail if the chip has no sim. sim/chips.cc lists those that have.
+std::span<const Question> QuestionsFor(const hw::Chip& chip);
 std::unique_ptr<Npu> MakeNpu(const hw::Chip& chip, Bus& bus, const Assumptions& assumptions);
 
 }  // namespace rocket::sim

@@ -6,8 +6,8 @@
 #include <memory>
 #include <optional>
 
-#include "userspace/sim/common/assumptions.h"
 #include "userspace/sim/common/effects.h"
+#include "userspace/sim/rk3576/questions.h"
 
 namespace rocket::sim::rk3576 {
 
@@ -38,7 +38,7 @@ struct SharedState {
     blank_until_power_off &= assumptions.Holds("wide-output", "survives-recovery");
   }
 
-  Assumptions assumptions;
+  Assumptions assumptions{Questions()};
   std::optional<CarriedHazard> on_next_job;
   bool blank_until_power_off = false;  // No task writes its output until then (H27).
   int corrupted_pools = 0;             // This many of the next pooling tasks go wrong (H32).

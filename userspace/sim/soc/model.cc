@@ -3,17 +3,16 @@
 #include <cstdio>
 
 #include "userspace/sim/soc/model_abi.h"
-#include "userspace/sim/soc/rk3576/soc.h"
+#include "userspace/sim/soc/soc.h"
 
 namespace rocket::soc {
 namespace {
 
 class Model : private Host {
  public:
-  Model(const model_host& host, const char* options)
-      : host_(host), soc_(*this, Settings(options)) {}
+  Model(const model_host& host, const char* options) : host_(host), soc_(MakeSoc(*this, options)) {}
 
-  static Soc& SocOf(void* context) { return static_cast<Model*>(context)->soc_; }
+  static Soc& SocOf(void* context) { return *static_cast<Model*>(context)->soc_; }
 
  private:
   bool Read(uint64_t address, ByteSpan bytes) override {
@@ -42,7 +41,7 @@ class Model : private Host {
   }
 
   const model_host& host_;
-  Soc soc_;
+  std::unique_ptr<Soc> soc_;
 };
 
 int ReadRegister(void* context, uint64_t address, uint32_t* value) {

@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <functional>
 
-namespace rocket::soc {
+namespace rocket::soc::rk3576 {
 namespace {
 
 constexpr uint32_t kBankBytes = 0x100;
@@ -126,4 +126,4 @@ bool CoreWindow::Write(uint32_t address, ByteView bytes) {
   return Transfer(address, ByteView(wrong), &Host::Write);
 }
 
-}  // namespace rocket::soc
+}  // namespace rocket::soc::rk3576

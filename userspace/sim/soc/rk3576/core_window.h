@@ -3,11 +3,11 @@
 #pragma once
 
 #include "userspace/sim/rk3576/mapped_core.h"
-#include "userspace/sim/soc/host.h"
 #include "userspace/sim/soc/iommu.h"
 #include "userspace/sim/soc/rk3576/layout.h"
+#include "userspace/sim/soc/soc.h"
 
-namespace rocket::soc {
+namespace rocket::soc::rk3576 {
 
 class CoreWindow : private sim::Bus {
  public:
@@ -64,4 +64,4 @@ class CoreWindow : private sim::Bus {
   int weak_writes_ = 0;
 };
 
-}  // namespace rocket::soc
+}  // namespace rocket::soc::rk3576

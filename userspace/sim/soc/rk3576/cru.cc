@@ -3,7 +3,7 @@
 
 #include <array>
 
-namespace rocket::soc {
+namespace rocket::soc::rk3576 {
 namespace {
 
 constexpr Line kHclkGate{0x87c, 4};
@@ -66,4 +66,4 @@ int64_t Cru::NpuHz() const {
   return kParents[selector >> 7 & 3] / ((selector >> 2 & 0x1f) + 1);
 }
 
-}  // namespace rocket::soc
+}  // namespace rocket::soc::rk3576

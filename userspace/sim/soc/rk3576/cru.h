@@ -4,7 +4,7 @@
 
 #include "userspace/sim/soc/masked_registers.h"
 
-namespace rocket::soc {
+namespace rocket::soc::rk3576 {
 
 // A bit of a gate or reset register.
 struct Line {
@@ -34,4 +34,4 @@ class Cru {
   MaskedRegisters registers_;
 };
 
-}  // namespace rocket::soc
+}  // namespace rocket::soc::rk3576

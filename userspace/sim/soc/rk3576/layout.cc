@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "userspace/sim/soc/rk3576/layout.h"
 
-namespace rocket::soc {
+namespace rocket::soc::rk3576 {
 
 std::span<const CoreLayout> CoresOf(const Settings& settings) {
   static const CoreLayout rk3576[] = {
@@ -19,4 +19,4 @@ std::span<const CoreLayout> CoresOf(const Settings& settings) {
   return rk3576;
 }
 
-}  // namespace rocket::soc
+}  // namespace rocket::soc::rk3576

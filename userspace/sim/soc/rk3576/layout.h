@@ -9,7 +9,7 @@
 #include "userspace/sim/soc/rk3576/pmu.h"
 #include "userspace/sim/soc/rk3576/settings.h"
 
-namespace rocket::soc {
+namespace rocket::soc::rk3576 {
 
 inline constexpr uint64_t kNpuBase = 0x27700000;
 inline constexpr int kFirstInterrupt = 247;
@@ -26,4 +26,4 @@ struct CoreLayout {
 
 std::span<const CoreLayout> CoresOf(const Settings& settings);
 
-}  // namespace rocket::soc
+}  // namespace rocket::soc::rk3576

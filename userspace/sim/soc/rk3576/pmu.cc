@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "userspace/sim/soc/rk3576/pmu.h"
 
-namespace rocket::soc {
+namespace rocket::soc::rk3576 {
 namespace {
 
 constexpr uint32_t kIdleRequest = 0x110;
@@ -39,4 +39,4 @@ bool Pmu::Reachable(Domain domain) const {
   return Powered(domain) && (Pair(kIdleRequest) & domain.idle) == 0;
 }
 
-}  // namespace rocket::soc
+}  // namespace rocket::soc::rk3576

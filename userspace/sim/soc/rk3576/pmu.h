@@ -4,7 +4,7 @@
 
 #include "userspace/sim/soc/masked_registers.h"
 
-namespace rocket::soc {
+namespace rocket::soc::rk3576 {
 
 // The control bits of a power domain, together with those of the domains that contain it.
 struct Domain {
@@ -34,4 +34,4 @@ class Pmu {
   MaskedRegisters registers_;
 };
 
-}  // namespace rocket::soc
+}  // namespace rocket::soc::rk3576

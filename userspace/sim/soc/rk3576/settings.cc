@@ -9,7 +9,7 @@
 
 #include "userspace/base/error.h"
 
-namespace rocket::soc {
+namespace rocket::soc::rk3576 {
 namespace {
 
 struct Knob {
@@ -69,7 +69,9 @@ std::string Apply(Settings& settings, std::string_view list) {
 
 }  // namespace
 
-Settings::Settings(std::string_view list) { assumptions = sim::Assumptions(Apply(*this, list)); }
+Settings::Settings(std::string_view list) {
+  assumptions = sim::Assumptions(sim::rk3576::Questions(), Apply(*this, list));
+}
 
 void Settings::Change(std::string_view list) {
   Settings changed = *this;
@@ -78,4 +80,4 @@ void Settings::Change(std::string_view list) {
   *this = changed;
 }
 
-}  // namespace rocket::soc
+}  // namespace rocket::soc::rk3576

@@ -4,22 +4,21 @@
 
 #include <string_view>
 
-#include "userspace/sim/common/assumptions.h"
+#include "userspace/sim/rk3576/questions.h"
 
-namespace rocket::soc {
+namespace rocket::soc::rk3576 {
 
 struct Settings {
   enum Kind { kRk3576, kRk3588 };
   enum Isolation { kCores, kAll, kOff };
 
-  Settings() = default;
   // Reads a list such as "soc=rk3588,lost-interrupts=7". Other names go to `assumptions`.
   explicit Settings(std::string_view list);
 
   // Changes settings while the machine runs. The SoC and the assumptions cannot change then.
   void Change(std::string_view list);
 
-  sim::Assumptions assumptions;
+  sim::Assumptions assumptions{sim::rk3576::Questions()};
   int soc = kRk3576;
   int isolation = kCores;
   int settle_us = 15;
@@ -39,4 +38,4 @@ struct Settings {
   int failed_enable = 0;
 };
 
-}  // namespace rocket::soc
+}  // namespace rocket::soc::rk3576

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "userspace/sim/soc/rk3576/soc.h"
+#include "userspace/sim/soc/rk3576/platform.h"
 
 #include <fmt/core.h>
 
@@ -8,7 +8,7 @@
 
 #include "userspace/base/error.h"
 
-namespace rocket::soc {
+namespace rocket::soc::rk3576 {
 namespace {
 
 constexpr uint64_t kCruBytes = 0x50000;
@@ -42,14 +42,14 @@ std::optional<Domain> QosDomainAt(uint64_t address) {
 
 }  // namespace
 
-Soc::Soc(Host& host, Settings settings) : host_(host), settings_(std::move(settings)) {
+Platform::Platform(Host& host, Settings settings) : host_(host), settings_(std::move(settings)) {
   for (int i = 0; i < std::ssize(CoresOf(settings_)); ++i) {
     if (i == 0 || settings_.soc == Settings::kRk3588) shared_.push_back({settings_.assumptions});
     cores_.emplace_back(host, shared_.back(), settings_, i);
   }
 }
 
-bool Soc::Reaches(Domain domain, const std::string& what) {
+bool Platform::Reaches(Domain domain, const std::string& what) {
   if (!pmu_.Reachable(domain)) {
     host_.Violation(fmt::format("access to {} while its power domain is off or idle", what));
     return false;
@@ -62,7 +62,7 @@ bool Soc::Reaches(Domain domain, const std::string& what) {
   return up;
 }
 
-bool Soc::ReachesQos(Domain domain, uint64_t address) {
+bool Platform::ReachesQos(Domain domain, uint64_t address) {
   if (!Reaches(domain, fmt::format("the QoS register {:#x}", address))) return false;
   if (!top_awake_since_) return true;
   const int64_t awake = host_.Nanoseconds() - *top_awake_since_;
@@ -71,7 +71,7 @@ bool Soc::ReachesQos(Domain domain, uint64_t address) {
   return false;
 }
 
-std::optional<Soc::Target> Soc::FindCore(uint64_t address) {
+std::optional<Platform::Target> Platform::FindCore(uint64_t address) {
   for (int i = 0; i < std::ssize(cores_); ++i) {
     const CoreLayout& layout = cores_[i].layout();
     if (address - layout.base >= layout.bytes) continue;
@@ -86,7 +86,7 @@ std::optional<Soc::Target> Soc::FindCore(uint64_t address) {
   return std::nullopt;
 }
 
-std::optional<uint32_t> Soc::Read(uint64_t address) {
+std::optional<uint32_t> Platform::Read(uint64_t address) {
   if (address - kCruBase < kCruBytes) return cru_.Read(address - kCruBase);
   if (address - kPmuBase < kPmuBytes) return pmu_.Read(address - kPmuBase);
   if (address - kGeneralBase < kGeneralBytes) return general_.Read(address - kGeneralBase);
@@ -105,7 +105,7 @@ std::optional<uint32_t> Soc::Read(uint64_t address) {
   return value;
 }
 
-bool Soc::Write(uint64_t address, uint32_t value) {
+bool Platform::Write(uint64_t address, uint32_t value) {
   if (address - kCruBase < kCruBytes) {
     cru_.Write(address - kCruBase, value);
   } else if (address - kPmuBase < kPmuBytes) {
@@ -128,19 +128,19 @@ bool Soc::Write(uint64_t address, uint32_t value) {
   return true;
 }
 
-void Soc::WriteRail(uint32_t value) {
+void Platform::WriteRail(uint32_t value) {
   if (value & ~rail_ & 1) rail_up_at_ = host_.Nanoseconds() + kRailRampNanoseconds;
   if (rail_ & ~value & 1) host_.Note("the rail went off");
   rail_ = value;
 }
 
-void Soc::WritePmu(uint32_t offset, uint32_t value) {
+void Platform::WritePmu(uint32_t offset, uint32_t value) {
   const bool was_awake = pmu_.Reachable(kNpuTop);
   pmu_.Write(offset, value);
   if (!was_awake && pmu_.Reachable(kNpuTop)) top_awake_since_ = host_.Nanoseconds();
 }
 
-bool Soc::WriteControl(char byte) {
+bool Platform::WriteControl(char byte) {
   if (byte != 0) {
     control_text_ += byte;
     return true;
@@ -155,7 +155,7 @@ bool Soc::WriteControl(char byte) {
   return true;
 }
 
-bool Soc::WriteCore(Target target, uint32_t value) {
+bool Platform::WriteCore(Target target, uint32_t value) {
   CoreWindow& core = cores_[target.core];
   // A board drops these without a sign.
   if (core.IsIommuRegister(target.offset) && !BufferClocked()) return true;
@@ -170,7 +170,7 @@ bool Soc::WriteCore(Target target, uint32_t value) {
   return true;
 }
 
-void Soc::Started(int core) {
+void Platform::Started(int core) {
   const uint32_t user = cores_[core].address_space();
   const bool checks_buffer = settings_.isolation == Settings::kAll && shared_.size() == 1;
   if (settings_.isolation != Settings::kOff &&
@@ -195,7 +195,7 @@ void Soc::Started(int core) {
 
 // Reports jobs that overlap in a way that no board is known to survive. The cores themselves
 // simulate the corruption.
-void Soc::CheckOverlap() {
+void Platform::CheckOverlap() {
   if (shared_.size() > 1) return;
   const sim::rk3576::Core& first = cores_[0].core();
   const sim::rk3576::Core& second = cores_[1].core();
@@ -205,7 +205,7 @@ void Soc::CheckOverlap() {
   }
 }
 
-void Soc::ApplyPowerAndResets() {
+void Platform::ApplyPowerAndResets() {
   for (int i = 0; i < std::ssize(cores_); ++i) {
     CoreWindow& core = cores_[i];
     const std::vector<Line>& resets = core.layout().resets;
@@ -225,7 +225,7 @@ void Soc::ApplyPowerAndResets() {
   buffer_user_.reset();
 }
 
-void Soc::RequestTick() {
+void Platform::RequestTick() {
   std::optional<int64_t> soonest;
   if (settings_.stray_interrupts > 0 || stray_line_) soonest = kStrayNanoseconds;
   for (const CoreWindow& core : cores_) {
@@ -234,7 +234,7 @@ void Soc::RequestTick() {
   if (soonest) host_.TickIn(*soonest);
 }
 
-void Soc::Tick() {
+void Platform::Tick() {
   const bool weak = settings_.weak_overlap && cores_[0].running() && cores_[1].running() &&
                     cru_.NpuHz() > 700'000'000 && kRailMillivolts[rail_ >> 1 & 3] < 800;
   for (CoreWindow& core : cores_) {
@@ -248,10 +248,10 @@ void Soc::Tick() {
   UpdateInterrupts();
 }
 
-void Soc::UpdateInterrupts() {
+void Platform::UpdateInterrupts() {
   for (const CoreWindow& core : cores_) {
     host_.SetInterrupt(core.layout().interrupt, core.interrupt() || stray_line_);
   }
 }
 
-}  // namespace rocket::soc
+}  // namespace rocket::soc::rk3576

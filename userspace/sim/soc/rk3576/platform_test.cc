@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: MIT
 // A driver's mistakes, made on purpose: the SoC must show each of them.
-#include "userspace/sim/soc/rk3576/soc.h"
+#include "userspace/sim/soc/rk3576/platform.h"
 
 #include "userspace/base/testing.h"
 #include "userspace/sim/common/memory.h"
 #include "userspace/sim/rk3576/sample_task.h"
 
-namespace rocket::soc {
+namespace rocket::soc::rk3576 {
 namespace {
 
 using sim::rk3576::SampleTask;
@@ -94,7 +94,7 @@ class SocTest : public testing::Test, private Host {
   }
 
   int64_t now_ = 0;
-  Soc soc_;
+  Platform soc_;
   std::map<int, bool> lines_;
   std::vector<std::string> violations_;
 
@@ -349,4 +349,4 @@ TEST_F(SocTest, ACoreTakesOnlyItsOwnNumber) {
 }
 
 }  // namespace
-}  // namespace rocket::soc
+}  // namespace rocket::soc::rk3576

@@ -8,6 +8,8 @@
 
 namespace rocket::rig {
 
+const char* const kLastIommu = "2770a000.iommu";
+
 void AllowedSet(Context& context) {
   const Client client(context);
   const auto buffer = client.device().CreateBuffer(8);

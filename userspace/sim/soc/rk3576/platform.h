@@ -6,29 +6,23 @@
 
 #include "userspace/sim/soc/rk3576/core_window.h"
 
-namespace rocket::soc {
+namespace rocket::soc::rk3576 {
 
 inline constexpr uint64_t kCruBase = 0x27200000;
 inline constexpr uint64_t kPmuBase = 0x27380000;
 
-// These registers exist only in the test machine. Bit 0 of the rail's register switches it on, and
-// bits 2:1 choose among these voltages. The control port takes Settings::Change()'s text, a byte at
-// a time, then a 0.
+// This register exists only in the test machine. Bit 0 switches the NPU's rail on, and bits 2:1
+// choose among these voltages.
 inline constexpr uint64_t kRailRegister = 0x27fe0000;
 inline constexpr int kRailMillivolts[] = {750, 800, 850, 725};
-inline constexpr uint64_t kControlPort = 0x27ff0000;
 
-class Soc {
+class Platform : public Soc {
  public:
-  explicit Soc(Host& host, Settings settings = {});
+  Platform(Host& host, Settings settings);
 
-  // These are the CPU's accesses. One that fails is a bus error, and has been reported as a
-  // violation.
-  std::optional<uint32_t> Read(uint64_t address);
-  bool Write(uint64_t address, uint32_t value);
-
-  // Moves each running core on by a step.
-  void Tick();
+  std::optional<uint32_t> Read(uint64_t address) override;
+  bool Write(uint64_t address, uint32_t value) override;
+  void Tick() override;
 
  private:
   struct Target {
@@ -73,4 +67,4 @@ class Soc {
   std::optional<uint32_t> buffer_user_;
 };
 
-}  // namespace rocket::soc
+}  // namespace rocket::soc::rk3576
