@@ -20,6 +20,7 @@ STATUSES = {
     "2": "Bad usage, a bad file, or an unsupported model.",
 }
 SKIPPED = {"4": "The device could not be opened, so nothing was tested."}
+PROGRAMS = {"rocket": STATUSES, "rocket-test": STATUSES | SKIPPED}
 
 
 def roff(text: str) -> str:
@@ -32,7 +33,7 @@ def entries(items: dict[str, str]) -> Iterator[str]:
 
 
 class Help:
-    """The parts of CLI11's help."""
+    """Splits the help that CLI11 prints into its parts."""
 
     def __init__(self, *command: str | Path) -> None:
         text = subprocess.run([*command, "--help"], check=True, capture_output=True, text=True)
@@ -47,26 +48,20 @@ class Help:
     def arguments(self) -> dict[str, str]:
         """CLI11 puts each one's type and checks after its name; only the choices are of use."""
         found = {}
-        for term, meaning in {
-            **self.sections.get("Positionals", {}),
-            **self.sections["Options"],
-        }.items():
+        listed = self.sections.get("Positionals", {}) | self.sections["Options"]
+        for term, meaning in listed.items():
             name, *rest = term.split()
-            choices = re.search(r"\{(.*)\}", term)
-            value = (
-                choices[1].replace(",", "|")
-                if choices
-                else "VALUE"
-                if rest and name[0] == "-"
-                else ""
-            )
+            value = "VALUE" if rest and name[0] == "-" else ""
+            if choices := re.search(r"\{(.*)\}", term):
+                value = choices[1].replace(",", "|")
             if "--help" not in name:
                 found[f"{name.replace(',', ', ')} {value}".strip()] = meaning
         return found
 
 
-def page(program: Path, statuses: dict[str, str], other: str) -> str:
-    top = Help(program)
+def page(program: Path) -> str:
+    top, statuses = Help(program), PROGRAMS[program.name]
+    (other,) = PROGRAMS.keys() - {program.name}
     lines = ['.\\" SPDX-License-Identifier: MIT', '.\\" Written by "tools/build docs".']
     lines += [f'.TH {program.name.upper()} 1 "" rocket-npu', ".SH NAME"]
     lines += [f"{program.name} \\- {top.summary[0].lower()}{top.summary[1:].rstrip('.')}"]
@@ -86,12 +81,8 @@ def main() -> None:
     parser.add_argument("programs", type=Path, help="the folder of rocket and rocket-test")
     parser.add_argument("pages", type=Path, help="the folder to write into")
     arguments = parser.parse_args()
-    for name, statuses, other in [
-        ("rocket", STATUSES, "rocket-test"),
-        ("rocket-test", STATUSES | SKIPPED, "rocket"),
-    ]:
-        text = page(arguments.programs / name, statuses, other)
-        (arguments.pages / f"{name}.1").write_text(text, encoding="utf-8")
+    for name in PROGRAMS:
+        (arguments.pages / f"{name}.1").write_text(page(arguments.programs / name), "utf-8")
 
 
 if __name__ == "__main__":
