@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-"""The modelled time of our Program over the vendor's, for the corpus's vendor cases."""
+"""Divides the modelled time of our Program by the vendor's, for each vendor case of the corpus."""
 
 import json
 import tempfile
@@ -15,9 +15,8 @@ Case = Mapping[str, Any]
 
 
 def _function(g: Graph, name: str, x: str) -> str:
-    gates = {"swish": lambda: g("Sigmoid", x), "mish": lambda: g("Tanh", g("Softplus", x))}
-    if name in gates:
-        return g("Mul", x, gates[name]())
+    if name in ("swish", "mish"):
+        return g("Mul", x, g("Sigmoid", x) if name == "swish" else g("Tanh", g("Softplus", x)))
     kinds = ("Elu", "HardSigmoid", "HardSwish", "LeakyRelu", "Relu", "Sigmoid", "Softplus", "Tanh")
     if name == "clip":
         return g("Clip", x, 0.0, 6.0)
@@ -34,9 +33,8 @@ class _Rebuilder:
         self.values: dict[str, str] = {}
         for name in case["graph"]["inputs"]:
             n, c, h, w = self.tensors[name]["shape"]
-            planar = self.g(
-                "Transpose", self.g.input(name, (n, h, w, c), np.int8), perm=(0, 3, 1, 2)
-            )
+            pixels = self.g.input(name, (n, h, w, c), np.int8)
+            planar = self.g("Transpose", pixels, perm=(0, 3, 1, 2))
             self.values[name] = self.g("DequantizeLinear", planar, *self.encoding(name))
         for op in case["graph"]["ops"]:
             (name,) = op["outputs"]
@@ -48,9 +46,8 @@ class _Rebuilder:
         return quant["scale"], np.int8(quant["zero_point"])
 
     def noise(self, shape: list[int], scale: float) -> str:
-        return self.g(
-            "DequantizeLinear", self.random.integers(-127, 128, shape, np.int8), scale, np.int8(0)
-        )
+        values = self.random.integers(-127, 128, shape, np.int8)
+        return self.g("DequantizeLinear", values, scale, np.int8(0))
 
     def result(self, op: Case) -> str:
         g, kind, (first, *others) = self.g, op["op"], op["inputs"]
@@ -72,6 +69,10 @@ class _Rebuilder:
         return y if op["activation"] == "none" else _function(g, op["activation"], y)
 
 
+def _npu_time(stream: Path) -> float:
+    return float(frameworks.rocket("bench", stream, "--runs", 0)["modelled"]["npu_us"])
+
+
 def ratios(corpus: Path) -> dict[str, float]:
     """Returns the ratio for each int8 case that both compilers keep on the NPU."""
     found = {}
@@ -83,14 +84,8 @@ def ratios(corpus: Path) -> dict[str, float]:
             rebuilt = _Rebuilder(case)
             model = rebuilt.g.save(Path(folder, "case.onnx"), rebuilt.output)
             plan = frameworks.rocket("inspect", model)["operators"]
-            if all(
-                op["runs_on"] == "NPU" or op["operator"] in ("transpose", "reshape") for op in plan
-            ):
-                ours, theirs = (
-                    frameworks.rocket("bench", one, "--runs", 0)["modelled"]["npu_us"]
-                    for one in (model, path)
-                )
-                # We need no task for an operator that changes no byte, so it has no ratio.
-                if ours > 0:
-                    found[path.stem] = ours / theirs
+            on_cpu = {op["operator"] for op in plan if op["runs_on"] == "CPU"}
+            # We need no task for an operator that changes no byte, so it has no ratio.
+            if on_cpu <= {"transpose", "reshape"} and (ours := _npu_time(model)) > 0:
+                found[path.stem] = ours / _npu_time(path)
     return found

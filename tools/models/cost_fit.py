@@ -13,22 +13,23 @@ import numpy as np
 from numpy.typing import NDArray
 
 HEADER = Path(__file__).resolve().parents[2] / "userspace/hw/rk3576/chip.h"
-NAMES = (
-    "task_time",
-    "weight_rate",
-    "read_rate",
-    "write_rate",
-    "unhidden",
-    "depthwise_macs_per_cycle",
-)
+# These are the fitted constants, by their names in HEADER, and the values that a fit starts from.
+GUESSES = {
+    "task_time": 16,
+    "weight_rate": 11000,
+    "read_rate": 8500,
+    "write_rate": 8500,
+    "unhidden": 0.3,
+    "depthwise_macs_per_cycle": 64,
+}
 COLUMNS = ("direct_macs", "depthwise_macs", "weight_bytes", "read_bytes", "written_bytes")
 MHZ = 786
 SUBMIT = 55 + 0.7 * 5
 # A time taken in the driver includes half of its 50 us poll.
 POLL = 25
 
-# Beside the direct layers and the single matmul tasks: the one layer that writes far more than it
-# reads, and the network that gives the depthwise rate.
+# The fit takes the direct layers and the single matmul tasks. It also takes the one layer that
+# writes far more than it reads, and the network that gives the depthwise rate.
 ALSO_FITTED = {"t023", "t040"}
 # These measure the fitted work again, so they would make the model look too good.
 REPEATED = {"t024", "t026", "t027", "t044"}
@@ -41,7 +42,7 @@ class Timing:
     name: str
     measured: float
     fitted: bool
-    tasks: Tasks  # A row of COLUMNS for each.
+    tasks: Tasks  # It has a row of COLUMNS for each task.
     count: int  # How many tasks the other stack had.
     overhead: float
 
@@ -51,8 +52,9 @@ class Timing:
 
 
 def frozen() -> list[float]:
+    """Returns the constants that the compiler uses."""
     found = dict(re.findall(r"\.(\w+) = ([\d.]+)", HEADER.read_text()))
-    return [float(found[name]) for name in NAMES]
+    return [float(found[name]) for name in GUESSES]
 
 
 def work_time(tasks: Tasks, constants: Sequence[float]) -> float:
@@ -90,29 +92,23 @@ def _product(m: int, k: int, n: int, element: int, count: int | None = None) -> 
 
 
 def _network(row: Mapping[str, str], model: Path, packed_layer: Tasks) -> Tasks:
-    """Our plain Program stands for the other stack's, but for its adds and a packed image."""
+    """Returns the other stack's tasks. Our plain ones stand in, but for adds and a packed image."""
     ours = frameworks.rocket("bench", model, "--plain", "--runs", 0)["tasks"]
     parts = []
     for index, op in enumerate(frameworks.rocket("inspect", model, "--plain")["operators"]):
         part = [[task[key] for key in COLUMNS] for task in ours if task["layer"] == index]
         if op["operator"] == "add":
             # It adds by a convolution from both operands' channels.
-            pixels, channels = (
-                math.prod(op["output"]["shape"][:-1]),
-                _padded(op["output"]["shape"][-1]),
-            )
-            parts.append(_product(pixels, 2 * channels, channels, 1))
+            *plane, channels = op["output"]["shape"]
+            parts.append(_product(math.prod(plane), 2 * _padded(channels), _padded(channels), 1))
         elif part:
-            parts.append(
-                packed_layer if "packed" in row["name"] and not parts else np.array(part, float)
-            )
-    tasks = np.concatenate(parts)
+            packed = "packed" in row["name"] and not parts
+            parts.append(packed_layer if packed else np.array(part, float))
     # An embedding model lacks the classifier.
-    return (
-        tasks
-        if tasks[-1, 2] > 0
-        else np.concatenate([tasks, _product(1, int(tasks[-1, 4]), 1001, 1)])
-    )
+    *_, weights, _, written = parts[-1][-1]
+    if weights == 0:
+        parts.append(_product(1, int(written), 1001, 1))
+    return np.concatenate(parts)
 
 
 def timings(table: Path, networks: Mapping[str, Path]) -> list[Timing]:
@@ -129,29 +125,18 @@ def timings(table: Path, networks: Mapping[str, Path]) -> list[Timing]:
             tasks, what = _layer(row), "{name}, {kh}x{kw}, {ic} to {oc}"
         elif work == "matmul" and row["m"]:
             m, k, n = (int(row[key]) for key in "mkn")
-            tasks, what = (
-                _product(m, k, n, 2 if row["dtype"] == "fp16" else 1, count),
-                "{dtype} {m}x{k}x{n}",
-            )
+            element = 2 if row["dtype"] == "fp16" else 1
+            tasks, what = _product(m, k, n, element, count), "{dtype} {m}x{k}x{n}"
         elif network in networks:
             tasks, what = _network(row, networks[network], found["t022"].tasks), "{name}"
         else:
             continue
-        fitted = (
-            row["id"] in ALSO_FITTED
-            or span == "task"
-            or (row["kind"], row["name"]) == ("conv_exec", "direct")
-        )
+        direct = (row["kind"], row["name"]) == ("conv_exec", "direct")
+        fitted = direct or span == "task" or row["id"] in ALSO_FITTED
         submits = 0 if span in ("exec", "task") else len(tasks) if "submits" in row["name"] else 1
         name = what.format(**row) + (", with its submit" if submits else "")
-        found[row["id"]] = Timing(
-            name,
-            float(row["microseconds"]),
-            fitted,
-            tasks,
-            count or len(tasks),
-            submits * SUBMIT + POLL * (span == "exec"),
-        )
+        measured, overhead = float(row["microseconds"]), submits * SUBMIT + POLL * (span == "exec")
+        found[row["id"]] = Timing(name, measured, fitted, tasks, count or len(tasks), overhead)
     return list(found.values())
 
 
@@ -162,10 +147,8 @@ def fit(all_timings: Sequence[Timing]) -> list[float]:
     def errors(logs: Tasks) -> Tasks:
         return np.array([one.error(np.exp(logs).tolist()) for one in fitted])
 
-    logs = np.log([16, 11000, 8500, 8500, 0.3, 64])
+    logs = np.log(list(GUESSES.values()))
     for _ in range(300):
-        slopes = np.array(
-            [(errors(logs + step) - errors(logs)) / 1e-5 for step in 1e-5 * np.eye(len(logs))]
-        ).T
-        logs -= 0.1 * np.linalg.lstsq(slopes, errors(logs))[0]
+        slopes = [(errors(logs + step) - errors(logs)) / 1e-5 for step in 1e-5 * np.eye(len(logs))]
+        logs -= 0.1 * np.linalg.lstsq(np.transpose(slopes), errors(logs))[0]
     return [float(f"{value:.3g}") for value in np.exp(logs)]
