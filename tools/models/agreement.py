@@ -80,7 +80,7 @@ def _percent(share: float) -> str:
 
 @dataclass
 class Agreement:
-    """Over all samples: the decisions, and the RMS difference over the reference's deviation."""
+    """Counts agreeing decisions. `difference` is the RMS error over the reference's deviation."""
 
     same: int
     total: int
@@ -118,8 +118,8 @@ def measure_tflite(
     path: Path, images: Sequence[Path], ways: Sequence[str] = ("run", "delegate", "optimised")
 ) -> dict[str, Agreement]:
     """Compares each way of running the model with LiteRT's reference kernels."""
-    made = {name: frameworks.interpreter(path, name) for name in ("reference", "optimised")}
-    made["delegate"] = frameworks.interpreter(path, "delegate")
+    kernels = ("reference", "optimised", "delegate")
+    made = {name: frameworks.interpreter(path, name) for name in kernels}
     samples = litert_inputs(made["reference"].get_input_details()[0], images)
     runs = {name: [frameworks.invoke(one, [x]) for x in samples] for name, one in made.items()}
     if "run" in ways:
@@ -130,7 +130,7 @@ def measure_tflite(
 
 
 def measure_onnx(path: Path, images: Sequence[Path], folder: Path) -> dict[str, Agreement]:
-    """Against unoptimised ONNX Runtime. It leaves the Program in `folder`, as "saved".
+    """Compares with unoptimised ONNX Runtime, and leaves the Program in `folder`, as "saved".
 
     A float model is calibrated, and stands beside ONNX Runtime's own quantisation of it.
     """
@@ -152,12 +152,9 @@ def measure_onnx(path: Path, images: Sequence[Path], folder: Path) -> dict[str, 
 
 def _row(path: Path, images: Sequence[Path]) -> list[object]:
     with tempfile.TemporaryDirectory() as folder:
-        if path.suffix == ".onnx":
-            figures = measure_onnx(path, images, Path(folder))
-            plan = frameworks.rocket("inspect", f"{folder}/saved")
-        else:
-            figures = measure_tflite(path, images)
-            plan = frameworks.rocket("inspect", path)
+        onnx = path.suffix == ".onnx"
+        figures = measure_onnx(path, images, Path(folder)) if onnx else measure_tflite(path, images)
+        plan = frameworks.rocket("inspect", f"{folder}/saved" if onnx else path)
     memory = plan["activation_bytes"] / plan["live_bytes"]
     share = _percent(plan["npu_share"])
     return [path.stem, *figures.values(), share, plan["submits"], f"{memory:.2f}"]

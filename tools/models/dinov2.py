@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-"""DINOv2 as PyTorch exports it to operator set 14, with its norms and GELU spelt out."""
+"""Builds DINOv2 as PyTorch exports it to operator set 14, with its norms and GELU spelt out."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -15,9 +15,8 @@ HEAD_SIZE = 64
 def layer_norm(g: Graph, x: str, gamma: Any, beta: Any, epsilon: float) -> str:
     centred = g("Sub", x, g("ReduceMean", x, axes=[-1]))
     variance = g("ReduceMean", g("Pow", centred, 2.0), axes=[-1])
-    return g(
-        "Add", g("Mul", g("Div", centred, g("Sqrt", g("Add", variance, epsilon))), gamma), beta
-    )
+    scaled = g("Div", centred, g("Sqrt", g("Add", variance, epsilon)))
+    return g("Add", g("Mul", scaled, gamma), beta)
 
 
 def gelu(g: Graph, x: str) -> str:

@@ -6,6 +6,7 @@ import logging
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import onnx
@@ -22,14 +23,6 @@ NETWORKS = ("resnet18", "resnet50", "yolov8n")
 FORMS = {"qdq": quantization.QuantFormat.QDQ, "qoperator": quantization.QuantFormat.QOperator}
 
 
-class _Reader:
-    def __init__(self, name: str, samples: Sequence[NDArray[Any]]) -> None:
-        self.feeds = iter([{name: sample} for sample in samples])
-
-    def get_next(self) -> dict[str, NDArray[Any]] | None:
-        return next(self.feeds, None)
-
-
 def quantise(
     source: Path, target: Path, form: str, samples: Sequence[NDArray[Any]], **options: Any
 ) -> Path:
@@ -38,18 +31,14 @@ def quantise(
     with tempfile.TemporaryDirectory() as folder:
         settings = onnxruntime.SessionOptions()
         settings.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
-        settings.optimized_model_filepath = f"{folder}/folded.onnx"
+        settings.optimized_model_filepath = folded = f"{folder}/folded.onnx"
         name = onnxruntime.InferenceSession(source, settings).get_inputs()[0].name
         # ONNX Runtime has QOperator kernels for every operator only in uint8.
         activations = "QInt8" if form == "qdq" else "QUInt8"
         defaults = {"per_channel": True, "activation_type": quantization.QuantType[activations]}
-        quantization.quantize_static(
-            settings.optimized_model_filepath,
-            target,
-            _Reader(name, samples),
-            FORMS[form],
-            **{**defaults, **options},
-        )
+        feeds = ({name: sample} for sample in samples)
+        reader: Any = SimpleNamespace(get_next=lambda: next(feeds, None))
+        quantization.quantize_static(folded, target, reader, FORMS[form], **defaults | options)
     return target
 
 

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-"""A model file's results in its own framework, in our delegate, and from `rocket run`."""
+"""Runs a model file in its own framework, in our delegate, or with `rocket run`."""
 
 import json
 import os

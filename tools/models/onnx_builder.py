@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-"""Writing ONNX graphs a node at a time."""
+"""Builds ONNX graphs a node at a time."""
 
 from collections.abc import Sequence
 from pathlib import Path

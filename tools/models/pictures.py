@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-"""Images as network inputs."""
+"""Makes network inputs of images."""
 
 from pathlib import Path
 from typing import Any

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-"""ResNet from a state dictionary with torchvision's and timm's names."""
+"""Builds a ResNet from a state dictionary with torchvision's and timm's names."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -32,9 +32,8 @@ def resnet(state: Mapping[str, NDArray[Any]]) -> onnx.ModelProto:
     x = graph("Relu", layer(graph.input("image", ["batch", 3, 224, 224]), "conv1", "bn1", 2))
     x = graph("MaxPool", x, kernel_shape=[3, 3], strides=[2, 2], pads=[1] * 4)
     for stage in range(1, 5):
-        index = 0
-        while f"layer{stage}.{index}.conv1.weight" in state:
+        blocks = sum(key.startswith(f"layer{stage}.") and key.endswith("bn1.bias") for key in state)
+        for index in range(blocks):
             x = block(x, f"layer{stage}.{index}", 2 if stage > 1 and index == 0 else 1)
-            index += 1
     x = graph("Flatten", graph("GlobalAveragePool", x))
     return graph.model(graph("Gemm", x, state["fc.weight"], state["fc.bias"], transB=1))

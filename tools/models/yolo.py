@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-"""The architecture of YOLOv8n with seeded weights. It detects nothing real."""
+"""Builds the architecture of YOLOv8n with seeded weights. It detects nothing real."""
 
 from typing import Any
 
@@ -94,7 +94,7 @@ class _Network:
 
 
 def _decode(graph: Graph, levels: list[str], side: int) -> str:
-    """Centres and sizes in pixels, joined to the scores."""
+    """Returns the boxes' centres and sizes in pixels, joined to the scores."""
     grids = [np.mgrid[: side // step, : side // step][::-1].reshape(2, -1) for step in STRIDES]
     centres = np.concatenate(grids, 1)[None] + 0.5
     strides = np.repeat(STRIDES, [grid.shape[1] for grid in grids])[None].astype(np.float32)
