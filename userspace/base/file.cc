@@ -13,7 +13,7 @@
 namespace rocket {
 namespace {
 
-// By device and inode, which every name of a file shares.
+// A file is known by its device and inode, which all of its names share.
 thread_local std::optional<std::set<std::pair<dev_t, ino_t>>> protected_files;
 
 void Protect(const struct stat& file) {

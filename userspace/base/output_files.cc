@@ -17,6 +17,7 @@
 #include <deque>
 #include <filesystem>
 #include <optional>
+#include <random>
 #include <set>
 
 #include "userspace/base/error.h"
@@ -122,7 +123,8 @@ class Draft {
     replaces_ = stat(target_.c_str(), &old) == 0;
     const mode_t mode = replaces_ ? 0600 : 0666;
     const fs::path folder = target_.parent_path();
-    name_ = folder / fmt::format(".rocket-{:016x}", Random());
+    std::random_device random;
+    name_ = folder / fmt::format(".rocket-{:08x}{:08x}", random(), random());
     int fd = may_hold_descriptor && access("/proc/self/fd", X_OK) == 0
                  ? open(folder.c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, mode)
                  : -1;
@@ -138,7 +140,7 @@ class Draft {
       Check(count >= 0, path_);
       contents = contents.subspan(count);
     }
-    if (replaces_) TakeAfter(old);
+    if (replaces_) CopyMetadata(old);
     Check(fsync(fd) == 0 || errno == EINVAL, path_);
     if (unnamed_.empty()) file_.reset();
   }
@@ -163,19 +165,14 @@ class Draft {
   void DropName() const { unlink(name_.c_str()); }
 
  private:
-  static uint64_t Random() {
-    uint64_t bits = 0;
-    Check(getentropy(&bits, sizeof(bits)) == 0, "a draft");
-    return bits;
-  }
-
   // Not every C library wraps this call.
   bool Exchange() const {
     return syscall(SYS_renameat2, AT_FDCWD, name_.c_str(), AT_FDCWD, target_.c_str(),
                    RENAME_EXCHANGE) == 0;
   }
 
-  void TakeAfter(const struct stat& old) const {
+  // Gives the draft the old file's extended attributes, owner and mode.
+  void CopyMetadata(const struct stat& old) const {
     const int fd = file_->get();
     struct stat own {};
     Check(fstat(fd, &own) == 0, path_);

@@ -1,11 +1,10 @@
 // SPDX-License-Identifier: MIT
 #include "userspace/base/text.h"
 
-#include <fmt/core.h>
+#include <fmt/ranges.h>
 
 #include <bit>
 #include <cstdint>
-
 #include <cstdlib>
 
 namespace rocket {
@@ -51,12 +50,7 @@ bool EnvironmentFlag(const char* name) {
 }
 
 std::string Join(const std::vector<std::string>& parts, std::string_view separator) {
-  std::string result;
-  for (size_t i = 0; i < parts.size(); ++i) {
-    if (i > 0) result += separator;
-    result += parts[i];
-  }
-  return result;
+  return fmt::format("{}", fmt::join(parts, separator));
 }
 
 }  // namespace rocket
