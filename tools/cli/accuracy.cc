@@ -20,7 +20,7 @@ int Accuracy(const Options& options) {
   Session session(network.model(), options.core);
   NoteDeclined(session.program());
   const std::vector<LayerScore> layers =
-      ScoreLayers(graph, session, {inputs}, ProgressLine("comparing").Reporter());
+      ScoreLayers(graph, session, {inputs}, ProgressLine("comparing"));
   Require(!layers.empty(), "{} has no layer with an eight-bit output to score", options.model);
 
   Table table{{"#", "operator", "output", "runs on", "within 1", "bit-exact", "largest",

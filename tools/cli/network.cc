@@ -63,8 +63,7 @@ void Network::Calibrate() {
     samples.image_ranges.emplace_back();
     if (range) samples.image_ranges.back() = Interval(range->least, range->most);
   }
-  const std::vector<std::string> report =
-      model_.Calibrate(samples, ProgressLine("calibrating").Reporter());
+  const std::vector<std::string> report = model_.Calibrate(samples, ProgressLine("calibrating"));
   for (const std::string& line : report) fmt::print(stderr, "rocket: {}\n", line);
 }
 

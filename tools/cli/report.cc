@@ -4,6 +4,9 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include <chrono>
+#include <memory>
+
 #include "userspace/base/text.h"
 
 namespace rocket::cli {
@@ -26,18 +29,14 @@ void PrintJson(const Json& json) {
   fmt::print("{}\n", json.dump(2, ' ', true, Json::error_handler_t::replace));
 }
 
-ProgressLine::~ProgressLine() {
-  if (shown_) std::fputs("\r\x1b[K", stderr);
-}
-
-Progress ProgressLine::Reporter() {
+Progress ProgressLine(const char* what) {
   if (isatty(STDERR_FILENO) == 0) return {};
-  return [this](size_t done, size_t total) {
-    const auto now = std::chrono::steady_clock::now();
-    if (now - latest_ < std::chrono::milliseconds(200) && done < total) return;
-    latest_ = now;
-    shown_ = true;
-    fmt::print(stderr, "\r{}: {}%", what_, 100 * done / total);
+  const std::shared_ptr<void> eraser(nullptr, [](void*) { std::fputs("\r\x1b[K", stderr); });
+  using Clock = std::chrono::steady_clock;
+  return [what, eraser, shown = Clock::now()](size_t done, size_t total) mutable {
+    if (Clock::now() - shown < std::chrono::milliseconds(200) && done < total) return;
+    shown = Clock::now();
+    fmt::print(stderr, "\r{}: {}%", what, 100 * done / total);
   };
 }
 

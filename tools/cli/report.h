@@ -1,8 +1,7 @@
 // SPDX-License-Identifier: MIT
-// What the commands print, as text or JSON.
+// Helps the commands to print text and JSON.
 #pragma once
 
-#include <chrono>
 #include <nlohmann/json.hpp>
 #include <string>
 #include <vector>
@@ -20,22 +19,9 @@ using Table = std::vector<std::vector<std::string>>;
 void Print(const Table& table);
 void PrintJson(const Json& json);
 
-// Shows progress on one line of stderr, if that is a terminal, and erases it at the end.
-class ProgressLine {
- public:
-  explicit ProgressLine(std::string what) : what_(std::move(what)) {}
-  ProgressLine(const ProgressLine&) = delete;
-  ProgressLine& operator=(const ProgressLine&) = delete;
-  ~ProgressLine();
-
-  // The callback is valid for as long as this object exists.
-  Progress Reporter();
-
- private:
-  std::string what_;
-  std::chrono::steady_clock::time_point latest_ = std::chrono::steady_clock::now();
-  bool shown_ = false;
-};
+// Returns a callback that shows progress on one line of stderr, or an empty one unless that is a
+// terminal. The line is erased when the callback is destroyed.
+Progress ProgressLine(const char* what);
 
 // Returns the tensor's name, type and shape.
 std::string TensorText(const Tensor& tensor);

@@ -231,8 +231,7 @@ int Run(const Options& options) {
   const SyncCounters before[] = {syncing.counters(Syncing::kToHost),
                                  syncing.counters(Syncing::kToDevice)};
   if (compared != nullptr) {
-    results.layers =
-        ScoreLayers(*compared, session, {inputs}, ProgressLine("comparing").Reporter());
+    results.layers = ScoreLayers(*compared, session, {inputs}, ProgressLine("comparing"));
     Require(!results.layers->empty(), "{} has no quantised layer to compare", options.model);
   }
   std::vector<Bytes> data = compared == nullptr ? session.Run(inputs) : std::vector<Bytes>();

@@ -27,8 +27,7 @@ Timing::Timing(const Model& model, const std::vector<Bytes>& inputs, int runs,
 
   std::optional<Pipeline> pipeline;
   if (options.depth > 1) pipeline.emplace(model.loaded(), options.depth);
-  ProgressLine line("timing");
-  const Progress progress = line.Reporter();
+  const Progress progress = ProgressLine("timing");
   const auto now = [began = std::chrono::steady_clock::now()] {
     return std::chrono::duration<double, std::micro>(std::chrono::steady_clock::now() - began)
         .count();
