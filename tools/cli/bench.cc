@@ -1,6 +1,4 @@
 // SPDX-License-Identifier: MIT
-#include <filesystem>
-
 #include "tools/cli/inputs.h"
 #include "tools/cli/network.h"
 #include "tools/cli/report.h"
@@ -100,10 +98,7 @@ void PrintBenchAsText(const Json& report) {
 }  // namespace
 
 int Bench(const Options& options) {
-  std::error_code error;
-  Require(
-      options.trace.empty() || !std::filesystem::equivalent(options.trace, options.model, error),
-      "{} is the model itself", options.trace);
+  RequireOtherFile(options.trace, options.model, "model");
   const bool bare = evidence::IsBareStream(options.model);
   const auto device = bare || options.runs == 0 ? nullptr : OpenChosenDevice(options);
   std::vector<Bytes> inputs;

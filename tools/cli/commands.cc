@@ -3,6 +3,7 @@
 
 #include <fmt/core.h>
 
+#include <filesystem>
 #include <map>
 
 #include "userspace/base/text.h"
@@ -16,6 +17,11 @@ std::unique_ptr<Device> OpenChosenDevice(const Options& options) {
   if (!why_sim.empty()) fmt::print(stderr, "rocket: {}. Using the simulator.\n", why_sim);
   if (options.core) device->RequireCore(*options.core);
   return device;
+}
+
+void RequireOtherFile(const std::string& output, const std::string& input, const char* what) {
+  std::error_code absent;
+  Require(!std::filesystem::equivalent(output, input, absent), "{} is the {} itself", output, what);
 }
 
 void NoteDeclined(const Program& program) {

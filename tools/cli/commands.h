@@ -27,7 +27,7 @@ struct Options {
   std::string calibrate;
   std::optional<Normalization> normalization;
   CompileOptions compile;
-  Choices choices;  // The options in `compile` that the command line set.
+  Choices choices;  // These are the options in `compile` that the command line set.
   std::string output;
   std::string after;
   std::vector<std::string> inputs;
@@ -68,6 +68,9 @@ int Diff(const Options& options);
 
 // Opens the device, and prints a note on stderr if it falls back to the sim.
 std::unique_ptr<Device> OpenChosenDevice(const Options& options);
+
+// Fails if `output` is another name for `input`, which the message calls `what`.
+void RequireOtherFile(const std::string& output, const std::string& input, const char* what);
 
 // Says on stderr which operators the NPU normally runs, but cannot here.
 void NoteDeclined(const Program& program);

@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <cmath>
-#include <filesystem>
 
 #include "tools/cli/commands.h"
 #include "tools/cli/network.h"
@@ -146,9 +145,7 @@ int Inspect(const Options& options) {
 }
 
 int CompileToFile(const Options& options) {
-  std::error_code ignored;
-  Require(!std::filesystem::equivalent(options.model, options.output, ignored),
-          "{} is the model itself", options.output);
+  RequireOtherFile(options.output, options.model, "model");
   Network network(options);
   const Program& program = Build(options, network);
   NoteDeclined(program);

@@ -200,18 +200,11 @@ void PrintRunAsText(const DeviceInfo& device, const Session& session, const Resu
   }
 }
 
-void CheckDrawing(const Options& options) {
-  RequireImageName(options.draw);
-  std::error_code ignored;
-  Require(options.inputs.empty() ||
-              !std::filesystem::equivalent(options.inputs[0], options.draw, ignored),
-          "{} is the input itself", options.draw);
-}
-
 }  // namespace
 
 int Run(const Options& options) {
-  if (!options.draw.empty()) CheckDrawing(options);
+  if (!options.draw.empty()) RequireImageName(options.draw);
+  if (!options.inputs.empty()) RequireOtherFile(options.draw, options.inputs[0], "input");
   std::unique_ptr<Device> device;  // It must outlive the model.
   Network network(options, options.compare);
   const Graph* const compared = options.compare ? &network.graph() : nullptr;
