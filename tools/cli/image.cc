@@ -47,16 +47,10 @@ int Grey(const uint8_t* rgb) { return (299 * rgb[0] + 587 * rgb[1] + 114 * rgb[2
 
 double Normalized(Normalization normalization, int channel, double pixel) {
   constexpr double kMeans[] = {0.485, 0.456, 0.406}, kDeviations[] = {0.229, 0.224, 0.225};
-  switch (normalization) {
-    case Normalization::kUnit:
-      return pixel / 255;
-    case Normalization::kSigned:
-      return pixel / 127.5 - 1;
-    case Normalization::kImageNet:
-      return (pixel / 255 - kMeans[channel]) / kDeviations[channel];
-    default:
-      return pixel;
-  }
+  if (normalization == Normalization::kNone) return pixel;
+  if (normalization == Normalization::kUnit) return pixel / 255;
+  if (normalization == Normalization::kSigned) return pixel / 127.5 - 1;
+  return (pixel / 255 - kMeans[channel]) / kDeviations[channel];
 }
 
 ImageShape RequireImageInput(const Tensor& tensor, Normalization normalization) {
@@ -118,17 +112,17 @@ Bytes ToTensor(const Image& image, const Tensor& tensor, Preprocessing how) {
   return data;
 }
 
-RealRange ImageRange(const Tensor& tensor, Normalization normalization) {
+Interval ImageRange(const Tensor& tensor, Normalization normalization) {
   Tensor one = tensor.Like();
   if (one.rank() > 0) one.shape[0] = 1;
   const ImageShape shape = RequireImageInput(one, normalization);
-  RealRange range{HUGE_VAL, -HUGE_VAL};
+  Interval range{INFINITY, -INFINITY};
   Bytes element(SizeOf(tensor.type));
   for (int channel = 0; channel < shape.channels; ++channel) {
     for (const int pixel : {0, 255}) {
       StorePixel(tensor, element, 0, normalization, channel, pixel);
-      const double real = RealAt(tensor, element, 0);
-      range = {std::min(range.least, real), std::max(range.most, real)};
+      const float real = RealAt(tensor, element, 0);
+      range = range.With({real, real});
     }
   }
   return range;

@@ -5,28 +5,28 @@
 #include <optional>
 
 #include "tools/cli/image_file.h"
-#include "userspace/ir/tensor.h"
+#include "userspace/passes/calibration/samples.h"
 #include "userspace/program/normalization.h"
 
 namespace rocket::cli {
 
-// How a tensor holds an image.
+// Says how a tensor holds an image.
 struct ImageShape {
   int width;
   int height;
   int channels;
-  bool planar;  // True for NCHW, and false for NHWC.
+  bool planar;  // It is true for NCHW, and false for NHWC.
 };
 
 std::optional<ImageShape> ImageShapeOf(const Tensor& tensor);
 
-// How a network wants its images.
+// Says how a network wants its images.
 struct Preprocessing {
   Normalization normalization = Normalization::kWholeRange;
-  bool letterbox = false;  // Pad with grey bars instead of stretching.
+  bool letterbox = false;  // The image is padded with grey bars instead of being stretched.
 };
 
-// The pixels of a tensor that an image covers.
+// These are the pixels of a tensor that an image covers.
 struct Area {
   int left, top, width, height;
 };
@@ -36,11 +36,7 @@ Area AreaOf(const Image& image, const ImageShape& shape, Preprocessing how);
 // Resizes the image to the tensor's size, and converts it to grey or RGB as the tensor needs.
 Bytes ToTensor(const Image& image, const Tensor& tensor, Preprocessing how);
 
-struct RealRange {
-  double least, most;
-};
-
 // Returns the range of real values that any image could give the tensor, over all channels.
-RealRange ImageRange(const Tensor& tensor, Normalization normalization);
+Interval ImageRange(const Tensor& tensor, Normalization normalization);
 
 }  // namespace rocket::cli

@@ -58,11 +58,7 @@ void Network::Calibrate() {
     fmt::print(stderr, "rocket: the model has nothing to quantise, so --calibrate is not used\n");
     return;
   }
-  Samples samples = Folder().For(inputs(), preprocessing_);
-  for (const auto& range : Folder().ImageRanges(inputs(), preprocessing_.normalization)) {
-    samples.image_ranges.emplace_back();
-    if (range) samples.image_ranges.back() = Interval(range->least, range->most);
-  }
+  const Samples samples = Folder().For(inputs(), preprocessing_);
   const std::vector<std::string> report = model_.Calibrate(samples, ProgressLine("calibrating"));
   for (const std::string& line : report) fmt::print(stderr, "rocket: {}\n", line);
 }

@@ -14,7 +14,7 @@ namespace {
 TEST(ImageRange, IsWhatBlackAndWhiteGive) {
   const Tensor floats{"x", DataType::kFloat32, {4, 3, 8, 8}};
   const auto range = [](const Tensor& tensor, Normalization normalization) {
-    const RealRange found = ImageRange(tensor, normalization);
+    const Interval found = ImageRange(tensor, normalization);
     return std::pair<float, float>(found.least, found.most);
   };
   EXPECT_EQ(range(floats, Normalization::kNone), std::pair(0.f, 255.f));

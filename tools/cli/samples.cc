@@ -17,7 +17,7 @@ namespace {
 
 namespace fs = std::filesystem;
 using File = SampleFolder::File;
-using Group = std::vector<File>;  // A file for each input.
+using Group = std::vector<File>;  // It has a file for each input.
 
 // NumPy itself refuses a header of more than 10,000 bytes.
 constexpr size_t kStartBytes = 16 << 10;
@@ -132,7 +132,7 @@ class Batcher {
   Preprocessing how_;
   int batch_;
   bool regroups_ = true;
-  std::vector<size_t> starts_{0};  // The first item of each group, and then the count of all.
+  std::vector<size_t> starts_{0};  // It holds each group's first item, and then the count of all.
   std::optional<size_t> held_group_;
   std::vector<Bytes> held_;
 };
@@ -161,28 +161,21 @@ Samples SampleFolder::For(const std::vector<Tensor>& tensors, Preprocessing how)
     }
   }
   std::vector<Group> groups;
+  std::vector<std::optional<Interval>> ranges(tensors.size());
   for (auto& [name, group] : Groups(files_, tensors.size(), tensors)) {
     Require(group.size() == tensors.size(),
             "{} holds {} file(s), but a sample is a folder with one for each of {} inputs",
             name.native(), group.size(), tensors.size());
+    for (size_t i = 0; i < group.size(); ++i) {
+      if (!group[i].is_image || ranges[i]) continue;
+      ranges[i] =
+          WithContext(group[i].path, [&] { return ImageRange(tensors[i], how.normalization); });
+    }
     groups.push_back(std::move(group));
   }
   Require(!groups.empty(), "{} holds no image, .npy or raw sample", folder_);
   const auto batcher = std::make_shared<Batcher>(std::move(groups), tensors, how);
-  return {batcher->count(), [batcher](size_t sample) { return batcher->Get(sample); }};
-}
-
-std::vector<std::optional<RealRange>> SampleFolder::ImageRanges(const std::vector<Tensor>& tensors,
-                                                                Normalization normalization) const {
-  std::vector<std::optional<RealRange>> ranges(tensors.size());
-  for (const auto& [name, group] : Groups(files_, tensors.size(), tensors)) {
-    for (size_t i = 0; group.size() == tensors.size() && i < group.size(); ++i) {
-      if (group[i].is_image && !ranges[i])
-        ranges[i] =
-            WithContext(group[i].path, [&] { return ImageRange(tensors[i], normalization); });
-    }
-  }
-  return ranges;
+  return {batcher->count(), [batcher](size_t sample) { return batcher->Get(sample); }, ranges};
 }
 
 }  // namespace rocket::cli

@@ -7,7 +7,6 @@
 #include <filesystem>
 
 #include "tools/cli/image.h"
-#include "userspace/passes/calibration/quantise.h"
 
 namespace rocket::cli {
 
@@ -17,7 +16,7 @@ class SampleFolder {
     std::filesystem::path path;
     size_t bytes;
     bool is_image;
-    std::optional<Shape> array;  // Set if the file is a .npy.
+    std::optional<Shape> array;  // It is set if the file is a .npy.
   };
 
   explicit SampleFolder(const std::string& folder);
@@ -27,10 +26,6 @@ class SampleFolder {
 
   // If the files hold batches of another size than the tensors do, their items are regrouped.
   Samples For(const std::vector<Tensor>& tensors, Preprocessing how) const;
-
-  // Returns ImageRange() for each tensor that has an image among its samples.
-  std::vector<std::optional<RealRange>> ImageRanges(const std::vector<Tensor>& tensors,
-                                                    Normalization normalization) const;
 
  private:
   std::string folder_;
