@@ -3,7 +3,6 @@
 
 #include <algorithm>
 
-#include "tools/cli/exif.h"
 #include "tools/cli/image_formats.h"
 #include "userspace/base/error.h"
 
@@ -18,24 +17,6 @@ bool StartsAsBmp(ByteView file) {
   constexpr uint32_t kHeaderSizes[] = {12, 40, 52, 56, 64, 108, 124};
   return file.size() >= 18 && AsText(file).starts_with("BM") &&
          std::ranges::count(kHeaderSizes, Load<uint32_t>(file, 14)) > 0;
-}
-
-Image Upright(Image image, Orientation orientation) {
-  if (!orientation.transposed && !orientation.from_right && !orientation.from_bottom) return image;
-  Image upright{image.width, image.height, Bytes(image.pixels.size())};
-  if (orientation.transposed) std::swap(upright.width, upright.height);
-  auto to = upright.pixels.begin();
-  for (int64_t row = 0; row < upright.height; ++row) {
-    for (int64_t column = 0; column < upright.width; ++column) {
-      int64_t x = orientation.transposed ? row : column;
-      int64_t y = orientation.transposed ? column : row;
-      if (orientation.from_right) x = image.width - 1 - x;
-      if (orientation.from_bottom) y = image.height - 1 - y;
-      to = std::copy_n(&image.pixels[(y * image.width + x) * Image::kChannels], Image::kChannels,
-                       to);
-    }
-  }
-  return upright;
 }
 
 }  // namespace
@@ -60,8 +41,7 @@ bool IsImage(ByteView file) {
 Image DecodeImage(ByteView file, int64_t most_pixels) {
   Require(StartsAsImage(file), "it is no PNG, JPEG or BMP image");
   const auto decode = StartsAsJpeg(file) ? DecodeJpeg : StartsAsPng(file) ? DecodePng : DecodeBmp;
-  StoredImage stored = decode(file, most_pixels);
-  return Upright(std::move(stored.image), ExifOrientation(stored.exif));
+  return Upright(decode(file, most_pixels));
 }
 
 }  // namespace rocket::cli

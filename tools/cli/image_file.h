@@ -8,7 +8,7 @@ namespace rocket::cli {
 
 inline constexpr int64_t kMaxPixels = int64_t{1} << 28;
 
-// An RGB image, stored row by row from the top.
+// Holds RGB pixels, row by row from the top.
 struct Image {
   static constexpr int kChannels = 3;
 

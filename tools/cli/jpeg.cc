@@ -7,7 +7,6 @@
 #include <jerror.h>
 #include <jpeglib.h>
 
-#include "tools/cli/exif.h"
 #include "tools/cli/image_formats.h"
 #include "userspace/base/error.h"
 

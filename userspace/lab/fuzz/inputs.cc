@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: MIT
-// libFuzzer's target: any bytes as an image, a .npy file or a list of labels.
+// This libFuzzer target tries any bytes as an image, a .npy file or a list of labels.
 #include <cstdlib>
 
-#include "tools/cli/exif.h"
 #include "tools/cli/image.h"
+#include "tools/cli/image_formats.h"
 #include "tools/cli/labels.h"
 #include "userspace/base/error.h"
 #include "userspace/ir/npy.h"
@@ -14,8 +14,8 @@ namespace {
 constexpr int64_t kMostPixels = 1 << 14;
 
 void Try(ByteView file) {
-  // Inside a PNG, a checksum would keep most changes from it.
-  ExifOrientation(file);
+  // The bytes are also tried as bare EXIF data, since a PNG's checksum would stop most changes.
+  Upright({{2, 1, Bytes(6)}, ToBytes(file)});
   if (IsImage(file) || StartsAsImage(file)) {
     ToTensor(DecodeImage(file, kMostPixels), {"", DataType::kUint8, {1, 5, 7, 3}},
              {.letterbox = file.size() % 2 == 0});
