@@ -15,30 +15,27 @@ constexpr size_t kOs2HeaderBytes = 12, kUsualHeaderBytes = 40;
 constexpr uint32_t kUncompressed = 0, kMasks = 3;
 
 struct Header {
-  size_t end;  // Where the palette starts.
-  int64_t width, height, bits;
-  uint32_t compression;
+  size_t end;  // The palette starts here.
   size_t pixels_at;
+  int64_t width, height, bits;
+  uint32_t compression = kUncompressed;
 };
 
 Header ReadHeader(ByteView file) {
-  const size_t size = Load<uint32_t>(file, kHeaderAt), at = Load<uint32_t>(file, kPixelsAt);
-  Require(kHeaderAt + size <= file.size(), "the image is cut short");
-  if (size == kOs2HeaderBytes) {
-    return {kHeaderAt + size,
-            Load<uint16_t>(file, kWidthAt),
-            Load<uint16_t>(file, kWidthAt + 2),
-            Load<uint16_t>(file, kWidthAt + 6),
-            kUncompressed,
-            at};
+  Header header{kHeaderAt + Load<uint32_t>(file, kHeaderAt), Load<uint32_t>(file, kPixelsAt)};
+  Require(header.end <= file.size(), "the image is cut short");
+  if (header.end == kHeaderAt + kOs2HeaderBytes) {
+    header.width = Load<uint16_t>(file, kWidthAt);
+    header.height = Load<uint16_t>(file, kWidthAt + 2);
+    header.bits = Load<uint16_t>(file, kWidthAt + 6);
+  } else {
+    header.width = Load<int32_t>(file, kWidthAt);
+    // An image that is stored top row first has a negative height.
+    header.height = std::abs(int64_t{Load<int32_t>(file, kWidthAt + 4)});
+    header.bits = Load<uint16_t>(file, kWidthAt + 10);
+    header.compression = Load<uint32_t>(file, kWidthAt + 12);
   }
-  // An image that is stored top row first has a negative height.
-  return {kHeaderAt + size,
-          Load<int32_t>(file, kWidthAt),
-          std::abs(int64_t{Load<int32_t>(file, kWidthAt + 4)}),
-          Load<uint16_t>(file, kWidthAt + 10),
-          Load<uint32_t>(file, kWidthAt + 12),
-          at};
+  return header;
 }
 
 // Returns the number of bytes that stb needs between the header and the pixels. It would read a
@@ -50,6 +47,7 @@ size_t GapBytes(const Header& header) {
   return size == kUsualHeaderBytes && header.compression == kMasks ? 3 * 4 : 0;
 }
 
+// Returns the file with just that gap before its pixels.
 Bytes Regularised(ByteView file, const Header& header) {
   Bytes whole = ToBytes(file.first(header.pixels_at));
   whole.resize(header.end + GapBytes(header));

@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: MIT
 #include <png.h>
 
-#include <algorithm>
 #include <charconv>
+#include <cstdio>
+#include <memory>
 
 #include "tools/cli/image_formats.h"
 #include "userspace/base/error.h"
@@ -24,7 +25,7 @@ Bytes FromRawProfile(std::string_view text) {
 class PngDecoder {
  public:
   explicit PngDecoder(ByteView file)
-      : rest_(file),
+      : file_(fmemopen(const_cast<uint8_t*>(file.data()), file.size(), "r"), std::fclose),
         png_(png_create_read_struct(PNG_LIBPNG_VER_STRING, this, Stop,
                                     [](png_structp, const char* /*warning*/) {})),
         info_(png_create_info_struct(png_)) {}
@@ -34,12 +35,12 @@ class PngDecoder {
 
   // libpng reports an error by a jump, so no local variable here may have a destructor.
   StoredImage Run(int64_t most_pixels) && {
-    if (info_ == nullptr) throw std::bad_alloc();
+    if (!file_ || info_ == nullptr) throw std::bad_alloc();
     if (setjmp(png_jmpbuf(png_)) != 0) {
-      Require(!ran_out_, "the image is cut short");
+      Require(std::feof(file_.get()) == 0, "the image is cut short");
       Fail(ErrorKind::kInput, "the PNG cannot be decoded: {}", message_);
     }
-    png_set_read_fn(png_, this, Read);
+    png_init_io(png_, file_.get());
     // By default, libpng would skip a damaged chunk, which may hold the orientation.
     png_set_crc_action(png_, PNG_CRC_ERROR_QUIT, PNG_CRC_ERROR_QUIT);
     png_read_info(png_, info_);
@@ -73,14 +74,6 @@ class PngDecoder {
     png_longjmp(png, 1);
   }
 
-  static void Read(png_structp png, png_bytep to, size_t size) {
-    PngDecoder& decoder = *static_cast<PngDecoder*>(png_get_io_ptr(png));
-    decoder.ran_out_ = size > decoder.rest_.size();
-    if (decoder.ran_out_) png_error(png, "");
-    std::copy_n(decoder.rest_.begin(), size, to);
-    decoder.rest_ = decoder.rest_.subspan(size);
-  }
-
   void KeepExif() {
     png_textp texts = nullptr;
     const int count = png_get_text(png_, info_, &texts, nullptr);
@@ -94,8 +87,7 @@ class PngDecoder {
     if (png_get_eXIf_1(png_, info_, &size, &data) != 0) result_.exif.assign(data, data + size);
   }
 
-  ByteView rest_;
-  bool ran_out_ = false;
+  std::unique_ptr<FILE, int (*)(FILE*)> file_;
   std::string message_;
   StoredImage result_{};
   png_structp png_;
