@@ -54,8 +54,8 @@ std::vector<size_t> ClassCounts(const std::vector<Tensor>& outputs) {
   return counts;
 }
 
-std::vector<RankedClass> TopClasses(const Tensor& tensor, ByteView data, const Labels& labels,
-                                    bool alone) {
+std::vector<size_t> TopClasses(const Tensor& tensor, ByteView data, const Labels& labels,
+                               bool alone) {
   if (!CouldHoldScores(tensor)) return {};
   if (labels.size() != tensor.elements() && !SeemsToHoldScores(tensor, data, alone)) return {};
   const auto score = [&](size_t i) { return RealAt(tensor, data, i); };
@@ -67,12 +67,7 @@ std::vector<RankedClass> TopClasses(const Tensor& tensor, ByteView data, const L
   const auto last = order.begin() + std::min(order.size(), kClassesShown);
   std::partial_sort(order.begin(), last, order.end(),
                     [&](size_t a, size_t b) { return rank(a) < rank(b); });
-
-  std::vector<RankedClass> top;
-  for (const size_t i : std::span(order.begin(), last)) {
-    top.push_back({i, score(i), labels.size() == order.size() ? labels[i] : ""});
-  }
-  return top;
+  return {order.begin(), last};
 }
 
 }  // namespace rocket::cli

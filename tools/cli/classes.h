@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// Reading an output as the scores of classes.
+// Reads an output as the scores of classes.
 #pragma once
 
 #include "tools/cli/labels.h"
@@ -7,18 +7,12 @@
 
 namespace rocket::cli {
 
-struct RankedClass {
-  size_t index;
-  double score;
-  std::string label;  // Empty unless every class has a label.
-};
-
 // Returns the sizes of the outputs that could be one vector of scores.
 std::vector<size_t> ClassCounts(const std::vector<Tensor>& outputs);
 
 // Returns the five best classes, with the lower index first in a tie, or none if the tensor does
 // not seem to hold scores. `alone` says that the model has no other output of real values.
-std::vector<RankedClass> TopClasses(const Tensor& tensor, ByteView data, const Labels& labels,
-                                    bool alone);
+std::vector<size_t> TopClasses(const Tensor& tensor, ByteView data, const Labels& labels,
+                               bool alone);
 
 }  // namespace rocket::cli

@@ -10,6 +10,7 @@ namespace {
 constexpr double kMostOverlap = 0.45;
 constexpr size_t kMostBoxes = 300;
 
+// Says which of the four outputs holds what.
 struct SsdPlaces {
   size_t boxes, classes, scores, count;
 };
@@ -37,9 +38,22 @@ const Detect* FindDetect(const Program& program) {
   return nullptr;
 }
 
-std::optional<ImageShape> InputImage(const Program& program) {
-  return program.inputs.size() == 1 ? ImageShapeOf(program.tensors[program.inputs[0]])
-                                    : std::nullopt;
+std::optional<Detections> DecodeSsd(const Program& program, const std::vector<Bytes>& outputs,
+                                    double threshold) {
+  const Detect* const detect = FindDetect(program);
+  const auto places = detect ? FindSsdPlaces(program, detect->max_detections) : std::nullopt;
+  if (!places) return std::nullopt;
+  const auto at = [&](size_t output, size_t i) {
+    return RealAt(program.tensors[program.outputs[output]], outputs[output], i);
+  };
+  Detections found{static_cast<size_t>(detect->classes)};
+  for (int i = 0; i < detect->max_detections && i < at(places->count, 0); ++i) {
+    const double score = at(places->scores, i), index = at(places->classes, i);
+    if (!(score >= threshold && index >= 0 && index < found.classes)) continue;
+    const auto side = [&](int which) { return at(places->boxes, 4 * i + which); };
+    found.boxes.push_back({side(1), side(0), side(3), side(2), static_cast<size_t>(index), score});
+  }
+  return found;
 }
 
 // Returns how many boxes YOLO gives for each grid cell along `axis` of `output`, or 0 if the size
@@ -57,12 +71,11 @@ int BoxesPerCell(const ImageShape& image, const Shape& output, int axis) {
   return 0;
 }
 
-bool IsYolo8(const ImageShape& image, const Shape& output) {
-  return BoxesPerCell(image, output, 2) == 1;
-}
-
-bool IsYolo5(const ImageShape& image, const Shape& output) {
-  return BoxesPerCell(image, output, 1) == 3 && output[2] > 5;
+// Returns 8 or 5 for the version of YOLO whose layout the output has, and otherwise 0.
+int YoloVersion(const Tensor& input, const Shape& output) {
+  const std::optional<ImageShape> image = ImageShapeOf(input);
+  if (image && BoxesPerCell(*image, output, 2) == 1) return 8;
+  return image && BoxesPerCell(*image, output, 1) == 3 && output[2] > 5 ? 5 : 0;
 }
 
 double Overlap(const Detection& a, const Detection& b) {
@@ -86,92 +99,65 @@ std::vector<Detection> Suppress(std::vector<Detection> candidates) {
   return kept;
 }
 
-}  // namespace
-
-std::optional<Detector> Detector::Recognise(const Program& program) {
-  if (const Detect* detect = FindDetect(program);
-      detect != nullptr && FindSsdPlaces(program, detect->max_detections)) {
-    return Detector(program, Kind::kSsd, detect->classes);
-  }
-  const std::optional<ImageShape> image = InputImage(program);
-  const Shape& shape = program.tensors[program.outputs[0]].shape;
-  if (!image || program.outputs.size() != 1) return std::nullopt;
-  if (IsYolo8(*image, shape)) return Detector(program, Kind::kYolo8, shape[1] - 4);
-  if (IsYolo5(*image, shape)) return Detector(program, Kind::kYolo5, shape[2] - 5);
-  return std::nullopt;
-}
-
-// In a pose model, each box's landmarks follow its scores. Landmarks are in pixels, so they exceed
-// 1.
-size_t Detector::Classes(const std::vector<Bytes>& outputs) const {
-  if (kind_ != Kind::kYolo8) return classes_;
-  const Tensor& tensor = program_->tensors[program_->outputs[0]];
+// Returns the field of YOLOv8's boxes at which the scores end. In a pose model, landmarks follow
+// them. Those are in pixels, so they exceed 1.
+size_t EndOfScores(const Tensor& tensor, ByteView data) {
   const size_t count = tensor.shape[2];
   const double most = 2 + (tensor.quantised() ? tensor.quantization.scale() : 0);
   for (size_t i = 5 * count; i < tensor.elements(); ++i) {
-    if (RealAt(tensor, outputs[0], i) > most) return i / count - 4;
+    if (RealAt(tensor, data, i) > most) return i / count;
   }
-  return classes_;
+  return tensor.shape[1];
 }
 
-std::vector<Detection> Detector::Decode(const std::vector<Bytes>& outputs, double threshold) const {
-  std::vector<Detection> boxes =
-      kind_ == Kind::kSsd ? DecodeSsd(outputs, threshold) : DecodeYolo(outputs, threshold);
-  std::erase_if(boxes, [](const Detection& box) {
-    return !std::isfinite(box.left + box.top + box.right + box.bottom + box.score);
-  });
-  for (Detection& box : boxes) {
-    for (double* side : {&box.left, &box.top, &box.right, &box.bottom})
-      *side = std::clamp(*side, 0.0, 1.0);
-  }
-  return boxes;
-}
-
-std::vector<Detection> Detector::DecodeSsd(const std::vector<Bytes>& outputs,
-                                           double threshold) const {
-  const int most = FindDetect(*program_)->max_detections;
-  const SsdPlaces places = FindSsdPlaces(*program_, most).value_or(SsdPlaces{});
-  const auto at = [&](size_t output, size_t i) {
-    return RealAt(program_->tensors[program_->outputs[output]], outputs[output], i);
-  };
-  std::vector<Detection> boxes;
-  for (int i = 0; i < most && i < at(places.count, 0); ++i) {
-    const double score = at(places.scores, i), index = at(places.classes, i);
-    if (!(score >= threshold && index >= 0 && index < classes_)) continue;
-    const auto side = [&](int which) { return at(places.boxes, 4 * i + which); };
-    boxes.push_back({side(1), side(0), side(3), side(2), static_cast<size_t>(index), score});
-  }
-  return boxes;
-}
-
-std::vector<Detection> Detector::DecodeYolo(const std::vector<Bytes>& outputs,
-                                            double threshold) const {
-  const Tensor& tensor = program_->tensors[program_->outputs[0]];
-  const bool old = kind_ == Kind::kYolo5;
-  const size_t first_class = old ? 5 : 4, fields = first_class + classes_,
-               count = tensor.elements() / fields;
+std::optional<Detections> DecodeYolo(const Tensor& input, const Tensor& tensor, ByteView data,
+                                     double threshold) {
+  const int version = YoloVersion(input, tensor.shape);
+  if (version == 0) return std::nullopt;
+  const bool v5 = version == 5;
+  const size_t first_class = v5 ? 5 : 4, end = v5 ? tensor.shape[2] : EndOfScores(tensor, data);
+  const size_t count = tensor.shape[v5 ? 1 : 2];
   const auto at = [&](size_t box, size_t field) {
-    return RealAt(tensor, outputs[0], old ? box * fields + field : field * count + box);
+    return RealAt(tensor, data, v5 ? box * end + field : field * count + box);
   };
   // The centres cover the image: in pixels from ONNX, and in fractions from TFLite.
   double farthest = 0;
   for (size_t box = 0; box < count; ++box) farthest = std::max(farthest, at(box, 0));
-  const ImageShape image = InputImage(*program_).value_or(ImageShape{});
+  const ImageShape image = ImageShapeOf(input).value_or(ImageShape{});
   const double width = farthest > 2 ? image.width : 1, height = farthest > 2 ? image.height : 1;
 
-  const size_t end = first_class + Classes(outputs);
   std::vector<Detection> candidates;
   for (size_t box = 0; box < count; ++box) {
     size_t best = first_class;
     for (size_t field = first_class; field < end; ++field)
       best = at(box, field) > at(box, best) ? field : best;
-    const double score = at(box, best) * (old ? at(box, 4) : 1);
+    const double score = at(box, best) * (v5 ? at(box, 4) : 1);
     if (!(score >= threshold)) continue;
     const double x = at(box, 0), y = at(box, 1), across = at(box, 2) / 2, down = at(box, 3) / 2;
     candidates.push_back({(x - across) / width, (y - down) / height, (x + across) / width,
                           (y + down) / height, best - first_class, score});
   }
-  return Suppress(std::move(candidates));
+  return Detections{end - first_class, Suppress(std::move(candidates))};
+}
+
+}  // namespace
+
+std::optional<Detections> DecodeDetections(const Program& program,
+                                           const std::vector<Bytes>& outputs, double threshold) {
+  std::optional<Detections> found = DecodeSsd(program, outputs, threshold);
+  if (program.inputs.size() == 1 && outputs.size() == 1) {
+    found = DecodeYolo(program.tensors[program.inputs[0]], program.tensors[program.outputs[0]],
+                       outputs[0], threshold);
+  }
+  if (!found) return found;
+  std::erase_if(found->boxes, [](const Detection& box) {
+    return !std::isfinite(box.left + box.top + box.right + box.bottom + box.score);
+  });
+  for (Detection& box : found->boxes) {
+    for (double* side : {&box.left, &box.top, &box.right, &box.bottom})
+      *side = std::clamp(*side, 0.0, 1.0);
+  }
+  return found;
 }
 
 bool IsYolo(const std::vector<Tensor>& inputs, const std::vector<Tensor>& outputs) {
@@ -180,8 +166,7 @@ bool IsYolo(const std::vector<Tensor>& inputs, const std::vector<Tensor>& output
   Tensor input = inputs[0].Like();
   Shape output = outputs[0].shape;
   input.shape[0] = output[0] = 1;
-  const std::optional<ImageShape> image = ImageShapeOf(input);
-  return image && (IsYolo8(*image, output) || IsYolo5(*image, output));
+  return YoloVersion(input, output) != 0;
 }
 
 void MapToImage(std::vector<Detection>& boxes, const ImageShape& shape, const Area& area) {

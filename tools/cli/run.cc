@@ -22,182 +22,144 @@ namespace {
 
 constexpr size_t kValuesShown = 16;
 
-struct Output {
-  const Tensor& tensor;
-  std::vector<RankedClass> top;
-  std::vector<double> values;  // Set if there are few, and they are not scores.
-  std::string file;            // Empty if it was not saved.
-};
-
-struct Results {
-  std::vector<Output> outputs;
-  Labels labels;
-  std::optional<std::vector<Detection>> boxes;    // Set if the network is a detector.
-  std::optional<std::vector<LayerScore>> layers;  // Set if the layers were compared.
-  Json sync;                                      // The cache syncs of the run itself.
-
-  const LayerScore* FirstDeparture() const {
-    if (!layers) return nullptr;
-    const auto first = std::ranges::find_if(
-        *layers, [](const LayerScore& layer) { return !layer.score.passed(); });
-    return first == layers->end() ? nullptr : &*first;
-  }
-};
-
 // Returns no values if the output has many, or has an integer that a double may not hold exactly.
-std::vector<double> FewValues(const Tensor& tensor, ByteView data) {
-  std::vector<double> values;
+Json FewValues(const Tensor& tensor, ByteView data) {
+  Json values;
   for (size_t i = 0; tensor.elements() <= kValuesShown && i < tensor.elements(); ++i) {
-    values.push_back(RealAt(tensor, data, i));
-    if (tensor.integral() && std::abs(values.back()) >= 0x1p53) return {};
+    const double value = RealAt(tensor, data, i);
+    if (tensor.integral() && std::abs(value) >= 0x1p53) return {};
+    values.push_back(tensor.integral() ? Json(std::llround(value)) : Json(value));
   }
   return values;
 }
 
 Labels ReadLabels(const std::string& path, const std::vector<size_t>& counts) {
+  if (path.empty()) return {};
   Require(!counts.empty(),
           "--labels needs a detector, or a model whose output is one vector of scores");
   const Bytes file = ReadFile(path);
   return WithContext(path, [&] { return ParseLabels(AsText(file), counts); });
 }
 
-// `image` is set if the input is an image.
-void Interpret(const Options& options, const Network& network, const std::optional<Image>& image,
-               const std::optional<Detector>& detector, const std::vector<Tensor>& tensors,
-               const std::vector<Bytes>& data, Results& results) {
-  if (!options.labels.empty()) {
-    results.labels = ReadLabels(
-        options.labels, detector ? std::vector{detector->Classes(data)} : ClassCounts(tensors));
-  }
+// Adds each output's best classes to its entry, or else its values if they are few.
+void AddClassesOrValues(Json& entries, const std::vector<Tensor>& tensors,
+                        const std::vector<Bytes>& data, const Labels& labels) {
   const bool alone = std::ranges::count(tensors, false, &Tensor::integral) == 1;
   for (size_t i = 0; i < tensors.size(); ++i) {
-    Output& output = results.outputs.emplace_back(Output{tensors[i]});
-    if (detector) continue;
-    output.top = TopClasses(tensors[i], data[i], results.labels, alone);
-    if (output.top.empty()) output.values = FewValues(tensors[i], data[i]);
-  }
-  if (!detector) return;
-  results.boxes = detector->Decode(data, options.threshold);
-  if (image && network.preprocessing().letterbox) {
-    const ImageShape shape = *ImageShapeOf(network.inputs()[0]);
-    MapToImage(*results.boxes, shape, AreaOf(*image, shape, network.preprocessing()));
+    Json& entry = entries[i];
+    for (const size_t index : TopClasses(tensors[i], data[i], labels, alone)) {
+      entry["top"].push_back({{"class", index}, {"score", RealAt(tensors[i], data[i], index)}});
+      if (labels.size() == tensors[i].elements() && !labels[index].empty())
+        entry["top"].back()["label"] = labels[index];
+    }
+    const Json values = FewValues(tensors[i], data[i]);
+    if (!values.empty() && !entry.contains("top")) entry["values"] = values;
   }
 }
 
-void Save(const Options& options, std::vector<Bytes> data, std::optional<Image> image,
-          Results& results) {
+Json BoxesJson(const std::vector<Detection>& boxes, const Labels& labels) {
+  Json list = Json::array();
+  for (const auto& [left, top, right, bottom, index, score] : boxes) {
+    list.push_back({{"class", index}, {"score", score}, {"box", {left, top, right, bottom}}});
+    if (!labels.empty()) list.back()["label"] = Printable(labels[index]);
+  }
+  return list;
+}
+
+// Adds what the outputs mean to the report, and writes the files that the options ask for. `image`
+// is set if the input is an image.
+void ReportOutputs(const Options& options, const Network& network, const Program& program,
+                   std::vector<Bytes> data, std::optional<Image> image, Json& report) {
+  const std::vector<Tensor> tensors = Select(program.tensors, program.outputs);
+  std::optional<Detections> found = DecodeDetections(program, data, options.threshold);
+  Require(found || options.draw.empty(), "--draw needs an SSD or YOLO detector");
+  const Labels labels =
+      ReadLabels(options.labels, found ? std::vector{found->classes} : ClassCounts(tensors));
+  for (const Tensor& tensor : tensors) report["outputs"].push_back(TensorJson(tensor));
+  if (found && image && network.preprocessing().letterbox) {
+    const ImageShape shape = *ImageShapeOf(network.inputs()[0]);
+    MapToImage(found->boxes, shape, AreaOf(*image, shape, network.preprocessing()));
+  }
+  if (found) report["detections"] = BoxesJson(found->boxes, labels);
+  if (!found) AddClassesOrValues(report["outputs"], tensors, data, labels);
+
   std::vector<OutputFile> files;
   for (size_t i = 0; !options.output_dir.empty() && i < data.size(); ++i) {
-    Output& output = results.outputs[i];
-    output.file = std::filesystem::path(options.output_dir) / fmt::format("output_{}.npy", i);
-    data[i] = EncodeNpy(output.tensor, data[i]);
-    files.push_back({output.file, data[i]});
+    data[i] = EncodeNpy(tensors[i], data[i]);
+    const std::string name = fmt::format("output_{}.npy", i);
+    files.push_back({std::filesystem::path(options.output_dir) / name, data[i]});
+    report["outputs"][i]["file"] = files.back().path;
   }
   Bytes drawing;
-  if (!options.draw.empty()) {
-    Draw(*image, *results.boxes, results.labels);
+  if (found && image && !options.draw.empty()) {
+    Draw(*image, found->boxes, labels);
     drawing = EncodeImage(options.draw, *image);
     files.push_back({options.draw, drawing});
   }
   WriteFiles(files, options.output_dir);
 }
 
-std::set<int> CoresUsed(const Session& session) {
+// Says where the latest run took place.
+Json RunJson(const DeviceInfo& device, const Session& session) {
   std::set<int> cores;
   for (const JobResult& job : session.jobs()) cores.insert(job.core);
-  return cores;
-}
-
-size_t NpuOperators(const Session& session) {
   const std::vector<Placement>& placements = session.program().placements;
-  return std::count_if(placements.begin(), placements.end(), std::mem_fn(&Placement::on_npu));
+  const size_t on_npu = std::ranges::count_if(placements, &Placement::on_npu);
+  return {{"device", device.name},   {"simulated", device.is_sim},
+          {"cores", cores},          {"submits", session.jobs().size()},
+          {"npu_operators", on_npu}, {"cpu_operators", placements.size() - on_npu}};
 }
 
-void PrintRunAsJson(const DeviceInfo& device, const Session& session, const Results& results) {
-  Json json{{"device", device.name},
-            {"simulated", device.is_sim},
-            {"cores", CoresUsed(session)},
-            {"submits", session.jobs().size()},
-            {"npu_operators", NpuOperators(session)},
-            {"cpu_operators", session.program().placements.size() - NpuOperators(session)},
-            {"sync", results.sync},
-            {"outputs", Json::array()}};
-  for (const Output& output : results.outputs) {
-    Json entry = TensorJson(output.tensor);
-    if (!output.file.empty()) entry["file"] = output.file;
-    for (const double value : output.values)
-      entry["values"].push_back(output.tensor.integral() ? Json(std::llround(value)) : Json(value));
-    for (const RankedClass& ranked : output.top) {
-      entry["top"].push_back({{"class", ranked.index}, {"score", ranked.score}});
-      if (!ranked.label.empty()) entry["top"].back()["label"] = ranked.label;
-    }
-    json["outputs"].push_back(entry);
-  }
-  if (results.boxes) {
-    json["detections"] = Json::array();
-    for (const Detection& box : *results.boxes) {
-      json["detections"].push_back({{"class", box.index},
-                                    {"score", box.score},
-                                    {"box", {box.left, box.top, box.right, box.bottom}}});
-      if (!results.labels.empty())
-        json["detections"].back()["label"] = Printable(results.labels[box.index]);
-    }
-  }
-  if (results.layers) {
-    const LayerScore* const first = results.FirstDeparture();
-    json["compared_layers"] = results.layers->size();
-    json["first_departure"] = first == nullptr ? Json() : Json(first->op);
-  }
-  PrintJson(json);
+std::string NumbersText(const Json& list, const char* format) {
+  return fmt::format(fmt::runtime(format), fmt::join(list.get<std::vector<double>>(), " "));
 }
 
-void PrintBoxes(const std::vector<Detection>& boxes, const Labels& labels) {
-  fmt::print("{} detection(s){}\n", boxes.size(),
-             boxes.empty() ? "" : ", with left, top, right and bottom as fractions of the image");
+// Prints an output's best classes, or the detections with their boxes.
+void PrintClasses(const Json& list) {
   Table table;
-  for (const Detection& box : boxes) {
+  for (const Json& one : list) {
     table.push_back(
-        {"", fmt::format("class {}", box.index), fmt::format("{:.4f}", box.score),
-         fmt::format("{:.3f} {:.3f} {:.3f} {:.3f}", box.left, box.top, box.right, box.bottom),
-         labels.empty() ? "" : labels[box.index]});
+        {"", "class " + one["class"].dump(), fmt::format("{:.4f}", one["score"].get<double>())});
+    if (one.contains("box")) table.back().push_back(NumbersText(one["box"], "{:.3f}"));
+    table.back().push_back(one.value("label", ""));
   }
   Print(table);
 }
 
-void PrintRunAsText(const DeviceInfo& device, const Session& session, const Results& results) {
-  fmt::print("{} of {} operators ran on {}", NpuOperators(session),
-             session.program().placements.size(), Printable(device.name));
-  if (!session.jobs().empty()) {
-    fmt::print(", core {}, in {} submit(s)", fmt::join(CoresUsed(session), " and "),
-               session.jobs().size());
-  }
+void PrintRunAsText(const Json& report, const Program& program) {
+  fmt::print("{} of {} operators ran on {}", report["npu_operators"].dump(),
+             program.placements.size(), Printable(report["device"].get<std::string>()));
+  if (const auto cores = report["cores"].get<std::vector<int>>(); !cores.empty())
+    fmt::print(", core {}, in {} submit(s)", fmt::join(cores, " and "), report["submits"].dump());
   fmt::print("\n");
-  for (size_t i = 0; i < results.outputs.size(); ++i) {
-    const Output& output = results.outputs[i];
-    fmt::print("output {}: {}{}{}\n", i, TensorText(output.tensor),
-               output.file.empty() ? "" : ", saved as ", Printable(output.file));
-    if (!output.values.empty())
-      fmt::print("  {:.{}g}\n", fmt::join(output.values, " "), output.tensor.integral() ? 16 : 6);
-    Table table;
-    for (const RankedClass& ranked : output.top) {
-      table.push_back({"", fmt::format("class {}", ranked.index),
-                       fmt::format("{:.4f}", ranked.score), ranked.label});
-    }
-    Print(table);
+  for (size_t i = 0; i < program.outputs.size(); ++i) {
+    const Tensor& tensor = program.tensors[program.outputs[i]];
+    const Json& output = report["outputs"][i];
+    fmt::print("output {}: {}{}{}\n", i, TensorText(tensor),
+               output.contains("file") ? ", saved as " : "", Printable(output.value("file", "")));
+    if (output.contains("values"))
+      fmt::print("  {}\n", NumbersText(output["values"], tensor.integral() ? "{:.16g}" : "{:.6g}"));
+    if (output.contains("top")) PrintClasses(output["top"]);
   }
-  if (results.boxes) PrintBoxes(*results.boxes, results.labels);
-  if (const LayerScore* first = results.FirstDeparture()) {
-    const Placement& placement = session.program().placements[first->op];
-    fmt::print("operator {} ({}, writing '{}') is the first to depart from the CPU reference: {}\n",
-               first->op, placement.name, session.program().tensors[placement.output].name,
-               first->score.Summary());
-  } else if (results.layers) {
-    int most = 1;
-    for (const LayerScore& layer : *results.layers)
-      most = std::max(most, layer.score.LargestDifference());
-    fmt::print("all {} quantised layers are within {} of the CPU reference\n",
-               results.layers->size(), most);
+  if (!report.contains("detections")) return;
+  const Json& boxes = report["detections"];
+  fmt::print("{} detection(s){}\n", boxes.size(),
+             boxes.empty() ? "" : ", with left, top, right and bottom as fractions of the image");
+  PrintClasses(boxes);
+}
+
+std::string ComparisonText(const std::vector<LayerScore>& layers, const Program& program) {
+  int most = 1;
+  for (const auto& [op, score] : layers) {
+    most = std::max(most, score.LargestDifference());
+    if (score.passed()) continue;
+    const Placement& placement = program.placements[op];
+    return fmt::format(
+        "operator {} ({}, writing '{}') is the first to depart from the CPU reference: {}", op,
+        placement.name, program.tensors[placement.output].name, score.Summary());
   }
+  return fmt::format("all {} quantised layers are within {} of the CPU reference", layers.size(),
+                     most);
 }
 
 }  // namespace
@@ -214,32 +176,38 @@ int Run(const Options& options) {
   network.model().Load(*device);
   Session session(network.model(), options.core);
   const Program& program = session.program();
-  const std::vector<Tensor> tensors = Select(program.tensors, program.outputs);
-  const std::optional<Detector> detector = Detector::Recognise(program);
-  Require(detector || options.draw.empty(), "--draw needs an SSD or YOLO detector");
-  Results results;
   NoteDeclined(program);
 
   const Syncing& syncing = device->syncing();
   const SyncCounters before[] = {syncing.counters(Syncing::kToHost),
                                  syncing.counters(Syncing::kToDevice)};
+  std::vector<LayerScore> layers;
+  std::vector<Bytes> data;
   if (compared != nullptr) {
-    results.layers = ScoreLayers(*compared, session, {inputs}, ProgressLine("comparing"));
-    Require(!results.layers->empty(), "{} has no quantised layer to compare", options.model);
+    layers = ScoreLayers(*compared, session, {inputs}, ProgressLine("comparing"));
+    Require(!layers.empty(), "{} has no quantised layer to compare", options.model);
+  } else {
+    data = session.Run(inputs);
   }
-  std::vector<Bytes> data = compared == nullptr ? session.Run(inputs) : std::vector<Bytes>();
+  Json report = RunJson(device->info(), session);
   for (const auto way : {Syncing::kToHost, Syncing::kToDevice}) {
     const SyncCounters used = syncing.counters(way) - before[way];
-    results.sync[way == Syncing::kToHost ? "to_cpu" : "to_npu"] = {
+    report["sync"][way == Syncing::kToHost ? "to_cpu" : "to_npu"] = {
         {"calls", used.calls}, {"bytes", used.bytes}, {"nanoseconds", used.nanoseconds}};
   }
-  if (compared != nullptr) {
-    for (const TensorId id : program.outputs) data.push_back(session.ReadTensor(id));
+  for (size_t i = 0; options.compare && i < program.outputs.size(); ++i)
+    data.push_back(session.ReadTensor(program.outputs[i]));
+  ReportOutputs(options, network, program, std::move(data), std::move(image), report);
+
+  const auto departure =
+      std::ranges::find_if_not(layers, &reference::Score::passed, &LayerScore::score);
+  if (options.compare) {
+    report["compared_layers"] = layers.size();
+    report["first_departure"] = departure == layers.end() ? Json() : Json(departure->op);
   }
-  Interpret(options, network, image, detector, tensors, data, results);
-  Save(options, std::move(data), std::move(image), results);
-  (options.json ? PrintRunAsJson : PrintRunAsText)(device->info(), session, results);
-  return results.FirstDeparture() == nullptr ? kExitDone : kExitFailed;
+  options.json ? PrintJson(report) : PrintRunAsText(report, program);
+  if (options.compare && !options.json) fmt::print("{}\n", ComparisonText(layers, program));
+  return departure == layers.end() ? kExitDone : kExitFailed;
 }
 
 }  // namespace rocket::cli
