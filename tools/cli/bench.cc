@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: MIT
-#include "tools/cli/inputs.h"
 #include "tools/cli/network.h"
-#include "tools/cli/report.h"
-#include "tools/cli/trace.h"
+#include "tools/cli/timing.h"
 #include "userspace/base/text.h"
 #include "userspace/lab/evidence/stream.h"
 #include "userspace/npu/chips.h"
@@ -34,37 +32,17 @@ Json Modelled(const Program& program, const cost::Estimate& estimate, double mhz
   return json;
 }
 
-Json Measured(const Timing& timing, const DeviceInfo& device) {
-  return {{"device", device.name},
-          {"simulated", device.is_sim},
-          {"clock_mhz", device.clock_hz / 1e6},
-          {"runs", timing.frames.size()},
-          {"least_us", timing.Percentile(0)},
-          {"median_us", timing.Percentile(0.5)},
-          {"p90_us", timing.Percentile(0.9)},
-          {"p99_us", timing.Percentile(0.99)},
-          {"most_us", timing.Percentile(1)},
-          {"frames_per_second", timing.FramesPerSecond()},
-          {"synced_to_npu", timing.to_npu.bytes},
-          {"synced_to_cpu", timing.to_cpu.bytes}};
-}
-
 void PrintBenchAsText(const Json& report) {
   const auto number = [](const Json& of, const char* key) { return of[key].get<double>(); };
   Table table{{"#", "tasks", "MAC cycles", "weights KiB", "read KiB", "written KiB", "modelled us",
                "operator"}};
   for (const Json& layer : report["layers"]) {
-    auto& row = table.emplace_back();
-    for (const auto& [key, unit] : {std::pair("index", 1),
-                                    {"tasks", 1},
-                                    {"mac_cycles", 1},
-                                    {"weight_bytes", 1024},
-                                    {"read_bytes", 1024},
-                                    {"written_bytes", 1024},
-                                    {"us", 1}}) {
-      row.push_back(fmt::format("{:.0f}", number(layer, key) / unit));
-    }
-    row.push_back(layer["operator"]);
+    const auto cell = [&](const char* key, int unit = 1) {
+      return fmt::format("{:.0f}", number(layer, key) / unit);
+    };
+    table.push_back({cell("index"), cell("tasks"), cell("mac_cycles"), cell("weight_bytes", 1024),
+                     cell("read_bytes", 1024), cell("written_bytes", 1024), cell("us"),
+                     layer["operator"]});
   }
   Print(table);
   const Json& model = report["modelled"];
@@ -83,14 +61,11 @@ void PrintBenchAsText(const Json& report) {
   fmt::print("each run: {} submit(s), {} ioctl(s), {} bytes synced to the NPU and {} to the CPU\n",
              number(report, "submits"), number(report, "ioctls"), number(timed, "synced_to_npu"),
              number(timed, "synced_to_cpu"));
+  std::string device = Printable(timed["device"].get<std::string>());
+  if (timed["clock_mhz"] > 0) device += fmt::format(" at {:.0f} MHz", number(timed, "clock_mhz"));
   fmt::print(
       "{} run(s) on {}: median {} ms; least {}, 90% {}, 99% {}, most {}; {:.1f} frames a second\n",
-      number(timed, "runs"),
-      timed["simulated"] ? "the simulator, whose time is no NPU's"
-      : number(timed, "clock_mhz") > 0
-          ? fmt::format("{} at {:.0f} MHz", Printable(timed["device"].get<std::string>()),
-                        number(timed, "clock_mhz"))
-          : Printable(timed["device"].get<std::string>()),
+      number(timed, "runs"), timed["simulated"] ? "the simulator, whose time is no NPU's" : device,
       ms(timed, "median_us"), ms(timed, "least_us"), ms(timed, "p90_us"), ms(timed, "p99_us"),
       ms(timed, "most_us"), number(timed, "frames_per_second"));
 }
@@ -140,20 +115,13 @@ int Bench(const Options& options) {
   }
   const std::vector<Placement> placements = std::move(program.placements);
   program = {};  // This frees the packed weights once they are on the device.
-  std::vector<Timing::Frame> frames;
+  std::vector<TimedFrame> frames;
   if (device) {
     network->model().Load(*device);
-    const Timing timing(network->model(), inputs,
-                        options.runs.value_or(device->info().is_sim ? 3 : 200), options);
-    report["submits"] = timing.submits;
-    report["ioctls"] = timing.ioctls;
-    report["bytes_synced"] = timing.to_npu.bytes + timing.to_cpu.bytes;
-    report["measured"] = Measured(timing, device->info());
-    frames = timing.frames;
+    frames = TimeRuns(network->model(), inputs, options, report);
   }
   if (!options.trace.empty())
-    WriteTrace(options.trace, estimate, placements, frames, options.depth,
-               device ? device->info().name : "");
+    WriteTrace(options, estimate, placements, frames, device ? device->info().name : "");
   (options.json ? PrintJson : PrintBenchAsText)(report);
   return kExitDone;
 }

@@ -1,15 +1,13 @@
 // SPDX-License-Identifier: MIT
-#include "tools/cli/trace.h"
-
-#include "tools/cli/report.h"
+#include "tools/cli/timing.h"
 #include "userspace/base/file.h"
 #include "userspace/base/text.h"
 
 namespace rocket::cli {
 
-void WriteTrace(const std::string& path, const cost::Estimate& estimate,
-                std::span<const Placement> placements, std::span<const Timing::Frame> frames,
-                size_t depth, const std::string& device) {
+void WriteTrace(const Options& options, const cost::Estimate& estimate,
+                std::span<const Placement> placements, std::span<const TimedFrame> frames,
+                const std::string& device) {
   constexpr int kModelled = 1, kTimed = 2;
   Json events = Json::array();
   const auto name = [&](const char* what, int process, size_t thread, const std::string& text) {
@@ -43,11 +41,10 @@ void WriteTrace(const std::string& path, const cost::Estimate& estimate,
   }
   if (!frames.empty()) name("process_name", kTimed, 0, "by the clock, on " + device);
   for (size_t i = 0; i < frames.size(); ++i) {
-    add(kTimed, 11 + i % depth, fmt::format("frame {}", i), frames[i].start, frames[i].time,
+    add(kTimed, 11 + i % options.depth, fmt::format("frame {}", i), frames[i].start, frames[i].time,
         {{"hardware_us", frames[i].hardware}});
   }
-  const std::string text = Json{{"traceEvents", events}}.dump();
-  WriteFile(path, Bytes(text.begin(), text.end()));
+  WriteFile(options.trace, ToBytes(Json{{"traceEvents", events}}.dump()));
 }
 
 }  // namespace rocket::cli
