@@ -34,20 +34,16 @@ int DiffStreams(const Options& options) {
   const std::vector<Difference> found = evidence::Differences(a, b);
   Json list = Json::array();
   for (const Difference& one : found) {
-    if (options.json) {
-      list.push_back(DifferenceJson(one, "a", "b"));
-    } else {
-      fmt::print("task {}: {}: {} -> {}\n", one.task, one.what, one.left, one.right);
-    }
+    list.push_back(DifferenceJson(one, "a", "b"));
+    if (options.json) continue;
+    fmt::print("task {}: {}: {} -> {}\n", one.task, one.what, one.left, one.right);
   }
-  if (options.json) {
-    PrintJson({{"equal", found.empty()}, {"differences", list}});
-  } else {
-    fmt::print("{} difference(s)\n", found.size());
-  }
+  options.json ? PrintJson({{"equal", found.empty()}, {"differences", list}})
+               : fmt::print("{} difference(s)\n", found.size());
   return found.empty() ? kExitDone : kExitFailed;
 }
 
+// Sums up the comparisons of one case's parts.
 struct Outcome {
   explicit Outcome(const std::string& where) : path(where), parts(evidence::CompareCase(where)) {
     for (const PartComparison& part : parts) {

@@ -12,10 +12,11 @@
 namespace rocket::cli {
 namespace {
 
-// A field's or register's name, without what comes before it.
+// Returns the last part of a field's or register's dotted name.
 std::string Short(std::string_view name) { return std::string(name.substr(name.rfind('.') + 1)); }
 
-// Those of the task's blocks, written by it or by an earlier task of its submit.
+// Returns the registers of the task's blocks that it, or an earlier task of its submit, has
+// written.
 std::vector<const hw::Register*> RegistersOf(const TaskFields& task) {
   std::vector<const hw::Register*> registers;
   for (const hw::Register& reg : task.chip().registers->all) {
@@ -83,24 +84,15 @@ int Dump(const Options& options) {
   const Program program = evidence::LoadStream(options.stream, {options.compile, options.plan});
   WithContext(options.stream, [&] { RequireChoices(program, options.choices); });
   const std::vector<TaskFields> tasks = DecodeTasks(program);
-  if (options.task) {
-    Require(*options.task < tasks.size(), "there is no task {}: {} has {}", *options.task,
-            options.stream, tasks.size());
-  }
+  Require(!options.task || *options.task < tasks.size(), "there is no task {}: {} has {}",
+          options.task.value_or(0), options.stream, tasks.size());
   Json list = Json::array();
   for (size_t i = 0; i < tasks.size(); ++i) {
     if (options.task.value_or(i) != i) continue;
-    if (options.json) {
-      list.push_back(TaskJson(program, tasks[i], i));
-    } else {
-      PrintTask(program, tasks[i], i);
-    }
+    options.json ? list.push_back(TaskJson(program, tasks[i], i)) : PrintTask(program, tasks[i], i);
   }
-  if (options.json) {
-    PrintJson({{"tasks", list}});
-  } else if (tasks.empty()) {
-    fmt::print("no task\n");
-  }
+  if (options.json) PrintJson({{"tasks", list}});
+  if (!options.json && tasks.empty()) fmt::print("no task\n");
   return kExitDone;
 }
 

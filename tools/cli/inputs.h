@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// The files of --input. A file's contents decide whether it is a .npy, an image or raw data.
+// Reads the files of --input. A file's contents decide whether it is a .npy, an image or raw data.
 #pragma once
 
 #include <map>
@@ -12,7 +12,7 @@ namespace rocket::cli {
 
 struct Inputs {
   std::vector<Bytes> data;
-  std::optional<Image> image;  // Set if the first file is an image.
+  std::optional<Image> image;  // It is set if the first file is an image.
 };
 
 // Each file is read once, when it is first needed, since it may be a pipe.
