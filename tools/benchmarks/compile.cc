@@ -1,27 +1,34 @@
 // SPDX-License-Identifier: MIT
-// compile MODEL: the time and memory that reading and compiling it take.
-// compile: how the time grows with the count of layers.
+// Given a model, this measures the time and memory that reading and compiling it take. Otherwise it
+// shows how time grows with a network's layers, outputs and submits.
 #include <fmt/core.h>
 
-#include <chrono>
 #include <cmath>
+#include <ctime>
 #include <filesystem>
 #include <fstream>
 
+#include "userspace/device/open.h"
 #include "userspace/frontends/model.h"
 #include "userspace/ir/branching.h"
 #include "userspace/npu/compile.h"
+#include "userspace/runtime/accuracy.h"
 
 namespace rocket {
 namespace {
 
 const CompileOptions kOptions{.reuse_memory = true};
 
+// Returns the least CPU time that any of the runs took.
 template <typename Body>
-double Seconds(Body body) {
-  const auto start = std::chrono::steady_clock::now();
-  body();
-  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+double Milliseconds(int runs, Body body) {
+  double least = HUGE_VAL;
+  for (int run = 0; run < runs; ++run) {
+    const std::clock_t start = std::clock();
+    body();
+    least = std::min(least, 1e3 * (std::clock() - start) / CLOCKS_PER_SEC);
+  }
+  return least;
 }
 
 double PeakBytes() {
@@ -34,12 +41,12 @@ double PeakBytes() {
 }
 
 void MeasureModel(const char* path) {
-  const double seconds = Seconds([&] { Compile(LoadModel(path), kOptions); });
+  const double seconds = Milliseconds(1, [&] { Compile(LoadModel(path), kOptions); }) / 1e3;
   fmt::print("{:.2f} s; at most {:.1f} MiB resident, {:.2f} times the file\n", seconds,
              PeakBytes() / (1 << 20), PeakBytes() / std::filesystem::file_size(path));
 }
 
-// Blocks as in YOLOv8, of ten operators each: they split, add, join and use a table.
+// Makes blocks as in YOLOv8, of ten operators each. They split, add, join and use a table.
 Graph Blocks(int count) {
   BranchingNetwork net(1, DataType::kInt8);
   TensorId x = net.Input({1, 14, 14, 64});
@@ -56,13 +63,42 @@ Graph Blocks(int count) {
   return net.Finish({x});
 }
 
+// Each convolution gives an output. In a chain, a softmax on the CPU lies between any two.
+Graph Convolutions(int count, bool chain) {
+  BranchingNetwork net(1, DataType::kInt8);
+  TensorId x = net.Input({1, 2, 2, 16});
+  std::vector<TensorId> outputs;
+  for (int i = 0; i < count; ++i) {
+    outputs.push_back(net.Convolve(x, {.channels = 16}));
+    if (chain) x = net.Map(Softmax{}, {outputs.back()});
+  }
+  return net.Finish(outputs);
+}
+
+void MeasureOutputs(int count, bool chain) {
+  const Graph graph = Convolutions(count, chain);
+  const std::vector<Bytes> inputs = NoiseInputs(graph, 1);
+  Program program;
+  const double compiling = Milliseconds(3, [&] { program = Compile(graph, kOptions); });
+  size_t submits = 0;
+  const double running = Milliseconds(3, [&] {
+    const auto device = OpenDevice("sim");
+    Session session(*device, program);
+    session.Run(inputs);
+    submits = session.jobs().size();
+  });
+  fmt::print("{} outputs in {} submit(s): compiling {:.0f} ms, loading and running {:.0f} ms\n",
+             count, submits, compiling, running);
+}
+
 void MeasureGrowth() {
   for (const int blocks : {10, 100, 1000}) {
     const Graph graph = Blocks(blocks);
-    double best = HUGE_VAL;
-    for (int run = 0; run < 5; ++run)
-      best = std::min(best, Seconds([&] { Compile(graph, kOptions); }));
-    fmt::print("{} operators: {:.1f} ms\n", graph.operators.size(), 1000 * best);
+    const double best = Milliseconds(5, [&] { Compile(graph, kOptions); });
+    fmt::print("{} operators: {:.1f} ms\n", graph.operators.size(), best);
+  }
+  for (const bool chain : {false, true}) {
+    for (const int count : {1000, 4000, 16000}) MeasureOutputs(count, chain);
   }
 }
 

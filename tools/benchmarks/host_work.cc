@@ -36,7 +36,7 @@ long Now() {
   return std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count();
 }
 
-// The least of several runs, since an interrupt or the other CPU can only add to the count.
+// Returns the least of several runs, since an interrupt or the other CPU can only add to the count.
 template <typename Work>
 long Instructions(Work work) {
   long least = LONG_MAX;
@@ -91,7 +91,7 @@ bool ClockCountsInstructions() {
 
 }  // namespace
 
-// In place of the C library's.
+// This takes the place of the C library's ioctl().
 extern "C" int ioctl(int fd, unsigned long request, ...) noexcept {
   va_list rest;
   va_start(rest, request);
