@@ -3,7 +3,6 @@
 
 #include <cmath>
 
-#include "userspace/base/error.h"
 #include "userspace/ir/validate.h"
 
 namespace rocket::evidence::rk3576 {
@@ -60,7 +59,7 @@ Corner CornerOf(const Layer& layer, const TaskFields& task) {
           static_cast<int>(atom % layer.output_stride / output.width())};
 }
 
-Graph GraphOf(decltype(Operator::kind) kind, Tensor input, Tensor output, Tensor weights,
+Graph GraphOf(Operator::Kind kind, Tensor input, Tensor output, Tensor weights,
               const std::vector<int32_t>& biases) {
   Graph graph;
   graph.inputs = {graph.Add(std::move(input))};
@@ -72,6 +71,36 @@ Graph GraphOf(decltype(Operator::kind) kind, Tensor input, Tensor output, Tensor
   graph.outputs = {graph.Apply(kind, graph.inputs[0], std::move(output))};
   Validate(graph);
   return graph;
+}
+
+Window WindowOf(const Json& op) {
+  const auto axis = [&](int i) {
+    const auto get = [&](const char* key, int least) {
+      return static_cast<int>(Number(op.at(key).at(i), key, least, kMaxWindowValue));
+    };
+    const bool dilates = op.contains("dilation") && !op["dilation"].empty();
+    return WindowAxis{get("kernel", 1), get("stride", 1), dilates ? get("dilation", 1) : 1,
+                      get("pad", 0)};
+  };
+  return {axis(0), axis(1)};
+}
+
+Tensor FeatureMap(const char* name, const Json& channels, const Json& height, const Json& width,
+                  const Json& scale, const Json& zero_point) {
+  const auto size = [](const Json& value) {
+    return static_cast<int>(Number(value, "a size", 1, 1 << 20));
+  };
+  Tensor tensor{
+      name,
+      DataType::kInt8,
+      {1, size(height), size(width), size(channels)},
+      {{scale.get<float>()}, {static_cast<int>(Number(zero_point, "a zero point", -128, 127))}}};
+  Validate(tensor);
+  return tensor;
+}
+
+void Unsupported(const std::string& what) {
+  Fail(ErrorKind::kUnsupported, "there is no counterpart to compare: {}", Printable(what));
 }
 
 }  // namespace rocket::evidence::rk3576

@@ -1,12 +1,15 @@
 // SPDX-License-Identifier: MIT
-// Another generator's program, with the operators that it was made from.
+// A Case is another generator's program, with the operators that it was made from. It is read from
+// a vendor case or a job folder.
 #pragma once
 
+#include <compare>
 #include <functional>
 #include <string>
-#include <tuple>
 #include <vector>
 
+#include "userspace/base/json.h"
+#include "userspace/lab/replay/job_image.h"
 #include "userspace/npu/fixed_tiling.h"
 #include "userspace/npu/rk3576/decoder.h"
 
@@ -14,11 +17,11 @@ namespace rocket::evidence::rk3576 {
 
 using namespace rocket::rk3576;  // NOLINT(google-build-using-namespace)
 
-// One operator, or one tile of it that has an output of its own.
+// This is one operator, or one tile of it that has an output of its own.
 struct Layer {
   Graph graph;
   CompileOptions options;
-  // Where its cubes start in the other program, and the strides that the generator gives them.
+  // These say where its cubes start in the other program, and what strides they have there.
   BufferRef input;
   BufferRef output;
   int64_t input_stride;
@@ -38,7 +41,14 @@ struct Case {
   std::vector<Part> parts;
 };
 
-// What a convolution task's table holds for one of its channels.
+// Makes a Case of the vendor's plan for core 0. `file` must outlive it.
+Case VendorCase(const Json& file);
+
+// Makes a Case of a job folder that also describes its operator. The Case has a part for each
+// expected output. `job` is the text of `file`; it and `image` must outlive the result.
+Case JobCase(const std::string& file, const Json& job, const JobImage& image);
+
+// These are the values that a convolution task's table holds for one of its channels.
 struct Coefficients {
   int32_t bias;
   int input_sum_factor;
@@ -55,16 +65,24 @@ struct Corner {
   int channel;
   int row;
 
-  bool operator<(Corner other) const {
-    return std::tie(channel, row) < std::tie(other.channel, other.row);
-  }
+  auto operator<=>(const Corner&) const = default;
 };
 
 // Returns where in the layer's output a convolution task starts.
 Corner CornerOf(const Layer& layer, const TaskFields& task);
 
 // Makes a graph of one convolution, or of one pool, which takes no weights.
-Graph GraphOf(decltype(Operator::kind) kind, Tensor input, Tensor output, Tensor weights = {},
+Graph GraphOf(Operator::Kind kind, Tensor input, Tensor output, Tensor weights = {},
               const std::vector<int32_t>& biases = {});
+
+// Reads an operator's "kernel", "stride", "pad" and, if it has one, "dilation".
+Window WindowOf(const Json& op);
+
+// Returns an int8 feature map that has been validated.
+Tensor FeatureMap(const char* name, const Json& channels, const Json& height, const Json& width,
+                  const Json& scale, const Json& zero_point);
+
+// Fails with ErrorKind::kUnsupported, since our graphs have nothing like `what`.
+[[noreturn]] void Unsupported(const std::string& what);
 
 }  // namespace rocket::evidence::rk3576

@@ -7,9 +7,8 @@
 #include <utility>
 
 #include "userspace/base/file.h"
+#include "userspace/lab/evidence/vendor_program.h"
 #include "userspace/lab/replay/job_folder.h"
-#include "userspace/lab/rk3576/job_case.h"
-#include "userspace/lab/rk3576/vendor_case.h"
 #include "userspace/npu/chips.h"
 #include "userspace/program/verify.h"
 
@@ -21,7 +20,7 @@ struct Compiled {
   std::vector<TaskFields> tasks;
 };
 
-// Every weight, and for a depthwise layer every zero point, becomes another. The packed bytes that
+// Changes every weight, and for a depthwise layer every zero point. The packed bytes that
 // change with them are those outside padding.
 Graph WithOtherWeights(Graph graph) {
   const auto& conv = std::get<Convolution>(graph.operators[0].kind);
@@ -65,9 +64,8 @@ class LayerComparison {
 
   // Takes only where each task starts, its share of the buffer, and whether rows are reused.
   void FollowTiling(LayerPlan& plan) {
-    std::stable_sort(layer_.tasks.begin(), layer_.tasks.end(), [&](size_t a, size_t b) {
-      return CornerOf(layer_, theirs_.tasks[a]) < CornerOf(layer_, theirs_.tasks[b]);
-    });
+    std::ranges::stable_sort(layer_.tasks, {},
+                             [&](size_t i) { return CornerOf(layer_, theirs_.tasks[i]); });
     for (size_t i = 0; i < layer_.tasks.size(); ++i) {
       const Corner corner = CornerOf(layer_, Theirs(i));
       if (plan.tiles.empty() || plan.tiles.back().first_channel != corner.channel) {
@@ -80,7 +78,7 @@ class LayerComparison {
     }
   }
 
-  // It has no task if the layer was declined.
+  // The result has no task if the layer was declined.
   Compiled TryCompile(const Graph& graph, const LayerPlan& plan) const {
     Compiled ours{CompileWithPlan(graph, layer_.options, plan)};
     ours.tasks = DecodeTasks(ours.program);

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
+#include "userspace/lab/evidence/verdict.h"
 #include "userspace/lab/rk3576/case.h"
-#include "userspace/lab/rk3576/rules.h"
 
 namespace rocket::evidence::rk3576 {
 
@@ -17,5 +17,11 @@ std::vector<PartComparison> Compare(const Case& theirs);
 
 // Loads a vendor case or a job folder, and compares it.
 std::vector<PartComparison> CompareCase(const std::string& path);
+
+// This rule explains a difference in the packed weights, so it names no field.
+const Rule& WeightSplitRule();
+
+// Returns null if no rule explains why `field` differs.
+const Rule* RuleFor(const hw::Field& field, const Pair& pair);
 
 }  // namespace rocket::evidence::rk3576

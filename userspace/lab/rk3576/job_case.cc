@@ -1,12 +1,11 @@
 // SPDX-License-Identifier: MIT
-#include "userspace/lab/rk3576/job_case.h"
-
+// Recovers the operators of a job folder from its description and its .npy files.
 #include <filesystem>
 
 #include "userspace/base/file.h"
 #include "userspace/ir/npy.h"
 #include "userspace/ir/validate.h"
-#include "userspace/lab/rk3576/description.h"
+#include "userspace/lab/rk3576/case.h"
 
 namespace rocket::evidence::rk3576 {
 namespace {
@@ -129,7 +128,7 @@ class PartLoader {
     });
   }
 
-  // The operator's channel for each of this output's.
+  // Returns the operator's channel for each channel of this output.
   std::vector<int> Channels(int count) const {
     std::vector<int> channels;
     for (int i = 0; i < layout_["shape"][0]; ++i) {

@@ -1,10 +1,9 @@
 // SPDX-License-Identifier: MIT
-#include "userspace/lab/rk3576/rules.h"
-
+// These rules say why a field of ours may differ from another generator's.
 #include <algorithm>
 #include <cmath>
 
-#include "userspace/lab/rk3576/case.h"
+#include "userspace/lab/rk3576/comparison.h"
 
 namespace rocket::evidence::rk3576 {
 namespace {
@@ -91,10 +90,6 @@ bool HasOneWindow(const hw::Field& field, const Pair& pair) {
   return pair.theirs.task[&field == &ppu::kStrideX ? ppu::kOutputWidth : ppu::kOutputHeight] == 1;
 }
 
-}  // namespace
-
-const Rule& WeightSplitRule() { return Rules()[0]; }
-
 std::span<const Rule> Rules() {
   static const Rule rules[] = {
       {"weight-split",
@@ -148,11 +143,13 @@ std::span<const Rule> Rules() {
   return rules;
 }
 
+}  // namespace
+
+const Rule& WeightSplitRule() { return Rules()[0]; }
+
 const Rule* RuleFor(const hw::Field& field, const Pair& pair) {
   for (const Rule& rule : Rules()) {
-    if (std::count(rule.fields.begin(), rule.fields.end(), &field) > 0 && rule.holds(field, pair)) {
-      return &rule;
-    }
+    if (std::ranges::count(rule.fields, &field) > 0 && rule.holds(field, pair)) return &rule;
   }
   return nullptr;
 }

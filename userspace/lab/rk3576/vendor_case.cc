@@ -1,11 +1,154 @@
 // SPDX-License-Identifier: MIT
-#include "userspace/lab/rk3576/vendor_case.h"
+// Recovers the operators of a vendor case, with their weights, from its description and constants.
+#include <array>
 
-#include "userspace/lab/rk3576/description.h"
-#include "userspace/lab/rk3576/vendor_weights.h"
+#include "userspace/ir/validate.h"
+#include "userspace/lab/evidence/vendor_program.h"
+#include "userspace/lab/rk3576/case.h"
 
 namespace rocket::evidence::rk3576 {
 namespace {
+
+// The axes are groups of kernels, groups of channels, rows, columns, kernels in a group, channels
+// in a group.
+using Block = std::array<int64_t, 6>;
+
+class Unpacker {
+ public:
+  Unpacker(const Convolution& conv, const Tensor& input, const Tensor& output, ByteView stored)
+      : depthwise_(conv.depthwise), stored_(stored) {
+    weights = {"weights",
+               DataType::kInt8,
+               {depthwise_ ? 1 : output.channels(), conv.window.y.kernel, conv.window.x.kernel,
+                input.channels()},
+               {std::vector<float>(output.channels(), 1), std::vector<int32_t>(output.channels())}};
+    Validate(weights);
+    Require(weights.bytes() <= stored.size(), "the weights have too few bytes");
+    weights.data.Edit().resize(weights.elements());
+  }
+
+  // The blocks go through the channels, and then on to the next kernels.
+  void ReadBlocks(const Json& native_shape) {
+    int64_t kernel = 0;
+    int64_t channel = 0;
+    for (size_t first = 0; first < native_shape.size(); first += 6) {
+      Block block;
+      for (size_t i = 0; i < block.size(); ++i) {
+        block[i] = Number(native_shape.at(first + i), "native_shape", 1, 1024);
+      }
+      Require(block[2] == weights.height() && block[3] == weights.width(),
+              "native_shape has another kernel than the operator");
+      blocks_.push_back({block, kernel, channel});
+      channel += block[1] * block[5];
+      if (channel < weights.channels()) continue;
+      ReadKernels();
+      kernel += block[0] * block[4];
+      channel = 0;
+    }
+    Require(kernel >= weights.shape[0], "native_shape does not cover the weights");
+  }
+
+  Tensor weights;
+
+ private:
+  struct Placed {
+    Block block;
+    int64_t kernel;
+    int64_t channel;
+  };
+
+  uint8_t Next() {
+    Require(at_ < stored_.size(), "the weights have too few bytes");
+    return stored_[at_++];
+  }
+
+  void Put(int64_t kernel, int64_t tap, int64_t channel, uint8_t value) {
+    if (kernel >= weights.shape[0] || channel >= weights.channels()) return;
+    const int64_t taps = weights.height() * weights.width();
+    weights.data.Edit()[(kernel * taps + tap) * weights.channels() + channel] = value;
+  }
+
+  // Blocks of the same kernels are interleaved: a group of kernels is stored whole.
+  void ReadKernels() {
+    for (int64_t group = 0; group < blocks_[0].block[0]; ++group) {
+      for (const auto& [block, kernel, channel] : blocks_) {
+        for (int64_t i = 0; i < block[1]; ++i) {
+          ReadTile(block, kernel + group * block[4], channel + i * block[5]);
+        }
+      }
+    }
+    blocks_.clear();
+  }
+
+  void ReadTile(const Block& block, int64_t kernel, int64_t channel) {
+    if (!depthwise_ && block[5] == 4) return ReadImageTile(block, kernel);
+    for (int64_t i = 0; i < block[2] * block[3] * block[4] * block[5]; ++i) {
+      const int64_t own = channel + i % block[5];
+      Put(kernel + i / block[5] % block[4], i / block[5] / block[4], own, Next());
+      // After each two weights of a depthwise layer come their negated zero points, modulo 256.
+      for (int64_t pair = own - 1; depthwise_ && own % 2 == 1 && pair <= own; ++pair) {
+        const int zero_point = (384 - Next()) % 256 - 128;
+        if (pair < weights.channels()) weights.quantization.zero_points[pair] = zero_point;
+      }
+    }
+  }
+
+  // native_shape does not describe this one: a kernel's row is stored whole, in 16-byte atoms.
+  void ReadImageTile(const Block& block, int64_t kernel) {
+    const int64_t row_bytes = RoundUp(4 * block[3], 16);
+    for (int64_t i = 0; i < block[2] * block[4] * row_bytes; ++i) {
+      const int64_t column = i % row_bytes / 4;
+      const uint8_t value = Next();
+      if (column >= block[3]) continue;
+      Put(kernel + i / row_bytes % block[4], i / row_bytes / block[4] * block[3] + column, i % 4,
+          value);
+    }
+  }
+
+  bool depthwise_;
+  ByteView stored_;
+  size_t at_ = 0;
+  std::vector<Placed> blocks_;
+};
+
+int64_t CentredSum(const Tensor& weights, int channel, bool depthwise) {
+  const size_t count = weights.elements() / (depthwise ? weights.channels() : weights.shape[0]);
+  int64_t sum = 0;
+  for (size_t i = 0; i < count; ++i) {
+    const size_t index = depthwise ? i * weights.channels() + channel : channel * count + i;
+    sum += IntegerAt(weights.type, weights.data, index) - weights.quantization.zero_point(channel);
+  }
+  return sum;
+}
+
+// Sets `layer.graph` to the convolution that the vendor's constants stand for. The weights' order
+// comes from the file's own `native_shape`; their scales, zero points and biases come from the
+// tables.
+void UnpackConvolution(const Case& whole, const Convolution& conv, const Tensor& input,
+                       const Tensor& output, ByteView stored, const Json& native_shape,
+                       Layer& layer) {
+  Unpacker unpacker(conv, input, output, stored);
+  unpacker.ReadBlocks(native_shape);
+  Tensor& weights = unpacker.weights;
+  std::vector<int32_t> biases(output.channels());
+  layer.graph = GraphOf(conv, input, output, weights, biases);
+
+  for (const size_t index : layer.tasks) {
+    const TaskFields& task = whole.tasks[index];
+    const int first = CornerOf(layer, task).channel;
+    const int end = std::min<int64_t>(first + task[dpu::kChannels], output.channels());
+    for (int channel = first; channel < end; ++channel) {
+      const Coefficients table = CoefficientsOf(whole.program, task, channel - first);
+      if (!conv.depthwise) weights.quantization.zero_points[channel] = -table.input_sum_factor;
+      weights.quantization.scales[channel] = GainOf(whole.program, task, channel - first) *
+                                             output.quantization.scale() /
+                                             input.quantization.scale();
+      biases[channel] = table.bias + input.quantization.zero_point() *
+                                         CentredSum(weights, channel, conv.depthwise);
+    }
+  }
+  layer.graph = GraphOf(conv, input, output, weights, biases);
+}
 
 Tensor Features(const Json& op, const std::string& side) {
   const Json& shape = op.at(side + "_shape");
