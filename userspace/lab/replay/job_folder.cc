@@ -13,77 +13,46 @@ namespace fs = std::filesystem;
 constexpr int kChainedFlag = 1;
 constexpr int kNoCompletionFlag = 2;
 
-class Loader {
- public:
-  explicit Loader(fs::path folder) : folder_(std::move(folder)) {}
+Bytes LoadContents(const fs::path& folder, const Json& entry, ImageBudget& budget) {
+  const size_t size = budget.Spend(Member(entry, "size", 1));
+  if (entry.at("file").is_null()) return Bytes(size, Member(entry, "fill", 0, 255));
+  const std::string name = entry.at("file");
+  Require(name.find('/') == std::string::npos, "'{}' is not in the job's folder", Printable(name));
+  Bytes contents = ReadFile(folder / name);
+  Require(contents.size() == size, "{} has {} bytes, not {}", Printable(name), contents.size(),
+          size);
+  return contents;
+}
 
-  JobImage Load(const Json& job) {
-    JobImage image;
-    for (const Json& buffer : List(job, "buffers")) {
-      image.regions.push_back(
-          {static_cast<uint32_t>(Member(buffer, "address")), Contents(buffer),
-           buffer.value("name", fmt::format("buffer{}", image.regions.size()))});
-    }
-    for (const Json& submit : List(job, "submits")) {
-      const int64_t flags = Member(submit, "flags");
-      image.submits.push_back({(flags & kChainedFlag) != 0, LoadTasks(*image.chip, submit),
-                               (flags & kNoCompletionFlag) != 0});
-      for (const hw::TaskLocation& task : image.submits.back().tasks) {
-        budget_.Spend(size_t{task.words} * 8);
-      }
-    }
-    for (const Json& entry : List(job, "expect")) image.expectations.push_back(Expectation(entry));
-    return image;
+JobImage::Expectation LoadExpectation(const Json& entry, Bytes contents) {
+  const Json& layout = entry.at("layout");
+  if (layout.at("dtype") != "int8" && layout.at("dtype") != "float16") {
+    Fail(ErrorKind::kUnsupported, "only int8 and float16 outputs can be compared, not {}",
+         layout.at("dtype").dump());
   }
-
- private:
-  Bytes Contents(const Json& entry) {
-    const size_t size = budget_.Spend(Member(entry, "size", 1));
-    if (entry.at("file").is_null()) return Bytes(size, Member(entry, "fill", 0, 255));
-    const std::string name = entry.at("file");
-    Require(name.find('/') == std::string::npos, "'{}' is not in the job's folder",
-            Printable(name));
-    Bytes contents = ReadFile(folder_ / name);
-    Require(contents.size() == size, "{} has {} bytes, not {}", Printable(name), contents.size(),
-            size);
-    return contents;
-  }
-
-  JobImage::Expectation Expectation(const Json& entry) {
-    const Json& layout = entry.at("layout");
-    if (layout.at("dtype") != "int8" && layout.at("dtype") != "float16") {
-      Fail(ErrorKind::kUnsupported, "only int8 and float16 outputs can be compared, not {}",
-           layout.at("dtype").dump());
-    }
-    const auto dimension = [&](int i) {
-      return Number(layout.at("shape").at(i), "shape", 1, 65536);
-    };
-    JobImage::Expectation cube{
-        .address = static_cast<uint32_t>(Member(entry, "address")),
-        .contents = Contents(entry),
-        .element_bytes = layout.at("dtype") == "int8" ? 1 : 2,
-        .channels =
-            dimension(0) + (layout.contains("tail_channels") ? Member(layout, "tail_channels") : 0),
-        .height = dimension(1),
-        .width = dimension(2),
-        .offset = Member(layout, "offset"),
-        .row_stride = Member(layout, "row_stride"),
-        .group_stride = Member(layout, "group_stride"),
-        .tolerance = static_cast<int>(Member(entry, "tolerance", 0, 255))};
-    Member(layout, "c2", cube.lanes(), cube.lanes());
-    const auto size = static_cast<int64_t>(cube.contents.size());
-    const auto fits = [&](int64_t channel) {
-      return cube.Position(channel, cube.height - 1, cube.width - 1) + cube.element_bytes <= size;
-    };
-    Require(cube.channels <= size / cube.height / cube.width && fits(cube.channels - 1) &&
-                fits(std::max<int64_t>(cube.channels / cube.lanes() * cube.lanes() - 1, 0)),
-            "an expected output's layout reaches past its {} bytes", size);
-    return cube;
-  }
-
-  fs::path folder_;
-  ImageBudget budget_;
-};
+  const auto dimension = [&](int i) { return Number(layout.at("shape").at(i), "shape", 1, 65536); };
+  JobImage::Expectation cube{
+      .address = static_cast<uint32_t>(Member(entry, "address")),
+      .contents = std::move(contents),
+      .element_bytes = layout.at("dtype") == "int8" ? 1 : 2,
+      .channels =
+          dimension(0) + (layout.contains("tail_channels") ? Member(layout, "tail_channels") : 0),
+      .height = dimension(1),
+      .width = dimension(2),
+      .offset = Member(layout, "offset"),
+      .row_stride = Member(layout, "row_stride"),
+      .group_stride = Member(layout, "group_stride"),
+      .tolerance = static_cast<int>(Member(entry, "tolerance", 0, 255))};
+  Member(layout, "c2", cube.lanes(), cube.lanes());
+  const auto size = static_cast<int64_t>(cube.contents.size());
+  const auto fits = [&](int64_t channel) {
+    return cube.Position(channel, cube.height - 1, cube.width - 1) + cube.element_bytes <= size;
+  };
+  Require(cube.channels <= size / cube.height / cube.width && fits(cube.channels - 1) &&
+              fits(std::max<int64_t>(cube.channels / cube.lanes() * cube.lanes() - 1, 0)),
+          "an expected output's layout reaches past its {} bytes", size);
+  return cube;
+}
 
 }  // namespace
 
@@ -93,7 +62,8 @@ size_t ImageBudget::Spend(size_t bytes) {
   return bytes;
 }
 
-std::vector<hw::TaskLocation> LoadTasks(const hw::Chip& chip, const Json& submit) {
+std::vector<hw::TaskLocation> LoadTasks(const Json& submit, ImageBudget& budget) {
+  const hw::Chip& chip = hw::DefaultChip();
   const Json& list = List(submit, "tasks");
   Require(std::ssize(list) <= chip.max_job_tasks, "a submit has more than the limit of {} tasks",
           chip.max_job_tasks);
@@ -101,6 +71,7 @@ std::vector<hw::TaskLocation> LoadTasks(const hw::Chip& chip, const Json& submit
   for (const Json& task : list) {
     tasks.push_back({static_cast<uint32_t>(Member(task, "address")),
                      static_cast<uint32_t>(Member(task, "words", 1, chip.max_task_words))});
+    budget.Spend(size_t{tasks.back().words} * 8);
   }
   return tasks;
 }
@@ -111,7 +82,24 @@ std::string JobFileOf(const std::string& path) {
 }
 
 JobImage LoadJobFolder(const std::string& file, const Json& job) {
-  return ReadingJson(file, [&] { return Loader(fs::path(file).parent_path()).Load(job); });
+  const fs::path folder = fs::path(file).parent_path();
+  JobImage image;
+  ImageBudget budget;
+  ReadingJson(file, [&] {
+    for (const Json& buffer : List(job, "buffers")) {
+      image.regions.push_back(
+          {static_cast<uint32_t>(Member(buffer, "address")), LoadContents(folder, buffer, budget),
+           buffer.value("name", fmt::format("buffer{}", image.regions.size()))});
+    }
+    for (const Json& submit : List(job, "submits")) {
+      const int64_t flags = Member(submit, "flags");
+      image.submits.push_back({(flags & kChainedFlag) != 0, LoadTasks(submit, budget),
+                               (flags & kNoCompletionFlag) != 0});
+    }
+    for (const Json& entry : List(job, "expect"))
+      image.expectations.push_back(LoadExpectation(entry, LoadContents(folder, entry, budget)));
+  });
+  return image;
 }
 
 }  // namespace rocket

@@ -16,9 +16,6 @@ std::string JobFileOf(const std::string& path);
 // `job` is the text of `file`.
 JobImage LoadJobFolder(const std::string& file, const Json& job);
 
-// Reads a list of tasks, each with its "address" and "words".
-std::vector<hw::TaskLocation> LoadTasks(const hw::Chip& chip, const Json& submit);
-
 // Fails past the limits of a job image's size. Call it before each allocation.
 class ImageBudget {
  public:
@@ -27,5 +24,8 @@ class ImageBudget {
  private:
   size_t bytes_ = 0;
 };
+
+// Reads a submit's list of tasks, each with its "address" and "words".
+std::vector<hw::TaskLocation> LoadTasks(const Json& submit, ImageBudget& budget);
 
 }  // namespace rocket

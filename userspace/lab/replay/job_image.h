@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
-// A job recorded from any generator: memory contents, tasks, and the output to expect.
+// A job image is a job recorded from any generator. It holds memory contents, tasks, and the output
+// to expect.
 #pragma once
 
 #include <cstdint>
@@ -25,7 +26,8 @@ struct JobImage {
     bool never_completes = false;  // It writes its output, and then times out.
   };
 
-  // A cube of int8 or fp16 at `address`. The bytes between its elements are not compared.
+  // A cube of int8 or fp16 is expected at `address`. The bytes between its elements are not
+  // compared.
   struct Expectation {
     uint32_t address;
     Bytes contents;

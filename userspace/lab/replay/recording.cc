@@ -11,68 +11,60 @@
 namespace rocket {
 namespace {
 
+// Returns what a region held after the recorded job.
+const Bytes& Recorded(const Recording& recording, size_t region) {
+  const Bytes& returned = recording.returned[region];
+  return returned.empty() ? recording.image.regions[region].contents : returned;
+}
+
+std::string ByteText(const Recording& recording, BufferRef at, ByteView replayed) {
+  return fmt::format(
+      "byte {} of {}: recorded {}, replayed {}", at.offset, recording.image.regions[at.buffer].name,
+      Load<int8_t>(Recorded(recording, at.buffer), at.offset), Load<int8_t>(replayed, at.offset));
+}
+
+// Finds the first difference in a task's output. It makes the padding channels equal as it goes.
+std::optional<std::string> DifferenceInOutput(const TaskFields& task, const Recording& recording,
+                                              std::vector<Bytes>& replayed) {
+  const DecodedTask decoded = DecoderFor(task.chip()).Decode(task);
+  const std::optional<TaskOutput>& output = decoded.output;
+  const std::optional<BufferRef> start = output ? task.Target(*output->base) : std::nullopt;
+  if (!output || !start) return std::nullopt;
+  const Bytes& then = Recorded(recording, start->buffer);
+  Bytes& now = replayed[start->buffer];
+  int64_t group = 0;
+  for (const Access& plane : decoded.accesses) {
+    if (!plane.writes()) continue;
+    const int64_t first = start->offset + plane.offset;
+    for (int64_t i = 0; i < plane.size && first + i < std::ssize(now); ++i) {
+      const int64_t channel = (group * kAtomBytes + i % kAtomBytes) / output->element_bytes;
+      if (channel >= output->channels) now[first + i] = then[first + i];
+      if (now[first + i] == then[first + i]) continue;
+      return fmt::format("channel {}, row {}, column {} ({})", channel,
+                         i / kAtomBytes / output->width, i / kAtomBytes % output->width,
+                         ByteText(recording, {start->buffer, first + i}, now));
+    }
+    ++group;
+  }
+  return std::nullopt;
+}
+
 // Compares the memory that two runs left, in the order in which it was written.
-class Comparison {
- public:
-  Comparison(const Recording& recording, std::vector<Bytes> now)
-      : recording_(recording), now_(std::move(now)) {}
-
-  std::optional<std::string> FirstDifference(const Program& program) {
-    const std::vector<TaskFields> tasks = DecodeTasks(program);
-    for (size_t i = 0; i < tasks.size(); ++i) {
-      if (const auto found = OfTask(tasks[i])) return fmt::format("task {}, {}", i, *found);
-    }
-    for (size_t i = 0; i < now_.size(); ++i) {
-      const Bytes& then = Then(i);
-      const int64_t at =
-          std::mismatch(then.begin(), then.end(), now_[i].begin()).first - then.begin();
-      if (at == std::ssize(then)) continue;
-      return fmt::format("outside every task's output, {}", Values({static_cast<int>(i), at}));
-    }
-    return std::nullopt;
+std::optional<std::string> FirstDifference(const Program& program, const Recording& recording,
+                                           std::vector<Bytes>& replayed) {
+  const std::vector<TaskFields> tasks = DecodeTasks(program);
+  for (size_t i = 0; i < tasks.size(); ++i) {
+    if (const auto found = DifferenceInOutput(tasks[i], recording, replayed))
+      return fmt::format("task {}, {}", i, *found);
   }
-
- private:
-  const Bytes& Then(size_t region) const {
-    const Bytes& returned = recording_.returned[region];
-    return returned.empty() ? recording_.image.regions[region].contents : returned;
+  for (int i = 0; i < std::ssize(replayed); ++i) {
+    const Bytes& now = replayed[i];
+    const int64_t at = std::ranges::mismatch(now, Recorded(recording, i)).in1 - now.begin();
+    if (at < std::ssize(now))
+      return "outside every task's output, " + ByteText(recording, {i, at}, now);
   }
-
-  std::string Values(BufferRef at) const {
-    return fmt::format("byte {} of {}: recorded {}, replayed {}", at.offset,
-                       recording_.image.regions[at.buffer].name,
-                       Load<int8_t>(Then(at.buffer), at.offset),
-                       Load<int8_t>(now_[at.buffer], at.offset));
-  }
-
-  // Finds the first difference in a task's output. It makes the padding channels equal as it goes.
-  std::optional<std::string> OfTask(const TaskFields& task) {
-    const DecodedTask decoded = DecoderFor(task.chip()).Decode(task);
-    const std::optional<TaskOutput>& output = decoded.output;
-    const std::optional<BufferRef> start = output ? task.Target(*output->base) : std::nullopt;
-    if (!output || !start) return std::nullopt;
-    const Bytes& then = Then(start->buffer);
-    Bytes& now = now_[start->buffer];
-    int64_t group = 0;
-    for (const Access& plane : decoded.accesses) {
-      if (!plane.writes()) continue;
-      const int64_t first = start->offset + plane.offset;
-      for (int64_t i = 0; i < plane.size && first + i < std::ssize(now); ++i) {
-        const int64_t channel = (group * kAtomBytes + i % kAtomBytes) / output->element_bytes;
-        if (channel >= output->channels) now[first + i] = then[first + i];
-        if (now[first + i] == then[first + i]) continue;
-        return fmt::format("channel {}, row {}, column {} ({})", channel,
-                           i / kAtomBytes / output->width, i / kAtomBytes % output->width,
-                           Values({start->buffer, first + i}));
-      }
-      ++group;
-    }
-    return std::nullopt;
-  }
-
-  const Recording& recording_;
-  std::vector<Bytes> now_;
-};
+  return std::nullopt;
+}
 
 }  // namespace
 
@@ -106,9 +98,8 @@ Rerun RunAgain(Device& device, const Recording& recording, std::optional<int> co
     rerun.differences.push_back(fmt::format("recorded: {}; replayed: {}",
                                             Describe(recording.result), Describe(rerun.result)));
   }
-  if (const auto found = Comparison(recording, std::move(run.regions)).FirstDifference(program)) {
+  if (const auto found = FirstDifference(program, recording, run.regions))
     rerun.differences.push_back("first difference: " + *found);
-  }
   return rerun;
 }
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// A job as one device ran it, to be run again on another.
+// Records a job as one device ran it, so that it can be run again on another.
 #pragma once
 
 #include <mutex>
@@ -14,11 +14,11 @@ namespace rocket {
 struct Recording {
   JobImage image;  // It has one submit and no expectation.
   JobResult result;
-  // What each region held after the job, or nothing if it had not changed.
+  // These are the regions after the job. One that had not changed is empty.
   std::vector<Bytes> returned;
 };
 
-// A view of a device that records each job.
+// Passes each job on to another device, and records it.
 class RecordingDevice : public ForwardingDevice {
  public:
   using ForwardingDevice::ForwardingDevice;

@@ -13,60 +13,31 @@
 namespace rocket {
 namespace {
 
-// The image's regions as buffers of a device.
-class Upload {
- public:
-  Upload(Device& device, const JobImage& image) : image_(image) {
-    for (const JobImage::Region& region : image.regions) {
-      buffers_.push_back(device.CreateBuffer(region.contents.size()));
-    }
-    moved_.resize(buffers_.size());
-    for (const JobImage::Submit& submit : image.submits) {
-      for (const hw::TaskLocation& task : submit.tasks) Relocate(task);
-    }
-    for (size_t i = 0; i < buffers_.size(); ++i) {
-      Bytes contents = image.regions[i].contents;
-      for (const auto& [offset, word] : moved_[i]) Store(contents, offset, word);
-      buffers_[i]->CopyIn(contents);
-    }
-  }
+using Buffers = std::vector<std::unique_ptr<Buffer>>;
 
-  Job JobOf(const JobImage::Submit& submit, std::optional<int> core) const {
-    Job job{submit.tasks, submit.chained, core};
-    for (hw::TaskLocation& task : job.tasks) {
-      task.address = Address(image_.Locate("a task", task.address, 1));
-    }
-    for (const auto& buffer : buffers_) job.writes.push_back(buffer.get());
-    return job;
-  }
+uint32_t DeviceAddress(const Buffers& buffers, BufferRef at) {
+  return buffers[at.buffer]->address() + at.offset;
+}
 
-  Bytes Download(size_t region) const {
-    Bytes contents = buffers_[region]->CopyOut();
-    for (const auto& [offset, word] : moved_[region]) {
-      Store(contents, offset, Load<uint64_t>(image_.regions[region].contents, offset));
-    }
-    return contents;
-  }
-
- private:
-  uint32_t Address(BufferRef at) const { return buffers_[at.buffer]->address() + at.offset; }
-
-  void Relocate(hw::TaskLocation task) {
-    BufferRef at = image_.Locate("a task", task.address, 1);
-    for (const uint64_t word : image_.WordsOf(task)) {
-      if (const std::optional<BufferRef> target = image_.TargetOf(word)) {
-        auto command = hw::Command::FromWord(word);
-        command.value = Address(*target);
-        moved_[at.buffer][at.offset] = command.word();
+// Returns, by region and offset, each command word that holds an address, as it must be for
+// `buffers`.
+std::vector<std::map<int64_t, uint64_t>> MovedWords(const JobImage& image, const Buffers& buffers) {
+  std::vector<std::map<int64_t, uint64_t>> moved(buffers.size());
+  for (const JobImage::Submit& submit : image.submits) {
+    for (const hw::TaskLocation& task : submit.tasks) {
+      BufferRef at = image.Locate("a task", task.address, 1);
+      for (const uint64_t word : image.WordsOf(task)) {
+        if (const std::optional<BufferRef> target = image.TargetOf(word)) {
+          auto command = hw::Command::FromWord(word);
+          command.value = DeviceAddress(buffers, *target);
+          moved[at.buffer][at.offset] = command.word();
+        }
+        at.offset += sizeof(word);
       }
-      at.offset += sizeof(word);
     }
   }
-
-  const JobImage& image_;
-  std::vector<std::unique_ptr<Buffer>> buffers_;
-  std::vector<std::map<int64_t, uint64_t>> moved_;
-};
+  return moved;
+}
 
 bool EndedWell(const JobImage::Submit& submit, const JobResult& job) {
   return job.status == JobStatus::kDone ||
@@ -100,14 +71,31 @@ void Compare(const JobImage::Expectation& cube, ByteView actual, ReplayResult& r
 
 ImageRun RunImage(Device& device, const JobImage& image, std::optional<int> core) {
   device.RequireChip(*image.chip);
-  const Upload upload(device, image);
+  Buffers buffers;
+  buffers.reserve(image.regions.size());
+  for (const auto& region : image.regions)
+    buffers.push_back(device.CreateBuffer(region.contents.size()));
+  const auto moved = MovedWords(image, buffers);
+  for (size_t i = 0; i < buffers.size(); ++i) {
+    Bytes contents = image.regions[i].contents;
+    for (const auto& [offset, word] : moved[i]) Store(contents, offset, word);
+    buffers[i]->CopyIn(contents);
+  }
   ImageRun run;
   for (const JobImage::Submit& submit : image.submits) {
-    run.jobs.push_back(device.Run(upload.JobOf(submit, core)));
+    Job job{submit.tasks, submit.chained, core};
+    for (hw::TaskLocation& task : job.tasks)
+      task.address = DeviceAddress(buffers, image.Locate("a task", task.address, 1));
+    for (const auto& buffer : buffers) job.writes.push_back(buffer.get());
+    run.jobs.push_back(device.Run(job));
     if (!EndedWell(submit, run.jobs.back())) break;
     if (run.jobs.back().status != JobStatus::kDone) device.Rest();
   }
-  for (size_t i = 0; i < image.regions.size(); ++i) run.regions.push_back(upload.Download(i));
+  for (size_t i = 0; i < buffers.size(); ++i) {
+    Bytes& contents = run.regions.emplace_back(buffers[i]->CopyOut());
+    for (const auto& [offset, word] : moved[i])
+      Store(contents, offset, Load<uint64_t>(image.regions[i].contents, offset));
+  }
   return run;
 }
 

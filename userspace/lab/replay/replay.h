@@ -9,7 +9,6 @@
 
 namespace rocket {
 
-// What running a job image gave.
 struct ImageRun {
   std::vector<JobResult> jobs;  // There is one for each submit, up to the first that failed.
   std::vector<Bytes> regions;
@@ -21,10 +20,10 @@ ImageRun RunImage(Device& device, const JobImage& image, std::optional<int> core
 
 struct ReplayResult {
   int64_t compared = 0;
-  int64_t wrong = 0;  // How many values differ by more than the tolerance.
+  int64_t wrong = 0;  // This many values differ by more than the tolerance.
   double largest_difference = 0;
   std::string first_wrong;
-  std::vector<std::string> warnings;  // What the verifier found.
+  std::vector<std::string> warnings;  // These are the verifier's findings.
 };
 
 // Verifies the image, runs it and compares its outputs. A job that fails is an Error.

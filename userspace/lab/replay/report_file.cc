@@ -60,13 +60,10 @@ JobStatus LoadStatus(const Json& name, int64_t version) {
 
 Recording LoadRecording(const Json& job, int64_t version, ImageBudget& budget) {
   Recording recording{
-      .image = {.submits = {{job.at("chained"), LoadTasks(hw::DefaultChip(), job)}}},
+      .image = {.submits = {{job.at("chained"), LoadTasks(job, budget)}}},
       .result = {LoadStatus(job.at("status"), version),
                  static_cast<int>(Member(job, "core", INT32_MIN, INT32_MAX)),
                  static_cast<size_t>(Member(job, "tasks_done")), job.value("cause", "")}};
-  for (const hw::TaskLocation& task : recording.image.submits[0].tasks) {
-    budget.Spend(size_t{task.words} * 8);
-  }
   for (const Json& buffer : List(job, "buffers")) {
     const size_t size = budget.Spend(Member(buffer, "size", 1));
     recording.image.regions.push_back({static_cast<uint32_t>(Member(buffer, "address")),

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// What `rocket-test --report` saves. docs/formats.md describes it.
+// Reads and writes the file of `rocket-test --report`. docs/formats.md describes it.
 #pragma once
 
 #include <map>
@@ -19,14 +19,14 @@ struct TestReport {
     std::string name;
     bool passed;
     std::vector<std::string> notes;
-    std::string answer;  // The hypothesis that held, if the case is a probe.
+    std::string answer;  // For a probe, this is the hypothesis that held.
     std::optional<Recording> job;
   };
 
   Facts system;
-  std::map<std::string, Facts> device_tree;  // The properties of each node.
+  std::map<std::string, Facts> device_tree;  // It holds the properties of each node.
   std::vector<Result> results;
-  std::string unfinished;  // The case that was to run next. It is empty once all have run.
+  std::string unfinished;  // This names the case that was to run next, unless all have run.
 };
 
 bool IsTestReport(const Json& file);
