@@ -4,6 +4,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <iterator>
 #include <map>
 
 #include "userspace/base/error.h"
@@ -110,18 +111,14 @@ std::vector<Difference> Differences(const Program& left, const Program& right) {
   };
 
   std::vector<Difference> found;
-  for (size_t i = 0; i < std::max(a.size(), b.size()); ++i) {
-    if (i >= a.size() || i >= b.size()) {
-      const auto text = [&](const auto& tasks) {
-        return i < tasks.size() ? BlockNames(tasks[i]) : "no such task";
-      };
-      found.push_back({i, "blocks", nullptr, text(a), text(b)});
-      continue;
-    }
-    for (Difference& one : DifferencesOfTask(i, {left, a[i]}, {right, b[i]}, same_place)) {
-      found.push_back(std::move(one));
-    }
+  for (size_t i = 0; i < std::min(a.size(), b.size()); ++i) {
+    std::ranges::move(DifferencesOfTask(i, {left, a[i]}, {right, b[i]}, same_place),
+                      std::back_inserter(found));
   }
+  for (size_t i = b.size(); i < a.size(); ++i)
+    found.push_back({i, "blocks", nullptr, BlockNames(a[i]), "no such task"});
+  for (size_t i = a.size(); i < b.size(); ++i)
+    found.push_back({i, "blocks", nullptr, "no such task", BlockNames(b[i])});
   return found;
 }
 

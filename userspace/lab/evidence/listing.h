@@ -21,7 +21,7 @@ uint32_t StrayBits(const TaskFields& task, const hw::Register& reg);
 
 struct Difference {
   size_t task;
-  std::string what;        // A label such as "CNA.window.width (0x102c)".
+  std::string what;        // It is a label such as "CNA.window.width (0x102c)".
   const hw::Field* field;  // It is null if the difference is not in a field.
   std::string left;
   std::string right;

@@ -18,7 +18,7 @@ struct StreamOptions {
 // as binary or hexadecimal text. Its contents decide which.
 Program LoadStream(const std::string& path, const StreamOptions& options = {});
 
-// Whether it is a stream that cannot be run as a model: a job folder, or JSON.
+// Returns whether it is a job folder or a JSON file. Neither can be run as a model.
 bool IsBareStream(const std::string& path);
 
 }  // namespace rocket::evidence

@@ -15,9 +15,7 @@ const char* Name(Verdict verdict) {
 }
 
 Verdict PartComparison::verdict() const {
-  if (std::any_of(entries.begin(), entries.end(), [](const Entry& entry) { return !entry.rule; })) {
-    return Verdict::kUnexplained;
-  }
+  if (std::ranges::count(entries, nullptr, &Entry::rule) > 0) return Verdict::kUnexplained;
   if (!unsupported.empty()) return Verdict::kUnsupported;
   return entries.empty() ? Verdict::kEqual : Verdict::kExplained;
 }

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
-// The result of comparing our compiler with another generator, on that generator's own operators.
-// The comparison itself depends on the registers, so each chip has its own.
+// Holds the result of comparing our compiler with another generator, on that generator's own
+// operators. The comparison itself depends on the registers, so each chip has its own.
 #pragma once
 
 #include <string>
@@ -10,7 +10,7 @@
 
 namespace rocket::evidence {
 
-// Two tasks that compute the same part of `graph`'s one operator.
+// These two tasks compute the same part of `graph`'s one operator.
 struct Pair {
   Side ours;
   Side theirs;
@@ -18,7 +18,7 @@ struct Pair {
   int channels;  // The count leaves out padding channels.
 };
 
-// A reason why some fields may differ. `holds` checks that the two values mean the same.
+// Gives a reason why some fields may differ. `holds` checks that the two values mean the same.
 struct Rule {
   const char* name;
   const char* reason;

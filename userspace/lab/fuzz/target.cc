@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
-// libFuzzer's target: any bytes as a model or a saved Program. A small one is also compiled and
-// run.
+// This libFuzzer target tries any bytes as a model or a saved Program. A small one is also compiled
+// and run.
 #include <cstdio>
 #include <cstdlib>
 
@@ -21,7 +21,7 @@ constexpr size_t kTextSizeAt = 16, kDataSizeAt = 24, kHeaderBytes = 32;
 constexpr size_t kMostBytes = 1 << 17;
 constexpr double kMostWork = 1 << 22;
 
-// Elements, times the size of any window.
+// Estimates an operator's work from its elements, the size of any window, and its products.
 double Work(std::span<const Tensor> tensors, const Operator& op) {
   double taps = 1;
   std::visit(
@@ -80,19 +80,11 @@ std::string ChangeNumber(std::string file, Random& random) {
   if (first >= text_end) return file;
   const size_t length = std::min(file.find_first_not_of("0123456789", first), file.size()) - first;
   const int64_t old = std::stoll(file.substr(first, std::min<size_t>(length, 15)));
-  const int64_t choices[] = {0,
-                             1,
-                             -1,
-                             old + 1,
-                             old - 1,
-                             old + 16,
-                             old * 2,
-                             random.Between(0, 40),
-                             INT32_MAX,
-                             INT32_MIN,
-                             int64_t{1} << random.Between(4, 44)};
-  return file.replace(first, length,
-                      std::to_string(choices[random.Between(0, std::size(choices) - 1)]));
+  const int64_t small = random.Between(0, 40), huge = int64_t{1} << random.Between(4, 44);
+  const int64_t choices[] = {0,       1,     -1,   old + 1,   old - 1,  old + 16,
+                             old * 2, small, huge, INT32_MAX, INT32_MIN};
+  const int64_t chosen = choices[random.Between(0, std::size(choices) - 1)];
+  return file.replace(first, length, std::to_string(chosen));
 }
 
 }  // namespace
