@@ -76,10 +76,14 @@ std::vector<LayerScore> ScoreOnCore(Context& context, const Graph& graph, const 
   return layers;
 }
 
-void CheckOnCore(Context& context, const Graph& graph, const CompileOptions& options, int core) {
-  for (const auto& [op, score] : ScoreOnCore(context, graph, Compile(graph, options), core)) {
+void CheckScores(Context& context, const std::vector<LayerScore>& layers) {
+  for (const auto& [op, score] : layers) {
     context.Check(score.passed(), "layer {}: wrong channels {}", op, score.FailedChannels());
   }
+}
+
+void CheckOnCore(Context& context, const Graph& graph, const CompileOptions& options, int core) {
+  CheckScores(context, ScoreOnCore(context, graph, Compile(graph, options), core));
 }
 
 }  // namespace rocket::selftest

@@ -17,7 +17,10 @@ Graph SweepLayer(int channels, int output_zero_point);
 std::vector<LayerScore> ScoreOnCore(Context& context, const Graph& graph, const Program& program,
                                     int core);
 
-// Does the same, and also checks that every channel of every layer is within 1.
+// Checks that every channel of every layer is within 1.
+void CheckScores(Context& context, const std::vector<LayerScore>& layers);
+
+// Does both for the graph, compiled with these options.
 void CheckOnCore(Context& context, const Graph& graph, const CompileOptions& options, int core);
 
 }  // namespace rocket::selftest

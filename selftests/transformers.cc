@@ -2,11 +2,11 @@
 // Matrix products, and norms with no host step.
 #include <numeric>
 
+#include "selftests/network_check.h"
 #include "selftests/norm_case.h"
 #include "selftests/suites.h"
 #include "userspace/device/poisoned_device.h"
 #include "userspace/npu/compile.h"
-#include "userspace/runtime/accuracy.h"
 #include "userspace/runtime/matmul_engine.h"
 
 namespace rocket::selftest {
@@ -56,9 +56,7 @@ void CheckNorm(Context& context, int core, const NormSpec& spec, const NormError
   for (const Placement& placement : session.program().placements) {
     context.Check(placement.on_npu(), "{} runs on the CPU: {}", placement.name, placement.why_cpu);
   }
-  for (const auto& [op, score] : ScoreLayers(one.graph, session, {{one.input}})) {
-    context.Check(score.passed(), "layer {}: wrong channels {}", op, score.FailedChannels());
-  }
+  CheckScores(context, ScoreLayers(one.graph, session, {{one.input}}));
   context.Check(session.jobs().size() == 1, "it took {} submits", session.jobs().size());
   const NormError error = one.ErrorIn(session);
   context.Note(fmt::format("the norm is off by {:.2f} steps RMS, and {:.2f} at most", error.rms,

@@ -1,122 +1,77 @@
 // SPDX-License-Identifier: MIT
 // How long buffers live, their caches, and sharing them as dma-bufs.
-#include <fcntl.h>
-#include <linux/dma-heap.h>
 #include <poll.h>
-#include <sys/ioctl.h>
-#include <sys/mman.h>
 
 #include <cerrno>
 
 #include "selftests/driver/cases.h"
 #include "selftests/driver/raw_job.h"
-#include "userspace/base/error.h"
 #include "userspace/base/random.h"
-#include "userspace/device/drm_device.h"
 #include "userspace/runtime/matmul_engine.h"
 
 namespace rocket::selftest {
 namespace {
 
-constexpr size_t kPlaneBytes = 8 * 8 * 32;
-
-class Mapping {
- public:
-  Mapping(int fd, uint64_t offset, size_t size)
-      : size_(size), start_(mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, offset)) {
-    if (start_ == MAP_FAILED) Fail(ErrorKind::kDevice, "mmap: {}", std::strerror(errno));
-  }
-  Mapping(const Mapping&) = delete;
-  Mapping& operator=(const Mapping&) = delete;
-  ~Mapping() { munmap(start_, size_); }
-
-  ByteSpan bytes() const { return {static_cast<uint8_t*>(start_), size_}; }
-
- private:
-  size_t size_;
-  void* start_;
-};
-
-Bytes PlaneAt(const RawJob& raw, uint32_t address) {
-  Buffer& buffer = raw.BufferAt(address);
-  return ToBytes(ByteView(buffer.CopyOut()).subspan(address - buffer.address(), kPlaneBytes));
-}
-
 // Moves the job's input into the imported buffer, and has the job write its output there too.
-void RunThroughImport(Context& context, const Client& client, const FileDescriptor& dma_buf) {
+void RunThroughImport(const Client& client, const FileDescriptor& dma_buf) {
   const drm_rocket_query_bo imported = client.Import(dma_buf);
   RawJob raw(client, {.convolutions = 1});
   const uint32_t input = raw.Get(0, Use::kInput);
   const uint32_t output = raw.Get(0, Use::kOutput);
   client.Run(raw.ForRun());
-  context.Check(raw.OutputIsRight(), "the job is wrong without the import");
+  client.Check(raw.OutputIsRight(), "the job is wrong without the import");
 
   // The input crosses a page boundary, and the output lies in the last page.
   const size_t in_at = 4096 - 1024, out_at = imported.size - kPlaneBytes;
-  const Mapping frame(dma_buf.get(), 0, imported.size);
-  const Bytes pixels = PlaneAt(raw, input);
-  client.Must(DRM_IOCTL_ROCKET_PREP_BO, drm_rocket_prep_bo{imported.handle}, "PREP_BO");
-  std::copy(pixels.begin(), pixels.end(), &frame.bytes()[in_at]);
-  client.Must(DRM_IOCTL_ROCKET_FINI_BO, drm_rocket_fini_bo{imported.handle}, "FINI_BO");
+  const Mapping frame = Map(dma_buf.get(), 0, imported.size);
+  const Bytes pixels = raw.PlaneAt(input);
+  client.Must(drm_rocket_prep_bo{imported.handle});
+  std::copy(pixels.begin(), pixels.end(), &frame[in_at]);
+  client.Must(drm_rocket_fini_bo{imported.handle});
   raw.Set(0, Use::kInput, imported.dma_address + in_at);
   raw.Set(0, Use::kOutput, imported.dma_address + out_at);
   raw.writes.push_back(imported.handle);
   client.Run(raw.ForRun());
-  client.Must(DRM_IOCTL_ROCKET_PREP_BO, drm_rocket_prep_bo{imported.handle, 0, kForever},
-              "PREP_BO");
-  context.Check(ToBytes(frame.bytes().subspan(out_at)) == PlaneAt(raw, output),
-                "the output in the imported buffer is wrong");
+  client.Must(drm_rocket_prep_bo{imported.handle, 0, kForever});
+  client.Check(std::ranges::equal(ByteView(&frame[out_at], kPlaneBytes), raw.PlaneAt(output)),
+               "the output in the imported buffer is wrong");
 }
 
-void BetweenFiles(Context& context) {
-  const Client importer(context);
-  auto exporter = std::make_unique<Client>(context);
-  const auto made =
-      exporter->Must(DRM_IOCTL_ROCKET_CREATE_BO, drm_rocket_create_bo{1 << 16}, "CREATE_BO");
+void BetweenFiles(const Client& importer) {
+  auto exporter = std::make_unique<Client>(importer.context());
+  const auto made = exporter->Must(drm_rocket_create_bo{1 << 16});
   const FileDescriptor dma_buf = exporter->ExportBuffer(made.handle);
-  context.Check(exporter->Import(dma_buf).dma_address == made.dma_address,
-                "its own file maps it a second time");
+  importer.Check(exporter->Import(dma_buf).dma_address == made.dma_address,
+                 "its own file maps it a second time");
   const auto in_the_way = importer.device().CreateBuffer(1);
-  context.Check(importer.Import(dma_buf).dma_address != in_the_way->address(),
-                "two buffers overlap");
+  importer.Check(importer.Import(dma_buf).dma_address != in_the_way->address(),
+                 "two buffers overlap");
   exporter.reset();
-  RunThroughImport(context, importer, dma_buf);
+  RunThroughImport(importer, dma_buf);
 }
 
-void FromAnotherDriver(Context& context) {
-  const FileDescriptor heap(open("/dev/dma_heap/system", O_RDONLY | O_CLOEXEC));
-  if (heap.get() < 0) throw Skip{fmt::format("/dev/dma_heap/system: {}", std::strerror(errno))};
-  dma_heap_allocation_data allocation{.len = 19 * 4096, .fd_flags = O_RDWR | O_CLOEXEC};
-  if (ioctl(heap.get(), DMA_HEAP_IOCTL_ALLOC, &allocation) != 0) {
-    Fail(ErrorKind::kDevice, "the heap gives no buffer: {}", std::strerror(errno));
-  }
-  const FileDescriptor dma_buf(allocation.fd);
-  const Client client(context);
-  RunThroughImport(context, client, dma_buf);
+void FromAnotherDriver(const Client& client) {
+  const FileDescriptor dma_buf = HeapBuffer(19 * 4096);
+  RunThroughImport(client, dma_buf);
 
   const drm_rocket_task task{static_cast<uint32_t>(client.Import(dma_buf).dma_address), 2};
-  client.Expect(EINVAL, DRM_IOCTL_ROCKET_CREATE_CMDBUF,
-                drm_rocket_create_cmdbuf{AddressOf(&task), 1, 8}, "a task in it");
+  client.Expect(EINVAL, drm_rocket_create_cmdbuf{AddressOf(&task), 1, 8}, "a task in it");
 }
 
 void OutliveTheFile(Context& context) {
   auto client = std::make_unique<Client>(context);
   auto raw = std::make_unique<RawJob>(*client, RawShape{.convolutions = 1});
-  const auto made =
-      client->Must(DRM_IOCTL_ROCKET_CREATE_BO, drm_rocket_create_bo{4096}, "CREATE_BO");
+  const auto made = client->Must(drm_rocket_create_bo{4096});
   const FileDescriptor dma_buf = client->ExportBuffer(made.handle);
   client->Run(raw->ForRun());
-  const Bytes expected = PlaneAt(*raw, raw->Get(0, Use::kOutput));
+  const Bytes expected = raw->PlaneAt(raw->Get(0, Use::kOutput));
 
-  const drm_rocket_syncobj done{client->CreateSyncobj()};
+  const drm_rocket_syncobj done = client->CreateSyncobj();
   raw->Set(0, Use::kOutput, made.dma_address);
   raw->writes.push_back(made.handle);
   raw->Repeat(100);
-  drm_rocket_run_cmdbuf job = raw->ForRun();
-  job.out_syncobjs = AddressOf(&done);
-  job.out_syncobj_count = 1;
-  client->Run(job);
-  const FileDescriptor fence = client->ExportSyncobj(done.handle);
+  client->Run(Signalling(raw->ForRun(), done));
+  const FileDescriptor fence = client->ExportSyncobj(done);
   raw.reset();
   client.reset();
 
@@ -125,13 +80,12 @@ void OutliveTheFile(Context& context) {
                 "close() left the job behind");
   const Client next(context);
   const drm_rocket_query_bo imported = next.Import(dma_buf);
-  next.Must(DRM_IOCTL_ROCKET_PREP_BO, drm_rocket_prep_bo{imported.handle}, "PREP_BO");
-  context.Check(ToBytes(Mapping(next.fd(), imported.offset, kPlaneBytes).bytes()) == expected,
-                "the output is wrong");
+  next.Must(drm_rocket_prep_bo{imported.handle});
+  const Mapping output = Map(next.fd(), imported.offset, kPlaneBytes);
+  context.Check(std::equal(expected.begin(), expected.end(), output.get()), "the output is wrong");
 }
 
-void Ranges(Context& context) {
-  const Client client(context);
+void Ranges(const Client& client) {
   const auto buffer = client.device().CreateBuffer(1 << 20);
   Random random(5);
   for (const uint32_t direction : {DRM_ROCKET_SYNC_TO_CPU, DRM_ROCKET_SYNC_TO_NPU}) {
@@ -142,18 +96,15 @@ void Ranges(Context& context) {
       total += ranges.emplace_back(drm_rocket_range{end, 1 + random.Next() % 15000}).size;
     }
     const uint64_t before = client.Fdinfo().at("rocket-synced-bytes");
-    client.Must(DRM_IOCTL_ROCKET_SYNC_BO,
-                drm_rocket_sync_bo{AddressOf(ranges.data()), static_cast<uint32_t>(ranges.size()),
-                                   sizeof(ranges[0]), DrmHandles({buffer.get()})[0], direction},
-                "SYNC_BO");
+    client.Must(drm_rocket_sync_bo{AddressOf(ranges.data()), static_cast<uint32_t>(ranges.size()),
+                                   sizeof(ranges[0]), DrmHandles({buffer.get()})[0], direction});
     const uint64_t synced = client.Fdinfo().at("rocket-synced-bytes") - before;
-    context.Check(synced == total, "{} bytes were synced, not {}", synced, total);
+    client.Check(synced == total, "{} bytes were synced, not {}", synced, total);
   }
 }
 
-void TouchedRows(Context& context) {
+void TouchedRows(const Client& client) {
   constexpr int kRows = 16, kDepth = 768, kColumns = 256;
-  const Client client(context);
   Syncing& syncing = client.device().syncing();
   MatmulEngine engine(client.device(), Precision::kFp16, {1, kRows, kDepth, kColumns});
   engine.SetWeights(DataType::kInt8, Bytes(kDepth * kColumns, 1));
@@ -169,21 +120,21 @@ void TouchedRows(Context& context) {
                        in = syncing.counters(Syncing::kToDevice) - before[1];
     const auto grown = [&](const char* key) { return client.Fdinfo().at(key) - kernel.at(key); };
     const uint64_t bytes = grown("rocket-synced-bytes"), calls = grown("rocket-sync-calls");
-    context.Note(fmt::format("{} row(s), {}: {} bytes in, {} out; the kernel counts {} in {} calls",
-                             rows, whole ? "whole" : "ranged", in.bytes, out.bytes, bytes, calls));
-    context.Check(bytes == in.bytes + out.bytes && calls == 2 && in.calls == 1 && out.calls == 1,
-                  "the counters disagree");
-    context.Check(whole || (in.bytes == rows * kDepth * 2 && out.bytes == rows * kColumns * 4),
-                  "other lines were synced");
-    context.Check(output.back() == kDepth, "a sum is wrong");
+    client.context().Note(
+        fmt::format("{} row(s), {}: {} bytes in, {} out; the kernel counts {} in {} calls", rows,
+                    whole ? "whole" : "ranged", in.bytes, out.bytes, bytes, calls));
+    client.Check(bytes == in.bytes + out.bytes && calls == 2 && in.calls == 1 && out.calls == 1,
+                 "the counters disagree");
+    client.Check(whole || (in.bytes == rows * kDepth * 2 && out.bytes == rows * kColumns * 4),
+                 "other lines were synced");
+    client.Check(output.back() == kDepth, "a sum is wrong");
   };
   measure(kRows, false);
   measure(1, false);
   measure(1, true);
 }
 
-void BusyIsNotSynced(Context& context) {
-  const Client client(context);
+void BusyIsNotSynced(const Client& client) {
   const RawJob raw(client);
   const drm_rocket_run_cmdbuf job = raw.ForRun();
   const uint64_t before = client.Fdinfo().at("rocket-synced-bytes");
@@ -192,15 +143,13 @@ void BusyIsNotSynced(Context& context) {
   drm_rocket_prep_bo all{raw.writes[0]};
   client.Hang();
   const uint64_t seqno = client.Run(job);
-  const bool busy = client.Call(DRM_IOCTL_ROCKET_SYNC_BO, &some) == EBUSY &&
-                    client.Call(DRM_IOCTL_ROCKET_PREP_BO, &all) == EBUSY;
+  const bool busy = client.Call(some) == EBUSY && client.Call(all) == EBUSY;
   // If this thread was held up until the job was over, there is nothing to see.
-  context.Check(busy ? client.Fdinfo().at("rocket-synced-bytes") == before : client.IsOver(seqno),
-                "a busy buffer was synced");
+  client.Check(busy ? client.Fdinfo().at("rocket-synced-bytes") == before : client.IsOver(seqno),
+               "a busy buffer was synced");
 }
 
-void ClosedInUse(Context& context) {
-  const Client client(context);
+void ClosedInUse(const Client& client) {
   for (const bool listed : {true, false}) {
     RawJob raw(client);
     const uint32_t weights = raw.Get(0, Use::kConstants);
@@ -214,17 +163,16 @@ void ClosedInUse(Context& context) {
 
     const uint64_t hang = client.Hang();
     const uint64_t seqno = client.Run(job);
-    client.Must(DRM_IOCTL_GEM_CLOSE, drm_gem_close{handle}, "GEM_CLOSE");
-    client.Must(DRM_IOCTL_ROCKET_DESTROY_CMDBUF, drm_rocket_destroy_cmdbuf{job.id},
-                "DESTROY_CMDBUF");
+    client.Close(handle);
+    client.Must(drm_rocket_destroy_cmdbuf{job.id});
     closed.reset();
     if (listed) {
-      context.Check(raw.OutputIsRight(), "a listed buffer went before its job");
+      client.Check(raw.OutputIsRight(), "a listed buffer went before its job");
     } else if (!client.IsOver(hang)) {
-      client.ExpectEnd(seqno, DRM_ROCKET_JOB_STATUS_FAULTED, "a job that did not list it");
+      client.ExpectEnd(seqno, kFaulted, "a job that did not list it");
     }
   }
-  ExpectHealthy(context, client);
+  ExpectHealthy(client);
 }
 
 }  // namespace

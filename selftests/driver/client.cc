@@ -2,15 +2,14 @@
 #include "selftests/driver/client.h"
 
 #include <fcntl.h>
+#include <linux/dma-heap.h>
 #include <linux/sync_file.h>
 #include <sys/ioctl.h>
+#include <sys/mman.h>
 #include <sys/time.h>
 
 #include <cerrno>
 #include <csignal>
-
-#include "userspace/base/error.h"
-#include "userspace/device/drm_device.h"
 
 namespace rocket::selftest {
 namespace {
@@ -22,7 +21,7 @@ void SetTimer(int microseconds) {
 
 std::string NameOf(uint32_t status) {
   constexpr const char* kNames[] = {"DONE", "TIMED_OUT", "NOT_RUN", "FAULTED", "DMA_ERROR"};
-  const uint32_t index = status - DRM_ROCKET_JOB_STATUS_DONE;
+  const uint32_t index = status - kDone;
   return index < std::size(kNames) ? kNames[index] : std::to_string(status);
 }
 
@@ -33,81 +32,71 @@ Client::Client(Context& context)
   if (!device_) Fail(ErrorKind::kDevice, "the node is no longer the rocket driver's");
 }
 
-int Client::fd() const { return DrmFile(*device_); }
-
 int Client::Call(unsigned long request, void* args) const {
   const int result = ioctl(fd(), request, args);
   const int error = errno;
-  context_.Check(result <= 0, "the ioctl returned {}", result);
+  Check(result <= 0, "the ioctl returned {}", result);
   return result < 0 ? error : 0;
 }
 
-void Client::CheckError(int actual, int expected, const std::string& what) const {
-  context_.Check(actual == expected, "{}: got '{}', not '{}'", what, std::strerror(actual),
-                 std::strerror(expected));
+drm_rocket_syncobj Client::CreateSyncobj(uint64_t point, uint32_t flags) const {
+  return {Must(drm_syncobj_create{.flags = flags}, DRM_REQUEST(SYNCOBJ_CREATE)).handle, 0, point};
 }
 
-void Client::ThrowOnError(int error, const char* what) {
-  if (error != 0) Fail(ErrorKind::kDevice, "{}: {}", what, std::strerror(error));
-}
-
-uint64_t Client::Queue(const drm_rocket_queue_job& job) const {
-  return Must(DRM_IOCTL_ROCKET_QUEUE_JOB, job, "QUEUE_JOB").seqno;
-}
-
-uint64_t Client::Run(const drm_rocket_run_cmdbuf& job) const {
-  return Must(DRM_IOCTL_ROCKET_RUN_CMDBUF, job, "RUN_CMDBUF").seqno;
-}
-
-drm_rocket_report_job Client::Wait(uint64_t seqno) const {
-  return Must(DRM_IOCTL_ROCKET_REPORT_JOB, drm_rocket_report_job{seqno, kForever}, "REPORT_JOB");
-}
-
-uint64_t Client::Param(uint32_t param) const {
-  return Must(DRM_IOCTL_ROCKET_GET_PARAM, drm_rocket_get_param{param}, "GET_PARAM").value;
-}
-
-uint32_t Client::CreateSyncobj() const {
-  return Must(DRM_IOCTL_SYNCOBJ_CREATE, drm_syncobj_create{}, "SYNCOBJ_CREATE").handle;
-}
-
-FileDescriptor Client::ExportSyncobj(uint32_t handle) const {
-  const drm_syncobj_handle args{handle, DRM_SYNCOBJ_HANDLE_TO_FD_FLAGS_EXPORT_SYNC_FILE};
-  return FileDescriptor(Must(DRM_IOCTL_SYNCOBJ_HANDLE_TO_FD, args, "SYNCOBJ_HANDLE_TO_FD").fd);
+FileDescriptor Client::ExportSyncobj(const drm_rocket_syncobj& sync) const {
+  const drm_syncobj_handle args{sync.handle, DRM_SYNCOBJ_HANDLE_TO_FD_FLAGS_EXPORT_SYNC_FILE};
+  return FileDescriptor(Must(args, DRM_REQUEST(SYNCOBJ_HANDLE_TO_FD)).fd);
 }
 
 FileDescriptor Client::ExportBuffer(uint32_t handle) const {
   const drm_prime_handle args{handle, DRM_CLOEXEC | DRM_RDWR};
-  return FileDescriptor(Must(DRM_IOCTL_PRIME_HANDLE_TO_FD, args, "PRIME_HANDLE_TO_FD").fd);
+  return FileDescriptor(Must(args, DRM_REQUEST(PRIME_HANDLE_TO_FD)).fd);
 }
 
 drm_rocket_query_bo Client::Import(const FileDescriptor& dma_buf) const {
   const drm_prime_handle args{.fd = dma_buf.get()};
-  const uint32_t handle = Must(DRM_IOCTL_PRIME_FD_TO_HANDLE, args, "PRIME_FD_TO_HANDLE").handle;
-  return Must(DRM_IOCTL_ROCKET_QUERY_BO, drm_rocket_query_bo{handle}, "QUERY_BO");
+  return Must(drm_rocket_query_bo{Must(args, DRM_REQUEST(PRIME_FD_TO_HANDLE)).handle});
 }
 
 drm_rocket_report_job Client::ExpectEnd(uint64_t seqno, uint32_t status, const char* what) const {
   const drm_rocket_report_job report = Wait(seqno);
-  context_.Check(report.status == status, "{} has status {}, not {}", what, NameOf(report.status),
-                 NameOf(status));
+  Check(report.status == status, "{} has status {}, not {}", what, NameOf(report.status),
+        NameOf(status));
   return report;
 }
 
 bool Client::IsOver(uint64_t seqno) const {
   drm_rocket_wait_job poll{seqno};
-  return Call(DRM_IOCTL_ROCKET_WAIT_JOB, &poll) == 0;
+  return Call(poll) == 0;
 }
 
 uint64_t Client::Hang(uint32_t queue) const {
   const std::unique_ptr<Buffer> null_words = device_->CreateBuffer(32);
   Job job{.tasks = {{null_words->address(), 4}}};
   device_->Register(job);
-  return Run({.id = *job.registered, .queue = queue});
+  return Run(drm_rocket_run_cmdbuf{.id = *job.registered, .queue = queue});
 }
 
 Counters Client::Fdinfo() const {
   return ParseFdinfo(std::string(AsText(ReadFile(fmt::format("/proc/self/fdinfo/{}", fd())))));
+}
+
+drm_rocket_run_cmdbuf Pinned(drm_rocket_run_cmdbuf job, int core) {
+  job.flags |= DRM_ROCKET_RUN_PIN_CORE;
+  job.core = core;
+  return job;
+}
+
+drm_rocket_run_cmdbuf Awaiting(drm_rocket_run_cmdbuf job, const drm_rocket_syncobj& sync) {
+  job.in_syncobjs = AddressOf(&sync);
+  job.in_syncobj_count = 1;
+  return job;
+}
+
+drm_rocket_run_cmdbuf Signalling(drm_rocket_run_cmdbuf job, const drm_rocket_syncobj& sync) {
+  job.out_syncobjs = AddressOf(&sync);
+  job.out_syncobj_count = 1;
+  return job;
 }
 
 uint64_t CoreCounter(const std::string& name, std::optional<int> core) {
@@ -124,6 +113,22 @@ int FenceStatus(const FileDescriptor& sync_file) {
     Fail(ErrorKind::kDevice, "SYNC_IOC_FILE_INFO: {}", std::strerror(errno));
   }
   return info.status;
+}
+
+FileDescriptor HeapBuffer(size_t size) {
+  const FileDescriptor heap(open("/dev/dma_heap/system", O_RDONLY | O_CLOEXEC));
+  if (heap.get() < 0) throw Skip{fmt::format("/dev/dma_heap/system: {}", std::strerror(errno))};
+  dma_heap_allocation_data allocation{.len = size, .fd_flags = O_RDWR | O_CLOEXEC};
+  if (ioctl(heap.get(), DMA_HEAP_IOCTL_ALLOC, &allocation) != 0) {
+    Fail(ErrorKind::kDevice, "the heap gives no buffer: {}", std::strerror(errno));
+  }
+  return FileDescriptor(allocation.fd);
+}
+
+Mapping Map(int fd, uint64_t offset, size_t size) {
+  void* const start = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, offset);
+  if (start == MAP_FAILED) Fail(ErrorKind::kDevice, "mmap: {}", std::strerror(errno));
+  return {static_cast<uint8_t*>(start), [size](uint8_t* bytes) { munmap(bytes, size); }};
 }
 
 Interruptions::Interruptions() {

@@ -7,7 +7,6 @@
 
 #include "selftests/driver/cases.h"
 #include "selftests/driver/raw_job.h"
-#include "userspace/device/drm_device.h"
 
 namespace rocket::selftest {
 namespace {
@@ -21,68 +20,61 @@ static_assert(DRM_IOCTL_ROCKET_GET_PARAM == 0xc0106444);
 static_assert(DRM_IOCTL_ROCKET_WAIT_JOB == 0xc020649e);
 static_assert(DRM_IOCTL_ROCKET_QUEUE_JOB == 0xc038649f);
 
-void Identity(Context& context) {
-  const Client client(context);
-  const std::unique_ptr<drmVersion, void (*)(drmVersionPtr)> version(
-      drmGetVersion(DrmFile(client.device())), drmFreeVersion);
-  context.Check(version && version->version_major == 0 && version->version_minor == 0,
-                "the version is not 0.0");
+void Identity(const Client& client) {
+  const std::unique_ptr<drmVersion, void (*)(drmVersionPtr)> version(drmGetVersion(client.fd()),
+                                                                     drmFreeVersion);
+  client.Check(version && version->version_major == 0 && version->version_minor == 0,
+               "the version is not 0.0");
 
-  constexpr auto kGet = DRM_IOCTL_ROCKET_GET_PARAM;
   const std::string compatible = BoundCores().at(0).compatible;
   const uint64_t soc = client.Param(0);
-  context.Check(
+  client.Check(
       soc == client.soc().hw_version && compatible.starts_with(client.soc().compatible_prefix),
       "HW_VERSION is {} on {}", soc, compatible);
-  context.Check(client.Param(DRM_ROCKET_PARAM_CLOCK_HZ) > 0, "the clock is not known");
-  client.Expect(EINVAL, kGet, drm_rocket_get_param{.param = 1}, "an unknown parameter");
-  client.Expect(EINVAL, kGet, drm_rocket_get_param{.reserved = 1}, "reserved");
-  client.Expect(EINVAL, DRM_IOWR(DRM_COMMAND_BASE + 5, uint64_t), uint64_t{0}, "index 5");
+  client.Check(client.Param(DRM_ROCKET_PARAM_CLOCK_HZ) > 0, "the clock is not known");
+  client.Expect(EINVAL, drm_rocket_get_param{.param = 1}, "an unknown parameter");
+  client.Expect(EINVAL, drm_rocket_get_param{.reserved = 1}, "reserved");
+  client.Expect(EINVAL, uint64_t{0}, "index 5", DRM_IOWR(DRM_COMMAND_BASE + 5, uint64_t));
 }
 
-void CreateBo(Context& context) {
-  const Client client(context);
-  constexpr auto kCreateBo = DRM_IOCTL_ROCKET_CREATE_BO;
-  client.Expect(EINVAL, kCreateBo, drm_rocket_create_bo{.size = 0}, "size 0");
-  client.Expect(ENOSPC, kCreateBo, drm_rocket_create_bo{.size = UINT32_MAX}, "4 GiB");
+void CreateBo(const Client& client) {
+  client.Expect(EINVAL, drm_rocket_create_bo{.size = 0}, "size 0");
+  client.Expect(ENOSPC, drm_rocket_create_bo{.size = UINT32_MAX}, "4 GiB");
 
   std::vector<std::unique_ptr<Buffer>> buffers;
   for (const size_t size : {1, 4096, 4097, 1 << 20}) {
     auto buffer = client.device().CreateBuffer(size);
-    context.Check(buffer->address() != 0 && buffer->address() % 4096 == 0, "the address is {:#x}",
-                  buffer->address());
-    context.Check(buffer->CopyOut() == Bytes(size), "a new buffer is not zeroed");
+    client.Check(buffer->address() != 0 && buffer->address() % 4096 == 0, "the address is {:#x}",
+                 buffer->address());
+    client.Check(buffer->CopyOut() == Bytes(size), "a new buffer is not zeroed");
     for (const auto& other : buffers) {
-      context.Check(buffer->address() >= other->address() + other->size() ||
-                        other->address() >= buffer->address() + size,
-                    "two buffers overlap");
+      client.Check(buffer->address() >= other->address() + other->size() ||
+                       other->address() >= buffer->address() + size,
+                   "two buffers overlap");
     }
     buffer->CopyIn(Bytes(size, 0xff));
     buffers.push_back(std::move(buffer));
   }
-  client.Expect(ENOSPC, kCreateBo, drm_rocket_create_bo{.size = 0xfff00000}, "more than is left");
+  client.Expect(ENOSPC, drm_rocket_create_bo{.size = 0xfff00000}, "more than is left");
   for (const auto& buffer : buffers) {
-    context.Check(buffer->CopyOut() == Bytes(buffer->size(), 0xff), "a buffer has changed");
+    client.Check(buffer->CopyOut() == Bytes(buffer->size(), 0xff), "a buffer has changed");
   }
   buffers.clear();
-  context.Check(client.device().CreateBuffer(1 << 20)->CopyOut() == Bytes(1 << 20),
-                "a buffer of used memory is not zeroed");
+  client.Check(client.device().CreateBuffer(1 << 20)->CopyOut() == Bytes(1 << 20),
+               "a buffer of used memory is not zeroed");
 }
 
-void PrepAndFini(Context& context) {
-  const Client client(context);
+void PrepAndFini(const Client& client) {
   const auto buffer = client.device().CreateBuffer(100);
   const uint32_t handle = DrmHandles({buffer.get()})[0];
-  constexpr auto kPrep = DRM_IOCTL_ROCKET_PREP_BO;
-  constexpr auto kFini = DRM_IOCTL_ROCKET_FINI_BO;
   for (const int64_t deadline : {INT64_MIN, int64_t{0}, int64_t{1}, kForever}) {
-    client.Expect(0, kPrep, drm_rocket_prep_bo{handle, 0, deadline}, "an idle buffer");
+    client.Expect(0, drm_rocket_prep_bo{handle, 0, deadline}, "an idle buffer");
   }
-  client.Expect(EINVAL, kPrep, drm_rocket_prep_bo{handle, 1}, "PREP_BO's reserved");
-  client.Expect(ENOENT, kPrep, drm_rocket_prep_bo{kNoSuchHandle}, "PREP_BO's handle");
-  client.Expect(0, kFini, drm_rocket_fini_bo{handle}, "FINI_BO");
-  client.Expect(EINVAL, kFini, drm_rocket_fini_bo{handle, 1}, "FINI_BO's reserved");
-  client.Expect(ENOENT, kFini, drm_rocket_fini_bo{kNoSuchHandle}, "FINI_BO's handle");
+  client.Expect(EINVAL, drm_rocket_prep_bo{handle, 1}, "PREP_BO's reserved");
+  client.Expect(ENOENT, drm_rocket_prep_bo{kNoSuchHandle}, "PREP_BO's handle");
+  client.Expect(0, drm_rocket_fini_bo{handle}, "FINI_BO");
+  client.Expect(EINVAL, drm_rocket_fini_bo{handle, 1}, "FINI_BO's reserved");
+  client.Expect(ENOENT, drm_rocket_fini_bo{kNoSuchHandle}, "FINI_BO's handle");
 }
 
 // Calls `submit(job, error, what)` with each way to spoil the fields that both submits share.
@@ -126,74 +118,61 @@ void ForEachMalformed(const RawJob& raw, const JobArgs& good, const Submit& subm
   with_last_output(raw.reads[0], EALREADY, "a buffer in both lists");
 }
 
-void MalformedSubmit(Context& context) {
-  const Client client(context);
+void MalformedSubmit(const Client& client) {
   RawJob raw(client);
-  constexpr auto kSubmit = DRM_IOCTL_ROCKET_SUBMIT;
   const drm_rocket_job good = raw.ForSubmit();
   const uint64_t jobs = AddressOf(&good);
-  client.Expect(0, kSubmit, drm_rocket_submit{kUnreadable, 0, 0, 1}, "no job");
-  client.Expect(EINVAL, kSubmit, drm_rocket_submit{jobs, 1, 39}, "a short job");
-  client.Expect(EINVAL, kSubmit, drm_rocket_submit{jobs, 1, 40, 1}, "reserved");
-  client.Expect(EINVAL, kSubmit, drm_rocket_submit{jobs, 1 << 28, 40}, "too many jobs");
-  client.Expect(EFAULT, kSubmit, drm_rocket_submit{kUnreadable, 1, 40}, "unreadable jobs");
+  client.Expect(0, drm_rocket_submit{kUnreadable, 0, 0, 1}, "no job");
+  client.Expect(EINVAL, drm_rocket_submit{jobs, 1, 39}, "a short job");
+  client.Expect(EINVAL, drm_rocket_submit{jobs, 1, 40, 1}, "reserved");
+  client.Expect(EINVAL, drm_rocket_submit{jobs, 1 << 28, 40}, "too many jobs");
+  client.Expect(EFAULT, drm_rocket_submit{kUnreadable, 1, 40}, "unreadable jobs");
 
   ForEachMalformed(raw, good, [&](const drm_rocket_job& bad, int error, const char* what) {
     const drm_rocket_job three[] = {good, bad, good};
-    client.Expect(error, kSubmit, drm_rocket_submit{AddressOf(three), 3, 40}, what);
+    client.Expect(error, drm_rocket_submit{AddressOf(three), 3, 40}, what);
   });
 
   // These would all be read before a duplicate or a bad word was found.
   const auto too_many = [&](drm_rocket_job job, const char* what) {
     const std::vector<drm_rocket_job> list(17, job);
-    client.Expect(EINVAL, kSubmit, drm_rocket_submit{AddressOf(list.data()), 17, 40}, what);
+    client.Expect(EINVAL, drm_rocket_submit{AddressOf(list.data()), 17, 40}, what);
   };
   too_many({kUnreadable, 0, 0, DRM_ROCKET_MAX_TASKS, 8}, "too many tasks in all");
   too_many({good.tasks, kUnreadable, 0, 1, 8, DRM_ROCKET_MAX_HANDLES}, "too many handles in all");
-  context.Check(raw.OutputIsUntouched(), "a job ran although its call failed");
+  client.Check(raw.OutputIsUntouched(), "a job ran although its call failed");
 }
 
-void MalformedQueue(Context& context) {
-  const Client client(context);
+void MalformedQueue(const Client& client) {
   RawJob raw(client);
   const auto submit = [&](drm_rocket_queue_job job, int error, const char* what) {
-    client.Expect(error, DRM_IOCTL_ROCKET_QUEUE_JOB, job, what);
+    client.Expect(error, job, what);
   };
   ForEachMalformed(raw, raw.ForQueue(), submit);
 
-  const auto with = [&](uint32_t flags, uint32_t core) {
-    drm_rocket_queue_job job = raw.ForQueue();
-    job.flags = flags;
-    job.core = core;
-    return job;
-  };
-  submit(with(4, 0), EINVAL, "an unknown flag");
-  submit(with(0, 1), EINVAL, "a core without PIN_CORE");
+  submit(raw.ForQueue(4), EINVAL, "an unknown flag");
+  submit(raw.ForQueue(0, 1), EINVAL, "a core without PIN_CORE");
   const std::vector<int>& present = client.device().info().cores;
   for (const int core : {0, 1, 2, 3, 64, -1}) {
     if (std::count(present.begin(), present.end(), core) != 0) continue;
-    submit(with(DRM_ROCKET_QUEUE_PIN_CORE, core), ENXIO, "an absent core");
+    submit(raw.ForQueue(DRM_ROCKET_QUEUE_PIN_CORE, core), ENXIO, "an absent core");
   }
-  context.Check(raw.OutputIsUntouched(), "a job ran although its call failed");
+  client.Check(raw.OutputIsUntouched(), "a job ran although its call failed");
 }
 
-void MalformedWait(Context& context) {
-  const Client client(context);
+void MalformedWait(const Client& client) {
   const RawJob raw(client);
-  constexpr auto kWait = DRM_IOCTL_ROCKET_WAIT_JOB;
-  client.Expect(ENOENT, kWait, drm_rocket_wait_job{0}, "job 0");
+  client.Expect(ENOENT, drm_rocket_wait_job{0}, "job 0");
 
   drm_rocket_queue_job job = raw.ForQueue();
   job.task_count = 1;
-  for (int i = 0; i <= DRM_ROCKET_JOB_HISTORY; ++i) {
-    job.seqno = client.Queue(job);
-  }
+  for (int i = 0; i <= DRM_ROCKET_JOB_HISTORY; ++i) job.seqno = client.Run(job);
   const uint64_t forgotten = job.seqno - DRM_ROCKET_JOB_HISTORY;
-  client.Expect(0, kWait, drm_rocket_wait_job{job.seqno, kForever}, "the latest job");
-  client.Expect(0, kWait, drm_rocket_wait_job{forgotten + 1}, "the oldest job remembered");
-  client.Expect(ENOENT, kWait, drm_rocket_wait_job{forgotten}, "a forgotten job");
-  client.Expect(ENOENT, kWait, drm_rocket_wait_job{job.seqno + 1}, "a future job");
-  client.Expect(EINVAL, kWait, drm_rocket_wait_job{.seqno = job.seqno, .reserved = 1}, "reserved");
+  client.Expect(0, drm_rocket_wait_job{job.seqno, kForever}, "the latest job");
+  client.Expect(0, drm_rocket_wait_job{forgotten + 1}, "the oldest job remembered");
+  client.Expect(ENOENT, drm_rocket_wait_job{forgotten}, "a forgotten job");
+  client.Expect(ENOENT, drm_rocket_wait_job{job.seqno + 1}, "a future job");
+  client.Expect(EINVAL, drm_rocket_wait_job{.seqno = job.seqno, .reserved = 1}, "reserved");
 }
 
 }  // namespace

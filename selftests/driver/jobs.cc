@@ -10,15 +10,13 @@
 namespace rocket::selftest {
 namespace {
 
-void TasksInOneJob(Context& context) {
-  const Client client(context);
+void TasksInOneJob(const Client& client) {
   RawJob raw(client);
   client.Submit(std::vector{raw.ForSubmit()});
-  context.Check(raw.OutputIsRight(), "the output is wrong");
+  client.Check(raw.OutputIsRight(), "the output is wrong");
 }
 
-void JobPerTask(Context& context) {
-  const Client client(context);
+void JobPerTask(const Client& client) {
   RawJob raw(client);
   std::vector<drm_rocket_job> jobs;
   for (const drm_rocket_task& task : raw.tasks) {
@@ -28,11 +26,10 @@ void JobPerTask(Context& context) {
     job.in_bo_handle_count = 0;
   }
   client.Submit(jobs);
-  context.Check(raw.OutputIsRight(), "the output is wrong");
+  client.Check(raw.OutputIsRight(), "the output is wrong");
 }
 
-void LongerStructs(Context& context) {
-  const Client client(context);
+void LongerStructs(const Client& client) {
   RawJob raw(client);
   std::vector<WithTail<drm_rocket_task>> tasks;
   tasks.reserve(raw.tasks.size());
@@ -43,7 +40,7 @@ void LongerStructs(Context& context) {
   jobs[1].known.task_count = tasks.size() - 1;
   jobs[1].known.task_struct_size = sizeof(tasks[0]);
   client.Submit(jobs);
-  context.Check(raw.OutputIsRight(), "the output is wrong");
+  client.Check(raw.OutputIsRight(), "the output is wrong");
 }
 
 // The files' buffers have the same addresses, and the test machine reports cores that overlap.
@@ -54,14 +51,11 @@ void SeveralFiles(Context& context) {
     bool right = true;
     for (size_t round = 0; round < 10; ++round) {
       RawJob raw(client, {index * 100 + round});
-      drm_rocket_queue_job job = raw.ForQueue();
-      job.flags = DRM_ROCKET_QUEUE_PIN_CORE | DRM_ROCKET_QUEUE_CHAIN;
-      job.core = cores[index % cores.size()];
-      drm_rocket_wait_job wait{.timeout_ns = kForever};
-      right &= client.Call(DRM_IOCTL_ROCKET_QUEUE_JOB, &job) == 0;
-      wait.seqno = job.seqno;
-      right &= client.Call(DRM_IOCTL_ROCKET_WAIT_JOB, &wait) == 0 && wait.core == job.core &&
-               raw.OutputIsRight();
+      const uint32_t core = cores[index % cores.size()];
+      const uint64_t seqno =
+          client.Run(raw.ForQueue(DRM_ROCKET_QUEUE_PIN_CORE | DRM_ROCKET_QUEUE_CHAIN, core));
+      right &=
+          client.Must(drm_rocket_wait_job{seqno, kForever}).core == core && raw.OutputIsRight();
     }
     return right;
   };
@@ -78,126 +72,108 @@ void CloseWhileBusy(Context& context) {
     const RawJob raw(client);
     client.Submit(std::vector(1 + round, raw.ForSubmit()));
   }
-  TasksInOneJob(context);
+  TasksInOneJob(Client(context));
 }
 
 int64_t MonotonicNow() {
   return std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count();
 }
 
-// A last task that starts nothing never ends.
-drm_rocket_queue_job EndlessChain(RawJob& raw, const Buffer& null_words) {
-  raw.tasks.push_back({null_words.address(), 4});
-  drm_rocket_queue_job job = raw.ForQueue();
-  job.flags = DRM_ROCKET_QUEUE_CHAIN;
-  return job;
-}
-
-void BusyThenTimedOut(Context& context) {
-  const Client client(context);
+void BusyThenTimedOut(const Client& client) {
   RawJob hung(client, {1});
   RawJob next(client, {2});
-  const uint64_t seqno = client.Queue(EndlessChain(hung, *client.device().CreateBuffer(32)));
-  const uint64_t next_seqno = client.Queue(next.ForQueue());
+  // A last task that starts nothing never ends.
+  auto null_words = client.device().CreateBuffer(32);
+  hung.tasks.push_back({null_words->address(), 4});
+  const uint64_t seqno = client.Run(hung.ForQueue(DRM_ROCKET_QUEUE_CHAIN));
+  null_words.reset();
+  const uint64_t next_seqno = client.Run(next.ForQueue());
 
   // A call that finds the job over proves nothing if this thread was held up for that long.
-  const auto expect_busy = [&](int error, unsigned long request, auto args, const char* what) {
-    const int actual = client.Call(request, &args);
+  const auto expect_busy = [&](int error, auto args, const char* what) {
+    const int actual = client.Call(args);
     drm_rocket_wait_job poll{seqno};
-    const bool over = client.Call(DRM_IOCTL_ROCKET_WAIT_JOB, &poll) == 0;
-    context.Check(actual == error || (actual == 0 && over && poll.status != 0), "{}: got '{}'",
-                  what, std::strerror(actual));
+    const bool over = client.Call(poll) == 0;
+    client.Check(actual == error || (actual == 0 && over && poll.status != 0), "{}: got '{}'", what,
+                 std::strerror(actual));
   };
   constexpr int64_t kSoon = 20'000'000;
-  constexpr auto kPrep = DRM_IOCTL_ROCKET_PREP_BO;
-  constexpr auto kWait = DRM_IOCTL_ROCKET_WAIT_JOB;
-  expect_busy(EBUSY, kPrep, drm_rocket_prep_bo{hung.writes[0]}, "a poll of an output");
-  expect_busy(EBUSY, kPrep, drm_rocket_prep_bo{hung.reads[0]}, "a poll of an input");
-  expect_busy(EBUSY, kWait, drm_rocket_wait_job{seqno}, "a poll of the job");
-  expect_busy(ETIMEDOUT, kPrep, drm_rocket_prep_bo{hung.writes[0], 0, MonotonicNow() + kSoon},
+  expect_busy(EBUSY, drm_rocket_prep_bo{hung.writes[0]}, "a poll of an output");
+  expect_busy(EBUSY, drm_rocket_prep_bo{hung.reads[0]}, "a poll of an input");
+  expect_busy(EBUSY, drm_rocket_wait_job{seqno}, "a poll of the job");
+  expect_busy(ETIMEDOUT, drm_rocket_prep_bo{hung.writes[0], 0, MonotonicNow() + kSoon},
               "PREP_BO with a deadline");
-  expect_busy(ETIMEDOUT, kWait, drm_rocket_wait_job{seqno, MonotonicNow() + kSoon},
+  expect_busy(ETIMEDOUT, drm_rocket_wait_job{seqno, MonotonicNow() + kSoon},
               "WAIT_JOB with a deadline");
 
-  const auto end = client.Must(kWait, drm_rocket_wait_job{seqno, kForever}, "WAIT_JOB");
+  const auto end = client.Must(drm_rocket_wait_job{seqno, kForever});
   const uint32_t counted = client.soc().counts_tasks ? 3 : 0;
-  context.Check(end.status == DRM_ROCKET_JOB_STATUS_TIMED_OUT && end.tasks_done == counted,
-                "the hung job has status {} after {} tasks", end.status, end.tasks_done);
-  context.Check(hung.OutputIsRight(), "the tasks before the hang gave a wrong output");
-  context.Check(
-      client.Wait(next_seqno).status == DRM_ROCKET_JOB_STATUS_DONE && next.OutputIsRight(),
-      "the job queued behind it failed");
+  client.Check(end.status == kTimedOut && end.tasks_done == counted,
+               "the hung job has status {} after {} tasks", end.status, end.tasks_done);
+  client.Check(hung.OutputIsRight(), "the tasks before the hang gave a wrong output");
+  client.Check(client.Wait(next_seqno).status == kDone && next.OutputIsRight(),
+               "the job queued behind it failed");
 }
 
-void PoolingEnds(Context& context) {
-  const Client client(context);
+void PoolingEnds(const Client& client) {
   for (const uint32_t flags : {0, DRM_ROCKET_QUEUE_CHAIN}) {
     RawJob raw(client, {.seed = flags, .pools = true});
-    drm_rocket_queue_job job = raw.ForQueue();
-    job.flags = flags;
-    client.ExpectEnd(client.Queue(job), DRM_ROCKET_JOB_STATUS_DONE, "a job that pools last");
-    context.Check(raw.OutputIsRight(), "the output is wrong");
+    client.ExpectEnd(client.Run(raw.ForQueue(flags)), kDone, "a job that pools last");
+    client.Check(raw.OutputIsRight(), "the output is wrong");
   }
 }
 
-void Dispatch(Context& context) {
-  const Client client(context);
+void Dispatch(const Client& client) {
   uint64_t seed = 0;
   for (const int core : client.device().info().cores) {
     const uint64_t jobs = CoreCounter("jobs", core), busy = CoreCounter("busy_ns", core);
     uint64_t reported = 0;
     for (int i = 0; i < 3; ++i) {
       RawJob raw(client, {++seed});
-      drm_rocket_run_cmdbuf job = raw.ForRun(i);
-      job.flags = DRM_ROCKET_RUN_PIN_CORE;
-      job.core = core;
-      const auto end = client.ExpectEnd(client.Run(job), DRM_ROCKET_JOB_STATUS_DONE, "the job");
-      context.Check(end.core == job.core && end.tasks_done == 3 && end.hardware_ns > 0,
-                    "a job for core {} ran {} tasks on core {} in {} ns", core, end.tasks_done,
-                    end.core, uint64_t{end.hardware_ns});
-      context.Check(raw.OutputIsRight(), "job {} on core {} is wrong", i, core);
+      const drm_rocket_run_cmdbuf job = Pinned(raw.ForRun(i), core);
+      const auto end = client.ExpectEnd(client.Run(job), kDone, "the job");
+      client.Check(end.core == job.core && end.tasks_done == 3 && end.hardware_ns > 0,
+                   "a job for core {} ran {} tasks on core {} in {} ns", core, end.tasks_done,
+                   end.core, uint64_t{end.hardware_ns});
+      client.Check(raw.OutputIsRight(), "job {} on core {} is wrong", i, core);
       reported += end.hardware_ns;
     }
     // Other clients may add to these.
-    context.Check(
+    client.Check(
         CoreCounter("jobs", core) >= jobs + 3 && CoreCounter("busy_ns", core) >= busy + reported,
         "core {}'s counters miss these jobs", core);
   }
 }
 
-void Fdinfo(Context& context) {
-  const Client client(context);
+void Fdinfo(const Client& client) {
   const auto buffer = client.device().CreateBuffer(1 << 20);
   const RawJob raw(client);
   const uint64_t time = client.Wait(client.Run(raw.ForRun())).hardware_ns;
   const Counters info = client.Fdinfo();
-  context.Check(info.at("drm-engine-npu") == time, "the engine's time is {} ns, not {}",
-                info.at("drm-engine-npu"), time);
-  context.Check(info.at("drm-total-memory") > buffer->size() && info.at("rocket-jobs") == 1,
-                "the memory or the count of jobs is wrong");
+  client.Check(info.at("drm-engine-npu") == time, "the engine's time is {} ns, not {}",
+               info.at("drm-engine-npu"), time);
+  client.Check(info.at("drm-total-memory") > buffer->size() && info.at("rocket-jobs") == 1,
+               "the memory or the count of jobs is wrong");
 }
 
-void SignalsInAWait(Context& context) {
-  const Client client(context);
+void SignalsInAWait(const Client& client) {
   RawJob raw(client);
   const drm_rocket_run_cmdbuf job = raw.ForRun();
   int interrupted = 0;
-  const auto retry = [&](unsigned long request, auto args) {
+  const auto retry = [&](auto args) {
     int error = EINTR;
-    for (const Interruptions signals; (error = client.Call(request, &args)) == EINTR;)
-      ++interrupted;
-    context.Check(error == 0, "the wait ended with '{}'", std::strerror(error));
+    for (const Interruptions signals; (error = client.Call(args)) == EINTR;) ++interrupted;
+    client.Check(error == 0, "the wait ended with '{}'", std::strerror(error));
     return args;
   };
   client.Hang();
-  const auto end =
-      retry(DRM_IOCTL_ROCKET_REPORT_JOB, drm_rocket_report_job{client.Run(job), kForever});
-  context.Check(end.status == DRM_ROCKET_JOB_STATUS_DONE, "the job has status {}", end.status);
+  const auto end = retry(drm_rocket_report_job{client.Run(job), kForever});
+  client.Check(end.status == kDone, "the job has status {}", end.status);
   client.Hang();
   const uint64_t last = client.Run(job);
-  retry(DRM_IOCTL_ROCKET_PREP_BO, drm_rocket_prep_bo{raw.writes[0], 0, kForever});
-  context.Check(client.IsOver(last) && raw.OutputIsRight(), "PREP_BO ended before the job");
-  context.Check(interrupted > 0, "invalid case: no wait was interrupted");
+  retry(drm_rocket_prep_bo{raw.writes[0], 0, kForever});
+  client.Check(client.IsOver(last) && raw.OutputIsRight(), "PREP_BO ended before the job");
+  client.Check(interrupted > 0, "invalid case: no wait was interrupted");
 }
 
 }  // namespace

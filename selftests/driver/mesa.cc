@@ -1,77 +1,57 @@
 // SPDX-License-Identifier: MIT
 // A client that knows only mainline's four ioctls, and uses them in the way of Mesa's Teflon.
-#include <fcntl.h>
-#include <sys/ioctl.h>
-#include <sys/mman.h>
-
-#include <cerrno>
-
 #include "selftests/driver/cases.h"
 #include "selftests/driver/client.h"
-#include "userspace/base/error.h"
+#include "selftests/network_check.h"
 #include "userspace/device/forwarding_device.h"
 #include "userspace/ir/synthetic.h"
 #include "userspace/npu/compile.h"
-#include "userspace/runtime/accuracy.h"
 
 namespace rocket::selftest {
 namespace {
 
-// Mesa asserts that each call returns 0.
-template <typename Args>
-Args Assert(int fd, unsigned long request, Args args) {
-  if (ioctl(fd, request, &args) != 0) {
-    Fail(ErrorKind::kDevice, "ioctl {:#x}: {}", request, std::strerror(errno));
-  }
-  return args;
-}
-
 // Every access waits, and makes a new mapping. Only a write hands the buffer back.
 class MesaBuffer : public Buffer {
  public:
-  MesaBuffer(int fd, const drm_rocket_create_bo& bo)
-      : Buffer(bo.size, bo.dma_address), fd_(fd), bo_(bo) {}
+  MesaBuffer(const Client& client, const drm_rocket_create_bo& bo)
+      : Buffer(bo.size, bo.dma_address), client_(client), bo_(bo) {}
 
   ~MesaBuffer() override {
-    for (void* map : maps_) munmap(map, size());
+    maps_.clear();
     drm_gem_close args{bo_.handle};
-    ioctl(fd_, DRM_IOCTL_GEM_CLOSE, &args);
+    client_.Call(DRM_IOCTL_GEM_CLOSE, &args);
   }
 
   uint32_t handle() const { return bo_.handle; }
 
  private:
   ByteSpan Mapped() override {
-    void* map = mmap(nullptr, bo_.size, PROT_READ | PROT_WRITE, MAP_SHARED, fd_, bo_.offset);
-    if (map == MAP_FAILED) Fail(ErrorKind::kDevice, "mmap: {}", std::strerror(errno));
-    return {static_cast<uint8_t*>(maps_.emplace_back(map)), size()};
+    return {maps_.emplace_back(Map(client_.fd(), bo_.offset, size())).get(), size()};
   }
 
   size_t SyncLines(Syncing::Direction way, std::span<const ByteRange> /*lines*/) override {
     if (way == Syncing::kToHost) {
-      Assert(fd_, DRM_IOCTL_ROCKET_PREP_BO, drm_rocket_prep_bo{bo_.handle, 0, INT64_MAX});
+      client_.Must(drm_rocket_prep_bo{bo_.handle, 0, INT64_MAX});
     } else {
-      Assert(fd_, DRM_IOCTL_ROCKET_FINI_BO, drm_rocket_fini_bo{bo_.handle});
+      client_.Must(drm_rocket_fini_bo{bo_.handle});
     }
     return size();
   }
 
-  int fd_;
+  const Client& client_;
   drm_rocket_create_bo bo_;
-  std::vector<void*> maps_;
+  std::vector<Mapping> maps_;
 };
 
 // A graph is one SUBMIT of small jobs, whose tasks hold links all the same. No list has the
 // commands or the weights, and nothing waits but the next access.
 class MesaDevice : public ForwardingDevice {
  public:
-  explicit MesaDevice(Device& device)
-      : ForwardingDevice(device), file_(open(info().name.c_str(), O_RDWR | O_CLOEXEC)) {}
+  explicit MesaDevice(const Client& client) : ForwardingDevice(client.device()), client_(client) {}
 
   std::unique_ptr<Buffer> CreateBuffer(size_t size) override {
     const drm_rocket_create_bo args{static_cast<uint32_t>(size)};
-    return std::make_unique<MesaBuffer>(file_.get(),
-                                        Assert(file_.get(), DRM_IOCTL_ROCKET_CREATE_BO, args));
+    return std::make_unique<MesaBuffer>(client_, client_.Must(args));
   }
 
   void Register(Job& /*job*/) override {}
@@ -94,25 +74,22 @@ class MesaDevice : public ForwardingDevice {
                       .task_struct_size = sizeof(drm_rocket_task),
                       .out_bo_handle_count = static_cast<uint32_t>(activations.size())});
     }
-    Assert(file_.get(), DRM_IOCTL_ROCKET_SUBMIT,
-           drm_rocket_submit{AddressOf(jobs.data()), static_cast<uint32_t>(jobs.size()), 40});
+    client_.Submit(jobs);
     return {JobStatus::kDone};
   }
 
  private:
-  FileDescriptor file_;
+  const Client& client_;
 };
 
-void MesaPattern(Context& context) {
+void MesaPattern(const Client& client) {
   SyntheticNetwork network(7, DataType::kUint8, {1, 4, 4, 32}, 109);
   for (int layer = 0; layer < 160; ++layer) network.Convolve({});
   const Graph& graph = network.graph();
-  MesaDevice device(context.device());
+  MesaDevice device(client);
   Session session(device, Compile(graph));
-  const auto layers = ScoreLayers(graph, session, {NoiseInputs(graph, 1), NoiseInputs(graph, 2)});
-  for (const auto& [op, score] : layers) {
-    context.Check(score.passed(), "layer {}: wrong channels {}", op, score.FailedChannels());
-  }
+  CheckScores(client.context(),
+              ScoreLayers(graph, session, {NoiseInputs(graph, 1), NoiseInputs(graph, 2)}));
 }
 
 }  // namespace

@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "selftests/driver/raw_job.h"
 
-#include "userspace/base/error.h"
-#include "userspace/device/drm_device.h"
 #include "userspace/ir/reference.h"
 #include "userspace/ir/synthetic.h"
 #include "userspace/npu/chips.h"
@@ -59,30 +57,28 @@ drm_rocket_job RawJob::ForSubmit() const {
           .out_bo_handle_count = static_cast<uint32_t>(writes.size())};
 }
 
-drm_rocket_queue_job RawJob::ForQueue() const {
-  const drm_rocket_job job = ForSubmit();
-  return {job.tasks,
-          job.in_bo_handles,
-          job.out_bo_handles,
-          job.task_count,
-          job.task_struct_size,
-          job.in_bo_handle_count,
-          job.out_bo_handle_count};
+drm_rocket_queue_job RawJob::ForQueue(uint32_t flags, uint32_t core) const {
+  drm_rocket_queue_job job{.flags = flags, .core = core};
+  // It starts with the fields of SUBMIT's job.
+  static_assert(offsetof(drm_rocket_queue_job, flags) == sizeof(drm_rocket_job));
+  const drm_rocket_job start = ForSubmit();
+  std::memcpy(&job, &start, sizeof(start));
+  return job;
 }
 
-drm_rocket_create_cmdbuf RawJob::ForCreate() const {
+drm_rocket_create_cmdbuf RawJob::ForCreate(uint32_t flags) const {
   const drm_rocket_job job = ForSubmit();
-  return {job.tasks, job.task_count, job.task_struct_size, DRM_ROCKET_CMDBUF_CHAIN};
+  return {job.tasks, job.task_count, job.task_struct_size, flags};
 }
 
-drm_rocket_run_cmdbuf RawJob::ForRun(uint32_t queue) const {
+drm_rocket_run_cmdbuf RawJob::ForRun(uint32_t queue, uint32_t flags) const {
   const drm_rocket_job job = ForSubmit();
   return {.in_bo_handles = job.in_bo_handles,
           .out_bo_handles = job.out_bo_handles,
           .in_bo_handle_count = job.in_bo_handle_count,
           .out_bo_handle_count = job.out_bo_handle_count,
           .syncobj_struct_size = sizeof(drm_rocket_syncobj),
-          .id = client_.Must(DRM_IOCTL_ROCKET_CREATE_CMDBUF, ForCreate(), "CREATE_CMDBUF").id,
+          .id = client_.Must(ForCreate(flags)).id,
           .queue = queue};
 }
 
@@ -96,6 +92,11 @@ Buffer& RawJob::BufferAt(uint32_t address) const {
     if (address - buffer->address() < buffer->size()) return *buffer;
   }
   Fail(ErrorKind::kInternal, "the job has no buffer at {:#x}", address);
+}
+
+Bytes RawJob::PlaneAt(uint32_t address) const {
+  Buffer& buffer = BufferAt(address);
+  return ToBytes(ByteView(buffer.CopyOut()).subspan(address - buffer.address(), kPlaneBytes));
 }
 
 std::vector<uint64_t> RawJob::Words(size_t task) const {
@@ -151,19 +152,15 @@ bool RawJob::OutputIsRight() {
   return true;
 }
 
-bool RawJob::OutputIsUntouched() { return Output() == untouched_; }
-
-Bytes RawJob::Output() { return session_.ReadTensor(graph_.outputs[0]); }
-
 void RawJob::EraseOutput() {
   Buffer& buffer = BufferAt(output_address_);
   buffer.CopyIn(Bytes(untouched_.size()), output_address_ - buffer.address());
 }
 
-void ExpectHealthy(Context& context, const Client& client, uint64_t seed) {
+void ExpectHealthy(const Client& client, uint64_t seed) {
   RawJob raw(client, {seed});
-  client.ExpectEnd(client.Run(raw.ForRun()), DRM_ROCKET_JOB_STATUS_DONE, "a healthy job");
-  context.Check(raw.OutputIsRight(), "a healthy job's output is wrong");
+  client.ExpectEnd(client.Run(raw.ForRun()), kDone, "a healthy job");
+  client.Check(raw.OutputIsRight(), "a healthy job's output is wrong");
 }
 
 }  // namespace rocket::selftest

@@ -8,6 +8,9 @@
 
 namespace rocket::selftest {
 
+// The bytes of a RawJob's input, and of each convolution's output.
+inline constexpr size_t kPlaneBytes = 8 * 8 * 32;
+
 struct RawShape {
   uint64_t seed = 1;
   int convolutions = 3;
@@ -22,10 +25,10 @@ class RawJob : private ForwardingDevice {
   explicit RawJob(const Client& client, const RawShape& shape = {});
 
   drm_rocket_job ForSubmit() const;
-  drm_rocket_queue_job ForQueue() const;
-  drm_rocket_create_cmdbuf ForCreate() const;
-  // Registers the tasks as they are now, chained.
-  drm_rocket_run_cmdbuf ForRun(uint32_t queue = 0) const;
+  drm_rocket_queue_job ForQueue(uint32_t flags = 0, uint32_t core = 0) const;
+  drm_rocket_create_cmdbuf ForCreate(uint32_t flags = DRM_ROCKET_CMDBUF_CHAIN) const;
+  // Registers the tasks as they are now, with these flags.
+  drm_rocket_run_cmdbuf ForRun(uint32_t queue = 0, uint32_t flags = DRM_ROCKET_CMDBUF_CHAIN) const;
 
   // Goes through the tasks `times` times, which makes a longer job with the same result.
   void Repeat(int times);
@@ -41,11 +44,13 @@ class RawJob : private ForwardingDevice {
 
   // These wait for the job, if it listed its output.
   bool OutputIsRight();
-  bool OutputIsUntouched();
-  Bytes Output();
+  bool OutputIsUntouched() { return Output() == untouched_; }
+  Bytes Output() { return session_.ReadTensor(graph_.outputs[0]); }
   void EraseOutput();
 
   Buffer& BufferAt(uint32_t address) const;
+  // Returns the input or the output that lies at `address`, as the NPU stores it.
+  Bytes PlaneAt(uint32_t address) const;
 
   std::vector<drm_rocket_task> tasks;
   std::vector<uint32_t> reads;
@@ -66,6 +71,6 @@ class RawJob : private ForwardingDevice {
 };
 
 // Runs a new job of the client's, and checks its status and bytes.
-void ExpectHealthy(Context& context, const Client& client, uint64_t seed = 99);
+void ExpectHealthy(const Client& client, uint64_t seed = 99);
 
 }  // namespace rocket::selftest

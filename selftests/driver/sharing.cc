@@ -12,7 +12,7 @@ struct Side {
 };
 
 // Runs two long jobs alone, and then many times together. Returns how many runs overlapped.
-int RunTogether(Context& context, const Side& first, const Side& second) {
+int RunTogether(const Side& first, const Side& second) {
   constexpr int kRounds = 8;
   const Side* sides[] = {&first, &second};
   RawJob raws[] = {RawJob(first.client, first.shape), RawJob(second.client, second.shape)};
@@ -22,7 +22,7 @@ int RunTogether(Context& context, const Side& first, const Side& second) {
     raws[i].Repeat(20);
     jobs[i] = raws[i].ForRun(i);
     sides[i]->client.Run(jobs[i]);
-    context.Check(raws[i].OutputIsRight(), "job {} is wrong alone", i);
+    first.client.Check(raws[i].OutputIsRight(), "job {} is wrong alone", i);
     solo[i] = raws[i].Output();
   }
   int overlapped = 0;
@@ -33,53 +33,48 @@ int RunTogether(Context& context, const Side& first, const Side& second) {
       queued.emplace_back(&sides[i % 2]->client, sides[i % 2]->client.Run(jobs[i % 2]));
     }
     for (const auto& [client, seqno] : queued) {
-      const auto end = client->ExpectEnd(seqno, DRM_ROCKET_JOB_STATUS_DONE, "a job");
+      const auto end = client->ExpectEnd(seqno, kDone, "a job");
       overlapped += (end.facts & DRM_ROCKET_REPORT_OVERLAPPED) != 0;
     }
     for (int i = 0; i < 2; ++i) {
-      context.Check(raws[i].Output() == solo[i], "round {}: job {} differs from its solo run",
-                    round, i);
+      first.client.Check(raws[i].Output() == solo[i], "round {}: job {} differs from its solo run",
+                         round, i);
     }
   }
-  context.Note(fmt::format("{} of {} jobs overlapped another", overlapped, 4 * kRounds));
+  first.client.context().Note(
+      fmt::format("{} of {} jobs overlapped another", overlapped, 4 * kRounds));
   return overlapped;
 }
 
-void TwoWindows(Context& context) {
-  const Client client(context);
+void TwoWindows(const Client& client) {
   const bool could = client.Param(DRM_ROCKET_PARAM_CONCURRENCY) > 1;
-  const int overlapped =
-      RunTogether(context, {client, {1}}, {client, {.seed = 2, .second_window = true}});
+  const int overlapped = RunTogether({client, {1}}, {client, {.seed = 2, .second_window = true}});
   // With devfreq, the answer can change meanwhile.
   if (could != (client.Param(DRM_ROCKET_PARAM_CONCURRENCY) > 1)) return;
-  context.Check((overlapped > 0) == could, "the driver says that jobs can{} overlap",
-                could ? "" : "not");
+  client.Check((overlapped > 0) == could, "the driver says that jobs can{} overlap",
+               could ? "" : "not");
 }
 
 // Jobs must take turns only where the cores share their convolution buffer.
-void ExpectTurns(Context& context, const Side& first, const Side& second) {
-  const DeviceInfo& device = context.device().info();
+void ExpectTurns(const Side& first, const Side& second) {
+  const DeviceInfo& device = first.client.device().info();
   const bool independent = !first.client.soc().shares_buffer && device.cores.size() > 1;
-  context.Check((RunTogether(context, first, second) > 0) == independent,
-                "that is wrong for the {}", device.soc);
+  first.client.Check((RunTogether(first, second) > 0) == independent, "that is wrong for the {}",
+                     device.soc);
 }
 
-void SameWindow(Context& context) {
-  const Client client(context);
+void SameWindow(const Client& client) {
   for (const bool second : {false, true}) {
-    ExpectTurns(context, {client, {1, 3, false, second}}, {client, {2, 3, false, second}});
+    ExpectTurns({client, {1, 3, false, second}}, {client, {2, 3, false, second}});
   }
 }
 
-void BesidePooling(Context& context) {
-  const Client client(context);
-  ExpectTurns(context, {client, {.seed = 1, .pools = true}},
-              {client, {.seed = 2, .second_window = true}});
+void BesidePooling(const Client& client) {
+  ExpectTurns({client, {.seed = 1, .pools = true}}, {client, {.seed = 2, .second_window = true}});
 }
 
-void TwoClients(Context& context) {
-  const Client first(context), second(context);
-  ExpectTurns(context, {first, {1}}, {second, {.seed = 2, .second_window = true}});
+void TwoClients(const Client& client) {
+  ExpectTurns({client, {1}}, {Client(client.context()), {.seed = 2, .second_window = true}});
 }
 
 void OwnAddresses(Context& context) {
@@ -95,7 +90,7 @@ void OwnAddresses(Context& context) {
 
   for (const Use use : {Use::kOutput, Use::kInput}) {
     own.Set(0, use, secret->address() + 4096);
-    thief.ExpectEnd(thief.Run(own.ForRun()), DRM_ROCKET_JOB_STATUS_FAULTED, "the thief's job");
+    thief.ExpectEnd(thief.Run(own.ForRun()), kFaulted, "the thief's job");
   }
   context.Check(secret->CopyOut() == Bytes(secret->size(), 0x5a),
                 "the victim's buffer has changed");
@@ -105,16 +100,14 @@ void NoStarving(Context& context) {
   const Client hog(context), other(context);
   const RawJob many(hog, {.convolutions = 1});
   RawJob few(other);
-  drm_rocket_run_cmdbuf job = few.ForRun();
-  job.flags = DRM_ROCKET_RUN_PIN_CORE;
-  job.core = context.device().info().cores[0];
+  const drm_rocket_run_cmdbuf job = Pinned(few.ForRun(), context.device().info().cores[0]);
 
   hog.Hang();
   hog.Submit(std::vector(200, many.ForSubmit()));
   const uint64_t last = hog.Hang();
   uint64_t seqno = 0;
   for (int i = 0; i < 5; ++i) seqno = other.Run(job);
-  other.ExpectEnd(seqno, DRM_ROCKET_JOB_STATUS_DONE, "the other client's job");
+  other.ExpectEnd(seqno, kDone, "the other client's job");
   context.Check(!hog.IsOver(last), "it waited for all that the hog had queued");
   context.Check(few.OutputIsRight(), "its output is wrong");
 }

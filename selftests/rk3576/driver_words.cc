@@ -12,7 +12,7 @@ namespace {
 constexpr uint16_t kFetcher = pc::kBlock.target;
 constexpr uint16_t kCna = cna::kBlock.target;
 
-void Refused(Context& context) {
+void Refused(const Client& client) {
   const std::pair<hw::Command, const char*> forbidden[] = {
       {{0x0401, 0x2008, 1}, "the RK3576's IOMMU"},
       {{kCna, 0x2108, 1}, "that IOMMU through the CNA's target"},
@@ -28,7 +28,6 @@ void Refused(Context& context) {
       {{0, 0x2008, 1}, "no target"},
       {{hw::kTargetEnable, 0x2008, 1}, "an enable word elsewhere"},
       {{hw::kTargetEnable, 0x0008, 0x9d}, "an unknown block"}};
-  const Client client(context);
   RawJob raw(client);
   const std::vector<uint64_t> good = raw.Words(1);
   uint32_t at = 0;
@@ -38,19 +37,17 @@ void Refused(Context& context) {
     words[at] = command.word();
     raw.SetWords(1, words);
 
-    const auto refusal =
-        client.Expect(EINVAL, DRM_IOCTL_ROCKET_CREATE_CMDBUF, raw.ForCreate(), what);
-    context.Check(refusal.bad_task == 1 && refusal.bad_word == at, "{}: task {}, word {} is blamed",
-                  what, refusal.bad_task, refusal.bad_word);
-    client.Expect(EINVAL, DRM_IOCTL_ROCKET_QUEUE_JOB, raw.ForQueue(), what);
+    const auto refusal = client.Expect(EINVAL, raw.ForCreate(), what);
+    client.Check(refusal.bad_task == 1 && refusal.bad_word == at, "{}: task {}, word {} is blamed",
+                 what, refusal.bad_task, refusal.bad_word);
+    client.Expect(EINVAL, raw.ForQueue(), what);
     const drm_rocket_job job = raw.ForSubmit();
-    client.Expect(EINVAL, DRM_IOCTL_ROCKET_SUBMIT, drm_rocket_submit{AddressOf(&job), 1, 40}, what);
+    client.Expect(EINVAL, drm_rocket_submit{AddressOf(&job), 1, 40}, what);
   }
-  context.Check(raw.OutputIsUntouched(), "a job ran although its call failed");
+  client.Check(raw.OutputIsUntouched(), "a job ran although its call failed");
 }
 
-void LinksAreTheKernels(Context& context) {
-  const Client client(context);
+void LinksAreTheKernels(const Client& client) {
   for (const auto link : {std::optional<hw::TaskLocation>({0x80000001, 2}), {}}) {
     RawJob raw(client, {link.has_value()});
     for (size_t task = 0; task < raw.tasks.size(); ++task) {
@@ -59,23 +56,21 @@ void LinksAreTheKernels(Context& context) {
       std::copy_backward(trailer.begin(), trailer.end(), words.end());
       raw.SetWords(task, words);
     }
-    client.ExpectEnd(client.Run(raw.ForRun()), DRM_ROCKET_JOB_STATUS_DONE, "the chain");
-    context.Check(raw.OutputIsRight(), "the output is wrong");
+    client.ExpectEnd(client.Run(raw.ForRun()), kDone, "the chain");
+    client.Check(raw.OutputIsRight(), "the output is wrong");
   }
 }
 
 // Such a task has no place for a link.
-void BlocksStartThemselves(Context& context) {
-  const Client client(context);
+void BlocksStartThemselves(const Client& client) {
   RawJob raw(client);
   std::vector<uint64_t> words = raw.Words(0);
   std::ranges::copy(LongEnding(), words.end() - hw::kTrailerWords);
   raw.SetWords(0, words);
-  const auto refusal =
-      client.Expect(EINVAL, DRM_IOCTL_ROCKET_CREATE_CMDBUF, raw.ForCreate(), "a chain");
-  context.Check(refusal.bad_word == words.size() - 1, "word {} is blamed", refusal.bad_word);
-  client.ExpectEnd(client.Queue(raw.ForQueue()), DRM_ROCKET_JOB_STATUS_DONE, "a kick to a task");
-  context.Check(raw.OutputIsRight(), "the output is wrong");
+  const auto refusal = client.Expect(EINVAL, raw.ForCreate(), "a chain");
+  client.Check(refusal.bad_word == words.size() - 1, "word {} is blamed", refusal.bad_word);
+  client.ExpectEnd(client.Run(raw.ForQueue()), kDone, "a kick to a task");
+  client.Check(raw.OutputIsRight(), "the output is wrong");
 }
 
 void Spoil(RawJob& raw) {
@@ -84,8 +79,7 @@ void Spoil(RawJob& raw) {
   }
 }
 
-void CheckedOnce(Context& context) {
-  const Client client(context);
+void CheckedOnce(const Client& client) {
   RawJob raw(client);
   const drm_rocket_run_cmdbuf job = raw.ForRun();
   const uint64_t checked = client.Fdinfo().at("rocket-checked-bytes");
@@ -93,41 +87,37 @@ void CheckedOnce(Context& context) {
   for (int i = 0; i < 3; ++i) {
     raw.EraseOutput();
     client.Run(job);
-    context.Check(raw.OutputIsRight(), "run {} is wrong", i);
+    client.Check(raw.OutputIsRight(), "run {} is wrong", i);
   }
-  context.Check(checked == 3 * 0x480 && client.Fdinfo().at("rocket-checked-bytes") == checked,
-                "the words were not copied exactly once");
+  client.Check(checked == 3 * 0x480 && client.Fdinfo().at("rocket-checked-bytes") == checked,
+               "the words were not copied exactly once");
 }
 
-void ChangedAfterSubmit(Context& context) {
-  const Client client(context);
+void ChangedAfterSubmit(const Client& client) {
   RawJob raw(client);
   drm_rocket_job job = raw.ForSubmit();
   job.in_bo_handle_count = 0;
   client.Hang();
   client.Submit(std::vector{job});
   Spoil(raw);
-  context.Check(raw.OutputIsRight(), "the change reached the NPU");
+  client.Check(raw.OutputIsRight(), "the change reached the NPU");
 }
 
 // A file's first copy lies in its last page.
-void CopyIsReadOnly(Context& context) {
+void CopyIsReadOnly(const Client& client) {
   constexpr uint32_t kCopy = 0xfffff000;
-  const Client client(context);
   RawJob victim(client, {1}), reader(client, {2}), writer(client, {3});
   const drm_rocket_run_cmdbuf job = victim.ForRun();
   reader.Set(0, Use::kInput, kCopy);
   writer.Set(0, Use::kOutput, kCopy);
-  client.ExpectEnd(client.Run(reader.ForRun()), DRM_ROCKET_JOB_STATUS_DONE, "a job that reads it");
-  const auto end = client.ExpectEnd(client.Run(writer.ForRun()), DRM_ROCKET_JOB_STATUS_FAULTED,
-                                    "a job that writes it");
-  context.Check(end.fault_address >= kCopy, "the fault is at {:#x}", uint64_t{end.fault_address});
+  client.ExpectEnd(client.Run(reader.ForRun()), kDone, "a job that reads it");
+  const auto end = client.ExpectEnd(client.Run(writer.ForRun()), kFaulted, "a job that writes it");
+  client.Check(end.fault_address >= kCopy, "the fault is at {:#x}", uint64_t{end.fault_address});
   client.Run(job);
-  context.Check(victim.OutputIsRight(), "the copy has changed");
+  client.Check(victim.OutputIsRight(), "the copy has changed");
 
   const drm_rocket_task inside{kCopy, victim.tasks[0].regcmd_count};
-  client.Expect(EINVAL, DRM_IOCTL_ROCKET_CREATE_CMDBUF,
-                drm_rocket_create_cmdbuf{AddressOf(&inside), 1, 8}, "a task in the copy");
+  client.Expect(EINVAL, drm_rocket_create_cmdbuf{AddressOf(&inside), 1, 8}, "a task in the copy");
 }
 
 // This value of EW_FETCH lets its own job complete and stalls the next.
@@ -136,10 +126,7 @@ void Leftovers(Context& context) {
   RawJob poison(careless, {.convolutions = 1}), next(careless, {2}), theirs(other, {3});
   poison.Set(0, rdma::kEwFetch, 0x4000004c);
   drm_rocket_run_cmdbuf jobs[] = {poison.ForRun(), next.ForRun(), theirs.ForRun()};
-  for (drm_rocket_run_cmdbuf& job : jobs) {
-    job.flags = DRM_ROCKET_RUN_PIN_CORE;
-    job.core = context.device().info().cores[0];
-  }
+  for (auto& job : jobs) job = Pinned(job, context.device().info().cores[0]);
   careless.Wait(careless.Run(jobs[0]));
   other.Run(jobs[2]);
   context.Check(theirs.OutputIsRight(), "another client's job suffered");

@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: MIT
 // Fails each allocation of each way into the driver in turn, by the kernel's fault injection.
 #include <fcntl.h>
-#include <linux/dma-heap.h>
-#include <sys/ioctl.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -10,9 +8,8 @@
 #include <fstream>
 
 #include "tools/machine/rig/rig.h"
-#include "userspace/base/error.h"
 
-namespace rocket::rig {
+namespace rocket::selftest::rig {
 namespace {
 
 // Fails one of a thread's coming allocations.
@@ -57,91 +54,67 @@ void FailEach(Context& context, const char* name, const std::function<int()>& ca
   }
 }
 
-// `make` runs outside the trap, on a new file, so that tables have to grow each time.
-template <typename Make>
-void FailEachOf(Context& context, const char* name, unsigned long request, const Make& make,
-                bool queues = false) {
+// `make` returns the call's arguments. It runs outside the trap, on a new file, so that tables have
+// to grow each time. `queues` says that the call queues the job.
+template <typename Make, typename Args = std::invoke_result_t<Make, Client&, RawJob&>>
+void FailEachOf(Context& context, bool queues, const Make& make,
+                Request request = RequestFor(Args{})) {
   struct Attempt {
     Attempt(Context& context, const Make& make)
         : client(context), raw(client, {.convolutions = 1}), args(make(client, raw)) {}
     Client client;
     RawJob raw;
-    std::invoke_result_t<Make, Client&, RawJob&> args;
+    Args args;
   };
-  auto attempt = std::make_unique<Attempt>(context, make);
-  FailEach(
-      context, name, [&] { return attempt->client.Call(request, &attempt->args); },
-      [&](int error) {
-        // ENOSPC is what shmem says when it gets no inode.
-        context.Check(error == 0 || error == ENOMEM || error == ENOSPC, "{}: {}", name,
-                      std::strerror(error));
-        if (queues) {
-          context.Check(
-              error == 0 ? attempt->raw.OutputIsRight() : attempt->raw.OutputIsUntouched(),
-              "{}: the output does not fit '{}'", name, std::strerror(error));
-        }
-        attempt.reset();
-        attempt = std::make_unique<Attempt>(context, make);
-      });
+  std::optional<Attempt> attempt(std::in_place, context, make);
+  const auto call = [&] { return attempt->client.Call(request.number, &attempt->args); };
+  FailEach(context, request.name, call, [&](int error) {
+    // ENOSPC is what shmem says when it gets no inode.
+    context.Check(error == 0 || error == ENOMEM || error == ENOSPC, "{}: {}", request.name,
+                  std::strerror(error));
+    RawJob& raw = attempt->raw;
+    context.Check(!queues || (error == 0 ? raw.OutputIsRight() : raw.OutputIsUntouched()),
+                  "{}: the output does not fit '{}'", request.name, std::strerror(error));
+    attempt.emplace(context, make);
+  });
 }
 
 void Ioctls(Context& context) {
-  FailEachOf(context, "CREATE_BO", DRM_IOCTL_ROCKET_CREATE_BO, [](Client& client, RawJob& /*raw*/) {
+  FailEachOf(context, false, [](Client& client, RawJob& /*raw*/) {
     // The next buffer then needs a page table of its own, half way through.
-    client.Must(DRM_IOCTL_ROCKET_CREATE_BO, drm_rocket_create_bo{(4 << 20) - 7 * 4096},
-                "CREATE_BO");
+    client.Must(drm_rocket_create_bo{(4 << 20) - 7 * 4096});
     return drm_rocket_create_bo{4 * 4096};
   });
-  FailEachOf(context, "CREATE_CMDBUF", DRM_IOCTL_ROCKET_CREATE_CMDBUF,
-             [](Client& /*client*/, RawJob& raw) { return raw.ForCreate(); });
-  FailEachOf(
-      context, "QUEUE_JOB", DRM_IOCTL_ROCKET_QUEUE_JOB,
-      [](Client& /*client*/, RawJob& raw) { return raw.ForQueue(); }, true);
+  FailEachOf(context, false, [](Client& /*client*/, RawJob& raw) { return raw.ForCreate(); });
+  FailEachOf(context, true, [](Client& /*client*/, RawJob& raw) { return raw.ForQueue(); });
 
   drm_rocket_job jobs[2];
-  FailEachOf(
-      context, "SUBMIT", DRM_IOCTL_ROCKET_SUBMIT,
-      [&](Client& /*client*/, RawJob& raw) {
-        jobs[0] = jobs[1] = raw.ForSubmit();
-        return drm_rocket_submit{AddressOf(jobs), 2, sizeof(jobs[0])};
-      },
-      true);
-
-  drm_rocket_syncobj syncs[3];
-  FailEachOf(
-      context, "RUN_CMDBUF", DRM_IOCTL_ROCKET_RUN_CMDBUF,
-      [&](Client& client, RawJob& raw) {
-        const drm_syncobj_create signalled{.flags = DRM_SYNCOBJ_CREATE_SIGNALED};
-        syncs[0] = {client.Must(DRM_IOCTL_SYNCOBJ_CREATE, signalled, "SYNCOBJ_CREATE").handle};
-        syncs[1] = {client.CreateSyncobj(), 0, 1};
-        syncs[2] = {client.CreateSyncobj(), 0, 2};
-        drm_rocket_run_cmdbuf job = raw.ForRun();
-        job.in_syncobjs = AddressOf(&syncs[0]);
-        job.out_syncobjs = AddressOf(&syncs[1]);
-        job.in_syncobj_count = 1;
-        job.out_syncobj_count = 2;
-        return job;
-      },
-      true);
-
-  const drm_rocket_range range{0, 64};
-  FailEachOf(context, "SYNC_BO", DRM_IOCTL_ROCKET_SYNC_BO, [&](Client& /*client*/, RawJob& raw) {
-    return drm_rocket_sync_bo{AddressOf(&range), 1, sizeof(range), raw.reads[0],
-                              DRM_ROCKET_SYNC_TO_NPU};
+  FailEachOf(context, true, [&](Client& /*client*/, RawJob& raw) {
+    jobs[0] = jobs[1] = raw.ForSubmit();
+    return drm_rocket_submit{AddressOf(jobs), 2, sizeof(jobs[0])};
   });
 
-  const FileDescriptor heap(open("/dev/dma_heap/system", O_RDONLY | O_CLOEXEC));
-  dma_heap_allocation_data allocation{.len = 3 * 4096, .fd_flags = O_RDWR};
-  Require(ioctl(heap.get(), DMA_HEAP_IOCTL_ALLOC, &allocation) == 0, "the heap gives no buffer");
-  const FileDescriptor dma_buf(allocation.fd);
-  FailEachOf(
-      context, "PRIME_FD_TO_HANDLE", DRM_IOCTL_PRIME_FD_TO_HANDLE,
-      [&](Client& /*client*/, RawJob& /*raw*/) { return drm_prime_handle{.fd = dma_buf.get()}; });
+  drm_rocket_syncobj syncs[3];
+  FailEachOf(context, true, [&](Client& client, RawJob& raw) {
+    syncs[0] = client.CreateSyncobj(0, DRM_SYNCOBJ_CREATE_SIGNALED);
+    for (const int point : {1, 2}) syncs[point] = client.CreateSyncobj(point);
+    drm_rocket_run_cmdbuf job = Signalling(Awaiting(raw.ForRun(), syncs[0]), syncs[1]);
+    job.out_syncobj_count = 2;
+    return job;
+  });
+
+  const drm_rocket_range range{0, 64};
+  FailEachOf(context, false, [&](Client& /*client*/, RawJob& raw) {
+    return drm_rocket_sync_bo{AddressOf(&range), 1, 16, raw.reads[0], DRM_ROCKET_SYNC_TO_NPU};
+  });
+
+  const FileDescriptor dma_buf = HeapBuffer(3 * 4096);
+  const auto take = [&](Client&, RawJob&) { return drm_prime_handle{.fd = dma_buf.get()}; };
+  FailEachOf(context, false, take, DRM_REQUEST(PRIME_FD_TO_HANDLE));
 }
 
 // Recovery and the coredump happen in a worker, whichever that is.
-void Workers(Context& context) {
-  const Client client(context);
+void Workers(const Client& client) {
   RawJob bad(client, {.convolutions = 1});
   bad.Set(0, Use::kOutput, kUnmapped);
   const drm_rocket_run_cmdbuf job = bad.ForRun();
@@ -160,15 +133,15 @@ void Workers(Context& context) {
     }
     ++nth;
     std::erase_if(traps, [&](const auto& trap) { return !trap->Arm(nth); });
-    client.ExpectEnd(client.Run(job), DRM_ROCKET_JOB_STATUS_FAULTED, "the job");
+    client.ExpectEnd(client.Run(job), kFaulted, "the job");
     // Long enough that the driver's rate limit lets each dump through.
     usleep(600'000);
     sprung = false;
     for (const auto& trap : traps) sprung |= trap->Disarm();
   }
-  context.Note(fmt::format("recovery: {} allocations failed", nth - 1));
-  context.Check(nth > 1, "invalid case: no worker met a failure");
-  selftest::ExpectHealthy(context, client);
+  client.context().Note(fmt::format("recovery: {} allocations failed", nth - 1));
+  client.Check(nth > 1, "invalid case: no worker met a failure");
+  ExpectHealthy(client);
 }
 
 void Configure(const char* knob, uint64_t value) {
@@ -196,17 +169,16 @@ void KeepToTheDriver() {
 
 // Binds a core while the other is unbound, so that the node is made too, and then binds it beside
 // the other.
-void Bind(Context& context) {
-  const std::string driver = "/sys/bus/platform/drivers/rocket/";
+void Binding(Context& context) {
   const std::vector<BoundCore> cores = BoundCores();
-  for (const BoundCore& core : cores) WriteText(driver + "unbind", core.name);
-  const FileDescriptor bind(open((driver + "bind").c_str(), O_WRONLY | O_CLOEXEC));
+  for (const BoundCore& core : cores) Unbind(core);
+  const FileDescriptor bind(open((kDriverFolder + "bind").c_str(), O_WRONLY | O_CLOEXEC));
   for (const BoundCore& core : cores) {
     FailEach(
         context, "bind",
         [&] { return pwrite(bind.get(), core.name.data(), core.name.size(), 0) < 0 ? errno : 0; },
-        [&](int /*error*/) { WriteText(driver + "unbind", core.name); });
-    context.Check(WriteText(driver + "bind", core.name) == 0, "{} no longer binds", core.name);
+        [&](int /*error*/) { Unbind(core); });
+    context.Check(Bind(core) == 0, "{} no longer binds", core.name);
   }
 }
 
@@ -225,7 +197,7 @@ void FailEachAllocation(Context& context) {
   Ioctls(context);
   Workers(context);
   KeepToTheDriver();
-  Bind(context);
+  Binding(context);
 }
 
-}  // namespace rocket::rig
+}  // namespace rocket::selftest::rig

@@ -1,7 +1,5 @@
 // SPDX-License-Identifier: MIT
 // Random ioctl calls. Each starts from good arguments, so that most get past the first checks.
-#include <sys/ioctl.h>
-#include <unistd.h>
 
 #include <cerrno>
 #include <map>
@@ -9,7 +7,7 @@
 #include "tools/machine/rig/rig.h"
 #include "userspace/base/random.h"
 
-namespace rocket::rig {
+namespace rocket::selftest::rig {
 namespace {
 
 struct Outcomes {
@@ -20,15 +18,7 @@ struct Outcomes {
 class Fuzzer {
  public:
   Fuzzer(Context& context, Random& random, std::map<std::string, Outcomes>& outcomes)
-      : context_(context),
-        random_(random),
-        outcomes_(outcomes),
-        client_(context),
-        raw_(client_, {.convolutions = 1}),
-        run_(raw_.ForRun()),
-        words_(raw_.Words(0)),
-        scratch_(client_.device().CreateBuffer(4096)),
-        syncobj_(client_.CreateSyncobj()) {}
+      : context_(context), random_(random), outcomes_(outcomes) {}
 
   void Call() {
     const uint32_t handle = random_.Between(0, 24);
@@ -38,32 +28,30 @@ class Fuzzer {
       case 1:
         return Submit();
       case 2:
-        return Try("PREP_BO", DRM_IOCTL_ROCKET_PREP_BO, drm_rocket_prep_bo{handle});
+        return Try(drm_rocket_prep_bo{handle});
       case 3:
-        return Try("FINI_BO", DRM_IOCTL_ROCKET_FINI_BO, drm_rocket_fini_bo{handle});
+        return Try(drm_rocket_fini_bo{handle});
       case 4:
-        return Try("GET_PARAM", DRM_IOCTL_ROCKET_GET_PARAM,
-                   drm_rocket_get_param{DRM_ROCKET_PARAM_FEATURES + handle % 5});
+        return Try(drm_rocket_get_param{DRM_ROCKET_PARAM_FEATURES + handle % 5});
       case 5:
-        return Try("QUERY_BO", DRM_IOCTL_ROCKET_QUERY_BO, drm_rocket_query_bo{handle});
+        return Try(drm_rocket_query_bo{handle});
       case 6:
         return SyncBo(handle);
       case 7:
-        return Try("REPORT_JOB", DRM_IOCTL_ROCKET_REPORT_JOB, drm_rocket_report_job{handle * 9});
+        return Try(drm_rocket_report_job{handle * 9});
       case 8:
-        return Try("WAIT_JOB", DRM_IOCTL_ROCKET_WAIT_JOB, drm_rocket_wait_job{handle * 9});
+        return Try(drm_rocket_wait_job{handle * 9});
       case 9:
         return Run();
       case 10:
-        return Try("QUEUE_JOB", DRM_IOCTL_ROCKET_QUEUE_JOB, raw_.ForQueue());
+        return Try(raw_.ForQueue());
       case 11:
         return CreateCmdbuf();
       case 12:
-        return Try("DESTROY_CMDBUF", DRM_IOCTL_ROCKET_DESTROY_CMDBUF,
-                   drm_rocket_destroy_cmdbuf{handle + 8});
+        return Try(drm_rocket_destroy_cmdbuf{handle + 8});
       case 13:
         // Avoid the job's own handles, or nearly every job would end in a reset.
-        return Exact("GEM_CLOSE", DRM_IOCTL_GEM_CLOSE, drm_gem_close{handle + 8});
+        return Exact(DRM_REQUEST(GEM_CLOSE), drm_gem_close{handle + 8});
       case 14:
         return Share(handle);
       default:
@@ -96,18 +84,17 @@ class Fuzzer {
     return value;
   }
 
-  template <typename Args>
-  void Exact(const char* name, unsigned long request, Args args) {
-    Count(name, client_.Call(request, &args));
+  void Exact(Request request, auto args) {
+    Count(request.name, client_.Call(request.number, &args));
   }
 
   // Makes the call, now and then with another size than the struct's.
   template <typename Args>
-  void Try(const char* name, unsigned long request, const Args& good) {
-    selftest::WithTail<Args> args{Spoiled(good, 2), random_.Next() & 1};
+  void Try(const Args& good) {
+    WithTail<Args> args{Spoiled(good, 2), random_.Next() & 1};
     const size_t size =
         random_.Between(0, 9) == 0 ? random_.Between(0, sizeof(args)) : sizeof(Args);
-    Exact(name, _IOC(_IOC_DIR(request), _IOC_TYPE(request), _IOC_NR(request), size), args);
+    Exact({RequestFor(good).Resized(size), RequestFor(good).name}, args);
   }
 
   void Count(const char* name, int error) {
@@ -122,29 +109,28 @@ class Fuzzer {
   void CreateBo() {
     drm_rocket_create_bo args = Spoiled(drm_rocket_create_bo{5000}, 2);
     if (args.size < 0xffffc000) args.size %= 1 << 17;
-    Exact("CREATE_BO", DRM_IOCTL_ROCKET_CREATE_BO, args);
+    Exact(RequestFor(args), args);
   }
 
   void Submit() {
     const drm_rocket_job jobs[] = {raw_.ForSubmit(), Spoiled(raw_.ForSubmit(), 2)};
-    Try("SUBMIT", DRM_IOCTL_ROCKET_SUBMIT, drm_rocket_submit{AddressOf(jobs), 2, sizeof(jobs[0])});
+    Try(drm_rocket_submit{AddressOf(jobs), 2, sizeof(jobs[0])});
   }
 
   void SyncBo(uint32_t handle) {
     const drm_rocket_range ranges[] = {Spoiled(drm_rocket_range{0, 100}, 1),
                                        Spoiled(drm_rocket_range{4000, 96}, 1)};
-    Try("SYNC_BO", DRM_IOCTL_ROCKET_SYNC_BO,
-        drm_rocket_sync_bo{AddressOf(ranges), 2, sizeof(ranges[0]), handle, 1 + handle % 2});
+    Try(drm_rocket_sync_bo{AddressOf(ranges), 2, sizeof(ranges[0]), handle, 1 + handle % 2});
   }
 
   void Run() {
-    const drm_rocket_syncobj sync = Spoiled(drm_rocket_syncobj{syncobj_}, 1);
+    const drm_rocket_syncobj sync = Spoiled(syncobj_, 1);
     drm_rocket_run_cmdbuf job = run_;
     job.queue = random_.Between(0, DRM_ROCKET_MAX_QUEUES - 1);
     job.in_syncobjs = job.out_syncobjs = AddressOf(&sync);
     job.in_syncobj_count = random_.Flip();
     job.out_syncobj_count = random_.Flip();
-    Try("RUN_CMDBUF", DRM_IOCTL_ROCKET_RUN_CMDBUF, job);
+    Try(job);
   }
 
   void CreateCmdbuf() {
@@ -154,8 +140,7 @@ class Fuzzer {
     scratch_->CopyIn(ToBytes(words));
     const drm_rocket_task task{scratch_->address(), static_cast<uint32_t>(words.size())};
     const drm_rocket_task tasks[] = {Spoiled(task, 1), task};
-    Try("CREATE_CMDBUF", DRM_IOCTL_ROCKET_CREATE_CMDBUF,
-        drm_rocket_create_cmdbuf{AddressOf(tasks), 2, sizeof(task), random_.Flip()});
+    Try(drm_rocket_create_cmdbuf{AddressOf(tasks), 2, sizeof(task), random_.Flip()});
   }
 
   // Imports the buffer into this file, or into another that outlives it.
@@ -167,9 +152,7 @@ class Fuzzer {
     const FileDescriptor dma_buf(args.fd);
     const Client& importer = random_.Flip() ? client_ : other_;
     const uint32_t imported = importer.Import(dma_buf).handle;
-    if (&importer == &other_ && random_.Flip()) {
-      other_.Must(DRM_IOCTL_GEM_CLOSE, drm_gem_close{imported}, "GEM_CLOSE");
-    }
+    if (&importer == &other_ && random_.Flip()) other_.Close(imported);
   }
 
   // Calls any ioctl number of the driver's range but CREATE_BO's, with noise as its arguments.
@@ -185,12 +168,12 @@ class Fuzzer {
   Random& random_;
   std::map<std::string, Outcomes>& outcomes_;
   const Client other_{context_};
-  const Client client_;
-  RawJob raw_;
-  drm_rocket_run_cmdbuf run_;
-  std::vector<uint64_t> words_;
-  std::unique_ptr<Buffer> scratch_;
-  uint32_t syncobj_;
+  const Client client_{context_};
+  RawJob raw_{client_, {.convolutions = 1}};
+  const drm_rocket_run_cmdbuf run_ = raw_.ForRun();
+  const std::vector<uint64_t> words_ = raw_.Words(0);
+  const std::unique_ptr<Buffer> scratch_ = client_.device().CreateBuffer(4096);
+  const drm_rocket_syncobj syncobj_ = client_.CreateSyncobj();
 };
 
 }  // namespace
@@ -208,7 +191,7 @@ void Fuzz(Context& context, int calls, uint64_t seed) {
     context.Check(count.failed > 0 && (count.succeeded > 0 || name == "any number"),
                   "invalid case: too few calls");
   }
-  selftest::ExpectHealthy(context, Client(context));
+  ExpectHealthy(Client(context));
 }
 
-}  // namespace rocket::rig
+}  // namespace rocket::selftest::rig

@@ -9,24 +9,18 @@
 #include <set>
 
 #include "tools/machine/rig/rig.h"
-#include "userspace/base/error.h"
 
-namespace rocket::rig {
+namespace rocket::selftest::rig {
 namespace {
 
-using selftest::ExpectHealthy;
-
-void ForeignFence(Context& context) {
-  const Client client(context);
+void ForeignFence(const Client& client) {
   RawJob held(client, {1}), free(client, {2});
   const Gate gate(client);
-  drm_rocket_run_cmdbuf job = held.ForRun();
-  gate.Hold(job);
-  const uint64_t seqno = client.Run(job);
+  const uint64_t seqno = client.Run(Awaiting(held.ForRun(), gate.syncobj()));
   client.Run(free.ForRun(1));
-  context.Check(free.OutputIsRight() && !client.IsOver(seqno), "the queues are not independent");
+  client.Check(free.OutputIsRight() && !client.IsOver(seqno), "the queues are not independent");
   gate.Open();
-  context.Check(held.OutputIsRight(), "the output is wrong");
+  client.Check(held.OutputIsRight(), "the output is wrong");
 }
 
 // Runs `body` in a process that is then killed. What it allocates with new is still open then.
@@ -47,17 +41,17 @@ void QueueDepth(Context& context) {
     const Client& client = *new Client(context);
     const RawJob& raw = *new RawJob(client, {.convolutions = 1});
     drm_rocket_run_cmdbuf job = raw.ForRun();
-    (new Gate(client))->Hold(job);
+    job = Awaiting(job, (new Gate(client))->syncobj());
     client.Run(job);
     drm_rocket_job bare = raw.ForSubmit();
     bare.in_bo_handle_count = bare.out_bo_handle_count = 0;
     client.Submit(std::vector(DRM_ROCKET_MAX_JOBS, bare));
     client.Submit(std::vector(DRM_ROCKET_MAX_QUEUED_JOBS - DRM_ROCKET_MAX_JOBS - 1, bare));
-    const selftest::Interruptions signals;
-    return client.Call(DRM_IOCTL_ROCKET_RUN_CMDBUF, &job) == EINTR &&
+    const Interruptions signals;
+    return client.Call(job) == EINTR &&
            client.Fdinfo().at("rocket-jobs") == DRM_ROCKET_MAX_QUEUED_JOBS;
   });
-  ExpectHealthy(context, Client(context));
+  ExpectHealthy(Client(context));
   context.Check(CoreCounter("jobs") - jobs_before < DRM_ROCKET_MAX_JOBS,
                 "a dead client's jobs ran");
 }
@@ -66,62 +60,51 @@ void QueueDepth(Context& context) {
 void KilledWhileWaiting(Context& context) {
   const Client parent(context);
   const Gate gate(parent);
-  const uint32_t out = parent.CreateSyncobj();
-  const auto share = [&](uint32_t handle) {
-    return parent.Must(DRM_IOCTL_SYNCOBJ_HANDLE_TO_FD, drm_syncobj_handle{handle}, "HANDLE_TO_FD")
-        .fd;
+  const drm_rocket_syncobj out = parent.CreateSyncobj();
+  const auto share = [&](const drm_rocket_syncobj& sync) {
+    const drm_syncobj_handle args{sync.handle};
+    return FileDescriptor(parent.Must(args, DRM_REQUEST(SYNCOBJ_HANDLE_TO_FD)).fd);
   };
-  const FileDescriptor files[] = {FileDescriptor(share(gate.syncobj())),
-                                  FileDescriptor(share(out))};
+  const FileDescriptor files[] = {share(gate.syncobj()), share(out)};
   InKilledProcess(context, [&] {
     const Client& client = *new Client(context);
     const auto take = [&](const FileDescriptor& file) {
       const drm_syncobj_handle args{.fd = file.get()};
-      return drm_rocket_syncobj{
-          client.Must(DRM_IOCTL_SYNCOBJ_FD_TO_HANDLE, args, "FD_TO_HANDLE").handle};
+      return drm_rocket_syncobj{client.Must(args, DRM_REQUEST(SYNCOBJ_FD_TO_HANDLE)).handle};
     };
     const drm_rocket_syncobj wait = take(files[0]), signal = take(files[1]);
-    drm_rocket_run_cmdbuf job = (new RawJob(client))->ForRun();
-    job.in_syncobjs = AddressOf(&wait);
-    job.out_syncobjs = AddressOf(&signal);
-    job.in_syncobj_count = job.out_syncobj_count = 1;
-    return client.Run(job) != 0;
+    return client.Run(Signalling(Awaiting((new RawJob(client))->ForRun(), wait), signal)) != 0;
   });
   const FileDescriptor fence = parent.ExportSyncobj(out);
-  context.Check(selftest::FenceStatus(fence) == 0, "the fence signalled before its dependency");
+  context.Check(FenceStatus(fence) == 0, "the fence signalled before its dependency");
   gate.Open();
-  parent.Must(DRM_IOCTL_SYNCOBJ_WAIT, drm_syncobj_wait{AddressOf(&out), selftest::kForever, 1},
-              "WAIT");
+  parent.Must(drm_syncobj_wait{AddressOf(&out.handle), kForever, 1}, DRM_REQUEST(SYNCOBJ_WAIT));
   context.device().Rest();
-  context.Check(selftest::FenceStatus(fence) == -ECANCELED, "the job was not cancelled");
+  context.Check(FenceStatus(fence) == -ECANCELED, "the job was not cancelled");
 }
 
 // It unbinds every core and binds them again, so no case can follow it.
 void FenceOutlivesDevice(Context& context) {
-  const std::string driver = "/sys/bus/platform/drivers/rocket/";
   const std::vector<BoundCore> cores = BoundCores();
   auto client = std::make_unique<Client>(context);
   auto raw = std::make_unique<RawJob>(*client);
   const Gate gate(*client);
-  const drm_rocket_syncobj done{client->CreateSyncobj()};
-  drm_rocket_run_cmdbuf job = raw->ForRun();
-  gate.Hold(job);
-  job.out_syncobjs = AddressOf(&done);
-  job.out_syncobj_count = 1;
+  const drm_rocket_syncobj done = client->CreateSyncobj();
+  const drm_rocket_run_cmdbuf job = Signalling(Awaiting(raw->ForRun(), gate.syncobj()), done);
   client->Run(job);
-  const FileDescriptor fence = client->ExportSyncobj(done.handle);
+  const FileDescriptor fence = client->ExportSyncobj(done);
   const FileDescriptor dma_buf = client->ExportBuffer(raw->writes[0]);
 
-  for (const BoundCore& core : cores) WriteText(driver + "unbind", core.name);
-  client->Expect(ENODEV, DRM_IOCTL_ROCKET_RUN_CMDBUF, job, "a call after the unbind");
+  for (const BoundCore& core : cores) Unbind(core);
+  client->Expect(ENODEV, job, "a call after the unbind");
   gate.Open();
   raw.reset();
   client.reset();
-  for (const BoundCore& core : cores) WriteText(driver + "bind", core.name);
+  for (const BoundCore& core : cores) Bind(core);
 
   // Reading the status also reads the names of the fence's driver and timeline.
   pollfd readable{dma_buf.get(), POLLIN};
-  context.Check(poll(&readable, 1, 0) == 1 && selftest::FenceStatus(fence) == -ENODEV,
+  context.Check(poll(&readable, 1, 0) == 1 && FenceStatus(fence) == -ENODEV,
                 "the job did not fail");
 }
 
@@ -134,10 +117,7 @@ void EqualTime(Context& context) {
   const Setting slow("step-us", "1000", "20");
   drm_rocket_run_cmdbuf jobs[] = {long_job.ForRun(), short_job.ForRun()};
   const Gate gates[] = {Gate(big), Gate(small)};
-  for (int i = 0; i < 2; ++i) {
-    jobs[i].flags = DRM_ROCKET_RUN_PIN_CORE;
-    gates[i].Hold(jobs[i]);
-  }
+  for (int i = 0; i < 2; ++i) jobs[i] = Pinned(Awaiting(jobs[i], gates[i].syncobj()), 0);
   uint64_t last = 0;
   for (int i = 0; i < 100; ++i) {
     big.Run(jobs[0]);
@@ -150,33 +130,28 @@ void EqualTime(Context& context) {
   while (big_jobs < 100 && big.IsOver(big_jobs + 1)) ++big_jobs;
   context.Check(big_jobs >= 3 && big_jobs <= 70, "the long jobs had {} turns meanwhile", big_jobs);
   context.Note(fmt::format("{} long jobs ran beside 100 short ones", big_jobs));
-  Set("step-us=20");
 }
 
 // It takes two kicks on the RK3588, whose count has 12 bits.
-void LongChain(Context& context) {
-  const Client client(context);
+void LongChain(const Client& client) {
   RawJob raw(client, {.convolutions = 2});
   const drm_rocket_task last = raw.tasks[1];
   raw.tasks.assign(4200, raw.tasks[0]);
   raw.tasks.push_back(last);
-  const auto end =
-      client.ExpectEnd(client.Run(raw.ForRun()), DRM_ROCKET_JOB_STATUS_DONE, "the chain");
-  context.Check(end.tasks_done == 4201 && raw.OutputIsRight(), "its last task did not run");
+  const auto end = client.ExpectEnd(client.Run(raw.ForRun()), kDone, "the chain");
+  client.Check(end.tasks_done == 4201 && raw.OutputIsRight(), "its last task did not run");
 }
 
-void CmdbufCount(Context& context) {
-  const Client client(context);
+void CmdbufCount(const Client& client) {
   const RawJob raw(client, {.convolutions = 1});
   std::set<uint32_t> ids;
   for (int i = 0; i < DRM_ROCKET_MAX_CMDBUFS; ++i) ids.insert(raw.ForRun().id);
-  context.Check(ids.size() == DRM_ROCKET_MAX_CMDBUFS && !ids.contains(0),
-                "the ids are not distinct");
-  client.Expect(ENOSPC, DRM_IOCTL_ROCKET_CREATE_CMDBUF, raw.ForCreate(), "one more");
+  client.Check(ids.size() == DRM_ROCKET_MAX_CMDBUFS && !ids.contains(0),
+               "the ids are not distinct");
+  client.Expect(ENOSPC, raw.ForCreate(), "one more");
 }
 
 void TwoLargeBuffers(Context& context, size_t size) {
-  constexpr size_t kPlane = 2048;
   const Client clients[] = {Client(context), Client(context)};
   std::vector<std::unique_ptr<Buffer>> buffers;
   for (const Client& client : clients) buffers.push_back(client.device().CreateBuffer(size));
@@ -184,49 +159,41 @@ void TwoLargeBuffers(Context& context, size_t size) {
     RawJob raw(clients[i], {.convolutions = 1});
     const uint32_t own = raw.Get(0, Use::kOutput);
     clients[i].Run(raw.ForRun());
-    const Bytes all = raw.BufferAt(own).CopyOut();
-    const Bytes expected =
-        ToBytes(ByteView(all).subspan(own - raw.BufferAt(own).address(), kPlane));
-    raw.Set(0, Use::kOutput, buffers[i]->address() + size - kPlane);
+    const Bytes expected = raw.PlaneAt(own);
+    raw.Set(0, Use::kOutput, buffers[i]->address() + size - kPlaneBytes);
     const drm_rocket_run_cmdbuf job = raw.ForRun();
-    clients[i].ExpectEnd(clients[i].Run(job), DRM_ROCKET_JOB_STATUS_DONE, "a job at its end");
-    buffers[i]->Read(size - kPlane, kPlane, [&](ByteView bytes) {
+    clients[i].ExpectEnd(clients[i].Run(job), kDone, "a job at its end");
+    buffers[i]->Read(size - kPlaneBytes, kPlaneBytes, [&](ByteView bytes) {
       context.Check(raw.OutputIsRight() && ToBytes(bytes) == expected, "the output is wrong");
     });
     buffers[i].reset();
-    clients[i].ExpectEnd(clients[i].Run(job), DRM_ROCKET_JOB_STATUS_FAULTED, "that job afterwards");
+    clients[i].ExpectEnd(clients[i].Run(job), kFaulted, "that job afterwards");
   }
 }
 
 }  // namespace
 
-drm_rocket_create_cmdbuf TryWords(const Client& client, Buffer& buffer, ByteView words,
-                                  int& error) {
+std::pair<int, uint32_t> TryWords(const Client& client, Buffer& buffer, ByteView words) {
   buffer.CopyIn(words);
   const drm_rocket_task task{buffer.address(), static_cast<uint32_t>(words.size() / 8)};
   drm_rocket_create_cmdbuf args{AddressOf(&task), 1, sizeof(task)};
-  error = client.Call(DRM_IOCTL_ROCKET_CREATE_CMDBUF, &args);
-  if (error == 0) {
-    client.Must(DRM_IOCTL_ROCKET_DESTROY_CMDBUF, drm_rocket_destroy_cmdbuf{args.id},
-                "DESTROY_CMDBUF");
-  }
-  return args;
+  const int error = client.Call(args);
+  if (error == 0) client.Must(drm_rocket_destroy_cmdbuf{args.id});
+  return {error, args.bad_word};
 }
 
-void CheckStreams(Context& context, const std::string& path) {
-  const Client client(context);
+void CheckStreams(const Client& client, const std::string& path) {
   const auto buffer = client.device().CreateBuffer(DRM_ROCKET_MAX_TASK_WORDS * 8);
   const Bytes file = ReadFile(path);
   int count = 0;
   for (ByteView rest = file; !rest.empty(); ++count) {
     Require(rest.size() >= 8 && Load<uint64_t>(rest, 0) < rest.size() / 8, "{} is cut short", path);
     const ByteView words = rest.subspan(8, Load<uint64_t>(rest, 0) * 8);
-    int error = 0;
-    const uint32_t bad_word = TryWords(client, *buffer, words, error).bad_word;
-    context.Check(error == 0, "task {}: {} at word {}", count, std::strerror(error), bad_word);
+    const auto [error, bad_word] = TryWords(client, *buffer, words);
+    client.Check(error == 0, "task {}: {} at word {}", count, std::strerror(error), bad_word);
     rest = rest.subspan(8 + words.size());
   }
-  context.Note(fmt::format("{} tasks", count));
+  client.context().Note(fmt::format("{} tasks", count));
 }
 
 Cases LimitCases() {
@@ -245,4 +212,4 @@ Cases LimitCases() {
            FenceOutlivesDevice}};
 }
 
-}  // namespace rocket::rig
+}  // namespace rocket::selftest::rig

@@ -7,19 +7,19 @@
 #include "tools/machine/rig/rig.h"
 #include "userspace/base/error.h"
 
-namespace rocket::rig {
+namespace rocket::selftest::rig {
 namespace {
 
-int Run(const Cases& cases) { return selftest::RunCases(cases, *OpenNode(), std::cout) ? 0 : 1; }
+int Run(const Cases& cases) { return RunCases(cases, *OpenNode(), std::cout) ? 0 : 1; }
 
-Cases Matching(const std::vector<std::string>& patterns) {
+Cases Chosen(const std::vector<std::string>& patterns) {
   Cases all, chosen;
   for (const Cases& some :
-       {selftest::DriverCases(hw::DefaultChip()), MishapCases(), LimitCases(), WaitingCases()}) {
+       {DriverCases(hw::DefaultChip()), MishapCases(), LimitCases(), WaitingCases()}) {
     all.insert(all.end(), some.begin(), some.end());
   }
   for (const std::string& pattern : patterns) {
-    const Cases some = selftest::Matching(all, pattern);
+    const Cases some = Matching(all, pattern);
     Require(!some.empty(), "no case matches '{}'", pattern);
     chosen.insert(chosen.end(), some.begin(), some.end());
   }
@@ -35,8 +35,7 @@ int Main(int argc, char** argv) {
   uint64_t seed = 1;
   const auto add_case = [&](const char* name, const char* help, std::function<void(Context&)> run) {
     return app.add_subcommand(name, help)
-        ->callback(
-            [&status, one = selftest::Case{name, help, std::move(run)}] { status = Run({one}); });
+        ->callback([&status, one = Case{name, help, std::move(run)}] { status = Run({one}); });
   };
 
   app.add_subcommand("set", "Change the model's settings")
@@ -44,7 +43,7 @@ int Main(int argc, char** argv) {
       ->add_option("SETTINGS", text)
       ->required();
   app.add_subcommand("cases", "Run cases: rocket-test's driver.*, rig.*, big.*, steady.* or rail.*")
-      ->callback([&] { status = Run(Matching(patterns)); })
+      ->callback([&] { status = Run(Chosen(patterns)); })
       ->add_option("PATTERN", patterns)
       ->required();
   app.add_subcommand("load", "Run jobs until killed, and add a byte to FILE for each")
@@ -77,11 +76,11 @@ int Main(int argc, char** argv) {
 }
 
 }  // namespace
-}  // namespace rocket::rig
+}  // namespace rocket::selftest::rig
 
 int main(int argc, char** argv) {
   try {
-    return rocket::rig::Main(argc, argv);
+    return rocket::selftest::rig::Main(argc, argv);
   } catch (const std::exception& error) {
     std::cerr << "rocket-rig: error: " << error.what() << '\n';
     return 2;

@@ -5,26 +5,22 @@
 #include "tools/machine/rig/rig.h"
 #include "userspace/base/random.h"
 
-namespace rocket::rig {
+namespace rocket::selftest::rig {
 namespace {
 
-using selftest::ExpectHealthy;
-
-void LostInterrupt(Context& context) {
-  const Client client(context);
+void LostInterrupt(const Client& client) {
   const Setting lost("lost-interrupts", "1");
   const uint64_t before = CoreCounter("lost_interrupts"), resets = CoreCounter("resets");
-  ExpectHealthy(context, client, 1);
-  context.Check(CoreCounter("lost_interrupts") == before + 1, "it was not counted");
-  ExpectHealthy(context, client, 2);
+  ExpectHealthy(client, 1);
+  client.Check(CoreCounter("lost_interrupts") == before + 1, "it was not counted");
+  ExpectHealthy(client, 2);
   // Where the cores share no buffer, a reset is also how the driver keeps clients apart.
-  context.Check(!client.soc().shares_buffer || CoreCounter("resets") == resets,
-                "the core was reset");
+  client.Check(!client.soc().shares_buffer || CoreCounter("resets") == resets,
+               "the core was reset");
 }
 
 // The sim spreads the ends over the moments around the deadline.
-void LateEnds(Context& context) {
-  const Client client(context);
+void LateEnds(const Client& client) {
   int done = 0;
   constexpr int kRounds = 8;
   for (uint64_t round = 0; round < kRounds; ++round) {
@@ -32,85 +28,78 @@ void LateEnds(Context& context) {
     {
       const Setting late("late-ends", "1");
       const uint32_t status = client.Wait(client.Run(raw.ForRun())).status;
-      context.Check(
-          status == kDone ? raw.OutputIsRight() : status == DRM_ROCKET_JOB_STATUS_TIMED_OUT,
-          "status {} does not fit the output", status);
+      client.Check(status == kDone ? raw.OutputIsRight() : status == kTimedOut,
+                   "status {} does not fit the output", status);
       done += status == kDone;
     }
-    ExpectHealthy(context, client, 100 + round);
+    ExpectHealthy(client, 100 + round);
   }
-  context.Note(fmt::format("{} of {} were in time", done, kRounds));
+  client.context().Note(fmt::format("{} of {} were in time", done, kRounds));
 }
 
-void Fails(Context& context, const char* setting, uint32_t status) {
-  const Client client(context);
+void Fails(const Client& client, const char* setting, uint32_t status) {
   RawJob raw(client);
   {
     const Setting mishap(setting, "1");
     client.ExpectEnd(client.Run(raw.ForRun()), status, "the job");
   }
-  context.Check(raw.OutputIsUntouched(), "it wrote its output");
-  ExpectHealthy(context, client);
+  client.Check(raw.OutputIsUntouched(), "it wrote its output");
+  ExpectHealthy(client);
 }
 
-void BothHang(Context& context) {
-  const Client client(context);
+void BothHang(const Client& client) {
   RawJob first(client, {1}), second(client, {.seed = 2, .second_window = true});
   const drm_rocket_run_cmdbuf jobs[] = {first.ForRun(0), second.ForRun(1)};
   {
     const Setting hangs("hangs", "1");
     for (const uint64_t seqno : {client.Run(jobs[0]), client.Run(jobs[1])}) {
-      const auto end = client.ExpectEnd(seqno, DRM_ROCKET_JOB_STATUS_TIMED_OUT, "a job");
-      context.Note((end.facts & DRM_ROCKET_REPORT_OVERLAPPED) != 0 ? "overlapped" : "alone");
+      const auto end = client.ExpectEnd(seqno, kTimedOut, "a job");
+      client.context().Note((end.facts & DRM_ROCKET_REPORT_OVERLAPPED) != 0 ? "overlapped"
+                                                                            : "alone");
     }
   }
-  ExpectHealthy(context, client);
+  ExpectHealthy(client);
 }
 
 // Each task takes 120 ms, and writes its output at the very end.
-void SlowTasks(Context& context) {
-  const Client client(context);
+void SlowTasks(const Client& client) {
   const Setting slow("step-us", "60000", "20");
   for (const uint32_t flags : {0, DRM_ROCKET_QUEUE_CHAIN}) {
     RawJob raw(client, {flags, 10});
-    drm_rocket_queue_job job = raw.ForQueue();
-    job.flags = flags;
-    const auto end = client.ExpectEnd(client.Queue(job), kDone, "the job");
-    context.Check(raw.OutputIsRight(), "it was over before its last task");
-    context.Check(end.hardware_ns > 1'000'000'000, "invalid case: it was not slow");
+    const auto end = client.ExpectEnd(client.Run(raw.ForQueue(flags)), kDone, "the job");
+    client.Check(raw.OutputIsRight(), "it was over before its last task");
+    client.Check(end.hardware_ns > 1'000'000'000, "invalid case: it was not slow");
   }
 }
 
-void StrayInterrupts(Context& context) {
-  const Client client(context);
+void StrayInterrupts(const Client& client) {
   RawJob raw(client, {.convolutions = 10});
   const drm_rocket_run_cmdbuf job = raw.ForRun();
-  context.device().Rest();
+  client.device().Rest();
   const uint64_t before = client.device().InterruptCount(0);
   const Setting stray("stray-interrupts", "40");
   while (client.device().InterruptCount(0) == before) Set("stray-interrupts=40");
   Set("stray-interrupts=40");
   client.Run(job);
-  context.Check(raw.OutputIsRight(), "a stray interrupt ended the job");
+  client.Check(raw.OutputIsRight(), "a stray interrupt ended the job");
 }
 
 // After a power cycle the IOMMU is enabled twice: as it resumes, and for the client.
 void FailedEnable(Context& context) {
   for (const char* which : {"1", "2"}) {
-    ExpectHealthy(context, Client(context));
+    ExpectHealthy(Client(context));
     context.device().Rest();
     const Client client(context);
     RawJob raw(client);
     const Setting failure("failed-enable", which);
     client.ExpectEnd(client.Run(raw.ForRun()), DRM_ROCKET_JOB_STATUS_NOT_RUN, "the job");
     context.Check(raw.OutputIsUntouched(), "it was started");
-    ExpectHealthy(context, client);
+    ExpectHealthy(client);
   }
 }
 
 // One task enables the DPU and the PPU. The sim, with both-writers=on, ends the PPU later.
-void BothWriters(Context& context) {
-  const Client client(context);
+void BothWriters(const Client& client) {
   RawJob raw(client, {.convolutions = 1, .pools = true});
   std::vector<uint64_t> words = raw.Words(0);
   const std::vector<uint64_t> pooling = raw.Words(1);
@@ -123,8 +112,8 @@ void BothWriters(Context& context) {
   const Setting slow("step-us", "60000", "20");
   const uint64_t resets = CoreCounter("resets");
   client.ExpectEnd(client.Run(raw.ForRun()), kDone, "the job");
-  context.Check(raw.OutputIsRight(), "it was over before the PPU");
-  context.Check(CoreCounter("resets") > resets, "nothing stopped what may still have run");
+  client.Check(raw.OutputIsRight(), "it was over before the PPU");
+  client.Check(CoreCounter("resets") > resets, "nothing stopped what may still have run");
 }
 
 // Words that pass the check, with values that mean nothing.
@@ -139,10 +128,10 @@ void Garbage(Context& context) {
     }
     raw.SetWords(1, words);
     const uint64_t seqno = vandal.Run(raw.ForRun());
-    ExpectHealthy(context, other, round);
+    ExpectHealthy(other, round);
     context.Note(fmt::format("status {}", vandal.Wait(seqno).status));
   }
-  ExpectHealthy(context, vandal);
+  ExpectHealthy(vandal);
 }
 
 }  // namespace
@@ -153,10 +142,10 @@ Cases MishapCases() {
       {"rig.late-ends", "A job that ends at its deadline is done or timed out, and no worse.",
        LateEnds},
       {"rig.hang", "A core that stops is reset.",
-       [](Context& context) { Fails(context, "hangs", DRM_ROCKET_JOB_STATUS_TIMED_OUT); }},
+       [](const Client& client) { Fails(client, "hangs", kTimedOut); }},
       {"rig.both-hang", "Two cores that stop together are both reset.", BothHang},
       {"rig.dma-error", "A DMA error fails the job.",
-       [](Context& context) { Fails(context, "dma-errors", DRM_ROCKET_JOB_STATUS_DMA_ERROR); }},
+       [](const Client& client) { Fails(client, "dma-errors", DRM_ROCKET_JOB_STATUS_DMA_ERROR); }},
       {"rig.slow-tasks", "A long job is neither timed out nor ended early.", SlowTasks},
       {"rig.stray-interrupts", "The line rises while a core is off, and while it runs.",
        StrayInterrupts},
@@ -165,4 +154,4 @@ Cases MishapCases() {
       {"rig.garbage", "Garbage values harm no other job.", Garbage}};
 }
 
-}  // namespace rocket::rig
+}  // namespace rocket::selftest::rig

@@ -3,17 +3,14 @@
 
 #include <fcntl.h>
 #include <sys/ioctl.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
 #include <cerrno>
 #include <filesystem>
 
-#include "userspace/base/error.h"
-#include "userspace/device/drm_device.h"
 #include "userspace/sim/soc/soc.h"
 
-namespace rocket::rig {
+namespace rocket::selftest::rig {
 namespace {
 
 // The kernel's sw_sync has no header.
@@ -38,18 +35,8 @@ std::unique_ptr<Device> OpenNode() {
 
 void Set(const std::string& settings) {
   const FileDescriptor memory(open("/dev/mem", O_RDWR | O_SYNC | O_CLOEXEC));
-  void* port = mmap(nullptr, 4096, PROT_WRITE, MAP_SHARED, memory.get(), soc::kControlPort);
-  Require(port != MAP_FAILED, "cannot reach the model: {}", std::strerror(errno));
-  for (const char byte : settings + '\0') *static_cast<volatile uint32_t*>(port) = byte;
-  munmap(port, 4096);
-}
-
-Setting::~Setting() {
-  try {
-    Set(undo_);
-  } catch (const std::exception&) {
-    std::abort();
-  }
+  const Mapping port = Map(memory.get(), soc::kControlPort, 4096);
+  for (const char byte : settings + '\0') *reinterpret_cast<volatile uint32_t*>(port.get()) = byte;
 }
 
 int WriteText(const std::string& path, const std::string& text) {
@@ -59,19 +46,13 @@ int WriteText(const std::string& path, const std::string& text) {
 
 Gate::Gate(const Client& client)
     : timeline_(open("/sys/kernel/debug/sync/sw_sync", O_RDWR | O_CLOEXEC)),
-      syncobj_{client.CreateSyncobj()} {
+      syncobj_(client.CreateSyncobj()) {
   CreateFence created{1};
   Require(ioctl(timeline_.get(), kCreateFence, &created) == 0, "cannot make a fence");
   const FileDescriptor fence(created.fd);
-  client.Must(DRM_IOCTL_SYNCOBJ_FD_TO_HANDLE,
-              drm_syncobj_handle{syncobj_.handle, DRM_SYNCOBJ_FD_TO_HANDLE_FLAGS_IMPORT_SYNC_FILE,
+  client.Must(drm_syncobj_handle{syncobj_.handle, DRM_SYNCOBJ_FD_TO_HANDLE_FLAGS_IMPORT_SYNC_FILE,
                                  fence.get()},
-              "SYNCOBJ_FD_TO_HANDLE");
-}
-
-void Gate::Hold(drm_rocket_run_cmdbuf& job) const {
-  job.in_syncobjs = AddressOf(&syncobj_);
-  job.in_syncobj_count = 1;
+              DRM_REQUEST(SYNCOBJ_FD_TO_HANDLE));
 }
 
 void Gate::Open() const {
@@ -79,4 +60,4 @@ void Gate::Open() const {
   Require(ioctl(timeline_.get(), kAdvance, &steps) == 0, "cannot signal a fence");
 }
 
-}  // namespace rocket::rig
+}  // namespace rocket::selftest::rig

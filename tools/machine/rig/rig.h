@@ -4,17 +4,7 @@
 
 #include "selftests/driver/raw_job.h"
 
-namespace rocket::rig {
-
-using selftest::AddressOf;
-using selftest::Cases;
-using selftest::Client;
-using selftest::Context;
-using selftest::CoreCounter;
-using selftest::RawJob;
-
-inline constexpr uint32_t kUnmapped = 0x80000000;
-inline constexpr uint32_t kDone = DRM_ROCKET_JOB_STATUS_DONE;
+namespace rocket::selftest::rig {
 
 // Opens the node on any SoC, since the test machine's RK3588 runs the RK3576's programs.
 std::unique_ptr<Device> OpenNode();
@@ -31,7 +21,8 @@ class Setting {
   }
   Setting(const Setting&) = delete;
   Setting& operator=(const Setting&) = delete;
-  ~Setting();
+  // The cases that follow would be wrong if this failed, so the program then ends.
+  ~Setting() { Set(undo_); }  // NOLINT(bugprone-exception-escape)
 
  private:
   std::string undo_;
@@ -40,14 +31,17 @@ class Setting {
 // Returns 0 or the error.
 int WriteText(const std::string& path, const std::string& text);
 
+inline const std::string kDriverFolder = "/sys/bus/platform/drivers/rocket/";
+// These return 0 or the error.
+inline int Bind(const BoundCore& core) { return WriteText(kDriverFolder + "bind", core.name); }
+inline int Unbind(const BoundCore& core) { return WriteText(kDriverFolder + "unbind", core.name); }
+
 // A fence from outside the driver, which signals when it is opened.
 class Gate {
  public:
   explicit Gate(const Client& client);
 
-  uint32_t syncobj() const { return syncobj_.handle; }
-  // Makes the job wait for it.
-  void Hold(drm_rocket_run_cmdbuf& job) const;
+  const drm_rocket_syncobj& syncobj() const { return syncobj_; }
   void Open() const;
 
  private:
@@ -55,12 +49,13 @@ class Gate {
   drm_rocket_syncobj syncobj_;
 };
 
-// Registers `words` from the start of `buffer`, and forgets them again. `error` is 0 or the errno.
-drm_rocket_create_cmdbuf TryWords(const Client& client, Buffer& buffer, ByteView words, int& error);
+// Registers `words` from the start of `buffer`, and forgets them again. Returns 0 or the error, and
+// the index of the word that the driver blames.
+std::pair<int, uint32_t> TryWords(const Client& client, Buffer& buffer, ByteView words);
 
 // These two are in the folder of the test machine's chip. The case tries every register of a
 // core's window, with the target of its page. The string names the last core's IOMMU in sysfs.
-void AllowedSet(Context& context);
+void AllowedSet(const Client& client);
 extern const char* const kLastIommu;
 
 Cases MishapCases();
@@ -72,9 +67,9 @@ void Stress(Context& context, int clients, int jobs, uint64_t seed);
 void Fuzz(Context& context, int calls, uint64_t seed);
 void FailEachAllocation(Context& context);
 // The file holds tasks, each a 64-bit count and that many command words.
-void CheckStreams(Context& context, const std::string& path);
+void CheckStreams(const Client& client, const std::string& path);
 
 // Runs jobs on whichever node there is until it is killed. Returns only after a wrong result.
 void KeepBusy(const std::string& progress_file);
 
-}  // namespace rocket::rig
+}  // namespace rocket::selftest::rig

@@ -10,10 +10,9 @@
 #include <iostream>
 
 #include "tools/machine/rig/rig.h"
-#include "userspace/base/error.h"
 #include "userspace/base/random.h"
 
-namespace rocket::rig {
+namespace rocket::selftest::rig {
 namespace {
 
 // Shared by the processes.
@@ -24,14 +23,14 @@ struct Tally {
 // A job whose right bytes are known, from one comparison with the reference.
 class KnownJob {
  public:
-  KnownJob(const Client& client, const selftest::RawShape& shape, uint32_t queue)
+  KnownJob(const Client& client, const RawShape& shape, uint32_t queue)
       : client_(client), raw_(client, shape), run_(raw_.ForRun(queue)) {}
 
   // Queues the job in one of the three ways. Returns 0 for SUBMIT, which gives no number.
   uint64_t Start(int way) {
     raw_.EraseOutput();
     if (way == 0) client_.Submit(std::vector{raw_.ForSubmit()});
-    return way == 0 ? 0 : way == 1 ? client_.Queue(raw_.ForQueue()) : client_.Run(run_);
+    return way == 0 ? 0 : way == 1 ? client_.Run(raw_.ForQueue()) : client_.Run(run_);
   }
 
   bool OutputIsRight() {
@@ -46,10 +45,9 @@ class KnownJob {
   Bytes expected_;
 };
 
-// Opens one file and uses it. Hangs and faults come at about one in `rarity` rounds, and a tenth of
-// that.
-void Work(Context& context, Random& random, Tally& tally, int jobs, int rarity) {
-  const Client client(context);
+// Runs some rounds on one file. A hang comes in about one of `rarity` rounds, and a fault ten times
+// as often.
+void Work(const Client& client, Random& random, Tally& tally, int jobs, int rarity) {
   KnownJob known[] = {KnownJob(client, {random.Next(), 2, random.Between(0, 3) == 0}, 0),
                       KnownJob(client, {random.Next(), 2, false, true}, 1)};
   RawJob bad(client, {.convolutions = 1});
@@ -67,11 +65,11 @@ void Work(Context& context, Random& random, Tally& tally, int jobs, int rarity) 
         tally.overlapped += (end.facts & DRM_ROCKET_REPORT_OVERLAPPED) != 0;
       }
       const bool right = known[i].OutputIsRight();
-      context.Check(right, "a healthy job's bytes are wrong");
+      client.Check(right, "a healthy job's bytes are wrong");
       ++(right ? tally.healthy : tally.wrong);
     }
-    if (faulting != 0) client.ExpectEnd(faulting, DRM_ROCKET_JOB_STATUS_FAULTED, "a faulting job");
-    if (hang != 0) client.ExpectEnd(hang, DRM_ROCKET_JOB_STATUS_TIMED_OUT, "a hung job");
+    if (faulting != 0) client.ExpectEnd(faulting, kFaulted, "a faulting job");
+    if (hang != 0) client.ExpectEnd(hang, kTimedOut, "a hung job");
     tally.faults += faulting != 0;
     tally.hangs += hang != 0;
   }
@@ -84,7 +82,7 @@ pid_t Spawn(Context& context, Tally& tally, int jobs, int rarity, uint64_t seed)
   if (child > 0) return child;
   try {
     for (Random random(seed); tally.healthy < jobs && !context.failed();) {
-      Work(context, random, tally, jobs, rarity);
+      Work(Client(context), random, tally, jobs, rarity);
     }
   } catch (const std::exception& error) {
     context.Check(false, "{}", error.what());
@@ -163,4 +161,4 @@ void KeepBusy(const std::string& progress_file) {
   }
 }
 
-}  // namespace rocket::rig
+}  // namespace rocket::selftest::rig

@@ -8,12 +8,9 @@
 #include <fstream>
 
 #include "tools/machine/rig/rig.h"
-#include "userspace/base/error.h"
 
-namespace rocket::rig {
+namespace rocket::selftest::rig {
 namespace {
-
-using selftest::ExpectHealthy;
 
 constexpr const char* kJobTimeout = "/sys/module/rocket/parameters/job_timeout_ms";
 constexpr const char* kDevices = "/sys/bus/platform/devices/";
@@ -23,73 +20,66 @@ void Write(const std::string& path, const std::string& text) {
 }
 
 // Runs the job, and checks its status and the seconds that its fence took.
-drm_rocket_report_job ExpectEndBetween(Context& context, const Client& client,
-                                       const drm_rocket_run_cmdbuf& job, uint32_t status,
-                                       double least, double most) {
+drm_rocket_report_job ExpectEndBetween(const Client& client, const drm_rocket_run_cmdbuf& job,
+                                       uint32_t status, double least, double most) {
   const auto start = std::chrono::steady_clock::now();
   const drm_rocket_report_job end = client.ExpectEnd(client.Run(job), status, "the job");
   const std::chrono::duration<double> took = std::chrono::steady_clock::now() - start;
-  context.Note(fmt::format("{} tasks done after {:.3f} s", end.tasks_done, took.count()));
-  context.Check(took.count() >= least && took.count() <= most, "that is not {} to {} s", least,
-                most);
+  client.context().Note(fmt::format("{} tasks done after {:.3f} s", end.tasks_done, took.count()));
+  client.Check(took.count() >= least && took.count() <= most, "that is not {} to {} s", least,
+               most);
   return end;
 }
 
 // Each task takes 0.4 s, which is within its own limit.
-void JobDeadline(Context& context) {
-  const Client client(context);
+void JobDeadline(const Client& client) {
   const auto run = [&](uint32_t flags, int tasks, uint32_t status, double least, double most) {
     RawJob raw(client, {.convolutions = 1});
     raw.Repeat(tasks);
-    drm_rocket_create_cmdbuf words = raw.ForCreate();
-    words.flags = flags;
-    drm_rocket_run_cmdbuf job = raw.ForRun();
-    job.id = client.Must(DRM_IOCTL_ROCKET_CREATE_CMDBUF, words, "CREATE_CMDBUF").id;
+    const drm_rocket_run_cmdbuf job = raw.ForRun(0, flags);
     const Setting slow("step-us", "200000", "20");
-    const auto end = ExpectEndBetween(context, client, job, status, least, most);
-    context.Check(((end.facts & DRM_ROCKET_REPORT_OVERDUE) != 0) == (status != kDone),
-                  "its facts are {:#x}", end.facts);
-    context.Check(raw.OutputIsRight(), "the tasks that were done gave wrong bytes");
+    const auto end = ExpectEndBetween(client, job, status, least, most);
+    client.Check(((end.facts & DRM_ROCKET_REPORT_OVERDUE) != 0) == (status != kDone),
+                 "its facts are {:#x}", end.facts);
+    client.Check(raw.OutputIsRight(), "the tasks that were done gave wrong bytes");
   };
   run(0, 24, kDone, 9.6, 10);
-  run(0, 1000, DRM_ROCKET_JOB_STATUS_TIMED_OUT, 10, 10.6);
-  ExpectHealthy(context, Client(context));
+  run(0, 1000, kTimedOut, 10, 10.6);
+  ExpectHealthy(Client(client.context()));
 
-  context.Check(WriteText(kJobTimeout, "0") == EINVAL, "the deadline can be switched off");
+  client.Check(WriteText(kJobTimeout, "0") == EINVAL, "the deadline can be switched off");
   Write(kJobTimeout, "20000");
   run(0, 40, kDone, 16, 17);
   // A slow chain keeps the driver polling, which costs the host much time.
   Write(kJobTimeout, "900");
   run(DRM_ROCKET_CMDBUF_CHAIN, 2, kDone, 0.8, 0.9);
-  run(DRM_ROCKET_CMDBUF_CHAIN, 1000, DRM_ROCKET_JOB_STATUS_TIMED_OUT, 0.9, 1.5);
+  run(DRM_ROCKET_CMDBUF_CHAIN, 1000, kTimedOut, 0.9, 1.5);
   Write(kJobTimeout, "10000");
 }
 
-void NewClientsJobEndsWithin(Context& context, double least, double most) {
-  const Client client(context);
+void JobEndsWithin(const Client& client, double least, double most) {
   RawJob raw(client);
-  ExpectEndBetween(context, client, raw.ForRun(), kDone, least, most);
-  context.Check(raw.OutputIsRight(), "its output is wrong");
+  ExpectEndBetween(client, raw.ForRun(), kDone, least, most);
+  client.Check(raw.OutputIsRight(), "its output is wrong");
 }
 
 void HeldPower(Context& context) {
   const Setting isolation("isolation", "cores", "all");
-  const std::string driver = "/sys/bus/platform/drivers/rocket/";
   const std::vector<BoundCore> cores = BoundCores();
   for (const std::string& device : {cores.front().name, std::string(kLastIommu)}) {
     Write(kDevices + device + "/power/control", "on");
-    NewClientsJobEndsWithin(context, 0, 0.1);
+    JobEndsWithin(Client(context), 0, 0.1);
     Write(kDevices + device + "/power/control", "auto");
   }
 
   // The driver knows nothing of an unbound core's IOMMU, so it finds out by waiting, once.
   const std::string control = std::string(kDevices) + kLastIommu + "/power/control";
-  Write(driver + "unbind", cores.back().name);
+  Write(kDriverFolder + "unbind", cores.back().name);
   Write(control, "on");
-  NewClientsJobEndsWithin(context, 1, 1.1);
-  NewClientsJobEndsWithin(context, 0, 0.1);
+  JobEndsWithin(Client(context), 1, 1.1);
+  JobEndsWithin(Client(context), 0, 0.1);
   Write(control, "auto");
-  Write(driver + "bind", cores.back().name);
+  Write(kDriverFolder + "bind", cores.back().name);
 }
 
 void WaitUntilTheRailIsOff() {
@@ -110,18 +100,17 @@ void WaitUntilTheRailIsOff() {
 }
 
 // It needs a rail that takes more than 6 s to come on.
-void StalledPower(Context& context) {
-  const Client client(context);
+void StalledPower(const Client& client) {
   RawJob raw(client);
   WaitUntilTheRailIsOff();
-  ExpectEndBetween(context, client, raw.ForRun(), DRM_ROCKET_JOB_STATUS_NOT_RUN, 5, 5.5);
-  ExpectEndBetween(context, client, raw.ForRun(1), DRM_ROCKET_JOB_STATUS_NOT_RUN, 0, 0.1);
+  ExpectEndBetween(client, raw.ForRun(), DRM_ROCKET_JOB_STATUS_NOT_RUN, 5, 5.5);
+  ExpectEndBetween(client, raw.ForRun(1), DRM_ROCKET_JOB_STATUS_NOT_RUN, 0, 0.1);
   WaitUntilTheRailIsOff();
-  context.Check(raw.OutputIsUntouched(), "a job ran after its fence had signalled");
+  client.Check(raw.OutputIsUntouched(), "a job ran after its fence had signalled");
 
   const Setting isolation("isolation", "cores", "all");
   Write(kDevices + BoundCores().at(0).name + "/power/control", "on");
-  ExpectHealthy(context, client);
+  ExpectHealthy(client);
 }
 
 // What goes before a suspend varies: a job on either core, another client's, or a fault.
@@ -135,13 +124,11 @@ void Suspends(Context& context) {
   for (uint64_t round = 0; round < 100 && !context.failed(); ++round) {
     const Client& client = *clients[round / 3 % 2];
     RawJob raw(client, {round, 1});
-    drm_rocket_run_cmdbuf job = raw.ForRun();
-    job.flags = DRM_ROCKET_RUN_PIN_CORE;
-    job.core = cores[round % cores.size()];
+    const drm_rocket_run_cmdbuf job = Pinned(raw.ForRun(), cores[round % cores.size()]);
     WaitUntilTheRailIsOff();
     client.ExpectEnd(client.Run(job), kDone, "the job");
     context.Check(raw.OutputIsRight(), "the job after suspend {} is wrong", round);
-    if (round % 7 == 0) first.ExpectEnd(first.Run(fault), DRM_ROCKET_JOB_STATUS_FAULTED, "a fault");
+    if (round % 7 == 0) first.ExpectEnd(first.Run(fault), kFaulted, "a fault");
   }
 }
 
@@ -157,4 +144,4 @@ Cases WaitingCases() {
       {"rail.suspends", "The job after each of 100 cuts of the rail is right.", Suspends}};
 }
 
-}  // namespace rocket::rig
+}  // namespace rocket::selftest::rig

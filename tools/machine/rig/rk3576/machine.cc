@@ -6,14 +6,13 @@
 #include "tools/machine/rig/rig.h"
 #include "userspace/hw/rk3576/command.h"
 
-namespace rocket::rig {
+namespace rocket::selftest::rig {
 
 const char* const kLastIommu = "2770a000.iommu";
 
-void AllowedSet(Context& context) {
-  const Client client(context);
+void AllowedSet(const Client& client) {
   const auto buffer = client.device().CreateBuffer(8);
-  const bool is_rk3576 = context.device().info().soc == "RK3576";
+  const bool is_rk3576 = client.device().info().soc == "RK3576";
   for (uint32_t offset = 0; offset < 0x8000; offset += 4) {
     const hw::Command command{static_cast<uint16_t>(0x100 << (offset >> 12) | 1),
                               static_cast<uint16_t>(offset)};
@@ -23,11 +22,10 @@ void AllowedSet(Context& context) {
             ? (in_block && (hw::rk3576::kRegisters.WrittenBy(command) || offset % 0x1000 == 8)) ||
                   (offset >= 0x2810 && offset <= 0x2820)
             : in_block;
-    int error = 0;
-    TryWords(client, *buffer, ToBytes(std::array{command.word()}), error);
-    context.Check(error == (known || offset == 0x10 || offset == 0x14 ? 0 : EINVAL), "{:#x}: {}",
-                  offset, std::strerror(error));
+    const int error = TryWords(client, *buffer, ToBytes(std::array{command.word()})).first;
+    client.Check(error == (known || offset == 0x10 || offset == 0x14 ? 0 : EINVAL), "{:#x}: {}",
+                 offset, std::strerror(error));
   }
 }
 
-}  // namespace rocket::rig
+}  // namespace rocket::selftest::rig
