@@ -13,15 +13,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// Returns an empty string if the file cannot be read.
-std::string TextOf(const fs::path& file) {
-  try {
-    return std::string(AsText(ReadFile(file)));
-  } catch (const Error&) {
-    return "";
-  }
-}
-
 // Formats a property as a device tree's source would, as strings or as cells.
 std::string PropertyText(const std::string& value) {
   const bool strings = value.size() > 1 && value.front() != 0 && value.back() == 0 &&
@@ -43,7 +34,8 @@ TestReport::Facts PropertiesOf(const fs::path& node) {
   TestReport::Facts facts;
   std::error_code unreadable;
   for (const auto& entry : fs::directory_iterator(node, unreadable)) {
-    if (entry.is_regular_file()) facts[entry.path().filename()] = PropertyText(TextOf(entry));
+    if (entry.is_regular_file())
+      facts[entry.path().filename()] = PropertyText(TextOf(entry.path()));
   }
   return facts;
 }

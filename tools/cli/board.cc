@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <charconv>
+#include <sstream>
 
 #include "userspace/base/error.h"
 #include "userspace/base/file.h"
@@ -17,15 +17,6 @@ namespace fs = std::filesystem;
 
 // The first kernel series that has mainline's settle delay.
 constexpr int kSettlingSeries = 705;
-
-// Returns the file's text, or an empty string if it cannot be read.
-std::string TextOf(const fs::path& file) {
-  try {
-    return std::string(AsText(ReadFile(file)));
-  } catch (const Error&) {
-    return "";
-  }
-}
 
 bool Has(const std::string& text, std::string_view part) {
   return text.find(part) != std::string::npos;
@@ -49,11 +40,9 @@ std::vector<fs::path> List(const fs::path& folder) {
 }
 
 int SeriesOf(const std::string& release) {
-  const char* const end = release.data() + release.size();
-  uint16_t major = 0;
-  uint16_t minor = 0;
-  const char* const dot = std::from_chars(release.data(), end, major).ptr;
-  if (dot != end) std::from_chars(dot + 1, end, minor);
+  uint16_t major = 0, minor = 0;
+  char dot = 0;
+  std::istringstream(release) >> major >> dot >> minor;
   return major * 100 + minor;
 }
 

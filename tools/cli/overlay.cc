@@ -18,7 +18,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::string_view kKey = "user_overlays=";
+const std::string kKey = "user_overlays=";
 
 bool SetsSpeeds(const std::string& name) {
   return std::ranges::any_of(hw::Socs(), [&](const hw::Soc& soc) {
@@ -35,30 +35,23 @@ bool IsOurs(const std::string& name) {
 // Returns `settings` with `overlay` as our only overlay, or with none of ours if it is empty.
 std::string WithOverlay(const std::string& settings, const std::string& overlay) {
   const std::string ending = settings.find("\r\n") == std::string::npos ? "\n" : "\r\n";
-  std::vector<std::string> lines;
-  std::istringstream text(settings);
-  for (std::string line; std::getline(text, line);) lines.push_back(line + "\n");
-  if (!lines.empty() && !settings.ends_with('\n'))
-    lines.back().replace(lines.back().size() - 1, 1, ending);
-
+  std::string text = settings + (settings.empty() || settings.ends_with('\n') ? "" : ending);
   // U-Boot takes the last such line.
-  auto line = std::find_if(lines.rbegin(), lines.rend(),
-                           [](const std::string& one) { return one.starts_with(kKey); });
-  if (line == lines.rend()) {
-    return overlay.empty() ? settings : Join(lines, "") + std::string(kKey) + overlay + ending;
-  }
+  const size_t line = ("\n" + text).rfind("\n" + kKey);
+  if (line == std::string::npos) return overlay.empty() ? settings : text + kKey + overlay + ending;
+  const size_t start = line + kKey.size(), length = text.find('\n', start) + 1 - start;
+
   // Our clock overlays go too: they need the NPU's nodes, and if one overlay fails, the boot script
   // drops them all.
   std::vector<std::string> names, ours;
-  std::istringstream words(line->substr(kKey.size()));
+  std::istringstream words(text.substr(start, length));
   for (std::string name; words >> name;) (IsOurs(name) ? ours : names).push_back(name);
   if (overlay.empty() && ours.empty()) return settings;
   if (!overlay.empty()) {
     names.push_back(overlay);
     std::ranges::copy_if(ours, std::back_inserter(names), SetsSpeeds);
   }
-  *line = std::string(kKey) + Join(names, " ") + ending;
-  return Join(lines, "");
+  return text.replace(start, length, Join(names, " ") + ending);
 }
 
 fs::path InstalledOverlay(const fs::path& root, const std::string& name) {

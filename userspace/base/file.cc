@@ -49,6 +49,14 @@ Bytes ReadFile(const std::string& path) {
   Fail(ErrorKind::kInput, "{} is larger than the limit of {} MiB", path, kMaxFileBytes >> 20);
 }
 
+std::string TextOf(const std::string& path) {
+  try {
+    return std::string(AsText(ReadFile(path)));
+  } catch (const Error&) {
+    return "";
+  }
+}
+
 Bytes ReadStart(const std::string& path, size_t size) {
   Bytes start(size);
   const FileDescriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));

@@ -28,6 +28,8 @@ class FileDescriptor {
 };
 
 Bytes ReadFile(const std::string& path);
+// Returns the file as text, or an empty string if it cannot be read.
+std::string TextOf(const std::string& path);
 
 // Reads up to `size` bytes of a regular file, to see what kind it is.
 Bytes ReadStart(const std::string& path, size_t size);
