@@ -89,29 +89,13 @@ bool IommuBank::WriteRegister(uint32_t offset, uint32_t value) {
 }
 
 bool IommuBank::Command(uint32_t command) {
-  switch (command) {
-    case kEnablePaging:
-    case kDisablePaging:
-      paging_ = command == kEnablePaging;
-      return true;
-    case kEnableStall:
-      stalled_ |= paging_ && !faulted_;
-      return true;
-    case kDisableStall:
-      stalled_ = false;
-      return true;
-    case kZapAll:
-      tlb_.clear();
-      return true;
-    case kFaultDone:
-      faulted_ = false;
-      return true;
-    case kForceReset:
-      *this = {};
-      return true;
-    default:
-      return false;
-  }
+  if (command == kEnablePaging || command == kDisablePaging) paging_ = command == kEnablePaging;
+  if (command == kEnableStall) stalled_ |= paging_ && !faulted_;
+  if (command == kDisableStall) stalled_ = false;
+  if (command == kZapAll) tlb_.clear();
+  if (command == kFaultDone) faulted_ = false;
+  if (command == kForceReset) *this = {};
+  return command <= kForceReset;
 }
 
 uint32_t IommuBank::Walk(uint32_t address, const EntryReader& read_entry) {

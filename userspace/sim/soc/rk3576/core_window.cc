@@ -16,11 +16,12 @@ constexpr int kWritesPerWrongOne = 5;
 
 }  // namespace
 
-CoreWindow::CoreWindow(Host& host, sim::rk3576::SharedState& shared, Settings& settings, int index)
+CoreWindow::CoreWindow(Host& host, sim::rk3576::SharedState& shared, Settings& settings, int index,
+                       const CoreLayout& layout)
     : host_(host),
       settings_(settings),
       index_(index),
-      layout_(CoresOf(settings)[index]),
+      layout_(layout),
       core_(*this, shared, index, settings.soc == Settings::kRk3588),
       banks_(layout_.banks.size()) {}
 
@@ -36,15 +37,12 @@ std::optional<uint32_t> CoreWindow::ReadRegister(uint32_t offset) const {
   return core_.Read(offset);
 }
 
-bool CoreWindow::WriteBank(IommuBank& bank, uint32_t offset, uint32_t value) {
-  const bool starts_enable = &bank == banks_.data() && offset == 0 && value == kDirectoryTest;
-  if (starts_enable && settings_.failed_enable > 0 && --settings_.failed_enable == 0) return true;
-  return bank.WriteRegister(offset, value);
-}
-
 bool CoreWindow::WriteRegister(uint32_t offset, uint32_t value) {
-  if (const auto bank = BankAt(offset)) return WriteBank(banks_[*bank], offset % kBankBytes, value);
-  return core_.Write(offset, value);
+  const std::optional<size_t> bank = BankAt(offset);
+  if (!bank) return core_.Write(offset, value);
+  const bool starts_enable = offset == layout_.banks[0] && value == kDirectoryTest;
+  if (starts_enable && settings_.failed_enable > 0 && --settings_.failed_enable == 0) return true;
+  return banks_[*bank].WriteRegister(offset % kBankBytes, value);
 }
 
 bool CoreWindow::interrupt() const {
@@ -75,15 +73,10 @@ void CoreWindow::Step(bool weak) {
   }
 }
 
-void CoreWindow::Reset() {
+void CoreWindow::Reset(bool loses_power) {
   core_.Reset();
   fault_ = {};
-  std::fill(banks_.begin() + (settings_.half_reset ? 1 : 0), banks_.end(), IommuBank());
-}
-
-void CoreWindow::PowerOff() {
-  Reset();
-  banks_[0] = {};
+  std::fill(banks_.begin() + (settings_.half_reset && !loses_power), banks_.end(), IommuBank());
 }
 
 template <typename Span>

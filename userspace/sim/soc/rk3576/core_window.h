@@ -4,10 +4,23 @@
 
 #include "userspace/sim/rk3576/mapped_core.h"
 #include "userspace/sim/soc/iommu.h"
-#include "userspace/sim/soc/rk3576/layout.h"
+#include "userspace/sim/soc/rk3576/cru.h"
+#include "userspace/sim/soc/rk3576/pmu.h"
+#include "userspace/sim/soc/rk3576/settings.h"
 #include "userspace/sim/soc/soc.h"
 
 namespace rocket::soc::rk3576 {
+
+// Where a core lies, and what it is wired to.
+struct CoreLayout {
+  uint64_t base;
+  uint32_t bytes;
+  int interrupt;
+  std::vector<uint32_t> banks;  // The offsets of its IOMMU's banks.
+  Domain domain;
+  Line gate;
+  std::vector<Line> resets;  // It is reset when all of them are asserted.
+};
 
 class CoreWindow : private sim::Bus {
  public:
@@ -20,7 +33,8 @@ class CoreWindow : private sim::Bus {
     int64_t held_until = 0;  // Nothing is computed before this time on the host's clock.
   };
 
-  CoreWindow(Host& host, sim::rk3576::SharedState& shared, Settings& settings, int index);
+  CoreWindow(Host& host, sim::rk3576::SharedState& shared, Settings& settings, int index,
+             const CoreLayout& layout);
 
   const CoreLayout& layout() const { return layout_; }
   const sim::rk3576::Core& core() const { return core_; }
@@ -41,12 +55,11 @@ class CoreWindow : private sim::Bus {
   // Does nothing while the IOMMU holds the core's accesses. If `weak`, some writes come out wrong.
   void Step(bool weak);
 
-  void Reset();
-  void PowerOff();
+  // With half-reset=on, only a loss of power resets the first bank.
+  void Reset(bool loses_power);
 
  private:
   std::optional<size_t> BankAt(uint32_t offset) const;
-  bool WriteBank(IommuBank& bank, uint32_t offset, uint32_t value);
 
   bool Read(uint32_t address, ByteSpan bytes) override;
   bool Write(uint32_t address, ByteView bytes) override;

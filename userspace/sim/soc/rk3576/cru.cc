@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "userspace/sim/soc/rk3576/cru.h"
 
-#include <array>
-
 namespace rocket::soc::rk3576 {
 namespace {
 
@@ -21,7 +19,7 @@ struct Pll {
   uint32_t offset;
   uint16_t m, p, s, k;
 };
-constexpr std::array<Pll, 7> kPlls{{
+constexpr Pll kPlls[] = {
     {0x00000, 200, 2, 1, 0},     // BPLL
     {0x48040, 200, 2, 1, 0},     // LPLL
     {0x00160, 198, 2, 1, 0},     // VPLL
@@ -29,7 +27,7 @@ constexpr std::array<Pll, 7> kPlls{{
     {0x001a0, 250, 3, 1, 0},     // CPLL, 1000 MHz
     {0x001c0, 198, 2, 1, 0},     // GPLL, 1188 MHz
     {0x08200, 275, 3, 1, 0},     // PPLL
-}};
+};
 constexpr uint32_t kPllStatus = 0x18;
 constexpr uint32_t kPllLocked = 1 << 15;
 

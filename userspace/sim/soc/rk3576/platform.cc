@@ -1,12 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "userspace/sim/soc/rk3576/platform.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <utility>
-
-#include "userspace/base/error.h"
 
 namespace rocket::soc::rk3576 {
 namespace {
@@ -23,21 +19,29 @@ constexpr int64_t kMillisecond = 1'000'000;
 constexpr int64_t kStrayNanoseconds = 300'000;
 constexpr int64_t kRailRampNanoseconds = 400'000;
 
+std::span<const CoreLayout> CoresOf(const Settings& settings) {
+  static const CoreLayout rk3576[] = {
+      {0x27700000, 0x8000, 247, {0x2000, 0x2100}, kNpu0, {0x870, 9}, {{0xa70, 9}}},
+      {0x27708000, 0x8000, 248, {0x2000, 0x2100}, kNpu1, {0x874, 0}, {{0xa74, 0}}},
+  };
+  // It borrows the RK3576's clock and power units, which the NPU's driver cannot tell from its own.
+  // As on the real one, the first core's domain holds the others'. See dts/test-machine-rk3588.dts.
+  static const CoreLayout rk3588[] = {
+      {0x27ab0000, 0x10000, 110, {0x9000, 0xa000}, kNpuTop, {0x880, 0}, {{0xa80, 0}, {0xa80, 12}}},
+      {0x27ac0000, 0x10000, 111, {0xa000}, kNpu0, {0x870, 9}, {{0xa70, 9}, {0xa70, 11}}},
+      {0x27ad0000, 0x10000, 112, {0xa000}, kNpu1, {0x874, 0}, {{0xa74, 0}, {0xa74, 2}}},
+  };
+  if (settings.soc == Settings::kRk3588) return rk3588;
+  return rk3576;
+}
+
+// Returns the power domain of the QoS register at `address`, if there is one.
 std::optional<Domain> QosDomainAt(uint64_t address) {
-  switch (address & ~uint64_t{0x1f}) {
-    case 0x27f08000:
-    case 0x27f08080:
-    case 0x27f08100:
-    case 0x27f22080:
-    case 0x27f22100:
-      return kNpuTop;
-    case 0x27f20000:
-      return kNpu0;
-    case 0x27f21000:
-      return kNpu1;
-    default:
-      return std::nullopt;
-  }
+  static const std::map<uint64_t, Domain> blocks = {
+      {0x27f08000, kNpuTop}, {0x27f08080, kNpuTop}, {0x27f08100, kNpuTop}, {0x27f22080, kNpuTop},
+      {0x27f22100, kNpuTop}, {0x27f20000, kNpu0},   {0x27f21000, kNpu1}};
+  const auto block = blocks.find(address & ~uint64_t{0x1f});
+  return block == blocks.end() ? std::nullopt : std::optional(block->second);
 }
 
 }  // namespace
@@ -45,21 +49,16 @@ std::optional<Domain> QosDomainAt(uint64_t address) {
 Platform::Platform(Host& host, Settings settings) : host_(host), settings_(std::move(settings)) {
   for (int i = 0; i < std::ssize(CoresOf(settings_)); ++i) {
     if (i == 0 || settings_.soc == Settings::kRk3588) shared_.push_back({settings_.assumptions});
-    cores_.emplace_back(host, shared_.back(), settings_, i);
+    cores_.emplace_back(host, shared_.back(), settings_, i, CoresOf(settings_)[i]);
   }
 }
 
 bool Platform::Reaches(Domain domain, const std::string& what) {
-  if (!pmu_.Reachable(domain)) {
-    host_.Violation(fmt::format("access to {} while its power domain is off or idle", what));
-    return false;
-  }
-  const bool up = rail_ & 1 && host_.Nanoseconds() >= rail_up_at_;
-  if (!up) {
-    host_.Violation(
-        fmt::format("access to {} while the rail is {}", what, rail_ & 1 ? "ramping up" : "off"));
-  }
-  return up;
+  if (!pmu_.Reachable(domain))
+    return Refuse("access to {} while its power domain is off or idle", what);
+  if (!(rail_ & 1)) return Refuse("access to {} while the rail is off", what);
+  return host_.Nanoseconds() >= rail_up_at_ ||
+         Refuse("access to {} while the rail is ramping up", what);
 }
 
 bool Platform::ReachesQos(Domain domain, uint64_t address) {
@@ -67,8 +66,7 @@ bool Platform::ReachesQos(Domain domain, uint64_t address) {
   if (!top_awake_since_) return true;
   const int64_t awake = host_.Nanoseconds() - *top_awake_since_;
   if (awake >= int64_t{settings_.settle_us} * 1000) return true;
-  host_.Violation(fmt::format("access to a QoS register {} ns after NPUTOP left idle", awake));
-  return false;
+  return Refuse("access to a QoS register {} ns after NPUTOP left idle", awake);
 }
 
 std::optional<Platform::Target> Platform::FindCore(uint64_t address) {
@@ -79,10 +77,10 @@ std::optional<Platform::Target> Platform::FindCore(uint64_t address) {
     const std::string what = fmt::format("{:#x} of core {}", target.offset, i);
     if (!Reaches(layout.domain, what)) return std::nullopt;
     if (cores_[i].IsIommuRegister(target.offset) || cru_.RegistersClocked()) return target;
-    host_.Violation(fmt::format("access to {} while its pclk or hclk is gated", what));
+    Refuse("access to {} while its pclk or hclk is gated", what);
     return std::nullopt;
   }
-  host_.Violation(fmt::format("access to {:#x}, where nothing is modelled", address));
+  Refuse("access to {:#x}, where nothing is modelled", address);
   return std::nullopt;
 }
 
@@ -98,10 +96,8 @@ std::optional<uint32_t> Platform::Read(uint64_t address) {
   const std::optional<Target> target = FindCore(address);
   if (!target) return std::nullopt;
   const std::optional<uint32_t> value = cores_[target->core].ReadRegister(target->offset);
-  if (!value) {
-    host_.Violation(fmt::format("read of {:#x} of core {}, which is no known register",
-                                target->offset, target->core));
-  }
+  if (!value)
+    Refuse("read of {:#x} of core {}, which is no known register", target->offset, target->core);
   return value;
 }
 
@@ -109,11 +105,15 @@ bool Platform::Write(uint64_t address, uint32_t value) {
   if (address - kCruBase < kCruBytes) {
     cru_.Write(address - kCruBase, value);
   } else if (address - kPmuBase < kPmuBytes) {
-    WritePmu(address - kPmuBase, value);
+    const bool was_awake = pmu_.Reachable(kNpuTop);
+    pmu_.Write(address - kPmuBase, value);
+    if (!was_awake && pmu_.Reachable(kNpuTop)) top_awake_since_ = host_.Nanoseconds();
   } else if (address - kGeneralBase < kGeneralBytes) {
     general_.Write(address - kGeneralBase, value);
   } else if (address == kRailRegister) {
-    WriteRail(value);
+    if (value & ~rail_ & 1) rail_up_at_ = host_.Nanoseconds() + kRailRampNanoseconds;
+    if (rail_ & ~value & 1) host_.Note("the rail went off");
+    rail_ = value;
   } else if (address == kControlPort) {
     return WriteControl(static_cast<char>(value));
   } else if (const std::optional<Domain> domain = QosDomainAt(address)) {
@@ -128,18 +128,6 @@ bool Platform::Write(uint64_t address, uint32_t value) {
   return true;
 }
 
-void Platform::WriteRail(uint32_t value) {
-  if (value & ~rail_ & 1) rail_up_at_ = host_.Nanoseconds() + kRailRampNanoseconds;
-  if (rail_ & ~value & 1) host_.Note("the rail went off");
-  rail_ = value;
-}
-
-void Platform::WritePmu(uint32_t offset, uint32_t value) {
-  const bool was_awake = pmu_.Reachable(kNpuTop);
-  pmu_.Write(offset, value);
-  if (!was_awake && pmu_.Reachable(kNpuTop)) top_awake_since_ = host_.Nanoseconds();
-}
-
 bool Platform::WriteControl(char byte) {
   if (byte != 0) {
     control_text_ += byte;
@@ -148,8 +136,7 @@ bool Platform::WriteControl(char byte) {
   try {
     settings_.Change(std::exchange(control_text_, {}));
   } catch (const Error& error) {
-    host_.Violation(error.what());
-    return false;
+    return Refuse("{}", error.what());
   }
   RequestTick();
   return true;
@@ -162,9 +149,7 @@ bool Platform::WriteCore(Target target, uint32_t value) {
 
   const bool was_running = core.running();
   if (!core.WriteRegister(target.offset, value)) {
-    host_.Violation(
-        fmt::format("core {} does not take {:#x} at {:#x} now", target.core, value, target.offset));
-    return false;
+    return Refuse("core {} does not take {:#x} at {:#x} now", target.core, value, target.offset);
   }
   if (core.running() && !was_running) Started(target.core);
   return true;
@@ -175,9 +160,9 @@ void Platform::Started(int core) {
   const bool checks_buffer = settings_.isolation == Settings::kAll && shared_.size() == 1;
   if (settings_.isolation != Settings::kOff &&
       core_users_.emplace(core, user).first->second != user) {
-    host_.Violation(fmt::format("core {} starts on another address space's registers", core));
+    Refuse("core {} starts on another address space's registers", core);
   } else if (checks_buffer && buffer_user_.value_or(user) != user) {
-    host_.Violation(fmt::format("core {} starts on another address space's buffer", core));
+    Refuse("core {} starts on another address space's buffer", core);
   }
   core_users_[core] = user;
   buffer_user_ = user;
@@ -201,24 +186,19 @@ void Platform::CheckOverlap() {
   const sim::rk3576::Core& second = cores_[1].core();
   if (!first.running() || !second.running() || first.blocks() == 0 || second.blocks() == 0) return;
   if (!first.window() || !second.window() || first.window() == second.window()) {
-    host_.Violation("both cores run at once, and not in two windows of the convolution buffer");
+    Refuse("both cores run at once, and not in two windows of the convolution buffer");
   }
 }
 
 void Platform::ApplyPowerAndResets() {
   for (int i = 0; i < std::ssize(cores_); ++i) {
     CoreWindow& core = cores_[i];
-    const std::vector<Line>& resets = core.layout().resets;
-    if (!pmu_.Powered(core.layout().domain) || !(rail_ & 1)) {
-      if (core.running())
-        host_.Violation(fmt::format("core {} lost power in the middle of a job", i));
-      core.PowerOff();
-      core_users_.erase(i);
-    } else if (std::all_of(resets.begin(), resets.end(),
-                           [&](Line one) { return cru_.IsSet(one); })) {
-      core.Reset();
-      core_users_.erase(i);
-    }
+    const auto asserted = [&](Line reset) { return cru_.IsSet(reset); };
+    const bool off = !pmu_.Powered(core.layout().domain) || !(rail_ & 1);
+    if (!off && !std::ranges::all_of(core.layout().resets, asserted)) continue;
+    if (off && core.running()) Refuse("core {} lost power in the middle of a job", i);
+    core.Reset(off);
+    core_users_.erase(i);
   }
   if (pmu_.Powered(kNpuTop) && rail_ & 1) return;
   for (sim::rk3576::SharedState& shared : shared_) shared.PowerOff();

@@ -4,6 +4,7 @@
 
 #include <deque>
 
+#include "userspace/base/error.h"
 #include "userspace/sim/soc/rk3576/core_window.h"
 
 namespace rocket::soc::rk3576 {
@@ -30,6 +31,13 @@ class Platform : public Soc {
     uint32_t offset;
   };
 
+  // Reports a violation, and returns false.
+  template <typename... Args>
+  bool Refuse(fmt::format_string<Args...> format, Args&&... args) {
+    host_.Violation(fmt::format(format, std::forward<Args>(args)...));
+    return false;
+  }
+
   // These return nothing, or false, after reporting a violation.
   std::optional<Target> FindCore(uint64_t address);
   bool Reaches(Domain domain, const std::string& what);
@@ -39,8 +47,6 @@ class Platform : public Soc {
 
   // The RK3588 has no clocks for its buffers.
   bool BufferClocked() const { return settings_.soc == Settings::kRk3588 || cru_.BufferClocked(); }
-  void WriteRail(uint32_t value);
-  void WritePmu(uint32_t offset, uint32_t value);
   void Started(int core);
   void CheckOverlap();
   void ApplyPowerAndResets();

@@ -38,7 +38,7 @@ class SocTest : public testing::Test, private Host {
     Store<uint32_t>(table_, address / 4096 * 4, (kPages + address) | kRamBits | access);
   }
 
-  static uint64_t At(int core, uint64_t offset) { return kNpuBase + core * 0x8000 + offset; }
+  static uint64_t At(int core, uint64_t offset) { return 0x27700000 + core * 0x8000 + offset; }
 
   void SetBit(uint64_t address, int bit, bool value) {
     soc_.Write(address, (0x10000u | value) << bit);

@@ -17,20 +17,11 @@ constexpr uint32_t kRepairedStatus = 0x570;
 }  // namespace
 
 uint32_t Pmu::Read(uint32_t offset) const {
-  switch (offset) {
-    case kIdleAcknowledge:
-    case kIdleStatus:
-      return Pair(kIdleRequest);
-    case kPowerOffStatus:
-      return Pair(kPowerOff);
-    case kChainOnStatus:
-    case kRepairedStatus:
-      return ~Pair(kPowerOff);
-    case kMemoryOffStatus:
-      return Pair(kPowerOff) | Pair(kMemoryOff);
-    default:
-      return registers_.Read(offset);
-  }
+  if (offset == kIdleAcknowledge || offset == kIdleStatus) return Pair(kIdleRequest);
+  if (offset == kPowerOffStatus) return Pair(kPowerOff);
+  if (offset == kChainOnStatus || offset == kRepairedStatus) return ~Pair(kPowerOff);
+  if (offset == kMemoryOffStatus) return Pair(kPowerOff) | Pair(kMemoryOff);
+  return registers_.Read(offset);
 }
 
 bool Pmu::Powered(Domain domain) const { return (Pair(kPowerOff) & domain.power) == 0; }

@@ -56,8 +56,7 @@ std::string Apply(Settings& settings, std::string_view list) {
     const std::string_view item = list.substr(0, list.find(','));
     list.remove_prefix(std::min(item.size() + 1, list.size()));
     const std::string_view name = item.substr(0, item.find('='));
-    const Knob* knob = std::find_if(std::begin(kKnobs), std::end(kKnobs),
-                                    [&](const Knob& one) { return one.name == name; });
+    const Knob* knob = std::ranges::find(kKnobs, name, &Knob::name);
     if (knob == std::end(kKnobs)) {
       others.push_back(item);
     } else {
