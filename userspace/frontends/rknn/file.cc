@@ -142,6 +142,7 @@ class Reader {
         Node{Name(given.type()), Name(given.name()), given.target() == kNpu,
              Indices(given.inputs()), Indices(given.outputs()), View(given.attributes())});
     Spend(node.attributes.size());
+    if (node.on_npu) file_.read_by_npu.insert(node.inputs.begin(), node.inputs.end());
     if (given.target() != kCpu && given.target() != kNpu) {
       Fail(ErrorKind::kUnsupported, "its operator {} is for neither the NPU nor the CPU",
            node.name);

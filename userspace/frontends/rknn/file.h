@@ -3,6 +3,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 
 #include "userspace/hw/chip.h"
 #include "userspace/ir/tensor.h"
@@ -68,6 +69,7 @@ struct File {
   const hw::Chip* chip = nullptr;
   std::vector<Entry> tensors;
   std::vector<Node> nodes;
+  std::set<int> read_by_npu;  // The tensors that are inputs of an operator on the NPU.
   std::vector<int> inputs;
   std::vector<int> outputs;
   std::vector<Normalisation> normalisations;  // There is one for each input.

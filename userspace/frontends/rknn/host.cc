@@ -5,8 +5,8 @@
 #include <numeric>
 
 #include "userspace/base/half.h"
+#include "userspace/base/json.h"
 #include "userspace/frontends/onnx/signatures.h"
-#include "userspace/frontends/rknn/attributes.h"
 #include "userspace/ir/validate.h"
 
 namespace rocket::rknn {
@@ -23,21 +23,43 @@ std::string OnnxType(const Node& node) {
   return node.type == "exSoftmax13" ? "Softmax" : node.type;
 }
 
-// fp16 is float32 on the host.
+// An operator's attributes have ONNX's names, and are stored as BSON.
+Json ParseAttributes(ByteView bson) {
+  // The parser recurses for each level, and a level takes at least seven bytes.
+  constexpr size_t kMaxBytes = 8192;
+  Require(bson.size() <= kMaxBytes, "its attributes are past the limit of {} bytes", kMaxBytes);
+  Json all =
+      bson.empty() ? Json::object() : Json::from_bson(bson.begin(), bson.end(), false, false);
+  Require(all.is_object(), "its attributes are damaged");
+  return all;
+}
+
+// The result points into `all`.
+std::map<std::string_view, onnx::Attribute> ForOnnx(const Json& all) {
+  std::map<std::string_view, onnx::Attribute> attributes;
+  for (const auto& [name, entry] : all.get_ref<const Json::object_t&>()) {
+    Require(entry.contains("value"), "its attribute {} has no value", ImportName(name));
+    const Json& value = entry["value"];
+    onnx::Attribute& attribute = attributes[name];
+    // A single value counts as a list of one.
+    for (const Json& one : value) {
+      if (one.is_string()) attribute.text = one.get_ref<const std::string&>();
+      if (one.is_number_integer()) attribute.integers.push_back(one);
+      if (one.is_number()) attribute.floats.push_back(one);
+    }
+  }
+  return attributes;
+}
+
 DataType TypeOf(const Entry& entry) {
-  switch (entry.type) {
-    case Type::kFloat32:
-    case Type::kFloat16:
-      return DataType::kFloat32;
-    case Type::kUint8:
-    case Type::kBool:
-      return DataType::kUint8;
-    case Type::kInt8:
-      return DataType::kInt8;
-    case Type::kInt32:
-      return DataType::kInt32;
-    case Type::kInt64:
-      return DataType::kInt64;
+  // The host holds fp16 as float32, and a boolean as a byte.
+  constexpr std::pair<Type, DataType> kTypes[] = {
+      {Type::kFloat32, DataType::kFloat32}, {Type::kFloat16, DataType::kFloat32},
+      {Type::kUint8, DataType::kUint8},     {Type::kBool, DataType::kUint8},
+      {Type::kInt8, DataType::kInt8},       {Type::kInt32, DataType::kInt32},
+      {Type::kInt64, DataType::kInt64}};
+  for (const auto& [stored, type] : kTypes) {
+    if (stored == entry.type) return type;
   }
   Fail(ErrorKind::kUnsupported, "'{}' has the type {}, which the CPU's steps do not take",
        entry.name, static_cast<int>(entry.type));
@@ -198,7 +220,7 @@ TensorId Host::Stored(int index, const Value& value, const onnx::Order& order) {
 }
 
 void Host::Pack(int index) {
-  if (on_npu_.contains(index) || !values_.contains(index)) return;
+  if (!file_.read_by_npu.contains(index) || on_npu_.contains(index)) return;
   const Entry& entry = file_.tensors[index];
   CubeOf(index);
   TensorId id = Stored(index, values_.at(index), StoredOrder(entry));
@@ -278,16 +300,14 @@ void Host::AddInput(int index, const Normalisation& normalisation, bool converte
 }
 
 void Host::Run(const Node& node) {
-  const Attributes attributes(node.attributes);
-  onnx::Node source{OnnxType(node), node.name, {}, {}, attributes.ForOnnx()};
+  const Json attributes = ParseAttributes(node.attributes);
+  onnx::Node source{OnnxType(node), node.name, {}, {}, ForOnnx(attributes)};
   for (const int index : node.outputs) source.outputs.emplace_back(file_.tensors[index].name);
   std::vector<std::optional<Value>> inputs;
-  // The vendor's own softmax also lists its scratch.
-  for (const int index :
-       std::span(node.inputs)
-           .first(source.type == node.type ? node.inputs.size()
-                                           : std::min<size_t>(node.inputs.size(), 1))) {
+  for (const int index : node.inputs) {
     inputs.push_back(index == 0 ? std::nullopt : std::optional(ValueOf(index)));
+    // The vendor's own softmax goes on to list its scratch.
+    if (source.type != node.type) break;
   }
   onnx::Call call(context_, source, std::move(inputs));
   if (node.type == "Reshape") {

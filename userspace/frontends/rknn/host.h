@@ -23,7 +23,7 @@ class Host {
   void Forget(int index);
   // Records the distance between a cube's channel groups, as the tasks have it.
   void SetStride(int index, int64_t group_stride) { strides_.try_emplace(index, group_stride); }
-  // Copies a tensor to the NPU's memory, unless it is there already or has no value.
+  // Copies a tensor that the host holds to the NPU's memory, if the NPU reads it and lacks it.
   void Pack(int index);
   void AddOutput(int index);
 

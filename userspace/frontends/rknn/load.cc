@@ -4,7 +4,6 @@
 
 #include "userspace/base/text.h"
 #include "userspace/frontends/rknn/host.h"
-#include "userspace/frontends/rknn/image.h"
 #include "userspace/frontends/rknn/rknn.h"
 #include "userspace/frontends/rknn/tasks.h"
 #include "userspace/npu/chips.h"
@@ -39,14 +38,11 @@ class Loader {
     RefuseUnsupported();
     PlaceActivations();
     FindStrides();
-    for (const Node& node : file_.nodes) {
-      if (node.on_npu) read_by_npu_.insert(node.inputs.begin(), node.inputs.end());
-    }
     for (size_t i = 0; i < file_.inputs.size(); ++i) {
       const int index = file_.inputs[i];
       host_.AddInput(index, file_.normalisations[i],
                      ConvertImage(file_, index, file_.normalisations[i], tasks_));
-      if (read_by_npu_.contains(index)) host_.Pack(index);
+      host_.Pack(index);
     }
     for (size_t i = 0; i < file_.nodes.size(); ++i) {
       const Node& node = file_.nodes[i];
@@ -96,8 +92,7 @@ class Loader {
         fields.Apply(task);
         for (const CubeFields& cube : decoder_.Decode(fields).cubes) {
           const int64_t atoms = fields[*cube.group_stride] * cube.stride_unit / kAtomBytes;
-          if (const auto target = fields.Target(*cube.address))
-            host_.SetStride(target->buffer, atoms);
+          if (const auto at = fields.Target(*cube.address)) host_.SetStride(at->buffer, atoms);
         }
       }
     }
@@ -190,9 +185,7 @@ class Loader {
     if (!node.on_npu) {
       Submit();
       host_.Run(node);
-      for (const int index : node.outputs) {
-        if (read_by_npu_.contains(index)) host_.Pack(index);
-      }
+      for (const int index : node.outputs) host_.Pack(index);
       return;
     }
     RouteNorm(node, tasks);
@@ -211,7 +204,6 @@ class Loader {
   std::vector<std::vector<Task>> tasks_;  // The tasks of each node.
   Program program_{.chip = file_.chip, .reuses_memory = true, .foreign = true};
   Host host_;
-  std::set<int> read_by_npu_;
   size_t most_constants_;
   Bytes constants_;
   std::map<int, BufferRef> places_;  // Where each constant has been copied to.

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
-// Reads the tasks of a plan. Their relocations still name the file's tensors, and not buffers.
+// Reads a plan's tasks, and completes them. Their relocations still name the file's tensors, and
+// not buffers.
 #pragma once
 
 #include "userspace/frontends/rknn/file.h"
@@ -14,5 +15,11 @@ std::vector<std::vector<Task>> TasksByNode(const File& file, const std::string& 
 // read gamma or beta. It may have many tiles, and it is recognised without trusting where it
 // writes.
 void AssignRoles(const TaskDecoder& decoder, const Node& node, int use, std::vector<Task>& tasks);
+
+// If int8 tasks read tensor `index` as a packed image, this sets their converter to quantise
+// unsigned bytes, and returns true. The bytes are pixels if there is a `normalisation`. Otherwise
+// they are the tensor's values plus 128.
+bool ConvertImage(const File& file, int index, const Normalisation& normalisation,
+                  std::vector<std::vector<Task>>& tasks);
 
 }  // namespace rocket::rknn
