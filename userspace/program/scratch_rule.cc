@@ -20,24 +20,26 @@ const char* Name(Pass pass) {
 
 }  // namespace
 
-std::string ScratchRule::Check(const Task::Role& role, const Access& access, BufferRef at) {
-  if (role.use < 0 || role.use >= std::ssize(program_.scratch_uses))
+std::string ScratchRule::Check(const std::optional<Task::Role>& role, const Access& access,
+                               BufferRef at) {
+  if (!role) return CheckOther(access, at);
+  if (role->use < 0 || role->use >= std::ssize(program_.scratch_uses))
     return "is of an operator that does not exist";
-  const ScratchUse& use = program_.scratch_uses[role.use];
-  if (role.use != use_) {
-    use_ = role.use;
+  const ScratchUse& use = program_.scratch_uses[role->use];
+  if (role->use != use_) {
+    use_ = role->use;
     scratch_ = output_ = {};
   }
-  if (access.writes() && role.pass == Pass::kLast) {
+  if (access.writes() && role->pass == Pass::kLast) {
     stale_[at.buffer].Forget(at.offset, access.size);
   } else if (access.writes()) {
     stale_[at.buffer].Mark(at.offset, access.size);
   }
-  if (access.writes()) return CheckWrite(role.pass, use, at, access.size);
-  if (access.use == Use::kInput) return CheckRead(role.pass, use, at, access.size);
-  if (role.pass != Pass::kLast && use.affine.Holds(at, 1)) {
+  if (access.writes()) return CheckWrite(role->pass, use, at, access.size);
+  if (access.use == Use::kInput) return CheckRead(role->pass, use, at, access.size);
+  if (role->pass != Pass::kLast && use.affine.Holds(at, 1)) {
     return fmt::format("takes gamma and beta in {}, and the last applies them again",
-                       Name(role.pass));
+                       Name(role->pass));
   }
   return "";
 }
@@ -56,8 +58,7 @@ std::string ScratchRule::CheckWrite(Pass pass, const ScratchUse& use, BufferRef 
   if (!(last ? use.output : use.scratch).Holds(at, size)) {
     return fmt::format("sends {} to {}", Name(pass), PlaceOf(use, at));
   }
-  if (last && output_.EndOfGap(at.offset, at.offset + size) < at.offset + size)
-    return "writes the output twice";
+  if (last && output_.AnyWritten(at.offset, size)) return "writes the output twice";
   (last ? output_ : scratch_).Mark(at.offset, size);
   return "";
 }

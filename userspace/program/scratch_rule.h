@@ -17,14 +17,14 @@ class ScratchRule {
 
   // Returns what is wrong with the access, or an empty string. The text continues after the name of
   // the address field. `at` must lie in a buffer.
-  std::string Check(const Task::Role& role, const Access& access, BufferRef at);
-  // Does the same for a task with no role, which must not mistake scratch for an operator's result.
-  std::string CheckOther(const Access& access, BufferRef at);
+  std::string Check(const std::optional<Task::Role>& role, const Access& access, BufferRef at);
   void HostWrites(BufferRef at, int64_t size) {
     if (!stale_.empty()) stale_[at.buffer].Forget(at.offset, size);
   }
 
  private:
+  // A task with no role must not mistake scratch for an operator's result.
+  std::string CheckOther(const Access& access, BufferRef at);
   std::string CheckWrite(Pass pass, const ScratchUse& use, BufferRef at, int64_t size);
   std::string CheckRead(Pass pass, const ScratchUse& use, BufferRef at, int64_t size);
 

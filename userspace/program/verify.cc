@@ -69,10 +69,9 @@ class Examiner {
  private:
   void Add(Kind kind, int hazard, std::string message) {
     const bool repeated = !findings.empty() && findings.back().message == message;
-    const size_t room = kMaxFindings * (kind == Kind::kOutOfBounds ? 3
-                                        : kind == Kind::kMisrouted ? 2
-                                                                   : 1);
-    if (!repeated && findings.size() < room) findings.push_back({kind, hazard, std::move(message)});
+    const size_t graver = kind == Kind::kOutOfBounds ? 2 : kind == Kind::kMisrouted;
+    if (!repeated && findings.size() < kMaxFindings * (1 + graver))
+      findings.push_back({kind, hazard, std::move(message)});
   }
 
   std::string Where(const hw::Field& field) const {
@@ -201,9 +200,7 @@ class Examiner {
     });
     bool apart = true;
     ForEachAccess(other, [&](BufferRef at, const Access& access) {
-      WrittenBytes& bytes = written[at.buffer];
-      const int64_t end = at.offset + access.size;
-      apart &= bytes.FirstGap(at.offset, 1) && bytes.EndOfGap(at.offset, end) >= end;
+      apart &= !written[at.buffer].AnyWritten(at.offset, access.size);
     });
     return !apart;
   }
@@ -263,12 +260,10 @@ class Examiner {
       if (access.base == reported || !task.Has(access.base->offset)) continue;
       const BufferRef at = StartOf(task, access);
       const size_t before = findings.size();
-      if (Fits(at, access.size)) {
-        const std::string wrong =
-            role ? scratch_rule_.Check(*role, access, at) : scratch_rule_.CheckOther(access, at);
-        if (!wrong.empty()) Add(Kind::kMisrouted, 0, Where(*access.base) + " " + wrong);
-      }
-      if (!Fits(at, access.size)) {
+      const bool fits = Fits(at, access.size);
+      const std::string wrong = fits ? scratch_rule_.Check(role, access, at) : "";
+      if (!wrong.empty()) Add(Kind::kMisrouted, 0, Where(*access.base) + " " + wrong);
+      if (!fits) {
         InBounds(Where(*access.base), at, access.size);
       } else if (access.writes()) {
         written_[at.buffer].Mark(at.offset, access.size);

@@ -19,6 +19,9 @@ class WrittenBytes {
   std::optional<int64_t> FirstGap(int64_t offset, int64_t size) const;
   // Returns the first written byte from `offset` on, or `end` if there is none before it.
   int64_t EndOfGap(int64_t offset, int64_t end) const;
+  bool AnyWritten(int64_t offset, int64_t size) const {
+    return EndOfGap(offset, offset + size) < offset + size;
+  }
   bool HasOtherFill(int64_t offset, int64_t size, uint8_t value) const;
 
  private:
