@@ -6,9 +6,8 @@ The folder that holds registers.toml gives the chip its C++ namespace.
 
 import argparse
 import tomllib
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 ENCODINGS = ("plain", "minus_one", "signed", "address")
 EVIDENCE = ("silicon", "vendor", "inferred", "unknown")
@@ -38,8 +37,7 @@ static const struct rocket_registers rocket_{chip}_registers[] = {{
 """
 
 
-@dataclass(frozen=True)
-class Field:
+class Field(NamedTuple):
     name: str
     low: int
     width: int
@@ -53,15 +51,13 @@ class Field:
         return ((1 << self.width) - 1) << self.low
 
 
-@dataclass(frozen=True)
-class Register:
+class Register(NamedTuple):
     name: str
     offset: int
     fields: list[Field]
 
 
-@dataclass(frozen=True)
-class Block:
+class Block(NamedTuple):
     name: str
     target: int
     enable_mask: int
@@ -79,19 +75,12 @@ def parse_field(name: str, entry: dict[str, Any]) -> Field:
     ends = [int(end) for end in entry.get("bits", "31:0").split(":")]
     high, low = ends[0], ends[-1]
     require(0 <= low <= high < 32, f"{name}: impossible bits {high}:{low}")
-    field = Field(
-        name=name,
-        low=low,
-        width=high - low + 1,
-        encoding=entry.get("as", "plain"),
-        usual=entry.get("usual"),
-        evidence=entry.get("evidence", ""),
-        doc=entry.get("doc", ""),
-    )
-    require(field.encoding in ENCODINGS, f"{name}: unknown encoding {field.encoding}")
-    require(field.evidence in EVIDENCE, f"{name}: evidence must be one of {EVIDENCE}")
-    require(0 <= (field.usual or 0) < 1 << field.width, f"{name}: the usual value does not fit")
-    return field
+    width, usual = high - low + 1, entry.get("usual")
+    encoding, evidence = entry.get("as", "plain"), entry.get("evidence", "")
+    require(encoding in ENCODINGS, f"{name}: unknown encoding {encoding}")
+    require(evidence in EVIDENCE, f"{name}: evidence must be one of {EVIDENCE}")
+    require(0 <= (usual or 0) < 1 << width, f"{name}: the usual value does not fit")
+    return Field(name, low, width, encoding, usual, evidence, entry.get("doc", ""))
 
 
 def parse_register(name: str, table: dict[str, Any]) -> Register:
@@ -115,53 +104,42 @@ def parse_block(name: str, table: dict[str, Any]) -> Block:
     return Block(name, table["target"], mask, registers)
 
 
-def parse(tables: dict[str, Any]) -> list[Block]:
-    return [parse_block(*item) for item in tables.items() if item[0] not in NO_BLOCKS]
-
-
 def constant(name: str) -> str:
     return "k" + "".join(part.capitalize() for part in name.split("_"))
 
 
+def field_constant(block: Block, register: Register, field: Field) -> str:
+    usual = "std::nullopt" if field.usual is None else f"{field.usual:#x}"
+    return (
+        f"inline constexpr Field {constant(field.name)}{{"
+        f'"{block.name.upper()}.{register.name}.{field.name}", {register.offset:#x}, '
+        f"{field.low}, {field.width}, Encoding::{constant(field.encoding)}, {usual}, "
+        f"Evidence::{constant(field.evidence)}}};  // {field.doc}"
+    )
+
+
 def header(chip: str, blocks: list[Block]) -> str:
     lines = [BANNER, "#pragma once", '#include "userspace/hw/field.h"']
-    lines.append(f"namespace rocket::hw::{chip} {{")
-    lines.append("extern const RegisterMap kRegisters;")
+    lines += [f"namespace rocket::hw::{chip} {{", "extern const RegisterMap kRegisters;"]
     for block in blocks:
-        lines.append(f"namespace {block.name} {{")
-        lines.append(
-            f'inline constexpr Block kBlock{{"{block.name.upper()}", {block.target:#x}, '
-            f"{block.registers[0].offset & 0xF000:#x}, {block.enable_mask:#x}}};"
-        )
-        for register in block.registers:
-            for field in register.fields:
-                usual = "std::nullopt" if field.usual is None else f"{field.usual:#x}"
-                lines.append(
-                    f"inline constexpr Field {constant(field.name)}{{"
-                    f'"{block.name.upper()}.{register.name}.{field.name}", {register.offset:#x}, '
-                    f"{field.low}, {field.width}, Encoding::{constant(field.encoding)}, {usual}, "
-                    f"Evidence::{constant(field.evidence)}}};  // {field.doc}"
-                )
+        base = block.registers[0].offset & 0xF000
+        values = f'"{block.name.upper()}", {block.target:#x}, {base:#x}, {block.enable_mask:#x}'
+        lines += [f"namespace {block.name} {{", f"inline constexpr Block kBlock{{{values}}};"]
+        lines += [field_constant(block, r, field) for r in block.registers for field in r.fields]
         lines.append("}")
     return "\n".join(lines) + "\n}\n"
 
 
 def source(chip: str, blocks: list[Block]) -> str:
-    lines = [
-        BANNER,
-        f'#include "userspace/hw/{chip}/registers.h"',
-        f"namespace rocket::hw::{chip} {{",
-    ]
+    lines = [BANNER, f'#include "userspace/hw/{chip}/registers.h"']
+    lines.append(f"namespace rocket::hw::{chip} {{")
     rows = []
     for block in blocks:
-        for register in block.registers:
-            array = f"kFields{register.offset:04x}"
-            fields = ", ".join(f"&{block.name}::{constant(f.name)}" for f in register.fields)
-            lines.append(f"constexpr const Field* {array}[] = {{{fields}}};")
-            rows.append(
-                f'{{"{block.name.upper()}.{register.name}", &{block.name}::kBlock, '
-                f"{register.offset:#x}, {array}}},"
-            )
+        for name, offset, fields in block.registers:
+            array, label = f"kFields{offset:04x}", f"{block.name.upper()}.{name}"
+            pointers = ", ".join(f"&{block.name}::{constant(field.name)}" for field in fields)
+            lines.append(f"constexpr const Field* {array}[] = {{{pointers}}};")
+            rows.append(f'{{"{label}", &{block.name}::kBlock, {offset:#x}, {array}}},')
     lines += ["constexpr Register kAll[] = {", *rows, "};"]
     lines += ["constinit const RegisterMap kRegisters{kAll};", "}"]
     return "\n".join(lines) + "\n"
@@ -232,7 +210,7 @@ def main() -> None:
     parser.add_argument("driver_table", type=Path, nargs="?")
     args = parser.parse_args()
     tables = tomllib.loads(args.database.read_text(encoding="utf-8"))
-    blocks = parse(tables)
+    blocks = [parse_block(*item) for item in tables.items() if item[0] not in NO_BLOCKS]
     chip = args.database.resolve().parent.name
     args.header.write_text(header(chip, blocks), encoding="utf-8")
     args.source.write_text(source(chip, blocks), encoding="utf-8")
