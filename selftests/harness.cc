@@ -3,6 +3,7 @@
 
 #include <fnmatch.h>
 
+#include "selftests/reporter.h"
 #include "userspace/base/text.h"
 
 namespace rocket::selftest {
@@ -14,20 +15,19 @@ void Context::Note(const std::string& text) {
 Cases Matching(const Cases& cases, const std::string& pattern) {
   const bool is_glob = pattern.find_first_of("*?[") != std::string::npos;
   const std::string glob = is_glob ? pattern : "*" + pattern + "*";
-  Cases matching;
-  for (const Case& one : cases) {
-    if (fnmatch(glob.c_str(), one.name.c_str(), 0) == 0) matching.push_back(one);
-  }
+  Cases matching = cases;
+  std::erase_if(matching,
+                [&](const Case& one) { return fnmatch(glob.c_str(), one.name.c_str(), 0) != 0; });
   return matching;
 }
 
-bool RunCases(const Cases& cases, Device& device, std::ostream& out, Observer* observer) {
+bool RunCases(const Cases& cases, Device& device, std::ostream& out, Reporter* reporter) {
   out << "1.." << cases.size() << '\n';
   size_t number = 0;
   size_t failures = 0;
   size_t skips = 0;
   for (const Case& one : cases) {
-    Context context(observer != nullptr ? observer->Before(one, device) : device, out);
+    Context context(reporter != nullptr ? reporter->Before(one, device) : device, out);
     std::string directive;
     try {
       one.run(context);
@@ -38,7 +38,7 @@ bool RunCases(const Cases& cases, Device& device, std::ostream& out, Observer* o
       context.Check(false, "{}", error.what());
     }
     if (context.failed()) context.Note("the case: " + one.description);
-    if (observer != nullptr) observer->After(one, context);
+    if (reporter != nullptr) reporter->After(one, context);
     failures += context.failed();
     skips += !directive.empty();
     // Flushed, so that the last line is there if the next case takes the board down.

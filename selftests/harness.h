@@ -60,15 +60,9 @@ using Cases = std::vector<Case>;
 // `pattern` is any part of a name, or with * ? [ a glob for the whole of it.
 Cases Matching(const Cases& cases, const std::string& pattern);
 
-class Observer {
- public:
-  virtual ~Observer() = default;
-  // Returns the view of `device` that the case is to use.
-  virtual Device& Before(const Case& one, Device& device) = 0;
-  virtual void After(const Case& one, const Context& context) = 0;
-};
+class Reporter;
 
 // Prints the plan and each result. Returns whether all passed.
-bool RunCases(const Cases& cases, Device& device, std::ostream& out, Observer* observer = nullptr);
+bool RunCases(const Cases& cases, Device& device, std::ostream& out, Reporter* reporter = nullptr);
 
 }  // namespace rocket::selftest

@@ -22,12 +22,6 @@ std::vector<std::vector<Bytes>> NoiseRuns(const Graph& graph) {
   return runs;
 }
 
-std::map<int, uint64_t> InterruptCounts(const Device& device) {
-  std::map<int, uint64_t> counts;
-  for (const int core : device.info().cores) counts[core] = device.InterruptCount(core);
-  return counts;
-}
-
 }  // namespace
 
 Graph SweepLayer(int channels, int output_zero_point) {
@@ -56,10 +50,11 @@ std::vector<LayerScore> ScoreOnCore(Context& context, const Graph& graph, const 
   Session session(device, program, core);
   const std::vector<std::vector<Bytes>> runs = NoiseRuns(graph);
 
-  const std::map<int, uint64_t> before = InterruptCounts(device);
+  std::map<int, uint64_t> before;
+  for (const int index : device.info().cores) before[index] = device.InterruptCount(index);
   std::vector<LayerScore> layers = ScoreLayers(graph, session, runs);
-  for (const auto& [index, count] : InterruptCounts(device)) {
-    const uint64_t raised = count - before.at(index);
+  for (const auto& [index, count] : before) {
+    const uint64_t raised = device.InterruptCount(index) - count;
     context.Check(index == core ? raised >= runs.size() : raised == 0,
                   "core {} raised {} interrupt(s) during {} job(s) pinned to core {}", index,
                   raised, runs.size(), core);

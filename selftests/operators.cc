@@ -21,6 +21,12 @@ struct Route {
   TensorId (*build)(Net& net, TensorId x);
 };
 
+// Combines `x` with a second input of the same shape.
+template <Two kFunction>
+TensorId WithSecondInput(Net& net, TensorId x) {
+  return net.Map(Binary{kFunction}, {x, net.Input(net.shape(x))});
+}
+
 TensorId Silu(Net& net, TensorId x) {
   return net.Map(Binary{Two::kMultiply}, {x, net.Map(Unary{Unary::Function::kSigmoid}, {x})});
 }
@@ -29,14 +35,8 @@ constexpr Route kRoutes[] = {
     {"max-pool", "A padded max pool is right.",
      [](Net& net, TensorId x) { return net.Pool(x, true, SquareWindow(3, 2), Padding::kSame); }},
     {"mean", "The mean of each plane is right.", [](Net& net, TensorId x) { return net.Mean(x); }},
-    {"add", "The sum of two inputs is right.",
-     [](Net& net, TensorId x) {
-       return net.Map(Binary{Two::kAdd}, {x, net.Input(net.shape(x))});
-     }},
-    {"multiply", "The DPU's product of two inputs is right.",
-     [](Net& net, TensorId x) {
-       return net.Map(Binary{Two::kMultiply}, {x, net.Input(net.shape(x))});
-     }},
+    {"add", "The sum of two inputs is right.", WithSecondInput<Two::kAdd>},
+    {"multiply", "The DPU's product of two inputs is right.", WithSecondInput<Two::kMultiply>},
     {"residual", "The sum of a layer's input and its output is right.",
      [](Net& net, TensorId x) {
        return net.Map(Binary{Two::kAdd}, {x, net.Convolve(x, {.channels = 48})});
@@ -122,13 +122,11 @@ void AddOperators(Cases& cases, int core) {
                      CheckOnCore(context, Build(*std::rbegin(kRoutes)),
                                  CompileOptions().Forbid({Form::kChainedTable}), core);
                    }});
-  cases.push_back(
-      {fmt::format("core{}.operator.reused-memory", core),
-       "A branching network in reused, poisoned memory gives the same bytes in 20 Sessions.",
-       [=](Context& context) { CheckRepeatable(context, core); }});
-  cases.push_back({fmt::format("core{}.operator.threads", core),
-                   "Threads whose Sessions share weights each get their own results.",
-                   [=](Context& context) { CheckThreads(context, core); }});
+  AddCase(cases, core, "operator.reused-memory",
+          "A branching network in reused, poisoned memory gives the same bytes in 20 Sessions.",
+          CheckRepeatable);
+  AddCase(cases, core, "operator.threads",
+          "Threads whose Sessions share weights each get their own results.", CheckThreads);
 }
 
 }  // namespace rocket::selftest

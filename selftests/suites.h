@@ -6,6 +6,13 @@
 
 namespace rocket::selftest {
 
+// Adds a case whose name starts with the core's. `run` is given the core.
+inline void AddCase(Cases& cases, int core, const std::string& name, const char* description,
+                    const std::function<void(Context&, int)>& run) {
+  cases.push_back({fmt::format("core{}.{}", core, name), description,
+                   [=](Context& context) { run(context, core); }});
+}
+
 void AddSweep(Cases& cases, int core, const std::vector<int>& channel_counts);
 void AddLayers(Cases& cases, int core);
 void AddOperators(Cases& cases, int core);

@@ -78,7 +78,18 @@ uint64_t Client::Hang(uint32_t queue) const {
 }
 
 Counters Client::Fdinfo() const {
-  return ParseFdinfo(std::string(AsText(ReadFile(fmt::format("/proc/self/fdinfo/{}", fd())))));
+  return ParseFdinfo(TextOf(fmt::format("/proc/self/fdinfo/{}", fd())));
+}
+
+drm_rocket_job JobOf(std::span<const drm_rocket_task> tasks, std::span<const uint32_t> reads,
+                     std::span<const uint32_t> writes) {
+  return {.tasks = AddressOf(tasks.data()),
+          .in_bo_handles = AddressOf(reads.data()),
+          .out_bo_handles = AddressOf(writes.data()),
+          .task_count = static_cast<uint32_t>(tasks.size()),
+          .task_struct_size = sizeof(drm_rocket_task),
+          .in_bo_handle_count = static_cast<uint32_t>(reads.size()),
+          .out_bo_handle_count = static_cast<uint32_t>(writes.size())};
 }
 
 drm_rocket_run_cmdbuf Pinned(drm_rocket_run_cmdbuf job, int core) {

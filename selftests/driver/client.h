@@ -42,21 +42,23 @@ struct Request {
 // Each ioctl of ours has a struct of its own, so RequestFor() can tell the request from its
 // arguments. DRM's own ioctls share structs, and are named with DRM_REQUEST().
 #define DRM_REQUEST(name) (Request{DRM_IOCTL_##name, #name})
-#define ROCKET_REQUEST(Args, name) \
+// Released programs hold these numbers, which include each struct's size, so they never change.
+#define ROCKET_REQUEST(Args, name, number)            \
+  static_assert(DRM_IOCTL_ROCKET_##name == (number)); \
   constexpr Request RequestFor(const Args&) { return {DRM_IOCTL_ROCKET_##name, #name}; }
-ROCKET_REQUEST(drm_rocket_create_bo, CREATE_BO)
-ROCKET_REQUEST(drm_rocket_submit, SUBMIT)
-ROCKET_REQUEST(drm_rocket_prep_bo, PREP_BO)
-ROCKET_REQUEST(drm_rocket_fini_bo, FINI_BO)
-ROCKET_REQUEST(drm_rocket_get_param, GET_PARAM)
-ROCKET_REQUEST(drm_rocket_query_bo, QUERY_BO)
-ROCKET_REQUEST(drm_rocket_sync_bo, SYNC_BO)
-ROCKET_REQUEST(drm_rocket_report_job, REPORT_JOB)
-ROCKET_REQUEST(drm_rocket_run_cmdbuf, RUN_CMDBUF)
-ROCKET_REQUEST(drm_rocket_destroy_cmdbuf, DESTROY_CMDBUF)
-ROCKET_REQUEST(drm_rocket_create_cmdbuf, CREATE_CMDBUF)
-ROCKET_REQUEST(drm_rocket_wait_job, WAIT_JOB)
-ROCKET_REQUEST(drm_rocket_queue_job, QUEUE_JOB)
+ROCKET_REQUEST(drm_rocket_create_bo, CREATE_BO, 0xc0186440)
+ROCKET_REQUEST(drm_rocket_submit, SUBMIT, 0x40186441)
+ROCKET_REQUEST(drm_rocket_prep_bo, PREP_BO, 0x40106442)
+ROCKET_REQUEST(drm_rocket_fini_bo, FINI_BO, 0x40086443)
+ROCKET_REQUEST(drm_rocket_get_param, GET_PARAM, 0xc0106444)
+ROCKET_REQUEST(drm_rocket_query_bo, QUERY_BO, 0xc0206498)
+ROCKET_REQUEST(drm_rocket_sync_bo, SYNC_BO, 0x40206499)
+ROCKET_REQUEST(drm_rocket_report_job, REPORT_JOB, 0xc048649a)
+ROCKET_REQUEST(drm_rocket_run_cmdbuf, RUN_CMDBUF, 0xc050649b)
+ROCKET_REQUEST(drm_rocket_destroy_cmdbuf, DESTROY_CMDBUF, 0x4008649c)
+ROCKET_REQUEST(drm_rocket_create_cmdbuf, CREATE_CMDBUF, 0xc020649d)
+ROCKET_REQUEST(drm_rocket_wait_job, WAIT_JOB, 0xc020649e)
+ROCKET_REQUEST(drm_rocket_queue_job, QUEUE_JOB, 0xc038649f)
 
 // A client of the driver, with its own open file on the context's node.
 class Client {
@@ -124,6 +126,10 @@ class Client {
   Context& context_;
   std::unique_ptr<Device> device_;
 };
+
+// Returns SUBMIT's description of a job, which points into the three lists.
+drm_rocket_job JobOf(std::span<const drm_rocket_task> tasks, std::span<const uint32_t> reads,
+                     std::span<const uint32_t> writes);
 
 // These return the job with one thing added. A sync object must outlive the job's arguments.
 drm_rocket_run_cmdbuf Pinned(drm_rocket_run_cmdbuf job, int core);

@@ -11,15 +11,6 @@
 namespace rocket::selftest {
 namespace {
 
-// Released programs hold these numbers, which include each struct's size.
-static_assert(DRM_IOCTL_ROCKET_CREATE_BO == 0xc0186440);
-static_assert(DRM_IOCTL_ROCKET_SUBMIT == 0x40186441);
-static_assert(DRM_IOCTL_ROCKET_PREP_BO == 0x40106442);
-static_assert(DRM_IOCTL_ROCKET_FINI_BO == 0x40086443);
-static_assert(DRM_IOCTL_ROCKET_GET_PARAM == 0xc0106444);
-static_assert(DRM_IOCTL_ROCKET_WAIT_JOB == 0xc020649e);
-static_assert(DRM_IOCTL_ROCKET_QUEUE_JOB == 0xc038649f);
-
 void Identity(const Client& client) {
   const std::unique_ptr<drmVersion, void (*)(drmVersionPtr)> version(drmGetVersion(client.fd()),
                                                                      drmFreeVersion);
@@ -152,9 +143,8 @@ void MalformedQueue(const Client& client) {
 
   submit(raw.ForQueue(4), EINVAL, "an unknown flag");
   submit(raw.ForQueue(0, 1), EINVAL, "a core without PIN_CORE");
-  const std::vector<int>& present = client.device().info().cores;
   for (const int core : {0, 1, 2, 3, 64, -1}) {
-    if (std::count(present.begin(), present.end(), core) != 0) continue;
+    if (std::ranges::count(client.device().info().cores, core) != 0) continue;
     submit(raw.ForQueue(DRM_ROCKET_QUEUE_PIN_CORE, core), ENXIO, "an absent core");
   }
   client.Check(raw.OutputIsUntouched(), "a job ran although its call failed");

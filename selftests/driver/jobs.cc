@@ -19,12 +19,8 @@ void TasksInOneJob(const Client& client) {
 void JobPerTask(const Client& client) {
   RawJob raw(client);
   std::vector<drm_rocket_job> jobs;
-  for (const drm_rocket_task& task : raw.tasks) {
-    drm_rocket_job& job = jobs.emplace_back(raw.ForSubmit());
-    job.tasks = AddressOf(&task);
-    job.task_count = 1;
-    job.in_bo_handle_count = 0;
-  }
+  jobs.reserve(raw.tasks.size());
+  for (const drm_rocket_task& task : raw.tasks) jobs.push_back(JobOf({&task, 1}, {}, raw.writes));
   client.Submit(jobs);
   client.Check(raw.OutputIsRight(), "the output is wrong");
 }

@@ -68,11 +68,7 @@ class MesaDevice : public ForwardingDevice {
     std::vector<drm_rocket_job> jobs;
     for (size_t first = 0; first < tasks.size(); first += jobs.back().task_count) {
       const size_t count = std::min(1 + jobs.size() % 2, tasks.size() - first);
-      jobs.push_back({.tasks = AddressOf(&tasks[first]),
-                      .out_bo_handles = AddressOf(activations.data()),
-                      .task_count = static_cast<uint32_t>(count),
-                      .task_struct_size = sizeof(drm_rocket_task),
-                      .out_bo_handle_count = static_cast<uint32_t>(activations.size())});
+      jobs.push_back(JobOf({&tasks[first], count}, {}, activations));
     }
     client_.Submit(jobs);
     return {JobStatus::kDone};

@@ -47,16 +47,6 @@ JobResult RawJob::Run(const Job& job) {
   return {JobStatus::kDone};
 }
 
-drm_rocket_job RawJob::ForSubmit() const {
-  return {.tasks = AddressOf(tasks.data()),
-          .in_bo_handles = AddressOf(reads.data()),
-          .out_bo_handles = AddressOf(writes.data()),
-          .task_count = static_cast<uint32_t>(tasks.size()),
-          .task_struct_size = sizeof(drm_rocket_task),
-          .in_bo_handle_count = static_cast<uint32_t>(reads.size()),
-          .out_bo_handle_count = static_cast<uint32_t>(writes.size())};
-}
-
 drm_rocket_queue_job RawJob::ForQueue(uint32_t flags, uint32_t core) const {
   drm_rocket_queue_job job{.flags = flags, .core = core};
   // It starts with the fields of SUBMIT's job.

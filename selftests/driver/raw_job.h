@@ -14,8 +14,8 @@ inline constexpr size_t kPlaneBytes = 8 * 8 * 32;
 struct RawShape {
   uint64_t seed = 1;
   int convolutions = 3;
-  bool pools = false;  // A pooling layer follows the convolutions.
-  bool second_window = false;
+  bool pools = false;          // A pooling layer follows the convolutions.
+  bool second_window = false;  // It uses the second window of the convolution buffer.
 };
 
 // A small network, with one task for each layer and its input in place, that a case can submit in
@@ -24,7 +24,7 @@ class RawJob : private ForwardingDevice {
  public:
   explicit RawJob(const Client& client, const RawShape& shape = {});
 
-  drm_rocket_job ForSubmit() const;
+  drm_rocket_job ForSubmit() const { return JobOf(tasks, reads, writes); }
   drm_rocket_queue_job ForQueue(uint32_t flags = 0, uint32_t core = 0) const;
   drm_rocket_create_cmdbuf ForCreate(uint32_t flags = DRM_ROCKET_CMDBUF_CHAIN) const;
   // Registers the tasks as they are now, with these flags.

@@ -95,10 +95,8 @@ void CheckedOnce(const Client& client) {
 
 void ChangedAfterSubmit(const Client& client) {
   RawJob raw(client);
-  drm_rocket_job job = raw.ForSubmit();
-  job.in_bo_handle_count = 0;
   client.Hang();
-  client.Submit(std::vector{job});
+  client.Submit(std::vector{JobOf(raw.tasks, {}, raw.writes)});
   Spoil(raw);
   client.Check(raw.OutputIsRight(), "the change reached the NPU");
 }

@@ -116,31 +116,26 @@ void LastPassFromModulo32(Context& context, int core) {
   CheckOnCore(context, graph, {ChannelForm::kTrueCount}, core);
 }
 
-void AddCase(Cases& cases, int core, const char* name, void (*run)(Context&, int),
-             const char* description) {
-  cases.push_back({fmt::format("core{}.{}", core, name), description,
-                   [=](Context& context) { run(context, core); }});
-}
-
 }  // namespace
 
 void AddFindings(Cases& cases, int core) {
-  AddCase(cases, core, "floor.equal-shifts", EqualShifts,
-          "Equal shifts keep the results below the zero point.");
-  AddCase(cases, core, "floor.with-lift", FloorWithLift, "The lift keeps them in the floor form.");
-  AddCase(cases, core, "floor.without-lift", FloorWithoutLift,
-          "Without the lift, every channel is floored at the zero point.");
-  AddCase(cases, core, "floor.zero-point-0", FloorAtZeroPointZero,
-          "At zero point 0, the three forms give the same bytes.");
-  AddCase(cases, core, "zero-init.with", WithZeroInit,
-          "Stale memory changes no byte of the output.");
-  AddCase(cases, core, "zero-init.without", WithoutZeroInit,
-          "Without the Session's fills, stale memory changes the output.");
+  AddCase(cases, core, "floor.equal-shifts", "Equal shifts keep the results below the zero point.",
+          EqualShifts);
+  AddCase(cases, core, "floor.with-lift", "The lift keeps them in the floor form.", FloorWithLift);
+  AddCase(cases, core, "floor.without-lift",
+          "Without the lift, every channel is floored at the zero point.", FloorWithoutLift);
+  AddCase(cases, core, "floor.zero-point-0",
+          "At zero point 0, the three forms give the same bytes.", FloorAtZeroPointZero);
+  AddCase(cases, core, "zero-init.with", "Stale memory changes no byte of the output.",
+          WithZeroInit);
+  AddCase(cases, core, "zero-init.without",
+          "Without the Session's fills, stale memory changes the output.", WithoutZeroInit);
 }
 
 void AddRecovery(Cases& cases, int core) {
-  AddCase(cases, core, "hang.last-pass-modulo-32", LastPassFromModulo32,
-          "BS_OW_CFG chosen from oc % 32 times out with 32 of 56 channels; the next job works.");
+  AddCase(cases, core, "hang.last-pass-modulo-32",
+          "BS_OW_CFG chosen from oc % 32 times out with 32 of 56 channels; the next job works.",
+          LastPassFromModulo32);
   cases.back().hangs = true;
 }
 

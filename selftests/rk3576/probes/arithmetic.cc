@@ -15,7 +15,7 @@ std::string Classify(Bench& bench, const std::string& label, const Experiment& r
                      const Readings& readings) {
   const Trial trial = bench.Try(label, Expect(ramp, readings[0].second));
   for (const auto& [name, result] : readings) {
-    if (trial.done && trial.output == Mapped(ramp, result)) return name;
+    if (trial.done && trial.output == Expect(ramp, result).expected) return name;
   }
   return "";
 }
@@ -104,14 +104,7 @@ std::string OutputShift(Bench& bench) {
 }
 
 std::string ZeroPointByte(Bench& bench) {
-  Tensor weights{"weights", DataType::kInt8, {1, 1, 1, 32}, {{1}, {0}}, Bytes(32, 1)};
-  Experiment ramp = Ramp();
-  const Tensor cube = ramp.program.tensors[ramp.program.inputs[0]];
-  Graph graph;
-  graph.inputs = {graph.Add(cube)};
-  graph.outputs = {graph.Apply(Convolution{.weights = graph.Add(weights), .depthwise = true},
-                               graph.inputs[0], cube)};
-  ramp.program = Experiment(graph).program;
+  const Experiment ramp = Ramp(1, true);
   const auto with_bytes = [&](uint8_t first, uint8_t second) {
     Experiment changed = ramp;
     const ByteSpan bytes = ConstantsToPatch(changed.program, cna::kWeightAddress);

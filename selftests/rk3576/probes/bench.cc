@@ -35,15 +35,18 @@ Graph ProbeLayer(Shape input, LayerSpec spec) {
   return SyntheticNetwork(1, DataType::kInt8, std::move(input), 30).Convolve(spec).graph();
 }
 
-Experiment Ramp(int weight) {
+Experiment Ramp(int weight, bool depthwise) {
   constexpr int kChannels = 32;
-  Tensor weights{"weights", DataType::kInt8, {kChannels, 1, 1, kChannels}, {{1}, {0}}};
+  Tensor weights{
+      "weights", DataType::kInt8, {depthwise ? 1 : kChannels, 1, 1, kChannels}, {{1}, {0}}};
   weights.data.Edit().resize(weights.elements());
-  for (int i = 0; i < kChannels; ++i) weights.data.Edit()[i * (kChannels + 1)] = weight;
+  for (int i = 0; i < kChannels; ++i)
+    weights.data.Edit()[depthwise ? i : i * (kChannels + 1)] = weight;
   const Tensor cube{"ramp", DataType::kInt8, {1, 4, 4, kChannels}, {{1}, {-128}}};
   Graph graph;
   graph.inputs = {graph.Add(cube)};
-  graph.outputs = {graph.Apply(Convolution{graph.Add(weights)}, graph.inputs[0], cube)};
+  graph.outputs = {graph.Apply(Convolution{.weights = graph.Add(weights), .depthwise = depthwise},
+                               graph.inputs[0], cube)};
 
   Experiment ramp(graph);
   for (size_t i = 0; i < ramp.input.size(); ++i) ramp.input[i] = i * 7 + i / 256;
@@ -51,16 +54,10 @@ Experiment Ramp(int weight) {
   return Expect(ramp, [=](int step) { return step * weight - 128; });
 }
 
-Bytes Mapped(const Experiment& ramp, const std::function<int64_t(int)>& result) {
-  Bytes mapped;
-  for (const uint8_t byte : ramp.input) {
-    mapped.push_back(std::clamp<int64_t>(result(byte ^ 0x80), -128, 127));
-  }
-  return mapped;
-}
-
 Experiment Expect(Experiment ramp, const std::function<int64_t(int)>& result) {
-  ramp.expected = Mapped(ramp, result);
+  for (size_t i = 0; i < ramp.input.size(); ++i) {
+    ramp.expected[i] = std::clamp<int64_t>(result(ramp.input[i] ^ 0x80), -128, 127);
+  }
   return ramp;
 }
 

@@ -31,10 +31,9 @@ Graph ProbeLayer(Shape input, LayerSpec spec);
 
 // Returns an int8 layer of 32 channels whose sums are 0 to 255, each times `weight`. Its gain is 1,
 // and its output is the sum less 128. A probe patches that, and says what to expect with Expect().
-Experiment Ramp(int weight = 1);
+Experiment Ramp(int weight = 1, bool depthwise = false);
 
-// Returns what a ramp gives if each of its steps, 0 to 255, becomes `result` and is then saturated.
-Bytes Mapped(const Experiment& ramp, const std::function<int64_t(int)>& result);
+// Returns the ramp, expecting that each of its steps, 0 to 255, becomes `result` and is saturated.
 Experiment Expect(Experiment ramp, const std::function<int64_t(int)>& result);
 
 struct Trial {

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "selftests/rk3576/probes/probe.h"
 #include "userspace/npu/rk3576/tasks.h"
 
 namespace rocket::selftest::rk3576 {
@@ -10,12 +11,27 @@ namespace {
 
 BufferRef AddConstant(Program& program, const char* name, Bytes bytes) {
   // Pad it as the compiler does, in case the fetch runs past its end.
-  bytes.resize(bytes.size() + (64 << 10));
+  bytes.resize(bytes.size() + program.chip->limits.fetch_overrun);
   program.buffers.push_back({std::ssize(bytes), std::move(bytes), name});
   return {static_cast<int>(program.buffers.size()) - 1, 0};
 }
 
 BufferRef StartOf(const Program& program, TensorId id) { return program.cubes.at(id).start; }
+
+std::string Add(Bench& bench) {
+  const Experiment second_alone = AddOfRamps(0);
+  bench.Control("a gain of 0 in the constant block", second_alone);
+  const Trial trial = bench.Try("a gain of a half", AddOfRamps(8192));
+  if (trial.passed()) return "two-operands";
+  return trial.done && Within(trial.output, second_alone.expected, 1) ? "one-operand" : "";
+}
+
+std::string ChainedTableLoad(Bench& bench) {
+  bench.Control("a kick for each task", RampThroughTable([](int x) { return 255 - x; }, false));
+  const Trial trial = bench.Try("one kick, another table",
+                                RampThroughTable([](int x) { return x * x % 251; }, true));
+  return !trial.done ? "hangs" : trial.right ? "works" : "stale";
+}
 
 }  // namespace
 
@@ -66,6 +82,22 @@ Experiment RampThroughTable(int (*function)(int), bool chained) {
     if (auto* npu = std::get_if<NpuStep>(&step)) npu->chained = chained;
   }
   return Expect(ramp, [=](int x) { return function(x) - 128; });
+}
+
+Probes DpuOnlyProbes() {
+  return {
+      {"add",
+       "Does the DPU add two operands, given its constant block?",
+       Add,
+       {{"two-operands", "it does"}, {"one-operand", "the first adds nothing"}},
+       {&rdma::kSourceAddress}},
+      {"chained-table-load",
+       "Can a lookup table be loaded inside a chain?",
+       ChainedTableLoad,
+       {{"works", "it can"},
+        {"hangs", "the job times out"},
+        {"stale", "the next task does not see the new table"}}},
+  };
 }
 
 }  // namespace rocket::selftest::rk3576

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// Tasks that use the DPU without a convolution.
+// Tasks that use the DPU without a convolution, for the probes of them and for tests.
 #pragma once
 
 #include "selftests/rk3576/probes/bench.h"

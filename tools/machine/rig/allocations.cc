@@ -126,9 +126,7 @@ void Workers(const Client& client) {
   for (bool sprung = true; sprung && nth < 100;) {
     std::vector<std::unique_ptr<Trap>> traps;
     for (const auto& entry : std::filesystem::directory_iterator("/proc")) {
-      std::string name;
-      std::ifstream(entry.path() / "comm") >> name;
-      if (name.starts_with("kworker/u"))
+      if (TextOf(entry.path() / "comm").starts_with("kworker/u"))
         traps.push_back(std::make_unique<Trap>(entry.path().filename()));
     }
     ++nth;

@@ -22,41 +22,19 @@ class Fuzzer {
 
   void Call() {
     const uint32_t handle = random_.Between(0, 24);
-    switch (random_.Between(0, 15)) {
-      case 0:
-        return CreateBo();
-      case 1:
-        return Submit();
-      case 2:
-        return Try(drm_rocket_prep_bo{handle});
-      case 3:
-        return Try(drm_rocket_fini_bo{handle});
-      case 4:
-        return Try(drm_rocket_get_param{DRM_ROCKET_PARAM_FEATURES + handle % 5});
-      case 5:
-        return Try(drm_rocket_query_bo{handle});
-      case 6:
-        return SyncBo(handle);
-      case 7:
-        return Try(drm_rocket_report_job{handle * 9});
-      case 8:
-        return Try(drm_rocket_wait_job{handle * 9});
-      case 9:
-        return Run();
-      case 10:
-        return Try(raw_.ForQueue());
-      case 11:
-        return CreateCmdbuf();
-      case 12:
-        return Try(drm_rocket_destroy_cmdbuf{handle + 8});
-      case 13:
+    const std::function<void()> calls[] = {
+        [&] { CreateBo(); }, [&] { Submit(); }, [&] { Try(drm_rocket_prep_bo{handle}); },
+        [&] { Try(drm_rocket_fini_bo{handle}); },
+        [&] { Try(drm_rocket_get_param{DRM_ROCKET_PARAM_FEATURES + handle % 5}); },
+        [&] { Try(drm_rocket_query_bo{handle}); }, [&] { SyncBo(handle); },
+        [&] { Try(drm_rocket_report_job{handle * 9}); },
+        [&] { Try(drm_rocket_wait_job{handle * 9}); }, [&] { Run(); },
+        [&] { Try(raw_.ForQueue()); }, [&] { CreateCmdbuf(); },
+        [&] { Try(drm_rocket_destroy_cmdbuf{handle + 8}); },
         // Avoid the job's own handles, or nearly every job would end in a reset.
-        return Exact(DRM_REQUEST(GEM_CLOSE), drm_gem_close{handle + 8});
-      case 14:
-        return Share(handle);
-      default:
-        return AnyNumber();
-    }
+        [&] { Exact(DRM_REQUEST(GEM_CLOSE), drm_gem_close{handle + 8}); }, [&] { Share(handle); },
+        [&] { AnyNumber(); }};
+    calls[random_.Next() % std::size(calls)]();
   }
 
  private:
@@ -64,14 +42,9 @@ class Fuzzer {
     constexpr uint32_t kEdges[] = {0,     1,     2,          3,          4,         7,
                                    8,     16,    40,         48,         4096,      4097,
                                    65535, 65536, 0x7fffffff, 0x80000000, UINT32_MAX};
-    switch (random_.Between(0, 3)) {
-      case 0:
-        return was ^ 1u << random_.Between(0, 31);
-      case 1:
-        return random_.Next();
-      default:
-        return kEdges[random_.Next() % std::size(kEdges)];
-    }
+    const int way = random_.Between(0, 3);
+    if (way == 0) return was ^ 1u << random_.Between(0, 31);
+    return way == 1 ? random_.Next() : kEdges[random_.Next() % std::size(kEdges)];
   }
 
   template <typename Struct>

@@ -43,8 +43,7 @@ void QueueDepth(Context& context) {
     drm_rocket_run_cmdbuf job = raw.ForRun();
     job = Awaiting(job, (new Gate(client))->syncobj());
     client.Run(job);
-    drm_rocket_job bare = raw.ForSubmit();
-    bare.in_bo_handle_count = bare.out_bo_handle_count = 0;
+    const drm_rocket_job bare = JobOf(raw.tasks, {}, {});
     client.Submit(std::vector(DRM_ROCKET_MAX_JOBS, bare));
     client.Submit(std::vector(DRM_ROCKET_MAX_QUEUED_JOBS - DRM_ROCKET_MAX_JOBS - 1, bare));
     const Interruptions signals;

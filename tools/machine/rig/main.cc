@@ -47,10 +47,7 @@ int Main(int argc, char** argv) {
       ->add_option("PATTERN", patterns)
       ->required();
   app.add_subcommand("load", "Run jobs until killed, and add a byte to FILE for each")
-      ->callback([&] {
-        KeepBusy(text);
-        status = 1;
-      })
+      ->callback([&] { status = KeepBusy(text); })
       ->add_option("FILE", text)
       ->required();
   CLI::App* stress = add_case("stress", "Clients with hangs, faults, lost interrupts and SIGKILL",

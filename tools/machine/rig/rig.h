@@ -69,7 +69,7 @@ void FailEachAllocation(Context& context);
 // The file holds tasks, each a 64-bit count and that many command words.
 void CheckStreams(const Client& client, const std::string& path);
 
-// Runs jobs on whichever node there is until it is killed. Returns only after a wrong result.
-void KeepBusy(const std::string& progress_file);
+// Runs jobs on whichever node there is until it is killed. Returns 1 after a wrong result.
+int KeepBusy(const std::string& progress_file);
 
 }  // namespace rocket::selftest::rig

@@ -93,7 +93,7 @@ pid_t Spawn(Context& context, Tally& tally, int jobs, int rarity, uint64_t seed)
 }  // namespace
 
 void Stress(Context& context, int clients, int jobs, uint64_t seed) {
-  void* shared =
+  void* const shared =
       mmap(nullptr, sizeof(Tally), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
   Require(shared != MAP_FAILED, "cannot share memory");
   Tally& tally = *new (shared) Tally{};
@@ -135,7 +135,7 @@ void Stress(Context& context, int clients, int jobs, uint64_t seed) {
                 "invalid case: it was too short for each mishap");
 }
 
-void KeepBusy(const std::string& progress_file) {
+int KeepBusy(const std::string& progress_file) {
   const FileDescriptor progress(open(progress_file.c_str(), O_WRONLY | O_CREAT | O_APPEND, 0644));
   for (uint64_t seed = getpid();; ++seed) {
     try {
@@ -150,7 +150,8 @@ void KeepBusy(const std::string& progress_file) {
           const uint32_t status = client.Wait(seqnos[i]).status;
           if (status == DRM_ROCKET_JOB_STATUS_NOT_RUN) continue;
           if (status != kDone || !known[i].OutputIsRight()) {
-            return context.Note(fmt::format("a job has status {}, or wrong bytes", status));
+            context.Note(fmt::format("a job has status {}, or wrong bytes", status));
+            return 1;
           }
           Require(write(progress.get(), ".", 1) == 1, "cannot write {}", progress_file);
         }

@@ -5,7 +5,6 @@
 #include <cerrno>
 #include <chrono>
 #include <filesystem>
-#include <fstream>
 
 #include "tools/machine/rig/rig.h"
 
@@ -84,13 +83,8 @@ void HeldPower(Context& context) {
 
 void WaitUntilTheRailIsOff() {
   for (const auto& entry : std::filesystem::directory_iterator("/sys/class/regulator")) {
-    const auto read = [&](const char* name) {
-      std::string word;
-      std::ifstream(entry.path() / name) >> word;
-      return word;
-    };
-    if (read("name") != "vdd_npu_s0") continue;
-    for (int tries = 0; read("state") != "disabled"; ++tries) {
+    if (TextOf(entry.path() / "name") != "vdd_npu_s0\n") continue;
+    for (int tries = 0; TextOf(entry.path() / "state") != "disabled\n"; ++tries) {
       Require(tries < 3000, "the rail stays on");
       usleep(10'000);
     }
