@@ -41,7 +41,7 @@ bool RunCases(const Cases& cases, Device& device, std::ostream& out, Reporter* r
     if (reporter != nullptr) reporter->After(one, context);
     failures += context.failed();
     skips += !directive.empty();
-    // Flushed, so that the last line is there if the next case takes the board down.
+    // It is flushed so that the last line is there if the next case takes the board down.
     out << (context.failed() ? "not ok " : "ok ") << ++number << ' ' << one.name << directive
         << '\n'
         << std::flush;

@@ -43,8 +43,8 @@ class MesaBuffer : public Buffer {
   std::vector<Mapping> maps_;
 };
 
-// A graph is one SUBMIT of small jobs, whose tasks hold links all the same. No list has the
-// commands or the weights, and nothing waits but the next access.
+// A graph is one SUBMIT of small jobs, though its tasks still hold links. No job lists the buffers
+// of the commands or the weights, and only the next access to a buffer waits for the jobs.
 class MesaDevice : public ForwardingDevice {
  public:
   explicit MesaDevice(const Client& client) : ForwardingDevice(client.device()), client_(client) {}

@@ -61,7 +61,7 @@ void LinksAreTheKernels(const Client& client) {
   }
 }
 
-// Such a task has no place for a link.
+// A task that starts its blocks one by one has no place for a link, so it cannot be chained.
 void BlocksStartThemselves(const Client& client) {
   RawJob raw(client);
   std::vector<uint64_t> words = raw.Words(0);

@@ -23,7 +23,7 @@ class Trap {
     return pwrite(file_.get(), text.data(), text.size(), 0) > 0;
   }
 
-  // Returns whether it had sprung.
+  // Returns whether an allocation was made to fail.
   bool Disarm() const {
     char left[16] = {};
     const bool sprung = pread(file_.get(), left, sizeof(left) - 1, 0) > 0 && left[0] == '0';
@@ -113,7 +113,7 @@ void Ioctls(Context& context) {
   FailEachOf(context, false, take, DRM_REQUEST(PRIME_FD_TO_HANDLE));
 }
 
-// Recovery and the coredump happen in a worker, whichever that is.
+// Recovery and the coredump may run in any of the kernel's workers, so each worker gets a trap.
 void Workers(const Client& client) {
   RawJob bad(client, {.convolutions = 1});
   bad.Set(0, Use::kOutput, kUnmapped);

@@ -124,7 +124,8 @@ void EqualTime(Context& context) {
   }
   for (const Gate& gate : gates) gate.Open();
   small.Wait(last);
-  // By turns it would have had 100, by arrival 100 or none; by time, about 10.
+  // Sharing the time gives about 10 long jobs. Taking turns would give 100, and serving the
+  // clients in order of arrival 100 or none.
   int big_jobs = 0;
   while (big_jobs < 100 && big.IsOver(big_jobs + 1)) ++big_jobs;
   context.Check(big_jobs >= 3 && big_jobs <= 70, "the long jobs had {} turns meanwhile", big_jobs);

@@ -37,7 +37,7 @@ const schema::Model& Open(ByteView file) {
     Fail(ErrorKind::kUnsupported, "it is an RKNN model of version {}, and only version {} is known",
          version, kVersion);
   }
-  // A description of its ports follows, which only repeats them.
+  // The FlatBuffer is followed by a second description of the ports, which is not read.
   const auto size = Load<uint64_t>(file, kSizeAt);
   const size_t rest = file.size() - kHeaderBytes;
   Require(size <= rest && rest - size >= 8 &&
@@ -79,7 +79,8 @@ class Reader {
   }
 
  private:
-  // Lists may share their bytes, so a small file could stand for very many.
+  // A FlatBuffer's lists may share their bytes, so a small file could describe a huge model. All
+  // that is read is therefore charged to a budget that follows from the file's size.
   void Spend(size_t bytes) {
     Require(bytes <= left_, "the RKNN model is damaged: its lists overlap");
     left_ -= bytes;

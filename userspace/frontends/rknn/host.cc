@@ -293,7 +293,8 @@ void Host::AddInput(int index, const Normalisation& normalisation, bool converte
   const bool needed = !converted || std::ranges::any_of(file_.nodes, reads);
   values_[index] = normalises && needed ? Normalised(given, normalisation) : given;
   if (!converted) return;
-  // Packing would make them signed.
+  // The image converter needs the unsigned bytes as they are, but packing would make them signed.
+  // An identity table relabels them as int8 first.
   Lookup same{Bytes(256)};
   std::iota(same.table.begin(), same.table.end(), 0);
   PackBytes(index, context_.builder.Append(same, {id}, {entry.name, DataType::kInt8, port.shape}));

@@ -144,7 +144,7 @@ bool Platform::WriteControl(char byte) {
 
 bool Platform::WriteCore(Target target, uint32_t value) {
   CoreWindow& core = cores_[target.core];
-  // A board drops these without a sign.
+  // A board silently drops writes to the IOMMU while the buffer's clocks are gated.
   if (core.IsIommuRegister(target.offset) && !BufferClocked()) return true;
 
   const bool was_running = core.running();
