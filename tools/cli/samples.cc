@@ -3,7 +3,6 @@
 
 #include <algorithm>
 #include <map>
-#include <memory>
 #include <set>
 
 #include "tools/cli/inputs.h"
@@ -70,72 +69,56 @@ int ItemsIn(const File& file, const Tensor& tensor) {
   if (tensor.rank() < 2) return 0;
   if (!file.array) return file.bytes == tensor.bytes() && !file.is_image ? tensor.shape[0] : 1;
   const Shape& shape = *file.array;
-  if (std::ranges::equal(shape, std::span(tensor.shape).subspan(1))) return 1;
-  return std::ssize(shape) == tensor.rank() &&
-                 std::equal(shape.begin() + 1, shape.end(), tensor.shape.begin() + 1)
-             ? shape[0]
-             : 0;
+  const auto item = std::span(tensor.shape).subspan(1);
+  if (std::ranges::equal(shape, item)) return 1;
+  return !shape.empty() && std::ranges::equal(std::span(shape).subspan(1), item) ? shape[0] : 0;
 }
 
-// Makes samples of the tensors' shapes from groups of files.
-class Batcher {
- public:
-  Batcher(std::vector<Group> groups, std::vector<Tensor> tensors, Preprocessing how)
-      : groups_(std::move(groups)), tensors_(std::move(tensors)), how_(how) {
-    batch_ = tensors_[0].shape.empty() ? 1 : tensors_[0].shape[0];
-    for (const Group& group : groups_) {
-      const int items = ItemsIn(group[0], tensors_[0]);
-      bool alike = items > 0;
-      for (size_t i = 0; alike && i < group.size(); ++i)
-        alike = ItemsIn(group[i], tensors_[i]) == items && tensors_[i].shape[0] == batch_;
-      regroups_ &= alike;
-      starts_.push_back(starts_.back() + items);
+std::vector<Bytes> ReadGroup(const Group& group, const std::vector<Tensor>& tensors,
+                             Preprocessing how) {
+  std::vector<std::string> paths;
+  paths.reserve(group.size());
+  for (const File& file : group) paths.push_back(file.path);
+  return InputFiles(paths).Decode(tensors, how).data;
+}
+
+// Makes samples of the tensors' shapes. If every group holds items of the model's batch, the items
+// are regrouped into such batches. Otherwise each group is one sample.
+Samples SamplesOf(const std::vector<Group>& groups, const std::vector<Tensor>& tensors,
+                  Preprocessing how) {
+  const int batch = tensors[0].shape.empty() ? 1 : tensors[0].shape[0];
+  std::vector<size_t> starts{0};  // It holds each group's first item, and then the count of all.
+  for (const Group& group : groups) {
+    const int items = ItemsIn(group[0], tensors[0]);
+    for (size_t i = 0; i < group.size(); ++i) {
+      if (items == 0 || ItemsIn(group[i], tensors[i]) != items || tensors[i].shape[0] != batch)
+        return {groups.size(), [=](size_t one) { return ReadGroup(groups[one], tensors, how); }};
     }
+    starts.push_back(starts.back() + items);
   }
-
-  size_t count() const { return regroups_ ? DivideUp(starts_.back(), batch_) : groups_.size(); }
-
-  std::vector<Bytes> Get(size_t sample) {
-    if (!regroups_) return Read(sample, tensors_);
-    std::vector<Bytes> data(tensors_.size());
-    for (int place = 0; place < batch_; ++place) {
+  // The group that was read last is kept, since it may hold the next item too.
+  auto get = [=, held = std::vector<Bytes>(), held_group = groups.size()](size_t sample) mutable {
+    std::vector<Bytes> data(tensors.size());
+    for (int place = 0; place < batch; ++place) {
       // The last batch is filled up from the first items.
-      const size_t item = (sample * batch_ + place) % starts_.back();
-      const size_t group = std::ranges::upper_bound(starts_, item) - starts_.begin() - 1;
-      Hold(group);
+      const size_t item = (sample * batch + place) % starts.back();
+      const size_t group = std::ranges::upper_bound(starts, item) - starts.begin() - 1;
+      if (group != held_group) {
+        std::vector<Tensor> stored = tensors;
+        for (Tensor& tensor : stored) tensor.shape[0] = starts[group + 1] - starts[group];
+        held = ReadGroup(groups[group], stored, how);
+        held_group = group;
+      }
       for (size_t i = 0; i < data.size(); ++i) {
-        const size_t size = tensors_[i].bytes() / batch_;
-        const auto first = held_[i].begin() + (item - starts_[group]) * size;
+        const size_t size = tensors[i].bytes() / batch;
+        const auto first = held[i].begin() + (item - starts[group]) * size;
         data[i].insert(data[i].end(), first, first + size);
       }
     }
     return data;
-  }
-
- private:
-  std::vector<Bytes> Read(size_t group, const std::vector<Tensor>& tensors) const {
-    std::vector<std::string> paths;
-    for (const File& file : groups_[group]) paths.push_back(file.path);
-    return InputFiles(paths).Decode(tensors, how_).data;
-  }
-
-  void Hold(size_t group) {
-    if (held_group_ == group) return;
-    std::vector<Tensor> tensors = tensors_;
-    for (Tensor& tensor : tensors) tensor.shape[0] = starts_[group + 1] - starts_[group];
-    held_ = Read(group, tensors);
-    held_group_ = group;
-  }
-
-  std::vector<Group> groups_;
-  std::vector<Tensor> tensors_;
-  Preprocessing how_;
-  int batch_;
-  bool regroups_ = true;
-  std::vector<size_t> starts_{0};  // It holds each group's first item, and then the count of all.
-  std::optional<size_t> held_group_;
-  std::vector<Bytes> held_;
-};
+  };
+  return {static_cast<size_t>(DivideUp(starts.back(), batch)), std::move(get)};
+}
 
 }  // namespace
 
@@ -174,8 +157,9 @@ Samples SampleFolder::For(const std::vector<Tensor>& tensors, Preprocessing how)
     groups.push_back(std::move(group));
   }
   Require(!groups.empty(), "{} holds no image, .npy or raw sample", folder_);
-  const auto batcher = std::make_shared<Batcher>(std::move(groups), tensors, how);
-  return {batcher->count(), [batcher](size_t sample) { return batcher->Get(sample); }, ranges};
+  Samples samples = SamplesOf(groups, tensors, how);
+  samples.image_ranges = std::move(ranges);
+  return samples;
 }
 
 }  // namespace rocket::cli
