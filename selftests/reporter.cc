@@ -8,7 +8,7 @@ namespace {
 
 bool DiffersFromTheSim(const Recording& recording) {
   try {
-    return !RunAgain(*OpenDevice("sim"), recording, {}).differences.empty();
+    return !RunAgain(*OpenDevice("sim"), recording, {}).empty();
   } catch (const Error&) {
     // It reaches memory that the job did not list, so its image is incomplete.
     return false;

@@ -38,7 +38,7 @@ class Report : public testing::Test {
 
   static std::vector<std::string> Differences(const TestReport::Result& result, const char* on) {
     if (!result.job) return {"no job"};
-    return RunAgain(*OpenDevice(on), *result.job, {}).differences;
+    return RunAgain(*OpenDevice(on), *result.job, {});
   }
 
   std::string path_ = testing::TempDir() + "/report.json";
@@ -102,10 +102,10 @@ TEST_F(Report, ReplayNamesTheElementAndSkipsDeadLanes) {
   Bytes& output = job.returned.at(job.returned.size() - 1);
   output[3415] ^= 4;
   output[3416] ^= 4;
-  EXPECT_THAT(RunAgain(*sim, job, {}).differences, IsEmpty());
+  EXPECT_THAT(RunAgain(*sim, job, {}), IsEmpty());
   job.returned[0] = job.image.regions[0].contents;
   job.returned[0][9] ^= 1;
-  EXPECT_THAT(RunAgain(*sim, job, {}).differences,
+  EXPECT_THAT(RunAgain(*sim, job, {}),
               ElementsAre(HasSubstr("outside every task's output, byte 9 of buffer0")));
 }
 

@@ -47,14 +47,13 @@ std::vector<Json> ReplayReport(Device& device, const std::string& path, const Te
       if (!result.passed) fmt::print(stderr, "rocket: {} failed without a job\n", Printable(name));
       continue;
     }
-    const Rerun rerun = WithContext(name, [&] { return RunAgain(device, *result.job, core); });
-    const bool same = rerun.differences.empty();
+    const auto found = WithContext(name, [&] { return RunAgain(device, *result.job, core); });
+    const std::string summary =
+        found.empty() ? "the same end and bytes as recorded" : Join(found, "; ");
     jobs.push_back({{"job", name},
-                    {"passed", same},
-                    {"summary", name + ": " +
-                                    (same ? "the same end and bytes as recorded"
-                                          : Join(rerun.differences, "; "))},
-                    {"differences", rerun.differences}});
+                    {"passed", found.empty()},
+                    {"summary", fmt::format("{}: {}", name, summary)},
+                    {"differences", found}});
   }
   if (jobs.empty()) fmt::print(stderr, "rocket: {} holds no job\n", Printable(path));
   return jobs;
@@ -75,11 +74,10 @@ int ReplayJobs(const Options& options) {
   bool all_passed = true;
   for (const std::string& path : options.jobs) {
     for (const Json& job : ReplayPath(*device, path, options.core)) {
-      const bool passed = job["passed"];
-      all_passed &= passed;
       jobs.push_back(job);
-      if (options.json) continue;
-      fmt::print("{} {}\n", passed ? "ok" : "FAILED", Printable(job["summary"].get<std::string>()));
+      all_passed &= job["passed"].get<bool>();
+      const std::string summary = Printable(job["summary"].get<std::string>());
+      if (!options.json) fmt::print("{} {}\n", job["passed"] ? "ok" : "FAILED", summary);
     }
   }
   if (options.json) {

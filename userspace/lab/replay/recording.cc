@@ -1,9 +1,10 @@
 // SPDX-License-Identifier: MIT
 #include "userspace/lab/replay/recording.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
-#include "userspace/base/error.h"
 #include "userspace/lab/replay/replay.h"
 #include "userspace/npu/chips.h"
 #include "userspace/program/verify.h"
@@ -88,19 +89,21 @@ JobResult RecordingDevice::Run(const Job& job) {
   return recordings.emplace_back(std::move(recording)).result;
 }
 
-Rerun RunAgain(Device& device, const Recording& recording, std::optional<int> core) {
+std::vector<std::string> RunAgain(Device& device, const Recording& recording,
+                                  std::optional<int> core) {
   const Program program = ToProgram(recording.image);
   VerifyForeign(program, DecoderFor);
   ImageRun run = RunImage(device, recording.image, core);
-  Rerun rerun{run.jobs[0]};
-  if (rerun.result.status != JobStatus::kDone) device.Rest();
-  if (!CanBeSame(rerun.result.status, recording.result.status)) {
-    rerun.differences.push_back(fmt::format("recorded: {}; replayed: {}",
-                                            Describe(recording.result), Describe(rerun.result)));
+  const JobResult& result = run.jobs[0];
+  std::vector<std::string> differences;
+  if (result.status != JobStatus::kDone) device.Rest();
+  if (!CanBeSame(result.status, recording.result.status)) {
+    differences.push_back(
+        fmt::format("recorded: {}; replayed: {}", Describe(recording.result), Describe(result)));
   }
   if (const auto found = FirstDifference(program, recording, run.regions))
-    rerun.differences.push_back("first difference: " + *found);
-  return rerun;
+    differences.push_back("first difference: " + *found);
+  return differences;
 }
 
 }  // namespace rocket

@@ -31,14 +31,10 @@ class RecordingDevice : public ForwardingDevice {
   std::mutex mutex_;
 };
 
-struct Rerun {
-  JobResult result;
-  // Says whether the job ended differently than recorded, and names the first byte that differs. It
-  // is empty if all is the same.
-  std::vector<std::string> differences;
-};
-
-// The lanes past a task's last channel are not compared.
-Rerun RunAgain(Device& device, const Recording& recording, std::optional<int> core);
+// Runs the job again, and says how the outcome differs from the record: in the way that it ended,
+// and in the first byte that is not the same. The lanes past a task's last channel are not
+// compared.
+std::vector<std::string> RunAgain(Device& device, const Recording& recording,
+                                  std::optional<int> core);
 
 }  // namespace rocket
