@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
-// A Case is another generator's program, with the operators that it was made from. It is read from
-// a vendor case or a job folder.
+// A Case is a generator's program, with the operators that it was made from. Other generators' are
+// read from vendor cases and job folders.
 #pragma once
 
 #include <compare>
@@ -30,6 +30,8 @@ struct Layer {
 };
 
 struct Case {
+  explicit Case(Program whole) : program(std::move(whole)), tasks(DecodeTasks(program)) {}
+
   struct Part {
     std::string name;
     // Fails with ErrorKind::kUnsupported if our graphs have no such operator.

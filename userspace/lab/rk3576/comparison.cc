@@ -15,11 +15,6 @@
 namespace rocket::evidence::rk3576 {
 namespace {
 
-struct Compiled {
-  Program program;
-  std::vector<TaskFields> tasks;
-};
-
 // Changes every weight, and for a depthwise layer every zero point. The packed bytes that
 // change with them are those outside padding.
 Graph WithOtherWeights(Graph graph) {
@@ -42,7 +37,7 @@ class LayerComparison {
     LayerPlan plan{layer_.input_stride, layer_.output_stride};
     if (convolves) FollowTiling(plan);
     const LayerPlan scaled = WithTheirScaling(plan);
-    Compiled ours = TryCompile(layer_.graph, plan);
+    Case ours(CompileWithPlan(layer_.graph, layer_.options, plan));
     // Where we would take several passes, only their scaling gives tasks to compare.
     if (ours.tasks.empty()) ours = CompileLayer(layer_.graph, scaled);
     if (ours.tasks.size() != layer_.tasks.size()) {
@@ -78,15 +73,9 @@ class LayerComparison {
     }
   }
 
-  // The result has no task if the layer was declined.
-  Compiled TryCompile(const Graph& graph, const LayerPlan& plan) const {
-    Compiled ours{CompileWithPlan(graph, layer_.options, plan)};
-    ours.tasks = DecodeTasks(ours.program);
-    return ours;
-  }
-
-  Compiled CompileLayer(const Graph& graph, const LayerPlan& plan) const {
-    Compiled ours = TryCompile(graph, plan);
+  // Fails if the compiler declines the layer.
+  Case CompileLayer(const Graph& graph, const LayerPlan& plan) const {
+    Case ours(CompileWithPlan(graph, layer_.options, plan));
     if (ours.tasks.empty()) Fail(ErrorKind::kUnsupported, "{}", ours.program.placements[0].why_cpu);
     return ours;
   }
@@ -97,7 +86,7 @@ class LayerComparison {
                              output().channels() - CornerOf(layer_, Theirs(i)).channel);
   }
 
-  void CompareFields(const Compiled& ours, size_t i) {
+  void CompareFields(const Case& ours, size_t i) {
     const auto same_place = [&](BufferRef in_ours, BufferRef in_theirs) {
       const Graph& graph = layer_.graph;
       for (const auto& [id, start] :
@@ -130,15 +119,15 @@ class LayerComparison {
   }
 
   void CompareConstants(const LayerPlan& plan) {
-    const Compiled ours = CompileLayer(layer_.graph, plan);
-    const Compiled other = CompileLayer(WithOtherWeights(layer_.graph), plan);
+    const Case ours = CompileLayer(layer_.graph, plan);
+    const Case other = CompileLayer(WithOtherWeights(layer_.graph), plan);
     for (size_t i = 0; i < ours.tasks.size(); ++i) {
       CompareWeights(ours, other, i);
       CompareTable(ours, i);
     }
   }
 
-  void CompareWeights(const Compiled& ours, const Compiled& other, size_t i) {
+  void CompareWeights(const Case& ours, const Case& other, size_t i) {
     const TaskFields& task = ours.tasks[i];
     const ByteView packed = ConstantsAt(ours.program, task, cna::kWeightAddress);
     const ByteView changed = ConstantsAt(other.program, other.tasks[i], cna::kWeightAddress);
@@ -166,7 +155,7 @@ class LayerComparison {
     result_.constants += live;
   }
 
-  void CompareTable(const Compiled& ours, size_t i) {
+  void CompareTable(const Case& ours, size_t i) {
     const auto text = [&](const Program& program, const TaskFields& task, int channel) {
       const Coefficients table = CoefficientsOf(program, task, channel);
       const Scaling scaling = ScalingOf(program, task);

@@ -94,7 +94,7 @@ class Comparison : public testing::Test {
  protected:
   // The rule for each difference, or what differs if there is none.
   std::vector<std::string> Explanations() const {
-    Case theirs{program_, DecodeTasks(program_)};
+    Case theirs(program_);
     const auto load = [this](const Case& /*whole*/) {
       return Layer{graph_, {}, program_.cubes.at(0).start, program_.cubes.at(3).start, 48, 48, {0}};
     };

@@ -199,7 +199,6 @@ class PartLoader {
 
 Case JobCase(const std::string& file, const Json& job, const JobImage& image) {
   Case result{ToProgram(image)};
-  result.tasks = DecodeTasks(result.program);
   for (size_t i = 0; i < image.expectations.size(); ++i) {
     const PartLoader loader(file, job, image, i);
     result.parts.push_back(

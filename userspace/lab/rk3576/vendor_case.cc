@@ -215,7 +215,6 @@ Layer LoadLayer(const Json& file, size_t index, const Case& whole) {
 
 Case VendorCase(const Json& file) {
   Case result{VendorProgram(file, "core0")};
-  result.tasks = DecodeTasks(result.program);
   for (const Json& op : List(file.at("graph"), "ops")) {
     result.parts.push_back({op.at("op"), [&file, index = result.parts.size()](const Case& whole) {
                               return LoadLayer(file, index, whole);
