@@ -4,11 +4,6 @@
 #include "userspace/base/file.h"
 
 namespace rocket {
-namespace {
-
-constexpr int kMaxNesting = 32;
-
-}  // namespace
 
 bool LooksLikeJson(ByteView text) {
   const std::string_view view = AsText(text);
@@ -20,6 +15,7 @@ bool LooksLikeJson(ByteView text) {
 Json ReadJson(const std::string& path) { return ParseJson(path, ReadFile(path)); }
 
 Json ParseJson(const std::string& path, ByteView text) {
+  static constexpr int kMaxNesting = 32;
   return ReadingJson(path, [&] {
     return Json::parse(text, [](int depth, Json::parse_event_t, Json&) {
       Require(depth <= kMaxNesting, "nested deeper than the limit of {}", kMaxNesting);

@@ -81,7 +81,7 @@ class SignalsHeld {
   sigset_t before_{};
 };
 
-// Creates a folder and its parents, and removes those again that stay empty.
+// Notes which of a folder and its parents are missing, and later removes those that stay empty.
 class NewFolders {
  public:
   explicit NewFolders(const fs::path& folder) {
@@ -90,20 +90,14 @@ class NewFolders {
          part = part.parent_path()) {
       created_.push_back(part);
     }
-    if (folder.empty()) return;
-    fs::create_directories(folder, error);
-    if (error) RemoveEmpty();
-    Require(!error, "cannot create the folder {}: {}", folder.native(), error.message());
   }
   NewFolders(const NewFolders&) = delete;
   NewFolders& operator=(const NewFolders&) = delete;
-  ~NewFolders() { RemoveEmpty(); }
-
- private:
-  void RemoveEmpty() const {
+  ~NewFolders() {
     for (const fs::path& folder : created_) rmdir(folder.c_str());
   }
 
+ private:
   std::vector<fs::path> created_;  // The deepest folder comes first.
 };
 
@@ -258,6 +252,9 @@ void WriteFiles(const std::vector<OutputFile>& files, const std::string& folder)
   if (files.empty()) return;
   const SignalsHeld held;
   const NewFolders folders(folder);
+  std::error_code error;
+  if (!folder.empty()) fs::create_directories(folder, error);
+  Require(!error, "cannot create the folder {}: {}", folder, error.message());
   std::deque<Draft> drafts;
   std::set<fs::path> targets;
   for (const OutputFile& file : files) {
