@@ -3,7 +3,7 @@
 
 #include <memory>
 
-#include "tools/cli/image_formats.h"
+#include "tools/cli/image_file.h"
 #include "userspace/base/error.h"
 
 namespace rocket::cli {

@@ -58,15 +58,14 @@ std::vector<size_t> TopClasses(const Tensor& tensor, ByteView data, const Labels
                                bool alone) {
   if (!CouldHoldScores(tensor)) return {};
   if (labels.size() != tensor.elements() && !SeemsToHoldScores(tensor, data, alone)) return {};
-  const auto score = [&](size_t i) { return RealAt(tensor, data, i); };
   const auto rank = [&](size_t i) {
-    return std::pair(std::isnan(score(i)) ? HUGE_VAL : -score(i), i);
+    const double score = RealAt(tensor, data, i);
+    return std::pair(std::isnan(score) ? HUGE_VAL : -score, i);
   };
   std::vector<size_t> order(tensor.elements());
   std::iota(order.begin(), order.end(), 0);
   const auto last = order.begin() + std::min(order.size(), kClassesShown);
-  std::partial_sort(order.begin(), last, order.end(),
-                    [&](size_t a, size_t b) { return rank(a) < rank(b); });
+  std::ranges::partial_sort(order, last, {}, rank);
   return {order.begin(), last};
 }
 

@@ -7,7 +7,6 @@
 #include <string>
 #include <vector>
 
-#include "tools/cli/image.h"
 #include "userspace/device/device.h"
 #include "userspace/npu/choices.h"
 #include "userspace/program/program.h"

@@ -2,6 +2,7 @@
 // Writes the demo's network: shaped like a small MobileNet, with seeded random weights.
 #include <cstdio>
 
+#include "userspace/base/error.h"
 #include "userspace/base/file.h"
 #include "userspace/frontends/tflite/writer.h"
 #include "userspace/ir/synthetic.h"
@@ -36,15 +37,11 @@ Graph DemoNetwork() {
 }  // namespace rocket
 
 int main(int argc, char** argv) {
-  if (argc != 2) {
-    std::fputs("usage: demo_model FILE\n", stderr);
-    return 2;
-  }
   try {
+    rocket::Require(argc == 2, "usage: demo_model FILE");
     rocket::WriteFile(argv[1], rocket::WriteTflite(rocket::DemoNetwork()));
   } catch (const std::exception& error) {
     std::fprintf(stderr, "demo_model: %s\n", error.what());
     return 1;
   }
-  return 0;
 }

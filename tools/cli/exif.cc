@@ -2,7 +2,7 @@
 // Cameras store an image as the sensor saw it, and note which way is up.
 #include <algorithm>
 
-#include "tools/cli/image_formats.h"
+#include "tools/cli/image_file.h"
 
 namespace rocket::cli {
 namespace {

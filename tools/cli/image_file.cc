@@ -3,7 +3,6 @@
 
 #include <algorithm>
 
-#include "tools/cli/image_formats.h"
 #include "userspace/base/error.h"
 
 namespace rocket::cli {

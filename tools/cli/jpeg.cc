@@ -7,7 +7,7 @@
 #include <jerror.h>
 #include <jpeglib.h>
 
-#include "tools/cli/image_formats.h"
+#include "tools/cli/image_file.h"
 #include "userspace/base/error.h"
 
 namespace rocket::cli {
@@ -97,8 +97,7 @@ class JpegDecoder {
   }
 
   void KeepExif() {
-    for (jpeg_saved_marker_ptr marker = jpeg_.marker_list; marker != nullptr;
-         marker = marker->next) {
+    for (const auto* marker = jpeg_.marker_list; marker != nullptr; marker = marker->next) {
       const ByteView data(marker->data, marker->data_length);
       if (result_.exif.empty() && AsText(data).starts_with(kExifMark)) result_.exif = ToBytes(data);
     }

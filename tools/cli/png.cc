@@ -5,7 +5,7 @@
 #include <cstdio>
 #include <memory>
 
-#include "tools/cli/image_formats.h"
+#include "tools/cli/image_file.h"
 #include "userspace/base/error.h"
 
 namespace rocket::cli {
@@ -29,8 +29,6 @@ class PngDecoder {
         png_(png_create_read_struct(PNG_LIBPNG_VER_STRING, this, Stop,
                                     [](png_structp, const char* /*warning*/) {})),
         info_(png_create_info_struct(png_)) {}
-  PngDecoder(const PngDecoder&) = delete;
-  PngDecoder& operator=(const PngDecoder&) = delete;
   ~PngDecoder() { png_destroy_read_struct(&png_, &info_, nullptr); }
 
   // libpng reports an error by a jump, so no local variable here may have a destructor.

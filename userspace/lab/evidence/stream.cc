@@ -3,7 +3,6 @@
 
 #include <filesystem>
 
-#include "userspace/base/file.h"
 #include "userspace/frontends/model.h"
 #include "userspace/frontends/rknn/rknn.h"
 #include "userspace/lab/evidence/vendor_program.h"

@@ -59,10 +59,8 @@ std::vector<uint64_t> WordsOf(const hw::Chip& chip, const Json& list) {
 
 NpuStep SplitIntoTasks(const hw::Chip& chip, const std::vector<uint64_t>& words) {
   Require(words.size() <= kMaxWords, "it has more than the limit of {} words", kMaxWords);
-  Require(std::any_of(words.begin(), words.end(),
-                      [&](uint64_t word) {
-                        return chip.registers->WrittenBy(hw::Command::FromWord(word));
-                      }),
+  const auto writes = [&](hw::Command command) { return chip.registers->WrittenBy(command); };
+  Require(std::ranges::any_of(words, writes, hw::Command::FromWord),
           "it holds no command word for this NPU");
   const auto enables = [&](size_t i) {
     return i < words.size() &&

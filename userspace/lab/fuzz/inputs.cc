@@ -3,7 +3,6 @@
 #include <cstdlib>
 
 #include "tools/cli/image.h"
-#include "tools/cli/image_formats.h"
 #include "tools/cli/labels.h"
 #include "userspace/base/error.h"
 #include "userspace/ir/npy.h"

@@ -30,8 +30,7 @@ std::optional<BufferRef> JobImage::TargetOf(uint64_t word) const {
   const hw::Register* reg = chip->registers->WrittenBy(command);
   if (reg == nullptr || reg->fields[0]->encoding != hw::Encoding::kAddress) return std::nullopt;
   // 0 means unused, unless the job has a buffer there and a task cannot do without the field.
-  const bool zero_is_mapped = std::any_of(regions.begin(), regions.end(),
-                                          [](const Region& region) { return region.address == 0; });
+  const bool zero_is_mapped = std::ranges::count(regions, 0u, &Region::address) > 0;
   const bool needed = reg->block->enable_mask != 0 && !reg->fields[0]->usual;
   if (command.value == 0 && !(zero_is_mapped && needed)) return std::nullopt;
   return Locate(reg->name, command.value, 1);
