@@ -55,10 +55,6 @@ class Gpt2:
             if ".c_" in name and name.endswith(".weight")
         }
         self.logits = backend(self.values["wte.weight"].T)
-        self.forget()
-
-    def forget(self) -> None:
-        """Starts another text."""
         heads, width = self.config["n_head"], self.config["n_embd"]
         self.cache = [np.empty((2, heads, 0, width // heads), np.float32)] * self.config["n_layer"]
 

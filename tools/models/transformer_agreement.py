@@ -36,9 +36,7 @@ def minilm() -> tuple[float, float]:
     tokenizer.padding = Padding(length=32)
     encoded = [tokenizer.compile().encode(sentence) for sentence in SENTENCES]
     fields = {"input_ids": "ids", "attention_mask": "attention_mask", "token_type_ids": "type_ids"}
-    inputs = [
-        np.array([getattr(one, field) for one in encoded], np.int64) for field in fields.values()
-    ]
+    inputs = [np.array([getattr(one, key) for one in encoded], np.int64) for key in fields.values()]
     model = Path(hf_hub_download(name, "onnx/model.onnx"))
     return compare(model, inputs, *(f"--shape={port}=2x32" for port in fields))
 

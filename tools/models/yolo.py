@@ -17,9 +17,9 @@ FEATURES = 3
 class _Network:
     """Runs each layer on a probe as it is added, and scales it as BatchNormalization would."""
 
-    def __init__(self, seed: int, probe: NDArray[np.float32]) -> None:
+    def __init__(self, probe: NDArray[np.float32]) -> None:
         self.graph = Graph()
-        self.random = np.random.default_rng(seed)
+        self.random = np.random.default_rng(1)
         self.values: dict[str, NDArray[Any]] = {"images": probe}
 
     def note(self, name: str, value: NDArray[Any]) -> str:
@@ -110,9 +110,9 @@ def _decode(graph: Graph, levels: list[str], side: int) -> str:
     return graph("Concat", boxes, graph("Sigmoid", scores), axis=1)
 
 
-def yolov8n(probe: NDArray[np.float32], seed: int = 1) -> onnx.ModelProto:
+def yolov8n(probe: NDArray[np.float32]) -> onnx.ModelProto:
     """`probe` is a typical input, 3 x side x side, from 0 to 1."""
-    net = _Network(seed, probe)
+    net = _Network(probe)
     side = probe.shape[1]
     x = net.conv(net.graph.input("images", [1, 3, side, side]), 16, 3, 2)
     x = net.c2f(net.conv(x, 32, 3, 2), 32, 1, True)
