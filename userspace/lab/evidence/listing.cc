@@ -56,12 +56,10 @@ uint32_t StrayBits(const TaskFields& task, const hw::Register& reg) {
 std::vector<Difference> DifferencesOfTask(size_t index, Side left, Side right,
                                           const SamePlace& same_place) {
   std::vector<Difference> found;
-  const auto compare = [&](const std::string& what, const auto& text_of) {
-    const std::string a = text_of(left.task);
-    const std::string b = text_of(right.task);
+  const auto compare = [&](const std::string& what, const std::string& a, const std::string& b) {
     if (a != b) found.push_back({index, what, nullptr, a, b});
   };
-  compare("blocks", BlockNames);
+  compare("blocks", BlockNames(left.task), BlockNames(right.task));
 
   for (const hw::Register& reg : left.task.chip().registers->all) {
     const auto uses = [&](const TaskFields& task) {
@@ -81,18 +79,16 @@ std::vector<Difference> DifferencesOfTask(size_t index, Side left, Side right,
                        ValueText(right.program, right.task, *field)});
     }
     compare("other bits of " + Label(reg.name, reg.offset),
-            [&](const TaskFields& task) { return fmt::format("{:#x}", StrayBits(task, reg)); });
+            fmt::format("{:#x}", StrayBits(left.task, reg)),
+            fmt::format("{:#x}", StrayBits(right.task, reg)));
   }
 
-  const auto compare_lists = [&](const char* what, auto list_of) {
-    const size_t count = std::max((left.task.*list_of)().size(), (right.task.*list_of)().size());
-    for (size_t i = 0; i < count; ++i) {
-      compare(fmt::format("{} {}", what, i),
-              [&](const TaskFields& task) { return WordText((task.*list_of)(), i); });
-    }
+  const auto compare_lists = [&](const char* what, const auto& a, const auto& b) {
+    for (size_t i = 0; i < std::max(a.size(), b.size()); ++i)
+      compare(fmt::format("{} {}", what, i), WordText(a, i), WordText(b, i));
   };
-  compare_lists("table entry", &TaskFields::table_entries);
-  compare_lists("unknown word", &TaskFields::unknown_words);
+  compare_lists("table entry", left.task.table_entries(), right.task.table_entries());
+  compare_lists("unknown word", left.task.unknown_words(), right.task.unknown_words());
   return found;
 }
 
