@@ -1,17 +1,21 @@
 // SPDX-License-Identifier: MIT
 #include "tools/cli/image.h"
 
-// Each release of stb has only one of these two headers.
-#if __has_include(<stb/stb_image_resize2.h>)
-#include <stb/stb_image_resize2.h>
-#else
-#include <stb/stb_image_resize.h>
-#endif
-
 #include <algorithm>
 #include <cmath>
 
 #include "userspace/base/error.h"
+
+// Each release of stb has only one of these two headers.
+#if __has_include(<stb/stb_image_resize2.h>)
+#include <stb/stb_image_resize2.h>
+constexpr auto kStbResize = stbir_resize_uint8_linear;
+constexpr auto kStbRgb = STBIR_RGB;
+#else
+#include <stb/stb_image_resize.h>
+constexpr auto kStbResize = stbir_resize_uint8;
+constexpr int kStbRgb = 3;
+#endif
 
 namespace rocket::cli {
 namespace {
@@ -29,15 +33,8 @@ void Paste(const Image& image, const Area& area, Image& frame) {
       std::copy_n(&image.pixels[row * row_bytes], row_bytes, corner + row * stride);
     return;
   }
-#if __has_include(<stb/stb_image_resize2.h>)
-  const auto channels = STBIR_RGB;
-  const auto resize = stbir_resize_uint8_linear;
-#else
-  const int channels = Image::kChannels;
-  const auto resize = stbir_resize_uint8;
-#endif
-  if (!resize(image.pixels.data(), image.width, image.height, 0, corner, area.width, area.height,
-              stride, channels)) {
+  if (!kStbResize(image.pixels.data(), image.width, image.height, 0, corner, area.width,
+                  area.height, stride, kStbRgb)) {
     throw std::bad_alloc();
   }
 }

@@ -8,14 +8,14 @@
 namespace rocket::cli {
 namespace {
 
-bool StartsAsJpeg(ByteView file) { return AsText(file).starts_with("\xff\xd8\xff"); }
-
-bool StartsAsPng(ByteView file) { return AsText(file).starts_with("\x89PNG"); }
-
-bool StartsAsBmp(ByteView file) {
-  constexpr uint32_t kHeaderSizes[] = {12, 40, 52, 56, 64, 108, 124};
-  return file.size() >= 18 && AsText(file).starts_with("BM") &&
-         std::ranges::count(kHeaderSizes, Load<uint32_t>(file, 14)) > 0;
+// Returns the decoder for the format that the file starts like, or null.
+auto DecoderOf(ByteView file) -> decltype(&DecodeJpeg) {
+  constexpr uint32_t kBmpHeaderSizes[] = {12, 40, 52, 56, 64, 108, 124};
+  if (AsText(file).starts_with("\xff\xd8\xff")) return DecodeJpeg;
+  if (AsText(file).starts_with("\x89PNG")) return DecodePng;
+  const bool is_bmp = file.size() >= 18 && AsText(file).starts_with("BM") &&
+                      std::ranges::count(kBmpHeaderSizes, Load<uint32_t>(file, 14)) > 0;
+  return is_bmp ? DecodeBmp : nullptr;
 }
 
 }  // namespace
@@ -26,12 +26,10 @@ void RequireSize(int64_t width, int64_t height, int64_t most_pixels) {
           most_pixels);
 }
 
-bool StartsAsImage(ByteView file) {
-  return StartsAsJpeg(file) || StartsAsPng(file) || StartsAsBmp(file);
-}
+bool StartsAsImage(ByteView file) { return DecoderOf(file) != nullptr; }
 
 bool IsImage(ByteView file) {
-  if (!StartsAsJpeg(file)) return StartsAsImage(file);
+  if (DecoderOf(file) != DecodeJpeg) return StartsAsImage(file);
   // The first segment's length must lead to another marker.
   const size_t next = file.size() < 6 ? file.size() : 4 + (file[4] << 8 | file[5]);
   return next < file.size() && file[3] >= 0xc0 && file[3] != 0xff && file[next] == 0xff;
@@ -39,8 +37,7 @@ bool IsImage(ByteView file) {
 
 Image DecodeImage(ByteView file, int64_t most_pixels) {
   Require(StartsAsImage(file), "it is no PNG, JPEG or BMP image");
-  const auto decode = StartsAsJpeg(file) ? DecodeJpeg : StartsAsPng(file) ? DecodePng : DecodeBmp;
-  return Upright(decode(file, most_pixels));
+  return Upright(DecoderOf(file)(file, most_pixels));
 }
 
 }  // namespace rocket::cli
