@@ -13,22 +13,20 @@
 namespace rocket::cli {
 namespace {
 
+// Reads the driver's counters at one moment.
 struct Sample {
+  Sample() {
+    for (BoundCore& core : BoundCores()) {
+      if (core.index) cores.emplace(*core.index, std::move(core));
+    }
+    if (cores.empty())
+      Fail(ErrorKind::kDevice, "no core is bound to this project's rocket.ko; see rocket info");
+  }
+
   std::chrono::steady_clock::time_point time = std::chrono::steady_clock::now();
   std::map<int, BoundCore> cores;
   std::map<uint64_t, ClientUse> clients = Clients();
 };
-
-Sample Take() {
-  Sample sample;
-  for (BoundCore& core : BoundCores()) {
-    if (core.index) sample.cores.emplace(*core.index, std::move(core));
-  }
-  if (sample.cores.empty()) {
-    Fail(ErrorKind::kDevice, "no core is bound to this project's rocket.ko; see rocket info");
-  }
-  return sample;
-}
 
 // A client or core that appeared or was rebound since the last sample counts from 0.
 double Growth(Counters now, Counters before, const std::string& name) {
@@ -96,10 +94,10 @@ void PrintSampleAsText(const Json& json) {
 int Top(const Options& options) {
   const bool live = isatty(STDOUT_FILENO) != 0 && !options.json;
   const int64_t count = options.count.value_or(live ? INT32_MAX : 1);
-  Sample before = Take();
+  Sample before;
   for (int64_t i = 0; i < count; ++i) {
     std::this_thread::sleep_for(std::chrono::duration<double>(options.interval));
-    Sample now = Take();
+    Sample now;
     fmt::print("{}", live ? "\x1b[H\x1b[J" : i > 0 && !options.json ? "\n" : "");
     (options.json ? PrintJson : PrintSampleAsText)(Compare(before, now));
     std::fflush(stdout);

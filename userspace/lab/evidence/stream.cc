@@ -23,9 +23,7 @@ Program OfReport(const TestReport& report) {
     if (!result.job) continue;
     Program one = ToProgram(result.job->image);
     for (Task& task : std::get<NpuStep>(one.steps[0]).tasks) {
-      for (Task::Relocation& relocation : task.relocations) {
-        relocation.target.buffer += static_cast<int>(all.buffers.size());
-      }
+      for (auto& [word, target] : task.relocations) target.buffer += std::ssize(all.buffers);
     }
     all.steps.push_back(std::move(one.steps[0]));
     for (BufferPlan& buffer : one.buffers) {

@@ -17,9 +17,8 @@ Task LoadTask(const hw::Chip& chip, const Json& file, size_t index) {
     const size_t word = Member(relocation, "word");
     Require(word < task.words.size() && task.words[word] == words[word],
             "task {} has no register write at word {}", index, word);
-    task.relocations.push_back(
-        {word,
-         {TensorIndex(file, relocation.at("tensor")), hw::Command::FromWord(words[word]).value}});
+    const int buffer = TensorIndex(file, relocation.at("tensor"));
+    task.relocations.push_back({word, {buffer, hw::Command::FromWord(words[word]).value}});
   }
   return task;
 }

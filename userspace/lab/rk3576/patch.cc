@@ -19,10 +19,9 @@ std::vector<Task*> AllTasks(Program& program) {
 std::vector<BufferRef*> TargetsOf(Program& program, const hw::Field& field) {
   std::vector<BufferRef*> targets;
   for (Task* task : AllTasks(program)) {
-    for (Task::Relocation& relocation : task->relocations) {
-      if (hw::Command::FromWord(task->words[relocation.word]).offset == field.offset) {
-        targets.push_back(&relocation.target);
-      }
+    for (auto& [word, target] : task->relocations) {
+      if (hw::Command::FromWord(task->words[word]).offset == field.offset)
+        targets.push_back(&target);
     }
   }
   Require(!targets.empty(), "no task has an address in {}", field.name);
