@@ -176,9 +176,9 @@ class PartLoader {
     std::vector<int32_t> biases;
     for (int i = 0; i < count; ++i) {
       for (int64_t j = 0; j < depth * taps; ++j) {
-        weights.data
-            .Edit()[conv.depthwise ? j * count + i : (i * taps + j % taps) * depth + j / taps] =
-            stored[channels[i] * taps * depth + j];
+        const int64_t at =
+            conv.depthwise ? j * count + i : (i * taps + j % taps) * depth + j / taps;
+        weights.data.Edit()[at] = stored[channels[i] * taps * depth + j];
       }
       weights.quantization.scales.push_back(scales.is_array() ? scales.at(channels[i]) : scales);
       biases.push_back(IntegerAt(DataType::kInt32, all_biases, channels[i]));
@@ -201,8 +201,7 @@ Case JobCase(const std::string& file, const Json& job, const JobImage& image) {
   Case result{ToProgram(image)};
   for (size_t i = 0; i < image.expectations.size(); ++i) {
     const PartLoader loader(file, job, image, i);
-    result.parts.push_back(
-        {loader.name(), [loader](const Case& whole) { return loader.Load(whole); }});
+    result.parts.push_back({loader.name(), std::bind_front(&PartLoader::Load, loader)});
   }
   return result;
 }

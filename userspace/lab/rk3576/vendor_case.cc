@@ -193,12 +193,9 @@ Layer LoadLayer(const Json& file, size_t index, const Case& whole) {
     if (file["task_info"][plan[i]].at("op") == index) layer.tasks.push_back(i);
   }
   if (layer.tasks.empty()) Unsupported("an operator without tasks");
-  if (pools) {
-    layer.graph = GraphOf(
-        kind == "MaxPool" ? Operator::Kind(MaxPool{WindowOf(op)}) : AveragePool{WindowOf(op)},
-        input, output);
-    return layer;
-  }
+  if (kind == "MaxPool") layer.graph = GraphOf(MaxPool{WindowOf(op)}, input, output);
+  if (kind == "AveragePool") layer.graph = GraphOf(AveragePool{WindowOf(op)}, input, output);
+  if (pools) return layer;
 
   const int64_t groups = Member(op, "groups", 1);
   if (groups > 1 && (groups != input.channels() || groups != output.channels())) {
@@ -216,9 +213,8 @@ Layer LoadLayer(const Json& file, size_t index, const Case& whole) {
 Case VendorCase(const Json& file) {
   Case result{VendorProgram(file, "core0")};
   for (const Json& op : List(file.at("graph"), "ops")) {
-    result.parts.push_back({op.at("op"), [&file, index = result.parts.size()](const Case& whole) {
-                              return LoadLayer(file, index, whole);
-                            }});
+    const size_t index = result.parts.size();
+    result.parts.push_back({op.at("op"), std::bind_front(LoadLayer, std::cref(file), index)});
   }
   return result;
 }
