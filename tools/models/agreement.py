@@ -95,10 +95,9 @@ class Agreement:
         return Agreement(int(sum(same)), len(same), difference)
 
     def __str__(self) -> str:
-        count = (
-            f"{self.same}/{self.total}" if self.total < 1000 else _percent(self.same / self.total)
-        )
-        parts = [count] if self.total else []
+        parts = [f"{self.same}/{self.total}"] if self.total else []
+        if self.total >= 1000:
+            parts = [_percent(self.same / self.total)]
         return ", ".join(parts if self.difference is None else [*parts, f"{self.difference:.1%}"])
 
 
