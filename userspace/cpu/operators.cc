@@ -62,12 +62,8 @@ class Runner {
   void operator()(const MatMul& product) const { Multiply(product, operands_); }
 
   void operator()(const Attention& attention) const {
-    const auto run = [](const auto& kind, const OpData& step) {
-      const Operator op{kind, {step.inputs.begin(), step.inputs.end()}, {step.outputs[0]}};
-      return std::move(Evaluate(step.tensors, op, step.data)[0]);
-    };
-    const OpData data{operands_.op.In(operands_.tensors), operands_.inputs};
-    std::ranges::copy(attention.RunSteps(data, run), operands_.output.begin());
+    const Graph steps = attention.Steps(operands_.op.In(operands_.tensors));
+    Deliver(RunGraph(steps, operands_.inputs, Evaluate));
   }
 
   void operator()(const ArgMax& arg_max) const {
@@ -139,11 +135,13 @@ class Runner {
          in_.name, furthest, least, most);
   }
 
+  void Deliver(const std::vector<Bytes>& results) const {
+    for (size_t i = 0; i < results.size(); ++i)
+      std::ranges::copy(results[i], operands_.outputs[i].begin());
+  }
+
   void AsReference() const {
-    auto output = operands_.outputs.begin();
-    for (const Bytes& result :
-         reference::Evaluate(operands_.tensors, operands_.op, operands_.inputs))
-      std::ranges::copy(result, output++->begin());
+    Deliver(reference::Evaluate(operands_.tensors, operands_.op, operands_.inputs));
   }
 
   // Equal values stay as they are, an infinity stays one, and a share of 0 has no effect.

@@ -50,17 +50,6 @@ bool IsFullyConnected(std::span<const Tensor> tensors, const Operator& op) {
          in.pixels() == out.pixels();
 }
 
-Graph AttentionSteps(std::span<const Tensor> tensors, const Operator& op) {
-  Graph graph;
-  op.As<Attention>()->ForEachStep(op.In(tensors), [&](const auto& kind, const OpTensors& step) {
-    graph.tensors.assign(step.tensors.begin(), step.tensors.end());
-    graph.outputs = {step.outputs[0]};
-    graph.operators.push_back({kind, {step.inputs.begin(), step.inputs.end()}, graph.outputs});
-  });
-  for (TensorId id = 0; id < std::ssize(op.inputs); ++id) graph.inputs.push_back(id);
-  return graph;
-}
-
 std::vector<TensorId> ElementwiseSources(const Graph& graph, bool (*may_be_source)(const Tensor&)) {
   std::vector<TensorId> sources(graph.tensors.size(), -1);
   for (const Operator& op : graph.operators) {
@@ -88,8 +77,7 @@ std::vector<TensorId> ElementwiseSources(const Graph& graph, bool (*may_be_sourc
   return sources;
 }
 
-void Prune(Graph& graph) {
-  std::vector<bool> needed(graph.tensors.size());
+std::vector<bool> KeepNeeded(Graph& graph, std::vector<bool> needed) {
   const auto is_needed = [&](TensorId id) -> bool { return needed[id]; };
   for (const TensorId id : graph.outputs) needed[id] = true;
   for (auto op = graph.operators.rbegin(); op != graph.operators.rend(); ++op) {
@@ -98,10 +86,44 @@ void Prune(Graph& graph) {
     for (const TensorId id : TensorsRead(*op)) needed[id] = true;
   }
   std::erase_if(graph.operators, [&](const Operator& op) { return !needed[op.output()]; });
+  return needed;
+}
+
+void Prune(Graph& graph) {
+  std::vector<bool> needed = KeepNeeded(graph, std::vector<bool>(graph.tensors.size()));
   for (const TensorId id : graph.inputs) needed[id] = true;
   for (size_t id = 0; id < needed.size(); ++id) {
     if (!needed[id]) graph.tensors[id] = {"unused", DataType::kFloat32};
   }
+}
+
+std::vector<Bytes> RunGraph(const Graph& graph, std::span<const ByteView> inputs,
+                            Evaluator evaluate,
+                            const std::function<void(TensorId, ByteView)>& visit) {
+  std::vector<int> reads_left(graph.tensors.size());
+  for (const TensorId id : graph.outputs) ++reads_left[id];
+  for (const Operator& op : graph.operators) {
+    for (const TensorId id : op.inputs) ++reads_left[id];
+  }
+  std::vector<SharedBytes> values(graph.tensors.size());
+  std::ranges::transform(graph.tensors, values.begin(), &Tensor::data);
+  const auto write = [&](TensorId id, SharedBytes data) {
+    if (visit) visit(id, data);
+    values[id] = std::move(data);
+  };
+  for (size_t i = 0; i < inputs.size(); ++i) write(graph.inputs[i], {nullptr, inputs[i]});
+  for (const Operator& op : graph.operators) {
+    std::vector<ByteView> operands(op.inputs.size());
+    for (size_t i = 0; i < operands.size(); ++i) operands[i] = values[op.inputs[i]];
+    std::vector<Bytes> results = evaluate(graph.tensors, op, operands);
+    for (size_t i = 0; i < results.size(); ++i) write(op.outputs[i], std::move(results[i]));
+    for (const TensorId id : op.inputs) {
+      if (--reads_left[id] == 0) values[id] = {};
+    }
+  }
+  std::vector<Bytes> outputs(graph.outputs.size());
+  for (size_t i = 0; i < outputs.size(); ++i) outputs[i] = ToBytes(values[graph.outputs[i]]);
+  return outputs;
 }
 
 }  // namespace rocket

@@ -2,6 +2,7 @@
 // A network, independent of any file format and of the NPU.
 #pragma once
 
+#include <functional>
 #include <span>
 #include <vector>
 
@@ -30,9 +31,6 @@ const char* NameIn(std::span<const Tensor> tensors, const Operator& op);
 // Whether the operator is a fully connected layer, as opposed to a convolution over an image.
 bool IsFullyConnected(std::span<const Tensor> tensors, const Operator& op);
 
-// Returns the three steps of an Attention as a graph. The graph's inputs are the operator's.
-Graph AttentionSteps(std::span<const Tensor> tensors, const Operator& op);
-
 // Finds the tensors that are an elementwise function of one other tensor and of uniform constants,
 // so that a lookup table could compute them. Each such tensor's entry is the earliest other tensor
 // that passes `may_be_source`, and every other entry is -1.
@@ -40,5 +38,19 @@ std::vector<TensorId> ElementwiseSources(const Graph& graph, bool (*may_be_sourc
 
 // Removes the operators that no output depends on, and the data of constants that none reads.
 void Prune(Graph& graph);
+
+// Removes the operators that neither an output nor a `needed` tensor depends on. Returns `needed`,
+// with every tensor added that the remaining operators use.
+std::vector<bool> KeepNeeded(Graph& graph, std::vector<bool> needed);
+
+// Takes the data of each of an operator's inputs, and returns that of each of its outputs.
+using Evaluator = std::vector<Bytes> (*)(std::span<const Tensor> tensors, const Operator& op,
+                                         std::span<const ByteView> inputs);
+
+// Runs the operators in order, and returns the data of the graph's outputs. `visit` is shown each
+// input and each result.
+std::vector<Bytes> RunGraph(const Graph& graph, std::span<const ByteView> inputs,
+                            Evaluator evaluate,
+                            const std::function<void(TensorId, ByteView)>& visit = {});
 
 }  // namespace rocket

@@ -86,7 +86,7 @@ Precision Append(const Graph& graph, const Operator& op, const Target& target,
 
 std::string LowerAttention(const Graph& graph, const Operator& op, const Target& target,
                            Partition& partition) {
-  const Graph steps = AttentionSteps(graph.tensors, op);
+  const Graph steps = op.As<Attention>()->Steps(op.In(graph.tensors));
   std::vector<TensorId> ids = op.inputs;
   std::vector<Precision> precisions;
   for (Operator step : steps.operators) {

@@ -84,15 +84,7 @@ void RewriteEach(Graph& graph, Rewrite rewrite) {
     for (const TensorId id : op.inputs) needed[id] = false;
     rewrite(op);
   }
-  for (const TensorId id : graph.outputs) needed[id] = true;
-  const auto unneeded = [&](const Operator& op) {
-    return std::ranges::none_of(op.outputs, [&](TensorId id) -> bool { return needed[id]; });
-  };
-  for (auto op = graph.operators.rbegin(); op != graph.operators.rend(); ++op) {
-    if (unneeded(*op)) continue;
-    for (const TensorId id : op->inputs) needed[id] = true;
-  }
-  std::erase_if(graph.operators, unneeded);
+  KeepNeeded(graph, std::move(needed));
 }
 
 }  // namespace

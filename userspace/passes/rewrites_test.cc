@@ -10,21 +10,11 @@ namespace rocket {
 namespace {
 
 std::vector<Bytes> OutputsOf(const Graph& graph, uint64_t seed) {
-  std::vector<Bytes> values;
-  values.reserve(graph.tensors.size());
-  for (const Tensor& tensor : graph.tensors) values.push_back(ToBytes(ByteView(tensor.data)));
   Random random(seed);
-  for (const TensorId id : graph.inputs) values[id] = random.Noise(graph.tensors[id].bytes());
-  for (const Operator& op : graph.operators) {
-    std::vector<ByteView> operands;
-    operands.reserve(op.inputs.size());
-    for (const TensorId id : op.inputs) operands.emplace_back(values[id]);
-    values[op.output()] = reference::Evaluate(graph.tensors, op, operands)[0];
-  }
-  std::vector<Bytes> outputs;
-  outputs.reserve(graph.outputs.size());
-  for (const TensorId id : graph.outputs) outputs.push_back(values[id]);
-  return outputs;
+  std::vector<Bytes> inputs(graph.inputs.size());
+  for (size_t i = 0; i < inputs.size(); ++i)
+    inputs[i] = random.Noise(graph.tensors[graph.inputs[i]].bytes());
+  return RunGraph(graph, std::vector<ByteView>(inputs.begin(), inputs.end()), reference::Evaluate);
 }
 
 TEST(Tabulate, MakesOneTableOfAFormula) {

@@ -19,6 +19,8 @@
 
 namespace rocket {
 
+struct Graph;
+
 // The most multiply-accumulates that one operator may take, or elements that its windows may visit.
 inline constexpr double kMaxOperatorWork = 0x1p40;
 

@@ -199,45 +199,10 @@ struct Attention {
     return (op.in().elements() + op.out().elements()) * MatrixRows(op.in(2));
   }
 
-  // Calls `visit(operator, OpTensors)` for each of the three steps that define it. The steps'
-  // tensors are the inputs, followed by the output of each step.
-  template <typename Visit>
-  void ForEachStep(const OpTensors& op, Visit visit) const {
-    std::vector<Tensor> tensors;
-    tensors.reserve(op.inputs.size());
-    for (size_t i = 0; i < op.inputs.size(); ++i) tensors.push_back(op.in(i).Like());
-    Tensor scores{op.out().name + "/scores", DataType::kFloat32, op.in().shape};
-    scores.shape.back() = MatrixRows(op.in(2));
-    const TensorId first = tensors.size();
-    tensors.insert(tensors.end(), {scores, scores, op.out().Like()});
-    using Ids = std::vector<TensorId>;
-    const Ids masked = op.inputs.size() > 3 ? Ids{first, 3} : Ids{first};
-    visit(MatMul{keys_transposed}, OpTensors{tensors, Ids{0, 1}, Ids{first}});
-    visit(Softmax{scale}, OpTensors{tensors, masked, Ids{first + 1}});
-    visit(MatMul{}, OpTensors{tensors, Ids{first + 1, 2}, Ids{first + 2}});
-  }
-
-  // Runs the steps with `evaluate(operator, OpData)`, which returns the result of one.
-  template <typename EvaluateStep>
-  Bytes RunSteps(const OpData& op, EvaluateStep evaluate) const {
-    Bytes latest;
-    ForEachStep(op, [&](const auto& kind, const OpTensors& step) {
-      std::vector<ByteView> data;
-      for (const size_t id : step.inputs)
-        data.push_back(id < op.data.size() ? op.data[id] : latest);
-      latest = evaluate(kind, OpData{step, data});
-    });
-    return latest;
-  }
-
-  void Check(const OpTensors& op) const {
-    for (size_t i = 0; i < 3; ++i) Require(op.in(i).rank() >= 2, "its inputs are no matrices");
-    ForEachStep(op, [](const auto& kind, const OpTensors& step) { ValidateOp(kind, step); });
-  }
-
-  Bytes Evaluate(const OpData& op) const {
-    return RunSteps(op, [](const auto& kind, const OpData& step) { return kind.Evaluate(step); });
-  }
+  // Returns the three steps that define it, as a graph whose inputs are the operator's.
+  Graph Steps(const OpTensors& op) const;
+  void Check(const OpTensors& op) const;
+  Bytes Evaluate(const OpData& op) const;
 };
 
 using TransformerOps = OpList<MatMul, Softmax, Norm, Attention>;

@@ -142,7 +142,7 @@ Comparison::Values Comparison::Run(const Graph& graph, const Sample& sample) con
   std::map<TensorId, size_t> places;
   for (const Probe& probe : probes_) places.emplace(probe.id, places.size());
   Values values(probes_.size());
-  Evaluate(graph, graph.operators, sample, [&](TensorId id, ByteView data) {
+  Evaluate(graph, sample, [&](TensorId id, ByteView data) {
     const auto place = places.find(id);
     const Tensor& tensor = graph.tensors[id];
     for (size_t i = 0, count = place == places.end() ? 0 : tensor.elements(); i < count; ++i)

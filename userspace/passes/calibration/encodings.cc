@@ -17,9 +17,9 @@ constexpr double kLeastStepsAtTheEnd = 4;
 // This is a share of the network's multiply-accumulates.
 constexpr double kTinyShare = 0.001;
 
-class Chooser {
+class RangeChooser {
  public:
-  Chooser(const Graph& graph, const std::vector<Observed>& seen, const std::set<TensorId>& on_cpu)
+  RangeChooser(const Graph& graph, const std::vector<Observed>& seen, const std::set<TensorId>& on_cpu)
       : graph_(graph),
         seen_(seen),
         on_cpu_(on_cpu),
@@ -29,7 +29,7 @@ class Chooser {
   TensorRanges Run() && {
     FindLayers();
     LookAhead();
-    for (const Operator& op : graph_.operators) Choose(op);
+    for (const Operator& op : graph_.operators) ChooseOutputRange(op);
     for (auto op = graph_.operators.rbegin(); op != graph_.operators.rend(); ++op) {
       DropIfUnused(*op);
       Unify(*op);
@@ -148,7 +148,7 @@ class Chooser {
            AnyInput(op, [&](TensorId id) { return ranges_[id].has_value(); });
   }
 
-  void Choose(const Operator& op) {
+  void ChooseOutputRange(const Operator& op) {
     const TensorId input = op.inputs[0];
     if (graph_.tensors[op.output()].type != DataType::kFloat32) return;
     if (op.traits().only_moves && ranges_[input]) {
@@ -198,7 +198,7 @@ bool IsFloatConvolution(const Graph& graph, const Operator& op) {
 
 TensorRanges ChooseRanges(const Graph& graph, const std::vector<Observed>& seen,
                           const std::set<TensorId>& on_cpu) {
-  return Chooser(graph, seen, on_cpu).Run();
+  return RangeChooser(graph, seen, on_cpu).Run();
 }
 
 }  // namespace rocket::calibration

@@ -53,11 +53,10 @@ void RecordRows(const Norm& norm, const Tensor& tensor, ByteView data, Observed&
 void CoverExtremes(const Graph& graph, const std::vector<Sample>& extremes,
                    std::vector<Observed>& seen) {
   const std::vector<bool> behind = BehindLayers(graph);
-  std::vector<Operator> ahead;
-  std::ranges::copy_if(graph.operators, std::back_inserter(ahead),
-                       [&](const Operator& op) { return !behind[op.output()]; });
+  Graph ahead{graph.tensors, graph.operators, graph.inputs};
+  std::erase_if(ahead.operators, [&](const Operator& op) { return behind[op.output()]; });
   for (const Sample& sample : extremes) {
-    Evaluate(graph, ahead, sample, [&](TensorId id, ByteView data) {
+    Evaluate(ahead, sample, [&](TensorId id, ByteView data) {
       Observed extreme;
       Record(graph.tensors[id], data, extreme);
       if (extreme.finite) seen[id].all = seen[id].all.With(extreme.all);
@@ -70,34 +69,15 @@ void CoverExtremes(const Graph& graph, const std::vector<Sample>& extremes,
 std::vector<bool> BehindLayers(const Graph& graph) {
   std::vector<bool> behind(graph.tensors.size());
   for (const Operator& op : graph.operators) {
-    behind[op.output()] = op.As<Convolution>() ||
-                          std::ranges::any_of(op.inputs, [&](TensorId id) { return behind[id]; });
+    const bool depends = std::ranges::any_of(op.inputs, [&](TensorId id) { return behind[id]; });
+    for (const TensorId id : op.outputs) behind[id] = depends || op.As<Convolution>();
   }
   return behind;
 }
 
-void Evaluate(const Graph& graph, std::span<const Operator> operators, Sample sample,
-              const Visitor& visit) {
-  std::vector<const Operator*> last_reader(graph.tensors.size());
-  for (const Operator& op : operators) {
-    for (const TensorId id : op.inputs) last_reader[id] = &op;
-  }
-  std::vector<Bytes> values(graph.tensors.size());
-  for (size_t i = 0; i < sample.size(); ++i)
-    visit(graph.inputs[i], values[graph.inputs[i]] = std::move(sample[i]));
-  for (const Operator& op : operators) {
-    std::vector<ByteView> operands;
-    operands.reserve(op.inputs.size());
-    for (const TensorId id : op.inputs)
-      operands.emplace_back(graph.tensors[id].constant() ? ByteView(graph.tensors[id].data)
-                                                         : values[id]);
-    std::vector<Bytes> results = cpu::Evaluate(graph.tensors, op, operands);
-    for (size_t i = 0; i < results.size(); ++i)
-      visit(op.outputs[i], values[op.outputs[i]] = std::move(results[i]));
-    for (const TensorId id : op.inputs) {
-      if (last_reader[id] == &op) values[id] = Bytes();
-    }
-  }
+void Evaluate(const Graph& graph, const Sample& sample,
+              const std::function<void(TensorId, ByteView)>& visit) {
+  RunGraph(graph, std::vector<ByteView>(sample.begin(), sample.end()), cpu::Evaluate, visit);
 }
 
 std::vector<Observed> Observe(const Graph& graph, const SampleSets& samples,
@@ -116,7 +96,7 @@ std::vector<Observed> Observe(const Graph& graph, const SampleSets& samples,
     if (progress) progress(++done, total);
   };
   for (size_t sample = 0; sample < samples.fitting.count; ++sample)
-    Evaluate(graph, graph.operators, samples.fitting.get(sample), record);
+    Evaluate(graph, samples.fitting.get(sample), record);
   CoverExtremes(graph, samples.extremes, seen);
   return seen;
 }

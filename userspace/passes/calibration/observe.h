@@ -18,11 +18,9 @@ struct Observed {
   std::optional<Norm::Spread> spread;  // A Norm's output has that of its input's rows.
 };
 
-using Visitor = std::function<void(TensorId id, ByteView data)>;
-
-// Runs some of a graph's operators on the CPU, and shows `visit` each input and each result.
-void Evaluate(const Graph& graph, std::span<const Operator> operators, Sample sample,
-              const Visitor& visit);
+// Runs a graph on the CPU, and shows `visit` each input and each result.
+void Evaluate(const Graph& graph, const Sample& sample,
+              const std::function<void(TensorId, ByteView)>& visit);
 
 // Tells for each tensor whether it depends on a convolution.
 std::vector<bool> BehindLayers(const Graph& graph);
