@@ -13,7 +13,7 @@ constexpr size_t kClassesShown = 5;
 constexpr double kLargestLogit = 100;
 
 bool CouldHoldScores(const Tensor& tensor) {
-  return !tensor.integral() && !tensor.shape.empty() &&
+  return !tensor.integral() && !tensor.shape.empty() && !tensor.empty() &&
          tensor.elements() == static_cast<size_t>(tensor.channels());
 }
 

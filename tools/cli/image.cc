@@ -78,7 +78,7 @@ void StorePixel(const Tensor& tensor, ByteSpan data, size_t index, Normalization
 }  // namespace
 
 std::optional<ImageShape> ImageShapeOf(const Tensor& tensor) {
-  if (tensor.rank() != 4 || tensor.batch() != 1) return std::nullopt;
+  if (tensor.rank() != 4 || tensor.batch() != 1 || tensor.empty()) return std::nullopt;
   const Shape& shape = tensor.shape;
   if (shape[3] == 1 || shape[3] == 3) return ImageShape{shape[2], shape[1], shape[3], false};
   if (shape[1] == 1 || shape[1] == 3) return ImageShape{shape[3], shape[2], shape[1], true};

@@ -91,7 +91,8 @@ Samples SamplesOf(const std::vector<Group>& groups, const std::vector<Tensor>& t
   for (const Group& group : groups) {
     const int items = ItemsIn(group[0], tensors[0]);
     for (size_t i = 0; i < group.size(); ++i) {
-      if (items == 0 || ItemsIn(group[i], tensors[i]) != items || tensors[i].shape[0] != batch)
+      if (items == 0 || batch == 0 || ItemsIn(group[i], tensors[i]) != items ||
+          tensors[i].shape[0] != batch)
         return {groups.size(), [=](size_t one) { return ReadGroup(groups[one], tensors, how); }};
     }
     starts.push_back(starts.back() + items);

@@ -3,12 +3,14 @@
 
 #include <algorithm>
 #include <set>
+#include <utility>
 
 #include "userspace/base/error.h"
 #include "userspace/base/half.h"
 #include "userspace/base/text.h"
 #include "userspace/cpu/operators.h"
 #include "userspace/ir/affine.h"
+#include "userspace/ir/reference.h"
 #include "userspace/ir/validate.h"
 
 namespace rocket {
@@ -74,7 +76,7 @@ Tensor Transposed(const Tensor& constant, const std::vector<int>& order) {
   // Moving only axes of size 1, as for a 1x1 kernel, leaves every element where it is.
   std::vector<int> moved = order;
   std::erase_if(moved, [&](int axis) { return constant.shape[axis] == 1; });
-  if (std::ranges::is_sorted(moved)) {
+  if (std::ranges::is_sorted(moved) || constant.empty()) {
     result.data = constant.data;
     return result;
   }
@@ -86,7 +88,7 @@ Tensor Transposed(const Tensor& constant, const std::vector<int>& order) {
 
 void SliceAxis(Slice& slice, int axis, int size, int64_t begin, int64_t end, int64_t step) {
   Require(step != 0, "its step is 0 along axis {}", axis);
-  step = std::clamp<int64_t>(step, -size, size);
+  step = std::clamp<int64_t>(step, -std::max(size, 1), std::max(size, 1));
   const auto place = [&](int64_t at) {
     return std::clamp<int64_t>(at < 0 ? at + size : at, step > 0 ? 0 : -1, size - (step < 0));
   };
@@ -101,12 +103,16 @@ Slice WholeOf(const Shape& shape) {
 }
 
 Shape WithOpenSizeFilled(Shape shape, size_t elements) {
-  for (const int size : shape) {
-    if (size > 0) elements /= size;
-  }
-  if (const auto open = std::ranges::find(shape, -1); open != shape.end())
-    *open = std::max<size_t>(elements, 1);
+  const auto open = std::ranges::find(shape, -1);
+  if (open == shape.end()) return shape;
+  Require(std::ranges::count(shape, 0) == 0, "the sizes {} leave the -1 open", Describe(shape));
+  for (const int size : shape) elements /= std::max(size, 1);
+  *open = elements;
   return shape;
+}
+
+Shape Flattened(std::span<const int> shape, int axis) {
+  return {ToSize(ElementCount(shape.first(axis))), ToSize(ElementCount(shape.subspan(axis)))};
 }
 
 Shape Squeezed(const Shape& shape, const std::vector<int64_t>& axes) {
@@ -144,12 +150,16 @@ std::vector<TensorId> Builder::AppendMany(const Operator::Kind& kind, std::vecto
           kMaxOperators);
   Operator op{kind, std::move(inputs)};
   for (Tensor& output : outputs) {
-    Require(!output.constant(), "it writes to the constant '{}'", output.name);
+    Require(output.data.empty(), "it writes to the constant '{}'", output.name);
     op.outputs.push_back(Add(std::move(output)));
   }
-  Validate(graph_.tensors, op);
+  ValidateDefinition(graph_.tensors, op);
+  if (op.In(graph_.tensors).WritesNothing()) return op.outputs;
   const auto constant = [&](TensorId id) { return graph_.tensors[id].constant(); };
-  if (op.traits().expensive || !std::ranges::all_of(op.inputs, constant))
+  const bool from_nothing = op.traits().reads_empty && graph_.tensors[op.inputs[0]].empty();
+  const bool folds = std::ranges::all_of(op.inputs, constant);
+  if (!(folds && from_nothing)) Validate(graph_.tensors, op);
+  if (!folds || (op.traits().expensive && !from_nothing))
     return graph_.operators.emplace_back(std::move(op)).outputs;
   if (op.As<Reshape>()) {
     graph_.tensors[op.output()].data = graph_.tensors[op.inputs[0]].data;
@@ -158,7 +168,8 @@ std::vector<TensorId> Builder::AppendMany(const Operator::Kind& kind, std::vecto
   std::vector<ByteView> views;
   for (const TensorId id : op.inputs) Spend(views.emplace_back(graph_.tensors[id].data).size());
   for (const TensorId id : op.outputs) Spend(graph_.tensors[id].bytes());
-  std::vector<Bytes> results = cpu::Evaluate(graph_.tensors, op, views);
+  std::vector<Bytes> results = from_nothing ? reference::Evaluate(graph_.tensors, op, views)
+                                            : cpu::Evaluate(graph_.tensors, op, views);
   for (size_t i = 0; i < results.size(); ++i)
     graph_.tensors[op.outputs[i]].data = std::move(results[i]);
   return op.outputs;
@@ -209,6 +220,7 @@ TensorId Builder::AppendTransposedConvolution(Convolution conv, TensorId input, 
   Validate(conv.window.x);
   Require(spread.rank() == 4 && output.rank() == 4 && flipped.rank() == 4,
           "its input, weights and output need four dimensions");
+  Require(!flipped.empty(), "its weights are empty");
   if (!flipped.constant()) Fail(ErrorKind::kUnsupported, "'{}' must be a constant", flipped.name);
 
   const size_t tap = flipped.channels() * SizeOf(flipped.type), taps = flipped.pixels();
@@ -234,13 +246,13 @@ TensorId Builder::AppendTransposedConvolution(Convolution conv, TensorId input, 
   return Append(conv, {Append(pad, {input}, std::move(spread))}, std::move(output));
 }
 
-Graph Builder::Finish() && {
+Graph Builder::Finish() {
   Validate(graph_);
   for (Operator& op : graph_.operators) {
     if (op.As<Convolution>()) RoundBias(graph_, op);
   }
   Prune(graph_);
-  return std::move(graph_);
+  return std::exchange(graph_, {});
 }
 
 }  // namespace rocket

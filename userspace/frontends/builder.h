@@ -35,6 +35,9 @@ Slice WholeOf(const Shape& shape);
 // Replaces a size of -1 by whatever gives the shape that many elements.
 Shape WithOpenSizeFilled(Shape shape, size_t elements);
 
+// Returns the shape of the matrix whose columns are the axes from `axis` on.
+Shape Flattened(std::span<const int> shape, int axis);
+
 // Removes the listed axes, or every axis of size 1 if none is listed.
 Shape Squeezed(const Shape& shape, const std::vector<int64_t>& axes);
 
@@ -54,7 +57,8 @@ class Builder {
   TensorId Add(Tensor tensor);
 
   // These append an operator and return its outputs. If all of its inputs are constants it is
-  // folded: it runs now, and its outputs become constants.
+  // folded: it runs now, and its outputs become constants. If its outputs are empty it is only
+  // checked.
   TensorId Append(const Operator::Kind& kind, std::vector<TensorId> inputs, Tensor output);
   std::vector<TensorId> AppendMany(const Operator::Kind& kind, std::vector<TensorId> inputs,
                                    std::vector<Tensor> outputs);
@@ -80,7 +84,8 @@ class Builder {
   // is spread and the padding that is cut from the result.
   TensorId AppendTransposedConvolution(Convolution conv, TensorId input, Tensor output);
 
-  Graph Finish() &&;
+  // Returns the graph, and leaves the Builder with none.
+  Graph Finish();
 
  private:
   Graph graph_;

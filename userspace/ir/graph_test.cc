@@ -39,7 +39,8 @@ std::string ErrorAfter(void (*damage)(Graph&)) {
 
 TEST(Validate, NamesEachFault) {
   EXPECT_INVALID((void)g, "(no error)");
-  EXPECT_INVALID(g.tensors[0].shape[1] = -1, "fixed and positive");
+  EXPECT_INVALID(g.tensors[0].shape[1] = -1, "negative size");
+  EXPECT_INVALID(g.tensors[0].shape[0] = g.tensors[3].shape[0] = 0, "cannot read the empty tensor");
   EXPECT_INVALID(g.tensors[0].shape[1] = INT32_MAX, "larger than the limit");
   EXPECT_INVALID(g.tensors[0].shape[3] = 5, "has shape 32x1x1x4, not 32x1x1x5");
   EXPECT_INVALID(g.tensors[0].shape.pop_back(), "not 3 dimensions");

@@ -83,9 +83,10 @@ void StoreReal(const Tensor& tensor, ByteSpan data, size_t index, double real) {
   if (type == DataType::kBool) return StoreInt64(type, data, index, real != 0);
   if (IsEightBit(type))
     return StoreInt64(type, data, index, Quantised(type, tensor.quantization, real));
-  const double end = type == DataType::kInt32 ? 0x1p31 : 0x1p63;
+  // A long double holds every int64 exactly.
+  const long double end = type == DataType::kInt32 ? 0x1p31 : 0x1p63;
   StoreInt64(type, data, index,
-             std::isnan(real) ? 0 : std::clamp(real, -end, std::nextafter(end, 0)));
+             std::isnan(real) ? 0 : std::clamp<long double>(real, -end, end - 1));
 }
 
 std::vector<int64_t> Integers(const Tensor& constant) {

@@ -12,7 +12,7 @@
 
 namespace rocket {
 
-// The importers use float16 only for constants, so that a large one can stay in the mapped file.
+// Constants, inputs and outputs may be float16. The importers compute with float32 in its place.
 enum class DataType { kInt8, kUint8, kInt32, kFloat32, kInt64, kFloat64, kBool, kFloat16 };
 
 const char* Name(DataType type);
@@ -77,12 +77,14 @@ struct Tensor {
   DataType type;
   Shape shape;
   Quantization quantization;
-  SharedBytes data;  // This is empty unless the tensor is a constant.
+  SharedBytes data;  // Only a constant has data.
 
   size_t elements() const { return ElementCount(shape); }
   size_t bytes() const { return elements() * SizeOf(type); }
   int rank() const { return static_cast<int>(shape.size()); }
-  bool constant() const { return !data.empty(); }
+  bool empty() const { return elements() == 0; }
+  // An empty tensor counts as a constant, since all that it holds is known.
+  bool constant() const { return !data.empty() || empty(); }
   bool quantised() const { return IsEightBit(type) && !quantization.scales.empty(); }
   // Whether its elements are integers that stand for themselves. Arithmetic on those wraps around.
   bool integral() const { return !IsFloat(type) && !quantised(); }

@@ -7,8 +7,26 @@
 
 namespace rocket {
 
+void ValidateDefinition(std::span<const Tensor> tensors, const Operator& op) {
+  const OpTensors operands = op.In(tensors);
+  const OpTraits traits = op.traits();
+  operands.RequireInputs(traits);
+  operands.RequireOutputs(traits);
+  const auto check = [&](const auto& kind) {
+    if constexpr (requires { kind.OutputShapes(operands); })
+      operands.RequireOutputShapes(traits, kind.OutputShapes(operands));
+    if constexpr (requires { kind.Check(operands); }) kind.Check(operands);
+  };
+  std::visit(check, op.kind);
+}
+
 void Validate(std::span<const Tensor> tensors, const Operator& op) {
-  std::visit([&](const auto& kind) { ValidateOp(kind, op.In(tensors)); }, op.kind);
+  ValidateDefinition(tensors, op);
+  for (const TensorId id : op.inputs) {
+    if (tensors[id].empty())
+      Fail(ErrorKind::kUnsupported, "it cannot read the empty tensor '{}'", tensors[id].name);
+  }
+  Require(!op.In(tensors).WritesNothing(), "it writes no element");
 }
 
 void Validate(const Tensor& tensor) {
@@ -16,14 +34,15 @@ void Validate(const Tensor& tensor) {
           kMaxRank);
   size_t bytes = SizeOf(tensor.type);
   for (const int size : tensor.shape) {
-    Require(size > 0, "'{}' has shape {}; every size must be fixed and positive", tensor.name,
+    Require(size >= 0, "'{}' has shape {}, with a negative size", tensor.name,
             Describe(tensor.shape));
-    bytes *= size;
+    // The other sizes of an empty tensor are held to the limit too, so that no stride overflows.
+    bytes *= std::max(size, 1);
     Require(bytes <= kMaxTensorBytes, "'{}' is larger than the limit of {} MiB", tensor.name,
             kMaxTensorBytes >> 20);
   }
-  Require(tensor.data.empty() || tensor.data.size() == bytes, "'{}' holds {} bytes, not {}",
-          tensor.name, tensor.data.size(), bytes);
+  Require(tensor.data.empty() || tensor.data.size() == tensor.bytes(),
+          "'{}' holds {} bytes, not {}", tensor.name, tensor.data.size(), tensor.bytes());
   if (!IsEightBit(tensor.type)) return;
 
   const Quantization& quantization = tensor.quantization;
@@ -47,7 +66,7 @@ void Validate(const Graph& graph) {
   size_t total = 0;
   for (const Tensor& tensor : graph.tensors) {
     Validate(tensor);
-    written.push_back(!tensor.data.empty());
+    written.push_back(tensor.constant());
     total += tensor.bytes();
   }
   Require(total <= kMaxGraphBytes, "the tensors together are larger than the limit of {} MiB",
@@ -56,7 +75,7 @@ void Validate(const Graph& graph) {
   const OpTensors all{graph.tensors};
   const auto write = [&](TensorId id) {
     const Tensor& tensor = all.Find(id);
-    Require(!written[id], "'{}' is written twice", tensor.name);
+    Require(!written[id] || tensor.empty(), "'{}' is written twice", tensor.name);
     written[id] = true;
   };
   const auto read = [&](TensorId id) {

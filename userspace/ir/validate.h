@@ -17,7 +17,10 @@ inline constexpr size_t kMaxOperators = size_t{1} << 17;
 // assume that it has passed.
 void Validate(const Graph& graph);
 void Validate(const Tensor& tensor);
-// The operator's tensors must already have passed.
+// The operator's tensors must already have passed. It may not read an empty tensor, or write only
+// empty ones: the importers fold such operators away, so that no later stage meets one.
 void Validate(std::span<const Tensor> tensors, const Operator& op);
+// Runs only the checks of the operator's OpDef, which allow empty tensors.
+void ValidateDefinition(std::span<const Tensor> tensors, const Operator& op);
 
 }  // namespace rocket

@@ -81,7 +81,7 @@ class Checker {
                           ? tensor.channels() <= 8 && layout.group_stride * kAtomBytes >=
                                                           tensor.pixels() * tensor.channels()
                           : layout.group_stride >= tensor.pixels();
-    Require(IsEightBit(tensor.type) && fits && layout.groups >= Groups(tensor) &&
+    Require(IsEightBit(tensor.type) && !tensor.empty() && fits && layout.groups >= Groups(tensor) &&
                 1.0 * tensor.batch() * layout.groups * layout.group_stride * kAtomBytes <=
                     kMaxProgramBytes,
             "the cube of '{}' does not fit it", tensor.name);
@@ -151,7 +151,7 @@ class Checker {
       return axis.kernel >= 1 && axis.kernel <= 1024 && axis.stride >= 1 && axis.dilation == 1 &&
              axis.Touches(inputs, outputs);
     };
-    Require(IsEightBit(from.type) && from.rank() == 4 && to.rank() == 4 &&
+    Require(IsEightBit(from.type) && !from.empty() && from.rank() == 4 && to.rank() == 4 &&
                 from.batch() == to.batch() && fits(y, from.height(), to.height()) &&
                 fits(x, from.width(), to.width()) &&
                 to.channels() == int64_t{y.kernel} * x.kernel * from.channels() &&

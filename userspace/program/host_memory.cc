@@ -12,7 +12,7 @@ Arena PlanHostMemory(const Program& program) {
   int time = 0;
   const auto write = [&](TensorId id) {
     const Tensor& tensor = program.tensors[id];
-    Require(!tensor.constant() && block_of[id] < 0, "'{}' is written twice", tensor.name);
+    Require(tensor.data.empty() && block_of[id] < 0, "'{}' is written twice", tensor.name);
     block_of[id] = blocks.size();
     blocks.push_back({RoundUp(tensor.bytes(), 64), time, time});
   };

@@ -90,7 +90,7 @@ const std::vector<ByteView>& Session::RunOnViews(std::span<const ByteView> input
     if (program_.reuses_memory && !is_output_[id]) {
       borrowed_[id] = inputs[i];
     } else {
-      std::memcpy(HostStorage(id).data(), inputs[i].data(), tensor.bytes());
+      std::ranges::copy(inputs[i], HostStorage(id).begin());
     }
   }
   results_.clear();

@@ -80,7 +80,11 @@ def test_onnx_between_calibrated_layers(tmp_path):
 
 @pytest.mark.parametrize(
     ("k", "message"),
-    [([0], "its k is 0, and must be 1 to 9"), ([10], "its k is 10"), (None, "must be a constant")],
+    [
+        ([-1], "its k is -1, and must be 0 to 9"),
+        ([10], "its k is 10"),
+        (None, "must be a constant"),
+    ],
 )
 def test_onnx_refusals(tmp_path, k, message):
     g = Graph()

@@ -124,10 +124,11 @@ rocket_model Open(rocket::SourceFile file, const rocket_model_options& options) 
   return model;
 }
 
-void RequireTensor(const char* role, size_t index, size_t expected, const void* data, size_t size) {
-  Require(expected != 0, "there is no {} {}", role, index);
-  Require(data != nullptr, "the data of {} {} is NULL", role, index);
-  Require(size == expected, "{} {} has {} bytes, not {}", role, index, expected, size);
+void RequireTensor(const char* role, size_t index, const rocket_tensor* tensor, const void* data,
+                   size_t size) {
+  Require(tensor != nullptr, "there is no {} {}", role, index);
+  Require(data != nullptr || tensor->bytes == 0, "the data of {} {} is NULL", role, index);
+  Require(size == tensor->bytes, "{} {} has {} bytes, not {}", role, index, tensor->bytes, size);
 }
 
 // Checks the inputs. The views last until the thread's next call.
@@ -139,7 +140,7 @@ std::span<const rocket::ByteView> ViewsOf(const rocket_model& model, const rocke
   thread_local std::vector<rocket::ByteView> views;
   views.clear();
   for (size_t i = 0; i < count; ++i) {
-    RequireTensor("input", i, model.inputs[i].bytes, inputs[i].data, inputs[i].size);
+    RequireTensor("input", i, &model.inputs[i], inputs[i].data, inputs[i].size);
     views.emplace_back(static_cast<const uint8_t*>(inputs[i].data), inputs[i].size);
   }
   return views;
@@ -150,12 +151,12 @@ void RequireOutputs(const rocket_model& model, const rocket_output* outputs, siz
           count);
   Require(outputs != nullptr, "a list of tensors is NULL");
   for (size_t i = 0; i < count; ++i)
-    RequireTensor("output", i, model.outputs[i].bytes, outputs[i].data, outputs[i].size);
+    RequireTensor("output", i, &model.outputs[i], outputs[i].data, outputs[i].size);
 }
 
 void Deliver(std::span<const rocket::ByteView> views, const rocket_output* outputs) {
   for (size_t i = 0; i < views.size(); ++i)
-    std::memcpy(outputs[i].data, views[i].data(), outputs[i].size);
+    std::ranges::copy(views[i], static_cast<uint8_t*>(outputs[i].data));
 }
 
 }  // namespace
@@ -253,7 +254,8 @@ size_t rocket_session_output_size(const rocket_session* session, size_t index) {
 rocket_status rocket_session_set_input(rocket_session* session, size_t index, const void* data,
                                        size_t size) {
   return Guard([&] {
-    RequireTensor("input", index, rocket_session_input_size(session, index), data, size);
+    RequireTensor("input", index, rocket_model_input(rocket_session_model(session), index), data,
+                  size);
     const auto* first = static_cast<const uint8_t*>(data);
     session->inputs[index].assign(first, first + size);
   });
@@ -263,7 +265,8 @@ rocket_status rocket_session_run(rocket_session* session) {
   return Guard([&] {
     Require(session != nullptr, "the session is NULL");
     for (size_t i = 0; i < session->inputs.size(); ++i) {
-      Require(!session->inputs[i].empty(), "input {} was not set", i);
+      Require(session->inputs[i].size() == session->model.inputs[i].bytes, "input {} was not set",
+              i);
     }
     rocket_session::State& state = session->state.Get();
     const std::lock_guard lock(state.mutex);
@@ -275,10 +278,11 @@ rocket_status rocket_session_run(rocket_session* session) {
 rocket_status rocket_session_get_output(const rocket_session* session, size_t index, void* data,
                                         size_t size) {
   return Guard([&] {
-    RequireTensor("output", index, rocket_session_output_size(session, index), data, size);
+    RequireTensor("output", index, rocket_model_output(rocket_session_model(session), index), data,
+                  size);
     const std::vector<Bytes>& outputs = session->state.Get().outputs;
     Require(!outputs.empty(), "there is no output: the latest run did not succeed");
-    std::memcpy(data, outputs[index].data(), size);
+    std::ranges::copy(outputs[index], static_cast<uint8_t*>(data));
   });
 }
 

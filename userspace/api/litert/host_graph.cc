@@ -140,6 +140,8 @@ rocket::Tensor Describe(const Tensor& source) {
   }
   tensor.type = types.at(source.type);
   tensor.shape.assign(source.shape->items().begin(), source.shape->items().end());
+  // The interpreter may give it elements later.
+  Require(constant || !tensor.empty(), "'{}' is empty", tensor.name);
   if (const Affine* affine =
           source.quantization == QuantizationKind::kAffine ? source.affine : nullptr;
       affine != nullptr && affine->scales != nullptr && affine->zero_points != nullptr) {
@@ -202,7 +204,7 @@ void HostGraph::Add(int node_index) {
 
 Graph HostGraph::Finish(std::span<const int> outputs) && {
   for (const int index : outputs) builder_.graph().outputs.push_back(Use(index));
-  return std::move(builder_).Finish();
+  return builder_.Finish();
 }
 
 Graph HostGraph::Whole() && {

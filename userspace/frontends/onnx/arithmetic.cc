@@ -207,9 +207,8 @@ void ImportSoftmax(Call& call) {
   const int usual_axis = old && call.Find("opset") == nullptr ? 1 : -1;
   int axis = ResolveAxis(call.Integer("axis", usual_axis), value.rank());
   // Older operator sets take all the later axes together.
-  const int rest = ElementCount(std::span(shape).subspan(axis));
-  if (old && rest != shape[axis]) {
-    value = call.Reshaped(value, {static_cast<int>(ElementCount(shape) / rest), rest});
+  if (const Shape matrix = Flattened(shape, axis); old && matrix[1] != shape[axis]) {
+    value = call.Reshaped(value, matrix);
     axis = 1;
   }
   const int held = value.order[axis];

@@ -49,13 +49,11 @@ Value ConstantValue(Tensor tensor) {
 }
 
 bool Call::Has(size_t index) const {
-  if (index >= inputs_.size()) return false;
-  const std::optional<Value>& input = inputs_[index];
-  return input && (!input->constant || input->constant->constant());
+  return index < inputs_.size() && inputs_[index] && !Held(In(index)).empty();
 }
 
 const Value& Call::In(size_t index) const {
-  Require(Has(index), "its input {} is missing or empty", index);
+  Require(index < inputs_.size() && inputs_[index], "its input {} is missing", index);
   return *inputs_[index];
 }
 
@@ -116,6 +114,7 @@ const Tensor& Call::Held(const Value& value) const {
 
 const Tensor& Call::Constant(const Value& value) const {
   if (!value.constant) Fail(ErrorKind::kUnsupported, "'{}' must be a constant", Held(value).name);
+  Require(!value.constant->empty(), "'{}' is empty", value.constant->name);
   return *value.constant;
 }
 

@@ -56,11 +56,11 @@ class Call {
   std::vector<Value>& results() { return results_; }
   void Return(Value value) { results_.push_back(std::move(value)); }
 
-  // A constant without elements counts as left out.
+  // Whether an optional input is given. An empty one counts as left out, though In() returns it.
   bool Has(size_t index) const;
   size_t inputs() const { return inputs_.size(); }
   const Value& In(size_t index) const;
-  // These read an input that must be a constant.
+  // These read an input that must be a constant, and not empty.
   std::vector<double> Reals(size_t index);
   std::vector<int64_t> Integers(size_t index);
 

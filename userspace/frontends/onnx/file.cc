@@ -237,8 +237,8 @@ Tensor TensorReader::Read(ByteView message) {
     const int64_t type = FindInteger(message, s::kDataType);
     Tensor tensor{name, type == types::kFloat16 ? DataType::kFloat16 : ImportType(type),
                   ToShape(sizes)};
-    if (std::ranges::count(tensor.shape, 0) > 0) return Tensor{name, tensor.type, {0}};
     Validate(tensor);
+    if (tensor.empty()) return tensor;
     if (FindInteger(message, s::kDataLocation) == s::DataLocation::kExternal)
       raw = External(external);
     if (!raw.empty()) {

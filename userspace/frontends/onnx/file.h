@@ -53,7 +53,6 @@ class TensorReader {
  public:
   TensorReader(Builder& builder, SourceFile& file) : builder_(builder), file_(file) {}
 
-  // Reads a constant. One without elements has no data.
   Tensor Read(ByteView message);
 
  private:

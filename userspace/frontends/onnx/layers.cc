@@ -192,8 +192,8 @@ void ImportGemm(Call& call) {
       !call.Has(2) ||
       (call.In(2).constant &&
        call.Held(call.In(2)).elements() == static_cast<size_t>(call.Held(call.In(2)).channels()));
-  if (!call.In(1).constant || call.In(1).rank() != 2 || call.Integer("transA", 0) != 0 ||
-      !plain_bias || call.float_type() != DataType::kFloat32) {
+  if (!call.In(1).constant || !call.Has(1) || call.In(1).rank() != 2 ||
+      call.Integer("transA", 0) != 0 || !plain_bias || call.float_type() != DataType::kFloat32) {
     return ImportGeneralGemm(call);
   }
   const Shape weights = call.ShapeOf(call.In(1));

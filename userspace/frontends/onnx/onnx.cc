@@ -32,7 +32,7 @@ class Importer {
                   [&] { Import(node); });
     }
     for (const Port& port : model_.outputs) AddOutput(port);
-    return std::move(context_.builder).Finish();
+    return context_.builder.Finish();
   }
 
  private:

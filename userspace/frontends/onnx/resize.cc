@@ -116,7 +116,8 @@ void ImportResize(Call& call) {
   const bool corners = call.Text("coordinate_transformation_mode", "") == "align_corners";
   for (size_t i = 0; i < 4; ++i) {
     if (scales.size() == i)
-      scales.push_back(static_cast<float>(out[i]) / static_cast<float>(in[i]));
+      scales.push_back(out[i] == in[i] ? 1
+                                       : static_cast<float>(out[i]) / static_cast<float>(in[i]));
     const float size = static_cast<float>(scales[i]) * static_cast<float>(in[i]);
     Require(scales[i] > 0 && size < 0x1p31, "its scale along axis {} is {}", i, scales[i]);
     if (out.size() > i) continue;
@@ -130,6 +131,7 @@ void ImportResize(Call& call) {
     }
   }
   if (out == in) return call.Return(value);
+  Require(in[1] > 0 && in[2] > 0 && in[3] > 0 && !(cubic && in[0] == 0), "its input is empty");
   const auto along = [&](int i) { return Axis(call, in[i], out[i], scales[i]); };
   if (cubic) {
     Tensor resized = Dequantised(*value.constant, value.scale_axis);

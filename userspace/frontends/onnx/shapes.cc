@@ -58,8 +58,8 @@ void ImportConstantOfShape(Call& call) {
 void ImportRange(Call& call) {
   const DataType type = call.TypeOf(call.In(0));
   const auto with_count = [&](double count) {
-    Require(count > 0 && count < INT32_MAX, "it has {} elements", count);
-    return ZeroConstant(call, type, {static_cast<int>(count)});
+    Require(std::isfinite(count) && count < INT32_MAX, "it has {} elements", count);
+    return ZeroConstant(call, type, {static_cast<int>(std::max(count, 0.0))});
   };
   Tensor tensor;
   if (IsFloat(type)) {
@@ -81,7 +81,6 @@ void ImportRange(Call& call) {
 void ImportShape(Call& call) {
   const Shape shape = call.ShapeOf(call.In(0));
   Slice part = WholeOf({1});
-  if (shape.empty()) return call.Return(IntegerValue(call, {}, {0}));
   SliceAxis(part, 0, shape.size(), call.Integer("start", 0), call.Integer("end", INT32_MAX), 1);
   const auto first = shape.begin() + part.begin[0];
   call.Return(IntegerValue(call, {first, first + part.size[0]}, part.size));
@@ -110,8 +109,7 @@ void ImportFlatten(Call& call) {
   const Shape shape = call.ShapeOf(call.In(0));
   const int64_t given = call.Integer("axis", 1);
   const int axis = given == std::ssize(shape) ? given : ResolveAxis(given, shape.size());
-  const int rows = ElementCount(std::span(shape).first(axis));
-  call.Return(call.Reshaped(call.In(0), {rows, static_cast<int>(ElementCount(shape) / rows)}));
+  call.Return(call.Reshaped(call.In(0), Flattened(shape, axis)));
 }
 
 void ImportSqueeze(Call& call) {
@@ -171,6 +169,9 @@ void ImportConcat(Call& call) {
   for (size_t i = 0; i < call.inputs(); ++i) {
     if (call.Has(i)) parts.push_back(call.In(i));
   }
+  // Empty parts matter only for the shape of an empty result.
+  for (size_t i = 0, count = parts.empty() ? call.inputs() : 0; i < count; ++i)
+    parts.push_back(call.In(i));
   Require(!parts.empty(), "it has no input");
   const bool alike = std::ranges::all_of(parts, [&](const Value& part) {
     return SameEncoding(call.Held(part), call.Held(parts[0])) &&
@@ -230,8 +231,6 @@ void ImportSlice(Call& call) {
     SliceAxis(slice, axis, shape[axis], std::max<int64_t>(starts[i], -shape[axis]),
               endless ? INT64_MIN : ends[i], step);
   }
-  if (call.In(0).constant && std::ranges::count(slice.size, 0) > 0)
-    return call.Return(IntegerValue(call, {}, {0}));
   call.Return(Sliced(call, call.In(0), slice));
 }
 
@@ -264,8 +263,8 @@ void ReturnGathered(Call& call, const Gather& gather, const Shape& runs) {
   const Shape shape = gather.ShapeFor(call.ShapeOf(value), runs);
   // A table of float16, such as an embedding, stays as it is. Only the rows that are read widen.
   const bool half = call.Held(value).type == DataType::kFloat16;
-  const TensorId id = half ? call.builder().Add(call.Constant(value))
-                           : call.InOrder(value, PlainOrder(value.rank()));
+  const TensorId id =
+      half ? call.builder().Add(call.Held(value)) : call.InOrder(value, PlainOrder(value.rank()));
   const TensorId places = call.InOrder(indices, PlainOrder(indices.rank()));
   const Order order = PlainOrder(shape.size());
   const Tensor output = half ? call.Floats(shape, order) : call.Like(id, shape, order);
@@ -289,7 +288,7 @@ void ImportGatherElements(Call& call) {
   const int axis = ResolveAxis(call.Integer("axis", 0), shape.size());
   Require(picks.size() == shape.size(), "its indices have shape {}", Describe(picks));
   std::vector<int64_t> places;
-  const std::vector<int64_t> indices = call.Integers(1), strides = Strides(picks);
+  const std::vector<int64_t> indices = call.List("", 1), strides = Strides(picks);
   call.builder().Spend(8 * indices.size() * shape.size());
   for (size_t i = 0; i < indices.size(); ++i) {
     for (int a = 0; a < std::ssize(shape); ++a)
@@ -305,16 +304,16 @@ void ImportGatherElements(Call& call) {
 
 void ImportTile(Call& call) {
   Value value = call.In(0);
-  const Shape repeats = ToShape(call.Integers(1));
+  const Shape repeats = ToShape(call.List("", 1));
   Require(std::ssize(repeats) == value.rank(), "it has {} counts for {} axes", repeats.size(),
           value.rank());
   for (int axis = 0; axis < value.rank(); ++axis) {
     if (repeats[axis] == 1) continue;
     Shape shape = call.ShapeOf(value);
-    const int before = ElementCount(std::span(shape).first(axis)),
-              rest = ElementCount(shape) / before;
+    const Shape matrix = Flattened(shape, axis);
+    const int before = matrix[0], rest = matrix[1];
     shape[axis] = ToSize(int64_t{shape[axis]} * repeats[axis]);
-    Require(repeats[axis] > 0, "a count is {}", repeats[axis]);
+    Require(repeats[axis] >= 0, "a count is {}", repeats[axis]);
     value = call.Reshaped(
         Expanded(call, call.Reshaped(value, {before, 1, rest}), {before, repeats[axis], rest}),
         shape);

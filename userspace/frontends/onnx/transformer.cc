@@ -66,7 +66,7 @@ Value SplitHeads(Call& call, const Value& value, const char* heads_name) {
 // Each head of keys or values serves a run of the queries' heads.
 Value RepeatHeads(Call& call, const Value& value, int heads) {
   const Shape shape = call.ShapeOf(value);
-  Require(heads % shape[1] == 0, "{} heads cannot share {}", heads, shape[1]);
+  Require(shape[1] > 0 && heads % shape[1] == 0, "{} heads cannot share {}", heads, shape[1]);
   if (heads == shape[1]) return value;
   const Value apart = call.Reshaped(value, {shape[0], shape[1], 1, shape[2], shape[3]});
   return call.Reshaped(
@@ -158,7 +158,7 @@ Value MatrixProduct(Call& call, Value left, Value right) {
   if (!has_columns) right = call.Reshaped(right, Joined(call.ShapeOf(right), {1}));
   const Shape a = call.ShapeOf(left), b = call.ShapeOf(right), b_batch(b.begin(), b.end() - 2);
   Shape shape = BroadcastShape({a.begin(), a.end() - 2}, b_batch);
-  if (ElementCount(b_batch) > 1) {
+  if (ElementCount(b_batch) != 1) {
     left = Expanded(call, left, Joined(shape, {a.end() - 2, a.end()}));
     right = Expanded(call, right, Joined(shape, {b.end() - 2, b.end()}));
   }

@@ -69,6 +69,7 @@ Tensor TensorOf(const Entry& entry, const onnx::Order& order) {
   Tensor tensor{entry.name, TypeOf(entry), onnx::Arranged(entry.shape, order)};
   if (IsEightBit(tensor.type)) tensor.quantization = entry.quantization;
   Validate(tensor);
+  Require(!tensor.empty(), "'{}' is empty", entry.name);
   if (tensor.quantization.scales.size() > 1)
     Fail(ErrorKind::kUnsupported, "'{}' has several scales", entry.name);
   return tensor;

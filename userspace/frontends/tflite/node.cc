@@ -39,13 +39,14 @@ class NodeImporter {
   }
 
  private:
-  bool Has(size_t index) const { return index < node_.inputs.size() && node_.inputs[index] >= 0; }
-  bool IsEmpty(size_t index) const {
-    return index < node_.inputs.size() && node_.inputs[index] == TfliteNode::kEmpty;
+  // Whether an optional input is given. An empty one counts as left out, though Id() returns it.
+  bool Has(size_t index) const { return IsListed(index) && !builder_[Id(index)].empty(); }
+  bool IsListed(size_t index) const {
+    return index < node_.inputs.size() && node_.inputs[index] >= 0;
   }
 
   TensorId Id(size_t index) const {
-    Require(Has(index), "its input {} is missing or empty", index);
+    Require(IsListed(index), "its input {} is missing", index);
     return node_.inputs[index];
   }
 
@@ -61,11 +62,8 @@ class NodeImporter {
   }
 
   std::vector<int64_t> IntegersOf(size_t index, int count = -1) const {
-    std::vector<int64_t> numbers;
-    if (!IsEmpty(index)) {
-      builder_.Spend(In(index).bytes());
-      numbers = Integers(builder_[Id(index)]);
-    }
+    builder_.Spend(In(index).bytes());
+    std::vector<int64_t> numbers = Integers(builder_[Id(index)]);
     Require(count < 0 || numbers.size() == static_cast<size_t>(count),
             "its input {} holds {} values, not {}", index, numbers.size(), count);
     return numbers;
@@ -154,7 +152,8 @@ class NodeImporter {
     Convolution conv{Id(1), {}, options_.window, depthwise, options_.activation};
     const Tensor weights = In(1);
     const int axis = depthwise ? 3 : 0;
-    Require(weights.rank() == rank, "its weights need {} dimensions", rank);
+    Require(weights.rank() == rank && !weights.empty(),
+            "its weights need {} dimensions, none of them 0", rank);
     Require(weights.quantization.scales.size() <= 1 || node_.scale_axes[1] == axis,
             "its weights have scales along axis {}, not for each output channel",
             node_.scale_axes[1]);
@@ -223,7 +222,7 @@ class NodeImporter {
       shape.insert(shape.end(), {rows, columns});
       return shape;
     };
-    if (ElementCount(right_batch) > 1) {
+    if (ElementCount(right_batch) != 1) {
       left = builder_.Broadcast(left, matrices(a.end()[-2], a.back()));
       right = builder_.Broadcast(right, matrices(b.end()[-2], b.back()));
     }
@@ -276,8 +275,7 @@ class NodeImporter {
 
   void ImportReshape() {
     // Old files have the shape among the options, where a lone 0 means a scalar.
-    const bool listed =
-        IsEmpty(1) || (Has(1) && In(1).rank() == 1 && In(1).type == DataType::kInt32);
+    const bool listed = IsListed(1) && In(1).rank() == 1 && In(1).type == DataType::kInt32;
     const Shape shape = listed                       ? ToShape(IntegersOf(1))
                         : options_.sizes == Shape{0} ? Shape()
                                                      : options_.sizes;
@@ -305,10 +303,12 @@ class NodeImporter {
     const int axis = ResolveAxis(options_.axis, In(0).rank() + packs);
     std::vector<TensorId> parts;
     for (size_t i = 0; i < node_.inputs.size(); ++i) {
-      if (IsEmpty(i) && !packs) continue;
       RequireOutputType(Id(i));
       parts.push_back(packs ? builder_.Reshaped(Id(i), WithNewAxis(In(i).shape, axis)) : Id(i));
     }
+    // Empty parts matter only for the shape of an empty result.
+    const auto empty = [&](TensorId id) { return builder_[id].empty(); };
+    if (!packs && !std::ranges::all_of(parts, empty)) std::erase_if(parts, empty);
     Emit(Concatenate{axis}, parts);
   }
 
@@ -416,6 +416,7 @@ class NodeImporter {
   void ImportResize() {
     const Shape in = In(0).shape, size = ToShape(IntegersOf(1, 2));
     Require(in.size() == 4, "its input needs four dimensions");
+    Require(std::min({in[1], in[2], size[0], size[1]}) > 0, "a height or a width is not positive");
     const Tensor output = Out({in[0], size[0], size[1], in[3]});
     Validate(output);
     Emit(Resize{node_.code == Builtin::RESIZE_BILINEAR, ResizeAxis(in[1], size[0]),

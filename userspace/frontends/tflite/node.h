@@ -36,14 +36,13 @@ struct TfliteOptions {
 
 struct TfliteNode {
   static constexpr TensorId kLeftOut = -1;
-  static constexpr TensorId kEmpty = -2;  // A list with no element.
 
   tflite::Builtin code;
   std::string custom_name;
   int version = 1;
   TfliteOptions options;
   ByteView custom_options;
-  std::vector<TensorId> inputs;  // An entry may also be kLeftOut or kEmpty.
+  std::vector<TensorId> inputs;  // An entry may also be kLeftOut.
   std::vector<int> scale_axes;   // For each input, this is the axis of its scales.
   std::vector<Tensor> outputs;   // Their shapes are not read: a file's may be out of date.
 };

@@ -140,7 +140,7 @@ class Importer {
     }
     for (const int index : Copy(subgraph_.outputs()))
       builder_.graph().outputs.push_back(Use(index));
-    return std::move(builder_).Finish();
+    return builder_.Finish();
   }
 
  private:
@@ -187,19 +187,12 @@ class Importer {
     options.RequireKnown(names);
   }
 
-  TensorId Operand(int index) {
-    if (index == -1) return TfliteNode::kLeftOut;
-    const bool empty =
-        !ids_.contains(index) && std::ranges::count(ShortList(Table(index).shape()), 0) > 0;
-    return empty ? TfliteNode::kEmpty : Use(index);
-  }
-
   void Import(const tflite::OperatorTable& op, TfliteNode& node) {
     builder_.Spend(8 * Count(op.inputs()) + Count(op.custom_options()));
     if (const auto* custom = op.custom_options())
       node.custom_options = {custom->data(), custom->size()};
     for (const int index : Copy(op.inputs())) {
-      node.inputs.push_back(Operand(index));
+      node.inputs.push_back(index == -1 ? TfliteNode::kLeftOut : Use(index));
       const auto* quantization = index == -1 ? nullptr : Table(index).quantization();
       node.scale_axes.push_back(quantization == nullptr ? 0 : quantization->axis());
     }

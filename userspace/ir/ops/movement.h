@@ -71,8 +71,8 @@ struct Slice {
     for (int axis = 0; axis < op.in().rank(); ++axis) {
       const int64_t last = begin[axis] + (int64_t{size[axis]} - 1) * step[axis];
       const auto inside = [&](int64_t at) { return at >= 0 && at < op.in().shape[axis]; };
-      Require(size[axis] > 0 && inside(begin[axis]) && inside(last),
-              "it is empty, or reaches outside the input, along axis {}", axis);
+      Require(size[axis] == 0 || (size[axis] > 0 && inside(begin[axis]) && inside(last)),
+              "it reaches outside the input along axis {}", axis);
     }
     return {size};
   }
@@ -97,7 +97,9 @@ struct Pad {
   static void Attributes(auto& self, auto f) {
     f("before", self.before), f("step", self.step), f("value", self.value);
   }
-  OpTraits Traits() const { return {.name = "pad", .max_inputs = 2, .only_moves = value == 0}; }
+  OpTraits Traits() const {
+    return {.name = "pad", .max_inputs = 2, .only_moves = value == 0, .reads_empty = true};
+  }
 
   void Check(const OpTensors& op) const {
     op.RequireSameRank(op.out());

@@ -17,6 +17,10 @@ bool OpTensors::OfIntegers() const {
   return std::ranges::all_of(outputs, integral) && std::ranges::all_of(inputs, integral);
 }
 
+bool OpTensors::WritesNothing() const {
+  return std::ranges::all_of(outputs, [&](TensorId id) { return tensors[id].empty(); });
+}
+
 const Tensor& OpTensors::Find(TensorId id) const {
   Require(id >= 0 && id < std::ssize(tensors), "there is no tensor {}", id);
   return tensors[id];

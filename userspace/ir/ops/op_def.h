@@ -44,6 +44,8 @@ struct OpTraits {
   bool ranks = false;
   // Its work grows faster than its tensors do, so an importer does not run it on constants.
   bool expensive = false;
+  // Its reference can compute elements from an empty input, as a sum of nothing gives 0.
+  bool reads_empty = false;
 };
 
 // The tensors of one operator, and the checks that operators share. A check throws an Error.
@@ -56,6 +58,8 @@ struct OpTensors {
   const Tensor& out(size_t index = 0) const { return tensors[outputs[index]]; }
   // Whether all of the inputs and outputs are plain integers.
   bool OfIntegers() const;
+  // Whether all of the outputs are empty.
+  bool WritesNothing() const;
 
   // These fail unless the tensor exists, or exists and is a constant.
   const Tensor& Find(TensorId id) const;
@@ -171,21 +175,14 @@ struct OpData : OpTensors {
 //                                   has none if its output's size is free, as a Reshape's is.
 //   Check(OpTensors)                The other checks, which run after the shape rule.
 //   MultiplyAccumulates(OpTensors)  How many the operator's definition takes.
+//
+// The shape rule and the checks must cope with sizes of 0.
 template <typename Op>
 concept OpDef = requires(const Op& op, const OpData& data) {
   std::string_view(Op::kSavedName);
   OpTraits(op.Traits());
   op.Evaluate(data);
 };
-
-template <OpDef Op>
-void ValidateOp(const Op& op, const OpTensors& operands) {
-  operands.RequireInputs(op.Traits());
-  operands.RequireOutputs(op.Traits());
-  if constexpr (requires { op.OutputShapes(operands); })
-    operands.RequireOutputShapes(op.Traits(), op.OutputShapes(operands));
-  if constexpr (requires { op.Check(operands); }) op.Check(operands);
-}
 
 // Each family ends with a list of its operators. Operator::Kind is the sum of those lists.
 template <OpDef... Ops>

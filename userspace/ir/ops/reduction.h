@@ -24,7 +24,9 @@ struct Reduce {
   static void Attributes(auto& self, auto f) { f("function", self.function), f("axes", self.axes); }
   OpTraits Traits() const {
     static constexpr std::array kNames{"mean", "sum", "largest", "least"};
-    return {.name = kNames[static_cast<int>(function)], .fuses_reshape = true};
+    return {.name = kNames[static_cast<int>(function)],
+            .fuses_reshape = true,
+            .reads_empty = function != Function::kMean};
   }
 
   std::vector<Shape> OutputShapes(const OpTensors& op) const {
@@ -44,24 +46,22 @@ struct Reduce {
     const Shape& shape = op.in().shape;
     Shape kept = shape, reduced(shape.size(), 1);
     for (const int axis : axes) std::swap(kept[axis], reduced[axis]);
-    std::vector<Number> values;
+    std::vector<Number> values(ElementCount(reduced));
     Coordinates offset(shape.size());
     return op.EachAt(kept, [&](const Coordinates& at) {
-      values.clear();
-      do {
+      for (Number& value : values) {
         const size_t index = FlatIndex(at, shape) + FlatIndex(offset, shape);
-        if constexpr (std::is_floating_point_v<Number>) {
-          values.push_back(op.Real(index));
-        } else {
-          values.push_back(op.Integer(index));
-        }
-      } while (NextCoordinates(offset, reduced));
+        value =
+            std::is_floating_point_v<Number> ? Number(op.Real(index)) : Number(op.Integer(index));
+        NextCoordinates(offset, reduced);
+      }
       return summary(values);
     });
   }
 
   Bytes Evaluate(const OpData& op) const {
-    if (op.OfIntegers()) {
+    // Without values, the extremes below are infinite, and saturate to the ends of an integer type.
+    if (op.OfIntegers() && !op.in().empty()) {
       return Summarise<int64_t>(op, axes, [&](const std::vector<int64_t>& values) -> int64_t {
         if (function == Function::kMaximum) return *std::max_element(values.begin(), values.end());
         if (function == Function::kMinimum) return *std::min_element(values.begin(), values.end());
@@ -70,7 +70,8 @@ struct Reduce {
       });
     }
     return Summarise<double>(op, axes, [&](const std::vector<double>& values) {
-      double sum = 0, smallest = HUGE_VAL, largest = -HUGE_VAL;
+      double sum = 0, smallest = HUGE_VAL,
+             largest = op.in().type == DataType::kBool ? 0 : -HUGE_VAL;
       for (const double value : values) {
         sum += value;
         smallest = Minimum(smallest, value);
@@ -123,7 +124,7 @@ struct TopK {
   std::vector<Shape> OutputShapes(const OpTensors& op) const {
     op.RequireAxis(axis);
     Shape shape = op.in().shape;
-    Require(k >= 1 && k <= shape[axis], "its k is {}, and must be 1 to {}", k, shape[axis]);
+    Require(k >= 0 && k <= shape[axis], "its k is {}, and must be 0 to {}", k, shape[axis]);
     shape[axis] = k;
     return {shape, shape};
   }

@@ -24,8 +24,9 @@ struct MatmulShape {
 // This serves a MatMul, and a fully connected layer, whose weights are a transposed second input.
 inline MatmulShape MatmulShapeOf(const Tensor& left, const Tensor& right, bool transposed) {
   const int depth = left.channels(), columns = transposed ? MatrixRows(right) : right.channels();
-  const int batch = right.elements() / right.channels() / MatrixRows(right);
-  return {batch, static_cast<int>(left.elements() / depth / batch), depth, columns};
+  const int batch = ElementCount(std::span(right.shape).first(std::max(right.rank() - 2, 0)));
+  return {batch, static_cast<int>(left.batch() * left.pixels() / std::max(batch, 1)), depth,
+          columns};
 }
 
 // How the NPU holds a matmul's second operand. The first is int8 with int8, and otherwise fp16.
@@ -46,7 +47,11 @@ struct MatMul {
   static constexpr const char* kSavedName = "matmul";
   static void Attributes(auto& self, auto f) { f("transposed", self.transposed); }
   static OpTraits Traits() {
-    return {.name = "matmul", .min_inputs = 2, .fuses_reshape = true, .expensive = true};
+    return {.name = "matmul",
+            .min_inputs = 2,
+            .fuses_reshape = true,
+            .expensive = true,
+            .reads_empty = true};
   }
   static int64_t MultiplyAccumulates(const OpTensors& op) {
     return op.out().elements() * op.in().channels();

@@ -69,6 +69,8 @@ struct Window {
     }
     op.RequireSameRank(out);
     Require(out.batch() == in.batch(), "a batch of {} cannot become {}", in.batch(), out.batch());
+    Require(in.empty() == out.empty() && in.channels() > 0 && out.channels() > 0,
+            "its windows cannot make {} from {}", Describe(out.shape), Describe(in.shape));
     const auto check = [](const WindowAxis& axis, int inputs, int outputs) {
       Validate(axis);
       Require(axis.Touches(inputs, outputs),

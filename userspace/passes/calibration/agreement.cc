@@ -44,7 +44,7 @@ std::vector<Probe> FindProbes(const Graph& graph) {
       const auto [id, before, part] = open.back();
       open.pop_back();
       const Operator* const op = writers[id];
-      if (op == nullptr || visited[id]) continue;
+      if (op == nullptr || visited[id] || graph.tensors[id].empty()) continue;
       visited[id] = true;
       const Operator* const source = writers[op->inputs[0]];
       const auto* binary = op->As<Binary>();

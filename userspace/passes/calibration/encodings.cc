@@ -19,7 +19,8 @@ constexpr double kTinyShare = 0.001;
 
 class RangeChooser {
  public:
-  RangeChooser(const Graph& graph, const std::vector<Observed>& seen, const std::set<TensorId>& on_cpu)
+  RangeChooser(const Graph& graph, const std::vector<Observed>& seen,
+               const std::set<TensorId>& on_cpu)
       : graph_(graph),
         seen_(seen),
         on_cpu_(on_cpu),

@@ -37,7 +37,8 @@ Interval DarkAndBright(const Tensor& tensor, ByteView data, int channel) {
 }  // namespace
 
 bool IsImageShaped(const Tensor& tensor) {
-  return tensor.rank() == 4 && HasImageChannels(tensor.shape[ChannelAxis(tensor)]);
+  return tensor.rank() == 4 && !tensor.empty() &&
+         HasImageChannels(tensor.shape[ChannelAxis(tensor)]);
 }
 
 std::optional<Interval> GuessImageRange(const Tensor& tensor, const Interval& covered, bool whole) {

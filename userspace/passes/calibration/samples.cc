@@ -33,6 +33,7 @@ struct Extent {
 Extent Measure(const Tensor& tensor, ByteView data, size_t sample) {
   Require(data.size() == tensor.bytes(), "sample {} has {} bytes for '{}', not {}", sample,
           data.size(), tensor.name, tensor.bytes());
+  if (tensor.empty()) return {};
   Extent extent{{HUGE_VALF, -HUGE_VALF}};
   std::vector<float> magnitudes;
   for (size_t i = 0, count = tensor.elements(); i < count; ++i) {

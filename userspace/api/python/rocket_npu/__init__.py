@@ -73,7 +73,7 @@ def _fitted(value: ArrayLike, info: TensorInfo) -> NDArray[Any]:
     if (
         {array.dtype.name, info.dtype.name} == {"bool", "uint8"}
         and not info.scale
-        and array.max() <= 1
+        and array.max(initial=0) <= 1
     ):
         array = array.astype(info.dtype)
     same_kind = array.dtype.kind == info.dtype.kind
