@@ -66,6 +66,10 @@ class Runner {
     Deliver(RunGraph(steps, operands_.inputs, Evaluate));
   }
 
+  void operator()(const If& choice) const {
+    Deliver(RunGraph(choice.Chosen(operands_.inputs[0]), operands_.inputs.subspan(1), Evaluate));
+  }
+
   void operator()(const ArgMax& arg_max) const {
     if (in_.type == DataType::kInt64) return AsReference();
     const Writer write(operands_);

@@ -10,10 +10,42 @@
 namespace rocket {
 namespace {
 
-std::string DescribeOpen(const Shape& shape) {
+using Dimensions = std::vector<Dimension>;
+
+// Returns text such as "[batch, 3, ?, ?]".
+std::string DescribeDeclared(const Dimensions& shape) {
   std::vector<std::string> sizes;
-  for (const int size : shape) sizes.push_back(size > 0 ? std::to_string(size) : "?");
-  return Join(sizes, "x");
+  for (const auto& [size, open, symbol] : shape)
+    sizes.push_back(!open ? std::to_string(size.value_or(0)) : symbol.empty() ? "?" : symbol);
+  return "[" + Join(sizes, ", ") + "]";
+}
+
+// Gives an array's shape the declared rank, by adding or removing leading sizes of 1.
+Shape FittedArray(Shape shape, const Dimensions& declared) {
+  while (shape.size() > declared.size() && shape[0] == 1) shape.erase(shape.begin());
+  if (shape.size() < declared.size())
+    shape.insert(shape.begin(), declared.size() - shape.size(), 1);
+  // Samples may come in batches of another size.
+  if (!declared[0].open) shape[0] = declared[0].size.value_or(0);
+  return shape;
+}
+
+// Returns the shape that the user has given for one input, or that its array has.
+std::optional<Shape> GivenShape(const ImportOptions& options, const DeclaredInput& input,
+                                size_t index, size_t count) {
+  const auto given = options.shapes.find(options.shapes.contains(input.name) ? input.name : "");
+  const bool stated = given != options.shapes.end();
+  std::optional<Shape> shape = stated ? std::optional(given->second) : std::nullopt;
+  if (!stated && options.array_shape &&
+      (!input.shape || std::ranges::any_of(*input.shape, &Dimension::open)))
+    shape = options.array_shape(index, count);
+  if (!shape || !input.shape) return shape;
+  const Shape fitted = stated ? *shape : FittedArray(*shape, *input.shape);
+  const auto allows = [](const Dimension& one, int size) { return one.open || one.size == size; };
+  Require(std::ranges::equal(*input.shape, fitted, allows), "the input '{}' has shape {}, {} {}",
+          input.name, DescribeDeclared(*input.shape),
+          stated ? "which cannot be" : "but its array has", Describe(*shape));
+  return fitted;
 }
 
 }  // namespace
@@ -27,9 +59,9 @@ void ImportOptions::AddShape(std::string_view text) {
   Shape shape;
   for (size_t start = 0; start <= sizes.size();) {
     const size_t end = std::min(sizes.find_first_of("xX,", start), sizes.size());
-    int size = 0;
+    int size = -1;
     const char* const last = sizes.data() + end;
-    Require(std::from_chars(sizes.data() + start, last, size).ptr == last && size > 0,
+    Require(std::from_chars(sizes.data() + start, last, size).ptr == last && size >= 0,
             "'{}' is no shape such as 1x3x640x640 or images=1x3x640x640", Printable(text));
     shape.push_back(size);
     start = end + 1;
@@ -37,68 +69,44 @@ void ImportOptions::AddShape(std::string_view text) {
   Require(shapes.emplace(name, shape).second, "two shapes are given for one input");
 }
 
-void ImportOptions::RequireKnown(const std::vector<std::string>& inputs) const {
+std::vector<Shape> ImportOptions::Resolve(std::span<const DeclaredInput> inputs) const {
+  std::vector<std::string> names(inputs.size());
+  std::ranges::transform(inputs, names.begin(), &DeclaredInput::name);
   for (const auto& [name, shape] : shapes) {
-    if (name.empty()) {
-      Require(inputs.size() == 1 && shapes.size() == 1,
-              "the shape {} needs its input's name in front; the model has: {}", Describe(shape),
-              Join(inputs, ", "));
-    } else {
-      Require(std::count(inputs.begin(), inputs.end(), name) > 0,
-              "a shape is given for '{}', but the model's inputs are: {}", Printable(name),
-              Join(inputs, ", "));
+    Require(!name.empty() || (inputs.size() == 1 && shapes.size() == 1),
+            "the shape {} needs its input's name in front; the model has: {}", Describe(shape),
+            Join(names, ", "));
+    Require(name.empty() || std::ranges::count(names, name) > 0,
+            "a shape is given for '{}', but the model's inputs are: {}", Printable(name),
+            Join(names, ", "));
+  }
+  // For each symbol, this has its size and the first input that gave it one.
+  std::map<std::string, std::pair<int, size_t>> symbols;
+  std::vector<Shape> resolved(inputs.size());
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const std::optional<Shape> given = GivenShape(*this, inputs[i], i, inputs.size());
+    Require(given || inputs[i].shape, "the input '{}' has no shape; give one with --shape",
+            names[i]);
+    resolved[i] = given.value_or(Shape());
+    for (size_t axis = 0; inputs[i].shape && axis < resolved[i].size(); ++axis) {
+      const std::string& symbol = (*inputs[i].shape)[axis].symbol;
+      if (symbol.empty()) continue;
+      const auto [size, first] = symbols.try_emplace(symbol, resolved[i][axis], i).first->second;
+      Require(first == i || size == resolved[i][axis],
+              "the size '{}' is {} in the input '{}', but {} in '{}'", symbol, size, names[first],
+              resolved[i][axis], names[i]);
     }
   }
-}
-
-void ImportOptions::RequireSame(const std::vector<Tensor>& inputs) const {
-  std::vector<std::string> names;
-  names.reserve(inputs.size());
-  for (const Tensor& input : inputs) names.push_back(input.name);
-  RequireKnown(names);
-  for (const Tensor& input : inputs) ShapeOf(input.name, &input.shape);
-}
-
-Shape ImportOptions::ShapeOf(const std::string& input, const Shape* declared) const {
-  const auto given = shapes.contains(input) ? shapes.find(input) : shapes.find("");
-  if (given != shapes.end()) {
-    if (declared == nullptr) return given->second;
-    Require(
-        std::ranges::equal(*declared, given->second, [](int a, int b) { return a <= 0 || a == b; }),
-        "the input '{}' has shape {}, which cannot be {}", input, DescribeOpen(*declared),
-        Describe(given->second));
-    return given->second;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    if (!inputs[i].shape || !resolved[i].empty()) continue;
+    for (const auto& [size, open, symbol] : *inputs[i].shape) {
+      Require(size || symbols.contains(symbol),
+              "the input '{}' has shape {}; give its sizes with --shape", names[i],
+              DescribeDeclared(*inputs[i].shape));
+      resolved[i].push_back(symbols.contains(symbol) ? symbols[symbol].first : size.value_or(0));
+    }
   }
-  Require(declared != nullptr, "the input '{}' has no shape; give one with --shape", input);
-  Shape shape = *declared;
-  if (!shape.empty()) shape[0] = std::max(shape[0], 1);
-  Require(std::ranges::all_of(shape, [](int size) { return size > 0; }),
-          "the input '{}' has shape {}; give its sizes with --shape", input,
-          DescribeOpen(*declared));
-  return shape;
-}
-
-std::optional<Shape> ImportOptions::ShapeOfArray(const std::string& input, const Shape* declared,
-                                                 size_t index, size_t count) const {
-  const auto is_open = [](int size) { return size <= 0; };
-  if (!array_shape || Gives(input) ||
-      (declared != nullptr && std::ranges::none_of(*declared, is_open))) {
-    return std::nullopt;
-  }
-  std::optional<Shape> array = array_shape(index, count);
-  if (!array) return std::nullopt;
-  Require(std::ranges::none_of(*array, is_open), "the array for the input '{}' is empty", input);
-  if (declared == nullptr) return array;
-  Shape shape = *array;
-  while (shape.size() > declared->size() && shape[0] == 1) shape.erase(shape.begin());
-  if (shape.size() < declared->size())
-    shape.insert(shape.begin(), declared->size() - shape.size(), 1);
-  // Samples may come in batches of another size.
-  if (!is_open(declared->front())) shape[0] = declared->front();
-  Require(std::ranges::equal(*declared, shape, [&](int a, int b) { return is_open(a) || a == b; }),
-          "the input '{}' has shape {}, but its array has {}", input, DescribeOpen(*declared),
-          Describe(*array));
-  return shape;
+  return resolved;
 }
 
 }  // namespace rocket

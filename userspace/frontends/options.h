@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+// What a user may say about how a model is imported.
 #pragma once
 
 #include <functional>
@@ -7,7 +8,7 @@
 #include <string>
 #include <string_view>
 
-#include "userspace/ir/tensor.h"
+#include "userspace/ir/graph.h"
 
 namespace rocket {
 
@@ -24,24 +25,10 @@ struct ImportOptions {
   // Takes "1x3x640x640" or "images=1x3x640x640". Commas may stand for the x.
   void AddShape(std::string_view text);
 
-  bool Gives(const std::string& input) const {
-    return shapes.contains(input) || shapes.contains("");
-  }
-
-  // Fails if a shape is for none of the inputs.
-  void RequireKnown(const std::vector<std::string>& inputs) const;
-
-  // Checks the given shapes against a file that fixes every shape.
-  void RequireSame(const std::vector<Tensor>& inputs) const;
-
-  // `declared` has 0 for a size that the model leaves open, and is null if it gives no shape at
-  // all. An open batch is 1 unless given.
-  Shape ShapeOf(const std::string& input, const Shape* declared) const;
-
-  // Fills the open sizes of `declared` from `array_shape`. Returns nothing if no size is open, or
-  // if a shape was given.
-  std::optional<Shape> ShapeOfArray(const std::string& input, const Shape* declared, size_t index,
-                                    size_t count) const;
+  // Returns the shape of each input. An open size comes from `shapes`, or else from the input's
+  // array, from another input with the same symbol, or from its default. Fails if a shape is for
+  // no input, or goes against what is declared.
+  std::vector<Shape> Resolve(std::span<const DeclaredInput> inputs) const;
 };
 
 }  // namespace rocket

@@ -14,6 +14,12 @@ bool IsUniform(const Tensor& tensor) {
 
 }  // namespace
 
+DeclaredInput Declare(const Tensor& input) {
+  std::vector<Dimension> shape(input.rank());
+  for (size_t axis = 0; axis < shape.size(); ++axis) shape[axis].size = input.shape[axis];
+  return {input.name, shape};
+}
+
 TensorId Graph::Add(Tensor tensor) {
   tensors.push_back(std::move(tensor));
   return static_cast<TensorId>(tensors.size() - 1);
@@ -48,6 +54,12 @@ bool IsFullyConnected(std::span<const Tensor> tensors, const Operator& op) {
   const auto plain = [](const WindowAxis& axis) { return axis.kernel == 1 && axis.stride == 1; };
   return (conv->matrix || out.rank() != 4) && plain(conv->window.y) && plain(conv->window.x) &&
          in.pixels() == out.pixels();
+}
+
+int64_t MultiplyAccumulates(const Graph& graph) {
+  int64_t count = 0;
+  for (const Operator& op : graph.operators) count += MultiplyAccumulates(graph.tensors, op);
+  return count;
 }
 
 std::vector<TensorId> ElementwiseSources(const Graph& graph, bool (*may_be_source)(const Tensor&)) {

@@ -3,18 +3,38 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "userspace/ir/operators.h"
 
 namespace rocket {
 
+// One size of an input, as the model's file declares it.
+struct Dimension {
+  std::optional<int> size;  // For an open size this is the default, if it has one.
+  bool open = false;        // The user may choose the size.
+  std::string symbol;       // Inputs whose open sizes have the same name must agree on them.
+};
+
+struct DeclaredInput {
+  std::string name;
+  std::optional<std::vector<Dimension>> shape;  // A file may leave even the rank open.
+};
+
+// Declares the tensor as an input whose sizes are all fixed.
+DeclaredInput Declare(const Tensor& input);
+
 struct Graph {
   std::vector<Tensor> tensors;
   std::vector<Operator> operators;  // A tensor is written before it is read.
   std::vector<TensorId> inputs;
   std::vector<TensorId> outputs;
+  // The tensors have the sizes that the graph was made for. This says which others its source
+  // allows, with an entry for each input. If it is empty, every size is fixed.
+  std::vector<DeclaredInput> declared;
 
   TensorId Add(Tensor tensor);
   // Each appends an operator, and returns its output.
@@ -30,6 +50,9 @@ const char* NameIn(std::span<const Tensor> tensors, const Operator& op);
 
 // Whether the operator is a fully connected layer, as opposed to a convolution over an image.
 bool IsFullyConnected(std::span<const Tensor> tensors, const Operator& op);
+
+// Adds up those of all its operators.
+int64_t MultiplyAccumulates(const Graph& graph);
 
 // Finds the tensors that are an elementwise function of one other tensor and of uniform constants,
 // so that a lookup table could compute them. Each such tensor's entry is the earliest other tensor

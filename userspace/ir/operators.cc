@@ -31,6 +31,14 @@ int64_t MultiplyAccumulates(std::span<const Tensor> tensors, const Operator& op)
   return std::visit(count, op.kind);
 }
 
+std::vector<Subgraph> Subgraphs(const Operator& op) {
+  const auto list = [](const auto& kind) -> std::vector<Subgraph> {
+    if constexpr (requires { kind.Subgraphs(); }) return kind.Subgraphs();
+    return {};
+  };
+  return std::visit(list, op.kind);
+}
+
 std::vector<TensorId> TensorsRead(const Operator& op) {
   std::vector<TensorId> read = op.inputs;
   if (const auto* conv = op.As<Convolution>()) {

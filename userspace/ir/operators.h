@@ -4,6 +4,7 @@
 
 #include <vector>
 
+#include "userspace/ir/ops/control.h"
 #include "userspace/ir/ops/detection.h"
 #include "userspace/ir/ops/elementwise.h"
 #include "userspace/ir/ops/movement.h"
@@ -15,7 +16,7 @@ namespace rocket {
 
 struct Operator {
   using Kind = decltype(WindowOps() + ElementwiseOps() + MovementOps() + ReductionOps() +
-                        TransformerOps() + DetectionOps())::Variant;
+                        TransformerOps() + DetectionOps() + ControlOps())::Variant;
 
   Kind kind;
   std::vector<TensorId> inputs;  // A convolution's weights and bias are attributes, not inputs.
@@ -42,6 +43,9 @@ std::vector<Shape> OutputShapes(std::span<const Tensor> tensors, const Operator:
 
 // Counts the multiply-accumulates that define the operator, without any on padding channels.
 int64_t MultiplyAccumulates(std::span<const Tensor> tensors, const Operator& op);
+
+// Lists the graphs that the operator holds. Most hold none.
+std::vector<Subgraph> Subgraphs(const Operator& op);
 
 // Lists the inputs, and then any weights and bias.
 std::vector<TensorId> TensorsRead(const Operator& op);

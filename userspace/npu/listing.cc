@@ -3,6 +3,7 @@
 
 #include <fmt/ranges.h>
 
+#include <algorithm>
 #include <set>
 
 #include "userspace/npu/compilation.h"
@@ -27,6 +28,11 @@ class Lister {
     const auto marked = [&](const std::vector<bool>& marks) {
       return !marks.empty() && marks[op.output()];
     };
+    for (const Subgraph& inner : Subgraphs(op)) {
+      std::vector<const char*> names(inner->operators.size());
+      std::ranges::transform(inner->operators, names.begin(), [](auto& one) { return Name(one); });
+      step.notes.push_back(fmt::format("subgraph [{}]", fmt::join(names, ", ")));
+    }
     if (marked(compilation_.decisive)) step.notes.emplace_back("its last bit matters");
     if (marked(compilation_.exact)) step.notes.emplace_back("it must be exact");
     return step;

@@ -87,6 +87,7 @@ class Partitioner {
 
   // Returns the reason to leave `op` to the CPU, or nothing if the NPU should try it.
   std::string WhyNot(const Operator& op, Benefit benefit) const {
+    if (op.As<If>()) return "its branch is chosen at run time";
     if (op.As<Norm>()) {
       if (benefit == Benefit::kNone) return "it is not quantised";
       if (options_.norm_form != NormForm::kAuto) {

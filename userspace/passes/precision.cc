@@ -12,7 +12,7 @@ std::vector<bool> DecisiveTensors(const Graph& graph) {
     }
     const auto* unary = op->As<Unary>();
     const auto* binary = op->As<Binary>();
-    const bool decides = graph.tensors[op->output()].integral() ||
+    const bool decides = graph.tensors[op->output()].integral() || !Subgraphs(*op).empty() ||
                          (unary != nullptr && unary->function == Unary::Function::kFloor) ||
                          (binary != nullptr && binary->function == Binary::Function::kFloorDivide);
     for (const TensorId id : op->inputs)

@@ -54,7 +54,7 @@ class Writer {
       return Printable(value);
     } else if constexpr (std::is_enum_v<T>) {
       return Names(Tag<T>()).at(static_cast<size_t>(value));
-    } else if constexpr (kIsA<T, std::optional>) {
+    } else if constexpr (kIsA<T, std::optional> || std::is_same_v<T, Subgraph>) {
       return value ? Write(*value) : Json();
     } else if constexpr (kIsA<T, std::pair>) {
       return Json::array({Write(value.first), Write(value.second)});
@@ -119,6 +119,11 @@ class Reader {
       value = static_cast<T>(IndexOf<T>(json, what));
     } else if constexpr (kIsA<T, std::optional>) {
       if (!json.is_null()) Read(json, what, value.emplace());
+    } else if constexpr (std::is_same_v<T, Subgraph>) {
+      // The parser's limit on nesting bounds this recursion.
+      Graph graph;
+      Read(json, what, graph);
+      value = MakeSubgraph(std::move(graph));
     } else if constexpr (kIsA<T, std::vector>) {
       Require(json.is_array(), "{} must be a list", what);
       for (const Json& entry : json) Read(entry, what, value.emplace_back());

@@ -97,13 +97,18 @@ void Fields(X& x, F f) {
   } else if constexpr (is_same_v<T, UnpackStep>) {
     f("tensor", x.tensor);
   } else if constexpr (is_same_v<T, CpuStep>) {
-    f("operator", x.op.kind); f("inputs", x.op.inputs); f("in_cubes", x.in_cubes);
+    Fields(x.op, f); f("in_cubes", x.in_cubes);
+  } else if constexpr (is_same_v<T, Graph>) {
+    f("tensors", x.tensors); f("operators", x.operators); f("inputs", x.inputs);
+    f("outputs", x.outputs);
+  } else if constexpr (is_same_v<T, Operator>) {
+    f("operator", x.kind); f("inputs", x.inputs);
     // The first output keeps the key that it had when there could be only one.
-    TensorId first = x.op.outputs.empty() ? 0 : x.op.output();
-    std::vector<TensorId> rest(x.op.outputs.begin() + !x.op.outputs.empty(), x.op.outputs.end());
+    TensorId first = x.outputs.empty() ? 0 : x.output();
+    std::vector<TensorId> rest(x.outputs.begin() + !x.outputs.empty(), x.outputs.end());
     f("output", first); f("more_outputs", rest, kOptional);
     rest.insert(rest.begin(), first);
-    if constexpr (!std::is_const_v<X>) x.op.outputs = rest;
+    if constexpr (!std::is_const_v<X>) x.outputs = rest;
   } else if constexpr (is_same_v<T, Placement>) {
     f("name", x.name); f("output", x.output); f("tasks", x.tasks); f("why_cpu", x.why_cpu);
     f("declined", x.declined); f("route", x.route); f("macs", x.macs); f("folded", x.folded);

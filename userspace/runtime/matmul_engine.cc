@@ -30,13 +30,15 @@ int GroupOf(const hw::Chip& chip, Precision precision, int group) {
 
 // The input "rows" has a symbolic size, which is `shape.rows` unless the options give another.
 Graph MatmulGraph(MatmulShape shape, MatMul::Packing packing, const ImportOptions& options) {
-  if (options.Gives("rows")) shape.rows = options.shapes.at("rows")[1];
+  if (options.shapes.contains("rows")) shape.rows = options.shapes.at("rows")[1];
   const auto [batch, rows, depth, columns] = shape;
   Require(std::min({batch, rows, depth, columns}) > 0,
           "the batch, rows, depth and columns must each be 1 to {}", 1 << 30);
   Graph graph;
   graph.inputs = {graph.Add({"rows", DataType::kFloat32, {batch, rows, depth}}),
                   graph.Add({"weights", DataType::kInt8, {batch, columns, depth}, {{1}, {0}}})};
+  graph.declared = {{"rows", {{{batch}, {rows, true, "rows"}, {depth}}}},
+                    Declare(graph.tensors[1])};
   graph.outputs = {graph.Combine(MatMul{true, packing}, graph.inputs,
                                  {"result", DataType::kFloat32, {batch, rows, columns}})};
   try {

@@ -35,9 +35,7 @@ CompileOptions OptionsFor(const Device& device, CompileOptions options) {
 
 Model::Model(SourceFile file, const ImportOptions& import, const CompileOptions& options,
              const Choices& asked)
-    : options_(options),
-      file_(std::make_shared<SourceFile>(std::move(file))),
-      sizes_(import.shapes) {
+    : options_(options), file_(std::make_shared<SourceFile>(std::move(file))) {
   WithContext(file_->name(), [&] {
     const SharedBytes& contents = file_->contents();
     if (!LooksLikeRknn(contents) && !IsSavedProgram(contents)) {
@@ -48,14 +46,15 @@ Model::Model(SourceFile file, const ImportOptions& import, const CompileOptions&
                                         : LoadRknn(contents, import.core);
     inputs_ = Select(program_->tensors, program_->inputs);
     outputs_ = Select(program_->tensors, program_->outputs);
-    import.RequireSame(inputs_);
+    for (const Tensor& input : inputs_) declared_.push_back(Declare(input));
+    import.Resolve(declared_);
     RequireChoices(*program_, asked);
     RequireEnvironment(*program_);
   });
 }
 
 Model::Model(Importer importer, const ImportOptions& import, const CompileOptions& options)
-    : options_(options), importer_(std::move(importer)), sizes_(import.shapes) {
+    : options_(options), importer_(std::move(importer)) {
   Adopt(importer_(import));
 }
 
@@ -67,7 +66,7 @@ Model::Model(const Model& loaded, Device& device)
     : options_(loaded.options_),
       file_(loaded.file_),
       importer_(loaded.importer_),
-      sizes_(loaded.sizes_),
+      declared_(loaded.declared_),
       inputs_(loaded.inputs_),
       outputs_(loaded.outputs_),
       loaded_(std::make_shared<LoadedProgram>(device, loaded.loaded_->WithConstants())),
@@ -76,6 +75,9 @@ Model::Model(const Model& loaded, Device& device)
 void Model::Adopt(Graph graph) {
   inputs_ = Select(graph.tensors, graph.inputs);
   outputs_ = Select(graph.tensors, graph.outputs);
+  declared_ = graph.declared;
+  for (size_t i = declared_.size(); i < inputs_.size(); ++i)
+    declared_.push_back(Declare(inputs_[i]));
   graph_ = std::move(graph);
 }
 
@@ -121,21 +123,23 @@ void Model::Load(Device& device, size_t other_sizes) {
 }
 
 std::shared_ptr<const LoadedProgram> Model::LoadedFor(const Sizes& sizes) {
-  if (sizes == sizes_) return loaded_;
+  const ImportOptions import{.shapes = sizes};
+  const std::vector<Shape> shapes = import.Resolve(declared_);
+  if (std::ranges::equal(shapes, inputs_, {}, {}, &Tensor::shape)) return loaded_;
   Require(importer_ != nullptr, "the model's input sizes are fixed");
   const std::lock_guard lock(mutex_);
-  const auto found = std::ranges::find(others_, sizes, [](const auto& one) { return one.first; });
+  const auto found = std::ranges::find(others_, shapes, [](const auto& one) { return one.first; });
   if (found != others_.end()) {
     others_.splice(others_.begin(), others_, found);
     return found->second;
   }
   RequireUnchanged();
-  Program program = rocket::Compile(importer_({.shapes = sizes}), options_);
+  Program program = rocket::Compile(importer_(import), options_);
   DetachConstants(program.tensors, file_.get());
   RequireUnchanged();
   std::vector<const LoadedProgram*> siblings{loaded_.get()};
   for (const auto& [known, other] : others_) siblings.push_back(other.get());
-  others_.emplace_front(sizes,
+  others_.emplace_front(shapes,
                         std::make_shared<LoadedProgram>(loaded_->device(), std::move(program),
                                                         LoadedProgram::HostCopy::kDrop, siblings));
   if (others_.size() > other_sizes_) others_.pop_back();

@@ -68,7 +68,8 @@ class Model {
   const std::shared_ptr<const LoadedProgram>& loaded() const { return loaded_; }
 
   // Returns the Program for `sizes`, and compiles it if it is not among the most recently used. It
-  // shares the constants that are the same as another Program's.
+  // shares the constants that are the same as another Program's. The sizes must be ones that the
+  // Graph declares as open.
   std::shared_ptr<const LoadedProgram> LoadedFor(const Sizes& sizes);
 
  private:
@@ -77,7 +78,7 @@ class Model {
   CompileOptions options_;
   std::shared_ptr<SourceFile> file_;
   Importer importer_;  // It is empty if the sizes are fixed.
-  Sizes sizes_;
+  std::vector<DeclaredInput> declared_;
   std::vector<Tensor> inputs_, outputs_;
   std::optional<Graph> graph_;
   std::optional<Program> program_;
@@ -85,7 +86,8 @@ class Model {
 
   size_t other_sizes_ = 0;
   std::mutex mutex_;  // It guards `others_`, and is held while one of them is compiled.
-  std::list<std::pair<Sizes, std::shared_ptr<const LoadedProgram>>> others_;  // The latest first.
+  // These are known by the shapes of their inputs. The latest comes first.
+  std::list<std::pair<std::vector<Shape>, std::shared_ptr<const LoadedProgram>>> others_;
 };
 
 }  // namespace rocket

@@ -12,9 +12,11 @@
 namespace rocket {
 namespace {
 
+std::vector<DeclaredInput> Declared() { return {{"x", {{{1}, {4, true, "height"}, {4}, {32}}}}}; }
+
 // It has a layer for the NPU, and then a constant for the CPU. Both are the same at any height.
 Graph NetworkOf(const ImportOptions& options) {
-  const Shape shape = options.Gives("x") ? options.shapes.at("x") : Shape{1, 4, 4, 32};
+  const Shape shape = options.Resolve(Declared())[0];
   Graph graph = SyntheticNetwork(1, DataType::kUint8, shape, 7).Convolve({}).graph();
   const Tensor result = graph.tensors[graph.outputs[0]];
   const Tensor real{"real", DataType::kFloat32, result.shape};
@@ -22,6 +24,7 @@ Graph NetworkOf(const ImportOptions& options) {
       graph.Add({"factor", DataType::kFloat32, {1}, {}, ToBytes(std::vector<float>{3})});
   graph.outputs = {graph.Combine(Binary{Binary::Function::kMultiply},
                                  {graph.Apply(Convert{}, graph.outputs[0], real), factor}, real)};
+  graph.declared = Declared();
   return graph;
 }
 
@@ -56,11 +59,22 @@ TEST(Model, SharesItsWeightsBetweenSizesAndKeepsTheLatestPrograms) {
   EXPECT_EQ(Session(six).Run(inputs), Session(*sim, Compile(graph)).Run(inputs));
 }
 
+TEST(Model, TakesOnlyTheSizesThatItsGraphDeclares) {
+  const auto sim = OpenDevice("sim");
+  Model model(NetworkOf, {}, {.reuse_memory = true});
+  model.Load(*sim, 1);
+  EXPECT_EQ(model.LoadedFor(Height(4)), model.loaded());
+  EXPECT_EQ(model.LoadedFor({{"", {1, 5, 4, 32}}}), model.LoadedFor(Height(5)));
+  EXPECT_ERROR(model.LoadedFor({{"x", {1, 4, 5, 32}}}), "[1, height, 4, 32], which cannot be");
+}
+
 TEST(Model, SharesNoWeightsThatDiffer) {
   const auto sim = OpenDevice("sim");
   uint64_t seed = 0;
   const auto importer = [&](const ImportOptions&) {
-    return SyntheticNetwork(++seed, DataType::kUint8, {1, 4, 4, 32}, 7).Convolve({}).graph();
+    Graph graph = SyntheticNetwork(++seed, DataType::kUint8, {1, 4, 4, 32}, 7).Convolve({}).graph();
+    graph.declared = Declared();
+    return graph;
   };
   Model model(importer, {}, {});
   model.Load(*sim, 1);
@@ -70,9 +84,9 @@ TEST(Model, SharesNoWeightsThatDiffer) {
 class ModelFile : public testing::Test {
  protected:
   ModelFile() {
-    WriteFile(
-        path_,
-        WriteTflite(SyntheticNetwork(1, DataType::kUint8, {1, 4, 4, 3}, 7).Convolve({}).graph()));
+    Graph graph = SyntheticNetwork(1, DataType::kUint8, {1, 4, 4, 3}, 7).Convolve({}).graph();
+    graph.declared = {{"input", {{{1}, {4, true}, {4}, {3}}}}};
+    WriteFile(path_, WriteTflite(graph));
   }
 
   std::string path_ = testing::TempDir() + "/changing.tflite";
@@ -94,7 +108,7 @@ TEST_F(ModelFile, IsNotReadAgainOnceItHasChanged) {
       resizable(SourceFile(path_), {}, {});
   fixed.Load(*sim_);
   resizable.Load(*sim_, 1);
-  const Model::Sizes named{{"", {1, 4, 4, 3}}};
+  const Model::Sizes named{{"", {1, 5, 4, 3}}};
   ASSERT_EQ(truncate(path_.c_str(), 0), 0);
   EXPECT_ERROR(early.Load(*sim_), "has changed since it was opened");
   EXPECT_ERROR(resizable.LoadedFor(named), "has changed since it was opened");
@@ -105,8 +119,10 @@ TEST_F(ModelFile, MayBeReplacedByARename) {
   Model model(SourceFile(path_), {}, {});
   model.Load(*sim_, 1);
   WriteFile(path_, Bytes(3));
-  const std::vector<Bytes> inputs = NoiseInputs(model.inputs(), 1);
-  EXPECT_EQ(Session(model.LoadedFor({{"", {1, 4, 4, 3}}})).Run(inputs), Session(model).Run(inputs));
+  const Graph taller = SyntheticNetwork(1, DataType::kUint8, {1, 5, 4, 3}, 7).Convolve({}).graph();
+  const std::vector<Bytes> inputs = NoiseInputs(taller, 1);
+  EXPECT_EQ(Session(model.LoadedFor({{"", {1, 5, 4, 3}}})).Run(inputs),
+            Session(*sim_, Compile(taller)).Run(inputs));
 }
 
 }  // namespace

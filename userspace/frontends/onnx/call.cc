@@ -156,6 +156,12 @@ TensorId Call::InOrder(const Value& value, const Order& order) {
   return entry->second;
 }
 
+TensorId Call::AsOutput(const Value& value) {
+  const TensorId id = InOrder(value, PlainOrder(value.rank()));
+  if (!value.real || IsFloat(builder()[id].type)) return id;
+  return builder().Append(Convert{}, {id}, {"", DataType::kFloat32, builder()[id].shape});
+}
+
 Value Call::Reshaped(const Value& value, const Shape& shape) {
   if (shape == ShapeOf(value)) return value;
   const Order plain = PlainOrder(value.rank());

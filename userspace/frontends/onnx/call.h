@@ -43,6 +43,7 @@ struct Context {
   std::map<TensorId, size_t> writers;  // The operator that writes each tensor.
   std::map<std::pair<TensorId, Order>, TensorId> transposes;  // Each is appended only once.
   std::set<std::string_view> transposed;                      // Values that a Transpose reads.
+  const Model* model = nullptr;  // Only a node that holds a graph needs it.
 };
 
 class Call {
@@ -85,6 +86,8 @@ class Call {
   // Returns a tensor of the graph that holds `value` in that order, transposing it if necessary. A
   // constant with several scales is dequantised.
   TensorId InOrder(const Value& value, const Order& order);
+  // Does the same in ONNX's order, and dequantises what ONNX sees as floats.
+  TensorId AsOutput(const Value& value);
   // Reshapes a value as ONNX's Reshape does.
   Value Reshaped(const Value& value, const Shape& shape);
   // Drops the quantisation of a value that ONNX sees as integers, so that arithmetic uses those.
@@ -154,6 +157,13 @@ Value MatrixTransposed(Call& call, const Value& value);
 // Multiplies as NumPy's matmul does.
 Value MatrixProduct(Call& call, Value left, Value right);
 
+using NamedValues = std::map<std::string_view, Value>;
+
+// Appends a graph's nodes to the Builder, and returns its outputs. `given` has its inputs, and the
+// values that it reads from outside.
+std::vector<Value> ImportNodes(Context& context, const Body& graph, const NamedValues& given);
+
+void AddControl(Handlers& handlers);
 void AddLayers(Handlers& handlers);
 void AddResize(Handlers& handlers);
 void AddArithmetic(Handlers& handlers);

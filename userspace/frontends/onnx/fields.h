@@ -39,6 +39,7 @@ inline constexpr int kF = 2;
 inline constexpr int kI = 3;
 inline constexpr int kS = 4;
 inline constexpr int kT = 5;
+inline constexpr int kG = 6;
 inline constexpr int kFloats = 7;
 inline constexpr int kInts = 8;
 inline constexpr int kType = 20;
@@ -65,6 +66,7 @@ namespace TensorShapeProto {
 inline constexpr int kDim = 1;
 namespace Dimension {
 inline constexpr int kDimValue = 1;
+inline constexpr int kDimParam = 2;
 }  // namespace Dimension
 }  // namespace TensorShapeProto
 

@@ -92,8 +92,8 @@ std::string_view FindText(ByteView message, int number) {
   return AsText(Find(message, number).value_or(ByteView()));
 }
 
-int64_t FindInteger(ByteView message, int number) {
-  int64_t found = 0;
+int64_t FindInteger(ByteView message, int number, int64_t otherwise = 0) {
+  int64_t found = otherwise;
   ForEachField(message, [&](Field& field) {
     if (field.Is(number)) found = field.Integer();
   });
@@ -102,7 +102,10 @@ int64_t FindInteger(ByteView message, int number) {
 
 bool IsOwnDomain(std::string_view domain) { return domain.empty() || domain == "ai.onnx"; }
 
-Attribute ParseAttribute(ByteView message) {
+// `depth` counts the nodes that the graph lies within.
+Body ParseGraph(ByteView message, Builder& builder, int depth);
+
+Attribute ParseAttribute(ByteView message, Builder& builder, int depth) {
   namespace s = schema::AttributeProto;
   Attribute attribute;
   ForEachField(message, [&](Field& field) {
@@ -110,6 +113,8 @@ Attribute ParseAttribute(ByteView message) {
     if (field.Is(s::kF) || field.Is(s::kFloats)) field.AppendTo(attribute.floats);
     if (field.Is(s::kS)) attribute.text = field.Text();
     if (field.Is(s::kT)) attribute.tensor = field.View();
+    if (field.Is(s::kG))
+      attribute.graph = std::make_shared<Body>(ParseGraph(field.View(), builder, depth + 1));
   });
   // Writers that follow proto3 leave out a zero.
   const int64_t type = FindInteger(message, s::kType);
@@ -118,7 +123,7 @@ Attribute ParseAttribute(ByteView message) {
   return attribute;
 }
 
-Node ParseNode(ByteView message, Builder& builder) {
+Node ParseNode(ByteView message, Builder& builder, int depth) {
   namespace s = schema::NodeProto;
   Node node{ImportName(FindText(message, s::kOpType)), FindText(message, s::kName)};
   const std::string_view domain = FindText(message, s::kDomain);
@@ -129,9 +134,25 @@ Node ParseNode(ByteView message, Builder& builder) {
     if (!field.Is(s::kAttribute)) return;
     builder.Spend(sizeof(Attribute));
     const ByteView attribute = field.View();
-    node.attributes[FindText(attribute, schema::AttributeProto::kName)] = ParseAttribute(attribute);
+    node.attributes[FindText(attribute, schema::AttributeProto::kName)] =
+        ParseAttribute(attribute, builder, depth);
   });
+  std::set<std::string_view> captures;
+  for (const auto& [name, attribute] : node.attributes) {
+    if (attribute.graph)
+      captures.insert(attribute.graph->captures.begin(), attribute.graph->captures.end());
+  }
+  node.inputs.insert(node.inputs.end(), captures.begin(), captures.end());
   return node;
+}
+
+// An open batch is 1 by default.
+Dimension ParseDimension(ByteView message, bool is_batch) {
+  namespace s = schema::TensorShapeProto::Dimension;
+  if (const int64_t size = FindInteger(message, s::kDimValue, -1); size >= 0) return {ToSize(size)};
+  // Some exporters call every open size "?".
+  const std::string symbol = ImportName(FindText(message, s::kDimParam));
+  return {is_batch ? std::optional(1) : std::nullopt, true, symbol == "?" ? "" : symbol};
 }
 
 Port ParsePort(ByteView message) {
@@ -141,16 +162,45 @@ Port ParsePort(ByteView message) {
   const ByteView tensor = Find(type, s::kTensorType).value_or(ByteView());
   port.type = FindInteger(tensor, s::Tensor::kElemType);
   if (const auto shape = Find(tensor, s::Tensor::kShape)) {
-    std::vector<int64_t> sizes;
+    std::vector<Dimension>& sizes = port.shape.emplace();
     ForEachField(*shape, [&](Field& field) {
-      if (!field.Is(schema::TensorShapeProto::kDim)) return;
-      const int64_t size =
-          FindInteger(field.View(), schema::TensorShapeProto::Dimension::kDimValue);
-      sizes.push_back(std::max<int64_t>(size, 0));
+      if (field.Is(schema::TensorShapeProto::kDim))
+        sizes.push_back(ParseDimension(field.View(), sizes.empty()));
+      Require(sizes.size() <= kMaxRank, "a shape has more than {} dimensions", kMaxRank);
     });
-    port.shape = ToShape(sizes);
   }
   return port;
+}
+
+Body ParseGraph(ByteView message, Builder& builder, int depth) {
+  namespace s = schema::GraphProto;
+  Require(depth <= kMaxSubgraphNesting, "subgraphs nest deeper than the limit of {}",
+          kMaxSubgraphNesting);
+  Body body;
+  ForEachField(message, [&](Field& field) {
+    builder.Spend(sizeof(Node));
+    if (field.Is(s::kNode)) body.nodes.push_back(ParseNode(field.View(), builder, depth));
+    if (field.Is(s::kInput)) body.inputs.push_back(ParsePort(field.View()));
+    if (field.Is(s::kOutput)) body.outputs.push_back(ParsePort(field.View()));
+    if (field.Is(s::kSparseInitializer)) Fail(ErrorKind::kUnsupported, "it has sparse constants");
+    if (!field.Is(s::kInitializer)) return;
+    const ByteView tensor = field.View();
+    body.initialisers[FindText(tensor, schema::TensorProto::kName)] = tensor;
+  });
+  // Older exporters list the weights among the inputs.
+  std::erase_if(body.inputs,
+                [&](const Port& port) { return body.initialisers.contains(port.name); });
+  std::set<std::string_view> defined = {""};
+  const auto read = [&](std::string_view name) {
+    if (!defined.contains(name) && !body.initialisers.contains(name)) body.captures.insert(name);
+  };
+  for (const Port& port : body.inputs) defined.insert(port.name);
+  for (const Node& node : body.nodes) {
+    std::ranges::for_each(node.inputs, read);
+    defined.insert(node.outputs.begin(), node.outputs.end());
+  }
+  for (const Port& port : body.outputs) read(port.name);
+  return body;
 }
 
 Bytes Narrow(const std::vector<int64_t>& values, size_t width) {
@@ -162,7 +212,6 @@ Bytes Narrow(const std::vector<int64_t>& values, size_t width) {
 }  // namespace
 
 Model Parse(ByteView file, Builder& builder) {
-  namespace s = schema::GraphProto;
   Model model;
   ForEachField(file, [&](Field& field) {
     if (!field.Is(schema::ModelProto::kOpsetImport)) return;
@@ -174,19 +223,7 @@ Model Parse(ByteView file, Builder& builder) {
   });
   const std::optional<ByteView> graph = Find(file, schema::ModelProto::kGraph);
   if (!graph || model.opset == 0) Fail(ErrorKind::kInput, kDamaged);
-  ForEachField(*graph, [&](Field& field) {
-    builder.Spend(sizeof(Node));
-    if (field.Is(s::kNode)) model.nodes.push_back(ParseNode(field.View(), builder));
-    if (field.Is(s::kInput)) model.inputs.push_back(ParsePort(field.View()));
-    if (field.Is(s::kOutput)) model.outputs.push_back(ParsePort(field.View()));
-    if (field.Is(s::kSparseInitializer)) Fail(ErrorKind::kUnsupported, "it has sparse constants");
-    if (!field.Is(s::kInitializer)) return;
-    const ByteView tensor = field.View();
-    model.initialisers[FindText(tensor, schema::TensorProto::kName)] = tensor;
-  });
-  // Older exporters list the weights among the inputs.
-  std::erase_if(model.inputs,
-                [&](const Port& port) { return model.initialisers.contains(port.name); });
+  model.graph = ParseGraph(*graph, builder, 0);
   return model;
 }
 

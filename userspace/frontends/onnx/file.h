@@ -3,6 +3,7 @@
 #pragma once
 
 #include <map>
+#include <memory>
 #include <optional>
 #include <set>
 #include <string>
@@ -13,17 +14,21 @@
 
 namespace rocket::onnx {
 
+struct Body;
+
 // A single number is a list of one.
 struct Attribute {
   std::vector<int64_t> integers;
   std::vector<float> floats;
   std::string_view text;
   ByteView tensor;
+  std::shared_ptr<const Body> graph;
 };
 
 struct Node {
   std::string type;  // Its domain comes first, unless that is ONNX's own.
   std::string_view name;
+  // The values that its graphs read from outside come after its own inputs.
   std::vector<std::string_view> inputs;
   std::vector<std::string_view> outputs;
   std::map<std::string_view, Attribute> attributes;
@@ -32,16 +37,22 @@ struct Node {
 struct Port {
   std::string_view name;
   int64_t type = 0;
-  std::optional<Shape> shape;  // A symbolic size is 0 here.
+  std::optional<std::vector<Dimension>> shape;
+};
+
+// The model's own graph, or one that is an attribute.
+struct Body {
+  std::vector<Node> nodes;
+  std::map<std::string_view, ByteView> initialisers;
+  std::vector<Port> inputs;
+  std::vector<Port> outputs;
+  std::set<std::string_view> captures;  // The values that it reads and does not define.
 };
 
 struct Model {
   int64_t opset = 0;
   int64_t microsoft_opset = 1;
-  std::vector<Node> nodes;
-  std::map<std::string_view, ByteView> initialisers;
-  std::vector<Port> inputs;
-  std::vector<Port> outputs;
+  Body graph;
 };
 
 Model Parse(ByteView file, Builder& builder);

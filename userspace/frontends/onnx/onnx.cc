@@ -13,32 +13,31 @@ namespace rocket {
 namespace onnx {
 namespace {
 
-class Importer {
+// The values of one graph, by name.
+class Scope {
  public:
-  explicit Importer(SourceFile& file)
-      : context_{Builder(file.contents().size()), TensorReader(context_.builder, file)},
-        model_(Parse(file.contents(), context_.builder)) {
-    context_.opset = model_.opset;
-  }
+  Scope(Context& context, const Body& graph) : context_(context), graph_(graph) { CountReaders(); }
 
-  Graph Run(const ImportOptions& options) && {
-    RefuseUnsupported(model_);
-    CountReaders();
-    AddInputs(options);
-    for (size_t i = 0; i < model_.nodes.size(); ++i) {
-      const Node& node = model_.nodes[i];
+  std::vector<Value> Run(const NamedValues& given) {
+    for (const Port& port : graph_.inputs) Bind(port.name, given.at(port.name));
+    for (const std::string_view name : graph_.captures) {
+      if (given.contains(name)) Bind(name, given.at(name));
+    }
+    for (size_t i = 0; i < graph_.nodes.size(); ++i) {
+      const Node& node = graph_.nodes[i];
       WithContext(fmt::format("operator {} ({}{}{})", i, node.type, node.name.empty() ? "" : " ",
                               ImportName(node.name)),
                   [&] { Import(node); });
     }
-    for (const Port& port : model_.outputs) AddOutput(port);
-    return context_.builder.Finish();
+    std::vector<Value> outputs(graph_.outputs.size());
+    for (size_t i = 0; i < outputs.size(); ++i) outputs[i] = Take(graph_.outputs[i].name);
+    return outputs;
   }
 
  private:
   void CountReaders() {
     std::set<std::vector<std::string_view>> quantisers;
-    for (const Node& node : model_.nodes) {
+    for (const Node& node : graph_.nodes) {
       // Some tools repeat a QuantizeLinear for each of its readers. A shape is no tensor's
       // contents.
       const bool harmless =
@@ -50,35 +49,15 @@ class Importer {
         readers_[name] += !harmless;
       }
     }
-    for (const Port& port : model_.outputs) {
+    for (const Port& port : graph_.outputs) {
       ++reads_left_[port.name];
       ++readers_[port.name];
     }
   }
 
-  void AddInputs(const ImportOptions& options) {
-    std::vector<std::string> names;
-    names.reserve(model_.inputs.size());
-    for (const Port& port : model_.inputs) names.push_back(ImportName(port.name));
-    options.RequireKnown(names);
-    for (const Port& port : model_.inputs) {
-      const std::string name = ImportName(port.name);
-      const DataType type =
-          WithContext(fmt::format("the input '{}'", name), [&] { return ImportType(port.type); });
-      const Shape* const declared = port.shape ? &*port.shape : nullptr;
-      const std::optional<Shape> own =
-          options.ShapeOfArray(name, declared, &port - model_.inputs.data(), names.size());
-      const Shape shape = own ? *own : options.ShapeOf(name, declared);
-      const TensorId id = context_.builder.Add({name, type, shape});
-      // The ids rise, so that the list can be searched.
-      context_.builder.graph().inputs.push_back(id);
-      Bind(port.name, {id, nullptr, PlainOrder(shape.size()), IsFloat(type), true});
-    }
-  }
-
   void Bind(std::string_view name, Value value) {
     value.exclusive &= readers_[name] == 1;
-    Require(!model_.initialisers.contains(name) && values_.emplace(name, std::move(value)).second,
+    Require(!graph_.initialisers.contains(name) && values_.emplace(name, std::move(value)).second,
             "'{}' is written twice", ImportName(name));
   }
 
@@ -86,10 +65,10 @@ class Importer {
   Value Take(std::string_view name) {
     auto found = values_.find(name);
     if (found == values_.end()) {
-      Require(model_.initialisers.contains(name),
+      Require(graph_.initialisers.contains(name),
               "'{}' is read before it is written, or in a cycle", ImportName(name));
       found =
-          values_.emplace(name, ConstantValue(context_.reader.Read(model_.initialisers.at(name))))
+          values_.emplace(name, ConstantValue(context_.reader.Read(graph_.initialisers.at(name))))
               .first;
     }
     return --reads_left_[name] == 0 ? std::move(found->second) : found->second;
@@ -110,40 +89,57 @@ class Importer {
     }
   }
 
-  void AddOutput(const Port& port) {
-    const Node none;
-    Call call(context_, none, {Take(port.name)});
-    Builder& builder = context_.builder;
-    Graph& graph = builder.graph();
-    const bool half = port.type == schema::TensorProto::DataType::kFloat16 && call.In(0).real;
-    const Value value =
-        half ? Map(call, Unary{Unary::Function::kRoundToHalf}, call.In(0)) : call.In(0);
-    TensorId id = call.InOrder(value, PlainOrder(value.rank()));
-    Tensor output = builder[id].Like();
-    if (value.real && !IsFloat(output.type)) {
-      id = builder.Append(Convert{}, {id}, {"", DataType::kFloat32, output.shape});
-    } else if (std::ranges::binary_search(graph.inputs, id) || !outputs_.insert(id).second) {
-      id = builder.Append(Reshape{}, {id}, std::move(output));
-    }
-    graph.tensors[id].name = ImportName(port.name);
-    graph.outputs.push_back(id);
-  }
-
-  Context context_;
-  Model model_;
-  std::set<TensorId> outputs_;
-  std::map<std::string_view, Value> values_;
+  Context& context_;
+  const Body& graph_;
+  NamedValues values_;
   std::map<std::string_view, size_t> readers_;
   std::map<std::string_view, size_t> reads_left_;
 };
 
+NamedValues AddInputs(Call& call, const std::vector<Port>& ports, const ImportOptions& options) {
+  Graph& graph = call.builder().graph();
+  for (const Port& port : ports) graph.declared.push_back({ImportName(port.name), port.shape});
+  const std::vector<Shape> shapes = options.Resolve(graph.declared);
+  NamedValues inputs;
+  for (size_t i = 0; i < ports.size(); ++i) {
+    const std::string& name = graph.declared[i].name;
+    const DataType type =
+        WithContext(fmt::format("the input '{}'", name), [&] { return ImportType(ports[i].type); });
+    const Tensor input{name, type, shapes[i]};
+    // The ids rise, so that the list can be searched.
+    const TensorId id = graph.inputs.emplace_back(call.builder().Add(input));
+    inputs[ports[i].name] = input.empty()
+                                ? ConstantValue(input)
+                                : Value{id, nullptr, PlainOrder(input.rank()), IsFloat(type), true};
+  }
+  return inputs;
+}
+
+void AddOutputs(Call& call, const std::vector<Port>& ports, const std::vector<Value>& values) {
+  Graph& graph = call.builder().graph();
+  std::set<TensorId> named(graph.inputs.begin(), graph.inputs.end());
+  for (size_t i = 0; i < ports.size(); ++i) {
+    const bool half = ports[i].type == schema::TensorProto::DataType::kFloat16 && values[i].real;
+    TensorId id = call.AsOutput(half ? Map(call, Unary{Unary::Function::kRoundToHalf}, values[i])
+                                     : values[i]);
+    if (!named.insert(id).second)
+      id = call.builder().Append(Reshape{}, {id}, graph.tensors[id].Like());
+    graph.tensors[id].name = ImportName(ports[i].name);
+    graph.outputs.push_back(id);
+  }
+}
+
 }  // namespace
+
+std::vector<Value> ImportNodes(Context& context, const Body& graph, const NamedValues& given) {
+  return Scope(context, graph).Run(given);
+}
 
 const Handlers& AllHandlers() {
   static const Handlers handlers = [] {
     Handlers all;
-    for (const auto add :
-         {AddLayers, AddResize, AddArithmetic, AddLogic, AddShapes, AddTransformer, AddQuantised})
+    for (const auto add : {AddControl, AddLayers, AddResize, AddArithmetic, AddLogic, AddShapes,
+                           AddTransformer, AddQuantised})
       add(all);
     return all;
   }();
@@ -160,7 +156,16 @@ bool LooksLikeOnnx(ByteView file) {
 Graph ImportOnnx(SourceFile& file, const ImportOptions& options) {
   Require(file.contents().size() <= INT32_MAX,
           "it passes protobuf's limit of 2 GiB; save its weights as external data");
-  return onnx::Importer(file).Run(options);
+  onnx::Context context{Builder(file.contents().size()), onnx::TensorReader(context.builder, file)};
+  const onnx::Model model = onnx::Parse(file.contents(), context.builder);
+  context.opset = model.opset;
+  context.model = &model;
+  RefuseUnsupported(model, model.graph);
+  const onnx::Node none;
+  onnx::Call call(context, none, {});
+  const onnx::NamedValues inputs = AddInputs(call, model.graph.inputs, options);
+  AddOutputs(call, model.graph.outputs, ImportNodes(context, model.graph, inputs));
+  return context.builder.Finish();
 }
 
 }  // namespace rocket

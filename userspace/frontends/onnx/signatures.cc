@@ -43,17 +43,17 @@ void RefuseUnsupportedAttributes(const Node& node) {
   }
 }
 
-void RefuseUnsupported(const Model& model) {
+void RefuseUnsupported(const Model& model, const Body& graph) {
   if (model.opset < kOldestOpset || model.opset > kNewestOpset) {
     Fail(ErrorKind::kUnsupported, "its operator set is {}; sets {} to {} are supported",
          model.opset, kOldestOpset, kNewestOpset);
   }
   std::set<std::string_view> read;
-  for (const Node& node : model.nodes) read.insert(node.inputs.begin(), node.inputs.end());
-  for (const Port& port : model.outputs) read.insert(port.name);
+  for (const Node& node : graph.nodes) read.insert(node.inputs.begin(), node.inputs.end());
+  for (const Port& port : graph.outputs) read.insert(port.name);
 
   std::set<std::string> missing;
-  for (const Node& node : model.nodes) {
+  for (const Node& node : graph.nodes) {
     const auto refuse = [&](const std::string& what) {
       if (missing.size() < kMaxNamed) missing.insert(node.type + what);
     };

@@ -6,9 +6,9 @@
 
 namespace rocket::onnx {
 
-// Fails, naming all of them at once, if the model has an operator, an operator set, an attribute
-// or an optional input or output that is not implemented.
-void RefuseUnsupported(const Model& model);
+// Fails, naming all of them at once, if one of the model's graphs has an operator, an operator set,
+// an attribute or an optional input or output that is not implemented. It skips any subgraphs.
+void RefuseUnsupported(const Model& model, const Body& graph);
 
 // Does the same for the attributes of one node, whose operator must be implemented.
 void RefuseUnsupportedAttributes(const Node& node);

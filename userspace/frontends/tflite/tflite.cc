@@ -172,19 +172,21 @@ class Importer {
 
   // An input keeps the file's shape, unless another is given that its signature allows.
   void AddInputs(const ImportOptions& options) {
-    std::vector<std::string> names;
-    for (const int index : Copy(subgraph_.inputs())) {
-      Tensor input = Describe(index);
+    Graph& graph = builder_.graph();
+    const std::vector<int> indices = Copy(subgraph_.inputs());
+    for (const int index : indices) {
+      std::vector<Dimension>& sizes =
+          graph.declared.emplace_back(Declare(Describe(index))).shape.value();
       const Shape signature = ShortList(Table(index).shape_signature());
-      const Shape* const declared = signature.empty() ? &input.shape : &signature;
-      const std::optional<Shape> own =
-          options.ShapeOfArray(input.name, declared, names.size(), Count(subgraph_.inputs()));
-      if (own || options.Gives(input.name))
-        input.shape = own ? *own : options.ShapeOf(input.name, declared);
-      names.push_back(input.name);
-      builder_.graph().inputs.push_back(Bind(index, builder_.Add(std::move(input))));
+      for (size_t axis = 0; axis < std::min(sizes.size(), signature.size()); ++axis)
+        sizes[axis].open = signature[axis] <= 0;
     }
-    options.RequireKnown(names);
+    const std::vector<Shape> shapes = options.Resolve(graph.declared);
+    for (size_t i = 0; i < indices.size(); ++i) {
+      Tensor input = Describe(indices[i]);
+      input.shape = shapes[i];
+      graph.inputs.push_back(Bind(indices[i], builder_.Add(std::move(input))));
+    }
   }
 
   void Import(const tflite::OperatorTable& op, TfliteNode& node) {

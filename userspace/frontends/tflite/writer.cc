@@ -115,6 +115,11 @@ Bytes WriteTflite(const Graph& graph) {
                                                exported.code));
   }
 
+  std::vector<Shape> signatures(graph.tensors.size());
+  for (size_t i = 0; i < graph.declared.size(); ++i) {
+    for (const Dimension& one : graph.declared[i].shape.value())
+      signatures[graph.inputs[i]].push_back(one.open ? -1 : one.size.value());
+  }
   std::vector<fb::Offset<tflite::BufferTable>> buffers = {tflite::CreateBufferTable(builder)};
   std::vector<fb::Offset<tflite::TensorTable>> tensors;
   for (const Tensor& tensor : graph.tensors) {
@@ -126,9 +131,9 @@ Bytes WriteTflite(const Graph& graph) {
       buffers.push_back(tflite::CreateBufferTable(
           builder, builder.CreateVector(tensor.data.data(), tensor.data.size())));
     }
-    tensors.push_back(tflite::CreateTensorTableDirect(builder, &tensor.shape, Export(tensor.type),
-                                                      tensor.data.empty() ? 0 : buffers.size() - 1,
-                                                      tensor.name.c_str(), quantization));
+    tensors.push_back(tflite::CreateTensorTableDirect(
+        builder, &tensor.shape, Export(tensor.type), tensor.data.empty() ? 0 : buffers.size() - 1,
+        tensor.name.c_str(), quantization, false, 0, &signatures[tensors.size()]));
   }
 
   const std::vector subgraphs = {

@@ -175,6 +175,7 @@ struct OpData : OpTensors {
 //                                   has none if its output's size is free, as a Reshape's is.
 //   Check(OpTensors)                The other checks, which run after the shape rule.
 //   MultiplyAccumulates(OpTensors)  How many the operator's definition takes.
+//   Subgraphs()                     The graphs among its attributes, which Check() must validate.
 //
 // The shape rule and the checks must cope with sizes of 0.
 template <typename Op>

@@ -60,9 +60,8 @@ class RangeChooser {
   }
 
   void FindLayers() {
-    double macs = 0;
+    const double macs = MultiplyAccumulates(graph_);
     for (auto op = graph_.operators.rbegin(); op != graph_.operators.rend(); ++op) {
-      macs += MultiplyAccumulates(graph_.tensors, *op);
       for (const TensorId id : op->inputs)
         facts_[id].inside |= facts_[op->output()].inside || IsFloatConvolution(graph_, *op);
     }
@@ -129,8 +128,8 @@ class RangeChooser {
   bool Wants(const Operator& op) const {
     const Facts& facts = facts_[op.output()];
     if (op.As<Convolution>()) return facts.of_layer;
-    // The outputs of the first two are floats by definition.
-    if (op.As<Cast>() || op.As<Detect>() || !facts.feeds_layer || facts.ruined ||
+    // The outputs of the first three are floats by definition.
+    if (op.As<Cast>() || op.As<If>() || op.As<Detect>() || !facts.feeds_layer || facts.ruined ||
         AnyInput(op, [&](TensorId id) { return facts_[id].ruined; })) {
       return false;
     }

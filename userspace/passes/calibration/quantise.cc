@@ -53,9 +53,7 @@ class Search {
         on_npu_(on_npu),
         progress_(progress),
         summary_(samples.summary),
-        comparison_(graph, samples, seen) {
-    for (const Operator& op : graph.operators) macs_ += MultiplyAccumulates(graph.tensors, op);
-  }
+        comparison_(graph, samples, seen) {}
 
   Calibrated Run() const {
     Attempt all = Settle({});
@@ -225,7 +223,7 @@ class Search {
   const Progress& progress_;
   std::vector<std::string> summary_;
   Comparison comparison_;
-  double macs_ = 0;
+  double macs_ = MultiplyAccumulates(graph_);
 };
 
 }  // namespace
