@@ -21,8 +21,8 @@ class Checker {
   std::vector<std::string> Run(DecoderLookup decoders) {
     for (const Tensor& tensor : program_.tensors) Validate(tensor);
     Require(!program_.outputs.empty(), "it has no output");
-    for (const TensorId id : program_.inputs) CheckPort(id);
-    for (const TensorId id : program_.outputs) CheckPort(id);
+    for (const TensorId id : program_.inputs) RequireOneScale(id);
+    for (const TensorId id : program_.outputs) RequireOneScale(id);
     for (const Placement& placement : program_.placements) Find(placement.output);
     CheckBuffers();
     for (const auto& [id, cube] : program_.cubes) CheckCube(Find(id), cube);
@@ -52,11 +52,6 @@ class Checker {
 
   void RequireOneScale(TensorId id) const {
     Require(Find(id).quantization.scales.size() <= 1, "'{}' has several scales", Find(id).name);
-  }
-
-  void CheckPort(TensorId id) const {
-    RequireOneScale(id);
-    Require(Find(id).type != DataType::kFloat16, "the port '{}' is float16", Find(id).name);
   }
 
   void CheckBuffers() const {

@@ -54,7 +54,8 @@ typedef enum {
   ROCKET_FLOAT32 = 3,
   ROCKET_INT64 = 4,
   ROCKET_FLOAT64 = 5,
-  ROCKET_BOOL = 6 /* It takes one byte, which is 0 or 1. */
+  ROCKET_BOOL = 6,   /* It takes one byte, which is 0 or 1. */
+  ROCKET_FLOAT16 = 7 /* IEEE 754 binary16. */
 } rocket_type;
 
 /* An input or an output. It lasts as long as its model. Later releases may add members. */

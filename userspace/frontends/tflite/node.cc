@@ -52,12 +52,14 @@ class NodeImporter {
 
   Tensor In(size_t index) const { return builder_[Id(index)].Like(); }
 
-  // Describes the next output that has no result yet, or a later one.
+  // Describes the next output that has no result yet, or a later one. float16 is computed as
+  // float32.
   Tensor Out(const Shape& shape, size_t ahead = 0) const {
     const size_t index = results_.size() + ahead;
     Require(index < node_.outputs.size(), "there is no output {}", index);
     Tensor output = node_.outputs[index];
     output.shape = shape;
+    if (output.type == DataType::kFloat16) output.type = DataType::kFloat32;
     return output;
   }
 
@@ -244,6 +246,9 @@ class NodeImporter {
       input = builder_.Append(clip, {input}, In(0));
     }
     EmitAnyType(Cast{}, {input});
+    if (node_.outputs[0].type != DataType::kFloat16) return;
+    results_[0] = builder_.Append(Unary{Unary::Function::kRoundToHalf}, results_,
+                                  builder_[results_[0]].Like());
   }
 
   void ImportQuantize() { EmitAnyType(Convert{}, {Id(0)}); }
@@ -593,22 +598,15 @@ const std::map<Builtin, NodeImporter::Entry>& NodeImporter::Entries() {
 }  // namespace
 
 DataType ImportType(tflite::TensorType type, const std::string& name) {
-  switch (type) {
-    case tflite::TensorType::FLOAT32:
-      return DataType::kFloat32;
-    case tflite::TensorType::INT32:
-      return DataType::kInt32;
-    case tflite::TensorType::INT64:
-      return DataType::kInt64;
-    case tflite::TensorType::UINT8:
-      return DataType::kUint8;
-    case tflite::TensorType::INT8:
-      return DataType::kInt8;
-    case tflite::TensorType::FLOAT16:
-      break;
-  }
-  Fail(ErrorKind::kUnsupported, "'{}' has TFLite type {}, not int8, uint8, int32, int64 or float32",
-       name, static_cast<int>(type));
+  using tflite::TensorType;
+  static const std::map<TensorType, DataType> types = {
+      {TensorType::FLOAT32, DataType::kFloat32}, {TensorType::FLOAT16, DataType::kFloat16},
+      {TensorType::INT32, DataType::kInt32},     {TensorType::INT64, DataType::kInt64},
+      {TensorType::UINT8, DataType::kUint8},     {TensorType::INT8, DataType::kInt8}};
+  if (types.contains(type)) return types.at(type);
+  Fail(ErrorKind::kUnsupported,
+       "'{}' has TFLite type {}, not int8, uint8, int32, int64, float16 or float32", name,
+       static_cast<int>(type));
 }
 
 Activation ImportActivation(int activation) {

@@ -138,8 +138,11 @@ class Importer {
       TfliteNode node = Identify(i);
       WithContext(ContextOf(i, node), [&] { Import(op, node); });
     }
-    for (const int index : Copy(subgraph_.outputs()))
-      builder_.graph().outputs.push_back(Use(index));
+    for (const int index : Copy(subgraph_.outputs())) {
+      const bool half = Table(index).type() == tflite::TensorType::FLOAT16;
+      builder_.graph().outputs.push_back(half ? Converted(Use(index), DataType::kFloat16)
+                                              : Use(index));
+    }
     return builder_.Finish();
   }
 
@@ -185,8 +188,14 @@ class Importer {
     for (size_t i = 0; i < indices.size(); ++i) {
       Tensor input = Describe(indices[i]);
       input.shape = shapes[i];
-      graph.inputs.push_back(Bind(indices[i], builder_.Add(std::move(input))));
+      const TensorId id = graph.inputs.emplace_back(builder_.Add(input));
+      Bind(indices[i], input.type == DataType::kFloat16 ? Converted(id, DataType::kFloat32) : id);
     }
+  }
+
+  // Only the inputs and outputs stay float16. Between them, its values are held as float32.
+  TensorId Converted(TensorId id, DataType type) {
+    return builder_.Append(Convert{}, {id}, {builder_[id].name, type, builder_[id].shape});
   }
 
   void Import(const tflite::OperatorTable& op, TfliteNode& node) {
@@ -227,6 +236,7 @@ class Importer {
     if (const auto found = ids_.find(index); found != ids_.end()) return found->second;
     Tensor tensor = Describe(index);
     Require(tensor.constant(), "'{}' is read before it is written, or in a cycle", tensor.name);
+    if (tensor.type == DataType::kFloat16) tensor = Dequantised(tensor, 0);
     return Bind(index, builder_.Add(std::move(tensor)));
   }
 
@@ -235,8 +245,7 @@ class Importer {
     const ByteView contents = Contents(table.buffer());
     Tensor tensor{.name = Text(table.name()), .shape = Copy(table.shape())};
     if (tensor.name.empty()) tensor.name = fmt::format("tensor {}", index);
-    const bool halves = table.type() == tflite::TensorType::FLOAT16 && !contents.empty();
-    tensor.type = halves ? DataType::kFloat16 : ImportType(table.type(), tensor.name);
+    tensor.type = ImportType(table.type(), tensor.name);
     const tflite::QuantizationTable* quantization = table.quantization();
     if (table.sparsity() != nullptr || table.is_variable() ||
         (quantization != nullptr && quantization->details_type() != 0)) {
@@ -254,7 +263,7 @@ class Importer {
         sizeof(tensor) + contents.size() + 4 * tensor.shape.size() +
         4 * (tensor.quantization.scales.size() + tensor.quantization.zero_points.size()));
     tensor.data = file_.Share(contents);
-    return halves ? Dequantised(tensor, 0) : tensor;
+    return tensor;
   }
 
   const SharedBytes& file_;

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, Self
 
 NAME = "librocket_npu.so"
-TYPES = ("int8", "uint8", "int32", "float32", "int64", "float64", "bool")
+TYPES = ("int8", "uint8", "int32", "float32", "int64", "float64", "bool", "float16")
 
 
 class Error(Exception):
