@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: MIT
 """Builds ONNX graphs a node at a time."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +21,8 @@ class Graph:
         self.nodes: list[onnx.NodeProto] = []
         self.inputs: list[onnx.ValueInfoProto] = []
         self.constants: list[onnx.TensorProto] = []
+        self.prefix = ""  # It keeps the names in a subgraph apart from all others.
+        self.subgraphs = 0
 
     def input(self, name: str, shape: Sequence[int | str], dtype: DTypeLike = np.float32) -> str:
         kind = helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
@@ -29,14 +31,14 @@ class Graph:
 
     def constant(self, value: Any) -> str:
         array = np.asarray(value)
-        name = f"constant{len(self.constants)}"
+        name = f"{self.prefix}constant{len(self.constants)}"
         narrowed = array.astype(np.float32) if array.dtype == np.float64 else array
         self.constants.append(numpy_helper.from_array(narrowed, name))
         return name
 
     def many(self, kind: str, count: int, *operands: Any, **attributes: Any) -> list[str]:
         """Adds a node with `count` outputs."""
-        name = f"{kind}{len(self.nodes)}"
+        name = f"{self.prefix}{kind}{len(self.nodes)}"
         inputs = [one if isinstance(one, str) else self.constant(one) for one in operands]
         outputs = [f"{name}:{i}" for i in range(count)]
         self.nodes.append(helper.make_node(kind, inputs, outputs, name, **attributes))
@@ -44,6 +46,18 @@ class Graph:
 
     def __call__(self, kind: str, *operands: Any, **attributes: Any) -> str:
         return self.many(kind, 1, *operands, **attributes)[0]
+
+    def subgraph(self, body: Callable[[], str | list[str]]) -> onnx.GraphProto:
+        """Returns a graph of the nodes that `body` adds, with the outputs that it returns."""
+        outer = self.nodes, self.constants, self.prefix
+        self.subgraphs += 1
+        self.nodes, self.constants, self.prefix = [], [], f"{self.subgraphs}/"
+        outputs = body()
+        names = [outputs] if isinstance(outputs, str) else outputs
+        ports = [onnx.ValueInfoProto(name=name) for name in names]
+        graph = helper.make_graph(self.nodes, self.prefix, [], ports, self.constants)
+        self.nodes, self.constants, self.prefix = outer
+        return graph
 
     def model(self, *outputs: str) -> onnx.ModelProto:
         ports = [onnx.ValueInfoProto(name=name) for name in outputs]

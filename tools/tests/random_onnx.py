@@ -119,6 +119,19 @@ def stepped(g, kind):
     g(kind, g.pick(FLOATS, exact=True, wild=True))
 
 
+@recipe("If")
+def choice(g, kind):
+    shape, dtype = g.sizes(g.between(0, 3), 1, 4), g.one_of(*ANY)
+
+    def branch(name):
+        value = numpy_helper.from_array(g.noise(shape, dtype))
+        node = helper.make_node("Constant", [], [name], value=value)
+        port = helper.make_tensor_value_info(name, element_type(dtype), shape)
+        return helper.make_graph([node], name, [], [port])
+
+    g(kind, g.pick([BOOL], shape=[1]), then_branch=branch("then"), else_branch=branch("else"))
+
+
 @recipe("Not")
 def negation(g, kind):
     g(kind, g.pick([BOOL]))

@@ -93,7 +93,7 @@ def open_model(tmp_path):
     return g.save(tmp_path / "open.onnx", g("Neg", g.input("x", ["batch", 3, "length"])))
 
 
-@pytest.mark.parametrize("shape", [(1, 3, 5), (4, 3, 1), (3, 7), (1, 2, 3, 2)])
+@pytest.mark.parametrize("shape", [(1, 3, 5), (4, 3, 1), (3, 7), (1, 2, 3, 2), (0, 3, 5)])
 def test_npy_gives_its_own_shape(open_model, tmp_path, shape):
     array = np.random.default_rng(3).random(shape, np.float32)
     np.save(tmp_path / "input.npy", array)
@@ -104,8 +104,7 @@ def test_npy_gives_its_own_shape(open_model, tmp_path, shape):
 def test_a_shape_that_cannot_be_is_refused(open_model, tmp_path):
     path = tmp_path / "input.npy"
     for shape, options, cause in [
-        ((1, 4, 5), [], "has shape ?x3x?, but its array has 1x4x5"),
-        ((0, 3, 5), [], "is empty"),
+        ((1, 4, 5), [], "has shape [batch, 3, length], but its array has 1x4x5"),
         ((1, 3, 5), ["--shape", "1x3x6"], "its shape is 1x3x5"),
     ]:
         np.save(path, np.zeros(shape, np.float32))

@@ -133,7 +133,7 @@ def test_symbolic_sizes(tmp_path):
     g = Graph()
     x = conv(g, g.input("image", ["batch", 3, "height", "width"]), 8, 3)
     model = g.save(tmp_path / "open.onnx", flattened(g, x))
-    assert "'image' has shape ?x3x?x?; give its sizes with --shape" in error_of("run", model)
+    assert "'image' has shape [batch, 3, height, width]; give its sizes" in error_of("run", model)
     for shape in ("2x3x9x10", "image=2,3,9,10", "[2, 3, 9, 10]"):
         assert rocket_json("run", model, "--shape", shape)["outputs"][0]["shape"] == [2, 720]
     expect_like_onnx_runtime(model, SAMPLE, shape={"image": SAMPLE.shape})

@@ -2,8 +2,6 @@
 """Saved Programs, read and changed here as docs/formats.md describes them."""
 
 import json
-import struct
-import zlib
 from pathlib import Path
 
 import frameworks
@@ -14,26 +12,15 @@ import tflite_cases
 from onnx_builder import Graph
 from PIL import Image
 from programs import DEMO, error_of, output_for, rocket, rocket_json
+from saved_programs import rewrite_program
 
 DATA = Path(__file__).parent / "data"
-HEADER = struct.Struct("<8sIIQQ")
 
 
 @pytest.fixture
 def saved(tmp_path):
     rocket("compile", DEMO, "-o", tmp_path / "demo.rocket")
     return tmp_path / "demo.rocket"
-
-
-def rewrite(path, change):
-    contents = path.read_bytes()
-    magic, version, checksum, text_size, data_size = HEADER.unpack_from(contents)
-    assert (magic, version, checksum) == (b"\x89RKTPRG\n", 4, zlib.crc32(contents[16:]))
-    description = json.loads(contents[HEADER.size :][:text_size])
-    change(description)
-    text = json.dumps(description).encode()
-    rest = struct.pack("<QQ", len(text), data_size) + text + contents[-data_size:]
-    path.write_bytes(magic + struct.pack("<II", version, zlib.crc32(rest)) + rest)
 
 
 @pytest.mark.parametrize(
@@ -165,5 +152,5 @@ def _task(description):
     ],
 )
 def test_it_is_verified_whatever_its_checksum(saved, change, message):
-    rewrite(saved, change)
+    rewrite_program(saved, change)
     assert message in error_of("run", saved)

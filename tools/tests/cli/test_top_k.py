@@ -7,7 +7,8 @@ import onnx_cases
 import pytest
 import rocket_npu
 from onnx_builder import Graph
-from programs import error_of, rocket
+from programs import error_of
+from saved_programs import expect_from_model_and_program
 from tflite_cases import Net
 
 pytestmark = pytest.mark.filterwarnings("ignore:most of")
@@ -26,25 +27,19 @@ def expect_equal(ours, theirs):
         np.testing.assert_array_equal(one, other, strict=True)
 
 
-def expect_from_model_and_program(model, x, expected):
-    rocket("compile", model, "-o", model.with_name("saved"))
-    for path in (model, model.with_name("saved")):
-        expect_equal(rocket_npu.Session(path, device="sim").run(x), expected)
-
-
 @pytest.mark.parametrize("dtype", [np.float32, np.float64, np.int32, np.int64])
 @pytest.mark.parametrize(("axis", "k", "largest"), [(-1, 4, 1), (1, 1, 0), (0, 3, 0), (1, 9, 1)])
 def test_onnx(tmp_path, dtype, axis, k, largest):
     g, x = Graph(), with_ties((3, 9, 20), dtype)
     outputs = g.many("TopK", 2, g.input("x", x.shape, dtype), [k], axis=axis, largest=largest)
     model = g.save(tmp_path / "m", *outputs)
-    expect_from_model_and_program(model, x, frameworks.onnx_runtime(model, [x]))
+    expect_from_model_and_program(model, [x], frameworks.onnx_runtime(model, [x]))
 
 
 def test_onnx_with_k_as_an_attribute(tmp_path):
     g, x = Graph(9), with_ties((3, 9), np.float32)
     model = g.save(tmp_path / "m", *g.many("TopK", 2, g.input("x", x.shape), k=2))
-    expect_from_model_and_program(model, x, frameworks.onnx_runtime(model, [x]))
+    expect_from_model_and_program(model, [x], frameworks.onnx_runtime(model, [x]))
 
 
 def test_onnx_unsorted_gives_the_same_elements(tmp_path):
@@ -61,7 +56,7 @@ def test_onnx_of_quantised_values_and_of_a_constant(tmp_path):
     best, places = g.many("TopK", 2, onnx_cases.noise(9), [4])
     stored = g("QuantizeLinear", values, 0.25, np.uint8(100))
     model = g.save(tmp_path / "m", stored, g("Add", indices, places), best)
-    expect_from_model_and_program(model, x, frameworks.onnx_runtime(model, [x]))
+    expect_from_model_and_program(model, [x], frameworks.onnx_runtime(model, [x]))
 
 
 def test_onnx_between_calibrated_layers(tmp_path):
@@ -106,7 +101,7 @@ def test_tflite(tmp_path, dtype, k):
     source = net.input(x.shape) if x.itemsize == 1 else net.tensor(x.shape, dtype)
     model = net.write(tmp_path / "m", [source], top_k(net, source, k))
     expected = frameworks.invoke(frameworks.interpreter(model, "reference"), [x])
-    expect_from_model_and_program(model, x, expected)
+    expect_from_model_and_program(model, [x], expected)
 
 
 def test_tflite_after_a_layer_and_through_the_delegate(tmp_path):

@@ -163,8 +163,8 @@ Graph ImportOnnx(SourceFile& file, const ImportOptions& options) {
   RefuseUnsupported(model, model.graph);
   const onnx::Node none;
   onnx::Call call(context, none, {});
-  const onnx::NamedValues inputs = AddInputs(call, model.graph.inputs, options);
-  AddOutputs(call, model.graph.outputs, ImportNodes(context, model.graph, inputs));
+  const onnx::NamedValues inputs = onnx::AddInputs(call, model.graph.inputs, options);
+  onnx::AddOutputs(call, model.graph.outputs, ImportNodes(context, model.graph, inputs));
   return context.builder.Finish();
 }
 

@@ -134,6 +134,7 @@ class NodeImporter {
   // Sets the window's padding, and returns the shape of its results.
   Shape PlaceWindow(Window& window, const Shape& in, int channels) const {
     Require(in.size() == 4, "its input and output need four dimensions");
+    Require(in[1] > 0 && in[2] > 0, "its input has no pixels");
     Validate(window.y);
     Validate(window.x);
     return {in[0], ApplyPadding(options_.padding, in[1], window.y),
@@ -264,6 +265,8 @@ class NodeImporter {
     std::set<int> axes;
     for (const int64_t axis : IntegersOf(1)) axes.insert(ResolveAxis(axis, In(0).rank()));
     const Reduce reduce{function, {axes.begin(), axes.end()}};
+    // The format does not say what nothing reduces to, and LiteRT's answers vary with the type.
+    for (const int axis : axes) Require(In(0).shape[axis] > 0, "it reduces an empty axis");
     if (options_.keeps_dimensions || axes.empty()) return Map(reduce);
     Emit(reduce, {Id(0)}, Squeezed(In(0).shape, {axes.begin(), axes.end()}));
   }
