@@ -109,22 +109,32 @@ def rocket_shared_library(name, exports, deps, linkopts = [], **kwargs):
         **kwargs
     )
 
-def rocket_tests(name, deps, corpus = [], **kwargs):
-    """A GoogleTest program for each *_test.cc of the package, and a suite `name` of them all.
+def rocket_tests(name, deps = [], corpus = [], data = []):
+    """A test for each *_test.cc of the package. They share one program, which is called `name`.
 
+    Unless `deps` says otherwise, they test the package's library; in a chip's folder, its parent's.
     Those that `corpus` names read the corpus. Bazel cannot see it, so it must not cache them.
     """
-    for source in native.glob(["**/*_test.cc"], allow_empty = True):
-        test = source.removesuffix(".cc")
-        native.cc_test(
+    library = "/".join([part for part in native.package_name().split("/") if part not in CHIPS])
+    sources = native.glob(["**/*_test.cc"], allow_empty = True)
+    if not sources:
+        return
+    join(name = name + "_joined", srcs = sources)
+    native.cc_binary(
+        name = name,
+        testonly = True,
+        srcs = [name + "_joined"],
+        copts = _COPTS + ["-O0"],
+        deps = [_for_tests(dep) for dep in deps or ["//" + library]] + ["//tools/tests:gtest_main"],
+    )
+    for test in [source.removesuffix(".cc") for source in sources]:
+        native.sh_test(
             name = test,
-            srcs = [source],
-            copts = _COPTS + ["-O0"],
+            srcs = [name],
+            args = ["%s/%s.cc" % (native.package_name(), test)],
+            data = data,
             tags = ["external"] if test in corpus else [],
-            deps = [_for_tests(dep) for dep in deps] + ["@system//:gtest"],
-            **kwargs
         )
-    native.test_suite(name = name)
 
 def flatbuffers_header(name, schema):
     """Generates the header X_generated.h from the schema X.fbs."""

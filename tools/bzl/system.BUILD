@@ -75,7 +75,6 @@ cc_library(
     testonly = True,
     srcs = [
         "googletest/googlemock/src/gmock-all.cc",
-        "googletest/googlemock/src/gmock_main.cc",
         "googletest/googletest/src/gtest-all.cc",
     ],
     hdrs = glob(["googletest/*/include/**/*.h"]),

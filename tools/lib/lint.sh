@@ -53,7 +53,7 @@ lint_buildifier() {
     xargs -0 "$BUILDIFIER" -mode=check -lint=warn -warnings="$(
       # The project uses Bazel's built-in rules, since it downloads none.
       printf -- '-%s,' native-cc{,-binary,-library,-test,-toolchain,-common,-info,-import} \
-        native-cc-{toolchain-suite,proto} native-py function-docstring-args
+        native-cc-{toolchain-suite,proto} native-py native-sh-test function-docstring-args
     )-module-docstring"
 }
 
