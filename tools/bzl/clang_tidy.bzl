@@ -1,10 +1,16 @@
 # SPDX-License-Identifier: MIT
 """clang-tidy as an aspect, so that Bazel runs it only on sources whose inputs changed.
 
-It reads each source by itself, which also shows that the source includes what it needs.
+It reads each folder's joined file, as the compiler does, so that the headers are parsed only once.
+That file holds the sources' text, so the checks that look only at the main file see all of it.
 """
 
-load(":join.bzl", "JoinedInfo")
+# clang-tidy ignores #line. On a failure, awk therefore turns its places into the original ones.
+_COMMAND = r"""log=$1; shift; clang-tidy-22 --quiet "$@" >"$log" 2>&1 || ! awk -F: -v OFS=: -v joined="$1" '
+    FILENAME == joined && /^#line 1 / { split($0, words, "\""); file = words[2]; start = FNR }
+    FILENAME == joined { files[FNR] = file; lines[FNR] = FNR - start; next }
+    index($1, joined) && files[$2] { $1 = files[$2]; $2 = lines[$2] } 1' "$1" "$log"
+"""
 
 def _clang_tidy(target, ctx):
     if CcInfo not in target or not hasattr(ctx.rule.attr, "srcs"):
@@ -21,16 +27,15 @@ def _clang_tidy(target, ctx):
     flags.add_all(context.system_includes, before_each = "-isystem")
 
     stamps = []
-    joined = [file for src in ctx.rule.attr.srcs if JoinedInfo in src for file in src[JoinedInfo].sources]
-    for source in ctx.rule.files.srcs + joined:
-        if source.extension != "cc" or not source.is_source:
+    for source in ctx.rule.files.srcs:
+        if source.extension != "cc" or not (source.is_source or source.owner.name.endswith("_joined")):
             continue
         stamp = ctx.actions.declare_file("%s.tidy/%s.log" % (ctx.label.name, source.path))
         ctx.actions.run_shell(
             inputs = depset([source, ctx.file._config], transitive = [context.headers]),
             outputs = [stamp],
             arguments = [stamp.path, source.path, "--", flags],
-            command = 'log=$1; shift; clang-tidy-22 --quiet "$@" >"$log" 2>&1 || { cat "$log"; exit 1; }',
+            command = _COMMAND,
             mnemonic = "ClangTidy",
             use_default_shell_env = True,
         )

@@ -4,8 +4,6 @@
 Most of a compiler's time goes into templates that all the files of a folder share.
 """
 
-JoinedInfo = provider("The sources as they were before joining.", fields = ["sources"])
-
 def _join(ctx):
     folders = {}
     for source in ctx.files.srcs:
@@ -23,6 +21,6 @@ def _join(ctx):
             use_default_shell_env = True,
         )
         outputs.append(output)
-    return [DefaultInfo(files = depset(outputs)), JoinedInfo(sources = ctx.files.srcs)]
+    return [DefaultInfo(files = depset(outputs))]
 
 join = rule(implementation = _join, attrs = {"srcs": attr.label_list(allow_files = [".cc"])})
