@@ -70,6 +70,7 @@ def _option(value: Path | str) -> str:
 
 def _qemu_command(spec: Spec, work: Path) -> list[str]:
     kernel_options = "console=ttyAMA0 console_msg_format=syslog loglevel=7 oops=panic panic=-1"
+    kernel_options += f" {spec.append}"
     kernel_options += " printk.devkmsg=on" + (" slub_debug=FZP" if spec.kernel == "oldest" else "")
     kernel_options += "" if spec.leaks or spec.kernel == "oldest" else " kmemleak=off"
     image = spec.kernel_folder / "build/arch/arm64/boot/Image"
@@ -78,7 +79,12 @@ def _qemu_command(spec: Spec, work: Path) -> list[str]:
     command += ["-m", f"{spec.memory}G", "-kernel", str(image), "-append", kernel_options]
     command += ["-icount", "shift=0,sleep=off"] if spec.steady_clock else []
     command += ["-dtb", str(work / "machine.dtb"), "-initrd", str(work / "root.cpio")]
-    command += ["-serial", f"file:{work / 'console'}", "-device", "virtio-serial-device"]
+    command += [
+        "-serial",
+        f"file:{work / 'console'}",
+        "-device",
+        "virtio-serial-device,max_ports=4",
+    ]
     bridge = f"model-bridge,library={_option(paths.MODEL)},base=0x26000000,size=0x2000000"
     command += ["-device", f"{bridge},options={_option(spec.settings)}"]
     for port in PORTS:

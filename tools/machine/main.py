@@ -60,6 +60,7 @@ def _parse(arguments: Sequence[str]) -> argparse.Namespace:
     add("--expect", type=_pattern, action="append", default=[], metavar="REGEX",
         help="kernel warnings that do not fail the run")  # fmt: skip
     add("--sim", default="", metavar="SETTINGS", help="for the model, such as floor=enable-bit")
+    add("--append", default="", metavar="OPTIONS", help="for the kernel's command line")
     add("--timeout", type=float, default=900, metavar="SECONDS", help="default: %(default)s")
     add("--log", action="store_true", help="print the kernel's log and the model's afterwards")
     add("--no-build", action="store_true", help="boot what 'tools/build machine' last built")

@@ -18,6 +18,7 @@ class Spec:
     soc: str
     device_tree: Path | None
     sim: str
+    append: str
     memory: int
     steady_clock: bool
     no_load: bool

@@ -18,6 +18,9 @@ def vm(script, *options, sim="", status=0, timeout=900):
     """Any kernel warning or violation gives the status 1. So does one client meeting another."""
     settings = ",".join(filter(None, ["isolation=all", sim]))
     command = [ROOT / "tools/vm", "--no-build", "--sim", settings, "--timeout", timeout, *options]
+    # Filling this folder takes a quarter of a boot.
+    if "/sys/kernel/debug/clk" not in script:
+        command += ["--append", "initcall_blacklist=clk_debug_init"]
     return call(*command, "--", "sh", "-ec", script, status=status, timeout=timeout + 100)
 
 
