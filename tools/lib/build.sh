@@ -28,8 +28,8 @@ stage() {
 # update_file FROM TO: replaces TO in one step, since another script may be using it.
 update_file() {
   cmp -s "$1" "$2" && return
-  install -m "$([[ ${1##*/} == *.* ]] && echo 644 || echo 755)" "$1" "$2.$$"
-  mv "$2.$$" "$2"
+  install -m "$([[ ${1##*/} == *.* ]] && echo 644 || echo 755)" "$1" "$2.$BASHPID"
+  mv "$2.$BASHPID" "$2"
 }
 
 # stage_userspace FOLDER FLAG...
