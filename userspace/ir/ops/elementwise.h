@@ -3,7 +3,6 @@
 #pragma once
 
 #include <array>
-#include <numbers>
 
 #include "userspace/base/half.h"
 #include "userspace/ir/ops/op_def.h"
@@ -80,85 +79,16 @@ struct Unary {
   float b = 0;
 
   static constexpr const char* kSavedName = "unary";
-  friend constexpr auto SavedNames(Function /*tag*/) {
-    return std::array{"abs",  "clip",      "elu",          "erf",          "exp",        "floor",
-                      "gelu", "gelu_tanh", "hard_sigmoid", "hard_swish",   "leaky_relu", "log",
-                      "mish", "negate",    "rsqrt",        "sigmoid",      "softplus",   "sqrt",
-                      "tanh", "sine",      "cosine",       "round_to_half"};
-  }
   static void Attributes(auto& self, auto f) {
     f("function", self.function), f("a", self.a), f("b", self.b);
   }
-  OpTraits Traits() const {
-    static constexpr std::array kNames{"abs",          "clip",
-                                       "elu",          "erf",
-                                       "exp",          "floor",
-                                       "gelu",         "gelu",
-                                       "hard sigmoid", "hard swish",
-                                       "leaky relu",   "log",
-                                       "mish",         "negate",
-                                       "rsqrt",        "sigmoid",
-                                       "softplus",     "sqrt",
-                                       "tanh",         "sine",
-                                       "cosine",       "round to float16"};
-    return {.name = kNames[static_cast<int>(function)], .elementwise = true};
-  }
+  OpTraits Traits() const;
   static std::vector<Shape> OutputShapes(const OpTensors& op) { return {op.in().shape}; }
   void Check(const OpTensors& /*op*/) const {
     Require(!std::isnan(a) && !std::isnan(b), "a parameter is not a number");
   }
 
-  double operator()(double x) const {
-    const auto softplus = [x] { return std::max(x, 0.0) + std::log1p(std::exp(-std::abs(x))); };
-    switch (function) {
-      case Function::kAbs:
-        return std::abs(x);
-      case Function::kClip:
-        return std::min<double>(std::max<double>(x, a), b);
-      case Function::kElu:
-        return x < 0 ? a * std::expm1(x) : x;
-      case Function::kErf:
-        return std::erf(x);
-      case Function::kExp:
-        return std::exp(x);
-      case Function::kFloor:
-        return std::floor(x);
-      case Function::kGelu:
-        return x / 2 * std::erfc(-x / std::numbers::sqrt2);
-      case Function::kGeluTanh:
-        return x / 2 *
-               (1 + std::tanh(std::sqrt(2 / std::numbers::pi) * (x + 0.044715 * x * x * x)));
-      case Function::kHardSigmoid:
-        return std::clamp(a * x + b, 0.0, 1.0);
-      case Function::kHardSwish:
-        return x * std::clamp(x / 6 + 0.5, 0.0, 1.0);
-      case Function::kLeakyRelu:
-        return x < 0 ? a * x : x;
-      case Function::kLog:
-        return std::log(x);
-      case Function::kMish:
-        return x * std::tanh(softplus());
-      case Function::kNegate:
-        return -x;
-      case Function::kRsqrt:
-        return 1 / std::sqrt(x);
-      case Function::kSigmoid:
-        return 1 / (1 + std::exp(-x));
-      case Function::kSoftplus:
-        return softplus();
-      case Function::kSqrt:
-        return std::sqrt(x);
-      case Function::kSine:
-        return std::sin(x);
-      case Function::kCosine:
-        return std::cos(x);
-      case Function::kRoundToHalf:
-        return FromHalf(ToHalf(x));
-      case Function::kTanh:
-        break;
-    }
-    return std::tanh(x);
-  }
+  double operator()(double x) const;
 
   Bytes Evaluate(const OpData& op) const {
     const bool negates = function == Function::kNegate;
@@ -170,6 +100,8 @@ struct Unary {
     });
   }
 };
+
+std::vector<const char*> SavedNames(Unary::Function tag);
 
 // Maps eight bits to eight bits: entry `i` of the table is the output for the input byte `i`.
 struct Lookup {
