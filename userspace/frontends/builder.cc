@@ -6,12 +6,10 @@
 #include <utility>
 
 #include "userspace/base/error.h"
-#include "userspace/base/half.h"
 #include "userspace/base/text.h"
 #include "userspace/cpu/operators.h"
 #include "userspace/ir/affine.h"
 #include "userspace/ir/reference.h"
-#include "userspace/ir/validate.h"
 
 namespace rocket {
 namespace {
@@ -41,11 +39,10 @@ Tensor IntegerConstant(std::string name, Shape shape, const std::vector<int64_t>
 }
 
 Tensor Dequantised(const Tensor& constant, int axis) {
+  Tensor real{constant.name, DataType::kFloat32, constant.shape};
   if (constant.type == DataType::kFloat16) {
-    Bytes floats(constant.data.size() / 2 * 4);
-    for (size_t i = 0; i < floats.size() / 4; ++i)
-      Store(floats, 4 * i, FromHalf(Load<uint16_t>(constant.data, 2 * i)));
-    return {constant.name, DataType::kFloat32, constant.shape, {}, std::move(floats)};
+    real.data = Generate(real, [&](size_t i) { return RealAt(constant, constant.data, i); });
+    return real;
   }
   if (IsFloat(constant.type)) return constant;
   const Quantization& quantization = constant.quantization;
@@ -58,14 +55,11 @@ Tensor Dequantised(const Tensor& constant, int axis) {
   Require(quantization.zero_points.size() <= 1 || quantization.zero_points.size() == scales,
           "'{}' has {} scales but {} zero points", constant.name, scales,
           quantization.zero_points.size());
-  const size_t run = scales == 1 ? 1 : Strides(constant.shape)[axis], count = constant.elements();
-  Tensor real{constant.name, DataType::kFloat32, constant.shape, {}, Bytes(4 * count)};
-  for (size_t i = 0; i < count; ++i) {
-    const int channel = i / run % scales;
+  const auto channel = ScaleIndices(constant, axis);
+  real.data = Generate(real, [&](size_t i) {
     const double stored = IntegerAt(constant.type, constant.data, i);
-    Store<float>(real.data.Edit(), 4 * i,
-                 quantization.scale(channel) * (stored - quantization.zero_point(channel)));
-  }
+    return quantization.scale(channel(i)) * (stored - quantization.zero_point(channel(i)));
+  });
   return real;
 }
 

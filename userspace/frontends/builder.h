@@ -2,9 +2,10 @@
 // What the importers share: a graph that is checked as it grows.
 #pragma once
 
+#include <algorithm>
 #include <string>
 
-#include "userspace/ir/graph.h"
+#include "userspace/ir/validate.h"
 
 namespace rocket {
 
@@ -16,6 +17,14 @@ int ResolveAxis(int64_t axis, int rank);
 
 // Fails if a size does not fit. Whether the sizes make sense is left to Validate().
 Shape ToShape(const std::vector<int64_t>& sizes);
+
+// Returns a function that tells which of a constant's scales, which run along `axis`, is the one of
+// an element.
+inline auto ScaleIndices(const Tensor& constant, int axis) {
+  const size_t scales = std::max<size_t>(constant.quantization.scales.size(), 1);
+  const size_t run = scales == 1 ? 1 : Strides(constant.shape)[axis];
+  return [=](size_t element) -> int { return element / run % scales; };
+}
 
 Tensor IntegerConstant(std::string name, Shape shape, const std::vector<int64_t>& values);
 
@@ -55,6 +64,14 @@ class Builder {
   const Tensor& operator[](TensorId id) const { return graph_.tensors[id]; }
 
   TensorId Add(Tensor tensor);
+
+  // Checks and counts a new constant, and then gives it data as Generate() does.
+  Tensor Filled(Tensor tensor, auto value) {
+    Validate(tensor);
+    Spend(tensor.bytes());
+    tensor.data = Generate(tensor, value);
+    return tensor;
+  }
 
   // These append an operator and return its outputs. If all of its inputs are constants it is
   // folded: it runs now, and its outputs become constants. If its outputs are empty it is only

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
 
 namespace rocket {
 
@@ -33,17 +34,13 @@ std::optional<Affine> AffineOf(std::span<const Tensor> tensors, const Operator& 
 
 std::optional<Convolution> AffineConvolution(Graph& graph, TensorId input, const Affine& affine) {
   const Tensor source = graph.tensors[input].Like();
-  const int channels = source.channels();
-  Tensor ones{source.name + "/scale", DataType::kFloat32, {1, 1, 1, channels}};
+  Tensor ones{source.name + "/scale", DataType::kFloat32, {1, 1, 1, source.channels()}};
   if (source.quantised()) {
-    const bool offsets = std::any_of(affine.offsets.begin(), affine.offsets.end(),
-                                     [](double offset) { return offset != 0; });
+    const bool offsets = !std::ranges::all_of(affine.offsets, std::logical_not());
     ones.type = DataType::kInt8;
     ones.quantization = {{offsets ? 1.0f / 127 : 1}, {0}};
   }
-  ones.data.Edit().resize(ones.bytes());
-  for (int channel = 0; channel < channels; ++channel)
-    StoreReal(ones, ones.data.Edit(), channel, 1);
+  ones.data = Generate(ones, [](size_t) { return 1.0; });
   Convolution conv{.weights = graph.Add(std::move(ones)), .depthwise = true};
   if (!FoldAffine(graph, input, conv, affine)) return std::nullopt;
   return conv;
@@ -54,18 +51,11 @@ bool FoldAffine(Graph& graph, TensorId input, Convolution& conv, const Affine& a
   const size_t channels = affine.scales.size(), count = old.elements();
   const bool quantised = old.quantised();
   Tensor weights = old;
-  Tensor bias{old.name + "/bias",
-              DataType::kFloat32,
-              {static_cast<int>(channels)},
-              {},
-              Bytes(4 * channels)};
   if (quantised) weights.quantization = {};
   const std::vector<double> biases = conv.RealBiases(graph.tensors, input);
   for (size_t channel = 0; channel < channels; ++channel) {
     const double scale = affine.scales[channel];
     if (!std::isfinite(scale)) return false;
-    Store<float>(bias.data.Edit(), channel * 4,
-                 (conv.bias ? biases[channel] * scale : 0) + affine.offsets[channel]);
     const size_t first = conv.depthwise ? channel : channel * (count / channels);
     const size_t step = conv.depthwise ? channels : 1, end = first + count / channels * step;
     if (!quantised) {
@@ -88,6 +78,10 @@ bool FoldAffine(Graph& graph, TensorId input, Convolution& conv, const Affine& a
     weights.quantization.scales.push_back(unit);
     weights.quantization.zero_points.push_back(zero_point);
   }
+  Tensor bias{old.name + "/bias", DataType::kFloat32, {static_cast<int>(channels)}};
+  bias.data = Generate(bias, [&](size_t channel) {
+    return (conv.bias ? biases[channel] * affine.scales[channel] : 0) + affine.offsets[channel];
+  });
   conv.weights = graph.Add(std::move(weights));
   conv.bias = graph.Add(std::move(bias));
   return true;

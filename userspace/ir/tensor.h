@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <string>
+#include <type_traits>
 #include <vector>
 
 #include "userspace/base/bytes.h"
@@ -142,6 +143,21 @@ inline int Quantised(DataType type, const Quantization& quantization, double rea
 // Stores a real value. Eight-bit types round to the nearest value, and wider integers towards zero.
 // All integers saturate, and treat NaN as 0.
 void StoreReal(const Tensor& tensor, ByteSpan data, size_t index, double real);
+
+// Returns data for `tensor` whose element i is `value(i)`, which is called in order. A
+// floating-point result is taken as a real value, and an integer is stored as it is.
+template <typename Value>
+Bytes Generate(const Tensor& tensor, Value value) {
+  Bytes data(tensor.bytes());
+  for (size_t i = 0, count = tensor.elements(); i < count; ++i) {
+    if constexpr (std::is_floating_point_v<decltype(value(i))>) {
+      StoreReal(tensor, data, i, value(i));
+    } else {
+      StoreInt64(tensor.type, data, i, value(i));
+    }
+  }
+  return data;
+}
 
 // Returns the elements of an int32 or int64 constant, and fails for any other tensor.
 std::vector<int64_t> Integers(const Tensor& constant);

@@ -301,8 +301,7 @@ Value Combine(Call& call, Two function, const Value& first, const Value& second)
 
 Value Scalar(Call& call, const Value& model, double number) {
   Tensor tensor{"number", call.TypeOf(model)};
-  tensor.data.Edit().resize(tensor.bytes());
-  StoreReal(tensor, tensor.data.Edit(), 0, number);
+  tensor.data = Generate(tensor, [&](size_t) { return number; });
   return ConstantValue(std::move(tensor));
 }
 

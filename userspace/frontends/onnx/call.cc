@@ -61,15 +61,14 @@ std::vector<double> Call::Reals(size_t index) {
   const Tensor& held = Constant(In(index));
   builder().Spend(8 * held.elements());
   const Quantization& quantization = held.quantization;
-  const size_t scales = std::max<size_t>(quantization.scales.size(), 1);
-  const size_t run = scales == 1 ? 1 : Strides(held.shape)[In(index).scale_axis];
+  const auto channel = ScaleIndices(held, In(index).scale_axis);
   const Tensor bare{"", held.type};
   std::vector<double> values(held.elements());
   for (size_t i = 0; i < values.size(); ++i) {
     values[i] = RealAt(bare, held.data, i);
-    const int channel = i / run % scales;
     if (In(index).real)
-      values[i] = (values[i] - quantization.zero_point(channel)) * quantization.scale(channel);
+      values[i] =
+          (values[i] - quantization.zero_point(channel(i))) * quantization.scale(channel(i));
   }
   return values;
 }

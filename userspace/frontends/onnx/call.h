@@ -141,6 +141,8 @@ Value Map(Call& call, const Operator::Kind& kind, const Value& argument);
 // The operands are broadcast. A comparison gives booleans.
 Value Combine(Call& call, Binary::Function function, const Value& first, const Value& second);
 Value Selected(Call& call, const Value& condition, const Value& first, const Value& second);
+// Makes a matrix of booleans that is true from diagonal `first` to `last`. The main one is 0.
+Value Band(Call& call, const Shape& matrix, double first, double last);
 // Makes a constant of the type that ONNX sees in `model`.
 Value Scalar(Call& call, const Value& model, double number);
 // Casts as ONNX's Cast does.

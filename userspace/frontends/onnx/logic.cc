@@ -18,16 +18,19 @@ void ImportTrilu(Call& call) {
   Require(shape.size() >= 2, "its input is no matrix");
   const double diagonal = call.Has(1) ? call.Reals(1)[0] : 0;
   const bool upper = call.Integer("upper", 1) != 0;
-  Tensor kept{"triangle", DataType::kBool, {shape.end() - 2, shape.end()}};
-  call.builder().Spend(kept.bytes());
-  for (int64_t i = 0, count = kept.elements(); i < count; ++i) {
-    const int64_t offset = i % shape.back() - i / shape.back();
-    kept.data.Edit().push_back(upper ? offset >= diagonal : offset <= diagonal);
-  }
-  call.Return(Selected(call, ConstantValue(std::move(kept)), value, Scalar(call, value, 0)));
+  const Value kept = Band(call, {shape.end() - 2, shape.end()}, upper ? diagonal : -HUGE_VAL,
+                          upper ? HUGE_VAL : diagonal);
+  call.Return(Selected(call, kept, value, Scalar(call, value, 0)));
 }
 
 }  // namespace
+
+Value Band(Call& call, const Shape& matrix, double first, double last) {
+  return ConstantValue(call.builder().Filled({"band", DataType::kBool, matrix}, [&](int64_t i) {
+    const int64_t diagonal = i % matrix[1] - i / matrix[1];
+    return diagonal >= first && diagonal <= last;
+  }));
+}
 
 Value Selected(Call& call, const Value& condition, const Value& first, const Value& second) {
   Require(call.TypeOf(first) == call.TypeOf(second), "it mixes {} and {}", Name(call.TypeOf(first)),

@@ -62,17 +62,11 @@ Value Dequantise(Call& call, Value value, const Quantization& quantization, int6
 
 Value QuantiseConstant(Call& call, const Value& value, Tensor output, int axis) {
   const Tensor real = Dequantised(*value.constant, value.scale_axis);
-  const Quantization quantization = std::exchange(output.quantization, {});
-  const size_t scales = quantization.scales.size(),
-               run = scales == 1 ? 1 : Strides(real.shape)[axis];
-  call.builder().Spend(real.bytes());
-  output.data.Edit().resize(output.bytes());
-  for (size_t i = 0; i < output.elements(); ++i) {
-    const int channel = i / run % scales;
-    output.data.Edit()[i] =
-        Quantised(output.type, quantization, Load<float>(real.data, 4 * i), channel);
-  }
-  return ConstantValue(std::move(output));
+  const auto channel = ScaleIndices(output, axis);
+  const Quantization steps = std::exchange(output.quantization, {});
+  return ConstantValue(call.builder().Filled(output, [&](size_t i) {
+    return Quantised(output.type, steps, Load<float>(real.data, 4 * i), channel(i));
+  }));
 }
 
 Value Quantise(Call& call, Value value, size_t first, DataType otherwise) {

@@ -71,26 +71,20 @@ Tensor Cubic(Call& call, const Tensor& source, int axis, int outputs, const Resi
   };
   Tensor result = source.Like();
   result.shape[axis] = outputs;
-  Validate(result);
   Require(std::abs(along.origin) + std::abs(along.step) <= INT32_MAX,
           "its scale is no usable number");
-  call.builder().Spend(result.bytes());
-  result.data.Edit().resize(result.bytes());
   const int64_t step = Strides(source.shape)[axis], inputs = source.shape[axis];
-  for (int64_t i = 0, count = result.elements(); i < count; ++i) {
+  return call.builder().Filled(result, [&](int64_t i) {
     const double position = along.origin + i / step % outputs * along.step;
     double sum = 0;
     for (int tap = -1; tap <= 2; ++tap) {
       const double at = std::floor(position) + tap;
-      const int64_t index = (i / step / outputs * inputs +
-                             static_cast<int64_t>(std::clamp<double>(at, 0, inputs - 1))) *
-                                step +
-                            i % step;
+      const int64_t nearest = std::clamp<double>(at, 0, inputs - 1);
+      const int64_t index = (i / step / outputs * inputs + nearest) * step + i % step;
       sum += weight(std::abs(at - position)) * Load<float>(source.data, 4 * index);
     }
-    Store<float>(result.data.Edit(), 4 * i, sum);
-  }
-  return result;
+    return sum;
+  });
 }
 
 void ImportResize(Call& call) {

@@ -22,15 +22,6 @@ Value IntegerValue(Call& call, const std::vector<int64_t>& values, Shape shape) 
   return ConstantValue(IntegerConstant(call.Floats({}, {}).name, std::move(shape), values));
 }
 
-Tensor ZeroConstant(Call& call, DataType type, const Shape& shape) {
-  Tensor tensor = call.Floats(shape, PlainOrder(shape.size()));
-  tensor.type = type;
-  Validate(tensor);
-  call.builder().Spend(tensor.bytes());
-  tensor.data.Edit().resize(tensor.bytes());
-  return tensor;
-}
-
 void ImportConstant(Call& call) {
   Require(call.node().attributes.size() == 1, "it needs one attribute");
   const auto& [name, attribute] = *call.node().attributes.begin();
@@ -49,33 +40,29 @@ void ImportConstantOfShape(Call& call) {
   const Tensor one = given == nullptr ? Tensor{"", DataType::kFloat32, {}, {}, Bytes(4)}
                                       : call.context().reader.Read(given->tensor);
   Require(one.elements() == 1, "its value has {} elements", one.elements());
-  Tensor tensor = ZeroConstant(call, one.type, ToShape(call.List("", 0)));
-  for (size_t i = 0; i < tensor.data.size(); ++i)
-    tensor.data.Edit()[i] = one.data[i % one.data.size()];
-  call.Return(ConstantValue(std::move(tensor)));
+  const Tensor tensor{call.Floats({}, {}).name, one.type, ToShape(call.List("", 0))};
+  const auto fill = [&](auto element) {
+    call.Return(ConstantValue(call.builder().Filled(tensor, [&](size_t) { return element; })));
+  };
+  IsFloat(one.type) ? fill(RealAt(one, one.data, 0)) : fill(Int64At(one.type, one.data, 0));
 }
 
 void ImportRange(Call& call) {
   const DataType type = call.TypeOf(call.In(0));
-  const auto with_count = [&](double count) {
+  const auto emit = [&](double count, auto start, auto step) {
     Require(std::isfinite(count) && count < INT32_MAX, "it has {} elements", count);
-    return ZeroConstant(call, type, {static_cast<int>(std::max(count, 0.0))});
+    const Tensor tensor{call.Floats({}, {}).name, type, {static_cast<int>(std::max(count, 0.0))}};
+    call.Return(
+        ConstantValue(call.builder().Filled(tensor, [&](size_t i) { return start + i * step; })));
   };
-  Tensor tensor;
   if (IsFloat(type)) {
     const double start = call.Reals(0)[0], step = call.Reals(2)[0];
-    tensor = with_count(std::ceil((call.Reals(1)[0] - start) / step));
-    for (size_t i = 0, count = tensor.elements(); i < count; ++i)
-      StoreReal(tensor, tensor.data.Edit(), i, start + i * step);
-  } else {
-    const __int128 start = call.Integers(0)[0], step = call.Integers(2)[0];
-    Require(step != 0, "its step is 0");
-    const __int128 steps = (call.Integers(1)[0] - start + step - (step > 0 ? 1 : -1)) / step;
-    tensor = with_count(static_cast<double>(steps));
-    for (size_t i = 0, count = tensor.elements(); i < count; ++i)
-      StoreInt64(type, tensor.data.Edit(), i, start + i * step);
+    return emit(std::ceil((call.Reals(1)[0] - start) / step), start, step);
   }
-  call.Return(ConstantValue(std::move(tensor)));
+  const __int128 start = call.Integers(0)[0], step = call.Integers(2)[0];
+  Require(step != 0, "its step is 0");
+  const __int128 steps = (call.Integers(1)[0] - start + step - (step > 0 ? 1 : -1)) / step;
+  emit(static_cast<double>(steps), start, step);
 }
 
 void ImportShape(Call& call) {

@@ -95,13 +95,9 @@ std::optional<Value> AttentionBias(Call& call, int queries, int keys) {
       call.Integer("is_causal", 0) != 0 ? 0 : call.Integer("right_window_size", -1);
   Require(left >= -1 && right >= -1, "a window size is below -1");
   if (left < 0 && right < 0) return bias;
-  Tensor seen{"window", DataType::kBool, {queries, keys}};
-  call.builder().Spend(seen.bytes());
-  for (int64_t i = 0, count = seen.elements(); i < count; ++i) {
-    const int64_t ahead = i % keys - i / keys;
-    seen.data.Edit().push_back((left < 0 || -ahead <= left) && (right < 0 || ahead <= right));
-  }
-  return Selected(call, ConstantValue(std::move(seen)), bias.value_or(zero), hidden);
+  const Value seen =
+      Band(call, {queries, keys}, left < 0 ? -HUGE_VAL : -left, right < 0 ? HUGE_VAL : right);
+  return Selected(call, seen, bias.value_or(zero), hidden);
 }
 
 // A token that may see no key gets zeros, where the softmax has given it NaN.

@@ -184,14 +184,14 @@ struct Binary {
 
   Bytes Evaluate(const OpData& op) const {
     const auto of_integers = [&](const Coordinates& at) {
-      return OnIntegers(op.Integer(op.Broadcast(0, at)), op.Integer(op.Broadcast(1, at), 1),
+      return OnIntegers(op.Integer(op.Broadcast(0, at)), op.Integer(op.Broadcast(1, at)),
                         op.out().type);
     };
-    const auto of_reals = [&](const Coordinates& at) {
-      return (*this)(op.Real(op.Broadcast(0, at)), op.Real(op.Broadcast(1, at), 1));
-    };
-    return op.OfIntegers() ? op.EachAt(op.out().shape, of_integers)
-                           : op.EachAt(op.out().shape, of_reals, activation);
+    if (op.OfIntegers()) return op.EachAt(op.out().shape, of_integers);
+    return op.EachAt(op.out().shape, [&](const Coordinates& at) {
+      return Activate(activation,
+                      (*this)(op.Real(op.Broadcast(0, at)), op.Real(op.Broadcast(1, at))));
+    });
   }
 
  private:
@@ -254,8 +254,7 @@ struct Where {
   }
   static Bytes Evaluate(const OpData& op) {
     return op.Copied(op.out().shape, [&](const Coordinates& at) {
-      const size_t input = op.Real(op.Broadcast(0, at)) != 0 ? 1 : 2;
-      return OpData::Source{op.Broadcast(input, at), input};
+      return op.Broadcast(op.Real(op.Broadcast(0, at)) != 0 ? 1 : 2, at);
     });
   }
 };

@@ -104,19 +104,18 @@ size_t FlatIndex(const Coordinates& at, const Shape& shape) {
   return index;
 }
 
-bool NextCoordinates(Coordinates& at, const Shape& shape) {
+void NextCoordinates(Coordinates& at, const Shape& shape) {
   for (size_t axis = shape.size(); axis-- > 0;) {
-    if (++at[axis] < shape[axis]) return true;
+    if (++at[axis] < shape[axis]) return;
     at[axis] = 0;
   }
-  return false;
 }
 
-size_t OpData::Broadcast(size_t input, const Coordinates& at) const {
+OpData::Source OpData::Broadcast(size_t input, const Coordinates& at) const {
   const Shape& shape = in(input).shape;
   size_t index = 0, axis = at.size() - shape.size();
   for (const int size : shape) index = index * size + at[axis++] % size;
-  return index;
+  return {index, input};
 }
 
 }  // namespace rocket

@@ -88,8 +88,8 @@ void RequireWorkInLimit(double work);
 using Coordinates = std::vector<int>;
 
 size_t FlatIndex(const Coordinates& at, const Shape& shape);
-// Steps to the next element of `shape`. After the last it returns false, and is at the first again.
-bool NextCoordinates(Coordinates& at, const Shape& shape);
+// Steps to the next element of `shape`. After the last it is at the first again.
+void NextCoordinates(Coordinates& at, const Shape& shape);
 
 // The tensors of one operator with the data of its inputs, and the loops that references share.
 struct OpData : OpTensors {
@@ -107,55 +107,34 @@ struct OpData : OpTensors {
   int64_t Integer(size_t index, size_t input = 0) const {
     return Int64At(in(input).type, data[input], index);
   }
-  // The index of the input's element that broadcasting puts at `at`.
-  size_t Broadcast(size_t input, const Coordinates& at) const;
+  double Real(Source from) const { return Real(from.index, from.input); }
+  int64_t Integer(Source from) const { return Integer(from.index, from.input); }
+  // Finds the element of an input that broadcasting puts at `at`.
+  Source Broadcast(size_t input, const Coordinates& at) const;
 
   // The same operator, with out() and the loops below applying to another of its outputs.
   OpData ForOutput(size_t index) const {
     return {{tensors, inputs, outputs.subspan(index, 1)}, data};
   }
 
-  // Computes an output whose element i is `value(i)`. A floating-point result is taken as a real
-  // value, and an integer is stored as it is.
-  template <typename Value>
-  Bytes Each(Value value, Activation activation = Activation::kNone) const {
-    const Tensor& output = out();
-    Bytes result(output.bytes());
-    for (size_t i = 0, count = output.elements(); i < count; ++i) {
-      if constexpr (std::is_floating_point_v<decltype(value(i))>) {
-        StoreReal(output, result, i, Activate(activation, value(i)));
-      } else {
-        StoreInt64(output.type, result, i, value(i));
-      }
-    }
-    return result;
-  }
+  // Computes the output as Generate() does.
+  Bytes Each(auto value) const { return Generate(out(), value); }
 
   // Like Each(), but `value` takes each of the coordinates of `shape` in turn.
-  template <typename Value>
-  Bytes EachAt(const Shape& shape, Value value, Activation activation = Activation::kNone) const {
+  Bytes EachAt(const Shape& shape, auto value) const {
     Coordinates at(shape.size());
-    const auto next = [&](size_t) {
-      const auto element = value(at);
-      NextCoordinates(at, shape);
-      return element;
-    };
-    return Each(next, activation);
+    return Each([&](size_t i) {
+      if (i > 0) NextCoordinates(at, shape);
+      return value(at);
+    });
   }
 
   // Computes an output whose elements are copies: `source(at)` returns the Source of each.
   template <typename FindSource>
   Bytes Copied(const Shape& shape, FindSource source) const {
-    if (OfIntegers()) {
-      return EachAt(shape, [&](const Coordinates& at) {
-        const Source from = source(at);
-        return Integer(from.index, from.input);
-      });
-    }
-    return EachAt(shape, [&](const Coordinates& at) {
-      const Source from = source(at);
-      return Real(from.index, from.input);
-    });
+    if (OfIntegers())
+      return EachAt(shape, [&](const Coordinates& at) { return Integer(source(at)); });
+    return EachAt(shape, [&](const Coordinates& at) { return Real(source(at)); });
   }
 };
 

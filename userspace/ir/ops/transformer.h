@@ -121,7 +121,7 @@ struct Softmax {
     Coordinates at(shape.size());
     for (size_t i = 0; i < values.size(); ++i, NextCoordinates(at, shape)) {
       values[i] = beta * op.Real(i);
-      if (op.inputs.size() > 1) values[i] += op.Real(op.Broadcast(1, at), 1);
+      if (op.inputs.size() > 1) values[i] += op.Real(op.Broadcast(1, at));
     }
     for (size_t first = 0; first < values.size(); ++first) {
       if (first % end >= step) continue;

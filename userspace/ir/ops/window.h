@@ -212,20 +212,20 @@ struct Convolution {
                return double{Load<float>(xs, x * 4)} * Load<float>(ws, w * 4);
              });
     };
-    if (!filter.quantised()) return op.Each(of_floats, activation);
+    if (!filter.quantised())
+      return op.Each([&](size_t i) { return Activate(activation, of_floats(i)); });
 
     // With its top bit flipped, an int8 reads as a uint8 that is 128 greater.
     const int x_flip = -RangeOf(op.in().type).min, w_flip = -RangeOf(filter.type).min;
     const int x_zero = op.in().quantization.zero_point() + x_flip;
-    const auto of_integers = [&](size_t i) {
+    return op.Each([&](size_t i) {
       const int channel = i % op.out().channels();
       const int w_zero = filter.quantization.zero_point(channel) + w_flip;
       const auto sum = WindowSum<int64_t>(op, i, [&](size_t x, size_t w) {
         return ((xs[x] ^ x_flip) - x_zero) * ((ws[w] ^ w_flip) - w_zero);
       });
-      return sum * SumUnit(op.tensors, op.inputs[0], channel) + added(i);
-    };
-    return op.Each(of_integers, activation);
+      return Activate(activation, sum * SumUnit(op.tensors, op.inputs[0], channel) + added(i));
+    });
   }
 };
 
@@ -244,16 +244,16 @@ struct AveragePool {
 
   Bytes Evaluate(const OpData& op) const {
     const size_t channels = op.out().channels();
-    const auto average = [&](size_t i) {
+    return op.Each([&](size_t i) {
       double sum = 0;
       int count = 0;
       window.ForEachTap(op, i / channels, [&](size_t, size_t pixel) {
         sum += op.Real(pixel + i % channels);
         ++count;
       });
-      return sum / (counts_padding ? window.y.kernel * window.x.kernel : count);
-    };
-    return op.Each(average, activation);
+      return Activate(activation,
+                      sum / (counts_padding ? window.y.kernel * window.x.kernel : count));
+    });
   }
 };
 
@@ -272,14 +272,13 @@ struct MaxPool {
 
   Bytes Evaluate(const OpData& op) const {
     const size_t channels = op.out().channels();
-    const auto maximum = [&](size_t i) {
+    return op.Each([&](size_t i) {
       double largest = -HUGE_VAL;
       window.ForEachTap(op, i / channels, [&](size_t, size_t pixel) {
         largest = Maximum(largest, op.Real(pixel + i % channels));
       });
-      return largest;
-    };
-    return op.Each(maximum, activation);
+      return Activate(activation, largest);
+    });
   }
 };
 

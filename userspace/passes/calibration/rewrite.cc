@@ -47,12 +47,10 @@ void QuantiseWeights(const Graph& original, Graph& graph, Convolution& conv, flo
                                          : channel / (channels / conv.groups) * depth + i % depth;
     biases[channel] += (value - level * scale) * input.sums[source] / input.count;
   }
-  Tensor bias{
-      real.name + "/bias", DataType::kInt32, {static_cast<int>(channels)}, {}, Bytes(4 * channels)};
-  for (size_t channel = 0; channel < channels; ++channel) {
-    StoreReal(bias, bias.data.Edit(), channel,
-              std::round(biases[channel] / input_scale / weights.quantization.scales[channel]));
-  }
+  Tensor bias{real.name + "/bias", DataType::kInt32, {static_cast<int>(channels)}};
+  bias.data = Generate(bias, [&](size_t channel) {
+    return std::round(biases[channel] / input_scale / weights.quantization.scales[channel]);
+  });
   conv.weights = graph.Add(std::move(weights));
   conv.bias = graph.Add(std::move(bias));
 }

@@ -186,8 +186,7 @@ class Divider {
     for (size_t white = 0; has_images && white < 2; ++white) {
       sets.extremes.push_back(
           Changed(sets.checking[0], [&](const Tensor& tensor, Bytes& data, Interval range) {
-            for (size_t i = 0, count = tensor.elements(); i < count; ++i)
-              StoreReal(tensor, data, i, white ? range.most : range.least);
+            data = Generate(tensor, [&](size_t) { return white ? range.most : range.least; });
           }));
     }
     sets.summary = notes_;
