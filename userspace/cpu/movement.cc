@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
 // Operators that only move elements.
-#include "userspace/base/error.h"
 #include "userspace/cpu/kernels.h"
 #include "userspace/cpu/operands.h"
 
@@ -98,24 +97,13 @@ void RunConcatenate(const Concatenate& join, const Operands& operands) {
   }
 }
 
-// Copies a whole run at a time, such as one row of an embedding.
+// Copies a whole block at a time, such as one row of an embedding.
 void RunGather(const Gather& gather, const Operands& operands) {
-  const std::span<const int> sizes = operands.in().shape;
-  const size_t run = ElementCount(sizes.subspan(gather.axis + gather.depth));
-  const size_t picks = operands.in(1).elements() / gather.depth;
+  const OpData data{operands.op.In(operands.tensors), operands.inputs};
+  const size_t size = gather.BlockSize(operands.in());
   const Copier copier(operands, 0);
-  const Reader indices(operands, 1);
-  for (size_t row = 0, rows = operands.out().elements() / run; row < rows; ++row) {
-    size_t source = row / picks;
-    for (int i = 0; i < gather.depth; ++i) {
-      const int size = sizes[gather.axis + i];
-      const double pick = indices[row % picks * gather.depth + i];
-      Require(pick >= -size && pick < size, "'{}' holds the index {}, for an axis of {}",
-              operands.in(1).name, pick, size);
-      source = source * size + static_cast<size_t>(pick < 0 ? pick + size : pick);
-    }
-    copier.Copy(source * run, row * run, run);
-  }
+  for (size_t block = 0, blocks = operands.out().elements() / size; block < blocks; ++block)
+    copier.Copy(gather.SourceBlock(data, block) * size, block * size, size);
 }
 
 // Whether the operator turns one three-channel image from NCHW to NHWC.
@@ -161,9 +149,9 @@ bool Move(const Operands& operands) {
     Remap(operands, out, Strides(in), pick, value).Run();
   } else if (const auto* transpose = op.As<Transpose>()) {
     const std::vector<int64_t> strides = Strides(in);
-    std::vector<int64_t> ordered;
-    ordered.reserve(strides.size());
-    for (const int axis : transpose->order) ordered.push_back(strides[axis]);
+    std::vector<int64_t> ordered(strides.size());
+    std::ranges::transform(transpose->order, ordered.begin(),
+                           [&](int axis) { return strides[axis]; });
     Remap(operands, out, ordered, [](int, int64_t i) { return i; }).Run();
   } else if (const auto* resize = op.As<Resize>(); resize != nullptr && !resize->linear) {
     Remap(operands, out, Strides(in), [&](int axis, int64_t i) -> int64_t {

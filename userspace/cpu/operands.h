@@ -96,12 +96,13 @@ class Broadcaster {
   std::vector<int64_t> strides_;
 };
 
-void Multiply(const MatMul& product, const Operands& operands);
-void Normalise(const Norm& norm, const Operands& operands);
-void Normalise(const Softmax& softmax, const Operands& operands);
-void Convolve(const Convolution& conv, const Operands& operands);
-void Pool(const AveragePool& pool, const Operands& operands);
-void Pool(const MaxPool& pool, const Operands& operands);
+// These are the fast kernels that have files of their own.
+void Compute(const MatMul& product, const Operands& operands);
+void Compute(const Norm& norm, const Operands& operands);
+void Compute(const Softmax& softmax, const Operands& operands);
+void Compute(const Convolution& conv, const Operands& operands);
+void Compute(const AveragePool& pool, const Operands& operands);
+void Compute(const MaxPool& pool, const Operands& operands);
 
 // Runs an operator that only moves elements. Returns false if it is of another kind.
 bool Move(const Operands& operands);

@@ -16,10 +16,6 @@ class Runner {
   explicit Runner(const Operands& operands)
       : operands_(operands), in_(operands.in()), out_(operands.out()), input_(operands) {}
 
-  void operator()(const Convolution& conv) const { Convolve(conv, operands_); }
-  void operator()(const AveragePool& pool) const { Pool(pool, operands_); }
-  void operator()(const MaxPool& pool) const { Pool(pool, operands_); }
-
   void operator()(const Convert& convert) const {
     const uint8_t* const from = operands_.inputs[0].data();
     uint8_t* const to = operands_.output.data();
@@ -57,10 +53,6 @@ class Runner {
     Broadcast([&](size_t i, size_t x, size_t y) { write(i, binary(input_[x], second[y])); });
   }
 
-  void operator()(const Softmax& softmax) const { Normalise(softmax, operands_); }
-  void operator()(const Norm& norm) const { Normalise(norm, operands_); }
-  void operator()(const MatMul& product) const { Multiply(product, operands_); }
-
   void operator()(const Attention& attention) const {
     const Graph steps = attention.Steps(operands_.op.In(operands_.tensors));
     Deliver(RunGraph(steps, operands_.inputs, Evaluate));
@@ -73,13 +65,15 @@ class Runner {
   void operator()(const ArgMax& arg_max) const {
     if (in_.type == DataType::kInt64) return AsReference();
     const Writer write(operands_);
-    ForEachRow(arg_max.axis, [&](size_t index, size_t first, size_t step) {
-      int best = 0;
-      for (int i = 1; i < in_.shape[arg_max.axis]; ++i) {
+    const size_t step = Strides(in_.shape)[arg_max.axis], size = in_.shape[arg_max.axis];
+    for (size_t row = 0, rows = out_.elements(); row < rows; ++row) {
+      const size_t first = row / step * step * size + row % step;
+      size_t best = 0;
+      for (size_t i = 1; i < size; ++i) {
         if (input_[first + i * step] > input_[first + best * step]) best = i;
       }
-      write(index, best);
-    });
+      write(row, best);
+    }
   }
 
   // This is the linear Resize. Move() runs the nearest-neighbour one.
@@ -103,9 +97,9 @@ class Runner {
     }
   }
 
-  // Every other operator runs by its reference.
-  template <typename Kind>
-  void operator()(const Kind& /*kind*/) const {
+  // An operator with no fast kernel runs by its reference.
+  void operator()(const auto& kind) const {
+    if constexpr (requires { Compute(kind, operands_); }) return Compute(kind, operands_);
     AsReference();
   }
 
@@ -168,15 +162,6 @@ class Runner {
   void Map(Function function) const {
     const Writer write(operands_);
     for (size_t i = 0, count = out_.elements(); i < count; ++i) write(i, function(input_[i]));
-  }
-
-  // Calls `visit(index, first element, step)` for each row along `axis`.
-  template <typename Visit>
-  void ForEachRow(int axis, Visit visit) const {
-    const size_t step = Strides(in_.shape)[axis], size = in_.shape[axis];
-    for (size_t row = 0, rows = in_.elements() / size; row < rows; ++row) {
-      visit(row, row / step * step * size + row % step, step);
-    }
   }
 
   const Operands& operands_;

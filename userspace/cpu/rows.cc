@@ -33,7 +33,7 @@ std::pair<double, double> MeanAndVariance(const Norm& norm, const Operands& oper
 
 }  // namespace
 
-void Normalise(const Norm& norm, const Operands& operands) {
+void Compute(const Norm& norm, const Operands& operands) {
   const Reader input(operands);
   const Writer write(operands);
   const size_t channels = norm.gamma.size();
@@ -46,7 +46,7 @@ void Normalise(const Norm& norm, const Operands& operands) {
   }
 }
 
-void Normalise(const Softmax& softmax, const Operands& operands) {
+void Compute(const Softmax& softmax, const Operands& operands) {
   const Tensor& in = operands.in();
   const int axis = softmax.axis < 0 ? in.rank() - 1 : softmax.axis;
   const size_t last = operands.inputs.size() - 1, step = Strides(in.shape)[axis],
@@ -70,7 +70,7 @@ void Normalise(const Softmax& softmax, const Operands& operands) {
   }
 }
 
-void Multiply(const MatMul& product, const Operands& operands) {
+void Compute(const MatMul& product, const Operands& operands) {
   const MatmulShape shape = MatmulShapeOf(operands.in(), operands.in(1), product.transposed);
   const size_t depth = shape.depth, columns = shape.columns;
   const Reader left(operands), right(operands, 1);

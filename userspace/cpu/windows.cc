@@ -120,7 +120,7 @@ void PoolWith(const Kind& pool, const Operands& operands, double start, Fold fol
 
 }  // namespace
 
-void Convolve(const Convolution& conv, const Operands& operands) {
+void Compute(const Convolution& conv, const Operands& operands) {
   if (!operands.in().quantised()) return ConvolveAs<float, float>(conv, operands);
   // Each product is below 2^16, and narrower sums are several times as fast.
   const size_t terms = operands.tensors[conv.weights].elements() / operands.out().channels();
@@ -128,13 +128,13 @@ void Convolve(const Convolution& conv, const Operands& operands) {
   ConvolveAs<int16_t, int64_t>(conv, operands);
 }
 
-void Pool(const AveragePool& pool, const Operands& operands) {
+void Compute(const AveragePool& pool, const Operands& operands) {
   const int area = pool.window.y.kernel * pool.window.x.kernel;
   PoolWith(pool, operands, 0, std::plus(),
            [&](double sum, int taps) { return sum / (pool.counts_padding ? area : taps); });
 }
 
-void Pool(const MaxPool& pool, const Operands& operands) {
+void Compute(const MaxPool& pool, const Operands& operands) {
   PoolWith(
       pool, operands, -HUGE_VAL, [](double a, double b) { return Maximum(a, b); },
       [](double largest, int /*taps*/) { return largest; });

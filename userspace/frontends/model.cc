@@ -33,9 +33,8 @@ bool LooksLikeTflite(ByteView file) {
 }  // namespace
 
 bool LooksLikeModel(ByteView file) {
-  return LooksLikeTflite(file) || LooksLikeOnnx(file) ||
-         std::any_of(std::begin(kLookalikes), std::end(kLookalikes),
-                     [&](const Lookalike& one) { return AsText(file).starts_with(one.start); });
+  const auto starts = [&](const Lookalike& one) { return AsText(file).starts_with(one.start); };
+  return LooksLikeTflite(file) || LooksLikeOnnx(file) || std::ranges::any_of(kLookalikes, starts);
 }
 
 Graph ImportModel(SourceFile& source, const ImportOptions& options) {

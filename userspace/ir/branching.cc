@@ -9,15 +9,11 @@ namespace rocket {
 
 Tensor BranchingNetwork::Fresh(const Shape& shape) {
   const float scale = 0.03 + 0.03 * random_.Fraction();
-  return {fmt::format("tensor{}", graph_.tensors.size()),
-          type_,
-          shape,
-          {{scale}, {RangeOf(type_).min + random_.Between(90, 160)}}};
+  return Next(shape, {{scale}, {RangeOf(type_).min + random_.Between(90, 160)}});
 }
 
-Tensor BranchingNetwork::Like(TensorId id, const Shape& shape) const {
-  return {fmt::format("tensor{}", graph_.tensors.size()), type_, shape,
-          graph_.tensors[id].quantization};
+Tensor BranchingNetwork::Next(const Shape& shape, const Quantization& quantization) const {
+  return {fmt::format("tensor{}", graph_.tensors.size()), type_, shape, quantization};
 }
 
 TensorId BranchingNetwork::Input(const Shape& shape) {
@@ -45,7 +41,7 @@ TensorId BranchingNetwork::Convolve(TensorId input, const LayerSpec& spec, int g
   conv.weights = graph_.Add(layer.tensors[conv.weights]);
   if (conv.bias) conv.bias = graph_.Add(layer.tensors[*conv.bias]);
   Tensor output = layer.tensors.back();
-  output.name = Like(input, {}).name;
+  output.name = Next({}, {}).name;
   return graph_.Apply(conv, input, output);
 }
 
@@ -66,7 +62,7 @@ TensorId BranchingNetwork::Join(const std::vector<TensorId>& parts) {
   Shape joined = shape(parts[0]);
   joined[3] = 0;
   for (const TensorId part : parts) joined[3] += shape(part)[3];
-  return graph_.Combine(Concatenate{3}, parts, Like(parts[0], joined));
+  return graph_.Combine(Concatenate{3}, parts, Next(joined, graph_.tensors[parts[0]].quantization));
 }
 
 TensorId BranchingNetwork::Channels(TensorId input, int first, int count) {
@@ -81,7 +77,7 @@ TensorId BranchingNetwork::Map(const Operator::Kind& kind, const std::vector<Ten
 }
 
 TensorId BranchingNetwork::Move(const Operator::Kind& kind, TensorId input, const Shape& shape) {
-  return graph_.Apply(kind, input, Like(input, shape));
+  return graph_.Apply(kind, input, Next(shape, graph_.tensors[input].quantization));
 }
 
 Graph BranchingNetwork::Finish(std::vector<TensorId> outputs) {

@@ -29,7 +29,7 @@ class BranchingNetwork {
 
  private:
   Tensor Fresh(const Shape& shape);
-  Tensor Like(TensorId id, const Shape& shape) const;
+  Tensor Next(const Shape& shape, const Quantization& quantization) const;
 
   Random random_;
   DataType type_;

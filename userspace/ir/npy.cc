@@ -51,25 +51,20 @@ constexpr Element Native(std::string_view code, const char* name) {
           }};
 }
 
-constexpr Element kElements[] = {Native<bool>("b1", "bool"),
-                                 Native<int8_t>("i1", "int8"),
-                                 Native<int16_t>("i2", "int16"),
-                                 Native<int32_t>("i4", "int32"),
-                                 Native<int64_t>("i8", "int64"),
-                                 Native<uint8_t>("u1", "uint8"),
-                                 Native<uint16_t>("u2", "uint16"),
-                                 Native<uint32_t>("u4", "uint32"),
-                                 Native<uint64_t>("u8", "uint64"),
-                                 Native<float>("f4", "float32"),
-                                 Native<double>("f8", "float64"),
-                                 {"f2", "float16", 2,
-                                  [](ByteView data, size_t index) -> Number {
-                                    return FromHalf(Load<uint16_t>(data, index * 2));
-                                  },
-                                  [](ByteSpan data, size_t index, Number value) {
-                                    Store(data, index * 2, ToHalf(value));
-                                    return true;
-                                  }}};
+constexpr Element kHalfElement{
+    "f2", "float16", 2,
+    [](ByteView data, size_t index) -> Number { return FromHalf(Load<uint16_t>(data, index * 2)); },
+    [](ByteSpan data, size_t index, Number value) {
+      Store(data, index * 2, ToHalf(value));
+      return true;
+    }};
+
+constexpr Element kElements[] = {Native<bool>("b1", "bool"),       Native<int8_t>("i1", "int8"),
+                                 Native<int16_t>("i2", "int16"),   Native<int32_t>("i4", "int32"),
+                                 Native<int64_t>("i8", "int64"),   Native<uint8_t>("u1", "uint8"),
+                                 Native<uint16_t>("u2", "uint16"), Native<uint32_t>("u4", "uint32"),
+                                 Native<uint64_t>("u8", "uint64"), Native<float>("f4", "float32"),
+                                 Native<double>("f8", "float64"),  kHalfElement};
 
 const Element& ElementOf(std::string_view code) {
   const Element* const found = std::ranges::find(kElements, code, &Element::code);

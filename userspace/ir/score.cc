@@ -12,9 +12,9 @@ namespace rocket::reference {
 Score::Score(const Tensor& tensor, int tolerance)
     : tolerance_(tolerance),
       type_(tensor.type),
-      zero_point_(tensor.quantization.zero_points.empty() ? 0 : tensor.quantization.zero_point()),
+      zero_point_(tensor.quantization.zero_point()),
       run_elements_(tensor.elements()),
-      channels_(tensor.shape.empty() ? 1 : tensor.channels()) {
+      channels_(tensor.channels()) {
   Require(IsEightBit(type_), "'{}' is {}, which cannot be scored", tensor.name, Name(type_));
 }
 
@@ -36,9 +36,8 @@ void Score::Add(ByteView actual, ByteView expected) {
 }
 
 int Score::ChannelsWithin(int difference) const {
-  return std::count_if(channels_.begin(), channels_.end(), [=](const Channel& channel) {
-    return channel.largest_difference <= difference;
-  });
+  return std::ranges::count_if(
+      channels_, [=](const Channel& one) { return one.largest_difference <= difference; });
 }
 
 int Score::LargestDifference() const {
@@ -50,7 +49,7 @@ int Score::LargestDifference() const {
 double Score::IdenticalShare() const { return static_cast<double>(identical_) / elements_; }
 
 int Score::UninformativeChannels() const {
-  return std::count_if(channels_.begin(), channels_.end(), [&](const Channel& channel) {
+  return std::ranges::count_if(channels_, [&](const Channel& channel) {
     return channel.least >= channel.most ||
            channel.at_zero_point * 2 * channels_.size() > elements_;
   });

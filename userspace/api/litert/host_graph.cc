@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "userspace/api/litert/host_graph.h"
 
+#include <algorithm>
+
 #include "userspace/base/error.h"
 #include "userspace/frontends/tflite/node.h"
 
@@ -43,6 +45,14 @@ TfliteOptions Windowed(const Node& node) {
   }
   return options;
 }
+
+constexpr Builtin kWithoutOptions[] = {
+    Builtin::ABS,        Builtin::ELU,   Builtin::EXP,         Builtin::EXPAND_DIMS,
+    Builtin::HARD_SWISH, Builtin::LOG,   Builtin::LOGISTIC,    Builtin::MAXIMUM,
+    Builtin::MINIMUM,    Builtin::PAD,   Builtin::PADV2,       Builtin::PRELU,
+    Builtin::QUANTIZE,   Builtin::RELU,  Builtin::RELU_0_TO_1, Builtin::RELU_N1_TO_1,
+    Builtin::RELU6,      Builtin::RSQRT, Builtin::SLICE,       Builtin::SPLIT,
+    Builtin::SPLIT_V,    Builtin::TANH};
 
 // Fails for the kinds that never run on the NPU or in its layout: the interpreter has faster
 // kernels.
@@ -95,30 +105,8 @@ TfliteOptions OptionsOf(Builtin code, const Node& node) {
       return {.factor = Of<float>(node)};
     case Builtin::GELU:
       return {.approximate = Of<bool>(node)};
-    case Builtin::ABS:
-    case Builtin::ELU:
-    case Builtin::EXP:
-    case Builtin::EXPAND_DIMS:
-    case Builtin::HARD_SWISH:
-    case Builtin::LOG:
-    case Builtin::LOGISTIC:
-    case Builtin::MAXIMUM:
-    case Builtin::MINIMUM:
-    case Builtin::PAD:
-    case Builtin::PADV2:
-    case Builtin::PRELU:
-    case Builtin::QUANTIZE:
-    case Builtin::RELU:
-    case Builtin::RELU_0_TO_1:
-    case Builtin::RELU_N1_TO_1:
-    case Builtin::RELU6:
-    case Builtin::RSQRT:
-    case Builtin::SLICE:
-    case Builtin::SPLIT:
-    case Builtin::SPLIT_V:
-    case Builtin::TANH:
-      return {};
     default:
+      if (std::ranges::count(kWithoutOptions, code) > 0) return {};
       Fail(ErrorKind::kUnsupported, "it has no NPU form");
   }
 }

@@ -32,11 +32,10 @@ Activation* ActivationOf(Operator& op) {
 }
 
 void ClipToConstants(Call& call, float low, float high) {
-  const Activation wanted = low == 0 && high >= std::numeric_limits<float>::max()
-                                ? Activation::kRelu
-                            : low == 0 && high == 6  ? Activation::kRelu6
-                            : low == -1 && high == 1 ? Activation::kReluMinus1To1
-                                                     : Activation::kNone;
+  Activation wanted = Activation::kNone;
+  if (low == 0 && high >= std::numeric_limits<float>::max()) wanted = Activation::kRelu;
+  if (low == 0 && high == 6) wanted = Activation::kRelu6;
+  if (low == -1 && high == 1) wanted = Activation::kReluMinus1To1;
   Operator* writer = call.FusableWriter(call.In(0));
   Activation* fused = writer == nullptr ? nullptr : ActivationOf(*writer);
   if (wanted == Activation::kNone || fused == nullptr || *fused != Activation::kNone) {

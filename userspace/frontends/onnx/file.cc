@@ -228,26 +228,14 @@ Model Parse(ByteView file, Builder& builder) {
 }
 
 DataType ImportType(int64_t type) {
-  switch (type) {
-    case types::kFloat:
-    case types::kFloat16:
-      return DataType::kFloat32;
-    case types::kDouble:
-      return DataType::kFloat64;
-    case types::kBool:
-      return DataType::kBool;
-    case types::kUint8:
-      return DataType::kUint8;
-    case types::kInt8:
-      return DataType::kInt8;
-    case types::kInt32:
-      return DataType::kInt32;
-    case types::kInt64:
-      return DataType::kInt64;
-    default:
-      Fail(ErrorKind::kUnsupported,
-           "ONNX type {} is not bool, int8, uint8, int32, int64, float16, float or double", type);
-  }
+  static const std::map<int64_t, DataType> known = {
+      {types::kFloat, DataType::kFloat32},  {types::kFloat16, DataType::kFloat32},
+      {types::kDouble, DataType::kFloat64}, {types::kBool, DataType::kBool},
+      {types::kUint8, DataType::kUint8},    {types::kInt8, DataType::kInt8},
+      {types::kInt32, DataType::kInt32},    {types::kInt64, DataType::kInt64}};
+  if (known.contains(type)) return known.at(type);
+  Fail(ErrorKind::kUnsupported,
+       "ONNX type {} is not bool, int8, uint8, int32, int64, float16, float or double", type);
 }
 
 Tensor TensorReader::Read(ByteView message) {

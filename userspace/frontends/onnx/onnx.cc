@@ -75,10 +75,9 @@ class Scope {
   }
 
   void Import(const Node& node) {
-    std::vector<std::optional<Value>> inputs;
-    inputs.reserve(node.inputs.size());
-    for (const std::string_view name : node.inputs) {
-      inputs.push_back(name.empty() ? std::nullopt : std::optional(Take(name)));
+    std::vector<std::optional<Value>> inputs(node.inputs.size());
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      if (!node.inputs[i].empty()) inputs[i] = Take(node.inputs[i]);
     }
     Call call(context_, node, std::move(inputs));
     AllHandlers().at(node.type).run(call);

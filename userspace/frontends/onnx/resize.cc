@@ -9,59 +9,42 @@
 namespace rocket::onnx {
 namespace {
 
-// Where the outputs along one axis lie in the input.
-class Axis {
- public:
-  Axis(Call& call, int inputs, int outputs, float scale)
-      : call_(call), inputs_(inputs), outputs_(outputs), scale_(scale) {}
+double Rounded(std::string_view rounding, double position) {
+  // A position that is this near to a half counts as a tie.
+  constexpr double kHalf = 0.5 + 1e-6;
+  if (rounding == "floor") return std::floor(position);
+  if (rounding == "ceil") return std::ceil(position);
+  if (rounding == "round_prefer_ceil") return std::floor(position + kHalf);
+  Require(rounding == "round_prefer_floor", "its nearest_mode is unknown");
+  return std::ceil(position - kHalf);
+}
 
-  Resize::Axis Linear() const {
-    if (mode_ == "align_corners") return {0, outputs_ > 1 ? (inputs_ - 1.0) / (outputs_ - 1) : 0};
-    const double step = 1.0 / scale_;
-    return {IsCentred() ? step / 2 - 0.5 : 0, step};
-  }
+// Returns where the outputs along one axis lie in the input.
+Resize::Axis Positions(Call& call, bool nearest, int inputs, int outputs, float scale) {
+  const bool old = call.context().opset < 11 || call.node().type == "Upsample";
+  const std::string_view mode =
+      call.Text("coordinate_transformation_mode", old ? "asymmetric" : "half_pixel");
+  const bool corners = mode == "align_corners";
+  const bool centred = mode == "half_pixel" || (mode == "pytorch_half_pixel" && outputs > 1);
+  if (!nearest && corners) return {0, outputs > 1 ? (inputs - 1.0) / (outputs - 1) : 0};
+  if (!nearest) return {centred ? 0.5 / scale - 0.5 : 0, 1.0 / scale};
 
   // ONNX leaves the precision open, and a last bit can move a pick. So this follows the float32
   // arithmetic of ONNX Runtime.
-  Resize::Axis Nearest() const {
-    call_.builder().Spend(sizeof(int) * size_t{1} * outputs_);
-    Resize::Axis axis{0, 0};
-    for (int i = 0; i < outputs_; ++i)
-      axis.picks.push_back(scale_ == 1 ? i
-                                       : std::clamp<double>(Rounded(Position(i)), 0, inputs_ - 1));
-    return axis;
-  }
-
- private:
-  bool IsCentred() const {
-    return mode_ == "half_pixel" || (mode_ == "pytorch_half_pixel" && outputs_ > 1);
-  }
-
-  float Position(float i) const {
-    if (mode_ == "align_corners") return outputs_ > 1 ? i * (inputs_ - 1) / (outputs_ - 1) : 0;
-    return IsCentred() ? (i + 0.5f) / scale_ - 0.5f : i / scale_;
-  }
-
-  double Rounded(double position) const {
-    // A position that is this near to a half counts as a tie.
-    constexpr double kHalf = 0.5 + 1e-6;
-    if (old_) return scale_ < 1 ? std::ceil(position) : std::floor(position);
-    if (rounding_ == "floor") return std::floor(position);
-    if (rounding_ == "ceil") return std::ceil(position);
-    if (rounding_ == "round_prefer_ceil") return std::floor(position + kHalf);
-    Require(rounding_ == "round_prefer_floor", "its nearest_mode is unknown");
-    return std::ceil(position - kHalf);
-  }
-
-  Call& call_;
-  int inputs_;
-  int outputs_;
-  float scale_;
-  bool old_ = call_.context().opset < 11 || call_.node().type == "Upsample";
-  std::string_view mode_ =
-      call_.Text("coordinate_transformation_mode", old_ ? "asymmetric" : "half_pixel");
-  std::string_view rounding_ = call_.Text("nearest_mode", "round_prefer_floor");
-};
+  const auto position = [&](float i) {
+    if (corners) return outputs > 1 ? i * (inputs - 1) / (outputs - 1) : 0;
+    return centred ? (i + 0.5f) / scale - 0.5f : i / scale;
+  };
+  const std::string_view rounding = !old        ? call.Text("nearest_mode", "round_prefer_floor")
+                                    : scale < 1 ? "ceil"
+                                                : "floor";
+  call.builder().Spend(sizeof(int) * size_t{1} * outputs);
+  Resize::Axis axis{0, 0};
+  for (int i = 0; i < outputs; ++i)
+    axis.picks.push_back(
+        scale == 1 ? i : std::clamp<double>(Rounded(rounding, position(i)), 0, inputs - 1));
+  return axis;
+}
 
 // Resizes a float constant along one axis, as vision transformers do to their position embeddings.
 Tensor Cubic(Call& call, const Tensor& source, int axis, int outputs, const Resize::Axis& along) {
@@ -126,11 +109,13 @@ void ImportResize(Call& call) {
   }
   if (out == in) return call.Return(value);
   Require(in[1] > 0 && in[2] > 0 && in[3] > 0 && !(cubic && in[0] == 0), "its input is empty");
-  const auto along = [&](int i) { return Axis(call, in[i], out[i], scales[i]); };
+  const auto along = [&](int i) {
+    return Positions(call, mode == "nearest", in[i], out[i], scales[i]);
+  };
   if (cubic) {
     Tensor resized = Dequantised(*value.constant, value.scale_axis);
     for (int i = 0; i < 4; ++i) {
-      if (scales[i] != 1) resized = Cubic(call, resized, i, out[i], along(i).Linear());
+      if (scales[i] != 1) resized = Cubic(call, resized, i, out[i], along(i));
     }
     return call.Return(ConstantValue(std::move(resized)));
   }
@@ -139,19 +124,15 @@ void ImportResize(Call& call) {
   if (scales[0] != 1 || (!planar && scales[3] != 1))
     Fail(ErrorKind::kUnsupported, "it resizes more than a height and a width");
   const Order order = planar ? ChannelsLast(4) : PlainOrder(4);
-  const Axis y = along(planar ? 2 : 1), x = along(planar ? 3 : 2);
+  const Resize resize{mode == "linear", along(planar ? 2 : 1), along(planar ? 3 : 2)};
   const TensorId input = call.InOrder(value, order);
   Tensor output = call.Like(input, out, order);
-  if (mode == "nearest") {
-    const Resize nearest{false, y.Nearest(), x.Nearest()};
-    return call.Return(call.Apply(nearest, {input}, std::move(output), order, value.real));
-  }
+  if (!resize.linear) return call.Return(call.Apply(resize, {input}, output, order, value.real));
   // A blend of integers is cut towards zero, unless they are known to stand for real values.
   const bool cuts = output.integral();
   if (value.real || cuts) output = call.Floats(out, order);
   if (cuts) output.type = DataType::kFloat64;
-  const Value blended = call.Apply(Resize{true, y.Linear(), x.Linear()}, {input}, std::move(output),
-                                   order, value.real || cuts);
+  const Value blended = call.Apply(resize, {input}, output, order, value.real || cuts);
   call.Return(CastTo(call, blended, call.TypeOf(value)));
 }
 

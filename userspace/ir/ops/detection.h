@@ -17,8 +17,8 @@ struct Detect {
   int classes;
   int max_per_class;  // If this is 0, each box competes once, as its best class.
   float score_threshold;
-  float
-      iou_threshold;  // A box is dropped if its intersection over union with a better one is more.
+  // A box is dropped if its intersection over union with a better one is more than this.
+  float iou_threshold;
   std::vector<float> code_scales;  // These divide the codes for y, x, height and width.
 
   static constexpr const char* kSavedName = "detect";

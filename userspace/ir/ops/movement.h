@@ -242,21 +242,29 @@ struct Gather {
   }
   static void Check(const OpTensors& op) { RequireIndices(op.in(1)); }
 
-  Bytes Evaluate(const OpData& op) const {
-    const std::span<const int> sizes = op.in().shape;
-    const size_t inner = ElementCount(sizes.subspan(axis + depth));
+  // The input and the output are made of blocks of this many elements, which stay together.
+  size_t BlockSize(const Tensor& input) const {
+    return ElementCount(std::span(input.shape).subspan(axis + depth));
+  }
+
+  // Returns the input's block that the output's `block` is a copy of.
+  size_t SourceBlock(const OpData& op, size_t block) const {
     const size_t runs = op.in(1).elements() / depth;
+    size_t source = block / runs;
+    for (int d = 0; d < depth; ++d) {
+      const int size = op.in().shape[axis + d];
+      const int64_t pick = op.Integer(block % runs * depth + d, 1);
+      Require(pick >= -size && pick < size, "'{}' holds the index {}, for an axis of {}",
+              op.in(1).name, pick, size);
+      source = source * size + (pick < 0 ? pick + size : pick);
+    }
+    return source;
+  }
+
+  Bytes Evaluate(const OpData& op) const {
+    const size_t size = BlockSize(op.in());
     return op.Copied({static_cast<int>(op.out().elements())}, [&](const Coordinates& at) {
-      const size_t i = at[0];
-      size_t index = i / inner / runs;
-      for (int d = 0; d < depth; ++d) {
-        const int size = sizes[axis + d];
-        const double pick = op.Real(i / inner % runs * depth + d, 1);
-        Require(pick >= -size && pick < size, "'{}' holds the index {}, for an axis of {}",
-                op.in(1).name, pick, size);
-        index = index * size + static_cast<size_t>(pick < 0 ? pick + size : pick);
-      }
-      return OpData::Source{index * inner + i % inner};
+      return OpData::Source{SourceBlock(op, at[0] / size) * size + at[0] % size};
     });
   }
 };

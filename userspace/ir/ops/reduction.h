@@ -63,8 +63,8 @@ struct Reduce {
     // Without values, the extremes below are infinite, and saturate to the ends of an integer type.
     if (op.OfIntegers() && !op.in().empty()) {
       return Summarise<int64_t>(op, axes, [&](const std::vector<int64_t>& values) -> int64_t {
-        if (function == Function::kMaximum) return *std::max_element(values.begin(), values.end());
-        if (function == Function::kMinimum) return *std::min_element(values.begin(), values.end());
+        if (function == Function::kMaximum) return std::ranges::max(values);
+        if (function == Function::kMinimum) return std::ranges::min(values);
         const __int128 sum = std::accumulate(values.begin(), values.end(), __int128{0});
         return function == Function::kSum ? sum : sum / std::ssize(values);
       });
@@ -98,9 +98,7 @@ struct ArgMax {
   static void Check(const OpTensors& op) { RequireIndices(op.out()); }
 
   Bytes Evaluate(const OpData& op) const {
-    const auto best = [](const auto& values) {
-      return std::max_element(values.begin(), values.end()) - values.begin();
-    };
+    const auto best = [](const auto& all) { return std::ranges::max_element(all) - all.begin(); };
     return op.OfIntegers() ? Reduce::Summarise<int64_t>(op, {axis}, best)
                            : Reduce::Summarise<double>(op, {axis}, best);
   }

@@ -255,14 +255,8 @@ class Session(_library.Closeable):
             raise InputError(f"the model takes {len(self.inputs)} input(s), not {len(inputs)}")
         arrays = [_fitted(value, info) for value, info in zip(inputs, self.inputs, strict=True)]
         results = [np.empty(info.shape, info.dtype) for info in self.outputs]
-        with self._lock():
-            if not self._close.alive:
-                raise InputError("the Session is closed")
-            check(
-                library().rocket_session_infer(
-                    self._handle, _spans(arrays), len(arrays), _spans(results), len(results)
-                )
-            )
+        infer = library().rocket_session_infer
+        self._call(infer, _spans(arrays), len(arrays), _spans(results), len(results))
         return results
 
 

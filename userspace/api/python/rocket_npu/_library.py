@@ -46,9 +46,17 @@ class Closeable:
 
     def __init__(self, free: Callable[[c_void_p], object], handle: c_void_p) -> None:
         self._lock = ProcessLock()
+        self._handle = handle
         self._close = weakref.finalize(self, free, handle)
         # A daemon thread may still be running it when the interpreter ends.
         self._close.atexit = False
+
+    def _call(self, function: Callable[..., int], *arguments: object) -> None:
+        """Calls one of the library's functions on the object, and raises any error."""
+        with self._lock():
+            if not self._close.alive:
+                raise InputError(f"the {type(self).__name__} is closed")
+            check(function(self._handle, *arguments))
 
     def close(self) -> None:
         """Frees its memory now, after any run in progress."""

@@ -123,9 +123,3 @@ class Matmul(_library.Closeable):
         count = array.shape[-2] if array.ndim > 1 else 1
         self._call(run, count, array.ctypes.data, result.ctypes.data)
         return result
-
-    def _call(self, function: Any, *arguments: Any) -> None:
-        with self._lock():
-            if not self._close.alive:
-                raise InputError("the Matmul is closed")
-            check(function(self._handle, *arguments))
