@@ -202,20 +202,19 @@ def test_every_truncation_is_refused(tmp_path):
 
 def test_our_field_numbers_are_the_schemas():
     header = (ROOT / "userspace/frontends/onnx/fields.h").read_text()
-    scopes, checked = [], 0
-    for line in header.splitlines():
-        if opened := re.fullmatch(r"namespace (\w+) \{", line):
-            outer = scopes[-1] if scopes else None
-            inner = outer and {**outer.nested_types_by_name, **outer.enum_types_by_name}
-            scopes.append(inner[opened[1]] if inner else getattr(onnx, opened[1]).DESCRIPTOR)
-        elif re.fullmatch(r"\}  // namespace \w+", line):
-            scopes.pop()
-        elif constant := re.fullmatch(r"inline constexpr int k(\w+) = (\d+);", line):
-            members = getattr(scopes[-1], "fields", None) or scopes[-1].values
-            numbers = {one.name.title().replace("_", ""): one.number for one in members}
-            assert numbers[constant[1]] == int(constant[2]), line
+    known = {}
+    for message in onnx.ModelProto.DESCRIPTOR.file.message_types_by_name.values():
+        known[message.name] = message.fields
+        if message.name in ("TypeProto", "TensorShapeProto", "AttributeProto", "TensorProto"):
+            known |= {inner.name: inner.fields for inner in message.nested_types}
+            known |= {inner.name: inner.values for inner in message.enum_types}
+    checked = 0
+    for enum, body in re.findall(r"enum class (\w+) \{(.*?)\}", header, re.DOTALL):
+        numbers = {one.name.title().replace("_", ""): one.number for one in known[enum]}
+        for name, number in re.findall(r"k(\w+) = (\d+)", body):
+            assert numbers[name] == int(number), (enum, name)
             checked += 1
-    assert checked == header.count("constexpr")
+    assert checked == header.count(" = ")
 
 
 def test_a_float16_table_is_not_widened(tmp_path):

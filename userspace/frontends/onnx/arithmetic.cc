@@ -233,7 +233,7 @@ void ImportRelu(Call& call) {
 void ImportCast(Call& call) {
   const int64_t wanted = call.Integer("to", 0);
   const Value value = CastTo(call, call.In(0), ImportType(wanted));
-  const bool half = wanted == schema::TensorProto::DataType::kFloat16;
+  const bool half = Is(wanted, schema::DataType::kFloat16);
   call.Return(half ? Map(call, Unary{One::kRoundToHalf}, value) : value);
 }
 

@@ -14,7 +14,7 @@ namespace {
 
 using protozero::pbf_reader;
 using protozero::pbf_wire_type;
-namespace types = schema::TensorProto::DataType;
+using Type = schema::DataType;
 
 constexpr char kDamaged[] = "the ONNX model is truncated or damaged";
 
@@ -24,7 +24,7 @@ class Field {
   explicit Field(pbf_reader& reader) : reader_(reader) {}
 
   bool taken() const { return taken_; }
-  bool Is(int number) const { return reader_.tag() == static_cast<uint32_t>(number); }
+  bool Is(auto number) const { return schema::Is(reader_.tag(), number); }
 
   int64_t Integer() { return Take(pbf_wire_type::varint).get_int64(); }
 
@@ -80,7 +80,7 @@ void ForEachField(ByteView message, Visit visit) {
   }
 }
 
-std::optional<ByteView> Find(ByteView message, int number) {
+std::optional<ByteView> Find(ByteView message, auto number) {
   std::optional<ByteView> found;
   ForEachField(message, [&](Field& field) {
     if (field.Is(number)) found = field.View();
@@ -88,11 +88,11 @@ std::optional<ByteView> Find(ByteView message, int number) {
   return found;
 }
 
-std::string_view FindText(ByteView message, int number) {
+std::string_view FindText(ByteView message, auto number) {
   return AsText(Find(message, number).value_or(ByteView()));
 }
 
-int64_t FindInteger(ByteView message, int number, int64_t otherwise = 0) {
+int64_t FindInteger(ByteView message, auto number, int64_t otherwise = 0) {
   int64_t found = otherwise;
   ForEachField(message, [&](Field& field) {
     if (field.Is(number)) found = field.Integer();
@@ -106,32 +106,32 @@ bool IsOwnDomain(std::string_view domain) { return domain.empty() || domain == "
 Body ParseGraph(ByteView message, Builder& builder, int depth);
 
 Attribute ParseAttribute(ByteView message, Builder& builder, int depth) {
-  namespace s = schema::AttributeProto;
+  using S = schema::AttributeProto;
   Attribute attribute;
   ForEachField(message, [&](Field& field) {
-    if (field.Is(s::kI) || field.Is(s::kInts)) field.AppendTo(attribute.integers);
-    if (field.Is(s::kF) || field.Is(s::kFloats)) field.AppendTo(attribute.floats);
-    if (field.Is(s::kS)) attribute.text = field.Text();
-    if (field.Is(s::kT)) attribute.tensor = field.View();
-    if (field.Is(s::kG))
+    if (field.Is(S::kI) || field.Is(S::kInts)) field.AppendTo(attribute.integers);
+    if (field.Is(S::kF) || field.Is(S::kFloats)) field.AppendTo(attribute.floats);
+    if (field.Is(S::kS)) attribute.text = field.Text();
+    if (field.Is(S::kT)) attribute.tensor = field.View();
+    if (field.Is(S::kG))
       attribute.graph = std::make_shared<Body>(ParseGraph(field.View(), builder, depth + 1));
   });
   // Writers that follow proto3 leave out a zero.
-  const int64_t type = FindInteger(message, s::kType);
-  if (type == s::AttributeType::kInt) attribute.integers.resize(1);
-  if (type == s::AttributeType::kFloat) attribute.floats.resize(1);
+  const int64_t type = FindInteger(message, S::kType);
+  if (Is(type, schema::AttributeType::kInt)) attribute.integers.resize(1);
+  if (Is(type, schema::AttributeType::kFloat)) attribute.floats.resize(1);
   return attribute;
 }
 
 Node ParseNode(ByteView message, Builder& builder, int depth) {
-  namespace s = schema::NodeProto;
-  Node node{ImportName(FindText(message, s::kOpType)), FindText(message, s::kName)};
-  const std::string_view domain = FindText(message, s::kDomain);
+  using S = schema::NodeProto;
+  Node node{ImportName(FindText(message, S::kOpType)), FindText(message, S::kName)};
+  const std::string_view domain = FindText(message, S::kDomain);
   if (!IsOwnDomain(domain)) node.type = ImportName(domain) + "." + node.type;
   ForEachField(message, [&](Field& field) {
-    if (field.Is(s::kInput)) node.inputs.push_back(field.Text());
-    if (field.Is(s::kOutput)) node.outputs.push_back(field.Text());
-    if (!field.Is(s::kAttribute)) return;
+    if (field.Is(S::kInput)) node.inputs.push_back(field.Text());
+    if (field.Is(S::kOutput)) node.outputs.push_back(field.Text());
+    if (!field.Is(S::kAttribute)) return;
     builder.Spend(sizeof(Attribute));
     const ByteView attribute = field.View();
     node.attributes[FindText(attribute, schema::AttributeProto::kName)] =
@@ -148,20 +148,19 @@ Node ParseNode(ByteView message, Builder& builder, int depth) {
 
 // An open batch is 1 by default.
 Dimension ParseDimension(ByteView message, bool is_batch) {
-  namespace s = schema::TensorShapeProto::Dimension;
-  if (const int64_t size = FindInteger(message, s::kDimValue, -1); size >= 0) return {ToSize(size)};
+  using S = schema::Dimension;
+  if (const int64_t size = FindInteger(message, S::kDimValue, -1); size >= 0) return {ToSize(size)};
   // Some exporters call every open size "?".
-  const std::string symbol = ImportName(FindText(message, s::kDimParam));
+  const std::string symbol = ImportName(FindText(message, S::kDimParam));
   return {is_batch ? std::optional(1) : std::nullopt, true, symbol == "?" ? "" : symbol};
 }
 
 Port ParsePort(ByteView message) {
-  namespace s = schema::TypeProto;
   Port port{FindText(message, schema::ValueInfoProto::kName)};
   const ByteView type = Find(message, schema::ValueInfoProto::kType).value_or(ByteView());
-  const ByteView tensor = Find(type, s::kTensorType).value_or(ByteView());
-  port.type = FindInteger(tensor, s::Tensor::kElemType);
-  if (const auto shape = Find(tensor, s::Tensor::kShape)) {
+  const ByteView tensor = Find(type, schema::TypeProto::kTensorType).value_or(ByteView());
+  port.type = FindInteger(tensor, schema::Tensor::kElemType);
+  if (const auto shape = Find(tensor, schema::Tensor::kShape)) {
     std::vector<Dimension>& sizes = port.shape.emplace();
     ForEachField(*shape, [&](Field& field) {
       if (field.Is(schema::TensorShapeProto::kDim))
@@ -173,17 +172,17 @@ Port ParsePort(ByteView message) {
 }
 
 Body ParseGraph(ByteView message, Builder& builder, int depth) {
-  namespace s = schema::GraphProto;
+  using S = schema::GraphProto;
   Require(depth <= kMaxSubgraphNesting, "subgraphs nest deeper than the limit of {}",
           kMaxSubgraphNesting);
   Body body;
   ForEachField(message, [&](Field& field) {
     builder.Spend(sizeof(Node));
-    if (field.Is(s::kNode)) body.nodes.push_back(ParseNode(field.View(), builder, depth));
-    if (field.Is(s::kInput)) body.inputs.push_back(ParsePort(field.View()));
-    if (field.Is(s::kOutput)) body.outputs.push_back(ParsePort(field.View()));
-    if (field.Is(s::kSparseInitializer)) Fail(ErrorKind::kUnsupported, "it has sparse constants");
-    if (!field.Is(s::kInitializer)) return;
+    if (field.Is(S::kNode)) body.nodes.push_back(ParseNode(field.View(), builder, depth));
+    if (field.Is(S::kInput)) body.inputs.push_back(ParsePort(field.View()));
+    if (field.Is(S::kOutput)) body.outputs.push_back(ParsePort(field.View()));
+    if (field.Is(S::kSparseInitializer)) Fail(ErrorKind::kUnsupported, "it has sparse constants");
+    if (!field.Is(S::kInitializer)) return;
     const ByteView tensor = field.View();
     body.initialisers[FindText(tensor, schema::TensorProto::kName)] = tensor;
   });
@@ -228,18 +227,20 @@ Model Parse(ByteView file, Builder& builder) {
 }
 
 DataType ImportType(int64_t type) {
-  static const std::map<int64_t, DataType> known = {
-      {types::kFloat, DataType::kFloat32},  {types::kFloat16, DataType::kFloat32},
-      {types::kDouble, DataType::kFloat64}, {types::kBool, DataType::kBool},
-      {types::kUint8, DataType::kUint8},    {types::kInt8, DataType::kInt8},
-      {types::kInt32, DataType::kInt32},    {types::kInt64, DataType::kInt64}};
-  if (known.contains(type)) return known.at(type);
+  static constexpr std::pair<Type, DataType> kKnown[] = {
+      {Type::kFloat, DataType::kFloat32},  {Type::kFloat16, DataType::kFloat32},
+      {Type::kDouble, DataType::kFloat64}, {Type::kBool, DataType::kBool},
+      {Type::kUint8, DataType::kUint8},    {Type::kInt8, DataType::kInt8},
+      {Type::kInt32, DataType::kInt32},    {Type::kInt64, DataType::kInt64}};
+  for (const auto& [theirs, ours] : kKnown) {
+    if (Is(type, theirs)) return ours;
+  }
   Fail(ErrorKind::kUnsupported,
        "ONNX type {} is not bool, int8, uint8, int32, int64, float16, float or double", type);
 }
 
 Tensor TensorReader::Read(ByteView message) {
-  namespace s = schema::TensorProto;
+  using S = schema::TensorProto;
   std::vector<int64_t> sizes, integers;
   std::vector<float> floats;
   std::vector<double> doubles;
@@ -247,29 +248,29 @@ Tensor TensorReader::Read(ByteView message) {
   SharedBytes raw;
   builder_.Spend(message.size());
   ForEachField(message, [&](Field& field) {
-    if (field.Is(s::kDims)) field.AppendTo(sizes);
-    if (field.Is(s::kInt32Data) || field.Is(s::kInt64Data)) field.AppendTo(integers);
-    if (field.Is(s::kFloatData)) field.AppendTo(floats);
-    if (field.Is(s::kDoubleData)) field.AppendTo(doubles);
-    if (field.Is(s::kRawData)) raw = file_.contents().Share(field.View());
-    if (!field.Is(s::kExternalData)) return;
+    if (field.Is(S::kDims)) field.AppendTo(sizes);
+    if (field.Is(S::kInt32Data) || field.Is(S::kInt64Data)) field.AppendTo(integers);
+    if (field.Is(S::kFloatData)) field.AppendTo(floats);
+    if (field.Is(S::kDoubleData)) field.AppendTo(doubles);
+    if (field.Is(S::kRawData)) raw = file_.contents().Share(field.View());
+    if (!field.Is(S::kExternalData)) return;
     const ByteView entry = field.View();
     external[FindText(entry, schema::StringStringEntryProto::kKey)] =
         FindText(entry, schema::StringStringEntryProto::kValue);
   });
-  const std::string name = ImportName(FindText(message, s::kName));
+  const std::string name = ImportName(FindText(message, S::kName));
   return WithContext(fmt::format("the constant '{}'", name), [&] {
-    const int64_t type = FindInteger(message, s::kDataType);
-    Tensor tensor{name, type == types::kFloat16 ? DataType::kFloat16 : ImportType(type),
+    const int64_t type = FindInteger(message, S::kDataType);
+    Tensor tensor{name, Is(type, Type::kFloat16) ? DataType::kFloat16 : ImportType(type),
                   ToShape(sizes)};
     Validate(tensor);
     if (tensor.empty()) return tensor;
-    if (FindInteger(message, s::kDataLocation) == s::DataLocation::kExternal)
+    if (Is(FindInteger(message, S::kDataLocation), schema::DataLocation::kExternal))
       raw = External(external);
     if (!raw.empty()) {
       tensor.data = raw;
-    } else if (type == types::kFloat || type == types::kDouble) {
-      tensor.data = type == types::kDouble ? ToBytes(doubles) : ToBytes(floats);
+    } else if (Is(type, Type::kFloat) || Is(type, Type::kDouble)) {
+      tensor.data = Is(type, Type::kDouble) ? ToBytes(doubles) : ToBytes(floats);
     } else {
       tensor.data = Narrow(integers, SizeOf(tensor.type));
     }

@@ -118,7 +118,7 @@ void AddOutputs(Call& call, const std::vector<Port>& ports, const std::vector<Va
   Graph& graph = call.builder().graph();
   std::set<TensorId> named(graph.inputs.begin(), graph.inputs.end());
   for (size_t i = 0; i < ports.size(); ++i) {
-    const bool half = ports[i].type == schema::TensorProto::DataType::kFloat16 && values[i].real;
+    const bool half = Is(ports[i].type, schema::DataType::kFloat16) && values[i].real;
     TensorId id = call.AsOutput(half ? Map(call, Unary{Unary::Function::kRoundToHalf}, values[i])
                                      : values[i]);
     if (!named.insert(id).second)
@@ -148,7 +148,8 @@ const Handlers& AllHandlers() {
 }  // namespace onnx
 
 bool LooksLikeOnnx(ByteView file) {
-  return file.size() >= 3 && file[0] == onnx::schema::ModelProto::kIrVersion << 3 && file[1] > 0 &&
+  return file.size() >= 3 &&
+         file[0] == static_cast<int>(onnx::schema::ModelProto::kIrVersion) << 3 && file[1] > 0 &&
          file[1] < 64;
 }
 
