@@ -16,11 +16,11 @@ Graph LoadModel(const std::string& path, const ImportOptions& options = {});
 // Does the same for a file that is open already. The Graph's constants may be views of it.
 Graph ImportModel(SourceFile& file, const ImportOptions& options = {});
 
-// The names of the operators that can be read, sorted.
+// These return the names of the operators that can be read, sorted.
 std::vector<std::string> TfliteOperators();
 std::vector<std::string> OnnxOperators();
 
-// Whether LoadModel() would know the file, if only to refuse it.
+// Tells whether LoadModel() would know the file, if only to refuse it.
 bool LooksLikeModel(ByteView file);
 
 }  // namespace rocket

@@ -17,7 +17,7 @@ using saved::Tag;
 
 constexpr std::string_view kMagic = "\x89RKTPRG\n";
 constexpr uint32_t kVersion = 4;
-// Of the header's fields.
+// These are the offsets of the header's fields, and its size.
 constexpr size_t kVersionAt = 8, kChecksumAt = 12, kTextSizeAt = 16, kDataSizeAt = 24,
                  kHeaderBytes = 32;
 constexpr size_t kMaxTextBytes = size_t{128} << 20;
@@ -160,7 +160,7 @@ class Reader {
 
   uint32_t version_;
   SharedBytes data_;
-  size_t left_;  // So that lists cannot multiply the data by sharing it.
+  size_t left_;  // This keeps lists from multiplying the data by sharing it.
 };
 
 }  // namespace

@@ -11,7 +11,7 @@ namespace rocket::saved {
 template <typename T>
 struct Tag {};
 
-// In the order of the enumerators, or of the variant's alternatives.
+// Each list is in the order of the enumerators, or of the variant's alternatives.
 constexpr auto Names(Tag<DataType>) {
   return std::array{"int8", "uint8", "int32", "float32", "int64", "float64", "bool", "float16"};
 }

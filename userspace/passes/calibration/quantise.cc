@@ -13,13 +13,13 @@ namespace rocket {
 namespace calibration {
 namespace {
 
-// The multiply-accumulates that finding the sensitive layers may take. Past it, layers are tried in
-// groups.
+// Finding the sensitive layers may take this many multiply-accumulates. Past that, layers are tried
+// in groups.
 constexpr double kMostSearchWork = 2e11;
 constexpr size_t kLeastGroups = 8, kMostGroups = 48, kMostSearchSamples = 2;
-// Of all multiply-accumulates: what a trip to the CPU and back is taken to cost.
+// A trip to the CPU and back is taken to cost this share of all multiply-accumulates.
 constexpr double kTripCost = 0.002;
-// Likewise: the most that lone fully connected layers may have, and still be left in float.
+// Lone fully connected layers are left in float if they have at most this share.
 constexpr double kMostLoneWork = 0.25;
 
 // Convolutions are named by their outputs.
