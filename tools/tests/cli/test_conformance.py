@@ -32,7 +32,7 @@ def test_onnx_backend_cases(tmp_path):
     print(verdicts)
     assert wrong == []
     assert verdicts.total() == 2 * 2251
-    assert verdicts["fed", "right"] >= 479 and verdicts["stored", "right"] >= 689
+    assert verdicts["fed", "right"] >= 516 and verdicts["stored", "right"] >= 724
     assert verdicts["fed", "as evaluated"] <= 12 and verdicts["stored", "as evaluated"] <= 12
 
 
