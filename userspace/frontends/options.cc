@@ -40,7 +40,7 @@ std::optional<Shape> GivenShape(const ImportOptions& options, const DeclaredInpu
       (!input.shape || std::ranges::any_of(*input.shape, &Dimension::open)))
     shape = options.array_shape(index, count);
   if (!shape || !input.shape) return shape;
-  const Shape fitted = stated ? *shape : FittedArray(*shape, *input.shape);
+  Shape fitted = stated ? *shape : FittedArray(*shape, *input.shape);
   const auto allows = [](const Dimension& one, int size) { return one.open || one.size == size; };
   Require(std::ranges::equal(*input.shape, fitted, allows), "the input '{}' has shape {}, {} {}",
           input.name, DescribeDeclared(*input.shape),
