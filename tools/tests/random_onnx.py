@@ -95,6 +95,9 @@ class OnnxGrower(Grower):
             results = [np.asarray(one) for one in session.run(None, feeds)]
         except Exception as error:
             raise NodeRejected from error
+        # ONNX Runtime's Where turns -0 into 0, which a later division would show.
+        if node.kind == "Where":
+            results = [np.where(*arrays)]
         # Between the nodes of a whole graph, ONNX Runtime keeps float16 in float32, as we do.
         if node.kind != "Cast" and any(one.dtype == F16 and np.isinf(one).any() for one in results):
             raise NodeRejected
