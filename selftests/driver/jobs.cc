@@ -18,10 +18,8 @@ void TasksInOneJob(const Client& client) {
 
 void JobPerTask(const Client& client) {
   RawJob raw(client);
-  std::vector<drm_rocket_job> jobs;
-  jobs.reserve(raw.tasks.size());
-  for (const drm_rocket_task& task : raw.tasks) jobs.push_back(JobOf({&task, 1}, {}, raw.writes));
-  client.Submit(jobs);
+  const auto alone = [&](const drm_rocket_task& task) { return JobOf({&task, 1}, {}, raw.writes); };
+  client.Submit(Transformed(raw.tasks, alone));
   client.Check(raw.OutputIsRight(), "the output is wrong");
 }
 

@@ -27,9 +27,8 @@ std::vector<const hw::Register*> RegistersOf(const TaskFields& task) {
 }
 
 std::vector<std::string> UnknownWords(const TaskFields& task) {
-  std::vector<std::string> words;
-  for (const uint64_t word : task.unknown_words()) words.push_back(fmt::format("{:#018x}", word));
-  return words;
+  return Transformed(task.unknown_words(),
+                     [](uint64_t word) { return fmt::format("{:#018x}", word); });
 }
 
 void PrintTask(const Program& program, const TaskFields& task, size_t index) {

@@ -23,9 +23,7 @@ void AddChoice(CLI::App& command, const std::string& flag, Enum& value, Choices*
       if (name == chosen) value = meaning;
     }
   };
-  std::vector<std::string> names;
-  names.reserve(choices.size());
-  for (const auto& choice : choices) names.push_back(choice.first);
+  const auto names = Transformed(choices, &std::pair<std::string, Enum>::first);
   command.add_option_function<std::string>(flag, choose, help)
       ->check(CLI::IsMember(names))
       ->default_str(names[0]);

@@ -76,9 +76,7 @@ int ItemsIn(const File& file, const Tensor& tensor) {
 
 std::vector<Bytes> ReadGroup(const Group& group, const std::vector<Tensor>& tensors,
                              Preprocessing how) {
-  std::vector<std::string> paths;
-  paths.reserve(group.size());
-  for (const File& file : group) paths.push_back(file.path);
+  const auto paths = Transformed(group, [](const File& file) { return file.path.string(); });
   return InputFiles(paths).Decode(tensors, how).data;
 }
 

@@ -1,10 +1,11 @@
 // SPDX-License-Identifier: MIT
-// Byte strings, and the integer helpers that sizes need.
+// Byte strings, and small helpers for sizes and vectors.
 #pragma once
 
 #include <bit>
 #include <cstdint>
 #include <cstring>
+#include <functional>
 #include <span>
 #include <string_view>
 #include <vector>
@@ -38,6 +39,15 @@ template <typename Container>
 Bytes ToBytes(const Container& values) {
   const auto* first = reinterpret_cast<const uint8_t*>(values.data());
   return Bytes(first, first + values.size() * sizeof(*values.data()));
+}
+
+// Returns a vector of what `function` gives for each of the items, which it takes in order.
+template <typename Items, typename Function>
+auto Transformed(const Items& items, Function function) {
+  std::vector<std::decay_t<decltype(std::invoke(function, *std::begin(items)))>> results;
+  results.reserve(std::size(items));
+  for (const auto& item : items) results.push_back(std::invoke(function, item));
+  return results;
 }
 
 inline std::string_view AsText(ByteView bytes) {

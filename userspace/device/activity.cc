@@ -1,11 +1,13 @@
 // SPDX-License-Identifier: MIT
 #include "userspace/device/activity.h"
 
-#include <algorithm>
 #include <charconv>
 #include <filesystem>
 #include <fstream>
+#include <set>
 #include <sstream>
+
+#include "userspace/base/error.h"
 
 namespace rocket {
 namespace {
@@ -13,13 +15,12 @@ namespace {
 namespace fs = std::filesystem;
 
 // Cores and processes come and go meanwhile, so what cannot be read counts as empty.
-std::vector<fs::path> Entries(const fs::path& folder) {
-  std::vector<fs::path> entries;
+std::set<fs::path> Entries(const fs::path& folder) {
+  std::set<fs::path> entries;
   std::error_code gone;
   for (fs::directory_iterator at(folder, gone); !gone && at != fs::end(at); at.increment(gone)) {
-    entries.push_back(*at);
+    entries.insert(*at);
   }
-  std::sort(entries.begin(), entries.end());
   return entries;
 }
 
@@ -87,6 +88,23 @@ std::map<uint64_t, ClientUse> Clients() {
     }
   }
   return clients;
+}
+
+uint64_t CountInterrupts(const std::string& table, const std::string& handler) {
+  std::istringstream lines(table);
+  for (std::string line; std::getline(lines, line);) {
+    // The counts end at the controller's name. Handlers come last, separated by commas.
+    std::istringstream words(line);
+    std::string word;
+    words >> word;
+    uint64_t total = 0;
+    for (uint64_t count = 0; words >> count;) total += count;
+    words.clear();
+    while (words >> word) {
+      if (word == handler || word == handler + ",") return total;
+    }
+  }
+  Fail(ErrorKind::kDevice, "/proc/interrupts does not list {}", handler);
 }
 
 }  // namespace rocket

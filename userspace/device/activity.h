@@ -37,4 +37,7 @@ std::map<uint64_t, ClientUse> Clients();
 // Returns nothing unless the text is the fdinfo of a file of this driver.
 Counters ParseFdinfo(const std::string& text);
 
+// Finds the line of `handler` in the text of /proc/interrupts, and adds up its counts for all CPUs.
+uint64_t CountInterrupts(const std::string& table, const std::string& handler);
+
 }  // namespace rocket

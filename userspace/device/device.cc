@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "userspace/device/device.h"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <chrono>
 #include <thread>
@@ -149,13 +151,8 @@ void Device::RequireChip(const hw::Chip& chip) const {
 }
 
 void Device::RequireCore(int core) const {
-  std::vector<std::string> present;
-  for (const int index : info().cores) {
-    if (index == core) return;
-    present.push_back(std::to_string(index));
-  }
-  Fail(ErrorKind::kInput, "{} has no core {}; its cores are {}", info().name, core,
-       Join(present, ", "));
+  Require(std::ranges::count(info().cores, core) > 0, "{} has no core {}; its cores are {}",
+          info().name, core, fmt::join(info().cores, ", "));
 }
 
 }  // namespace rocket

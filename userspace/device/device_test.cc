@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "userspace/base/testing.h"
 #include "userspace/device/activity.h"
-#include "userspace/device/interrupts.h"
 #include "userspace/device/open.h"
 
 namespace rocket {

@@ -7,7 +7,6 @@
 #include "userspace/device/activity.h"
 #include "userspace/device/drm_buffer.h"
 #include "userspace/device/drm_ioctl.h"
-#include "userspace/device/interrupts.h"
 #include "userspace/device/mainline_jobs.h"
 #include "userspace/hw/soc.h"
 
@@ -203,10 +202,9 @@ class DrmDevice : public Device {
   }
 
   static std::vector<drm_rocket_task> DrmTasks(const Job& job) {
-    std::vector<drm_rocket_task> tasks;
-    tasks.reserve(job.tasks.size());
-    for (const hw::TaskLocation& task : job.tasks) tasks.push_back({task.address, task.words});
-    return tasks;
+    return Transformed(job.tasks, [](hw::TaskLocation task) {
+      return drm_rocket_task{task.address, task.words};
+    });
   }
 
   std::shared_ptr<const uint32_t> CreateCmdbuf(const Job& job) const {
@@ -241,9 +239,7 @@ class DrmDevice : public Device {
 }  // namespace
 
 std::vector<uint32_t> DrmHandles(const std::vector<Buffer*>& buffers) {
-  std::vector<uint32_t> handles;
-  ListHandles(buffers, handles);
-  return handles;
+  return Transformed(buffers, HandleOf);
 }
 
 int DrmFile(const Device& device) {

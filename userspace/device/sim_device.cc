@@ -30,15 +30,6 @@ class SimBuffer : public Buffer {
     memory_.Unmap(address());
   }
 
-  size_t ReadBackLines(std::span<const ByteRange> lines) {
-    return SyncLines(Syncing::kToHost, lines);
-  }
-
- private:
-  static constexpr size_t kPageBytes = 4096;
-
-  ByteSpan Mapped() override { return cache_.empty() ? backing_ : ByteSpan(cache_); }
-
   size_t SyncLines(Syncing::Direction way, std::span<const ByteRange> lines) override {
     const ByteRange all{0, backing_.size()};
     const ByteView from = way == Syncing::kToHost ? backing_ : Mapped();
@@ -54,6 +45,11 @@ class SimBuffer : public Buffer {
     if (short_[way]) synced_[way] = true;
     return bytes;
   }
+
+ private:
+  static constexpr size_t kPageBytes = 4096;
+
+  ByteSpan Mapped() override { return cache_.empty() ? backing_ : ByteSpan(cache_); }
 
   std::mutex& mutex_;
   sim::Memory& memory_;
@@ -189,7 +185,7 @@ class SimDevice : public Device {
     if (syncing().whole) return 0;
     for (const auto& [buffer, lines] : job.readbacks) {
       syncing().Count(Syncing::kToHost,
-                      {1, dynamic_cast<SimBuffer&>(*buffer).ReadBackLines(lines)});
+                      {1, dynamic_cast<SimBuffer&>(*buffer).SyncLines(Syncing::kToHost, lines)});
     }
     return job.readbacks.size();
   }

@@ -29,9 +29,7 @@ int ResolveAxis(int64_t axis, int rank) {
 
 Shape ToShape(const std::vector<int64_t>& sizes) {
   Require(sizes.size() <= kMaxRank, "a shape has more than {} dimensions", kMaxRank);
-  Shape shape(sizes.size());
-  std::ranges::transform(sizes, shape.begin(), ToSize);
-  return shape;
+  return Transformed(sizes, ToSize);
 }
 
 Tensor IntegerConstant(std::string name, Shape shape, const std::vector<int64_t>& values) {

@@ -68,9 +68,7 @@ std::vector<std::string> TfliteOperators() {
 }
 
 std::vector<std::string> OnnxOperators() {
-  std::vector<std::string> names;
-  for (const auto& [name, handler] : onnx::AllHandlers()) names.push_back(name);
-  return names;
+  return Transformed(onnx::AllHandlers(), [](const auto& entry) { return entry.first; });
 }
 
 }  // namespace rocket

@@ -70,8 +70,7 @@ void ImportOptions::AddShape(std::string_view text) {
 }
 
 std::vector<Shape> ImportOptions::Resolve(std::span<const DeclaredInput> inputs) const {
-  std::vector<std::string> names(inputs.size());
-  std::ranges::transform(inputs, names.begin(), &DeclaredInput::name);
+  const std::vector<std::string> names = Transformed(inputs, &DeclaredInput::name);
   for (const auto& [name, shape] : shapes) {
     Require(!name.empty() || (inputs.size() == 1 && shapes.size() == 1),
             "the shape {} needs its input's name in front; the model has: {}", Describe(shape),

@@ -15,9 +15,7 @@ bool IsUniform(const Tensor& tensor) {
 }  // namespace
 
 DeclaredInput Declare(const Tensor& input) {
-  std::vector<Dimension> shape(input.rank());
-  for (size_t axis = 0; axis < shape.size(); ++axis) shape[axis].size = input.shape[axis];
-  return {input.name, shape};
+  return {input.name, Transformed(input.shape, [](int size) { return Dimension{size}; })};
 }
 
 TensorId Graph::Add(Tensor tensor) {
@@ -35,9 +33,7 @@ TensorId Graph::Combine(const Operator::Kind& kind, std::vector<TensorId> operan
 }
 
 std::vector<Tensor> Select(std::span<const Tensor> tensors, std::span<const TensorId> ids) {
-  std::vector<Tensor> chosen;
-  for (const TensorId id : ids) chosen.push_back(tensors[id].Like());
-  return chosen;
+  return Transformed(ids, [&](TensorId id) { return tensors[id].Like(); });
 }
 
 const char* NameIn(std::span<const Tensor> tensors, const Operator& op) {
@@ -60,6 +56,15 @@ int64_t MultiplyAccumulates(const Graph& graph) {
   int64_t count = 0;
   for (const Operator& op : graph.operators) count += MultiplyAccumulates(graph.tensors, op);
   return count;
+}
+
+std::vector<int> CountReaders(const Graph& graph) {
+  std::vector<int> readers(graph.tensors.size());
+  for (const TensorId id : graph.outputs) ++readers[id];
+  for (const Operator& op : graph.operators) {
+    for (const TensorId id : op.inputs) ++readers[id];
+  }
+  return readers;
 }
 
 std::vector<TensorId> ElementwiseSources(const Graph& graph, bool (*may_be_source)(const Tensor&)) {
@@ -112,30 +117,22 @@ void Prune(Graph& graph) {
 std::vector<Bytes> RunGraph(const Graph& graph, std::span<const ByteView> inputs,
                             Evaluator evaluate,
                             const std::function<void(TensorId, ByteView)>& visit) {
-  std::vector<int> reads_left(graph.tensors.size());
-  for (const TensorId id : graph.outputs) ++reads_left[id];
-  for (const Operator& op : graph.operators) {
-    for (const TensorId id : op.inputs) ++reads_left[id];
-  }
-  std::vector<SharedBytes> values(graph.tensors.size());
-  std::ranges::transform(graph.tensors, values.begin(), &Tensor::data);
+  std::vector<int> reads_left = CountReaders(graph);
+  std::vector<SharedBytes> values = Transformed(graph.tensors, &Tensor::data);
   const auto write = [&](TensorId id, SharedBytes data) {
     if (visit) visit(id, data);
     values[id] = std::move(data);
   };
   for (size_t i = 0; i < inputs.size(); ++i) write(graph.inputs[i], {nullptr, inputs[i]});
   for (const Operator& op : graph.operators) {
-    std::vector<ByteView> operands(op.inputs.size());
-    for (size_t i = 0; i < operands.size(); ++i) operands[i] = values[op.inputs[i]];
+    const auto operands = Transformed(op.inputs, [&](TensorId id) { return ByteView(values[id]); });
     std::vector<Bytes> results = evaluate(graph.tensors, op, operands);
     for (size_t i = 0; i < results.size(); ++i) write(op.outputs[i], std::move(results[i]));
     for (const TensorId id : op.inputs) {
       if (--reads_left[id] == 0) values[id] = {};
     }
   }
-  std::vector<Bytes> outputs(graph.outputs.size());
-  for (size_t i = 0; i < outputs.size(); ++i) outputs[i] = ToBytes(values[graph.outputs[i]]);
-  return outputs;
+  return Transformed(graph.outputs, [&](TensorId id) { return ToBytes(values[id]); });
 }
 
 }  // namespace rocket

@@ -54,6 +54,9 @@ bool IsFullyConnected(std::span<const Tensor> tensors, const Operator& op);
 // Adds up those of all its operators.
 int64_t MultiplyAccumulates(const Graph& graph);
 
+// Returns how often each tensor is an operator's input or the graph's output.
+std::vector<int> CountReaders(const Graph& graph);
+
 // Finds the tensors that are an elementwise function of one other tensor and of uniform constants,
 // so that a lookup table could compute them. Each such tensor's entry is the earliest other tensor
 // that passes `may_be_source`, and every other entry is -1.

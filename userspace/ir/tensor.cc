@@ -1,12 +1,13 @@
 // SPDX-License-Identifier: MIT
 #include "userspace/ir/tensor.h"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <cmath>
 
 #include "userspace/base/error.h"
 #include "userspace/base/half.h"
-#include "userspace/base/text.h"
 
 namespace rocket {
 
@@ -22,9 +23,7 @@ size_t SizeOf(DataType type) {
 }
 
 std::string Describe(const Shape& shape) {
-  std::vector<std::string> sizes;
-  for (const int size : shape) sizes.push_back(std::to_string(size));
-  return shape.empty() ? "scalar" : Join(sizes, "x");
+  return shape.empty() ? "scalar" : fmt::format("{}", fmt::join(shape, "x"));
 }
 
 size_t ElementCount(std::span<const int> sizes) {

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
-#include "userspace/npu/channel_merge.h"
+#include "userspace/npu/equivalent_layers.h"
+#include "userspace/npu/npu_operator.h"
 
 namespace rocket::npu {
 
@@ -20,14 +21,11 @@ NpuOperatorPtr PlanChannelMerge(const ConvLayer& layer, const std::vector<Output
     }
   }
 
-  Tensor cube{"merge",
-              DataType::kInt8,
-              {output.batch(), pixels / width, width, sources},
-              {{1}, {Int8ZeroPoint(output)}}};
-  Graph graph;
-  const TensorId copies = graph.Add(cube);
-  cube.shape[3] = channels;
-  graph.Apply(Convolution{graph.Add(std::move(weights))}, copies, cube);
+  const Shape shape{output.batch(), pixels / width, width, sources};
+  const Tensor copies{"merge", DataType::kInt8, shape, {{1}, {Int8ZeroPoint(output)}}};
+  Tensor merged = copies;
+  merged.shape[3] = channels;
+  const Graph graph = LayerOf({}, std::move(weights), copies, merged);
   const bool whole = channels % layer.chip().limits.direct_pass == 0;
   return PlanLayer(
       graph, PlainOptions(layer.target(), whole ? ChannelForm::kPadded : ChannelForm::kTrueCount));

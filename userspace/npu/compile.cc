@@ -9,7 +9,6 @@
 #include "userspace/npu/compilation.h"
 #include "userspace/npu/frame_overlap.h"
 #include "userspace/passes/patterns.h"
-#include "userspace/passes/precision.h"
 #include "userspace/passes/rewrites.h"
 #include "userspace/program/verify.h"
 
@@ -96,7 +95,7 @@ Graph Simplify(Graph graph) {
 
 Calibrated Calibrate(Graph graph, const Samples& samples, const CompileOptions& options,
                      const Progress& progress) {
-  Compilation compilation{std::move(graph), options, &samples, progress};
+  Compilation compilation{std::move(graph), options, &samples, progress, {}, /*numbered=*/{}};
   RunPasses(compilation, FindPass("calibrate"), "calibrate");
   return {std::move(compilation.graph), std::move(compilation.report)};
 }
@@ -114,9 +113,7 @@ std::vector<Placement> PlaceOperators(const Graph& graph, const CompileOptions& 
 }
 
 std::vector<std::string> PassNames() {
-  std::vector<std::string> names;
-  for (const CompilerPass& pass : kPasses) names.emplace_back(pass.name);
-  return names;
+  return Transformed(kPasses, [](const CompilerPass& pass) { return std::string(pass.name); });
 }
 
 std::vector<ListedStep> ListAfter(std::string_view pass, const Graph& graph,

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
 // Plans a convolution: its tiles, their output stages, and what is fused into them.
-#include "userspace/npu/channel_merge.h"
 #include "userspace/npu/decline.h"
 #include "userspace/npu/epilogue.h"
 #include "userspace/npu/npu_operator.h"

@@ -2,7 +2,6 @@
 #include "userspace/npu/equivalent_layers.h"
 
 #include <algorithm>
-#include <cmath>
 
 #include "userspace/npu/decline.h"
 
@@ -11,20 +10,10 @@ namespace {
 
 constexpr int64_t kMaxLayerWeights = 16 << 20;
 
-Graph LayerOf(Convolution conv, Tensor weights, const Tensor& input, const Tensor& output) {
-  Graph graph;
-  conv.weights = graph.Add(std::move(weights));
-  graph.Apply(conv, graph.Add(input.Like()), output.Like());
-  return graph;
-}
-
-// Gives the layer the biases of `conv` from channel `first` on.
-void CopyBias(const Graph& from, const Convolution& conv, int first, Graph& layer) {
-  if (!conv.bias) return;
-  const int channels = layer.tensors[layer.operators[0].output()].channels();
-  const ByteView data = ByteView(from.tensors[*conv.bias].data).subspan(4 * first, 4 * channels);
-  std::get<Convolution>(layer.operators[0].kind).bias =
-      layer.Add({"bias", DataType::kInt32, {channels}, {}, ToBytes(data)});
+// Returns the biases of `count` channels of `conv` from `first` on, if it has any.
+Bytes BiasesOf(const Graph& graph, const Convolution& conv, int first, int count) {
+  if (!conv.bias) return {};
+  return ToBytes(ByteView(graph.tensors[*conv.bias].data).subspan(4 * first, 4 * count));
 }
 
 // Returns weights of 0 in the encoding of `model`, from its channel `first` on.
@@ -44,6 +33,16 @@ Tensor ZeroWeights(const Tensor& model, const Shape& shape, bool depthwise, int 
 }
 
 }  // namespace
+
+Graph LayerOf(Convolution conv, Tensor weights, const Tensor& input, const Tensor& output,
+              Bytes biases) {
+  Graph graph;
+  conv.weights = graph.Add(std::move(weights));
+  if (!biases.empty())
+    conv.bias = graph.Add({"bias", DataType::kInt32, {output.channels()}, {}, std::move(biases)});
+  graph.Apply(conv, graph.Add(input.Like()), output.Like());
+  return graph;
+}
 
 Graph DenseLayer(const Graph& graph, const Operator& op, int first, int count) {
   const auto& conv = std::get<Convolution>(op.kind);
@@ -71,10 +70,8 @@ Graph DenseLayer(const Graph& graph, const Operator& op, int first, int count) {
                .Edit()[(channel * taps + tap) * input.channels() + channel / width * depth]);
     }
   }
-  Graph layer = LayerOf({.window = conv.window, .activation = conv.activation}, std::move(weights),
-                        input, output);
-  CopyBias(graph, conv, first * width, layer);
-  return layer;
+  return LayerOf({.window = conv.window, .activation = conv.activation}, std::move(weights), input,
+                 output, BiasesOf(graph, conv, first * width, output.channels()));
 }
 
 Graph WidenedLayer(const Graph& graph, const Operator& op, int added) {
@@ -94,10 +91,9 @@ Graph WidenedLayer(const Graph& graph, const Operator& op, int added) {
     std::copy_n(&narrow.data[row * run], run,
                 &weights.data.Edit()[(wide_row * window.x.kernel + added) * depth]);
   }
-  Graph layer = LayerOf({.window = window, .activation = conv.activation}, std::move(weights),
-                        graph.tensors[op.inputs[0]], graph.tensors[op.output()]);
-  CopyBias(graph, conv, 0, layer);
-  return layer;
+  const Tensor &input = graph.tensors[op.inputs[0]], &output = graph.tensors[op.output()];
+  return LayerOf({.window = window, .activation = conv.activation}, std::move(weights), input,
+                 output, BiasesOf(graph, conv, 0, output.channels()));
 }
 
 Graph UndilatedLayer(const Graph& graph, const Operator& op, int max_kernel) {
@@ -120,10 +116,9 @@ Graph UndilatedLayer(const Graph& graph, const Operator& op, int max_kernel) {
   }
   Convolution plain = conv;
   plain.window = {{height, y.stride, 1, y.pad}, {width, x.stride, 1, x.pad}};
-  Graph layer =
-      LayerOf(plain, std::move(weights), graph.tensors[op.inputs[0]], graph.tensors[op.output()]);
-  CopyBias(graph, conv, 0, layer);
-  return layer;
+  const Tensor &input = graph.tensors[op.inputs[0]], &output = graph.tensors[op.output()];
+  return LayerOf(plain, std::move(weights), input, output,
+                 BiasesOf(graph, conv, 0, output.channels()));
 }
 
 Graph AffineLayer(const Tensor& input, const Tensor& output, const Affine& affine,

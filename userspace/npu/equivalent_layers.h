@@ -1,11 +1,15 @@
 // SPDX-License-Identifier: MIT
-// Convolutions that stand in for other partition. Each result is a graph of one operator.
+// Convolutions that stand in for other operators. Each result is a graph of one operator.
 #pragma once
 
 #include "userspace/ir/affine.h"
 #include "userspace/ir/graph.h"
 
 namespace rocket::npu {
+
+// Returns `conv` with these weights, and with the bytes of int32 `biases` unless they are empty.
+Graph LayerOf(Convolution conv, Tensor weights, const Tensor& input, const Tensor& output,
+              Bytes biases = {});
 
 // Returns `count` groups of the convolution `op`, from `first` on, as a convolution with a single
 // group. Its weights are 0 between the groups.

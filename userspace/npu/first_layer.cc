@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 // Chooses how the host lays an image out for the first layer. As a plain cube, its three channels
 // would cost the NPU as much as 32.
-#include "userspace/npu/first_layer.h"
+#include "userspace/npu/lowering.h"
 
 #include <cmath>
 #include <utility>

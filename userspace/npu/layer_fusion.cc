@@ -15,13 +15,10 @@ LayerFuser::LayerFuser(const Graph& graph, const CompileOptions& options, Partit
     : graph_(graph),
       options_(options),
       partition_(partition),
-      readers_(graph.tensors.size()),
+      readers_(CountReaders(graph)),
       convolved_(graph.tensors.size()) {
-  for (const TensorId id : graph.outputs) ++readers_[id];
-  for (const Operator& op : graph.operators) {
-    for (const TensorId id : op.inputs) ++readers_[id];
+  for (const Operator& op : graph.operators)
     convolved_[op.output()] = op.As<Convolution>() != nullptr;
-  }
 }
 
 // Returns the node of the convolution that computes `id`, if it can be fused with its reader.

@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "userspace/npu/decline.h"
+#include "userspace/npu/equivalent_layers.h"
 #include "userspace/npu/npu_operator.h"
 
 namespace rocket::npu {
@@ -13,13 +14,11 @@ namespace {
 
 Graph ScalingLayer(const Tensor& input, const Tensor& output) {
   const int channels = input.channels();
-  Graph graph;
-  const TensorId weights = graph.Add(
-      {"table", DataType::kInt8, {1, 1, 1, channels}, {{1}, {0}}, Bytes(channels, kTableStep)});
-  graph.Apply(Convolution{.weights = weights, .depthwise = true},
-              graph.Add({"table", DataType::kInt8, input.shape, {{1}, {Int8ZeroPoint(input)}}}),
-              {"table", DataType::kInt8, input.shape, {{kEntryScale}, {Int8ZeroPoint(output)}}});
-  return graph;
+  return LayerOf(
+      {.depthwise = true},
+      {"table", DataType::kInt8, {1, 1, 1, channels}, {{1}, {0}}, Bytes(channels, kTableStep)},
+      {"table", DataType::kInt8, input.shape, {{1}, {Int8ZeroPoint(input)}}},
+      {"table", DataType::kInt8, input.shape, {{kEntryScale}, {Int8ZeroPoint(output)}}});
 }
 
 class NpuLookup : public NpuOperator {

@@ -25,4 +25,10 @@ Benefit BenefitOf(const Graph& graph, const Operator& op);
 std::string Lower(const Graph& graph, const Operator& op, const CompileOptions& options, bool exact,
                   Partition& partition);
 
+// This is for a convolution of few channels whose input the host packs anyway. If another
+// arrangement of that input is modelled to be quicker than a plain cube, it appends the nodes and
+// says how. The bytes come from `source`: the input, or a tensor whose cube would be the same.
+std::optional<std::string> LowerFirstLayer(const Graph& graph, const Operator& op, TensorId source,
+                                           const CompileOptions& options, Partition& partition);
+
 }  // namespace rocket::npu

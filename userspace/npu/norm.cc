@@ -18,6 +18,7 @@
 #include <functional>
 
 #include "userspace/npu/decline.h"
+#include "userspace/npu/equivalent_layers.h"
 #include "userspace/npu/output_stage.h"
 
 namespace rocket::npu {
@@ -185,14 +186,7 @@ class NpuNorm : public NpuOperator {
     }
     float& Gain(int to) { return weights.quantization.scales[to]; }
 
-    Graph Layer() && {
-      Graph graph;
-      const Convolution layer{
-          .weights = graph.Add(std::move(weights)),
-          .bias = graph.Add({"norm", DataType::kInt32, {output.channels()}, {}, ToBytes(biases)})};
-      graph.Apply(layer, graph.Add(input), output);
-      return graph;
-    }
+    Graph Layer() && { return LayerOf({}, std::move(weights), input, output, ToBytes(biases)); }
 
     Tensor input, output, weights;
     std::vector<int32_t> biases;

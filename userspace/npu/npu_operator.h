@@ -68,6 +68,11 @@ NpuOperatorPtr PlanScaledLayer(const Graph& layer, const Scaling& scaling, const
 NpuOperatorPtr PlanFixedLayer(const Graph& layer, const CompileOptions& options,
                               const LayerPlan& plan);
 
+// One pass has been computed once for each stage, and the copies lie side by side. This picks each
+// channel out of the copy whose stage serves it, with a 1x1 convolution with weights of 0 and 1,
+// which is exact.
+NpuOperatorPtr PlanChannelMerge(const ConvLayer& layer, const std::vector<OutputStage>& stages);
+
 // An average counts padding as zeros, and neither kind of pool requantises.
 NpuOperatorPtr PlanPool(Window window, bool maximum, const Tensor& input, const Tensor& output,
                         const Target& target);

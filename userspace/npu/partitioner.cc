@@ -5,7 +5,6 @@
 #include "userspace/base/error.h"
 #include "userspace/npu/compilation.h"
 #include "userspace/npu/decline.h"
-#include "userspace/npu/first_layer.h"
 #include "userspace/npu/layer_fusion.h"
 #include "userspace/npu/lowering.h"
 #include "userspace/npu/matmul.h"

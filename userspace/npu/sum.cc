@@ -8,6 +8,7 @@
 #include <cmath>
 
 #include "userspace/npu/decline.h"
+#include "userspace/npu/equivalent_layers.h"
 #include "userspace/npu/npu_operator.h"
 
 namespace rocket::npu {
@@ -103,13 +104,9 @@ class NpuSum : public NpuOperator {
     const std::vector<int32_t> biases(16,
                                       -low.weight * low.zero_point - high.weight * high.zero_point);
 
-    Graph graph;
-    const Convolution conv{.weights = graph.Add(std::move(weights)),
-                           .bias = graph.Add({"sum", DataType::kInt32, {16}, {}, ToBytes(biases)}),
-                           .activation = activation};
-    graph.Apply(conv, graph.Add({"sum", DataType::kInt8, {1, height, width, 32}, {{scale}, {0}}}),
-                {"sum", output_.type, {1, height, width, 16}, output_.quantization});
-    return graph;
+    const Tensor input{"sum", DataType::kInt8, {1, height, width, 32}, {{scale}, {0}}};
+    const Tensor output{"sum", output_.type, {1, height, width, 16}, output_.quantization};
+    return LayerOf({.activation = activation}, std::move(weights), input, output, ToBytes(biases));
   }
 
   Tensor output_;

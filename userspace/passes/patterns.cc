@@ -19,12 +19,7 @@ constexpr TensorId kNone = -1;
 class Matcher {
  public:
   explicit Matcher(Graph& graph)
-      : graph_(graph), writers_(graph.tensors.size()), readers_(graph.tensors.size()) {
-    for (const TensorId id : graph.outputs) ++readers_[id];
-    for (const Operator& op : graph.operators) {
-      for (const TensorId id : op.inputs) ++readers_[id];
-    }
-  }
+      : graph_(graph), writers_(graph.tensors.size()), readers_(CountReaders(graph)) {}
 
   // An operator that ends a pattern takes the place of all of it. The rest is then unused.
   void Run() {
@@ -265,7 +260,7 @@ class Matcher {
 
   Graph& graph_;
   std::vector<const Operator*> writers_;  // These write the float tensors that have been passed.
-  std::vector<size_t> readers_;
+  std::vector<int> readers_;
   std::map<TensorId, Formula> formulas_;
   size_t channels_ = 0;
 };

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "userspace/passes/precision.h"
+#include "userspace/passes/rewrites.h"
 
 namespace rocket {
 

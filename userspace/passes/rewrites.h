@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
-// Passes that merge operators into their readers, without changing any result. Tensors keep their
-// ids, so an operator that remains is known by its output.
+// Passes that study a graph, or merge operators into their readers without changing any result.
+// Tensors keep their ids, so an operator that remains is known by its output.
 #pragma once
 
 #include <vector>
@@ -22,5 +22,9 @@ bool ChangesNothing(const Lookup& lookup, const Tensor& input, const Tensor& out
 
 // Returns the result of an elementwise operator of one input, for each input byte.
 Bytes TableOf(const Operator::Kind& kind, const Tensor& input, const Tensor& output);
+
+// Tells for each tensor whether its values are compared or cut to integers, with nothing but
+// elementwise arithmetic and moves on the way. The last bit of such a value can change the result.
+std::vector<bool> DecisiveTensors(const Graph& graph);
 
 }  // namespace rocket

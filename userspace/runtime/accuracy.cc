@@ -35,10 +35,7 @@ std::vector<LayerScore> ScoreLayers(const Graph& graph, Session& session,
       return known.contains(id) ? known[id] : known[id] = session.ReadTensor(id);
     };
     const auto exact = [&](const Operator& op) {
-      std::vector<ByteView> data;
-      data.reserve(op.inputs.size());
-      for (const TensorId id : op.inputs) data.push_back(value(id));
-      return reference::Evaluate(graph.tensors, op, data)[0];
+      return reference::Evaluate(graph.tensors, op, Transformed(op.inputs, value))[0];
     };
     auto layer = layers.begin();
     for (size_t i = 0; i < count; ++i) {

@@ -69,11 +69,8 @@ void Session::KeepInputBuffers() {
 }
 
 std::vector<Bytes> Session::Run(const std::vector<Bytes>& inputs) {
-  std::vector<Bytes> outputs;
-  for (const ByteView output : RunOnViews(std::vector<ByteView>(inputs.begin(), inputs.end()))) {
-    outputs.push_back(ToBytes(output));
-  }
-  return outputs;
+  const std::vector<ByteView> views(inputs.begin(), inputs.end());
+  return Transformed(RunOnViews(views), ToBytes<ByteView>);
 }
 
 const std::vector<ByteView>& Session::RunOnViews(std::span<const ByteView> inputs) {
@@ -182,12 +179,8 @@ void Session::Execute(const CpuStep& step) {
     std::vector<cpu::CubeInput> inputs;
     return RunInCubes(step.op, inputs);
   }
-  std::vector<ByteView> inputs;
-  inputs.reserve(step.op.inputs.size());
-  for (const TensorId id : step.op.inputs) inputs.push_back(HostValue(id));
-  std::vector<ByteSpan> outputs;
-  outputs.reserve(step.op.outputs.size());
-  for (const TensorId id : step.op.outputs) outputs.push_back(HostStorage(id));
+  const auto inputs = Transformed(step.op.inputs, [&](TensorId id) { return HostValue(id); });
+  const auto outputs = Transformed(step.op.outputs, [&](TensorId id) { return HostStorage(id); });
   cpu::Run(program_.tensors, step.op, inputs, outputs);
 }
 

@@ -118,9 +118,7 @@ const Tensor& Call::Constant(const Value& value) const {
 }
 
 Shape Call::ShapeOf(const Value& value) const {
-  Shape shape;
-  for (const int axis : value.order) shape.push_back(Held(value).shape[axis]);
-  return shape;
+  return Transformed(value.order, [&](int axis) { return Held(value).shape[axis]; });
 }
 
 DataType Call::TypeOf(const Value& value) const {

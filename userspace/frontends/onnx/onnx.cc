@@ -29,9 +29,7 @@ class Scope {
                               ImportName(node.name)),
                   [&] { Import(node); });
     }
-    std::vector<Value> outputs(graph_.outputs.size());
-    for (size_t i = 0; i < outputs.size(); ++i) outputs[i] = Take(graph_.outputs[i].name);
-    return outputs;
+    return Transformed(graph_.outputs, [&](const auto& output) { return Take(output.name); });
   }
 
  private:

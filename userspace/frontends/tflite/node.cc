@@ -72,11 +72,7 @@ class NodeImporter {
   }
 
   // Reads a list of sizes, which unlike a shape may be of any length.
-  Shape Sizes(size_t index) const {
-    Shape sizes;
-    for (const int64_t number : IntegersOf(index)) sizes.push_back(ToSize(number));
-    return sizes;
-  }
+  Shape Sizes(size_t index) const { return Transformed(IntegersOf(index), ToSize); }
 
   void RequireOutputType(TensorId id) const {
     Require(builder_[id].type == Out({}).type, "it cannot make {} from {}", Name(Out({}).type),

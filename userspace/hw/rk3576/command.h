@@ -24,6 +24,16 @@ inline constexpr uint32_t kConvolutionBlocks =
 inline constexpr uint32_t kMatmulBlocks = kConvolutionBlocks & ~dpu_rdma::kBlock.enable_mask;
 inline constexpr uint32_t kPoolingBlocks = ppu::kBlock.enable_mask | ppu_rdma::kBlock.enable_mask;
 
+// The CNA's converter scales, shifts and offsets each channel of a packed image.
+struct ConverterLane {
+  const hw::Field &scale, &shift, &offset;
+};
+inline constexpr ConverterLane kConverterLanes[] = {
+    {cna::kConverterScale0, cna::kConverterShift0, cna::kConverterOffset0},
+    {cna::kConverterScale1, cna::kConverterShift1, cna::kConverterOffset1},
+    {cna::kConverterScale2, cna::kConverterShift2, cna::kConverterOffset2},
+    {cna::kConverterScale3, cna::kConverterShift3, cna::kConverterOffset3}};
+
 // Returns the last words of a task. They start `blocks` and, in a chain, link to the next task.
 std::array<uint64_t, kTrailerWords> Trailer(uint32_t blocks, std::optional<TaskLocation> next);
 

@@ -50,9 +50,7 @@ constexpr UnaryFunction kUnaryFunctions[] = {
 }  // namespace
 
 std::vector<const char*> SavedNames(Unary::Function /*tag*/) {
-  std::vector<const char*> names(std::size(kUnaryFunctions));
-  std::ranges::transform(kUnaryFunctions, names.begin(), &UnaryFunction::saved_name);
-  return names;
+  return Transformed(kUnaryFunctions, &UnaryFunction::saved_name);
 }
 
 OpTraits Unary::Traits() const {

@@ -52,9 +52,8 @@ std::vector<uint64_t> ParseWords(ByteView file) {
 std::vector<uint64_t> WordsOf(const hw::Chip& chip, const Json& list) {
   Require(list.is_array() && std::ssize(list) <= chip.max_task_words,
           "a task must be a list of at most {} words", chip.max_task_words);
-  std::vector<uint64_t> words;
-  for (const Json& word : list) words.push_back(ParseWord(word.get_ref<const std::string&>()));
-  return words;
+  return Transformed(
+      list, [](const Json& word) { return ParseWord(word.get_ref<const std::string&>()); });
 }
 
 NpuStep SplitIntoTasks(const hw::Chip& chip, const std::vector<uint64_t>& words) {

@@ -74,14 +74,10 @@ bool UndoesTheZeroPoint(const hw::Field& field, const Pair& pair) {
 
 bool QuantisesPixels(const hw::Field& field, const Pair& pair) {
   const TaskFields& task = pair.theirs.task;
-  for (const auto& [scale, shift] : {std::pair{&cna::kConverterScale0, &cna::kConverterShift0},
-                                     {&cna::kConverterScale1, &cna::kConverterShift1},
-                                     {&cna::kConverterScale2, &cna::kConverterShift2},
-                                     {&cna::kConverterScale3, &cna::kConverterShift3}}) {
-    if (&field != scale && &field != shift) continue;
-    const double exact = std::ldexp(1.0 / InputOf(pair).quantization.scale(), task[*shift]);
-    return task[cna::kPackedEnable] && task[*scale] >= 1 << 14 &&
-           std::abs(task[*scale] - exact) <= 1;
+  for (const auto& [scale, shift, offset] : kConverterLanes) {
+    if (&field != &scale && &field != &shift) continue;
+    const double exact = std::ldexp(1.0 / InputOf(pair).quantization.scale(), task[shift]);
+    return task[cna::kPackedEnable] && task[scale] >= 1 << 14 && std::abs(task[scale] - exact) <= 1;
   }
   return false;
 }

@@ -74,15 +74,11 @@ void SetImage(TaskBuilder& regs, const ConvolutionTask& task) {
                   task.input.At(task.image, 0, task.rows.first_input * row_atoms));
 
   // The converter is on, at a gain of 1.
-  const hw::Field* const converters[][2] = {{&cna::kConverterScale0, &cna::kConverterShift0},
-                                            {&cna::kConverterScale1, &cna::kConverterShift1},
-                                            {&cna::kConverterScale2, &cna::kConverterShift2},
-                                            {&cna::kConverterScale3, &cna::kConverterShift3}};
   regs.Set(cna::kConverterMode, 0);
   uint32_t pad_bytes = 0;
   for (int lane = 0; lane < lanes; ++lane) {
-    regs.Set(*converters[lane][0], 1 << 14);
-    regs.Set(*converters[lane][1], 14);
+    regs.Set(kConverterLanes[lane].scale, 1 << 14);
+    regs.Set(kConverterLanes[lane].shift, 14);
     pad_bytes = pad_bytes << 8 | static_cast<uint8_t>(Int8ZeroPoint(task.layer().input()));
   }
   regs.Set(cna::kPadValue, static_cast<int32_t>(pad_bytes));

@@ -80,19 +80,15 @@ void Decoder::MoveToLane(Task& task, int lane) const {
 }
 
 bool Decoder::SetImageConverter(Task& task, std::span<const ChannelConversion> channels) const {
-  const hw::Field* const fields[4][3] = {
-      {&cna::kConverterScale0, &cna::kConverterShift0, &cna::kConverterOffset0},
-      {&cna::kConverterScale1, &cna::kConverterShift1, &cna::kConverterOffset1},
-      {&cna::kConverterScale2, &cna::kConverterShift2, &cna::kConverterOffset2},
-      {&cna::kConverterScale3, &cna::kConverterShift3, &cna::kConverterOffset3}};
   for (size_t i = 0; i < channels.size(); ++i) {
     const auto [gain, offset] = channels[i];
     const bool fits = gain > 0x1p-30 && gain < 0x1p14 && std::abs(offset) < 0x1p15;
-    if (i >= std::size(fields) || !fits) return false;
+    if (i >= std::size(kConverterLanes) || !fits) return false;
     const int shift = 14 - std::ilogb(gain);
-    PatchField(task, *fields[i][0], std::min(std::lround(std::ldexp(gain, shift)), 0x7fffL));
-    PatchField(task, *fields[i][1], shift);
-    PatchField(task, *fields[i][2], std::lround(offset));
+    PatchField(task, kConverterLanes[i].scale,
+               std::min(std::lround(std::ldexp(gain, shift)), 0x7fffL));
+    PatchField(task, kConverterLanes[i].shift, shift);
+    PatchField(task, kConverterLanes[i].offset, std::lround(offset));
   }
   // The file leaves the channels switched off. The vendor's runtime was seen to switch them on.
   PatchField(task, cna::kRuntimePatch, 0x111 * ((1 << channels.size()) - 1));

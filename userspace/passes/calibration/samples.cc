@@ -93,9 +93,7 @@ class Divider {
   void DropOutliers(size_t input) {
     const std::vector<Extent>& extents = extents_[input];
     const size_t rare = std::max<size_t>(order_.size() / kOutlierRarity, 1);
-    std::vector<double> usuals;
-    usuals.reserve(order_.size());
-    for (const size_t sample : order_) usuals.push_back(extents[sample].usual);
+    auto usuals = Transformed(order_, [&](size_t sample) { return extents[sample].usual; });
     std::ranges::sort(usuals, std::greater());
     // Of two samples, nothing says which is the odd one.
     const double usual = usuals[usuals.size() > 2 ? rare : 0];

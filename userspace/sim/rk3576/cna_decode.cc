@@ -192,24 +192,18 @@ void Cna::DecodeImage() {
 // With its lanes off, the converter was measured to pass bytes through unchanged, at a gain of 1
 // and with any offset.
 void Cna::DecodeConverter() {
-  const hw::Field* const lanes[4][3] = {
-      {&cna::kConverterScale0, &cna::kConverterShift0, &cna::kConverterOffset0},
-      {&cna::kConverterScale1, &cna::kConverterShift1, &cna::kConverterOffset1},
-      {&cna::kConverterScale2, &cna::kConverterShift2, &cna::kConverterOffset2},
-      {&cna::kConverterScale3, &cna::kConverterShift3, &cna::kConverterOffset3}};
   regs_.Expect(cna::kConverterMode, out_.is_float ? 9 : 0);
   const bool on = !out_.is_float &&
                   regs_.GetOneOf(cna::kRuntimePatch, {0, 0x111 * ((1 << channels_) - 1)}) != 0;
-  for (int lane = 0; lane < channels_; ++lane) {
+  for (const auto& [scale, shift, offset] : std::span(kConverterLanes).first(channels_)) {
     if (on) {
-      lanes_.push_back(
-          {regs_.Get(*lanes[lane][0]), regs_.Get(*lanes[lane][1]), regs_.Get(*lanes[lane][2])});
-      ExpectThat(lanes_.back().scale < 0x8000, *lanes[lane][0], "may be negative");
+      lanes_.push_back({regs_.Get(scale), regs_.Get(shift), regs_.Get(offset)});
+      ExpectThat(lanes_.back().scale < 0x8000, scale, "may be negative");
       continue;
     }
-    regs_.Expect(*lanes[lane][0], 1 << 14);
-    regs_.Expect(*lanes[lane][1], 14);
-    regs_.Ignore(*lanes[lane][2]);
+    regs_.Expect(scale, 1 << 14);
+    regs_.Expect(shift, 14);
+    regs_.Ignore(offset);
   }
 }
 

@@ -80,13 +80,12 @@ bool Dpu::ConvertPlainly(const Sums& sums, int group, uint32_t word, ByteSpan pl
     stage.input_sum_factors[lane] = k.input_sum_factor;
     stage.gains[lane] = k.gain;
   }
-  return stage.Convert(&sums.products[first], shape_.channels, sums.inputs.data(),
+  return ConvertPixels(stage, &sums.products[first], shape_.channels, sums.inputs.data(),
                        sums.inputs.size(), plane.data());
 }
 
 // A pass still has two atoms for each pixel, which now hold 8 of its 32 channels.
-void Dpu::WritePartialInt32(const Sums& sums) const {
-  const auto word = Load<uint32_t>(Fetch(task_.bus, "the shift word", shift_word_address_, 4), 0);
+void Dpu::WritePartialInt32(const Sums& sums, uint32_t word) const {
   for (int group = 0; group < DivideUp(shape_.channels, 16); ++group) {
     Bytes plane(sums.inputs.size() * 16);
     const int first = group / 2 * 32 + group % 2 * 4;
@@ -114,12 +113,12 @@ void Dpu::WriteDenseInt32(const Sums& sums) const {
 
 void Dpu::Run(const Sums& sums) const {
   if (format_ == Format::kDenseInt32) return WriteDenseInt32(sums);
-  if (format_ == Format::kPartialInt32) return WritePartialInt32(sums);
 
   const uint32_t word =
       format_ == Format::kVendorHalf
           ? 0
           : Load<uint32_t>(Fetch(task_.bus, "the shift word", shift_word_address_, 4), 0);
+  if (format_ == Format::kPartialInt32) return WritePartialInt32(sums, word);
   for (int group = 0; group < writer_.groups(); ++group) {
     const Bytes second = second_ ? second_->FetchGroup(group) : Bytes();
     Bytes plane(sums.inputs.size() * 16, kDeadLane);

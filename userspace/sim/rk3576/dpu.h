@@ -48,7 +48,7 @@ class Dpu {
   void ConvertChannel(const Sums& sums, int channel, uint32_t word, ByteView second,
                       ByteSpan plane) const;
   bool ConvertPlainly(const Sums& sums, int group, uint32_t word, ByteSpan plane) const;
-  void WritePartialInt32(const Sums& sums) const;
+  void WritePartialInt32(const Sums& sums, uint32_t word) const;
   void WriteDenseInt32(const Sums& sums) const;
 
   Task& task_;

@@ -4,10 +4,9 @@
 #include "userspace/sim/common/vector.h"
 
 namespace rocket::sim::rk3576 {
-namespace {
 
-ROCKET_WIDE bool ConvertAll(const PlainStage& given, const int32_t* products, size_t pitch,
-                            const int32_t* input_sums, size_t pixels, uint8_t* atoms) {
+ROCKET_WIDE bool ConvertPixels(const PlainStage& given, const int32_t* products, size_t pitch,
+                               const int32_t* input_sums, size_t pixels, uint8_t* atoms) {
   // Adding this rounds a double, since a number of this size has no bits for a fraction.
   constexpr double kRounder = 0x1.8p52;
   const PlainStage stage = given;
@@ -33,13 +32,6 @@ ROCKET_WIDE bool ConvertAll(const PlainStage& given, const int32_t* products, si
     std::copy_n(results, PlainStage::kLanes, atoms + pixel * PlainStage::kLanes);
   }
   return std::ranges::min(lowest) >= INT32_MIN && std::ranges::max(highest) <= INT32_MAX;
-}
-
-}  // namespace
-
-bool PlainStage::Convert(const int32_t* products, size_t pitch, const int32_t* input_sums,
-                         size_t pixels, uint8_t* atoms) const {
-  return ConvertAll(*this, products, pitch, input_sums, pixels, atoms);
 }
 
 }  // namespace rocket::sim::rk3576

@@ -12,14 +12,14 @@ namespace rocket::sim::rk3576 {
 struct PlainStage {
   static constexpr int kLanes = 16;
 
-  // Returns false if a sum with its bias does not fit 32 bits.
-  bool Convert(const int32_t* products, size_t pitch, const int32_t* input_sums, size_t pixels,
-               uint8_t* atoms) const;
-
   double biases[kLanes], input_sum_factors[kLanes], gains[kLanes];
   double positive_factor, negative_factor;  // These stand for the two shifts.
   double least, most;                       // These clamps follow the shifts.
   double multiplier, offset;
 };
+
+// Returns false if a sum with its bias does not fit 32 bits.
+bool ConvertPixels(const PlainStage& given, const int32_t* products, size_t pitch,
+                   const int32_t* input_sums, size_t pixels, uint8_t* atoms);
 
 }  // namespace rocket::sim::rk3576

@@ -1,9 +1,10 @@
 // SPDX-License-Identifier: MIT
 #include "userspace/sim/rk3576/task_registers.h"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 
-#include "userspace/base/text.h"
 #include "userspace/sim/common/stall.h"
 
 namespace rocket::sim::rk3576 {
@@ -58,10 +59,8 @@ int64_t TaskRegisters::GetAddress(const hw::Field& field) {
 int64_t TaskRegisters::GetOneOf(const hw::Field& field, std::initializer_list<int64_t> known) {
   const int64_t value = Get(field);
   if (std::find(known.begin(), known.end(), value) != known.end()) return value;
-  std::vector<std::string> choices;
-  for (const int64_t choice : known) choices.push_back(fmt::format("{:#x}", choice));
-  Stall("{} ({:#06x}) is {:#x}; the model knows only {} here", field.name, field.offset, value,
-        Join(choices, " or "));
+  Stall("{} ({:#06x}) is {:#x}; the model knows only {:#x} here", field.name, field.offset, value,
+        fmt::join(known, " or "));
 }
 
 void TaskRegisters::Expect(std::initializer_list<const hw::Field*> fields, int64_t value) {
