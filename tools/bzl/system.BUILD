@@ -37,6 +37,12 @@ package(default_visibility = ["//visibility:public"])
 ]
 
 cc_library(
+    name = "xxhash",
+    hdrs = ["include/xxhash.h"],
+    includes = ["include"],
+)
+
+cc_library(
     name = "libdrm",
     hdrs = glob(["libdrm/**"]),
     includes = [

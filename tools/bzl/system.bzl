@@ -10,6 +10,7 @@ _PATHS = {
     "include/nlohmann": ("/usr/include/nlohmann", "nlohmann-json3-dev"),
     "include/protozero": ("/usr/include/protozero", "libprotozero-dev"),
     "include/stb": ("/usr/include/stb", "libstb-dev"),
+    "include/xxhash.h": ("/usr/include/xxhash.h", "libxxhash-dev"),
     "libdrm/drm": ("/usr/include/libdrm", "libdrm-dev"),
     "libdrm/xf86drm.h": ("/usr/include/xf86drm.h", "libdrm-dev"),
 }

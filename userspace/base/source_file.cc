@@ -6,6 +6,7 @@
 
 #include <utility>
 
+#include "userspace/base/digest.h"
 #include "userspace/base/error.h"
 #include "userspace/base/file.h"
 #include "userspace/base/text.h"
@@ -51,6 +52,12 @@ const SourceFile& SourceFile::Beside(const std::string& location) {
     beside_.emplace(relative, std::make_unique<SourceFile>(path.native()));
   }
   return *beside_.at(relative);
+}
+
+std::string SourceFile::ContentDigest() const {
+  Digest digest;
+  for (const auto& [location, file] : beside_) digest.Add(file->ContentDigest());
+  return digest.Add(ByteView(contents_)).Text();
 }
 
 void SourceFile::RequireUnchanged() const {

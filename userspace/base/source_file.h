@@ -31,6 +31,9 @@ class SourceFile {
   // Returns the file at `location`, which must lie in this file's folder or below it.
   const SourceFile& Beside(const std::string& location);
 
+  // Returns a digest of this file and of those beside it that have been asked for.
+  std::string ContentDigest() const;
+
   // Fails if this file, or one beside it, has been written to since it was mapped.
   void RequireUnchanged() const;
 

@@ -21,7 +21,8 @@ ROCKET_NPU_DEPENDENCIES = \
 	host-python3 \
 	json-for-modern-cpp \
 	libdrm \
-	protozero
+	protozero \
+	xxhash
 
 ROCKET_NPU_CONF_OPTS = \
 	-DROCKET_DELEGATE=$(if $(BR2_PACKAGE_ROCKET_NPU_DELEGATE),ON,OFF) \
