@@ -11,6 +11,8 @@ namespace rocket::sim::rk3576 {
 namespace {
 
 constexpr size_t kTableEntries = 513;
+// Most values that go through a table lie within this of zero.
+constexpr int kNear = 1024;
 // On the RK3588, this bit of the stage's control word bypasses its ReLU.
 constexpr uint32_t kSupposedFloorBypass = 1 << 6;
 
@@ -69,6 +71,10 @@ Converter::Converter(Task& task)
   if (looks_up && dpu::kOutputPrecision.Decode(task.regs.Peek(dpu::kOutputPrecision)) == 2) {
     exponent_ = task.regs.Get(dpu::kOutputExponent);
   }
+  if (!looks_up || task.Assumes("arithmetic", "scalar")) return;
+  std::vector<int8_t> results(2 * kNear);
+  for (int value = -kNear; value < kNear; ++value) results[value + kNear] = ToInt8(value);
+  near_results_ = std::move(results);
 }
 
 void Converter::DecodeSecondGain(Task& task) {
@@ -156,6 +162,8 @@ int64_t Converter::LookUp(const Lookup& lookup, int64_t value) const {
 }
 
 int8_t Converter::ToInt8(int64_t value, const SecondOperand* second, int8_t element) const {
+  if (second == nullptr && static_cast<uint64_t>(value + kNear) < near_results_.size())
+    return near_results_[value + kNear];
   if (stage_ == Stage::kAffine || (stage_ == Stage::kLeaky && value < 0)) {
     value = stage_shift_.Apply((value + constants_.offset) * constants_.gain);
   }

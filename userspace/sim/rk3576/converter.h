@@ -78,6 +78,8 @@ class Converter {
   int shift_;
   Ties ties_;
   bool offset_first_;
+  // For speed, a task with a table works out the results of the values near zero in advance.
+  std::vector<int8_t> near_results_;
 };
 
 }  // namespace rocket::sim::rk3576
