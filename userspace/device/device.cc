@@ -139,9 +139,9 @@ void Device::RunAll(std::span<const Job* const> jobs, std::vector<JobResult>& re
   }
 }
 
-void Device::Rest() const {
-  // Four times the driver's autosuspend delay.
-  if (!info().is_sim) std::this_thread::sleep_for(std::chrono::milliseconds(200));
+void Device::Rest() {
+  // This is four times the driver's autosuspend delay.
+  std::this_thread::sleep_for(std::chrono::milliseconds(200));
 }
 
 void Device::RequireChip(const hw::Chip& chip) const {

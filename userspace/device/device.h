@@ -145,6 +145,8 @@ enum class JobStatus {
 bool CanBeSame(JobStatus a, JobStatus b);
 
 struct JobResult {
+  static constexpr int kEmulated = -1;  // This is the core of a job that the CPU has run.
+
   JobStatus status;
   int core;
   size_t tasks_done;
@@ -167,6 +169,10 @@ struct DeviceInfo {
   int concurrency = 1;             // How many jobs can run at once.
   bool chains = true;              // Mainline's driver starts each task by itself.
   const hw::Chip* chip = nullptr;  // The chip whose tasks it runs. An open device has one.
+  // This tells the board and its driver from others. It is empty for a sim that stands for no
+  // board, whose results need no check.
+  std::string identity;
+  std::string boot;  // This changes whenever the machine starts.
 };
 
 // Threads may share a Device, and the buffers that none of them writes.
@@ -193,7 +199,7 @@ class Device {
   virtual uint64_t InterruptCount(int core) const = 0;
 
   // Waits long enough for an otherwise idle NPU to power down, which clears what a reset does not.
-  void Rest() const;
+  virtual void Rest();
 
   // Fails unless the device has `core`.
   void RequireCore(int core) const;

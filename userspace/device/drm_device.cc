@@ -4,6 +4,7 @@
 #include <fcntl.h>
 
 #include "userspace/base/file.h"
+#include "userspace/base/text.h"
 #include "userspace/device/activity.h"
 #include "userspace/device/drm_buffer.h"
 #include "userspace/device/drm_ioctl.h"
@@ -55,7 +56,8 @@ void ListHandles(const std::vector<Buffer*>& buffers, std::vector<uint32_t>& han
 
 class DrmDevice : public Device {
  public:
-  DrmDevice(const std::string& path, std::unique_ptr<FileDescriptor> file)
+  DrmDevice(const std::string& path, std::unique_ptr<FileDescriptor> file,
+            const drmVersion& version)
       : file_(std::move(file)),
         features_(Param(DRM_ROCKET_PARAM_FEATURES)),
         info_{.name = path,
@@ -68,6 +70,13 @@ class DrmDevice : public Device {
     for (const auto& [bit, name] : kFeatureNames) {
       if (features_ & bit) info_.features.emplace_back(name);
     }
+    // The serial number tells two boards apart that have run from one image. A container hides it.
+    info_.identity = fmt::format(
+        "rocket {}.{}.{} with features {:#x}, on Linux {}, serial number {}", version.version_major,
+        version.version_minor, version.version_patchlevel, features_,
+        TextOf("/proc/sys/kernel/osrelease"), TextOf("/proc/device-tree/serial-number"));
+    info_.identity = Printable(info_.identity);
+    info_.boot = TextOf("/proc/sys/kernel/random/boot_id");
     if ((features_ & kJobFeatures) != kJobFeatures) {
       // Such a driver chooses the core and does not tell, so all count as one.
       info_.cores = {0};
@@ -259,7 +268,7 @@ std::unique_ptr<Device> OpenDrmDevice(const std::string& path, bool any_soc) {
   const std::unique_ptr<drmVersion, void (*)(drmVersionPtr)> version(drmGetVersion(fd),
                                                                      drmFreeVersion);
   if (!version || std::string_view(version->name, version->name_len) != "rocket") return nullptr;
-  auto device = std::make_unique<DrmDevice>(path, std::move(file));
+  auto device = std::make_unique<DrmDevice>(path, std::move(file), *version);
   if (!any_soc && device->info().soc != device->info().chip->name) {
     Fail(ErrorKind::kDevice, "{} is not an {} NPU", path, device->info().chip->name);
   }

@@ -17,6 +17,7 @@ class ForwardingDevice : public Device {
   void Register(Job& job) override { inner_.Register(job); }
   JobResult Run(const Job& job) override { return inner_.Run(job); }
   uint64_t InterruptCount(int core) const override { return inner_.InterruptCount(core); }
+  void Rest() override { inner_.Rest(); }
 
  protected:
   Device& inner() const { return inner_; }

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "userspace/device/sim_device.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <mutex>
 #include <utility>
@@ -96,6 +98,10 @@ class SimDevice : public Device {
         npu_(sim::MakeNpu(chip, port_, assumptions_)),
         interrupts_(chip.cores) {
     for (int core = 0; core < chip.cores; ++core) info_.cores.push_back(core);
+    if (assumptions_.breakages().empty()) return;
+    info_.identity = info_.name;
+    // A board in this process starts and stops with it.
+    info_.boot = fmt::format("process {}", getpid());
   }
 
   const DeviceInfo& info() const override { return info_; }
@@ -139,6 +145,18 @@ class SimDevice : public Device {
     RequireCore(core);
     const std::lock_guard lock(mutex_);
     return interrupts_[core];
+  }
+
+  void Rest() override {
+    const std::lock_guard lock(mutex_);
+    npu_->PowerCycle();
+  }
+
+  JobResult RunIn(std::vector<MemoryRegion>& memory, const Job& job) {
+    for (MemoryRegion& region : memory) memory_.Map(region.address, std::move(region.contents));
+    JobResult result = Run(job);
+    for (MemoryRegion& region : memory) region.contents = memory_.Unmap(region.address);
+    return result;
   }
 
  private:
@@ -203,6 +221,10 @@ class SimDevice : public Device {
 
 std::unique_ptr<Device> OpenSimDevice(const std::string& settings) {
   return std::make_unique<SimDevice>(hw::DefaultChip(), settings);
+}
+
+JobResult Emulate(const hw::Chip& chip, const Job& job, std::vector<MemoryRegion>& memory) {
+  return SimDevice(chip, "").RunIn(memory, {job.tasks, job.chained});
 }
 
 }  // namespace rocket

@@ -12,7 +12,7 @@ namespace rocket::sim {
 namespace {
 
 const Question& Find(std::span<const Question> questions, std::string_view name) {
-  std::vector<std::string_view> names;
+  std::vector<std::string_view> names{"broken"};
   for (const std::span<const Question> list : {questions, Injections()}) {
     for (const Question& question : list) {
       if (question.name == name) return question;
@@ -47,9 +47,13 @@ Assumptions::Assumptions(std::span<const Question> questions, std::string_view s
     const std::string_view setting = settings.substr(0, settings.find(','));
     settings.remove_prefix(std::min(setting.size() + 1, settings.size()));
     const std::string_view name = setting.substr(0, setting.find('='));
-    const Question& question = Find(questions_, name);
-    chosen_[question.name] =
-        Find(question, setting.substr(std::min(name.size() + 1, setting.size())));
+    const std::string_view value = setting.substr(std::min(name.size() + 1, setting.size()));
+    if (name == "broken") {
+      breakages_.push_back(Breakage::Parse(value));
+    } else {
+      const Question& question = Find(questions_, name);
+      chosen_[question.name] = Find(question, value);
+    }
   }
 }
 

@@ -8,6 +8,8 @@
 #include <string_view>
 #include <vector>
 
+#include "userspace/sim/common/breakage.h"
+
 namespace rocket::sim {
 
 struct Question {
@@ -28,8 +30,12 @@ class Assumptions {
   // Whether `answer` is the one in force. Fails if the question or the answer does not exist.
   bool Holds(std::string_view question, std::string_view answer) const;
 
+  // Returns what each `broken` setting has named, even if that is "none".
+  const std::vector<Breakage>& breakages() const { return breakages_; }
+
  private:
   std::span<const Question> questions_;
+  std::vector<Breakage> breakages_;
   std::map<std::string_view, std::string_view> chosen_;
 };
 

@@ -18,6 +18,11 @@ void Effects::Damage(int hazard, const hw::Field& field, std::string_view why, O
   damage_.emplace_back(region, outcome);
 }
 
+void Effects::Spoil(const std::string& why, Outcome outcome, Region region) {
+  notes_.push_back(why);
+  damage_.emplace_back(region, outcome);
+}
+
 void Effects::Hang(int hazard, const hw::Field& field, std::string_view why) {
   Note(hazard, field, why);
   hangs_ = true;

@@ -31,6 +31,8 @@ class Effects {
   void Note(int hazard, const hw::Field& field, std::string_view why);
   void Damage(int hazard, const hw::Field& field, std::string_view why, Outcome outcome,
               Region region = {});
+  // Does the same as Damage(), for a cause that is no hazard of the list.
+  void Spoil(const std::string& why, Outcome outcome, Region region = {});
   // The task writes what it would, but never reports completion.
   void Hang(int hazard, const hw::Field& field, std::string_view why);
   [[noreturn]] void Abandon(int hazard, const hw::Field& field, std::string_view why,

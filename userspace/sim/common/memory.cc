@@ -9,9 +9,9 @@ ByteSpan Memory::Map(uint32_t address, Bytes contents) {
   return regions_[address] = std::move(contents);
 }
 
-void Memory::Unmap(uint32_t address) {
-  regions_.erase(address);
+Bytes Memory::Unmap(uint32_t address) {
   searched_.clear();
+  return std::move(regions_.extract(address).mapped());
 }
 
 std::optional<uint32_t> Memory::FindRoom(size_t size) const {

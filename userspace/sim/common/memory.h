@@ -13,7 +13,8 @@ class Memory : public Bus {
  public:
   // The region's bytes stay where they are until it is unmapped.
   ByteSpan Map(uint32_t address, Bytes contents);
-  void Unmap(uint32_t address);
+  // Returns what the region held.
+  Bytes Unmap(uint32_t address);
 
   // Returns the lowest page-aligned address with room for `size` bytes and an unmapped page on each
   // side.

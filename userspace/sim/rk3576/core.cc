@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "userspace/sim/common/stall.h"
+#include "userspace/sim/rk3576/broken_forms.h"
 #include "userspace/sim/rk3576/cna.h"
 #include "userspace/sim/rk3576/dpu.h"
 #include "userspace/sim/rk3576/matmul.h"
@@ -87,6 +88,7 @@ void Core::Start() {
   state_.started = state_.finished = state_.blocks = 0;
   state_.phase = Phase::kFetch;
   state_.carried = std::exchange(shared_.on_next_job, std::nullopt);
+  state_.harmed = std::exchange(shared_.harms_next_job, false);
   state_.remarks.clear();
   state_.registers.StartChain();
   state_.retained.rows.reset();
@@ -125,6 +127,7 @@ void Core::FetchTask() {
   // In a chain, a task's block events last only until the next task starts.
   if (state_.started++ > 0) state_.events &= pc::kTaskIssued.mask();
   const Bytes words = Fetch(bus_, "commands", address, pc::kWordPairs.Decode(state_.amounts) * 16);
+  state_.words_hash = std::hash<std::string_view>()(AsText(words));
   state_.task_address.reset();
   state_.blocks = 0;
   state_.registers.StartTask();
@@ -217,6 +220,7 @@ void Core::CheckCommonHazards(Task& task) const {
     effects.Damage(state_.carried->hazard, any, "comes after a job that met it",
                    state_.carried->outcome);
   }
+  if (state_.harmed) effects.Spoil("the job before had a broken form", Outcome::kWrong);
 
   const bool looks_up = (state_.blocks & kDpuBlocks) != 0 &&
                         task.regs.CoverageOf(dpu::kBlock).written > 0 &&
@@ -278,6 +282,7 @@ void Core::ComputeTask() {
   Task task{state_.registers, bus_, shared_, state_.retained};
   try {
     CheckCommonHazards(task);
+    ApplyBreakages(task, {number_, state_.blocks, state_.task_count > 1, state_.words_hash});
     RunBlocks(task);
   } catch (const Abandoned&) {
     if (task.effects.OutcomeOf(0, 0, 0) == Outcome::kWrong) {

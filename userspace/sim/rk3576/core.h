@@ -13,7 +13,7 @@ namespace rocket::sim::rk3576 {
 
 class Core {
  public:
-  Core(Bus& bus, SharedState& shared) : bus_(bus), shared_(shared) {}
+  Core(Bus& bus, SharedState& shared) : bus_(bus), shared_(shared), number_(shared.cores++) {}
 
   // The CPU reaches a register by its offset. An access that the sim does not know fails.
   std::optional<uint32_t> ReadRegister(uint32_t offset) const;
@@ -60,6 +60,8 @@ class Core {
     int window = 0;
     std::shared_ptr<WindowHold> hold;
     std::optional<CarriedHazard> carried;
+    bool harmed = false;
+    size_t words_hash = 0;
     TaskRegisters registers;
     RetainedState retained;
     std::vector<std::string> remarks;
@@ -78,6 +80,7 @@ class Core {
 
   Bus& bus_;
   SharedState& shared_;
+  int number_;
   State state_;
 };
 

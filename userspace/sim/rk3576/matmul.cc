@@ -171,8 +171,8 @@ void Matmul::Run() const {
   const auto place = [&](int64_t m, int64_t n) {
     return int4_ ? 16 * (n / 4 * m_ + m) + 4 * (n % 4) : 4 * (m * n_ + n);
   };
-  Bytes output =
-      written_columns_ < n_ ? Fetch(task_.bus, "output", output_, 4 * m_ * n_) : Bytes(4 * m_ * n_);
+  const bool whole = written_columns_ == n_ && !task_.effects.damages();
+  Bytes output = whole ? Bytes(4 * m_ * n_) : Fetch(task_.bus, "output", output_, 4 * m_ * n_);
   std::vector<Operands> kernel(runs);
   const int64_t slice = kSliceKernels * runs * run_bytes();
   for (int64_t first = 0; first < written_columns_; first += kSliceKernels) {
@@ -187,13 +187,14 @@ void Matmul::Run() const {
       for (int64_t m = 0; m < m_; ++m) {
         float sum = 0;
         for (int64_t run = 0; run < runs; ++run) sum += ExactSum(rows[m * runs + run], kernel[run]);
-        Store(output, place(m, first + n), sum);
+        const Outcome outcome = task_.effects.OutcomeOf(first + n, int4_ ? 0 : m, int4_ ? m : 0);
+        const uint32_t noise = outcome == Outcome::kWrong ? 0x55555555 : 0;
+        if (outcome != Outcome::kUnwritten)
+          Store(output, place(m, first + n), std::bit_cast<uint32_t>(sum) ^ noise);
       }
     }
   }
-  const Outcome outcome = task_.effects.OutcomeOf(0, 0, 0);
-  for (size_t i = 0; outcome == Outcome::kWrong && i < output.size(); ++i) output[i] ^= 0x55;
-  if (outcome != Outcome::kUnwritten) WriteOutput(task_.bus, output_, output);
+  WriteOutput(task_.bus, output_, output);
 }
 
 }  // namespace rocket::sim::rk3576

@@ -18,6 +18,7 @@ class TwoCores : public Npu {
     StartChain(cores_.at(index), first, count);
   }
   std::optional<ChainEnd> Step(int index) override;
+  void PowerCycle() override { shared_.PowerOff(); }
 
  private:
   SharedState shared_;

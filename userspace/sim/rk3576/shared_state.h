@@ -5,6 +5,7 @@
 #include <array>
 #include <memory>
 #include <optional>
+#include <set>
 
 #include "userspace/sim/common/effects.h"
 #include "userspace/sim/rk3576/questions.h"
@@ -36,6 +37,8 @@ struct SharedState {
 
   void PowerOff() {
     blank_until_power_off &= assumptions.Holds("wide-output", "survives-recovery");
+    harms_next_job = false;
+    tasks_run.clear();
   }
 
   Assumptions assumptions{Questions()};
@@ -43,6 +46,11 @@ struct SharedState {
   bool blank_until_power_off = false;  // No task writes its output until then (H27).
   int corrupted_pools = 0;             // This many of the next pooling tasks go wrong (H32).
   std::array<std::weak_ptr<WindowHold>, 2> holds;
+
+  // The rest is for the setting `broken`.
+  int cores = 0;  // Each core takes its number from this count.
+  bool harms_next_job = false;
+  std::set<std::pair<int, size_t>> tasks_run;  // Each is a core, and a hash of a task's words.
 };
 
 }  // namespace rocket::sim::rk3576
