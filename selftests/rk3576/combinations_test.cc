@@ -18,6 +18,7 @@
 #include "userspace/lab/evidence/stream.h"
 #include "userspace/lab/evidence/verdict.h"
 #include "userspace/lab/replay/recording.h"
+#include "userspace/npu/chips.h"
 #include "userspace/runtime/random_layers.h"
 #include "userspace/runtime/testing.h"
 
@@ -258,6 +259,66 @@ TEST_F(Emitted, WhenPlainHasRunUnderAnOpenStack) {
   const CompileOptions plain = CompileOptions(kDefault).KeepPlain();
   ExpectKnownOrListed(OfNetworks(plain), on_boards_, Reported());
   ExpectKnownOrListed(OfRandomGraphs(plain), on_boards_, Reported());
+}
+
+// Each setting of a mode, with each set of Forms that some task shows beside it.
+struct Settings : std::map<Combination::value_type, std::set<FormSet>> {
+  void Add(const Program& program) {
+    for (const TaskFields& task : DecodeTasks(program)) {
+      std::vector<int64_t> key{task.blocks(), std::ssize(task.unknown_words())};
+      for (const Mode& mode : Modes()) key.push_back(task[*mode.field]);
+      const FormSet forms = FormsOfTask(program, task);
+      if (!seen.emplace(forms, key).second) continue;
+      for (const auto& setting : CombinationOf(task)) (*this)[setting].insert(forms);
+    }
+  }
+
+  // Lists the settings of `emitted` that no task here has with only Forms of the emitted task.
+  std::vector<std::string> Unexplained(const Settings& emitted) {
+    std::vector<std::string> list;
+    for (const auto& [setting, sets] : emitted) {
+      for (const FormSet forms : sets) {
+        // A selftest tries its Form on a direct convolution as the compiler makes it by default.
+        FormSet own = forms | FormSet{Form::kEqualShifts, Form::kUnpaddedChannels};
+        own.Add(Form::kConvolution, forms.Has(Form::kDepthwise));
+        const auto explains = [&](FormSet tested) { return (tested - own).empty(); };
+        if (std::ranges::any_of((*this)[setting], explains)) continue;
+        list.push_back(fmt::format("{}={} in {}", setting.first, setting.second,
+                                   fmt::join(forms.Names(), ", ")));
+      }
+    }
+    return list;
+  }
+
+  std::set<std::pair<FormSet, std::vector<int64_t>>> seen;
+};
+
+// A pattern belongs to a Form if that Form's selftest has it.
+TEST(Forms, ExplainEverySettingThatTheCompilerEmits) {
+  Cases all;
+  AddSweep(all, 0, {56});
+  for (const auto add : {AddLayers, AddOperators, AddTransformers, AddTuned, AddFindings})
+    add(all, 0);
+  Settings tested, emitted;
+  const auto sim = OpenDevice("sim");
+  for (const FormDef& def : AllForms()) {
+    RecordingDevice device(*sim);
+    std::ostringstream report;
+    EXPECT_TRUE(RunCases(Matching(all, def.selftest), device, report)) << report.str();
+    for (const Recording& job : device.recordings) tested.Add(ToProgram(job.image));
+  }
+  for (int seed = 0; seed < 300; ++seed) {
+    for (const auto make : {AnyConvolution, AnyFirstLayer, AnyBlock})
+      emitted.Add(Compile(make(seed), kDefault));
+    if (seed < 100) emitted.Add(Compile(RandomNetwork(seed, 2 + seed % 20), kDefault));
+  }
+  EXPECT_THAT(tested.Unexplained(emitted), testing::IsEmpty());
+
+  Program changed = Compile(SweepLayer(32, 0));
+  PatchField(TasksOf(changed)[0], dpu::kNarrowToHalf, 1);
+  Settings stray;
+  stray.Add(changed);
+  EXPECT_THAT(tested.Unexplained(stray), testing::ElementsAre(testing::HasSubstr("narrow")));
 }
 
 TEST_F(Emitted, AChangedModeIsNotKnown) {

@@ -9,6 +9,8 @@ namespace rocket::selftest::rk3576 {
 
 using namespace rocket::rk3576;  // NOLINT(google-build-using-namespace)
 
+// Returns the network of each case that AddTuned() adds.
+std::vector<Graph> TunedGraphs();
 void AddTuned(Cases& cases, int core);
 void AddFindings(Cases& cases, int core);
 void AddRecovery(Cases& cases, int core);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// The forms that the compiler chooses for speed. If one fails on a board, $ROCKET_PLAIN avoids it.
+// A case for each Form that the other suites do not try.
 #include "selftests/network_check.h"
 #include "selftests/rk3576/suites.h"
 #include "userspace/device/poisoned_device.h"
@@ -16,8 +16,8 @@ struct TunedCase {
   bool (*shows)(const TaskFields& task);  // Whether a task is of this form.
 };
 
-Graph Image(int zero_point) {
-  return SyntheticNetwork(1, DataType::kUint8, {1, 32, 64, 3}, zero_point)
+Graph Image(int zero_point, int channels = 3) {
+  return SyntheticNetwork(1, DataType::kUint8, {1, 32, 64, channels}, zero_point)
       .Convolve({.window = SquareWindow(3, 2), .weight_zero_point = 141})
       .graph();
 }
@@ -43,9 +43,45 @@ Graph LayerAndAdd() {
   return graph;
 }
 
+// One input's steps are so much finer than the other's that no two weights give their ratio.
+Graph UnevenSum() {
+  BranchingNetwork net(1, DataType::kInt8);
+  const TensorId x = net.Input({1, 12, 10, 48}), other = net.Input(net.shape(x));
+  Graph graph = net.Finish({net.Map(Binary{Binary::Function::kAdd}, {x, other})});
+  graph.tensors[x].quantization = {{1}, {0}};
+  graph.tensors[other].quantization = {{0.002f}, {-128}};
+  graph.tensors.back().quantization = {{0.25f}, {0}};
+  return graph;
+}
+
+Graph WideRows(int width) {
+  return SyntheticNetwork(1, DataType::kInt8, {1, 3, width, 128}, 120)
+      .Convolve({.window = {{3, 1}, {1, 7}}, .padding = Padding::kValid})
+      .graph();
+}
+
 constexpr TunedCase kForms[] = {
+    {"large-buffer", "Input rows take five banks of the convolution buffer.",
+     [] { return WideRows(800); },
+     [](const TaskFields& task) { return task[cna::kFeatureGranules] == 5120; }},
+    {"largest-buffer", "They take six.", [] { return WideRows(1000); },
+     [](const TaskFields& task) { return task[cna::kFeatureGranules] == 6144; }},
+    {"negated-weights", "Depthwise weights with the least zero point are stored negated.",
+     [] {
+       return SyntheticNetwork(1, DataType::kUint8, {1, 12, 10, 48}, 120)
+           .Convolve({.channels = 48,
+                      .window = SquareWindow(3),
+                      .depthwise = true,
+                      .weight_zero_point = 0})
+           .graph();
+     },
+     [](const TaskFields& task) { return task[dpu::kOutputMultiplier] < 0; }},
+    {"dpu-add", "The DPU adds two tensors by itself.", UnevenSum,
+     [](const TaskFields& task) { return task.blocks() == kDpuBlocks; }},
     {"packed-image", "A first layer reads its image as it lies.", [] { return Image(128); },
      [](const TaskFields& task) { return task[cna::kPackedEnable] && !task[cna::kRuntimePatch]; }},
+    {"packed-image-4", "So does one of four channels.", [] { return Image(128, 4); },
+     [](const TaskFields& task) { return task[cna::kPackedChannels] == 4; }},
     {"converted-image", "So does one whose zero point the converter gives to the padding.",
      [] { return Image(0); }, [](const TaskFields& task) { return task[cna::kRuntimePatch] != 0; }},
     {"unrolled-image", "The host lays a first layer's windows out as channels.",
@@ -65,6 +101,13 @@ constexpr TunedCase kForms[] = {
            .graph();
      },
      [](const TaskFields& task) { return task.Whole(dpu::kBnBypass) == 0x902; }},
+    {"lower-clamp", "They also give a ReLU from -1 to 1.",
+     [] {
+       return SyntheticNetwork(1, DataType::kInt8, {1, 12, 10, 48}, 120)
+           .Convolve({.activation = Activation::kReluMinus1To1})
+           .graph();
+     },
+     [](const TaskFields& task) { return task[dpu::kClampMin] < 0; }},
     {"fused-table", "A layer's result goes through a table before it is written.", LayerAndTable,
      [](const TaskFields& task) { return task.Whole(dpu::kBnBypass) == 0x20; }},
     {"fused-add", "The DPU adds a second tensor to a layer's result.", LayerAndAdd,
@@ -104,6 +147,12 @@ void CheckForm(Context& context, const TunedCase& form, int core) {
 }
 
 }  // namespace
+
+std::vector<Graph> TunedGraphs() {
+  std::vector<Graph> graphs;
+  for (const TunedCase& form : kForms) graphs.push_back(form.build());
+  return graphs;
+}
 
 void AddTuned(Cases& cases, int core) {
   for (const TunedCase& form : kForms) {

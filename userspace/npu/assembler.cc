@@ -16,6 +16,10 @@ class Assembler {
       std::visit([this](const auto& kind) { this->Add(kind); }, event);
     for (const TensorId id : graph_.outputs) KeepData(id);
     memory_.Finish();
+    for (Step& step : program_.steps) {
+      auto* const job = std::get_if<NpuStep>(&step);
+      if (job != nullptr) job->chained &= compilation_.options.target.Allows(Form::kChain);
+    }
   }
 
  private:
@@ -84,7 +88,6 @@ class Assembler {
       if (affine != nullptr) affine->size = memory_.AddConstant({}).offset - affine->start.offset;
       words.role = task.role;
       words.op = node.op;
-      compilation_.forms[&node] |= task.forms();
     }
     program_.placements[node.op].tasks += tasks.size();
     return encoded;

@@ -4,6 +4,7 @@
 
 #include <memory>
 
+#include "userspace/npu/form.h"
 #include "userspace/program/decoder.h"
 
 namespace rocket {
@@ -16,5 +17,8 @@ std::unique_ptr<npu::Encoder> EncoderFor(const hw::Chip& chip);
 
 // Fails if the chip has no decoder.
 const TaskDecoder& DecoderFor(const hw::Chip& chip);
+
+// Returns the Forms that one task of `program` shows by itself, which leaves out those of a chain.
+FormSet FormsOfTask(const Program& program, const TaskFields& task);
 
 }  // namespace rocket

@@ -9,20 +9,7 @@
 namespace rocket {
 namespace {
 
-// A variable of the environment that turns some Forms off.
-struct Switch {
-  const char* variable;
-  const char* choice;
-  void (*apply)(CompileOptions&);
-};
-
-constexpr Switch kSwitches[] = {
-    {"ROCKET_PLAIN", "--plain", [](CompileOptions& options) { options.KeepPlain(); }},
-    {"ROCKET_UNCHAINED_TABLES", "--unchained-tables",
-     [](CompileOptions& options) { options.Forbid({Form::kChainedTable}); }},
-    {"ROCKET_NO_DPU_ARITHMETIC", "ROCKET_NO_DPU_ARITHMETIC=1", [](CompileOptions& options) {
-       options.Forbid({Form::kDpuArithmetic, Form::kLeakyRelu, Form::kFusedTable, Form::kFusedAdd});
-     }}};
+constexpr const char* kPlainVariable = "ROCKET_PLAIN";
 
 // `values` are in the order of the enumerators.
 template <typename Enum>
@@ -39,19 +26,13 @@ Choices ChoicesOf(const CompileOptions& options) {
       Spell("--norm", options.norm_form, {"auto", "host", "npu"}),
       Spell("--cores", options.cores, {"one", "frames", "layers"})};
   if (!options.half_products) choices.emplace_back("--no-fp16");
-  for (const Switch& one : kSwitches) {
-    CompileOptions switched = options;
-    one.apply(switched);
-    if (switched == options) choices.emplace_back(one.choice);
-  }
+  if (CompileOptions(options).KeepPlain() == options) choices.emplace_back("--plain");
+  if (!options.target.Allows(Form::kChainedTable)) choices.emplace_back("--unchained-tables");
   return choices;
 }
 
 CompileOptions WithEnvironment(CompileOptions options) {
-  for (const Switch& one : kSwitches) {
-    if (EnvironmentFlag(one.variable)) one.apply(options);
-  }
-  return options;
+  return EnvironmentFlag(kPlainVariable) ? options.KeepPlain() : options;
 }
 
 void RequireChoices(const Program& program, const Choices& asked) {
@@ -66,11 +47,9 @@ void RequireChoices(const Program& program, const Choices& asked) {
 }
 
 void RequireEnvironment(const Program& program) {
-  for (const Switch& one : kSwitches) {
-    if (!EnvironmentFlag(one.variable)) continue;
-    WithContext(fmt::format("{} is set", one.variable),
-                [&] { RequireChoices(program, {one.choice}); });
-  }
+  if (!EnvironmentFlag(kPlainVariable)) return;
+  WithContext(fmt::format("{} is set", kPlainVariable),
+              [&] { RequireChoices(program, {"--plain"}); });
 }
 
 }  // namespace rocket

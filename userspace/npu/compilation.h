@@ -30,7 +30,6 @@ struct Compilation {
   Program program;
   std::optional<MemoryPlanner> memory;
   std::map<const Node*, BufferRef> scratch;
-  std::map<const Node*, FormSet> forms;
 };
 
 // Decides where each operator runs, and lowers those that go to the NPU. It fills the partition,

@@ -8,6 +8,7 @@
 #include "userspace/npu/chips.h"
 #include "userspace/npu/compilation.h"
 #include "userspace/npu/frame_overlap.h"
+#include "userspace/npu/segments.h"
 #include "userspace/passes/patterns.h"
 #include "userspace/passes/rewrites.h"
 #include "userspace/program/verify.h"
@@ -38,12 +39,9 @@ void SplitJobsPass(Compilation& c) {
 }
 
 void VerifyPass(Compilation& c) {
-  for (const auto& [node, forms] : c.forms) {
-    for (const FormDef& def : AllForms()) {
-      if (!forms.Has(def.form) || c.options.target.Allows(def.form)) continue;
-      Fail(ErrorKind::kInternal, "operator {} uses the form '{}', which is switched off", node->op,
-           def.name);
-    }
+  for (const Form form : FormsOf(c.program).List()) {
+    if (c.options.target.Allows(form)) continue;
+    Fail(ErrorKind::kInternal, "a task has the form '{}', which is switched off", DefOf(form).name);
   }
   Verify(c.program, DecoderFor, c.options.output_form == OutputForm::kFloor ? kFloorHazard : -1);
 }

@@ -19,6 +19,10 @@ ConvLayer::ConvLayer(const Graph& graph, const Operator& op, const CompileOption
       options_(options),
       packed_image_(packed_image) {
   DeclineUnlessAllowed(target(), depthwise() ? Form::kDepthwise : Form::kConvolution);
+  if (options.output_form == OutputForm::kEqualShifts)
+    DeclineUnlessAllowed(target(), Form::kEqualShifts);
+  if (options.channel_form != ChannelForm::kPadded)
+    DeclineUnlessAllowed(target(), Form::kUnpaddedChannels);
   const hw::Limits& limits = chip().limits;
   for (const WindowAxis& axis : {window().y, window().x}) {
     DeclineUnless(axis.kernel <= limits.kernel, "a kernel side of {} is over the NPU's {}",
@@ -40,6 +44,7 @@ ConvLayer::ConvLayer(const Graph& graph, const Operator& op, const CompileOption
 }
 
 ConvLayer ConvLayer::WithTrueCounts() const {
+  DeclineUnlessAllowed(target(), Form::kUnpaddedChannels);
   ConvLayer layer = *this;
   layer.options_.channel_form = ChannelForm::kTrueCount;
   return layer;

@@ -248,7 +248,10 @@ NpuOperatorPtr PlanConvolution(const Graph& graph, const Operator& op,
   try {
     return std::make_unique<NpuConvolution>(layer);
   } catch (const Declined&) {
-    if (options.channel_form == ChannelForm::kTrueCount) throw;
+    if (options.channel_form == ChannelForm::kTrueCount ||
+        !options.target.Allows(Form::kUnpaddedChannels)) {
+      throw;
+    }
   }
   // It may fit the convolution buffer without its padding channels.
   return std::make_unique<NpuConvolution>(layer.WithTrueCounts());

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "userspace/npu/form.h"
 
+#include <algorithm>
+
 namespace rocket {
 
 std::span<const FormDef> AllForms() {
@@ -9,14 +11,35 @@ std::span<const FormDef> AllForms() {
   static constexpr FormDef kForms[] = {
       {kConvolution, "convolution", kBoard, "a direct convolution", "a matmul, or the CPU",
        "sweep"},
-      {kDepthwise, "depthwise", kBoard, "a depthwise convolution", "the CPU", "layer"},
-      {kPool, "pool", kBoard, "pooling on the PPU", "a depthwise convolution, or the CPU",
+      {kDepthwise, "depthwise", kBoard, "a depthwise convolution", "the CPU", "layer.depthwise"},
+      {kMaxPool, "max-pool", kBoard, "the PPU takes each window's maximum", "the CPU",
        "operator.max-pool"},
-      {kTable, "table", kBoard, "a convolution's results go through the DPU's lookup table",
-       "the CPU", "operator.tables-unchained"},
-      {kMatmul, "matmul", kBoard, "a matrix product that writes its raw sums", "the CPU", "matmul"},
+      {kAveragePool, "average-pool", kBoard, "the PPU takes each window's average",
+       "a depthwise convolution", "layer.pool"},
+      {kMatmulInt8, "matmul-int8", kBoard, "a product of int8 matrices writes its raw sums",
+       "the CPU", "matmul.int8"},
+      {kMatmulFp16, "matmul-fp16", kBoard, "a product of fp16 matrices writes its raw sums",
+       "the CPU", "matmul.fp16"},
+      {kEqualShifts, "equal-shifts", kBoard,
+       "a convolution shifts negative results as far as positive ones",
+       "a bias that lifts them above zero, and the CPU for tables", "floor.equal-shifts"},
+      {kUnpaddedChannels, "unpadded-channels", kBoard,
+       "a convolution's channels do not fill its last pass", "channels of padding",
+       "sweep.oc56.true-count"},
+      {kLargeBuffer, "large-buffer", kBoard,
+       "input rows take more than the least part of the convolution buffer",
+       "smaller tiles, or the CPU", "tuned.large"},
+      {kNegatedWeights, "negated-weights", kBoard,
+       "depthwise weights are negated, and so is the multiplier", "the CPU",
+       "tuned.negated-weights"},
       {kPackedImage, "packed-image", kBoard, "a first layer reads the image as it is packed",
        "the host lays each window out as channels", "tuned.packed-image"},
+      {kTable, "table", kBoard, "a convolution's results go through the DPU's lookup table",
+       "the CPU", "operator.tables-unchained"},
+      {kChain, "chain", kBoard, "each task of a job starts the next", "the driver starts each task",
+       "layer.chain"},
+      {kChainedTable, "chained-table", kVendor, "a table is loaded inside a chain",
+       "the driver starts each task of that job", "operator.tables"},
       {kConvertedImage, "converted-image", kVendor,
        "the CNA's converter turns a packed uint8 image into int8",
        "the host lays each window out as channels", "tuned.converted-image"},
@@ -25,19 +48,27 @@ std::span<const FormDef> AllForms() {
        "tuned.kept-rows"},
       {kClamps, "clamps", kVendor, "the DPU's clamps give a ReLU that saturation does not",
        "a table", "tuned.clamps"},
-      {kChainedTable, "chained-table", kVendor, "a table is loaded inside a chain",
-       "the driver starts each task of that job", "operator.tables"},
       {kFusedTable, "fused-table", kVendor, "a convolution applies the table that follows it",
        "a layer for the table", "tuned.fused-table"},
       {kFusedAdd, "fused-add", kVendor, "a convolution applies the add that follows it",
        "a layer for the add", "tuned.fused-add"},
       {kLeakyRelu, "leaky-relu", kVendor, "the DPU applies a slope to negative values", "a table",
        "tuned.leak"},
-      {kDpuArithmetic, "dpu-arithmetic", kVendor, "the DPU adds or multiplies two tensors",
-       "a 1x1 convolution, or the CPU", "operator.multiply"},
-      {kWidePool, "wide-pool", kVendor, "a max pool of up to 7 rows takes 16 columns",
+      {kDpuAdd, "dpu-add", kVendor, "the DPU adds two tensors whose scales suit no convolution",
+       "the CPU", "tuned.dpu-add"},
+      {kDpuMultiply, "dpu-multiply", kVendor, "the DPU multiplies two tensors", "the CPU",
+       "operator.multiply"},
+      {kWidePool, "wide-pool", kVendor, "a max pool of overlapping rows takes more columns",
        "3x3 pools in turn, or the CPU", "tuned.wide-pool"},
-      {kNorm, "norm", kInferred, "a norm is made of convolutions and tables", "the CPU", "norm"},
+      {kSecondWindow, "second-window", kVendor,
+       "a job uses another part of the convolution buffer, beside another core's job",
+       "one job at a time", "cores"},
+      {kLowerClamp, "lower-clamp", kInferred, "the lower of the DPU's clamps is not at zero",
+       "a table", "tuned.lower-clamp"},
+      {kMatmulInt4, "matmul-int4", kInferred, "a product of fp16 rows and int4 weights", "the CPU",
+       "matmul.int4"},
+      {kNorm, "norm", kInferred, "a direct convolution's sums go straight into a table, for a norm",
+       "the CPU", "norm"},
       {kDilation, "dilation", kGuess, "the CNA spreads a kernel's taps", "zeros between the taps",
        "--probe dilation"},
   };
@@ -48,6 +79,27 @@ FormSet FormSet::KnownBy(FormEvidence weakest) {
   FormSet forms;
   for (const FormDef& def : AllForms()) forms.Add(def.form, def.evidence <= weakest);
   return forms;
+}
+
+FormSet FormSet::Named(const std::vector<std::string>& names) {
+  FormSet forms;
+  for (const FormDef& def : AllForms())
+    forms.Add(def.form, std::ranges::count(names, def.name) > 0);
+  return forms;
+}
+
+std::vector<Form> FormSet::List() const {
+  std::vector<Form> forms;
+  for (const FormDef& def : AllForms()) {
+    if (Has(def.form)) forms.push_back(def.form);
+  }
+  return forms;
+}
+
+std::vector<std::string> FormSet::Names() const {
+  std::vector<std::string> names;
+  for (const Form form : List()) names.emplace_back(DefOf(form).name);
+  return names;
 }
 
 }  // namespace rocket

@@ -6,34 +6,49 @@
 #include <cstdint>
 #include <initializer_list>
 #include <span>
+#include <string>
+#include <vector>
 
 namespace rocket {
 
+// A Form comes after those that it builds on, and after those that are better known. So of the
+// Forms of a task that fails, the last is the first suspect.
 enum class Form {
   kConvolution,
   kDepthwise,
-  kPool,
-  kTable,
-  kMatmul,
+  kMaxPool,
+  kAveragePool,
+  kMatmulInt8,
+  kMatmulFp16,
+  kEqualShifts,
+  kUnpaddedChannels,
+  kLargeBuffer,
+  kNegatedWeights,
   kPackedImage,
+  kTable,
+  kChain,
+  kChainedTable,
   kConvertedImage,
   kKeptRows,
   kClamps,
-  kChainedTable,
   kFusedTable,
   kFusedAdd,
   kLeakyRelu,
-  kDpuArithmetic,
+  kDpuAdd,
+  kDpuMultiply,
   kWidePool,
+  kSecondWindow,
+  kLowerClamp,
+  kMatmulInt4,
   kNorm,
   kDilation,
 };
 
-// How well a Form is known to work on one chip, from best to worst.
+// How well a Form is known to work, from best to worst.
 enum class FormEvidence {
   kBoard,     // An open stack has run it on a board.
   kVendor,    // The vendor's compiler emits it.
-  kInferred,  // It is made of Forms that are better known.
+  kInferred,  // It is made of settings that are better known.
   kGuess,     // It works on another chip. Only a probe uses it.
 };
 
@@ -43,7 +58,7 @@ struct FormDef {
   FormEvidence evidence;
   const char* what;
   const char* stand_in;
-  const char* selftest;  // This names the cases of rocket-test that try it, less their core.
+  const char* selftest;  // These arguments make rocket-test try it.
 };
 
 // Returns the table of Forms, in the order of the enumerators.
@@ -58,12 +73,21 @@ class FormSet {
 
   // Returns the Forms whose evidence is at least as good as `weakest`.
   static FormSet KnownBy(FormEvidence weakest);
+  // It ignores a name that is no Form's.
+  static FormSet Named(const std::vector<std::string>& names);
 
+  // Both lists are in the order of the table.
+  std::vector<Form> List() const;
+  std::vector<std::string> Names() const;
+
+  bool empty() const { return bits_ == 0; }
   bool Has(Form form) const { return (bits_ & Bit(form)) != 0; }
   void Add(Form form, bool wanted = true) { bits_ |= wanted ? Bit(form) : 0; }
-  void Remove(FormSet forms) { bits_ &= ~forms.bits_; }
   FormSet& operator|=(FormSet forms) { return bits_ |= forms.bits_, *this; }
-  bool operator==(const FormSet&) const = default;
+  friend FormSet operator|(FormSet a, FormSet b) { return a |= b; }
+  friend FormSet operator-(FormSet a, FormSet b) { return a.bits_ &= ~b.bits_, a; }
+  // Of two sets, the one whose last Form comes earlier is the lesser.
+  auto operator<=>(const FormSet&) const = default;
 
  private:
   static uint64_t Bit(Form form) { return uint64_t{1} << static_cast<int>(form); }

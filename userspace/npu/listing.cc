@@ -7,6 +7,7 @@
 #include <set>
 
 #include "userspace/npu/compilation.h"
+#include "userspace/npu/segments.h"
 
 namespace rocket::npu {
 namespace {
@@ -46,12 +47,10 @@ class Lister {
                       node->cpu            ? "on the CPU"
                       : node->tasks() == 0 ? "by addresses alone"
                                            : fmt::format("{} task(s) on the NPU", node->tasks()));
-    const auto encoded = compilation_.forms.find(node);
-    if (encoded == compilation_.forms.end()) return step;
+    if (node->tasks() == 0 || !forms_.contains(node->op)) return step;
     step.notes.push_back(fmt::format("in job {}", fmt::join(jobs_.at(node->op), " and ")));
-    for (const FormDef& def : AllForms()) {
-      if (encoded->second.Has(def.form)) step.notes.push_back(fmt::format("form {}", def.name));
-    }
+    for (const std::string& name : forms_.at(node->op).Names())
+      step.notes.push_back("form " + name);
     return step;
   }
 
@@ -77,6 +76,7 @@ class Lister {
   }
 
   const Compilation& compilation_;
+  std::map<size_t, FormSet> forms_ = FormsByOperator(compilation_.program);
   std::map<size_t, std::set<int>> jobs_;  // These are the jobs that hold each operator's tasks.
 };
 

@@ -146,11 +146,11 @@ class Lowering {
     const Tensor &first = At(operands[0]), &second = At(operands[1]);
     NpuOperatorPtr plan;
     try {
-      DeclineUnless(IsSum(binary), "the DPU's arithmetic is switched off");
-      plan = PlanSum(binary, first, second, out(), stride, options_);
+      if (IsSum(binary)) plan = PlanSum(binary, first, second, out(), stride, options_);
     } catch (const Declined&) {
-      if (!target_.Allows(Form::kDpuArithmetic)) throw;
+      if (!target_.Allows(Form::kDpuAdd)) throw;
     }
+    if (!IsSum(binary)) DeclineUnlessAllowed(target_, Form::kDpuMultiply);
     const bool on_dpu = plan == nullptr;
     partition_.Add(
         on_dpu ? PlanArithmetic(binary, first, second, out(), stride, target_) : std::move(plan),
@@ -196,6 +196,9 @@ class Lowering {
     std::vector<int> sources;
     int spread = 0;
     for (TensorId& part : parts) {
+      // A layer with padding channels would write over the start of the next part.
+      if (Groups(At(part)) * kGroupChannels % limits_.direct_pass != 0)
+        DeclineUnlessAllowed(target_, Form::kUnpaddedChannels);
       for (int i = 0; i < At(part).channels(); ++i) sources.push_back(spread + i);
       spread += Groups(At(part)) * kGroupChannels;
       if (SameInCube(At(part), out())) continue;
@@ -415,8 +418,16 @@ std::string Lower(const Graph& graph, const Operator& op, const CompileOptions& 
   const Tensor& output = graph.tensors[op.output()];
   Operator unclamped = op;
   const Range range = ActivationRange(TakeActivation(unclamped), output);
-  if (options.target.Allows(Form::kClamps) || range == RangeOf(output.type))
-    return std::visit(Lowering(graph, op, options, exact, partition, op.output()), op.kind);
+  const bool saturates = range == RangeOf(output.type);
+  const size_t nodes = partition.nodes.size();
+  try {
+    if (saturates || options.target.Allows(Form::kClamps))
+      return std::visit(Lowering(graph, op, options, exact, partition, op.output()), op.kind);
+  } catch (const Declined&) {
+    // Only a planned layer knows whether its lower clamp is at zero.
+    if (saturates || options.target.Allows(Form::kLowerClamp)) throw;
+    partition.nodes.erase(partition.nodes.begin() + nodes, partition.nodes.end());
+  }
 
   const TensorId whole = partition.Temporary(output);
   const std::string route =

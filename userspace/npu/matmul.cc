@@ -48,7 +48,6 @@ std::optional<MatMul::Packing> PackingOf(const Operator& op) {
 // Appends the node for `op`, a MatMul or a fully connected layer among the tensors of `partition`.
 Precision Append(const Graph& graph, const Operator& op, const Target& target,
                  Partition& partition) {
-  DeclineUnlessAllowed(target, Form::kMatmul);
   const auto* conv = op.As<Convolution>();
   const TensorId left = op.inputs[0], right = conv != nullptr ? conv->weights : op.inputs[1];
   const bool integers = partition.tensors[left].quantised() && partition.tensors[right].quantised();
@@ -63,6 +62,9 @@ Precision Append(const Graph& graph, const Operator& op, const Target& target,
   }
   const auto [precision, group] =
       packing.value_or(MatMul::Packing{integers ? Precision::kInt8 : Precision::kFp16, 0});
+  DeclineUnlessAllowed(target, precision == Precision::kInt8   ? Form::kMatmulInt8
+                               : precision == Precision::kFp16 ? Form::kMatmulFp16
+                                                               : Form::kMatmulInt4);
   MatmulShape shape = ShapeOf(partition.tensors, op);
   shape.rows *= matmul.left_terms;
   shape.columns *= matmul.right_terms;

@@ -70,7 +70,6 @@ struct PoolTask {
 
   Window window;
   bool maximum;
-  bool wide;  // It has more output columns than boards have run with such a window.
   int image;
   int channels;
   int zero_point;  // An average counts padding as this value.
@@ -118,8 +117,6 @@ struct MatmulTask {
 struct NpuTask {
   std::variant<ConvolutionTask, PoolTask, ElementwiseTask, TableLoadTask, MatmulTask> work;
   std::optional<Task::Role> role;  // Only the tasks of a norm have one.
-
-  FormSet forms() const;
 };
 
 }  // namespace rocket::npu

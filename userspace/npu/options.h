@@ -48,14 +48,19 @@ struct CompileOptions {
     if (channel_form == ChannelForm::kCheapest) channel_form = ChannelForm::kPadded;
     if (norm_form == NormForm::kAuto) norm_form = NormForm::kHost;
     tuned = false;
-    FormSet unproven = FormSet::KnownBy(FormEvidence::kInferred);
-    unproven.Remove(FormSet::KnownBy(FormEvidence::kBoard));
-    if (norm_form == NormForm::kNpu) unproven.Remove({Form::kNorm});
-    return Forbid(unproven);
+    FormSet kept = FormSet::KnownBy(FormEvidence::kBoard) | FormSet{Form::kMatmulInt4};
+    kept.Add(Form::kNorm, norm_form == NormForm::kNpu);
+    kept.Add(Form::kSecondWindow, cores != Cores::kOne);
+    return Forbid(FormSet::KnownBy(FormEvidence::kInferred) - kept);
   }
 
+  // Switches `forms` off. The stand-in of a few is another value of an option.
   CompileOptions& Forbid(FormSet forms) {
-    target.forms.Remove(forms);
+    target.forms = target.forms - forms;
+    if (forms.Has(Form::kEqualShifts) && output_form == OutputForm::kEqualShifts)
+      output_form = OutputForm::kFloorWithLift;
+    if (forms.Has(Form::kUnpaddedChannels)) channel_form = ChannelForm::kPadded;
+    if (forms.Has(Form::kSecondWindow)) cores = Cores::kOne;
     return *this;
   }
 

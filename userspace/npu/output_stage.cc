@@ -108,6 +108,7 @@ bool NeedsNegation(const ConvLayer& layer, const std::vector<int>& served) {
     highest |= layer.WeightZeroPoint(channel) == 127;
   }
   DeclineUnless(!(lowest && highest), "the weight zero points span all of int8");
+  if (lowest) DeclineUnlessAllowed(layer.target(), Form::kNegatedWeights);
   return lowest;
 }
 
@@ -160,6 +161,8 @@ OutputStage PlanFor(const ConvLayer& layer, ChannelRange range, const std::vecto
   for (int i = layer.output().channels(); with_padding && i < range.end(); ++i) plan(i, largest);
   Finish(stage, layer);
   if (NeedsNegation(layer, served)) Negate(stage);
+  if (stage.clamp && stage.clamp->min != 0 && resolution.kind == Resolution::kAny)
+    DeclineUnlessAllowed(layer.target(), Form::kLowerClamp);
   return stage;
 }
 

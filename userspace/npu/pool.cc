@@ -51,7 +51,7 @@ int WidePoolColumns(const Window& window, const Target& target) {
 NpuOperatorPtr PlanPool(Window window, bool maximum, const Tensor& input, const Tensor& output,
                         const Target& target) {
   DeclineUnless(target.completes_pooling, "the driver would time a pooling task out");
-  DeclineUnlessAllowed(target, Form::kPool);
+  DeclineUnlessAllowed(target, maximum ? Form::kMaxPool : Form::kAveragePool);
   const hw::Limits& limits = target.chip->limits;
   AcceptPoolAxis(window.y, output.height(), limits.pool_kernel);
   AcceptPoolAxis(window.x, output.width(), limits.pool_kernel);
@@ -75,7 +75,6 @@ NpuOperatorPtr PlanPool(Window window, bool maximum, const Tensor& input, const 
                 window.x.kernel);
   return std::make_unique<NpuPool>(PoolTask{.window = window,
                                             .maximum = maximum,
-                                            .wide = output.width() > std::max(usual, 1),
                                             .channels = channels,
                                             .zero_point = Int8ZeroPoint(input),
                                             .input = {{}, input.width(), input.height()},

@@ -13,12 +13,13 @@ struct Target {
   bool chains = true;             // Some drivers start each task by itself.
   FormSet forms = FormSet::KnownBy(FormEvidence::kInferred);
 
-  // Tells whether the compiler may emit `form`, which the driver must also be able to run.
+  // Tells whether the compiler may emit `form`. Some Forms need others, or a driver that chains.
   bool Allows(Form form) const {
-    if (form == Form::kPool && !completes_pooling) return false;
-    // Rows stay in the convolution buffer only while a chain runs, and an unchained table breaks
-    // it.
-    if (form == Form::kKeptRows && !(chains && forms.Has(Form::kChainedTable))) return false;
+    if (form == Form::kChainedTable && !Allows(Form::kChain)) return false;
+    // Rows stay in the convolution buffer only while a chain runs, which an unchained table breaks.
+    // They have been seen to stay only in a large part of it.
+    if (form == Form::kKeptRows)
+      return forms.Has(form) && chains && Allows(Form::kChainedTable) && Allows(Form::kLargeBuffer);
     return forms.Has(form);
   }
 

@@ -231,7 +231,8 @@ std::vector<Tile> TileConvolution(const ConvLayer& layer, int max_channels) {
     }
   };
   // No known program has a packed image in a larger area with its converter idle, or with clamps.
-  const int largest = layer.packed_image() ? buffer.feature_areas.front() : buffer.granules;
+  const bool least_only = layer.packed_image() || !layer.target().Allows(Form::kLargeBuffer);
+  const int largest = least_only ? buffer.feature_areas.front() : buffer.granules;
   const int all = std::min(max_channels, layer.output_channels());
   for (const int area : buffer.feature_areas) {
     if (area > largest || (area > buffer.usual_area && !best.empty())) break;

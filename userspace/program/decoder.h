@@ -47,6 +47,7 @@ struct DecodedTask {
   std::vector<Access> accesses;
   std::vector<CubeFields> cubes;
   std::optional<TaskOutput> output;  // It is empty if the task writes nothing.
+  bool reads_floats = false;
   cost::Traffic traffic;
   // If the task looks values up in a table, this is the field that makes it do so.
   const hw::Field* lookup = nullptr;

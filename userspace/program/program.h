@@ -108,6 +108,8 @@ struct NpuStep {
   std::vector<Task> tasks;
   bool chained = true;  // Each task links to the next. Otherwise the driver starts each one.
   bool beside = false;  // It may run on another core while the NpuStep before it runs.
+  // The sim runs it on the CPU, as the stand-in for a Form that this NPU fails in. It is not saved.
+  bool emulated = false;
 };
 
 // Says how the host rearranges a tensor as it packs the input of a first layer.

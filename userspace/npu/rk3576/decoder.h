@@ -29,6 +29,8 @@ class Decoder final : public TaskDecoder {
 // Whether the task multiplies fp16 matrices. Its input and its sums are then each one run of bytes.
 bool IsHalfProduct(const TaskFields& task);
 
+bool LoadsTable(const TaskFields& task);
+
 // Returns the size of the record that holds the coefficients of eight channels.
 int RecordBytes(const TaskFields& task);
 

@@ -14,10 +14,6 @@ int BytesOfRecord(int64_t fetch) {
   return (fetch & 0x100 ? 32 : 0) + (fetch & 0x200 ? 16 : 0) + (fetch & 0x400 ? 16 : 0);
 }
 
-bool LoadsTable(const TaskFields& task) {
-  return task.blocks() == kDpuBlocks && task[dpu::kLutMode] == 0x00ff0000;
-}
-
 class Footprint {
  public:
   explicit Footprint(const TaskFields& task) : task_(task) {
@@ -152,6 +148,10 @@ bool IsHalfProduct(const TaskFields& task) {
   return task.Enables(cna::kBlock) && task[cna::kKind] == 0 && task[cna::kGroupLineOff] != 0;
 }
 
+bool LoadsTable(const TaskFields& task) {
+  return task.blocks() == kDpuBlocks && task[dpu::kLutMode] == 0x00ff0000;
+}
+
 int RecordBytes(const TaskFields& task) { return BytesOfRecord(task[rdma::kBsFetch]); }
 
 DecodedTask Decoder::Decode(const TaskFields& task) const {
@@ -161,6 +161,9 @@ DecodedTask Decoder::Decode(const TaskFields& task) const {
     if (task.Enables(*kRegisters.Find(cube.address->offset)->block)) decoded.cubes.push_back(cube);
   }
   if (task.Enables(dpu::kBlock) && !task[dpu::kLutBypass]) decoded.lookup = &dpu::kLutBypass;
+  decoded.reads_floats = task.Enables(cna::kBlock)
+                             ? task[cna::kInputPrecision] != 0
+                             : task.Enables(rdma::kBlock) && task[rdma::kInputPrecision] != 0;
   if (!task.Enables(cna::kBlock)) return decoded;
   CountMacs(task, decoded.traffic);
   if (task[cna::kKind] == kPackedInt8) decoded.image_channels = task[cna::kFetchChannels];
