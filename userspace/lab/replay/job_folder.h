@@ -6,7 +6,7 @@
 #include <string>
 
 #include "userspace/base/json.h"
-#include "userspace/lab/replay/job_image.h"
+#include "userspace/runtime/job_image.h"
 
 namespace rocket {
 

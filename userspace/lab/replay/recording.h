@@ -7,16 +7,9 @@
 #include <string>
 
 #include "userspace/device/forwarding_device.h"
-#include "userspace/lab/replay/job_image.h"
+#include "userspace/runtime/job_image.h"
 
 namespace rocket {
-
-struct Recording {
-  JobImage image;  // It has one submit and no expectation.
-  JobResult result;
-  // These are the regions after the job. One that had not changed is empty.
-  std::vector<Bytes> returned;
-};
 
 // Passes each job on to another device, and records it.
 class RecordingDevice : public ForwardingDevice {

@@ -5,7 +5,7 @@
 #include <string>
 
 #include "userspace/device/device.h"
-#include "userspace/lab/replay/job_image.h"
+#include "userspace/runtime/job_image.h"
 
 namespace rocket {
 

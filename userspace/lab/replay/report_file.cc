@@ -10,18 +10,6 @@
 namespace rocket {
 namespace {
 
-constexpr const char* kFormat = "rocket-test report";
-constexpr int kFormatVersion = 2;
-
-// These are in the order of JobStatus.
-constexpr std::string_view kStatuses[] = {"done",    "timed-out", "not-run",
-                                          "faulted", "dma-error", "stopped"};
-
-std::string Encode(ByteView bytes) {
-  while (!bytes.empty() && bytes.back() == 0) bytes = bytes.first(bytes.size() - 1);
-  return EncodeBase64(bytes);
-}
-
 Bytes Decode(const Json& text, size_t size) {
   Bytes bytes = DecodeBase64(text.get_ref<const std::string&>());
   Require(bytes.size() <= size, "a buffer of {} bytes has {} bytes of data", size, bytes.size());
@@ -29,31 +17,10 @@ Bytes Decode(const Json& text, size_t size) {
   return bytes;
 }
 
-Json ToJson(const Recording& recording) {
-  const JobImage& image = recording.image;
-  Json job{{"chained", image.submits[0].chained},
-           {"status", kStatuses[static_cast<int>(recording.result.status)]},
-           {"core", recording.result.core},
-           {"tasks_done", recording.result.tasks_done}};
-  if (!recording.result.cause.empty()) job["cause"] = recording.result.cause;
-  for (const hw::TaskLocation& task : image.submits[0].tasks) {
-    job["tasks"].push_back({{"address", task.address}, {"words", task.words}});
-  }
-  for (size_t i = 0; i < image.regions.size(); ++i) {
-    const JobImage::Region& region = image.regions[i];
-    Json buffer{{"address", region.address},
-                {"size", region.contents.size()},
-                {"before", Encode(region.contents)}};
-    if (!recording.returned[i].empty()) buffer["after"] = Encode(recording.returned[i]);
-    job["buffers"].push_back(std::move(buffer));
-  }
-  return job;
-}
-
 JobStatus LoadStatus(const Json& name, int64_t version) {
-  const auto* found = std::ranges::find(kStatuses, name.get<std::string>());
-  Require(found != std::end(kStatuses), "{} is no job status", name.dump());
-  const auto status = static_cast<JobStatus>(found - std::begin(kStatuses));
+  const auto* found = std::ranges::find(TestReport::kStatuses, name.get<std::string>());
+  Require(found != std::end(TestReport::kStatuses), "{} is no job status", name.dump());
+  const auto status = static_cast<JobStatus>(found - std::begin(TestReport::kStatuses));
   // Version 1 says "timed-out" of every job that failed on its core.
   return version == 1 && status == JobStatus::kTimedOut ? JobStatus::kStopped : status;
 }
@@ -77,12 +44,15 @@ Recording LoadRecording(const Json& job, int64_t version, ImageBudget& budget) {
 
 }  // namespace
 
-bool IsTestReport(const Json& file) { return file.contains("format") && file["format"] == kFormat; }
+bool IsTestReport(const Json& file) {
+  return file.contains("format") && file["format"] == TestReport::kFormat;
+}
 
 TestReport LoadTestReport(const std::string& path, const Json& file) {
   return ReadingJson(path, [&] {
     const int64_t version = Member(file, "version", 1);
-    Require(version <= kFormatVersion, "a report of version {} needs a newer rocket", version);
+    Require(version <= TestReport::kFormatVersion, "a report of version {} needs a newer rocket",
+            version);
     TestReport report;
     file.at("system").get_to(report.system);
     file.at("device_tree").get_to(report.device_tree);
@@ -101,19 +71,7 @@ TestReport LoadTestReport(const std::string& path, const Json& file) {
 }
 
 void SaveTestReport(const std::string& path, const TestReport& report) {
-  Json file{{"format", kFormat},
-            {"version", kFormatVersion},
-            {"system", report.system},
-            {"device_tree", report.device_tree},
-            {"results", Json::array()}};
-  if (!report.unfinished.empty()) file["unfinished"] = report.unfinished;
-  for (const TestReport::Result& result : report.results) {
-    Json entry{{"name", result.name}, {"passed", result.passed}, {"notes", result.notes}};
-    if (!result.answer.empty()) entry["answer"] = result.answer;
-    if (result.job) entry["job"] = ToJson(*result.job);
-    file["results"].push_back(std::move(entry));
-  }
-  WriteFile(path, ToBytes(file.dump(1, ' ', false, Json::error_handler_t::replace) + "\n"));
+  WriteFile(path, EncodeTestReport(report));
 }
 
 }  // namespace rocket

@@ -9,9 +9,9 @@
 #include <vector>
 
 #include "userspace/base/json.h"
-#include "userspace/lab/replay/job_image.h"
 #include "userspace/npu/fixed_tiling.h"
 #include "userspace/npu/rk3576/decoder.h"
+#include "userspace/runtime/job_image.h"
 
 namespace rocket::evidence::rk3576 {
 

@@ -9,16 +9,13 @@
 #include <vector>
 
 #include "userspace/base/bytes.h"
+#include "userspace/device/sim_device.h"
 #include "userspace/program/program.h"
 
 namespace rocket {
 
 struct JobImage {
-  struct Region {
-    uint32_t address;
-    Bytes contents;
-    std::string name;
-  };
+  using Region = MemoryRegion;
 
   struct Submit {
     bool chained;
@@ -53,6 +50,14 @@ struct JobImage {
   std::vector<uint64_t> WordsOf(hw::TaskLocation task) const;
   // Returns where the word points, if it holds an address in use.
   std::optional<BufferRef> TargetOf(uint64_t word) const;
+};
+
+// A job as one device ran it.
+struct Recording {
+  JobImage image;  // It has one submit and no expectation.
+  JobResult result;
+  // These are the regions after the job. One that had not changed is empty.
+  std::vector<Bytes> returned;
 };
 
 // The result has a buffer for each region and a step for each submit, but no tensors.

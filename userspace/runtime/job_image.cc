@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "userspace/lab/replay/job_image.h"
+#include "userspace/runtime/job_image.h"
 
 #include <algorithm>
 
