@@ -12,6 +12,7 @@ from pathlib import Path
 
 ENVIRONMENT = {
     "ROCKET_DEVICE": "The device, unless --device names one.",
+    "ROCKET_CACHE_DIR": "Where the check on first use keeps its verdicts and Programs.",
     "ROCKET_PLAIN": "If 1, the compiler uses only forms that open stacks have run on boards.",
 }
 STATUSES = {

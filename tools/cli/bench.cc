@@ -86,7 +86,9 @@ int Bench(const Options& options) {
     WithContext(options.model, [&] { RequireChoices(program, options.choices); });
   } else {
     inputs = network.emplace(options).ReadInputs().data;
-    program = network->model().Compile(device.get());
+    if (device) network->model().Load(*device);
+    program =
+        device ? network->model().loaded()->WithConstants() : network->model().Compile(nullptr);
     NoteDeclined(program);
   }
   const double mhz =
@@ -114,12 +116,9 @@ int Bench(const Options& options) {
         span.op ? Json(*span.op) : Json();
   }
   const std::vector<Placement> placements = std::move(program.placements);
-  program = {};  // This frees the packed weights once they are on the device.
+  program = {};  // This frees the copy of the packed weights.
   std::vector<TimedFrame> frames;
-  if (device) {
-    network->model().Load(*device);
-    frames = TimeRuns(network->model(), inputs, options, report);
-  }
+  if (device) frames = TimeRuns(network->model(), inputs, options, report);
   if (!options.trace.empty())
     WriteTrace(options, estimate, placements, frames, device ? device->info().name : "");
   (options.json ? PrintJson : PrintBenchAsText)(report);

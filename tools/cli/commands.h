@@ -49,6 +49,7 @@ struct Options {
   std::string root = "/";
   std::string action;
   bool force = false;
+  bool forget = false;
 };
 
 int Info(const Options& options);

@@ -12,8 +12,10 @@
 #include "userspace/base/text.h"
 #include "userspace/npu/chips.h"
 #include "userspace/npu/compile.h"
+#include "userspace/npu/segments.h"
 #include "userspace/program/estimate.h"
 #include "userspace/program/saved.h"
+#include "userspace/runtime/first_use.h"
 #include "userspace/runtime/session.h"
 
 namespace rocket::cli {
@@ -52,14 +54,17 @@ void PrintAsJson(const Program& program, const Totals& totals) {
             {"live_bytes", program.live_bytes},
             {"npu_share", program.NpuShare()},
             {"modelled_ms", totals.modelled_us / 1e3},
+            {"forms", FormsOf(program).Names()},
             {"warnings", program.warnings}};
   for (const TensorId id : program.inputs) json["inputs"] += TensorJson(program.tensors[id]);
   for (const TensorId id : program.outputs) json["outputs"] += TensorJson(program.tensors[id]);
+  std::map<size_t, FormSet> forms = FormsByOperator(program);
   for (const Placement& placement : program.placements) {
     json["operators"].push_back({{"operator", placement.name},
                                  {"runs_on", placement.on_npu() ? "NPU" : "CPU"},
                                  {"why_cpu", placement.on_npu() ? Json() : Json(placement.why_cpu)},
                                  {"route", placement.route},
+                                 {"forms", forms[json["operators"].size()].Names()},
                                  {"macs", placement.macs},
                                  {"tasks", placement.tasks},
                                  {"modelled_us", totals.operator_us[json["operators"].size()]},
@@ -95,6 +100,7 @@ void PrintAsText(const Program& program, const Totals& totals) {
   for (const TensorId id : program.outputs) {
     fmt::print("output {}\n", TensorText(program.tensors[id]));
   }
+  if (totals.submits > 0) fmt::print("forms: {}\n", Join(FormsOf(program).Names(), ", "));
   PrintTotals(program, totals);
 }
 
@@ -119,7 +125,8 @@ int ListGraph(Options options) {
           options.model);
   CompileOptions compile = options.compile;
   compile.reuse_memory = true;
-  if (!options.device.empty()) compile = OptionsFor(*OpenChosenDevice(options), compile);
+  if (const auto device = options.device.empty() ? nullptr : OpenChosenDevice(options))
+    compile = OptionsFor(*device, compile).Forbid(FailedForms(*device));
   Json steps = Json::array();
   Table table{{"step", "inputs", "outputs", "notes"}};
   for (const ListedStep& step : ListAfter(options.after, network.graph(), compile)) {

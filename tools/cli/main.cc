@@ -150,7 +150,11 @@ int Main(int argc, char** argv) {
   AddRoot(overlay, options);
 
   add("operators", "List the TFLite and ONNX operators that can be read", Operators);
-  add("forms", "List the register patterns that the compiler can emit, and their evidence", Forms);
+
+  CLI::App& forms =
+      add("forms", "List the register patterns, their evidence and this board's verdicts", Forms);
+  AddDevice(forms, options);
+  forms.add_flag("--forget", options.forget, "Let the patterns that have failed be tried again");
 
   CLI::App& top = add("top", "Show how busy each core is, and with whose jobs", Top);
   top.add_option("--interval", options.interval, "Seconds between samples")

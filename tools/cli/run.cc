@@ -103,6 +103,7 @@ void ReportOutputs(const Options& options, const Network& network, const Program
 Json RunJson(const DeviceInfo& device, const Session& session) {
   std::set<int> cores;
   for (const JobResult& job : session.jobs()) cores.insert(job.core);
+  cores.erase(JobResult::kEmulated);
   const std::vector<Placement>& placements = session.program().placements;
   const size_t on_npu = std::ranges::count_if(placements, &Placement::on_npu);
   return {{"device", device.name},   {"simulated", device.is_sim},

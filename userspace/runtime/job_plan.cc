@@ -25,16 +25,6 @@ std::vector<Readback> ReadbacksOf(const Program& program, std::span<const Step> 
   return readbacks;
 }
 
-// A Program may have a buffer for each output, so a job lists only those that its tasks name.
-std::set<int> BuffersOf(const NpuStep& step) {
-  std::set<int> buffers;
-  for (const Task& task : step.tasks) {
-    for (const Task::Relocation& relocation : task.relocations)
-      buffers.insert(relocation.target.buffer);
-  }
-  return buffers;
-}
-
 // Returns nothing if the step stays in the first lane, which it was compiled for.
 std::optional<NpuStep> MovedToLane(const TaskDecoder& decoder, const NpuStep& step, int lane) {
   const auto overlaps = [&](const Task& task) { return decoder.CanOverlap(task); };
@@ -45,6 +35,19 @@ std::optional<NpuStep> MovedToLane(const TaskDecoder& decoder, const NpuStep& st
 }
 
 }  // namespace
+
+Job WithBuffers(Job job, const LoadedProgram& loaded, const NpuStep& step,
+                std::span<Buffer* const> buffers) {
+  // A Program may have a buffer for each output, so a job lists only those that its tasks name.
+  std::set<int> named;
+  for (const Task& task : step.tasks) {
+    for (const Task::Relocation& relocation : task.relocations)
+      named.insert(relocation.target.buffer);
+  }
+  for (const int b : named)
+    (loaded.constants(b) == nullptr ? job.writes : job.reads).push_back(buffers[b]);
+  return job;
+}
 
 JobPlan::JobPlan(const LoadedProgram& loaded, std::span<Buffer* const> buffers,
                  std::optional<int> core)
@@ -59,10 +62,9 @@ JobPlan::JobPlan(const LoadedProgram& loaded, std::span<Buffer* const> buffers,
     if (step == nullptr) continue;
     const auto later = std::span(program.steps).subspan(i + 1);
     if (splits) lane = step->beside ? (lane + 1) % lanes : 0;
-    Job job{.core = core, .queue = lane, .readbacks = ReadbacksOf(program, later, buffers)};
-    for (const int b : BuffersOf(*step)) {
-      (loaded.constants(b) == nullptr && !splits ? job.writes : job.reads).push_back(buffers[b]);
-    }
+    Job job = WithBuffers(
+        {.core = core, .queue = lane, .readbacks = ReadbacksOf(program, later, buffers)}, loaded,
+        *step, buffers);
     turn += !step->beside;
     if (splits) Order(job, step->beside, turn, lanes);
     const std::optional<NpuStep> moved = MovedToLane(DecoderFor(*program.chip), *step, lane);
@@ -79,6 +81,8 @@ JobPlan::JobPlan(const LoadedProgram& loaded, std::span<Buffer* const> buffers,
 // anyway.
 void JobPlan::Order(Job& job, bool beside, size_t turn, int queues) {
   job.beside = beside;
+  job.reads.insert(job.reads.end(), job.writes.begin(), job.writes.end());
+  job.writes.clear();
   for (int queue = 0; queue < queues; ++queue) {
     const bool own = queue == job.queue;
     std::unique_ptr<Buffer>& token = tokens_[(own ? turn : turn - 1) % 2][queue];

@@ -9,6 +9,10 @@
 
 namespace rocket {
 
+// Returns `job` with the buffers that the tasks of `step` name. It writes all but the constants.
+Job WithBuffers(Job job, const LoadedProgram& loaded, const NpuStep& step,
+                std::span<Buffer* const> buffers);
+
 // Schedules a Session's jobs. It chooses their cores and queues, orders the jobs of different
 // queues, and lists what each reads back.
 class JobPlan {

@@ -58,10 +58,12 @@ MatmulEngine::MatmulEngine(Device& device, Precision precision, const MatmulShap
       group_(GroupOf(*device.info().chip, precision, group)),
       model_(std::bind_front(MatmulGraph, shape, MatMul::Packing{precision, group_}), {},
              {.reuse_memory = true}) {
-  const Placement& placement = model_.Compile(&device).placements[0];
-  if (!placement.on_npu())
-    Fail(ErrorKind::kUnsupported, "the NPU cannot run the matmul: {}", placement.why_cpu);
   model_.Load(device, kMaxSessions);
+  const Program& program = model_.loaded()->program();
+  if (program.matmuls.empty()) {
+    Fail(ErrorKind::kUnsupported, "the NPU cannot run the matmul: {}",
+         program.placements[0].why_cpu);
+  }
   largest_.emplace(model_, core);
   largest_->buffer(matmul().staged_right).KeepForInput();
 }

@@ -4,13 +4,16 @@
 #include <algorithm>
 #include <utility>
 
+#include "userspace/base/digest.h"
 #include "userspace/base/error.h"
 #include "userspace/base/text.h"
 #include "userspace/frontends/model.h"
 #include "userspace/frontends/rknn/rknn.h"
 #include "userspace/npu/chips.h"
 #include "userspace/npu/compile.h"
+#include "userspace/npu/segments.h"
 #include "userspace/program/saved.h"
+#include "userspace/runtime/first_use.h"
 
 namespace rocket {
 namespace {
@@ -102,19 +105,58 @@ std::vector<std::string> Model::Calibrate(const Samples& samples, const Progress
 Program& Model::Compile(const Device* device) {
   if (program_) return *program_;
   RequireUnchanged();
-  if (!options_.reuse_memory) DetachConstants(graph_.value().tensors, file_.get());
-  if (device != nullptr) options_ = OptionsFor(*device, options_);
-  program_ = rocket::Compile(graph_.value(), options_);
-  if (options_.reuse_memory) graph_.reset();
-  return *program_;
+  CompileOptions options = options_;
+  if (device != nullptr) options = OptionsFor(*device, options).Forbid(FailedForms(*device));
+  return program_.emplace(rocket::Compile(graph_.value(), options));
+}
+
+// Returns a digest of all that decides the Program of `graph`, or nothing if no file does.
+std::string Model::SourceOf(const Graph& graph) const {
+  if (!file_) return "";
+  const Target& target = options_.target;
+  Digest digest;
+  digest.Add(file_->ContentDigest()).Add(Join(ChoicesOf(options_), " "));
+  digest.Add(fmt::format("{} {} {} {} {}", options_.reuse_memory, options_.tuned,
+                         target.completes_pooling, target.chains, Join(target.forms.Names(), " ")));
+  for (const TensorId id : graph.inputs) digest.Add(Describe(graph.tensors[id].shape));
+  return digest.Text();
+}
+
+Program Model::CheckedFrom(const Graph& graph, const Device& device) const {
+  // A caller that packs the weights itself relies on the NPU's layout, so no CPU operator will do.
+  const bool packed = std::ranges::any_of(graph.operators, [](const Operator& op) {
+    return op.As<MatMul>() && op.As<MatMul>()->packing;
+  });
+  const auto make = [&](FormSet dropped) {
+    RequireUnchanged();
+    Program program =
+        rocket::Compile(graph, CompileOptions(options_).Forbid(packed ? FormSet() : dropped));
+    RequireUnchanged();
+    if (packed) return WithStandIns(std::move(program), dropped);
+    return program;
+  };
+  Program program =
+      CheckedProgram(device, make, device.info().identity.empty() ? "" : SourceOf(graph));
+  DetachConstants(program.tensors, file_.get());
+  return program;
 }
 
 void Model::Load(Device& device, size_t other_sizes) {
-  Program& program = Compile(&device);
   RequireUnchanged();
-  DetachConstants(program.tensors, file_.get());
+  Program program;
+  if (graph_) {
+    program_.reset();
+    if (!options_.reuse_memory) DetachConstants(graph_->tensors, file_.get());
+    options_ = OptionsFor(device, options_);
+    program = CheckedFrom(*graph_, device);
+    if (options_.reuse_memory) graph_.reset();
+  } else {
+    device.RequireChip(*program_.value().chip);
+    program = CheckedProgram(device, std::bind_front(WithStandIns, *program_));
+    program_.reset();
+    DetachConstants(program.tensors, file_.get());
+  }
   auto loaded = std::make_shared<LoadedProgram>(device, std::move(program));
-  program_.reset();
   RequireUnchanged();
   loaded_ = std::move(loaded);
   other_sizes_ = other_sizes;
@@ -134,8 +176,7 @@ std::shared_ptr<const LoadedProgram> Model::LoadedFor(const Sizes& sizes) {
     return found->second;
   }
   RequireUnchanged();
-  Program program = rocket::Compile(importer_(import), options_);
-  DetachConstants(program.tensors, file_.get());
+  Program program = CheckedFrom(importer_(import), loaded_->device());
   RequireUnchanged();
   std::vector<const LoadedProgram*> siblings{loaded_.get()};
   for (const auto& [known, other] : others_) siblings.push_back(other.get());

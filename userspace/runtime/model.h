@@ -45,21 +45,23 @@ class Model {
   const std::vector<Tensor>& inputs() const { return inputs_; }
   const std::vector<Tensor>& outputs() const { return outputs_; }
 
-  // It is null for a file that is compiled already. Compiling frees the Graph, unless the options
+  // It is null for a file that is compiled already. Loading frees the Graph, unless the options
   // keep every tensor readable, which is done to compare them with the Graph's.
   const Graph* graph() const { return graph_ ? &*graph_ : nullptr; }
 
   // Quantises a float network, which fixes its input sizes. Returns the lines of a report.
   std::vector<std::string> Calibrate(const Samples& samples, const Progress& progress = {});
 
-  // Compiles for `device`, or without one for a driver that can do everything. Later calls return
-  // the same Program. It lasts until Load(), and its constants may be views of the file.
+  // Compiles for `device`, less the Forms that have failed on it, or without one for a driver that
+  // can do everything. Later calls return the same Program, which has not been checked on a board.
+  // It lasts until Load(), and its constants may be views of the file.
   Program& Compile(const Device* device);
 
   // Fails if the file has been written to since it was opened.
   void RequireUnchanged() const;
 
-  // Puts the Program's weights on `device`, which must outlive the Model. The weights that the CPU
+  // Has the Program checked on `device`, and puts its weights there. The device must outlive the
+  // Model. The weights that the CPU
   // reads are copied out of the file, unless $ROCKET_KEEP_MAPPED is set, so that the file may then
   // change. The Model keeps up to `other_sizes` more Programs. With none, it lets the file go.
   void Load(Device& device, size_t other_sizes = 0);
@@ -74,6 +76,8 @@ class Model {
 
  private:
   void Adopt(Graph graph);
+  Program CheckedFrom(const Graph& graph, const Device& device) const;
+  std::string SourceOf(const Graph& graph) const;
 
   CompileOptions options_;
   std::shared_ptr<SourceFile> file_;

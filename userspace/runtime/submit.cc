@@ -20,6 +20,10 @@ Submit::Submit(Device& device, const NpuStep& step, std::span<Buffer* const> buf
   job_.chained = step.chained;
   Link(step, buffers);
   job_.reads.insert(job_.reads.begin(), commands_.get());
+  if (step.emulated) {
+    emulated_.emplace(*device.info().chip, step, buffers, job_);
+    return;
+  }
   device_.Register(job_);
   if (EnvironmentFlag("ROCKET_CANARY")) PlaceCanary(step, buffers);
 }
@@ -76,6 +80,13 @@ void Submit::PlaceCanary(const NpuStep& step, std::span<Buffer* const> buffers) 
 }
 
 JobResult Submit::Run() {
+  if (emulated_) {
+    Snapshot memory = emulated_->Read();
+    JobResult result = Emulate(*device_.info().chip, job_, memory);
+    emulated_->Write(memory);
+    result.core = JobResult::kEmulated;
+    return result;
+  }
   if (watched_ != nullptr) watched_->CopyIn(kCanary, watched_offset_);
   JobResult result = device_.Run(job_);
   if (watched_ == nullptr || result.status != JobStatus::kDone) return result;

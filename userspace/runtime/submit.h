@@ -5,8 +5,7 @@
 #include <memory>
 #include <optional>
 
-#include "userspace/device/device.h"
-#include "userspace/program/decoder.h"
+#include "userspace/runtime/job_memory.h"
 
 namespace rocket {
 
@@ -34,6 +33,7 @@ class Submit {
   const TaskDecoder& decoder_;
   std::unique_ptr<Buffer> commands_;
   Job job_;
+  std::optional<JobMemory> emulated_;  // It is set if the sim runs the job instead of the NPU.
   Buffer* watched_ = nullptr;
   size_t watched_offset_ = 0;
 };

@@ -11,6 +11,7 @@
 #include "userspace/base/text.h"
 #include "userspace/device/open.h"
 #include "userspace/npu/compile.h"
+#include "userspace/runtime/first_use.h"
 #include "userspace/runtime/inherited.h"
 
 namespace rocket::litert {
@@ -73,13 +74,19 @@ class Chooser {
     Require(context_.get_execution_plan(&context_, &plan) == Status::kOk,
             "there is no execution plan");
     plan_ = Copy(plan);
-    try {
-      PlaceNodes();
-    } catch (const std::exception& error) {
-      Decline(plan_, error.what());
-    }
-    // Declining one partition can change the others.
-    while (!CompilePartitions()) {
+    // If a Form fails its check meanwhile, LiteRT's own kernels may be the better stand-in.
+    const Device& device = settings_.device->Get();
+    for (std::optional<FormSet> failed; failed != FailedForms(device);) {
+      failed = FailedForms(device);
+      declined_.clear();
+      try {
+        PlaceNodes(*failed);
+      } catch (const std::exception& error) {
+        Decline(plan_, error.what());
+      }
+      // Declining one partition can change the others.
+      while (!CompilePartitions()) {
+      }
     }
     if (settings_.verbose) Report();
   }
@@ -94,7 +101,7 @@ class Chooser {
     return OptionsFor(settings_.device->Get(), {.reuse_memory = true, .half_products = false});
   }
 
-  void PlaceNodes() {
+  void PlaceNodes(FormSet failed) {
     HostGraph graph(context_);
     std::vector<int> node_of;  // This gives the node of each operator.
     for (const int node : plan_) {
@@ -106,7 +113,8 @@ class Chooser {
       }
     }
     if (node_of.empty()) return;
-    const std::vector<Placement> placements = PlaceOperators(std::move(graph).Whole(), Options());
+    const std::vector<Placement> placements =
+        PlaceOperators(std::move(graph).Whole(), Options().Forbid(failed));
     // A node may be several operators, such as a reshape and a fully connected layer. The last
     // decides.
     for (size_t i = 0; i < placements.size(); ++i) {
@@ -121,10 +129,9 @@ class Chooser {
     for (const int node : partition.nodes->items()) graph.Add(node);
     const std::vector<int> inputs = graph.inputs(), outputs = Copy(partition.outputs);
     auto model = std::make_unique<Model>(std::move(graph).Finish(outputs), Options());
-    Require(
-        std::ranges::any_of(model->Compile(&settings_.device->Get()).placements, &Placement::tasks),
-        "it gives the NPU no work");
     const InheritedModel loaded(*settings_.device, std::move(model));
+    Require(std::ranges::any_of(loaded.program().placements, &Placement::tasks),
+            "it gives the NPU no work");
     return std::unique_ptr<Kernel>(new Kernel{loaded.NewSession(settings_.core), inputs, outputs});
   }
 
