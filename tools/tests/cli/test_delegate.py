@@ -189,13 +189,13 @@ def test_a_bad_option_is_a_value_error(options, message):
         load_delegate(str(LIBRARY), options)
 
 
-def test_a_failed_job_is_an_error_and_tables_can_be_unchained(tmp_path, capfd, monkeypatch):
+def test_a_failed_job_is_an_error_unless_the_board_was_checked(tmp_path, capfd):
     inputs = build(tmp_path / "m", CASES["silu"])
     interpreter, _ = delegated(tmp_path / "m", capfd, device="sim:chained-table-load=hangs")
     with pytest.raises(RuntimeError, match="rocket: "):
         frameworks.invoke(interpreter, inputs)
-    monkeypatch.setenv("ROCKET_UNCHAINED_TABLES", "1")
-    interpreter, _ = delegated(tmp_path / "m", capfd, device="sim:chained-table-load=hangs")
+    checked = "sim:broken=none,chained-table-load=hangs"
+    interpreter, _ = delegated(tmp_path / "m", capfd, device=checked)
     expect_close(frameworks.invoke(interpreter, inputs), [litert.run(tmp_path / "m", *inputs)])
 
 

@@ -1,9 +1,9 @@
 # SPDX-License-Identifier: MIT
-"""What `rocket inspect --after` and `rocket forms` show of the compiler."""
+"""What `rocket inspect --after` shows of the compiler."""
 
 import re
 
-from programs import DEMO, ROOT, error_of, rocket, rocket_json, rocket_test
+from programs import DEMO, ROOT, error_of, rocket, rocket_json
 
 
 def _passes():
@@ -44,15 +44,3 @@ def test_later_passes_add_what_they_decide():
 def test_a_compiled_file_has_no_passes():
     saved = ROOT / "tools/tests/cli/data/program-v1.rocket"
     assert "compiled already" in error_of("inspect", saved, "--after", "tabulate")
-
-
-def test_each_form_has_its_row_in_the_manual_and_a_selftest():
-    forms = rocket_json("forms")["forms"]
-    rows = "".join(
-        "| `{name}` | {evidence} | {what} | {stand_in} | `{selftest}` |\n".format(**form)
-        for form in forms
-    )
-    assert f"---|\n{rows}\n" in (ROOT / "docs/performance.md").read_text()
-    cases = rocket_test("--list").stdout + rocket_test("--probe", "--list").stdout
-    for form in forms:
-        assert re.search(rf"^(\w+\.)?{form['selftest'].split()[-1]}[. ]", cases, re.M), form

@@ -169,3 +169,20 @@ def test_the_converter_normalises_an_image_as_the_file_says(corpus, tmp_path):
         expected / op["output_quant"]["scale"] + op["output_quant"]["zero_point"], -128, 127
     )
     assert np.abs(ours[0] - counts).max() <= 2 and len(np.unique(ours)) > 100
+
+
+@pytest.mark.filterwarnings("ignore:most of")
+def test_each_passes_its_check_or_is_emulated(corpus, tmp_path, capfd):
+    def outputs(file, device):
+        session = rocket_npu.Session(file, device=device)
+        return [one.tobytes() for one in session.run(*(noise(x, 99) for x in session.inputs))]
+
+    for path, case in cases(corpus):
+        if case["graph"]["ops"][-1]["op"] == "Sqrt":
+            continue
+        file = rknn_files.from_case(case).save(tmp_path / "case.rknn")
+        right = outputs(file, "sim")
+        assert outputs(file, "sim:broken=none") == right, path.name
+        assert capfd.readouterr().err == "", path.name
+        assert outputs(file, "sim:broken=all:edge") == right, path.name
+        capfd.readouterr()

@@ -271,3 +271,25 @@ def test_a_device_that_is_no_core_is_refused():
     """
     result = vm(script)
     assert (result.stdout.split()[0], len(passed(result))) == ("refused", 8)
+
+
+def test_a_board_with_broken_forms_gives_the_right_answer(corpus, tmp_path):
+    model = corpus / "models/networks/resnet8_cifar10_int8.tflite"
+    broken = "broken=unpadded-channels:one-core,broken=average-pool:hang,broken=chain:next-job"
+    run = f"rocket run {model} --core 1 --output-dir"
+    result = vm(
+        f"cd {tmp_path}; {run} first 2>first.log; {run} later 2>later.log; "
+        "rocket forms --json >forms.json",
+        *["--share", corpus, "--share", tmp_path, "--expect", "timed out"],
+        sim=broken,
+    )
+    assert result.stdout.count(" ran on /dev/accel/accel0, core 1") == 2
+    assert (tmp_path / "first.log").read_text().count("failed its check") == 1
+    assert "failed its check" not in (tmp_path / "later.log").read_text()
+    forms = json.loads((tmp_path / "forms.json").read_text())["forms"]
+    failed = [form["name"] for form in forms if form["verdict"] == "failed"]
+    assert failed == ["average-pool", "unpadded-channels", "chain"]
+    rocket("run", model, "--device", f"sim:{broken}", "--compare", "--output-dir", tmp_path / "sim")
+    for start in ("first", "later"):
+        outputs = (np.load(tmp_path / name / "output_0.npy") for name in (start, "sim"))
+        assert np.array_equal(*outputs)
