@@ -134,6 +134,7 @@ def test_a_fault_is_called_one_in_each_message_and_in_a_report(tmp_path):
     shutil.copy(DEMO, tmp_path / "model")
     script = f"""
         cd {tmp_path}
+        rocket run model # Once it has passed its check, a fault reaches the caller.
         rocket-rig set faults=1
         rocket run model || true
         head -c {64 * 64 * 3} /dev/zero | ./example model || true
@@ -275,12 +276,12 @@ def test_a_device_that_is_no_core_is_refused():
 
 def test_a_board_with_broken_forms_gives_the_right_answer(corpus, tmp_path):
     model = corpus / "models/networks/resnet8_cifar10_int8.tflite"
-    broken = "broken=unpadded-channels:one-core,broken=average-pool:hang,broken=chain:next-job"
+    broken = "broken=unpadded-channels:one-core,broken=average-pool:hang,broken=chain:edge"
     run = f"rocket run {model} --core 1 --output-dir"
     result = vm(
         f"cd {tmp_path}; {run} first 2>first.log; {run} later 2>later.log; "
         "rocket forms --json >forms.json",
-        *["--share", corpus, "--share", tmp_path, "--expect", "timed out"],
+        *["--share", corpus, "--share", tmp_path],
         sim=broken,
     )
     assert result.stdout.count(" ran on /dev/accel/accel0, core 1") == 2
