@@ -43,6 +43,9 @@ const Example* ExampleOf(Form form) {
       list.emplace_back(FormsOf(Compile(one.graph, one.options)), one);
     };
     for (int seed = 0; seed < 40; ++seed) add({RandomNetwork(seed, 4)});
+    BranchingNetwork net(1, DataType::kInt8);
+    const TensorId x = net.Input({1, 12, 10, 48}), y = net.Input(net.shape(x));
+    add({net.Finish({net.Map(Binary{Binary::Function::kMultiply}, {x, y})})});
     for (const Graph& graph : TunedGraphs()) add({graph});
     for (const DataType type : {DataType::kInt8, DataType::kFloat32}) add({MatmulOfInputs(type)});
     add({NormCase({.tokens = 5}).graph, {.reuse_memory = true, .norm_form = NormForm::kNpu}});

@@ -48,9 +48,10 @@ struct CompileOptions {
     if (channel_form == ChannelForm::kCheapest) channel_form = ChannelForm::kPadded;
     if (norm_form == NormForm::kAuto) norm_form = NormForm::kHost;
     tuned = false;
-    FormSet kept = FormSet::KnownBy(FormEvidence::kBoard) | FormSet{Form::kMatmulInt4};
+    FormSet kept = FormSet::KnownBy(FormEvidence::kBoard);
+    // The compiler never chooses these two by itself.
+    kept |= {Form::kMatmulInt4, Form::kSecondWindow};
     kept.Add(Form::kNorm, norm_form == NormForm::kNpu);
-    kept.Add(Form::kSecondWindow, cores != Cores::kOne);
     return Forbid(FormSet::KnownBy(FormEvidence::kInferred) - kept);
   }
 
