@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <set>
 
 #include "userspace/base/error.h"
 #include "userspace/base/text.h"
@@ -79,8 +80,8 @@ std::vector<Shape> ImportOptions::Resolve(std::span<const DeclaredInput> inputs)
             "a shape is given for '{}', but the model's inputs are: {}", Printable(name),
             Join(names, ", "));
   }
-  // For each symbol, this has its size and the first input that gave it one.
-  std::map<std::string, std::pair<int, size_t>> symbols;
+  // Exporters often give one name to sizes that are independent, so a symbol may get several.
+  std::map<std::string, std::set<int>> symbols;
   std::vector<Shape> resolved(inputs.size());
   for (size_t i = 0; i < inputs.size(); ++i) {
     const std::optional<Shape> given = GivenShape(*this, inputs[i], i, inputs.size());
@@ -89,20 +90,17 @@ std::vector<Shape> ImportOptions::Resolve(std::span<const DeclaredInput> inputs)
     resolved[i] = given.value_or(Shape());
     for (size_t axis = 0; inputs[i].shape && axis < resolved[i].size(); ++axis) {
       const std::string& symbol = (*inputs[i].shape)[axis].symbol;
-      if (symbol.empty()) continue;
-      const auto [size, first] = symbols.try_emplace(symbol, resolved[i][axis], i).first->second;
-      Require(first == i || size == resolved[i][axis],
-              "the size '{}' is {} in the input '{}', but {} in '{}'", symbol, size, names[first],
-              resolved[i][axis], names[i]);
+      if (!symbol.empty()) symbols[symbol].insert(resolved[i][axis]);
     }
   }
   for (size_t i = 0; i < inputs.size(); ++i) {
     if (!inputs[i].shape || !resolved[i].empty()) continue;
     for (const auto& [size, open, symbol] : *inputs[i].shape) {
-      Require(size || symbols.contains(symbol),
+      const std::set<int>& given = symbols[symbol];
+      Require(given.size() == 1 || size.has_value(),
               "the input '{}' has shape {}; give its sizes with --shape", names[i],
               DescribeDeclared(*inputs[i].shape));
-      resolved[i].push_back(symbols.contains(symbol) ? symbols[symbol].first : size.value_or(0));
+      resolved[i].push_back(given.size() == 1 ? *given.begin() : size.value_or(0));
     }
   }
   return resolved;

@@ -163,19 +163,24 @@ def test_onnx_with_float16_ports_and_casts(tmp_path):
     np.testing.assert_array_equal(frameworks.rocket_run(model, [x])[0], expected)
 
 
-def test_inputs_that_share_a_symbol_have_one_size(tmp_path):
+def test_inputs_that_share_a_symbol_need_one_shape_but_may_differ(tmp_path):
     g = Graph()
     a, b = g.input("a", ["batch", "tokens"]), g.input("b", ["batch", "tokens"])
     model = g.save(tmp_path / "m", g("Add", a, b))
     for given in ("a=2x5", "b=2x5"):
         assert rocket_json("run", model, "--shape", given)["outputs"][0]["shape"] == [2, 5]
     assert "'a' has shape [batch, tokens]; give its sizes" in error_of("run", model)
-    conflict = "the size 'tokens' is 5 in the input 'a', but 1 in 'b'"
-    assert conflict in error_of("run", model, "--shape", "a=2x5", "--shape", "b=2x1")
+    differing = ["--shape", "a=2x5", "--shape", "b=2x1"]
+    assert rocket_json("run", model, *differing)["outputs"][0]["shape"] == [2, 5]
     np.save(tmp_path / "a.npy", noise(2, 5))
     np.save(tmp_path / "b.npy", noise(2, 1))
     files = ["--input", tmp_path / "a.npy", "--input", tmp_path / "b.npy"]
-    assert conflict in error_of("run", model, *files)
+    assert rocket_json("run", model, *files)["outputs"][0]["shape"] == [2, 5]
+
+    g = Graph()
+    a, b, c = (g.input(name, ["batch", "tokens"]) for name in "abc")
+    model = g.save(tmp_path / "m", g("Add", g("Add", a, b), c))
+    assert "'c' has shape [batch, tokens]; give its sizes" in error_of("run", model, *differing)
 
 
 @pytest.mark.parametrize("size", [None, "?", -1])
