@@ -5,6 +5,7 @@
 #include "selftests/network_check.h"
 #include "selftests/norm_case.h"
 #include "selftests/suites.h"
+#include "selftests/unchecked_device.h"
 #include "userspace/device/poisoned_device.h"
 #include "userspace/npu/compile.h"
 #include "userspace/runtime/matmul_engine.h"
@@ -27,7 +28,8 @@ void CheckMatmul(Context& context, int core, Precision precision, const MatmulSh
   const size_t depth = shape.depth, columns = shape.columns;
   std::vector<int8_t> weights(shape.batch * columns * depth);
   for (int8_t& weight : weights) weight = random.Between(-8, 7);
-  PoisonedDevice device(context.device(), 1);
+  UncheckedDevice board(context.device());
+  PoisonedDevice device(board, 1);
   MatmulEngine engine(device, precision, shape, 0, core);
   engine.SetWeights(DataType::kInt8, ToBytes(weights));
   const uint64_t before = device.InterruptCount(core);

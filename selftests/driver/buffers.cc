@@ -6,6 +6,7 @@
 
 #include "selftests/driver/cases.h"
 #include "selftests/driver/raw_job.h"
+#include "selftests/unchecked_device.h"
 #include "userspace/base/random.h"
 #include "userspace/runtime/matmul_engine.h"
 
@@ -106,7 +107,8 @@ void Ranges(const Client& client) {
 void TouchedRows(const Client& client) {
   constexpr int kRows = 16, kDepth = 768, kColumns = 256;
   Syncing& syncing = client.device().syncing();
-  MatmulEngine engine(client.device(), Precision::kFp16, {1, kRows, kDepth, kColumns});
+  UncheckedDevice board(client.device());
+  MatmulEngine engine(board, Precision::kFp16, {1, kRows, kDepth, kColumns});
   engine.SetWeights(DataType::kInt8, Bytes(kDepth * kColumns, 1));
   const auto measure = [&](size_t rows, bool whole) {
     syncing.whole = whole;

@@ -64,7 +64,7 @@ def test_each_selftest_fails_where_its_form_is_broken():
         else:
             flags = [] if form["name"] == "second-window" else ["--core", 0, "--channels", 56]
             result = rocket_test(*arguments, *flags, "--device", board(form["name"]), status=1)
-            assert "\nnot ok" in result.stdout
+            assert "\nnot ok" in result.stdout and entries() == []
 
 
 def test_plain_has_only_forms_that_have_run_on_a_board(silu):
