@@ -3,6 +3,8 @@
 
 #include <algorithm>
 
+#include "userspace/base/bytes.h"
+
 namespace rocket {
 
 std::span<const FormDef> AllForms() {
@@ -97,9 +99,7 @@ std::vector<Form> FormSet::List() const {
 }
 
 std::vector<std::string> FormSet::Names() const {
-  std::vector<std::string> names;
-  for (const Form form : List()) names.emplace_back(DefOf(form).name);
-  return names;
+  return Transformed(List(), [](Form form) { return std::string(DefOf(form).name); });
 }
 
 }  // namespace rocket

@@ -3,7 +3,6 @@
 
 #include <fmt/ranges.h>
 
-#include <algorithm>
 #include <set>
 
 #include "userspace/npu/compilation.h"
@@ -30,8 +29,7 @@ class Lister {
       return !marks.empty() && marks[op.output()];
     };
     for (const Subgraph& inner : Subgraphs(op)) {
-      std::vector<const char*> names(inner->operators.size());
-      std::ranges::transform(inner->operators, names.begin(), [](auto& one) { return Name(one); });
+      const auto names = Transformed(inner->operators, [](const auto& one) { return Name(one); });
       step.notes.push_back(fmt::format("subgraph [{}]", fmt::join(names, ", ")));
     }
     if (marked(compilation_.decisive)) step.notes.emplace_back("its last bit matters");

@@ -92,7 +92,8 @@ std::map<size_t, FormSet> FormsByOperator(const Program& program) {
 }
 
 Program WithStandIns(Program program, FormSet dropped) {
-  if (dropped.empty() || FormsOf(program) - dropped == FormsOf(program)) return program;
+  const FormSet used = dropped.empty() ? FormSet() : FormsOf(program);
+  if (used - dropped == used) return program;
   const FormSet of_chains{Form::kChain, Form::kChainedTable};
   std::vector<Step> steps;
   for (Step& step : program.steps) {

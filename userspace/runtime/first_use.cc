@@ -69,8 +69,7 @@ class FirstUse {
     if (!untold_.empty()) {
       Tell(
           fmt::format("this NPU failed its check in {}. A slower stand-in, at worst on the CPU, "
-                      "gives the right "
-                      "results. {}",
+                      "gives the right results. {}",
                       DescribeFailures(untold_), ReportFailures(cache_, device_.info(), untold_)));
     }
     return *program;
