@@ -38,7 +38,7 @@ NormCase::NormCase(const NormSpec& spec) : graph(Build(spec)) {
   Random random(spec.seed);
   Operator& op = graph.operators[0];
   const Quantization& out = graph.tensors[op.output()].quantization;
-  auto& norm = std::get<Norm>(op.kind);
+  auto& norm = op.kind.Get<Norm>();
   const double unit = out.scale() * 128 / kReach;
   for (int c = 0; c < spec.channels; ++c) {
     const double gamma = (0.3 + 0.7 * random.Fraction()) * (c % 3 == 0 ? -1 : 1);

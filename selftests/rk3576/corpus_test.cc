@@ -94,7 +94,7 @@ Program AsTheBoardRanIt(Graph graph, const Json& settings) {
   int32_t& zero_point = graph.tensors[graph.outputs[0]].quantization.zero_points[0];
   const int lift = settings["early_driver"] == true ? 128 : zero_point;
   const int offset = std::exchange(zero_point, lift) - lift - 128;
-  auto& conv = std::get<Convolution>(graph.operators[0].kind);
+  auto& conv = graph.operators[0].kind.Get<Convolution>();
   conv.activation = Activation::kNone;
   Bytes& biases = graph.tensors[conv.bias.value_or(-1)].data.Edit();
   for (size_t at = 0; at < biases.size(); at += 4) {

@@ -187,7 +187,7 @@ TEST_F(Routing, GammaAppliedTwiceFails) {
   ExpectRefusedAndWrong(changed, "takes gamma and beta in a trailing pass");
 
   Graph squared = one_.graph;
-  for (float& gamma : std::get<Norm>(squared.operators[0].kind).gamma) gamma *= gamma;
+  for (float& gamma : squared.operators[0].kind.Get<Norm>().gamma) gamma *= gamma;
   EXPECT_GT(Measure(one_, Compile(squared, kOnNpu)).most, 10);
 }
 

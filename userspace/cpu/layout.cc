@@ -28,7 +28,7 @@ void RunOnPixels(std::span<const Tensor> tensors, const Operator& op, const Cube
   const Tensor& out = tensors[op.output()];
   Tensor rows[] = {tensors[op.inputs[0]].Like(), out.Like()};
   Operator on_rows{op.kind, {0}, {1}};
-  if (auto* softmax = std::get_if<Softmax>(&on_rows.kind)) softmax->axis = -1;
+  if (auto* softmax = on_rows.kind.As<Softmax>()) softmax->axis = -1;
   Bytes from, to;
   for (int image = 0; image < out.batch(); ++image) {
     for (int64_t first = 0; first < out.pixels(); first += kPixels) {

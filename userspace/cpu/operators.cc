@@ -6,6 +6,7 @@
 #include "userspace/base/error.h"
 #include "userspace/cpu/kernels.h"
 #include "userspace/cpu/operands.h"
+#include "userspace/ir/ops/all.h"
 #include "userspace/ir/reference.h"
 
 namespace rocket::cpu {
@@ -190,7 +191,7 @@ size_t Broadcaster::RowStart(size_t row) const {
 void Run(std::span<const Tensor> tensors, const Operator& op, std::span<const ByteView> inputs,
          std::span<const ByteSpan> outputs) {
   const Operands operands{tensors, op, inputs, outputs};
-  if (!Move(operands)) std::visit(Runner(operands), op.kind);
+  if (!Move(operands)) Visit(Runner(operands), op.kind);
 }
 
 std::vector<Bytes> Evaluate(std::span<const Tensor> tensors, const Operator& op,

@@ -21,7 +21,7 @@ TEST(Tflite, ImportsWhatWasWritten) {
   const SharedBytes file = WriteTflite(Network());
   const Graph graph = ImportTflite(file);
   ASSERT_EQ(graph.operators.size(), 3u);
-  const auto& conv = std::get<Convolution>(graph.operators[0].kind);
+  const auto& conv = graph.operators[0].kind.Get<Convolution>();
   EXPECT_EQ(conv.window.y.stride, 2);
   EXPECT_EQ(conv.window.y.pad, 1);
   EXPECT_EQ(conv.window.x.dilation, 2);

@@ -88,7 +88,7 @@ bool FoldAffine(Graph& graph, TensorId input, Convolution& conv, const Affine& a
 }
 
 bool RoundBias(Graph& graph, Operator& op) {
-  auto& conv = std::get<Convolution>(op.kind);
+  auto& conv = op.kind.Get<Convolution>();
   const Tensor& output = graph.tensors[op.output()];
   if (!conv.bias || !IsFloat(graph.tensors[*conv.bias].type)) return true;
   if (!graph.tensors[conv.weights].quantised() || !IsEightBit(output.type)) return false;

@@ -33,7 +33,7 @@ TensorId BranchingNetwork::Convolve(TensorId input, const LayerSpec& spec, int g
   const int zero_point = source.quantization.zero_point() - RangeOf(type_).min;
   Graph layer =
       SyntheticNetwork(random_.Next(), type_, source.shape, zero_point).Convolve(spec).graph();
-  auto conv = std::get<Convolution>(layer.operators[0].kind);
+  auto conv = layer.operators[0].kind.Get<Convolution>();
   for (float& scale : layer.tensors[conv.weights].quantization.scales) {
     scale *= 1.5 * layer.tensors[0].quantization.scale() / source.quantization.scale();
   }

@@ -59,7 +59,7 @@ Graph GroupGraph(std::span<const Tensor> tensors, const Operator& op) {
   Graph graph;
   for (const TensorId id : op.inputs) graph.inputs.push_back(graph.Add(plane(id)));
   graph.outputs = {graph.Combine(op.kind, graph.inputs, plane(op.output()))};
-  if (auto* slice = std::get_if<Slice>(&graph.operators[0].kind)) {
+  if (auto* slice = graph.operators[0].kind.As<Slice>()) {
     slice->size = graph.tensors.back().shape;
   }
   return graph;

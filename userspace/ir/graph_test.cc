@@ -54,7 +54,7 @@ TEST(Validate, NamesEachFault) {
   EXPECT_INVALID(g.operators[0].inputs[0] = 3, "read before it is written");
   EXPECT_INVALID(g.operators[0].outputs[0] = 0, "written twice");
   EXPECT_INVALID(g.outputs[0] = 4, "there is no tensor 4");
-  EXPECT_INVALID(std::get<Convolution>(g.operators[0].kind).window.x.stride = 0, "stride 0");
+  EXPECT_INVALID(g.operators[0].kind.Get<Convolution>().window.x.stride = 0, "stride 0");
 }
 
 }  // namespace

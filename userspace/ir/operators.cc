@@ -1,10 +1,12 @@
 // SPDX-License-Identifier: MIT
 #include "userspace/ir/operators.h"
 
+#include "userspace/ir/ops/all.h"
+
 namespace rocket {
 
 OpTraits Operator::traits() const {
-  OpTraits traits = std::visit([](const auto& op) { return op.Traits(); }, kind);
+  OpTraits traits = Visit([](const auto& op) { return op.Traits(); }, kind);
   // An optional input, such as the value that a Pad adds, brings in elements of its own.
   traits.only_moves &= inputs.size() == traits.min_inputs;
   return traits;
@@ -18,7 +20,7 @@ std::vector<Shape> OutputShapes(std::span<const Tensor> tensors, const Operator:
     if constexpr (requires { op.OutputShapes(operands); }) return op.OutputShapes(operands);
     Fail(ErrorKind::kInternal, "a {} has no shape rule", op.Traits().name);
   };
-  return std::visit(apply_rule, kind);
+  return Visit(apply_rule, kind);
 }
 
 int64_t MultiplyAccumulates(std::span<const Tensor> tensors, const Operator& op) {
@@ -28,7 +30,15 @@ int64_t MultiplyAccumulates(std::span<const Tensor> tensors, const Operator& op)
       return kind.MultiplyAccumulates(operands);
     return 0;
   };
-  return std::visit(count, op.kind);
+  return Visit(count, op.kind);
+}
+
+Activation* ActivationOf(Operator& op) {
+  const auto find = [](auto& kind) -> Activation* {
+    if constexpr (requires { kind.activation; }) return &kind.activation;
+    return nullptr;
+  };
+  return Visit(find, op.kind);
 }
 
 std::vector<Subgraph> Subgraphs(const Operator& op) {
@@ -36,7 +46,7 @@ std::vector<Subgraph> Subgraphs(const Operator& op) {
     if constexpr (requires { kind.Subgraphs(); }) return kind.Subgraphs();
     return {};
   };
-  return std::visit(list, op.kind);
+  return Visit(list, op.kind);
 }
 
 std::vector<TensorId> TensorsRead(const Operator& op) {

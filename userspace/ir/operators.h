@@ -8,15 +8,19 @@
 #include "userspace/ir/ops/detection.h"
 #include "userspace/ir/ops/elementwise.h"
 #include "userspace/ir/ops/movement.h"
+#include "userspace/ir/ops/op_kind.h"
 #include "userspace/ir/ops/reduction.h"
 #include "userspace/ir/ops/transformer.h"
 #include "userspace/ir/ops/window.h"
 
 namespace rocket {
 
+// The families that most of the compiler deals with. ops/all.h adds the others.
+using CommonOps = decltype(WindowOps() + ElementwiseOps() + MovementOps() + ReductionOps() +
+                           TransformerOps() + DetectionOps() + ControlOps());
+
 struct Operator {
-  using Kind = decltype(WindowOps() + ElementwiseOps() + MovementOps() + ReductionOps() +
-                        TransformerOps() + DetectionOps() + ControlOps())::Variant;
+  using Kind = OpKind;
 
   Kind kind;
   std::vector<TensorId> inputs;  // A convolution's weights and bias are attributes, not inputs.
@@ -31,7 +35,7 @@ struct Operator {
   // Returns null if the operator is of another kind.
   template <typename T>
   const T* As() const {
-    return std::get_if<T>(&kind);
+    return kind.As<T>();
   }
 };
 
@@ -43,6 +47,9 @@ std::vector<Shape> OutputShapes(std::span<const Tensor> tensors, const Operator:
 
 // Counts the multiply-accumulates that define the operator, without any on padding channels.
 int64_t MultiplyAccumulates(std::span<const Tensor> tensors, const Operator& op);
+
+// Returns the operator's fused activation, or null if its kind has none.
+Activation* ActivationOf(Operator& op);
 
 // Lists the graphs that the operator holds. Most hold none.
 std::vector<Subgraph> Subgraphs(const Operator& op);

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "userspace/ir/reference.h"
 
+#include "userspace/ir/ops/all.h"
+
 namespace rocket::reference {
 
 std::vector<Bytes> Evaluate(std::span<const Tensor> tensors, const Operator& op,
@@ -14,7 +16,7 @@ std::vector<Bytes> Evaluate(std::span<const Tensor> tensors, const Operator& op,
       results = std::move(result);
     }
   };
-  std::visit(evaluate, op.kind);
+  Visit(evaluate, op.kind);
   return results;
 }
 

@@ -12,13 +12,13 @@
 namespace rocket {
 
 const char* Name(DataType type) {
-  constexpr const char* kNames[] = {"int8",  "uint8",   "int32", "float32",
-                                    "int64", "float64", "bool",  "float16"};
+  constexpr const char* kNames[] = {"int8", "uint8",   "int32", "float32", "int64",  "float64",
+                                    "bool", "float16", "int16", "uint16",  "uint32", "uint64"};
   return kNames[static_cast<int>(type)];
 }
 
 size_t SizeOf(DataType type) {
-  constexpr size_t kSizes[] = {1, 1, 4, 4, 8, 8, 1, 2};
+  constexpr size_t kSizes[] = {1, 1, 4, 4, 8, 8, 1, 2, 2, 2, 4, 8};
   return kSizes[static_cast<int>(type)];
 }
 
@@ -57,9 +57,29 @@ std::vector<int64_t> Strides(const Shape& shape) {
   return strides;
 }
 
+int64_t Int64At(DataType type, ByteView data, size_t index) {
+  switch (type) {
+    case DataType::kInt64:
+    case DataType::kUint64:
+      return Load<int64_t>(data, index * 8);
+    case DataType::kUint32:
+      return Load<uint32_t>(data, index * 4);
+    case DataType::kInt16:
+      return Load<int16_t>(data, index * 2);
+    case DataType::kUint16:
+      return Load<uint16_t>(data, index * 2);
+    case DataType::kBool:
+      return data[index] != 0;
+    default:
+      return IntegerAt(type, data, index);
+  }
+}
+
 void StoreInt64(DataType type, ByteSpan data, size_t index, int64_t value) {
-  if (type == DataType::kInt64) return Store<int64_t>(data, index * 8, value);
-  if (type == DataType::kInt32) return Store<int32_t>(data, index * 4, value);
+  const size_t size = SizeOf(type);
+  if (size == 8) return Store<int64_t>(data, index * 8, value);
+  if (size == 4) return Store<int32_t>(data, index * 4, value);
+  if (size == 2) return Store<int16_t>(data, index * 2, value);
   data[index] = type == DataType::kBool ? value != 0 : value;
 }
 
@@ -67,6 +87,7 @@ double RealAt(const Tensor& tensor, ByteView data, size_t index) {
   if (tensor.type == DataType::kFloat32) return Load<float>(data, index * 4);
   if (tensor.type == DataType::kFloat64) return Load<double>(data, index * 8);
   if (tensor.type == DataType::kFloat16) return FromHalf(Load<uint16_t>(data, index * 2));
+  if (tensor.type == DataType::kUint64) return Load<uint64_t>(data, index * 8);
   const double stored = Int64At(tensor.type, data, index);
   if (!IsEightBit(tensor.type)) return stored;
   const Quantization& quantization = tensor.quantization;
@@ -82,10 +103,12 @@ void StoreReal(const Tensor& tensor, ByteSpan data, size_t index, double real) {
   if (type == DataType::kBool) return StoreInt64(type, data, index, real != 0);
   if (IsEightBit(type))
     return StoreInt64(type, data, index, Quantised(type, tensor.quantization, real));
-  // A long double holds every int64 exactly.
-  const long double end = type == DataType::kInt32 ? 0x1p31 : 0x1p63;
+  // A long double holds every integer of 64 bits exactly.
+  const long double end = std::ldexp(1.0L, 8 * SizeOf(type) - !IsUnsigned(type));
+  const long double held =
+      std::isnan(real) ? 0 : std::clamp<long double>(real, IsUnsigned(type) ? 0 : -end, end - 1);
   StoreInt64(type, data, index,
-             std::isnan(real) ? 0 : std::clamp<long double>(real, -end, end - 1));
+             held < 0 ? static_cast<int64_t>(held) : static_cast<uint64_t>(held));
 }
 
 std::vector<int64_t> Integers(const Tensor& constant) {

@@ -14,14 +14,31 @@
 namespace rocket {
 
 // Constants, inputs and outputs may be float16. The importers compute with float32 in its place.
-enum class DataType { kInt8, kUint8, kInt32, kFloat32, kInt64, kFloat64, kBool, kFloat16 };
+enum class DataType {
+  kInt8,
+  kUint8,
+  kInt32,
+  kFloat32,
+  kInt64,
+  kFloat64,
+  kBool,
+  kFloat16,
+  kInt16,
+  kUint16,
+  kUint32,
+  kUint64
+};
 
 const char* Name(DataType type);
 size_t SizeOf(DataType type);
 constexpr bool IsFloat(DataType type) {
   return type == DataType::kFloat32 || type == DataType::kFloat64 || type == DataType::kFloat16;
 }
-// Whether it is one of the types that the NPU holds. A boolean, though one byte, is not.
+constexpr bool IsUnsigned(DataType type) {
+  return type == DataType::kUint8 || type == DataType::kUint16 || type == DataType::kUint32 ||
+         type == DataType::kUint64;
+}
+// Whether it is int8 or uint8. A boolean, though one byte, is not.
 constexpr bool IsEightBit(DataType type) {
   return type == DataType::kInt8 || type == DataType::kUint8;
 }
@@ -112,17 +129,14 @@ inline bool SameEncoding(const Tensor& a, const Tensor& b) {
                                   a.quantization.zero_point() == b.quantization.zero_point()));
 }
 
-// Reads element `index` of integer data of up to 32 bits.
+// Reads element `index` of int8, uint8 or int32 data.
 inline int32_t IntegerAt(DataType type, ByteView data, size_t index) {
   if (type == DataType::kInt32) return Load<int32_t>(data, index * 4);
   return type == DataType::kInt8 ? static_cast<int8_t>(data[index]) : data[index];
 }
 
-// Reads element `index` of data of any integer type, or of booleans.
-inline int64_t Int64At(DataType type, ByteView data, size_t index) {
-  if (type == DataType::kInt64) return Load<int64_t>(data, index * 8);
-  return type == DataType::kBool ? data[index] != 0 : IntegerAt(type, data, index);
-}
+// Reads element `index` of data of any integer type, or of booleans. A uint64 keeps its bits.
+int64_t Int64At(DataType type, ByteView data, size_t index);
 
 // Stores as many of the low bits as the type has. A boolean is true for any value but 0.
 void StoreInt64(DataType type, ByteSpan data, size_t index, int64_t value);

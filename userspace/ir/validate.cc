@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "userspace/base/error.h"
+#include "userspace/ir/ops/all.h"
 
 namespace rocket {
 
@@ -17,7 +18,7 @@ void ValidateDefinition(std::span<const Tensor> tensors, const Operator& op) {
       operands.RequireOutputShapes(traits, kind.OutputShapes(operands));
     if constexpr (requires { kind.Check(operands); }) kind.Check(operands);
   };
-  std::visit(check, op.kind);
+  Visit(check, op.kind);
 }
 
 void Validate(std::span<const Tensor> tensors, const Operator& op) {

@@ -11,7 +11,7 @@ namespace rocket::npu {
 
 ConvLayer::ConvLayer(const Graph& graph, const Operator& op, const CompileOptions& options,
                      bool packed_image)
-    : conv_(std::get<Convolution>(op.kind)),
+    : conv_(op.kind.Get<Convolution>()),
       input_(graph.tensors[op.inputs[0]].Like()),
       output_(graph.tensors[op.output()].Like()),
       weights_(graph.tensors[conv_.weights]),

@@ -45,7 +45,7 @@ Graph LayerOf(Convolution conv, Tensor weights, const Tensor& input, const Tenso
 }
 
 Graph DenseLayer(const Graph& graph, const Operator& op, int first, int count) {
-  const auto& conv = std::get<Convolution>(op.kind);
+  const auto& conv = op.kind.Get<Convolution>();
   Tensor input = graph.tensors[op.inputs[0]].Like(), output = graph.tensors[op.output()].Like();
   const Tensor& sparse = graph.tensors[conv.weights];
   const int groups = conv.depthwise ? input.channels() : conv.groups;
@@ -75,7 +75,7 @@ Graph DenseLayer(const Graph& graph, const Operator& op, int first, int count) {
 }
 
 Graph WidenedLayer(const Graph& graph, const Operator& op, int added) {
-  const auto& conv = std::get<Convolution>(op.kind);
+  const auto& conv = op.kind.Get<Convolution>();
   Window window = conv.window;
   for (WindowAxis* axis : {&window.y, &window.x}) {
     axis->kernel += added;
@@ -97,7 +97,7 @@ Graph WidenedLayer(const Graph& graph, const Operator& op, int added) {
 }
 
 Graph UndilatedLayer(const Graph& graph, const Operator& op, int max_kernel) {
-  const auto& conv = std::get<Convolution>(op.kind);
+  const auto& conv = op.kind.Get<Convolution>();
   const auto& [y, x] = conv.window;
   DeclineUnless(std::max(y.span(), x.span()) <= max_kernel,
                 "with its dilation, a kernel side of {} is over the NPU's {}",

@@ -26,7 +26,7 @@ struct Arrangement {
 Arrangement Unrolled(const Graph& graph, const Operator& op, bool rows,
                      const CompileOptions& options) {
   Graph layer = DenseLayer(graph, op, 0, 1);
-  auto& conv = std::get<Convolution>(layer.operators[0].kind);
+  auto& conv = layer.operators[0].kind.Get<Convolution>();
   Tensor &cube = layer.tensors[layer.operators[0].inputs[0]],
          &weights = layer.tensors[conv.weights];
   const Tensor& output = graph.tensors[op.output()];
@@ -50,14 +50,14 @@ Arrangement Unrolled(const Graph& graph, const Operator& op, bool rows,
 // uses the converter as the vendor's runtime does.
 Arrangement Packed(const Graph& graph, const Operator& op, CompileOptions options) {
   const Tensor &input = graph.tensors[op.inputs[0]], &output = graph.tensors[op.output()];
-  const auto [y, x] = std::get<Convolution>(op.kind).window;
+  const auto [y, x] = op.kind.Get<Convolution>().window;
   // It needs some padding on the left, which taps of weight 0 can take.
   const int added = x.pad == 0 ? 2 : 0, side = x.kernel + added;
   DeclineUnlessAllowed(options.target, Form::kPackedImage);
   const bool converts = options.target.Allows(Form::kConvertedImage) &&
                         Int8ZeroPoint(input) == -128 && input.channels() == 3;
   const bool clamps =
-      ActivationRange(std::get<Convolution>(op.kind).activation, output) != RangeOf(output.type);
+      ActivationRange(op.kind.Get<Convolution>().activation, output) != RangeOf(output.type);
   DeclineUnless(input.channels() >= 3 && input.channels() <= 4 && y.kernel == x.kernel &&
                     side % 2 == 1 && side <= options.target.chip->limits.packed_kernel &&
                     x.stride <= 2 && y.stride == x.stride && output.width() % 16 == 0 &&
@@ -82,7 +82,7 @@ double HostTime(const Tensor& source, const Tensor& cube, bool packed) {
 
 std::optional<std::string> LowerFirstLayer(const Graph& graph, const Operator& op, TensorId source,
                                            const CompileOptions& options, Partition& partition) {
-  const auto& conv = std::get<Convolution>(op.kind);
+  const auto& conv = op.kind.Get<Convolution>();
   const Tensor& input = graph.tensors[op.inputs[0]];
   if (conv.depthwise || conv.groups > 1 || input.rank() != 4 ||
       graph.tensors[op.output()].rank() != 4 || input.channels() >= kGroupChannels ||

@@ -24,15 +24,8 @@ bool IsSum(const Binary& binary) {
 
 // Returns the operator's activation, and leaves it with none.
 Activation TakeActivation(Operator& op) {
-  return std::visit(
-      [](auto& kind) {
-        if constexpr (requires { kind.activation; }) {
-          return std::exchange(kind.activation, Activation::kNone);
-        } else {
-          return Activation::kNone;
-        }
-      },
-      op.kind);
+  Activation* const activation = ActivationOf(op);
+  return activation != nullptr ? std::exchange(*activation, Activation::kNone) : Activation::kNone;
 }
 
 Lookup ClampTable(Range range, DataType type) {
@@ -53,6 +46,14 @@ class Lowering {
         exact_(exact),
         partition_(partition),
         output_(output) {}
+
+  std::string Run() {
+    const OpList<Convolution, AveragePool, Reduce, MaxPool, Lookup, Binary, Norm, Reshape, Slice,
+                 Concatenate>
+        known;
+    return VisitAmong(known, *this, op_.kind,
+                      []() -> std::string { throw Declined("it has no NPU form"); });
+  }
 
   std::string operator()(const Convolution& conv) {
     try {
@@ -221,11 +222,6 @@ class Lowering {
     return "by addresses, then a 1x1 convolution that closes the gaps";
   }
 
-  template <typename Kind>
-  std::string operator()(const Kind& /*kind*/) {
-    throw Declined("it has no NPU form");
-  }
-
  private:
   // This returns a copy, since new tensors move the others.
   Tensor At(TensorId id) const { return partition_.tensors[id]; }
@@ -247,7 +243,7 @@ class Lowering {
 
   // `op` belongs to `graph`, and stands for work from `input` to `output`.
   void Convolve(const Graph& graph, Operator op, TensorId input, TensorId output) {
-    auto& conv = std::get<Convolution>(op.kind);
+    auto& conv = op.kind.Get<Convolution>();
     const Tensor& result = graph.tensors[op.output()];
     // A lone window's stride means nothing.
     if (result.height() == 1 && conv.window.y.stride > limits_.stride) conv.window.y.stride = 1;
@@ -263,7 +259,7 @@ class Lowering {
 
   // Computes a run of groups at a time, each as a plain convolution between slices of the cubes.
   void ConvolveDensely(const Graph& graph, const Operator& op, TensorId input, TensorId output) {
-    const auto& conv = std::get<Convolution>(op.kind);
+    const auto& conv = op.kind.Get<Convolution>();
     const Tensor from = graph.tensors[op.inputs[0]].Like(), to = graph.tensors[op.output()].Like();
     const int groups = conv.depthwise ? from.channels() : conv.groups;
     const int depth = from.channels() / groups, width = to.channels() / groups;
@@ -422,7 +418,7 @@ std::string Lower(const Graph& graph, const Operator& op, const CompileOptions& 
   const size_t nodes = partition.nodes.size();
   try {
     if (saturates || options.target.Allows(Form::kClamps))
-      return std::visit(Lowering(graph, op, options, exact, partition, op.output()), op.kind);
+      return Lowering(graph, op, options, exact, partition, op.output()).Run();
   } catch (const Declined&) {
     // Only a planned layer knows whether its lower clamp is at zero.
     if (saturates || options.target.Allows(Form::kLowerClamp)) throw;
@@ -430,8 +426,7 @@ std::string Lower(const Graph& graph, const Operator& op, const CompileOptions& 
   }
 
   const TensorId whole = partition.Temporary(output);
-  const std::string route =
-      std::visit(Lowering(graph, unclamped, options, exact, partition, whole), unclamped.kind);
+  const std::string route = Lowering(graph, unclamped, options, exact, partition, whole).Run();
   partition.Add(PlanLookup(ClampTable(range, output.type), output, output, options.target), {whole},
                 op.output());
   return route + ", and its activation through a lookup table";

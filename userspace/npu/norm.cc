@@ -331,7 +331,7 @@ int NormTolerance(const Norm& norm, const Tensor& input, const Tensor& output) {
 }
 
 std::string WhyNormOnHost(const Graph& graph, const Operator& op, const Target& target) {
-  const auto& norm = std::get<Norm>(op.kind);
+  const auto& norm = op.kind.Get<Norm>();
   const Tensor &input = graph.tensors[op.inputs[0]], &output = graph.tensors[op.output()];
   try {
     if (const double spread = NormScales(norm, input).spread(); spread > kUsualSpread) {

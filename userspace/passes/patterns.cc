@@ -145,7 +145,7 @@ class Matcher {
       return std::nullopt;
     const std::optional<Affine> affine = AffineOf(graph_.tensors, op);
     if (!affine) return std::nullopt;
-    Norm norm = std::get<Norm>(writer->kind);
+    Norm norm = writer->kind.Get<Norm>();
     for (size_t c = 0; c < norm.gamma.size(); ++c) {
       norm.gamma[c] *= affine->scales[c];
       norm.beta[c] = norm.beta[c] * affine->scales[c] + affine->offsets[c];

@@ -55,14 +55,13 @@ void FoldPad(const Graph& graph, const Operator& producer, Operator& op) {
 
   Operator folded = op;
   Window* window = nullptr;
-  if (auto* conv = std::get_if<Convolution>(&folded.kind); conv != nullptr && pad->value == 0) {
+  if (auto* conv = folded.kind.As<Convolution>(); conv != nullptr && pad->value == 0) {
     window = &conv->window;
-  } else if (auto* most = std::get_if<MaxPool>(&folded.kind); most != nullptr && in.quantised()) {
+  } else if (auto* most = folded.kind.As<MaxPool>(); most != nullptr && in.quantised()) {
     Bytes value(1);
     StoreReal(padded, value, 0, pad->value);
     if (IntegerAt(in.type, value, 0) == RangeOf(in.type).min) window = &most->window;
-  } else if (auto* mean = std::get_if<AveragePool>(&folded.kind);
-             mean != nullptr && pad->value == 0) {
+  } else if (auto* mean = folded.kind.As<AveragePool>(); mean != nullptr && pad->value == 0) {
     mean->counts_padding |= !IsPadded(mean->window, padded, out);
     if (mean->counts_padding) window = &mean->window;
   }

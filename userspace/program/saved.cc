@@ -7,6 +7,7 @@
 
 #include "userspace/base/checksum.h"
 #include "userspace/base/json.h"
+#include "userspace/ir/ops/all.h"
 #include "userspace/program/check_loaded.h"
 #include "userspace/program/saved_fields.h"
 
@@ -62,6 +63,13 @@ class Writer {
       Json list = Json::array();
       for (const auto& entry : value) list.push_back(Write(entry));
       return list;
+    } else if constexpr (std::is_same_v<T, OpKind>) {
+      const auto write = [this](const auto& op) {
+        Json object = this->Write(op);
+        object["kind"] = op.kSavedName;
+        return object;
+      };
+      return Visit(write, value);
     } else if constexpr (kIsA<T, std::variant>) {
       static_assert(Names(Tag<T>()).size() == std::variant_size_v<T>);
       Json object = std::visit([this](const auto& held) { return this->Write(held); }, value);
@@ -131,6 +139,9 @@ class Reader {
       Require(json.is_array(), "{} must be a list", what);
       for (const Json& entry : json)
         Read(entry.at(1), what, value[Number(entry.at(0), what, 0, INT32_MAX)]);
+    } else if constexpr (std::is_same_v<T, OpKind>) {
+      value = Named(kAllOps, json.at("kind").get<std::string>(), what);
+      Visit([&](auto& op) { this->Read(json, what, op); }, value);
     } else if constexpr (kIsA<T, std::variant>) {
       Become(value, IndexOf<T>(json.at("kind"), what),
              std::make_index_sequence<std::variant_size_v<T>>());
@@ -151,6 +162,14 @@ class Reader {
     const size_t index = std::find(names.begin(), names.end(), name) - names.begin();
     Require(index < names.size(), "{} is the unknown '{}'", what, Printable(name.substr(0, 64)));
     return index;
+  }
+
+  template <typename... Ops>
+  static OpKind Named(OpList<Ops...> /*list*/, const std::string& name, const char* what) {
+    OpKind kind;
+    const bool known = ((name == Ops::kSavedName && (kind = Ops(), true)) || ...);
+    Require(known, "{} is the unknown '{}'", what, Printable(name.substr(0, 64)));
+    return kind;
   }
 
   template <typename Variant, size_t... kIndices>

@@ -13,13 +13,10 @@ struct Tag {};
 
 // Each list is in the order of the enumerators, or of the variant's alternatives.
 constexpr auto Names(Tag<DataType>) {
-  return std::array{"int8", "uint8", "int32", "float32", "int64", "float64", "bool", "float16"};
+  return std::array{"int8", "uint8",   "int32", "float32", "int64",  "float64",
+                    "bool", "float16", "int16", "uint16",  "uint32", "uint64"};
 }
-// Operators, and the enums among their attributes, bring their own names.
-template <OpDef... Ops>
-constexpr auto Names(Tag<std::variant<Ops...>>) {
-  return std::array{Ops::kSavedName...};
-}
+// The enums among operators' attributes bring their own names.
 template <typename Enum>
 constexpr auto Names(Tag<Enum>) -> decltype(SavedNames(Enum())) {
   return SavedNames(Enum());

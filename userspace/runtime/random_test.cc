@@ -14,7 +14,7 @@ constexpr int kQuickCases = 150;
 
 // Written from what boards have run, not from the compiler.
 std::optional<std::string> LimitPassed(const Graph& graph) {
-  const auto& conv = std::get<Convolution>(graph.operators[0].kind);
+  const auto& conv = graph.operators[0].kind.Get<Convolution>();
   const Tensor& input = graph.tensors[0];
   const auto& [y, x] = conv.window;
   if (std::max(y.kernel, x.kernel) > 32) return "a kernel side over 32";

@@ -22,7 +22,7 @@ std::string Dilation(Bench& bench) {
   const Trial trial = bench.Try("the RK3588's fields at 2", dilated);
   if (!trial.done) return "hangs";
   if (trial.right) return "works";
-  std::get<Convolution>(graph.operators[0].kind).window = SquareWindow(3);
+  graph.operators[0].kind.Get<Convolution>().window = SquareWindow(3);
   const Bytes undilated = reference::Evaluate(graph, graph.operators[0], dilated.input);
   return Within(trial.output, undilated, 1) ? "ignored" : "";
 }

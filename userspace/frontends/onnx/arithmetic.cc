@@ -22,15 +22,6 @@ Tensor ResultOf(Call& call, const Value& model, const Shape& shape, const Order&
   return result;
 }
 
-Activation* ActivationOf(Operator& op) {
-  return std::visit(
-      [](auto& kind) -> Activation* {
-        if constexpr (requires { kind.activation; }) return &kind.activation;
-        return nullptr;
-      },
-      op.kind);
-}
-
 void ClipToConstants(Call& call, float low, float high) {
   Activation wanted = Activation::kNone;
   if (low == 0 && high >= std::numeric_limits<float>::max()) wanted = Activation::kRelu;
@@ -70,7 +61,7 @@ void ImportClip(Call& call) {
 // Returns null unless `value` is the plain result of a convolution that nothing else sees.
 Convolution* FusableConvolution(Call& call, const Value& value) {
   Operator* writer = call.FusableWriter(value);
-  auto* conv = writer == nullptr ? nullptr : std::get_if<Convolution>(&writer->kind);
+  auto* conv = writer == nullptr ? nullptr : writer->kind.As<Convolution>();
   return conv != nullptr && conv->activation == Activation::kNone ? conv : nullptr;
 }
 

@@ -77,11 +77,6 @@ struct OperatorWriter {
                                           w.y.kernel, Export(pool.activation)));
   }
 
-  template <typename Other>
-  Exported operator()(const Other&) const {
-    Fail(ErrorKind::kUnsupported, "the operator of '{}' cannot be written", out.name);
-  }
-
   Exported operator()(const Convert&) const {
     return {out.type == DataType::kFloat32 ? Builtin::DEQUANTIZE : Builtin::QUANTIZE};
   }
@@ -103,8 +98,12 @@ Bytes WriteTflite(const Graph& graph) {
   std::vector<fb::Offset<tflite::OperatorTable>> operators;
   std::vector<int> axes(graph.tensors.size());
   for (const Operator& op : graph.operators) {
-    const Exported exported = std::visit(
-        OperatorWriter{builder, graph.tensors[op.inputs[0]], graph.tensors[op.output()]}, op.kind);
+    const Tensor& out = graph.tensors[op.output()];
+    const Exported exported = VisitAmong(
+        OpList<Convolution, AveragePool, Convert, Reshape, Softmax>(),
+        OperatorWriter{builder, graph.tensors[op.inputs[0]], out}, op.kind, [&]() -> Exported {
+          Fail(ErrorKind::kUnsupported, "the operator of '{}' cannot be written", out.name);
+        });
     if (exported.code == Builtin::DEPTHWISE_CONV_2D) axes[exported.constants[0]] = 3;
     std::vector<int> inputs = op.inputs;
     inputs.insert(inputs.end(), exported.constants.begin(), exported.constants.end());

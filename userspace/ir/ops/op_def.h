@@ -164,11 +164,9 @@ concept OpDef = requires(const Op& op, const OpData& data) {
   op.Evaluate(data);
 };
 
-// Each family ends with a list of its operators. Operator::Kind is the sum of those lists.
+// Each family ends with a list of its operators. all.h has the sum of those lists.
 template <OpDef... Ops>
 struct OpList {
-  using Variant = std::variant<Ops...>;
-
   template <typename... More>
   constexpr OpList<Ops..., More...> operator+(OpList<More...> /*more*/) const {
     return {};

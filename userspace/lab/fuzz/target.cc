@@ -9,6 +9,7 @@
 #include "userspace/device/open.h"
 #include "userspace/frontends/model.h"
 #include "userspace/frontends/rknn/rknn.h"
+#include "userspace/ir/ops/all.h"
 #include "userspace/npu/chips.h"
 #include "userspace/npu/compile.h"
 #include "userspace/program/saved.h"
@@ -24,7 +25,7 @@ constexpr double kMostWork = 1 << 22;
 // Estimates an operator's work from its elements, the size of any window, and its products.
 double Work(std::span<const Tensor> tensors, const Operator& op) {
   double taps = 1;
-  std::visit(
+  Visit(
       [&](const auto& kind) {
         if constexpr (requires { kind.window; })
           taps = 1.0 * kind.window.y.span() * kind.window.x.span();

@@ -63,7 +63,7 @@ Graph GraphOf(Operator::Kind kind, Tensor input, Tensor output, Tensor weights,
               const std::vector<int32_t>& biases) {
   Graph graph;
   graph.inputs = {graph.Add(std::move(input))};
-  if (auto* conv = std::get_if<Convolution>(&kind)) {
+  if (auto* conv = kind.As<Convolution>()) {
     conv->weights = graph.Add(std::move(weights));
     conv->bias = graph.Add(
         {"bias", DataType::kInt32, {static_cast<int>(biases.size())}, {}, ToBytes(biases)});

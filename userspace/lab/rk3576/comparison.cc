@@ -18,7 +18,7 @@ namespace {
 // Changes every weight, and for a depthwise layer every zero point. The packed bytes that
 // change with them are those outside padding.
 Graph WithOtherWeights(Graph graph) {
-  const auto& conv = std::get<Convolution>(graph.operators[0].kind);
+  const auto& conv = graph.operators[0].kind.Get<Convolution>();
   Tensor& weights = graph.tensors[conv.weights];
   for (uint8_t& weight : weights.data.Edit()) weight ^= 1;
   for (int32_t& zero_point : weights.quantization.zero_points) {
@@ -33,7 +33,7 @@ class LayerComparison {
       : theirs_(theirs), layer_(std::move(layer)), result_(result) {}
 
   void Run() {
-    const bool convolves = std::holds_alternative<Convolution>(layer_.graph.operators[0].kind);
+    const bool convolves = layer_.graph.operators[0].As<Convolution>() != nullptr;
     LayerPlan plan{layer_.input_stride, layer_.output_stride};
     if (convolves) FollowTiling(plan);
     const LayerPlan scaled = WithTheirScaling(plan);
@@ -132,7 +132,7 @@ class LayerComparison {
     const ByteView packed = ConstantsAt(ours.program, task, cna::kWeightAddress);
     const ByteView changed = ConstantsAt(other.program, other.tasks[i], cna::kWeightAddress);
     const ByteView stored = ConstantsAt(theirs_.program, Theirs(i), cna::kWeightAddress);
-    const auto& conv = std::get<Convolution>(layer_.graph.operators[0].kind);
+    const auto& conv = layer_.graph.operators[0].kind.Get<Convolution>();
     const auto sum = [](ByteView bytes, int64_t at) {
       return Load<int8_t>(bytes, at) + Load<int8_t>(bytes, at ^ 2);
     };

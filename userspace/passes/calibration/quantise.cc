@@ -211,7 +211,7 @@ class Search {
   void GuardEntries(Graph& quantised) const {
     const std::vector<bool> behind = BehindLayers(quantised);
     for (Operator& op : quantised.operators) {
-      auto* const convert = std::get_if<Convert>(&op.kind);
+      auto* const convert = op.kind.As<Convert>();
       if (convert != nullptr && op.output() >= std::ssize(graph_.tensors))
         convert->guarded = quantised.tensors[op.output()].quantised() && !behind[op.output()];
     }

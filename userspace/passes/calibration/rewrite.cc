@@ -85,14 +85,14 @@ Graph Rewrite(const Graph& original, const std::vector<Observed>& seen,
   };
   for (Operator op : original.operators) {
     const TensorId input = op.inputs[0];
-    if (auto* norm = std::get_if<Norm>(&op.kind)) norm->spread = seen[op.output()].spread;
+    if (auto* norm = op.kind.As<Norm>()) norm->spread = seen[op.output()].spread;
     for (TensorId& id : op.inputs) {
       if (ranges[op.output()] && formulas[op.output()] < 0 && !original.tensors[id].constant() &&
           graph.tensors[id].type == DataType::kFloat32) {
         id = Twin(graph, twins, id, DataType::kInt8, Covering(seen[id].all));
       }
     }
-    auto* conv = std::get_if<Convolution>(&op.kind);
+    auto* conv = op.kind.As<Convolution>();
     if (conv != nullptr && ranges[op.output()]) {
       QuantiseWeights(original, graph, *conv, graph.tensors[op.inputs[0]].quantization.scale(),
                       seen[input]);
