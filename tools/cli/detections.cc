@@ -41,13 +41,15 @@ const Detect* FindDetect(const Program& program) {
 std::optional<Detections> DecodeSsd(const Program& program, const std::vector<Bytes>& outputs,
                                     double threshold) {
   const Detect* const detect = FindDetect(program);
-  const auto places = detect ? FindSsdPlaces(program, detect->max_detections) : std::nullopt;
+  const auto places = detect ? FindSsdPlaces(program, detect->places()) : std::nullopt;
   if (!places) return std::nullopt;
   const auto at = [&](size_t output, size_t i) {
     return RealAt(program.tensors[program.outputs[output]], outputs[output], i);
   };
   Detections found{static_cast<size_t>(detect->classes)};
-  for (int i = 0; i < detect->max_detections && i < at(places->count, 0); ++i) {
+  const int per_box = detect->max_per_class == 0 ? detect->classes_per_box : 1;
+  for (int i = 0; i < detect->places() && i < per_box * at(places->count, 0); ++i) {
+    if (i % per_box >= detect->classes) continue;
     const double score = at(places->scores, i), index = at(places->classes, i);
     if (!(score >= threshold && index >= 0 && index < found.classes)) continue;
     const auto side = [&](int which) { return at(places->boxes, 4 * i + which); };

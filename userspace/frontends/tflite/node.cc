@@ -477,10 +477,8 @@ class NodeImporter {
               "its option {} is missing or out of range", key);
       return value.AsDouble();
     };
-    if (number("max_classes_per_detection") != 1) {
-      Fail(ErrorKind::kUnsupported, "more than one class for a detection is not supported");
-    }
     Detect detect;
+    detect.classes_per_box = number("max_classes_per_detection");
     detect.max_detections = number("max_detections");
     detect.classes = number("num_classes");
     detect.max_per_class =
@@ -493,7 +491,7 @@ class NodeImporter {
     const std::vector<TensorId> inputs = {Id(0), Id(1), Id(2)};
     const TensorId all = builder_.Append(
         detect, inputs, {"detections", DataType::kFloat32, builder_.ShapeOf(detect, inputs)});
-    const int count = detect.max_detections;
+    const int count = detect.places();
     int start = 0;
     for (const Shape& shape : {Shape{1, count, 4}, {1, count}, {1, count}, {1}}) {
       const int size = ElementCount(shape);

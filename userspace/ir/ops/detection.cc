@@ -8,6 +8,7 @@ struct ScoredBox {
   float top, left, bottom, right;
   int class_index;
   float score;
+  size_t first_score;  // The index of its score for class 0.
 
   float area() const { return (bottom - top) * (right - left); }
 };
@@ -42,7 +43,7 @@ std::vector<ScoredBox> DecodeBoxes(const Detect& detect, const OpData& op, int f
     };
     const float y = code(0) * anchor(2) + anchor(0), x = code(1) * anchor(3) + anchor(1);
     const float up = std::exp(code(2)) * anchor(2) / 2, across = std::exp(code(3)) * anchor(3) / 2;
-    found.push_back({y - up, x - across, y + up, x + across, best, best_score});
+    found.push_back({y - up, x - across, y + up, x + across, best, best_score, row});
   }
   return found;
 }
@@ -62,6 +63,19 @@ std::vector<ScoredBox> SuppressOverlaps(std::vector<ScoredBox> candidates, float
   return kept;
 }
 
+// Returns a copy of `box` for each of its best classes, best first.
+std::vector<ScoredBox> BestClasses(const Detect& detect, const OpData& op, const ScoredBox& box) {
+  std::vector<ScoredBox> copies(detect.classes, box);
+  for (int c = 0; c < detect.classes; ++c) {
+    const float score = op.Real(box.first_score + c, 1);
+    copies[c].class_index = c;
+    copies[c].score = std::isnan(score) ? -HUGE_VALF : score;
+  }
+  SortByScore(copies);
+  copies.resize(std::min(detect.classes, detect.classes_per_box));
+  return copies;
+}
+
 }  // namespace
 
 Bytes Detect::Evaluate(const OpData& op) const {
@@ -77,12 +91,21 @@ Bytes Detect::Evaluate(const OpData& op) const {
     kept.resize(std::min(kept.size(), limit));
   }
 
-  std::vector<float> result(6 * limit + 1);
+  const size_t count = places();
+  std::vector<float> result(6 * count + 1);
+  const auto write = [&](size_t place, const ScoredBox& box) {
+    const float sides[] = {box.top, box.left, box.bottom, box.right};
+    std::copy_n(sides, 4, &result[4 * place]);
+    result[4 * count + place] = box.class_index;
+    result[5 * count + place] = box.score;
+  };
   for (size_t i = 0; i < kept.size(); ++i) {
-    const float sides[] = {kept[i].top, kept[i].left, kept[i].bottom, kept[i].right};
-    std::copy_n(sides, 4, &result[4 * i]);
-    result[4 * limit + i] = kept[i].class_index;
-    result[5 * limit + i] = kept[i].score;
+    if (max_per_class > 0) {
+      write(i, kept[i]);
+      continue;
+    }
+    size_t place = i * classes_per_box;
+    for (const ScoredBox& box : BestClasses(*this, op, kept[i])) write(place++, box);
   }
   result.back() = kept.size();
   return ToBytes(result);

@@ -10,8 +10,8 @@ inline constexpr int kMaxDetections = 1 << 16;
 
 // SSD's box decoding and non-maximum suppression. The inputs are box codes [1, n, 4 or more],
 // scores [1, n, `classes`, perhaps after one for the background] and anchors [n, 4]. The output
-// holds `max_detections` boxes (top, left, bottom, right), as many classes and scores, and then
-// the number found.
+// holds places() boxes (top, left, bottom, right), as many classes and scores, and then the number
+// found. Places that are not used hold 0.
 struct Detect {
   int max_detections;
   int classes;
@@ -20,12 +20,17 @@ struct Detect {
   // A box is dropped if its intersection over union with a better one is more than this.
   float iou_threshold;
   std::vector<float> code_scales;  // These divide the codes for y, x, height and width.
+  // A box that competes once takes this many places, for its best classes in order.
+  int classes_per_box = 1;
+
+  int places() const { return max_detections * classes_per_box; }
 
   static constexpr const char* kSavedName = "detect";
   static void Attributes(auto& self, auto f) {
     f("most", self.max_detections), f("classes", self.classes);
     f("most_of_a_class", self.max_per_class), f("least_score", self.score_threshold);
     f("most_overlap", self.iou_threshold), f("code_scales", self.code_scales);
+    f("classes_per_box", self.classes_per_box, 5);
   }
   static OpTraits Traits() {
     return {
@@ -33,9 +38,10 @@ struct Detect {
   }
 
   std::vector<Shape> OutputShapes(const OpTensors& /*op*/) const {
-    Require(max_detections > 0 && max_detections <= kMaxDetections && max_per_class >= 0,
+    Require(max_detections > 0 && classes_per_box > 0 &&
+                max_detections <= kMaxDetections / classes_per_box && max_per_class >= 0,
             "it must keep 1 to {} detections", kMaxDetections);
-    return {{6 * max_detections + 1}};
+    return {{6 * places() + 1}};
   }
 
   void Check(const OpTensors& op) const {
