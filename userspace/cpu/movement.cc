@@ -2,6 +2,7 @@
 // Operators that only move elements.
 #include "userspace/cpu/kernels.h"
 #include "userspace/cpu/operands.h"
+#include "userspace/ir/ops/indexing.h"
 
 namespace rocket::cpu {
 namespace {
@@ -147,6 +148,10 @@ bool Move(const Operands& operands) {
       StoreReal(operands.out(), value, 0, pad->value);
     }
     Remap(operands, out, Strides(in), pick, value).Run();
+  } else if (const auto* border = op.As<BorderPad>()) {
+    Remap(operands, out, Strides(in), [&](int axis, int64_t i) {
+      return border->SourceIndex(axis, i, in[axis]);
+    }).Run();
   } else if (const auto* transpose = op.As<Transpose>()) {
     const std::vector<int64_t> strides = Strides(in);
     std::vector<int64_t> ordered(strides.size());

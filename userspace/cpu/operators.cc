@@ -43,10 +43,10 @@ class Runner {
   void operator()(const Binary& binary) const {
     if (operands_.op.In(operands_.tensors).OfIntegers()) {
       return Broadcast([&](size_t i, size_t x, size_t y) {
-        StoreInt64(
-            out_.type, operands_.output, i,
-            binary.OnIntegers(Int64At(in_.type, operands_.inputs[0], x),
-                              Int64At(operands_.in(1).type, operands_.inputs[1], y), out_.type));
+        StoreInt64(out_.type, operands_.output, i,
+                   binary.OnIntegers(WideIntegerAt(in_.type, operands_.inputs[0], x),
+                                     WideIntegerAt(operands_.in(1).type, operands_.inputs[1], y),
+                                     out_.type));
       });
     }
     const Reader second(operands_, 1);
@@ -64,14 +64,14 @@ class Runner {
   }
 
   void operator()(const ArgMax& arg_max) const {
-    if (in_.type == DataType::kInt64) return AsReference();
+    if (in_.integral() && SizeOf(in_.type) == 8) return AsReference();
     const Writer write(operands_);
     const size_t step = Strides(in_.shape)[arg_max.axis], size = in_.shape[arg_max.axis];
     for (size_t row = 0, rows = out_.elements(); row < rows; ++row) {
       const size_t first = row / step * step * size + row % step;
       size_t best = 0;
       for (size_t i = 1; i < size; ++i) {
-        if (input_[first + i * step] > input_[first + best * step]) best = i;
+        if (arg_max.Beats(input_[first + i * step], input_[first + best * step])) best = i;
       }
       write(row, best);
     }

@@ -149,7 +149,7 @@ std::vector<TensorId> Builder::AppendMany(const Operator::Kind& kind, std::vecto
   if (op.In(graph_.tensors).WritesNothing()) return op.outputs;
   const auto constant = [&](TensorId id) { return graph_.tensors[id].constant(); };
   const bool from_nothing = op.traits().reads_empty && graph_.tensors[op.inputs[0]].empty();
-  const bool folds = std::ranges::all_of(op.inputs, constant);
+  const bool folds = std::ranges::all_of(op.inputs, constant) && !op.traits().random;
   if (!(folds && from_nothing)) Validate(graph_.tensors, op);
   if (!folds || (op.traits().expensive && !from_nothing))
     return graph_.operators.emplace_back(std::move(op)).outputs;

@@ -73,12 +73,7 @@ std::vector<TensorId> ElementwiseSources(const Graph& graph, bool (*may_be_sourc
     if (!op.traits().elementwise) continue;
     // An integer division fails on a divisor of zero, which only some of the source's values give.
     const auto* binary = op.As<Binary>();
-    if (binary != nullptr && graph.tensors[op.output()].integral() &&
-        (binary->function == Binary::Function::kDivide ||
-         binary->function == Binary::Function::kFloorDivide ||
-         binary->function == Binary::Function::kPower)) {
-      continue;
-    }
+    if (binary != nullptr && graph.tensors[op.output()].integral() && binary->Divides()) continue;
     TensorId shared = -1;
     bool single = true;
     for (const TensorId id : op.inputs) {

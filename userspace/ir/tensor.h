@@ -138,6 +138,13 @@ inline int32_t IntegerAt(DataType type, ByteView data, size_t index) {
 // Reads element `index` of data of any integer type, or of booleans. A uint64 keeps its bits.
 int64_t Int64At(DataType type, ByteView data, size_t index);
 
+// Holds every value of every integer type, so that signed and unsigned ones compare as they should.
+using WideInteger = __int128;
+inline WideInteger WideIntegerAt(DataType type, ByteView data, size_t index) {
+  const int64_t bits = Int64At(type, data, index);
+  return type == DataType::kUint64 ? WideInteger{static_cast<uint64_t>(bits)} : bits;
+}
+
 // Stores as many of the low bits as the type has. A boolean is true for any value but 0.
 void StoreInt64(DataType type, ByteSpan data, size_t index, int64_t value);
 

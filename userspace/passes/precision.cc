@@ -10,11 +10,8 @@ std::vector<bool> DecisiveTensors(const Graph& graph) {
         op->As<Norm>() || op->traits().ranks) {
       continue;
     }
-    const auto* unary = op->As<Unary>();
-    const auto* binary = op->As<Binary>();
-    const bool decides = graph.tensors[op->output()].integral() || !Subgraphs(*op).empty() ||
-                         (unary != nullptr && unary->function == Unary::Function::kFloor) ||
-                         (binary != nullptr && binary->function == Binary::Function::kFloorDivide);
+    const bool decides =
+        graph.tensors[op->output()].integral() || !Subgraphs(*op).empty() || op->traits().jumps;
     for (const TensorId id : op->inputs)
       decisive[id] = decisive[id] || decides || decisive[op->output()];
   }

@@ -3,11 +3,15 @@
 #pragma once
 
 #include "userspace/ir/operators.h"
+#include "userspace/ir/ops/indexing.h"
+#include "userspace/ir/ops/numeric.h"
 
 namespace rocket {
 
 // clang-format off
 inline constexpr auto kAllOps =
+    IndexingOps() +
+    NumericOps() +
     CommonOps();
 // clang-format on
 

@@ -31,21 +31,7 @@ struct Cast {
     return {.name = "cast", .elementwise = true, .uses_stored_values = true};
   }
   static std::vector<Shape> OutputShapes(const OpTensors& op) { return {op.in().shape}; }
-
-  static Bytes Evaluate(const OpData& op) {
-    const DataType from = op.in().type, to = op.out().type;
-    if (IsFloat(from) && IsEightBit(to)) {
-      // ONNX leaves a value out of range undefined. ONNX Runtime keeps its low bits.
-      return op.Each([&](size_t i) -> int64_t {
-        return std::isnan(op.Real(i)) ? 0 : std::clamp(op.Real(i), -0x1p62, 0x1p62);
-      });
-    }
-    if (IsFloat(from)) return Convert::Evaluate(op);
-    if (!IsFloat(to)) return op.Each([&](size_t i) { return op.Integer(i); });
-    // Going through a double would round an int64 twice.
-    if (to == DataType::kFloat32) return op.Each([&](size_t i) -> float { return op.Integer(i); });
-    return op.Each([&](size_t i) -> double { return op.Integer(i); });
-  }
+  static Bytes Evaluate(const OpData& op);
 };
 
 struct Unary {
@@ -72,6 +58,26 @@ struct Unary {
     kSine,
     kCosine,
     kRoundToHalf,  // Rounds to the nearest value that float16 holds.
+    kRoundToBfloat,
+    kRound,  // A tie goes to the even integer.
+    kCeil,
+    kSign,
+    kTangent,
+    kArcSine,
+    kArcCosine,
+    kArcTangent,
+    kSinh,
+    kCosh,
+    kArcSinh,
+    kArcCosh,
+    kArcTanh,
+    kLog1p,
+    kExpm1,
+    kCelu,  // `a` is the value that it tends to below 0, negated.
+    kSelu,  // This is `b` times kElu.
+    kSoftsign,
+    kShrink,           // Gives 0 from -a to a, and elsewhere moves x towards 0 by `b`.
+    kThresholdedRelu,  // Gives 0 up to `a`, and x above it.
   };
 
   Function function;
@@ -89,16 +95,7 @@ struct Unary {
   }
 
   double operator()(double x) const;
-
-  Bytes Evaluate(const OpData& op) const {
-    const bool negates = function == Function::kNegate;
-    if (!op.OfIntegers() || (!negates && function != Function::kAbs))
-      return op.Each([&](size_t i) { return (*this)(op.Real(i)); });
-    return op.Each([&](size_t i) {
-      const uint64_t value = op.Integer(i);
-      return negates || op.Integer(i) < 0 ? -value : value;
-    });
-  }
+  Bytes Evaluate(const OpData& op) const;
 };
 
 std::vector<const char*> SavedNames(Unary::Function tag);
@@ -139,111 +136,41 @@ struct Binary {
     kEqual,
     kLess,
     kLessOrEqual,
+    kRemainder,  // The result has the sign of the first operand.
+    kModulo,     // The result has the sign of the second operand.
+    kArcTangent2,
+    // The rest take only integers.
+    kBitAnd,
+    kBitOr,
+    kBitXor,
+    // A negative count, or one past the type's width, shifts every bit out.
+    kShiftLeft,
+    kShiftRight,
   };
 
   Function function;
   Activation activation = Activation::kNone;
 
   static constexpr const char* kSavedName = "binary";
-  friend constexpr auto SavedNames(Function /*tag*/) {
-    return std::array{"add",     "subtract", "multiply",     "divide", "floor_divide",
-                      "minimum", "maximum",  "power",        "prelu",  "squared_difference",
-                      "equal",   "less",     "less_or_equal"};
-  }
   static void Attributes(auto& self, auto f) {
     f("function", self.function), f("activation", self.activation);
   }
-  OpTraits Traits() const {
-    static constexpr std::array kNames{
-        "add",     "subtract", "multiply",     "divide", "floor divide",
-        "minimum", "maximum",  "power",        "prelu",  "squared difference",
-        "equal",   "less",     "less or equal"};
-    return {.name = kNames[static_cast<int>(function)], .min_inputs = 2, .elementwise = true};
-  }
+  OpTraits Traits() const;
   static std::vector<Shape> OutputShapes(const OpTensors& op) {
     return {BroadcastShape(op.in().shape, op.in(1).shape)};
   }
+  void Check(const OpTensors& op) const;
 
-  double operator()(double x, double y) const {
-    if (function == Function::kDivide) return x / y;
-    if (function == Function::kFloorDivide) return std::floor(x / y);
-    if (function == Function::kPower) return std::pow(x, y);
-    if (function == Function::kMinimum) return Minimum(x, y);
-    if (function == Function::kMaximum) return Maximum(x, y);
-    return Arithmetic<double>(x, y);
-  }
+  // Whether some integers make it fail, as a divisor of zero does.
+  bool Divides() const;
 
+  double operator()(double x, double y) const;
   // Wraps the result to `type`, and then applies the activation. Dividing by zero is an Error.
-  int64_t OnIntegers(int64_t x, int64_t y, DataType type) const {
-    uint8_t stored[8];
-    StoreInt64(type, stored, 0, Modulo64(x, y));
-    const int64_t result = Int64At(type, stored, 0);
-    const double activated = Activate(activation, result);
-    return activated == static_cast<double>(result) ? result : static_cast<int64_t>(activated);
-  }
-
-  Bytes Evaluate(const OpData& op) const {
-    const auto of_integers = [&](const Coordinates& at) {
-      return OnIntegers(op.Integer(op.Broadcast(0, at)), op.Integer(op.Broadcast(1, at)),
-                        op.out().type);
-    };
-    if (op.OfIntegers()) return op.EachAt(op.out().shape, of_integers);
-    return op.EachAt(op.out().shape, [&](const Coordinates& at) {
-      return Activate(activation,
-                      (*this)(op.Real(op.Broadcast(0, at)), op.Real(op.Broadcast(1, at))));
-    });
-  }
-
- private:
-  // These functions are the same for reals and for integers. The operands are compared as they
-  // are, and converted to `Result` for anything else, so that integers can wrap around.
-  template <typename Result, typename Number>
-  Result Arithmetic(Number x, Number y) const {
-    const Result a = x, b = y;
-    switch (function) {
-      case Function::kAdd:
-        return a + b;
-      case Function::kSubtract:
-        return a - b;
-      case Function::kMultiply:
-        return a * b;
-      case Function::kPrelu:
-        return x < 0 ? a * b : a;
-      case Function::kEqual:
-        return x == y;
-      case Function::kLess:
-        return x < y;
-      case Function::kLessOrEqual:
-        return x <= y;
-      default:  // Only kSquaredDifference is left.
-        return (a - b) * (a - b);
-    }
-  }
-
-  // These two use unsigned arithmetic, which wraps around where signed would be undefined.
-  static uint64_t Power(int64_t base, int64_t exponent) {
-    if (exponent < 0) {
-      Require(base != 0, "an integer is divided by zero");
-      return base == 1 || base == -1 ? Power(base, exponent & 1) : 0;
-    }
-    uint64_t result = 1;
-    for (uint64_t square = base; exponent > 0; exponent >>= 1, square *= square) {
-      if (exponent & 1) result *= square;
-    }
-    return result;
-  }
-
-  uint64_t Modulo64(int64_t x, int64_t y) const {
-    if (function == Function::kPower) return Power(x, y);
-    if (function == Function::kMinimum) return std::min(x, y);
-    if (function == Function::kMaximum) return std::max(x, y);
-    const bool floors = function == Function::kFloorDivide;
-    if (function != Function::kDivide && !floors) return Arithmetic<uint64_t>(x, y);
-    Require(y != 0, "an integer is divided by zero");
-    if (y == -1) return -static_cast<uint64_t>(x);
-    return x / y - (floors && x % y != 0 && (x < 0) != (y < 0));
-  }
+  int64_t OnIntegers(WideInteger x, WideInteger y, DataType type) const;
+  Bytes Evaluate(const OpData& op) const;
 };
+
+std::vector<const char*> SavedNames(Binary::Function tag);
 
 // Takes the second input where the first is not 0, and the third elsewhere. All are broadcast.
 struct Where {

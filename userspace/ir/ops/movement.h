@@ -214,9 +214,13 @@ struct Resize {
 struct Gather {
   int axis;
   int depth;
+  // The input and the indices both start with this many axes, along which each has its own indices.
+  int batch_axes = 0;
 
   static constexpr const char* kSavedName = "gather";
-  static void Attributes(auto& self, auto f) { f("axis", self.axis), f("depth", self.depth); }
+  static void Attributes(auto& self, auto f) {
+    f("axis", self.axis), f("depth", self.depth), f("batch_axes", self.batch_axes, 5);
+  }
   static OpTraits Traits() {
     return {.name = "gather",
             .min_inputs = 2,
@@ -225,7 +229,8 @@ struct Gather {
             .reads_part = true};
   }
 
-  // The output's shape for an input of `shape`, if the runs of indices have the shape `runs`.
+  // The output's shape for an input of `shape`, if the runs of indices of one batch have the shape
+  // `runs`.
   Shape ShapeFor(Shape shape, const Shape& runs) const {
     Require(depth > 0 && depth <= std::ssize(shape) - axis, "its indices cannot pick along {} axes",
             depth);
@@ -236,7 +241,11 @@ struct Gather {
 
   std::vector<Shape> OutputShapes(const OpTensors& op) const {
     op.RequireAxis(axis);
-    const int count = op.in(1).elements();
+    const Shape& indices = op.in(1).shape;
+    Require(batch_axes >= 0 && batch_axes <= std::min(axis, op.in(1).rank()) &&
+                std::equal(indices.begin(), indices.begin() + batch_axes, op.in().shape.begin()),
+            "its input and its indices do not share {} batch axes", batch_axes);
+    const int count = ElementCount(std::span(indices).subspan(batch_axes));
     Require(depth > 0 && count % depth == 0, "its indices cannot pick along {} axes", depth);
     return {ShapeFor(op.in().shape, {count / depth})};
   }
@@ -249,15 +258,13 @@ struct Gather {
 
   // Returns the input's block that the output's `block` is a copy of.
   size_t SourceBlock(const OpData& op, size_t block) const {
-    const size_t runs = op.in(1).elements() / depth;
+    const std::span<const int> shape = op.in().shape;
+    const size_t runs = ElementCount(std::span(op.in(1).shape).subspan(batch_axes)) / depth;
     size_t source = block / runs;
-    for (int d = 0; d < depth; ++d) {
-      const int size = op.in().shape[axis + d];
-      const int64_t pick = op.Integer(block % runs * depth + d, 1);
-      Require(pick >= -size && pick < size, "'{}' holds the index {}, for an axis of {}",
-              op.in(1).name, pick, size);
-      source = source * size + (pick < 0 ? pick + size : pick);
-    }
+    const size_t batch = source / ElementCount(shape.subspan(batch_axes, axis - batch_axes));
+    const size_t first = (batch * runs + block % runs) * depth;
+    for (int d = 0; d < depth; ++d)
+      source = source * shape[axis + d] + op.Index(first + d, 1, shape[axis + d]);
     return source;
   }
 

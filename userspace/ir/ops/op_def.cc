@@ -111,6 +111,13 @@ void NextCoordinates(Coordinates& at, const Shape& shape) {
   }
 }
 
+int OpData::Index(size_t index, size_t input, int size) const {
+  const int64_t pick = Integer(index, input);
+  Require(pick >= -size && pick < size, "'{}' holds the index {}, for an axis of {}",
+          in(input).name, pick, size);
+  return pick < 0 ? pick + size : pick;
+}
+
 OpData::Source OpData::Broadcast(size_t input, const Coordinates& at) const {
   const Shape& shape = in(input).shape;
   size_t index = 0, axis = at.size() - shape.size();

@@ -46,6 +46,10 @@ struct OpTraits {
   bool expensive = false;
   // Its reference can compute elements from an empty input, as a sum of nothing gives 0.
   bool reads_empty = false;
+  // It may give other values on each run, so it is never folded, and two runs need not agree.
+  bool random = false;
+  // Its result jumps at some inputs, as a rounding does, so the last bit of an input can matter.
+  bool jumps = false;
 };
 
 // The tensors of one operator, and the checks that operators share. A check throws an Error.
@@ -104,11 +108,17 @@ struct OpData : OpTensors {
   double Real(size_t index, size_t input = 0) const {
     return RealAt(in(input), data[input], index);
   }
+  WideInteger Wide(size_t index, size_t input = 0) const {
+    return WideIntegerAt(in(input).type, data[input], index);
+  }
   int64_t Integer(size_t index, size_t input = 0) const {
     return Int64At(in(input).type, data[input], index);
   }
   double Real(Source from) const { return Real(from.index, from.input); }
   int64_t Integer(Source from) const { return Integer(from.index, from.input); }
+  // Reads an index into an axis of `size`, of which a negative one counts from the end. It fails if
+  // the index lies outside the axis.
+  int Index(size_t index, size_t input, int size) const;
   // Finds the element of an input that broadcasting puts at `at`.
   Source Broadcast(size_t input, const Coordinates& at) const;
 

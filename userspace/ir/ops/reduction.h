@@ -12,18 +12,18 @@ namespace rocket {
 
 // The reduced axes have size 1 in the output, which may also drop them.
 struct Reduce {
-  enum class Function { kMean, kSum, kMaximum, kMinimum };
+  enum class Function { kMean, kSum, kMaximum, kMinimum, kProduct, kLogSumExp };
 
   Function function;
   std::vector<int> axes;  // They are in rising order.
 
   static constexpr const char* kSavedName = "reduce";
   friend constexpr auto SavedNames(Function /*tag*/) {
-    return std::array{"mean", "sum", "maximum", "minimum"};
+    return std::array{"mean", "sum", "maximum", "minimum", "product", "log_sum_exp"};
   }
   static void Attributes(auto& self, auto f) { f("function", self.function), f("axes", self.axes); }
   OpTraits Traits() const {
-    static constexpr std::array kNames{"mean", "sum", "largest", "least"};
+    static constexpr std::array kNames{"mean", "sum", "largest", "least", "product", "log-sum-exp"};
     return {.name = kNames[static_cast<int>(function)],
             .fuses_reshape = true,
             .reads_empty = function != Function::kMean};
@@ -51,57 +51,46 @@ struct Reduce {
     return op.EachAt(kept, [&](const Coordinates& at) {
       for (Number& value : values) {
         const size_t index = FlatIndex(at, shape) + FlatIndex(offset, shape);
-        value =
-            std::is_floating_point_v<Number> ? Number(op.Real(index)) : Number(op.Integer(index));
+        value = std::is_floating_point_v<Number> ? Number(op.Real(index)) : Number(op.Wide(index));
         NextCoordinates(offset, reduced);
       }
       return summary(values);
     });
   }
 
-  Bytes Evaluate(const OpData& op) const {
-    // Without values, the extremes below are infinite, and saturate to the ends of an integer type.
-    if (op.OfIntegers() && !op.in().empty()) {
-      return Summarise<int64_t>(op, axes, [&](const std::vector<int64_t>& values) -> int64_t {
-        if (function == Function::kMaximum) return std::ranges::max(values);
-        if (function == Function::kMinimum) return std::ranges::min(values);
-        const __int128 sum = std::accumulate(values.begin(), values.end(), __int128{0});
-        return function == Function::kSum ? sum : sum / std::ssize(values);
-      });
-    }
-    return Summarise<double>(op, axes, [&](const std::vector<double>& values) {
-      double sum = 0, smallest = HUGE_VAL,
-             largest = op.in().type == DataType::kBool ? 0 : -HUGE_VAL;
-      for (const double value : values) {
-        sum += value;
-        smallest = Minimum(smallest, value);
-        largest = Maximum(largest, value);
-      }
-      if (function == Function::kMaximum) return largest;
-      if (function == Function::kMinimum) return smallest;
-      return function == Function::kSum ? sum : sum / values.size();
-    });
-  }
+  // The result for no values, which for a mean is the sum that it starts from.
+  static double Start(Function function);
+  // These add one more value to a result. A mean is a sum so far, and integers wrap around.
+  static double Step(Function function, double result, double value);
+  static WideInteger Step(Function function, WideInteger result, WideInteger value);
+
+  Bytes Evaluate(const OpData& op) const;
 };
 
 // Finds the index of the largest value along an axis, which the output may keep or drop. The first
 // of equal values wins.
 struct ArgMax {
   int axis;
+  bool smallest = false;  // It finds the smallest value instead.
+  bool last = false;      // The last of equal values wins instead.
 
   static constexpr const char* kSavedName = "arg_max";
-  static void Attributes(auto& self, auto f) { f("axis", self.axis); }
-  static OpTraits Traits() { return {.name = "arg-max", .fuses_reshape = true, .ranks = true}; }
+  static void Attributes(auto& self, auto f) {
+    f("axis", self.axis), f("smallest", self.smallest, 5), f("last", self.last, 5);
+  }
+  OpTraits Traits() const {
+    return {.name = smallest ? "arg-min" : "arg-max", .fuses_reshape = true, .ranks = true};
+  }
   std::vector<Shape> OutputShapes(const OpTensors& op) const {
     return Reduce{Reduce::Function::kMaximum, {axis}}.OutputShapes(op);
   }
   static void Check(const OpTensors& op) { RequireIndices(op.out()); }
 
-  Bytes Evaluate(const OpData& op) const {
-    const auto best = [](const auto& all) { return std::ranges::max_element(all) - all.begin(); };
-    return op.OfIntegers() ? Reduce::Summarise<int64_t>(op, {axis}, best)
-                           : Reduce::Summarise<double>(op, {axis}, best);
+  // Whether `value` takes over from an earlier `best`.
+  bool Beats(auto value, auto best) const {
+    return (smallest ? value < best : value > best) || (last && value == best);
   }
+  Bytes Evaluate(const OpData& op) const;
 };
 
 // Finds the `k` largest or smallest values along an axis. The outputs are those values, best first,
@@ -130,7 +119,7 @@ struct TopK {
 
   // Whether input element `a` is below element `b`.
   bool Below(const OpData& op, size_t a, size_t b) const {
-    if (!IsFloat(op.in().type)) return op.Integer(a) < op.Integer(b);
+    if (!IsFloat(op.in().type)) return op.Wide(a) < op.Wide(b);
     const double x = op.Real(a), y = op.Real(b);
     return std::isnan(x) == std::isnan(y) ? x < y : std::isnan(y) == nan_is_largest;
   }
