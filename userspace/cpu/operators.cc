@@ -63,6 +63,10 @@ class Runner {
     Deliver(RunGraph(choice.Chosen(operands_.inputs[0]), operands_.inputs.subspan(1), Evaluate));
   }
 
+  void operator()(const Loop& loop) const {
+    Deliver(loop.Run({operands_.op.In(operands_.tensors), operands_.inputs}, Evaluate));
+  }
+
   void operator()(const ArgMax& arg_max) const {
     if (in_.integral() && SizeOf(in_.type) == 8) return AsReference();
     const Writer write(operands_);

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+#include "userspace/ir/ops/quantisation.h"
 #include "userspace/passes/rewrites.h"
 
 namespace rocket {
@@ -7,7 +8,8 @@ std::vector<bool> DecisiveTensors(const Graph& graph) {
   std::vector<bool> decisive(graph.tensors.size());
   for (auto op = graph.operators.rbegin(); op != graph.operators.rend(); ++op) {
     if (op->As<Convolution>() || op->As<MatMul>() || op->As<Attention>() || op->As<Softmax>() ||
-        op->As<Norm>() || op->traits().ranks) {
+        op->As<Norm>() || op->As<QuantizeLinear>() || op->As<DynamicQuantizeLinear>() ||
+        op->traits().ranks) {
       continue;
     }
     const bool decides =

@@ -4,14 +4,24 @@
 
 #include "userspace/ir/operators.h"
 #include "userspace/ir/ops/indexing.h"
+#include "userspace/ir/ops/loop.h"
+#include "userspace/ir/ops/mask.h"
 #include "userspace/ir/ops/numeric.h"
+#include "userspace/ir/ops/quantisation.h"
+#include "userspace/ir/ops/recurrent.h"
+#include "userspace/ir/ops/resampling.h"
 
 namespace rocket {
 
 // clang-format off
 inline constexpr auto kAllOps =
     IndexingOps() +
+    LoopOps() +
+    MaskOps() +
     NumericOps() +
+    QuantisationOps() +
+    RecurrentOps() +
+    ResamplingOps() +
     CommonOps();
 // clang-format on
 

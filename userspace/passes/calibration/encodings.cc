@@ -129,8 +129,8 @@ class RangeChooser {
     const Facts& facts = facts_[op.output()];
     if (op.As<Convolution>()) return facts.of_layer;
     // The outputs of the first three are floats by definition.
-    if (op.As<Cast>() || op.As<If>() || op.As<Detect>() || !facts.feeds_layer || facts.ruined ||
-        AnyInput(op, [&](TensorId id) { return facts_[id].ruined; })) {
+    if (op.As<Cast>() || !Subgraphs(op).empty() || op.As<Detect>() || !facts.feeds_layer ||
+        facts.ruined || AnyInput(op, [&](TensorId id) { return facts_[id].ruined; })) {
       return false;
     }
     // An image is cheaper to rearrange in eight bits.

@@ -96,7 +96,7 @@ Graph Rewrite(const Graph& original, const std::vector<Observed>& seen,
     if (conv != nullptr && ranges[op.output()]) {
       QuantiseWeights(original, graph, *conv, graph.tensors[op.inputs[0]].quantization.scale(),
                       seen[input]);
-    } else if (conv != nullptr || op.As<Cast>() || op.As<If>()) {
+    } else if (conv != nullptr || op.As<Cast>() || !Subgraphs(op).empty()) {
       for (TensorId& id : op.inputs) id = in_float(id);
     }
     graph.operators.push_back(std::move(op));
