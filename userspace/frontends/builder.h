@@ -3,8 +3,11 @@
 #pragma once
 
 #include <algorithm>
+#include <functional>
+#include <map>
 #include <string>
 
+#include "userspace/frontends/options.h"
 #include "userspace/ir/validate.h"
 
 namespace rocket {
@@ -101,11 +104,43 @@ class Builder {
   // is spread and the padding that is cut from the result.
   TensorId AppendTransposedConvolution(Convolution conv, TensorId input, Tensor output);
 
+  // Returns any tensor as a constant. If it is not one, the graph so far runs to find its value,
+  // and the rest of the graph then holds only for that value. So ask for as little as will do. The
+  // reference lasts as long as the Builder.
+  const Tensor& ValueOf(TensorId id);
+  void FindValuesWith(ValueFinder find) { asked_.find = std::move(find); }
+  // Whether the tensor may have been computed already, so that its operator must not be changed.
+  bool Settled(TensorId id) const { return id < asked_.settled; }
+  // A tensor should be held while later operators may read it. ValueOf() then keeps it, where it
+  // would otherwise be computed twice.
+  void Hold(TensorId id) { ++asked_.holds[id]; }
+  void Release(TensorId id);
+
+  // Keeps as many entries along `axis` as the one integer in `count` says.
+  TensorId Leading(TensorId id, int axis, TensorId count);
+  // Returns the coordinates of the elements that are not zero, as int64 [count, rank].
+  TensorId NonZeroIndices(TensorId id);
+
+  // Sets the graph aside while `build` makes a subgraph. That cannot run by itself, so ValueOf()
+  // fails there for all but constants.
+  Graph Nested(const std::function<Graph()>& build);
+
   // Returns the graph, and leaves the Builder with none.
   Graph Finish();
 
  private:
+  // What ValueOf() knows of the graph that is being built.
+  struct Asked {
+    ValueFinder find;
+    size_t count = 0;
+    TensorId settled = 0;
+    std::map<TensorId, Tensor> values;
+    std::map<TensorId, int> holds;
+    std::map<TensorId, int> non_zero_counts;
+  };
+
   Graph graph_;
+  Asked asked_;
   size_t allowed_ = size_t{64} << 20;
   size_t spent_ = 0;
 };

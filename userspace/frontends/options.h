@@ -12,6 +12,11 @@
 
 namespace rocket {
 
+// Works out the data of tensor `id` of a graph that is still being imported. The `live` tensors
+// will probably be read again, so it is worth keeping those that are computed on the way.
+using ValueFinder =
+    std::function<SharedBytes(const Graph& so_far, TensorId id, std::span<const TensorId> live)>;
+
 struct ImportOptions {
   // The key is the input's name, which may be empty if there is only one input.
   std::map<std::string, Shape> shapes;
@@ -21,6 +26,9 @@ struct ImportOptions {
 
   // The shape of the array that one of the model's `count` inputs will get, if that is known.
   std::function<std::optional<Shape>(size_t input, size_t count)> array_shape;
+
+  // Without it, a model is refused if its data decides a size.
+  ValueFinder find_value;
 
   // Takes "1x3x640x640" or "images=1x3x640x640". Commas may stand for the x.
   void AddShape(std::string_view text);

@@ -112,7 +112,11 @@ const Tensor& Call::Held(const Value& value) const {
 }
 
 const Tensor& Call::Constant(const Value& value) const {
-  if (!value.constant) Fail(ErrorKind::kUnsupported, "'{}' must be a constant", Held(value).name);
+  if (!value.constant) {
+    const Tensor& held = context_.builder.ValueOf(value.id);
+    if (std::ranges::is_sorted(value.order)) return held;
+    return context_.reordered.emplace_back(Transposed(held, value.order));
+  }
   Require(!value.constant->empty(), "'{}' is empty", value.constant->name);
   return *value.constant;
 }
@@ -128,7 +132,8 @@ DataType Call::TypeOf(const Value& value) const {
 
 Operator* Call::FusableWriter(const Value& value) {
   const auto writer = context_.writers.find(value.id);
-  if (!value.exclusive || writer == context_.writers.end()) return nullptr;
+  if (!value.exclusive || writer == context_.writers.end() || builder().Settled(value.id))
+    return nullptr;
   Operator& op = builder().graph().operators[writer->second];
   const bool open = Held(value).type == DataType::kFloat32 && !op.traits().uses_stored_values;
   return open ? &op : nullptr;

@@ -2,6 +2,7 @@
 // What importing one ONNX node works with.
 #pragma once
 
+#include <deque>
 #include <functional>
 #include <memory>
 #include <optional>
@@ -44,6 +45,7 @@ struct Context {
   std::map<std::pair<TensorId, Order>, TensorId> transposes;  // Each is appended only once.
   std::set<std::string_view> transposed;                      // Values that a Transpose reads.
   const Model* model = nullptr;  // Only a node that holds a graph needs it.
+  std::deque<Tensor> reordered;  // Call::Constant() returns references to these.
 };
 
 class Call {
@@ -61,7 +63,7 @@ class Call {
   bool Has(size_t index) const;
   size_t inputs() const { return inputs_.size(); }
   const Value& In(size_t index) const;
-  // These read an input that must be a constant, and not empty.
+  // These read an input that is not empty, as Constant() does.
   std::vector<double> Reals(size_t index);
   std::vector<int64_t> Integers(size_t index);
 
@@ -75,6 +77,7 @@ class Call {
 
   // Returns the tensor that holds `value`. The reference lasts until the next tensor is added.
   const Tensor& Held(const Value& value) const;
+  // Returns its contents, in ONNX's order. For a variable, this costs what Builder::ValueOf() does.
   const Tensor& Constant(const Value& value) const;
   Shape ShapeOf(const Value& value) const;
   // The type that ONNX sees.
@@ -154,6 +157,8 @@ Value Padded(Call& call, const Value& value, const Shape& before, const Shape& a
 Value Reduced(Call& call, Reduce::Function function, const Value& value,
               const std::vector<int64_t>& axes, bool keeps);
 Value Expanded(Call& call, const Value& value, const Shape& shape);
+// Returns the coordinates of the elements that are not zero, as [rank, count].
+Value NonZeroOf(Call& call, const Value& value);
 // Swaps the last two axes.
 Value MatrixTransposed(Call& call, const Value& value);
 // Multiplies as NumPy's matmul does.
@@ -170,6 +175,7 @@ void AddLayers(Handlers& handlers);
 void AddResize(Handlers& handlers);
 void AddArithmetic(Handlers& handlers);
 void AddLogic(Handlers& handlers);
+void AddSelection(Handlers& handlers);
 void AddShapes(Handlers& handlers);
 void AddTransformer(Handlers& handlers);
 // This one must be called last, because it looks up the others.

@@ -26,18 +26,19 @@ std::vector<Value> ImportBranch(Call& call, const char* name, const NamedValues&
 Subgraph BuildBranch(Call& call, const char* name, NamedValues outer) {
   Context& context = call.context();
   Graph& graph = context.builder.graph();
-  Graph around = std::exchange(graph, {});
+  const std::vector<Tensor> around = graph.tensors;
   auto writers = std::exchange(context.writers, {});
   auto transposes = std::exchange(context.transposes, {});
-  for (auto& [key, value] : outer) {
-    if (!value.constant)
-      value.id = graph.inputs.emplace_back(context.builder.Add(around.tensors[value.id]));
-    value.exclusive = false;
-  }
-  for (const Value& result : ImportBranch(call, name, outer))
-    graph.outputs.push_back(call.AsOutput(call.Numeric(result)));
-  Subgraph branch = MakeSubgraph(context.builder.Finish());
-  graph = std::move(around);
+  Subgraph branch = MakeSubgraph(context.builder.Nested([&] {
+    for (auto& [key, value] : outer) {
+      if (!value.constant)
+        value.id = graph.inputs.emplace_back(context.builder.Add(around[value.id]));
+      value.exclusive = false;
+    }
+    for (const Value& result : ImportBranch(call, name, outer))
+      graph.outputs.push_back(call.AsOutput(call.Numeric(result)));
+    return context.builder.Finish();
+  }));
   context.writers = std::move(writers);
   context.transposes = std::move(transposes);
   return branch;

@@ -55,6 +55,7 @@ class Scope {
 
   void Bind(std::string_view name, Value value) {
     value.exclusive &= readers_[name] == 1;
+    if (!value.constant && reads_left_[name] > 0) context_.builder.Hold(value.id);
     Require(!graph_.initialisers.contains(name) && values_.emplace(name, std::move(value)).second,
             "'{}' is written twice", ImportName(name));
   }
@@ -74,8 +75,12 @@ class Scope {
 
   void Import(const Node& node) {
     std::vector<std::optional<Value>> inputs(node.inputs.size());
+    std::vector<TensorId> last_read;
     for (size_t i = 0; i < inputs.size(); ++i) {
-      if (!node.inputs[i].empty()) inputs[i] = Take(node.inputs[i]);
+      if (node.inputs[i].empty()) continue;
+      inputs[i] = Take(node.inputs[i]);
+      if (inputs[i]->id >= 0 && reads_left_[node.inputs[i]] == 0)
+        last_read.push_back(inputs[i]->id);
     }
     Call call(context_, node, std::move(inputs));
     AllHandlers().at(node.type).run(call);
@@ -84,6 +89,7 @@ class Scope {
       if (name.empty() || !reads_left_.contains(name)) continue;
       Bind(name, std::move(call.results().at(i)));
     }
+    for (const TensorId id : last_read) context_.builder.Release(id);
   }
 
   Context& context_;
@@ -135,8 +141,8 @@ std::vector<Value> ImportNodes(Context& context, const Body& graph, const NamedV
 const Handlers& AllHandlers() {
   static const Handlers handlers = [] {
     Handlers all;
-    for (const auto add : {AddControl, AddLayers, AddResize, AddArithmetic, AddLogic, AddShapes,
-                           AddTransformer, AddQuantised})
+    for (const auto add : {AddControl, AddLayers, AddResize, AddArithmetic, AddLogic, AddSelection,
+                           AddShapes, AddTransformer, AddQuantised})
       add(all);
     return all;
   }();
@@ -158,6 +164,7 @@ Graph ImportOnnx(SourceFile& file, const ImportOptions& options) {
   const onnx::Model model = onnx::Parse(file.contents(), context.builder);
   context.opset = model.opset;
   context.model = &model;
+  context.builder.FindValuesWith(options.find_value);
   RefuseUnsupported(model, model.graph);
   const onnx::Node none;
   onnx::Call call(context, none, {});

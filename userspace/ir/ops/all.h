@@ -10,6 +10,7 @@
 #include "userspace/ir/ops/quantisation.h"
 #include "userspace/ir/ops/recurrent.h"
 #include "userspace/ir/ops/resampling.h"
+#include "userspace/ir/ops/selection.h"
 
 namespace rocket {
 
@@ -22,6 +23,7 @@ inline constexpr auto kAllOps =
     QuantisationOps() +
     RecurrentOps() +
     ResamplingOps() +
+    SelectionOps() +
     CommonOps();
 // clang-format on
 
