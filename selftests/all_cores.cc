@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 // Using all the cores must give the same bytes as using one.
 #include "selftests/suites.h"
+#include "selftests/unchecked_device.h"
 #include "userspace/ir/synthetic.h"
 #include "userspace/npu/compile.h"
 #include "userspace/runtime/accuracy.h"
@@ -23,17 +24,16 @@ Graph HeavyNetwork() {
 void CheckAllCores(Context& context, Cores cores) {
   constexpr size_t kFrames = 4;
   const Graph graph = HeavyNetwork();
-  const auto load = [&](Cores use) {
-    return std::make_shared<LoadedProgram>(
-        context.device(),
-        Compile(graph, OptionsFor(context.device(), {.reuse_memory = true, .cores = use})));
-  };
-  const auto loaded = load(cores);
+  UncheckedDevice board(context.device());
+  Model model(graph, {.reuse_memory = true, .cores = cores});
+  model.Load(board);
+  const auto& loaded = model.loaded();
   context.Check(loaded->program().steps.size() > 3 || !context.device().info().completes_pooling,
                 "invalid case: it is one job");
-  Session alone(load(Cores::kOne));
+  Session alone(context.device(),
+                Compile(graph, OptionsFor(context.device(), {.reuse_memory = true})));
   const size_t depth = cores == Cores::kFrames ? context.device().info().chip->cores : 1;
-  Pipeline pipeline(loaded, depth);
+  Pipeline pipeline(model, depth);
   for (size_t first = 0; first < kFrames; first += depth) {
     std::vector<Bytes> expected;
     expected.reserve(depth);

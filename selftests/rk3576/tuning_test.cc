@@ -230,9 +230,10 @@ TEST(Estimate, CountsWhatAWorkedExampleMoves) {
 TEST(Pipeline, KeepsOrderAndNamesEachMisuse) {
   const Graph graph = RandomNetwork(5, 12);
   const auto sim = OpenDevice("sim");
-  const auto loaded = std::make_shared<LoadedProgram>(*sim, Compile(graph, kReuse));
-  EXPECT_ERROR(Pipeline(loaded, 0), "1 to 16 frames");
-  Pipeline pipeline(loaded, 3);
+  Model model(graph, kReuse);
+  model.Load(*sim);
+  EXPECT_ERROR(Pipeline(model, 0), "1 to 16 frames");
+  Pipeline pipeline(model, 3);
   const auto push = [&](uint64_t seed) {
     const std::vector<Bytes> inputs = NoiseInputs(graph, seed);
     pipeline.Push(std::vector<ByteView>(inputs.begin(), inputs.end()));
@@ -243,7 +244,7 @@ TEST(Pipeline, KeepsOrderAndNamesEachMisuse) {
   EXPECT_ERROR(push(3), "is full");
   for (uint64_t seed = 0; seed < 10; push(3 + seed++)) {
     pipeline.Pop([&](std::span<const ByteView> outputs) {
-      EXPECT_TRUE(ToBytes(outputs[0]) == Session(loaded).Run(NoiseInputs(graph, seed))[0]) << seed;
+      EXPECT_TRUE(ToBytes(outputs[0]) == Session(model).Run(NoiseInputs(graph, seed))[0]) << seed;
     });
   }
 }

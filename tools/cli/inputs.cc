@@ -1,6 +1,9 @@
 // SPDX-License-Identifier: MIT
 #include "tools/cli/inputs.h"
 
+#include <algorithm>
+#include <cmath>
+
 #include "tools/cli/report.h"
 #include "userspace/base/error.h"
 #include "userspace/base/file.h"
@@ -47,6 +50,29 @@ const Bytes& InputFiles::Contents(size_t input, size_t count) {
 std::optional<Shape> InputFiles::ArrayShape(size_t input, size_t count) {
   if (empty() || !IsNpy(Contents(input, count))) return std::nullopt;
   return WithContext(paths_[input], [&] { return ReadNpyHeader(contents_[input]).shape; });
+}
+
+std::optional<Shape> InputFiles::ShapeForImage(const DeclaredInput& declared, size_t input,
+                                               size_t count) {
+  // Networks halve their planes up to five times, and many need each half to be whole.
+  constexpr int kStep = 32, kOpen = INT32_MAX;
+  if (empty() || !declared.shape) return std::nullopt;
+  Shape shape =
+      Transformed(*declared.shape, [&](const Dimension& one) { return one.size.value_or(kOpen); });
+  const std::optional<ImageShape> held = ImageShapeOf({"", DataType::kUint8, shape});
+  if (!held || std::max(held->height, held->width) != kOpen || !IsImage(Contents(input, count)))
+    return std::nullopt;
+  const Image image = WithContext(paths_[input], [&] { return DecodeImage(contents_[input]); });
+  // If one side is fixed, the other keeps the image's proportions.
+  const double scale = held->height != kOpen  ? 1.0 * held->height / image.height
+                       : held->width != kOpen ? 1.0 * held->width / image.width
+                                              : 1;
+  const size_t rows = held->planar ? 2 : 1;
+  for (const auto& [axis, side] : {std::pair(rows, image.height), {rows + 1, image.width}}) {
+    if (shape[axis] == kOpen)
+      shape[axis] = ToSize(kStep * std::max(std::llround(scale * side / kStep), 1LL));
+  }
+  return shape;
 }
 
 Inputs InputFiles::Decode(const std::vector<Tensor>& tensors, Preprocessing how) {

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "tools/cli/image.h"
+#include "userspace/ir/graph.h"
 
 namespace rocket::cli {
 
@@ -24,6 +25,10 @@ class InputFiles {
 
   // Returns the array's shape if the file for `input`, of a model's `count` inputs, is a .npy.
   std::optional<Shape> ArrayShape(size_t input, size_t count);
+
+  // If that file is an image, and the input leaves its height or width open with no default, this
+  // returns a shape that suits both.
+  std::optional<Shape> ShapeForImage(const DeclaredInput& declared, size_t input, size_t count);
 
   // Call this only once. With no files, the data is seeded noise.
   Inputs Decode(const std::vector<Tensor>& tensors, Preprocessing how);

@@ -32,7 +32,7 @@ Network::Network(const Options& options, bool keeps_layers)
       model_(SourceFile(options.model), ImportOptionsOf(), CompileOptionsOf(options, keeps_layers),
              options.choices) {
   Normalization saved = Normalization::kWholeRange;
-  if (model_.graph() == nullptr) {
+  if (model_.graph() == nullptr && !model_.deferred()) {
     const Program& program = model_.Compile(nullptr);
     Warn(program.warnings);
     saved = program.normalization;
@@ -40,8 +40,13 @@ Network::Network(const Options& options, bool keeps_layers)
   preprocessing_.normalization = options.normalization.value_or(saved);
   if (saved != Normalization::kWholeRange && saved != preprocessing_.normalization)
     fmt::print(stderr, "rocket: warning: the Program was saved with another --normalize\n");
-  preprocessing_.letterbox = IsYolo(inputs(), model_.outputs());
+  preprocessing_.letterbox = !model_.deferred() && IsYolo(inputs(), model_.outputs());
   if (!options.calibrate.empty()) Calibrate();
+}
+
+Inputs Network::ReadInputs() {
+  model_.RequireSizes();
+  return files_.Decode(inputs(), preprocessing_);
 }
 
 ImportOptions Network::ImportOptionsOf() {
@@ -52,6 +57,7 @@ ImportOptions Network::ImportOptionsOf() {
 }
 
 void Network::Calibrate() {
+  model_.RequireNotDeferred();
   Require(model_.graph() != nullptr, "{}: it is compiled already, so it cannot be calibrated",
           options_.model);
   if (!NeedsCalibration(graph())) {
@@ -63,13 +69,15 @@ void Network::Calibrate() {
   for (const std::string& line : report) fmt::print(stderr, "rocket: {}\n", line);
 }
 
-std::optional<Shape> Network::ArrayShape(size_t input, size_t count) {
+std::optional<Shape> Network::ArrayShape(const DeclaredInput& declared, size_t input,
+                                         size_t count) {
   std::optional<Shape> shape = files_.ArrayShape(input, count);
-  if (shape || options_.calibrate.empty()) return shape;
-  shape = Folder().ArrayShape(input, count);
-  // The input is one image then, whatever batches the samples come in.
-  if (shape && shape->size() == 4 && !files_.empty()) shape->front() = 1;
-  return shape;
+  if (!shape && !options_.calibrate.empty()) {
+    shape = Folder().ArrayShape(input, count);
+    // The input is one image then, whatever batches the samples come in.
+    if (shape && shape->size() == 4 && !files_.empty()) shape->front() = 1;
+  }
+  return shape ? shape : files_.ShapeForImage(declared, input, count);
 }
 
 const SampleFolder& Network::Folder() {
@@ -77,6 +85,7 @@ const SampleFolder& Network::Folder() {
 }
 
 const Graph& Network::graph() const {
+  model_.RequireNotDeferred();
   Require(model_.graph() != nullptr,
           "{} is compiled already, so its layers cannot be checked; give the model that it was "
           "compiled from",

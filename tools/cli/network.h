@@ -22,15 +22,15 @@ class Network {
   Preprocessing preprocessing() const { return preprocessing_; }
 
   // Decodes what --input names, or else makes seeded noise. It can be called only once.
-  Inputs ReadInputs() { return files_.Decode(inputs(), preprocessing_); }
+  Inputs ReadInputs();
 
-  // Fails for a file that is compiled already.
+  // Fails for a file that is compiled already, and for a deferred Model.
   const Graph& graph() const;
 
  private:
   ImportOptions ImportOptionsOf();
   void Calibrate();
-  std::optional<Shape> ArrayShape(size_t input, size_t count);
+  std::optional<Shape> ArrayShape(const DeclaredInput& declared, size_t input, size_t count);
   const SampleFolder& Folder();
 
   const Options& options_;

@@ -16,6 +16,7 @@
 #include "userspace/base/text.h"
 #include "userspace/ir/npy.h"
 #include "userspace/runtime/accuracy.h"
+#include "userspace/runtime/model_session.h"
 
 namespace rocket::cli {
 namespace {
@@ -100,15 +101,17 @@ void ReportOutputs(const Options& options, const Network& network, const Program
 }
 
 // Says where the latest run took place.
-Json RunJson(const DeviceInfo& device, const Session& session) {
+Json RunJson(const DeviceInfo& device, const ModelSession& session) {
   std::set<int> cores;
-  for (const JobResult& job : session.jobs()) cores.insert(job.core);
+  size_t submits = 0, on_npu = 0, on_cpu = 0;
+  for (const Session* stage : session.stages()) {
+    for (const JobResult& job : stage->jobs()) cores.insert(job.core);
+    submits += stage->jobs().size();
+    for (const Placement& one : stage->program().placements) ++(one.on_npu() ? on_npu : on_cpu);
+  }
   cores.erase(JobResult::kEmulated);
-  const std::vector<Placement>& placements = session.program().placements;
-  const size_t on_npu = std::ranges::count_if(placements, &Placement::on_npu);
-  return {{"device", device.name},   {"simulated", device.is_sim},
-          {"cores", cores},          {"submits", session.jobs().size()},
-          {"npu_operators", on_npu}, {"cpu_operators", placements.size() - on_npu}};
+  return {{"device", device.name}, {"simulated", device.is_sim}, {"cores", cores},
+          {"submits", submits},    {"npu_operators", on_npu},    {"cpu_operators", on_cpu}};
 }
 
 std::string NumbersText(const Json& list, const char* format) {
@@ -129,7 +132,8 @@ void PrintClasses(const Json& list) {
 
 void PrintRunAsText(const Json& report, const Program& program) {
   fmt::print("{} of {} operators ran on {}", report["npu_operators"].dump(),
-             program.placements.size(), Printable(report["device"].get<std::string>()));
+             report["npu_operators"].get<size_t>() + report["cpu_operators"].get<size_t>(),
+             Printable(report["device"].get<std::string>()));
   if (const auto cores = report["cores"].get<std::vector<int>>(); !cores.empty())
     fmt::print(", core {}, in {} submit(s)", fmt::join(cores, " and "), report["submits"].dump());
   fmt::print("\n");
@@ -175,9 +179,7 @@ int Run(const Options& options) {
   Require(image || options.draw.empty(), "--draw needs an image as --input");
   device = OpenChosenDevice(options);
   network.model().Load(*device);
-  Session session(network.model(), options.core);
-  const Program& program = session.program();
-  NoteDeclined(program);
+  ModelSession session(network.model(), options.core);
 
   const Syncing& syncing = device->syncing();
   const SyncCounters before[] = {syncing.counters(Syncing::kToHost),
@@ -185,11 +187,14 @@ int Run(const Options& options) {
   std::vector<LayerScore> layers;
   std::vector<Bytes> data;
   if (compared != nullptr) {
-    layers = ScoreLayers(*compared, session, {inputs}, ProgressLine("comparing"));
+    layers = ScoreLayers(*compared, *session.stages()[0], {inputs}, ProgressLine("comparing"));
     Require(!layers.empty(), "{} has no quantised layer to compare", options.model);
   } else {
-    data = session.Run(inputs);
+    const std::vector<ByteView> views(inputs.begin(), inputs.end());
+    data = Transformed(session.Run(views), ToBytes<ByteView>);
   }
+  for (const Session* stage : session.stages()) NoteDeclined(stage->program());
+  const Program& program = session.stages().back()->program();
   Json report = RunJson(device->info(), session);
   for (const auto way : {Syncing::kToHost, Syncing::kToDevice}) {
     const SyncCounters used = syncing.counters(way) - before[way];
@@ -197,7 +202,7 @@ int Run(const Options& options) {
         {"calls", used.calls}, {"bytes", used.bytes}, {"nanoseconds", used.nanoseconds}};
   }
   for (size_t i = 0; options.compare && i < program.outputs.size(); ++i)
-    data.push_back(session.ReadTensor(program.outputs[i]));
+    data.push_back(session.stages()[0]->ReadTensor(program.outputs[i]));
   ReportOutputs(options, network, program, std::move(data), std::move(image), report);
 
   const auto departure =

@@ -34,23 +34,24 @@ std::vector<TimedFrame> TimeRuns(const Model& model, const std::vector<Bytes>& i
                                  const Options& options, Json& report) {
   Require(options.depth == 1 || !options.core, "--core is for one frame at a time");
   const std::vector<ByteView> views(inputs.begin(), inputs.end());
-  Session session(model, options.core);
+  ModelSession session(model, options.core);
   const DeviceInfo& device = model.loaded()->device().info();
   // The first run is counted but not timed, since it also wakes the NPU.
   const Syncing& syncing = model.loaded()->device().syncing();
   const SyncCounters before[] = {syncing.counters(Syncing::kToHost),
                                  syncing.counters(Syncing::kToDevice)};
-  session.RunOnViews(views);
+  session.Run(views);
+  const std::vector<JobResult> jobs = session.stages()[0]->jobs();
   const SyncCounters to_cpu = syncing.counters(Syncing::kToHost) - before[0];
   const SyncCounters to_npu = syncing.counters(Syncing::kToDevice) - before[1];
-  size_t ioctls = 2 * session.jobs().size() + to_cpu.calls + to_npu.calls;
-  for (const JobResult& job : session.jobs()) ioctls -= job.read_back;
-  report["submits"] = session.jobs().size();
+  size_t ioctls = 2 * jobs.size() + to_cpu.calls + to_npu.calls;
+  for (const JobResult& job : jobs) ioctls -= job.read_back;
+  report["submits"] = jobs.size();
   report["ioctls"] = ioctls;
   report["bytes_synced"] = to_npu.bytes + to_cpu.bytes;
 
   std::optional<Pipeline> pipeline;
-  if (options.depth > 1) pipeline.emplace(model.loaded(), options.depth);
+  if (options.depth > 1) pipeline.emplace(model, options.depth);
   const Progress progress = ProgressLine("timing");
   const auto now = [began = std::chrono::steady_clock::now()] {
     return std::chrono::duration<double, std::micro>(std::chrono::steady_clock::now() - began)
@@ -66,8 +67,9 @@ std::vector<TimedFrame> TimeRuns(const Model& model, const std::vector<Bytes>& i
     if (pipeline) {
       pipeline->Pop([](std::span<const ByteView>) {});
     } else {
-      session.RunOnViews(views);
-      for (const JobResult& job : session.jobs()) frames[ended].hardware += job.hardware_ns / 1e3;
+      session.Run(views);
+      for (const JobResult& job : session.stages()[0]->jobs())
+        frames[ended].hardware += job.hardware_ns / 1e3;
     }
     frames[ended].time = now() - frames[ended].start;
   }

@@ -54,6 +54,26 @@ const SourceFile& SourceFile::Beside(const std::string& location) {
   return *beside_.at(relative);
 }
 
+SourceFile SourceFile::Copy() const {
+  SourceFile copy{SharedBytes(ToBytes(contents_))};
+  copy.path_ = path_;
+  ReleasePages(contents_.size());
+  for (const auto& [location, file] : beside_)
+    copy.beside_.emplace(location, std::make_unique<SourceFile>(file->Copy()));
+  return copy;
+}
+
+std::optional<SharedBytes> SourceFile::PartLike(const SourceFile& original, ByteView view) const {
+  const size_t offset = reinterpret_cast<uintptr_t>(view.data()) -
+                        reinterpret_cast<uintptr_t>(original.contents_.data());
+  if (offset < contents_.size())
+    return contents_.Share(ByteView(contents_).subspan(offset, view.size()));
+  for (const auto& [location, file] : original.beside_) {
+    if (auto part = beside_.at(location)->PartLike(*file, view)) return part;
+  }
+  return std::nullopt;
+}
+
 std::string SourceFile::ContentDigest() const {
   Digest digest;
   for (const auto& [location, file] : beside_) digest.Add(file->ContentDigest());

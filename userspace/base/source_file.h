@@ -31,6 +31,12 @@ class SourceFile {
   // Returns the file at `location`, which must lie in this file's folder or below it.
   const SourceFile& Beside(const std::string& location);
 
+  // Returns a copy in memory of this file and of those beside it that have been asked for.
+  SourceFile Copy() const;
+  // If `view` lies in `original` or beside it, this returns the same part of this copy of it.
+  std::optional<SharedBytes> PartLike(const SourceFile& original, ByteView view) const;
+  bool Holds(ByteView view) const { return PartLike(*this, view).has_value(); }
+
   // Returns a digest of this file and of those beside it that have been asked for.
   std::string ContentDigest() const;
 

@@ -5,6 +5,7 @@
 #include <set>
 #include <utility>
 
+#include "userspace/base/derived.h"
 #include "userspace/base/error.h"
 #include "userspace/base/text.h"
 #include "userspace/cpu/operators.h"
@@ -39,7 +40,9 @@ Tensor IntegerConstant(std::string name, Shape shape, const std::vector<int64_t>
 Tensor Dequantised(const Tensor& constant, int axis) {
   Tensor real{constant.name, DataType::kFloat32, constant.shape};
   if (constant.type == DataType::kFloat16) {
-    real.data = Generate(real, [&](size_t i) { return RealAt(constant, constant.data, i); });
+    real.data = Derive(constant.data, "widened", [&] {
+      return Generate(real, [&](size_t i) { return RealAt(constant, constant.data, i); });
+    });
     return real;
   }
   if (IsFloat(constant.type)) return constant;
@@ -72,9 +75,13 @@ Tensor Transposed(const Tensor& constant, const std::vector<int>& order) {
     result.data = constant.data;
     return result;
   }
-  result.data = Bytes(constant.data.size());
-  const Tensor bare[] = {{"", constant.type, constant.shape}, {"", result.type, result.shape}};
-  cpu::Run(bare, {Transpose{order}, {0}, {1}}, constant.data, result.data.Edit());
+  const std::string recipe = fmt::format("{} to {}", Describe(constant.shape), Describe(order));
+  result.data = Derive(constant.data, recipe, [&] {
+    Bytes data(constant.data.size());
+    const Tensor bare[] = {{"", constant.type, constant.shape}, {"", result.type, result.shape}};
+    cpu::Run(bare, {Transpose{order}, {0}, {1}}, constant.data, data);
+    return data;
+  });
   return result;
 }
 
@@ -216,12 +223,15 @@ TensorId Builder::AppendTransposedConvolution(Convolution conv, TensorId input, 
   if (!flipped.constant()) Fail(ErrorKind::kUnsupported, "'{}' must be a constant", flipped.name);
 
   const size_t tap = flipped.channels() * SizeOf(flipped.type), taps = flipped.pixels();
-  for (int kernel = 0; kernel < flipped.batch(); ++kernel) {
-    uint8_t* const first = &flipped.data.Edit()[kernel * taps * tap];
-    for (size_t i = 0; i < taps / 2; ++i) {
-      std::swap_ranges(first + i * tap, first + (i + 1) * tap, first + (taps - 1 - i) * tap);
+  flipped.data = Derive(flipped.data, "flipped " + Describe(flipped.shape), [&] {
+    Bytes data = ToBytes(flipped.data);
+    for (int kernel = 0; kernel < flipped.batch(); ++kernel) {
+      uint8_t* const first = &data[kernel * taps * tap];
+      for (size_t i = 0; i < taps / 2; ++i)
+        std::swap_ranges(first + i * tap, first + (i + 1) * tap, first + (taps - 1 - i) * tap);
     }
-  }
+    return data;
+  });
   conv.weights = Add(std::move(flipped));
 
   Pad pad{Shape(4, 0), Shape(4, 1)};

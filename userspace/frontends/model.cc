@@ -51,6 +51,8 @@ Graph ImportModel(SourceFile& source, const ImportOptions& options) {
   return Simplify(std::move(graph));
 }
 
+Ports ReadPorts(SourceFile& file, const ImportOptions& /*options*/) { return OnnxPorts(file); }
+
 Graph LoadModel(const std::string& path, const ImportOptions& options) {
   SourceFile file(path);
   return WithContext(path, [&] { return ImportModel(file, options); });

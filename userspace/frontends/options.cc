@@ -35,11 +35,13 @@ Shape FittedArray(Shape shape, const Dimensions& declared) {
 std::optional<Shape> GivenShape(const ImportOptions& options, const DeclaredInput& input,
                                 size_t index, size_t count) {
   const auto given = options.shapes.find(options.shapes.contains(input.name) ? input.name : "");
-  const bool stated = given != options.shapes.end();
-  std::optional<Shape> shape = stated ? std::optional(given->second) : std::nullopt;
+  std::optional<Shape> shape;
+  if (given != options.shapes.end()) shape = given->second;
+  if (!options.input_shapes.empty()) shape = options.input_shapes.at(index);
+  const bool stated = shape.has_value();
   if (!stated && options.array_shape &&
       (!input.shape || std::ranges::any_of(*input.shape, &Dimension::open)))
-    shape = options.array_shape(index, count);
+    shape = options.array_shape(input, index, count);
   if (!shape || !input.shape) return shape;
   Shape fitted = stated ? *shape : FittedArray(*shape, *input.shape);
   const auto allows = [](const Dimension& one, int size) { return one.open || one.size == size; };
@@ -85,8 +87,9 @@ std::vector<Shape> ImportOptions::Resolve(std::span<const DeclaredInput> inputs)
   std::vector<Shape> resolved(inputs.size());
   for (size_t i = 0; i < inputs.size(); ++i) {
     const std::optional<Shape> given = GivenShape(*this, inputs[i], i, inputs.size());
-    Require(given || inputs[i].shape, "the input '{}' has no shape; give one with --shape",
-            names[i]);
+    if (!given && !inputs[i].shape)
+      throw OpenSizeError(
+          fmt::format("the input '{}' has no shape; give one with --shape", names[i]));
     resolved[i] = given.value_or(Shape());
     for (size_t axis = 0; inputs[i].shape && axis < resolved[i].size(); ++axis) {
       const std::string& symbol = (*inputs[i].shape)[axis].symbol;
@@ -97,9 +100,10 @@ std::vector<Shape> ImportOptions::Resolve(std::span<const DeclaredInput> inputs)
     if (!inputs[i].shape || !resolved[i].empty()) continue;
     for (const auto& [size, open, symbol] : *inputs[i].shape) {
       const std::set<int>& given = symbols[symbol];
-      Require(given.size() == 1 || size.has_value(),
-              "the input '{}' has shape {}; give its sizes with --shape", names[i],
-              DescribeDeclared(*inputs[i].shape));
+      if (given.size() != 1 && !size) {
+        throw OpenSizeError(fmt::format("the input '{}' has shape {}; give its sizes with --shape",
+                                        names[i], DescribeDeclared(*inputs[i].shape)));
+      }
       resolved[i].push_back(given.size() == 1 ? *given.begin() : size.value_or(0));
     }
   }

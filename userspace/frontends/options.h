@@ -8,6 +8,7 @@
 #include <string>
 #include <string_view>
 
+#include "userspace/base/error.h"
 #include "userspace/ir/graph.h"
 
 namespace rocket {
@@ -17,15 +18,33 @@ namespace rocket {
 using ValueFinder =
     std::function<SharedBytes(const Graph& so_far, TensorId id, std::span<const TensorId> live)>;
 
+// It says that an input has a size that nothing has given.
+class OpenSizeError : public Error {
+ public:
+  explicit OpenSizeError(const std::string& message) : Error(ErrorKind::kInput, message) {}
+};
+
+// A size in Ports that is not known.
+inline constexpr int kOpenSize = -1;
+
+// What a file says of a model's inputs and outputs. A shape whose rank is not known either has a
+// single kOpenSize.
+struct Ports {
+  std::vector<DeclaredInput> declared;
+  std::vector<Tensor> inputs, outputs;
+};
+
 struct ImportOptions {
   // The key is the input's name, which may be empty if there is only one input.
   std::map<std::string, Shape> shapes;
+  // If this is not empty, it has the shape of each input in turn, in place of `shapes`.
+  std::vector<Shape> input_shapes;
 
   // A .rknn file has a plan for each core. This says which to take.
   int core = 0;
 
   // The shape of the array that one of the model's `count` inputs will get, if that is known.
-  std::function<std::optional<Shape>(size_t input, size_t count)> array_shape;
+  std::function<std::optional<Shape>(const DeclaredInput&, size_t input, size_t count)> array_shape;
 
   // Without it, a model is refused if its data decides a size.
   ValueFinder find_value;
@@ -35,7 +54,7 @@ struct ImportOptions {
 
   // Returns the shape of each input. An open size comes from `shapes`, or else from the input's
   // array, from another input with the same symbol, or from its default. Fails if a shape is for
-  // no input, or goes against what is declared.
+  // no input, or goes against what is declared, and with an OpenSizeError if one stays open.
   std::vector<Shape> Resolve(std::span<const DeclaredInput> inputs) const;
 };
 

@@ -5,7 +5,32 @@
 #include <cmath>
 #include <functional>
 
+#include "userspace/base/derived.h"
+#include "userspace/base/digest.h"
+
 namespace rocket {
+namespace {
+
+// Multiplies the float weights of each output channel by its scale.
+SharedBytes ScaledWeights(const Tensor& weights, bool depthwise,
+                          const std::vector<double>& scales) {
+  if (std::ranges::all_of(scales, [](double scale) { return scale == 1; })) return weights.data;
+  const std::string recipe =
+      Digest().Add(depthwise ? "scaled columns" : "scaled rows").Add(ToBytes(scales)).Text();
+  return Derive(weights.data, recipe, [&] {
+    const ByteView from = weights.data;
+    Bytes scaled(from.size());
+    const size_t count = weights.elements(), run = depthwise ? 1 : count / scales.size();
+    for (size_t first = 0; first < count; first += run) {
+      const double scale = scales[first / run % scales.size()];
+      for (size_t i = first; i < first + run; ++i)
+        Store<float>(scaled, 4 * i, Load<float>(from, 4 * i) * scale);
+    }
+    return scaled;
+  });
+}
+
+}  // namespace
 
 std::optional<Affine> AffineOf(std::span<const Tensor> tensors, const Operator& op) {
   using Function = Binary::Function;
@@ -56,14 +81,9 @@ bool FoldAffine(Graph& graph, TensorId input, Convolution& conv, const Affine& a
   for (size_t channel = 0; channel < channels; ++channel) {
     const double scale = affine.scales[channel];
     if (!std::isfinite(scale)) return false;
+    if (!quantised) continue;
     const size_t first = conv.depthwise ? channel : channel * (count / channels);
     const size_t step = conv.depthwise ? channels : 1, end = first + count / channels * step;
-    if (!quantised) {
-      for (size_t i = first; i < end; i += step) {
-        Store<float>(weights.data.Edit(), i * 4, Load<float>(old.data, i * 4) * scale);
-      }
-      continue;
-    }
 
     // The scale's size goes into the weights' scale, and its sign into the weights.
     const int sign = (scale > 0) - (scale < 0);
@@ -78,6 +98,7 @@ bool FoldAffine(Graph& graph, TensorId input, Convolution& conv, const Affine& a
     weights.quantization.scales.push_back(unit);
     weights.quantization.zero_points.push_back(zero_point);
   }
+  if (!quantised) weights.data = ScaledWeights(old, conv.depthwise, affine.scales);
   Tensor bias{old.name + "/bias", DataType::kFloat32, {static_cast<int>(channels)}};
   bias.data = Generate(bias, [&](size_t channel) {
     return (conv.bias ? biases[channel] * affine.scales[channel] : 0) + affine.offsets[channel];

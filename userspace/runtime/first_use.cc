@@ -75,7 +75,28 @@ class FirstUse {
     return *program;
   }
 
+  // Tries only the tasks that are not like those in `passed`, unless one of them fails.
+  Program RunLikeOthers(CheckedTasks& passed) {
+    Program program = network_.Without(verdicts_.failed());
+    CheckedTasks more = passed;
+    const std::vector<NpuStep> jobs = more.AddNew(program);
+    if (more.forms() == passed.forms() && (jobs.empty() || PassesWith(program, jobs))) {
+      passed = std::move(more);
+      return program;
+    }
+    program = Run();
+    passed.AddNew(program);
+    return program;
+  }
+
  private:
+  bool PassesWith(Program program, const std::vector<NpuStep>& jobs) {
+    program.steps.assign(jobs.begin(), jobs.end());
+    const Cache::Lock lock(cache_);
+    verdicts_ = Verdicts(cache_, device_.info());
+    return verdicts_.froze().empty() && !Try(program, verdicts_.failed());
+  }
+
   // Returns the network's Program if it has passed on this board before.
   std::optional<Program> Known() {
     const FormSet failed = verdicts_.failed();
@@ -198,6 +219,11 @@ class FirstUse {
 
 Program CheckedProgram(const Device& device, const ProgramMaker& make, const std::string& source) {
   return device.info().identity.empty() ? make({}) : FirstUse(device, make, source).Run();
+}
+
+Program CheckedLikeOthers(const Device& device, const ProgramMaker& make, CheckedTasks& passed) {
+  if (device.info().identity.empty()) return make({});
+  return FirstUse(device, make, "").RunLikeOthers(passed);
 }
 
 FormSet FailedForms(const Device& device) {

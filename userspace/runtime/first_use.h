@@ -8,6 +8,7 @@
 #include "userspace/device/device.h"
 #include "userspace/npu/form.h"
 #include "userspace/program/program.h"
+#include "userspace/runtime/checked_tasks.h"
 
 namespace rocket {
 
@@ -21,6 +22,10 @@ using ProgramMaker = std::function<Program(FormSet dropped)>;
 // cache, and a later call need not make it again.
 Program CheckedProgram(const Device& device, const ProgramMaker& make,
                        const std::string& source = "");
+
+// Does the same for another Program of a network whose earlier ones have passed. Unless it has
+// a new Form, only its tasks of a new kind are tried. It is added to `passed`.
+Program CheckedLikeOthers(const Device& device, const ProgramMaker& make, CheckedTasks& passed);
 
 // Returns the Forms that have failed on `device`.
 FormSet FailedForms(const Device& device);

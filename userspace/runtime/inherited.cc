@@ -19,6 +19,7 @@ InheritedDevice::InheritedDevice(std::unique_ptr<Device> device)
 
 InheritedModel::InheritedModel(InheritedDevice device, std::unique_ptr<Model> model)
     : device_(std::move(device)) {
+  model->CopyFile();
   model->Load(device_.Get());
   model_ = std::make_shared<PerProcess<Model>>(std::move(model), [on = device_](const Model& old) {
     return std::make_unique<Model>(old, on.Get());

@@ -27,7 +27,9 @@ class InheritedModel {
   // Loads `model` onto `device`.
   InheritedModel(InheritedDevice device, std::unique_ptr<Model> model);
 
-  const Program& program() const { return model_->original().loaded()->program(); }
+  // Of these two, a child may read only what never changes.
+  const Model& original() const { return model_->original(); }
+  const Program& program() const { return original().loaded()->program(); }
   const Model& Get() const { return model_->Get(); }
 
   // Each process gets a T of its own, which is constructed as a Session is.

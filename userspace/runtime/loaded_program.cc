@@ -3,6 +3,9 @@
 
 #include <algorithm>
 
+#include "userspace/base/derived.h"
+#include "userspace/base/digest.h"
+
 namespace rocket {
 namespace {
 
@@ -16,32 +19,27 @@ void ReadConstants(Buffer& buffer, size_t size, FunctionRef<ByteView> reader) {
 }  // namespace
 
 LoadedProgram::LoadedProgram(Device& device, Program program, HostCopy host_copy,
-                             std::span<const LoadedProgram* const> siblings)
+                             ConstantBuffers* shared)
     : device_(device), program_(std::move(program)), constants_(program_.buffers.size()) {
   std::ranges::stable_sort(program_.fills, {}, BufferOf);
-  for (const LoadedProgram* sibling : siblings) ShareWith(*sibling);
+  if (shared != nullptr)
+    std::erase_if(*shared, [](const auto& one) { return one.second.expired(); });
   for (size_t i = 0; i < constants_.size(); ++i) {
     SharedBytes& contents = program_.buffers[i].constants;
-    if (!contents.empty() && !constants_[i]) constants_[i] = CreateBuffer(i);
+    if (!contents.empty())
+      constants_[i] = shared != nullptr ? SharedBuffer(i, *shared) : CreateBuffer(i);
     if (host_copy == HostCopy::kDrop) contents = {};
   }
 }
 
-void LoadedProgram::ShareWith(const LoadedProgram& sibling) {
-  const Program& other = sibling.program_;
-  for (size_t i = 0; i < std::min(program_.tensors.size(), other.tensors.size()); ++i) {
-    SharedBytes& data = program_.tensors[i].data;
-    if (data == other.tensors[i].data) data = other.tensors[i].data;
-  }
-  for (size_t i = 0; i < constants_.size(); ++i) {
-    const SharedBytes& wanted = program_.buffers[i].constants;
-    for (size_t j = 0; j < other.buffers.size() && !wanted.empty() && !constants_[i]; ++j) {
-      if (!sibling.constants_[j]) continue;
-      ReadConstants(*sibling.constants_[j], other.buffers[j].size, [&](ByteView bytes) {
-        if (std::ranges::equal(bytes, wanted)) constants_[i] = sibling.constants_[j];
-      });
-    }
-  }
+std::shared_ptr<Buffer> LoadedProgram::SharedBuffer(size_t index, ConstantBuffers& shared) const {
+  const SharedBytes& contents = program_.buffers[index].constants;
+  const SharedBytes digest =
+      Derive(contents, "digest", [&] { return ToBytes(Digest().Add(ByteView(contents)).Text()); });
+  std::weak_ptr<Buffer>& known = shared[std::string(AsText(digest))];
+  std::shared_ptr<Buffer> buffer = known.lock();
+  if (!buffer) known = buffer = CreateBuffer(index);
+  return buffer;
 }
 
 Program LoadedProgram::WithConstants() const {

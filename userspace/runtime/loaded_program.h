@@ -2,14 +2,18 @@
 #pragma once
 
 #include <atomic>
+#include <map>
 #include <memory>
-#include <span>
+#include <string>
 #include <vector>
 
 #include "userspace/device/device.h"
 #include "userspace/program/program.h"
 
 namespace rocket {
+
+// The buffers of constants that are on one device, by a digest of their contents.
+using ConstantBuffers = std::map<std::string, std::weak_ptr<Buffer>>;
 
 // A Program whose constants are in the memory of a Device, which must outlive it. Any number of
 // Sessions, on any threads, share them.
@@ -18,10 +22,9 @@ class LoadedProgram {
   // Whether the Program keeps its own copy of the constants that went to the device.
   enum class HostCopy { kDrop, kKeep };
 
-  // A constant that is equal to the same one of a sibling is shared with it. The siblings must be
-  // on the same device.
+  // It shares those of its buffers of constants that `shared` has, and adds the others to that.
   LoadedProgram(Device& device, Program program, HostCopy host_copy = HostCopy::kDrop,
-                std::span<const LoadedProgram* const> siblings = {});
+                ConstantBuffers* shared = nullptr);
 
   Device& device() const { return device_; }
   const Program& program() const { return program_; }
@@ -39,7 +42,7 @@ class LoadedProgram {
   int NextLane() const { return lanes_++ % program().chip->cores; }
 
  private:
-  void ShareWith(const LoadedProgram& sibling);
+  std::shared_ptr<Buffer> SharedBuffer(size_t index, ConstantBuffers& shared) const;
 
   Device& device_;
   Program program_;

@@ -30,7 +30,7 @@ int GroupOf(const hw::Chip& chip, Precision precision, int group) {
 
 // The input "rows" has a symbolic size, which is `shape.rows` unless the options give another.
 Graph MatmulGraph(MatmulShape shape, MatMul::Packing packing, const ImportOptions& options) {
-  if (options.shapes.contains("rows")) shape.rows = options.shapes.at("rows")[1];
+  if (!options.input_shapes.empty()) shape.rows = options.input_shapes[0][1];
   const auto [batch, rows, depth, columns] = shape;
   Require(std::min({batch, rows, depth, columns}) > 0,
           "the batch, rows, depth and columns must each be 1 to {}", 1 << 30);
@@ -58,7 +58,7 @@ MatmulEngine::MatmulEngine(Device& device, Precision precision, const MatmulShap
       group_(GroupOf(*device.info().chip, precision, group)),
       model_(std::bind_front(MatmulGraph, shape, MatMul::Packing{precision, group_}), {},
              {.reuse_memory = true}) {
-  model_.Load(device, kMaxSessions);
+  model_.Load(device);
   const Program& program = model_.loaded()->program();
   if (program.matmuls.empty()) {
     Fail(ErrorKind::kUnsupported, "the NPU cannot run the matmul: {}",
@@ -104,9 +104,9 @@ Session& MatmulEngine::SessionFor(int rows) {
   if (launch >= max_rows_) return *largest_;
   if (const auto found = smaller_.find(launch); found != smaller_.end()) return found->second;
   if (smaller_.size() == kMaxSessions) smaller_.erase(std::prev(smaller_.end()));
-  const Shape shape{layout().shape.batch, launch, layout().shape.depth};
-  return smaller_.try_emplace(launch, model_.LoadedFor({{"rows", shape}}), core_, &*largest_)
-      .first->second;
+  std::vector<Shape> shapes = Transformed(model_.inputs(), &Tensor::shape);
+  shapes[0][1] = launch;
+  return smaller_.try_emplace(launch, model_.LoadedFor(shapes), core_, &*largest_).first->second;
 }
 
 // Clears what earlier runs may have left in the rows after the caller's.

@@ -18,13 +18,24 @@
 namespace rocket {
 namespace {
 
-// Copies the constants that are views of a file or of a caller's memory.
-void DetachConstants(std::vector<Tensor>& tensors, const SourceFile* file) {
-  if (file != nullptr && file->mapped() && EnvironmentFlag("ROCKET_KEEP_MAPPED")) return;
-  for (Tensor& tensor : tensors) {
-    tensor.data.Detach();
-    if (file != nullptr) file->ReleasePages(tensor.data.size());
-  }
+// It ends an import at the first value that is asked for. No handler catches it, as it is no Error.
+struct ValueWanted : std::exception {
+  ValueWanted(std::string tensor_name, std::vector<Tensor> input_tensors)
+      : name(std::move(tensor_name)), inputs(std::move(input_tensors)) {}
+
+  std::string name;
+  std::vector<Tensor> inputs;
+};
+
+bool StaysMapped(const SourceFile* file) {
+  return file != nullptr && file->mapped() && EnvironmentFlag("ROCKET_KEEP_MAPPED");
+}
+
+ImportOptions WithoutSizes(ImportOptions import) {
+  import.shapes.clear();
+  import.input_shapes.clear();
+  import.array_shape = nullptr;
+  return import;
 }
 
 }  // namespace
@@ -38,13 +49,12 @@ CompileOptions OptionsFor(const Device& device, CompileOptions options) {
 
 Model::Model(SourceFile file, const ImportOptions& import, const CompileOptions& options,
              const Choices& asked)
-    : options_(options), file_(std::make_shared<SourceFile>(std::move(file))) {
+    : options_(options), import_(WithoutSizes(import)) {
+  UseFile(std::move(file));
   WithContext(file_->name(), [&] {
     const SharedBytes& contents = file_->contents();
-    if (!LooksLikeRknn(contents) && !IsSavedProgram(contents)) {
-      importer_ = [source = file_](const ImportOptions& how) { return ImportModel(*source, how); };
-      return Adopt(importer_(import));
-    }
+    if (!LooksLikeRknn(contents) && !IsSavedProgram(contents)) return ImportFile(import);
+    importer_ = nullptr;
     program_ = IsSavedProgram(contents) ? DecodeProgram(contents, DecoderFor)
                                         : LoadRknn(contents, import.core);
     inputs_ = Select(program_->tensors, program_->inputs);
@@ -57,7 +67,7 @@ Model::Model(SourceFile file, const ImportOptions& import, const CompileOptions&
 }
 
 Model::Model(Importer importer, const ImportOptions& import, const CompileOptions& options)
-    : options_(options), importer_(std::move(importer)) {
+    : options_(options), importer_(std::move(importer)), import_(WithoutSizes(import)) {
   Adopt(importer_(import));
 }
 
@@ -68,12 +78,49 @@ Model::Model(Graph graph, const CompileOptions& options) : options_(options) {
 Model::Model(const Model& loaded, Device& device)
     : options_(loaded.options_),
       file_(loaded.file_),
+      file_is_copy_(loaded.file_is_copy_),
       importer_(loaded.importer_),
+      import_(loaded.import_),
       declared_(loaded.declared_),
       inputs_(loaded.inputs_),
       outputs_(loaded.outputs_),
-      loaded_(std::make_shared<LoadedProgram>(device, loaded.loaded_->WithConstants())),
-      other_sizes_(loaded.other_sizes_) {}
+      why_deferred_(loaded.why_deferred_),
+      has_sizes_(loaded.has_sizes_),
+      device_(&device) {
+  if (deferred()) return;
+  loaded_ = std::make_shared<LoadedProgram>(device, loaded.loaded_->WithConstants(),
+                                            LoadedProgram::HostCopy::kDrop,
+                                            importer_ ? &constants_ : nullptr);
+}
+
+void Model::UseFile(SourceFile file) {
+  file_ = std::make_shared<SourceFile>(std::move(file));
+  importer_ = [source = file_](const ImportOptions& how) { return ImportModel(*source, how); };
+}
+
+void Model::ImportFile(ImportOptions import) {
+  import.find_value =
+      [](const Graph& so_far, TensorId id, auto /*live*/)
+          ->SharedBytes {
+            throw ValueWanted(so_far.tensors[id].name, Select(so_far.tensors, so_far.inputs));
+};
+try {
+  return Adopt(importer_(import));
+} catch (const OpenSizeError& error) {
+  why_deferred_ = error.what();
+  has_sizes_ = false;
+} catch (const ValueWanted& wanted) {
+  why_deferred_ = fmt::format(
+      "it needs the value of '{}' to go on, which depends on the data. So it is compiled in "
+      "stages as it runs, and has no single Program to save, time, calibrate or compare",
+      wanted.name);
+  inputs_ = wanted.inputs;
+}
+Ports ports = ReadPorts(*file_, import_);
+declared_ = std::move(ports.declared);
+if (!has_sizes_) inputs_ = std::move(ports.inputs);
+outputs_ = std::move(ports.outputs);
+}  // namespace rocket
 
 void Model::Adopt(Graph graph) {
   inputs_ = Select(graph.tensors, graph.inputs);
@@ -84,16 +131,64 @@ void Model::Adopt(Graph graph) {
   graph_ = std::move(graph);
 }
 
+void Model::RequireNotDeferred() const {
+  if (!deferred()) return;
+  Fail(has_sizes_ ? ErrorKind::kUnsupported : ErrorKind::kInput, "{}: {}", file_->name(),
+       why_deferred_);
+}
+
+void Model::RequireSizes() const {
+  if (!has_sizes_) RequireNotDeferred();
+}
+
+bool Model::HasOpenSize() const {
+  return std::ranges::any_of(declared_, [](const DeclaredInput& input) {
+    return !input.shape || std::ranges::any_of(*input.shape, &Dimension::open);
+  });
+}
+
+// A network that multiplies floats may have to be compiled again with more precision.
+bool Model::ImportsAgain() const {
+  const auto multiplies_floats = [&](const Operator& op) {
+    return IsFloat(graph_->tensors[op.output()].type) &&
+           MultiplyAccumulates(graph_->tensors, op) > 0;
+  };
+  return resizable() || (importer_ && std::ranges::any_of(graph_->operators, multiplies_floats));
+}
+
+void Model::CopyFile() {
+  if (!file_ || StaysMapped(file_.get()) || !ImportsAgain()) return;
+  const std::shared_ptr<SourceFile> original = file_;
+  original->RequireUnchanged();
+  UseFile(original->Copy());
+  original->RequireUnchanged();
+  file_is_copy_ = true;
+  if (!graph_) return;
+  for (Tensor& tensor : graph_->tensors)
+    tensor.data = file_->PartLike(*original, tensor.data).value_or(tensor.data);
+}
+
+// Copies the constants that are views of a file or of a caller's memory.
+void Model::DetachConstants(std::vector<Tensor>& tensors) const {
+  if (StaysMapped(file_.get())) return;
+  for (Tensor& tensor : tensors) {
+    if (file_is_copy_ && file_->Holds(tensor.data)) continue;
+    tensor.data.Detach();
+    if (file_) file_->ReleasePages(tensor.data.size());
+  }
+}
+
 void Model::RequireUnchanged() const {
   if (file_) file_->RequireUnchanged();
 }
 
 std::vector<std::string> Model::Calibrate(const Samples& samples, const Progress& progress) {
+  RequireNotDeferred();
   Require(graph_.has_value(), "{}: it is compiled already, so it cannot be calibrated",
           file_ ? file_->name() : "the model");
   // Calibration takes long, and the file may change meanwhile.
   RequireUnchanged();
-  DetachConstants(graph_->tensors, file_.get());
+  DetachConstants(graph_->tensors);
   RequireUnchanged();
   importer_ = nullptr;
   file_.reset();
@@ -104,6 +199,7 @@ std::vector<std::string> Model::Calibrate(const Samples& samples, const Progress
 
 Program& Model::Compile(const Device* device) {
   if (program_) return *program_;
+  RequireNotDeferred();
   RequireUnchanged();
   CompileOptions options = options_;
   if (device != nullptr) options = OptionsFor(*device, options).Forbid(FailedForms(*device));
@@ -122,7 +218,8 @@ std::string Model::SourceOf(const Graph& graph) const {
   return digest.Text();
 }
 
-Program Model::CheckedFrom(const Graph& graph, const Device& device) const {
+// The `first` Program is the one for the sizes that the Model was opened with.
+Program Model::CheckedFrom(const Graph& graph, bool first) const {
   // A caller that packs the weights itself relies on the NPU's layout, so no CPU operator will do.
   const bool packed = std::ranges::any_of(graph.operators, [](const Operator& op) {
     return op.As<MatMul>() && op.As<MatMul>()->packing;
@@ -135,56 +232,49 @@ Program Model::CheckedFrom(const Graph& graph, const Device& device) const {
     if (packed) return WithStandIns(std::move(program), dropped);
     return program;
   };
-  Program program =
-      CheckedProgram(device, make, device.info().identity.empty() ? "" : SourceOf(graph));
-  DetachConstants(program.tensors, file_.get());
+  const bool is_board = !device_->info().identity.empty();
+  // Stand-ins for packed weights hold only for the Program that was checked.
+  Program program = first || packed
+                        ? CheckedProgram(*device_, make, is_board ? SourceOf(graph) : "")
+                        : CheckedLikeOthers(*device_, make, checked_);
+  if (first && is_board && importer_) checked_.AddNew(program);
+  DetachConstants(program.tensors);
   return program;
 }
 
-void Model::Load(Device& device, size_t other_sizes) {
+void Model::Load(Device& device) {
   RequireUnchanged();
+  device_ = &device;
+  options_ = OptionsFor(device, options_);
+  if (deferred()) return;
+  if (!ImportsAgain()) importer_ = nullptr;
   Program program;
   if (graph_) {
     program_.reset();
-    if (!options_.reuse_memory) DetachConstants(graph_->tensors, file_.get());
-    options_ = OptionsFor(device, options_);
-    program = CheckedFrom(*graph_, device);
+    if (!options_.reuse_memory) DetachConstants(graph_->tensors);
+    program = CheckedFrom(*graph_, true);
     if (options_.reuse_memory) graph_.reset();
   } else {
     device.RequireChip(*program_.value().chip);
     program = CheckedProgram(device, std::bind_front(WithStandIns, *program_));
     program_.reset();
-    DetachConstants(program.tensors, file_.get());
+    DetachConstants(program.tensors);
   }
-  auto loaded = std::make_shared<LoadedProgram>(device, std::move(program));
+  auto loaded =
+      std::make_shared<LoadedProgram>(device, std::move(program), LoadedProgram::HostCopy::kDrop,
+                                      importer_ ? &constants_ : nullptr);
   RequireUnchanged();
   loaded_ = std::move(loaded);
-  other_sizes_ = other_sizes;
-  if (other_sizes == 0) importer_ = nullptr;
   if (!importer_) file_.reset();
 }
 
-std::shared_ptr<const LoadedProgram> Model::LoadedFor(const Sizes& sizes) {
-  const ImportOptions import{.shapes = sizes};
-  const std::vector<Shape> shapes = import.Resolve(declared_);
-  if (std::ranges::equal(shapes, inputs_, {}, {}, &Tensor::shape)) return loaded_;
-  Require(importer_ != nullptr, "the model's input sizes are fixed");
-  const std::lock_guard lock(mutex_);
-  const auto found = std::ranges::find(others_, shapes, [](const auto& one) { return one.first; });
-  if (found != others_.end()) {
-    others_.splice(others_.begin(), others_, found);
-    return found->second;
-  }
-  RequireUnchanged();
-  Program program = CheckedFrom(importer_(import), loaded_->device());
-  RequireUnchanged();
-  std::vector<const LoadedProgram*> siblings{loaded_.get()};
-  for (const auto& [known, other] : others_) siblings.push_back(other.get());
-  others_.emplace_front(shapes,
-                        std::make_shared<LoadedProgram>(loaded_->device(), std::move(program),
-                                                        LoadedProgram::HostCopy::kDrop, siblings));
-  if (others_.size() > other_sizes_) others_.pop_back();
-  return others_.front().second;
+const std::shared_ptr<const LoadedProgram>& Model::loaded() const {
+  RequireNotDeferred();
+  return loaded_;
+}
+
+double Model::NpuShare() const {
+  return loaded_ ? loaded_->program().NpuShare() : latest_npu_share_.load();
 }
 
 }  // namespace rocket

@@ -3,20 +3,24 @@
 // loads through this type.
 #pragma once
 
+#include <atomic>
+#include <cmath>
 #include <functional>
-#include <list>
 #include <memory>
 #include <mutex>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "userspace/base/derived.h"
 #include "userspace/base/progress.h"
 #include "userspace/base/source_file.h"
 #include "userspace/frontends/options.h"
 #include "userspace/npu/choices.h"
 #include "userspace/passes/calibration/samples.h"
-#include "userspace/runtime/loaded_program.h"
+#include "userspace/passes/stages.h"
+#include "userspace/runtime/checked_tasks.h"
+#include "userspace/runtime/stage_cache.h"
 
 namespace rocket {
 
@@ -27,8 +31,8 @@ CompileOptions OptionsFor(const Device& device, CompileOptions options = {});
 // optional. After that, any number of threads may ask it for Programs.
 class Model {
  public:
-  // The shapes of the inputs, by name.
-  using Sizes = decltype(ImportOptions::shapes);
+  // Runs a Stage, and returns the value of its answer, if it has one.
+  using StageRunner = std::function<ByteView(const Stage&)>;
   // Makes the Graph for the sizes that it is given.
   using Importer = std::function<Graph(const ImportOptions&)>;
 
@@ -41,12 +45,23 @@ class Model {
   // Loads the first Program of a loaded Model onto another device, as a forked child must.
   Model(const Model& loaded, Device& device);
 
-  // These describe the tensors at the sizes that the Model was opened with, and hold no data.
+  // Whether nothing can be compiled before a run, because an input's size was not given or the data
+  // decides a size. Whatever needs a Graph or a Program then fails, and says which it is.
+  bool deferred() const { return !why_deferred_.empty(); }
+  void RequireNotDeferred() const;
+  // Whether each size of each input is known.
+  bool has_sizes() const { return has_sizes_; }
+  void RequireSizes() const;
+  // Whether a run may have other sizes than inputs() and outputs() give. Call it after Load().
+  bool resizable() const { return importer_ && (deferred() || HasOpenSize()); }
+
+  // These describe the tensors at the sizes that the Model was opened with, and hold no data. Those
+  // that are not known are as the file declares them, as in Ports.
   const std::vector<Tensor>& inputs() const { return inputs_; }
   const std::vector<Tensor>& outputs() const { return outputs_; }
 
-  // It is null for a file that is compiled already. Loading frees the Graph, unless the options
-  // keep every tensor readable, which is done to compare them with the Graph's.
+  // It is null if the Model is deferred, or its file is compiled already. Loading frees the Graph,
+  // unless the options keep every tensor readable, which is done to compare them with the Graph's.
   const Graph* graph() const { return graph_ ? &*graph_ : nullptr; }
 
   // Quantises a float network, which fixes its input sizes. Returns the lines of a report.
@@ -60,38 +75,68 @@ class Model {
   // Fails if the file has been written to since it was opened.
   void RequireUnchanged() const;
 
+  // If the Model will import its file again, this has it work from a copy in memory, unless
+  // $ROCKET_KEEP_MAPPED is set. Call it before Load(), if the file may change or go afterwards.
+  void CopyFile();
+
   // Has the Program checked on `device`, and puts its weights there. The device must outlive the
-  // Model. The weights that the CPU
-  // reads are copied out of the file, unless $ROCKET_KEEP_MAPPED is set, so that the file may then
-  // change. The Model keeps up to `other_sizes` more Programs. With none, it lets the file go.
-  void Load(Device& device, size_t other_sizes = 0);
+  // Model. The weights that the CPU reads are copied out of the file, unless $ROCKET_KEEP_MAPPED is
+  // set. It lets the file go, unless sizes may change or the network multiplies floats.
+  void Load(Device& device);
+  Device& device() const { return *device_; }
 
   // Returns the Program for the sizes that the Model was opened with.
-  const std::shared_ptr<const LoadedProgram>& loaded() const { return loaded_; }
+  const std::shared_ptr<const LoadedProgram>& loaded() const;
 
-  // Returns the Program for `sizes`, and compiles it if it is not among the most recently used. It
-  // shares the constants that are the same as another Program's. The sizes must be ones that the
-  // Graph declares as open.
-  std::shared_ptr<const LoadedProgram> LoadedFor(const Sizes& sizes);
+  // Has `run` run each Stage for inputs of these shapes in turn, and compiles those that are not
+  // among the most recently used. The shapes must be ones that the file allows.
+  void RunStages(std::span<const Shape> shapes, const StageRunner& run) const;
+  // Returns the Program for a network that has a single Stage.
+  std::shared_ptr<const LoadedProgram> LoadedFor(std::span<const Shape> shapes) const;
+
+  // Returns the share of the multiply-accumulates that run on the NPU. For a deferred Model it is
+  // that of the latest run, and NaN before the first.
+  double NpuShare() const;
+  // These count the Programs that RunStages() has compiled, and the bytes of weights that it has
+  // had to work on for them.
+  size_t compiles() const { return compiles_; }
+  size_t worked_bytes() const { return derived_.worked_bytes(); }
 
  private:
+  void UseFile(SourceFile file);
+  void ImportFile(ImportOptions import);
   void Adopt(Graph graph);
-  Program CheckedFrom(const Graph& graph, const Device& device) const;
+  bool HasOpenSize() const;
+  bool ImportsAgain() const;
+  void DetachConstants(std::vector<Tensor>& tensors) const;
+  Program CheckedFrom(const Graph& graph, bool first = false) const;
   std::string SourceOf(const Graph& graph) const;
+  std::shared_ptr<const Stage> StageFor(const std::string& key, StageCutter::Cut cut,
+                                        bool last) const;
+  size_t OwnBytes(const Program& program) const;
 
   CompileOptions options_;
   std::shared_ptr<SourceFile> file_;
-  Importer importer_;  // It is empty if the sizes are fixed.
+  bool file_is_copy_ = false;
+  Importer importer_;     // It is empty if the Model cannot import again.
+  ImportOptions import_;  // It has all that was asked for, but the sizes.
   std::vector<DeclaredInput> declared_;
   std::vector<Tensor> inputs_, outputs_;
+  std::string why_deferred_;
+  bool has_sizes_ = true;
   std::optional<Graph> graph_;
   std::optional<Program> program_;
+  Device* device_ = nullptr;
   std::shared_ptr<const LoadedProgram> loaded_;
 
-  size_t other_sizes_ = 0;
-  std::mutex mutex_;  // It guards `others_`, and is held while one of them is compiled.
-  // These are known by the shapes of their inputs. The latest comes first.
-  std::list<std::pair<std::vector<Shape>, std::shared_ptr<const LoadedProgram>>> others_;
+  // Only these change once it is loaded.
+  mutable StageCache stages_;
+  mutable DerivedCache derived_;
+  mutable std::atomic<double> latest_npu_share_ = NAN;
+  mutable std::atomic<size_t> compiles_ = 0;
+  mutable std::mutex compiling_;  // It is held during an import, and guards the next two.
+  mutable ConstantBuffers constants_;
+  mutable CheckedTasks checked_;
 };
 
 }  // namespace rocket

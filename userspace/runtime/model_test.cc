@@ -28,16 +28,12 @@ Graph NetworkOf(const ImportOptions& options) {
   return graph;
 }
 
-Model::Sizes Height(int height) { return {{"x", {1, height, 4, 32}}}; }
+std::vector<Shape> Height(int height, int channels = 32) { return {{1, height, 4, channels}}; }
 
-// Returns where the constants are: first those on the device, and then those on the host.
-std::vector<const void*> ConstantsOf(const LoadedProgram& loaded) {
-  std::vector<const void*> places;
+std::vector<const Buffer*> ConstantsOf(const LoadedProgram& loaded) {
+  std::vector<const Buffer*> places;
   for (size_t i = 0; i < loaded.program().buffers.size(); ++i) {
     if (loaded.constants(i) != nullptr) places.push_back(loaded.constants(i));
-  }
-  for (const Tensor& tensor : loaded.program().tensors) {
-    if (tensor.constant()) places.push_back(tensor.data.data());
   }
   return places;
 }
@@ -45,16 +41,18 @@ std::vector<const void*> ConstantsOf(const LoadedProgram& loaded) {
 TEST(Model, SharesItsWeightsBetweenSizesAndKeepsTheLatestPrograms) {
   const auto sim = OpenDevice("sim");
   Model model(NetworkOf, {}, {.reuse_memory = true});
-  model.Load(*sim, 2);
+  model.Load(*sim);
   const auto five = model.LoadedFor(Height(5)), six = model.LoadedFor(Height(6));
-  EXPECT_EQ(ConstantsOf(*five).size(), 2u);
+  EXPECT_EQ(ConstantsOf(*five).size(), 1u);
   EXPECT_EQ(ConstantsOf(*five), ConstantsOf(*model.loaded()));
   EXPECT_EQ(model.LoadedFor(Height(5)), five);
-  model.LoadedFor(Height(7));
-  EXPECT_EQ(model.LoadedFor(Height(5)), five);
+  for (size_t i = 0; i < StageCache::kMaxBytes / StageCache::kLeastBytes; ++i) {
+    model.LoadedFor(Height(7 + i));
+    ASSERT_EQ(model.LoadedFor(Height(5)), five);
+  }
   EXPECT_NE(model.LoadedFor(Height(6)), six);
 
-  const Graph graph = NetworkOf({.shapes = Height(6)});
+  const Graph graph = NetworkOf({.input_shapes = Height(6)});
   const std::vector<Bytes> inputs = NoiseInputs(graph, 1);
   EXPECT_EQ(Session(six).Run(inputs), Session(*sim, Compile(graph)).Run(inputs));
 }
@@ -62,10 +60,9 @@ TEST(Model, SharesItsWeightsBetweenSizesAndKeepsTheLatestPrograms) {
 TEST(Model, TakesOnlyTheSizesThatItsGraphDeclares) {
   const auto sim = OpenDevice("sim");
   Model model(NetworkOf, {}, {.reuse_memory = true});
-  model.Load(*sim, 1);
+  model.Load(*sim);
   EXPECT_EQ(model.LoadedFor(Height(4)), model.loaded());
-  EXPECT_EQ(model.LoadedFor({{"", {1, 5, 4, 32}}}), model.LoadedFor(Height(5)));
-  EXPECT_ERROR(model.LoadedFor({{"x", {1, 4, 5, 32}}}), "[1, height, 4, 32], which cannot be");
+  EXPECT_ERROR(model.LoadedFor(Height(4, 33)), "[1, height, 4, 32], which cannot be");
 }
 
 TEST(Model, SharesNoWeightsThatDiffer) {
@@ -77,7 +74,7 @@ TEST(Model, SharesNoWeightsThatDiffer) {
     return graph;
   };
   Model model(importer, {}, {});
-  model.Load(*sim, 1);
+  model.Load(*sim);
   EXPECT_NE(ConstantsOf(*model.LoadedFor(Height(5))), ConstantsOf(*model.loaded()));
 }
 
@@ -104,24 +101,24 @@ TEST_F(ModelFile, HoldsTheConstantsOfTheGraph) {
 }
 
 TEST_F(ModelFile, IsNotReadAgainOnceItHasChanged) {
-  Model early(SourceFile(path_), {}, {}), fixed(SourceFile(path_), {}, {}),
-      resizable(SourceFile(path_), {}, {});
-  fixed.Load(*sim_);
-  resizable.Load(*sim_, 1);
-  const Model::Sizes named{{"", {1, 5, 4, 3}}};
+  Model early(SourceFile(path_), {}, {}), copied(SourceFile(path_), {}, {}),
+      mapped(SourceFile(path_), {}, {});
+  copied.CopyFile();
+  copied.Load(*sim_);
+  mapped.Load(*sim_);
   ASSERT_EQ(truncate(path_.c_str(), 0), 0);
   EXPECT_ERROR(early.Load(*sim_), "has changed since it was opened");
-  EXPECT_ERROR(resizable.LoadedFor(named), "has changed since it was opened");
-  EXPECT_ERROR(fixed.LoadedFor(named), "sizes are fixed");
+  EXPECT_ERROR(mapped.LoadedFor(Height(5, 3)), "has changed since it was opened");
+  EXPECT_NE(copied.LoadedFor(Height(5, 3)), nullptr);
 }
 
 TEST_F(ModelFile, MayBeReplacedByARename) {
   Model model(SourceFile(path_), {}, {});
-  model.Load(*sim_, 1);
+  model.Load(*sim_);
   WriteFile(path_, Bytes(3));
   const Graph taller = SyntheticNetwork(1, DataType::kUint8, {1, 5, 4, 3}, 7).Convolve({}).graph();
   const std::vector<Bytes> inputs = NoiseInputs(taller, 1);
-  EXPECT_EQ(Session(model.LoadedFor({{"", {1, 5, 4, 3}}})).Run(inputs),
+  EXPECT_EQ(Session(model.LoadedFor(Height(5, 3))).Run(inputs),
             Session(*sim_, Compile(taller)).Run(inputs));
 }
 

@@ -5,9 +5,8 @@
 
 namespace rocket {
 
-Pipeline::Lane::Lane(std::shared_ptr<const LoadedProgram> loaded) : session_(std::move(loaded)) {
-  const Program& program = session_.program();
-  for (const TensorId id : program.inputs) inputs_.emplace_back(program.tensors[id].bytes());
+Pipeline::Lane::Lane(const Model& model) : session_(model) {
+  for (const Tensor& input : model.inputs()) inputs_.emplace_back(input.bytes());
   views_.assign(inputs_.begin(), inputs_.end());
   thread_ = std::thread(&Lane::Work, this);
 }
@@ -25,7 +24,7 @@ void Pipeline::Lane::Work() {
   std::unique_lock lock(mutex_);
   while (changed_.wait(lock, [&] { return busy_ || closing_; }), !closing_) {
     try {
-      outputs_ = session_.RunOnViews(views_);
+      outputs_ = session_.Run(views_);
     } catch (...) {
       error_ = std::current_exception();
     }
@@ -50,10 +49,11 @@ std::span<const ByteView> Pipeline::Lane::Finish() {
   return outputs_;
 }
 
-Pipeline::Pipeline(const std::shared_ptr<const LoadedProgram>& loaded, size_t depth) {
+Pipeline::Pipeline(const Model& model, size_t depth) {
+  model.RequireNotDeferred();
   Require(depth >= 1 && depth <= kMaxDepth, "a pipeline holds 1 to {} frames, not {}", kMaxDepth,
           depth);
-  for (size_t i = 0; i < depth; ++i) lanes_.emplace_back(loaded);
+  for (size_t i = 0; i < depth; ++i) lanes_.emplace_back(model);
 }
 
 void Pipeline::Push(std::span<const ByteView> inputs) {

@@ -5,7 +5,7 @@
 #include <mutex>
 #include <thread>
 
-#include "userspace/runtime/session.h"
+#include "userspace/runtime/model_session.h"
 
 namespace rocket {
 
@@ -15,7 +15,8 @@ class Pipeline {
  public:
   static constexpr size_t kMaxDepth = 16;
 
-  Pipeline(const std::shared_ptr<const LoadedProgram>& loaded, size_t depth);
+  // The frames have the sizes that the Model was opened with. It must outlive the Pipeline.
+  Pipeline(const Model& model, size_t depth);
 
   // Copies the inputs. It fails if `depth` frames have been pushed and not popped.
   void Push(std::span<const ByteView> inputs);
@@ -27,7 +28,7 @@ class Pipeline {
   // A Lane runs one frame at a time, on its own thread.
   class Lane {
    public:
-    explicit Lane(std::shared_ptr<const LoadedProgram> loaded);
+    explicit Lane(const Model& model);
     ~Lane();
 
     void Start(std::span<const ByteView> inputs);
@@ -36,7 +37,7 @@ class Pipeline {
    private:
     void Work();
 
-    Session session_;
+    ModelSession session_;
     std::vector<Bytes> inputs_;
     std::vector<ByteView> views_;
     std::span<const ByteView> outputs_;

@@ -108,6 +108,12 @@ void Session::RunMatmul(const cpu::Matrices& left, const RowScales& weight_scale
   });
 }
 
+size_t Session::activation_bytes() const {
+  size_t bytes = host_plan_.size;
+  for (const auto& own : own_buffers_) bytes += own->size();
+  return bytes;
+}
+
 Bytes Session::ReadTensor(TensorId id) {
   AllocateHostMemory();
   Require(id >= 0 && static_cast<size_t>(id) < program_.tensors.size(), "there is no tensor {}",

@@ -14,8 +14,8 @@
 
 namespace rocket {
 
-// Binds inputs and outputs to a Model, and holds the memory for one run at a time. One thread at a
-// time may use it, and the Device must outlive it.
+// Binds inputs and outputs to one Program, and holds the memory for one run at a time. One thread
+// at a time may use it, and the Device must outlive it.
 class Session {
  public:
   // The jobs run on any core unless `core` is given.
@@ -46,6 +46,9 @@ class Session {
   // Returns any tensor as the latest run left it, even a run that failed. It is an Error if the
   // Program never stores that tensor, or reuses its memory.
   Bytes ReadTensor(TensorId id);
+
+  // Adds up the memory that it holds for a run, on the device and on the host.
+  size_t activation_bytes() const;
 
   // Returns a result for each job of the latest run.
   const std::vector<JobResult>& jobs() const { return results_; }

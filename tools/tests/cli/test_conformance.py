@@ -9,6 +9,7 @@ import numpy as np
 import onnx_backend
 import pytest
 import random_graphs
+import random_sizes  # noqa: F401
 from onnx import defs
 from onnx_builder import Graph
 from programs import error_of, rocket, rocket_json

@@ -78,12 +78,11 @@ def test_onnx_between_calibrated_layers(tmp_path):
     [
         ([-1], "its k is -1, and must be 0 to 9"),
         ([10], "its k is 10"),
-        (None, "must be a constant"),
     ],
 )
 def test_onnx_refusals(tmp_path, k, message):
     g = Graph()
-    outputs = g.many("TopK", 2, g.input("x", [9]), k or g.input("k", [1], np.int64))
+    outputs = g.many("TopK", 2, g.input("x", [9]), k)
     assert message in error_of("run", g.save(tmp_path / "m", *outputs))
 
 

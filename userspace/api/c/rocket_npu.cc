@@ -8,6 +8,7 @@
 #include "userspace/base/error.h"
 #include "userspace/base/text.h"
 #include "userspace/device/open.h"
+#include "userspace/ir/validate.h"
 #include "userspace/runtime/pipeline.h"
 
 struct rocket_model {
@@ -23,7 +24,7 @@ struct rocket_session {
     State(const rocket::Model& model, std::optional<int> core) : session(model, core) {}
 
     std::mutex mutex;
-    rocket::Session session;
+    rocket::ModelSession session;
     std::vector<rocket::Bytes> outputs;
   };
 
@@ -37,11 +38,16 @@ struct rocket_session {
   std::vector<rocket::Bytes> inputs;
 };
 
+struct rocket_results {
+  std::vector<rocket::Tensor> outputs;
+  std::vector<rocket_tensor> tensors;  // They point into `outputs`.
+  std::vector<rocket::Bytes> data;
+};
+
 struct rocket_pipeline {
   rocket_pipeline(rocket_model of, size_t depth)
       : model(std::move(of)),
-        pipeline(std::make_unique<rocket::Pipeline>(model.loaded.Get().loaded(), depth),
-                 "pipeline") {}
+        pipeline(std::make_unique<rocket::Pipeline>(model.loaded.Get(), depth), "pipeline") {}
 
   rocket_model model;
   rocket::PerProcess<rocket::Pipeline> pipeline;
@@ -66,6 +72,13 @@ rocket_tensor Describe(const rocket::Tensor& tensor) {
           tensor.bytes(),
           tensor.quantised() ? tensor.quantization.scale() : 0,
           tensor.quantised() ? tensor.quantization.zero_point() : 0};
+}
+
+// Describes a tensor whose size is not known before a run.
+rocket_tensor DescribeOpen(const rocket::Tensor& tensor) {
+  rocket_tensor described = Describe(tensor);
+  described.bytes = 0;
+  return described;
 }
 
 size_t SizeOf(const rocket_tensor* tensor) { return tensor == nullptr ? 0 : tensor->bytes; }
@@ -118,10 +131,22 @@ rocket_model Open(rocket::SourceFile file, const rocket_model_options& options) 
       rocket::OpenDevice(options.device == nullptr ? "" : options.device));
   const std::string calibration = options.sample_count > 0 ? Calibrate(*opened, options) : "";
   rocket_model model{{device}, {device, std::move(opened)}, {}, {}, calibration};
+  const rocket::Model& loaded = model.loaded.original();
+  if (loaded.deferred()) {
+    model.inputs = Transformed(loaded.inputs(), loaded.has_sizes() ? Describe : DescribeOpen);
+    model.outputs = Transformed(loaded.outputs(), DescribeOpen);
+    return model;
+  }
   const rocket::Program& program = model.loaded.program();
   for (const int id : program.inputs) model.inputs.push_back(Describe(program.tensors[id]));
   for (const int id : program.outputs) model.outputs.push_back(Describe(program.tensors[id]));
   return model;
+}
+
+void RequireKnownSizes(const rocket_model& model) {
+  Require(!model.loaded.original().deferred(),
+          "some of the model's sizes are known only when it runs, so it needs "
+          "rocket_session_infer_arrays(), or in C++ Session::RunArrays()");
 }
 
 void RequireTensor(const char* role, size_t index, const rocket_tensor* tensor, const void* data,
@@ -189,12 +214,22 @@ const rocket_tensor* rocket_model_output(const rocket_model* model, size_t index
   return model != nullptr && index < model->outputs.size() ? &model->outputs[index] : nullptr;
 }
 
+int rocket_model_resizable(const rocket_model* model) {
+  return model != nullptr && model->loaded.original().resizable();
+}
+
 double rocket_model_npu_share(const rocket_model* model) {
-  return model == nullptr ? 0 : model->loaded.program().NpuShare();
+  if (model == nullptr) return 0;
+  // A forked child's runs count in its own Model, which it may fail to get.
+  double share = model->loaded.original().NpuShare();
+  if (model->loaded.original().deferred()) Guard([&] { share = model->loaded.Get().NpuShare(); });
+  return share;
 }
 
 const char* rocket_model_warning(const rocket_model* model, size_t index) {
-  if (model == nullptr || index >= model->loaded.program().warnings.size()) return nullptr;
+  if (model == nullptr || model->loaded.original().deferred() ||
+      index >= model->loaded.program().warnings.size())
+    return nullptr;
   return model->loaded.program().warnings[index].c_str();
 }
 
@@ -232,6 +267,7 @@ rocket_status rocket_session_infer(rocket_session* session, const rocket_input* 
   return Guard([&] {
     Require(session != nullptr, "the session is NULL");
     const rocket_model& model = session->model;
+    RequireKnownSizes(model);
     Require(input_count == model.inputs.size() && output_count == model.outputs.size(),
             "the model has {} input(s) and {} output(s), not {} and {}", model.inputs.size(),
             model.outputs.size(), input_count, output_count);
@@ -239,8 +275,45 @@ rocket_status rocket_session_infer(rocket_session* session, const rocket_input* 
     RequireOutputs(model, outputs, output_count);
     rocket_session::State& state = session->state.Get();
     const std::lock_guard lock(state.mutex);
-    Deliver(state.session.RunOnViews(views), outputs);
+    Deliver(state.session.Run(views), outputs);
   });
+}
+
+rocket_status rocket_session_infer_arrays(rocket_session* session, const rocket_array* inputs,
+                                          size_t count, rocket_results** results) {
+  return Create("results", results, [&] {
+    Require(session != nullptr, "the session is NULL");
+    Require(inputs != nullptr || count == 0, "a list of tensors is NULL");
+    Require(count == session->model.inputs.size(), "the model has {} input(s), not {}",
+            session->model.inputs.size(), count);
+    std::vector<rocket::ByteView> views;
+    std::vector<rocket::Shape> shapes;
+    for (const auto& [data, size, rank, shape] : std::span(inputs, count)) {
+      Require(data != nullptr || size == 0, "the data of input {} is NULL", views.size());
+      Require(shape != nullptr || rank == 0, "the shape of input {} is NULL", views.size());
+      Require(rank <= rocket::kMaxRank, "a shape has more than {} dimensions", rocket::kMaxRank);
+      views.emplace_back(static_cast<const uint8_t*>(data), size);
+      shapes.emplace_back(shape, shape + rank);
+    }
+    auto made = std::make_unique<rocket_results>();
+    rocket_session::State& state = session->state.Get();
+    const std::lock_guard lock(state.mutex);
+    made->data =
+        rocket::Transformed(state.session.Run(views, shapes), rocket::ToBytes<rocket::ByteView>);
+    made->outputs = state.session.outputs();
+    made->tensors = Transformed(made->outputs, Describe);
+    return made.release();
+  });
+}
+
+void rocket_results_close(rocket_results* results) { delete results; }
+
+const rocket_tensor* rocket_results_tensor(const rocket_results* results, size_t index) {
+  return results != nullptr && index < results->data.size() ? &results->tensors[index] : nullptr;
+}
+
+const void* rocket_results_data(const rocket_results* results, size_t index) {
+  return results != nullptr && index < results->data.size() ? results->data[index].data() : nullptr;
 }
 
 size_t rocket_session_input_size(const rocket_session* session, size_t index) {
@@ -254,6 +327,7 @@ size_t rocket_session_output_size(const rocket_session* session, size_t index) {
 rocket_status rocket_session_set_input(rocket_session* session, size_t index, const void* data,
                                        size_t size) {
   return Guard([&] {
+    if (session != nullptr) RequireKnownSizes(session->model);
     RequireTensor("input", index, rocket_model_input(rocket_session_model(session), index), data,
                   size);
     const auto* first = static_cast<const uint8_t*>(data);
@@ -264,6 +338,7 @@ rocket_status rocket_session_set_input(rocket_session* session, size_t index, co
 rocket_status rocket_session_run(rocket_session* session) {
   return Guard([&] {
     Require(session != nullptr, "the session is NULL");
+    RequireKnownSizes(session->model);
     for (size_t i = 0; i < session->inputs.size(); ++i) {
       Require(session->inputs[i].size() == session->model.inputs[i].bytes, "input {} was not set",
               i);
@@ -271,7 +346,9 @@ rocket_status rocket_session_run(rocket_session* session) {
     rocket_session::State& state = session->state.Get();
     const std::lock_guard lock(state.mutex);
     state.outputs.clear();
-    state.outputs = state.session.Run(session->inputs);
+    const std::vector<rocket::ByteView> views(session->inputs.begin(), session->inputs.end());
+    state.outputs =
+        rocket::Transformed(state.session.Run(views), rocket::ToBytes<rocket::ByteView>);
   });
 }
 
@@ -290,6 +367,7 @@ rocket_status rocket_pipeline_create(const rocket_model* model, size_t depth,
                                      rocket_pipeline** pipeline) {
   return Create("pipeline", pipeline, [&] {
     Require(model != nullptr, "the model is NULL");
+    RequireKnownSizes(*model);
     return new rocket_pipeline(*model, depth);
   });
 }

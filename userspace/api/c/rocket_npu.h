@@ -25,12 +25,15 @@ typedef struct rocket_matmul rocket_matmul;
 /* Several frames of a model in flight. One thread may push while another pops. */
 typedef struct rocket_pipeline rocket_pipeline;
 
+/* The outputs of one run, with their shapes. */
+typedef struct rocket_results rocket_results;
+
 /* A network, compiled, with its weights on a device. Any number of threads may use it. */
 typedef struct rocket_model rocket_model;
 
 /*
  * A model with the memory for one run at a time. Threads may share one through
- * rocket_session_infer() alone, where they take turns.
+ * rocket_session_infer() and rocket_session_infer_arrays() alone, where they take turns.
  */
 typedef struct rocket_session rocket_session;
 
@@ -58,7 +61,12 @@ typedef enum {
   ROCKET_FLOAT16 = 7 /* IEEE 754 binary16. */
 } rocket_type;
 
-/* An input or an output. It lasts as long as its model. Later releases may add members. */
+/*
+ * An input or an output. It lasts as long as its model. Later releases may add members.
+ *
+ * A model may leave sizes to be found when it runs. `bytes` is then 0, and the shape is what the
+ * file declares, with -1 for each open size, or a single -1 if not even the rank is declared.
+ */
 typedef struct {
   const char* name;
   rocket_type type;
@@ -83,7 +91,10 @@ typedef enum {
 typedef struct {
   size_t size;
   const char* device; /* It is named as for rocket_session_open(). */
-  /* These fix the symbolic sizes of inputs, as in "1x3x640x640" or "images=1x3x640x640". */
+  /*
+   * These give the symbolic sizes of inputs, as in "1x3x640x640" or "images=1x3x640x640". They hold
+   * for every call but rocket_session_infer_arrays(), which needs none.
+   */
   const char* const* shapes;
   size_t shape_count;
   /*
@@ -118,7 +129,13 @@ void rocket_model_close(rocket_model* model);
 const rocket_tensor* rocket_model_input(const rocket_model* model, size_t index);
 const rocket_tensor* rocket_model_output(const rocket_model* model, size_t index);
 
-/* Returns the share of the model's multiply-accumulates that the NPU does, from 0 to 1. */
+/* Returns 1 if a run's tensors may have other sizes than those two calls give, and else 0. */
+int rocket_model_resizable(const rocket_model* model);
+
+/*
+ * Returns the share of the model's multiply-accumulates that the NPU does, from 0 to 1. If the
+ * model leaves sizes to be found when it runs, it is that of the latest run, and NaN before any.
+ */
 double rocket_model_npu_share(const rocket_model* model);
 
 /* Returns lines that say how well the calibrated outputs agree with float, or an empty string. */
@@ -160,6 +177,24 @@ typedef struct {
 rocket_status rocket_session_infer(rocket_session* session, const rocket_input* inputs,
                                    size_t input_count, const rocket_output* outputs,
                                    size_t output_count);
+
+typedef struct {
+  const void* data;
+  size_t size;
+  size_t rank;
+  const int* shape;
+} rocket_array;
+
+/*
+ * Runs the model once, on inputs of any shapes that it allows. The first run with new shapes
+ * compiles for them. The caller must close the results, which outlast the session and the model.
+ */
+rocket_status rocket_session_infer_arrays(rocket_session* session, const rocket_array* inputs,
+                                          size_t count, rocket_results** results);
+void rocket_results_close(rocket_results* results);
+/* Both last as long as the results, and are NULL if `index` is past the last output. */
+const rocket_tensor* rocket_results_tensor(const rocket_results* results, size_t index);
+const void* rocket_results_data(const rocket_results* results, size_t index);
 
 /* These return a size in bytes, or 0 if there is no such input or output. */
 size_t rocket_session_input_size(const rocket_session* session, size_t index);

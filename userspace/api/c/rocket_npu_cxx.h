@@ -60,6 +60,22 @@ class Model {
   std::shared_ptr<rocket_model> model_;
 };
 
+// The outputs of one run, with their shapes. Copies of this object share them.
+class Results {
+ public:
+  explicit Results(rocket_results* results) : results_(results, rocket_results_close) {}
+
+  const rocket_tensor& tensor(size_t index) const {
+    const rocket_tensor* found = rocket_results_tensor(results_.get(), index);
+    if (found == nullptr) throw std::out_of_range("there is no such output");
+    return *found;
+  }
+  const void* data(size_t index) const { return rocket_results_data(results_.get(), index); }
+
+ private:
+  std::shared_ptr<rocket_results> results_;
+};
+
 // Threads that share one take turns.
 class Session {
  public:
@@ -85,6 +101,13 @@ class Session {
     }
     Run(inputs, outputs);
     return results;
+  }
+
+  // Takes inputs of any shapes that the model allows.
+  Results RunArrays(const std::vector<rocket_array>& inputs) {
+    rocket_results* results = nullptr;
+    Check(rocket_session_infer_arrays(session_.get(), inputs.data(), inputs.size(), &results));
+    return Results(results);
   }
 
  private:

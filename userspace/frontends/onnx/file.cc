@@ -282,6 +282,11 @@ Tensor TensorReader::Read(ByteView message) {
   });
 }
 
+void TensorReader::OpenExternalData(ByteView message) {
+  if (Is(FindInteger(message, schema::TensorProto::kDataLocation), schema::DataLocation::kExternal))
+    Read(message);
+}
+
 SharedBytes TensorReader::External(const std::map<std::string_view, std::string_view>& entries) {
   Require(entries.contains("location"), "it does not say where its data is");
   const SourceFile& file = file_.Beside(std::string(entries.at("location")));

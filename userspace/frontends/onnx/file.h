@@ -65,6 +65,8 @@ class TensorReader {
   TensorReader(Builder& builder, SourceFile& file) : builder_(builder), file_(file) {}
 
   Tensor Read(ByteView message);
+  // Opens the file that holds the tensor's data, if that is another.
+  void OpenExternalData(ByteView message);
 
  private:
   SharedBytes External(const std::map<std::string_view, std::string_view>& entries);

@@ -132,6 +132,23 @@ void AddOutputs(Call& call, const std::vector<Port>& ports, const std::vector<Va
   }
 }
 
+Tensor AsDeclared(const Port& port) {
+  const auto size = [](const Dimension& one) { return one.open ? kOpenSize : *one.size; };
+  // Some files do not give an output's type.
+  return {ImportName(port.name), port.type == 0 ? DataType::kFloat32 : ImportType(port.type),
+          port.shape ? Transformed(*port.shape, size) : Shape{kOpenSize}};
+}
+
+void OpenExternalData(TensorReader& reader, const Body& graph) {
+  for (const auto& [name, tensor] : graph.initialisers) reader.OpenExternalData(tensor);
+  for (const Node& node : graph.nodes) {
+    for (const auto& [name, attribute] : node.attributes) {
+      reader.OpenExternalData(attribute.tensor);
+      if (attribute.graph) OpenExternalData(reader, *attribute.graph);
+    }
+  }
+}
+
 }  // namespace
 
 std::vector<Value> ImportNodes(Context& context, const Body& graph, const NamedValues& given) {
@@ -155,6 +172,20 @@ bool LooksLikeOnnx(ByteView file) {
   return file.size() >= 3 &&
          file[0] == static_cast<int>(onnx::schema::ModelProto::kIrVersion) << 3 && file[1] > 0 &&
          file[1] < 64;
+}
+
+Ports OnnxPorts(SourceFile& file) {
+  Builder builder(file.contents().size());
+  const onnx::Model model = onnx::Parse(file.contents(), builder);
+  RefuseUnsupported(model, model.graph);
+  onnx::TensorReader reader(builder, file);
+  onnx::OpenExternalData(reader, model.graph);
+  const auto declare = [](const onnx::Port& port) {
+    return DeclaredInput{ImportName(port.name), port.shape};
+  };
+  return {Transformed(model.graph.inputs, declare),
+          Transformed(model.graph.inputs, onnx::AsDeclared),
+          Transformed(model.graph.outputs, onnx::AsDeclared)};
 }
 
 Graph ImportOnnx(SourceFile& file, const ImportOptions& options) {

@@ -14,4 +14,6 @@ bool LooksLikeOnnx(ByteView file);
 // External data is read from beside the file.
 Graph ImportOnnx(SourceFile& file, const ImportOptions& options = {});
 
+Ports OnnxPorts(SourceFile& file);
+
 }  // namespace rocket

@@ -45,7 +45,10 @@ _Samples = Iterable[ArrayLike | tuple[ArrayLike, ...]]
 
 @dataclass(frozen=True)
 class TensorInfo:
-    """An input or an output. If it is quantised, real = scale * (stored - zero_point)."""
+    """An input or an output. If it is quantised, real = scale * (stored - zero_point).
+
+    A size is -1 if it is not known before a run.
+    """
 
     name: str
     dtype: np.dtype[Any]
@@ -64,10 +67,13 @@ def _describe(tensor: _library.Tensor) -> TensorInfo:
     )
 
 
-def _fitted(value: ArrayLike, info: TensorInfo) -> NDArray[Any]:
+def _fitted(value: ArrayLike, info: TensorInfo, *, resizable: bool = False) -> NDArray[Any]:
     """Fits an array to an input, with only changes that keep its meaning, like a float's width."""
     array = np.asarray(value)
-    if info.shape not in (array.shape, (1, *array.shape)):
+    shape = array.shape
+    if info.shape == (1, *shape) or (resizable and 0 < len(shape) == len(info.shape) - 1):
+        shape = (1, *shape)
+    if shape != info.shape and not resizable:
         raise InputError(f"the input '{info.name}' has shape {info.shape}, not {array.shape}")
     # A boolean and a byte of 0 or 1 stand for each other.
     if (
@@ -81,7 +87,7 @@ def _fitted(value: ArrayLike, info: TensorInfo) -> NDArray[Any]:
         raise InputError(f"the input '{info.name}' is {info.dtype}, not {array.dtype}")
     try:
         with np.errstate(over="raise", under="ignore"):
-            return np.ascontiguousarray(array, info.dtype)
+            return np.ascontiguousarray(array, info.dtype).reshape(shape)
     except FloatingPointError:
         raise InputError(
             f"the input '{info.name}' is {info.dtype}, too narrow for a value"
@@ -98,6 +104,20 @@ def _spans(arrays: Sequence[NDArray[Any]]) -> ctypes.Array[_library.Span]:
     return (_library.Span * len(arrays))(
         *(_library.Span(one.ctypes.data, one.nbytes) for one in arrays)
     )
+
+
+def _with_shape(array: NDArray[Any]) -> _library.Array:
+    if max(array.shape, default=0) >= 2**31:
+        raise InputError(f"the shape {array.shape} is too large")
+    shape = (ctypes.c_int * array.ndim)(*array.shape)
+    return _library.Array(array.ctypes.data, array.nbytes, array.ndim, shape)
+
+
+def _copied(results: ctypes.c_void_p, index: int) -> NDArray[Any]:
+    info = _describe(library().rocket_results_tensor(results, index).contents)
+    array = np.empty(info.shape, info.dtype)
+    ctypes.memmove(array.ctypes.data, library().rocket_results_data(results, index), array.nbytes)
+    return array
 
 
 class _SampleFeeder:
@@ -126,7 +146,7 @@ class Model:
 
     `path` is a model's file, or its contents as bytes, which are not needed afterwards.
     `device` is "auto", "sim" or the path of a node; the default is $ROCKET_DEVICE, else "auto".
-    `shape` fixes an ONNX model's symbolic sizes, by name if there are several inputs.
+    `shape` gives symbolic sizes to compile for at once, by name if there are several inputs.
     `calibrate` has samples from which to quantise a float network: arrays, or tuples of them.
     `norm` is "auto", "host" or "npu": where a quantised LayerNorm or RMSNorm runs.
     Without `fp16`, matrix products of floats stay on the CPU.
@@ -177,8 +197,8 @@ class Model:
         weakref.finalize(self, library().rocket_model_close, self._handle).atexit = False
         self.inputs = self._list(library().rocket_model_input)
         self.outputs = self._list(library().rocket_model_output)
-        self.npu_share: float = library().rocket_model_npu_share(self._handle)
-        """The share of its multiply-accumulates that the NPU does, from 0 to 1."""
+        self.resizable = bool(library().rocket_model_resizable(self._handle))
+        """Whether a run's arrays may have other shapes than `inputs` and `outputs` give."""
         self.calibration: str = library().rocket_model_calibration(self._handle).decode()
         """Lines that say how well its calibrated outputs agree with the float model's."""
         if doubt := library().rocket_model_warning(self._handle, 0):
@@ -189,6 +209,14 @@ class Model:
                 "and a float network needs calibrate=",
                 stacklevel=2,
             )
+
+    @property
+    def npu_share(self) -> float:
+        """The share of its multiply-accumulates that the NPU does, from 0 to 1.
+
+        If sizes are left to be found when it runs, it is the latest run's, and NaN before any.
+        """
+        return float(library().rocket_model_npu_share(self._handle))
 
     def map(self, frames: _Samples, depth: int = 2) -> Iterator[list[NDArray[Any]]]:
         """Yields each frame's outputs in order, with `depth` in flight.
@@ -253,11 +281,25 @@ class Session(_library.Closeable):
         """Takes an array for each input, and returns a new one for each output."""
         if len(inputs) != len(self.inputs):
             raise InputError(f"the model takes {len(self.inputs)} input(s), not {len(inputs)}")
-        arrays = [_fitted(value, info) for value, info in zip(inputs, self.inputs, strict=True)]
+        arrays = [
+            _fitted(value, info, resizable=self.model.resizable)
+            for value, info in zip(inputs, self.inputs, strict=True)
+        ]
+        if self.model.resizable:
+            return self._run_arrays(arrays)
         results = [np.empty(info.shape, info.dtype) for info in self.outputs]
         infer = library().rocket_session_infer
         self._call(infer, _spans(arrays), len(arrays), _spans(results), len(results))
         return results
+
+    def _run_arrays(self, arrays: Sequence[NDArray[Any]]) -> list[NDArray[Any]]:
+        given = (_library.Array * len(arrays))(*map(_with_shape, arrays))
+        results = ctypes.c_void_p()
+        try:
+            self._call(library().rocket_session_infer_arrays, given, len(arrays), results)
+            return [_copied(results, index) for index in range(len(self.outputs))]
+        finally:
+            library().rocket_results_close(results)
 
 
 def delegate_path() -> str:

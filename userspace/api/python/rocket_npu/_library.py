@@ -86,6 +86,15 @@ class Span(ctypes.Structure):
     _fields_ = (("data", c_void_p), ("size", c_size_t))
 
 
+class Array(ctypes.Structure):
+    _fields_ = (
+        ("data", c_void_p),
+        ("size", c_size_t),
+        ("rank", c_size_t),
+        ("shape", POINTER(c_int)),
+    )
+
+
 GetSample = ctypes.CFUNCTYPE(c_int, c_void_p, c_size_t, c_size_t, POINTER(Tensor), c_void_p)
 
 
@@ -139,12 +148,17 @@ SIGNATURES: dict[str, tuple[Any, ...]] = {
     "rocket_model_close": (None, c_void_p),
     "rocket_model_input": (POINTER(Tensor), c_void_p, c_size_t),
     "rocket_model_output": (POINTER(Tensor), c_void_p, c_size_t),
+    "rocket_model_resizable": (c_int, c_void_p),
     "rocket_model_npu_share": (ctypes.c_double, c_void_p),
     "rocket_model_calibration": (c_char_p, c_void_p),
     "rocket_model_warning": (c_char_p, c_void_p, c_size_t),
     "rocket_session_create": (c_int, c_void_p, c_int, POINTER(c_void_p)),
     "rocket_session_close": (None, c_void_p),
     "rocket_session_infer": (c_int, c_void_p, POINTER(Span), c_size_t, POINTER(Span), c_size_t),
+    "rocket_session_infer_arrays": (c_int, c_void_p, POINTER(Array), c_size_t, POINTER(c_void_p)),
+    "rocket_results_close": (None, c_void_p),
+    "rocket_results_tensor": (POINTER(Tensor), c_void_p, c_size_t),
+    "rocket_results_data": (c_void_p, c_void_p, c_size_t),
     "rocket_device_open": (c_int, c_char_p, POINTER(c_void_p)),
     "rocket_device_close": (None, c_void_p),
     "rocket_device_sync_counters": (c_int, c_void_p, POINTER(Counters), POINTER(Counters)),
