@@ -11,6 +11,9 @@ from onnx import numpy_helper
 from onnx.backend.test import loader
 from onnx.reference import ReferenceEvaluator
 
+HELD = {"float16": np.float32, "bfloat16": np.float32}
+HELD |= {"int2": np.int8, "int4": np.int8, "uint2": np.uint8, "uint4": np.uint8}
+
 
 def _stored(folder, pattern):
     """None stands for a sequence, which is no tensor."""
@@ -54,23 +57,45 @@ def with_constants(model, inputs):
     return stored
 
 
+def _held(array):
+    """In the wider type that our ports have for ONNX's narrow ones."""
+    return array if array is None else array.astype(HELD.get(array.dtype.name, array.dtype))
+
+
+def _alike(results, outputs):
+    forms = [[(one.dtype, one.shape) for one in side] for side in (results, map(_held, outputs))]
+    return forms[0] == forms[1]
+
+
 def _same(case, results, outputs):
+    if not _alike(results, outputs):
+        return False
     for ours, theirs in zip(results, outputs, strict=True):
-        wanted = np.float32 if theirs.dtype == np.float16 else theirs.dtype
-        if (ours.dtype, ours.shape) != (wanted, theirs.shape):
+        # ONNX's own runner allows this much for bfloat16.
+        rtol = max(case.rtol, 2**-6) if theirs.dtype.name == "bfloat16" else case.rtol
+        if ours.dtype.kind != "f" and not np.array_equal(ours, _held(theirs)):
             return False
-        if ours.dtype.kind != "f" and not np.array_equal(ours, theirs):
-            return False
-        if not np.allclose(ours, theirs.astype(wanted), case.rtol, case.atol, equal_nan=True):
+        if not np.allclose(ours, _held(theirs), rtol, case.atol, equal_nan=True):
             return False
     return True
 
 
-def verdict(case, model, inputs, outputs, path):
-    """One of "right", "refused" and "wrong", by the case's own tolerance, or "as evaluated".
+def _evaluated(model, feeds):
+    """A lone operator runs in doubles, to be rid of the evaluator's own rounding."""
+    if len(model.graph.node) > 1:
+        return ReferenceEvaluator(model).run(None, feeds)
+    feeds = feeds | {one.name: numpy_helper.to_array(one) for one in model.graph.initializer}
+    wide = {name: x.astype(float) if x.dtype == np.float32 else x for name, x in feeds.items()}
+    return [one.astype(np.float32) for one in ReferenceEvaluator(model).run(None, wide)]
 
-    The last is for an operator that is spelt out in steps which cannot reach the precision that
-    its case expects: ONNX's own evaluator misses it too, and gives what we give.
+
+def verdict(case, model, inputs, outputs, path):
+    """One of "right", "refused" and "wrong", by the case's own tolerance, or one of two others.
+
+    "as evaluated" is for a case whose expected values ONNX's own evaluator misses too, while it
+    gives what we give. Either the operator is spelt out in steps that cannot reach them, or they
+    hold more rounding error than the case allows. "random" is for a case that expects the very
+    numbers of NumPy's generator.
     """
     onnx.save(model, path)
     shapes = {
@@ -79,11 +104,13 @@ def verdict(case, model, inputs, outputs, path):
         if value is not None and value.ndim > 0
     }
     try:
-        results = rocket_npu.Session(path, device="sim", shape=shapes).run(*inputs)
+        results = rocket_npu.Session(path, device="sim", shape=shapes).run(*map(_held, inputs))
     except (rocket_npu.InputError, rocket_npu.UnsupportedError):
         return "refused"
     if _same(case, results, outputs):
         return "right"
+    if any(node.op_type.startswith(("Bernoulli", "Random")) for node in model.graph.node):
+        return "random" if _alike(results, outputs) else "wrong"
     feeds = {port.name: value for port, value in zip(model.graph.input, inputs, strict=True)}
-    evaluated = ReferenceEvaluator(model).run(None, feeds)
+    evaluated = _evaluated(model, feeds)
     return "as evaluated" if _same(case, results, evaluated) else "wrong"

@@ -60,14 +60,9 @@ def test_random_graphs(tmp_path, name, grower):
     [
         (30, lambda g, x: g("Relu", x), "operator set is 30; sets 7 to 29"),
         (17, lambda g, x: g("Relu", x, slope=0.5), "Relu with slope"),
-        (
-            17,
-            lambda g, x: g("Abs", g("Pad", x, [0] * 8, mode="edge"), x),
-            "Abs with input 1 ('x'), ",
-        ),
-        (17, lambda g, x: g("ArgMax", x, select_last_index=1), "ArgMax with select_last_index=1"),
+        (17, lambda g, x: g("Abs", g("Neg", x, slope=1), x), "Abs with input 1 ('x'), Neg with"),
+        (17, lambda g, x: g("Pad", x, [0] * 8, mode="mirror"), "Pad with mode=mirror"),
         (17, lambda g, x: g("Dropout", x, 0.5, True), "training_mode is on"),
-        (17, lambda g, x: g.many("Dropout", 2, x)[1], "Dropout with output 1"),
         (9, lambda g, x: g.many("BatchNormalization", 5, x, *[[1.0]] * 4)[0], "with output 1"),
         (20, lambda g, x: g("Gelu", x, approximate="quick"), "Gelu with approximate=quick"),
         (23, lambda g, x: g("Attention", x, x, x, "", x, x), "Attention with input 4"),

@@ -63,8 +63,9 @@ using rocket::c_api::Create;
 using rocket::c_api::Guard;
 
 rocket_tensor Describe(const rocket::Tensor& tensor) {
-  constexpr rocket_type kTypes[] = {ROCKET_INT8,  ROCKET_UINT8,   ROCKET_INT32, ROCKET_FLOAT32,
-                                    ROCKET_INT64, ROCKET_FLOAT64, ROCKET_BOOL,  ROCKET_FLOAT16};
+  constexpr rocket_type kTypes[] = {ROCKET_INT8,  ROCKET_UINT8,   ROCKET_INT32,  ROCKET_FLOAT32,
+                                    ROCKET_INT64, ROCKET_FLOAT64, ROCKET_BOOL,   ROCKET_FLOAT16,
+                                    ROCKET_INT16, ROCKET_UINT16,  ROCKET_UINT32, ROCKET_UINT64};
   return {tensor.name.c_str(),
           kTypes[static_cast<int>(tensor.type)],
           tensor.shape.size(),

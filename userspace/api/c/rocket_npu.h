@@ -57,8 +57,12 @@ typedef enum {
   ROCKET_FLOAT32 = 3,
   ROCKET_INT64 = 4,
   ROCKET_FLOAT64 = 5,
-  ROCKET_BOOL = 6,   /* It takes one byte, which is 0 or 1. */
-  ROCKET_FLOAT16 = 7 /* IEEE 754 binary16. */
+  ROCKET_BOOL = 6,    /* It takes one byte, which is 0 or 1. */
+  ROCKET_FLOAT16 = 7, /* IEEE 754 binary16. */
+  ROCKET_INT16 = 8,
+  ROCKET_UINT16 = 9,
+  ROCKET_UINT32 = 10,
+  ROCKET_UINT64 = 11
 } rocket_type;
 
 /*

@@ -1,12 +1,10 @@
 // SPDX-License-Identifier: MIT
-// ONNX's elementwise operators and reductions.
+// ONNX's elementwise operators.
 #include <algorithm>
 #include <cmath>
-#include <set>
 
 #include "userspace/base/error.h"
 #include "userspace/frontends/onnx/call.h"
-#include "userspace/frontends/onnx/fields.h"
 #include "userspace/ir/affine.h"
 
 namespace rocket::onnx {
@@ -14,13 +12,6 @@ namespace {
 
 using One = Unary::Function;
 using Two = Binary::Function;
-
-// Describes an output of the type that ONNX sees in `model`.
-Tensor ResultOf(Call& call, const Value& model, const Shape& shape, const Order& order) {
-  Tensor result = call.Floats(shape, order);
-  result.type = call.TypeOf(model);
-  return result;
-}
 
 void ClipToConstants(Call& call, float low, float high) {
   Activation wanted = Activation::kNone;
@@ -125,90 +116,54 @@ void ImportBatchNorm(Call& call) {
   call.Return(Combine(call, Two::kAdd, scaled, parameter(2)));
 }
 
-struct Reduction {
-  std::vector<int> held_axes;
-  Shape shape;
-  Order order;
-};
-
-Reduction ReduceAxes(Call& call, const Value& value, const std::vector<int64_t>& listed,
-                     bool keeps) {
-  std::set<int> held;
-  for (const int64_t axis : listed) held.insert(value.order[ResolveAxis(axis, value.rank())]);
-  Reduction result{{held.begin(), held.end()}};
-  for (const int axis : value.order) {
-    if (held.contains(axis) && !keeps) continue;
-    result.shape.push_back(held.contains(axis) ? 1 : call.Held(value).shape[axis]);
-    result.order.push_back(axis -
-                           (keeps ? 0 : std::distance(held.begin(), held.lower_bound(axis))));
-  }
-  return result;
-}
-
-// If the node lists no axes, this reduces over every axis from `first` on.
-Value ReducedAsAsked(Call& call, const Value& value, Reduce::Function function, int first) {
-  std::vector<int64_t> axes = call.List("axes", 1);
-  if (axes.empty() && call.Integer("noop_with_empty_axes", 0) != 0) return value;
-  if (axes.empty()) {
-    for (int axis = first; axis < value.rank(); ++axis) axes.push_back(axis);
-  }
-  return Reduced(call, function, value, axes, call.Integer("keepdims", 1) != 0);
-}
-
-void ImportReduceL2(Call& call) {
-  // The squares of integers must not wrap around.
-  const Value value = call.In(0).real ? call.In(0) : CastTo(call, call.In(0), DataType::kFloat64);
-  const Value squares = Combine(call, Two::kMultiply, value, value);
-  const Value sum = ReducedAsAsked(call, squares, Reduce::Function::kSum, 0);
-  call.Return(CastTo(call, Map(call, Unary{One::kSqrt}, sum), call.TypeOf(call.In(0))));
-}
-
-void ImportArgMax(Call& call) {
-  const Value& value = call.In(0);
-  const Reduction reduced =
-      ReduceAxes(call, value, {call.Integer("axis", 0)}, call.Integer("keepdims", 1) != 0);
-  Tensor output = call.Floats(reduced.shape, reduced.order);
-  output.type = DataType::kInt64;
-  call.Return(call.Apply(ArgMax{reduced.held_axes[0]}, {call.InOrder(value, value.order)}, output,
-                         reduced.order, false));
-}
-
-// The results are always sorted, which is one of the orders that sorted=0 allows.
-void ImportTopK(Call& call) {
-  const Value& value = call.In(0);
-  const std::vector<int64_t> k = call.List("k", 1);
-  Require(k.size() == 1, "its k is not one integer");
-  const TopK top{value.order[ResolveAxis(call.Integer("axis", -1), value.rank())], ToSize(k[0]),
-                 call.Integer("largest", 1) != 0};
-  const TensorId input = call.InOrder(value, value.order);
-  Tensor values = call.Like(input, {}, {});
-  values.shape = call.builder().ShapeOf(top, {input});
-  const Tensor indices{values.name + "/indices", DataType::kInt64, values.shape};
-  const std::vector<TensorId> ids = call.builder().AppendMany(top, {input}, {values, indices});
-  call.Return(call.Wrap(ids[0], value.order, value.real));
-  call.Return(call.Wrap(ids[1], value.order, false));
-}
-
-void ImportSoftmax(Call& call) {
-  Value value = call.In(0);
-  const Shape shape = call.ShapeOf(value);
-  // QLinearSoftmax names the operator set whose Softmax it means.
-  const bool old = call.Integer("opset", call.context().opset) < 13;
-  const int usual_axis = old && call.Find("opset") == nullptr ? 1 : -1;
-  int axis = ResolveAxis(call.Integer("axis", usual_axis), value.rank());
-  // Older operator sets take all the later axes together.
-  if (const Shape matrix = Flattened(shape, axis); old && matrix[1] != shape[axis]) {
-    value = call.Reshaped(value, matrix);
-    axis = 1;
-  }
-  const int held = value.order[axis];
-  const Softmax softmax{1, held + 1 == value.rank() ? -1 : held};
-  call.Return(call.Reshaped(Map(call, softmax, value), shape));
-}
-
-void ImportGelu(Call& call) {
+Value GeluOf(Call& call) {
   const bool exact = call.Text("approximate", "none") == "none";
-  call.Return(Map(call, Unary{exact ? One::kGelu : One::kGeluTanh}, call.In(0)));
+  return Map(call, Unary{exact ? One::kGelu : One::kGeluTanh}, call.In(0));
+}
+
+Value SwishOf(Call& call) {
+  Value value = call.In(0);
+  value.exclusive = false;  // It is read twice.
+  const float alpha = call.Float("alpha", 1);
+  const Value scaled =
+      alpha == 1 ? value : Combine(call, Two::kMultiply, value, Scalar(call, value, alpha));
+  return Combine(call, Two::kMultiply, value, Map(call, Unary{One::kSigmoid}, scaled));
+}
+
+// Any second input is multiplied by the activation of the first.
+template <Value (*activation)(Call&)>
+void ImportGated(Call& call) {
+  const Value gate = activation(call);
+  const bool gated = call.node().type.ends_with("GLU");
+  call.Return(gated ? Combine(call, Two::kMultiply, gate, call.In(1)) : gate);
+}
+
+// Combines all of the node's inputs, from the first to the last.
+Value CombineAll(Call& call, Two function) {
+  Value value = call.In(0);
+  for (size_t i = 1; i < call.inputs(); ++i) value = Combine(call, function, value, call.In(i));
+  return value;
+}
+
+void ImportMean(Call& call) {
+  const Value sum = CombineAll(call, Two::kAdd);
+  call.Return(Combine(call, Two::kDivide, sum, Scalar(call, sum, call.inputs())));
+}
+
+void ImportMod(Call& call) {
+  call.Return(CombineAll(call, call.Integer("fmod", 0) == 0 ? Two::kModulo : Two::kRemainder));
+}
+
+void ImportSelu(Call& call) {
+  const Unary selu{One::kSelu, call.Float("alpha", 1.67326319), call.Float("gamma", 1.05070102)};
+  call.Return(Map(call, selu, call.In(0)));
+}
+
+// For integers the result is truncated, as a cast does it.
+void ImportShrink(Call& call) {
+  const Value value = call.In(0).real ? call.In(0) : CastTo(call, call.In(0), DataType::kFloat64);
+  const Unary shrink{One::kShrink, call.Float("lambd", 0.5), call.Float("bias", 0)};
+  call.Return(CastTo(call, Map(call, shrink, value), call.TypeOf(call.In(0))));
 }
 
 void ImportReciprocal(Call& call) {
@@ -221,37 +176,22 @@ void ImportRelu(Call& call) {
   call.Return(Combine(call, Two::kMaximum, value, Scalar(call, value, 0)));
 }
 
-void ImportCast(Call& call) {
-  const int64_t wanted = call.Integer("to", 0);
-  const Value value = CastTo(call, call.In(0), ImportType(wanted));
-  const bool half = Is(wanted, schema::DataType::kFloat16);
-  call.Return(half ? Map(call, Unary{One::kRoundToHalf}, value) : value);
-}
-
 }  // namespace
-
-Value CastTo(Call& call, const Value& value, DataType type) {
-  if (call.TypeOf(value) == type) return value;
-  const Value source =
-      value.real && !IsFloat(call.Held(value).type) ? Map(call, Convert{}, value) : value;
-  Tensor output = call.Floats(call.ShapeOf(source), source.order);
-  output.type = type;
-  return call.Apply(Cast{}, {call.InOrder(source, source.order)}, output, source.order,
-                    IsFloat(type));
-}
-
-Value Reduced(Call& call, Reduce::Function function, const Value& value,
-              const std::vector<int64_t>& axes, bool keeps) {
-  const Reduction reduced = ReduceAxes(call, value, axes, keeps);
-  return call.Apply(Reduce{function, reduced.held_axes},
-                    {call.InOrder(call.Numeric(value), value.order)},
-                    ResultOf(call, value, reduced.shape, reduced.order), reduced.order, value.real);
-}
 
 Value Map(Call& call, const Operator::Kind& kind, const Value& value) {
   const TensorId id = call.InOrder(call.Numeric(value), value.order);
-  return call.Apply(kind, {id}, ResultOf(call, value, call.ShapeOf(value), value.order),
+  return call.Apply(kind, {id}, call.Typed(call.TypeOf(value), call.ShapeOf(value), value.order),
                     value.order, value.real);
+}
+
+Value Computed(Call& call, const Operator::Kind& kind, const std::vector<Value>& operands) {
+  const std::vector<TensorId> ids = Transformed(operands, [&](const Value& value) {
+    return call.InOrder(call.Numeric(value), PlainOrder(value.rank()));
+  });
+  const Shape shape = call.builder().ShapeOf(kind, ids);
+  const Order order = PlainOrder(shape.size());
+  return call.Apply(kind, ids, call.Typed(call.TypeOf(operands[0]), shape, order), order,
+                    operands[0].real);
 }
 
 Value Combine(Call& call, Two function, const Value& first, const Value& second) {
@@ -284,7 +224,7 @@ Value Combine(Call& call, Two function, const Value& first, const Value& second)
   }
   const bool compares =
       function == Two::kEqual || function == Two::kLess || function == Two::kLessOrEqual;
-  Tensor result = ResultOf(call, first, shape, order);
+  Tensor result = call.Typed(call.TypeOf(first), shape, order);
   if (compares) result.type = DataType::kBool;
   return call.Apply(op.kind, op.inputs, std::move(result), order, first.real && !compares);
 }
@@ -298,67 +238,73 @@ Value Scalar(Call& call, const Value& model, double number) {
 void AddArithmetic(Handlers& handlers) {
   const auto unary = [](One function, float alpha = 0, float beta = 0) {
     return [=](Call& call) {
-      if (!call.In(0).real && function != One::kAbs && function != One::kNegate)
+      if (!call.In(0).real && function != One::kAbs && function != One::kNegate &&
+          function != One::kSign)
         Fail(ErrorKind::kUnsupported, "its input is {}, not floats", Name(call.TypeOf(call.In(0))));
       call.Return(Map(call, Unary{function, call.Float("alpha", alpha), call.Float("beta", beta)},
                       call.In(0)));
     };
   };
   const auto binary = [](Two function) {
-    return [=](Call& call) {
-      Value value = call.In(0);
-      for (size_t i = 1; i < call.inputs(); ++i) value = Combine(call, function, value, call.In(i));
-      call.Return(value);
-    };
+    return [=](Call& call) { call.Return(CombineAll(call, function)); };
   };
-  const auto reduce = [](Reduce::Function function, int first = 0) {
-    return [=](Call& call) { call.Return(ReducedAsAsked(call, call.In(0), function, first)); };
-  };
-  const char* const of_reduction = "axes keepdims noop_with_empty_axes";
   handlers.insert({
       {"Abs", {unary(One::kAbs)}},
+      {"Acos", {unary(One::kArcCosine)}},
+      {"Acosh", {unary(One::kArcCosh)}},
       {"Add", {binary(Two::kAdd), 2}},
-      {"ArgMax", {ImportArgMax, 1, "axis keepdims select_last_index=0"}},
+      {"Asin", {unary(One::kArcSine)}},
+      {"Asinh", {unary(One::kArcSinh)}},
+      {"Atan", {unary(One::kArcTangent)}},
+      {"Atanh", {unary(One::kArcTanh)}},
       {"BatchNormalization", {ImportBatchNorm, 5, "epsilon momentum spatial=1 training_mode=0"}},
-      {"Cast", {ImportCast, 1, "round_mode saturate to"}},
+      {"Ceil", {unary(One::kCeil)}},
+      {"Celu", {unary(One::kCelu, 1), 1, "alpha"}},
       {"Clip", {ImportClip, 3, "max min"}},
       {"Cos", {unary(One::kCosine)}},
+      {"Cosh", {unary(One::kCosh)}},
       {"Div", {binary(Two::kDivide), 2}},
       {"Elu", {unary(One::kElu, 1), 1, "alpha"}},
       {"Erf", {unary(One::kErf)}},
       {"Exp", {unary(One::kExp)}},
+      {"Expm1", {unary(One::kExpm1)}},
       {"Floor", {unary(One::kFloor)}},
-      {"Gelu", {ImportGelu, 1, "approximate=none approximate=tanh"}},
-      {"GlobalAveragePool", {reduce(Reduce::Function::kMean, 2)}},
-      {"GlobalMaxPool", {reduce(Reduce::Function::kMaximum, 2)}},
+      {"GeGLU", {ImportGated<GeluOf>, 2, "approximate=none approximate=tanh"}},
+      {"Gelu", {ImportGated<GeluOf>, 1, "approximate=none approximate=tanh"}},
       {"HardSigmoid", {unary(One::kHardSigmoid, 0.2, 0.5), 1, "alpha beta"}},
       {"HardSwish", {unary(One::kHardSwish)}},
       {"LeakyRelu", {unary(One::kLeakyRelu, 0.01), 1, "alpha"}},
       {"Log", {unary(One::kLog)}},
+      {"Log1p", {unary(One::kLog1p)}},
       {"Max", {binary(Two::kMaximum), Handler::kAny}},
+      {"Mean", {ImportMean, Handler::kAny}},
       {"Min", {binary(Two::kMinimum), Handler::kAny}},
       {"Mish", {unary(One::kMish)}},
+      {"Mod", {ImportMod, 2, "fmod=0 fmod=1"}},
       {"Mul", {binary(Two::kMultiply), 2}},
       {"Neg", {unary(One::kNegate)}},
       {"Pow", {binary(Two::kPower), 2}},
       {"PRelu", {binary(Two::kPrelu), 2}},
       {"Reciprocal", {ImportReciprocal}},
-      {"ReduceL2", {ImportReduceL2, 2, of_reduction}},
-      {"ReduceMax", {reduce(Reduce::Function::kMaximum), 2, of_reduction}},
-      {"ReduceMean", {reduce(Reduce::Function::kMean), 2, of_reduction}},
-      {"ReduceMin", {reduce(Reduce::Function::kMinimum), 2, of_reduction}},
-      {"ReduceSum", {reduce(Reduce::Function::kSum), 2, of_reduction}},
       {"Relu", {ImportRelu}},
+      {"Round", {unary(One::kRound)}},
+      {"Selu", {ImportSelu, 1, "alpha gamma"}},
+      {"Shrink", {ImportShrink, 1, "bias lambd"}},
       {"Sigmoid", {unary(One::kSigmoid)}},
+      {"Sign", {unary(One::kSign)}},
       {"Sin", {unary(One::kSine)}},
-      {"Softmax", {ImportSoftmax, 1, "axis"}},
+      {"Sinh", {unary(One::kSinh)}},
       {"Softplus", {unary(One::kSoftplus)}},
+      {"Softsign", {unary(One::kSoftsign)}},
       {"Sqrt", {unary(One::kSqrt)}},
       {"Sub", {binary(Two::kSubtract), 2}},
       {"Sum", {binary(Two::kAdd), Handler::kAny}},
+      {"SwiGLU", {ImportGated<SwishOf>, 2, "alpha"}},
+      {"Swish", {ImportGated<SwishOf>, 1, "alpha"}},
+      {"Tan", {unary(One::kTangent)}},
       {"Tanh", {unary(One::kTanh)}},
-      {"TopK", {ImportTopK, 2, "axis k largest sorted", 2}},
-      {"com.microsoft.Gelu", {ImportGelu}},
+      {"ThresholdedRelu", {unary(One::kThresholdedRelu, 1), 1, "alpha"}},
+      {"com.microsoft.Gelu", {ImportGated<GeluOf>}},
   });
 }
 

@@ -48,6 +48,12 @@ Value ConstantValue(Tensor tensor) {
   return value;
 }
 
+Value ReadConstant(Context& context, ByteView tensor) {
+  Value value = ConstantValue(context.reader.Read(tensor));
+  value.declared = DeclaredType(tensor);
+  return value;
+}
+
 bool Call::Has(size_t index) const {
   return index < inputs_.size() && inputs_[index] && !Held(In(index)).empty();
 }
@@ -130,6 +136,10 @@ DataType Call::TypeOf(const Value& value) const {
   return value.real && held != DataType::kFloat64 ? DataType::kFloat32 : held;
 }
 
+bool Call::IsDeclared(const Value& value) const {
+  return value.declared != 0 && ImportType(value.declared) == TypeOf(value);
+}
+
 Operator* Call::FusableWriter(const Value& value) {
   const auto writer = context_.writers.find(value.id);
   if (!value.exclusive || writer == context_.writers.end() || builder().Settled(value.id))
@@ -194,7 +204,11 @@ DataType Call::FindFloatType() const {
 }
 
 Tensor Call::Floats(const Shape& shape, const Order& order) const {
-  return {OutputName(), float_type_, Arranged(shape, order)};
+  return Typed(float_type_, shape, order);
+}
+
+Tensor Call::Typed(DataType type, const Shape& shape, const Order& order) const {
+  return {OutputName(), type, Arranged(shape, order)};
 }
 
 Tensor Call::Like(TensorId id, const Shape& shape, const Order& order) const {

@@ -31,6 +31,9 @@ struct Value {
   // Nothing else sees the tensor, so its reader may change it, or the operator that writes it.
   bool exclusive = false;
   int scale_axis = 0;  // If a constant has several scales, they run along this axis.
+  // ONNX's number for its type, or 0 if that is not known. It tells float16, bfloat16 and the
+  // integers of 2 and 4 bits from the wider types that hold them.
+  int64_t declared = 0;
 
   int rank() const { return static_cast<int>(order.size()); }
 };
@@ -47,6 +50,9 @@ struct Context {
   const Model* model = nullptr;  // Only a node that holds a graph needs it.
   std::deque<Tensor> reordered;  // Call::Constant() returns references to these.
 };
+
+// Reads a tensor that the file stores.
+Value ReadConstant(Context& context, ByteView tensor);
 
 class Call {
  public:
@@ -82,6 +88,8 @@ class Call {
   Shape ShapeOf(const Value& value) const;
   // The type that ONNX sees.
   DataType TypeOf(const Value& value) const;
+  // Whether `value.declared` is known, and still fits the type that ONNX sees.
+  bool IsDeclared(const Value& value) const;
   // Returns the operator that writes `value`, if a reader may fuse itself into that operator: the
   // value must be exclusive and not yet rounded. Otherwise it returns null.
   Operator* FusableWriter(const Value& value);
@@ -100,6 +108,7 @@ class Call {
   // node's inputs is.
   DataType float_type() const { return float_type_; }
   Tensor Floats(const Shape& shape, const Order& order) const;
+  Tensor Typed(DataType type, const Shape& shape, const Order& order) const;
   Tensor Like(TensorId id, const Shape& shape, const Order& order) const;
 
   // Appends an operator with one output, and returns that.
@@ -141,6 +150,8 @@ using Handlers = std::map<std::string, Handler, std::less<>>;
 
 // Handlers are built from these functions, which take and return values as ONNX sees them.
 Value Map(Call& call, const Operator::Kind& kind, const Value& argument);
+// Applies an operator to its operands in ONNX's order. The result has the type of the first.
+Value Computed(Call& call, const Operator::Kind& kind, const std::vector<Value>& operands);
 // The operands are broadcast. A comparison gives booleans.
 Value Combine(Call& call, Binary::Function function, const Value& first, const Value& second);
 Value Selected(Call& call, const Value& condition, const Value& first, const Value& second);
@@ -150,6 +161,20 @@ Value Band(Call& call, const Shape& matrix, double first, double last);
 Value Scalar(Call& call, const Value& model, double number);
 // Casts as ONNX's Cast does.
 Value CastTo(Call& call, const Value& value, DataType type);
+// This takes one of ONNX's numbers for a type, and also rounds or wraps to the narrow ones.
+Value CastToDeclared(Call& call, const Value& value, int64_t type);
+// Rounds floats to float16 or bfloat16 if `type` is one of those, and otherwise changes nothing.
+Value RoundedTo(Call& call, const Value& value, int64_t type);
+// Makes the int64 constant 0, 1, 2 and so on, in a shape of `rank` axes where it lies along `axis`.
+Value Counting(Call& call, int count, int axis = 0, int rank = 1);
+// `slice` refers to ONNX's axes.
+Value Sliced(Call& call, const Value& value, const Slice& slice);
+// Axis i of the result is axis `axes[i]` of `value`.
+Value Permuted(Call& call, Value value, const std::vector<int>& axes);
+// Picks entries along an axis, as ONNX's Gather does.
+Value Gathered(Call& call, const Value& value, const Value& indices, int axis);
+// Returns the logarithm of the softmax along an axis.
+Value LogSoftmax(Call& call, const Value& value, int axis);
 // `before` and `after` have an amount for each axis, which may be negative.
 Value Padded(Call& call, const Value& value, const Shape& before, const Shape& after,
              const Value& filling);
@@ -177,6 +202,14 @@ void AddArithmetic(Handlers& handlers);
 void AddLogic(Handlers& handlers);
 void AddSelection(Handlers& handlers);
 void AddShapes(Handlers& handlers);
+void AddCasts(Handlers& handlers);
+void AddEinsum(Handlers& handlers);
+void AddGenerators(Handlers& handlers);
+void AddIndexing(Handlers& handlers);
+void AddLosses(Handlers& handlers);
+void AddPadding(Handlers& handlers);
+void AddReductions(Handlers& handlers);
+void AddSignal(Handlers& handlers);
 void AddTransformer(Handlers& handlers);
 // This one must be called last, because it looks up the others.
 void AddQuantised(Handlers& handlers);

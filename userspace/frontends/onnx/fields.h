@@ -8,7 +8,7 @@
 namespace rocket::onnx::schema {
 
 // Each message is an enum of its fields. The last two are TypeProto's and TensorShapeProto's.
-enum class ModelProto { kIrVersion = 1, kGraph = 7, kOpsetImport = 8 };
+enum class ModelProto { kIrVersion = 1, kGraph = 7, kOpsetImport = 8, kFunctions = 25 };
 enum class OperatorSetIdProto { kDomain = 1, kVersion = 2 };
 enum class GraphProto {
   kNode = 1,
@@ -23,7 +23,18 @@ enum class NodeProto {
   kName = 3,
   kOpType = 4,
   kAttribute = 5,
-  kDomain = 7
+  kDomain = 7,
+  kOverload = 8
+};
+enum class FunctionProto {
+  kName = 1,
+  kInput = 4,
+  kOutput = 5,
+  kNode = 7,
+  kOpsetImport = 9,
+  kDomain = 10,
+  kAttributeProto = 11,
+  kOverload = 13
 };
 enum class AttributeProto {
   kName = 1,
@@ -34,7 +45,8 @@ enum class AttributeProto {
   kG = 6,
   kFloats = 7,
   kInts = 8,
-  kType = 20
+  kType = 20,
+  kRefAttrName = 21
 };
 enum class TensorProto {
   kDims = 1,
@@ -45,6 +57,7 @@ enum class TensorProto {
   kName = 8,
   kRawData = 9,
   kDoubleData = 10,
+  kUint64Data = 11,
   kExternalData = 13,
   kDataLocation = 14
 };
@@ -61,11 +74,20 @@ enum class DataType {
   kFloat = 1,
   kUint8 = 2,
   kInt8 = 3,
+  kUint16 = 4,
+  kInt16 = 5,
   kInt32 = 6,
   kInt64 = 7,
   kBool = 9,
   kFloat16 = 10,
-  kDouble = 11
+  kDouble = 11,
+  kUint32 = 12,
+  kUint64 = 13,
+  kBfloat16 = 16,
+  kUint4 = 21,
+  kInt4 = 22,
+  kUint2 = 25,
+  kInt2 = 26
 };
 enum class DataLocation { kExternal = 1 };
 

@@ -2,11 +2,13 @@
 #include "userspace/frontends/onnx/file.h"
 
 #include <algorithm>
+#include <bit>
 #include <charconv>
 #include <protozero/pbf_reader.hpp>
 
 #include "userspace/base/error.h"
 #include "userspace/frontends/onnx/fields.h"
+#include "userspace/frontends/onnx/functions.h"
 #include "userspace/ir/validate.h"
 
 namespace rocket::onnx {
@@ -112,6 +114,7 @@ Attribute ParseAttribute(ByteView message, Builder& builder, int depth) {
     if (field.Is(S::kI) || field.Is(S::kInts)) field.AppendTo(attribute.integers);
     if (field.Is(S::kF) || field.Is(S::kFloats)) field.AppendTo(attribute.floats);
     if (field.Is(S::kS)) attribute.text = field.Text();
+    if (field.Is(S::kRefAttrName)) attribute.reference = field.Text();
     if (field.Is(S::kT)) attribute.tensor = field.View();
     if (field.Is(S::kG))
       attribute.graph = std::make_shared<Body>(ParseGraph(field.View(), builder, depth + 1));
@@ -123,11 +126,19 @@ Attribute ParseAttribute(ByteView message, Builder& builder, int depth) {
   return attribute;
 }
 
+// Nodes and functions have the same three fields that name an operator, under other numbers.
+template <typename S>
+std::string OperatorName(ByteView message, S name_field) {
+  std::string name = ImportName(FindText(message, name_field));
+  const std::string_view domain = FindText(message, S::kDomain);
+  const std::string_view overload = FindText(message, S::kOverload);
+  if (!IsOwnDomain(domain)) name = ImportName(domain) + "." + name;
+  return overload.empty() ? name : name + ":" + ImportName(overload);
+}
+
 Node ParseNode(ByteView message, Builder& builder, int depth) {
   using S = schema::NodeProto;
-  Node node{ImportName(FindText(message, S::kOpType)), FindText(message, S::kName)};
-  const std::string_view domain = FindText(message, S::kDomain);
-  if (!IsOwnDomain(domain)) node.type = ImportName(domain) + "." + node.type;
+  Node node{OperatorName(message, S::kOpType), FindText(message, S::kName)};
   ForEachField(message, [&](Field& field) {
     if (field.Is(S::kInput)) node.inputs.push_back(field.Text());
     if (field.Is(S::kOutput)) node.outputs.push_back(field.Text());
@@ -137,11 +148,7 @@ Node ParseNode(ByteView message, Builder& builder, int depth) {
     node.attributes[FindText(attribute, schema::AttributeProto::kName)] =
         ParseAttribute(attribute, builder, depth);
   });
-  std::set<std::string_view> captures;
-  for (const auto& [name, attribute] : node.attributes) {
-    if (attribute.graph)
-      captures.insert(attribute.graph->captures.begin(), attribute.graph->captures.end());
-  }
+  const std::set<std::string_view> captures = CapturesOf(node);
   node.inputs.insert(node.inputs.end(), captures.begin(), captures.end());
   return node;
 }
@@ -202,41 +209,114 @@ Body ParseGraph(ByteView message, Builder& builder, int depth) {
   return body;
 }
 
+// Notes the version of an operator set. For ONNX's own, the first that is given holds.
+void ParseOpset(ByteView entry, Model& model) {
+  const std::string_view domain = FindText(entry, schema::OperatorSetIdProto::kDomain);
+  const int64_t version = FindInteger(entry, schema::OperatorSetIdProto::kVersion);
+  if (IsOwnDomain(domain) && model.opset == 0) model.opset = version;
+  if (domain == "com.microsoft") model.microsoft_opset = version;
+}
+
+// ONNX requires that a function's operators mean the same in its operator set and in the model's.
+Function ParseFunction(ByteView message, Builder& builder, Model& model) {
+  using S = schema::FunctionProto;
+  Function function{{OperatorName(message, S::kName)}};
+  ForEachField(message, [&](Field& field) {
+    builder.Spend(sizeof(Node));
+    if (field.Is(S::kInput)) function.signature.inputs.push_back(field.Text());
+    if (field.Is(S::kOutput)) function.signature.outputs.push_back(field.Text());
+    if (field.Is(S::kNode)) function.nodes.push_back(ParseNode(field.View(), builder, 0));
+    if (field.Is(S::kOpsetImport)) ParseOpset(field.View(), model);
+    if (!field.Is(S::kAttributeProto)) return;
+    const ByteView attribute = field.View();
+    function.signature.attributes[FindText(attribute, schema::AttributeProto::kName)] =
+        ParseAttribute(attribute, builder, 0);
+  });
+  return function;
+}
+
 Bytes Narrow(const std::vector<int64_t>& values, size_t width) {
   Bytes data(values.size() * width);
   for (size_t i = 0; i < values.size(); ++i) std::memcpy(&data[i * width], &values[i], width);
   return data;
 }
 
+struct KnownType {
+  Type type;
+  DataType held;
+  int bits;
+};
+
+const KnownType& Known(int64_t type) {
+  static constexpr KnownType kKnown[] = {
+      {Type::kFloat, DataType::kFloat32, 32},    {Type::kFloat16, DataType::kFloat32, 16},
+      {Type::kBfloat16, DataType::kFloat32, 16}, {Type::kDouble, DataType::kFloat64, 64},
+      {Type::kBool, DataType::kBool, 8},         {Type::kInt2, DataType::kInt8, 2},
+      {Type::kUint2, DataType::kUint8, 2},       {Type::kInt4, DataType::kInt8, 4},
+      {Type::kUint4, DataType::kUint8, 4},       {Type::kInt8, DataType::kInt8, 8},
+      {Type::kUint8, DataType::kUint8, 8},       {Type::kInt16, DataType::kInt16, 16},
+      {Type::kUint16, DataType::kUint16, 16},    {Type::kInt32, DataType::kInt32, 32},
+      {Type::kUint32, DataType::kUint32, 32},    {Type::kInt64, DataType::kInt64, 64},
+      {Type::kUint64, DataType::kUint64, 64}};
+  for (const KnownType& known : kKnown) {
+    if (Is(type, known.type)) return known;
+  }
+  Fail(ErrorKind::kUnsupported,
+       "ONNX type {} is not bool, an integer, float16, bfloat16, float or double", type);
+}
+
+// Makes the data of `tensor` from elements of fewer bits: bfloat16, or several integers in a byte.
+Bytes Widened(const Tensor& tensor, ByteView stored, size_t bits) {
+  const size_t size = DivideUp(tensor.elements() * bits, 8);
+  Require(stored.size() == size, "it holds {} bytes, not {}", stored.size(), size);
+  if (bits == 16) {
+    return Generate(tensor, [&](size_t i) {
+      return std::bit_cast<float>(uint32_t{Load<uint16_t>(stored, 2 * i)} << 16);
+    });
+  }
+  const int sign = IsUnsigned(tensor.type) ? 0 : 1 << (bits - 1);
+  return Generate(tensor, [&](size_t i) {
+    const int code = stored[i * bits / 8] >> (i * bits % 8) & ((1 << bits) - 1);
+    return (code ^ sign) - sign;
+  });
+}
+
 }  // namespace
+
+std::set<std::string_view> CapturesOf(const Node& node) {
+  std::set<std::string_view> captures;
+  for (const auto& [name, attribute] : node.attributes) {
+    if (attribute.graph)
+      captures.insert(attribute.graph->captures.begin(), attribute.graph->captures.end());
+  }
+  return captures;
+}
 
 Model Parse(ByteView file, Builder& builder) {
   Model model;
   ForEachField(file, [&](Field& field) {
-    if (!field.Is(schema::ModelProto::kOpsetImport)) return;
-    const ByteView entry = field.View();
-    const std::string_view domain = FindText(entry, schema::OperatorSetIdProto::kDomain);
-    const int64_t version = FindInteger(entry, schema::OperatorSetIdProto::kVersion);
-    if (IsOwnDomain(domain)) model.opset = version;
-    if (domain == "com.microsoft") model.microsoft_opset = version;
+    if (field.Is(schema::ModelProto::kOpsetImport)) ParseOpset(field.View(), model);
+  });
+  Functions functions;
+  ForEachField(file, [&](Field& field) {
+    if (!field.Is(schema::ModelProto::kFunctions)) return;
+    Function function = ParseFunction(field.View(), builder, model);
+    const std::string name = function.signature.type;
+    functions[name] = std::move(function);
   });
   const std::optional<ByteView> graph = Find(file, schema::ModelProto::kGraph);
   if (!graph || model.opset == 0) Fail(ErrorKind::kInput, kDamaged);
   model.graph = ParseGraph(*graph, builder, 0);
+  if (!functions.empty()) InlineFunctions(functions, model, builder);
   return model;
 }
 
-DataType ImportType(int64_t type) {
-  static constexpr std::pair<Type, DataType> kKnown[] = {
-      {Type::kFloat, DataType::kFloat32},  {Type::kFloat16, DataType::kFloat32},
-      {Type::kDouble, DataType::kFloat64}, {Type::kBool, DataType::kBool},
-      {Type::kUint8, DataType::kUint8},    {Type::kInt8, DataType::kInt8},
-      {Type::kInt32, DataType::kInt32},    {Type::kInt64, DataType::kInt64}};
-  for (const auto& [theirs, ours] : kKnown) {
-    if (Is(type, theirs)) return ours;
-  }
-  Fail(ErrorKind::kUnsupported,
-       "ONNX type {} is not bool, int8, uint8, int32, int64, float16, float or double", type);
+DataType ImportType(int64_t type) { return Known(type).held; }
+
+int BitsOf(int64_t type) { return Known(type).bits; }
+
+int64_t DeclaredType(ByteView tensor) {
+  return FindInteger(tensor, schema::TensorProto::kDataType);
 }
 
 Tensor TensorReader::Read(ByteView message) {
@@ -249,7 +329,8 @@ Tensor TensorReader::Read(ByteView message) {
   builder_.Spend(message.size());
   ForEachField(message, [&](Field& field) {
     if (field.Is(S::kDims)) field.AppendTo(sizes);
-    if (field.Is(S::kInt32Data) || field.Is(S::kInt64Data)) field.AppendTo(integers);
+    if (field.Is(S::kInt32Data) || field.Is(S::kInt64Data) || field.Is(S::kUint64Data))
+      field.AppendTo(integers);
     if (field.Is(S::kFloatData)) field.AppendTo(floats);
     if (field.Is(S::kDoubleData)) field.AppendTo(doubles);
     if (field.Is(S::kRawData)) raw = file_.contents().Share(field.View());
@@ -260,7 +341,7 @@ Tensor TensorReader::Read(ByteView message) {
   });
   const std::string name = ImportName(FindText(message, S::kName));
   return WithContext(fmt::format("the constant '{}'", name), [&] {
-    const int64_t type = FindInteger(message, S::kDataType);
+    const int64_t type = DeclaredType(message);
     Tensor tensor{name, Is(type, Type::kFloat16) ? DataType::kFloat16 : ImportType(type),
                   ToShape(sizes)};
     Validate(tensor);
@@ -272,8 +353,10 @@ Tensor TensorReader::Read(ByteView message) {
     } else if (Is(type, Type::kFloat) || Is(type, Type::kDouble)) {
       tensor.data = Is(type, Type::kDouble) ? ToBytes(doubles) : ToBytes(floats);
     } else {
-      tensor.data = Narrow(integers, SizeOf(tensor.type));
+      tensor.data = Narrow(integers, DivideUp(BitsOf(type), 8));
     }
+    if (const size_t bits = BitsOf(type); bits < 8 * SizeOf(tensor.type))
+      tensor.data = Widened(tensor, tensor.data, bits);
     // Most weights are copied into another layout at once, so the earlier ones are done with.
     file_.ReleasePages(raw.size());
     Require(tensor.constant(), "it holds no data");

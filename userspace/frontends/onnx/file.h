@@ -2,6 +2,7 @@
 // The protobuf messages of an ONNX file, as views into it.
 #pragma once
 
+#include <deque>
 #include <map>
 #include <memory>
 #include <optional>
@@ -23,6 +24,8 @@ struct Attribute {
   std::string_view text;
   ByteView tensor;
   std::shared_ptr<const Body> graph;
+  // Within a function, it may stand for the caller's attribute of this name.
+  std::string_view reference;
 };
 
 struct Node {
@@ -49,16 +52,26 @@ struct Body {
   std::set<std::string_view> captures;  // The values that it reads and does not define.
 };
 
+// Returns the values that the node's graphs read from outside.
+std::set<std::string_view> CapturesOf(const Node& node);
+
 struct Model {
   int64_t opset = 0;
   int64_t microsoft_opset = 1;
   Body graph;
+  std::deque<std::string> names;  // The names that the graph has and the file does not.
 };
 
+// The graph comes with the nodes of the model's own functions in place of each call.
 Model Parse(ByteView file, Builder& builder);
 
-// Returns the type of a variable. float16 becomes float32, which holds each of its values.
+// Returns the type that a variable of one of ONNX's types is held in. Floats of 16 bits become
+// float32, and integers of 2 or 4 bits get 8.
 DataType ImportType(int64_t type);
+// Returns how many bits ONNX itself gives an element.
+int BitsOf(int64_t type);
+// Returns ONNX's number for the type of a stored tensor.
+int64_t DeclaredType(ByteView tensor);
 
 class TensorReader {
  public:

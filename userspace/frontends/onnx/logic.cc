@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// Comparisons and choices, with which masks are made.
+// Comparisons and choices, with which masks are made, and the operators on bits.
 #include "userspace/base/error.h"
 #include "userspace/frontends/onnx/call.h"
 
@@ -21,6 +21,27 @@ void ImportTrilu(Call& call) {
   const Value kept = Band(call, {shape.end() - 2, shape.end()}, upper ? diagonal : -HUGE_VAL,
                           upper ? HUGE_VAL : diagonal);
   call.Return(Selected(call, kept, value, Scalar(call, value, 0)));
+}
+
+void ImportIsInf(Call& call) {
+  const bool positive = call.Integer("detect_positive", 1) != 0;
+  const bool negative = call.Integer("detect_negative", 1) != 0;
+  const Value value =
+      positive && negative ? Map(call, Unary{Unary::Function::kAbs}, call.In(0)) : call.In(0);
+  const double wanted = positive ? HUGE_VAL : negative ? -HUGE_VAL : NAN;
+  call.Return(Combine(call, Two::kEqual, value, Scalar(call, value, wanted)));
+}
+
+void ImportBitwiseNot(Call& call) {
+  const Value& value = call.In(0);
+  const Value ones = Scalar(call, value, IsUnsigned(call.TypeOf(value)) ? HUGE_VAL : -1);
+  call.Return(Combine(call, Two::kBitXor, value, ones));
+}
+
+void ImportBitShift(Call& call) {
+  Require(call.Find("direction") != nullptr, "it has no direction");
+  const Two function = call.Text("direction", "") == "LEFT" ? Two::kShiftLeft : Two::kShiftRight;
+  call.Return(Combine(call, function, call.In(0), call.In(1)));
 }
 
 }  // namespace
@@ -61,9 +82,15 @@ void AddLogic(Handlers& handlers) {
   };
   handlers.insert({
       {"And", {binary(Two::kMinimum), 2}},
+      {"BitShift", {ImportBitShift, 2, "direction=LEFT direction=RIGHT"}},
+      {"BitwiseAnd", {binary(Two::kBitAnd), 2}},
+      {"BitwiseNot", {ImportBitwiseNot}},
+      {"BitwiseOr", {binary(Two::kBitOr), 2}},
+      {"BitwiseXor", {binary(Two::kBitXor), 2}},
       {"Equal", {binary(Two::kEqual), 2}},
       {"Greater", {binary(Two::kLess, 1), 2}},
       {"GreaterOrEqual", {binary(Two::kLessOrEqual, 1), 2}},
+      {"IsInf", {ImportIsInf, 1, "detect_negative detect_positive"}},
       {"IsNaN", {unequal(0)}},
       {"Less", {binary(Two::kLess), 2}},
       {"LessOrEqual", {binary(Two::kLessOrEqual), 2}},

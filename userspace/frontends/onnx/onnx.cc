@@ -13,6 +13,21 @@ namespace rocket {
 namespace onnx {
 namespace {
 
+// Unless its operator has said otherwise, a result has the type of the first input that is held in
+// the same way. That does not follow for the results of a subgraph.
+void InheritType(const Call& call, Value& result) {
+  if (call.IsDeclared(result)) return;
+  result.declared = 0;
+  for (const auto& [name, attribute] : call.node().attributes) {
+    if (attribute.graph) return;
+  }
+  for (size_t i = 0; i < call.inputs(); ++i) {
+    if (call.node().inputs[i].empty() || call.TypeOf(call.In(i)) != call.TypeOf(result)) continue;
+    result.declared = call.In(i).declared;
+    return;
+  }
+}
+
 // The values of one graph, by name.
 class Scope {
  public:
@@ -66,9 +81,7 @@ class Scope {
     if (found == values_.end()) {
       Require(graph_.initialisers.contains(name),
               "'{}' is read before it is written, or in a cycle", ImportName(name));
-      found =
-          values_.emplace(name, ConstantValue(context_.reader.Read(graph_.initialisers.at(name))))
-              .first;
+      found = values_.emplace(name, ReadConstant(context_, graph_.initialisers.at(name))).first;
     }
     return --reads_left_[name] == 0 ? std::move(found->second) : found->second;
   }
@@ -87,7 +100,8 @@ class Scope {
     for (size_t i = 0; i < node.outputs.size(); ++i) {
       const std::string_view name = node.outputs[i];
       if (name.empty() || !reads_left_.contains(name)) continue;
-      Bind(name, std::move(call.results().at(i)));
+      InheritType(call, call.results().at(i));
+      Bind(name, std::move(call.results()[i]));
     }
     for (const TensorId id : last_read) context_.builder.Release(id);
   }
@@ -114,6 +128,7 @@ NamedValues AddInputs(Call& call, const std::vector<Port>& ports, const ImportOp
     inputs[ports[i].name] = input.empty()
                                 ? ConstantValue(input)
                                 : Value{id, nullptr, PlainOrder(input.rank()), IsFloat(type), true};
+    inputs[ports[i].name].declared = ports[i].type;
   }
   return inputs;
 }
@@ -122,9 +137,7 @@ void AddOutputs(Call& call, const std::vector<Port>& ports, const std::vector<Va
   Graph& graph = call.builder().graph();
   std::set<TensorId> named(graph.inputs.begin(), graph.inputs.end());
   for (size_t i = 0; i < ports.size(); ++i) {
-    const bool half = Is(ports[i].type, schema::DataType::kFloat16) && values[i].real;
-    TensorId id = call.AsOutput(half ? Map(call, Unary{Unary::Function::kRoundToHalf}, values[i])
-                                     : values[i]);
+    TensorId id = call.AsOutput(RoundedTo(call, values[i], ports[i].type));
     if (!named.insert(id).second)
       id = call.builder().Append(Reshape{}, {id}, graph.tensors[id].Like());
     graph.tensors[id].name = ImportName(ports[i].name);
@@ -158,6 +171,9 @@ std::vector<Value> ImportNodes(Context& context, const Body& graph, const NamedV
 const Handlers& AllHandlers() {
   static const Handlers handlers = [] {
     Handlers all;
+    for (const auto add : {AddCasts, AddEinsum, AddGenerators, AddIndexing, AddLosses, AddPadding,
+                           AddReductions, AddSignal})
+      add(all);
     for (const auto add : {AddControl, AddLayers, AddResize, AddArithmetic, AddLogic, AddSelection,
                            AddShapes, AddTransformer, AddQuantised})
       add(all);

@@ -73,7 +73,10 @@ Value Quantise(Call& call, Value value, size_t first, DataType otherwise) {
   Require(call.TypeOf(value) == DataType::kFloat32, "'{}' is not floats", call.Held(value).name);
   Tensor output = call.Floats(call.ShapeOf(value), value.order);
   output.type = call.Has(first + 1) ? call.Held(call.In(first + 1)).type : otherwise;
-  if (!IsEightBit(output.type)) Fail(ErrorKind::kUnsupported, "it does not quantise to eight bits");
+  const bool narrow = call.Has(first + 1) && call.IsDeclared(call.In(first + 1)) &&
+                      BitsOf(call.In(first + 1).declared) < 8;
+  if (!IsEightBit(output.type) || narrow)
+    Fail(ErrorKind::kUnsupported, "it does not quantise to eight bits");
   output.quantization = ReadQuantization(call, first);
   const int axis = ScaleAxis(call, value, output.quantization, call.Integer("axis", 1));
   Validate(output);

@@ -35,6 +35,44 @@ void ImportNonMaxSuppression(Call& call) {
   call.Return(call.Wrap(builder.Leading(ids[0], 0, ids[1]), PlainOrder(2), false));
 }
 
+// Returns the node's first input and its axis. Without an axis, the input counts as a list.
+std::pair<Value, int> InputAndAxis(Call& call) {
+  const Value& value = call.In(0);
+  if (call.Find("axis") != nullptr)
+    return {value, ResolveAxis(call.Integer("axis", 0), value.rank())};
+  return {call.Reshaped(value, {ToSize(call.Held(value).elements())}), 0};
+}
+
+void ImportCompress(Call& call) {
+  const auto [value, axis] = InputAndAxis(call);
+  Require(call.In(1).rank() == 1, "its condition is no list");
+  const Value kept = NonZeroOf(call, call.In(1));
+  call.Return(Gathered(call, value, call.Reshaped(kept, {call.ShapeOf(kept)[1]}), axis));
+}
+
+void ImportUnique(Call& call) {
+  const auto [value, axis] = InputAndAxis(call);
+  const Tensor list = call.Typed(DataType::kInt64, {call.ShapeOf(value)[axis]}, {0});
+  if (list.empty()) {
+    call.results() = {value, ConstantValue(list), ConstantValue(list), ConstantValue(list)};
+    return;
+  }
+  std::vector<int> axes = PlainOrder(value.rank());
+  std::rotate(axes.begin(), axes.begin() + axis, axes.begin() + axis + 1);
+  const Value moved = Permuted(call, call.Numeric(value), axes);
+  const Value rows = call.Reshaped(moved, Flattened(call.ShapeOf(moved), 1));
+  Builder& builder = call.builder();
+  const std::vector<TensorId> ids =
+      builder.AppendMany(Unique{call.Integer("sorted", 1) != 0}, {call.InOrder(rows, {0, 1})},
+                         {list, list, list, {list.name + "/count", DataType::kInt64}});
+  const Value inverse = call.Wrap(ids[1], {0}, false);
+  for (const TensorId id : ids) builder.Hold(id);
+  const Value firsts = call.Wrap(builder.Leading(ids[0], 0, ids[3]), {0}, false);
+  const Value counts = call.Wrap(builder.Leading(ids[2], 0, ids[3]), {0}, false);
+  for (const TensorId id : ids) builder.Release(id);
+  call.results() = {Gathered(call, value, firsts, axis), firsts, inverse, counts};
+}
+
 }  // namespace
 
 Value NonZeroOf(Call& call, const Value& value) {
@@ -49,8 +87,10 @@ void AddSelection(Handlers& handlers) {
     call.Return(NonZeroOf(call, value.rank() == 0 ? call.Reshaped(value, {1}) : value));
   };
   handlers.insert({
+      {"Compress", {ImportCompress, 2, "axis"}},
       {"NonMaxSuppression", {ImportNonMaxSuppression, 5, "center_point_box=0 center_point_box=1"}},
       {"NonZero", {non_zero}},
+      {"Unique", {ImportUnique, 1, "axis sorted", 4}},
   });
 }
 

@@ -1,77 +1,12 @@
 // SPDX-License-Identifier: MIT
-// ONNX's operators that move elements, and those that make shapes and constants.
+// ONNX's operators that reshape, reorder, join, cut or repeat a tensor.
 #include <algorithm>
-#include <cmath>
 
 #include "userspace/base/error.h"
 #include "userspace/frontends/onnx/call.h"
-#include "userspace/ir/validate.h"
 
 namespace rocket::onnx {
 namespace {
-
-// `slice` refers to ONNX's axes.
-Value Sliced(Call& call, const Value& value, const Slice& slice) {
-  const Order& order = value.order;
-  return call.Move(
-      Slice{Arranged(slice.begin, order), Arranged(slice.step, order), Arranged(slice.size, order)},
-      {call.InOrder(value, order)}, order, value.real);
-}
-
-Value IntegerValue(Call& call, const std::vector<int64_t>& values, Shape shape) {
-  return ConstantValue(IntegerConstant(call.Floats({}, {}).name, std::move(shape), values));
-}
-
-void ImportConstant(Call& call) {
-  Require(call.node().attributes.size() == 1, "it needs one attribute");
-  const auto& [name, attribute] = *call.node().attributes.begin();
-  if (name == "value")
-    return call.Return(ConstantValue(call.context().reader.Read(attribute.tensor)));
-  const bool real = name.starts_with("value_float");
-  const int count = real ? attribute.floats.size() : attribute.integers.size();
-  const Shape shape = name.ends_with('s') || count != 1 ? Shape{count} : Shape{};
-  if (!real) return call.Return(IntegerValue(call, attribute.integers, shape));
-  call.Return(ConstantValue(
-      {call.Floats({}, {}).name, DataType::kFloat32, shape, {}, ToBytes(attribute.floats)}));
-}
-
-void ImportConstantOfShape(Call& call) {
-  const Attribute* given = call.Find("value");
-  const Tensor one = given == nullptr ? Tensor{"", DataType::kFloat32, {}, {}, Bytes(4)}
-                                      : call.context().reader.Read(given->tensor);
-  Require(one.elements() == 1, "its value has {} elements", one.elements());
-  const Tensor tensor{call.Floats({}, {}).name, one.type, ToShape(call.List("", 0))};
-  const auto fill = [&](auto element) {
-    call.Return(ConstantValue(call.builder().Filled(tensor, [&](size_t) { return element; })));
-  };
-  IsFloat(one.type) ? fill(RealAt(one, one.data, 0)) : fill(Int64At(one.type, one.data, 0));
-}
-
-void ImportRange(Call& call) {
-  const DataType type = call.TypeOf(call.In(0));
-  const auto emit = [&](double count, auto start, auto step) {
-    Require(std::isfinite(count) && count < INT32_MAX, "it has {} elements", count);
-    const Tensor tensor{call.Floats({}, {}).name, type, {static_cast<int>(std::max(count, 0.0))}};
-    call.Return(
-        ConstantValue(call.builder().Filled(tensor, [&](size_t i) { return start + i * step; })));
-  };
-  if (IsFloat(type)) {
-    const double start = call.Reals(0)[0], step = call.Reals(2)[0];
-    return emit(std::ceil((call.Reals(1)[0] - start) / step), start, step);
-  }
-  const __int128 start = call.Integers(0)[0], step = call.Integers(2)[0];
-  Require(step != 0, "its step is 0");
-  const __int128 steps = (call.Integers(1)[0] - start + step - (step > 0 ? 1 : -1)) / step;
-  emit(static_cast<double>(steps), start, step);
-}
-
-void ImportShape(Call& call) {
-  const Shape shape = call.ShapeOf(call.In(0));
-  Slice part = WholeOf({1});
-  SliceAxis(part, 0, shape.size(), call.Integer("start", 0), call.Integer("end", INT32_MAX), 1);
-  const auto first = shape.begin() + part.begin[0];
-  call.Return(IntegerValue(call, {first, first + part.size[0]}, part.size));
-}
 
 void ImportReshape(Call& call) {
   const Shape old = call.ShapeOf(call.In(0));
@@ -114,21 +49,12 @@ void ImportUnsqueeze(Call& call) {
 }
 
 void ImportTranspose(Call& call) {
-  Value value = call.In(0);
-  const Order plain = PlainOrder(value.rank());
+  const Order plain = PlainOrder(call.In(0).rank());
   Shape axes = ToShape(call.List("perm"));
   if (axes.empty()) axes.assign(plain.rbegin(), plain.rend());
   Require(std::ranges::is_permutation(axes, plain), "its perm does not name each of {} axes once",
           plain.size());
-  if (value.constant) {
-    call.builder().Spend(value.constant->bytes());
-    value.constant = std::make_shared<const Tensor>(Transposed(*value.constant, axes));
-    value.scale_axis = std::ranges::find(axes, value.scale_axis) - axes.begin();
-  } else {
-    for (int axis = 0; axis < value.rank(); ++axis)
-      value.order[axis] = call.In(0).order[axes[axis]];
-  }
-  call.Return(value);
+  call.Return(Permuted(call, call.In(0), axes));
 }
 
 // It works in NHWC, where the convolution before it has left its result. The channels split into
@@ -148,6 +74,24 @@ void ImportDepthToSpace(Call& call) {
   const TensorId moved =
       call.builder().Transposed(split, dcr ? Order{0, 1, 3, 2, 4, 5} : Order{0, 1, 4, 2, 5, 3});
   const Tensor output = call.Like(moved, {batch, channels, height * block, width * block}, order);
+  call.Return(call.Apply(Reshape{}, {moved}, output, order, call.In(0).real));
+}
+
+// This is the inverse of DepthToSpace, and also works in NHWC.
+void ImportSpaceToDepth(Call& call) {
+  const Shape in = call.ShapeOf(call.In(0));
+  const int block = ToSize(call.Integer("blocksize", 0));
+  Require(in.size() == 4, "its input needs four dimensions");
+  Require(block > 0 && in[2] % block == 0 && in[3] % block == 0,
+          "its blocksize of {} does not fit a plane of {}x{}", block, in[2], in[3]);
+  const int height = in[2] / block, width = in[3] / block;
+  const bool dcr = call.Text("mode", "DCR") == "DCR";
+  const Order order = ChannelsLast(4);
+  const TensorId split = call.builder().Reshaped(call.InOrder(call.In(0), order),
+                                                 {in[0], height, block, width, block, in[1]});
+  const TensorId moved =
+      call.builder().Transposed(split, dcr ? Order{0, 1, 3, 2, 4, 5} : Order{0, 1, 3, 5, 2, 4});
+  const Tensor output = call.Like(moved, {in[0], in[1] * block * block, height, width}, order);
   call.Return(call.Apply(Reshape{}, {moved}, output, order, call.In(0).real));
 }
 
@@ -221,72 +165,16 @@ void ImportSlice(Call& call) {
   call.Return(Sliced(call, call.In(0), slice));
 }
 
-void ImportPad(Call& call) {
-  const Value& value = call.In(0);
-  Shape before(value.rank()), after(value.rank());
-  const Shape axes = call.Has(3) ? ToShape(call.Integers(3)) : PlainOrder(value.rank());
-  const std::vector<int64_t> pads = call.List("pads", 1);
-  Require(pads.size() == 2 * axes.size(), "it has {} amounts for {} axes", pads.size(),
-          axes.size());
-  for (size_t i = 0; i < axes.size(); ++i) {
-    const int axis = ResolveAxis(axes[i], value.rank());
-    before[axis] = ToSize(pads[i]);
-    after[axis] = ToSize(pads[i + axes.size()]);
-  }
-  const Value filling = call.Has(2) ? call.In(2) : Scalar(call, value, call.Float("value", 0));
-  call.Return(Padded(call, value, before, after, filling));
-}
-
 // In training, Dropout drops elements at random.
 void ImportDropout(Call& call) {
   if (call.Has(2) && call.Reals(2)[0] != 0 && (!call.Has(1) || call.Reals(1)[0] != 0))
     Fail(ErrorKind::kUnsupported, "its training_mode is on");
   call.Return(call.In(0));
-}
-
-// `runs` is the shape of the runs of indices.
-void ReturnGathered(Call& call, const Gather& gather, const Shape& runs) {
-  const Value &value = call.In(0), &indices = call.In(1);
-  const Shape shape = gather.ShapeFor(call.ShapeOf(value), runs);
-  // A table of float16, such as an embedding, stays as it is. Only the rows that are read widen.
-  const bool half = call.Held(value).type == DataType::kFloat16;
-  const TensorId id =
-      half ? call.builder().Add(call.Held(value)) : call.InOrder(value, PlainOrder(value.rank()));
-  const TensorId places = call.InOrder(indices, PlainOrder(indices.rank()));
-  const Order order = PlainOrder(shape.size());
-  const Tensor output = half ? call.Floats(shape, order) : call.Like(id, shape, order);
-  call.Return(call.Apply(gather, {id, places}, output, order, value.real));
-}
-
-void ImportGather(Call& call) {
-  const int axis = ResolveAxis(call.Integer("axis", 0), call.In(0).rank());
-  ReturnGathered(call, {axis, 1}, call.ShapeOf(call.In(1)));
-}
-
-void ImportGatherNd(Call& call) {
-  const Shape shape = call.ShapeOf(call.In(1));
-  Require(!shape.empty(), "its indices are a scalar");
-  ReturnGathered(call, {0, shape.back()}, {shape.begin(), shape.end() - 1});
-}
-
-// Element i of the output is the input's at i, but along the axis, where it is at the index.
-void ImportGatherElements(Call& call) {
-  const Shape shape = call.ShapeOf(call.In(0)), picks = call.ShapeOf(call.In(1));
-  const int axis = ResolveAxis(call.Integer("axis", 0), shape.size());
-  Require(picks.size() == shape.size(), "its indices have shape {}", Describe(picks));
-  std::vector<int64_t> places;
-  const std::vector<int64_t> indices = call.List("", 1), strides = Strides(picks);
-  call.builder().Spend(8 * indices.size() * shape.size());
-  for (size_t i = 0; i < indices.size(); ++i) {
-    for (int a = 0; a < std::ssize(shape); ++a)
-      places.push_back(a == axis ? indices[i] : i / strides[a] % picks[a]);
-  }
-  const Order order = PlainOrder(shape.size());
-  const TensorId id = call.InOrder(call.In(0), order);
-  const TensorId list = call.builder().Add(
-      IntegerConstant("places", {static_cast<int>(indices.size()), call.In(0).rank()}, places));
-  call.Return(call.Apply(Gather{0, call.In(0).rank()}, {id, list}, call.Like(id, picks, order),
-                         order, call.In(0).real));
+  if (call.node().outputs.size() < 2) return;
+  // The mask keeps every element. Before operator set 10 it had the input's type.
+  const Value one = Scalar(call, call.In(0), 1);
+  call.Return(Expanded(call, call.context().opset < 10 ? one : CastTo(call, one, DataType::kBool),
+                       call.ShapeOf(call.In(0))));
 }
 
 void ImportTile(Call& call) {
@@ -310,27 +198,22 @@ void ImportTile(Call& call) {
 
 }  // namespace
 
-Value Padded(Call& call, const Value& value, const Shape& before, const Shape& after,
-             const Value& filling) {
-  Require(call.TypeOf(filling) == call.TypeOf(value), "it pads {} with {}",
-          Name(call.TypeOf(value)), Name(call.TypeOf(filling)));
-  Shape shape = call.ShapeOf(value);
-  for (size_t axis = 0; axis < shape.size(); ++axis)
-    shape[axis] = ToSize(int64_t{shape[axis]} + before[axis] + after[axis]);
-  Builder& builder = call.builder();
-  const TensorId id = call.InOrder(value, value.order);
-  TensorId element = call.InOrder(filling, filling.order);
-  Tensor output = call.Like(id, shape, value.order);
-  const Tensor given = builder[element];
-  if (!value.real) {
-    // The integers are those of the input's encoding, whatever the graph takes them to stand for.
-    element = builder.Append(Reshape{}, {element},
-                             {given.name, given.type, given.shape, output.quantization});
-  } else if (!given.constant() || RealAt(given, given.data, 0) != 0) {
-    output = call.Floats(shape, value.order);
+Value Sliced(Call& call, const Value& value, const Slice& slice) {
+  const Order& order = value.order;
+  return call.Move(
+      Slice{Arranged(slice.begin, order), Arranged(slice.step, order), Arranged(slice.size, order)},
+      {call.InOrder(value, order)}, order, value.real);
+}
+
+Value Permuted(Call& call, Value value, const std::vector<int>& axes) {
+  if (value.constant) {
+    call.builder().Spend(value.constant->bytes());
+    value.constant = std::make_shared<const Tensor>(Transposed(*value.constant, axes));
+    value.scale_axis = std::ranges::find(axes, value.scale_axis) - axes.begin();
+  } else {
+    value.order = Transformed(axes, [&](int axis) { return value.order[axis]; });
   }
-  const Pad pad{Arranged(before, value.order), Shape(shape.size(), 1)};
-  return call.Wrap(builder.AppendPad(pad, id, element, std::move(output)), value.order, value.real);
+  return value;
 }
 
 Value Expanded(Call& call, const Value& value, const Shape& sizes) {
@@ -347,21 +230,14 @@ void AddShapes(Handlers& handlers) {
   };
   handlers.insert({
       {"Concat", {ImportConcat, Handler::kAny, "axis"}},
-      {"Constant", {ImportConstant, 0, "value value_float value_floats value_int value_ints"}},
-      {"ConstantOfShape", {ImportConstantOfShape, 1, "value"}},
       {"DepthToSpace", {ImportDepthToSpace, 1, "blocksize mode=CRD mode=DCR"}},
-      {"Dropout", {ImportDropout, 3, "ratio seed"}},
+      {"Dropout", {ImportDropout, 3, "ratio seed", 2}},
       {"Expand", {expand, 2}},
       {"Flatten", {ImportFlatten, 1, "axis"}},
-      {"Gather", {ImportGather, 2, "axis"}},
-      {"GatherElements", {ImportGatherElements, 2, "axis"}},
-      {"GatherND", {ImportGatherNd, 2, "batch_dims=0"}},
       {"Identity", {[](Call& call) { call.Return(call.In(0)); }}},
-      {"Pad", {ImportPad, 4, "mode=constant pads value"}},
-      {"Range", {ImportRange, 3, "stash_type=1"}},
       {"Reshape", {ImportReshape, 2, "allowzero"}},
-      {"Shape", {ImportShape, 1, "end start"}},
       {"Slice", {ImportSlice, 5, "axes ends starts"}},
+      {"SpaceToDepth", {ImportSpaceToDepth, 1, "blocksize mode=CRD mode=DCR"}},
       {"Split", {ImportSplit, 2, "axis num_outputs split", Handler::kAny}},
       {"Squeeze", {ImportSqueeze, 2, "axes"}},
       {"Tile", {ImportTile, 2}},

@@ -65,7 +65,11 @@ Bytes Scattered(const OpData& op, Scatter::Function function, const std::vector<
                      : Reduce::Step(ReductionOf(function), values[to], read(i, 2));
     if (!counts.empty()) ++counts[to];
   }
-  return op.Each([&](size_t i) { return counts.empty() ? values[i] : values[i] / counts[i]; });
+  return op.Each([&](size_t i) {
+    const int count = counts.empty() ? 1 : counts[i];
+    const auto mean = values[i] / count;
+    return op.OfIntegers() && mean * count > values[i] ? mean - 1 : mean;
+  });
 }
 
 }  // namespace

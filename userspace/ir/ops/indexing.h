@@ -54,7 +54,8 @@ struct GatherElements {
 // Copies the first input, and then writes the elements of the third into it, in order, at the
 // positions that the second gives.
 struct Scatter {
-  // How an update joins the value that is there. kMean averages that value and all of its updates.
+  // How an update joins the value that is there. kMean averages that value and all of its updates,
+  // and rounds an integer down.
   enum class Function { kReplace, kAdd, kMultiply, kMaximum, kMinimum, kMean };
 
   Function function = Function::kReplace;

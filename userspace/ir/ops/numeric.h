@@ -26,6 +26,20 @@ struct Cumulative {
   Bytes Evaluate(const OpData& op) const;
 };
 
+// Keeps the bytes of each element, and reads them as another type of the same size.
+struct Reinterpret {
+  static constexpr const char* kSavedName = "reinterpret";
+  static OpTraits Traits() {
+    return {.name = "reinterpret", .uses_stored_values = true, .jumps = true};
+  }
+  static std::vector<Shape> OutputShapes(const OpTensors& op) { return {op.in().shape}; }
+  static void Check(const OpTensors& op) {
+    Require(SizeOf(op.in().type) == SizeOf(op.out().type) && op.out().type != DataType::kBool,
+            "{} cannot be read as {}", Name(op.in().type), Name(op.out().type));
+  }
+  static Bytes Evaluate(const OpData& op) { return ToBytes(op.data[0]); }
+};
+
 // Finds the determinant of each square matrix in the last two axes.
 struct Determinant {
   static constexpr const char* kSavedName = "determinant";
@@ -93,6 +107,6 @@ struct Fourier {
   Bytes Evaluate(const OpData& op) const;
 };
 
-using NumericOps = OpList<Cumulative, Determinant, RandomValues, Frames, Fourier>;
+using NumericOps = OpList<Cumulative, Reinterpret, Determinant, RandomValues, Frames, Fourier>;
 
 }  // namespace rocket

@@ -2,7 +2,10 @@
 #include "userspace/ir/ops/selection.h"
 
 #include <array>
+#include <set>
 #include <utility>
+
+#include "userspace/ir/ops/reduction.h"
 
 namespace rocket {
 namespace {
@@ -56,6 +59,40 @@ Bytes NonZero::Evaluate(const OpData& op) {
     NextCoordinates(at, op.in().shape);
   }
   return data;
+}
+
+std::vector<Shape> Unique::OutputShapes(const OpTensors& op) {
+  Require(op.in().rank() == 2, "its input is no matrix");
+  const Shape list{op.in().shape[0]};
+  return {list, list, list, {}};
+}
+
+void Unique::Check(const OpTensors& op) {
+  for (size_t i = 0; i < op.outputs.size(); ++i) RequireIndices(op.out(i));
+}
+
+std::vector<Bytes> Unique::Evaluate(const OpData& op) const {
+  const size_t rows = op.in().shape[0], width = op.in().shape[1];
+  const TopK ranking{};
+  const auto below = [&](size_t a, size_t b) {
+    for (size_t i = 0; i < width; ++i) {
+      if (ranking.Below(op, a * width + i, b * width + i)) return true;
+      if (ranking.Below(op, b * width + i, a * width + i)) return false;
+    }
+    return false;
+  };
+  std::set<size_t, decltype(below)> distinct(below);
+  std::vector<size_t> first_of(rows), position(rows), counts(rows);
+  for (size_t row = 0; row < rows; ++row) first_of[row] = *distinct.insert(row).first;
+  std::vector<size_t> firsts(distinct.begin(), distinct.end());
+  if (!sorted) std::ranges::sort(firsts);
+  for (size_t i = 0; i < firsts.size(); ++i) position[firsts[i]] = i;
+  for (const size_t first : first_of) ++counts[position[first]];
+  firsts.resize(rows);
+  return {op.ForOutput(0).Each([&](size_t i) { return firsts[i]; }),
+          op.ForOutput(1).Each([&](size_t i) { return position[first_of[i]]; }),
+          op.ForOutput(2).Each([&](size_t i) { return counts[i]; }),
+          op.ForOutput(3).Each([&](size_t) { return distinct.size(); })};
 }
 
 std::vector<Shape> SuppressBoxes::OutputShapes(const OpTensors& op) const {

@@ -27,6 +27,20 @@ struct NonZero {
   static Bytes Evaluate(const OpData& op);
 };
 
+// Finds the distinct rows of a matrix. The outputs are where each of them first occurs, which of
+// them each row is, how often each occurs, and their count. Entries that are left over hold zeros.
+struct Unique {
+  bool sorted;  // The distinct rows rise, with NaN last. Otherwise they come as they first occur.
+
+  static constexpr const char* kSavedName = "unique";
+  static void Attributes(auto& self, auto f) { f("sorted", self.sorted); }
+  static OpTraits Traits() { return {.name = "unique", .outputs = 4, .jumps = true}; }
+
+  static std::vector<Shape> OutputShapes(const OpTensors& op);
+  static void Check(const OpTensors& op);
+  std::vector<Bytes> Evaluate(const OpData& op) const;
+};
+
 // Keeps the best boxes of each class that no better one overlaps too much. The inputs are boxes
 // [batch, n, 4] and scores [batch, classes, n]. The first output has a row of (image, class, box)
 // for each that is kept, and then zeros. The second is the count of those rows.
@@ -58,6 +72,6 @@ struct SuppressBoxes {
   std::vector<Bytes> Evaluate(const OpData& op) const;
 };
 
-using SelectionOps = OpList<CountNonZero, NonZero, SuppressBoxes>;
+using SelectionOps = OpList<CountNonZero, NonZero, Unique, SuppressBoxes>;
 
 }  // namespace rocket

@@ -12,7 +12,20 @@ from pathlib import Path
 from typing import Any, Self
 
 NAME = "librocket_npu.so"
-TYPES = ("int8", "uint8", "int32", "float32", "int64", "float64", "bool", "float16")
+TYPES = (
+    "int8",
+    "uint8",
+    "int32",
+    "float32",
+    "int64",
+    "float64",
+    "bool",
+    "float16",
+    "int16",
+    "uint16",
+    "uint32",
+    "uint64",
+)
 
 
 class Error(Exception):
