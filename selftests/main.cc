@@ -74,6 +74,7 @@ int Run(const Options& options) {
     if (reports) SaveTestReport(options.report, start);
     return kSkipped;
   }
+  Require(device->info().has_npu(), "the device cpu has no NPU to test");
   if (options.core) device->RequireCore(*options.core);
   const DeviceInfo& info = device->info();
   const Cases cases = Plan(info, options);

@@ -13,6 +13,7 @@ package(default_visibility = ["//visibility:public"])
     for name, folder in {
         "cli11": "CLI",
         "flatbuffers": "flatbuffers",
+        "highway": "hwy",
         "json": "nlohmann",
         "protozero": "protozero",
     }.items()

@@ -7,6 +7,7 @@ _PATHS = {
     "include/CLI": ("/usr/include/CLI", "libcli11-dev"),
     "include/flatbuffers": ("/usr/include/flatbuffers", "libflatbuffers-dev"),
     "include/fmt": ("/usr/include/fmt", "libfmt-dev"),
+    "include/hwy": ("/usr/include/hwy", "libhwy-dev"),
     "include/nlohmann": ("/usr/include/nlohmann", "nlohmann-json3-dev"),
     "include/protozero": ("/usr/include/protozero", "libprotozero-dev"),
     "include/stb": ("/usr/include/stb", "libstb-dev"),

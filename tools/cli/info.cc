@@ -67,6 +67,7 @@ int Info(const Options& options) {
     if (error.kind() == ErrorKind::kDevice) PrintChecks(stderr, checks);
     throw;
   }
+  Require(device->info().has_npu(), "the device cpu has no NPU to describe");
   if (!device->info().is_sim) {
     // A container hides the device tree, but only a supported SoC's node can be opened.
     if (board && board->soc == nullptr)

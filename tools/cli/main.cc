@@ -39,8 +39,9 @@ void AddSwitch(CLI::App& command, const std::string& flag, Options& options,
 }
 
 void AddDevice(CLI::App& command, Options& options) {
-  command.add_option("--device", options.device,
-                     "auto, sim or a /dev/accel node; the default is $ROCKET_DEVICE, else auto");
+  command.add_option(
+      "--device", options.device,
+      "auto, sim, cpu or a /dev/accel node; the default is $ROCKET_DEVICE, else auto");
 }
 
 void AddRoot(CLI::App& command, Options& options) {

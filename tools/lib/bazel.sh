@@ -56,7 +56,8 @@ fetch_buildifier() {
 # What either build of the userspace needs.
 setup_libraries() {
   install_packages g++ python3 libdrm-dev libflatbuffers-dev flatbuffers-compiler libcli11-dev \
-    nlohmann-json3-dev libfmt-dev libstb-dev libprotozero-dev libjpeg-dev libpng-dev libxxhash-dev
+    nlohmann-json3-dev libfmt-dev libstb-dev libprotozero-dev libjpeg-dev libpng-dev libxxhash-dev \
+    libhwy-dev
 }
 
 # Sets BAZEL.

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 // Compares each fast kernel with its scalar version, on seeded runs of every short length. The runs
-// end at a page that cannot be read. It uses no test library, so that it builds quickly for
-// AArch64.
+// end at a page that cannot be read. It then holds the operators to their reference. It uses no
+// test library, so that it builds quickly for AArch64.
 #include <sys/mman.h>
 
 #include <algorithm>
@@ -11,6 +11,7 @@
 #include "userspace/base/error.h"
 #include "userspace/base/random.h"
 #include "userspace/cpu/kernels.h"
+#include "userspace/cpu/operator_check.h"
 
 namespace rocket::cpu {
 namespace {
@@ -91,17 +92,24 @@ int Main() {
           [&](auto& k, auto from, auto to) { k.interleave(from, to, count); });
     check("look_up", random.Noise(count), count,
           [&](auto& k, auto from, auto to) { k.look_up(table.data(), from, to, count); });
-    check("quantise", Reals(random, count, scale, false), count, [&](auto& k, auto from, auto to) {
-      k.quantise(from, to, count, scale, zero_point, least, round / 100 % 2 == 0);
-    });
-    check("dequantise", random.Noise(count), 4 * count, [&](auto& k, auto from, auto to) {
-      k.dequantise(from, to, count, scale, zero_point, least);
-    });
+    const DataType type = least < 0 ? DataType::kInt8 : DataType::kUint8;
+    const Tensor floats{"", DataType::kFloat32, {static_cast<int>(count)}};
+    const Tensor steps{"", type, floats.shape, {{scale}, {zero_point}, round / 100 % 2 == 0}};
+    const auto convert = [&](const Tensor& in, const Bytes& data, const Tensor& out) {
+      const Bytes wanted = Generate(out, [&](size_t i) { return RealAt(in, data, i); });
+      const ByteSpan result(output.Hold(Bytes(wanted.size())), wanted.size());
+      ConvertElements(in, {input.Hold(data), data.size()}, out, result);
+      Require(std::ranges::equal(result, wanted), "converting {} differs in round {}",
+              Name(in.type), round);
+    };
+    convert(floats, Reals(random, count, scale, false), steps);
+    convert(steps, random.Noise(count), floats);
     check("to_halves", Reals(random, count, scale, true), 2 * count,
           [&](auto& k, auto from, auto to) {
             k.to_halves(reinterpret_cast<const float*>(from), to, count);
           });
   }
+  CheckOperators(60);
   fmt::print("{} runs agree{}\n", runs,
              kKernels.copy == kScalarKernels.copy ? ", but there is no NEON here" : "");
   return 0;

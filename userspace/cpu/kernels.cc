@@ -6,7 +6,6 @@
 #include <cstring>
 
 #include "userspace/base/half.h"
-#include "userspace/base/rounding.h"
 
 #ifdef __aarch64__
 #include <arm_neon.h>
@@ -46,25 +45,6 @@ void Interleave(const uint8_t* from, uint8_t* to, size_t count) {
 
 void LookUp(const uint8_t* table, const uint8_t* from, uint8_t* to, size_t count) {
   for (size_t i = 0; i < count; ++i) to[i] = table[from[i]];
-}
-
-void Quantise(const uint8_t* from, uint8_t* to, size_t count, float scale, int zero_point,
-              int least, bool ties_to_even) {
-  for (size_t i = 0; i < count; ++i) {
-    float real;
-    std::memcpy(&real, from + 4 * i, 4);
-    to[i] = zero_point +
-            RoundedSteps(real / scale, least - zero_point, least + 255 - zero_point, ties_to_even);
-  }
-}
-
-void Dequantise(const uint8_t* from, uint8_t* to, size_t count, float scale, int zero_point,
-                int least) {
-  for (size_t i = 0; i < count; ++i) {
-    const float real =
-        static_cast<float>(static_cast<uint8_t>(from[i] - least) + least - zero_point) * scale;
-    std::memcpy(to + 4 * i, &real, 4);
-  }
 }
 
 void ToHalves(const float* from, uint8_t* to, size_t count) {
@@ -146,38 +126,6 @@ void LookUp(const uint8_t* table, const uint8_t* from, uint8_t* to, size_t count
   scalar::LookUp(table, from, to, count);
 }
 
-void Quantise(const uint8_t* from, uint8_t* to, size_t count, float scale, int zero_point,
-              int least, bool ties_to_even) {
-  const float32x4_t divisor = vdupq_n_f32(scale);
-  const int16x8_t low = vdupq_n_s16(least - zero_point),
-                  high = vdupq_n_s16(least + 255 - zero_point);
-  // The conversions saturate, and treat NaN as 0.
-  const auto four = [&](const uint8_t* bytes) {
-    const float32x4_t steps = vdivq_f32(vreinterpretq_f32_u8(vld1q_u8(bytes)), divisor);
-    return vqmovn_s32(ties_to_even ? vcvtnq_s32_f32(steps) : vcvtaq_s32_f32(steps));
-  };
-  for (; count >= 8; count -= 8, from += 32, to += 8) {
-    const int16x8_t steps =
-        vminq_s16(vmaxq_s16(vcombine_s16(four(from), four(from + 16)), low), high);
-    vst1_u8(to, vreinterpret_u8_s8(vmovn_s16(vaddq_s16(steps, vdupq_n_s16(zero_point)))));
-  }
-  scalar::Quantise(from, to, count, scale, zero_point, least, ties_to_even);
-}
-
-void Dequantise(const uint8_t* from, uint8_t* to, size_t count, float scale, int zero_point,
-                int least) {
-  for (; count >= 8; count -= 8, from += 8, to += 32) {
-    const int16x8_t steps =
-        vaddq_s16(vreinterpretq_s16_u16(vmovl_u8(vsub_u8(vld1_u8(from), vdup_n_u8(least)))),
-                  vdupq_n_s16(least - zero_point));
-    vst1q_u8(to, vreinterpretq_u8_f32(
-                     vmulq_n_f32(vcvtq_f32_s32(vmovl_s16(vget_low_s16(steps))), scale)));
-    vst1q_u8(to + 16,
-             vreinterpretq_u8_f32(vmulq_n_f32(vcvtq_f32_s32(vmovl_high_s16(steps)), scale)));
-  }
-  scalar::Dequantise(from, to, count, scale, zero_point, least);
-}
-
 void ToHalves(const float* from, uint8_t* to, size_t count) {
   for (; count >= 4; count -= 4, from += 4, to += 8) {
     const float32x4_t reals = vld1q_f32(from);
@@ -196,9 +144,8 @@ namespace fast = scalar;
 }  // namespace
 
 const Kernels kScalarKernels{scalar::Copy,       scalar::ToAtoms, scalar::FromAtoms,
-                             scalar::Interleave, scalar::LookUp,  scalar::Quantise,
-                             scalar::Dequantise, scalar::ToHalves};
-const Kernels kKernels{fast::Copy,   fast::ToAtoms,  fast::FromAtoms,  fast::Interleave,
-                       fast::LookUp, fast::Quantise, fast::Dequantise, fast::ToHalves};
+                             scalar::Interleave, scalar::LookUp,  scalar::ToHalves};
+const Kernels kKernels{fast::Copy,       fast::ToAtoms, fast::FromAtoms,
+                       fast::Interleave, fast::LookUp,  fast::ToHalves};
 
 }  // namespace rocket::cpu

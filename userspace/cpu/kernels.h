@@ -4,7 +4,8 @@
 #include <cstddef>
 #include <cstdint>
 
-// The inner loops of the host's work. On AArch64 they use NEON, with nothing newer than ARMv8.0.
+// The inner loops of the host's work on bytes. On AArch64 they use NEON, with nothing newer than
+// ARMv8.0. Those of its arithmetic are in simd/.
 namespace rocket::cpu {
 
 // Values lie at any alignment. No kernel touches a byte beyond those that it is given.
@@ -19,11 +20,6 @@ struct Kernels {
   // Turns three planes of `count` bytes into pixels of three channels.
   void (*interleave)(const uint8_t* from, uint8_t* to, size_t count);
   void (*look_up)(const uint8_t* table, const uint8_t* from, uint8_t* to, size_t count);
-  // Quantises floats to values from `least` to `least` + 255. NaN counts as 0.
-  void (*quantise)(const uint8_t* from, uint8_t* to, size_t count, float scale, int zero_point,
-                   int least, bool ties_to_even);
-  void (*dequantise)(const uint8_t* from, uint8_t* to, size_t count, float scale, int zero_point,
-                     int least);
   // Converts finite floats to fp16. Those too small for a normal fp16 become 0.
   void (*to_halves)(const float* from, uint8_t* to, size_t count);
 };

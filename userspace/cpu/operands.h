@@ -2,109 +2,79 @@
 // What the host's operators share.
 #pragma once
 
-#include <algorithm>
-#include <array>
-#include <cmath>
+#include <span>
 
+#include "userspace/base/function_ref.h"
+#include "userspace/cpu/packed_weights.h"
+#include "userspace/cpu/scratch.h"
+#include "userspace/cpu/simd/simd.h"
+#include "userspace/cpu/threads.h"
 #include "userspace/ir/graph.h"
 
 namespace rocket::cpu {
 
-struct Operands {
-  std::span<const Tensor> tensors;
-  const Operator& op;
-  std::span<const ByteView> inputs;
-  std::span<const ByteSpan> outputs;
-  ByteSpan output = outputs[0];
+// Returns the loops that the operators use.
+const simd::Loops& Simd();
+// Tests call this to try the loops of another target.
+void UseLoops(const simd::Loops& loops);
 
-  const Tensor& in(size_t index = 0) const { return tensors[op.inputs[index]]; }
-  const Tensor& out() const { return tensors[op.output()]; }
+// An operator's tensors and their data. Each input and output is aligned for its type, but for a
+// constant that its kernel only copies or packs.
+struct Operands : OpData {
+  std::span<const ByteSpan> results;
+  PackedWeights* packed = nullptr;  // If it is null, weights are packed for this run alone.
+
+  template <typename T = float>
+  const T* Input(size_t index = 0) const {
+    return reinterpret_cast<const T*>(data[index].data());
+  }
+  template <typename T = float>
+  T* Output() const {
+    return reinterpret_cast<T*>(results[0].data());
+  }
+  // Whether every input and the output is float32.
+  bool OfFloats() const;
 };
 
-// Reads an input's real values.
-class Reader {
- public:
-  explicit Reader(const Operands& operands, size_t index = 0)
-      : tensor_(operands.in(index)), data_(operands.inputs[index]) {
-    for (size_t i = 0; IsEightBit(tensor_.type) && i < reals_.size(); ++i) {
-      const uint8_t byte = i;
-      reals_[i] = RealAt(tensor_, {&byte, 1}, 0);
-    }
-  }
+// An element of a tensor of booleans, in which any byte but 0 is true.
+struct Truth {
+  uint8_t byte;
 
-  double operator[](size_t index) const {
-    if (IsEightBit(tensor_.type)) return reals_[data_[index]];
-    if (tensor_.type == DataType::kFloat32) return Load<float>(data_, index * 4);
-    return RealAt(tensor_, data_, index);
-  }
+  operator uint8_t() const { return byte != 0; }  // NOLINT(google-explicit-constructor)
+};
+
+// Gives bytes the alignment of their elements, with a copy if it must.
+class Aligned {
+ public:
+  Aligned(ByteView bytes, size_t alignment);
+
+  ByteView bytes() const { return bytes_; }
+  const float* floats() const { return reinterpret_cast<const float*>(bytes_.data()); }
 
  private:
-  const Tensor& tensor_;
-  ByteView data_;
-  std::array<double, 256> reals_;
+  Scratch<uint8_t> copy_;
+  ByteView bytes_;
 };
 
-// Stores real values in the output.
-class Writer {
- public:
-  explicit Writer(const Operands& operands, Activation activation = Activation::kNone)
-      : Writer(operands.out(), operands.output, activation) {}
-  Writer(const Tensor& tensor, ByteSpan data, Activation activation)
-      : tensor_(tensor),
-        data_(data),
-        min_(Activate(activation, -HUGE_VAL)),
-        max_(Activate(activation, HUGE_VAL)) {}
+simd::Clamp ClampOf(Activation activation);
+simd::Steps StepsOf(DataType type, const Quantization& quantization);
 
-  void operator()(size_t index, double real) const {
-    real = std::clamp(real, min_, max_);
-    if (tensor_.type == DataType::kFloat32) return Store<float>(data_, index * 4, real);
-    if (!IsEightBit(tensor_.type)) return StoreReal(tensor_, data_, index, real);
-    data_[index] = Quantised(tensor_.type, tensor_.quantization, real);
-  }
+// Stores real values in the elements of `tensor` from `first` on, as StoreReal() does.
+void StoreReals(std::span<double> reals, Activation activation, const Tensor& tensor, ByteSpan data,
+                size_t first);
 
- private:
-  const Tensor& tensor_;
-  ByteSpan data_;
-  double min_, max_;
-};
+// Gives `from` the type and the quantisation of `to`, as Convert does.
+void ConvertElements(const Tensor& from, ByteView in, const Tensor& to, ByteSpan out);
 
-// A dot product. It keeps several partial sums, so that the compiler can vectorise it for floats.
-template <typename Sum, typename Value>
-Sum Dot(const Value* a, const Value* b, size_t count) {
-  std::array<Sum, 16> lanes{};
-  size_t i = 0;
-  for (; std::is_floating_point_v<Sum> && i + lanes.size() <= count; i += lanes.size()) {
-    for (size_t lane = 0; lane < lanes.size(); ++lane) lanes[lane] += a[i + lane] * b[i + lane];
-  }
-  Sum sum = 0;
-  for (; i < count; ++i) sum += a[i] * b[i];
-  for (const Sum lane : lanes) sum += lane;
-  return sum;
+// Whether multiplying all of an operator's inputs by a positive number does the same to its output.
+enum class Scaling { kOther, kProportional };
+inline Scaling ScalingWith(Activation activation) {
+  const bool keeps = activation == Activation::kNone || activation == Activation::kRelu;
+  return keeps ? Scaling::kProportional : Scaling::kOther;
 }
 
-// Finds where an input's elements lie when it is broadcast to `shape`.
-class Broadcaster {
- public:
-  Broadcaster(const Tensor& input, const Shape& shape);
-
-  // `row` counts along all but the last axis.
-  size_t RowStart(size_t row) const;
-  size_t step() const { return strides_.back(); }
-
- private:
-  const Shape& shape_;
-  std::vector<int64_t> strides_;
-};
-
-// These are the fast kernels that have files of their own.
-void Compute(const MatMul& product, const Operands& operands);
-void Compute(const Norm& norm, const Operands& operands);
-void Compute(const Softmax& softmax, const Operands& operands);
-void Compute(const Convolution& conv, const Operands& operands);
-void Compute(const AveragePool& pool, const Operands& operands);
-void Compute(const MaxPool& pool, const Operands& operands);
-
-// Runs an operator that only moves elements. Returns false if it is of another kind.
-bool Move(const Operands& operands);
+// Runs a kernel for floats, with any eight-bit tensors converted on the way in and out. Returns
+// false, and does nothing, if a tensor has another type.
+bool InFloats(const Operands& operands, Scaling scaling, FunctionRef<const Operands&> kernel);
 
 }  // namespace rocket::cpu

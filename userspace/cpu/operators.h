@@ -3,13 +3,15 @@
 
 #include <span>
 
+#include "userspace/cpu/packed_weights.h"
 #include "userspace/ir/graph.h"
 
 namespace rocket::cpu {
 
 // Runs any operator on the host, on row-major data. One with no fast kernel runs by its reference.
+// A caller that will run the operator again gives `packed`, which then keeps its packed weights.
 void Run(std::span<const Tensor> tensors, const Operator& op, std::span<const ByteView> inputs,
-         std::span<const ByteSpan> outputs);
+         std::span<const ByteSpan> outputs, PackedWeights* packed = nullptr);
 
 // Does the same, and returns the outputs in new memory.
 std::vector<Bytes> Evaluate(std::span<const Tensor> tensors, const Operator& op,

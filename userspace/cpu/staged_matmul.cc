@@ -267,7 +267,7 @@ void CollectInto(const MatmulLayout& layout, const RowScales& left, const RowSca
                  const std::optional<SplitOperands>& split, const ReadView& sums,
                  std::span<const float> biases, Activation activation, const Tensor& tensor,
                  ByteSpan output) {
-  const Writer write(tensor, output, activation);
+  std::vector<double> results;
   std::optional<TermAdder> adder;
   if (split) adder.emplace(layout, left, right, *split);
   Collect(layout, left, right, sums, [&](size_t row, std::span<const double> values) {
@@ -275,9 +275,9 @@ void CollectInto(const MatmulLayout& layout, const RowScales& left, const RowSca
       values = adder->Add(row, values);
       row /= split->left.terms;
     }
-    for (size_t n = 0; n < values.size(); ++n) {
-      write(row * values.size() + n, values[n] + (biases.empty() ? 0 : biases[n]));
-    }
+    results.assign(values.begin(), values.end());
+    for (size_t n = 0; !biases.empty() && n < results.size(); ++n) results[n] += biases[n];
+    StoreReals(results, activation, tensor, output, row * results.size());
   });
 }
 

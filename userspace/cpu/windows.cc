@@ -1,143 +1,136 @@
 // SPDX-License-Identifier: MIT
-// Convolution and pooling.
-#include <utility>
+// Operators in which each channel stays apart: depthwise convolution, pools and resizing.
+#include "userspace/cpu/windows.h"
 
-#include "userspace/cpu/operands.h"
+#include "userspace/cpu/compute.h"
 
 namespace rocket::cpu {
 namespace {
 
-// The taps of one window that fall inside the input, along one axis.
-struct Taps {
-  Taps(const WindowAxis& axis, int output, int inputs)
-      : origin(int64_t{output} * axis.stride - axis.pad),
-        step(axis.dilation),
-        first(DivideUp(std::max<int64_t>(-origin, 0), step)),
-        end(std::min<int64_t>(axis.kernel, DivideUp(inputs - origin, step))) {}
-  int64_t Position(int tap) const { return origin + tap * step; }
-
-  int64_t origin, step;
-  int first, end;
-};
-
-// For each output pixel, calls `add(tap, index of the input pixel's channel 0)` for each tap inside
-// the input, and then `finish(index of the output pixel's channel 0, taps)`.
-template <typename Add, typename Finish>
-void Slide(const Window& window, const Operands& operands, Add add, Finish finish) {
-  const Tensor& in = operands.in();
-  const Tensor& out = operands.out();
-  const int height = in.height(), width = in.width(), rows = out.height();
-  size_t next = 0;
-  for (int row = 0; row < out.batch() * rows; ++row) {
-    const Taps ys(window.y, row % rows, height);
-    for (int column = 0; column < out.width(); ++column, next += out.channels()) {
-      const Taps xs(window.x, column, width);
-      for (int ky = ys.first; ky < ys.end; ++ky) {
-        for (int kx = xs.first; kx < xs.end; ++kx) {
-          add(ky * window.x.kernel + kx,
-              ((row / rows * height + ys.Position(ky)) * width + xs.Position(kx)) * in.channels());
-        }
-      }
-      finish(next, (ys.end - ys.first) * (xs.end - xs.first));
-    }
-  }
-}
-
-// Returns floats, or integers less their zero points. Element i belongs to channel
-// i / `run` % `channels`.
-template <typename Value>
-std::vector<Value> Centred(const Tensor& tensor, ByteView data, size_t run, size_t channels) {
-  std::vector<Value> values(tensor.elements());
-  if constexpr (std::is_floating_point_v<Value>) {
-    std::memcpy(values.data(), data.data(), data.size());
-  } else {
-    for (size_t first = 0; first < values.size(); first += run) {
-      const int zero_point = tensor.quantization.zero_point(first / run % channels);
-      for (size_t i = first; i < first + run; ++i) {
-        values[i] = IntegerAt(tensor.type, data, i) - zero_point;
-      }
-    }
-  }
-  return values;
-}
-
-template <typename Value, typename Sum>
-void ConvolveAs(const Convolution& conv, const Operands& operands) {
-  const Tensor& in = operands.in();
-  const Tensor& tensor = operands.tensors[conv.weights];
-  const size_t channels = operands.out().channels();
-  const size_t groups = conv.depthwise ? in.channels() : conv.groups;
-  const size_t depth = in.channels() / groups;
-  const size_t outputs = channels / groups;
-  const size_t kernel = tensor.elements() / channels;
-  const auto weights = Centred<Value>(tensor, tensor.data, conv.depthwise ? 1 : kernel, channels);
-  const auto input = Centred<Value>(in, operands.inputs[0], in.elements(), 1);
-  std::vector<double> biases = conv.RealBiases(operands.tensors, operands.op.inputs[0]),
-                      units(channels, 1);
-  biases.resize(channels);
-  for (size_t c = 0; in.quantised() && c < channels; ++c)
-    units[c] = conv.SumUnit(operands.tensors, operands.op.inputs[0], c);
-
-  const Writer write(operands, conv.activation);
-  std::vector<Sum> sums(channels);
-  std::vector<Value> patch(conv.depthwise ? 0 : groups * kernel);
-  const auto add = [&](size_t tap, size_t pixel) {
-    if (conv.depthwise) {
-      for (size_t c = 0; c < channels; ++c) {
-        sums[c] += input[pixel + (outputs == 1 ? c : c / outputs)] * weights[tap * channels + c];
-      }
-      return;
-    }
-    for (size_t group = 0; group < groups; ++group) {
-      std::copy_n(&input[pixel + group * depth], depth, &patch[group * kernel + tap * depth]);
-    }
+// Calls `compute(run, index of its first tap)` for runs of pixels that cover the output.
+void SlideWindow(const Window& window, const OpTensors& op, const float* in, simd::Clamp clamp,
+                 float* out, auto compute) {
+  // A long row is cut, so that a 1-D operator can use several threads too.
+  constexpr size_t kMaxRun = 256;
+  const size_t height = op.in().height(), width = op.in().width(), channels = op.out().channels();
+  const size_t rows = op.out().height(), columns = op.out().width();
+  struct Stretch {
+    size_t column, pixels;
+    Taps taps;
   };
-  Slide(conv.window, operands, add, [&](size_t first, int /*taps*/) {
-    for (size_t c = 0; c < channels; ++c) {
-      const Sum sum = conv.depthwise
-                          ? std::exchange(sums[c], 0)
-                          : Dot<Sum>(&patch[c / outputs * kernel], &weights[c * kernel], kernel);
-      write(first + c, sum * units[c] + biases[c]);
+  std::vector<Stretch> stretches;
+  for (size_t column = 0; column < columns; ++column) {
+    const Taps taps(window.x, column, width);
+    if (column == 0 || stretches.back().pixels == kMaxRun ||
+        taps.first != stretches.back().taps.first || taps.end != stretches.back().taps.end)
+      stretches.push_back({column, 0, taps});
+    ++stretches.back().pixels;
+  }
+  const size_t across = stretches.size();
+  const double cycles =
+      columns * channels * (window.y.kernel * window.x.kernel / 8.0 + 0.5) / across;
+  ParallelFor(op.out().batch() * rows * across, cycles, [&](Share share) {
+    for (size_t index = share.first; index < share.end; ++index) {
+      const size_t row = index / across;
+      const auto& [column, pixels, xs] = stretches[index % across];
+      const Taps ys(window.y, row % rows, height);
+      // A dilated window may have no tap inside.
+      const size_t first =
+          ys.count() * xs.count() == 0
+              ? 0
+              : (row / rows * height + ys.Position(ys.first)) * width + xs.Position(xs.first);
+      simd::WindowRun run{.in = in + first * channels,
+                          .out = out + (row * columns + column) * channels,
+                          .pixels = pixels,
+                          .pixel_step = window.x.stride * channels,
+                          .channels = channels,
+                          .rows = ys.count(),
+                          .row_step = window.y.dilation * width * channels,
+                          .columns = xs.count(),
+                          .column_step = window.x.dilation * channels,
+                          .clamp = clamp};
+      compute(run, ys.first * window.x.kernel + xs.first);
     }
-    std::fill(patch.begin(), patch.end(), 0);
   });
 }
 
-template <typename Kind, typename Fold, typename Finish>
-void PoolWith(const Kind& pool, const Operands& operands, double start, Fold fold, Finish finish) {
-  const Reader input(operands);
-  const Writer write(operands, pool.activation);
-  std::vector<double> values(operands.out().channels(), start);
-  const auto add = [&](size_t /*tap*/, size_t pixel) {
-    for (size_t c = 0; c < values.size(); ++c) values[c] = fold(values[c], input[pixel + c]);
-  };
-  Slide(pool.window, operands, add, [&](size_t first, int taps) {
-    for (size_t c = 0; c < values.size(); ++c) {
-      write(first + c, finish(std::exchange(values[c], start), taps));
+// Whether the pool takes the mean of each whole plane.
+bool IsGlobal(const AveragePool& pool, const Operands& operands) {
+  const Window& window = pool.window;
+  return operands.in().rank() == 4 && operands.out().pixels() == 1 &&
+         pool.activation == Activation::kNone && window.y.kernel == operands.in().height() &&
+         window.x.kernel == operands.in().width() && window.y.pad == 0 && window.x.pad == 0;
+}
+
+// Says which two of `inputs` runs of `length` values make output `i`.
+simd::Blend BlendAt(const Resize::Axis& axis, int i, int inputs, size_t length) {
+  const double position = axis.Position(i, inputs), floor = std::floor(position);
+  // A share that rounded to 1 would multiply an infinity by 0.
+  return {static_cast<size_t>(floor) * length, static_cast<size_t>(std::ceil(position)) * length,
+          std::min<float>(position - floor, 0x1.fffffep-1f)};
+}
+
+// Each row of the input that is needed is first made as wide as the output.
+void ResizeLinearly(const Resize& resize, const Operands& operands) {
+  const Tensor &in = operands.in(), &out = operands.out();
+  const size_t channels = in.channels(), rows = out.height(), length = out.width() * channels;
+  std::vector<simd::Blend> across(out.width());
+  for (size_t i = 0; i < across.size(); ++i) across[i] = BlendAt(resize.x, i, in.width(), channels);
+  ParallelFor(out.batch() * rows, length, [&](Share share) {
+    const Scratch<float> lines(2 * length);
+    size_t held[] = {SIZE_MAX, SIZE_MAX};
+    // Returns where in `lines` a row is. Neighbouring rows have different places.
+    const auto widened = [&](size_t row) {
+      if (std::exchange(held[row % 2], row) != row) {
+        Simd().blend(operands.Input() + row * in.width() * channels, across.data(), across.size(),
+                     channels, lines.get() + row % 2 * length);
+      }
+      return row % 2 * length;
+    };
+    for (size_t row = share.first; row < share.end; ++row) {
+      const size_t top = row / rows * in.height();
+      const simd::Blend down = BlendAt(resize.y, row % rows, in.height(), 1);
+      const simd::Blend blend{widened(top + down.first), widened(top + down.second), down.share};
+      Simd().blend(lines.get(), &blend, 1, length, operands.Output() + row * length);
     }
   });
 }
 
 }  // namespace
 
-void Compute(const Convolution& conv, const Operands& operands) {
-  if (!operands.in().quantised()) return ConvolveAs<float, float>(conv, operands);
-  // Each product is below 2^16, and narrower sums are several times as fast.
-  const size_t terms = operands.tensors[conv.weights].elements() / operands.out().channels();
-  if (terms <= 1 << 15) return ConvolveAs<int16_t, int32_t>(conv, operands);
-  ConvolveAs<int16_t, int64_t>(conv, operands);
+void ConvolveDepthwise(const Window& window, const OpTensors& op, const float* in,
+                       const float* weights, const float* biases, simd::Clamp clamp, float* out) {
+  SlideWindow(window, op, in, clamp, out, [&](simd::WindowRun& run, size_t tap) {
+    run.weights = weights + tap * run.channels;
+    run.weight_row_step = window.x.kernel * run.channels;
+    run.biases = biases;
+    Simd().depthwise(run);
+  });
 }
 
-void Compute(const AveragePool& pool, const Operands& operands) {
-  const int area = pool.window.y.kernel * pool.window.x.kernel;
-  PoolWith(pool, operands, 0, std::plus(),
-           [&](double sum, int taps) { return sum / (pool.counts_padding ? area : taps); });
+bool Compute(const AveragePool& pool, const Operands& operands) {
+  if (IsGlobal(pool, operands)) return Compute(Reduce{Reduce::Function::kMean, {1, 2}}, operands);
+  const size_t area = pool.window.y.kernel * pool.window.x.kernel;
+  return InFloats(operands, ScalingWith(pool.activation), [&](const Operands& floats) {
+    SlideWindow(pool.window, floats, floats.Input(), ClampOf(pool.activation), floats.Output(),
+                [&](simd::WindowRun& run, size_t /*tap*/) {
+                  run.divisor = pool.counts_padding ? area : run.rows * run.columns;
+                  Simd().average_pool(run);
+                });
+  });
 }
 
-void Compute(const MaxPool& pool, const Operands& operands) {
-  PoolWith(
-      pool, operands, -HUGE_VAL, [](double a, double b) { return Maximum(a, b); },
-      [](double largest, int /*taps*/) { return largest; });
+bool Compute(const MaxPool& pool, const Operands& operands) {
+  return InFloats(operands, ScalingWith(pool.activation), [&](const Operands& floats) {
+    SlideWindow(pool.window, floats, floats.Input(), ClampOf(pool.activation), floats.Output(),
+                [](const simd::WindowRun& run, size_t /*tap*/) { Simd().max_pool(run); });
+  });
+}
+
+bool Compute(const Resize& resize, const Operands& operands) {
+  if (!resize.linear) return ResizeToNearest(resize, operands), true;
+  return InFloats(operands, Scaling::kProportional,
+                  [&](const Operands& floats) { ResizeLinearly(resize, floats); });
 }
 
 }  // namespace rocket::cpu

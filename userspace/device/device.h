@@ -159,7 +159,7 @@ struct JobResult {
 std::string Describe(const JobResult& result);
 
 struct DeviceInfo {
-  std::string name;  // It is "sim" with any settings, or the path of the node.
+  std::string name;  // It is "sim" with any settings, "cpu", or the path of the node.
   std::string soc;
   bool is_sim;
   std::vector<int> cores;
@@ -173,6 +173,9 @@ struct DeviceInfo {
   // board, whose results need no check.
   std::string identity;
   std::string boot;  // This changes whenever the machine starts.
+
+  // The device "cpu" has none.
+  bool has_npu() const { return !cores.empty(); }
 };
 
 // Threads may share a Device, and the buffers that none of them writes.

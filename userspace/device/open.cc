@@ -7,6 +7,7 @@
 #include <set>
 
 #include "userspace/base/error.h"
+#include "userspace/device/cpu_device.h"
 #include "userspace/device/drm_device.h"
 #include "userspace/device/sim_device.h"
 
@@ -60,9 +61,10 @@ bool NamesSim(std::string name) { return SimSettings(OrDefault(std::move(name)))
 std::unique_ptr<Device> OpenDevice(std::string name, std::string* why_sim) {
   name = OrDefault(std::move(name));
   if (const auto settings = SimSettings(name)) return OpenSimDevice(*settings);
+  if (name == "cpu") return OpenCpuDevice();
   if (name != "auto") {
     Require(name.find('/') != std::string::npos,
-            "unknown device '{}': use auto, sim or a path such as /dev/accel/accel0", name);
+            "unknown device '{}': use auto, sim, cpu or a path such as /dev/accel/accel0", name);
     auto device = OpenDrmDevice(name);
     Require(device != nullptr, "{} is not a node of the rocket driver", name);
     return device;

@@ -8,8 +8,8 @@
 
 namespace rocket {
 
-// `name` is "sim", "sim:SETTING=VALUE,...", the path of a node, or "auto" for the first rocket
-// node. An empty name means $ROCKET_DEVICE, or else "auto".
+// `name` is "sim", "sim:SETTING=VALUE,...", "cpu", the path of a node, or "auto" for the first
+// rocket node. An empty name means $ROCKET_DEVICE, or else "auto".
 //
 // "auto" fails on a machine that has no NPU, unless `why_sim` is given: then it opens the sim and
 // says why there. An NPU that is present but cannot be used is always an error.

@@ -86,6 +86,7 @@ class Partitioner {
 
   // Returns the reason to leave `op` to the CPU, or nothing if the NPU should try it.
   std::string WhyNot(const Operator& op, Benefit benefit) const {
+    if (!options_.target.has_npu) return "the device is the CPU";
     if (op.As<If>()) return "its branch is chosen at run time";
     if (op.As<Norm>()) {
       if (benefit == Benefit::kNone) return "it is not quantised";
@@ -161,7 +162,7 @@ class Partitioner {
     Placement& placement = placements.back();
     const Benefit benefit = BenefitOf(graph_, op);
     placement.why_cpu = WhyNot(op, benefit);
-    placement.declined = !placement.on_npu() && op.As<Convolution>();
+    placement.declined = options_.target.has_npu && !placement.on_npu() && op.As<Convolution>();
     if (placement.on_npu() && Try(placement, [&] { return LowerOne(op, placements); })) {
       states_[op.output()].origin = Origin::kNpu;
       if (const auto* norm = op.As<Norm>()) {
@@ -170,7 +171,7 @@ class Partitioner {
       }
       return;
     }
-    if (IsMatmul(graph_, op)) {
+    if (options_.target.has_npu && IsMatmul(graph_, op)) {
       const std::string why_not = WhyNoMatmul(graph_, op, decisive_[op.output()], options_);
       if (why_not.empty() &&
           Try(placement, [&] { return LowerMatmul(graph_, op, options_.target, partition_); })) {

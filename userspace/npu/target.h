@@ -12,6 +12,7 @@ struct Target {
   bool completes_pooling = true;  // Some drivers cannot tell when a pooling task has ended.
   bool chains = true;             // Some drivers start each task by itself.
   FormSet forms = FormSet::KnownBy(FormEvidence::kInferred);
+  bool has_npu = true;  // Without one, every operator runs on the CPU.
 
   // Tells whether the compiler may emit `form`. Some Forms need others, or a driver that chains.
   bool Allows(Form form) const {

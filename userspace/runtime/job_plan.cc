@@ -53,7 +53,7 @@ JobPlan::JobPlan(const LoadedProgram& loaded, std::span<Buffer* const> buffers,
                  std::optional<int> core)
     : device_(loaded.device()) {
   const Program& program = loaded.program();
-  const int lanes = std::min<int>(device_.info().cores.size(), program.chip->cores);
+  const int lanes = std::clamp<int>(device_.info().cores.size(), 1, program.chip->cores);
   const bool splits = lanes > 1 && program.cores == Cores::kLayers && !core;
   int lane = program.cores != Cores::kFrames ? 0 : (core ? *core : loaded.NextLane()) % lanes;
   size_t turn = 0;

@@ -44,6 +44,8 @@ CompileOptions OptionsFor(const Device& device, CompileOptions options) {
   options.target.chip = device.info().chip;
   options.target.completes_pooling &= device.info().completes_pooling;
   options.target.chains &= device.info().chains;
+  options.target.has_npu &= device.info().has_npu();
+  options.half_products &= options.target.has_npu;
   return WithEnvironment(options);
 }
 

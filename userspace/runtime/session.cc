@@ -187,7 +187,7 @@ void Session::Execute(const CpuStep& step) {
   }
   const auto inputs = Transformed(step.op.inputs, [&](TensorId id) { return HostValue(id); });
   const auto outputs = Transformed(step.op.outputs, [&](TensorId id) { return HostStorage(id); });
-  cpu::Run(program_.tensors, step.op, inputs, outputs);
+  cpu::Run(program_.tensors, step.op, inputs, outputs, &packed_weights_);
 }
 
 cpu::Matrices Session::LeftOf(const StagedMatmul& matmul) const {

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "userspace/cpu/layout.h"
+#include "userspace/cpu/packed_weights.h"
 #include "userspace/cpu/staged_matmul.h"
 #include "userspace/program/arena.h"
 #include "userspace/runtime/job_plan.h"
@@ -93,6 +94,7 @@ class Session {
   std::vector<JobResult> results_;
   Arena host_plan_;
   Bytes host_memory_;
+  cpu::PackedWeights packed_weights_;
   // These two are indexed by tensor. During a run, the first holds the caller's inputs.
   std::vector<ByteView> borrowed_;
   std::vector<bool> is_output_;

@@ -157,7 +157,7 @@ rocket_status rocket_session_create(const rocket_model* model, int core, rocket_
 /*
  * Opens a model and creates its session in one step.
  *
- * `device` is "auto", "sim", the path of a node, or NULL for $ROCKET_DEVICE and else "auto".
+ * `device` is "auto", "sim", "cpu", a node's path, or NULL for $ROCKET_DEVICE and else "auto".
  * "auto" never falls back to the sim.
  */
 rocket_status rocket_session_open(const char* model_path, const char* device, int core,

@@ -17,6 +17,7 @@ ROCKET_NPU_SUPPORTS_IN_SOURCE_BUILD = NO
 ROCKET_NPU_DEPENDENCIES = \
 	flatbuffers \
 	fmt \
+	highway \
 	host-flatbuffers \
 	host-python3 \
 	json-for-modern-cpp \

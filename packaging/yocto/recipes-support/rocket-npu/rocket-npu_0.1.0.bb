@@ -7,7 +7,7 @@ SECTION = "libs"
 LICENSE = "MIT"
 LIC_FILES_CHKSUM = "file://LICENSES/MIT.txt;md5=bcb48b69bbf15c4a6295425d88f70ef1"
 
-DEPENDS = "cli11 flatbuffers flatbuffers-native fmt jpeg libdrm libpng nlohmann-json protozero stb xxhash"
+DEPENDS = "cli11 flatbuffers flatbuffers-native fmt highway jpeg libdrm libpng nlohmann-json protozero stb xxhash"
 
 require recipes-support/rocket-npu/rocket-npu-sources.inc
 

@@ -145,7 +145,7 @@ class Model:
     """A compiled network. Its Sessions share one copy of its weights.
 
     `path` is a model's file, or its contents as bytes, which are not needed afterwards.
-    `device` is "auto", "sim" or the path of a node; the default is $ROCKET_DEVICE, else "auto".
+    `device` is "auto", "sim", "cpu" or a node's path; the default is $ROCKET_DEVICE, else "auto".
     `shape` gives symbolic sizes to compile for at once, by name if there are several inputs.
     `calibrate` has samples from which to quantise a float network: arrays, or tuples of them.
     `norm` is "auto", "host" or "npu": where a quantised LayerNorm or RMSNorm runs.
