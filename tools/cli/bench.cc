@@ -80,8 +80,10 @@ int Bench(const Options& options) {
   std::optional<Network> network;
   Program program;
   if (bare) {
-    Require(options.calibrate.empty() && options.shapes.empty() && options.inputs.empty(),
-            "{} is no model, so it takes no --calibrate, --shape or --input", options.model);
+    Require(options.calibrate.empty() && options.shapes.empty() && options.signature.empty() &&
+                options.inputs.empty(),
+            "{} is no model, so it takes no --calibrate, --shape, --signature or --input",
+            options.model);
     program = evidence::LoadStream(options.model, {});
     WithContext(options.model, [&] { RequireChoices(program, options.choices); });
   } else {

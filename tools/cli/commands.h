@@ -23,6 +23,7 @@ struct Options {
   bool json = false;
   std::string model;
   std::vector<std::string> shapes;
+  std::string signature;
   std::string calibrate;
   std::optional<Normalization> normalization;
   CompileOptions compile;

@@ -78,6 +78,8 @@ void AddModel(CLI::App& command, Options& options) {
       .add_option("--shape", options.shapes,
                   "An input's open sizes: 1x3x640x640, or NAME=1x3x640x640")
       ->allow_extra_args(false);
+  command.add_option("--signature", options.signature,
+                     "Which of a TFLite model's signatures to use");
   command.add_option("--calibrate", options.calibrate,
                      "Quantise a float network from the samples in this folder");
   AddChoice(command, "--normalize", options.normalization, nullptr,

@@ -50,7 +50,8 @@ Inputs Network::ReadInputs() {
 }
 
 ImportOptions Network::ImportOptionsOf() {
-  ImportOptions import{.core = options_.core.value_or(0),
+  ImportOptions import{.signature = options_.signature,
+                       .core = options_.core.value_or(0),
                        .array_shape = std::bind_front(&Network::ArrayShape, this)};
   for (const std::string& shape : options_.shapes) import.AddShape(shape);
   return import;

@@ -31,6 +31,7 @@ class Value:
     scale: object = None  # A number, or one for each index of `axis`.
     zero: int = 0
     axis: int = 0
+    form: dict = field(default_factory=dict)  # This says how a TFLite file stores it.
 
     @property
     def type(self):

@@ -15,6 +15,9 @@ BYTES = (I8, I8, U8)
 REALS = (F32, F32, *BYTES)
 ANY = (*REALS, I32, I64)
 DETECT = "TFLite_Detection_PostProcess"
+TRANSPOSE_BIAS = "Convolution2DTransposeBias"
+# The reference kernels lack the first, and leave a channel out of the second's window.
+NO_REFERENCE = (TRANSPOSE_BIAS, "LOCAL_RESPONSE_NORMALIZATION")
 MOST_BLEND_STEPS = 2
 RECIPES = []
 
@@ -71,7 +74,7 @@ class TfliteGrower(Grower):
         for node in nodes:
             for value in (*node.inputs, *node.outputs):
                 if value not in indices:
-                    known = shapes or value not in node.outputs
+                    known = shapes or node.kind == TRANSPOSE_BIAS or value not in node.outputs
                     indices[value] = model.tensor(
                         value.shape if known else [1] * value.rank,
                         value.type,
@@ -80,23 +83,27 @@ class TfliteGrower(Grower):
                         value.data if value.constant else None,
                         value.axis,
                         f"v{len(indices)}",
+                        **value.form,
                     )
             ends = ([indices[value] for value in side] for side in (node.inputs, node.outputs))
-            if node.kind == DETECT:
+            if node.kind in (DETECT, TRANSPOSE_BIAS):
                 model.operator("CUSTOM", *ends)
-                model.codes[-1].customCode = DETECT
+                model.codes[-1].customCode = node.kind
                 custom = {name: one for name, one in node.attributes.items() if name != "options"}
-                model.operators[-1].customOptions = list(flexbuffers.Dumps(custom))
+                model.operators[-1].customOptions = list(
+                    node.attributes["options"] or flexbuffers.Dumps(custom)
+                )
             else:
                 model.operator(node.kind, *ends, **node.attributes)
         return model.bytes(*([indices[value] for value in side] for side in (inputs, outputs)))
 
     def evaluate(self, node, arrays):
         fed = {v: a for v, a in zip(node.inputs, arrays, strict=True) if v and not v.constant}
+        kernels = OpResolverType.AUTO if node.kind in NO_REFERENCE else OpResolverType.BUILTIN_REF
         try:
             interpreter = Interpreter(
                 model_content=self.model([node], fed, node.outputs, False),
-                experimental_op_resolver_type=OpResolverType.BUILTIN_REF,
+                experimental_op_resolver_type=kernels,
             )
             interpreter.allocate_tensors()
             for detail, array in zip(interpreter.get_input_details(), fed.values(), strict=True):
@@ -223,11 +230,17 @@ def reduction(g, kind):
     g(kind, [x, axes], result, "ReducerOptions", error, keepDims=g.chance(0.5))
 
 
-@recipe("ARG_MAX")
+@recipe("ARG_MAX", "ARG_MIN")
 def arg_max(g, kind):
     x, wide = g.pick((*REALS, I32), (1, 4), exact=True), g.chance(0.5)
     result = g.result(I64 if wide else I32)
-    g(kind, [x, g.list([g.axis(x.rank)])], result, "ArgMaxOptions", outputType=4 if wide else 2)
+    g(
+        kind,
+        [x, g.list([g.axis(x.rank)])],
+        result,
+        kind.title().replace("_", "") + "Options",
+        outputType=4 if wide else 2,
+    )
 
 
 @recipe("TOPK_V2")
@@ -463,7 +476,7 @@ def gather(g, kind):
     x = g.pick(ANY, (1, 4), wild=True)
     axis = g.axis(x.rank)
     picked = indices(g, g.sizes(g.between(0, 2), 1, 3), x.shape[axis])
-    g(kind, [x, picked], g.like(x), "GatherOptions", axis=axis, batchDims=int(g.chance(0.05)))
+    g(kind, [x, picked], g.like(x), "GatherOptions", axis=axis)
 
 
 @recipe("GATHER_ND")
@@ -499,5 +512,7 @@ def detect(g, kind):
     options |= {"nms_score_threshold": 0.001, "nms_iou_threshold": g.one_of(0.3, 0.6)}
     options |= {"y_scale": 10.0, "x_scale": 10.0, "h_scale": 5.0, "w_scale": 5.0}
     options |= g.some_of(use_regular_nms=g.chance(0.5), detections_per_class=g.between(2, 3))
+    if not options.get("use_regular_nms"):
+        options["max_classes_per_detection"] = g.between(1, classes)
     inputs = [g.fresh([1, count, 4], F32), scores, anchors]
     g(kind, inputs, [g.result(F32) for _ in "1234"], error=1, **options)

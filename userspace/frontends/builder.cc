@@ -48,8 +48,7 @@ Tensor Dequantised(const Tensor& constant, int axis) {
   if (IsFloat(constant.type)) return constant;
   const Quantization& quantization = constant.quantization;
   const size_t scales = std::max<size_t>(quantization.scales.size(), 1);
-  Require(constant.constant() && constant.type != DataType::kInt64,
-          "'{}' must be a constant of 8 or 32 bits", constant.name);
+  Require(constant.constant(), "'{}' must be a constant", constant.name);
   Require(scales == 1 || (axis >= 0 && axis < constant.rank() &&
                           scales == static_cast<size_t>(constant.shape[axis])),
           "'{}' has {} scales, which do not fit its axis {}", constant.name, scales, axis);
@@ -58,7 +57,7 @@ Tensor Dequantised(const Tensor& constant, int axis) {
           quantization.zero_points.size());
   const auto channel = ScaleIndices(constant, axis);
   real.data = Generate(real, [&](size_t i) {
-    const double stored = IntegerAt(constant.type, constant.data, i);
+    const double stored = Int64At(constant.type, constant.data, i);
     return quantization.scale(channel(i)) * (stored - quantization.zero_point(channel(i)));
   });
   return real;

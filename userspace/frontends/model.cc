@@ -6,7 +6,7 @@
 #include "userspace/base/error.h"
 #include "userspace/frontends/onnx/call.h"
 #include "userspace/frontends/onnx/onnx.h"
-#include "userspace/frontends/tflite/node.h"
+#include "userspace/frontends/tflite/call.h"
 #include "userspace/frontends/tflite/tflite.h"
 #include "userspace/npu/compile.h"
 
@@ -46,12 +46,15 @@ Graph ImportModel(SourceFile& source, const ImportOptions& options) {
   }
   Require(LooksLikeTflite(file) || LooksLikeOnnx(file),
           "not a TFLite model or an ONNX one: it lacks the TFL3 mark and an IR version");
+  Require(LooksLikeTflite(file) || options.signature.empty(), "only a TFLite model has signatures");
   Graph graph = LooksLikeTflite(file) ? ImportTflite(file, options) : ImportOnnx(source, options);
   source.ReleasePages(file.size());
   return Simplify(std::move(graph));
 }
 
-Ports ReadPorts(SourceFile& file, const ImportOptions& /*options*/) { return OnnxPorts(file); }
+Ports ReadPorts(SourceFile& file, const ImportOptions& options) {
+  return LooksLikeTflite(file.contents()) ? TflitePorts(file.contents(), options) : OnnxPorts(file);
+}
 
 Graph LoadModel(const std::string& path, const ImportOptions& options) {
   SourceFile file(path);
@@ -60,11 +63,8 @@ Graph LoadModel(const std::string& path, const ImportOptions& options) {
 
 std::vector<std::string> TfliteOperators() {
   std::vector<std::string> names;
-  for (const tflite::Builtin code : tflite::EnumValuesBuiltin()) {
-    const TfliteNode node{code, std::string(kDetectName)};
-    if (!Unsupported(node).empty()) continue;
-    names.push_back(code == tflite::Builtin::CUSTOM ? node.custom_name : NameOf(node));
-  }
+  for (const auto& [code, handler] : tflite::AllHandlers().builtin) names.push_back(NameOf({code}));
+  for (const auto& [name, handler] : tflite::AllHandlers().custom) names.push_back(name);
   std::ranges::sort(names);
   return names;
 }

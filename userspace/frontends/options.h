@@ -40,6 +40,9 @@ struct ImportOptions {
   // If this is not empty, it has the shape of each input in turn, in place of `shapes`.
   std::vector<Shape> input_shapes;
 
+  // A TFLite file may have several entry points. If this is empty, it is the first subgraph.
+  std::string signature;
+
   // A .rknn file has a plan for each core. This says which to take.
   int core = 0;
 

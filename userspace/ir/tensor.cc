@@ -89,7 +89,7 @@ double RealAt(const Tensor& tensor, ByteView data, size_t index) {
   if (tensor.type == DataType::kFloat16) return FromHalf(Load<uint16_t>(data, index * 2));
   if (tensor.type == DataType::kUint64) return Load<uint64_t>(data, index * 8);
   const double stored = Int64At(tensor.type, data, index);
-  if (!IsEightBit(tensor.type)) return stored;
+  if (!IsEightBit(tensor.type) && tensor.type != DataType::kInt16) return stored;
   const Quantization& quantization = tensor.quantization;
   const double real = quantization.scale() * (stored - quantization.zero_point());
   return quantization.ties_to_even ? static_cast<float>(real) : real;
@@ -103,6 +103,10 @@ void StoreReal(const Tensor& tensor, ByteSpan data, size_t index, double real) {
   if (type == DataType::kBool) return StoreInt64(type, data, index, real != 0);
   if (IsEightBit(type))
     return StoreInt64(type, data, index, Quantised(type, tensor.quantization, real));
+  if (type == DataType::kInt16 && !tensor.quantization.scales.empty()) {
+    const float steps = real / tensor.quantization.scale();
+    real = std::round(steps) + tensor.quantization.zero_point();
+  }
   // A long double holds every integer of 64 bits exactly.
   const long double end = std::ldexp(1.0L, 8 * SizeOf(type) - !IsUnsigned(type));
   const long double held =

@@ -44,7 +44,8 @@ void Validate(const Tensor& tensor) {
   }
   Require(tensor.data.empty() || tensor.data.size() == tensor.bytes(),
           "'{}' holds {} bytes, not {}", tensor.name, tensor.data.size(), tensor.bytes());
-  if (!IsEightBit(tensor.type)) return;
+  const bool wide = tensor.type == DataType::kInt16 && !tensor.quantization.scales.empty();
+  if (!IsEightBit(tensor.type) && !wide) return;
 
   const Quantization& quantization = tensor.quantization;
   const size_t zero_points = quantization.zero_points.size();
@@ -54,8 +55,9 @@ void Validate(const Tensor& tensor) {
   for (const float scale : quantization.scales) {
     Require(std::isfinite(scale) && scale > 0, "'{}' has scale {}", tensor.name, scale);
   }
+  const Range range = wide ? Range{INT16_MIN, INT16_MAX} : RangeOf(tensor.type);
   for (const int32_t zero_point : quantization.zero_points) {
-    Require(zero_point >= RangeOf(tensor.type).min && zero_point <= RangeOf(tensor.type).max,
+    Require(zero_point >= range.min && zero_point <= range.max,
             "'{}' has zero point {}, which is no {}", tensor.name, zero_point, Name(tensor.type));
   }
 }

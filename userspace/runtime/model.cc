@@ -57,6 +57,7 @@ Model::Model(SourceFile file, const ImportOptions& import, const CompileOptions&
     const SharedBytes& contents = file_->contents();
     if (!LooksLikeRknn(contents) && !IsSavedProgram(contents)) return ImportFile(import);
     importer_ = nullptr;
+    Require(import.signature.empty(), "only a TFLite model has signatures");
     program_ = IsSavedProgram(contents) ? DecodeProgram(contents, DecoderFor)
                                         : LoadRknn(contents, import.core);
     inputs_ = Select(program_->tensors, program_->inputs);

@@ -10,6 +10,7 @@ import onnx_backend
 import pytest
 import random_graphs
 import random_sizes  # noqa: F401
+import random_tflite_extras  # noqa: F401
 from onnx import defs
 from onnx_builder import Graph
 from programs import error_of, rocket, rocket_json
@@ -88,15 +89,24 @@ def test_we_know_the_newest_operator_set(tmp_path):
 def test_tflite_is_refused_by_name(tmp_path):
     net = Net()
     x = net.input()
-    y = net.op("GATHER", [net.op("TANH", [x]), [0]], None, "GatherOptions", batchDims=1)
+    y = net.op(
+        "FULLY_CONNECTED", [net.op("TANH", [x]), x], None, "FullyConnectedOptions", weightsFormat=1
+    )
     net.codes[0].version = 4
     message = error_of("run", net.write(tmp_path / "m", [x], [y]))
-    assert "GATHER with batch_dims, TANH of version 4" in message
+    assert "FULLY_CONNECTED with weights_format, TANH of version 4" in message
 
+
+def test_a_tflite_size_may_come_from_an_input(tmp_path):
     net = Net()
     x, size = net.input(), net.tensor([2], np.int32, name="size")
-    y = net.op("RESIZE_BILINEAR", [x, size])
-    assert "'size' must be a constant" in error_of("run", net.write(tmp_path / "m", [x, size], [y]))
+    path = net.write(tmp_path / "m", [x, size], [net.op("RESIZE_BILINEAR", [x, size])])
+    np.save(tmp_path / "x.npy", net.samples()[0])
+    np.save(tmp_path / "size.npy", np.int32([3, 7]))
+    report = rocket_json(
+        "run", path, "--input", tmp_path / "x.npy", "--input", tmp_path / "size.npy"
+    )
+    assert report["outputs"][0]["shape"] == [1, 3, 7, 32]
 
 
 def test_a_tflite_input_takes_the_sizes_that_its_signature_leaves_open(tmp_path):

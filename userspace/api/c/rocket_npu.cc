@@ -66,13 +66,15 @@ rocket_tensor Describe(const rocket::Tensor& tensor) {
   constexpr rocket_type kTypes[] = {ROCKET_INT8,  ROCKET_UINT8,   ROCKET_INT32,  ROCKET_FLOAT32,
                                     ROCKET_INT64, ROCKET_FLOAT64, ROCKET_BOOL,   ROCKET_FLOAT16,
                                     ROCKET_INT16, ROCKET_UINT16,  ROCKET_UINT32, ROCKET_UINT64};
+  const bool scaled = (tensor.quantised() || tensor.type == rocket::DataType::kInt16) &&
+                      !tensor.quantization.scales.empty();
   return {tensor.name.c_str(),
           kTypes[static_cast<int>(tensor.type)],
           tensor.shape.size(),
           tensor.shape.data(),
           tensor.bytes(),
-          tensor.quantised() ? tensor.quantization.scale() : 0,
-          tensor.quantised() ? tensor.quantization.zero_point() : 0};
+          scaled ? tensor.quantization.scale() : 0,
+          scaled ? tensor.quantization.zero_point() : 0};
 }
 
 // Describes a tensor whose size is not known before a run.
@@ -114,7 +116,7 @@ rocket::SourceFile FileAt(const char* path) {
 }
 
 rocket_model Open(rocket::SourceFile file, const rocket_model_options& options) {
-  rocket::ImportOptions import;
+  rocket::ImportOptions import{.signature = options.signature == nullptr ? "" : options.signature};
   for (const char* shape : std::span(options.shapes, options.shape_count)) {
     Require(shape != nullptr, "a shape is NULL");
     import.AddShape(shape);

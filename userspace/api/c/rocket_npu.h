@@ -112,6 +112,8 @@ typedef struct {
   rocket_norm norm;
   int no_fp16; /* If not 0, matrix products of floats stay on the CPU. */
   rocket_cores cores;
+  /* With the name of a TFLite model's signature, the inputs and outputs are that one's. */
+  const char* signature;
 } rocket_model_options;
 
 /*

@@ -4,7 +4,6 @@
 #include <algorithm>
 
 #include "userspace/base/error.h"
-#include "userspace/frontends/tflite/node.h"
 
 namespace rocket::litert {
 namespace {
@@ -87,11 +86,10 @@ TfliteOptions OptionsOf(Builtin code, const Node& node) {
       const auto& given = Of<StridedParameters>(node);
       return {.begin_mask = given.begin_mask,
               .end_mask = given.end_mask,
+              .ellipsis_mask = given.ellipsis_mask,
+              .new_axis_mask = given.new_axis_mask,
               .shrink_mask = given.shrink_mask,
-              .unsupported = given.ellipsis_mask != 0   ? "ellipsis_mask"
-                             : given.new_axis_mask != 0 ? "new_axis_mask"
-                             : given.offset             ? "offset"
-                                                        : ""};
+              .ends_are_offsets = given.offset};
     }
     case Builtin::RESHAPE:
     case Builtin::SQUEEZE: {
@@ -170,14 +168,14 @@ void HostGraph::Add(int node_index) {
             "it is not quantised");
   }
   for (const int index : source->inputs->items()) {
-    node.inputs.push_back(index < 0 ? -1 : Use(index));
-    const bool several = index >= 0 && builder_[node.inputs.back()].quantization.scales.size() > 1;
-    node.scale_axes.push_back(several ? context_.tensors[index].affine->axis : 0);
+    const TensorId id = index < 0 ? TfliteInput::kLeftOut : Use(index);
+    const bool several = index >= 0 && builder_[id].quantization.scales.size() > 1;
+    node.inputs.push_back({id, several ? context_.tensors[index].affine->axis : 0});
   }
   std::vector<Operator>& operators = builder_.graph().operators;
   const size_t before = operators.size();
   try {
-    const std::vector<TensorId> results = Append(builder_, node);
+    const std::vector<TensorId> results = Append(builder_, scope_, node);
     for (size_t i = 0; i < results.size(); ++i) {
       Require(builder_[results[i]].shape == node.outputs[i].shape,
               "LiteRT makes its output {}, not {}", rocket::Describe(node.outputs[i].shape),

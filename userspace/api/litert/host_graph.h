@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "userspace/api/litert/litert_abi.h"
-#include "userspace/frontends/builder.h"
+#include "userspace/frontends/tflite/node.h"
 
 namespace rocket::litert {
 
@@ -33,6 +33,7 @@ class HostGraph {
 
   Context& context_;
   Builder builder_{0};
+  TfliteScope scope_;
   std::map<int, TensorId> ids_;
   std::vector<int> inputs_;
 };

@@ -124,8 +124,9 @@ Bytes WriteTflite(const Graph& graph) {
   for (const Tensor& tensor : graph.tensors) {
     const std::vector<int64_t> zero_points(tensor.quantization.zero_points.begin(),
                                            tensor.quantization.zero_points.end());
-    const auto quantization = tflite::CreateQuantizationTableDirect(
-        builder, &tensor.quantization.scales, &zero_points, 0, axes[tensors.size()]);
+    const auto quantization =
+        tflite::CreateQuantizationTableDirect(builder, &tensor.quantization.scales, &zero_points,
+                                              tflite::Details::NONE, 0, axes[tensors.size()]);
     if (!tensor.data.empty()) {
       buffers.push_back(tflite::CreateBufferTable(
           builder, builder.CreateVector(tensor.data.data(), tensor.data.size())));
@@ -135,8 +136,8 @@ Bytes WriteTflite(const Graph& graph) {
         tensor.name.c_str(), quantization, false, 0, &signatures[tensors.size()]));
   }
 
-  const std::vector subgraphs = {
-      tflite::CreateSubgraphDirect(builder, &tensors, &graph.inputs, &graph.outputs, &operators)};
+  const std::vector subgraphs = {tflite::CreateSubgraphTableDirect(builder, &tensors, &graph.inputs,
+                                                                   &graph.outputs, &operators)};
   tflite::FinishModelBuffer(
       builder, tflite::CreateModelDirect(builder, 3, &codes, &subgraphs, nullptr, &buffers));
   return {builder.GetBufferPointer(), builder.GetBufferPointer() + builder.GetSize()};

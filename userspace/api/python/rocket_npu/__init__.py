@@ -151,6 +151,7 @@ class Model:
     `norm` is "auto", "host" or "npu": where a quantised LayerNorm or RMSNorm runs.
     Without `fp16`, matrix products of floats stay on the CPU.
     `cores` is "one", "frames" for throughput with `map`, or "layers" for latency.
+    `signature` names one of a TFLite model's entry points.
     """
 
     def __init__(
@@ -163,6 +164,7 @@ class Model:
         norm: str = "auto",
         fp16: bool = True,
         cores: str = "one",
+        signature: str | None = None,
     ) -> None:
         named = {} if shape is None else shape if isinstance(shape, Mapping) else {"": shape}
         shapes = [
@@ -181,6 +183,7 @@ class Model:
             norm=_library.choice(norm, ("auto", "host", "npu"), "norm"),
             no_fp16=not fp16,
             cores=_library.choice(cores, ("one", "frames", "layers"), "cores"),
+            signature=None if signature is None else _library.text(signature),
         )
         self._handle = ctypes.c_void_p()
         if isinstance(path, str | os.PathLike):

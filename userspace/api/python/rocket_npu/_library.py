@@ -123,6 +123,7 @@ class Options(ctypes.Structure):
         ("norm", c_int),
         ("no_fp16", c_int),
         ("cores", c_int),
+        ("signature", c_char_p),
     )
 
 
