@@ -172,7 +172,8 @@ TEST_F(Hazard, H7AnRk3588sProgram) {
 }
 
 TEST_F(Hazard, H8OmittedRegisters) {
-  ExpectHealthy(Plain().With(dpu::kOutputOffset, 0));
+  // Each of the two register groups keeps a value.
+  for (int group = 0; group < 2; ++group) ExpectHealthy(Plain().With(dpu::kOutputOffset, 0));
   Experiment inherits =
       Without(Experiment(Layer({1, 6, 8, 32}, {.output_zero_point = 100})), dpu::kOutputOffset);
   EXPECT_EQ(Provoke(8, inherits), kWrong);
@@ -589,9 +590,11 @@ TEST(Verifier, OnlyWarnsOfTheRestInAnothersProgram) {
 TEST(Verifier, ARegisterMayComeFromTheSameJobOnly) {
   Program program = TwoLayers();
   std::vector<Task>& tasks = TasksOf(program);
-  tasks[1].words.pop_back();
+  tasks.push_back(tasks[1]);
+  tasks[2].words.pop_back();
   EXPECT_THAT(VerifyForeign(program, DecoderFor), testing::IsEmpty());
-  tasks[0].words.pop_back();
+  // The second task is the first to use the other group of registers.
+  tasks[1].words.pop_back();
   EXPECT_THAT(VerifyForeign(program, DecoderFor),
               testing::Contains(HasSubstr("(0x507c) is left to an earlier job's value (H8)")));
   MoveAddress(program, dpu::kOutputAddress, 1 << 20);

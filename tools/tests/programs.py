@@ -53,6 +53,6 @@ def output_for(model, input_file, *options):
 
 
 def corpus_jobs(corpus):
-    jobs = sorted(path.parent for path in corpus.glob("jobs/*/*/job.json"))
+    jobs = sorted(path.parent for path in corpus.glob("jobs*/*/*/job.json"))
     assert jobs
     return jobs

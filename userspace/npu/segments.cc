@@ -26,8 +26,13 @@ std::vector<TaskNeeds> NeedsOf(const Program& program, const NpuStep& job) {
     TaskNeeds& own = needs.emplace_back(TaskNeeds{FormsOfTask(program, fields), index});
     if (!fields.table_entries().empty()) table = index;
     if (decoder.NeedsChain(task) && index > 0) own.earliest = index - 1;
+    // No other task may run between a resize and the tasks that end it.
+    if (index > 0 && own.forms.Has(Form::kNearestResize) &&
+        needs[index - 1].forms.Has(Form::kNearestResize)) {
+      own.earliest = index - 1;
+    }
     if (own.forms.Has(Form::kTable)) own.earliest = std::min(own.earliest, table);
-    // Another compiler's task may write only the registers that differ from the task before.
+    // Another compiler's task may write only the registers that differ from an earlier task's.
     if (program.foreign) {
       TaskFields alone(*program.chip);
       alone.Apply(task);

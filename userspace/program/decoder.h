@@ -53,6 +53,10 @@ struct DecodedTask {
   const hw::Field* lookup = nullptr;
   // If the task reads a packed int8 image through the converter, this counts the image's channels.
   int image_channels = 0;
+  // A resize leaves the chip in a state that this many clearing tasks must undo. Only another
+  // resize may come before them.
+  int clearings_due = 0;
+  bool clears = false;
 };
 
 // Something that the verifier has found wrong with a Program.

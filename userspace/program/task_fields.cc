@@ -1,9 +1,14 @@
 // SPDX-License-Identifier: MIT
 #include "userspace/program/task_fields.h"
 
+#include <utility>
+
 namespace rocket {
 
 void TaskFields::Apply(const Task& task) {
+  for (const hw::Register& reg : chip_->registers->all) {
+    if (Enables(*reg.block)) std::swap(registers_[IndexOf(&reg)], other_group_[IndexOf(&reg)]);
+  }
   blocks_ = task.blocks;
   unknown_words_.clear();
   table_entries_.clear();

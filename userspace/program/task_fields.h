@@ -9,12 +9,13 @@
 
 namespace rocket {
 
-// The registers as they stand when a task starts. They hold the task's own writes, on top of those
-// of the tasks before it in the same job.
+// The registers as they stand when a task starts. They hold the task's own writes, on top of
+// earlier ones of the same job. A block has two groups of registers, which its tasks use in turn,
+// so what a task leaves out comes from the task before last.
 class TaskFields {
  public:
   explicit TaskFields(const hw::Chip& chip)
-      : chip_(&chip), registers_(chip.registers->all.size()) {}
+      : chip_(&chip), registers_(chip.registers->all.size()), other_group_(registers_) {}
 
   // Moves on to the job's next task.
   void Apply(const Task& task);
@@ -51,7 +52,7 @@ class TaskFields {
 
   const hw::Chip* chip_;
   uint32_t blocks_ = 0;
-  std::vector<RegisterState> registers_;
+  std::vector<RegisterState> registers_, other_group_;
   std::vector<uint64_t> unknown_words_;
   std::vector<uint32_t> table_entries_;
 };

@@ -158,11 +158,15 @@ class Examiner {
     TaskFields task(*program_.chip);
     std::optional<TaskFields> before;
     bool has_table = false;
+    int clearings_due = 0;
+    const Finding uncleared{Kind::kUnknown, 0, "the resize before it lacks its clearing tasks"};
     for (const Task& words : step.tasks) {
       if (!RelocationsExist(words)) return;
       task.Apply(words);
       has_table |= !task.table_entries().empty();
       const DecodedTask decoded = decoder_.Decode(task);
+      if (clearings_due > 0 && decoded.clearings_due == 0 && !decoded.clears) report(uncleared);
+      clearings_due = decoded.clears ? clearings_due - 1 : decoded.clearings_due;
       const bool complete = decoder_.CheckRegisters(task, report);
       CheckAccesses(task, decoded, words.role);
       if (complete) {
@@ -177,6 +181,7 @@ class Examiner {
       before = task;
       ++task_index_;
     }
+    if (clearings_due > 0) report(uncleared);
   }
 
   // Calls `visit(place, access)` for each access of the step that lies in a buffer.

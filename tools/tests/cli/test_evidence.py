@@ -108,6 +108,7 @@ def test_replay_fails_when_an_input_byte_is_changed(corpus, tmp_path):
         job = copy_of(folder, tmp_path)
         tasks = map(fields_of, rocket_json("dump", job)["tasks"])
         names = ["CNA.feature_address", "PPU_RDMA.source_address", "DPU_RDMA.ew_address"]
+        names.append("DPU_RDMA.source_address")
         source = next(task[n] for task in tasks for n in names if isinstance(task.get(n), dict))
         buffers = json.loads((job / "job.json").read_text())["buffers"]
         file = job / next(one["file"] for one in buffers if one["name"] == source["buffer"])

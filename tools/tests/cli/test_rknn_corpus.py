@@ -9,7 +9,7 @@ import pytest
 import rknn_files
 import rocket_npu
 import vendor_reference
-from programs import error_of, rocket, rocket_json
+from programs import rocket, rocket_json
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*H31")
 
@@ -84,19 +84,16 @@ def test_each_int8_operator_is_within_two_counts_on_both_plans(corpus, tmp_path,
             assert max(errors(reference, file, 8, rounded=False)) <= 2, path.name
 
 
-def test_each_fp16_operator_but_the_root_is_close_to_arithmetic(corpus, tmp_path):
+def test_each_fp16_operator_is_close_to_arithmetic(corpus, tmp_path):
     ran = 0
     for path, case in cases(corpus):
         if case["graph"]["ops"][0]["dtype"] == "int8":
             continue
         file = rknn_files.from_case(case).save(tmp_path / "case.rknn")
-        if case["graph"]["ops"][-1]["op"] == "Sqrt":
-            assert "task 1: DPU.format (0x4010)" in error_of("run", file, status=1)
-            continue
         reference = vendor_reference.Case(case, corpus / "vendor")
         assert max(errors(reference, file, 128, rounded=False)) <= 0.005, path.name
         ran += 1
-    assert ran == 29
+    assert ran == 30
 
 
 def test_the_global_average_needs_a_zero_point_byte_of_0x80_to_be_positive(corpus, tmp_path):
@@ -178,8 +175,6 @@ def test_each_passes_its_check_or_is_emulated(corpus, tmp_path, capfd):
         return [one.tobytes() for one in session.run(*(noise(x, 99) for x in session.inputs))]
 
     for path, case in cases(corpus):
-        if case["graph"]["ops"][-1]["op"] == "Sqrt":
-            continue
         file = rknn_files.from_case(case).save(tmp_path / "case.rknn")
         right = outputs(file, "sim")
         assert outputs(file, "sim:broken=none") == right, path.name

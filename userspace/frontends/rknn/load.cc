@@ -133,7 +133,20 @@ class Loader {
     program_.scratch_uses.push_back(use);
   }
 
+  // The tasks that end a resize write an atom of no meaning, into a tensor that the file calls a
+  // constant. They get the spare memory after the activations instead.
+  void DivertClearing(Task& task) const {
+    TaskFields fields = fields_;
+    fields.Apply(task);
+    if (!decoder_.Decode(fields).clears) return;
+    for (Task::Relocation& relocation : task.relocations) {
+      if (decoder_.IsOutputAddress(task.words[relocation.word]))
+        relocation.target = {kActivations, RoundUp(program_.live_bytes, kAtomBytes)};
+    }
+  }
+
   void Queue(Task task) {
+    DivertClearing(task);
     fields_.Apply(task);
     const DecodedTask decoded = decoder_.Decode(fields_);
     for (const Access& access : decoded.accesses) {

@@ -14,7 +14,12 @@ using Jobs = CorpusTest;
 
 TEST_F(Jobs, GiveTheExpectedBytesAndMeetNoUnreportedHazard) {
   int cases = 0;
-  for (const auto& file : std::filesystem::recursive_directory_iterator(Path("jobs"))) {
+  std::vector<std::filesystem::directory_entry> files;
+  for (const char* folder : {"jobs", "jobs-next"}) {
+    const std::filesystem::recursive_directory_iterator entries(Path(folder));
+    files.insert(files.end(), begin(entries), end(entries));
+  }
+  for (const auto& file : files) {
     if (file.path().filename() != "job.json") continue;
     SCOPED_TRACE(file.path());
     const Json job = ReadJson(file.path());

@@ -47,7 +47,8 @@ bool Decoder::IsOutputAddress(uint64_t word) const {
 }
 
 bool Decoder::NeedsChain(const Task& task) const {
-  return OwnValue(task, cna::kContinuesReuse) == 1;
+  return OwnValue(task, cna::kContinuesReuse) == 1 &&
+         (OwnValue(task, cna::kReuseMode).value_or(0) & kDummyTask) == 0;
 }
 
 std::array<uint64_t, hw::kTrailerWords> Decoder::Trailer(

@@ -31,6 +31,16 @@ bool IsHalfProduct(const TaskFields& task);
 
 bool LoadsTable(const TaskFields& task);
 
+// A nearest resize is a run of tasks that repeat pixels, and then two dummy convolutions.
+bool Resizes(const TaskFields& task);
+bool EndsResize(const TaskFields& task);
+
+// Whether the DPU has a second operand with only one value for each channel.
+bool Broadcasts(const TaskFields& task);
+
+// This bit of the CNA's reuse mode marks the dummy convolutions.
+inline constexpr int64_t kDummyTask = 1 << 30;
+
 // Returns the size of the record that holds the coefficients of eight channels.
 int RecordBytes(const TaskFields& task);
 

@@ -60,7 +60,7 @@ class Footprint {
   // slots. Of the last slot it reads only the first word.
   void ReadByStage(int64_t fetch, const hw::Field& table, const hw::Field& block) {
     const int64_t record = BytesOfRecord(fetch);
-    if (record > 0) Add(Use::kConstants, table, DivideUp(task_[rdma::kChannels], 8) * record);
+    if (record > 0) Add(Use::kConstants, table, DivideUp(task_[dpu::kChannels], 8) * record);
     const int slots = std::popcount<uint64_t>(fetch & 0x1a) + ((fetch & 2) != 0);
     if (slots > 0) Add(Use::kConstants, block, 16 * slots - 12);
   }
@@ -76,26 +76,47 @@ class Footprint {
         (BytesOfRecord(task_[rdma::kBnFetch]) > 0 || task_.Target(rdma::kBnConstantsAddress))) {
       ReadByStage(task_[rdma::kBnFetch], rdma::kBnAddress, rdma::kBnConstantsAddress);
     }
-    if (task_[rdma::kStandalone]) Add(Use::kInput, rdma::kSourceAddress, plane, groups, plane);
-    if ((task_[rdma::kEwFetch] & ~0x1000000c) == 0x40000040 && task_[dpu::kEwBypass] == 0) {
+    if (task_[rdma::kStandalone]) {
+      // The vendor's transposes jump backwards, by rules that are not known.
+      const int64_t jump = std::max(static_cast<int32_t>(task_[rdma::kPassJump]), 0);
+      Add(Use::kInput, rdma::kSourceAddress, plane, groups, plane + jump * kAtomBytes);
+    }
+    if (Broadcasts(task_)) {
+      Add(Use::kSecondInput, rdma::kEwAddress, groups * kAtomBytes);
+    } else if (task_[rdma::kEwFetch] % 2 == 0 && task_[dpu::kEwBypass] == 0) {
       Add(Use::kSecondInput, rdma::kEwAddress, plane, groups,
           task_[rdma::kEwGroupStride] * kAtomBytes);
     }
   }
 
+  int PoolElementBytes() const { return task_[ppu_rdma::kElementBytes] == 2 ? 2 : 1; }
+
   void ReadByPpu() {
     Add(Use::kInput, ppu_rdma::kSourceAddress,
         (task_[ppu_rdma::kHeight] - 1) * task_[ppu_rdma::kRowStrideBytes] +
             task_[ppu_rdma::kWidth] * kAtomBytes,
-        DivideUp(task_[ppu_rdma::kChannels], kGroupChannels), task_[ppu_rdma::kGroupStrideBytes]);
+        DivideUp(task_[ppu_rdma::kChannels] * PoolElementBytes(), kAtomBytes),
+        task_[ppu_rdma::kGroupStrideBytes]);
   }
 
+  // A slice of columns counts as writing the gaps between its rows too, which its neighbours fill.
   void WriteByPpu() {
+    const int64_t gap = task_[ppu::kRowGap];
     const TaskOutput output{&ppu::kOutputAddress, task_[ppu::kOutputChannels],
-                            task_[ppu::kOutputHeight], task_[ppu::kOutputWidth], 1};
+                            task_[ppu::kOutputHeight], task_[ppu::kOutputWidth] + gap,
+                            PoolElementBytes()};
     decoded.output = output;
-    Add(Use::kOutput, ppu::kOutputAddress, output.width * output.height * kAtomBytes,
-        DivideUp(output.channels, kAtomBytes), task_[ppu::kGroupStrideBytes]);
+    const int64_t groups = DivideUp(output.channels * output.element_bytes, kAtomBytes);
+    Add(Use::kOutput, ppu::kOutputAddress, (output.width * output.height - gap) * kAtomBytes,
+        groups, task_[ppu::kGroupStrideBytes]);
+    decoded.traffic.written_bytes -= groups * (output.height - 1) * gap * kAtomBytes;
+  }
+
+  // A task that only moves atoms writes one run of bytes, in rows of `width` atoms.
+  void WriteRun(int64_t size, int64_t width) {
+    decoded.output = {&dpu::kOutputAddress, kAtomBytes, DivideUp(size, width * kAtomBytes), width,
+                      1};
+    Add(Use::kOutput, dpu::kOutputAddress, size);
   }
 
   // After a convolution the DPU writes a few groups in each pass, and then jumps to the next pass.
@@ -104,12 +125,22 @@ class Footprint {
                             task_[dpu::kWidth], ElementBytes(task_[dpu::kOutputPrecision])};
     decoded.output = output;
     const int64_t pixels = output.width * output.height;
+    // What a dummy convolution writes means nothing, so none of its channels counts.
+    if (EndsResize(task_)) decoded.output->channels = 0;
     if (IsHalfProduct(task_))
       return Add(Use::kOutput, dpu::kOutputAddress, 4 * output.channels * pixels);
     const int64_t groups = DivideUp(output.channels * output.element_bytes, kAtomBytes);
-    const int64_t per_pass = task_[dpu::kInputFromMemory]       ? groups
-                             : task_[dpu::kWriterMode] == 0x710 ? 2
-                                                                : 4;
+    if (Resizes(task_))
+      return WriteRun(pixels * (task_[rdma::kRepeat] % 8 + 1) * kAtomBytes, output.width);
+    if (const int64_t last = task_[dpu::kLastAtomBytes]; task_[dpu::kPacks] && last > 0) {
+      const int64_t size = groups * ((pixels - 1) * kAtomBytes + last);
+      return WriteRun(size, DivideUp(size, kAtomBytes));
+    }
+    const int64_t mode = task_[dpu::kWriterMode];
+    const int64_t per_pass = mode >> 8 == 7                 ? 2
+                             : task_[dpu::kInputFromMemory] ? groups
+                             : mode == 0xf10                ? 1
+                                                            : 4;
     for (int64_t pass = 0; pass * per_pass < groups; ++pass) {
       Add(Use::kOutput, dpu::kOutputAddress, pixels * kAtomBytes,
           std::min(per_pass, groups - pass * per_pass), task_[dpu::kGroupStride] * kAtomBytes,
@@ -152,18 +183,36 @@ bool LoadsTable(const TaskFields& task) {
   return task.blocks() == kDpuBlocks && task[dpu::kLutMode] == 0x00ff0000;
 }
 
+bool Resizes(const TaskFields& task) {
+  return task.blocks() == kDpuBlocks && task[rdma::kRepeat] != 0;
+}
+
+bool EndsResize(const TaskFields& task) {
+  return task.blocks() == kConvolutionBlocks && (task[cna::kReuseMode] & kDummyTask) != 0;
+}
+
+bool Broadcasts(const TaskFields& task) {
+  return task.Enables(rdma::kBlock) && !task[dpu::kEwBypass] &&
+         (task[rdma::kEwFetch] & 0x40000001) == 0;
+}
+
 int RecordBytes(const TaskFields& task) { return BytesOfRecord(task[rdma::kBsFetch]); }
 
 DecodedTask Decoder::Decode(const TaskFields& task) const {
   constexpr int kPackedInt8 = 6;
   DecodedTask decoded = Footprint(task).decoded;
+  decoded.clearings_due = Resizes(task) ? 2 : 0;
+  decoded.clears = EndsResize(task);
+  // These two have other uses for their strides.
+  const bool has_cubes = !Resizes(task) && !decoded.clears;
   for (const CubeFields& cube : kCubeFields) {
-    if (task.Enables(*kRegisters.Find(cube.address->offset)->block)) decoded.cubes.push_back(cube);
+    if (has_cubes && task.Enables(*kRegisters.Find(cube.address->offset)->block))
+      decoded.cubes.push_back(cube);
   }
   if (task.Enables(dpu::kBlock) && !task[dpu::kLutBypass]) decoded.lookup = &dpu::kLutBypass;
-  decoded.reads_floats = task.Enables(cna::kBlock)
-                             ? task[cna::kInputPrecision] != 0
-                             : task.Enables(rdma::kBlock) && task[rdma::kInputPrecision] != 0;
+  decoded.reads_floats = task.Enables(cna::kBlock)    ? task[cna::kInputPrecision] != 0
+                         : task.Enables(rdma::kBlock) ? task[rdma::kInputPrecision] == 2
+                                                      : task[ppu_rdma::kElementBytes] == 2;
   if (!task.Enables(cna::kBlock)) return decoded;
   CountMacs(task, decoded.traffic);
   if (task[cna::kKind] == kPackedInt8) decoded.image_channels = task[cna::kFetchChannels];

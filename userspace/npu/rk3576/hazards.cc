@@ -47,9 +47,9 @@ class HazardRules {
 
     const auto overhang = [&](const hw::Field& kernel) {
       const int64_t span = (t_[kernel] - 1) * t_[cna::kDilationX] + 1;
+      const int64_t inputs = (t_[cna::kWidth] - 1) * t_[cna::kUpsampleX] + 1;
       return std::max<int64_t>(
-          (t_[core::kWidth] - 1) * t_[cna::kStrideX] + span - t_[cna::kPadLeft] - t_[cna::kWidth],
-          0);
+          (t_[core::kWidth] - 1) * t_[cna::kStrideX] + span - t_[cna::kPadLeft] - inputs, 0);
     };
     Forbid(overhang(cna::kKernelWidth) != t_[cna::kPadRight] &&
                overhang(cna::kKernelHeight) == t_[cna::kPadRight],
@@ -71,9 +71,11 @@ class HazardRules {
 
     const int64_t weight_area = (7168 - area) * 64;
     const char* const too_little = "leaves too little room for the weights";
-    if (depthwise() && !floats()) {
-      Forbid(32 * HeldGroups() * taps() > weight_area, 12, cna::kFeatureGranules, too_little);
-    } else if (!depthwise()) {
+    if (depthwise()) {
+      // An int8 weight takes two bytes here, as an fp16 one does.
+      const int64_t group_bytes = (floats() ? 16 : 32) * taps();
+      Forbid(HeldGroups() * group_bytes > weight_area, 12, cna::kFeatureGranules, too_little);
+    } else {
       const int64_t kernels = floats() ? 16 : 32;
       const int64_t slice = t_[cna::kKernelBytes] * kernels;
       for (int64_t i = 0; i * kernels < channels(); ++i) {
@@ -83,8 +85,7 @@ class HazardRules {
   }
 
   void Reuse(const TaskFields* before) const {
-    // The vendor's dummy tasks set the bit below it too, and follow anything.
-    if (!t_[cna::kContinuesReuse] || t_[cna::kReuseMode] >> 30 != 0) return;
+    if (!t_[cna::kContinuesReuse]) return;
     const auto place = [](const TaskFields& task, const hw::Field& field) {
       const BufferRef at = task.Target(field).value_or(BufferRef{-1, task[field]});
       return std::pair(at.buffer, at.offset);
@@ -107,8 +108,8 @@ class HazardRules {
     const int64_t row = DivideUp(width * HeldGroups(), 4);
     Need(floats() ? 29 : HeldGroups() != groups() ? 18 : 21, cna::kRowGranules, row);
     Need(33, cna::kRowAdvance, t_[cna::kRowGranules]);
-    if (direct() && !floats()) {
-      Need(18, cna::kKernelBytes, groups() * kGroupChannels * taps());
+    if (direct()) {
+      Need(18, cna::kKernelBytes, groups() * kAtomBytes * taps());
       Need(18, cna::kKernels, RoundUp(channels(), 2));
     }
   }
@@ -119,9 +120,15 @@ class HazardRules {
       Forbid(t_[cna::kGroupStride] < t_[cna::kWidth] * t_[cna::kHeight], 21, cna::kGroupStride,
              "is less than a plane");
     }
-    if (t_[dpu::kOutputPrecision] != 0) return;
+    if (t_[dpu::kOutputPrecision] != 0 && !HasVendorsHalfStage()) return;
     Forbid(t_[dpu::kGroupStride] < pixels, 21, dpu::kGroupStride, "is less than a plane");
-    Need(21, dpu::kPassJump, (depthwise() ? 4 : 2) * t_[dpu::kGroupStride] - pixels);
+    Need(21, dpu::kPassJump, PassGroups() * t_[dpu::kGroupStride] - pixels);
+  }
+
+  void LastPass() const {
+    const int64_t written = DivideUp(channels(), t_[dpu::kOutputPrecision] == 0 ? 16 : 8);
+    Need(17, dpu::kLastPassGroups, (written - 1) % PassGroups() + 1);
+    Need(17, dpu::kPassGroups, PassGroups());
   }
 
   void Image() const {
@@ -150,9 +157,7 @@ class HazardRules {
       Need(17, dpu::kOwBits1916, 1);
       Gains();
     }
-    const int64_t pass_groups = depthwise() ? 4 : 2;
-    Need(17, dpu::kLastPassGroups, (channels() - 1) / kGroupChannels % pass_groups + 1);
-    Need(17, dpu::kPassGroups, pass_groups);
+    LastPass();
     Need(17, dpu::kRgpCounter, depthwise() ? 0 : 8);
     Need(17, dpu::kOwSrc, 1);
     Need(17, dpu::kSizeE0, 4);
@@ -179,10 +184,21 @@ class HazardRules {
            16, rdma::kShiftWordAddress, "points at shifts that floor the output");
   }
 
+  // The vendor's runtime runs whole networks on this stage. H26, H27 and H29 were measured only
+  // with parts of it, so it must be whole.
+  void VendorsHalfStage() const {
+    LastPass();
+    Need(29, cna::kFloatEnable, 1);
+    Need(29, dpu::kBsControl, 0x100092);
+    Need(29, dpu::kRgpCounter, 0);
+    Need(29, dpu::kNarrowToHalf, 1);
+    Need(27, dpu::kProcessingPrecision, 2);
+  }
+
   void WideStage() const {
     const bool whole_stage = t_.Whole(dpu::kOutputPrecision) == 0xa0000002 &&
                              t_[dpu::kBsControl] == 0x53 && t_.Whole(dpu::kOwSrc) == 0x00023333;
-    // The vendor's fp16 stage has another table, and has not been measured.
+    // Other tables have not been measured with a wide output.
     if (t_[rdma::kBsFetch] != 0x710) return;
     Forbid(!whole_stage, 27, dpu::kOutputPrecision,
            "is wide on a partial stage: later jobs write nothing");
@@ -212,11 +228,18 @@ class HazardRules {
     if (!packed()) Cube();
     // The vendor's compiler gives an image with no side padding another kind, with other limits.
     if (t_[cna::kKind] == 6 && !floats()) Image();
-    if (floats() || t_.Whole(dpu::kOutputPrecision) != 0 || t_.Whole(dpu::kOwSrc) == 0x00023333) {
+    if (HasVendorsHalfStage()) {
+      VendorsHalfStage();
+    } else if (floats() || t_.Whole(dpu::kOutputPrecision) != 0 ||
+               t_.Whole(dpu::kOwSrc) == 0x00023333) {
       WideStage();
     } else {
       Int8Stage();
     }
+    Table();
+  }
+
+  void Table() const {
     Forbid(!t_[dpu::kLutBypass] && t_.Whole(dpu::kBnBypass) == 0x20 &&
                !t_.Target(rdma::kBnConstantsAddress),
            34, dpu::kBnMode, "sends every input to the table's middle");
@@ -258,6 +281,11 @@ class HazardRules {
   bool depthwise() const { return t_[cna::kKind] == 1; }
   bool packed() const { return t_[cna::kPackedEnable] != 0; }
   bool floats() const { return t_[core::kOperandType] != 0; }
+  bool HasVendorsHalfStage() const { return floats() && t_[rdma::kBsFetch] != 0x710; }
+  // In fp16 a pass has half the channels, which take half the groups if they are written as int8.
+  int64_t PassGroups() const {
+    return (depthwise() ? 4 : 2) / (floats() && t_[dpu::kOutputPrecision] == 0 ? 2 : 1);
+  }
   int64_t channels() const { return t_[core::kChannels]; }
   int64_t taps() const { return t_[cna::kKernelWidth] * t_[cna::kKernelHeight]; }
   int64_t groups() const { return DivideUp(t_[cna::kFetchChannels], floats() ? 8 : 16); }
@@ -305,12 +333,15 @@ void Decoder::FindHazards(const Program& program, const TaskFields& task, const 
                           FunctionRef<const Finding&> report) const {
   const HazardRules rules(program, task, report);
   rules.AnyTask();
+  if (EndsResize(task)) return;
   if (IsHalfProduct(task)) {
     rules.HalfProduct();
   } else if (task.blocks() == kConvolutionBlocks) {
     rules.Convolution(before);
   } else if (task.blocks() == kPoolingBlocks) {
     rules.Pool();
+  } else if (task.blocks() == kDpuBlocks) {
+    rules.Table();
   }
   if (!ReusesStreamedWeights(task)) return;
   Finding finding =

@@ -6,6 +6,7 @@
 
 #include "userspace/sim/common/stall.h"
 #include "userspace/sim/rk3576/matmul.h"
+#include "userspace/sim/rk3576/moves.h"
 #include "userspace/sim/rk3576/standalone_dpu.h"
 
 namespace rocket::sim::rk3576 {
@@ -25,56 +26,93 @@ bool HasEqualShifts(Task& task) {
   return word[0] == word[1];
 }
 
-// Says of each Form whether the task has it.
-std::map<std::string_view, bool> Recognise(Task& task, const TaskOrigin& origin) {
+// Each of the next three functions says, of the Forms that its kind of task can have, which ones
+// this task has.
+using Shown = std::map<std::string_view, bool>;
+
+Shown OfPool(const Task& task) {
   const auto get = [&](const hw::Field& field) { return Peek(task, field); };
-  const bool pools = origin.blocks == kPoolingBlocks, dpu_alone = origin.blocks == kDpuBlocks;
-  const bool halves = Matmul::Is(task.regs, origin.blocks);
-  const bool sums = origin.blocks == kConvolutionBlocks && !halves &&
-                    get(dpu::kOutputPrecision) == 5 && get(cna::kInputPrecision) == 0;
-  const bool convolves = origin.blocks == kConvolutionBlocks && !halves && !sums;
-  const bool direct = convolves && get(cna::kKind) != 1;
-  const bool image = convolves && get(cna::kPackedEnable) != 0;
-  const bool table =
-      (convolves || dpu_alone) && (IsTableLoad(task.regs) || get(dpu::kLutBypass) == 0);
-  const bool bn = !pools && get(dpu::kBnBypass) == 0;
-  const bool two_inputs = !pools && !table && get(dpu::kEwBypass) == 0;
+  const bool halves = get(ppu_rdma::kElementBytes) == 2, maximum = get(ppu::kMaximum) != 0;
+  const int open_windows = DivideUp(get(ppu::kKernelHeight), get(ppu::kStrideY));
+  return {{"max-pool", !halves && maximum},
+          {"average-pool", !halves && !maximum},
+          {"fp16-pooling", halves},
+          {"wide-pool", maximum && get(ppu::kOutputWidth) > std::max(256 >> open_windows, 1)},
+          {"sliced-pool", get(ppu::kRowGap) > 0}};
+}
+
+Shown OfStages(const Task& task, const TaskOrigin& origin) {
+  const auto get = [&](const hw::Field& field) { return Peek(task, field); };
+  const bool alone = origin.blocks == kDpuBlocks, halves = get(dpu::kProcessingPrecision) == 2;
+  const bool table = IsTableLoad(task.regs) || get(dpu::kLutBypass) == 0;
+  const bool bn = get(dpu::kBnBypass) == 0, widens = !halves && get(dpu::kOutputPrecision) == 2;
+  const bool two_inputs = !table && get(dpu::kEwBypass) == 0;
   const bool multiplies = two_inputs && get(dpu::kEwModeLow) == 0x0a;
+  bool bounded = false, below_zero = false;
+  for (const hw::Field* bound : {&dpu::kClampMin, &dpu::kClampMax, &dpu::kEwMin, &dpu::kEwMax}) {
+    if (task.regs.Peek(*bound) == bound->usual) continue;
+    bounded = true;
+    below_zero |= get(*bound) < 0;
+  }
+  return {{"table", table},
+          {"chained-table", table && origin.chained},
+          {"clamps", !halves && !alone && bn && !table},
+          {"lower-clamp",
+           !halves && !alone && bn && !table && (task.regs.Peek(dpu::kClampMin) << 1) != 0},
+          {"fused-table", !halves && !alone && bn && table},
+          {"norm", !halves && !alone && get(dpu::kDepthwise) == 0 && !bn && table},
+          {"fused-add", !halves && !alone && two_inputs},
+          {"leaky-relu", !halves && alone && !table && !two_inputs && !widens},
+          {"dpu-add", !halves && alone && two_inputs && !multiplies},
+          {"dpu-multiply", !halves && alone && multiplies},
+          {"broadcast", two_inputs && (get(rdma::kEwFetch) & 1 << 30) == 0},
+          {"int8-to-fp16", alone && widens},
+          {"fp16-to-int8", halves && get(dpu::kOutputPrecision) == 0},
+          {"fp16-elementwise", halves && alone},
+          {"fp16-clamps", halves && bounded},
+          {"fp16-negative-clamp", halves && below_zero},
+          {"fp16-prelu", halves && (get(dpu::kBsOperands) >= 4 || get(dpu::kBnMode) == 0x201)},
+          {"fp16-table", halves && table},
+          {"fp16-fused-add", halves && !alone && two_inputs},
+          {"fp16-arithmetic", halves && alone && two_inputs && !multiplies},
+          {"fp16-multiply", halves && multiplies}};
+}
+
+Shown OfConvolution(Task& task) {
+  const auto get = [&](const hw::Field& field) { return Peek(task, field); };
+  const bool halves = get(cna::kInputPrecision) != 0, direct = get(cna::kKind) != 1;
+  const bool image = get(cna::kPackedEnable) != 0;
   const int unit = direct ? 32 : 16;
-  const int open_windows = pools ? DivideUp(get(ppu::kKernelHeight), get(ppu::kStrideY)) : 1;
-  return {
-      {"all", true},
-      {"convolution", direct},
-      {"depthwise", convolves && !direct},
-      {"max-pool", pools && get(ppu::kMaximum) != 0},
-      {"average-pool", pools && get(ppu::kMaximum) == 0},
-      {"matmul-int8", sums},
-      {"matmul-fp16", halves && get(cna::kInt4Weights) == 0},
-      {"matmul-int4", halves && get(cna::kInt4Weights) != 0},
-      {"equal-shifts", convolves && HasEqualShifts(task)},
-      {"unpadded-channels", convolves && (get(core::kChannels) % unit != 0 ||
-                                          (!image && get(cna::kFetchChannels) % unit != 0))},
-      {"large-buffer", convolves && get(cna::kFeatureGranules) % 7168 > 4096},
-      {"negated-weights", convolves && get(dpu::kOutputMultiplier) < 0},
-      {"packed-image", image},
-      {"converted-image", image && get(cna::kRuntimePatch) != 0},
-      {"table", table},
-      {"chain", origin.chained},
-      {"chained-table", table && origin.chained},
-      {"kept-rows", convolves && get(cna::kContinuesReuse) != 0},
-      {"clamps", convolves && bn && !table},
-      {"lower-clamp", convolves && bn && !table && (task.regs.Peek(dpu::kClampMin) << 1) != 0},
-      {"fused-table", convolves && bn && table},
-      {"norm", direct && !bn && table},
-      {"fused-add", convolves && two_inputs},
-      {"leaky-relu", dpu_alone && !table && !two_inputs},
-      {"dpu-add", dpu_alone && two_inputs && !multiplies},
-      {"dpu-multiply", dpu_alone && two_inputs && multiplies},
-      {"wide-pool", pools && get(ppu::kMaximum) != 0 &&
-                        get(ppu::kOutputWidth) > std::max(256 >> open_windows, 1)},
-      {"second-window", convolves && get(cna::kFeatureGranules) > 7168},
-      {"dilation", convolves && std::max(get(cna::kDilationX), get(cna::kDilationY)) > 1},
-  };
+  return {{"convolution", !halves && direct},
+          {"depthwise", !halves && !direct},
+          {"equal-shifts", !halves && HasEqualShifts(task)},
+          {"unpadded-channels", !halves && (get(core::kChannels) % unit != 0 ||
+                                            (!image && get(cna::kFetchChannels) % unit != 0))},
+          {"negated-weights", !halves && get(dpu::kOutputMultiplier) < 0},
+          {"packed-image", !halves && image},
+          {"converted-image", !halves && image && get(cna::kRuntimePatch) != 0},
+          {"fp16-convolution", halves && direct},
+          {"fp16-depthwise", halves && !direct},
+          {"fp16-packed-image", halves && image},
+          {"large-buffer", get(cna::kFeatureGranules) % 7168 > 4096},
+          {"kept-rows", get(cna::kContinuesReuse) != 0},
+          {"second-window", get(cna::kFeatureGranules) > 7168},
+          {"transposed-convolution", get(cna::kUpsampleX) * get(cna::kUpsampleY) > 1},
+          {"dilation", get(cna::kDilationX) * get(cna::kDilationY) > 1}};
+}
+
+Shown Recognise(Task& task, const TaskOrigin& origin) {
+  if (origin.blocks == kPoolingBlocks) return OfPool(task);
+  const bool alone = origin.blocks == kDpuBlocks;
+  if (alone ? IsResize(task.regs) : IsClearing(task.regs)) return {{"nearest-resize", true}};
+  if (alone) return OfStages(task, origin);
+  if (Matmul::Is(task.regs, origin.blocks))
+    return {{Peek(task, cna::kInt4Weights) != 0 ? "matmul-int4" : "matmul-fp16", true}};
+  if (Peek(task, dpu::kOutputPrecision) == 5 && Peek(task, cna::kInputPrecision) == 0)
+    return {{"matmul-int8", true}};
+  Shown shown = OfConvolution(task);
+  shown.merge(OfStages(task, origin));
+  return shown;
 }
 
 void Misbehave(Task& task, const TaskOrigin& origin, const Breakage& breakage, bool ran_before) {
@@ -120,7 +158,9 @@ void Misbehave(Task& task, const TaskOrigin& origin, const Breakage& breakage, b
 void ApplyBreakages(Task& task, const TaskOrigin& origin) {
   const std::vector<Breakage>& breakages = task.shared.assumptions.breakages();
   if (breakages.empty()) return;
-  std::map<std::string_view, bool> shown = Recognise(task, origin);
+  Shown shown = Recognise(task, origin);
+  shown["all"] = true;
+  shown["chain"] = origin.chained;
   const bool ran_before = !task.shared.tasks_run.emplace(origin.core, origin.words_hash).second;
   for (const Breakage& breakage : breakages) {
     if (shown[breakage.form]) Misbehave(task, origin, breakage, ran_before);

@@ -4,22 +4,22 @@
 #include <algorithm>
 #include <numeric>
 
-#include "userspace/base/half.h"
 #include "userspace/sim/common/mac_array.h"
 #include "userspace/sim/common/stall.h"
 #include "userspace/sim/common/vector.h"
-#include "userspace/sim/rk3576/converter.h"
+#include "userspace/sim/rk3576/shift.h"
 
 namespace rocket::sim::rk3576 {
+
+int8_t Cna::Lane::Convert(uint8_t byte) const {
+  return std::clamp<int64_t>(RoundShift(byte * scale, shift, Ties::kToEven) + offset, -128, 127);
+}
 
 Bytes Cna::FetchImage() const {
   Bytes image = Fetch(task_.bus, "image", feature_address_,
                       size_t{1} * x_.inputs * y_.inputs * channels_ * element_bytes());
-  for (size_t i = 0; !lanes_.empty() && i < image.size(); ++i) {
-    const auto& [scale, shift, offset] = lanes_[i % lanes_.size()];
-    image[i] =
-        std::clamp<int64_t>(RoundShift(image[i] * scale, shift, Ties::kToEven) + offset, -128, 127);
-  }
+  for (size_t i = 0; !lanes_.empty() && i < image.size(); ++i)
+    image[i] = lanes_[i % lanes_.size()].Convert(image[i]);
   return image;
 }
 
@@ -47,11 +47,11 @@ Bytes Cna::FetchFeatures() const {
 
 // Returns where a weight is stored, counted in elements.
 int64_t Cna::WeightIndex(int kernel, int tap, int channel) const {
-  if (kind_ == kFloatImage) return ((kernel / 16 * taps() + tap) * 16 + kernel % 16) * 4 + channel;
   if (out_.is_float) {
-    const int64_t stored = RoundUp(channels_, 8), first = channel / 32 * 32;
-    const int64_t held = std::min<int64_t>(32, stored - first), together = out_.depthwise ? 1 : 16;
-    return (kernel / 16 * stored + first) * together * taps() +
+    const int64_t stored = packed() ? 4 : RoundUp(channels_, 8), first = channel / 32 * 32;
+    const int64_t held = std::min<int64_t>(32, stored - first);
+    const int64_t together = std::min(16, kernels_ - kernel / 16 * 16);
+    return (kernel / 16 * 16 * stored + first * together) * taps() +
            (tap * together + kernel % 16) * held + channel % 32;
   }
   const int64_t stored_channels = RoundUp(channels_, 16);
@@ -71,28 +71,24 @@ int64_t Cna::WeightIndex(int kernel, int tap, int channel) const {
          (tap * group_kernels + kernel % 32) * group_channels + channel % 32;
 }
 
-// Returns the weights as [kernel][tap][channel]. A depthwise task has two kernels, whose results
+// Returns int8 weights as [kernel][tap][channel]. A depthwise task has two kernels, whose results
 // add.
 std::vector<int16_t> Cna::FetchWeights() const {
   const Bytes stored = Fetch(task_.bus, "weights", weight_address_, weight_bytes_);
   std::vector<int16_t> weights(kernels_ * taps() * channels_);
   int16_t* next = weights.data();
   // This many channels lie side by side.
-  const int run = kind_ == kDirect && !out_.is_float ? 32 : 1;
+  const int run = kind_ == kDirect ? 32 : 1;
   for (int kernel = 0; kernel < kernels_; ++kernel) {
     for (int tap = 0; tap < taps(); ++tap) {
       for (int channel = 0; channel < channels_; channel += run) {
         const int64_t index = WeightIndex(kernel, tap, channel);
-        if (out_.is_float) {
-          *next++ = Load<int16_t>(stored, 2 * index);
-        } else {
-          next = std::copy_n(reinterpret_cast<const int8_t*>(&stored[index]),
-                             std::min(run, channels_ - channel), next);
-        }
+        next = std::copy_n(reinterpret_cast<const int8_t*>(&stored[index]),
+                           std::min(run, channels_ - channel), next);
       }
     }
   }
-  if (out_.depthwise && !out_.is_float && task_.Assumes("zero-point-byte", "plus-128")) {
+  if (out_.depthwise && task_.Assumes("zero-point-byte", "plus-128")) {
     // The vendor's global average has 127 and 0x80 for every weight, and a bias to match 255.
     std::replace(weights.begin() + taps() * channels_, weights.end(), -128, 128);
   }
@@ -101,41 +97,16 @@ std::vector<int16_t> Cna::FetchWeights() const {
 
 void Cna::Gather(const Bytes& features, int out_y, int out_x, int16_t* patch) const {
   for (int tap = 0; tap < taps(); ++tap, patch += channels_) {
-    const int y = out_y * y_.stride - y_.pad + tap / x_.kernel * y_.dilation;
-    const int x = out_x * x_.stride - x_.pad + tap % x_.kernel * x_.dilation;
-    const bool row_inside = y >= 0 && y < y_.inputs;
-    if (row_inside && x >= 0 && x < x_.inputs) {
-      const uint8_t* pixel = &features[(y * x_.inputs + x) * channels_ * element_bytes()];
-      if (out_.is_float) {
-        std::memcpy(patch, pixel, 2 * channels_);
-      } else {
-        std::copy_n(reinterpret_cast<const int8_t*>(pixel), channels_, patch);
-      }
+    const int y = y_.Source(out_y, tap / x_.kernel), x = x_.Source(out_x, tap % x_.kernel);
+    if (y >= 0 && x >= 0) {
+      const uint8_t* pixel = &features[(y * x_.inputs + x) * channels_];
+      std::copy_n(reinterpret_cast<const int8_t*>(pixel), channels_, patch);
     } else if (!packed()) {
       std::fill_n(patch, channels_, static_cast<int8_t>(pad_value_));
     } else {
       // H25: beside a packed image, an idle converter does not apply the pad value.
       for (int lane = 0; lane < channels_; ++lane) {
-        patch[lane] =
-            row_inside && lanes_.empty() ? 0 : static_cast<int8_t>(pad_value_ >> (8 * lane));
-      }
-    }
-  }
-}
-
-// The order in which a board adds is unknown. It matters only where a partial sum is rounded.
-void Cna::MultiplyHalves(const Bytes& features, std::span<const int16_t> weights,
-                         Sums& sums) const {
-  const size_t channels = out_.channels;
-  std::vector<int16_t> patch(taps() * channels_);
-  for (size_t pixel = 0; pixel < sums.inputs.size(); ++pixel) {
-    Gather(features, pixel / out_.width, pixel % out_.width, patch.data());
-    float* const reals = &sums.reals[pixel * channels];
-    for (size_t i = 0; i < patch.size(); ++i) {
-      const float value = FromHalf(patch[i]);
-      if (out_.depthwise) reals[i % channels] += value * FromHalf(weights[i]);
-      for (size_t kernel = 0; !out_.depthwise && kernel < channels; ++kernel) {
-        reals[kernel] += value * FromHalf(weights[kernel * patch.size() + i]);
+        patch[lane] = y >= 0 && lanes_.empty() ? 0 : static_cast<int8_t>(pad_value_ >> (8 * lane));
       }
     }
   }
@@ -176,18 +147,15 @@ void Cna::MultiplyDirect(const Bytes& features, std::span<const int16_t> weights
 
 Sums Cna::Run() const {
   Bytes features = FetchFeatures();
-  std::vector<int16_t> weights = FetchWeights();
   const size_t pixels = out_.width * out_.height;
-  const size_t channels = out_.channels;
-  Sums sums{std::vector<int32_t>(out_.is_float ? 0 : pixels * channels),
-            std::vector<float>(out_.is_float ? pixels * channels : 0),
-            std::vector<int32_t>(pixels)};
+  Sums sums{.inputs = std::vector<int32_t>(pixels)};
   if (out_.is_float) {
-    MultiplyHalves(features, weights, sums);
-  } else if (out_.depthwise) {
-    MultiplyDepthwise(features, weights, sums);
+    sums.reals = MultiplyHalves(features);
   } else {
-    MultiplyDirect(features, weights, sums);
+    std::vector<int16_t> weights = FetchWeights();
+    sums.products.resize(pixels * out_.channels);
+    out_.depthwise ? MultiplyDepthwise(features, weights, sums)
+                   : MultiplyDirect(features, weights, sums);
   }
   task_.retained.rows = {
       .features = std::move(features),

@@ -22,13 +22,16 @@ struct StreamShape {
 
 struct Sums {
   std::vector<int32_t> products;  // [pixel][channel]
-  std::vector<float> reals;       // An fp16 task fills this instead of `products`.
+  std::vector<float> reals;       // An fp16 task fills this instead, as [group][pixel][lane].
   // The sum of each pixel's window, which the weights' zero point multiplies.
   std::vector<int32_t> inputs;
 };
 
 class Cna {
  public:
+  // This bit of the reuse mode probably makes a task use the features that are in the buffer.
+  static constexpr int64_t kReusesFeatures = 1 << 30;
+
   explicit Cna(Task& task);
 
   const StreamShape& shape() const { return out_; }
@@ -39,9 +42,17 @@ class Cna {
 
   struct Axis {
     int inputs, kernel, stride, dilation, pad;
+    int upsample;  // A transposed convolution spreads the inputs this far apart.
 
     int Overhang(int outputs) const {
-      return (outputs - 1) * stride + (kernel - 1) * dilation + 1 - pad - inputs;
+      return (outputs - 1) * stride + (kernel - 1) * dilation - pad - (inputs - 1) * upsample;
+    }
+
+    // Returns the input that a tap reads for an output, or -1 if it reads padding.
+    int Source(int output, int tap) const {
+      int at = output * stride - pad + tap * dilation;
+      if (upsample > 1) at = at % upsample == 0 ? at / upsample : -1;
+      return at >= 0 && at < inputs ? at : -1;
     }
   };
 
@@ -65,6 +76,8 @@ class Cna {
   // How the converter changes the unsigned bytes of one channel of a packed image.
   struct Lane {
     int64_t scale, shift, offset;
+
+    int8_t Convert(uint8_t byte) const;
   };
 
   bool packed() const { return kind_ == kImage || kind_ == kFloatImage; }
@@ -76,9 +89,13 @@ class Cna {
   Bytes FetchFeatures() const;
   std::vector<int16_t> FetchWeights() const;
   void Gather(const Bytes& features, int out_y, int out_x, int16_t* patch) const;
-  void MultiplyHalves(const Bytes& features, std::span<const int16_t> weights, Sums& sums) const;
   void MultiplyDepthwise(const Bytes& features, std::span<int16_t> weights, Sums& sums) const;
   void MultiplyDirect(const Bytes& features, std::span<const int16_t> weights, Sums& sums) const;
+
+  // cna_halves.cc
+  std::vector<float> FetchHalfWeights() const;
+  std::vector<int> PixelOrder() const;
+  std::vector<float> MultiplyHalves(const Bytes& stored) const;
 
   Task& task_;
   TaskRegisters& regs_;

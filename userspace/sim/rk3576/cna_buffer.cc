@@ -19,7 +19,9 @@ constexpr int64_t kBankBytes = 65536;
 
 // The second window is known only in the forms that the vendor's compiler gives it.
 void Cna::DecodeBufferWindow() {
-  if (regs_.GetOneOf(cna::kReuseMode, {kFirstWindowMode, 0x10e}) == kFirstWindowMode) {
+  const int64_t flag = regs_.Get(cna::kReuseMode) & kReusesFeatures;
+  if (regs_.GetOneOf(cna::kReuseMode, {kFirstWindowMode | flag, 0x10e | flag}) ==
+      (kFirstWindowMode | flag)) {
     regs_.GetOneOf(cna::kBankHint, {0x404, 0x505});
   } else {
     regs_.GetOneOf(cna::kBankHint, {0x40b, 0x50c});
@@ -68,7 +70,7 @@ void Cna::DecodeReuse() {
   ExpectThat(kept_rows_ > 0 || first_granule_ + row_granules_ * y_.inputs <= feature_area_,
              cna::kFirstGranule, "puts rows past the feature area");
   if (kept_rows_ > 0) regs_.Expect(cna::kContinuesReuse, 1);
-  if (regs_.Get(cna::kContinuesReuse) == 0) return;
+  if (regs_.Get(cna::kContinuesReuse) == 0 || regs_.Get(cna::kReuseMode) & kReusesFeatures) return;
 
   const std::optional<HeldRows>& held = task_.retained.rows;
   if (!held || held->weight_address != weight_address_) {
@@ -108,10 +110,10 @@ void Cna::CheckWeightArea() {
 
   if (out_.depthwise) {
     // As with features, three groups left over take the room of four.
-    const int64_t groups = DivideUp(channels_, 16);
+    const int64_t groups = DivideUp(channels_ * element_bytes(), 16);
     if (weight_bytes_ > area) {
       stall_at(0);
-    } else if (32 * (groups + (groups % 4 == 3)) * taps() > area) {
+    } else if (32 / element_bytes() * (groups + (groups % 4 == 3)) * taps() > area) {
       effects.Damage(12, cna::kWeightBytes, "wraps around the weight area", Outcome::kWrong,
                      {0, 48});
     }

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 // Reads a convolution's geometry from the registers, and checks every copy of it.
 #include <algorithm>
+#include <cstdlib>
 
 #include "userspace/sim/rk3576/cna.h"
 
@@ -65,12 +66,11 @@ void Cna::DecodePrecision() {
              cna::kKind, "is not modelled with this operand type");
   if (!out_.is_float) return;
   regs_.Expect(cna::kPadValue, 0);
-  ExpectThat(out_.depthwise || out_.channels % 16 == 0, core::kChannels,
-             "is not a multiple of 16, in fp16");
   if (out_.vendor_float) {
     regs_.Expect({&cna::kInputPrecision, &cna::kOperandPrecision}, 2);
     return regs_.Expect(cna::kFloatEnable, 1);
   }
+  ExpectThat(out_.channels % 16 == 0, core::kChannels, "is not a multiple of 16, in fp16");
   task_.WrongUnless(29, cna::kInputPrecision, 2);
   task_.WrongUnless(29, cna::kOperandPrecision, 2);
   task_.WrongUnless(29, cna::kFloatEnable, 1);
@@ -84,6 +84,12 @@ void Cna::DecodeWindow() {
   const auto get = [&](const hw::Field& field) { return static_cast<int>(regs_.Get(field)); };
   x_ = {get(cna::kWidth), get(cna::kKernelWidth), get(cna::kStrideX), 1, get(cna::kPadLeft)};
   y_ = {get(cna::kHeight), get(cna::kKernelHeight), get(cna::kStrideY), 1, get(cna::kPadTop)};
+  x_.upsample = regs_.GetOneOf(cna::kUpsampleX, {1, 2, 4, 8});
+  y_.upsample = regs_.GetOneOf(cna::kUpsampleY, {1, 2, 4, 8});
+  if (x_.upsample * y_.upsample > 1) {
+    regs_.Expect({&cna::kStrideX, &cna::kStrideY, &cna::kDilationX, &cna::kDilationY}, 1);
+    regs_.Expect({&cna::kKeepRows, &cna::kPackedEnable}, 0);
+  }
   if (!task_.Assumes("dilation", "hangs")) {
     x_.dilation = get(cna::kDilationX);
     y_.dilation = get(cna::kDilationY);
@@ -115,7 +121,7 @@ void Cna::DecodePadding() {
   }
   const auto check = [&](const Axis& axis, int outputs, const hw::Field& near,
                          const hw::Field& far) {
-    const int span = (axis.kernel - 1) * axis.dilation + 1;
+    const int span = std::max((axis.kernel - 1) * axis.dilation + 1, axis.upsample);
     regs_.Expect(far, std::max(axis.Overhang(outputs), 0));
     ExpectThat(axis.pad < span, near, "is not less than the kernel");
     ExpectThat(axis.Overhang(outputs) < span, far, "is not less than the kernel");
@@ -147,7 +153,8 @@ void Cna::DecodeCube() {
   // With rows of whole granules a pitch has sometimes worked, so that case stays unknown.
   if (x_.inputs * groups % 4 != 0) task_.WrongUnless(33, cna::kRowAdvance, row_granules_);
   regs_.Expect(cna::kRowAdvance, row_granules_);
-  if (!out_.depthwise && task_.Assumes("extra-lanes", "summed")) channels_ = RoundUp(channels_, 16);
+  if (!out_.depthwise && task_.Assumes("extra-lanes", "summed"))
+    channels_ = RoundUp(channels_, 16 / element_bytes());
 }
 
 void Cna::DecodeImage() {
@@ -172,7 +179,7 @@ void Cna::DecodeImage() {
                      {.first_row = 1});
     }
   }
-  regs_.GetOneOf(cna::kFetchChannels, {out_.vendor_float ? 1 : 2, 2, 3, 4});
+  regs_.GetOneOf(cna::kFetchChannels, {1, 2, 3, 4});
   regs_.Expect(cna::kPackedChannels, channels_);
   regs_.Expect({&cna::kPackedEnable, &cna::kGroupLineOff, &core::kPacked}, 1);
   regs_.Expect(cna::kChannels, out_.is_float ? channels_ : 4 * x_.kernel);
@@ -205,6 +212,13 @@ void Cna::DecodeConverter() {
     regs_.Expect(shift, 14);
     regs_.Ignore(offset);
   }
+  // The vendor gives the padding both before and after the converter, so either may be what counts.
+  const uint32_t pixel = on ? regs_.Get(cna::kPadPixel) : 0;
+  for (size_t i = 0; pixel != 0 && i < lanes_.size(); ++i) {
+    const int pad = static_cast<int8_t>(pad_value_ >> 8 * i);
+    ExpectThat(std::abs(lanes_[i].Convert(pixel >> 8 * i) - pad) <= 1, cna::kPadPixel,
+               "does not convert to the pad value");
+  }
 }
 
 void Cna::DecodeWeights() {
@@ -216,7 +230,8 @@ void Cna::DecodeWeights() {
   }
   regs_.Expect(cna::kKernelBytes, kernel_bytes);
 
-  kernels_ = out_.depthwise ? 2 / element_bytes() : RoundUp(out_.channels, 2);
+  kernels_ =
+      out_.depthwise ? 2 / element_bytes() : RoundUp(out_.channels, kind_ == kFloatImage ? 8 : 2);
   weight_bytes_ = kernels_ * kernel_bytes;
   if (out_.depthwise) regs_.Expect(core::kChannels, channels_);
   if (!out_.depthwise && out_.channels % 2 == 1 && regs_.Get(cna::kKernels) == out_.channels) {

@@ -8,7 +8,9 @@
 #include "userspace/sim/rk3576/broken_forms.h"
 #include "userspace/sim/rk3576/cna.h"
 #include "userspace/sim/rk3576/dpu.h"
+#include "userspace/sim/rk3576/half_dpu.h"
 #include "userspace/sim/rk3576/matmul.h"
+#include "userspace/sim/rk3576/moves.h"
 #include "userspace/sim/rk3576/ppu.h"
 #include "userspace/sim/rk3576/standalone_dpu.h"
 
@@ -181,7 +183,8 @@ void Core::Apply(hw::Command command) {
     }
     state_.registers.Write(command.offset, command.value);
     if (command.offset == cna::kReuseMode.offset) {
-      state_.window = cna::kReuseMode.Decode(command.value) != *cna::kReuseMode.usual;
+      state_.window =
+          (cna::kReuseMode.Decode(command.value) & ~Cna::kReusesFeatures) != *cna::kReuseMode.usual;
     }
     LoadTable(command);
   } else if (command.offset == pc::kTaskAddress.offset || command.offset == pc::kWordPairs.offset) {
@@ -245,12 +248,19 @@ void Core::CheckCommonHazards(Task& task) const {
 }
 
 void Core::RunBlocks(Task& task) {
+  const bool clears = state_.blocks == kConvolutionBlocks && IsClearing(task.regs);
+  if (state_.retained.clearings_due > 0 && state_.blocks != kPoolingBlocks && !clears &&
+      !(state_.blocks == kDpuBlocks && IsResize(task.regs))) {
+    task.effects.Spoil("two clearing tasks have not followed the resize before", Outcome::kWrong);
+  }
   if (Matmul::Is(task.regs, state_.blocks)) {
     const Matmul matmul(task, state_.blocks);
     task.regs.ExpectTheRestUsual(state_.blocks);
     matmul.Run();
   } else if (state_.blocks == kConvolutionBlocks) {
     const Cna cna(task);
+    if (clears) return RunClearing(task, cna);
+    if (cna.shape().vendor_float) return RunHalfConvolution(task, cna);
     const Dpu dpu(task, cna.shape());
     task.regs.ExpectTheRestUsual(state_.blocks);
     dpu.Run(cna.Run());
@@ -299,6 +309,7 @@ void Core::ComputeTask() {
   for (const std::string& note : task.effects.notes()) Remark(note);
   if (stalled()) return;
 
+  state_.registers.FinishTask(state_.blocks);
   Raise(pools ? pc::kPpuDone : pc::kDpuDone);
   if (pools_next) {
     state_.blocks = kPoolingBlocks;

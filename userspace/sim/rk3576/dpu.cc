@@ -8,12 +8,6 @@
 #include "userspace/sim/common/stall.h"
 
 namespace rocket::sim::rk3576 {
-namespace {
-
-// Nobody knows what lands in the lanes past the last channel, so nothing may rely on it.
-constexpr uint8_t kDeadLane = 0x6b;
-
-}  // namespace
 
 // A record holds eight channels: int32 biases, int16 input-sum factors (not in a depthwise
 // record), int16 gains. A table of biases alone has one factor, in place of the shift word.
@@ -39,14 +33,13 @@ void Dpu::ConvertChannel(const Sums& sums, int channel, uint32_t word, ByteView 
   for (size_t pixel = 0; pixel < sums.inputs.size(); ++pixel) {
     const size_t from = pixel * shape_.channels + channel;
     const size_t to = pixel * 16 + lane_offset;
+    const size_t real =
+        (channel / kHalfLanes * sums.inputs.size() + pixel) * kHalfLanes + channel % kHalfLanes;
     if (format_ == Format::kFloat) {
-      Store<float>(plane, to, sums.reals[from]);
-    } else if (format_ == Format::kVendorHalf) {
-      const float value = sums.reals[from] + std::bit_cast<float>(k.bias);
-      Store(plane, to, ToHalf(converter_.ToReal(value < 0 ? value * leak_.value_or(1) : value)));
+      Store<float>(plane, to, sums.reals[real]);
     } else if (format_ == Format::kHalf) {
       const float value =
-          (sums.reals[from] + std::bit_cast<float>(k.bias)) * FromHalf(k.gain) * converter_.gain();
+          (sums.reals[real] + std::bit_cast<float>(k.bias)) * FromHalf(k.gain) * converter_.gain();
       Store<uint16_t>(plane, to, narrows_ ? ToHalf(value) : std::bit_cast<uint32_t>(value));
     } else {
       const int64_t sum =
@@ -56,8 +49,8 @@ void Dpu::ConvertChannel(const Sums& sums, int channel, uint32_t word, ByteView 
       }
       const int64_t value = shift.Apply(sum * k.gain);
       if (format_ == Format::kInt8) {
-        plane[to] =
-            second_ ? converter_.ToInt8(value, &*second_, second[to]) : converter_.ToInt8(value);
+        plane[to] = second_ ? converter_.ToInt8(value, channel, &*second_, second[to])
+                            : converter_.ToInt8(value, channel);
       } else {
         Store<int32_t>(plane, to, value + converter_.offset());
       }
@@ -114,14 +107,11 @@ void Dpu::WriteDenseInt32(const Sums& sums) const {
 void Dpu::Run(const Sums& sums) const {
   if (format_ == Format::kDenseInt32) return WriteDenseInt32(sums);
 
-  const uint32_t word =
-      format_ == Format::kVendorHalf
-          ? 0
-          : Load<uint32_t>(Fetch(task_.bus, "the shift word", shift_word_address_, 4), 0);
+  const auto word = Load<uint32_t>(Fetch(task_.bus, "the shift word", shift_word_address_, 4), 0);
   if (format_ == Format::kPartialInt32) return WritePartialInt32(sums, word);
   for (int group = 0; group < writer_.groups(); ++group) {
     const Bytes second = second_ ? second_->FetchGroup(group) : Bytes();
-    Bytes plane(sums.inputs.size() * 16, kDeadLane);
+    Bytes plane(sums.inputs.size() * 16, Writer::kDeadLane);
     const int end = ConvertPlainly(sums, group, word, plane)
                         ? 0
                         : std::min((group + 1) * writer_.lanes, shape_.channels);

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 // After a convolution, the DPU applies each channel's bias and gain, which DPU_RDMA fetches, and
-// converts the result to the output's format.
+// converts the result to the output's format. half_dpu.h has the vendor's set-up for fp16.
 #pragma once
 
 #include <cstdint>
@@ -23,7 +23,6 @@ class Dpu {
     kPartialInt32,  // The int8 stage with only its width changed.
     kDenseInt32,
     kHalf,
-    kVendorHalf,  // fp16 with a table that holds only biases.
     kFloat,
   };
 
@@ -38,7 +37,6 @@ class Dpu {
   void DecodeFormat();
   void DecodeInt8Stage();
   void DecodeFloatStage();
-  void DecodeVendorFloatStage();
   void DecodeWideStage();
   void DecodeTable();
   void DecodeWriterSwitches();
@@ -58,7 +56,6 @@ class Dpu {
   Converter converter_;
   Format format_ = Format::kInt8;
   std::optional<SecondOperand> second_;
-  std::optional<float> leak_;  // The slope for negative floats.
   bool biases_only_ = false;
   bool narrows_ = false;
   int64_t coefficient_address_ = 0, shift_word_address_ = 0;

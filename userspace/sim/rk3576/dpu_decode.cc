@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
 // Recognises the DPU's known configurations, and models what a board does with a mixture of them.
-#include "userspace/base/half.h"
 #include "userspace/sim/common/stall.h"
 #include "userspace/sim/rk3576/dpu.h"
 
@@ -19,12 +18,12 @@ constexpr uint32_t kInt4Mode = 0x000280a1;
 }  // namespace
 
 Dpu::Dpu(Task& task, const StreamShape& shape)
-    : task_(task), regs_(task.regs), shape_(shape), writer_(Writer::OfDpu(task)), converter_(task) {
-  regs_.Expect({&dpu::kWidth, &dpu::kWriterWidth, &rdma::kWidth}, shape.width);
-  regs_.Expect({&dpu::kHeight, &dpu::kWriterHeight, &rdma::kHeight}, shape.height);
-  regs_.Expect({&dpu::kChannels, &dpu::kWriterChannels, &rdma::kChannels}, shape.channels);
-  regs_.Expect(dpu::kDepthwise, shape.depthwise);
-  regs_.Expect(dpu::kInputFromMemory, 0);
+    : task_(task),
+      regs_(task.regs),
+      shape_(shape),
+      writer_(Writer::OfConvolution(task, shape)),
+      converter_(task, shape.channels) {
+  regs_.Expect(rdma::kChannels, shape.channels);
   coefficient_address_ = regs_.GetAddress(rdma::kCoefficientAddress);
   shift_word_address_ = regs_.Get(rdma::kShiftWordAddress);
   if (shift_word_address_ % 16 != 0) {
@@ -45,8 +44,6 @@ Dpu::Dpu(Task& task, const StreamShape& shape)
     DecodeWideStage();
   } else if (format_ == Format::kHalf) {
     DecodeFloatStage();
-  } else if (format_ == Format::kVendorHalf) {
-    DecodeVendorFloatStage();
   } else {
     DecodeInt8Stage();
   }
@@ -65,10 +62,6 @@ void Dpu::DecodeFormat() {
     task_.shared.blank_until_power_off = true;
   };
   if (format == 0 && !wide_writer && !shape_.is_float) return;
-  if (shape_.vendor_float) {
-    format_ = Format::kVendorHalf;
-    return;
-  }
   ExpectThat(!shape_.depthwise, dpu::kOutputPrecision, "is not modelled in a depthwise task");
 
   if (format == kWideFormat && wide_writer) {
@@ -197,29 +190,6 @@ void Dpu::DecodeFloatStage() {
   DecodeLastPass();
   narrows_ = regs_.Get(dpu::kNarrowToHalf) != 0;
   if (!narrows_) task_.effects.Note(29, dpu::kNarrowToHalf, "is 0: the low half of fp32 is stored");
-}
-
-// The hazards of fp16 were all measured with the other table, and the vendor's runtime runs whole
-// networks of these tasks. So the sim takes these tasks to be free of them.
-void Dpu::DecodeVendorFloatStage() {
-  const int64_t fetch = shape_.depthwise ? regs_.GetOneOf(rdma::kBsFetch, {0x110})
-                                         : regs_.GetOneOf(rdma::kBsFetch, {0x100, 0x108});
-  const bool leaks = (fetch & StageConstants::kGain) != 0;
-  if (leaks)
-    leak_ = FromHalf(StageConstants::FetchFrom(task_, fetch, rdma::kShiftWordAddress).gain);
-  biases_only_ = true;
-  regs_.ExpectRegister(dpu::kOutputPrecision, kHalfFormat);
-  regs_.ExpectRegister(rdma::kDepthwise, shape_.depthwise ? 0x40010052 : 0x40010050);
-  regs_.GetOneOf(rdma::kEwFetch, {1, 0x41});
-  regs_.Expect(dpu::kBsControl, 0x100092);
-  regs_.Expect(dpu::kWriterMode, shape_.depthwise ? 0x310 : 0x710);
-  regs_.Expect(dpu::kBsOperands, leaks ? 6 : shape_.depthwise ? 0 : 2);
-  regs_.Expect(dpu::kOwBits1916, leaks ? 0 : 2);
-  regs_.Expect({&dpu::kOdBypass, &dpu::kSizeE1}, shape_.depthwise);
-  regs_.Expect(dpu::kPassGroups, writer_.pass_groups);
-  regs_.Expect(dpu::kRgpCounter, 0);
-  regs_.Expect(dpu::kNarrowToHalf, 1);
-  DecodeLastPass();
 }
 
 void Dpu::DecodeWideStage() {

@@ -1,25 +1,13 @@
 // SPDX-License-Identifier: MIT
-// What DPU_RDMA fetches besides a table for each channel. All of it is inferred from the vendor's
-// programs, whose results then agree with their operators' arithmetic.
 #pragma once
+
+#include <span>
 
 #include "userspace/sim/rk3576/task.h"
 
 namespace rocket::sim::rk3576 {
 
-// The constants of a DPU stage. A block of 16-byte slots holds the ones that the fetch register
-// names, in the order of the members below.
-struct StageConstants {
-  static constexpr uint32_t kOffset = 0x02, kGain = 0x08, kShifts = 0x10;
-
-  static StageConstants FetchFrom(Task& task, uint32_t named, const hw::Field& address);
-
-  int32_t offset = 0;  // It takes two slots. In an fp16 task it is a float's bits.
-  int16_t gain = 1;    // In an fp16 task it is the bits of an fp16 value.
-  uint32_t shifts = 0;
-};
-
-// A second cube, which is added to the first or multiplies it.
+// A second cube, which the DPU combines with the first. It may also be one value for each channel.
 class SecondOperand {
  public:
   static bool IsUsed(const TaskRegisters& regs);
@@ -27,15 +15,25 @@ class SecondOperand {
   // `convolves` says that the first operand is a convolution's result.
   SecondOperand(Task& task, int64_t pixels, bool convolves);
 
+  // Returns an atom for each pixel.
   Bytes FetchGroup(int group) const;
   int64_t Apply(int64_t first, int8_t second) const;
+  // This is for fp16. `values` are [pixel][lane].
+  void Apply(int group, std::span<float> values) const;
 
  private:
+  enum class Operation { kAdd, kSubtract, kMultiply, kDivide, kMaximum, kMinimum };
+
+  void DecodeIntegers(TaskRegisters& regs, bool convolves);
+  void DecodeHalves(Task& task, bool convolves);
+
   Bus& bus_;
   int64_t pixels_;
-  bool multiplies_;
-  int64_t offset_, scale_, shift_;
   int64_t address_, stride_;
+  bool broadcasts_ = false;
+  Operation operation_ = Operation::kAdd;
+  int64_t offset_ = 0, scale_ = 1, shift_ = 0;
+  float factor_ = 1;  // It multiplies an fp16 sum or difference.
 };
 
 }  // namespace rocket::sim::rk3576

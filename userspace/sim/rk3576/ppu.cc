@@ -2,9 +2,12 @@
 #include "userspace/sim/rk3576/ppu.h"
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cstdlib>
 
+#include "userspace/base/half.h"
+#include "userspace/sim/common/half_array.h"
 #include "userspace/sim/common/stall.h"
 
 namespace rocket::sim::rk3576 {
@@ -21,6 +24,8 @@ int Average(int sum, unsigned width, unsigned height) {
   return sum < 0 ? -magnitude : magnitude;
 }
 
+uint16_t HalfReciprocal(int kernel) { return ToHalf(65536.0f / kernel); }
+
 }  // namespace
 
 struct Ppu::AxisFields {
@@ -32,7 +37,9 @@ Ppu::Axis Ppu::DecodeAxis(TaskRegisters& regs, const AxisFields& fields) const {
   const Axis axis{get(fields.input), get(fields.output), get(fields.kernel), get(fields.stride),
                   get(fields.pad)};
   regs.Expect(fields.fetched, axis.input);
-  regs.Expect(fields.reciprocal, maximum_ ? 0 : 65536 / axis.kernel);
+  regs.Expect(fields.reciprocal, maximum_  ? 0
+                                 : halves_ ? HalfReciprocal(axis.kernel)
+                                           : 65536 / axis.kernel);
   if (axis.kernel == 1) {
     task_.shared.corrupted_pools = 2;
     task_.effects.Abandon(32, fields.kernel, "is 1, which spoils later pools too", Outcome::kWrong);
@@ -48,8 +55,9 @@ Ppu::Axis Ppu::DecodeAxis(TaskRegisters& regs, const AxisFields& fields) const {
 Ppu::Ppu(Task& task)
     : task_(task),
       writer_(Writer::OfPpu(task)),
+      halves_(task.regs.GetOneOf(ppu_rdma::kElementBytes, {1, 2}) == 2),
       maximum_(task.regs.Get(ppu::kMaximum)),
-      exclude_padding_(!maximum_ && task.regs.Get(ppu::kExcludePadding)),
+      exclude_padding_(!maximum_ && !halves_ && task.regs.Get(ppu::kExcludePadding)),
       channels_(task.regs.Get(ppu::kInputChannels)),
       pad_value_(task.regs.Get(ppu::kPadValue1)) {
   TaskRegisters& regs = task.regs;
@@ -59,8 +67,13 @@ Ppu::Ppu(Task& task)
                   {ppu::kInputHeight, ppu_rdma::kHeight, ppu::kOutputHeight, ppu::kKernelHeight,
                    ppu::kStrideY, ppu::kPadTop, ppu::kPadBottom, ppu::kReciprocalHeight});
   regs.Expect({&ppu::kOutputChannels, &ppu_rdma::kChannels}, channels_);
-  ExpectThat(channels_ % 16 == 0, ppu::kInputChannels, "is not a multiple of 16");
-  if (maximum_) regs.Expect(ppu::kPadValue1, -128);
+  ExpectThat(channels_ % writer_.lanes == 0, ppu::kInputChannels, "does not fill whole atoms");
+  if (halves_) {
+    regs.Expect(ppu::kPadValue1, maximum_ ? ToHalf(-INFINITY) : 0);
+    regs.Expect(ppu::kGroupStrideCopy, 16 * writer_.group_stride + 2);
+  } else if (maximum_) {
+    regs.Expect(ppu::kPadValue1, -128);
+  }
   regs.Expect(ppu::kPadValue2, pad_value_ * (maximum_ ? 1 : 2));
   regs.Expect(ppu::kPadValue3, pad_value_ * (maximum_ ? 1 : 3));
   regs.Expect(ppu::kPadValue4, pad_value_ * (maximum_ ? 1 : 4));
@@ -88,7 +101,7 @@ void Ppu::CheckWindow() {
   if (exclude_padding_ && x_.pad + y_.pad > 0 && task_.Assumes("stale-divisor", "on")) {
     effects.Note(31, ppu::kExcludePadding, "divides by the count of the window before");
   }
-  if (!maximum_) {
+  if (!maximum_ && !halves_) {
     const double taps = x_.kernel * y_.kernel;
     const int64_t reciprocal = int64_t{65536 / x_.kernel} * (65536 / y_.kernel);
     ExpectThat(256 * taps * (1 - taps * reciprocal * 0x1p-32) < 1, ppu::kReciprocalWidth,
@@ -117,13 +130,41 @@ int8_t Ppu::Pool(const Bytes& plane, int out_y, int out_x, int lane, bool stale)
                  std::min(top + y_.kernel, y_.input) - std::max(top, 0));
 }
 
+// The padding changes neither a maximum nor a sum.
+Bytes Ppu::PoolHalves(const Bytes& plane) const {
+  const std::vector<float> inputs = Widened(plane);
+  const float scale = maximum_ ? 1
+                               : FromHalf(HalfReciprocal(x_.kernel)) *
+                                     FromHalf(HalfReciprocal(y_.kernel)) * 0x1p-32f;
+  std::vector<float> outputs(size_t{8} * x_.output * y_.output);
+  for (int pixel = 0; pixel < x_.output * y_.output; ++pixel) {
+    const int top = pixel / x_.output * y_.stride - y_.pad;
+    const int left = pixel % x_.output * x_.stride - x_.pad;
+    std::array<float, 8> lanes;
+    lanes.fill(FromHalf(pad_value_));
+    for (int y = std::max(top, 0); y < std::min(top + y_.kernel, y_.input); ++y) {
+      for (int x = std::max(left, 0); x < std::min(left + x_.kernel, x_.input); ++x) {
+        const float* const tap = &inputs[size_t{8} * (y * x_.input + x)];
+        for (size_t i = 0; i < lanes.size(); ++i)
+          lanes[i] = maximum_ ? Larger(lanes[i], tap[i]) : lanes[i] + tap[i];
+      }
+    }
+    for (size_t i = 0; i < lanes.size(); ++i) outputs[size_t{8} * pixel + i] = lanes[i] * scale;
+  }
+  return Narrowed(outputs);
+}
+
 void Ppu::Run() const {
-  for (int group = 0; group < channels_ / 16; ++group) {
+  for (int group = 0; group < writer_.groups(); ++group) {
     Bytes plane;
     for (int y = 0; y < y_.input; ++y) {
       const int64_t address = source_ + group * source_group_stride_ + y * source_row_stride_;
       const Bytes row = Fetch(task_.bus, "features", address, x_.input * 16);
       plane.insert(plane.end(), row.begin(), row.end());
+    }
+    if (halves_) {
+      writer_.WriteGroup(group, PoolHalves(plane));
+      continue;
     }
     const bool stale = group == channels_ / 16 - 1 && task_.Assumes("stale-divisor", "on");
     Bytes result(x_.output * y_.output * 16);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// The PPU pools what PPU_RDMA fetches.
+// The PPU pools what PPU_RDMA fetches. All that it does in fp16 is inferred from the RK3588.
 #pragma once
 
 #include <cstdint>
@@ -22,9 +22,11 @@ class Ppu {
   Axis DecodeAxis(TaskRegisters& regs, const AxisFields& fields) const;
   void CheckWindow();
   int8_t Pool(const Bytes& plane, int out_y, int out_x, int lane, bool stale) const;
+  Bytes PoolHalves(const Bytes& plane) const;
 
   Task& task_;
   Writer writer_;
+  bool halves_;
   bool maximum_;
   bool exclude_padding_;
   int channels_;

@@ -9,7 +9,7 @@ namespace rocket::sim::rk3576 {
 // Whether the task only carries the entries of the lookup table, and writes nothing.
 bool IsTableLoad(const TaskRegisters& regs);
 
-// Loads a table, or runs an elementwise operation on one or two cubes.
+// Loads a table, moves atoms, or runs an elementwise operation on one or two cubes.
 void RunStandaloneDpu(Task& task);
 
 }  // namespace rocket::sim::rk3576

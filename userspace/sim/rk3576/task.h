@@ -29,6 +29,7 @@ struct RetainedState {
   std::optional<HeldRows> rows;
   LookupTables tables;
   bool next_job_stalls = false;
+  int clearings_due = 0;  // This many clearing tasks have yet to follow the latest resize.
 };
 
 struct Task {

@@ -13,8 +13,12 @@ void TaskRegisters::StartChain() {
   for (auto& entry : values_) entry.second.from_this_chain = false;
 }
 
+uint32_t TaskRegisters::KeyOf(uint32_t offset) const {
+  return 2 * offset + ((kRegisters.Find(offset)->block->enable_mask & second_groups_) != 0);
+}
+
 uint32_t TaskRegisters::Value(uint32_t offset) const {
-  const auto found = values_.find(offset);
+  const auto found = values_.find(KeyOf(offset));
   if (found == values_.end()) {
     Stall("H8: {} ({:#06x}) is not written, and its value after a reset is unknown",
           kRegisters.Find(offset)->name, offset);
@@ -26,7 +30,7 @@ TaskRegisters::Coverage TaskRegisters::CoverageOf(const hw::Block& block) const 
   Coverage coverage;
   for (const hw::Register& reg : kRegisters.all) {
     if (reg.block != &block) continue;
-    const auto found = values_.find(reg.offset);
+    const auto found = values_.find(KeyOf(reg.offset));
     if (found != values_.end() && found->second.from_this_chain) {
       ++coverage.written;
     } else {

@@ -12,14 +12,17 @@ namespace rocket::sim::rk3576 {
 
 using namespace rocket::rk3576;  // NOLINT(google-build-using-namespace)
 
-// A core's block registers, which keep their values until a reset. It tracks which fields the
-// blocks have looked at in this task, so that no value can pass unnoticed: whatever the sim does
-// not understand stalls the task, by name.
+// A core's block registers, which keep their values until a reset. Each block has two groups of
+// them, and its tasks use the groups in turn. This class tracks which fields the blocks have looked
+// at in this task, so that no value can pass unnoticed: whatever the sim does not understand stalls
+// the task, by name.
 class TaskRegisters {
  public:
   void StartChain();
   void StartTask() { seen_.clear(); }
-  void Write(uint32_t offset, uint32_t value) { values_[offset] = {value, true}; }
+  // Moves each of `blocks` on to its other group.
+  void FinishTask(uint32_t blocks) { second_groups_ ^= blocks; }
+  void Write(uint32_t offset, uint32_t value) { values_[KeyOf(offset)] = {value, true}; }
 
   int64_t Get(const hw::Field& field);
   int64_t GetAddress(const hw::Field& field);
@@ -52,9 +55,11 @@ class TaskRegisters {
     bool from_this_chain;
   };
 
+  uint32_t KeyOf(uint32_t offset) const;
   uint32_t Value(uint32_t offset) const;
 
   std::map<uint32_t, Slot> values_;
+  uint32_t second_groups_ = 0;  // These blocks are at their second group.
   std::set<const void*> seen_;  // It holds both fields and whole registers.
 };
 

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "userspace/sim/rk3576/writer.h"
 
+#include <algorithm>
+
 #include "userspace/base/random.h"
 #include "userspace/sim/common/stall.h"
 
@@ -15,17 +17,25 @@ Writer Writer::OfDpu(Task& task) {
   writer.address = regs.GetAddress(dpu::kOutputAddress);
   writer.group_stride = regs.Get(dpu::kGroupStride);
   writer.pass_stride = writer.width * writer.height + regs.Get(dpu::kPassJump);
-  // The low byte of the writer's mode is the same in both; the next says how long a pass is.
-  writer.pass_groups = dpu::kWriterMode.Decode(regs.Peek(dpu::kWriterMode)) == 0x710 ? 2 : 4;
-  if (get(dpu::kInputFromMemory) != 0) {
-    writer.pass_groups = 1;
-    writer.pass_stride = writer.group_stride;
-  }
+  // The second byte of the writer's mode says how long a pass is.
+  const int64_t length = dpu::kWriterMode.Decode(regs.Peek(dpu::kWriterMode)) >> 8;
+  writer.pass_groups = length == 15 ? 1 : length == 7 ? 2 : 4;
   writer.byte_enable = get(dpu::kByteEnable);
   if (writer.byte_enable != 0xffff) task.effects.Note(20, dpu::kByteEnable, "leaves bytes out");
   for (const hw::Field* shift : {&dpu::kDataByteShift, &dpu::kEnableByteShift}) {
     if (get(*shift) != 0) task.effects.Damage(20, *shift, "moves the bytes", Outcome::kWrong);
   }
+  return writer;
+}
+
+Writer Writer::OfConvolution(Task& task, const StreamShape& shape) {
+  Writer writer = OfDpu(task);
+  TaskRegisters& regs = task.regs;
+  regs.Expect({&dpu::kWidth, &dpu::kWriterWidth, &rdma::kWidth}, shape.width);
+  regs.Expect({&dpu::kHeight, &dpu::kWriterHeight, &rdma::kHeight}, shape.height);
+  regs.Expect({&dpu::kChannels, &dpu::kWriterChannels}, shape.channels);
+  regs.Expect(dpu::kDepthwise, shape.depthwise);
+  regs.Expect(dpu::kInputFromMemory, 0);
   return writer;
 }
 
@@ -36,12 +46,27 @@ Writer Writer::OfPpu(Task& task) {
   writer.address = regs.GetAddress(ppu::kOutputAddress);
   writer.group_stride = writer.pass_stride = regs.GetAddress(ppu::kGroupStrideBytes) / 16;
   writer.pass_groups = 1;
+  writer.lanes = get(ppu_rdma::kElementBytes) == 2 ? 8 : 16;
+  writer.row_gap = get(ppu::kRowGap);
   return writer;
+}
+
+void Writer::ExpectPasses(int count, bool convolves) const {
+  TaskRegisters& regs = task.regs;
+  regs.Expect(dpu::kWriterMode, (16 / count - 1) << 8 | (convolves ? 0x10 : 0));
+  regs.Expect(dpu::kPassGroups, count);
+  regs.Expect(dpu::kLastPassGroups, (groups() - 1) % count + 1);
+  regs.Expect(dpu::kOwSrc, count > 1);
+  regs.Expect(dpu::kSizeE0, count > 1 ? 4 : 0);
+  regs.Expect({&dpu::kOdBypass, &dpu::kSizeE1}, count == 4);
+  regs.Expect(dpu::kRgpCounter, 0);
+  const int64_t jump = count * group_stride - int64_t{width} * height;
+  regs.GetOneOf(dpu::kPassJump, {jump, groups() > count ? jump : 0});
 }
 
 int64_t Writer::AddressOf(int group, int row) const {
   const int64_t atom = group / pass_groups * pass_stride + group % pass_groups * group_stride;
-  return address + (atom + row * width) * 16;
+  return address + (atom + row * (width + row_gap)) * 16;
 }
 
 void Writer::WriteRow(int group, int row, ByteView atoms) const {
@@ -64,12 +89,13 @@ void Writer::WriteRow(int group, int row, ByteView atoms) const {
 }
 
 void Writer::WriteGroup(int group, ByteView plane) const {
-  if (!task.effects.damages() && byte_enable == 0xffff) {
-    WriteOutput(task.bus, AddressOf(group, 0), plane);
-    return;
-  }
+  const bool sound = !task.effects.damages() && byte_enable == 0xffff;
+  if (sound && row_gap == 0) return WriteOutput(task.bus, AddressOf(group, 0), plane);
   for (int row = 0; row < height; ++row) {
-    WriteRow(group, row, plane.subspan(size_t{16} * width * row, size_t{16} * width));
+    // A packed output may end within an atom.
+    const ByteView atoms = plane.first(std::min(size_t{16} * width, plane.size()));
+    sound ? WriteOutput(task.bus, AddressOf(group, row), atoms) : WriteRow(group, row, atoms);
+    plane = plane.subspan(atoms.size());
   }
 }
 
