@@ -47,15 +47,28 @@ class Graph:
     def __call__(self, kind: str, *operands: Any, **attributes: Any) -> str:
         return self.many(kind, 1, *operands, **attributes)[0]
 
-    def subgraph(self, body: Callable[[], str | list[str]]) -> onnx.GraphProto:
-        """Returns a graph of the nodes that `body` adds, with the outputs that it returns."""
+    def subgraph(
+        self,
+        body: Callable[..., str | list[str]],
+        inputs: Sequence[tuple[Sequence[int] | None, DTypeLike]] = (),
+    ) -> onnx.GraphProto:
+        """Returns a graph of the nodes that `body` adds, with the outputs that it returns.
+
+        `body` is given a value for each of the `inputs`, which are shapes and types.
+        """
         outer = self.nodes, self.constants, self.prefix
         self.subgraphs += 1
         self.nodes, self.constants, self.prefix = [], [], f"{self.subgraphs}/"
-        outputs = body()
+        given = [
+            helper.make_tensor_value_info(
+                f"{self.prefix}input{i}", helper.np_dtype_to_tensor_dtype(np.dtype(dtype)), shape
+            )
+            for i, (shape, dtype) in enumerate(inputs)
+        ]
+        outputs = body(*(port.name for port in given))
         names = [outputs] if isinstance(outputs, str) else outputs
         ports = [onnx.ValueInfoProto(name=name) for name in names]
-        graph = helper.make_graph(self.nodes, self.prefix, [], ports, self.constants)
+        graph = helper.make_graph(self.nodes, self.prefix, given, ports, self.constants)
         self.nodes, self.constants, self.prefix = outer
         return graph
 

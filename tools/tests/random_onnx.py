@@ -14,6 +14,7 @@ BYTES = (I8, U8)
 NUMBERS = (*FLOATS, *BYTES, I32, I64)
 ANY = (*NUMBERS, BOOL)
 MICROSOFT = "com.microsoft"
+NEWEST_IN_RUNTIME = 26
 
 SETTINGS = onnxruntime.SessionOptions()
 SETTINGS.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
@@ -32,6 +33,12 @@ def recipe(*kinds):
 
 def element_type(dtype):
     return helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
+
+
+def runtime_errs(node):
+    """ONNX Runtime pads a 3-D Col2Im wrongly, and does not crop or blur an unchanged axis."""
+    crops = node.attributes.get("coordinate_transformation_mode") == "tf_crop_and_resize"
+    return node.kind == "Col2Im" or crops or node.attributes.get("antialias")
 
 
 class OnnxGrower(Grower):
@@ -78,6 +85,7 @@ class OnnxGrower(Grower):
 
         graph = helper.make_graph(made, "g", map(port, inputs), map(port, outputs), constants)
         opsets = [helper.make_opsetid("", self.opset), helper.make_opsetid(MICROSOFT, 1)]
+        opsets.append(helper.make_opsetid("ai.onnx.preview", 1))
         return helper.make_model(graph, opset_imports=opsets, ir_version=10), names
 
     def evaluate(self, node, arrays):
@@ -87,7 +95,12 @@ class OnnxGrower(Grower):
                 model, names = self.model([node], fed, node.outputs)
                 try:
                     session = onnxruntime.InferenceSession(model.SerializeToString(), SETTINGS)
-                except runtime.NotImplemented:
+                except (runtime.NotImplemented, runtime.Fail) as error:
+                    known = defs.has(node.kind, NEWEST_IN_RUNTIME) or MICROSOFT in node.kind
+                    if isinstance(error, runtime.Fail) and known:
+                        raise
+                    session = ReferenceEvaluator(model)
+                if runtime_errs(node):
                     session = ReferenceEvaluator(model)
                 self.session = node, (session, names)
             session, names = self.session[1]
@@ -95,6 +108,9 @@ class OnnxGrower(Grower):
             results = [np.asarray(one) for one in session.run(None, feeds)]
         except Exception as error:
             raise NodeRejected from error
+        # Where no size changes, ONNX Runtime and the evaluator disagree on whether anything does.
+        if node.attributes.get("antialias") and results[0].shape == arrays[0].shape:
+            raise NodeRejected
         # ONNX Runtime's Where turns -0 into 0, which a later division would show.
         if node.kind == "Where":
             results = [np.where(*arrays)]

@@ -6,6 +6,10 @@
 #include "userspace/cpu/operands.h"
 #include "userspace/ir/ops/indexing.h"
 #include "userspace/ir/ops/loop.h"
+#include "userspace/ir/ops/mask.h"
+#include "userspace/ir/ops/quantisation.h"
+#include "userspace/ir/ops/recurrent.h"
+#include "userspace/ir/ops/resampling.h"
 
 namespace rocket::cpu {
 
@@ -43,12 +47,25 @@ bool Compute(const BorderPad& pad, const Operands& operands);
 bool Compute(const Gather& gather, const Operands& operands);
 void ResizeToNearest(const Resize& resize, const Operands& operands);
 
+// recurrent.cc, resampling.cc, steps.cc and mask.cc
+bool Compute(const Recurrent& layer, const Operands& operands);
+bool Compute(const Resample& resample, const Operands& operands);
+bool Compute(const GridSample& sample, const Operands& operands);
+bool Compute(const RoiAlign& align, const Operands& operands);
+bool Compute(const AxisMaxPool& pool, const Operands& operands);
+bool Compute(const QuantizeLinear& quantise, const Operands& operands);
+bool Compute(const DequantizeLinear& dequantise, const Operands& operands);
+bool Compute(const DynamicQuantizeLinear& quantise, const Operands& operands);
+bool Compute(const AttentionMask& mask, const Operands& operands);
+
 // operators.cc
 bool Compute(const If& choice, const Operands& operands);
 bool Compute(const Loop& loop, const Operands& operands);
 
-using FastOps = OpList<Convolution, Binary, Unary, Reshape, Transpose, Slice, Concatenate, MatMul,
-                       Attention, AveragePool, MaxPool, Resize, Norm, Softmax, Reduce, ArgMax,
-                       Where, Lookup, Convert, Cast, Pad, BorderPad, Gather, If, Loop>;
+using FastOps =
+    OpList<Convolution, Binary, Unary, Reshape, Transpose, Slice, Concatenate, MatMul, Attention,
+           AveragePool, MaxPool, Resize, Norm, Softmax, Reduce, ArgMax, Where, Lookup, Convert,
+           Cast, Pad, BorderPad, Gather, If, Loop, Recurrent, Resample, GridSample, RoiAlign,
+           AxisMaxPool, QuantizeLinear, DequantizeLinear, DynamicQuantizeLinear, AttentionMask>;
 
 }  // namespace rocket::cpu

@@ -65,6 +65,14 @@ bool Compute(const Convert& convert, const Operands& operands) {
 
 bool Compute(const Cast& /*cast*/, const Operands& operands) {
   const DataType from = operands.in().type;
+  if (from == DataType::kFloat32 && operands.out().type == DataType::kInt32) {
+    const auto saturated = [](double x) {
+      return static_cast<int32_t>(std::isnan(x) ? 0 : std::clamp<double>(x, INT32_MIN, INT32_MAX));
+    };
+    std::transform(operands.Input(), operands.Input() + operands.in().elements(),
+                   operands.Output<int32_t>(), saturated);
+    return true;
+  }
   if (from == DataType::kBool) return CastFrom<Truth>(operands);
   if (from == DataType::kUint8) return CastFrom<uint8_t>(operands);
   if (from == DataType::kInt8) return CastFrom<int8_t>(operands);

@@ -9,6 +9,7 @@ import numpy as np
 import onnx_backend
 import pytest
 import random_graphs
+import random_onnx_contrib  # noqa: F401
 import random_sizes  # noqa: F401
 import random_tflite_extras  # noqa: F401
 from onnx import defs
@@ -66,11 +67,10 @@ def test_random_graphs(tmp_path, name, grower):
         (17, lambda g, x: g("Dropout", x, 0.5, True), "training_mode is on"),
         (9, lambda g, x: g.many("BatchNormalization", 5, x, *[[1.0]] * 4)[0], "with output 1"),
         (20, lambda g, x: g("Gelu", x, approximate="quick"), "Gelu with approximate=quick"),
-        (23, lambda g, x: g("Attention", x, x, x, "", x, x), "Attention with input 4"),
         (
             17,
             lambda g, x: g(
-                "Resize", x, "", [1, 1, 1, 0.7], coordinate_transformation_mode="align_corners"
+                "MaxPool", x, kernel_shape=[1, 1], strides=[4, 4], auto_pad="SAME_UPPER"
             ),
             "ONNX and ONNX Runtime disagree",
         ),

@@ -119,6 +119,32 @@ def test_a_constant_condition_leaves_only_its_branch(tmp_path):
     expect_from_model_and_program(model, [X, np.array(True)], [-np.abs(X)])
 
 
+def test_the_branches_may_differ_in_shape(tmp_path):
+    def case(g, x, c):
+        inner = g("Greater", g("ReduceSum", x), np.float32(0))
+
+        def then():
+            return choose(g, inner, lambda: g("Flatten", x), lambda: g("Flatten", x, axis=2))
+
+        return g("Neg", choose(g, c, then, lambda: g("Flatten", x, axis=3)))
+
+    model = build(tmp_path / "m", case)
+    session = rocket_npu.Session(model, device="sim")
+    for x, c, axis in ((np.abs(X), True, 1), (-np.abs(X), True, 2), (X, False, 3)):
+        expected = -x.reshape(np.prod(x.shape[:axis]), -1)
+        np.testing.assert_array_equal(session.run(x, c)[0], expected, strict=True)
+
+
+def test_a_branch_need_not_suit_the_sizes_unless_it_is_taken(tmp_path):
+    def case(g, x, c):
+        return choose(g, c, lambda: g("Reshape", x, [7, -1]), lambda: g("Neg", x))
+
+    session = rocket_npu.Session(build(tmp_path / "m", case), device="sim")
+    np.testing.assert_array_equal(session.run(X, False)[0], -X)
+    with pytest.raises(rocket_npu.InputError, match=r"then_branch: .* cannot become"):
+        session.run(X, True)
+
+
 def test_inspect_lists_it(tmp_path):
     model = build(tmp_path / "m", outer_layer)
     (_, _, choice) = rocket_json("inspect", model)["operators"]
@@ -152,13 +178,8 @@ def test_between_calibrated_layers(tmp_path):
 @pytest.mark.parametrize(
     ("otherwise", "message"),
     [
-        (
-            lambda g, x, c: g("Flatten", x),
-            "else_branch: its output 0 is float32 2x270, not float32",
-        ),
-        (lambda g, x, c: g("IsNaN", x), "else_branch: its output 0 is bool"),
         (lambda g, x, c: [g("Neg", x), g("Abs", x)], "its else_branch has 2 output(s), not 1"),
-        (lambda g, x, c: g("Tan", x), "else_branch: unsupported operator: Tan"),
+        (lambda g, x, c: g("Optional", x), "else_branch: unsupported operator: Optional"),
         (lambda g, x, c: g("Neg", "nowhere"), "'nowhere' is read before it is written"),
         (lambda g, x, c: g("Abs", choose(g, x, lambda: x, lambda: x)), "is not one boolean"),
         (lambda g, x, c: nested(g, x, c, DEEPEST), "nest deeper than the limit of 6"),

@@ -180,12 +180,11 @@ def test_constants_in_typed_lists(tmp_path, kind):
         (lambda g, x: g("Tan", g("Cosh", x)), "unsupported operators: Cosh, Tan"),
         (lambda g, x: g("Add", x, "Add1:0"), "operator 1 (Add Add1): 'Add1:0' is read before"),
         (lambda g, x: g("Reshape", x, [7, -1]), "operator 1 (Reshape Reshape1): float32"),
-        (lambda g, x: conv(g, x, 4, 7), "has shape 4x1x1x7, not 4x1x1x8"),
+        (lambda g, x: conv(g, x, 4, 7), "has 8 channels, and its weights 1 groups of 7"),
         (lambda g, x: g("MatMul", x, x), "cannot be multiplied"),
         (lambda g, x: g("Pad", x, [0] * 8, mode="reflect"), "Pad with mode=reflect"),
         (lambda g, x: g("ConstantOfShape", [2**14] * 2), "past the limit of 64 MiB"),
         (lambda g, x: g("Expand", x, [2**20, 2, 8, 9, 10]), "limit of 2047 MiB"),
-        (lambda g, x: g.many("DynamicQuantizeLinear", 3, x), "float model with --calibrate"),
     ],
 )
 def test_errors_name_the_operator_or_the_limit(tmp_path, case, message):

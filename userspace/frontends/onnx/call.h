@@ -210,8 +210,17 @@ void AddLosses(Handlers& handlers);
 void AddPadding(Handlers& handlers);
 void AddReductions(Handlers& handlers);
 void AddSignal(Handlers& handlers);
-void AddTransformer(Handlers& handlers);
-// This one must be called last, because it looks up the others.
+void AddAttention(Handlers& handlers);
+void AddBlocks(Handlers& handlers);
+void AddFused(Handlers& handlers);
+void AddFusedAttention(Handlers& handlers);
+void AddLoops(Handlers& handlers);
+void AddNorms(Handlers& handlers);
+void AddPools(Handlers& handlers);
+void AddRecurrent(Handlers& handlers);
+void AddSampling(Handlers& handlers);
+// These two must be called last, because they look up the others.
+void AddInteger(Handlers& handlers);
 void AddQuantised(Handlers& handlers);
 
 const Handlers& AllHandlers();

@@ -45,6 +45,7 @@ enum class AttributeProto {
   kG = 6,
   kFloats = 7,
   kInts = 8,
+  kStrings = 9,
   kType = 20,
   kRefAttrName = 21
 };

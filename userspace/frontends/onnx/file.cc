@@ -114,6 +114,7 @@ Attribute ParseAttribute(ByteView message, Builder& builder, int depth) {
     if (field.Is(S::kI) || field.Is(S::kInts)) field.AppendTo(attribute.integers);
     if (field.Is(S::kF) || field.Is(S::kFloats)) field.AppendTo(attribute.floats);
     if (field.Is(S::kS)) attribute.text = field.Text();
+    if (field.Is(S::kStrings)) attribute.texts.push_back(field.Text());
     if (field.Is(S::kRefAttrName)) attribute.reference = field.Text();
     if (field.Is(S::kT)) attribute.tensor = field.View();
     if (field.Is(S::kG))

@@ -26,6 +26,7 @@ struct Attribute {
   std::shared_ptr<const Body> graph;
   // Within a function, it may stand for the caller's attribute of this name.
   std::string_view reference;
+  std::vector<std::string_view> texts;
 };
 
 struct Node {

@@ -44,7 +44,8 @@ class Inliner {
   }
 
   const Attribute& Counted(const Attribute& attribute) {
-    builder_.Spend(sizeof(Attribute) + 8 * (attribute.integers.size() + attribute.floats.size()));
+    builder_.Spend(sizeof(Attribute) + 8 * (attribute.integers.size() + attribute.floats.size()) +
+                   16 * attribute.texts.size());
     return attribute;
   }
 

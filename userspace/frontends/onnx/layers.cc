@@ -1,82 +1,16 @@
 // SPDX-License-Identifier: MIT
-// ONNX's operators that have weights or a window.
+// ONNX's operators that have weights.
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "userspace/base/error.h"
-#include "userspace/frontends/onnx/call.h"
+#include "userspace/frontends/convolution.h"
+#include "userspace/frontends/onnx/windows.h"
 #include "userspace/ir/validate.h"
 
 namespace rocket::onnx {
 namespace {
-
-Shape Sizes(Call& call, std::string_view attribute, size_t count, int otherwise) {
-  const Shape sizes = ToShape(call.List(attribute));
-  Require(sizes.empty() || sizes.size() == count, "its {} has {} values, not {}", attribute,
-          sizes.size(), count);
-  return sizes.empty() ? Shape(count, otherwise) : sizes;
-}
-
-[[noreturn]] void RefuseAmbiguous(const char* what) {
-  Fail(ErrorKind::kUnsupported, "ONNX and ONNX Runtime disagree on {}", what);
-}
-
-struct WindowGeometry {
-  Window window;
-  Shape output;                 // This is in ONNX's order, with the input's channels.
-  bool passes_padding = false;  // A window ends beyond the padding.
-};
-
-// The spatial axes come after the batch and the channels.
-WindowGeometry ReadWindow(Call& call, const Shape& kernel, bool transposed = false) {
-  WindowGeometry result{.output = call.ShapeOf(call.In(0))};
-  const size_t axes = kernel.size();
-  if (axes != 1 && axes != 2)
-    Fail(ErrorKind::kUnsupported, "its window has {} axes, not 1 or 2", axes);
-  Require(result.output.size() == axes + 2, "its input has shape {}", Describe(result.output));
-  const Shape strides = Sizes(call, "strides", axes, 1),
-              dilations = Sizes(call, "dilations", axes, 1),
-              pads = Sizes(call, "pads", 2 * axes, 0),
-              extra = Sizes(call, "output_padding", axes, 0);
-  const std::string_view mode = call.Text("auto_pad", "NOTSET");
-  const bool same = mode == "SAME_UPPER" || mode == "SAME_LOWER";
-  const Shape declared = ToShape(call.List("kernel_shape"));
-  Require(declared.empty() || declared == kernel, "its kernel_shape is not that of its weights");
-  Require(mode == "NOTSET" || mode.empty() || std::ranges::all_of(pads, std::logical_not()),
-          "it has both pads and auto_pad");
-  Require(same || mode == "NOTSET" || mode == "VALID" || mode.empty(), "its auto_pad is unknown");
-  for (size_t i = 0; i < axes; ++i) {
-    WindowAxis& axis = i + 1 == axes ? result.window.x : result.window.y;
-    axis = {kernel[i], strides[i], dilations[i], pads[i]};
-    Validate(axis);
-    const int64_t inputs = result.output[i + 2], padding = int64_t{pads[i]} + pads[i + axes];
-    int64_t outputs = 0;
-    if (transposed) {
-      const int64_t whole = (inputs - 1) * axis.stride + axis.span() + extra[i];
-      outputs = same ? inputs * axis.stride : whole - padding;
-      if (same && whole < outputs)
-        RefuseAmbiguous("auto_pad with a kernel smaller than its stride");
-      if (same) axis.pad = (whole - outputs + (mode == "SAME_LOWER")) / 2;
-    } else if (same) {
-      outputs = ApplyPadding(Padding::kSame, inputs, axis);
-      if (call.node().type.ends_with("Pool") && axis.Overhang(inputs, outputs) < -1)
-        RefuseAmbiguous("auto_pad with a kernel smaller than its stride");
-      if (mode == "SAME_LOWER") axis.pad = std::max<int64_t>(axis.Overhang(inputs, outputs), 0);
-    } else {
-      const int64_t room = inputs + padding - axis.span();
-      outputs = std::max<int64_t>(room + axis.stride, 0) / axis.stride;
-      const bool one_more = call.Integer("ceil_mode", 0) != 0 && room > -axis.stride &&
-                            room % axis.stride != 0 && outputs * axis.stride < inputs + axis.pad;
-      if (one_more && mode == "VALID") RefuseAmbiguous("ceil_mode with auto_pad=VALID");
-      outputs += one_more;
-      result.passes_padding |= one_more;
-      Require(outputs > 0, "its window of {} is larger than its padded input of {}", axis.span(),
-              inputs + padding);
-    }
-    result.output[i + 2] = ToSize(outputs);
-  }
-  return result;
-}
 
 // Gives `conv` its constants, and returns its input. The weights are input 1, whose axes are taken
 // in `order` and then seen as `shape`; its `output_axis` runs over the output channels. The bias is
@@ -88,7 +22,6 @@ TensorId AttachWeights(Call& call, Convolution& conv, const Order& input_order, 
   const Value& source = call.In(1);
   const Tensor& held = call.Constant(source);
   Require(call.In(0).real && source.real, "its input and weights must be floats");
-  if (call.float_type() != DataType::kFloat32) Fail(ErrorKind::kUnsupported, "it is of doubles");
   TensorId input = call.InOrder(call.In(0), input_order);
   const int channels = held.shape[output_axis];
   std::vector<double> biases =
@@ -135,31 +68,111 @@ TensorId AttachWeights(Call& call, Convolution& conv, const Order& input_order, 
   return input;
 }
 
-void ImportConv(Call& call) {
-  const Shape weights = call.Constant(call.In(1)).shape;
-  Require(weights.size() >= 3, "its weights have shape {}", Describe(weights));
-  WindowGeometry geometry = ReadWindow(call, {weights.begin() + 2, weights.end()});
-  const int rank = weights.size(), groups = ToSize(call.Integer("group", 1));
-  const bool depthwise = groups > 1 && groups == geometry.output[1] && weights[1] == 1;
+// Whether the weights and any bias can be the constants of a Convolution.
+bool HasConstantWeights(Call& call) {
+  return call.In(1).constant && (!call.Has(2) || call.In(2).constant) &&
+         call.float_type() == DataType::kFloat32;
+}
+
+// Convolves input 0 with the weights of input 1, and adds the bias of input 2.
+Value Convolved(Call& call, WindowGeometry geometry, int groups) {
+  const Shape weights = call.ShapeOf(call.In(1));
+  const int rank = weights.size();
+  Require(int64_t{weights[1]} * groups == geometry.output[1],
+          "its input has {} channels, and its weights {} groups of {}", geometry.output[1], groups,
+          weights[1]);
+  if (!HasConstantWeights(call) || rank > 5) {
+    const Composer c(call);
+    const Value rows = WindowRows(call, call.In(0), geometry, groups);
+    const Value result =
+        FeatureMapOf(call, c.Product(rows, WeightRows(call, call.In(1), groups), true), geometry);
+    return call.Has(2) ? c.Add(result, ByChannel(call, call.In(2), rank)) : result;
+  }
+  const bool volume = rank == 5, depthwise = groups > 1 && weights[1] == 1 && !volume;
   Convolution conv{
-      .window = geometry.window, .depthwise = depthwise, .groups = depthwise ? 1 : groups};
+      .window = geometry.Planar(), .depthwise = depthwise, .groups = depthwise ? 1 : groups};
   const Order order = ChannelsLast(rank);
-  std::vector<int> axes = Arranged(PlainOrder(rank), order);
-  Shape shape = {weights[0], conv.window.y.kernel, conv.window.x.kernel, weights[1]};
+  std::vector<int> axes = volume ? Order{0, 3, 4, 2, 1} : Arranged(PlainOrder(rank), order);
+  Shape shape = {weights[0], conv.window.y.kernel, conv.window.x.kernel,
+                 weights[1] * (volume ? weights[2] : 1)};
   if (depthwise) {
     std::swap(axes.front(), axes.back());
     std::swap(shape.front(), shape.back());
   }
   const TensorId input = AttachWeights(call, conv, order, 0, axes, shape);
   geometry.output[1] = weights[0];
-  call.Return(call.Apply(conv, {input}, call.Floats(geometry.output, order), order, true));
+  const Tensor output = call.Floats(geometry.output, order);
+  return call.Wrap(volume
+                       ? AppendConvolution3d(call.builder(), conv, geometry.axes[0], input, output)
+                       : AppendConvolution(call.builder(), conv, input, output),
+                   order, true);
+}
+
+void ImportConv(Call& call) {
+  const WindowGeometry geometry = ReadConvolution(call);
+  call.Return(Convolved(call, geometry, ReadGroups(call)));
+}
+
+// With a stride of s, every s-th output of a 1-D transposed convolution reads the same taps. So it
+// is an ordinary convolution with s times the channels, and multiplies no zeros.
+Value TransposedByPhases(Call& call, const WindowGeometry& geometry) {
+  const Composer c(call);
+  const WindowAxis& axis = geometry.axes[0];
+  const int batch = geometry.output[0], inputs = geometry.output[1], length = geometry.output[2];
+  const int outputs = c.Size(call.In(1), 1), channels = ToSize(int64_t{axis.stride} * outputs);
+  const int taps = DivideUp(axis.kernel, axis.stride), skipped = axis.pad % axis.stride;
+  Value weights = call.In(1);
+  if (const int missing = taps * axis.stride - axis.kernel; missing > 0)
+    weights = Padded(call, weights, {0, 0, 0}, {0, 0, missing}, c.Number(weights, 0));
+  weights = c.Reverse(c.Reshape(weights, {inputs, outputs, taps, axis.stride}), 2);
+  weights = c.Reshape(c.Permute(weights, {3, 1, 0, 2}), {channels, inputs, taps});
+  OptionalValue bias = c.Optional(2);
+  if (bias) bias = c.Reshape(Expanded(call, *bias, {axis.stride, outputs}), {channels});
+  const int positions = DivideUp(int64_t{skipped} + length, axis.stride);
+  Call inner(call.context(), call.node(), {call.In(0), weights, bias});
+  const WindowAxis window{.kernel = taps, .pad = taps - 1 - axis.pad / axis.stride};
+  const Value phases = Convolved(inner, {{window}, {}, {batch, inputs, positions}}, 1);
+  const Value whole = c.Reshape(c.MoveAxis(phases, 1, 2),
+                                {batch, ToSize(int64_t{positions} * axis.stride), outputs});
+  return c.MoveAxis(c.Part(whole, 1, skipped, length), 2, 1);
+}
+
+// Any transposed convolution is an ordinary one, with its kernel reversed, of an input that has
+// been spread out with zeros.
+Value TransposedBySpreading(Call& call, WindowGeometry geometry, int groups) {
+  const Composer c(call);
+  Shape shape = c.ShapeOf(call.In(1));
+  const int rank = shape.size(), taps = ElementCount(geometry.Kernel());
+  Require(shape[0] % groups == 0, "{} channels do not make {} groups", shape[0], groups);
+  const Value weights = c.Reshape(call.In(1), {groups, shape[0] / groups, shape[1], taps});
+  shape[0] = std::exchange(shape[1], shape[0] / groups) * groups;
+  const Value reversed = c.Reshape(c.Reverse(c.MoveAxis(weights, 1, 2), 3), shape);
+
+  Pad pad{Shape(rank, 0), Shape(rank, 1)};
+  Shape sizes = geometry.output;
+  for (int i = 1; i < rank - 1; ++i) {
+    WindowAxis& axis = geometry.axes[i - 1];
+    pad.before[i] = axis.span() - 1 - std::exchange(axis.pad, 0);
+    pad.step[i] = std::exchange(axis.stride, 1);
+    sizes[i + 1] = ToSize(sizes[i + 1] + axis.span() - 1);
+  }
+  const Order order = ChannelsLast(rank);
+  const TensorId input = call.InOrder(call.In(0), order);
+  const Value spread = call.Apply(pad, {input}, call.Like(input, sizes, order), order, true);
+  Call inner(call.context(), call.node(), {spread, reversed, c.Optional(2)});
+  return Convolved(inner, geometry, groups);
 }
 
 void ImportConvTranspose(Call& call) {
-  const Shape weights = call.Constant(call.In(1)).shape;
-  if (weights.size() != 4) Fail(ErrorKind::kUnsupported, "its window must have two axes");
-  WindowGeometry geometry = ReadWindow(call, {weights[2], weights[3]}, true);
-  Convolution conv{.window = geometry.window};
+  WindowGeometry geometry = ReadConvolution(call, true);
+  const Shape weights = call.ShapeOf(call.In(1));
+  const int groups = ReadGroups(call);
+  Require(call.In(0).real && call.In(1).real, "its input and weights must be floats");
+  if (groups == 1 && weights.size() == 3 && geometry.axes[0].dilation == 1)
+    return call.Return(TransposedByPhases(call, geometry));
+  if (groups > 1 || weights.size() != 4 || !HasConstantWeights(call))
+    return call.Return(TransposedBySpreading(call, geometry, groups));
+  Convolution conv{.window = geometry.Planar()};
   const Order order = ChannelsLast(4);
   const TensorId input = AttachWeights(call, conv, order, 1, {1, 2, 3, 0},
                                        {weights[1], weights[2], weights[3], weights[0]});
@@ -167,6 +180,23 @@ void ImportConvTranspose(Call& call) {
   const Tensor output = call.Floats(geometry.output, order);
   call.Return(
       call.Wrap(call.builder().AppendTransposedConvolution(conv, input, output), order, true));
+}
+
+// A depthwise convolution that looks back, into the end of the previous call's input.
+void ImportCausalConv(Call& call) {
+  const Composer c(call);
+  const Shape shape = c.ShapeOf(call.In(0), 3);
+  const WindowAxis axis{c.ShapeOf(call.In(1), 3)[2], 1, ToSize(call.Integer("dilation", 1))};
+  Validate(axis);
+  const int kept = axis.span() - 1;
+  const Value past = call.Has(3) ? call.In(3) : c.Zeros(call.In(0), {shape[0], shape[1], kept});
+  Require(c.Size(past, -1) == kept, "its past_state has not {} samples", kept);
+  const Value whole = Shared(c.Join({past, call.In(0)}, 2));
+  Call inner(call.context(), call.node(), {whole, call.In(1), c.Optional(2)});
+  const Value sums = call.Has(0) ? Convolved(inner, {{axis}, {}, shape}, shape[1]) : call.In(0);
+  const bool plain = call.Text("activation", "none") == "none";
+  call.Return(plain ? sums : c.Multiply(sums, c.Unary(Unary::Function::kSigmoid, sums)));
+  call.Return(c.Part(whole, 2, shape[2], kept));
 }
 
 void ImportGeneralGemm(Call& call) {
@@ -209,43 +239,30 @@ void ImportGemm(Call& call) {
   call.Return(call.Apply(conv, {input}, call.Floats(shape, order), order, true));
 }
 
-void ImportPool(Call& call, bool largest) {
-  const WindowGeometry geometry = ReadWindow(call, ToShape(call.List("kernel_shape")));
-  const Order order = ChannelsLast(call.In(0).rank());
-  const TensorId input = call.InOrder(call.In(0), order);
-  if (largest) {
-    return call.Return(call.Apply(MaxPool{geometry.window}, {input},
-                                  call.Like(input, geometry.output, order), order,
-                                  call.In(0).real));
-  }
-  Require(call.In(0).real, "its input must be floats");
-  bool counts = call.Integer("count_include_pad", 0) != 0;
-  if (counts && geometry.passes_padding) {
-    if (!std::ranges::all_of(call.List("pads"), std::logical_not())) {
-      Fail(ErrorKind::kUnsupported, "ceil_mode is not supported together with padding that counts");
-    }
-    counts = false;
-  }
-  call.Return(call.Apply(AveragePool{geometry.window, Activation::kNone, counts}, {input},
-                         call.Floats(geometry.output, order), order, true));
+// Multiplies each row by the matrices that it selects, as a mixture of experts does.
+void ImportGroupedMatMul(Call& call) {
+  const Composer c(call);
+  const Shape shape = c.ShapeOf(call.In(0), 2);
+  const Value rows = c.Reshape(call.In(0), {shape[0], 1, 1, shape[1]});
+  const Value& choices = call.In(2);
+  const Value product =
+      c.Squeeze(c.Product(rows, c.Pick(call.In(1), choices), call.Integer("transB", 0) != 0), 2);
+  call.Return(call.Has(3) ? c.Add(product, c.Pick(call.In(3), choices)) : product);
 }
 
 }  // namespace
 
 void AddLayers(Handlers& handlers) {
-  const auto pool = [](bool largest) { return [=](Call& call) { ImportPool(call, largest); }; };
   handlers.insert({
-      {"AveragePool",
-       {pool(false), 1,
-        "auto_pad ceil_mode count_include_pad dilations=1 kernel_shape pads strides"}},
+      {"CausalConvWithState",
+       {ImportCausalConv, 4, "activation=none activation=silu activation=swish dilation", 2}},
       {"Conv", {ImportConv, 3, "auto_pad dilations group kernel_shape pads strides"}},
       {"ConvTranspose",
        {ImportConvTranspose, 3,
-        "auto_pad dilations group=1 kernel_shape output_padding pads strides"}},
+        "auto_pad dilations group kernel_shape output_padding output_shape pads strides"}},
       {"Gemm", {ImportGemm, 3, "alpha beta transA transB"}},
+      {"GroupedMatMul", {ImportGroupedMatMul, 4, "transB"}},
       {"MatMul", {ImportGemm, 2}},
-      {"MaxPool",
-       {pool(true), 1, "auto_pad ceil_mode dilations=1 kernel_shape pads storage_order strides"}},
   });
 }
 

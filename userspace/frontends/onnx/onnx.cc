@@ -174,8 +174,10 @@ const Handlers& AllHandlers() {
     for (const auto add : {AddCasts, AddEinsum, AddGenerators, AddIndexing, AddLosses, AddPadding,
                            AddReductions, AddSignal})
       add(all);
-    for (const auto add : {AddControl, AddLayers, AddResize, AddArithmetic, AddLogic, AddSelection,
-                           AddShapes, AddTransformer, AddQuantised})
+    for (const auto add :
+         {AddControl, AddLayers, AddResize, AddArithmetic, AddLogic, AddSelection, AddShapes,
+          AddAttention, AddBlocks, AddFused, AddFusedAttention, AddLoops, AddNorms, AddPools,
+          AddRecurrent, AddSampling, AddInteger, AddQuantised})
       add(all);
     return all;
   }();

@@ -1,10 +1,13 @@
 // SPDX-License-Identifier: MIT
 // QuantizeLinear and DequantizeLinear, and the QOperator form in terms of them.
 #include <algorithm>
+#include <cmath>
 #include <utility>
 
 #include "userspace/base/error.h"
-#include "userspace/frontends/onnx/call.h"
+#include "userspace/frontends/onnx/composer.h"
+#include "userspace/frontends/onnx/fields.h"
+#include "userspace/ir/ops/quantisation.h"
 #include "userspace/ir/validate.h"
 
 namespace rocket::onnx {
@@ -30,12 +33,46 @@ Quantization ReadQuantization(Call& call, size_t first) {
 int ScaleAxis(Call& call, const Value& value, const Quantization& quantization, int64_t given) {
   const size_t scales = quantization.scales.size();
   if (scales == 1) return 0;
-  if (!value.constant)
-    Fail(ErrorKind::kUnsupported, "only a constant may have a scale for each channel");
   const int axis = ResolveAxis(given, value.rank());
   Require(scales == static_cast<size_t>(call.ShapeOf(value)[axis]),
           "its {} scales do not fit axis {} of {}", scales, axis, Describe(call.ShapeOf(value)));
   return axis;
+}
+
+// Whether a Tensor can carry the steps of `value`, which are input `first` and the next.
+bool FitsATensor(Call& call, const Value& value, size_t first) {
+  if (call.Integer("block_size", 0) != 0 || !call.In(first).constant ||
+      (call.Has(first + 1) && !call.In(first + 1).constant)) {
+    return false;
+  }
+  const std::vector<double> scales = call.Reals(first);
+  return (value.constant || scales.size() == 1) && std::ranges::all_of(scales, [](double scale) {
+           return scale > 0 && std::isfinite(scale);
+         });
+}
+
+// Appends QuantizeLinear or DequantizeLinear, with the steps that start at input `first`.
+template <typename Op>
+Value WithStepsAsInputs(Call& call, Op op, const Value& value, size_t first, int64_t axis,
+                        DataType type) {
+  const Composer c(call);
+  Shape shape(value.rank(), 1);
+  if (const int64_t block = call.Integer("block_size", 0); block != 0) {
+    op.blocks = {value.order[ResolveAxis(axis, value.rank())], ToSize(block)};
+    shape = c.ShapeOf(call.In(first), value.rank());
+  } else if (const int scales = call.Held(call.In(first)).elements(); scales != 1) {
+    shape[ResolveAxis(axis, value.rank())] = scales;
+  }
+  std::vector<TensorId> operands = {call.InOrder(call.Numeric(value), value.order)};
+  const Value zero = ConstantValue({"zero", DataType::kInt8, {}, {}, Bytes(1)});
+  for (const Value& steps : {call.In(first), c.Optional(first + 1).value_or(zero)}) {
+    const bool single = call.Held(steps).elements() == 1;
+    const Value spread =
+        single ? Expanded(call, c.Reshape(steps, {}), shape) : c.Reshape(steps, shape);
+    operands.push_back(call.InOrder(call.Numeric(spread), value.order));
+  }
+  return call.Apply(op, operands, call.Typed(type, c.ShapeOf(value), value.order), value.order,
+                    IsFloat(type));
 }
 
 Value Dequantise(Call& call, Value value, const Quantization& quantization, int64_t axis) {
@@ -51,13 +88,22 @@ Value Dequantise(Call& call, Value value, const Quantization& quantization, int6
     value.constant = std::make_shared<const Tensor>(std::move(tensor));
     return value;
   }
-  if (!IsEightBit(tensor.type))
-    Fail(ErrorKind::kUnsupported, "'{}' is not of eight bits", tensor.name);
   Graph& graph = call.builder().graph();
   Tensor& held = graph.tensors[value.id];
   if (value.exclusive && std::ranges::binary_search(graph.inputs, value.id)) held = tensor;
   if (held.quantised() && SameEncoding(held, tensor)) return value;
   return call.Apply(Reshape{}, {value.id}, tensor, value.order, true);
+}
+
+// Dequantises an input, whose scale and zero point come next.
+Value DequantiseInput(Call& call, size_t index, int64_t axis) {
+  const Value& value = call.In(index);
+  const DataType type = call.TypeOf(value);
+  if ((value.constant ? IsNarrowInteger(type) : IsEightBit(type)) &&
+      FitsATensor(call, value, index + 1))
+    return Dequantise(call, value, ReadQuantization(call, index + 1), axis);
+  Require(!value.real, "'{}' is no integer", call.Held(value).name);
+  return WithStepsAsInputs(call, DequantizeLinear{}, value, index + 1, axis, DataType::kFloat32);
 }
 
 Value QuantiseConstant(Call& call, const Value& value, Tensor output, int axis) {
@@ -69,14 +115,24 @@ Value QuantiseConstant(Call& call, const Value& value, Tensor output, int axis) 
   }));
 }
 
-Value Quantise(Call& call, Value value, size_t first, DataType otherwise) {
-  Require(call.TypeOf(value) == DataType::kFloat32, "'{}' is not floats", call.Held(value).name);
+// The result has the type of the zero point, and without one ONNX's type `declared`.
+Value Quantise(Call& call, Value value, size_t first, int64_t declared) {
+  Require(call.TypeOf(value) != DataType::kFloat64, "'{}' is of doubles", call.Held(value).name);
+  value = CastTo(call, value, DataType::kFloat32);
   Tensor output = call.Floats(call.ShapeOf(value), value.order);
-  output.type = call.Has(first + 1) ? call.Held(call.In(first + 1)).type : otherwise;
-  const bool narrow = call.Has(first + 1) && call.IsDeclared(call.In(first + 1)) &&
-                      BitsOf(call.In(first + 1).declared) < 8;
-  if (!IsEightBit(output.type) || narrow)
-    Fail(ErrorKind::kUnsupported, "it does not quantise to eight bits");
+  const bool has_zero = call.Has(first + 1);
+  if (has_zero) declared = call.IsDeclared(call.In(first + 1)) ? call.In(first + 1).declared : 0;
+  output.type = has_zero ? call.TypeOf(call.In(first + 1)) : ImportType(declared);
+  const int bits = declared == 0 ? 8 * SizeOf(output.type) : BitsOf(declared);
+  if (IsFloat(output.type) || output.type == DataType::kBool || bits > 16)
+    Fail(ErrorKind::kUnsupported, "it does not quantise to integers of up to 16 bits");
+  if (bits != 8 || !FitsATensor(call, value, first)) {
+    const int least = IsUnsigned(output.type) ? 0 : -(1 << (bits - 1));
+    const QuantizeLinear op{{}, least, least + (1 << bits) - 1};
+    value = WithStepsAsInputs(call, op, value, first, call.Integer("axis", 1), output.type);
+    value.declared = declared;
+    return value;
+  }
   output.quantization = ReadQuantization(call, first);
   const int axis = ScaleAxis(call, value, output.quantization, call.Integer("axis", 1));
   Validate(output);
@@ -97,6 +153,7 @@ struct QOperator {
   std::vector<size_t> operands;  // Each is followed by its scale and zero point.
   size_t output;                 // This input is the output's scale.
   size_t bias = SIZE_MAX;
+  bool has_condition = false;  // The first input is passed on as it is.
 };
 
 void ImportQOperator(Call& call, const QOperator& layout) {
@@ -104,19 +161,21 @@ void ImportQOperator(Call& call, const QOperator& layout) {
   const int axis =
       layout.plain == std::string_view("Conv") || call.Integer("transB", 0) != 0 ? 0 : -1;
   std::vector<std::optional<Value>> inputs;
-  std::vector<Quantization> quantizations;
+  if (call.Held(call.In(layout.operands[0] + 1)).elements() > 1)
+    Fail(ErrorKind::kUnsupported, "its first input has several scales");
   for (const size_t index : layout.operands) {
-    quantizations.push_back(ReadQuantization(call, index + 1));
-    if (inputs.empty() && quantizations[0].scales.size() > 1)
-      Fail(ErrorKind::kUnsupported, "its first input has several scales");
-    inputs.emplace_back(Dequantise(call, call.In(index), quantizations.back(), axis));
+    if (layout.has_condition && inputs.empty()) inputs.emplace_back(call.In(0));
+    inputs.emplace_back(DequantiseInput(call, index, axis));
   }
   if (call.Has(layout.bias)) {
-    Quantization units{quantizations[1].scales, {0}};
-    for (float& scale : units.scales) scale *= quantizations[0].scale() * call.Float("alpha", 1);
-    inputs.emplace_back(Dequantise(call, call.In(layout.bias), units, -1));
+    Quantization units{ReadQuantization(call, layout.operands[1] + 1).scales, {0}};
+    const float input_scale = call.Reals(layout.operands[0] + 1)[0];
+    for (float& scale : units.scales) scale *= input_scale * call.Float("alpha", 1);
+    inputs.emplace_back(
+        Dequantise(call, ConstantValue(call.Constant(call.In(layout.bias))), units, -1));
   }
-  const DataType type = call.Held(call.In(layout.operands[0])).type;
+  const bool is_signed = call.TypeOf(call.In(layout.operands[0])) == DataType::kInt8;
+  const int type = static_cast<int>(is_signed ? schema::DataType::kInt8 : schema::DataType::kUint8);
   Call inner(call.context(), call.node(), std::move(inputs));
   AllHandlers().at(layout.plain).run(inner);
   const Value& result = inner.results()[0];
@@ -128,16 +187,18 @@ void ImportQOperator(Call& call, const QOperator& layout) {
 void AddQuantised(Handlers& handlers) {
   const auto quantise = [](Call& call) {
     const int64_t type = call.Integer("output_dtype", 0);
-    call.Return(Quantise(call, call.In(0), 1, type == 0 ? DataType::kUint8 : ImportType(type)));
+    call.Return(Quantise(call, call.In(0), 1,
+                         type == 0 ? static_cast<int>(schema::DataType::kUint8) : type));
   };
   const auto dequantise = [](Call& call) {
-    call.Return(Dequantise(call, call.In(0), ReadQuantization(call, 1), call.Integer("axis", 1)));
+    call.Return(DequantiseInput(call, 0, call.Integer("axis", 1)));
   };
   for (const std::string domain : {"", "com.microsoft."}) {
     handlers[domain + "QuantizeLinear"] = {
-        quantise, 3, "axis block_size=0 output_dtype precision=0 precision=1 saturate"};
+        quantise, 3, "axis block_size output_dtype precision=0 precision=1 saturate"};
     handlers[domain + "DequantizeLinear"] = {
-        dequantise, 3, "axis block_size=0 output_dtype=0 output_dtype=1 output_dtype=10"};
+        dequantise, 3,
+        "axis block_size output_dtype=0 output_dtype=1 output_dtype=10 output_dtype=16"};
   }
   const auto concat = [](Call& call) {
     QOperator layout{"Concat", {2}, 0};
@@ -163,6 +224,7 @@ void AddQuantised(Handlers& handlers) {
       {"com.microsoft.QLinearMul", {as({"Mul", {0, 3}, 6}), 8}},
       {"com.microsoft.QLinearSigmoid", {as({"Sigmoid", {0}, 3}), 5}},
       {"com.microsoft.QLinearSoftmax", {as({"Softmax", {0}, 3}), 5, "axis opset"}},
+      {"com.microsoft.QLinearWhere", {as({"Where", {1, 4}, 7, SIZE_MAX, true}), 9}},
   });
 }
 

@@ -80,11 +80,8 @@ void RefuseUnsupported(const Model& model, const Body& graph) {
     }
   }
   if (missing.empty()) return;
-  Fail(ErrorKind::kUnsupported, "unsupported operator{}: {}{}", missing.size() > 1 ? "s" : "",
-       Join({missing.begin(), missing.end()}, ", "),
-       missing.contains("DynamicQuantizeLinear")
-           ? ". It is quantised dynamically; use the float model with --calibrate"
-           : "");
+  Fail(ErrorKind::kUnsupported, "unsupported operator{}: {}", missing.size() > 1 ? "s" : "",
+       Join({missing.begin(), missing.end()}, ", "));
 }
 
 }  // namespace rocket::onnx
