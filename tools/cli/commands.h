@@ -24,6 +24,7 @@ struct Options {
   std::string model;
   std::vector<std::string> shapes;
   std::string signature;
+  bool float16_ports = false;
   std::string calibrate;
   std::optional<Normalization> normalization;
   CompileOptions compile;

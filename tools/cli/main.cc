@@ -80,6 +80,8 @@ void AddModel(CLI::App& command, Options& options) {
       ->allow_extra_args(false);
   command.add_option("--signature", options.signature,
                      "Which of a TFLite model's signatures to use");
+  command.add_flag("--float16-ports", options.float16_ports,
+                   "Keep an ONNX model's float16 inputs and outputs in that type");
   command.add_option("--calibrate", options.calibrate,
                      "Quantise a float network from the samples in this folder");
   AddChoice(command, "--normalize", options.normalization, nullptr,

@@ -51,6 +51,7 @@ Inputs Network::ReadInputs() {
 
 ImportOptions Network::ImportOptionsOf() {
   ImportOptions import{.signature = options_.signature,
+                       .float16_ports = options_.float16_ports,
                        .core = options_.core.value_or(0),
                        .array_shape = std::bind_front(&Network::ArrayShape, this)};
   for (const std::string& shape : options_.shapes) import.AddShape(shape);

@@ -59,7 +59,7 @@ def with_constants(model, inputs):
 
 def _held(array):
     """In the wider type that our ports have for ONNX's narrow ones."""
-    return array if array is None else array.astype(HELD.get(array.dtype.name, array.dtype))
+    return array.astype(HELD.get(array.dtype.name, array.dtype))
 
 
 def _alike(results, outputs):
@@ -104,7 +104,7 @@ def verdict(case, model, inputs, outputs, path):
         if value is not None and value.ndim > 0
     }
     try:
-        results = rocket_npu.Session(path, device="sim", shape=shapes).run(*map(_held, inputs))
+        results = rocket_npu.Session(path, device="sim", shape=shapes).run(*inputs)
     except (rocket_npu.InputError, rocket_npu.UnsupportedError):
         return "refused"
     if _same(case, results, outputs):

@@ -14,6 +14,7 @@ import rocket_npu
 
 F16, F32, F64 = np.float16, np.float32, np.float64
 I8, U8, I32, I64, BOOL = np.int8, np.uint8, np.int32, np.int64, np.bool_
+I16, U16, U32, U64 = np.int16, np.uint16, np.uint32, np.uint64
 # Of an inexact operator, as a share of the largest value that it reads or writes.
 ERRORS = {F16: 2e-3, F32: 1e-5, F64: 1e-12}
 MOST_STEPS = 6
@@ -52,6 +53,17 @@ class Node:
     inputs: list
     attributes: dict
     outputs: list = field(default_factory=list)
+
+
+@dataclass
+class Recipe:
+    """Adds a node of that kind to a Grower, with any others that it needs."""
+
+    kind: str
+    function: object
+
+    def __call__(self, grower):
+        self.function(grower, self.kind)
 
 
 def largest(array):
@@ -96,7 +108,7 @@ class Grower:
         if np.issubdtype(dtype, np.integer):
             limits = np.iinfo(dtype)
             whole = limits.bits == 8 or (wild and self.chance(0.5))
-            least, most = (limits.min, limits.max) if whole else (-9, 9)
+            least, most = (limits.min, limits.max) if whole else (max(limits.min, -9), 9)
             return np.asarray(self.random.integers(least, most, shape, dtype, endpoint=True))
         data = np.asarray(self.random.standard_normal(shape) * self.one_of(0.3, 1, 3))
         if self.chance(0.3):  # Such values make ties.
@@ -202,6 +214,12 @@ class Grower:
             if len(self.nodes) >= wanted:
                 break
 
+    @classmethod
+    def seeds_for(cls, kinds, turn):
+        """Seeds whose first node is of one of those kinds. Each turn has other seeds."""
+        chosen = [i for i, one in enumerate(cls.recipes) if one.kind in kinds]
+        return [turn * len(cls.recipes) + i for i in chosen]
+
     def ports(self):
         made = [value for node in self.nodes for value in node.outputs]
         read = [value for node in self.nodes for value in node.inputs]
@@ -232,9 +250,9 @@ class Tally:
     attributes: set = field(default_factory=set)
 
 
-def compare(grower, seeds, path):
+def compare(grower, seeds, path, tally=None):
     """Runs a graph for each seed under default settings."""
-    tally = Tally()
+    tally = tally or Tally()
     for seed in seeds:
         graph = grower(seed)
         graph.grow(seed)

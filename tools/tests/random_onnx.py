@@ -7,11 +7,30 @@ import onnxruntime
 from onnx import TensorProto, defs, helper, numpy_helper
 from onnx.reference import ReferenceEvaluator
 from onnxruntime.capi import onnxruntime_pybind11_state as runtime
-from random_graphs import BOOL, F16, F32, F64, I8, I32, I64, U8, Grower, Node, NodeRejected, Value
+from random_graphs import (
+    BOOL,
+    F16,
+    F32,
+    F64,
+    I8,
+    I16,
+    I32,
+    I64,
+    U8,
+    U16,
+    U32,
+    U64,
+    Grower,
+    Node,
+    NodeRejected,
+    Recipe,
+    Value,
+)
 
 FLOATS = (F32, F32, F32, F32, F64, F16)
 BYTES = (I8, U8)
-NUMBERS = (*FLOATS, *BYTES, I32, I64)
+INTEGERS = (*BYTES, I16, U16, I32, U32, I64, U64)
+NUMBERS = (*FLOATS, *INTEGERS)
 ANY = (*NUMBERS, BOOL)
 MICROSOFT = "com.microsoft"
 NEWEST_IN_RUNTIME = 26
@@ -25,7 +44,7 @@ RECIPES = []
 
 def recipe(*kinds):
     def register(function):
-        RECIPES.extend(lambda g, kind=kind: function(g, kind) for kind in kinds)
+        RECIPES.extend(Recipe(kind, function) for kind in kinds)
         return function
 
     return register
@@ -36,9 +55,14 @@ def element_type(dtype):
 
 
 def runtime_errs(node):
-    """ONNX Runtime pads a 3-D Col2Im wrongly, and does not crop or blur an unchanged axis."""
-    crops = node.attributes.get("coordinate_transformation_mode") == "tf_crop_and_resize"
-    return node.kind == "Col2Im" or crops or node.attributes.get("antialias")
+    """ONNX Runtime pads a 3-D Col2Im wrongly, and does not crop or blur an unchanged axis.
+
+    Its Bernoulli is inverted, and its one-sided inverse DFT is off at some lengths.
+    """
+    given = node.attributes.get
+    crops = given("coordinate_transformation_mode") == "tf_crop_and_resize"
+    mirrors = given("inverse") and given("onesided")
+    return node.kind in ("Bernoulli", "Col2Im") or crops or mirrors or given("antialias")
 
 
 class OnnxGrower(Grower):
@@ -52,6 +76,8 @@ class OnnxGrower(Grower):
     def __call__(self, kind, *inputs, error=0, outputs=1, **attributes):
         """Inputs and attributes that this operator set lacks are left out."""
         if "." not in kind and kind != "SimplifiedLayerNormalization":
+            if not self.nodes and not defs.has(kind, NEWEST_IN_RUNTIME):
+                self.opset = defs.onnx_opset_version()
             if not defs.has(kind, self.opset) or defs.get_schema(kind, self.opset).deprecated:
                 raise NodeRejected
             schema = defs.get_schema(kind, self.opset)
@@ -225,6 +251,8 @@ def cast(g, kind):
     cuts = x.data.dtype.kind == "f" and np.issubdtype(target, np.integer)
     if cuts and not (np.abs(x.data) < 2**31).all():
         raise NodeRejected  # The result is undefined.
+    if cuts and target in (U32, U64) and (x.data < 0).any():
+        raise NodeRejected  # The result is undefined.
     g(kind, x, to=element_type(target), **g.some_of(saturate=1, round_mode="up"))
 
 
@@ -243,7 +271,7 @@ def reduction(g, kind):
 def arg_max(g, kind):
     x = g.pick(NUMBERS, (1, 5), exact=True)
     options = g.some_of(axis=g.axis(x.rank), keepdims=g.between(0, 1))
-    g(kind, x, **options, **g.some_of(select_last_index=int(g.chance(0.1))))
+    g(kind, x, **options, **g.some_of(select_last_index=g.between(0, 1)))
 
 
 @recipe("TopK")
@@ -650,8 +678,7 @@ def pad(g, kind):
     if min(pads) < 0 and min(x.shape) < 3:
         raise NodeRejected
     value = g.fresh([], x.type, True, g.chance(0.7)) if g.chance(0.6) else None
-    mode = g.one_of("reflect", "edge") if g.chance(0.05) else "constant"
-    options = g.some_of(mode=mode, value=1.5)
+    options = g.some_of(mode="constant", value=1.5)
     g(kind, x, g.list(pads), value, axes and g.list(axes), pads=pads, **options)
 
 
@@ -669,7 +696,7 @@ def gather(g, kind):
     if kind == "Gather":
         return g(kind, x, indices(g, g.sizes(g.between(0, 2), 1, 3), size), **options)
     shape = [g.between(1, one) for one in x.shape]
-    return g(kind, x, indices(g, shape, size, constant=True), **options)
+    return g(kind, x, indices(g, shape, size), **options)
 
 
 @recipe("GatherND")

@@ -9,7 +9,7 @@ import litert
 import numpy as np
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
 from flatbuffers import flexbuffers
-from random_graphs import F32, I8, I32, I64, U8, Grower, Node, NodeRejected, Value, largest
+from random_graphs import F32, I8, I32, I64, U8, Grower, Node, NodeRejected, Recipe, Value, largest
 
 BYTES = (I8, I8, U8)
 REALS = (F32, F32, *BYTES)
@@ -24,7 +24,7 @@ RECIPES = []
 
 def recipe(*kinds):
     def register(function):
-        RECIPES.extend(lambda g, kind=kind: function(g, kind) for kind in kinds)
+        RECIPES.extend(Recipe(kind, function) for kind in kinds)
         return function
 
     return register

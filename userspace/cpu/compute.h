@@ -7,6 +7,7 @@
 #include "userspace/ir/ops/indexing.h"
 #include "userspace/ir/ops/loop.h"
 #include "userspace/ir/ops/mask.h"
+#include "userspace/ir/ops/numeric.h"
 #include "userspace/ir/ops/quantisation.h"
 #include "userspace/ir/ops/recurrent.h"
 #include "userspace/ir/ops/resampling.h"
@@ -58,14 +59,18 @@ bool Compute(const DequantizeLinear& dequantise, const Operands& operands);
 bool Compute(const DynamicQuantizeLinear& quantise, const Operands& operands);
 bool Compute(const AttentionMask& mask, const Operands& operands);
 
+// indexing.cc
+bool Compute(const GatherElements& gather, const Operands& operands);
+bool Compute(const Cumulative& cumulative, const Operands& operands);
+
 // operators.cc
 bool Compute(const If& choice, const Operands& operands);
 bool Compute(const Loop& loop, const Operands& operands);
 
-using FastOps =
-    OpList<Convolution, Binary, Unary, Reshape, Transpose, Slice, Concatenate, MatMul, Attention,
-           AveragePool, MaxPool, Resize, Norm, Softmax, Reduce, ArgMax, Where, Lookup, Convert,
-           Cast, Pad, BorderPad, Gather, If, Loop, Recurrent, Resample, GridSample, RoiAlign,
-           AxisMaxPool, QuantizeLinear, DequantizeLinear, DynamicQuantizeLinear, AttentionMask>;
+using FastOps = OpList<Convolution, Binary, Unary, Reshape, Transpose, Slice, Concatenate, MatMul,
+                       Attention, AveragePool, MaxPool, Resize, Norm, Softmax, Reduce, ArgMax,
+                       Where, Lookup, Convert, Cast, Pad, BorderPad, Gather, GatherElements,
+                       Cumulative, If, Loop, Recurrent, Resample, GridSample, RoiAlign, AxisMaxPool,
+                       QuantizeLinear, DequantizeLinear, DynamicQuantizeLinear, AttentionMask>;
 
 }  // namespace rocket::cpu

@@ -231,6 +231,26 @@ class RandomOperators {
     return Finish(pad, inputs, type, out);
   }
 
+  OperatorCase AlongOneAxis() {
+    Shape shape = AnyShape();
+    const int axis = Between(0, shape.size() - 1), size = shape[axis];
+    const DataType type = OneIn(2) ? kFloat : AnyType();
+    const TensorId input = Input(type, shape);
+    if (OneIn(3)) {
+      return Finish(Cumulative{Reduce::Function::kSum, axis, OneIn(2), OneIn(2)}, {input}, type,
+                    shape, type == kFloat ? 1e-35 : 0);
+    }
+    if (type == kFloat && OneIn(2)) {
+      shape[axis] = 1;
+      return Finish(Reduce{Reduce::Function::kLogSumExp, {axis}}, {input}, type, shape, kFine);
+    }
+    for (int& one : shape) one = OneIn(2) ? one : Between(1, one);
+    shape[axis] = Between(1, 2 * size);
+    Tensor indices{"indices", OneIn(2) ? DataType::kInt32 : DataType::kInt64, shape};
+    indices.data = Generate(indices, [&](size_t) { return Between(-size, size - 1); });
+    return Finish(GatherElements{axis}, {input, graph_.Add(indices)}, type, shape);
+  }
+
   static constexpr std::pair<const char*, Maker> kFamilies[] = {
       {"convolutions", &RandomOperators::Convolutions},
       {"pools", &RandomOperators::Pools},
@@ -244,7 +264,8 @@ class RandomOperators {
       {"arithmetic", &RandomOperators::Arithmetic},
       {"conversions", &RandomOperators::Conversions},
       {"selections", &RandomOperators::Selections},
-      {"extensions", &RandomOperators::Extensions}};
+      {"extensions", &RandomOperators::Extensions},
+      {"along one axis", &RandomOperators::AlongOneAxis}};
 
  private:
   static constexpr DataType kFloat = DataType::kFloat32;

@@ -61,6 +61,25 @@ void ReduceFloats(simd::Fold fold, const Reduce& reduce, const Operands& operand
   }
 }
 
+// The largest element's term is exactly 1. Leaving it out of the sum keeps the small ones' digits.
+void LogSumExpOfRows(const Operands& operands) {
+  const size_t length = operands.in().channels();
+  ParallelFor(operands.out().elements(), 2.0 * length, [&](Share share) {
+    std::vector<float> terms(length);
+    for (size_t row = share.first; row < share.end; ++row) {
+      const float* const in = operands.Input() + row * length;
+      const float largest = Simd().fold_row(simd::Fold::kMaximum, in, length);
+      operands.Output()[row] = largest;
+      if (!std::isfinite(largest)) continue;
+      Simd().combine(simd::Arithmetic::kSubtract, {in}, {&largest, 0, true}, 1, length, {},
+                     terms.data(), 0);
+      Simd().map(simd::Function::kExp, 0, 0, terms.data(), length, terms.data());
+      terms[std::find(in, in + length - 1, largest) - in] = 0;
+      operands.Output()[row] += std::log1p(Simd().fold_row(simd::Fold::kSum, terms.data(), length));
+    }
+  });
+}
+
 void SoftmaxOfColumns(float beta, const AxisView& view, const Operands& operands) {
   using enum simd::Arithmetic;
   view.ForEachBand(3, [&](size_t outer, size_t first, size_t count) {
@@ -165,6 +184,9 @@ bool Compute(const Norm& norm, const Operands& operands) {
 
 bool Compute(const Reduce& reduce, const Operands& operands) {
   using enum Reduce::Function;
+  if (reduce.function == kLogSumExp && reduce.axes == std::vector{operands.in().rank() - 1})
+    return InFloats(operands, Scaling::kOther,
+                    [](const Operands& floats) { LogSumExpOfRows(floats); });
   const bool sums = reduce.function == kMean || reduce.function == kSum;
   if (operands.OfIntegers() || reduce.axes.empty() ||
       !(sums || reduce.function == kMaximum || reduce.function == kMinimum))

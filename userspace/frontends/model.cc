@@ -53,7 +53,8 @@ Graph ImportModel(SourceFile& source, const ImportOptions& options) {
 }
 
 Ports ReadPorts(SourceFile& file, const ImportOptions& options) {
-  return LooksLikeTflite(file.contents()) ? TflitePorts(file.contents(), options) : OnnxPorts(file);
+  return LooksLikeTflite(file.contents()) ? TflitePorts(file.contents(), options)
+                                          : OnnxPorts(file, options);
 }
 
 Graph LoadModel(const std::string& path, const ImportOptions& options) {

@@ -43,6 +43,9 @@ struct ImportOptions {
   // A TFLite file may have several entry points. If this is empty, it is the first subgraph.
   std::string signature;
 
+  // An ONNX model's float16 inputs and outputs keep that type, and do not become float32.
+  bool float16_ports = false;
+
   // A .rknn file has a plan for each core. This says which to take.
   int core = 0;
 

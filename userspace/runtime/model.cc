@@ -58,6 +58,7 @@ Model::Model(SourceFile file, const ImportOptions& import, const CompileOptions&
     if (!LooksLikeRknn(contents) && !IsSavedProgram(contents)) return ImportFile(import);
     importer_ = nullptr;
     Require(import.signature.empty(), "only a TFLite model has signatures");
+    Require(!import.float16_ports, "the types of a compiled model's ports cannot change");
     program_ = IsSavedProgram(contents) ? DecodeProgram(contents, DecoderFor)
                                         : LoadRknn(contents, import.core);
     inputs_ = Select(program_->tensors, program_->inputs);

@@ -9,6 +9,8 @@ import numpy as np
 import onnx_backend
 import pytest
 import random_graphs
+import random_indexing  # noqa: F401
+import random_numeric  # noqa: F401
 import random_onnx_contrib  # noqa: F401
 import random_sizes  # noqa: F401
 import random_tflite_extras  # noqa: F401
@@ -35,26 +37,34 @@ def test_onnx_backend_cases(tmp_path):
     print(verdicts)
     assert wrong == []
     assert verdicts.total() == 2 * 2251
-    assert verdicts["fed", "right"] >= 516 and verdicts["stored", "right"] >= 724
-    assert verdicts["fed", "as evaluated"] <= 12 and verdicts["stored", "as evaluated"] <= 12
+    for form in ("fed", "stored"):
+        assert verdicts[form, "right"] >= 2005
+        assert verdicts[form, "as evaluated"] <= 14 and verdicts[form, "random"] <= 6
 
 
 @pytest.mark.parametrize(("name", "grower"), [("onnx", OnnxGrower), ("tflite", TfliteGrower)])
 def test_random_graphs(tmp_path, name, grower):
-    tally = random_graphs.compare(grower, range(GRAPHS), tmp_path / "model")
-    print(f"{tally.right} right, {len(tally.refusals)} refused, {len(tally.wrong)} wrong")
-    assert tally.wrong == []
-    assert len(tally.refusals) < 0.03 * GRAPHS, tally.refusals
     known = rocket_json("operators")[name]
-    assert sorted(tally.right_kinds) == known
     defined = {
         (schema.name, attribute)
         for schema in defs.get_all_schemas_with_history()
         if name == "onnx" and schema.name in known and schema.since_version in range(7, 27)
         for attribute in schema.attributes
     }
-    strings = {("Constant", one) for one in ("sparse_value", "value_string", "value_strings")}
-    assert defined - tally.attributes - strings == set()
+    defined -= {("Constant", one) for one in ("sparse_value", "value_string", "value_strings")}
+    tally = random_graphs.compare(grower, range(GRAPHS), tmp_path / "model")
+    print(f"{tally.right} right, {len(tally.refusals)} refused, {len(tally.wrong)} wrong")
+    assert len(tally.refusals) < 0.03 * GRAPHS, tally.refusals
+    # An operator or an attribute that chance has passed over gets more graphs.
+    for turn in range(100):
+        missed = set(known) - set(tally.right_kinds) | {
+            kind for kind, _ in defined - tally.attributes
+        }
+        seeds = grower.seeds_for(missed, GRAPHS + turn)
+        random_graphs.compare(grower, seeds, tmp_path / "model", tally)
+    assert tally.wrong == []
+    assert sorted(tally.right_kinds) == known
+    assert defined - tally.attributes == set()
 
 
 @pytest.mark.parametrize(
@@ -124,8 +134,9 @@ def test_a_tflite_input_takes_the_sizes_that_its_signature_leaves_open(tmp_path)
     assert "cannot be 2x2x3x32" in error_of("run", model, "--shape", "2x2x3x32")
 
 
-def test_the_cases_that_a_release_got_wrong(corpus, tmp_path):
+def test_the_cases_that_a_release_got_wrong_or_refused(corpus, tmp_path):
     cases = [*corpus.parent.glob("cases/wrong/*"), *corpus.parent.glob("cases/files/*")]
+    cases += [model.parent for model in corpus.parent.glob("cases/refused/*/model.onnx")]
     assert cases
     for case in cases:
         inputs = [word for path in sorted(case.glob("input_*")) for word in ("--input", path)]

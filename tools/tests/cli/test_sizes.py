@@ -10,7 +10,7 @@ import pytest
 import rocket_npu
 from onnx_builder import Graph
 from PIL import Image
-from programs import error_of, rocket, rocket_json
+from programs import error_of, rocket_json
 from tflite_cases import Net
 
 pytestmark = pytest.mark.filterwarnings("ignore:most of")

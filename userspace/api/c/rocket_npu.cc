@@ -116,7 +116,8 @@ rocket::SourceFile FileAt(const char* path) {
 }
 
 rocket_model Open(rocket::SourceFile file, const rocket_model_options& options) {
-  rocket::ImportOptions import{.signature = options.signature == nullptr ? "" : options.signature};
+  rocket::ImportOptions import{.signature = options.signature == nullptr ? "" : options.signature,
+                               .float16_ports = options.float16_ports != 0};
   for (const char* shape : std::span(options.shapes, options.shape_count)) {
     Require(shape != nullptr, "a shape is NULL");
     import.AddShape(shape);

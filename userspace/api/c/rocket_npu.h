@@ -114,6 +114,8 @@ typedef struct {
   rocket_cores cores;
   /* With the name of a TFLite model's signature, the inputs and outputs are that one's. */
   const char* signature;
+  /* If not 0, an ONNX model's float16 inputs and outputs are ROCKET_FLOAT16, not ROCKET_FLOAT32. */
+  int float16_ports;
 } rocket_model_options;
 
 /*

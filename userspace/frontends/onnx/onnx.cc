@@ -113,6 +113,12 @@ class Scope {
   std::map<std::string_view, size_t> reads_left_;
 };
 
+// Returns the type in which the caller passes or gets a tensor.
+DataType TypeOfPort(const Port& port, const ImportOptions& options) {
+  const bool half = options.float16_ports && Is(port.type, schema::DataType::kFloat16);
+  return half ? DataType::kFloat16 : ImportType(port.type);
+}
+
 NamedValues AddInputs(Call& call, const std::vector<Port>& ports, const ImportOptions& options) {
   Graph& graph = call.builder().graph();
   for (const Port& port : ports) graph.declared.push_back({ImportName(port.name), port.shape});
@@ -120,24 +126,31 @@ NamedValues AddInputs(Call& call, const std::vector<Port>& ports, const ImportOp
   NamedValues inputs;
   for (size_t i = 0; i < ports.size(); ++i) {
     const std::string& name = graph.declared[i].name;
-    const DataType type =
-        WithContext(fmt::format("the input '{}'", name), [&] { return ImportType(ports[i].type); });
+    const DataType type = WithContext(fmt::format("the input '{}'", name),
+                                      [&] { return TypeOfPort(ports[i], options); });
     const Tensor input{name, type, shapes[i]};
     // The ids rise, so that the list can be searched.
     const TensorId id = graph.inputs.emplace_back(call.builder().Add(input));
-    inputs[ports[i].name] = input.empty()
-                                ? ConstantValue(input)
-                                : Value{id, nullptr, PlainOrder(input.rank()), IsFloat(type), true};
-    inputs[ports[i].name].declared = ports[i].type;
+    const Order order = PlainOrder(input.rank());
+    Value& value = inputs[ports[i].name];
+    value = input.empty() ? ConstantValue(input) : Value{id, nullptr, order, IsFloat(type), true};
+    if (type == DataType::kFloat16)
+      value = call.Apply(Convert{}, {id}, {name, DataType::kFloat32, input.shape}, order, true);
+    value.declared = ports[i].type;
   }
   return inputs;
 }
 
-void AddOutputs(Call& call, const std::vector<Port>& ports, const std::vector<Value>& values) {
+void AddOutputs(Call& call, const std::vector<Port>& ports, const std::vector<Value>& values,
+                const ImportOptions& options) {
   Graph& graph = call.builder().graph();
   std::set<TensorId> named(graph.inputs.begin(), graph.inputs.end());
   for (size_t i = 0; i < ports.size(); ++i) {
-    TensorId id = call.AsOutput(RoundedTo(call, values[i], ports[i].type));
+    const bool half = options.float16_ports && Is(ports[i].type, schema::DataType::kFloat16);
+    TensorId id = call.AsOutput(half ? values[i] : RoundedTo(call, values[i], ports[i].type));
+    if (half)
+      id =
+          call.builder().Append(Convert{}, {id}, {"", DataType::kFloat16, graph.tensors[id].shape});
     if (!named.insert(id).second)
       id = call.builder().Append(Reshape{}, {id}, graph.tensors[id].Like());
     graph.tensors[id].name = ImportName(ports[i].name);
@@ -145,10 +158,10 @@ void AddOutputs(Call& call, const std::vector<Port>& ports, const std::vector<Va
   }
 }
 
-Tensor AsDeclared(const Port& port) {
+Tensor AsDeclared(const Port& port, const ImportOptions& options) {
   const auto size = [](const Dimension& one) { return one.open ? kOpenSize : *one.size; };
   // Some files do not give an output's type.
-  return {ImportName(port.name), port.type == 0 ? DataType::kFloat32 : ImportType(port.type),
+  return {ImportName(port.name), port.type == 0 ? DataType::kFloat32 : TypeOfPort(port, options),
           port.shape ? Transformed(*port.shape, size) : Shape{kOpenSize}};
 }
 
@@ -192,7 +205,7 @@ bool LooksLikeOnnx(ByteView file) {
          file[1] < 64;
 }
 
-Ports OnnxPorts(SourceFile& file) {
+Ports OnnxPorts(SourceFile& file, const ImportOptions& options) {
   Builder builder(file.contents().size());
   const onnx::Model model = onnx::Parse(file.contents(), builder);
   RefuseUnsupported(model, model.graph);
@@ -201,9 +214,9 @@ Ports OnnxPorts(SourceFile& file) {
   const auto declare = [](const onnx::Port& port) {
     return DeclaredInput{ImportName(port.name), port.shape};
   };
-  return {Transformed(model.graph.inputs, declare),
-          Transformed(model.graph.inputs, onnx::AsDeclared),
-          Transformed(model.graph.outputs, onnx::AsDeclared)};
+  const auto describe = [&](const onnx::Port& port) { return onnx::AsDeclared(port, options); };
+  return {Transformed(model.graph.inputs, declare), Transformed(model.graph.inputs, describe),
+          Transformed(model.graph.outputs, describe)};
 }
 
 Graph ImportOnnx(SourceFile& file, const ImportOptions& options) {
@@ -218,7 +231,7 @@ Graph ImportOnnx(SourceFile& file, const ImportOptions& options) {
   const onnx::Node none;
   onnx::Call call(context, none, {});
   const onnx::NamedValues inputs = onnx::AddInputs(call, model.graph.inputs, options);
-  onnx::AddOutputs(call, model.graph.outputs, ImportNodes(context, model.graph, inputs));
+  onnx::AddOutputs(call, model.graph.outputs, ImportNodes(context, model.graph, inputs), options);
   return context.builder.Finish();
 }
 

@@ -14,6 +14,6 @@ bool LooksLikeOnnx(ByteView file);
 // External data is read from beside the file.
 Graph ImportOnnx(SourceFile& file, const ImportOptions& options = {});
 
-Ports OnnxPorts(SourceFile& file);
+Ports OnnxPorts(SourceFile& file, const ImportOptions& options);
 
 }  // namespace rocket

@@ -28,10 +28,7 @@ Bytes Accumulated(const OpData& op, const Cumulative& kind, auto read) {
   return op.Each([&](size_t i) { return results[i]; });
 }
 
-thread_local std::optional<uint64_t> repeatable_seed;
-
-uint64_t NextSeed(const std::string& name) {
-  if (repeatable_seed) return *repeatable_seed ^ std::hash<std::string>()(name);
+uint64_t FreshSeed() {
   std::random_device device;
   return uint64_t{device()} << 32 | device();
 }
@@ -129,13 +126,8 @@ Bytes Determinant::Evaluate(const OpData& op) {
   });
 }
 
-RepeatableNoise::RepeatableNoise(uint64_t seed)
-    : outer_seed_(std::exchange(repeatable_seed, seed)) {}
-
-RepeatableNoise::~RepeatableNoise() { repeatable_seed = outer_seed_; }
-
 Bytes RandomValues::Evaluate(const OpData& op) const {
-  Random random(seed ? *seed : NextSeed(op.out().name));
+  Random random(seed ? *seed : FreshSeed());
   const double a = op.Real(0), b = op.Real(1);
   return op.Each([&](size_t) {
     // A float holds these 24 bits, so the fraction does not round up to 1.

@@ -61,19 +61,6 @@ struct RandomValues {
   Bytes Evaluate(const OpData& op) const;
 };
 
-// While one exists, the numbers that an unseeded RandomValues gives on this thread depend only on
-// `seed` and on its output's name. That lets two runs of a graph be compared.
-class RepeatableNoise {
- public:
-  explicit RepeatableNoise(uint64_t seed);
-  ~RepeatableNoise();
-  RepeatableNoise(const RepeatableNoise&) = delete;
-  RepeatableNoise& operator=(const RepeatableNoise&) = delete;
-
- private:
-  std::optional<uint64_t> outer_seed_;
-};
-
 // Cuts signals of [batch, samples, parts] into frames of [batch, frames, length, parts], each of
 // which starts `step` samples after the one before.
 struct Frames {

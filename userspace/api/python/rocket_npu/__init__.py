@@ -82,6 +82,9 @@ def _fitted(value: ArrayLike, info: TensorInfo, *, resizable: bool = False) -> N
         and array.max(initial=0) <= 1
     ):
         array = array.astype(info.dtype)
+    # NumPy files the narrow types of ml_dtypes, such as bfloat16 and int4, under this kind.
+    if array.dtype.kind == "V" and np.can_cast(array.dtype, info.dtype) and not info.scale:
+        array = array.astype(info.dtype)
     same_kind = array.dtype.kind == info.dtype.kind
     if not same_kind or (info.dtype.kind != "f" and array.itemsize != info.dtype.itemsize):
         raise InputError(f"the input '{info.name}' is {info.dtype}, not {array.dtype}")
@@ -152,6 +155,7 @@ class Model:
     Without `fp16`, matrix products of floats stay on the CPU.
     `cores` is "one", "frames" for throughput with `map`, or "layers" for latency.
     `signature` names one of a TFLite model's entry points.
+    With `float16_ports`, an ONNX model's float16 inputs and outputs do not become float32.
     """
 
     def __init__(
@@ -165,6 +169,7 @@ class Model:
         fp16: bool = True,
         cores: str = "one",
         signature: str | None = None,
+        float16_ports: bool = False,
     ) -> None:
         named = {} if shape is None else shape if isinstance(shape, Mapping) else {"": shape}
         shapes = [
@@ -184,6 +189,7 @@ class Model:
             no_fp16=not fp16,
             cores=_library.choice(cores, ("one", "frames", "layers"), "cores"),
             signature=None if signature is None else _library.text(signature),
+            float16_ports=float16_ports,
         )
         self._handle = ctypes.c_void_p()
         if isinstance(path, str | os.PathLike):

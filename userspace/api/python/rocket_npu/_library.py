@@ -124,6 +124,7 @@ class Options(ctypes.Structure):
         ("no_fp16", c_int),
         ("cores", c_int),
         ("signature", c_char_p),
+        ("float16_ports", c_int),
     )
 
 
