@@ -59,7 +59,7 @@ TEST(Probes, FindEachHypothesisAndAreNotMisledByTheOthers) {
 }
 
 TEST(Probes, ThatMayNeedARebootRunOnlyByName) {
-  EXPECT_EQ(ProbeCases(0, "").size(), AllProbes().size() - 2);
+  EXPECT_EQ(ProbeCases(0, "").size(), AllProbes().size() - 4);
   EXPECT_EQ(ProbeCases(0, "wide").size(), 0u);
   EXPECT_EQ(ProbeCases(0, "*wide-output").size(), 0u);
   EXPECT_EQ(ProbeCases(0, "wide-output").size(), 1u);

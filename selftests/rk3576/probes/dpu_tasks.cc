@@ -16,8 +16,6 @@ BufferRef AddConstant(Program& program, const char* name, Bytes bytes) {
   return {static_cast<int>(program.buffers.size()) - 1, 0};
 }
 
-BufferRef StartOf(const Program& program, TensorId id) { return program.cubes.at(id).start; }
-
 std::string Add(Bench& bench) {
   const Experiment second_alone = AddOfRamps(0);
   bench.Control("a gain of 0 in the constant block", second_alone);

@@ -6,6 +6,8 @@
 
 namespace rocket::selftest::rk3576 {
 
+inline BufferRef StartOf(const Program& program, TensorId id) { return program.cubes.at(id).start; }
+
 // Returns a ramp whose one task gives (first * `first_gain` + second * 8192) / 16384, where each
 // operand is its byte plus 128. The first is the ramp's input, and the second is SecondOperand() of
 // it.

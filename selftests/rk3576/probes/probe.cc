@@ -23,7 +23,8 @@ void Run(const Probe& probe, Context& context, int core) {
 
 Probes AllProbes() {
   Probes all;
-  for (const auto family : {ArithmeticProbes, FetchProbes, WriterProbes, DpuOnlyProbes}) {
+  for (const auto family :
+       {ArithmeticProbes, FetchProbes, HalfProbes, WriterProbes, DpuOnlyProbes}) {
     for (Probe& probe : family()) all.push_back(std::move(probe));
   }
   std::stable_partition(all.begin(), all.end(),

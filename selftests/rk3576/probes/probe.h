@@ -30,6 +30,7 @@ using Probes = std::vector<Probe>;
 Probes ArithmeticProbes();
 Probes WriterProbes();
 Probes FetchProbes();
+Probes HalfProbes();
 Probes DpuOnlyProbes();
 
 // Returns every probe, with the risky ones last.

@@ -40,6 +40,8 @@ class Core {
   void FailTransfer();
 
   void Reset() { state_ = {}; }
+  // A loss of power ends the harm that a resize does.
+  void ForgetResize() { state_.retained.clearings_due = 0; }
 
  private:
   enum class Phase { kIdle, kFetch, kCompute, kStalled };

@@ -67,14 +67,18 @@ void HalfDpu::LookUp(std::span<float> values) const {
 void HalfDpu::Apply(int group, std::span<float> values) const {
   first_.Apply(group, values);
   second_.Apply(group, values);
-  clamps_.Apply(values);
+  clamps_.Apply(writer_.task, values);
   if (operand_) operand_->Apply(group, values);
-  result_clamps_.Apply(values);
+  result_clamps_.Apply(writer_.task, values);
   if (lookup_) LookUp(values);
 }
 
 void HalfDpu::Write(int group, std::span<float> values) const {
   Apply(group, values);
+  if (writer_.task.Assumes("fp16-overflow", "saturates")) ClampAll(values, -65504, 65504);
+  if (writer_.task.Assumes("fp16-subnormals", "flushed")) {
+    for (float& value : values) value *= std::abs(value) < 0x1p-14f ? 0 : 1;
+  }
   // Nobody knows what lands in the lanes past the last channel, so nothing may rely on it.
   for (int lane = writer_.channels - group * kHalfLanes; lane < kHalfLanes; ++lane) {
     for (size_t i = lane; i < values.size(); i += kHalfLanes) values[i] = NAN;
@@ -83,7 +87,7 @@ void HalfDpu::Write(int group, std::span<float> values) const {
 }
 
 // The hazards of fp16 were all measured with the int8 stage's table, and the vendor's runtime runs
-// whole networks of these tasks. So the sim takes these tasks to be free of them.
+// whole networks of these tasks. So by default the sim takes these tasks to be free of them.
 void RunHalfConvolution(Task& task, const Cna& cna) {
   TaskRegisters& regs = task.regs;
   const StreamShape& shape = cna.shape();
@@ -106,6 +110,10 @@ void RunHalfConvolution(Task& task, const Cna& cna) {
   const HalfDpu stages(task, writer, true);
   regs.ExpectTheRestUsual(kConvolutionBlocks);
 
+  if (task.Assumes("fp16-stage", "harms")) {
+    task.effects.Note(27, dpu::kOutputPrecision, "is wide: later jobs write nothing");
+    task.shared.on_next_job = {27, Outcome::kUnwritten};
+  }
   std::vector<float> sums = cna.Run().reals;
   if (narrows) return WriteAsInt8(stages, writer, sums);
   const size_t count = size_t{kHalfLanes} * shape.width * shape.height;

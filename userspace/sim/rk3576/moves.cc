@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "userspace/sim/rk3576/moves.h"
 
+#include <algorithm>
+
 #include "userspace/sim/common/stall.h"
 #include "userspace/sim/rk3576/writer.h"
 
@@ -48,7 +50,7 @@ void RunResize(Task& task) {
     for (int64_t x = 0; x < row; ++x)
       std::memcpy(&plane[(y * row + x) * 16], &input[(y / factor * width + x / factor) * 16], 16);
   }
-  task.retained.clearings_due = 2;
+  if (task.Assumes("resize-state", "harms")) task.retained.clearings_due = 2;
   writer.WriteGroup(0, plane);
 }
 

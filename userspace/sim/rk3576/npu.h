@@ -18,7 +18,10 @@ class TwoCores : public Npu {
     StartChain(cores_.at(index), first, count);
   }
   std::optional<ChainEnd> Step(int index) override;
-  void PowerCycle() override { shared_.PowerOff(); }
+  void PowerCycle() override {
+    shared_.PowerOff();
+    for (Core& core : cores_) core.ForgetResize();
+  }
 
  private:
   SharedState shared_;

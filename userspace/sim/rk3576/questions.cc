@@ -24,6 +24,11 @@ std::span<const Question> Questions() {
       {"extra-lanes", {"unread", "summed"}},
       {"rounded-stride", {"register", "plane"}},
       {"zero-point-byte", {"plus-128", "minus-128"}},
+      {"fp16-overflow", {"infinity", "saturates"}},
+      {"fp16-subnormals", {"kept", "flushed"}},
+      {"fp16-clamps", {"as-floats", "as-integers"}},
+      {"fp16-stage", {"harmless", "harms"}},
+      {"resize-state", {"harms", "harmless"}},
       {"pointer-bit-0", {"blank", "no-effect"}},
       {"wide-output", {"cleared-by-recovery", "survives-recovery"}},
   };

@@ -132,9 +132,15 @@ Clamps Clamps::OfResult(TaskRegisters& regs) {
   return DecodeClamps(regs, dpu::kEwMin, dpu::kEwMax, dpu::kOutputMin, dpu::kOutputMax);
 }
 
-void Clamps::Apply(std::span<float> values) const {
+void Clamps::Apply(const Task& task, std::span<float> values) const {
+  if (idle()) return;
   const auto [low, high] = RealBounds(*this);
-  if (!idle()) ClampAll(values, low, high);
+  if (task.Assumes("fp16-clamps", "as-floats")) return ClampAll(values, low, high);
+  // That would explain why the usual bounds, which as floats are -0 and a NaN, do nothing.
+  for (float& value : values) {
+    const int64_t bits = std::bit_cast<int32_t>(value);
+    value = std::bit_cast<float>(static_cast<int32_t>(std::min(std::max(bits, least), most)));
+  }
 }
 
 }  // namespace rocket::sim::rk3576

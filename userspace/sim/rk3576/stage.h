@@ -56,7 +56,7 @@ struct Clamps {
   bool idle() const { return least == INT32_MIN && most == INT32_MAX; }
   int64_t Apply(int64_t value) const { return std::clamp(value, least, most); }
   // In an fp16 task a bound is a float's bits, unless it has its usual value.
-  void Apply(std::span<float> values) const;
+  void Apply(const Task& task, std::span<float> values) const;
 
   int64_t least = INT32_MIN, most = INT32_MAX;
 };
