@@ -24,6 +24,12 @@ class LayerTester {
     op_.inputs.push_back(tensors_.size() - 1);
   }
 
+  void QuantiseLast() {
+    const Tensor real = tensors_.back();
+    Tensor& stored = tensors_.back() = {"input", DataType::kInt8, real.shape, {{1.0f / 128}, {3}}};
+    stored.data = Generate(stored, [&](size_t i) { return RealAt(real, real.data, i); });
+  }
+
   // The outputs that `types` does not reach are float32.
   void ExpectAgreement(const OpKind& kind, double tolerance, std::vector<DataType> types = {}) {
     op_.kind = kind;
@@ -68,6 +74,7 @@ TEST(FastLayers, Recurrent) {
     const int steps = 1 + t.Below(5), batch = 1 + t.Below(3), units = 1 + t.Below(40);
     t.Input({steps, batch, layer.gates() * units});
     t.Input({layer.gates() * units, units}, -0.2, 0.2);
+    if (t.Flip()) t.QuantiseLast();
     t.Input({batch, units});
     t.Input({batch}, 0, steps + 1, DataType::kInt32);
     if (layer.cell == Recurrent::Cell::kGru) t.Input({units});

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: MIT
 // The recurrence of RNN, GRU and LSTM layers, in float32.
+#include <utility>
+
 #include "userspace/cpu/compute.h"
 
 namespace rocket::cpu {
@@ -93,15 +95,7 @@ class FloatCell {
   std::vector<float> sums_;
 };
 
-}  // namespace
-
-bool Compute(const Recurrent& layer, const Operands& operands) {
-  const auto floats = [&](TensorId id) { return operands.tensors[id].type == DataType::kFloat32; };
-  // All but the lengths must be floats.
-  if (std::ranges::count_if(operands.inputs, floats) + 1 != std::ssize(operands.inputs) ||
-      !std::ranges::all_of(operands.outputs, floats)) {
-    return false;
-  }
+void RunInFloats(const Recurrent& layer, const Operands& operands) {
   const std::vector<int> lengths = Recurrent::Lengths(operands);
   const size_t batch = lengths.size(), units = operands.out().channels();
   const bool lstm = layer.cell == Recurrent::Cell::kLstm;
@@ -125,6 +119,38 @@ bool Compute(const Recurrent& layer, const Operands& operands) {
   }
   std::ranges::copy(ToBytes(states), operands.results[1].begin());
   if (lstm) std::ranges::copy(ToBytes(cells), operands.results[2].begin());
+}
+
+}  // namespace
+
+// Eight-bit tensors are converted on the way in and out.
+bool Compute(const Recurrent& layer, const Operands& operands) {
+  std::vector<TensorId> ids(operands.inputs.begin(), operands.inputs.end());
+  ids.insert(ids.end(), operands.outputs.begin(), operands.outputs.end());
+  const std::vector<Tensor> given = Select(operands.tensors, ids);
+  const size_t inputs = operands.inputs.size();
+  std::vector<Tensor> tensors = given;
+  std::vector<Bytes> copies(given.size());
+  std::vector<ByteView> data(operands.data.begin(), operands.data.end());
+  std::vector<ByteSpan> results(operands.results.begin(), operands.results.end());
+  for (size_t i = 0; i < given.size(); ++i) {
+    ids[i] = i;
+    if (i == Recurrent::kLengths || given[i].type == DataType::kFloat32) continue;
+    if (!given[i].quantised()) return false;
+    tensors[i] = {"", DataType::kFloat32, given[i].shape};
+    copies[i].resize(tensors[i].bytes());
+    if (i >= inputs) {
+      results[i - inputs] = copies[i];
+    } else {
+      ConvertElements(given[i], std::exchange(data[i], copies[i]), tensors[i], copies[i]);
+    }
+  }
+  const std::span<const TensorId> all = ids;
+  RunInFloats(layer, {{{tensors, all.first(inputs), all.subspan(inputs)}, data}, results});
+  for (size_t i = inputs; i < given.size(); ++i) {
+    if (given[i].quantised())
+      ConvertElements(tensors[i], copies[i], given[i], operands.results[i - inputs]);
+  }
   return true;
 }
 

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: MIT
 // Quantising and dequantising with steps that no Tensor carries.
+#include <utility>
+
 #include "userspace/cpu/compute.h"
 
 namespace rocket::cpu {

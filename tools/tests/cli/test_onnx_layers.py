@@ -138,3 +138,16 @@ def test_what_onnx_runtimes_tools_write(tmp_path, tool, writes):
     # A last bit can move a quantised value by a step.
     np.testing.assert_allclose(run(model, x)[0], expected, 0, 2e-3 * np.ptp(expected))
     assert rocket_npu.Model(model, device="sim").npu_share > 0.4
+
+
+@pytest.mark.parametrize("name", SAVED)
+def test_a_layer_between_calibrated_ones(tmp_path, name):
+    g, x = Graph(21), noise(1, 4, 6, 8)
+    first, *others = SAVED[name](g, g("Conv", g.input("x", x.shape), noise(4, 4, 1, 1, scale=0.1)))
+    if name == "dynamic steps":
+        first = g("DequantizeLinear", first, *others)
+    y = g("Conv", g("Reshape", first, [1, 4, 1, -1]), noise(8, 4, 1, 1))
+    model = g.save(tmp_path / "m", y)
+    calibrated = rocket_npu.Model(model, device="sim", calibrate=[x, -x])
+    (ours,), (theirs,) = rocket_npu.Session(calibrated).run(x), frameworks.onnx_runtime(model, [x])
+    assert np.abs(ours - theirs).max() < 0.05 * np.ptp(theirs)

@@ -184,7 +184,7 @@ void ImportContribRotaryEmbedding(Call& call) {
     positions = c.Add(offsets, c.Reshape(positions, {}));
   }
   int64_t heads = call.Integer("num_heads", 0);
-  if (heads == 0) heads = c.Size(call.In(0), -1) / std::max(2 * c.Size(call.In(2), -1), 1);
+  if (heads == 0) heads = c.Size(call.In(0), -1) / 2 / std::max(c.Size(call.In(2), -1), 1);
   const Value cosines = c.Pick(call.In(2), positions);
   call.Return(Rotated(call, call.In(0), heads, cosines, c.Pick(call.In(3), positions)));
 }

@@ -64,8 +64,9 @@ Value Unpacked(Call& call, const Value& value, int bits) {
     const Value shifted = c.Binary(Binary::Function::kShiftRight, value, c.Number(value, i * bits));
     parts[i] = c.Binary(Binary::Function::kBitAnd, shifted, c.Number(value, (1 << bits) - 1));
   }
+  const int size = ToSize(c.Size(value, -1) * parts.size());
   Shape shape = c.ShapeOf(value);
-  shape.back() = ToSize(shape.back() * parts.size());
+  shape.back() = size;
   return c.Reshape(c.Stack(parts, -1), shape);
 }
 

@@ -1,6 +1,9 @@
 // SPDX-License-Identifier: MIT
 #include "userspace/frontends/onnx/integer.h"
 
+#include <array>
+
+#include "userspace/base/derived.h"
 #include "userspace/frontends/onnx/windows.h"
 #include "userspace/ir/ops/quantisation.h"
 
@@ -42,23 +45,34 @@ CentredOperand Centred(Call& call, const Value& integers, const OptionalValue& z
           std::max(centre - range.min, range.max - centre), remainder};
 }
 
+// Adds up the magnitudes of a constant matrix along `axis`, and returns the largest of those sums.
+int LargestTotal(const Tensor& weights, int axis) {
+  const int zero_point = weights.quantization.zero_point();
+  const size_t rows = weights.shape[0], columns = weights.shape[1];
+  const std::string recipe =
+      fmt::format("largest total {} {} {} {}", Name(weights.type), zero_point, rows, axis);
+  const SharedBytes largest = Derive(weights.data, recipe, [&] {
+    const ByteView data = weights.data;
+    std::vector<int> totals(axis == 0 ? columns : rows);
+    for (size_t row = 0; row < rows; ++row) {
+      for (size_t column = 0; column < columns; ++column) {
+        totals[axis == 0 ? column : row] +=
+            std::abs(IntegerAt(weights.type, data, row * columns + column) - zero_point);
+      }
+    }
+    return ToBytes(std::array{std::ranges::max(totals)});
+  });
+  return Load<int>(largest, 0);
+}
+
 // Returns how much of the depth a product may take at a time, for its float32 sums to be exact.
 int ExactDepth(Call& call, const CentredOperand& left, const CentredOperand& right, int axis) {
   const int depth = call.ShapeOf(right.values)[axis];
   const int safe = kExactInFloat / (left.reach * right.reach);
-  if (depth <= safe || !right.values.constant || right.values.rank() != 2) return safe;
+  const Tensor* const weights = right.values.constant.get();
+  if (depth <= safe || weights == nullptr || weights->rank() != 2 || weights->empty()) return safe;
   // Real weights are far smaller than the largest ones would be.
-  const Tensor& weights = *right.values.constant;
-  std::vector<int> totals(weights.shape[1 - axis]);
-  const int zero_point = weights.quantization.zero_point(), rows = weights.shape[0];
-  const ByteView data = weights.data;
-  for (int row = 0, columns = weights.shape[1]; row < rows; ++row) {
-    for (int column = 0; column < columns; ++column) {
-      totals[axis == 0 ? column : row] +=
-          std::abs(IntegerAt(weights.type, data, row * columns + column) - zero_point);
-    }
-  }
-  return totals.empty() || std::ranges::max(totals) <= kExactInFloat / left.reach ? depth : safe;
+  return LargestTotal(*weights, axis) <= kExactInFloat / left.reach ? depth : safe;
 }
 
 // Returns the exact int32 product of two matrices less their zero points, which must broadcast to

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: MIT
 // ONNX's norms, and those that ONNX Runtime fuses with the steps before them.
+#include <cfloat>
+
 #include "userspace/frontends/onnx/windows.h"
 
 namespace rocket::onnx {
@@ -117,19 +119,24 @@ void ImportMeanVarianceNorm(Call& call) {
                        c.Add(deviation, c.Number(deviation, call.Float("epsilon", 1e-9)))));
 }
 
-// The squares of floats could overflow, so the norm is taken in doubles.
+// The values are first divided by the largest of them, so that their squares keep within range.
 void ImportLpNorm(Call& call) {
+  using enum Binary::Function;
   const Composer c(call);
   Require(call.In(0).real, "its input must be floats");
-  const Value value = CastTo(call, call.In(0), DataType::kFloat64);
+  const bool wide = call.TypeOf(call.In(0)) == DataType::kFloat64;
+  const auto as_divisor = [&](const Value& value) {
+    return c.Binary(kMaximum, value, c.Number(value, wide ? DBL_MIN : FLT_MIN));
+  };
   const Composer::Axes axis = {call.Integer("axis", -1)};
+  const auto sizes = [&](const Value& value) { return c.Unary(Unary::Function::kAbs, value); };
+  const Value largest = Reduced(call, Reduce::Function::kMaximum, sizes(call.In(0)), axis, true);
+  const Value finite = c.Binary(kMinimum, largest, c.Number(largest, wide ? DBL_MAX : FLT_MAX));
+  const Value value = c.Divide(call.In(0), as_divisor(finite));
   const Value norm = call.Integer("p", 2) == 1
-                         ? c.Sum(c.Unary(Unary::Function::kAbs, value), axis)
+                         ? c.Sum(sizes(value), axis)
                          : c.Unary(Unary::Function::kSqrt, c.Sum(c.Multiply(value, value), axis));
-  // Zeros stay as they are.
-  const Value is_zero = c.Binary(Binary::Function::kEqual, norm, c.Number(norm, 0));
-  const Value divisor = c.Add(norm, CastTo(call, is_zero, DataType::kFloat64));
-  call.Return(CastTo(call, c.Divide(value, divisor), call.TypeOf(call.In(0))));
+  call.Return(c.Divide(value, as_divisor(norm)));
 }
 
 void ImportLocalResponseNorm(Call& call) {
