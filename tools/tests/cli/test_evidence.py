@@ -109,6 +109,8 @@ def test_replay_fails_when_an_input_byte_is_changed(corpus, tmp_path):
         tasks = map(fields_of, rocket_json("dump", job)["tasks"])
         names = ["CNA.feature_address", "PPU_RDMA.source_address", "DPU_RDMA.ew_address"]
         names.append("DPU_RDMA.source_address")
+        # A task that loads a table has a source address, but does not read it.
+        tasks = [task for task in tasks if task.get("DPU.lut_mode") != 0xFF0000]
         source = next(task[n] for task in tasks for n in names if isinstance(task.get(n), dict))
         buffers = json.loads((job / "job.json").read_text())["buffers"]
         file = job / next(one["file"] for one in buffers if one["name"] == source["buffer"])
