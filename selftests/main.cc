@@ -47,6 +47,7 @@ Cases Plan(const DeviceInfo& device, const Options& options) {
     AddOperators(cases, core);
     AddTransformers(cases, core);
     suites.add_tuned(cases, core);
+    AddHalves(cases, core);
     suites.add_findings(cases, core);
   }
   if (!options.core) AddAllCores(cases);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "selftests/harness.h"
+#include "userspace/ir/graph.h"
 
 namespace rocket::selftest {
 
@@ -17,6 +18,9 @@ void AddSweep(Cases& cases, int core, const std::vector<int>& channel_counts);
 void AddLayers(Cases& cases, int core);
 void AddOperators(Cases& cases, int core);
 void AddTransformers(Cases& cases, int core);
+void AddHalves(Cases& cases, int core);
+// Returns the networks of those cases.
+std::vector<Graph> HalfGraphs();
 void AddAllCores(Cases& cases);
 
 // The cases that name a chip's registers. They are in selftests/<chip>/.

@@ -6,6 +6,7 @@
 #include "selftests/network_check.h"
 #include "selftests/norm_case.h"
 #include "selftests/rk3576/suites.h"
+#include "selftests/suites.h"
 #include "userspace/base/random.h"
 #include "userspace/ir/branching.h"
 #include "userspace/npu/segments.h"
@@ -47,6 +48,8 @@ const Example* ExampleOf(Form form) {
     const TensorId x = net.Input({1, 12, 10, 48}), y = net.Input(net.shape(x));
     add({net.Finish({net.Map(Binary{Binary::Function::kMultiply}, {x, y})})});
     for (const Graph& graph : TunedGraphs()) add({graph});
+    for (const Graph& graph : HalfGraphs())
+      add({graph, {.reuse_memory = true, .least_float_work = 1}});
     for (const DataType type : {DataType::kInt8, DataType::kFloat32}) add({MatmulOfInputs(type)});
     add({NormCase({.tokens = 5}).graph, {.reuse_memory = true, .norm_form = NormForm::kNpu}});
     add({SyntheticNetwork(1, DataType::kInt8, {1, 8, 8, 32}, 120).Convolve({}).graph(),

@@ -27,12 +27,14 @@ struct Totals {
   int64_t constant_bytes = 0;
   int64_t activation_bytes = 0;
   double modelled_us = 0;
+  double npu_time_share = 0;
   std::vector<double> operator_us;
 };
 
 Totals AddUp(const Program& program) {
   const cost::Estimate estimate(program, DecoderFor, program.chip->rates.default_mhz);
   Totals totals{.modelled_us = estimate.time,
+                .npu_time_share = estimate.time > 0 ? estimate.npu_time / estimate.time : 0,
                 .operator_us = std::vector<double>(program.placements.size())};
   for (const auto& [index, layer] : estimate.Layers()) totals.operator_us[index] = layer.time;
   for (const Step& step : program.steps) totals.submits += std::holds_alternative<NpuStep>(step);
@@ -53,6 +55,7 @@ void PrintAsJson(const Program& program, const Totals& totals) {
             {"activation_bytes", totals.activation_bytes},
             {"live_bytes", program.live_bytes},
             {"npu_share", program.NpuShare()},
+            {"npu_time_share", totals.npu_time_share},
             {"modelled_ms", totals.modelled_us / 1e3},
             {"forms", FormsOf(program).Names()},
             {"warnings", program.warnings}};
@@ -63,6 +66,7 @@ void PrintAsJson(const Program& program, const Totals& totals) {
     json["operators"].push_back({{"operator", placement.name},
                                  {"runs_on", placement.on_npu() ? "NPU" : "CPU"},
                                  {"why_cpu", placement.on_npu() ? Json() : Json(placement.why_cpu)},
+                                 {"fp16", placement.half},
                                  {"route", placement.route},
                                  {"forms", forms[json["operators"].size()].Names()},
                                  {"macs", placement.macs},
@@ -79,8 +83,11 @@ void PrintTotals(const Program& program, const Totals& totals) {
   fmt::print("{} task(s) in {} submit(s); NPU memory: {} KiB constants, {} KiB activations\n",
              totals.tasks, totals.submits, DivideUp(totals.constant_bytes, 1024),
              DivideUp(totals.activation_bytes, 1024));
-  fmt::print("modelled at {} MHz: {:.2f} ms; rocket bench has each layer's share\n",
-             program.chip->rates.default_mhz, totals.modelled_us / 1e3);
+  fmt::print(
+      "modelled at {} MHz: {:.2f} ms, of which {:.0f}% is the NPU's; rocket bench has each layer's "
+      "share\n",
+      program.chip->rates.default_mhz, totals.modelled_us / 1e3,
+      std::floor(100 * totals.npu_time_share));
 }
 
 void PrintAsText(const Program& program, const Totals& totals) {
@@ -90,7 +97,10 @@ void PrintAsText(const Program& program, const Totals& totals) {
   for (const Placement& placement : program.placements) {
     table.push_back(
         {std::to_string(table.size() - 1), placement.name,
-         Describe(program.tensors[placement.output].shape), placement.on_npu() ? "NPU" : "CPU",
+         Describe(program.tensors[placement.output].shape),
+         placement.half       ? "NPU, fp16"
+         : placement.on_npu() ? "NPU"
+                              : "CPU",
          placement.on_npu() ? std::to_string(placement.tasks) : "",
          placement.on_npu() || placement.folded
              ? placement.route

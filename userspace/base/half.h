@@ -3,9 +3,12 @@
 #pragma once
 
 #include <bit>
+#include <cstddef>
 #include <cstdint>
 
 namespace rocket {
+
+inline constexpr float kLargestHalf = 65504;
 
 inline float FromHalf(uint16_t bits) {
   const uint32_t magnitude = bits & 0x7fff;
@@ -28,5 +31,9 @@ inline uint16_t ToHalf(float value) {
   // A carry out of the fraction adds to the exponent.
   return sign | (magnitude - (112 << 23) + 0xfff + (magnitude >> 13 & 1)) >> 13;
 }
+
+// These two convert runs of values, whose fp16 side may lie at any alignment.
+void NarrowToHalves(const float* from, size_t count, uint8_t* to);
+void WidenHalves(const uint8_t* from, size_t count, float* to);
 
 }  // namespace rocket

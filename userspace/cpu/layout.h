@@ -7,6 +7,8 @@
 
 namespace rocket::cpu {
 
+// These three are for eight-bit tensors.
+//
 // Writes each group that holds a channel. Its lanes past the last channel get the zero point.
 void Pack(const Tensor& tensor, ByteView nhwc, const CubeLayout& layout, const WriteView& cube,
           bool as_unsigned = false);

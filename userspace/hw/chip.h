@@ -30,6 +30,7 @@ struct Limits {
   int direct_pass;  // The DPU writes this many channels at a time.
   int depthwise_pass;
   int depthwise_weight_bytes;  // Each depthwise weight takes this much room.
+  int half_kernel_bytes;       // This bounds the weights of a depthwise task in fp16.
   int direct_channels;
   int weight_bytes;
   int packed_channels;  // These two bound a first layer that reads a packed image.

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
-// How the NPU stores a feature map: as int8, in planes ("groups") of 16-byte atoms, each atom
-// holding 16 channels of one pixel.
+// How the NPU stores a feature map: in planes ("groups") of 16-byte atoms, each atom holding some
+// channels of one pixel. An eight-bit tensor is held as int8, and a float32 one as fp16.
 #pragma once
 
 #include "userspace/base/ranges.h"
@@ -9,7 +9,7 @@
 namespace rocket {
 
 inline constexpr int kAtomBytes = 16;
-inline constexpr int kGroupChannels = 16;
+inline constexpr int kGroupChannels = 16;  // An atom has this many of int8.
 // An operator that works in cubes has at most this many inputs, since a Session holds a view of
 // each on its stack.
 inline constexpr size_t kMaxInputsInCubes = 64;
@@ -22,10 +22,16 @@ inline int Int8ZeroPoint(const Tensor& tensor, int channel = 0) {
   return tensor.quantization.zero_point(channel) - Int8Shift(tensor.type);
 }
 
-// Returns how many groups hold the tensor's channels.
-inline int64_t Groups(const Tensor& tensor) { return DivideUp(tensor.channels(), kGroupChannels); }
+// Returns how many bytes one of the tensor's elements takes in its cube.
+inline int CubeElementBytes(const Tensor& tensor) { return IsFloat(tensor.type) ? 2 : 1; }
+inline int GroupChannels(const Tensor& tensor) { return kAtomBytes / CubeElementBytes(tensor); }
 
-// Tells whether the same int8 in their cubes means the same value.
+// Returns how many groups hold the tensor's channels.
+inline int64_t Groups(const Tensor& tensor) {
+  return DivideUp(tensor.channels(), GroupChannels(tensor));
+}
+
+// Tells whether the same element in their cubes means the same value.
 inline bool SameInCube(const Tensor& a, const Tensor& b) {
   return a.quantization.scale() == b.quantization.scale() && Int8ZeroPoint(a) == Int8ZeroPoint(b);
 }
@@ -54,7 +60,8 @@ struct CubeLayout {
   int64_t Extent(const Tensor& tensor) const { return Offset(tensor.batch() - 1, Groups(tensor)); }
   // Returns how many bytes of one group of one image hold `tensor`.
   int64_t PlaneBytes(const Tensor& tensor) const {
-    return tensor.pixels() * (interleaved ? tensor.channels() : kAtomBytes);
+    return tensor.pixels() *
+           (interleaved ? tensor.channels() * CubeElementBytes(tensor) : kAtomBytes);
   }
   // Returns all the bytes that hold `tensor`.
   Ranges RangesOf(const Tensor& tensor) const;

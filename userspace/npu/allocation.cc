@@ -47,7 +47,7 @@ std::map<const Node*, BufferRef> AllocateCubes(const Partition& partition,
     };
     if (const auto* pack = std::get_if<PackStep>(&events[time])) port(pack->tensor, pack->source());
     if (const auto* unpack = std::get_if<UnpackStep>(&events[time]))
-      port(unpack->tensor, unpack->tensor);
+      port(unpack->tensor, unpack->destination());
     const auto* const* held = std::get_if<const Node*>(&events[time]);
     if (held == nullptr || !(*held)->uses_cubes()) continue;
     const Node& node = **held;

@@ -57,19 +57,8 @@ class NpuElementwise : public NpuOperator {
   int width_ = PlaneWidth(atoms(), 128);
 };
 
-}  // namespace
-
-void ReadsGroupGaps(const Addresses& at, int image, const Tensor& shape, MemoryPlanner& memory) {
-  for (const Cube& input : at.inputs) {
-    for (int group = 0; group < Groups(shape); ++group) {
-      memory.ReadsPadding(input.At(image, group, shape.pixels()),
-                          (input.layout.group_stride - shape.pixels()) * kAtomBytes, 0);
-    }
-  }
-}
-
-NpuOperatorPtr PlanArithmetic(const Binary& binary, const Tensor& a, const Tensor& b,
-                              const Tensor& output, int64_t group_stride, const Target& target) {
+ElementwiseTask::Function FunctionOf(const Binary& binary, const Tensor& a, const Tensor& b,
+                                     const Tensor& output) {
   DeclineUnless(ActivationRange(binary.activation, output) == RangeOf(output.type),
                 "the DPU's arithmetic takes no activation");
   const bool multiplies = binary.function == Binary::Function::kMultiply;
@@ -91,7 +80,32 @@ NpuOperatorPtr PlanArithmetic(const Binary& binary, const Tensor& a, const Tenso
     function.second.gain = Multiplier::Nearest(std::ldexp(second / larger, kUnitShift));
     if (binary.function == Binary::Function::kSubtract) function.second.gain.value *= -1;
   }
-  return std::make_unique<NpuElementwise>(function, output, group_stride, target);
+  return function;
+}
+
+}  // namespace
+
+void ReadsGroupGaps(const Addresses& at, int image, const Tensor& shape, MemoryPlanner& memory) {
+  for (const Cube& input : at.inputs) {
+    for (int group = 0; group < Groups(shape); ++group) {
+      memory.ReadsPadding(input.At(image, group, shape.pixels()),
+                          (input.layout.group_stride - shape.pixels()) * kAtomBytes, 0);
+    }
+  }
+}
+
+NpuOperatorPtr PlanArithmetic(const Binary& binary, const Tensor& a, const Tensor& b,
+                              const Tensor& output, int64_t group_stride, const Target& target) {
+  return std::make_unique<NpuElementwise>(FunctionOf(binary, a, b, output), output, group_stride,
+                                          target);
+}
+
+NpuOperatorPtr PlanChannelArithmetic(const Binary& binary, const Tensor& a, const Tensor& b,
+                                     const Tensor& output, int64_t group_stride,
+                                     const Target& target) {
+  const bool multiplies = binary.function == Binary::Function::kMultiply;
+  DeclineUnlessAllowed(target, multiplies ? Form::kDpuMultiply : Form::kDpuAdd);
+  return PlanBroadcast(FunctionOf(binary, a, b, output), output, group_stride, target);
 }
 
 NpuOperatorPtr PlanLeakyRelu(const Lookup& lookup, const Tensor& input, const Tensor& output,

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: MIT
 // Turns the scheduled nodes into the steps of a Program.
+#include <algorithm>
+
 #include "userspace/npu/compilation.h"
 #include "userspace/npu/matmul.h"
 
@@ -15,6 +17,7 @@ class Assembler {
     for (const Event& event : compilation_.events)
       std::visit([this](const auto& kind) { this->Add(kind); }, event);
     for (const TensorId id : graph_.outputs) KeepData(id);
+    KeepSource();
     memory_.Finish();
     for (Step& step : program_.steps) {
       auto* const job = std::get_if<NpuStep>(&step);
@@ -26,6 +29,15 @@ class Assembler {
   // Keeps the data of a constant that the host reads at run time.
   void KeepData(TensorId id) {
     if (id < std::ssize(graph_.tensors)) program_.tensors[id].data = graph_.tensors[id].data;
+  }
+
+  void KeepSource() {
+    program_.wide.assign(compilation_.options.wide.begin(), compilation_.options.wide.end());
+    if (std::ranges::none_of(program_.placements, &Placement::half)) return;
+    program_.source = compilation_.numbered;
+    for (const Operator& op : program_.source) {
+      for (const TensorId id : TensorsRead(op)) KeepData(id);
+    }
   }
 
   void HostWrote(TensorId id) {

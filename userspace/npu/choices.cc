@@ -2,6 +2,7 @@
 #include "userspace/npu/choices.h"
 
 #include <algorithm>
+#include <array>
 
 #include "userspace/base/error.h"
 #include "userspace/base/text.h"
@@ -11,24 +12,48 @@ namespace {
 
 constexpr const char* kPlainVariable = "ROCKET_PLAIN";
 
-// `values` are in the order of the enumerators.
-template <typename Enum>
-std::string Spell(const char* flag, Enum value, const std::vector<const char*>& values) {
-  return fmt::format("{} {}", flag, values.at(static_cast<size_t>(value)));
+struct Flag {
+  const char* name;
+  std::array<const char*, 3> values;  // They are in the order of the enumerators.
+};
+
+constexpr Flag kChannelFlag{"--channel-form", {"padded", "true-count", "cheapest"}};
+constexpr Flag kOutputFlag{"--output-form", {"equal-shifts", "floor-with-lift", "floor"}};
+constexpr Flag kNormFlag{"--norm", {"auto", "host", "npu"}};
+constexpr Flag kCoresFlag{"--cores", {"one", "frames", "layers"}};
+
+std::string Spell(const Flag& flag, auto value) {
+  return fmt::format("{} {}", flag.name, flag.values.at(static_cast<size_t>(value)));
 }
 
 }  // namespace
 
 Choices ChoicesOf(const CompileOptions& options) {
-  Choices choices{
-      Spell("--channel-form", options.channel_form, {"padded", "true-count", "cheapest"}),
-      Spell("--output-form", options.output_form, {"equal-shifts", "floor-with-lift", "floor"}),
-      Spell("--norm", options.norm_form, {"auto", "host", "npu"}),
-      Spell("--cores", options.cores, {"one", "frames", "layers"})};
+  Choices choices{Spell(kChannelFlag, options.channel_form),
+                  Spell(kOutputFlag, options.output_form), Spell(kNormFlag, options.norm_form),
+                  Spell(kCoresFlag, options.cores)};
   if (!options.half_products) choices.emplace_back("--no-fp16");
   if (CompileOptions(options).KeepPlain() == options) choices.emplace_back("--plain");
   if (!options.target.Allows(Form::kChainedTable)) choices.emplace_back("--unchained-tables");
   return choices;
+}
+
+CompileOptions WithChoices(CompileOptions options, const Choices& choices) {
+  const auto has = [&](const std::string& choice) {
+    return std::ranges::count(choices, choice) > 0;
+  };
+  const auto adopt = [&]<typename Enum>(const Flag& flag, Enum& value) {
+    for (size_t i = 0; i < flag.values.size(); ++i) {
+      if (has(Spell(flag, i))) value = static_cast<Enum>(i);
+    }
+  };
+  adopt(kChannelFlag, options.channel_form);
+  adopt(kOutputFlag, options.output_form);
+  adopt(kNormFlag, options.norm_form);
+  adopt(kCoresFlag, options.cores);
+  options.half_products = !has("--no-fp16");
+  if (has("--unchained-tables")) options.Forbid({Form::kChainedTable});
+  return has("--plain") ? options.KeepPlain() : options;
 }
 
 CompileOptions WithEnvironment(CompileOptions options) {

@@ -16,6 +16,8 @@ using Choices = std::vector<std::string>;
 
 // Returns all the choices that hold for `options`, the defaults too.
 Choices ChoicesOf(const CompileOptions& options);
+// Returns `options`, with the choices that ChoicesOf() has listed.
+CompileOptions WithChoices(CompileOptions options, const Choices& choices);
 
 // Returns `options`, less the Forms that the environment turns off.
 CompileOptions WithEnvironment(CompileOptions options);

@@ -24,6 +24,7 @@ struct Compilation {
   std::vector<Operator> numbered = graph.operators;
   std::vector<bool> decisive;  // See DecisiveTensors().
   std::vector<bool> exact;     // See Tabulate().
+  std::vector<bool> half;      // See ChooseHalves().
   Partition partition;
   std::vector<Event> events;
 
@@ -37,6 +38,9 @@ struct Compilation {
 void PartitionGraph(Compilation& compilation);
 // Does the same for a graph of one convolution or pool, with the tiles and strides of `plan`.
 void PartitionAsPlanned(Compilation& compilation, const LayerPlan& plan);
+
+// Leaves the transposes between planes and pixels to the steps that pack and unpack, where it can.
+void FuseTransposes(Compilation& compilation);
 
 // Starts the Program, and gives memory to each cube and to each node's scratch.
 void Allocate(Compilation& compilation);

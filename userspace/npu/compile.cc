@@ -8,6 +8,7 @@
 #include "userspace/npu/chips.h"
 #include "userspace/npu/compilation.h"
 #include "userspace/npu/frame_overlap.h"
+#include "userspace/npu/half_regions.h"
 #include "userspace/npu/segments.h"
 #include "userspace/passes/patterns.h"
 #include "userspace/passes/rewrites.h"
@@ -58,8 +59,10 @@ constexpr CompilerPass kPasses[] = {
     {"choose-precision", [](Compilation& c) { c.decisive = DecisiveTensors(c.graph); }},
     {"tabulate", [](Compilation& c) { c.exact = Tabulate(c.graph); }},
     {"fold-padding", [](Compilation& c) { FoldPadding(c.graph); }},
+    {"choose-fp16", [](Compilation& c) { c.half = npu::ChooseHalves(c.graph, c.options); }},
     {"partition", npu::PartitionGraph},
     {"schedule", [](Compilation& c) { c.events = Schedule(c.partition, c.graph.outputs); }},
+    {"fuse-transposes", npu::FuseTransposes},
     {"allocate", npu::Allocate},
     {"encode", [](Compilation& c) { Assemble(c, *EncoderFor(*c.program.chip)); }},
     {"split-jobs", SplitJobsPass},

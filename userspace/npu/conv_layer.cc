@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <cstring>
 
 #include "userspace/cpu/kernels.h"
 #include "userspace/npu/decline.h"
@@ -10,19 +11,15 @@
 namespace rocket::npu {
 
 ConvLayer::ConvLayer(const Graph& graph, const Operator& op, const CompileOptions& options,
-                     bool packed_image)
+                     const LayerSetup& setup)
     : conv_(op.kind.Get<Convolution>()),
       input_(graph.tensors[op.inputs[0]].Like()),
       output_(graph.tensors[op.output()].Like()),
       weights_(graph.tensors[conv_.weights]),
       biases_(conv_.bias ? graph.tensors[*conv_.bias].data : SharedBytes()),
       options_(options),
-      packed_image_(packed_image) {
-  DeclineUnlessAllowed(target(), depthwise() ? Form::kDepthwise : Form::kConvolution);
-  if (options.output_form == OutputForm::kEqualShifts)
-    DeclineUnlessAllowed(target(), Form::kEqualShifts);
-  if (options.channel_form != ChannelForm::kPadded)
-    DeclineUnlessAllowed(target(), Form::kUnpaddedChannels);
+      setup_(setup) {
+  RequireForms();
   const hw::Limits& limits = chip().limits;
   for (const WindowAxis& axis : {window().y, window().x}) {
     DeclineUnless(axis.kernel <= limits.kernel, "a kernel side of {} is over the NPU's {}",
@@ -38,9 +35,26 @@ ConvLayer::ConvLayer(const Graph& graph, const Operator& op, const CompileOption
                 limits.dimension);
   DeclineUnless(depthwise() ? input_.channels() == output_.channels() : conv_.groups == 1,
                 "the NPU has no known encoding for groups or a depth multiplier");
-  DeclineUnless(!packed_image || (!depthwise() && input_.channels() <= 4),
+  DeclineUnless(!packed_image() || (!depthwise() && input_.channels() <= 4),
                 "a packed image has at most 4 channels, and is not for a depthwise layer");
-  for (int channel = 0; channel < output_.channels(); ++channel) sums_.push_back(AddUp(channel));
+  for (int channel = 0; !half() && channel < output_.channels(); ++channel)
+    sums_.push_back(AddUp(channel));
+}
+
+void ConvLayer::RequireForms() const {
+  const auto need = [&](bool needed, Form form) {
+    if (needed) DeclineUnlessAllowed(target(), form);
+  };
+  need(setup_.spreads(), Form::kTransposedConvolution);
+  if (half()) {
+    need(true, depthwise() ? Form::kFp16Depthwise : Form::kFp16Convolution);
+    need(packed_image(), Form::kFp16PackedImage);
+    need(narrows(), Form::kFp16ToInt8);
+  } else {
+    need(true, depthwise() ? Form::kDepthwise : Form::kConvolution);
+    need(options_.output_form == OutputForm::kEqualShifts, Form::kEqualShifts);
+    need(options_.channel_form != ChannelForm::kPadded, Form::kUnpaddedChannels);
+  }
 }
 
 ConvLayer ConvLayer::WithTrueCounts() const {
@@ -57,11 +71,26 @@ ConvLayer ConvLayer::CancellingPadding() const {
 }
 
 int ConvLayer::Programmed(int channels) const {
+  if (half()) return RoundUp(channels, GroupChannels(output_));
   if (options_.channel_form == ChannelForm::kTrueCount) return channels;
   // What a depthwise task leaves in the rest of a partial group is unknown, so fill the group.
   return RoundUp(channels, depthwise() || options_.channel_form == ChannelForm::kCheapest
                                ? kGroupChannels
                                : pass_channels());
+}
+
+std::span<const float> ConvLayer::RealWeights(int kernel, int tap, int first,
+                                              std::span<float> room) const {
+  const int sources = input_.channels();
+  if (IsPadding(kernel) || first >= sources) return {};
+  room = room.first(std::min<size_t>(room.size(), sources - first));
+  const size_t row = (int64_t{kernel} * taps() + tap) * sources + first;
+  std::memcpy(room.data(), &weights_.data[row * sizeof(float)], room.size_bytes());
+  return room;
+}
+
+float ConvLayer::RealBias(int channel) const {
+  return biases_.empty() ? 0 : Load<float>(biases_, channel * sizeof(float));
 }
 
 int ConvLayer::Weight(int channel, int tap, int source) const {

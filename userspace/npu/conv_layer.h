@@ -11,13 +11,24 @@ inline bool IsDilated(const Window& window) {
   return window.y.span() > window.y.kernel || window.x.span() > window.x.kernel;
 }
 
-// A convolution as the NPU sees it: in int8, with its channel counts rounded up as the registers
-// carry them. The channels that this adds are padding, and have weights and a bias of 0.
+// What the NPU needs to know of a layer besides its Convolution.
+struct LayerSetup {
+  bool packed_image = false;
+  // A transposed convolution sees its input's pixels this far apart, with zeros between them.
+  int spread_y = 1;
+  int spread_x = 1;
+  bool depends_on_sizes = false;  // A Program for other sizes may not have these weights.
+
+  bool spreads() const { return spread_y > 1 || spread_x > 1; }
+};
+
+// A convolution as the NPU sees it: in int8 or in fp16, with its channel counts rounded up as the
+// registers carry them. The channels that this adds are padding, and have weights and a bias of 0.
 class ConvLayer {
  public:
   // Declines a convolution whose window the hardware does not take.
   ConvLayer(const Graph& graph, const Operator& op, const CompileOptions& options,
-            bool packed_image = false);
+            const LayerSetup& setup = {});
 
   ConvLayer WithTrueCounts() const;
   // Returns the layer for an input whose padding channels may hold anything. Their weights are then
@@ -28,10 +39,17 @@ class ConvLayer {
   const Tensor& output() const { return output_; }
   const Window& window() const { return conv_.window; }
   bool depthwise() const { return conv_.depthwise; }
-  bool packed_image() const { return packed_image_; }
+  Activation activation() const { return conv_.activation; }
+  const LayerSetup& setup() const { return setup_; }
+  bool packed_image() const { return setup_.packed_image; }
+  bool half() const { return IsFloat(input_.type); }
+  // A layer in fp16 may write int8. Its results are then the stored values themselves.
+  bool narrows() const { return half() && !IsFloat(output_.type); }
+  int element_bytes() const { return CubeElementBytes(input_); }
   // The padded columns of such an image are raw zeros, which the converter turns into -128.
   bool converts_image() const {
-    return packed_image_ && target().Allows(Form::kConvertedImage) && Int8ZeroPoint(input_) == -128;
+    return packed_image() && target().Allows(Form::kConvertedImage) &&
+           Int8ZeroPoint(input_) == -128;
   }
   const CompileOptions& options() const { return options_; }
   const Target& target() const { return options_.target; }
@@ -39,16 +57,23 @@ class ConvLayer {
   int taps() const { return window().y.kernel * window().x.kernel; }
 
   int input_channels() const {
-    return packed_image_ ? input_.channels() : Programmed(input_.channels());
+    return packed_image() ? input_.channels() : Programmed(input_.channels());
   }
   int output_channels() const { return Programmed(output_.channels()); }
   // Returns how many input channels one output channel reads.
   int depth() const { return depthwise() ? 1 : input_channels(); }
   // Returns how many channels the DPU writes in each pass.
   int pass_channels() const {
-    return depthwise() ? chip().limits.depthwise_pass : chip().limits.direct_pass;
+    return (depthwise() ? chip().limits.depthwise_pass : chip().limits.direct_pass) /
+           element_bytes();
   }
   bool IsPadding(int channel) const { return channel >= output_.channels(); }
+
+  // These two are for a layer in fp16, and the rest for one in int8. A depthwise layer has one
+  // kernel, whose sources are its channels.
+  // Fills `room` with the weights from source `first` on, and returns the part that has any.
+  std::span<const float> RealWeights(int kernel, int tap, int first, std::span<float> room) const;
+  float RealBias(int channel) const;
 
   int Weight(int channel, int tap, int source) const;
   // Fills `weights` with those of a direct layer for each input channel from `first` on.
@@ -74,6 +99,7 @@ class ConvLayer {
     int64_t total;  // This adds up w - zw over the real input channels.
   };
 
+  void RequireForms() const;
   int Programmed(int channels) const;
   Sums AddUp(int channel) const;
 
@@ -81,9 +107,9 @@ class ConvLayer {
   Tensor input_;
   Tensor output_;
   Tensor weights_;
-  SharedBytes biases_;  // They are int32, and may be absent.
+  SharedBytes biases_;  // They are int32 or float32, and may be absent.
   CompileOptions options_;
-  bool packed_image_;
+  LayerSetup setup_;
   bool cancels_padding_ = false;
   std::vector<Sums> sums_;
 };

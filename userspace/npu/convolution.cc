@@ -243,8 +243,9 @@ class NpuConvolution : public NpuOperator {
 }  // namespace
 
 NpuOperatorPtr PlanConvolution(const Graph& graph, const Operator& op,
-                               const CompileOptions& options) {
-  const ConvLayer layer(graph, op, options);
+                               const CompileOptions& options, const LayerSetup& setup) {
+  const ConvLayer layer(graph, op, options, setup);
+  if (layer.half()) return PlanHalfConvolution(layer);
   try {
     return std::make_unique<NpuConvolution>(layer);
   } catch (const Declined&) {
@@ -259,7 +260,8 @@ NpuOperatorPtr PlanConvolution(const Graph& graph, const Operator& op,
 
 NpuOperatorPtr PlanLayer(const Graph& layer, const CompileOptions& options, bool packed_image) {
   if (!packed_image) return PlanConvolution(layer, layer.operators[0], options);
-  return std::make_unique<NpuConvolution>(ConvLayer(layer, layer.operators[0], options, true));
+  return std::make_unique<NpuConvolution>(
+      ConvLayer(layer, layer.operators[0], options, {.packed_image = true}));
 }
 
 NpuOperatorPtr PlanScaledLayer(const Graph& layer, const Scaling& scaling, const Target& target) {
@@ -270,7 +272,7 @@ NpuOperatorPtr PlanScaledLayer(const Graph& layer, const Scaling& scaling, const
 NpuOperatorPtr PlanFixedLayer(const Graph& layer, const CompileOptions& options,
                               const LayerPlan& plan) {
   return std::make_unique<NpuConvolution>(
-      ConvLayer(layer, layer.operators[0], options, plan.packed_image), plan);
+      ConvLayer(layer, layer.operators[0], options, {.packed_image = plan.packed_image}), plan);
 }
 
 }  // namespace rocket::npu

@@ -20,6 +20,10 @@ Bytes BiasesOf(const Graph& graph, const Convolution& conv, int first, int count
 Tensor ZeroWeights(const Tensor& model, const Shape& shape, bool depthwise, int first) {
   DeclineUnless(ElementCount(shape) <= kMaxLayerWeights, "its weights would grow too large");
   Tensor weights{model.name, model.type, shape};
+  if (IsFloat(model.type)) {
+    weights.data = Bytes(weights.bytes());
+    return weights;
+  }
   const size_t channels = depthwise ? shape[3] : shape[0], count = weights.elements();
   for (size_t channel = 0; channel < channels; ++channel) {
     weights.quantization.scales.push_back(model.quantization.scale(first + channel));
@@ -37,9 +41,11 @@ Tensor ZeroWeights(const Tensor& model, const Shape& shape, bool depthwise, int 
 Graph LayerOf(Convolution conv, Tensor weights, const Tensor& input, const Tensor& output,
               Bytes biases) {
   Graph graph;
+  const DataType type = IsFloat(weights.type) ? weights.type : DataType::kInt32;
   conv.weights = graph.Add(std::move(weights));
+  conv.bias.reset();
   if (!biases.empty())
-    conv.bias = graph.Add({"bias", DataType::kInt32, {output.channels()}, {}, std::move(biases)});
+    conv.bias = graph.Add({"bias", type, {output.channels()}, {}, std::move(biases)});
   graph.Apply(conv, graph.Add(input.Like()), output.Like());
   return graph;
 }
@@ -50,7 +56,7 @@ Graph DenseLayer(const Graph& graph, const Operator& op, int first, int count) {
   const Tensor& sparse = graph.tensors[conv.weights];
   const int groups = conv.depthwise ? input.channels() : conv.groups;
   const int64_t depth = input.channels() / groups, width = output.channels() / groups;
-  const int64_t taps = conv.window.y.kernel * conv.window.x.kernel;
+  const int64_t taps = conv.window.y.kernel * conv.window.x.kernel, size = SizeOf(sparse.type);
   if (count < groups) {
     input.shape.back() = count * depth;
     output.shape.back() = count * width;
@@ -64,14 +70,27 @@ Graph DenseLayer(const Graph& graph, const Operator& op, int first, int count) {
     for (int64_t tap = 0; tap < taps; ++tap) {
       const int64_t from =
           conv.depthwise ? tap * sparse.channels() + source : (source * taps + tap) * depth;
-      std::copy_n(
-          &sparse.data[from], depth,
-          &weights.data
-               .Edit()[(channel * taps + tap) * input.channels() + channel / width * depth]);
+      const int64_t to = (channel * taps + tap) * input.channels() + channel / width * depth;
+      std::copy_n(&sparse.data[from * size], depth * size, &weights.data.Edit()[to * size]);
     }
   }
   return LayerOf({.window = conv.window, .activation = conv.activation}, std::move(weights), input,
                  output, BiasesOf(graph, conv, first * width, output.channels()));
+}
+
+Graph UprightLayer(const Graph& graph, const Operator& op, int columns) {
+  Convolution conv = op.kind.Get<Convolution>();
+  Tensor input = graph.tensors[op.inputs[0]].Like(), output = graph.tensors[op.output()].Like();
+  for (Tensor* tensor : {&input, &output}) {
+    tensor->shape = {tensor->batch(), static_cast<int>(tensor->pixels() / columns), columns,
+                     tensor->channels()};
+  }
+  const WindowAxis x = conv.window.x;
+  conv.window = {{x.kernel, x.stride, x.dilation / columns, x.pad / columns}, {}};
+  Tensor weights = graph.tensors[conv.weights];
+  std::swap(weights.shape[1], weights.shape[2]);
+  return LayerOf(conv, std::move(weights), input, output,
+                 BiasesOf(graph, conv, 0, output.channels()));
 }
 
 Graph WidenedLayer(const Graph& graph, const Operator& op, int added) {
@@ -103,8 +122,9 @@ Graph UndilatedLayer(const Graph& graph, const Operator& op, int max_kernel) {
                 "with its dilation, a kernel side of {} is over the NPU's {}",
                 std::max(y.span(), x.span()), max_kernel);
   const Tensor& sparse = graph.tensors[conv.weights];
-  const int height = y.span(), width = x.span(), depth = sparse.channels();
-  Tensor weights = ZeroWeights(sparse, {sparse.shape[0], height, width, depth}, conv.depthwise, 0);
+  const int height = y.span(), width = x.span(), depth = sparse.channels() * SizeOf(sparse.type);
+  Tensor weights =
+      ZeroWeights(sparse, {sparse.shape[0], height, width, sparse.channels()}, conv.depthwise, 0);
   const uint8_t* next = sparse.data.data();
   for (int64_t kernel = 0; kernel < sparse.shape[0]; ++kernel) {
     for (int row = 0; row < height; row += y.dilation) {
@@ -121,18 +141,24 @@ Graph UndilatedLayer(const Graph& graph, const Operator& op, int max_kernel) {
                  BiasesOf(graph, conv, 0, output.channels()));
 }
 
+Affine UniformAffine(const Tensor& input, double scale, double offset) {
+  return {std::vector(input.channels(), scale), std::vector(input.channels(), offset)};
+}
+
 Graph AffineLayer(const Tensor& input, const Tensor& output, const Affine& affine,
                   Activation activation) {
   Graph graph;
   const TensorId source = graph.Add(input.Like());
-  graph.tensors[source].quantization = {{input.quantization.scale()},
-                                        {input.quantization.zero_point()}};
+  const bool floats = IsFloat(input.type);
+  if (!floats)
+    graph.tensors[source].quantization = {{input.quantization.scale()},
+                                          {input.quantization.zero_point()}};
   std::optional<Convolution> conv = AffineConvolution(graph, source, affine);
   const char* const reason = "its constant is out of proportion to its scales";
   if (!conv) throw Declined(reason);
   conv->activation = activation;
   graph.Apply(*conv, source, output.Like());
-  DeclineUnless(RoundBias(graph, graph.operators[0]), "{}", reason);
+  DeclineUnless(floats || RoundBias(graph, graph.operators[0]), "{}", reason);
   return graph;
 }
 
@@ -140,21 +166,43 @@ Graph AverageLayer(const Tensor& input, const Tensor& output, const Window& wind
                    Activation activation, int max_kernel) {
   const int side = std::max(window.y.kernel, window.x.kernel);
   DeclineUnless(side <= max_kernel, "a window side of {} is over the NPU's {}", side, max_kernel);
-  Tensor weights{"average",
-                 DataType::kInt8,
-                 {1, window.y.kernel, window.x.kernel, input.channels()},
-                 {{1.0f / (window.y.kernel * window.x.kernel)}, {0}}};
+  return BoxLayer(input, output, window, 1.0f / (window.y.kernel * window.x.kernel), activation);
+}
+
+Graph BoxLayer(const Tensor& input, const Tensor& output, const Window& window, double weight,
+               Activation activation) {
+  Tensor weights{
+      "box", DataType::kFloat32, {1, window.y.kernel, window.x.kernel, input.channels()}};
   DeclineUnless(weights.elements() <= kMaxLayerWeights, "its weights would grow too large");
-  weights.data.Edit().assign(weights.elements(), 1);
+  if (IsFloat(input.type)) {
+    weights.data = ToBytes(std::vector<float>(weights.elements(), weight));
+  } else {
+    weights = {weights.name,
+               DataType::kInt8,
+               weights.shape,
+               {{static_cast<float>(weight)}, {0}},
+               Bytes(weights.elements(), 1)};
+  }
   return LayerOf({.window = window, .depthwise = true, .activation = activation},
                  std::move(weights), input, output);
 }
 
+Graph KernelLayer(const Tensor& input, const Tensor& output, const Window& window,
+                  const std::vector<double>& kernel) {
+  Tensor weights{
+      "kernel", DataType::kFloat32, {1, window.y.kernel, window.x.kernel, input.channels()}};
+  DeclineUnless(weights.elements() <= kMaxLayerWeights, "its weights would grow too large");
+  weights.data = Generate(weights, [&](size_t i) { return kernel[i / input.channels()]; });
+  return LayerOf({.window = window, .depthwise = true}, std::move(weights), input, output);
+}
+
 Graph SelectingLayer(const Tensor& input, const Tensor& output, const std::vector<int>& sources) {
-  Tensor weights = ZeroWeights({"select", DataType::kInt8},
+  Tensor weights = ZeroWeights({"select", IsFloat(input.type) ? input.type : DataType::kInt8},
                                {output.channels(), 1, 1, input.channels()}, false, 0);
-  for (size_t i = 0; i < sources.size(); ++i)
-    weights.data.Edit()[i * input.channels() + sources[i]] = 1;
+  for (size_t i = 0; i < sources.size(); ++i) {
+    if (sources[i] >= 0)
+      StoreReal(weights, weights.data.Edit(), i * input.channels() + sources[i], 1);
+  }
   return LayerOf({}, std::move(weights), input, output);
 }
 

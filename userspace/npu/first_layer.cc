@@ -72,9 +72,23 @@ Arrangement Packed(const Graph& graph, const Operator& op, CompileOptions option
           "on the packed image"};
 }
 
+// In fp16 the NPU takes any padding and any output width, but only rows of whole atoms.
+Arrangement PackedHalves(const Graph& graph, const Operator& op, const CompileOptions& options) {
+  const Tensor& input = graph.tensors[op.inputs[0]];
+  const auto [y, x] = op.kind.Get<Convolution>().window;
+  DeclineUnless(input.width() % GroupChannels(input) == 0 && std::max(y.stride, x.stride) <= 2 &&
+                    std::max(y.kernel, x.kernel) <= options.target.chip->limits.packed_kernel,
+                "it has no packed form");
+  return {PlanConvolution(graph, op, options, {.packed_image = true}),
+          input.Like(),
+          {op.inputs[0]},
+          true,
+          "on the packed image"};
+}
+
 double HostTime(const Tensor& source, const Tensor& cube, bool packed) {
-  const int64_t bytes =
-      packed ? cube.bytes() : cube.batch() * cube.pixels() * Groups(cube) * kAtomBytes;
+  const int64_t bytes = packed ? cube.elements() * CubeElementBytes(cube)
+                               : cube.batch() * cube.pixels() * Groups(cube) * kAtomBytes;
   return cost::PackTime(source.bytes(), bytes) + cost::SyncTime(bytes);
 }
 
@@ -103,9 +117,14 @@ std::optional<std::string> LowerFirstLayer(const Graph& graph, const Operator& o
     }
   };
   consider([&] { return Arrangement{PlanConvolution(graph, op, options), input.Like()}; });
-  consider([&] { return Packed(graph, op, options); });
-  for (const bool rows : {false, true})
-    consider([&] { return Unrolled(graph, op, rows, options); });
+  const bool half = IsFloat(input.type);
+  if (half) {
+    consider([&] { return PackedHalves(graph, op, options); });
+  } else {
+    consider([&] { return Packed(graph, op, options); });
+    for (const bool rows : {false, true})
+      consider([&] { return Unrolled(graph, op, rows, options); });
+  }
   if (!best || best->route == nullptr) return std::nullopt;
 
   const TensorId cube = partition.Temporary(best->cube);
@@ -113,7 +132,7 @@ std::optional<std::string> LowerFirstLayer(const Graph& graph, const Operator& o
   partition.Gather(best->gathering, cube, best->packed);
   partition.Add(std::move(best->plan), {cube}, op.output());
   partition.cubes[op.output()].overruns =
-      best->packed && Groups(graph.tensors[op.output()]) % 2 == 1;
+      best->packed && !half && Groups(graph.tensors[op.output()]) % 2 == 1;
   return best->route;
 }
 

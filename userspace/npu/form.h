@@ -43,7 +43,6 @@ enum class Form {
   kFp16Convolution,
   kFp16Depthwise,
   kFp16PackedImage,
-  kFp16Elementwise,
   kFp16Clamps,
   kFp16Table,
   kInt8ToFp16,

@@ -1,6 +1,10 @@
 // SPDX-License-Identifier: MIT
 #include "userspace/npu/layer_fusion.h"
 
+#include <algorithm>
+
+#include "userspace/ir/affine.h"
+#include "userspace/npu/lowering.h"
 #include "userspace/passes/rewrites.h"
 
 namespace rocket::npu {
@@ -23,11 +27,18 @@ LayerFuser::LayerFuser(const Graph& graph, const CompileOptions& options, Partit
 
 // Returns the node of the convolution that computes `id`, if it can be fused with its reader.
 std::optional<size_t> LayerFuser::ConvolutionOf(TensorId id) const {
-  const std::vector<Node>& nodes = partition_.nodes;
   // A fused operator is scored through its exact result, which only a convolution is sure of.
-  if (!HasOneReader(id) || !convolved_[id]) return std::nullopt;
+  return convolved_[id] ? OnlyNodeOf(id) : std::nullopt;
+}
+
+// Returns the node that does all the work of the operator that computes `id`, if `id` has only one
+// reader.
+std::optional<size_t> LayerFuser::OnlyNodeOf(TensorId id) const {
+  const std::vector<Node>& nodes = partition_.nodes;
+  if (!HasOneReader(id)) return std::nullopt;
   for (size_t i = nodes.size(); i-- > 0 && i + kLookBack > nodes.size();) {
-    if (nodes[i].output() == id && nodes[i].npu) return i;
+    if (nodes[i].output() == id && nodes[i].npu && (i == 0 || nodes[i - 1].op != nodes[i].op))
+      return i;
   }
   return std::nullopt;
 }
@@ -66,6 +77,28 @@ LayerFuser::Outcome LayerFuser::TryToFuse(const Operator& op) {
     }
   }
   return {};
+}
+
+std::optional<size_t> LayerFuser::TryToFuseHalves(const Operator& op) {
+  const auto fuse = [&](TensorId own, const HalfStage& stage, std::optional<TensorId> other) {
+    const std::optional<size_t> node = OnlyNodeOf(own);
+    return node && partition_.nodes[*node].npu->FuseStage(stage)
+               ? std::optional(Redirect(*node, other, op.output()))
+               : std::nullopt;
+  };
+  if (const std::optional<HalfStage> stage = StageOf(graph_, op))
+    return fuse(op.inputs[0], *stage, std::nullopt);
+  const auto* sum = op.As<Binary>();
+  const auto whole = [&](TensorId id) {
+    return OperandOf(graph_.tensors[id], graph_.tensors[op.output()]) == Operand::kWhole;
+  };
+  if (sum == nullptr || sum->function != Binary::Function::kAdd || AffineOf(graph_.tensors, op) ||
+      !std::ranges::all_of(op.inputs, whole)) {
+    return std::nullopt;
+  }
+  const HalfStage add{.adds = true, .last_clamp = Bounds::Of(sum->activation)};
+  const std::optional<size_t> second = fuse(op.inputs[1], add, op.inputs[0]);
+  return second ? second : fuse(op.inputs[0], add, op.inputs[1]);
 }
 
 }  // namespace rocket::npu

@@ -5,8 +5,8 @@
 
 namespace rocket::npu {
 
-// Fuses a table or an add into the convolution that computes its input, if nothing else reads that
-// input. This saves writing a tensor and reading it back.
+// Fuses an activation or an add into the convolution that computes its input, if nothing else reads
+// that input. This saves writing a tensor and reading it back.
 class LayerFuser {
  public:
   LayerFuser(const Graph& graph, const CompileOptions& options, Partition& partition);
@@ -17,11 +17,14 @@ class LayerFuser {
   };
 
   Outcome TryToFuse(const Operator& op);
+  // Does the same for an operator that runs in fp16, and returns the one that now does its work.
+  std::optional<size_t> TryToFuseHalves(const Operator& op);
 
   bool HasOneReader(TensorId id) const { return readers_[id] == 1; }
 
  private:
   std::optional<size_t> ConvolutionOf(TensorId id) const;
+  std::optional<size_t> OnlyNodeOf(TensorId id) const;
   size_t Redirect(size_t node, std::optional<TensorId> other, TensorId output);
 
   const Graph& graph_;

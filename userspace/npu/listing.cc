@@ -34,6 +34,7 @@ class Lister {
     }
     if (marked(compilation_.decisive)) step.notes.emplace_back("its last bit matters");
     if (marked(compilation_.exact)) step.notes.emplace_back("it must be exact");
+    if (marked(compilation_.half)) step.notes.emplace_back("in fp16");
     return step;
   }
 
@@ -53,7 +54,9 @@ class Lister {
   }
 
   ListedStep Of(const PackStep& step) const { return Of("pack", {step.source()}, {step.tensor}); }
-  ListedStep Of(const UnpackStep& step) const { return Of("unpack", {step.tensor}, {step.tensor}); }
+  ListedStep Of(const UnpackStep& step) const {
+    return Of("unpack", {step.tensor}, {step.destination()});
+  }
 
  private:
   ListedStep Of(std::string name, const std::vector<TensorId>& inputs,

@@ -54,6 +54,10 @@ TableFunction EntriesOf(const Lookup& lookup, const Tensor& input, const Tensor&
   };
 }
 
+TableFunction EntriesOf(const PiecewiseLinear& table) {
+  return [table](int index) { return std::lround(table.values[kLastEntry + index] / table.unit); };
+}
+
 std::vector<NpuTask> ThroughTable(std::vector<NpuTask> tasks, const TableFunction& entry,
                                   BufferRef mapped) {
   for (NpuTask& task : tasks) std::get<ConvolutionTask>(task.work).table = {entry};

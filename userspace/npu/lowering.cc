@@ -2,25 +2,16 @@
 #include "userspace/npu/lowering.h"
 
 #include <algorithm>
-#include <numeric>
 #include <utility>
 
 #include "userspace/npu/decline.h"
 #include "userspace/npu/equivalent_layers.h"
+#include "userspace/npu/half_builder.h"
 #include "userspace/npu/norm.h"
 #include "userspace/passes/rewrites.h"
 
 namespace rocket::npu {
 namespace {
-
-bool SamePlane(const Tensor& a, const Tensor& b) {
-  return a.batch() == b.batch() && a.pixels() == b.pixels();
-}
-
-bool IsSum(const Binary& binary) {
-  return binary.function == Binary::Function::kAdd ||
-         binary.function == Binary::Function::kSubtract;
-}
 
 // Returns the operator's activation, and leaves it with none.
 Activation TakeActivation(Operator& op) {
@@ -48,29 +39,15 @@ class Lowering {
         output_(output) {}
 
   std::string Run() {
-    const OpList<Convolution, AveragePool, Reduce, MaxPool, Lookup, Binary, Norm, Reshape, Slice,
-                 Concatenate>
+    const OpList<Convolution, AveragePool, Reduce, MaxPool, Lookup, Binary, Norm, Resize, Reshape,
+                 Slice, Concatenate>
         known;
     return VisitAmong(known, *this, op_.kind,
                       []() -> std::string { throw Declined("it has no NPU form"); });
   }
 
-  std::string operator()(const Convolution& conv) {
-    try {
-      Convolve(graph_, op_, input_, output_);
-    } catch (const Declined&) {
-      if (!IsFullyConnected(graph_.tensors, op_) || in().width() == 1) throw;
-      // Tasks take whole rows of a plane, and one of many tokens is too long.
-      Graph layer = DenseLayer(graph_, op_, 0, 1);
-      for (const TensorId id : {layer.operators[0].inputs[0], layer.operators[0].output()}) {
-        Tensor& tensor = layer.tensors[id];
-        tensor.shape = {tensor.batch(), static_cast<int>(tensor.pixels()), 1, tensor.channels()};
-      }
-      Convolve(layer, input_, output_);
-    }
-    if (NeedsZeroTaps(conv.window)) return "with zeros between its taps";
-    const bool grouped = conv.depthwise ? out().channels() > in().channels() : conv.groups > 1;
-    return grouped ? "as plain convolutions, with zeros between the groups" : "directly";
+  std::string operator()(const Convolution& /*conv*/) {
+    return nodes_.Convolve(graph_, op_, input_, output_, {});
   }
 
   std::string operator()(const AveragePool& pool) { return Average(pool, output_); }
@@ -84,27 +61,12 @@ class Lowering {
     return route;
   }
 
-  std::string operator()(const MaxPool& pool) {
-    const bool plain = KeepsValues(in(), out(), pool.activation);
-    Tensor pooled = in();
-    pooled.shape = out().shape;
-    // A wide window allows few columns, and two 3x3 maxima make one 5x5.
-    const int side = pool.window.y.kernel;
-    const auto centred = [&](const WindowAxis& axis) {
-      return axis.kernel == side && axis.stride == 1 && 2 * axis.pad + 1 == side;
-    };
-    const bool repeats = out().width() > WidePoolColumns(pool.window, target_) && side > 3 &&
-                         side < 32 && centred(pool.window.y) && centred(pool.window.x) &&
-                         in().shape == out().shape;
-    const Window window = repeats ? Window{{3, 1, 1, 1}, {3, 1, 1, 1}} : pool.window;
-    TensorId latest = input_;
-    for (int left = repeats ? side / 2 : 1; left > 0; --left) {
-      const TensorId next = left == 1 && plain ? output_ : partition_.Temporary(pooled);
-      partition_.Add(PlanPool(window, true, At(latest), At(next), target_), {latest}, next);
-      latest = next;
-    }
-    if (!plain) Rescale(latest, output_, RoundUp(out().pixels(), 4), pool.activation);
-    return repeats ? "as 3x3 pools in turn" : "directly";
+  std::string operator()(const MaxPool& pool) { return nodes_.Pool(pool, input_, output_); }
+
+  std::string operator()(const Resize& resize) {
+    if (!resize.linear) return nodes_.Repeat(input_, output_);
+    return ThroughHalves(
+        output_, [&](TensorId from, TensorId to) { return halves_.Interpolate(resize, from, to); });
   }
 
   std::string operator()(const Lookup& lookup) {
@@ -113,7 +75,7 @@ class Lowering {
     // Integers allow no step of slack, and neither does ONNX's QuantizeLinear.
     exact_ |= out().integral() || (converts && out().quantization.ties_to_even);
     if (!exact_ && converts) {
-      Rescale(input_, output_, RoundUp(out().pixels(), 4));
+      nodes_.Rescale(input_, output_, RoundUp(out().pixels(), 4));
       return "as a depthwise convolution";
     }
     try {
@@ -132,18 +94,31 @@ class Lowering {
   std::string operator()(const Binary& binary) {
     if (const std::optional<Affine> affine = AffineOf(graph_.tensors, op_)) {
       const TensorId variable = op_.inputs[graph_.tensors[input_].constant()];
-      Convolve(AffineLayer(At(variable), out(), *affine, binary.activation), variable, output_);
+      nodes_.Convolve(AffineLayer(At(variable), out(), *affine, binary.activation), variable,
+                      output_);
       return "as a depthwise convolution";
     }
+    if (std::vector<float> slopes = SlopesOf(graph_, op_); !slopes.empty()) {
+      DeclineUnless(KeepsValues(out(), out(), binary.activation), "it would need clamps");
+      return ThroughHalves(output_, [&](TensorId from, TensorId to) {
+        return halves_.Apply({std::move(slopes)}, from, to);
+      });
+    }
     std::vector<TensorId> operands = op_.inputs;
-    const int64_t stride = SharedStride(operands);
+    if (OperandOf(in(), out()) != Operand::kWhole) std::swap(operands[0], operands[1]);
+    if (OperandOf(At(operands[1]), out()) != Operand::kWhole) {
+      operands[1] = nodes_.WithStride(operands[1], 1);
+      partition_.Add(PlanChannelArithmetic(binary, At(operands[0]), At(operands[1]), out(),
+                                           out().pixels(), target_),
+                     operands, output_);
+      return "on the DPU";
+    }
+    const int64_t stride = nodes_.SharedStride(operands);
     const auto [a, a_group] = partition_.Locate(operands[0]);
     const auto [b, b_group] = partition_.Locate(operands[1]);
     if (a == b && std::abs(a_group - b_group) < Groups(out()))
-      operands[1] = Copy(operands[1], stride);
-    for (TensorId& id : operands) {
-      if (partition_.cubes[id].stride != stride) id = Copy(id, stride);
-    }
+      operands[1] = nodes_.Copy(operands[1], stride);
+    for (TensorId& id : operands) id = nodes_.WithStride(id, stride);
     const Tensor &first = At(operands[0]), &second = At(operands[1]);
     NpuOperatorPtr plan;
     try {
@@ -168,58 +143,14 @@ class Lowering {
                        NormTolerance(norm, in(), out()));
   }
 
-  std::string operator()(const Reshape&) {
-    partition_.AddView(input_, 0, output_);
-    return "by addresses alone";
-  }
+  std::string operator()(const Reshape& /*reshape*/) { return nodes_.View(input_, output_); }
 
   std::string operator()(const Slice& slice) {
-    const int begin = slice.begin.back(), step = slice.step.back(), count = out().channels();
-    if (begin % kGroupChannels == 0 && step == 1 && SameInCube(in(), out())) {
-      partition_.AddView(input_, begin / kGroupChannels, output_);
-      return "by addresses alone";
-    }
-    const auto [least, most] = std::minmax({begin, begin + (count - 1) * step});
-    const int skipped = least / kGroupChannels * kGroupChannels;
-    const TensorId span = partition_.Temporary(out(), most + 1 - skipped);
-    partition_.tensors[span].type = in().type;
-    partition_.tensors[span].quantization = in().quantization;
-    partition_.AddView(input_, skipped / kGroupChannels, span);
-    std::vector<int> sources(count);
-    for (int i = 0; i < count; ++i) sources[i] = begin + i * step - skipped;
-    Convolve(SelectingLayer(At(span), out(), sources), span, output_);
-    return "as a 1x1 convolution that picks channels";
+    return nodes_.PickChannels(input_, slice.begin.back(), slice.step.back(), output_);
   }
 
-  std::string operator()(const Concatenate&) {
-    std::vector<TensorId> parts = op_.inputs;
-    const int64_t stride = SharedStride(parts);
-    std::vector<int> sources;
-    int spread = 0;
-    for (TensorId& part : parts) {
-      // A layer with padding channels would write over the start of the next part.
-      if (Groups(At(part)) * kGroupChannels % limits_.direct_pass != 0)
-        DeclineUnlessAllowed(target_, Form::kUnpaddedChannels);
-      for (int i = 0; i < At(part).channels(); ++i) sources.push_back(spread + i);
-      spread += Groups(At(part)) * kGroupChannels;
-      if (SameInCube(At(part), out())) continue;
-      const TensorId rescaled = partition_.Temporary(out(), At(part).channels());
-      Rescale(std::exchange(part, rescaled), rescaled, stride);
-    }
-    const std::vector<bool> in_place = partition_.JoinsInPlace(parts, stride);
-    for (size_t i = 0; i < parts.size(); ++i) {
-      if (!in_place[i]) parts[i] = Copy(parts[i], stride);
-    }
-    if (sources.back() + 1 == out().channels()) {
-      partition_.AddJoin(parts, output_);
-      return parts == op_.inputs ? "by addresses alone" : "by addresses, with some inputs copied";
-    }
-    // Each part starts a group, so gaps lie between them.
-    const TensorId gapped = partition_.Temporary(out(), spread);
-    NpuOperatorPtr closing = PlanLayer(SelectingLayer(At(gapped), out(), sources), options_);
-    partition_.AddJoin(parts, gapped);
-    partition_.Add(std::move(closing), {gapped}, output_);
-    return "by addresses, then a 1x1 convolution that closes the gaps";
+  std::string operator()(const Concatenate& /*join*/) {
+    return nodes_.JoinChannels(op_.inputs, output_);
   }
 
  private:
@@ -228,84 +159,35 @@ class Lowering {
   const Tensor& in() const { return graph_.tensors[input_]; }
   const Tensor& out() const { return graph_.tensors[op_.output()]; }
 
-  bool NeedsZeroTaps(const Window& window) const {
-    return IsDilated(window) && !target_.Allows(Form::kDilation);
+  // `build` works in fp16 on the input's steps, so it must scale as its input does. Each of its
+  // roundings is then worth a small part of one of those steps.
+  std::string ThroughHalves(TensorId output, auto build) {
+    const double ratio = double{in().quantization.scale()} / At(output).quantization.scale();
+    DeclineUnless(ratio <= 4, "its scales are too far apart");
+    const TensorId from = halves_.Widened(input_, 1);
+    const TensorId to = partition_.Temporary({out().name, DataType::kFloat32, At(output).shape});
+    const std::string route = build(from, to);
+    halves_.Narrow(to, ratio, output);
+    return "in fp16, " + route;
   }
 
-  // Tells whether moving the int8 values as they are is all that it takes.
-  static bool KeepsValues(const Tensor& from, const Tensor& to, Activation activation) {
-    return SameInCube(from, to) && ActivationRange(activation, to) == RangeOf(to.type);
-  }
-
-  void Convolve(const Graph& layer, TensorId input, TensorId output) {
-    Convolve(layer, layer.operators[0], input, output);
-  }
-
-  // `op` belongs to `graph`, and stands for work from `input` to `output`.
-  void Convolve(const Graph& graph, Operator op, TensorId input, TensorId output) {
-    auto& conv = op.kind.Get<Convolution>();
-    const Tensor& result = graph.tensors[op.output()];
-    // A lone window's stride means nothing.
-    if (result.height() == 1 && conv.window.y.stride > limits_.stride) conv.window.y.stride = 1;
-    if (result.width() == 1 && conv.window.x.stride > limits_.stride) conv.window.x.stride = 1;
-    if (NeedsZeroTaps(conv.window))
-      return Convolve(UndilatedLayer(graph, op, limits_.kernel), input, output);
-    if (conv.depthwise ? result.channels() > graph.tensors[op.inputs[0]].channels()
-                       : conv.groups > 1) {
-      return ConvolveDensely(graph, op, input, output);
+  std::string Average(const AveragePool& pool, TensorId output) {
+    const size_t nodes = partition_.nodes.size();
+    try {
+      return AverageInInt8(pool, output);
+    } catch (const Declined&) {
+      partition_.nodes.erase(partition_.nodes.begin() + nodes, partition_.nodes.end());
+      const Tensor result = At(output);
+      if (!target_.Allows(Form::kFp16ToInt8) || !KeepsValues(result, result, pool.activation))
+        throw;
     }
-    partition_.Add(PlanConvolution(graph, op, options_), {input}, output);
+    AveragePool plain = pool;
+    plain.activation = Activation::kNone;
+    return ThroughHalves(
+        output, [&](TensorId from, TensorId to) { return halves_.Average(plain, from, to); });
   }
 
-  // Computes a run of groups at a time, each as a plain convolution between slices of the cubes.
-  void ConvolveDensely(const Graph& graph, const Operator& op, TensorId input, TensorId output) {
-    const auto& conv = op.kind.Get<Convolution>();
-    const Tensor from = graph.tensors[op.inputs[0]].Like(), to = graph.tensors[op.output()].Like();
-    const int groups = conv.depthwise ? from.channels() : conv.groups;
-    const int depth = from.channels() / groups, width = to.channels() / groups;
-    const int taps = conv.window.y.kernel * conv.window.x.kernel;
-    // Longer runs take fewer tasks, and multiply more zeros.
-    const int least = std::lcm(kGroupChannels / std::gcd(depth, kGroupChannels),
-                               limits_.direct_pass / std::gcd(width, limits_.direct_pass));
-    const int run = RoundUp(DivideUp(taps == 1 ? 128 : taps <= 49 ? 64 : 16, depth), least);
-    if (run >= groups) return Convolve(DenseLayer(graph, op, 0, groups), input, output);
-    std::vector<TensorId> parts;
-    for (int first = 0; first < groups; first += run) {
-      const int count = std::min(run, groups - first);
-      const TensorId slice = partition_.Temporary(from, count * depth);
-      partition_.AddView(input, first * depth / kGroupChannels, slice);
-      parts.push_back(partition_.Temporary(to, count * width));
-      Convolve(DenseLayer(graph, op, first, count), slice, parts.back());
-    }
-    partition_.AddJoin(parts, output);
-  }
-
-  // Copies `input` into the encoding of `output`, whose groups are `stride` apart. A direct
-  // convolution writes groups a plane apart, and a depthwise one rounds that up to 4.
-  void Rescale(TensorId input, TensorId output, int64_t stride,
-               Activation activation = Activation::kNone) {
-    const size_t channels = At(input).channels();
-    const Affine unit{std::vector<double>(channels, 1), std::vector<double>(channels)};
-    Tensor source = At(input);
-    source.shape = At(output).shape;
-    const Graph layer = AffineLayer(source, At(output), unit, activation);
-    if (stride % 4 == 0) return Convolve(layer, input, output);
-    ConvolveDensely(layer, layer.operators[0], input, output);
-  }
-
-  TensorId Copy(TensorId input, int64_t stride) {
-    const TensorId copy = partition_.Temporary(At(input));
-    Rescale(input, copy, stride);
-    return copy;
-  }
-
-  int64_t SharedStride(const std::vector<TensorId>& ids) const {
-    int64_t least = INT64_MAX;
-    for (const TensorId id : ids) least = std::min(least, partition_.cubes[id].stride);
-    return least;
-  }
-
-  std::string Average(AveragePool pool, TensorId output) {
+  std::string AverageInInt8(AveragePool pool, TensorId output) {
     const Tensor result = At(output);
     DeclineUnless(pool.counts_padding || !IsPadded(pool.window, in(), result),
                   "the NPU's average that leaves padding out is unreliable");
@@ -318,8 +200,8 @@ class Lowering {
       }
     }
     const TensorId source = ShrinkPlane(pool.window, result);
-    Convolve(AverageLayer(At(source), result, pool.window, pool.activation, limits_.kernel), source,
-             output);
+    nodes_.Convolve(AverageLayer(At(source), result, pool.window, pool.activation, limits_.kernel),
+                    source, output);
     return source == input_ ? "as a depthwise convolution" : "as two depthwise convolutions";
   }
 
@@ -344,7 +226,8 @@ class Lowering {
     Tensor shrunk = in().Like();
     shrunk.shape = {in().batch(), window.y.kernel, window.x.kernel, in().channels()};
     const TensorId id = partition_.Temporary(shrunk);
-    Convolve(AverageLayer(in(), shrunk, blocks, Activation::kNone, limits_.kernel), input_, id);
+    nodes_.Convolve(AverageLayer(in(), shrunk, blocks, Activation::kNone, limits_.kernel), input_,
+                    id);
     return id;
   }
 
@@ -355,59 +238,13 @@ class Lowering {
   const hw::Limits& limits_ = target_.chip->limits;
   bool exact_;
   Partition& partition_;
+  NodeBuilder nodes_{options_, partition_};
+  HalfBuilder halves_{options_, partition_};
   TensorId input_ = op_.inputs[0];
   TensorId output_;
 };
 
 }  // namespace
-
-Benefit BenefitOf(const Graph& graph, const Operator& op) {
-  const Tensor& in = graph.tensors[op.inputs[0]];
-  const Tensor& out = graph.tensors[op.output()];
-  const auto all_inputs = [&](auto test) {
-    return std::all_of(op.inputs.begin(), op.inputs.end(),
-                       [&](TensorId id) { return test(graph.tensors[id]); });
-  };
-  const auto benefit = [](bool has, Benefit which) { return has ? which : Benefit::kNone; };
-  if (!IsEightBit(out.type)) return Benefit::kNone;
-  if (AffineOf(graph.tensors, op)) {
-    return benefit(graph.tensors[op.inputs[in.constant()]].quantised(), Benefit::kElement);
-  }
-  if (!all_inputs([](const Tensor& tensor) { return IsEightBit(tensor.type); }))
-    return Benefit::kNone;
-
-  if (const auto* conv = op.As<Convolution>())
-    return benefit(!conv->bias || !IsFloat(graph.tensors[*conv->bias].type), Benefit::kLayer);
-  if (op.As<AveragePool>() || op.As<MaxPool>()) return Benefit::kLayer;
-  if (op.As<Lookup>() || op.As<Norm>()) return Benefit::kElement;
-  // The NPU rounds and saturates, where integers truncate and wrap around.
-  if ((op.As<Reduce>() || op.As<Binary>()) && out.integral()) return Benefit::kNone;
-  if (const auto* reduce = op.As<Reduce>()) {
-    const bool of_planes = in.rank() >= 3 && out.channels() == in.channels() && out.pixels() == 1 &&
-                           out.batch() == in.batch() &&
-                           std::all_of(reduce->axes.begin(), reduce->axes.end(), [&](int axis) {
-                             return in.shape[axis] == 1 || (axis > 0 && axis < in.rank() - 1);
-                           });
-    return benefit(reduce->function == Reduce::Function::kMean && of_planes, Benefit::kLayer);
-  }
-  if (const auto* binary = op.As<Binary>()) {
-    return benefit((IsSum(*binary) || binary->function == Binary::Function::kMultiply) &&
-                       all_inputs([&](const Tensor& tensor) {
-                         return SamePlane(tensor, out) && tensor.channels() == out.channels();
-                       }),
-                   Benefit::kElement);
-  }
-  if (op.As<Reshape>()) return benefit(SamePlane(in, out), Benefit::kLayout);
-  if (const auto* join = op.As<Concatenate>())
-    return benefit(join->axis == out.rank() - 1, Benefit::kLayout);
-  if (const auto* slice = op.As<Slice>(); slice != nullptr && in.rank() > 0) {
-    return benefit(SamePlane(in, out) && slice->size.back() == out.channels() &&
-                       std::all_of(slice->step.begin(), slice->step.end() - 1,
-                                   [](int step) { return step == 1; }),
-                   Benefit::kLayout);
-  }
-  return Benefit::kNone;
-}
 
 std::string Lower(const Graph& graph, const Operator& op, const CompileOptions& options, bool exact,
                   Partition& partition) {

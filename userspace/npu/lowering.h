@@ -4,26 +4,24 @@
 
 #include <string>
 
+#include "userspace/npu/benefit.h"
 #include "userspace/npu/partition.h"
 
 namespace rocket::npu {
-
-// What an operator gains by running on the NPU.
-enum class Benefit {
-  kNone,     // The NPU cannot run it.
-  kLayer,    // It is worth a submit by itself.
-  kElement,  // It is cheap on the CPU too, so it is worth running only beside a layer.
-  kLayout,   // It only rearranges its input, and may need no task.
-};
-
-// Judges by the operator's kind and its tensors' types and shapes. Lower() may still decline it.
-Benefit BenefitOf(const Graph& graph, const Operator& op);
 
 // Appends the nodes for an operator that has some benefit, and returns a phrase that says how they
 // run it. If `exact`, a Lookup gives its table's very bytes. It may throw Declined after it has
 // appended some nodes.
 std::string Lower(const Graph& graph, const Operator& op, const CompileOptions& options, bool exact,
                   Partition& partition);
+
+// Does the same for an operator that is to run in fp16.
+std::string LowerInHalves(const Graph& graph, const Operator& op, const CompileOptions& options,
+                          Partition& partition);
+
+// Returns the output stage that does the work of an activation in fp16, and nothing for any other
+// operator. It may decline.
+std::optional<HalfStage> StageOf(const Graph& graph, const Operator& op);
 
 // This is for a convolution of few channels whose input the host packs anyway. If another
 // arrangement of that input is modelled to be quicker than a plain cube, it appends the nodes and

@@ -4,6 +4,7 @@
 #include "userspace/base/half.h"
 #include "userspace/cpu/staged_matmul.h"
 #include "userspace/ir/affine.h"
+#include "userspace/ir/ops/lowered.h"
 #include "userspace/npu/decline.h"
 
 namespace rocket::npu {
@@ -17,14 +18,14 @@ bool IsConstant(const Graph& graph, TensorId id) {
 }
 
 MatmulShape ShapeOf(std::span<const Tensor> tensors, const Operator& op) {
-  const Tensor& left = tensors[op.inputs[0]];
   if (const auto* conv = op.As<Convolution>()) {
-    return {1, static_cast<int>(left.elements() / left.channels()), left.channels(),
-            tensors[conv->weights].shape[0]};
+    const Tensor &weights = tensors[conv->weights], &output = tensors[op.output()];
+    return {1, static_cast<int>(output.elements() / output.channels()),
+            static_cast<int>(weights.elements() / output.channels()), output.channels()};
   }
   const auto* attention = op.As<Attention>();
   return MatmulShapeOf(
-      left, tensors[op.inputs[1]],
+      tensors[op.inputs[0]], tensors[op.inputs[1]],
       attention != nullptr ? attention->keys_transposed : op.As<MatMul>()->transposed);
 }
 
@@ -107,6 +108,23 @@ std::string LowerAttention(const Graph& graph, const Operator& op, const Target&
                      Name(precisions[0]), Name(precisions[1]));
 }
 
+// The host lays each window out as one row of the left operand.
+std::string LowerWindows(const Graph& graph, Operator op, const Target& target,
+                         Partition& partition) {
+  const Window& window = op.As<Convolution>()->window;
+  const MatmulShape shape = ShapeOf(graph.tensors, op);
+  DeclineUnless(1.0 * shape.rows * shape.depth <= 0x1p27, "its windows would take too much memory");
+  const Tensor &input = graph.tensors[op.inputs[0]], &output = graph.tensors[op.output()];
+  if (shape.depth > input.channels() || input.pixels() != output.pixels() ||
+      IsPadded(window, input, output)) {
+    const TensorId rows = partition.Temporary(output, shape.depth);
+    partition.Add(CpuStep{{Patches{window}, op.inputs, {rows}}});
+    op.inputs = {rows};
+  }
+  Append(graph, op, target, partition);
+  return "as a matmul in fp16, with the accuracy of float32";
+}
+
 int64_t RightOffset(const MatmulLayout& layout) {
   return RoundUp(layout.left_bytes(), MemoryPlanner::kAlignment);
 }
@@ -114,7 +132,11 @@ int64_t RightOffset(const MatmulLayout& layout) {
 }  // namespace
 
 bool IsMatmul(const Graph& graph, const Operator& op) {
-  return op.As<MatMul>() || op.As<Attention>() || IsFullyConnected(graph.tensors, op);
+  if (op.As<MatMul>() || op.As<Attention>() || IsFullyConnected(graph.tensors, op)) return true;
+  const auto* conv = op.As<Convolution>();
+  return conv != nullptr && !conv->depthwise && conv->groups == 1 &&
+         graph.tensors[op.inputs[0]].type == DataType::kFloat32 &&
+         graph.tensors[op.output()].type == DataType::kFloat32;
 }
 
 std::string WhyNoMatmul(const Graph& graph, const Operator& op, bool decisive,
@@ -127,6 +149,10 @@ std::string WhyNoMatmul(const Graph& graph, const Operator& op, bool decisive,
     if (!options.half_products) return "fp16 is switched off";
     if (decisive) return "its result is compared or cut to an integer, which needs every bit";
   }
+  if (op.As<Convolution>() && !IsFullyConnected(graph.tensors, op) &&
+      MultiplyAccumulates(graph.tensors, op) < options.least_float_work) {
+    return "it is too little work for a submit";
+  }
   const MatmulShape shape = ShapeOf(graph.tensors, op);
   return std::min(shape.depth, shape.columns) < kLeastSize
              ? "its matrices are too thin to be worth staging"
@@ -136,6 +162,8 @@ std::string WhyNoMatmul(const Graph& graph, const Operator& op, bool decisive,
 std::string LowerMatmul(const Graph& graph, const Operator& op, const Target& target,
                         Partition& partition) {
   if (op.As<Attention>()) return LowerAttention(graph, op, target, partition);
+  if (op.As<Convolution>() && !IsFullyConnected(graph.tensors, op))
+    return LowerWindows(graph, op, target, partition);
   return fmt::format("as a matmul in {}", Name(Append(graph, op, target, partition)));
 }
 

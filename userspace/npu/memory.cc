@@ -23,20 +23,22 @@ BufferRef MemoryPlanner::AddBuffer(int64_t size, const std::string& name) {
   return {static_cast<int>(program_.buffers.size()) - 1, 0};
 }
 
-BufferRef MemoryPlanner::AddConstant(ByteView bytes) {
-  if (constants_ < 0) {
-    constants_ = AddBuffer(0, "constants").buffer;
+BufferRef MemoryPlanner::AddConstant(ByteView bytes, Scope scope) {
+  int& index = constants_[static_cast<int>(scope)];
+  if (index < 0) {
+    const bool weights = scope == Scope::kAnySize;
+    index = AddBuffer(0, weights ? "constants" : "constants for these sizes").buffer;
     // Pages that stay untouched cost nothing, and growing would hold the weights twice.
-    program_.buffers[constants_].constants.Edit().reserve(expected_constants_ * 3 / 2 +
-                                                          4 * program_.chip->limits.fetch_overrun);
+    program_.buffers[index].constants.Edit().reserve((weights ? expected_constants_ * 3 / 2 : 0) +
+                                                     4 * program_.chip->limits.fetch_overrun);
   }
-  BufferPlan& buffer = program_.buffers[constants_];
+  BufferPlan& buffer = program_.buffers[index];
   const int64_t size = RoundUp(bytes.size(), kAlignment);
   Charge(size);
   Bytes& constants = buffer.constants.Edit();
   constants.insert(constants.end(), bytes.begin(), bytes.end());
   constants.resize(buffer.size += size);
-  return {constants_, buffer.size - size};
+  return {index, buffer.size - size};
 }
 
 void MemoryPlanner::Wrote(const Cube& cube, int batch, int64_t groups, int64_t pixels) {
@@ -57,7 +59,10 @@ void MemoryPlanner::ReadsPadding(BufferRef start, int64_t size, uint8_t value) {
 }
 
 void MemoryPlanner::Finish() {
-  if (constants_ >= 0) AddConstant(Bytes(program_.chip->limits.fetch_overrun));
+  for (const Scope scope : {Scope::kAnySize, Scope::kTheseSizes}) {
+    if (constants_[static_cast<int>(scope)] >= 0)
+      AddConstant(Bytes(program_.chip->limits.fetch_overrun), scope);
+  }
 }
 
 }  // namespace rocket::npu

@@ -14,7 +14,10 @@ class MemoryPlanner {
   // The constants are expected to come to about `constant_bytes`.
   MemoryPlanner(Program& program, int64_t constant_bytes);
 
-  BufferRef AddConstant(ByteView bytes);
+  // Constants that depend on the inputs' sizes have a buffer of their own, so that the Programs for
+  // other sizes can share the rest.
+  enum class Scope { kAnySize, kTheseSizes };
+  BufferRef AddConstant(ByteView bytes, Scope scope = Scope::kAnySize);
   BufferRef AddBuffer(int64_t size, const std::string& name);
 
   // Wrote() and ReadsPadding() must be called in the order in which the Program runs.
@@ -36,7 +39,7 @@ class MemoryPlanner {
 
   Program& program_;
   int64_t expected_constants_;
-  int constants_ = -1;
+  int constants_[2] = {-1, -1};  // This holds the buffer of each Scope, once there is one.
   int64_t total_bytes_ = 0;
   std::vector<WrittenBytes> written_;
 };

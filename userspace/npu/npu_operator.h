@@ -48,6 +48,9 @@ class NpuOperator {
     return false;
   }
 
+  // This is for a layer in fp16. A second operand becomes its second input. It may decline.
+  virtual bool FuseStage(const HalfStage& /*next*/) { return false; }
+
   // Returns the tasks, and tells `memory` what they write and what padding they read.
   virtual std::vector<NpuTask> Emit(const Addresses& at, MemoryPlanner& memory) const = 0;
 };
@@ -58,7 +61,8 @@ using NpuOperatorPtr = std::unique_ptr<NpuOperator>;
 
 // Plans a convolution of one group, with no depth multiplier.
 NpuOperatorPtr PlanConvolution(const Graph& graph, const Operator& op,
-                               const CompileOptions& options);
+                               const CompileOptions& options, const LayerSetup& setup = {});
+NpuOperatorPtr PlanHalfConvolution(ConvLayer layer);
 // Plans the convolution that is the only operator of `layer`.
 NpuOperatorPtr PlanLayer(const Graph& layer, const CompileOptions& options,
                          bool packed_image = false);
@@ -73,7 +77,8 @@ NpuOperatorPtr PlanFixedLayer(const Graph& layer, const CompileOptions& options,
 // which is exact.
 NpuOperatorPtr PlanChannelMerge(const ConvLayer& layer, const std::vector<OutputStage>& stages);
 
-// An average counts padding as zeros, and neither kind of pool requantises.
+// An average counts padding as zeros, and neither kind of pool requantises. Only a maximum may be
+// in fp16.
 NpuOperatorPtr PlanPool(Window window, bool maximum, const Tensor& input, const Tensor& output,
                         const Target& target);
 // Returns how many output columns a max pool takes whatever its stride.
@@ -86,6 +91,22 @@ NpuOperatorPtr PlanSum(const Binary& sum, const Tensor& a, const Tensor& b, cons
 // Plans a + b, a - b or a * b on the DPU. The three cubes have one `group_stride`.
 NpuOperatorPtr PlanArithmetic(const Binary& binary, const Tensor& a, const Tensor& b,
                               const Tensor& output, int64_t group_stride, const Target& target);
+// Plans the same for a `b` of one pixel, whose groups are one atom apart.
+NpuOperatorPtr PlanChannelArithmetic(const Binary& binary, const Tensor& a, const Tensor& b,
+                                     const Tensor& output, int64_t group_stride,
+                                     const Target& target);
+NpuOperatorPtr PlanBroadcast(const ElementwiseTask::Function& function, const Tensor& output,
+                             int64_t group_stride, const Target& target);
+// Plans a function of two fp16 cubes that PlaneTask has. The output gets `group_stride`.
+NpuOperatorPtr PlanHalfArithmetic(const Binary& binary, bool broadcast, const Tensor& output,
+                                  int64_t group_stride, const Target& target);
+// Multiplies an fp16 cube by one constant for each of its pixels.
+NpuOperatorPtr PlanPixelScaling(std::vector<float> factors, Activation activation,
+                                const Tensor& output, const Target& target);
+// Turns int8 into fp16, in which each step from the zero point is worth `scale`.
+NpuOperatorPtr PlanWidening(const Tensor& input, double scale, const Target& target);
+// Repeats each pixel 2, 4 or 8 times along both axes.
+NpuOperatorPtr PlanEnlargement(int factor, const Tensor& input, const Target& target);
 // Plans a table that is a leaky ReLU on the DPU, to within one step. Both cubes have one
 // `group_stride`.
 NpuOperatorPtr PlanLeakyRelu(const Lookup& lookup, const Tensor& input, const Tensor& output,

@@ -6,6 +6,7 @@
 #include <memory>
 #include <variant>
 
+#include "userspace/npu/half_stage.h"
 #include "userspace/npu/lookup_table.h"
 #include "userspace/npu/output_stage.h"
 #include "userspace/npu/tiling.h"
@@ -55,6 +56,9 @@ struct ConvolutionTask {
   Requantisation result;
   std::optional<Table> table;
   std::optional<Add> add;
+  // A task in fp16 has this in place of the clamp, the requantisation and the table, and scales no
+  // operand. All the tasks of its layer share it.
+  std::shared_ptr<const HalfStage> half;
 
   const ConvLayer& layer() const { return weights->layer; }
   ChannelRange channels() const { return weights->channels; }
@@ -66,6 +70,7 @@ struct PoolTask {
     Cube cube;
     int width;
     int height;
+    int first_column = 0;  // The task works on the columns from this one on.
   };
 
   Window window;
@@ -75,6 +80,8 @@ struct PoolTask {
   int zero_point;  // An average counts padding as this value.
   Plane input;
   Plane output;
+  int columns;  // It writes so many of the output's.
+  bool half;
 };
 
 // The PPU divides by a window's side by multiplying with this, and shifting right by 16 bits.
@@ -99,6 +106,50 @@ struct ElementwiseTask {
   BufferRef output;
 };
 
+// Work of the DPU alone on `width` by `height` pixels of each group of one image.
+struct PlaneTask {
+  struct Operand {
+    BufferRef start;
+    int64_t stride;  // Its groups are this many atoms apart.
+  };
+
+  // Two fp16 operands are added, subtracted or multiplied, or the greater or lesser is taken.
+  struct Arithmetic {
+    Binary::Function function;
+    Bounds clamp;
+  };
+  using OfInt8 = std::shared_ptr<const ElementwiseTask::Function>;
+  // An int8 operand becomes fp16.
+  struct Widening {
+    int zero_point;
+    Multiplier scale;
+  };
+  using Work = std::variant<Arithmetic, OfInt8, Widening>;
+
+  Work work;
+  bool broadcast;  // The second operand has one pixel, and its groups are one atom apart.
+  int width;
+  int height;
+  int channels;
+  Operand first;
+  std::optional<Operand> second;
+  Operand output;
+};
+
+// Repeats each atom of one group `factor` times along both axes.
+struct EnlargeTask {
+  int factor;
+  int width;  // These two are the input's.
+  int height;
+  PlaneTask::Operand input;
+  BufferRef output;
+};
+
+// Clears what an EnlargeTask leaves behind in the DPU. It writes one atom of no use.
+struct ResetTask {
+  BufferRef scratch;
+};
+
 // Loads the DPU's lookup table, which lasts to the end of the job.
 struct TableLoadTask {
   TableFunction entry;
@@ -115,7 +166,9 @@ struct MatmulTask {
 };
 
 struct NpuTask {
-  std::variant<ConvolutionTask, PoolTask, ElementwiseTask, TableLoadTask, MatmulTask> work;
+  std::variant<ConvolutionTask, PoolTask, ElementwiseTask, PlaneTask, EnlargeTask, ResetTask,
+               TableLoadTask, MatmulTask>
+      work;
   std::optional<Task::Role> role;  // Only the tasks of a norm have one.
 };
 

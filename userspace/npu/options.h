@@ -1,6 +1,9 @@
 // SPDX-License-Identifier: MIT
 #pragma once
 
+#include <set>
+#include <string>
+
 #include "userspace/npu/target.h"
 #include "userspace/program/cores.h"
 
@@ -33,9 +36,14 @@ struct CompileOptions {
   // Tensors whose lives do not meet share memory. Without this, any tensor can be read after a run.
   bool reuse_memory = false;
   NormForm norm_form = NormForm::kAuto;
-  // Matrix products of floats run on the NPU, split into fp16 terms. Without this, the CPU has
-  // them.
+  // Float layers run on the NPU in fp16, and matrix products split into fp16 terms. Without this,
+  // the CPU has them.
   bool half_products = true;
+  // With fewer multiply-accumulates, connected float layers are about as quick on the CPU as a
+  // submit and its copies are, and there they keep the accuracy of float32.
+  int64_t least_float_work = 1 << 20;
+  // The operators that write tensors of these names keep the accuracy of float32.
+  std::set<std::string> wide;
   // The cost model chooses the tiles and the layout of a first layer's input. Without this, the
   // tiling with the fewest tasks is taken.
   bool tuned = true;

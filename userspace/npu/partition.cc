@@ -29,8 +29,9 @@ std::pair<TensorId, int64_t> Partition::Locate(TensorId id) const {
 
 void Partition::Gather(const std::optional<Gathering>& gathering, TensorId cube, bool interleaved) {
   const Tensor& tensor = tensors[cube];
-  cubes[cube] = {.stride = interleaved ? DivideUp(tensor.pixels() * tensor.channels(), kAtomBytes)
-                                       : tensor.pixels(),
+  cubes[cube] = {.stride = interleaved
+                               ? DivideUp(CubeLayout{1, 0, true}.PlaneBytes(tensor), kAtomBytes)
+                               : tensor.pixels(),
                  .gathering = gathering,
                  .interleaved = interleaved};
 }

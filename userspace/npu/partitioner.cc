@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 // Decides where each operator runs.
 #include <algorithm>
+#include <map>
+#include <utility>
 
 #include "userspace/base/error.h"
 #include "userspace/npu/compilation.h"
@@ -8,10 +10,13 @@
 #include "userspace/npu/layer_fusion.h"
 #include "userspace/npu/lowering.h"
 #include "userspace/npu/matmul.h"
+#include "userspace/npu/node_builder.h"
 #include "userspace/npu/norm.h"
 
 namespace rocket::npu {
 namespace {
+
+constexpr std::string_view kFusedInto = "in the tasks of operator";
 
 class Partitioner {
  public:
@@ -21,7 +26,8 @@ class Partitioner {
         options_(compilation.options),
         partition_(compilation.partition = Partition(graph_)),
         decisive_(compilation.decisive),
-        exact_(compilation.exact) {
+        exact_(compilation.exact),
+        half_(compilation.half) {
     auto next = graph_.operators.begin();
     for (const Operator& op : numbered_) {
       const bool remains = next != graph_.operators.end() && next->outputs == op.outputs;
@@ -30,6 +36,7 @@ class Partitioner {
   }
 
   std::vector<Placement> Run() {
+    if (options_.target.has_npu) FindSpreaders();
     LookAhead();
     for (const TensorId id : graph_.inputs) states_[id].origin = Origin::kCaller;
     std::vector<Placement> placements;
@@ -42,8 +49,9 @@ class Partitioner {
                                             .macs = MultiplyAccumulates(graph_.tensors, op)});
       const size_t first = partition_.nodes.size();
       const Operator* const rewritten = rewritten_[partition_.op];
-      placement.folded = rewritten == nullptr;
-      if (rewritten != nullptr) PlaceOne(*rewritten, placements);
+      placement.folded = rewritten == nullptr || spreaders_.contains(op.output());
+      if (!placement.folded && !PlaceTransposed(*rewritten, placements))
+        PlaceOne(*rewritten, placements);
       for (const Node& node : std::span(partition_.nodes).subspan(first)) tasks += node.tasks();
       if (tasks > kMaxProgramTasks) {
         Fail(ErrorKind::kUnsupported, "the network needs more than the limit of {} tasks",
@@ -64,9 +72,29 @@ class Partitioner {
     bool wants_cube = false;   // It does so, or reaches one through operators that work in cubes.
   };
 
+  // Whether an operator runs in fp16 has been decided already, whatever its neighbours do.
+  Benefit BenefitHere(const Operator& op) const {
+    if (half_[op.output()]) return Benefit::kLayer;
+    return spreaders_.contains(op.output()) ? Benefit::kLayout : BenefitOf(graph_, op);
+  }
+
+  void FindSpreaders() {
+    std::map<TensorId, size_t> pads;
+    for (size_t i = 0; i < rewritten_.size(); ++i) {
+      const Operator* const op = rewritten_[i];
+      if (op == nullptr) continue;
+      if (op->As<Pad>() && fuser_.HasOneReader(op->output())) pads[op->output()] = i;
+      const auto pad = pads.find(op->inputs[0]);
+      if (pad != pads.end() && BenefitHere(*op) == Benefit::kLayer &&
+          AsTransposed(graph_, *rewritten_[pad->second], *op)) {
+        spreaders_[pad->first] = {rewritten_[pad->second], pad->second};
+      }
+    }
+  }
+
   void LookAhead() {
     for (auto op = graph_.operators.rbegin(); op != graph_.operators.rend(); ++op) {
-      const Benefit benefit = BenefitOf(graph_, *op);
+      const Benefit benefit = BenefitHere(*op);
       const TensorState after = states_[op->output()];
       for (const TensorId id : op->inputs) {
         TensorState& state = states_[id];
@@ -84,10 +112,18 @@ class Partitioner {
     });
   }
 
+  std::string WhyNotInHalves(const Operator& op) const {
+    if (!options_.half_products) return "fp16 is switched off";
+    return options_.wide.contains(graph_.tensors[op.output()].name)
+               ? "it needs the accuracy of float32"
+               : "it is too little work for a submit, or its result is rounded to an integer";
+  }
+
   // Returns the reason to leave `op` to the CPU, or nothing if the NPU should try it.
   std::string WhyNot(const Operator& op, Benefit benefit) const {
     if (!options_.target.has_npu) return "the device is the CPU";
     if (op.As<If>()) return "its branch is chosen at run time";
+    if (half_[op.output()]) return "";
     if (op.As<Norm>()) {
       if (benefit == Benefit::kNone) return "it is not quantised";
       if (options_.norm_form != NormForm::kAuto) {
@@ -100,7 +136,7 @@ class Partitioner {
     }
     if (benefit == Benefit::kNone) {
       if (!op.As<Convolution>()) return "it has no NPU form";
-      if (!graph_.tensors[op.inputs[0]].quantised()) return "it is not quantised; see --calibrate";
+      if (!graph_.tensors[op.inputs[0]].quantised()) return WhyNotInHalves(op);
       return graph_.tensors[op.output()].quantised() ? "its bias is finer than the NPU's sums"
                                                      : "its output is not quantised";
     }
@@ -146,25 +182,55 @@ class Partitioner {
   }
 
   std::string LowerOne(const Operator& op, std::vector<Placement>& placements) {
-    const auto [convolution, exact] = fuser_.TryToFuse(op);
+    const bool half = half_[op.output()];
+    const auto [convolution, exact] =
+        half ? LayerFuser::Outcome{fuser_.TryToFuseHalves(op)} : fuser_.TryToFuse(op);
     if (convolution) {
       placements[*convolution].folded = true;
-      return fmt::format("in the tasks of operator {}, which runs {}", *convolution,
-                         placements[*convolution].route);
+      const std::string& route = placements[*convolution].route;
+      if (route.starts_with(kFusedInto)) return route;
+      return fmt::format("{} {}, which runs {}", kFusedInto, *convolution, route);
     }
     if (options_.tuned && op.As<Convolution>()) {
       if (auto route = LowerImageLayer(op, placements)) return *route;
     }
+    if (half) return LowerInHalves(graph_, op, options_, partition_);
     return Lower(graph_, op, options_, exact || exact_[op.output()], partition_);
+  }
+
+  // Tells whether `op` and the Pad before it have become one layer. If the NPU declines that, the
+  // Pad is placed now.
+  bool PlaceTransposed(const Operator& op, std::vector<Placement>& placements) {
+    const auto found = spreaders_.find(op.inputs[0]);
+    if (found == spreaders_.end()) return false;
+    const auto [pad, index] = found->second;
+    const auto [layer, setup] = AsTransposed(graph_, *pad, op).value();
+    const bool placed = Try(placements.back(), [&, &layer = layer, &setup = setup] {
+      NodeBuilder(options_, partition_)
+          .Convolve(graph_, layer, layer.inputs[0], op.output(), setup);
+      return "as a transposed convolution";
+    });
+    if (placed) {
+      states_[op.output()].origin = Origin::kNpu;
+      placements.back().half = half_[op.output()];
+      return true;
+    }
+    const size_t own = std::exchange(partition_.op, index);
+    placements[index].folded = false;
+    placements[index].why_cpu = placements.back().why_cpu;
+    PlaceOnCpu(*pad, placements[index]);
+    partition_.op = own;
+    return false;
   }
 
   void PlaceOne(const Operator& op, std::vector<Placement>& placements) {
     Placement& placement = placements.back();
-    const Benefit benefit = BenefitOf(graph_, op);
+    const Benefit benefit = BenefitHere(op);
     placement.why_cpu = WhyNot(op, benefit);
     placement.declined = options_.target.has_npu && !placement.on_npu() && op.As<Convolution>();
     if (placement.on_npu() && Try(placement, [&] { return LowerOne(op, placements); })) {
       states_[op.output()].origin = Origin::kNpu;
+      placement.half = half_[op.output()];
       if (const auto* norm = op.As<Norm>()) {
         placement.tolerance =
             NormTolerance(*norm, graph_.tensors[op.inputs[0]], graph_.tensors[op.output()]);
@@ -183,6 +249,10 @@ class Partitioner {
         placement.declined = false;
       }
     }
+    PlaceOnCpu(op, placement);
+  }
+
+  void PlaceOnCpu(const Operator& op, Placement& placement) {
     const bool wraps = op.As<Binary>() && graph_.tensors[op.output()].integral();
     placement.in_cubes = !wraps && states_[op.output()].wants_cube &&
                          WorksInCubes(graph_.tensors, op) &&
@@ -201,6 +271,7 @@ class Partitioner {
       const size_t worker = placement.folded ? readers[placement.output] : i;
       for (const TensorId id : numbered_[i].inputs) readers[id] = worker;
       if (!placement.folded) continue;
+      placement.half = placements[worker].half;
       placement.route = fmt::format("as part of operator {}", worker);
       if (!placements[worker].on_npu()) placement.why_cpu = fmt::format("operator {} does", worker);
     }
@@ -212,6 +283,10 @@ class Partitioner {
   Partition& partition_;
   const std::vector<bool>& decisive_;
   const std::vector<bool>& exact_;
+  const std::vector<bool>& half_;
+  // A Pad that spreads the input of a transposed convolution waits here, by its output, together
+  // with its operator's index, until that convolution is placed.
+  std::map<TensorId, std::pair<const Operator*, size_t>> spreaders_;
   // For each numbered operator, this is what the passes have made of it, or null if they folded it.
   std::vector<const Operator*> rewritten_;
   std::vector<TensorState> states_{graph_.tensors.size()};

@@ -13,7 +13,9 @@ class NpuPool : public NpuOperator {
   NpuPool(const PoolTask& task, const Tensor& output) : task_(task), output_(output.Like()) {}
 
   int64_t output_group_stride() const override { return RoundUp(output_.pixels(), 4); }
-  int64_t tasks() const override { return output_.batch(); }
+  int64_t tasks() const override {
+    return output_.batch() * DivideUp(output_.width(), task_.columns);
+  }
 
   std::vector<NpuTask> Emit(const Addresses& at, MemoryPlanner& memory) const override {
     PoolTask task = task_;
@@ -21,7 +23,14 @@ class NpuPool : public NpuOperator {
     task.output.cube = at.output;
     std::vector<NpuTask> tasks;
     for (task.image = 0; task.image < output_.batch(); ++task.image) {
-      tasks.emplace_back().work = task;
+      for (int first = 0; first < output_.width(); first += task_.columns) {
+        const int left = first * task_.window.x.stride - task_.window.x.pad;
+        task.window.x.pad = std::max(-left, 0);
+        task.input.first_column = std::max(left, 0);
+        task.output.first_column = first;
+        task.columns = std::min(task_.columns, output_.width() - first);
+        tasks.emplace_back().work = task;
+      }
     }
     memory.Wrote(at.output, output_.batch(), Groups(output_), output_.pixels());
     return tasks;
@@ -51,19 +60,22 @@ int WidePoolColumns(const Window& window, const Target& target) {
 NpuOperatorPtr PlanPool(Window window, bool maximum, const Tensor& input, const Tensor& output,
                         const Target& target) {
   DeclineUnless(target.completes_pooling, "the driver would time a pooling task out");
-  DeclineUnlessAllowed(target, maximum ? Form::kMaxPool : Form::kAveragePool);
+  const bool half = IsFloat(input.type);
+  DeclineUnlessAllowed(target, half      ? Form::kFp16Pooling
+                               : maximum ? Form::kMaxPool
+                                         : Form::kAveragePool);
   const hw::Limits& limits = target.chip->limits;
   AcceptPoolAxis(window.y, output.height(), limits.pool_kernel);
   AcceptPoolAxis(window.x, output.width(), limits.pool_kernel);
-  const int channels = RoundUp(output.channels(), kGroupChannels);
+  const int channels = RoundUp(output.channels(), GroupChannels(output));
   DeclineUnless(std::max({input.height(), input.width(), channels}) <= limits.dimension,
                 "a dimension is over the NPU's {}", limits.dimension);
 
   // Each further window that overlaps a row halves the columns that the PPU can hold.
   const int usual = limits.pool_columns >> (DivideUp(window.y.kernel, window.y.stride) - 1);
   const int widest = std::max(usual, maximum ? WidePoolColumns(window, target) : 1);
-  DeclineUnless(output.width() <= widest, "{} output columns are over the NPU's {} for this window",
-                output.width(), widest);
+  DeclineUnless(output.width() <= widest || (widest > 0 && target.Allows(Form::kSlicedPool)),
+                "{} output columns are over the NPU's {} for this window", output.width(), widest);
 
   // The PPU divides by multiplying with two rounded reciprocals. Their error, on the largest sum,
   // must stay below half of the least distance between two averages.
@@ -78,7 +90,9 @@ NpuOperatorPtr PlanPool(Window window, bool maximum, const Tensor& input, const 
                                             .channels = channels,
                                             .zero_point = Int8ZeroPoint(input),
                                             .input = {{}, input.width(), input.height()},
-                                            .output = {{}, output.width(), output.height()}},
+                                            .output = {{}, output.width(), output.height()},
+                                            .columns = std::min(widest, output.width()),
+                                            .half = half},
                                    output);
 }
 

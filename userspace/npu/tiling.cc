@@ -13,14 +13,14 @@ namespace {
 constexpr double kLeastSaving = 0.02;
 
 // Returns the groups that the buffer holds for one pixel. Three left over take the room of four.
-int64_t HeldGroups(int channels) {
-  const int64_t groups = DivideUp(channels, kGroupChannels);
+int64_t HeldGroups(const ConvLayer& layer, int channels) {
+  const int64_t groups = DivideUp(channels, GroupChannels(layer.input()));
   return groups + (groups % 4 == 3);
 }
 
-// Returns how many weights each output channel of a direct layer has, padding included.
+// Returns how many bytes of weights each output channel of a direct layer has, padding included.
 int64_t WeightsOfOutput(const ConvLayer& layer) {
-  return RoundUp(layer.input_channels(), kGroupChannels) * layer.taps();
+  return RoundUp(layer.input_channels() * layer.element_bytes(), kAtomBytes) * layer.taps();
 }
 
 // Tells whether a task can take on the pass that brings it to `channels` output channels.
@@ -31,13 +31,14 @@ bool PassFits(const ConvLayer& layer, int channels, int feature_area) {
   if (RowGranules(layer, channels) * rows > feature_area) return false;
   const int64_t weight_area = int64_t{buffer.granules - feature_area} * buffer.granule_bytes;
   if (layer.depthwise()) {
-    return limits.depthwise_weight_bytes * kGroupChannels * HeldGroups(channels) * layer.taps() <=
-           weight_area;
+    const int64_t bytes = limits.depthwise_weight_bytes * GroupChannels(layer.input()) *
+                          HeldGroups(layer, channels) * layer.taps();
+    return bytes <= weight_area && (!layer.half() || bytes <= limits.half_kernel_bytes);
   }
 
   // A pass's weights start at the offset in a bank where those before it ended.
-  const int64_t slice = limits.direct_pass * WeightsOfOutput(layer);
-  const int64_t before = (channels - 1) / limits.direct_pass * slice;
+  const int64_t slice = layer.pass_channels() * WeightsOfOutput(layer);
+  const int64_t before = (channels - 1) / layer.pass_channels() * slice;
   return before % buffer.bank_bytes + slice <= weight_area &&
          before + slice <= limits.weight_bytes &&
          channels <= (layer.packed_image() ? limits.packed_channels : limits.direct_channels);
@@ -50,13 +51,15 @@ RowWindow WindowFor(const ConvLayer& layer, int64_t row_granules, int first, int
   const WindowAxis& axis = layer.window().y;
   const int top = first * axis.stride - axis.pad;
   const int64_t bottom = top + (outputs - 1) * axis.stride + axis.span();
-  const int inputs = std::min<int64_t>(bottom, layer.input().height()) - std::max(top, 0);
+  const int spread = layer.setup().spread_y, first_input = DivideUp(std::max(top, 0), spread);
+  const int inputs =
+      std::min<int64_t>(DivideUp(bottom, spread), layer.input().height()) - first_input;
   return {
       .first_output = first,
       .outputs = outputs,
-      .first_input = std::max(top, 0),
+      .first_input = first_input,
       .inputs = inputs,
-      .pad_top = std::max(-top, 0),
+      .pad_top = first_input * spread - top,
       .feature_granules = *std::lower_bound(areas.begin(), areas.end() - 1, inputs * row_granules)};
 }
 
@@ -65,7 +68,7 @@ std::vector<RowWindow> SplitRows(const ConvLayer& layer, int64_t row_granules, i
   std::vector<RowWindow> windows;
   for (int first = 0; first < height; first += windows.back().outputs) {
     int outputs = 1;
-    while (first + outputs < height &&
+    while (first + outputs < height && outputs < layer.chip().limits.dimension &&
            WindowFor(layer, row_granules, first, outputs + 1).inputs * row_granules <=
                feature_area) {
       ++outputs;
@@ -106,9 +109,9 @@ Tile WithKeptRows(const ConvLayer& layer, const Tile& tile) {
   const hw::Chip& chip = layer.chip();
   const int channels = tile.channels.count, area = chip.buffer.usual_area;
   const int64_t weight_bytes =
-      layer.depthwise()
-          ? chip.limits.depthwise_weight_bytes * RoundUp(channels, kGroupChannels) * layer.taps()
-          : RoundUp(channels, 2) * WeightsOfOutput(layer);
+      layer.depthwise() ? chip.limits.depthwise_weight_bytes *
+                              RoundUp(channels, GroupChannels(layer.input())) * layer.taps()
+                        : RoundUp(channels, 2) * WeightsOfOutput(layer);
   if (tile.rows.size() == 1 || FeatureAreaOf(tile) > area ||
       weight_bytes > chip.buffer.kept_weight_bytes || !PassFits(layer, channels, area)) {
     return tile;
@@ -133,8 +136,9 @@ double Score(const ConvLayer& layer, const std::vector<Tile>& tiles) {
 
 int64_t RowGranules(const ConvLayer& layer, int channels) {
   const int64_t width = layer.input().width();
-  if (layer.packed_image()) return width / 16 + 1;
-  return DivideUp(width * HeldGroups(layer.depthwise() ? channels : layer.input_channels()), 4);
+  if (layer.packed_image()) return layer.half() ? width / 8 : width / 16 + 1;
+  return DivideUp(width * HeldGroups(layer, layer.depthwise() ? channels : layer.input_channels()),
+                  4);
 }
 
 int MaxKernelBytes(const hw::Chip& chip) {
@@ -185,18 +189,20 @@ std::vector<Tile> TilesOfPlan(const ConvLayer& layer, const LayerPlan& plan) {
 
 cost::Traffic TrafficOf(const ConvLayer& layer, ChannelRange channels, const RowWindow& rows) {
   const int64_t pixels = int64_t{rows.outputs} * layer.output().width();
-  const int64_t outputs = RoundUp(channels.count, kGroupChannels);
+  const int64_t size = layer.element_bytes(), lanes = GroupChannels(layer.input());
+  const int64_t outputs = RoundUp(channels.count, lanes);
   const int64_t inputs = layer.depthwise()      ? outputs
                          : layer.packed_image() ? layer.input_channels()
-                                                : RoundUp(layer.input_channels(), kGroupChannels);
+                                                : RoundUp(layer.input_channels(), lanes);
   const int64_t depth = layer.packed_image() ? 4 : RoundUp(inputs, 32);
+  const int64_t taps = pixels * layer.taps() * size;
   return {
       .tasks = 1,
-      .direct_macs = layer.depthwise() ? 0 : pixels * layer.taps() * depth * RoundUp(outputs, 32),
-      .depthwise_macs = layer.depthwise() ? pixels * layer.taps() * outputs : 0,
-      .weight_bytes = outputs * (8 + layer.taps() * (layer.depthwise() ? 2 : inputs)),
-      .read_bytes = inputs * layer.input().width() * (rows.inputs - rows.kept),
-      .written_bytes = pixels * outputs};
+      .direct_macs = layer.depthwise() ? 0 : taps * depth * RoundUp(outputs, layer.pass_channels()),
+      .depthwise_macs = layer.depthwise() ? taps * outputs : 0,
+      .weight_bytes = outputs * (8 + layer.taps() * (layer.depthwise() ? 2 : inputs * size)),
+      .read_bytes = inputs * size * layer.input().width() * (rows.inputs - rows.kept),
+      .written_bytes = pixels * outputs * CubeElementBytes(layer.output())};
 }
 
 double TimeOf(const ConvLayer& layer, const Tile& tile) {
@@ -246,6 +252,7 @@ std::vector<Tile> TileConvolution(const ConvLayer& layer, int max_channels) {
   for (Tile& tile : best) {
     // Kept rows last only within one job.
     if (layer.target().Allows(Form::kKeptRows) && !layer.packed_image() &&
+        !layer.setup().spreads() &&
         std::ssize(best) * std::ssize(tile.rows) * layer.input().batch() <
             layer.chip().max_job_tasks / 2) {
       tile = WithKeptRows(layer, tile);

@@ -2,6 +2,7 @@
 #include "userspace/program/check_loaded.h"
 
 #include <algorithm>
+#include <tuple>
 
 #include "userspace/base/error.h"
 #include "userspace/ir/validate.h"
@@ -33,6 +34,7 @@ class Checker {
       });
     }
     PlanHostMemory(program_);
+    WithContext("its source", [&] { CheckSource(); });
     Require(!program_.foreign || program_.cores == Cores::kOne, "foreign tasks are for one core");
     if (program_.foreign) return VerifyForeign(program_, decoders);
     std::vector<std::string> warnings;
@@ -54,6 +56,14 @@ class Checker {
     Require(Find(id).quantization.scales.size() <= 1, "'{}' has several scales", Find(id).name);
   }
 
+  void CheckSource() const {
+    const auto& [source, placements] = std::tie(program_.source, program_.placements);
+    if (source.empty()) return;
+    Validate(Graph{program_.tensors, source, program_.inputs, program_.outputs});
+    Require(std::ranges::equal(source, placements, {}, &Operator::output, &Placement::output),
+            "its operators are not those that were placed");
+  }
+
   void CheckBuffers() const {
     int64_t total = 0;
     for (const BufferPlan& buffer : program_.buffers) {
@@ -72,11 +82,10 @@ class Checker {
 
   void CheckCube(const Tensor& tensor, const Cube& cube) const {
     const CubeLayout& layout = cube.layout;
-    const bool fits = layout.interleaved
-                          ? tensor.channels() <= 8 && layout.group_stride * kAtomBytes >=
-                                                          tensor.pixels() * tensor.channels()
-                          : layout.group_stride >= tensor.pixels();
-    Require(IsEightBit(tensor.type) && !tensor.empty() && fits && layout.groups >= Groups(tensor) &&
+    const bool fits = layout.group_stride * kAtomBytes >= layout.PlaneBytes(tensor) &&
+                      (!layout.interleaved || tensor.channels() <= 8);
+    Require((IsEightBit(tensor.type) || tensor.type == DataType::kFloat32) && !tensor.empty() &&
+                fits && layout.groups >= Groups(tensor) &&
                 1.0 * tensor.batch() * layout.groups * layout.group_stride * kAtomBytes <=
                     kMaxProgramBytes,
             "the cube of '{}' does not fit it", tensor.name);
@@ -141,19 +150,32 @@ class Checker {
     const Cube& cube = CubeOf(step.tensor);
     if (!step.gathering) return;
     const Tensor &from = Find(step.source()), &to = Find(step.tensor);
+    if (step.gathering->planar) return RequirePlanes(from, to);
     const auto& [y, x] = step.gathering->window;
     const auto fits = [](const WindowAxis& axis, int inputs, int outputs) {
       return axis.kernel >= 1 && axis.kernel <= 1024 && axis.stride >= 1 && axis.dilation == 1 &&
              axis.Touches(inputs, outputs);
     };
-    Require(IsEightBit(from.type) && !from.empty() && from.rank() == 4 && to.rank() == 4 &&
-                from.batch() == to.batch() && fits(y, from.height(), to.height()) &&
-                fits(x, from.width(), to.width()) &&
+    const bool floats = from.type == DataType::kFloat32 && cube.layout.interleaved;
+    Require((floats ? to.type == from.type : IsEightBit(from.type) && IsEightBit(to.type)) &&
+                !from.empty() && from.rank() == 4 && to.rank() == 4 && from.batch() == to.batch() &&
+                fits(y, from.height(), to.height()) && fits(x, from.width(), to.width()) &&
                 to.channels() == int64_t{y.kernel} * x.kernel * from.channels() &&
                 (!cube.layout.interleaved || from.shape == to.shape),
             "'{}' cannot be gathered from '{}'", to.name, from.name);
   }
-  void Check(const UnpackStep& step) const { CubeOf(step.tensor); }
+
+  void Check(const UnpackStep& step) const {
+    Require(!CubeOf(step.tensor).layout.interleaved || !IsFloat(Find(step.tensor).type),
+            "a packed image cannot be read back");
+    if (step.planar) RequirePlanes(Find(*step.planar), Find(step.tensor));
+  }
+
+  static void RequirePlanes(const Tensor& planes, const Tensor& pixels) {
+    Require(planes.type == DataType::kFloat32 && pixels.type == planes.type &&
+                planes.elements() == pixels.elements(),
+            "'{}' does not hold the planes of '{}'", planes.name, pixels.name);
+  }
 
   void Check(const NpuStep& step) {
     Require(!step.tasks.empty(), "it has no task");

@@ -27,7 +27,7 @@ Arena PlanHostMemory(const Program& program) {
   for (const Step& step : program.steps) {
     ++time;
     if (const auto* pack = std::get_if<PackStep>(&step)) read(pack->source());
-    if (const auto* unpack = std::get_if<UnpackStep>(&step)) write(unpack->tensor);
+    if (const auto* unpack = std::get_if<UnpackStep>(&step)) write(unpack->destination());
     const auto read_operands = [&](const StagedMatmul& product) {
       read(product.left);
       if (product.right) read(*product.right);

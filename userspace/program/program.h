@@ -119,6 +119,7 @@ struct Gathering {
   // lies beyond the source's edges counts as the cube's zero point.
   Window window;
   bool as_unsigned = false;  // The host adds 128 to each byte, as the image converter expects.
+  bool planar = false;       // The source has a plane for each channel, as NCHW does.
 };
 
 // Copies a tensor from the host into its cube.
@@ -131,6 +132,9 @@ struct PackStep {
 
 struct UnpackStep {
   TensorId tensor;
+  std::optional<TensorId> planar;  // The values go to this tensor, with a plane for each channel.
+
+  TensorId destination() const { return planar.value_or(tensor); }
 };
 
 struct CpuStep {
@@ -184,6 +188,7 @@ struct Placement {
   int64_t macs = 0;
   bool folded = false;  // It is folded into later operators, so its output is never stored.
   bool in_cubes = false;
+  bool half = false;  // It runs in fp16, so its result is less exact than float32's.
   int tolerance = 1;  // The most steps by which an eight-bit result may be off.
 
   bool on_npu() const { return why_cpu.empty(); }
@@ -208,7 +213,11 @@ struct Program {
   Cores cores = Cores::kOne;
   // How the pixels of an image become its input.
   Normalization normalization = Normalization::kWholeRange;
-  std::vector<std::string> choices;   // The options that it was compiled with, if they are known.
+  std::vector<std::string> choices;  // The options that it was compiled with, if they are known.
+  // If any operator runs in fp16, these are all that it was compiled from, one for each placement.
+  // Their constants keep their data, so that a run can be checked, and the Program compiled again.
+  std::vector<Operator> source;
+  std::vector<std::string> wide;      // These are the names of CompileOptions::wide.
   std::vector<std::string> warnings;  // These are not saved. Loading finds them again.
 
   // Returns the share of the multiply-accumulates that run on the NPU, or 1 if there are none.

@@ -48,6 +48,7 @@ void Fields(X& x, F f) {
     f("live_bytes", x.live_bytes); f("products", x.matmuls, 2);
     f("scratch_uses", x.scratch_uses, 2); f("foreign", x.foreign, 2); f("cores", x.cores, 3);
     f("normalization", x.normalization, 4); f("choices", x.choices, 4);
+    f("source", x.source, 5); f("wide", x.wide, 5);
   } else if constexpr (is_same_v<T, StagedMatmul>) {
     f("left", x.left); f("right", x.right); f("transposed", x.transposed); f("output", x.output);
     f("layout", x.layout); f("biases", x.biases); f("activation", x.activation);
@@ -91,8 +92,9 @@ void Fields(X& x, F f) {
     f("tensor", x.tensor); f("gathering", x.gathering, 3);
   } else if constexpr (is_same_v<T, Gathering>) {
     f("source", x.source); f("window", x.window); f("as_unsigned", x.as_unsigned);
+    f("planar", x.planar, 5);
   } else if constexpr (is_same_v<T, UnpackStep>) {
-    f("tensor", x.tensor);
+    f("tensor", x.tensor); f("planar", x.planar, 5);
   } else if constexpr (is_same_v<T, CpuStep>) {
     Fields(x.op, f); f("in_cubes", x.in_cubes);
   } else if constexpr (is_same_v<T, Graph>) {
@@ -109,7 +111,7 @@ void Fields(X& x, F f) {
   } else if constexpr (is_same_v<T, Placement>) {
     f("name", x.name); f("output", x.output); f("tasks", x.tasks); f("why_cpu", x.why_cpu);
     f("declined", x.declined); f("route", x.route); f("macs", x.macs); f("folded", x.folded);
-    f("in_cubes", x.in_cubes); f("tolerance", x.tolerance, 2);
+    f("in_cubes", x.in_cubes); f("tolerance", x.tolerance, 2); f("half", x.half, 5);
   } else if constexpr (requires { T::Attributes(x, f); }) {
     T::Attributes(x, f);
   } else {

@@ -107,10 +107,9 @@ class Examiner {
     const Tensor& tensor = program_.tensors.at(id);
     const Cube& cube = program_.cubes.at(id);
     const std::string who = fmt::format("the host's copy of '{}'", tensor.name);
-    const bool image = cube.layout.interleaved;
-    const int64_t size = tensor.pixels() * (image ? tensor.channels() : 16);
+    const int64_t size = cube.layout.PlaneBytes(tensor);
     for (int batch = 0; batch < tensor.batch(); ++batch) {
-      for (int group = 0; group < DivideUp(tensor.channels(), kGroupChannels); ++group) {
+      for (int group = 0; group < Groups(tensor); ++group) {
         const BufferRef at = cube.At(batch, group);
         if (!InBounds(who, at, size)) return;
         if (writes) {

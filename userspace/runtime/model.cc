@@ -67,6 +67,8 @@ Model::Model(SourceFile file, const ImportOptions& import, const CompileOptions&
     import.Resolve(declared_);
     RequireChoices(*program_, asked);
     RequireEnvironment(*program_);
+    // If it has to be compiled again, it keeps its own choices.
+    if (!program_->source.empty()) options_ = WithChoices(options_, program_->choices);
   });
 }
 
@@ -92,6 +94,7 @@ Model::Model(const Model& loaded, Device& device)
       has_sizes_(loaded.has_sizes_),
       device_(&device) {
   if (deferred()) return;
+  precision_.Widen({loaded.loaded_->program().wide.begin(), loaded.loaded_->program().wide.end()});
   loaded_ = std::make_shared<LoadedProgram>(device, loaded.loaded_->WithConstants(),
                                             LoadedProgram::HostCopy::kDrop,
                                             importer_ ? &constants_ : nullptr);
@@ -151,17 +154,8 @@ bool Model::HasOpenSize() const {
   });
 }
 
-// A network that multiplies floats may have to be compiled again with more precision.
-bool Model::ImportsAgain() const {
-  const auto multiplies_floats = [&](const Operator& op) {
-    return IsFloat(graph_->tensors[op.output()].type) &&
-           MultiplyAccumulates(graph_->tensors, op) > 0;
-  };
-  return resizable() || (importer_ && std::ranges::any_of(graph_->operators, multiplies_floats));
-}
-
 void Model::CopyFile() {
-  if (!file_ || StaysMapped(file_.get()) || !ImportsAgain()) return;
+  if (!file_ || StaysMapped(file_.get()) || !resizable()) return;
   const std::shared_ptr<SourceFile> original = file_;
   original->RequireUnchanged();
   UseFile(original->Copy());
@@ -228,10 +222,12 @@ Program Model::CheckedFrom(const Graph& graph, bool first) const {
   const bool packed = std::ranges::any_of(graph.operators, [](const Operator& op) {
     return op.As<MatMul>() && op.As<MatMul>()->packing;
   });
+  CompileOptions options = options_;
+  options.wide = precision_.wide();
   const auto make = [&](FormSet dropped) {
     RequireUnchanged();
     Program program =
-        rocket::Compile(graph, CompileOptions(options_).Forbid(packed ? FormSet() : dropped));
+        rocket::Compile(graph, CompileOptions(options).Forbid(packed ? FormSet() : dropped));
     RequireUnchanged();
     if (packed) return WithStandIns(std::move(program), dropped);
     return program;
@@ -251,7 +247,7 @@ void Model::Load(Device& device) {
   device_ = &device;
   options_ = OptionsFor(device, options_);
   if (deferred()) return;
-  if (!ImportsAgain()) importer_ = nullptr;
+  if (!resizable()) importer_ = nullptr;
   Program program;
   if (graph_) {
     program_.reset();
@@ -269,6 +265,7 @@ void Model::Load(Device& device) {
                                       importer_ ? &constants_ : nullptr);
   RequireUnchanged();
   loaded_ = std::move(loaded);
+  precision_.Widen({loaded_->program().wide.begin(), loaded_->program().wide.end()});
   if (!importer_) file_.reset();
 }
 
@@ -278,7 +275,7 @@ const std::shared_ptr<const LoadedProgram>& Model::loaded() const {
 }
 
 double Model::NpuShare() const {
-  return loaded_ ? loaded_->program().NpuShare() : latest_npu_share_.load();
+  return loaded_ ? Current(loaded_)->program().NpuShare() : latest_npu_share_.load();
 }
 
 }  // namespace rocket

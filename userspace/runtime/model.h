@@ -20,6 +20,7 @@
 #include "userspace/passes/calibration/samples.h"
 #include "userspace/passes/stages.h"
 #include "userspace/runtime/checked_tasks.h"
+#include "userspace/runtime/precision.h"
 #include "userspace/runtime/stage_cache.h"
 
 namespace rocket {
@@ -81,7 +82,7 @@ class Model {
 
   // Has the Program checked on `device`, and puts its weights there. The device must outlive the
   // Model. The weights that the CPU reads are copied out of the file, unless $ROCKET_KEEP_MAPPED is
-  // set. It lets the file go, unless sizes may change or the network multiplies floats.
+  // set. It lets the file go, unless sizes may change.
   void Load(Device& device);
   Device& device() const { return *device_; }
 
@@ -93,6 +94,15 @@ class Model {
   void RunStages(std::span<const Shape> shapes, const StageRunner& run) const;
   // Returns the Program for a network that has a single Stage.
   std::shared_ptr<const LoadedProgram> LoadedFor(std::span<const Shape> shapes) const;
+
+  // Returns what is to run in the place of `loaded`, which is one of the Programs above. It is
+  // another if layers have been found to need more than fp16.
+  std::shared_ptr<const LoadedProgram> Current(
+      const std::shared_ptr<const LoadedProgram>& loaded) const;
+  const PrecisionRecord& precision() const { return precision_; }
+  // Compares the latest run of `session` with float32, and tells whether it is close enough. If
+  // not, it widens some layers: the more, the more `failures` there have been on these inputs.
+  bool ConfirmPrecision(Session& session, std::span<const ByteView> inputs, int failures) const;
 
   // Returns the share of the multiply-accumulates that run on the NPU. For a deferred Model it is
   // that of the latest run, and NaN before the first.
@@ -107,7 +117,6 @@ class Model {
   void ImportFile(ImportOptions import);
   void Adopt(Graph graph);
   bool HasOpenSize() const;
-  bool ImportsAgain() const;
   void DetachConstants(std::vector<Tensor>& tensors) const;
   Program CheckedFrom(const Graph& graph, bool first = false) const;
   std::string SourceOf(const Graph& graph) const;
@@ -134,7 +143,9 @@ class Model {
   mutable DerivedCache derived_;
   mutable std::atomic<double> latest_npu_share_ = NAN;
   mutable std::atomic<size_t> compiles_ = 0;
-  mutable std::mutex compiling_;  // It is held during an import, and guards the next two.
+  mutable PrecisionRecord precision_;
+  // It is held during an import, in the course of which Stages run. It guards the next two.
+  mutable std::recursive_mutex compiling_;
   mutable ConstantBuffers constants_;
   mutable CheckedTasks checked_;
 };

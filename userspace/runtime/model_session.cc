@@ -2,11 +2,27 @@
 #include "userspace/runtime/model_session.h"
 
 #include <algorithm>
+#include <cmath>
 #include <utility>
 
+#include "userspace/cpu/operators.h"
 #include "userspace/ir/validate.h"
+#include "userspace/runtime/float_reference.h"
 
 namespace rocket {
+namespace {
+
+bool AreFinite(const Program& program, std::span<const ByteView> inputs) {
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const Tensor& tensor = program.tensors[program.inputs[i]];
+    for (size_t at = 0, count = IsFloat(tensor.type) ? tensor.elements() : 0; at < count; ++at) {
+      if (!std::isfinite(RealAt(tensor, inputs[i], at))) return false;
+    }
+  }
+  return true;
+}
+
+}  // namespace
 
 ModelSession::Kept::Kept(std::shared_ptr<const LoadedProgram> loaded, std::optional<int> core)
     : session(std::move(loaded), core),
@@ -15,15 +31,18 @@ ModelSession::Kept::Kept(std::shared_ptr<const LoadedProgram> loaded, std::optio
 ModelSession::ModelSession(const Model& model, std::optional<int> core)
     : model_(model), core_(core) {
   if (core) model.device().RequireCore(*core);
-  if (!model.deferred()) stages_ = {&first_.emplace(model, core)};
+  if (!model.deferred()) stages_ = {&first_.emplace(model.Current(model.loaded()), core)};
 }
 
 const std::vector<ByteView>& ModelSession::Run(std::span<const ByteView> inputs,
                                                std::span<const Shape> shapes) {
   const std::vector<Tensor>& ports = model_.inputs();
   stages_.clear();
-  if (first_ && (shapes.empty() || std::ranges::equal(shapes, ports, {}, {}, &Tensor::shape)))
-    return stages_.emplace_back(&*first_)->RunOnViews(inputs);
+  from_cpu_.clear();
+  if (!model_.deferred() &&
+      (shapes.empty() || std::ranges::equal(shapes, ports, {}, {}, &Tensor::shape))) {
+    return RunStage(model_.loaded(), inputs);
+  }
 
   const std::vector<Shape> opened = Transformed(ports, &Tensor::shape);
   if (shapes.empty()) {
@@ -38,12 +57,35 @@ const std::vector<ByteView>& ModelSession::Run(std::span<const ByteView> inputs,
   model_.RunStages(shapes, [&](const Stage& stage) {
     if (stage.loaded) {
       const auto sources = Transformed(stage.sources, [&](size_t slot) { return slots[slot]; });
-      outputs = &stages_.emplace_back(&SessionFor(stage.loaded))->RunOnViews(sources);
+      outputs = &RunStage(stage.loaded, sources);
       slots.insert(slots.end(), outputs->begin(), outputs->end());
     }
     return stage.answer ? slots[*stage.answer] : ByteView();
   });
   return *outputs;
+}
+
+// Runs the Program, and again with wider layers for as long as fp16 spoils its outputs.
+const std::vector<ByteView>& ModelSession::RunStage(
+    const std::shared_ptr<const LoadedProgram>& loaded, std::span<const ByteView> inputs) {
+  const bool is_first = !model_.deferred() && loaded == model_.loaded();
+  stages_.emplace_back();
+  for (int failures = 0;; ++failures) {
+    const std::shared_ptr<const LoadedProgram> current = model_.Current(loaded);
+    if (is_first && (!first_ || &first_->program() != &current->program()))
+      first_.emplace(current, core_);
+    Session& session = *(stages_.back() = is_first ? &*first_ : &SessionFor(current));
+    const std::vector<ByteView>& outputs = session.RunOnViews(inputs);
+    if (!model_.precision().Doubts(session)) return outputs;
+    if (session.overflowed() && !AreFinite(session.program(), inputs)) {
+      // Such an input says nothing about any other, so no layer is widened for it.
+      auto& [results, views] = from_cpu_.emplace_back();
+      results = RunGraph(SourceGraph(session.program()), inputs, cpu::Evaluate);
+      views.assign(results.begin(), results.end());
+      return views;
+    }
+    if (model_.ConfirmPrecision(session, inputs, failures)) return outputs;
+  }
 }
 
 void ModelSession::RequireInputs(std::span<const ByteView> inputs,

@@ -43,6 +43,8 @@ class ModelSession {
   };
 
   void RequireInputs(std::span<const ByteView> inputs, std::span<const Shape> shapes) const;
+  const std::vector<ByteView>& RunStage(const std::shared_ptr<const LoadedProgram>& loaded,
+                                        std::span<const ByteView> inputs);
   Session& SessionFor(const std::shared_ptr<const LoadedProgram>& loaded);
   void DropSpares();
 
@@ -52,6 +54,8 @@ class ModelSession {
   std::list<Kept> kept_;          // The latest comes first.
   size_t runs_ = 0;
   std::vector<Session*> stages_;
+  // This holds the outputs of each of the latest run's stages that the CPU has had to answer.
+  std::list<std::pair<std::vector<Bytes>, std::vector<ByteView>>> from_cpu_;
 };
 
 }  // namespace rocket

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "userspace/base/error.h"
+#include "userspace/base/half.h"
 #include "userspace/cpu/operators.h"
 #include "userspace/npu/chips.h"
 #include "userspace/program/host_memory.h"
@@ -91,11 +92,27 @@ const std::vector<ByteView>& Session::RunOnViews(std::span<const ByteView> input
     }
   }
   results_.clear();
+  packed_.clear();
+  overflowed_ = false;
   jobs_ahead_ = read_back_ = 0;
   for (const Step& step : program_.steps) {
     std::visit([this](const auto& kind) { this->Execute(kind); }, step);
   }
   return outputs_;
+}
+
+void Session::Read(std::span<const ByteView> inputs, std::map<TensorId, Bytes>& values) {
+  if (std::ranges::any_of(values, [&](const auto& entry) { return !is_output_[entry.first]; })) {
+    watched_ = &values;
+    const std::unique_ptr<Session, void (*)(Session*)> stop(
+        this, [](Session* self) { self->watched_ = nullptr; });
+    RunOnViews(inputs);
+  }
+  for (auto& [id, bytes] : values) {
+    if (is_output_[id]) bytes = ToBytes(HostValue(id));
+    Require(bytes.size() == program_.tensors[id].bytes(), "'{}' never reaches the host",
+            program_.tensors[id].name);
+  }
 }
 
 void Session::RunMatmul(const cpu::Matrices& left, const RowScales& weight_scales,
@@ -144,10 +161,12 @@ ByteSpan Session::HostStorage(TensorId id) {
   return ByteSpan(host_memory_).subspan(host_plan_.offsets[id], program_.tensors[id].bytes());
 }
 
-void Session::Unpack(TensorId id, ByteSpan nhwc, bool synced) {
+void Session::Unpack(TensorId id, ByteSpan data, bool synced, bool planar) {
   const Cube& cube = program_.cubes.at(id);
   const auto unpack = [&](const ReadView& bytes) {
-    cpu::Unpack(program_.tensors[id], bytes, cube.layout, nhwc);
+    const Tensor& tensor = program_.tensors[id];
+    if (!IsFloat(tensor.type)) return cpu::Unpack(tensor, bytes, cube.layout, data);
+    overflowed_ |= !cpu::UnpackHalves(tensor, bytes, cube.layout, planar, data);
   };
   Buffer& memory = buffer(cube.start);
   if (synced) return memory.ReadBack(cube.start.offset, cube_ranges_.at(id), unpack);
@@ -166,6 +185,13 @@ void Session::Execute(const PackStep& step) {
   buffer(cube.start)
       .Overwrite(cube.start.offset, cube_ranges_.at(step.tensor), [&](const WriteView& bytes) {
         const ByteView data = HostValue(step.source());
+        if (IsFloat(tensor.type)) {
+          const bool planar = step.gathering && step.gathering->planar;
+          packed_.push_back(
+              {step.source(), cpu::PackHalves(tensor, data, planar, cube.layout, bytes)});
+          overflowed_ |= !(packed_.back().range.peak() <= kLargestHalf);
+          return;
+        }
         if (step.gathering && !cube.layout.interleaved) {
           return cpu::PackWindows(program_.tensors[step.source()], data, step.gathering->window,
                                   tensor, cube.layout, bytes);
@@ -176,7 +202,7 @@ void Session::Execute(const PackStep& step) {
 }
 
 void Session::Execute(const UnpackStep& step) {
-  Unpack(step.tensor, HostStorage(step.tensor), read_back_ > 0);
+  Unpack(step.tensor, HostStorage(step.destination()), read_back_ > 0, step.planar.has_value());
   read_back_ -= read_back_ > 0;
 }
 
@@ -188,6 +214,11 @@ void Session::Execute(const CpuStep& step) {
   const auto inputs = Transformed(step.op.inputs, [&](TensorId id) { return HostValue(id); });
   const auto outputs = Transformed(step.op.outputs, [&](TensorId id) { return HostStorage(id); });
   cpu::Run(program_.tensors, step.op, inputs, outputs, &packed_weights_);
+  if (watched_ == nullptr) return;
+  for (auto& [id, bytes] : *watched_) {
+    if (std::ranges::count(step.op.inputs, id) + std::ranges::count(step.op.outputs, id) > 0)
+      bytes = ToBytes(HostValue(id));
+  }
 }
 
 cpu::Matrices Session::LeftOf(const StagedMatmul& matmul) const {

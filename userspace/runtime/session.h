@@ -6,6 +6,7 @@
 #include <optional>
 #include <vector>
 
+#include "userspace/cpu/half_layout.h"
 #include "userspace/cpu/layout.h"
 #include "userspace/cpu/packed_weights.h"
 #include "userspace/cpu/staged_matmul.h"
@@ -39,6 +40,10 @@ class Session {
   // it allocates nothing unless there are steps on the CPU.
   const std::vector<ByteView>& RunOnViews(std::span<const ByteView> inputs);
 
+  // Gives each of `values` the bytes that its tensor had on the host in the latest run, whose
+  // inputs these were. It runs again if any of them is no output.
+  void Read(std::span<const ByteView> inputs, std::map<TensorId, Bytes>& values);
+
   // Runs a Program of one MatMul whose weights the caller has packed. `left` may have fewer rows
   // than the Program, and only those are synced.
   void RunMatmul(const cpu::Matrices& left, const RowScales& weight_scales,
@@ -50,6 +55,16 @@ class Session {
 
   // Adds up the memory that it holds for a run, on the device and on the host.
   size_t activation_bytes() const;
+
+  // What the latest run has packed into fp16, in the order of its steps.
+  struct Packed {
+    TensorId source;
+    cpu::ValueRange range;
+  };
+  const std::vector<Packed>& packed() const { return packed_; }
+  // Whether the latest run has moved an infinity or a NaN into or out of fp16. Its outputs may then
+  // be wrong.
+  bool overflowed() const { return overflowed_; }
 
   // Returns a result for each job of the latest run.
   const std::vector<JobResult>& jobs() const { return results_; }
@@ -65,7 +80,7 @@ class Session {
   void AllocateHostMemory();
   ByteView HostValue(TensorId id) const;
   ByteSpan HostStorage(TensorId id);
-  void Unpack(TensorId id, ByteSpan nhwc, bool synced);
+  void Unpack(TensorId id, ByteSpan data, bool synced, bool planar = false);
   cpu::Matrices LeftOf(const StagedMatmul& matmul) const;
   cpu::Matrices RightOf(const StagedMatmul& matmul) const;
   void StageLeft(int index, const cpu::Matrices& left);
@@ -92,6 +107,9 @@ class Session {
   std::vector<MatmulRanges> matmul_ranges_;
   RowScales left_scales_, right_scales_;  // They belong to the matmul that was staged last.
   std::vector<JobResult> results_;
+  std::vector<Packed> packed_;
+  bool overflowed_ = false;
+  std::map<TensorId, Bytes>* watched_ = nullptr;
   Arena host_plan_;
   Bytes host_memory_;
   cpu::PackedWeights packed_weights_;

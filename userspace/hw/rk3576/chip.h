@@ -36,6 +36,7 @@ inline constexpr Chip kChip{
                .direct_pass = 32,
                .depthwise_pass = 64,
                .depthwise_weight_bytes = 2,
+               .half_kernel_bytes = 65535,
                // Past these two, a board has left a direct task's last channels unwritten.
                .direct_channels = 2048,
                .weight_bytes = 6 << 20,

@@ -5,6 +5,7 @@
 #include "userspace/ir/operators.h"
 #include "userspace/ir/ops/indexing.h"
 #include "userspace/ir/ops/loop.h"
+#include "userspace/ir/ops/lowered.h"
 #include "userspace/ir/ops/mask.h"
 #include "userspace/ir/ops/numeric.h"
 #include "userspace/ir/ops/quantisation.h"
@@ -18,6 +19,7 @@ namespace rocket {
 inline constexpr auto kAllOps =
     IndexingOps() +
     LoopOps() +
+    LoweredOps() +
     MaskOps() +
     NumericOps() +
     QuantisationOps() +

@@ -2,6 +2,7 @@
 // The registers of a convolution task.
 #include <algorithm>
 
+#include "userspace/npu/equivalent_layers.h"
 #include "userspace/npu/rk3576/tasks.h"
 
 namespace rocket::rk3576 {
@@ -11,6 +12,10 @@ using npu::ConvolutionTask;
 
 int InputChannels(const ConvolutionTask& task) {
   return task.layer().depthwise() ? task.channels().count : task.layer().input_channels();
+}
+
+int64_t PassGroups(const ConvolutionTask& task) {
+  return task.layer().pass_channels() / GroupChannels(task.layer().output());
 }
 
 void SetMode(TaskBuilder& regs, bool depthwise) {
@@ -53,7 +58,8 @@ void SetCube(TaskBuilder& regs, const ConvolutionTask& task) {
   regs.Set(cna::kLineStride, 4 * width);
   regs.Set(cna::kGroupStride, task.input.layout.group_stride);
   regs.Set(cna::kPadValue, Int8ZeroPoint(task.layer().input()));
-  const int first_group = task.layer().depthwise() ? task.channels().first / kGroupChannels : 0;
+  const int first_group =
+      task.layer().depthwise() ? task.channels().first / GroupChannels(task.layer().input()) : 0;
   const int64_t first_row = task.rows.first_input + task.rows.kept;
   regs.SetAddress(cna::kFeatureAddress, task.input.At(task.image, first_group, first_row * width));
 }
@@ -92,7 +98,12 @@ void SetWindow(TaskBuilder& regs, const ConvolutionTask& task) {
   const WindowAxis& x = task.layer().window().x;
   WindowAxis y = task.layer().window().y;
   y.pad = task.rows.pad_top;
-  const int64_t right = x.Overhang(task.layer().input().width(), task.layer().output().width());
+  const npu::LayerSetup& setup = task.layer().setup();
+  const int64_t right = x.Overhang((task.layer().input().width() - 1) * setup.spread_x + 1,
+                                   task.layer().output().width());
+  const int64_t bottom = y.Overhang((task.rows.inputs - 1) * setup.spread_y + 1, task.rows.outputs);
+  regs.Set(cna::kUpsampleX, setup.spread_x);
+  regs.Set(cna::kUpsampleY, setup.spread_y);
   regs.Set(cna::kKernelWidth, x.kernel);
   regs.Set(cna::kKernelHeight, y.kernel);
   regs.Set(cna::kStrideX, x.stride);
@@ -100,7 +111,7 @@ void SetWindow(TaskBuilder& regs, const ConvolutionTask& task) {
   regs.Set(cna::kPadLeft, x.pad);
   regs.Set(cna::kPadTop, y.pad);
   regs.Set(cna::kPadRight, std::max<int64_t>(right, 0));
-  regs.Set(cna::kPadBottom, std::max<int64_t>(y.Overhang(task.rows.inputs, task.rows.outputs), 0));
+  regs.Set(cna::kPadBottom, std::max<int64_t>(bottom, 0));
   if (x.kernel > 1) regs.Set(cna::kDilationX, x.dilation);
   if (y.kernel > 1) regs.Set(cna::kDilationY, y.dilation);
 }
@@ -125,8 +136,8 @@ void SetWeights(TaskBuilder& regs, const ConvolutionTask& task) {
 // modulo 32.
 void SetPasses(TaskBuilder& regs, const ConvolutionTask& task) {
   const bool depthwise = task.layer().depthwise();
-  const int64_t pass_groups = task.layer().pass_channels() / kGroupChannels;
-  const int64_t groups = DivideUp(task.channels().count, kGroupChannels);
+  const int64_t pass_groups = PassGroups(task);
+  const int64_t groups = DivideUp(task.channels().count, GroupChannels(task.layer().output()));
   regs.Set(dpu::kPassGroups, pass_groups);
   regs.Set(dpu::kLastPassGroups, (groups - 1) % pass_groups + 1);
   regs.Set({&dpu::kOdBypass, &dpu::kSizeE1}, depthwise);
@@ -144,7 +155,7 @@ void SetOutput(TaskBuilder& regs, const ConvolutionTask& task) {
            task.channels().count);
   regs.Set(cna::kOutputPixels, pixels);
   regs.Set(dpu::kGroupStride, group_stride);
-  regs.Set(dpu::kPassJump, task.layer().pass_channels() / kGroupChannels * group_stride - pixels);
+  regs.Set(dpu::kPassJump, PassGroups(task) * group_stride - pixels);
   regs.SetAddress(dpu::kOutputAddress,
                   task.output.At(task.image, 0, task.rows.first_output * width));
 }
@@ -174,36 +185,77 @@ void SetTable(TaskBuilder& regs, const ConvolutionTask::Table& table, BufferRef 
   regs.SetAddress(rdma::kBnConstantsAddress, gain);
 }
 
-void SetAdd(TaskBuilder& regs, const ConvolutionTask& task, const ConvolutionTask::Add& add) {
-  const int64_t width = task.layer().output().width(), stride = add.operand.layout.group_stride;
-  SetSecondOperand(regs, add.scale);
-  regs.Set(dpu::kEwModeHigh, 0x8002c0);
-  regs.Set(rdma::kEwFetch, 0x50000044);
+void SetAddend(TaskBuilder& regs, const ConvolutionTask& task, const Cube& addend) {
+  const Tensor& output = task.layer().output();
+  const int64_t width = output.width(), stride = addend.layout.group_stride;
   regs.Set(rdma::kEwGroupStride, stride);
   regs.Set({&rdma::kPassJump, &rdma::kEwPassJump}, 2 * stride - task.rows.outputs * width);
   regs.Set({&rdma::kModeBit3, &dpu::kNarrowToHalf}, 1);
   regs.SetAddress(rdma::kEwAddress,
-                  add.operand.At(task.image, task.channels().first / kGroupChannels,
-                                 task.rows.first_output * width));
+                  addend.At(task.image, task.channels().first / GroupChannels(output),
+                            task.rows.first_output * width));
+}
+
+void SetInt8Convolution(TaskBuilder& regs, const ConvolutionTask& task,
+                        const TileAddresses& constants) {
+  regs.SetAddress(cna::kWeightAddress, constants.weights);
+  regs.SetAddress(rdma::kCoefficientAddress, constants.coefficients);
+  regs.SetAddress(rdma::kShiftWordAddress, constants.shift_word);
+  if (task.layer().packed_image()) SetImage(regs, task);
+  SetWeights(regs, task);
+  SetOutputStage(regs, task);
+  if (task.table) SetTable(regs, *task.table, constants.table_gain);
+  if (!task.add) return;
+  SetSecondOperand(regs, task.add->scale);
+  regs.Set(dpu::kEwModeHigh, 0x8002c0);
+  regs.Set(rdma::kEwFetch, 0x50000044);
+}
+
+TaskBuilder GeometryOf(const ConvolutionTask& task) {
+  TaskBuilder regs;
+  SetMode(regs, task.layer().depthwise());
+  SetBuffer(regs, task);
+  if (!task.layer().packed_image()) SetCube(regs, task);
+  SetWindow(regs, task);
+  SetPasses(regs, task);
+  SetOutput(regs, task);
+  if (task.add) SetAddend(regs, task, task.add->operand);
+  return regs;
 }
 
 }  // namespace
 
 Task EncodeConvolution(const ConvolutionTask& task, const TileAddresses& constants) {
-  TaskBuilder regs;
-  regs.SetAddress(cna::kWeightAddress, constants.weights);
-  regs.SetAddress(rdma::kCoefficientAddress, constants.coefficients);
-  regs.SetAddress(rdma::kShiftWordAddress, constants.shift_word);
-  SetMode(regs, task.layer().depthwise());
-  SetBuffer(regs, task);
-  (task.layer().packed_image() ? SetImage : SetCube)(regs, task);
-  SetWindow(regs, task);
-  SetWeights(regs, task);
-  SetPasses(regs, task);
-  SetOutput(regs, task);
-  SetOutputStage(regs, task);
-  if (task.table) SetTable(regs, *task.table, constants.table_gain);
-  if (task.add) SetAdd(regs, task, *task.add);
+  TaskBuilder regs = GeometryOf(task);
+  (task.half ? SetHalfConvolution : SetInt8Convolution)(regs, task, constants);
+  return regs.Build(kConvolutionBlocks);
+}
+
+// The vendor's compiler follows each resize with this convolution of one pixel.
+Task EncodeReset(const npu::ResetTask& task, BufferRef zeros) {
+  const Tensor pixel{"reset", DataType::kInt8, {1, 1, 1, kGroupChannels}, {{1}, {0}}};
+  Tensor weights = pixel;
+  weights.shape[0] = kGroupChannels;
+  weights.data = Bytes(weights.bytes());
+  const Graph graph = npu::LayerOf({}, weights, pixel, pixel);
+  const npu::ConvLayer layer(graph, graph.operators[0], {.channel_form = ChannelForm::kTrueCount});
+  const ConvolutionTask convolution{
+      .weights = std::make_shared<npu::TileWeights>(npu::TileWeights{layer, {0, kGroupChannels}}),
+      .rows = {.outputs = 1, .inputs = 1, .feature_granules = 4096, .continues = true},
+      .input = {zeros, {1, 1}},
+      .output = {task.scratch, {1, 1}},
+      .result = {npu::Multiplier::Nearest(1), 0}};
+  TaskBuilder regs = GeometryOf(convolution);
+  SetWeights(regs, convolution);
+  SetResult(regs, convolution.result);
+  regs.SetAddress(cna::kWeightAddress, zeros);
+  regs.SetAddress(rdma::kShiftWordAddress, zeros);
+  regs.Set(cna::kReuseMode, 0x40000007);
+  regs.Set(dpu::kBsControl, 0x20040);
+  regs.Set({&dpu::kBsOperands, &rdma::kCoefficientAddress}, 0);
+  regs.Set(dpu::kOwBits1916, 2);
+  regs.Set(rdma::kBsFetch, 0x14);
+  regs.Set(rdma::kChannels, 1);
   return regs.Build(kConvolutionBlocks);
 }
 

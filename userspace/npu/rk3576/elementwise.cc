@@ -33,27 +33,32 @@ Bytes PackFirstStage(const npu::ElementwiseTask::Function& function) {
   return block;
 }
 
-Task EncodeElementwise(const npu::ElementwiseTask& task, BufferRef first_stage, BufferRef slope) {
-  const bool multiplies = task.function->kind == npu::ElementwiseTask::Function::kMultiply;
-  TaskBuilder regs = DpuTask(task.first, task.output, task.width, task.height, kGroupChannels);
+void SetInt8Arithmetic(TaskBuilder& regs, const npu::ElementwiseTask::Function& function,
+                       BufferRef first_stage) {
+  const bool multiplies = function.kind == npu::ElementwiseTask::Function::kMultiply;
   regs.Set(dpu::kBsControl, 0x100012);
   regs.SetAddress(rdma::kShiftWordAddress, first_stage);
   regs.Set({&dpu::kBsOperands, &dpu::kOwBits1916}, multiplies ? 2 : 0);
   regs.Set(rdma::kBsFetch, multiplies ? 0x02 : 0x1a);
+  SetResult(regs, function.result);
+  if (function.kind == npu::ElementwiseTask::Function::kLeakyRelu) return;
+  SetSecondOperand(regs, function.second);
+  regs.Set(dpu::kEwModeLow, multiplies ? 0x0a : 0x20);
+  regs.Set(dpu::kEwModeHigh, multiplies ? 0x810f40 : 0x8002c0);
+}
+
+Task EncodeElementwise(const npu::ElementwiseTask& task, BufferRef first_stage, BufferRef slope) {
+  TaskBuilder regs = DpuTask(task.first, task.output, task.width, task.height, kGroupChannels);
+  SetInt8Arithmetic(regs, *task.function, first_stage);
   if (task.second) {
-    SetSecondOperand(regs, task.function->second);
     regs.SetAddress(rdma::kEwAddress, *task.second);
     regs.Set(rdma::kEwGroupStride, task.width * task.height);
     regs.Set(rdma::kEwFetch, 0x40000044);
-    regs.Set(dpu::kEwModeLow, multiplies ? 0x0a : 0x20);
-    regs.Set(dpu::kEwModeHigh, multiplies ? 0x810f40 : 0x8002c0);
   } else {
     regs.SetAddress(rdma::kBnConstantsAddress, slope);
-    regs.Set(dpu::kBnBypass, 0);
-    regs.Set(dpu::kBnMode, 0x201);
+    SetSecondStage(regs, 0x402);
     regs.Set(rdma::kBnFetch, 0x18);
   }
-  SetResult(regs, task.function->result);
   return regs.Build(kDpuBlocks);
 }
 

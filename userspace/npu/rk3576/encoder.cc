@@ -2,17 +2,18 @@
 #include "userspace/npu/rk3576/encoder.h"
 
 #include <map>
+#include <utility>
 
 #include "userspace/npu/rk3576/tasks.h"
 
 namespace rocket::rk3576 {
 namespace {
 
-// The DPU's second stage fetches a block of four slots. The first is an addend or a slope, and the
-// third a gain.
-Bytes SecondStageBlock(int slot, int32_t value) {
+// The DPU's second stage fetches a block of four slots. The first two are an addend or a slope, and
+// the third a gain.
+Bytes SecondStageBlock(std::initializer_list<size_t> slots, int32_t value) {
   Bytes block(64);
-  Store(block, 16 * slot, value);
+  for (const size_t slot : slots) Store(block, 16 * slot, value);
   return block;
 }
 
@@ -24,6 +25,7 @@ class TaskEncoder : public npu::Encoder {
 
  private:
   Task Of(const npu::ConvolutionTask& task, npu::MemoryPlanner& memory) {
+    if (task.half) return OfHalves(task, memory);
     const auto [found, added] = tiles_.try_emplace(task.weights);
     TileAddresses& constants = found->second;
     if (added) {
@@ -32,17 +34,54 @@ class TaskEncoder : public npu::Encoder {
                    memory.AddConstant(PackShiftWord(*task.weights))};
     }
     if (task.table && task.table->fused)
-      constants.table_gain = memory.AddConstant(SecondStageBlock(2, npu::kTableStep));
+      constants.table_gain = memory.AddConstant(SecondStageBlock({2}, npu::kTableStep));
     return EncodeConvolution(task, constants);
   }
 
-  Task Of(const npu::ElementwiseTask& task, npu::MemoryPlanner& memory) {
-    if (task.function != function_) {
-      function_ = task.function;
-      if (!task.second) slope_ = memory.AddConstant(SecondStageBlock(0, function_->slope.value));
-      first_stage_ = memory.AddConstant(PackFirstStage(*function_));
+  Task OfHalves(const npu::ConvolutionTask& task, npu::MemoryPlanner& memory) {
+    if (task.half != half_stage_) {
+      half_stage_ = task.half;
+      const npu::ConvLayer& layer = task.layer();
+      const auto add = [&](ByteView bytes) {
+        using Scope = npu::MemoryPlanner::Scope;
+        return memory.AddConstant(
+            bytes, layer.setup().depends_on_sizes ? Scope::kTheseSizes : Scope::kAnySize);
+      };
+      half_layer_ = {add(PackHalfWeights(layer)), add(PackHalfCoefficients(layer, *task.half)),
+                     add(PackHalfSlope(*task.half))};
+      if (task.half->table) half_layer_.table_gain = add(PackHalfTableScaling(*task.half->table));
     }
+    return EncodeConvolution(task, half_layer_);
+  }
+
+  void AddConstantsOf(const npu::PlaneTask::OfInt8& function, npu::MemoryPlanner& memory) {
+    if (std::exchange(function_, function) == function) return;
+    if (function->kind == npu::ElementwiseTask::Function::kLeakyRelu)
+      slope_ = memory.AddConstant(SecondStageBlock({0}, function->slope.value));
+    first_stage_ = memory.AddConstant(PackFirstStage(*function));
+  }
+
+  Task Of(const npu::ElementwiseTask& task, npu::MemoryPlanner& memory) {
+    AddConstantsOf(task.function, memory);
     return EncodeElementwise(task, first_stage_, slope_);
+  }
+
+  Task Of(const npu::PlaneTask& task, npu::MemoryPlanner& memory) {
+    if (const auto* widening = std::get_if<npu::PlaneTask::Widening>(&task.work))
+      return EncodePlanes(task,
+                          memory.AddConstant(SecondStageBlock({0, 1}, -widening->zero_point)));
+    if (const auto* function = std::get_if<npu::PlaneTask::OfInt8>(&task.work))
+      AddConstantsOf(*function, memory);
+    return EncodePlanes(task, first_stage_);
+  }
+
+  static Task Of(const npu::EnlargeTask& task, npu::MemoryPlanner& /*memory*/) {
+    return EncodeEnlargement(task);
+  }
+
+  Task Of(const npu::ResetTask& task, npu::MemoryPlanner& memory) {
+    if (!zeros_) zeros_ = memory.AddConstant(Bytes(kResetZeros));
+    return EncodeReset(task, *zeros_);
   }
 
   Task Of(const npu::MatmulTask& task, npu::MemoryPlanner& memory) {
@@ -67,6 +106,9 @@ class TaskEncoder : public npu::Encoder {
   std::shared_ptr<const npu::ElementwiseTask::Function> function_;
   BufferRef first_stage_{};
   BufferRef slope_{};
+  std::shared_ptr<const npu::HalfStage> half_stage_;
+  TileAddresses half_layer_{};
+  std::optional<BufferRef> zeros_;
 };
 
 }  // namespace

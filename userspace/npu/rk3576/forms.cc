@@ -47,8 +47,7 @@ FormSet FormsOfHalfStages(const TaskFields& task) {
 FormSet FormsOfDpu(const TaskFields& task) {
   FormSet forms;
   if (task[dpu::kProcessingPrecision] == 2) {
-    forms = FormsOfHalfStages(task) | FormSet{Form::kFp16Elementwise};
-    forms.Add(Form::kFp16Arithmetic, TakesSecondOperand(task) && !MultipliesOperands(task));
+    forms = FormsOfHalfStages(task) | FormSet{Form::kFp16Arithmetic};
   } else if (LoadsTable(task) || !task[dpu::kLutBypass]) {
     forms = {Form::kTable};
   } else if (TakesSecondOperand(task)) {

@@ -8,6 +8,10 @@
 
 namespace rocket::rk3576 {
 
+// The registers that hold a precision know fp16 by this number.
+inline constexpr int kFp16Code = 2;
+
+// In fp16, the weights and the coefficients are those of the whole layer.
 struct TileAddresses {
   BufferRef weights;
   BufferRef coefficients;
@@ -20,10 +24,30 @@ Bytes PackCoefficients(const npu::TileWeights& tile);
 Bytes PackShiftWord(const npu::TileWeights& tile);
 Task EncodeConvolution(const npu::ConvolutionTask& task, const TileAddresses& constants);
 
+Bytes PackHalfWeights(const npu::ConvLayer& layer);
+Bytes PackHalfCoefficients(const npu::ConvLayer& layer, const npu::HalfStage& stage);
+Bytes PackHalfSlope(const npu::HalfStage& stage);
+Bytes PackHalfTableScaling(const PiecewiseLinear& table);
+// Sets all that is not the task's geometry.
+void SetHalfConvolution(TaskBuilder& regs, const npu::ConvolutionTask& task,
+                        const TileAddresses& constants);
+// These set the DPU to work in fp16, and to combine its result with a second operand.
+void SetHalfPrecision(TaskBuilder& regs);
+void SetHalfCombination(TaskBuilder& regs, Binary::Function function, npu::Bounds clamp);
+
 // The DPU's first stage gives (x + offset) * gain, shifted right by an amount for each sign.
 Bytes PackFirstStage(const npu::ElementwiseTask::Function& function);
 // Its second stage multiplies negative values by a leaky ReLU's slope.
 Task EncodeElementwise(const npu::ElementwiseTask& task, BufferRef first_stage, BufferRef slope);
+// Sets all but the addresses and the sizes of the two operands.
+void SetInt8Arithmetic(TaskBuilder& regs, const npu::ElementwiseTask::Function& function,
+                       BufferRef first_stage);
+
+Task EncodePlanes(const npu::PlaneTask& task, BufferRef constants);
+Task EncodeEnlargement(const npu::EnlargeTask& task);
+// It fetches its input, weights and bias from `zeros`.
+inline constexpr size_t kResetZeros = 256;
+Task EncodeReset(const npu::ResetTask& task, BufferRef zeros);
 
 Task EncodePool(const npu::PoolTask& task);
 Task EncodeTableLoad(const npu::TableLoadTask& task);
@@ -43,6 +67,11 @@ inline void SetResult(TaskBuilder& regs, const npu::Requantisation& result) {
   regs.Set(dpu::kOutputMultiplier, result.multiplier.value);
   regs.Set(dpu::kOutputShift, result.multiplier.shift);
   regs.Set(dpu::kOutputOffset, result.offset);
+}
+
+inline void SetSecondStage(TaskBuilder& regs, int control) {
+  regs.Set(dpu::kBnBypass, control & 1);
+  regs.Set(dpu::kBnMode, control >> 1);
 }
 
 inline void SetSecondOperand(TaskBuilder& regs, const npu::OperandScale& scale) {

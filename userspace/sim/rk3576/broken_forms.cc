@@ -68,13 +68,12 @@ Shown OfStages(const Task& task, const TaskOrigin& origin) {
           {"broadcast", two_inputs && (get(rdma::kEwFetch) & 1 << 30) == 0},
           {"int8-to-fp16", alone && widens},
           {"fp16-to-int8", halves && get(dpu::kOutputPrecision) == 0},
-          {"fp16-elementwise", halves && alone},
+          {"fp16-arithmetic", halves && alone},
           {"fp16-clamps", halves && bounded},
           {"fp16-negative-clamp", halves && below_zero},
           {"fp16-prelu", halves && (get(dpu::kBsOperands) >= 4 || get(dpu::kBnMode) == 0x201)},
           {"fp16-table", halves && table},
           {"fp16-fused-add", halves && !alone && two_inputs},
-          {"fp16-arithmetic", halves && alone && two_inputs && !multiplies},
           {"fp16-multiply", halves && multiplies}};
 }
 

@@ -1,0 +1,16 @@
+// SPDX-License-Identifier: MIT
+// Decides which of a graph's float operators run on the NPU in fp16.
+#pragma once
+
+#include <vector>
+
+#include "userspace/ir/graph.h"
+#include "userspace/npu/options.h"
+
+namespace rocket::npu {
+
+// Returns, for each tensor, whether the operator that writes it is to run in fp16. Those are the
+// convolutions, and what lies between and just after them. Each formula among them becomes a table.
+std::vector<bool> ChooseHalves(Graph& graph, const CompileOptions& options);
+
+}  // namespace rocket::npu
