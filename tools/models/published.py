@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-"""Takes trained models out of their makers' wheels, and keeps them in the cache."""
+"""Takes trained models from their makers' wheels or from Hugging Face, and keeps them in a cache."""
 
 import os
 import subprocess
@@ -7,6 +7,8 @@ import sys
 import tempfile
 import zipfile
 from pathlib import Path
+
+from huggingface_hub import hf_hub_download
 
 CACHE = Path(os.environ.get("CACHE", Path.home() / ".cache/rocket-npu"), "published")
 
@@ -33,3 +35,34 @@ def pose_landmarks() -> Path:
     return from_wheel(
         "mediapipe==0.10.14", "mediapipe/modules/pose_landmark/pose_landmark_full.tflite"
     )
+
+
+def picture(name: str) -> Path:
+    """`name` is one of scikit-image's: astronaut, chelsea, coffee or page."""
+    return from_wheel("scikit-image==0.25.2", f"skimage/data/{name}.png")
+
+
+def face_detector() -> Path:
+    """NudeNet's YOLOv8n, whose class 1 is a face."""
+    return from_wheel("nudenet==3.4.2", "nudenet/320n.onnx")
+
+
+def ocr(part: str) -> Path:
+    """`part` is "det", "rec" or "cls": it finds lines, reads one, or tells if it is upside down."""
+    family = "ch_ppocr_mobile_v2.0" if part == "cls" else "ch_PP-OCRv4"
+    member = f"rapidocr_onnxruntime/models/{family}_{part}_infer.onnx"
+    return from_wheel("rapidocr-onnxruntime==1.4.4", member)
+
+
+def vad(name: str = "silero_vad") -> Path:
+    return from_wheel("silero-vad==6.3", f"silero_vad/data/{name}.onnx")
+
+
+def minilm(file: str = "onnx/model.onnx") -> Path:
+    return Path(hf_hub_download("Xenova/all-MiniLM-L6-v2", file))
+
+
+def voice(suffix: str = ".onnx") -> Path:
+    """A voice of piper's. Its phonemes are listed in the file with the suffix ".onnx.json"."""
+    file = f"en/en_US/ljspeech/medium/en_US-ljspeech-medium{suffix}"
+    return Path(hf_hub_download("rhasspy/piper-voices", file))

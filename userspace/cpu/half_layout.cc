@@ -81,14 +81,14 @@ ValueRange PackHalves(const Tensor& tensor, ByteView floats, bool planar, const 
 bool UnpackHalves(const Tensor& tensor, const ReadView& cube, const CubeLayout& layout, bool planar,
                   ByteSpan floats) {
   const simd::Loops& loops = simd::Best();
-  bool finite = true;
+  bool inside = true;
   float values[kBlockPixels * kAtomHalves];
   const auto* const bytes = reinterpret_cast<const uint8_t*>(values);
   ForEachHalfBlock(tensor, layout, planar, [&](const HalfBlock& block) {
     const size_t count = block.pixels * block.pitch;
     WidenHalves(cube.At(block.cube_offset, 2 * count).data(), count, values);
-    // No sum of so few fp16 values overflows a float.
-    finite &= std::isfinite(loops.fold_row(simd::Fold::kSum, values, count));
+    inside &= loops.fold_row(simd::Fold::kMaximum, values, count) < kLargestHalf &&
+              loops.fold_row(simd::Fold::kMinimum, values, count) > -kLargestHalf;
     uint8_t* const to = &floats[4 * block.first];
     if (planar) {
       loops.transpose(bytes, block.pitch, block.pixels, block.lanes, to, tensor.pixels());
@@ -96,7 +96,7 @@ bool UnpackHalves(const Tensor& tensor, const ReadView& cube, const CubeLayout& 
       CopyLanes(bytes, block.pitch, to, tensor.channels(), block.pixels, block.lanes);
     }
   });
-  return finite;
+  return inside;
 }
 
 }  // namespace rocket::cpu

@@ -189,7 +189,7 @@ void Session::Execute(const PackStep& step) {
           const bool planar = step.gathering && step.gathering->planar;
           packed_.push_back(
               {step.source(), cpu::PackHalves(tensor, data, planar, cube.layout, bytes)});
-          overflowed_ |= !(packed_.back().range.peak() <= kLargestHalf);
+          overflowed_ |= !(packed_.back().range.peak() < kLargestHalf);
           return;
         }
         if (step.gathering && !cube.layout.interleaved) {

@@ -110,7 +110,7 @@ typedef struct {
                     void* data);
   void* user;
   rocket_norm norm;
-  int no_fp16; /* If not 0, matrix products of floats stay on the CPU. */
+  int no_fp16; /* If not 0, float layers stay on the CPU. */
   rocket_cores cores;
   /* With the name of a TFLite model's signature, the inputs and outputs are that one's. */
   const char* signature;

@@ -152,7 +152,7 @@ class Model:
     `shape` gives symbolic sizes to compile for at once, by name if there are several inputs.
     `calibrate` has samples from which to quantise a float network: arrays, or tuples of them.
     `norm` is "auto", "host" or "npu": where a quantised LayerNorm or RMSNorm runs.
-    Without `fp16`, matrix products of floats stay on the CPU.
+    Without `fp16`, float layers stay on the CPU.
     `cores` is "one", "frames" for throughput with `map`, or "layers" for latency.
     `signature` names one of a TFLite model's entry points.
     With `float16_ports`, an ONNX model's float16 inputs and outputs do not become float32.
@@ -214,8 +214,7 @@ class Model:
             warnings.warn(f"{name}: {doubt.decode(errors='replace')}", stacklevel=2)
         if self.npu_share < 0.5:
             warnings.warn(
-                f"most of {name} runs on the CPU; `rocket inspect` says why, "
-                "and a float network needs calibrate=",
+                f"most of {name} runs on the CPU; `rocket inspect` says why",
                 stacklevel=2,
             )
 
