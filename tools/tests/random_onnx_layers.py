@@ -53,6 +53,8 @@ def any_pool(g, kind):
     options |= g.some_of(ceil_mode=1, count_include_pad=1, storage_order=1, p=g.between(1, 3))
     if options.get("auto_pad") == "VALID":
         options.pop("ceil_mode", None)
+    elif "auto_pad" in options:
+        options.pop("dilations", None)
     outputs = g.between(1, 2) if kind == "MaxPool" else 1
     g(kind, x, kernel_shape=kernel, outputs=outputs, error=3 * (kind != "MaxPool"), **options)
 

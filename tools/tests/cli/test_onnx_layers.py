@@ -79,6 +79,17 @@ def test_a_transposed_1d_convolution_multiplies_no_zeros(tmp_path):
     assert sum(one["macs"] for one in report["operators"]) == 101 * 8 * 4 * 16
 
 
+def test_a_negative_real_bin_has_a_phase_of_plus_pi(tmp_path):
+    """The steps are those that PyTorch writes for atan2, where the real part is negative."""
+    g, x = Graph(), np.tile(np.float32([-5, -1]), (1, 10)) + noise(1, 20, scale=0.1)
+    spectrum = g("STFT", g.input("x", x.shape), np.int64(20), "", np.int64(20))
+    real, imaginary = (g("Gather", spectrum, np.int64(part), axis=3) for part in (0, 1))
+    turn = g("Where", g("Greater", imaginary, 0.0), np.pi, -np.pi)
+    phases = g("Add", g("Atan", g("Div", imaginary, real)), turn)
+    ours = run(g.save(tmp_path / "m", phases), x)[0][0, 0]
+    np.testing.assert_allclose(ours[[0, 10]], np.angle(np.fft.rfft(x[0]))[[0, 10]], 1e-6)
+
+
 def speech_network(path):
     """A convolution, an LSTM and two products, with what an optimiser can fuse between them."""
     g = Graph(21)

@@ -14,8 +14,8 @@ OptionalValue MaskBias(Call& call, int keys) {
   if (!call.Has(3)) return std::nullopt;
   const Value zero = Scalar(call, call.In(0), 0), hidden = Scalar(call, call.In(0), -HUGE_VAL);
   const Value& mask = call.In(3);
-  const Value bias = call.TypeOf(mask) == DataType::kBool ? Selected(call, mask, zero, hidden)
-                                                          : CastTo(call, mask, call.TypeOf(zero));
+  Value bias = call.TypeOf(mask) == DataType::kBool ? Selected(call, mask, zero, hidden)
+                                                    : CastTo(call, mask, call.TypeOf(zero));
   if (mask.rank() == 0) return call.Reshaped(bias, {1});
   // A short mask hides the later keys. Before set 24, one of a single key is broadcast instead.
   const int given = call.ShapeOf(mask).back();

@@ -91,7 +91,7 @@ void ImportGroupNorm(Call& call) {
           groups);
   const int members = channels / groups;
   const Moments moments = MomentsOf(call, value, [&](const Value& x) {
-    const Value means = c.Mean(x, AxesFrom(2, x.rank()));
+    Value means = c.Mean(x, AxesFrom(2, x.rank()));
     if (members == 1) return means;
     const Shape grouped = {batch, groups, members};
     return c.Reshape(Expanded(call, c.Mean(c.Reshape(means, grouped), {2}), grouped),

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 // ONNX's Fourier transforms, and the windows and filters that go with them.
 #include <cmath>
+#include <limits>
 #include <numbers>
 
 #include "userspace/base/error.h"
@@ -32,6 +33,18 @@ void ImportDft(Call& call) {
   call.Return(Computed(call, fourier, {signal}));
 }
 
+// A real signal's first bin is real, and so is its middle one. PyTorch exports a phase as steps
+// that give -pi for an imaginary part of exactly 0, although the network was trained on +pi. Other
+// runtimes leave a rounding error there, and this leaves the least positive float.
+Value WithPositiveZeros(Call& call, const Value& spectra, int length) {
+  const Tensor offsets{"least", call.TypeOf(spectra), {call.ShapeOf(spectra)[2], 2}};
+  const auto offset = [&](size_t i) {
+    return i % 2 == 1 && (i - 1) % length == 0 ? std::numeric_limits<float>::min() : 0;
+  };
+  return Combine(call, Binary::Function::kAdd, spectra,
+                 ConstantValue(call.builder().Filled(offsets, offset)));
+}
+
 void ImportStft(Call& call) {
   // ONNX Runtime lets a real signal go without its last axis.
   Shape shape = call.ShapeOf(call.In(0));
@@ -48,7 +61,8 @@ void ImportStft(Call& call) {
   }
   // The spectrum of a complex signal does not mirror itself.
   const bool one_sided = call.Integer("onesided", 1) != 0 && shape[2] == 1;
-  call.Return(Computed(call, Fourier{2, length, false, one_sided}, {frames}));
+  const Value spectra = Computed(call, Fourier{2, length, false, one_sided}, {frames});
+  call.Return(shape[2] == 1 ? WithPositiveZeros(call, spectra, length) : spectra);
 }
 
 // Returns a constant whose element i is `value(i)`, in the type that the node asks for.

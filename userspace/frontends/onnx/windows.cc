@@ -61,6 +61,7 @@ WindowGeometry ReadWindow(Call& call, const Shape& input, const Shape& kernel, b
     } else if (same) {
       outputs = ApplyPadding(Padding::kSame, inputs, axis);
       const bool pools = call.node().type.ends_with("Pool");
+      if (pools && axis.span() > axis.kernel) RefuseAmbiguous("auto_pad with a dilated pool");
       if (pools && axis.Overhang(inputs, outputs) < -1)
         RefuseAmbiguous("auto_pad with a kernel smaller than its stride");
       if (mode == "SAME_LOWER") axis.pad = std::max<int64_t>(axis.Overhang(inputs, outputs), 0);
