@@ -162,3 +162,45 @@ def test_a_layer_between_calibrated_ones(tmp_path, name):
     calibrated = rocket_npu.Model(model, device="sim", calibrate=[x, -x])
     (ours,), (theirs,) = rocket_npu.Session(calibrated).run(x), frameworks.onnx_runtime(model, [x])
     assert np.abs(ours - theirs).max() < 0.05 * np.ptp(theirs)
+
+
+def integer_convolution(g, x):
+    stored, scale, zero = g.many("DynamicQuantizeLinear", 3, x)
+    weights = np.random.default_rng(2).integers(0, 256, (32, 32, 3), np.uint8)
+    sums = g("ConvInteger", stored, weights, zero, np.uint8(120), pads=[2, 2], dilations=[2])
+    return g("Mul", g("Cast", sums, to=1), scale)
+
+
+def instance_norm(g, x):
+    x = g("Conv", x, noise(32, 32, 3, scale=0.1), pads=[1, 1])
+    x = g("InstanceNormalization", x, noise(32), noise(32))
+    return g("Conv", x, noise(32, 32, 3, scale=0.1), pads=[1, 1])
+
+
+LARGE = {
+    "3-D": ([1, 8, 6, 12, 12], lambda g, x: g("Conv", x, noise(16, 8, 3, 3, 3), pads=[1] * 6)),
+    "1-D transposed": (
+        [1, 32, 200],
+        lambda g, x: g("ConvTranspose", x, noise(32, 16, 16), noise(16), strides=[8], pads=[4, 4]),
+    ),
+    "grouped transposed": (
+        [1, 32, 16, 16],
+        lambda g, x: g("ConvTranspose", x, noise(32, 16, 4, 4), strides=[2, 2], group=2),
+    ),
+    "wide padding": ([1, 32, 32, 32], lambda g, x: g("Conv", x, noise(32, 32, 1, 1), pads=[2] * 4)),
+    "integer": ([1, 32, 400], integer_convolution),
+    "instance norm": ([1, 32, 400], instance_norm),
+}
+
+
+@pytest.mark.parametrize("name", LARGE)
+def test_a_large_layer_runs_on_the_npu(tmp_path, name):
+    shape, case = LARGE[name]
+    g, x = Graph(), noise(*shape)
+    model = g.save(tmp_path / "m", case(g, g.input("x", shape)))
+    (expected,) = frameworks.onnx_runtime(model, [x])
+    compiled = rocket_npu.Model(model, device="sim")
+    # All but the integers are as exact as fp16.
+    tolerance = 0 if name == "integer" else 2e-3 * np.abs(expected).max()
+    np.testing.assert_allclose(rocket_npu.Session(compiled).run(x)[0], expected, 0, tolerance)
+    assert compiled.npu_share == 1
