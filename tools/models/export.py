@@ -42,6 +42,10 @@ def quantise(
     return target
 
 
+def trained_resnet(network: str) -> onnx.ModelProto:
+    return resnet(load_file(hf_hub_download(f"timm/{network}.a1_in1k", "model.safetensors")))
+
+
 def samples_for(network: str, images: Sequence[Path]) -> list[NDArray[Any]]:
     detector = network == "yolov8n"
     return [pictures.planar(image, 640 if detector else 224, not detector) for image in images]
@@ -57,7 +61,7 @@ def export(network: str, images: Sequence[Path], folder: Path) -> None:
         last = max(i for i, node in enumerate(nodes) if node.op_type == "Split")
         in_float = [node.name for node in nodes[last - 1 :]]
     else:
-        model = resnet(load_file(hf_hub_download(f"timm/{network}.a1_in1k", "model.safetensors")))
+        model = trained_resnet(network)
     source = folder / f"{network}.onnx"
     onnx.save(model, source)
     for form in FORMS:

@@ -134,6 +134,57 @@ def test_the_layer_that_spoils_an_output_stays_in_float_and_no_other(tmp_path):
     assert error_on(model, path, x) < 0.08
 
 
+def two_layers(path, first, between, second, bias=None):
+    """`between(g, x)` stands between two 1x1 convolutions with the given weights."""
+    g = Graph()
+    x = g.input("x", [1, first.shape[1], 16, 16])
+    x = g(
+        "Conv", x, np.float32(first)[..., None, None], *([] if bias is None else [np.float32(bias)])
+    )
+    return g.save(path, g("Conv", between(g, x), np.float32(second)[..., None, None]))
+
+
+def all_in_int8(path, samples):
+    model = calibrated(path, samples)
+    assert "2 layer(s) are in int8" in model.calibration
+    return model
+
+
+@pytest.mark.parametrize("top", [np.inf, 6])
+def test_small_channels_beside_large_ones_keep_their_precision(tmp_path, top):
+    sizes, (x, *samples) = np.repeat([0.5, 0.01], 8), draws(9)
+    first, second = noise(16, 5) * sizes[:, None], noise(8, 16) / sizes
+    path = two_layers(tmp_path / "m", first, lambda g, x: g("Clip", x, 0.0, float(top)), second)
+    assert error_on(all_in_int8(path, samples), path, x) < 0.05
+
+
+def test_a_channel_that_the_samples_leave_quiet_keeps_its_room(tmp_path):
+    first, (x, *samples) = np.eye(5), draws(9)
+    path = two_layers(tmp_path / "m", first, lambda g, x: g("Relu", x), noise(8, 5))
+    for sample in samples:
+        sample[:, 0] = 0.1 - np.abs(sample[:, 0])
+    assert error_on(all_in_int8(path, samples), path, x) < 0.05
+
+
+def test_no_steps_are_spent_on_what_an_activation_flattens(tmp_path):
+    bias, (x, *samples) = np.repeat([0, -150], [15, 1]), draws(9)
+    path = two_layers(
+        tmp_path / "m", noise(16, 5), lambda g, x: g("Mul", x, g("Sigmoid", x)), noise(8, 16), bias
+    )
+    assert error_on(all_in_int8(path, samples), path, x) < 0.05
+
+
+def test_the_rounding_of_a_flat_background_leaves_no_offset(tmp_path):
+    x, *samples = draws(9)
+    for one in (x, *samples):
+        one[:, 1:] = np.float32([0.3, -0.7, 1.1, 20]).reshape(4, 1, 1)
+    g = Graph()
+    weights = np.float32([1, 1, -1, 1, 0]).reshape(1, 5, 1, 1)
+    path = g.save(tmp_path / "m", g("Conv", g.input("x", [1, 5, 16, 16]), weights))
+    (ours,) = rocket_npu.Session(calibrated(path, samples)).run(x)
+    assert abs(np.mean(ours - frameworks.onnx_runtime(path, [x])[0])) < 0.015
+
+
 def test_every_output_is_compared_and_printed(tmp_path):
     g = Graph()
     x = conv(g, g.input("x", [1, 5, 16, 16]), 16, 5)

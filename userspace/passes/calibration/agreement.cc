@@ -7,6 +7,7 @@
 #include <numeric>
 
 #include "userspace/base/error.h"
+#include "userspace/passes/rewrites.h"
 
 namespace rocket::calibration {
 namespace {
@@ -151,7 +152,10 @@ Comparison::Values Comparison::Run(const Graph& graph, const Sample& sample) con
   return values;
 }
 
-std::vector<Difference> Comparison::Of(const Graph& quantised, std::vector<size_t> samples) const {
+std::vector<Difference> Comparison::Of(Graph quantised, std::vector<size_t> samples) const {
+  // Tables are what the compiler will use, and are far quicker than the formulas.
+  for (const Probe& probe : probes_) quantised.outputs.push_back(probe.id);
+  Tabulate(quantised);
   if (samples.empty()) {
     samples.resize(samples_.size());
     std::iota(samples.begin(), samples.end(), 0);

@@ -32,7 +32,7 @@ class Comparison {
   const std::vector<Probe>& probes() const { return probes_; }
 
   // Returns a difference for each probe, over the samples that are listed, or else over all.
-  std::vector<Difference> Of(const Graph& quantised, std::vector<size_t> samples = {}) const;
+  std::vector<Difference> Of(Graph quantised, std::vector<size_t> samples = {}) const;
 
   // Adds a line for each probe to `lines`.
   std::vector<std::string> Describe(const std::vector<Difference>& differences,

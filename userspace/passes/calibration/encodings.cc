@@ -7,8 +7,6 @@
 namespace rocket::calibration {
 namespace {
 
-// Fewer values than this say little of a channel's range.
-constexpr size_t kEnoughForChannels = 64;
 // The widest part of a concatenation may have this many times the range of the narrowest.
 constexpr double kMostDisparity = 64;
 // A convolution averages its input's rounding errors; a network's user sees each one.
@@ -43,7 +41,6 @@ class RangeChooser {
 
  private:
   struct Facts {
-    bool inside = false;  // A float convolution depends on it.
     bool probabilities = false;
     bool ruined = false;       // One scale cannot hold its values.
     bool of_layer = false;     // It is the output of a convolution that gets eight bits.
@@ -61,10 +58,6 @@ class RangeChooser {
 
   void FindLayers() {
     const double macs = MultiplyAccumulates(graph_);
-    for (auto op = graph_.operators.rbegin(); op != graph_.operators.rend(); ++op) {
-      for (const TensorId id : op->inputs)
-        facts_[id].inside |= facts_[op->output()].inside || IsFloatConvolution(graph_, *op);
-    }
     for (const Operator& op : graph_.operators) {
       const Facts input = facts_[op.inputs[0]];
       Facts& facts = facts_[op.output()];
@@ -107,7 +100,7 @@ class RangeChooser {
     const Observed& seen = seen_[id];
     if (seen.count < kEnoughForChannels) return false;
     const double least =
-        seen.all.width() / 255 * (facts_[id].inside ? kLeastStepsInside : kLeastStepsAtTheEnd);
+        seen.range.width() / 255 * (ahead_[id] ? kLeastStepsInside : kLeastStepsAtTheEnd);
     int lost = 0, live = 0;
     for (const Interval& channel : seen.channels) {
       live += channel.width() > 0;
@@ -155,7 +148,7 @@ class RangeChooser {
       facts_[op.output()].origin = facts_[input].origin < 0 ? input : facts_[input].origin;
       ranges_[op.output()] = ranges_[input];
     } else if (Wants(op)) {
-      ranges_[op.output()] = seen_[op.output()].all;
+      ranges_[op.output()] = seen_[op.output()].range;
     }
   }
 
@@ -174,7 +167,7 @@ class RangeChooser {
     for (const TensorId id : op.inputs) {
       const TensorId root = facts_[id].origin < 0 ? id : facts_[id].origin;
       std::optional<Interval>& part = ranges_[root];
-      if (part && whole->Holds(*part) && 2 * seen_[root].all.width() >= whole->width())
+      if (part && whole->Holds(*part) && 2 * seen_[root].range.width() >= whole->width())
         part = whole;
     }
   }
@@ -185,16 +178,11 @@ class RangeChooser {
   std::vector<Facts> facts_;
   TensorRanges ranges_;
   std::vector<bool> behind_ = BehindLayers(graph_);
+  std::vector<bool> ahead_ = AheadOfLayers(graph_);
   std::vector<TensorId> sources_ = ElementwiseSources(graph_, [](const Tensor&) { return true; });
 };
 
 }  // namespace
-
-bool IsFloatConvolution(const Graph& graph, const Operator& op) {
-  const auto* conv = op.As<Convolution>();
-  return conv != nullptr && graph.tensors[conv->weights].type == DataType::kFloat32 &&
-         graph.tensors[op.output()].type == DataType::kFloat32;
-}
 
 TensorRanges ChooseRanges(const Graph& graph, const std::vector<Observed>& seen,
                           const std::set<TensorId>& on_cpu) {

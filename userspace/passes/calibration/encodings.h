@@ -9,8 +9,6 @@
 
 namespace rocket::calibration {
 
-bool IsFloatConvolution(const Graph& graph, const Operator& op);
-
 // There is an entry for each tensor, which is empty if the tensor stays as it is.
 using TensorRanges = std::vector<std::optional<Interval>>;
 

@@ -15,19 +15,24 @@ void Record(const Tensor& tensor, ByteView data, Observed& seen) {
   const size_t channels = tensor.channels();
   seen.channels.resize(channels);
   seen.sums.resize(channels);
+  std::vector<double> sums(channels);
   for (size_t at = 0; at < data.size(); ++seen.count) {
     for (size_t channel = 0; channel < channels; ++channel, at += 4) {
       const auto value = Load<float>(data, at);
       Interval& interval = seen.channels[channel];
       interval = interval.With({value, value});
-      seen.sums[channel] += value;
+      seen.histogram.Add(value);
+      sums[channel] += value;
       seen.squares += double{value} * value;
     }
   }
   for (size_t channel = 0; channel < channels; ++channel) {
     seen.all = seen.all.With(seen.channels[channel]);
+    seen.sums[channel] += sums[channel];
     seen.finite &= std::isfinite(seen.sums[channel]);
+    sums[channel] /= tensor.elements() / channels;
   }
+  if (seen.sample_means.size() < kMostSampleMeans) seen.sample_means.push_back(std::move(sums));
 }
 
 void RecordRows(const Norm& norm, const Tensor& tensor, ByteView data, Observed& seen) {
@@ -66,6 +71,12 @@ void CoverExtremes(const Graph& graph, const std::vector<Sample>& extremes,
 
 }  // namespace
 
+bool IsFloatConvolution(const Graph& graph, const Operator& op) {
+  const auto* conv = op.As<Convolution>();
+  return conv != nullptr && graph.tensors[conv->weights].type == DataType::kFloat32 &&
+         graph.tensors[op.output()].type == DataType::kFloat32;
+}
+
 std::vector<bool> BehindLayers(const Graph& graph) {
   std::vector<bool> behind(graph.tensors.size());
   for (const Operator& op : graph.operators) {
@@ -73,6 +84,15 @@ std::vector<bool> BehindLayers(const Graph& graph) {
     for (const TensorId id : op.outputs) behind[id] = depends || op.As<Convolution>();
   }
   return behind;
+}
+
+std::vector<bool> AheadOfLayers(const Graph& graph) {
+  std::vector<bool> ahead(graph.tensors.size());
+  for (auto op = graph.operators.rbegin(); op != graph.operators.rend(); ++op) {
+    if (!ahead[op->output()] && !IsFloatConvolution(graph, *op)) continue;
+    for (const TensorId id : op->inputs) ahead[id] = true;
+  }
+  return ahead;
 }
 
 void Evaluate(const Graph& graph, const Sample& sample,
@@ -98,6 +118,7 @@ std::vector<Observed> Observe(const Graph& graph, const SampleSets& samples,
   for (size_t sample = 0; sample < samples.fitting.count; ++sample)
     Evaluate(graph, samples.fitting.get(sample), record);
   CoverExtremes(graph, samples.extremes, seen);
+  for (Observed& one : seen) one.range = one.all;
   return seen;
 }
 

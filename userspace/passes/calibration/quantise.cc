@@ -7,7 +7,8 @@
 #include "userspace/base/error.h"
 #include "userspace/base/text.h"
 #include "userspace/passes/calibration/agreement.h"
-#include "userspace/passes/calibration/rewrite.h"
+#include "userspace/passes/calibration/biases.h"
+#include "userspace/passes/calibration/draft.h"
 
 namespace rocket {
 namespace calibration {
@@ -28,8 +29,7 @@ struct Layer {
   double macs;
 };
 
-struct Attempt {
-  Graph graph;
+struct Attempt : Draft {
   std::vector<Layer> layers;  // These are the layers in eight bits.
   std::set<TensorId> on_cpu;
   std::vector<Difference> differences;
@@ -46,19 +46,19 @@ struct Group {
 
 class Search {
  public:
-  Search(const Graph& graph, const SampleSets& samples, const std::vector<Observed>& seen,
-         const NpuQuery& on_npu, const Progress& progress)
+  Search(const Graph& graph, const SampleSets& samples, const NpuQuery& on_npu,
+         const Progress& progress)
       : graph_(graph),
-        seen_(seen),
         on_npu_(on_npu),
         progress_(progress),
-        summary_(samples.summary),
-        comparison_(graph, samples, seen) {}
+        samples_(samples),
+        drafter_(graph, samples, progress),
+        comparison_(graph, samples, drafter_.seen()) {}
 
   Calibrated Run() const {
     Attempt all = Settle({});
     if (const std::set<TensorId> lone = LoneProducts(all.graph); !lone.empty()) all = Settle(lone);
-    all.differences = comparison_.Of(all.graph);
+    Judge(all);
     if (all.agrees()) return Finish(std::move(all), 0);
     all.graph = {};
     // This bisects for the fewest groups that must stay in float. With all of them, it is the
@@ -71,7 +71,7 @@ class Search {
       for (const Group& group : std::span(order).first(count))
         on_cpu.insert(group.ids.begin(), group.ids.end());
       Attempt attempt = Settle(std::move(on_cpu));
-      attempt.differences = comparison_.Of(attempt.graph);
+      Judge(attempt);
       (attempt.agrees() ? agrees : fails) = count;
       if (attempt.agrees()) best = std::move(attempt);
     }
@@ -79,23 +79,28 @@ class Search {
       Fail(ErrorKind::kUnsupported,
            "in eight bits the model does not agree with itself in float, whichever layers are left "
            "in float. Give more typical samples, or run it without calibration.\n{}",
-           Join(comparison_.Describe(all.differences, summary_), "\n"));
+           Join(comparison_.Describe(all.differences, samples_.summary), "\n"));
     }
     const size_t spared = all.layers.size() - best->layers.size();
     return Finish(std::move(*best), spared);
   }
 
  private:
+  void Judge(Attempt& attempt) const {
+    CorrectBiases(graph_, attempt.seen, samples_.fitting, attempt.graph);
+    attempt.differences = comparison_.Of(attempt.graph);
+  }
+
   // Quantises all that the compiler then puts on the NPU, but for `on_cpu`.
   Attempt Settle(std::set<TensorId> on_cpu) const {
-    Attempt attempt{.on_cpu = std::move(on_cpu)};
+    Attempt attempt;
+    attempt.on_cpu = std::move(on_cpu);
     std::vector<bool> moved(graph_.tensors.size());
     for (const Operator& op : graph_.operators) moved[op.output()] = op.traits().only_moves;
-    TensorRanges ranges;
+    const TensorRanges& ranges = attempt.ranges;
     for (bool settled = false; !settled;) {
-      ranges = ChooseRanges(graph_, seen_, attempt.on_cpu);
       attempt.graph = {};
-      attempt.graph = Rewrite(graph_, seen_, ranges);
+      static_cast<Draft&>(attempt) = drafter_.Make(attempt.on_cpu);
       settled = true;
       const std::vector<bool> on_npu = on_npu_(attempt.graph);
       for (TensorId id = 0; id < std::ssize(ranges); ++id) {
@@ -157,8 +162,7 @@ class Search {
       std::set<TensorId> on_cpu = all.on_cpu;
       for (const Layer& layer : all.layers) on_cpu.insert(layer.id);
       for (const TensorId id : groups[i].ids) on_cpu.erase(id);
-      const Graph alone = Rewrite(graph_, seen_, ChooseRanges(graph_, seen_, on_cpu));
-      for (const Difference& one : comparison_.Of(alone, samples))
+      for (const Difference& one : comparison_.Of(drafter_.Make(on_cpu).graph, samples))
         groups[i].harm.push_back(std::min(std::pow(one.severity(), 2), 1e12));
       if (progress_) progress_(i + 1, groups.size());
     }
@@ -197,7 +201,7 @@ class Search {
   Calibrated Finish(Attempt attempt, size_t spared) const {
     double macs = 0;
     for (const Layer& layer : attempt.layers) macs += layer.macs;
-    std::vector<std::string> report = comparison_.Describe(attempt.differences, summary_);
+    std::vector<std::string> report = comparison_.Describe(attempt.differences, samples_.summary);
     if (spared > 0)
       report.push_back(fmt::format("{} layer(s) stay in float, so that the outputs agree", spared));
     report.push_back(
@@ -218,10 +222,10 @@ class Search {
   }
 
   const Graph& graph_;
-  const std::vector<Observed>& seen_;
   const NpuQuery& on_npu_;
   const Progress& progress_;
-  std::vector<std::string> summary_;
+  const SampleSets& samples_;
+  Drafter drafter_;
   Comparison comparison_;
   double macs_ = MultiplyAccumulates(graph_);
 };
@@ -240,8 +244,7 @@ Calibrated Quantise(const Graph& graph, const Samples& samples, const NpuQuery& 
                     const Progress& progress) {
   if (!NeedsCalibration(graph)) return {graph};
   const calibration::SampleSets sets = calibration::DivideSamples(graph, samples);
-  const std::vector<calibration::Observed> seen = Observe(graph, sets, progress);
-  return calibration::Search(graph, sets, seen, on_npu, progress).Run();
+  return calibration::Search(graph, sets, on_npu, progress).Run();
 }
 
 }  // namespace rocket

@@ -5,6 +5,8 @@
 #include <cmath>
 #include <map>
 
+#include "userspace/passes/calibration/weight_channels.h"
+
 namespace rocket::calibration {
 namespace {
 
@@ -22,12 +24,11 @@ Quantization Covering(const Interval& interval) {
 void QuantiseWeights(const Graph& original, Graph& graph, Convolution& conv, float input_scale,
                      const Observed& input) {
   const Tensor& real = original.tensors[conv.weights];
-  const size_t channels = real.shape[conv.depthwise ? 3 : 0], count = real.elements();
-  const size_t depth = real.channels(), each = count / channels, inputs = input.sums.size();
-  const auto channel_of = [&](size_t i) { return conv.depthwise ? i % channels : i / each; };
+  const WeightChannels connects(conv, real, input.sums.size());
+  const size_t channels = connects.outputs(), count = real.elements();
   std::vector<double> largest(channels), biases(channels);
   for (size_t i = 0; i < count; ++i) {
-    double& most = largest[channel_of(i)];
+    double& most = largest[connects.Output(i)];
     most = std::max<double>(most, std::abs(Load<float>(real.data, 4 * i)));
   }
   const double floor = std::max(std::ranges::max(largest) / kMostScaleSpread, 1e-12);
@@ -38,14 +39,12 @@ void QuantiseWeights(const Graph& original, Graph& graph, Convolution& conv, flo
         std::max(largest[channel], floor) / 127, std::abs(biases[channel]) / input_scale / 0x1p28));
   }
   for (size_t i = 0; i < count; ++i) {
-    const size_t channel = channel_of(i);
+    const size_t channel = connects.Output(i);
     const double value = Load<float>(real.data, 4 * i),
                  scale = weights.quantization.scales[channel];
     const int level = std::lround(value / scale);
     weights.data.Edit()[i] = level;
-    const size_t source = conv.depthwise ? channel / (channels / inputs)
-                                         : channel / (channels / conv.groups) * depth + i % depth;
-    biases[channel] += (value - level * scale) * input.sums[source] / input.count;
+    biases[channel] += (value - level * scale) * input.sums[connects.Input(i)] / input.count;
   }
   Tensor bias{real.name + "/bias", DataType::kInt32, {static_cast<int>(channels)}};
   bias.data = Generate(bias, [&](size_t channel) {
@@ -73,7 +72,7 @@ Graph Rewrite(const Graph& original, const std::vector<Observed>& seen,
   // Constants are copied last, and only those that are still read.
   Graph graph{.inputs = original.inputs, .outputs = original.outputs};
   for (const Tensor& tensor : original.tensors) {
-    const std::optional<Interval>& range = ranges[graph.tensors.size()];
+    const auto range = tensor.constant() ? std::nullopt : ranges[graph.tensors.size()];
     graph.Add(range ? Tensor{tensor.name, DataType::kInt8, tensor.shape, Covering(*range)}
                     : tensor.Like());
   }
@@ -89,7 +88,7 @@ Graph Rewrite(const Graph& original, const std::vector<Observed>& seen,
     for (TensorId& id : op.inputs) {
       if (ranges[op.output()] && formulas[op.output()] < 0 && !original.tensors[id].constant() &&
           graph.tensors[id].type == DataType::kFloat32) {
-        id = Twin(graph, twins, id, DataType::kInt8, Covering(seen[id].all));
+        id = Twin(graph, twins, id, DataType::kInt8, Covering(seen[id].range));
       }
     }
     auto* conv = op.kind.As<Convolution>();
