@@ -109,7 +109,7 @@ def test_only_the_chosen_branch_runs(tmp_path):
 def test_a_constant_condition_leaves_only_its_branch(tmp_path):
     def case(g, x, c):
         is_one = g("Equal", g("Gather", g("Shape", x), 0), X.shape[0])
-        return g("Neg", choose(g, is_one, lambda: g("Abs", x), lambda: g("Tan", g("Flatten", x))))
+        return g("Neg", choose(g, is_one, lambda: g("Abs", x), lambda: g("Optional", x)))
 
     model = build(tmp_path / "m", case)
     assert [one["operator"] for one in rocket_json("inspect", model)["operators"]] == [

@@ -177,12 +177,15 @@ def test_constants_in_typed_lists(tmp_path, kind):
 @pytest.mark.parametrize(
     ("case", "message"),
     [
-        (lambda g, x: g("Tan", g("Cosh", x)), "unsupported operators: Cosh, Tan"),
+        (
+            lambda g, x: g("SequenceLength", g("SplitToSequence", x)),
+            "unsupported operators: SequenceLength, SplitToSequence",
+        ),
         (lambda g, x: g("Add", x, "Add1:0"), "operator 1 (Add Add1): 'Add1:0' is read before"),
         (lambda g, x: g("Reshape", x, [7, -1]), "operator 1 (Reshape Reshape1): float32"),
         (lambda g, x: conv(g, x, 4, 7), "has 8 channels, and its weights 1 groups of 7"),
         (lambda g, x: g("MatMul", x, x), "cannot be multiplied"),
-        (lambda g, x: g("Pad", x, [0] * 8, mode="reflect"), "Pad with mode=reflect"),
+        (lambda g, x: g("Pad", x, [0] * 8, mode="mirror"), "Pad with mode=mirror"),
         (lambda g, x: g("ConstantOfShape", [2**14] * 2), "past the limit of 64 MiB"),
         (lambda g, x: g("Expand", x, [2**20, 2, 8, 9, 10]), "limit of 2047 MiB"),
     ],

@@ -54,8 +54,11 @@ def test_noise_that_decides_a_size_is_drawn_once():
     g = Graph()
     drawn = g("RandomUniform", shape=[1000])
     kept = g("Compress", drawn, g("Less", drawn, 0.5))
-    drawn, kept = session_of(g, drawn, kept).run()
-    np.testing.assert_array_equal(kept, drawn[drawn < 0.5])
+    session = session_of(g, drawn, kept)
+    runs = [session.run() for _ in range(20)]
+    for drawn, kept in runs:
+        np.testing.assert_array_equal(kept, drawn[drawn < 0.5])
+    assert len({drawn.tobytes() for drawn, _ in runs}) == len(runs)
 
 
 def test_a_model_calls_its_own_functions(tmp_path):
@@ -104,6 +107,13 @@ def test_bad_functions_are_refused(functions, message):
     model = parsed("main (float[2] x) => (float[2] y) { y = own.F0(x) }" + functions)
     with pytest.raises((rocket_npu.InputError, rocket_npu.UnsupportedError), match=message):
         rocket_npu.Session(model.SerializeToString(), device="sim")
+
+
+def test_a_model_of_another_domain_alone_is_not_called_damaged():
+    text = """<ir_version: 10, opset_import: ["ai.onnx.ml" : 3]>
+        main (float[2] x) => (float[2] y) { y = ai.onnx.ml.Binarizer(x) }"""
+    with pytest.raises(rocket_npu.UnsupportedError, match=r"operator: ai\.onnx\.ml\.Binarizer"):
+        rocket_npu.Session(parser.parse_model(text).SerializeToString(), device="sim")
 
 
 def test_uint64_is_unsigned():

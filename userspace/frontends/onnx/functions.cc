@@ -24,7 +24,11 @@ class Inliner {
   Body Expanded(const Body& body, Frame& frame, int depth) {
     Body result{.inputs = body.inputs, .outputs = body.outputs};
     for (std::vector<Port>* ports : {&result.inputs, &result.outputs}) {
-      for (Port& port : *ports) port.name = Renamed(port.name, frame);
+      for (Port& port : *ports) {
+        port.name = Renamed(port.name, frame);
+        for (const Dimension& size : port.shape.value_or(std::vector<Dimension>()))
+          builder_.Spend(sizeof(size) + size.symbol.size());
+      }
     }
     for (const auto& [name, tensor] : body.initialisers)
       result.initialisers[Renamed(name, frame)] = tensor;
@@ -43,7 +47,7 @@ class Inliner {
     return entry->second;
   }
 
-  const Attribute& Counted(const Attribute& attribute) {
+  Attribute Counted(const Attribute& attribute) {
     builder_.Spend(sizeof(Attribute) + 8 * (attribute.integers.size() + attribute.floats.size()) +
                    16 * attribute.texts.size());
     return attribute;

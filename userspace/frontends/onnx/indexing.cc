@@ -124,9 +124,6 @@ Value Gathered(Call& call, const Value& value, const Value& indices, int axis) {
 }
 
 void AddIndexing(Handlers& handlers) {
-  // The attributes of ScatterND are these, but for the first.
-  constexpr std::string_view kOfScatter =
-      "axis reduction=none reduction=add reduction=mul reduction=max reduction=min reduction=mean";
   handlers.insert({
       {"Gather", {ImportGather, 2, "axis"}},
       {"GatherElements", {ImportGatherElements, 2, "axis"}},
@@ -135,8 +132,13 @@ void AddIndexing(Handlers& handlers) {
       {"ReverseSequence",
        {ImportReverseSequence, 2, "batch_axis=0 batch_axis=1 time_axis=0 time_axis=1"}},
       {"Scatter", {ImportScatter, 3, "axis"}},
-      {"ScatterElements", {ImportScatter, 3, kOfScatter.data()}},
-      {"ScatterND", {ImportScatter, 3, &kOfScatter[kOfScatter.find("reduction")]}},
+      {"ScatterElements",
+       {ImportScatter, 3,
+        "axis reduction=none reduction=add reduction=mul reduction=max reduction=min "
+        "reduction=mean"}},
+      {"ScatterND",
+       {ImportScatter, 3,
+        "reduction=none reduction=add reduction=mul reduction=max reduction=min reduction=mean"}},
       {"TensorScatter", {ImportTensorScatter, 3, "axis mode=circular mode=linear"}},
   });
 }

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "userspace/frontends/onnx/signatures.h"
 
+#include <algorithm>
 #include <set>
 
 #include "userspace/base/error.h"
@@ -44,7 +45,10 @@ void RefuseUnsupportedAttributes(const Node& node) {
 }
 
 void RefuseUnsupported(const Model& model, const Body& graph) {
-  if (model.opset < kOldestOpset || model.opset > kNewestOpset) {
+  // A model that has only operators of other domains need not name a set of ONNX's own.
+  const auto foreign = [](const Node& node) { return node.type.find('.') != node.type.npos; };
+  const bool needs_opset = model.opset != 0 || !std::ranges::all_of(graph.nodes, foreign);
+  if (needs_opset && (model.opset < kOldestOpset || model.opset > kNewestOpset)) {
     Fail(ErrorKind::kUnsupported, "its operator set is {}; sets {} to {} are supported",
          model.opset, kOldestOpset, kNewestOpset);
   }
