@@ -12,13 +12,6 @@
 namespace rocket::npu {
 namespace {
 
-bool RoundsToWhole(const Operator& op) {
-  using enum Unary::Function;
-  const auto* unary = op.As<Unary>();
-  return unary != nullptr &&
-         (unary->function == kFloor || unary->function == kCeil || unary->function == kRound);
-}
-
 // Such a Pad becomes part of the transposed convolution that reads it.
 bool Spreads(const Operator& op) {
   const auto* pad = op.As<Pad>();
@@ -55,8 +48,6 @@ class HalfChooser {
     return std::ranges::any_of(op.inputs, [&](TensorId id) { return half_[id]; });
   }
 
-  // A value that is rounded to a whole number often becomes a length or a position, which a small
-  // error would change altogether. So all that leads to it keeps the accuracy of float32.
   void FindWide() {
     std::vector<bool> rounded(graph_.tensors.size());
     for (const Operator& op : std::views::reverse(graph_.operators)) {
@@ -178,6 +169,13 @@ class HalfChooser {
 };
 
 }  // namespace
+
+bool RoundsToWhole(const Operator& op) {
+  using enum Unary::Function;
+  const auto* unary = op.As<Unary>();
+  return unary != nullptr &&
+         (unary->function == kFloor || unary->function == kCeil || unary->function == kRound);
+}
 
 std::vector<bool> ChooseHalves(Graph& graph, const CompileOptions& options) {
   return HalfChooser(graph, options).Run();

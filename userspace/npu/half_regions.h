@@ -9,6 +9,10 @@
 
 namespace rocket::npu {
 
+// A value that is rounded to a whole number often becomes a length or a position, which a small
+// error would change altogether. So all that leads to such an operator keeps float32's accuracy.
+bool RoundsToWhole(const Operator& op);
+
 // Returns, for each tensor, whether the operator that writes it is to run in fp16. Those are the
 // convolutions, and what lies between and just after them. Each formula among them becomes a table.
 std::vector<bool> ChooseHalves(Graph& graph, const CompileOptions& options);

@@ -17,6 +17,10 @@ constexpr size_t kMaxImitations = 24;
 // Probabilities are judged as if their RMS value were at least this, since those of an empty
 // picture are all but 0.
 constexpr double kLeastProbability = 0.01;
+// A softmax that is sure of itself hides the errors of its logits, which another input would bring
+// out. So they are judged too, as if their RMS value were this. An error then moves a probability
+// by about as much as it counts for.
+constexpr double kLogitScale = 3;
 
 const Unary kToHalf{Unary::Function::kRoundToHalf};
 
@@ -29,15 +33,14 @@ bool IsDiscontinuous(const Graph& graph, const Operator& op) {
          });
 }
 
-bool IsProbability(const Graph& graph, TensorId id) {
+// Returns the operator that computes the values of `id`, which others may then have moved.
+const Operator* Computing(const Graph& graph, TensorId id) {
   for (const Operator& op : std::views::reverse(graph.operators)) {
     if (op.output() != id) continue;
-    const auto* unary = op.As<Unary>();
-    if (!op.traits().only_moves)
-      return op.As<Softmax>() || (unary != nullptr && unary->function == Unary::Function::kSigmoid);
+    if (!op.traits().only_moves) return &op;
     id = op.inputs[0];
   }
-  return false;
+  return nullptr;
 }
 
 float LargestMagnitude(const Tensor& tensor, ByteView data) {
@@ -49,7 +52,8 @@ float LargestMagnitude(const Tensor& tensor, ByteView data) {
   return peak;
 }
 
-double RelativeError(const Tensor& tensor, ByteView actual, ByteView expected, double least) {
+double RelativeError(const Tensor& tensor, ByteView actual, ByteView expected,
+                     FloatReference::Scale scale) {
   double errors = 0, squares = 0;
   for (size_t i = 0, count = tensor.elements(); i < count; ++i) {
     const double got = RealAt(tensor, actual, i), want = RealAt(tensor, expected, i);
@@ -57,7 +61,9 @@ double RelativeError(const Tensor& tensor, ByteView actual, ByteView expected, d
     if (got != want && !(std::isnan(got) && std::isnan(want))) errors += std::pow(got - want, 2);
   }
   if (errors == 0) return 0;
-  const double error = std::sqrt(errors / std::max(squares, least * least * tensor.elements()));
+  const double count = tensor.elements();
+  const double error =
+      std::sqrt(errors / count) / std::clamp(std::sqrt(squares / count), scale.least, scale.most);
   return std::isnan(error) ? HUGE_VAL : error;
 }
 
@@ -74,10 +80,9 @@ FloatReference::FloatReference(const Program& program)
   const auto any = [](const std::vector<TensorId>& ids, const std::vector<bool>& marks) {
     return std::ranges::any_of(ids, [&](TensorId id) { return marks[id]; });
   };
-  std::set<TensorId> compared;
   const auto compare = [&](const std::vector<TensorId>& ids) {
     for (const TensorId id : ids) {
-      if (inexact[id] && !drowned[id] && IsFloat(graph_.tensors[id].type)) compared.insert(id);
+      if (inexact[id] && !drowned[id] && IsFloat(graph_.tensors[id].type)) scales_.try_emplace(id);
     }
   };
   graph_.operators.clear();
@@ -98,7 +103,16 @@ FloatReference::FloatReference(const Program& program)
     }
   }
   compare(graph_.outputs);
-  graph_.outputs.assign(compared.begin(), compared.end());
+  for (const TensorId id : graph_.outputs) {
+    const Operator* const op = scales_.contains(id) ? Computing(graph_, id) : nullptr;
+    const Unary* const unary = op != nullptr ? op->As<Unary>() : nullptr;
+    const bool softmax = op != nullptr && op->As<Softmax>();
+    if (softmax || (unary != nullptr && unary->function == Unary::Function::kSigmoid))
+      scales_[id].least = kLeastProbability;
+    if (softmax && graph_.tensors[op->inputs[0]].type == DataType::kFloat32)
+      scales_[op->inputs[0]] = {kLogitScale, kLogitScale};
+  }
+  graph_.outputs = Transformed(scales_, [](const auto& entry) { return entry.first; });
 }
 
 FloatReference::Values FloatReference::Wanted() const {
@@ -120,8 +134,8 @@ FloatReference::Values FloatReference::Run(
 double FloatReference::WorstError(const Values& values) const {
   double worst = 0;
   for (const auto& [id, expected] : expected_) {
-    const double least = IsProbability(graph_, id) ? kLeastProbability : 0;
-    worst = std::max(worst, RelativeError(graph_.tensors[id], values.at(id), expected, least));
+    worst =
+        std::max(worst, RelativeError(graph_.tensors[id], values.at(id), expected, scales_.at(id)));
   }
   return worst;
 }

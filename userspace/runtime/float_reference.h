@@ -2,6 +2,7 @@
 // Compares one run of a Program that works in fp16 with the same run in float32, on the CPU.
 #pragma once
 
+#include <cmath>
 #include <map>
 #include <set>
 #include <string>
@@ -28,6 +29,12 @@ class FloatReference {
  public:
   using Values = std::map<TensorId, Bytes>;
 
+  // A result's error counts as a share of its RMS value, held between these two.
+  struct Scale {
+    double least = 0;
+    double most = HUGE_VAL;
+  };
+
   explicit FloatReference(const Program& program);
 
   // Returns an empty entry for each tensor whose value in the real run it needs.
@@ -50,8 +57,9 @@ class FloatReference {
   double ErrorInHalves(std::span<const Operator> chosen) const;
 
   const Program& program_;
-  Graph graph_;                   // Its further inputs are the results that it takes over.
-  std::vector<ByteView> inputs_;  // Some are views of `actual_`.
+  Graph graph_;                       // Its further inputs are the results that it takes over.
+  std::vector<ByteView> inputs_;      // Some are views of `actual_`.
+  std::map<TensorId, Scale> scales_;  // These are the results that it compares.
   Values actual_;
   Values expected_;
   std::vector<float> peaks_;

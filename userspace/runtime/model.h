@@ -103,6 +103,8 @@ class Model {
   // Compares the latest run of `session` with float32, and tells whether it is close enough. If
   // not, it widens some layers: the more, the more `failures` there have been on these inputs.
   bool ConfirmPrecision(Session& session, std::span<const ByteView> inputs, int failures) const;
+  // Does the same for the Stages of one run, of which none may use fp16 before one that rounds.
+  bool ConfirmRoundings(std::span<Session* const> stages) const;
 
   // Returns the share of the multiply-accumulates that run on the NPU. For a deferred Model it is
   // that of the latest run, and NaN before the first.

@@ -2,6 +2,7 @@
 // How a loaded Model checks its fp16 work against float32, and widens the layers that spoil it.
 #include <algorithm>
 
+#include "userspace/npu/half_regions.h"
 #include "userspace/runtime/float_reference.h"
 #include "userspace/runtime/session.h"
 
@@ -34,6 +35,22 @@ std::shared_ptr<const LoadedProgram> Model::Current(
   return revised;
 }
 
+bool Model::ConfirmRoundings(std::span<Session* const> stages) const {
+  const auto uses_halves = [](const Session* stage) { return !stage->program().source.empty(); };
+  const auto rounds = [](const Step& step) {
+    const auto* cpu = std::get_if<CpuStep>(&step);
+    return cpu != nullptr && npu::RoundsToWhole(cpu->op);
+  };
+  const auto first = std::ranges::find_if(stages, uses_halves);
+  for (auto later = stages.end(); later - first > 1;) {
+    if (std::ranges::none_of((*--later)->program().steps, rounds)) continue;
+    for (const Session* earlier : std::span(first, later))
+      precision_.Widen(NamesInHalves(earlier->program()));
+    return false;
+  }
+  return true;
+}
+
 bool Model::ConfirmPrecision(Session& session, std::span<const ByteView> inputs,
                              int failures) const {
   const Program& program = session.program();
@@ -51,8 +68,8 @@ bool Model::ConfirmPrecision(Session& session, std::span<const ByteView> inputs,
   } else if (names.empty()) {
     CompileOptions options = options_;
     options.wide = {program.wide.begin(), program.wide.end()};
-    // It aims below the limit, and further each time.
-    names = reference.MostHarmful(options, error, 0.8 * kMaxFloatError / (1 + failures));
+    // A network that has failed once is fragile, so this aims well below the limit.
+    names = reference.MostHarmful(options, error, 0.5 * kMaxFloatError / (1 + failures));
   }
   precision_.Widen(names);
   return false;

@@ -62,7 +62,7 @@ const std::vector<ByteView>& ModelSession::Run(std::span<const ByteView> inputs,
     }
     return stage.answer ? slots[*stage.answer] : ByteView();
   });
-  return *outputs;
+  return model_.ConfirmRoundings(stages_) ? *outputs : Run(inputs, shapes);
 }
 
 // Runs the Program, and again with wider layers for as long as fp16 spoils its outputs.

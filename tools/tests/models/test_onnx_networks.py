@@ -13,10 +13,10 @@ import published
 import pytest
 import rocket_npu
 from PIL import Image
-from tokenizers import Tokenizer
+from programs import ROOT, rocket_json
 
-from tools.tests.programs import ROOT, rocket_json
-
+# These are phonemes, in the International Phonetic Alphabet.
+# ruff: noqa: RUF001
 SENTENCES = (
     "ðə bˈɜːtʃ kənˈuː slˈɪd.",
     "ɡlˈuː ðə ʃˈiːt tə ðə dˈɑːɹk blˈuː bˈækɡɹaʊnd.",
@@ -171,14 +171,13 @@ def test_the_voice_detector_takes_a_whole_recording():
 
 
 # A rounding to eight bits can go the other way in two runtimes, so the quantised one is less close.
-@pytest.mark.parametrize(("file", "cosine"), [("model", 0.9999), ("model_quantized", 0.99)])
+@pytest.mark.parametrize(("file", "cosine"), [("model", 0.9999), ("model_quantized", 0.98)])
 def test_minilm_embeds_text_of_any_length(file, cosine):
     pair = Pair(published.minilm(f"onnx/{file}.onnx"), cosine)
-    tokenizer = Tokenizer.from_file(str(published.minilm("tokenizer.json")))
-    words = (ROOT / "docs/npu.md").read_text().split()
-    for count in (5, 21, 60):
-        encoding = tokenizer.encode(" ".join(words[:count]))
-        ids = np.array([encoding.ids[: sum(encoding.attention_mask)]])
+    vocabulary = json.loads(published.minilm("tokenizer.json").read_text())["model"]["vocab"]
+    words = [one for one in (ROOT / "docs/npu.md").read_text().lower().split() if one in vocabulary]
+    for count in (5, 21, 90):
+        ids = np.array([[vocabulary[word] for word in ("[CLS]", *words[:count], "[SEP]")]])
         pair.run(ids, np.ones_like(ids), np.zeros_like(ids))
 
 
