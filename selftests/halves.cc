@@ -76,6 +76,11 @@ constexpr HalfCase kHalfCases[] = {
      OfLayerAndInput<Binary::Function::kMaximum>},
     {"arithmetic.minimum", "It takes the lesser.", Form::kFp16Arithmetic,
      OfLayerAndInput<Binary::Function::kMinimum>},
+    {"arithmetic.norm", "It divides them, in a LayerNorm.", Form::kFp16Arithmetic,
+     [](FloatNetwork& net, TensorId x) {
+       const Norm norm{true, 1e-5, std::vector<float>(40, 1.5), std::vector<float>(40, 0.25)};
+       return HalfLayer(net, net.Map(norm, {HalfLayer(net, x)}));
+     }},
     {"multiply", "It multiplies them.", Form::kFp16Multiply,
      OfLayerAndInput<Binary::Function::kMultiply>},
     {"broadcast", "It multiplies by one value for each channel.", Form::kBroadcast,

@@ -19,8 +19,9 @@ Json TrafficJson(const hw::Chip& chip, const cost::Traffic& traffic) {
 }
 
 Json Modelled(const Program& program, const cost::Estimate& estimate, double mhz) {
-  double macs = 0;
-  for (const Placement& placement : program.placements) macs += placement.macs;
+  double macs = 0;  // One in fp16 takes as long as two in int8.
+  for (const Placement& placement : program.placements)
+    macs += placement.macs * (placement.half ? 2 : 1);
   Json json{{"mhz", mhz}, {"total_us", estimate.time}, {"npu_us", estimate.npu_time}};
   for (size_t kind = 1; kind < std::size(kSpanNames); ++kind) {
     json[fmt::format("{}_us", kSpanNames[kind])] =

@@ -189,6 +189,7 @@ Benefit HalfBenefitOf(const Graph& graph, const Operator& op) {
       AffineOf(graph.tensors, op) || !SlopesOf(graph, op).empty()) {
     return Benefit::kElement;
   }
+  if (op.As<Norm>()) return OnlyIf(out.channels() % GroupChannels(out) == 0, Benefit::kElement);
   if (const auto* unary = op.As<Unary>()) {
     using enum Unary::Function;
     const auto function = unary->function;

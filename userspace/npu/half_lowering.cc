@@ -4,7 +4,7 @@
 #include "userspace/npu/benefit.h"
 #include "userspace/npu/decline.h"
 #include "userspace/npu/equivalent_layers.h"
-#include "userspace/npu/half_builder.h"
+#include "userspace/npu/half_norm.h"
 #include "userspace/npu/lowering.h"
 
 namespace rocket::npu {
@@ -19,8 +19,8 @@ class HalfLowering {
   std::string Run() {
     if (const std::optional<HalfStage> stage = StageOf(graph_, op_))
       return halves_.Apply(*stage, input_, output_);
-    const OpList<Convolution, Convert, AveragePool, MaxPool, Reduce, Binary, Unary, Resize, Reshape,
-                 Slice, Pad, Concatenate>
+    const OpList<Convolution, Convert, AveragePool, MaxPool, Reduce, Binary, Unary, Norm, Resize,
+                 Reshape, Slice, Pad, Concatenate>
         known;
     return VisitAmong(known, *this, op_.kind,
                       []() -> std::string { throw Declined("it has no NPU form"); });
@@ -53,6 +53,10 @@ class HalfLowering {
     const Graph layer = AffineLayer(out(), out(), *affine, binary.activation);
     nodes_.Convolve(layer, layer.operators[0], op_.inputs[in().constant()], output_, {});
     return "as a depthwise convolution";
+  }
+
+  std::string operator()(const Norm& norm) {
+    return LowerHalfNorm(norm, input_, output_, nodes_, halves_);
   }
 
   // Of the functions that are no stage, only the rounding to fp16 gets here.

@@ -30,6 +30,7 @@ class HalfChooser {
     FindWide();
     const std::vector<Operator> original = graph_.operators;
     Tabulate();
+    SkipNormsWithoutLayers();
     FollowLayers();
     TrimEnds();
     DropSmallRegions();
@@ -89,10 +90,23 @@ class HalfChooser {
            graph_.tensors[op.output()].quantised();
   }
 
+  // A norm takes many tasks. That pays between convolutions, but not in a transformer, whose
+  // attention goes to the host anyway.
+  void SkipNormsWithoutLayers() {
+    std::vector<bool> feeds(graph_.tensors.size());
+    for (const Operator& op : std::views::reverse(graph_.operators)) {
+      const Benefit benefit = HalfBenefitOf(graph_, op);
+      const bool leads =
+          benefit == Benefit::kLayer || (benefit != Benefit::kNone && feeds[op.output()]);
+      if (op.As<Norm>() && !leads) skipped_[op.output()] = true;
+      for (const TensorId id : op.inputs) feeds[id] = feeds[id] || leads;
+    }
+  }
+
   // What comes before the first layer stays on the CPU, where the input is anyway.
   void FollowLayers() {
     for (const Operator& op : graph_.operators) {
-      if (wide_[op.output()] || inside_table_[op.output()]) continue;
+      if (wide_[op.output()] || inside_table_[op.output()] || skipped_[op.output()]) continue;
       const Benefit benefit = HalfBenefitOf(graph_, op);
       half_[op.output()] =
           benefit == Benefit::kLayer ||
@@ -164,6 +178,7 @@ class HalfChooser {
   std::vector<bool> half_ = std::vector<bool>(graph_.tensors.size());
   std::vector<bool> wide_ = half_;
   std::vector<bool> inside_table_ = half_;
+  std::vector<bool> skipped_ = half_;
   // An operator that never had a reader still runs, so that its output can be looked at.
   std::vector<bool> unread_ = std::vector<bool>(graph_.tensors.size(), true);
 };

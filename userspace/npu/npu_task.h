@@ -113,7 +113,8 @@ struct PlaneTask {
     int64_t stride;  // Its groups are this many atoms apart.
   };
 
-  // Two fp16 operands are added, subtracted or multiplied, or the greater or lesser is taken.
+  // Two fp16 operands are added, subtracted, multiplied or divided, or the greater or lesser is
+  // taken.
   struct Arithmetic {
     Binary::Function function;
     Bounds clamp;

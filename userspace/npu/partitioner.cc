@@ -231,7 +231,7 @@ class Partitioner {
     if (placement.on_npu() && Try(placement, [&] { return LowerOne(op, placements); })) {
       states_[op.output()].origin = Origin::kNpu;
       placement.half = half_[op.output()];
-      if (const auto* norm = op.As<Norm>()) {
+      if (const auto* norm = op.As<Norm>(); norm != nullptr && !placement.half) {
         placement.tolerance =
             NormTolerance(*norm, graph_.tensors[op.inputs[0]], graph_.tensors[op.output()]);
       }

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
 #include <tuple>
 
 #include "userspace/base/half.h"
@@ -53,23 +54,33 @@ CurveFitter::CurveFitter(const Graph& graph, const std::vector<bool>& barred, in
   for (int i = -80; i <= 80; ++i) probes_.push_back(std::sinh(i * 0.18) * 0.073);
 }
 
-// Returns the operators that compute `id` from its source, in the graph's order, or none.
+// Returns the last operators that compute `id` from its source, in the graph's order.
 CurveFitter::Formula CurveFitter::FormulaOf(TensorId id) const {
-  Formula formula{writers_[id]};
-  for (size_t next = 0; next < formula.size(); ++next) {
-    const Operator& op = *formula[next];
-    if (next == kMaxFormulaSteps || barred_[op.output()] || !(op.As<Unary>() || op.As<Binary>()) ||
-        graph_.tensors[op.output()].type != DataType::kFloat32) {
-      return {};
+  Formula formula;
+  const auto add = [&](TensorId result) {
+    const Operator* const op = writers_[result];
+    if (sources_[result] >= 0 && !barred_[result] && (op->As<Unary>() || op->As<Binary>()) &&
+        graph_.tensors[result].type == DataType::kFloat32 && formula.size() < kMaxFormulaSteps &&
+        std::ranges::count(formula, op) == 0) {
+      formula.push_back(op);
     }
-    for (const TensorId input : op.inputs) {
-      const bool computed = input != sources_[id] && !graph_.tensors[input].constant();
-      if (computed && std::ranges::count(formula, writers_[input]) == 0)
-        formula.push_back(writers_[input]);
-    }
-  }
+  };
+  add(id);
+  for (size_t next = 0; next < formula.size();) std::ranges::for_each(formula[next++]->inputs, add);
   std::ranges::sort(formula);
   return formula;
+}
+
+// Returns the only variable that the formula reads from outside itself, if it reads only one.
+std::optional<TensorId> CurveFitter::ArgumentOf(const Formula& formula) const {
+  std::set<TensorId> outside;
+  for (const Operator* op : formula) {
+    for (const TensorId id : op->inputs) {
+      if (!graph_.tensors[id].constant() && std::ranges::count(formula, writers_[id]) == 0)
+        outside.insert(id);
+    }
+  }
+  return outside.size() == 1 ? std::optional(*outside.begin()) : std::nullopt;
 }
 
 std::vector<double> CurveFitter::ValuesAt(const Formula& formula,
@@ -151,16 +162,19 @@ std::optional<PiecewiseLinear> CurveFitter::Fit(const Formula& formula,
 }
 
 std::optional<Operator> CurveFitter::TableFor(TensorId id) {
-  if (sources_[id] < 0) return std::nullopt;
-  const Formula formula = FormulaOf(id);
-  if (std::ranges::none_of(formula, [&](const Operator* op) { return IsCurved(graph_, *op); }))
-    return std::nullopt;
-  const std::vector<double> probed = ValuesAt(formula, probes_);
-  if (!std::isfinite(PeakOf(probed))) return std::nullopt;
-  const auto [found, added] = fitted_.try_emplace(probed);
-  if (added) found->second = Fit(formula, probed);
-  if (!found->second) return std::nullopt;
-  return Operator{*found->second, {sources_[id]}, {id}};
+  const auto curved = [&](const Operator* op) { return IsCurved(graph_, *op); };
+  // If the whole formula has no table, its later part may.
+  for (Formula formula = FormulaOf(id); std::ranges::any_of(formula, curved);
+       formula.erase(formula.begin())) {
+    const std::optional<TensorId> argument = ArgumentOf(formula);
+    if (!argument || graph_.tensors[*argument].type != DataType::kFloat32) continue;
+    const std::vector<double> probed = ValuesAt(formula, probes_);
+    if (!std::isfinite(PeakOf(probed))) continue;
+    const auto [found, added] = fitted_.try_emplace(probed);
+    if (added) found->second = Fit(formula, probed);
+    if (found->second) return Operator{*found->second, {*argument}, {id}};
+  }
+  return std::nullopt;
 }
 
 }  // namespace rocket

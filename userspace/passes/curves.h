@@ -16,15 +16,16 @@ class CurveFitter {
   // A table has `knots` values. No operator whose output is `barred` becomes part of one.
   CurveFitter(const Graph& graph, const std::vector<bool>& barred, int knots);
 
-  // Returns one operator that computes `id` from its formula's source, about as finely as fp16
-  // holds the table's largest value. It returns nothing if `id` has no such formula, if the formula
-  // is only made of clamps and straight lines, or if it does not run straight far from 0.
+  // Returns one operator that computes `id` from the earliest tensor that it can, about as finely
+  // as fp16 holds the table's largest value. It returns nothing if `id` has no such formula, if the
+  // formula is only made of clamps and straight lines, or if it does not run straight far from 0.
   std::optional<Operator> TableFor(TensorId id);
 
  private:
   using Formula = std::vector<const Operator*>;
 
   Formula FormulaOf(TensorId id) const;
+  std::optional<TensorId> ArgumentOf(const Formula& formula) const;
   std::vector<double> ValuesAt(const Formula& formula, const std::vector<double>& points) const;
   std::pair<double, double> Tail(const Formula& formula, const std::vector<double>& probed,
                                  size_t end, double error) const;

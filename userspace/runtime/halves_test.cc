@@ -119,6 +119,25 @@ TEST(Halves, LargeLayersAreTiled) {
   }
 }
 
+TEST(Halves, NormsHoldForRowsOfAnySize) {
+  for (const bool centred : {false, true}) {
+    for (const float size : {0.0f, 0.002f, 1.0f, 3000.0f}) {
+      SCOPED_TRACE(fmt::format("centred {}, size {}", centred, size));
+      FloatNetwork net(1);
+      const TensorId x = net.Convolve(net.Input({2, 5, 3, 8}), {96});
+      const TensorId scaled =
+          net.Map(Binary{Binary::Function::kMultiply}, {x, net.Constant({96}, size / 8, size)});
+      Norm norm{centred, 1e-5, std::vector<float>(96), std::vector<float>(96)};
+      for (std::vector<float>* values : {&norm.gamma, &norm.beta})
+        std::ranges::generate(*values, [&] { return 2 * net.random().Fraction() - 1; });
+      const Graph graph = net.Finish({net.Convolve(net.Map(norm, {scaled}), {8})});
+      const Program program = Compile(graph, kAnyWork);
+      EXPECT_EQ(SubmitsOf(program), 1);
+      EXPECT_LT(ErrorOnSim(graph, program), 0.003);
+    }
+  }
+}
+
 TEST(Halves, TheMatrixProgramStandsInWithTheAccuracyOfFloat32) {
   FloatNetwork net(1);
   const Graph graph = net.Finish({net.Convolve(

@@ -128,11 +128,16 @@ void SetHalfPrecision(TaskBuilder& regs) {
 
 void SetHalfCombination(TaskBuilder& regs, Binary::Function function, npu::Bounds clamp) {
   using enum Binary::Function;
-  const bool multiplies = function == kMultiply;
-  const int operation = function == kSubtract ? 4 : function == kAdd ? 2 : function == kMinimum;
+  // This is the whole of EW_CFG.
+  const int control = function == kMultiply   ? 0x010f4194
+                      : function == kDivide   ? 0x010321c8
+                      : function == kSubtract ? 0x0004c0c0
+                      : function == kAdd      ? 0x0002c0c0
+                      : function == kMinimum  ? 0x0001c0c0
+                                              : 0x0000c0c0;
   regs.Set(dpu::kEwBypass, 0);
-  regs.Set(dpu::kEwModeLow, multiplies ? 0x0a : 0x20);
-  regs.Set(dpu::kEwModeHigh, multiplies ? 0x010f41 : operation << 8 | 0xc0);
+  regs.Set(dpu::kEwModeLow, control >> 1 & 0x3f);
+  regs.Set(dpu::kEwModeHigh, control >> 8);
   SetBounds(regs, clamp, {&dpu::kEwMin, &dpu::kOutputMin}, {&dpu::kEwMax, &dpu::kOutputMax});
 }
 
