@@ -66,7 +66,8 @@ constexpr HalfCase kHalfCases[] = {
      }},
     {"fused-add", "It adds a second tensor to a layer's result.", Form::kFp16FusedAdd,
      [](FloatNetwork& net, TensorId x) {
-       return net.Map(Binary{Binary::Function::kAdd}, {HalfLayer(net, x), x});
+       const TensorId y = HalfLayer(net, x);
+       return net.Map(Binary{Binary::Function::kAdd}, {HalfLayer(net, y), y});
      }},
     {"arithmetic.add", "It adds two tensors by itself.", Form::kFp16Arithmetic,
      OfLayerAndInput<Binary::Function::kAdd>},

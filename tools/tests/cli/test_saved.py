@@ -128,8 +128,8 @@ def test_damage_is_noticed(saved):
             saved.write_bytes(contents)
             with pytest.raises(rocket_npu.InputError, match=r"truncated|checksum"):
                 rocket_npu.Model(saved, device="sim")
-    saved.write_bytes(whole[:8] + b"\5" + whole[9:])
-    assert "of format 5, and this release reads formats 1 to 4" in error_of("run", saved)
+    saved.write_bytes(whole[:8] + b"\6" + whole[9:])
+    assert "of format 6, and this release reads formats 1 to 5" in error_of("run", saved)
 
 
 def _task(description):
