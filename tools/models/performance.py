@@ -18,6 +18,7 @@ import frameworks
 import numpy as np
 import onnx
 import pictures
+from mobilenet import mobilenet_v2
 
 ROOT = Path(__file__).resolve().parents[2]
 PAGE = ROOT / "docs/performance.md"
@@ -82,6 +83,26 @@ def peers(networks: Mapping[str, Path]) -> str:
         return [name, mhz, *decimals(2, one["total_us"], one["npu_us"]), peer]
 
     return table(["Network", "MHz", "Whole", "NPU", "Peer"], (row(*one) for one in PEERS))
+
+
+def floats(folder: Path) -> str:
+    """The vendor's YOLOv8n ends at its three heads, and leaves the boxes to the application."""
+    whole, heads, small = (folder / f"{name}.onnx" for name in ("yolov8n", "heads", "mobilenet"))
+    onnx.save(mobilenet_v2(), small)
+    ends = [node.input[0] for node in onnx.load(whole).graph.node if node.op_type == "Reshape"]
+    onnx.utils.extract_model(whole, heads, ["images"], ends[:3])
+
+    def row(name: str, model: Path, peer: str) -> list[object]:
+        one, report = modelled(model, "--clock-mhz", 594), frameworks.rocket("inspect", model)
+        return [name, report["submits"], *decimals(2, one["total_us"], one["npu_us"]), peer]
+
+    networks = [
+        ("MobileNetV2", small, "5.9"),
+        ("YOLOv8n, without its box decoding", heads, "about 37"),
+        ("YOLOv8n", whole, ""),
+        ("ResNet-50", folder / "resnet50.onnx", ""),
+    ]
+    return table(["Network", "Submits", "Whole", "NPU", "Vendor"], (row(*one) for one in networks))
 
 
 def model_error(timings: Sequence[cost_fit.Timing]) -> str:
@@ -152,6 +173,7 @@ def tables(corpus: Path, timings: Path, folder: Path, only_modelled: bool) -> di
     made = {
         "latency": latency(networks),
         "peers": peers(networks),
+        "floats": floats(folder),
         "vendor": vendor(corpus),
         "error": model_error(measured),
     }

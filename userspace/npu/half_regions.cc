@@ -23,9 +23,7 @@ class HalfChooser {
   HalfChooser(Graph& graph, const CompileOptions& options) : graph_(graph), options_(options) {}
 
   std::vector<bool> Run() && {
-    const auto is_layer = [&](const Operator& op) {
-      return op.As<Convolution>() && HalfBenefitOf(graph_, op) == Benefit::kLayer;
-    };
+    const auto is_layer = [&](const Operator& op) { return BenefitHere(op) == Benefit::kLayer; };
     if (!options_.half_products || std::ranges::none_of(graph_.operators, is_layer)) return half_;
     FindWide();
     const std::vector<Operator> original = graph_.operators;
@@ -44,6 +42,13 @@ class HalfChooser {
   }
 
  private:
+  Benefit BenefitHere(const Operator& op) const {
+    const auto* conv = op.As<Convolution>();
+    const Form form = conv && conv->depthwise ? Form::kFp16Depthwise : Form::kFp16Convolution;
+    return conv == nullptr || options_.target.Allows(form) ? HalfBenefitOf(graph_, op)
+                                                           : Benefit::kNone;
+  }
+
   bool IsVariable(TensorId id) const { return !graph_.tensors[id].constant(); }
   bool ReadsHalf(const Operator& op) const {
     return std::ranges::any_of(op.inputs, [&](TensorId id) { return half_[id]; });
@@ -95,7 +100,7 @@ class HalfChooser {
   void SkipNormsWithoutLayers() {
     std::vector<bool> feeds(graph_.tensors.size());
     for (const Operator& op : std::views::reverse(graph_.operators)) {
-      const Benefit benefit = HalfBenefitOf(graph_, op);
+      const Benefit benefit = BenefitHere(op);
       const bool leads =
           benefit == Benefit::kLayer || (benefit != Benefit::kNone && feeds[op.output()]);
       if (op.As<Norm>() && !leads) skipped_[op.output()] = true;
@@ -107,7 +112,7 @@ class HalfChooser {
   void FollowLayers() {
     for (const Operator& op : graph_.operators) {
       if (wide_[op.output()] || inside_table_[op.output()] || skipped_[op.output()]) continue;
-      const Benefit benefit = HalfBenefitOf(graph_, op);
+      const Benefit benefit = BenefitHere(op);
       half_[op.output()] =
           benefit == Benefit::kLayer ||
           ((benefit != Benefit::kNone || Narrows(op) || Spreads(op)) && ReadsHalf(op));

@@ -114,6 +114,10 @@ class Partitioner {
 
   std::string WhyNotInHalves(const Operator& op) const {
     if (!options_.half_products) return "fp16 is switched off";
+    const Form form =
+        op.As<Convolution>()->depthwise ? Form::kFp16Depthwise : Form::kFp16Convolution;
+    if (!options_.target.Allows(form))
+      return fmt::format("the form '{}' is switched off", DefOf(form).name);
     return options_.wide.contains(graph_.tensors[op.output()].name)
                ? "it needs the accuracy of float32"
                : "it is too little work for a submit, or its result is rounded to an integer";
@@ -125,7 +129,7 @@ class Partitioner {
     if (op.As<If>()) return "its branch is chosen at run time";
     if (half_[op.output()]) return "";
     if (op.As<Norm>()) {
-      if (benefit == Benefit::kNone) return "it is not quantised";
+      if (benefit == Benefit::kNone) return "it is not quantised, and not between layers in fp16";
       if (options_.norm_form != NormForm::kAuto) {
         return options_.norm_form == NormForm::kHost ? "the host's form was asked for" : "";
       }
@@ -135,7 +139,10 @@ class Partitioner {
       return between ? "" : "the NPU's work ends or starts here anyway";
     }
     if (benefit == Benefit::kNone) {
-      if (!op.As<Convolution>()) return "it has no NPU form";
+      if (!op.As<Convolution>()) {
+        return HalfBenefitOf(graph_, op) == Benefit::kNone ? "it has no NPU form"
+                                                           : "it is not between layers in fp16";
+      }
       if (!graph_.tensors[op.inputs[0]].quantised()) return WhyNotInHalves(op);
       return graph_.tensors[op.output()].quantised() ? "its bias is finer than the NPU's sums"
                                                      : "its output is not quantised";
@@ -225,6 +232,11 @@ class Partitioner {
 
   void PlaceOne(const Operator& op, std::vector<Placement>& placements) {
     Placement& placement = placements.back();
+    // If the layer before it has been declined, a cheap operator stays on the host too.
+    if (half_[op.output()] && !AnyInputFrom(op, {Origin::kNpu}) && !op.As<PiecewiseLinear>() &&
+        !op.As<Convert>() && HalfBenefitOf(graph_, op) != Benefit::kLayer) {
+      half_[op.output()] = false;
+    }
     const Benefit benefit = BenefitHere(op);
     placement.why_cpu = WhyNot(op, benefit);
     placement.declined = options_.target.has_npu && !placement.on_npu() && op.As<Convolution>();
@@ -283,7 +295,7 @@ class Partitioner {
   Partition& partition_;
   const std::vector<bool>& decisive_;
   const std::vector<bool>& exact_;
-  const std::vector<bool>& half_;
+  std::vector<bool>& half_;
   // A Pad that spreads the input of a transposed convolution waits here, by its output, together
   // with its operator's index, until that convolution is placed.
   std::map<TensorId, std::pair<const Operator*, size_t>> spreaders_;

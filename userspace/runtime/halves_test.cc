@@ -58,10 +58,11 @@ TEST(Halves, RandomNetworksRunInOneSubmit) {
     const Graph graph = RandomFloatNetwork(seed, seed % 7);
     CompileOptions options = kAnyWork;
     options.reuse_memory = seed % 3 > 0;
+    if (seed % 10 == 1) options.cores = Cores::kFrames;
     const Program program = Compile(graph, options);
     for (const Placement& placement : program.placements)
       EXPECT_TRUE(placement.half) << placement.name << ": " << placement.why_cpu;
-    EXPECT_EQ(SubmitsOf(program), 1);
+    EXPECT_TRUE(SubmitsOf(program) == 1 || options.cores == Cores::kFrames);
     EXPECT_LT(ErrorOnSim(graph, program), 0.006);
   }
 }

@@ -6,9 +6,11 @@ import re
 import shlex
 import shutil
 
+import frameworks
 import litert
 import numpy as np
 import pictures
+import published
 import vendor_reference
 from PIL import Image
 from programs import DEMO, OUT, ROOT, call, corpus_jobs, rocket, rocket_json
@@ -61,6 +63,26 @@ def test_mobilenet_gives_literts_class_on_each_core(corpus, tmp_path):
         output = np.load(tmp_path / f"core{core}/output_0.npy")
         assert output.argmax() == litert.run(model, pixels).argmax()
         np.testing.assert_array_equal(output, np.load(tmp_path / "sim/output_0.npy"))
+
+
+def test_a_trained_float_network_runs_in_one_submit_on_each_core(tmp_path):
+    model = shutil.copy(published.ocr("cls"), tmp_path / "model.onnx")
+    line = Image.open(published.picture("page")).crop((0, 8, 112, 36)).convert("RGB")
+    upright = np.asarray(line.resize((192, 48)), np.float32).transpose(2, 0, 1) / 127.5 - 1
+    np.save(tmp_path / "x.npy", lines := np.stack([upright, upright[:, ::-1, ::-1]]))
+    run = "rocket run model.onnx --input x.npy --json"
+    vm(
+        f"cd {tmp_path}; for n in 0 1; do {run} --core $n --output-dir core$n >$n.json; done",
+        *["--share", tmp_path],
+    )
+    (theirs,) = frameworks.onnx_runtime(model, [lines])
+    assert list(theirs.argmax(1)) == [0, 1]
+    for core in [0, 1]:
+        report = json.loads((tmp_path / f"{core}.json").read_text())
+        assert (report["simulated"], report["cores"], report["submits"]) == (False, [core], 1)
+        assert report["cpu_operators"] == 2  # These are the first transpose and the softmax.
+        ours = np.load(tmp_path / f"core{core}/output_0.npy")
+        np.testing.assert_allclose(ours, theirs, atol=0.005)
 
 
 def test_a_vendors_file_gives_the_boards_digest_on_each_core(corpus, tmp_path):
