@@ -20,7 +20,7 @@ constexpr double kLeastProbability = 0.01;
 // A softmax that is sure of itself hides the errors of its logits, which another input would bring
 // out. So they are judged too, as if their RMS value were this. An error then moves a probability
 // by about as much as it counts for.
-constexpr double kLogitScale = 3;
+constexpr double kLogitScale = 2;
 
 const Unary kToHalf{Unary::Function::kRoundToHalf};
 

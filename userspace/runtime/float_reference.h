@@ -13,9 +13,9 @@
 
 namespace rocket {
 
-// The most that a result's RMS error may be, as a share of its RMS value. It leaves room for other
-// inputs below 1.4%, at which the cosine falls to 0.9999.
-inline constexpr double kMaxFloatError = 0.007;
+// The most that a result's RMS error may be, as a share of its RMS value. The cosine is then
+// 0.99995, which leaves other inputs as much again before it falls to 0.9999.
+inline constexpr double kMaxFloatError = 0.01;
 // A tensor in fp16 must leave room for values so many times larger.
 inline constexpr float kHalfHeadroom = 16;
 

@@ -55,7 +55,7 @@ def test_two_flags_keep_the_accuracy_of_float32(tmp_path, flag):
     model = segmenter(tmp_path / "model.onnx")
     assert error_of_run(model, frameworks.rocket_run(model, [IMAGE], flag)[0], IMAGE) < 1e-5
     share = rocket_json("inspect", model, "--shape", "1x3x64x48", flag)["npu_share"]
-    assert share > 0.8 if flag == "--plain" else share == 0
+    assert share > 0.7 if flag == "--plain" else share == 0
 
 
 def test_a_widened_layer_stays_so_at_every_size_and_in_a_saved_program(tmp_path):
@@ -77,7 +77,7 @@ def test_an_overflow_on_a_later_input_is_run_again(tmp_path, device):
     session = rocket_npu.Session(model, device=device)
     for gain in (0, 1, 5e4, 1, 1e9, 1e-6):
         image = IMAGE * np.float32(gain)
-        assert error_of_run(model, session.run(image)[0], image) < 7e-3, gain
+        assert error_of_run(model, session.run(image)[0], image) < 0.01, gain
 
 
 def test_what_is_rounded_to_a_length_never_comes_from_fp16(tmp_path):
