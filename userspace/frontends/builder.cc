@@ -10,6 +10,7 @@
 #include "userspace/base/text.h"
 #include "userspace/cpu/operators.h"
 #include "userspace/ir/affine.h"
+#include "userspace/ir/recipe.h"
 #include "userspace/ir/reference.h"
 
 namespace rocket {
@@ -56,9 +57,11 @@ Tensor Dequantised(const Tensor& constant, int axis) {
           "'{}' has {} scales but {} zero points", constant.name, scales,
           quantization.zero_points.size());
   const auto channel = ScaleIndices(constant, axis);
-  real.data = Generate(real, [&](size_t i) {
-    const double stored = Int64At(constant.type, constant.data, i);
-    return quantization.scale(channel(i)) * (stored - quantization.zero_point(channel(i)));
+  real.data = Derive(constant.data, fmt::format("{} along {}", EncodingOf(constant), axis), [&] {
+    return Generate(real, [&](size_t i) {
+      const double stored = Int64At(constant.type, constant.data, i);
+      return quantization.scale(channel(i)) * (stored - quantization.zero_point(channel(i)));
+    });
   });
   return real;
 }

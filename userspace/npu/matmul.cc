@@ -1,10 +1,12 @@
 // SPDX-License-Identifier: MIT
 #include "userspace/npu/matmul.h"
 
+#include "userspace/base/derived.h"
 #include "userspace/base/half.h"
 #include "userspace/cpu/staged_matmul.h"
 #include "userspace/ir/affine.h"
 #include "userspace/ir/ops/lowered.h"
+#include "userspace/ir/recipe.h"
 #include "userspace/npu/decline.h"
 
 namespace rocket::npu {
@@ -33,13 +35,15 @@ MatmulShape ShapeOf(std::span<const Tensor> tensors, const Operator& op) {
 int TermsFor(const Graph& graph, const Partition& partition, TensorId id) {
   if (partition.tensors[id].quantised()) return 1;
   if (!IsConstant(graph, id)) return 2;
-  const ByteView data = graph.tensors[id].data;
-  for (size_t at = 0; at < data.size(); at += 4) {
-    // Below 16, the row's scale lifts even the least float16 to a normal one.
-    const auto value = Load<float>(data, at);
-    if (!(std::abs(value) < 16) || FromHalf(ToHalf(value)) != value) return 2;
-  }
-  return 1;
+  const SharedBytes& data = graph.tensors[id].data;
+  return Derive(data, "terms", [&] {
+    for (size_t at = 0; at < data.size(); at += 4) {
+      // Below 16, the row's scale lifts even the least float16 to a normal one.
+      const auto value = Load<float>(data, at);
+      if (!(std::abs(value) < 16) || FromHalf(ToHalf(value)) != value) return Bytes{2};
+    }
+    return Bytes{1};
+  })[0];
 }
 
 std::optional<MatMul::Packing> PackingOf(const Operator& op) {
@@ -184,6 +188,31 @@ MatmulAssembler::MatmulAssembler(const Graph& graph, const Partition& partition,
   program.live_bytes += operands + sums + 2 * kMatmulOverrun;
 }
 
+// The staged weights and their scales do not depend on the count of rows.
+void MatmulAssembler::StageWeights(const Tensor& weights, StagedMatmul& matmul) {
+  const MatmulLayout& layout = matmul.layout;
+  const auto stage = [&] {
+    Bytes staged(layout.right_bytes());
+    cpu::StageRight(
+        layout,
+        {weights.type, weights.data, weights.quantization,
+         layout.shape.columns / matmul.right_terms, !matmul.transposed, matmul.right_terms},
+        staged, matmul.right_scales);
+    return staged;
+  };
+  const std::string recipe = fmt::format(
+      "{} as {} {} {}", EncodingOf(weights), Name(layout.precision), matmul.transposed,
+      Describe({matmul.right_terms, layout.shape.batch, layout.shape.depth, layout.shape.columns,
+                layout.tile_depth, layout.tile_columns}));
+  matmul.staged_right = memory_.AddWeights(weights.data, recipe, stage);
+  const SharedBytes scales = Derive(weights.data, "scales of " + recipe, [&] {
+    if (matmul.right_scales.empty()) stage();
+    return ToBytes(matmul.right_scales);
+  });
+  matmul.right_scales.resize(scales.size() / sizeof(RowScale));
+  std::memcpy(matmul.right_scales.data(), scales.data(), scales.size());
+}
+
 std::vector<NpuTask> MatmulAssembler::Add(StagedMatmul matmul) {
   const MatmulLayout& layout = matmul.layout;
   matmul.staged_left = operands_;
@@ -194,13 +223,7 @@ std::vector<NpuTask> MatmulAssembler::Add(StagedMatmul matmul) {
     program_.buffers[matmul.staged_right.buffer].written_outside = true;
   } else if (const TensorId right = *matmul.right; IsConstant(graph_, right)) {
     const Tensor& weights = graph_.tensors[right];
-    Bytes staged(layout.right_bytes());
-    cpu::StageRight(
-        layout,
-        {weights.type, weights.data, weights.quantization,
-         layout.shape.columns / matmul.right_terms, !matmul.transposed, matmul.right_terms},
-        staged, matmul.right_scales);
-    matmul.staged_right = memory_.AddConstant(staged);
+    StageWeights(weights, matmul);
     matmul.right.reset();
     if (matmul.split()) {
       matmul.weights = right;

@@ -33,6 +33,8 @@ class MatmulAssembler {
   std::vector<NpuTask> Add(StagedMatmul matmul);
 
  private:
+  void StageWeights(const Tensor& weights, StagedMatmul& matmul);
+
   const Graph& graph_;
   MemoryPlanner& memory_;
   Program& program_;

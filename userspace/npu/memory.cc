@@ -1,12 +1,13 @@
 // SPDX-License-Identifier: MIT
 #include "userspace/npu/memory.h"
 
+#include "userspace/base/derived.h"
 #include "userspace/base/error.h"
 
 namespace rocket::npu {
 
-MemoryPlanner::MemoryPlanner(Program& program, int64_t constant_bytes)
-    : program_(program), expected_constants_(std::min(constant_bytes, kMaxProgramBytes)) {}
+MemoryPlanner::MemoryPlanner(Program& program, int64_t constant_bytes, bool separate_weights)
+    : program_(program), separate_weights_(separate_weights), expected_constants_(std::min(constant_bytes, kMaxProgramBytes)) {}
 
 void MemoryPlanner::Charge(int64_t size) {
   total_bytes_ += size;
@@ -39,6 +40,25 @@ BufferRef MemoryPlanner::AddConstant(ByteView bytes, Scope scope) {
   constants.insert(constants.end(), bytes.begin(), bytes.end());
   constants.resize(buffer.size += size);
   return {index, buffer.size - size};
+}
+
+BufferRef MemoryPlanner::AddWeights(const SharedBytes& source, std::string_view recipe,
+                                    const std::function<Bytes()>& pack) {
+  // Smaller ones are quicker to copy than a buffer is to name in each job.
+  constexpr size_t kLeastSeparateBytes = 64 << 10;
+  if (!separate_weights_) return AddConstant(pack());
+  const SharedBytes packed = Derive(source, recipe, [&] {
+    Bytes bytes = pack();
+    if (bytes.size() < kLeastSeparateBytes) return bytes;
+    const size_t size = RoundUp(bytes.size(), kAlignment) + program_.chip->limits.fetch_overrun;
+    bytes.reserve(size);
+    bytes.resize(size);
+    return bytes;
+  });
+  if (packed.size() < kLeastSeparateBytes) return AddConstant(packed);
+  const BufferRef start = AddBuffer(packed.size(), "constants");
+  program_.buffers[start.buffer].constants = packed;
+  return start;
 }
 
 void MemoryPlanner::Wrote(const Cube& cube, int batch, int64_t groups, int64_t pixels) {

@@ -1,6 +1,9 @@
 // SPDX-License-Identifier: MIT
 #pragma once
 
+#include <functional>
+#include <string_view>
+
 #include "userspace/program/program.h"
 #include "userspace/program/written.h"
 
@@ -12,12 +15,15 @@ class MemoryPlanner {
   static constexpr int64_t kAlignment = 64;
 
   // The constants are expected to come to about `constant_bytes`.
-  MemoryPlanner(Program& program, int64_t constant_bytes);
+  MemoryPlanner(Program& program, int64_t constant_bytes, bool separate_weights);
 
   // Constants that depend on the inputs' sizes have a buffer of their own, so that the Programs for
   // other sizes can share the rest.
   enum class Scope { kAnySize, kTheseSizes };
   BufferRef AddConstant(ByteView bytes, Scope scope = Scope::kAnySize);
+  // Adds the constant that `pack` makes of the weights in `source`, which Derive() may remember.
+  BufferRef AddWeights(const SharedBytes& source, std::string_view recipe,
+                       const std::function<Bytes()>& pack);
   BufferRef AddBuffer(int64_t size, const std::string& name);
 
   // Wrote() and ReadsPadding() must be called in the order in which the Program runs.
@@ -38,6 +44,7 @@ class MemoryPlanner {
   void Charge(int64_t size);
 
   Program& program_;
+  bool separate_weights_;
   int64_t expected_constants_;
   int constants_[2] = {-1, -1};  // This holds the buffer of each Scope, once there is one.
   int64_t total_bytes_ = 0;

@@ -246,6 +246,7 @@ void Model::Load(Device& device) {
   RequireUnchanged();
   device_ = &device;
   options_ = OptionsFor(device, options_);
+  options_.separate_weights = resizable();
   if (deferred()) return;
   if (!resizable()) importer_ = nullptr;
   Program program;
