@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "userspace/ir/tensor.h"
 
-#include <fmt/ranges.h>
-
 #include <algorithm>
 #include <cmath>
 
@@ -23,7 +21,10 @@ size_t SizeOf(DataType type) {
 }
 
 std::string Describe(const Shape& shape) {
-  return shape.empty() ? "scalar" : fmt::format("{}", fmt::join(shape, "x"));
+  // Many checks call this even when they pass, so it does without the slower fmt::join.
+  std::string text;
+  for (const int size : shape) text.append(text.empty() ? "" : "x").append(std::to_string(size));
+  return shape.empty() ? "scalar" : text;
 }
 
 size_t ElementCount(std::span<const int> sizes) {

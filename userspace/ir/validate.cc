@@ -35,8 +35,10 @@ void Validate(const Tensor& tensor) {
           kMaxRank);
   size_t bytes = SizeOf(tensor.type);
   for (const int size : tensor.shape) {
-    Require(size >= 0, "'{}' has shape {}, with a negative size", tensor.name,
-            Describe(tensor.shape));
+    if (size < 0) {
+      Fail(ErrorKind::kInput, "'{}' has shape {}, with a negative size", tensor.name,
+           Describe(tensor.shape));
+    }
     // The other sizes of an empty tensor are held to the limit too, so that no stride overflows.
     bytes *= std::max(size, 1);
     Require(bytes <= kMaxTensorBytes, "'{}' is larger than the limit of {} MiB", tensor.name,

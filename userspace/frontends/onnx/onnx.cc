@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <set>
+#include <unordered_map>
 
 #include "userspace/base/error.h"
 #include "userspace/frontends/onnx/call.h"
@@ -108,9 +109,9 @@ class Scope {
 
   Context& context_;
   const Body& graph_;
-  NamedValues values_;
-  std::map<std::string_view, size_t> readers_;
-  std::map<std::string_view, size_t> reads_left_;
+  std::unordered_map<std::string_view, Value> values_;
+  std::unordered_map<std::string_view, size_t> readers_;
+  std::unordered_map<std::string_view, size_t> reads_left_;
 };
 
 // Returns the type in which the caller passes or gets a tensor.

@@ -21,8 +21,12 @@ constexpr size_t kMaxNamed = 64;
 std::string UnsupportedAttribute(const Handler& handler, std::string_view name,
                                  const Attribute& attribute) {
   const auto listed = [&](std::string_view entry) {
-    return entry.find(' ') == entry.npos &&
-           fmt::format(" {} ", handler.attributes).find(fmt::format(" {} ", entry)) != entry.npos;
+    for (std::string_view rest = handler.attributes; !rest.empty();) {
+      const std::string_view word = rest.substr(0, rest.find(' '));
+      if (word == entry) return true;
+      rest.remove_prefix(std::min(word.size() + 1, rest.size()));
+    }
+    return false;
   };
   if (listed(name)) return "";
   const std::string front = ImportName(name) + "=";

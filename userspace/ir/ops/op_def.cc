@@ -47,6 +47,7 @@ void OpTensors::RequireOutputs(const OpTraits& traits) const {
 void OpTensors::RequireOutputShapes(const OpTraits& traits,
                                     const std::vector<Shape>& shapes) const {
   for (size_t i = 0; i < outputs.size(); ++i) {
+    if (out(i).shape == shapes[i]) continue;
     if (!traits.fuses_reshape) RequireShape(out(i), shapes[i]);
     // A shape that passes this has a count of elements that does not overflow.
     Validate(Tensor{out(i).name, out(i).type, shapes[i]});
