@@ -5,8 +5,10 @@
 #include <unistd.h>
 
 #include "userspace/base/file.h"
+#include "userspace/frontends/builder.h"
 #include "userspace/frontends/tflite/writer.h"
 #include "userspace/ir/synthetic.h"
+#include "userspace/runtime/model_session.h"
 #include "userspace/runtime/testing.h"
 
 namespace rocket {
@@ -76,6 +78,49 @@ TEST(Model, SharesNoWeightsThatDiffer) {
   Model model(importer, {}, {});
   model.Load(*sim);
   EXPECT_NE(ConstantsOf(*model.LoadedFor(Height(5))), ConstantsOf(*model.loaded()));
+}
+
+TEST(ModelSession, WorksOnWeightsOnceAndKeepsBoundedMemory) {
+  constexpr int kDepth = 128;
+  Tensor weights{"weights", DataType::kFloat32, {kDepth, kDepth}};
+  weights.data = NoiseInputs({&weights, 1}, 1)[0];
+  const auto importer = [&](const ImportOptions& options) {
+    Graph graph;
+    graph.declared = {{"x", {{{1, true}, {1, true}, {kDepth}}}}};
+    const Tensor x{"x", DataType::kFloat32, options.Resolve(graph.declared)[0]};
+    graph.inputs = {graph.Add(x)};
+    const Convolution product{.weights = graph.Add(Transposed(weights, {1, 0})), .matrix = true};
+    graph.tensors[product.weights].shape = {kDepth, 1, 1, kDepth};
+    graph.outputs = {graph.Apply(product, graph.inputs[0], x)};
+    return graph;
+  };
+  const auto sim = OpenDevice("sim");
+  Model model(importer, {}, {.reuse_memory = true});
+  model.Load(*sim);
+  ModelSession session(model);
+  const auto run = [&](int batch, int rows) {
+    const Tensor x{"x", DataType::kFloat32, {batch, rows, kDepth}};
+    return ToBytes(session.Run({{NoiseInputs({&x, 1}, 1)[0]}}, {&x.shape, 1})[0]);
+  };
+  const Bytes first = run(2, 2);
+  const size_t worked = model.worked_bytes();
+  EXPECT_GT(worked, weights.bytes());
+  for (int size = 0; size < 144; ++size) run(3 + size / 12, 1 + size % 12);
+  EXPECT_EQ(model.worked_bytes(), worked);
+  EXPECT_LT(session.kept_bytes(), ModelSession::kSpareBytes * 5 / 4);
+  EXPECT_EQ(ConstantsOf(*model.LoadedFor({{{9, 9, kDepth}}})), ConstantsOf(*model.loaded()));
+  EXPECT_EQ(run(2, 2), first);
+  EXPECT_EQ(model.compiles(), 145u);
+}
+
+TEST(CheckedTasks, AreOnlyThoseOfANewKind) {
+  CheckedTasks passed;
+  const auto new_jobs = [&](int height) {
+    return passed.AddNew(Compile(NetworkOf({.input_shapes = Height(height)}))).size();
+  };
+  EXPECT_EQ(new_jobs(20), 1u);
+  for (const int height : {20, 3, 32}) EXPECT_EQ(new_jobs(height), 0u) << height;
+  for (const int height : {33, 1}) EXPECT_EQ(new_jobs(height), 1u) << height;
 }
 
 class ModelFile : public testing::Test {

@@ -151,6 +151,32 @@ TEST_F(Shared, ThreadsOfOneSessionGetTheirOwnResults) {
   }
 }
 
+TEST(CInterface, TakesArraysOfAnyShapeThatTheModelAllows) {
+  const auto network = [](int height) {
+    return SyntheticNetwork(1, DataType::kUint8, {1, height, 2, 3}, 7).Convolve({}).graph();
+  };
+  Graph graph = network(2);
+  graph.declared = {{"input", {{{1}, {2, true}, {2}, {3}}}}};
+  const Bytes file = WriteTflite(graph), input = NoiseInputs(network(5), 1)[0];
+  const auto model = rocket_npu::Model::FromMemory(file.data(), file.size(), {.device = "sim"});
+  EXPECT_EQ(rocket_model_resizable(model.get()), 1);
+  const auto run = [&](const Shape& shape) {
+    return rocket_npu::Session(model).RunArrays(
+        {{input.data(), input.size(), shape.size(), shape.data()}});
+  };
+  const rocket_npu::Results results = run({1, 5, 2, 3});
+  EXPECT_EQ(results.tensor(0).shape[1], 5);
+  const ByteView output(static_cast<const uint8_t*>(results.data(0)), results.tensor(0).bytes);
+  EXPECT_EQ(ToBytes(output), Session(*OpenDevice("sim"), Compile(network(5))).Run({input})[0]);
+  EXPECT_EQ(results.data(1), nullptr);
+  for (const auto& [shape, message] : {std::pair<Shape, const char*>{{1, 2, 5, 3}, "cannot be"},
+                                       {{1, 6, 2, 3}, "36 bytes, not 30"},
+                                       {{-1, -5, 2, 3}, "negative size"}}) {
+    EXPECT_THROW(run(shape), rocket_npu::Error);
+    EXPECT_THAT(rocket_last_error(), HasSubstr(message));
+  }
+}
+
 TEST_F(Shared, ASessionOutlivesItsModel) {
   const rocket_model_options options{sizeof(options), "sim"};
   rocket_model* model = nullptr;
