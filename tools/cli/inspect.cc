@@ -10,6 +10,7 @@
 #include "userspace/base/error.h"
 #include "userspace/base/file.h"
 #include "userspace/base/text.h"
+#include "userspace/device/open.h"
 #include "userspace/npu/chips.h"
 #include "userspace/npu/compile.h"
 #include "userspace/npu/segments.h"
@@ -45,7 +46,7 @@ Totals AddUp(const Program& program) {
   return totals;
 }
 
-void PrintAsJson(const Program& program, const Totals& totals) {
+Json AsJson(const Program& program, const Totals& totals) {
   Json json{{"inputs", Json::array()},
             {"outputs", Json::array()},
             {"operators", Json::array()},
@@ -74,7 +75,7 @@ void PrintAsJson(const Program& program, const Totals& totals) {
                                  {"modelled_us", totals.operator_us[json["operators"].size()]},
                                  {"output", TensorJson(program.tensors[placement.output])}});
   }
-  PrintJson(json);
+  return json;
 }
 
 void PrintTotals(const Program& program, const Totals& totals) {
@@ -151,13 +152,76 @@ int ListGraph(Options options) {
   return kExitDone;
 }
 
+// Returns the Program of each stage for the inputs of the command line. All but the last must run.
+std::vector<Program> StagesOf(Network& network, Device& device) {
+  std::vector<Bytes> slots = network.ReadInputs().data;
+  network.model().Load(device);
+  std::vector<Program> programs;
+  network.model().RunStages(Transformed(network.inputs(), &Tensor::shape), [&](const Stage& stage) {
+    if (stage.loaded) programs.push_back(stage.loaded->WithConstants());
+    if (stage.loaded && stage.answer) {
+      const auto inputs = Transformed(stage.sources, [&](size_t slot) { return slots[slot]; });
+      for (Bytes& output : Session(stage.loaded).Run(inputs)) slots.push_back(std::move(output));
+    }
+    return stage.answer ? ByteView(slots[*stage.answer]) : ByteView();
+  });
+  return programs;
+}
+
+void InspectStages(const Options& options, Network& network,
+                   const std::vector<Program>& programs) {
+  const Program& last = programs.back();
+  Json json{{"inputs", Transformed(network.inputs(), TensorJson)},
+            {"outputs", Transformed(Select(last.tensors, last.outputs), TensorJson)},
+            {"operators", Json::array()},
+            {"npu_share", network.model().NpuShare()}};
+  for (size_t i = 0; i < programs.size(); ++i) {
+    const Totals totals = AddUp(programs[i]);
+    const Json stage = json["stages"].emplace_back(AsJson(programs[i], totals));
+    for (const Json& op : stage["operators"]) json["operators"].emplace_back(op)["stage"] = i;
+    json["submits"] = json.value("submits", size_t{0}) + totals.submits;
+    json["tasks"] = json.value("tasks", size_t{0}) + totals.tasks;
+    json["modelled_ms"] = json.value("modelled_ms", 0.0) + totals.modelled_us / 1e3;
+    if (options.json) continue;
+    fmt::print("stage {}\n", i);
+    PrintAsText(programs[i], totals);
+    fmt::print("\n");
+  }
+  if (options.json) return PrintJson(json);
+  fmt::print(
+      "the data decides some sizes, so it is compiled as it runs; those {} stage(s) are for {}\n"
+      "in all, {:.2f}% of the multiply-accumulates are on the NPU, in {} submit(s)\n",
+      programs.size(), options.inputs.empty() ? "seeded noise" : "the inputs given",
+      std::floor(network.model().NpuShare() * 1e4) / 100, json["submits"].dump());
+}
+
+void InspectPorts(const Options& options, const Model& model) {
+  if (options.json) {
+    return PrintJson({{"inputs", Transformed(model.inputs(), TensorJson)},
+                      {"outputs", Transformed(model.outputs(), TensorJson)}});
+  }
+  for (const Tensor& input : model.inputs()) fmt::print("input {}\n", TensorText(input));
+  for (const Tensor& output : model.outputs()) fmt::print("output {}\n", TensorText(output));
+  fmt::print(
+      "a size of -1 is open, and the model is compiled for each size that it runs at; give "
+      "--shape or --input to see where its operators then run\n");
+}
+
 }  // namespace
 
 int Inspect(const Options& options) {
   if (!options.after.empty()) return ListGraph(options);
+  std::unique_ptr<Device> device;  // It must outlive the model.
   Network network(options);
-  const Program& program = Build(options, network);
-  (options.json ? PrintAsJson : PrintAsText)(program, AddUp(program));
+  if (!network.model().has_sizes() && options.shapes.empty() && options.inputs.empty()) {
+    InspectPorts(options, network.model());
+  } else if (network.model().deferred()) {
+    device = OpenDevice(options.device.empty() ? "sim" : options.device);
+    InspectStages(options, network, StagesOf(network, *device));
+  } else {
+    const Program& program = Build(options, network);
+    options.json ? PrintJson(AsJson(program, AddUp(program))) : PrintAsText(program, AddUp(program));
+  }
   return kExitDone;
 }
 
@@ -170,7 +234,7 @@ int CompileToFile(const Options& options) {
   network.model().RequireUnchanged();
   WriteFile(options.output, saved);
   if (options.json) {
-    PrintAsJson(program, AddUp(program));
+    PrintJson(AsJson(program, AddUp(program)));
   } else {
     PrintTotals(program, AddUp(program));
     fmt::print("saved as {}\n", Printable(options.output));

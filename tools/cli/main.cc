@@ -118,13 +118,17 @@ void AddStream(CLI::App& command, Options& options, const char* name, const char
   command.add_option("--device", options.device)->group("");
 }
 
-void AddInference(CLI::App& command, Options& options) {
-  AddModel(command, options);
-  AddCore(command, options);
+void AddInputs(CLI::App& command, Options& options) {
   command
       .add_option("--input", options.inputs,
                   "A .npy, raw or image file, once for each input; else seeded noise")
       ->allow_extra_args(false);
+}
+
+void AddInference(CLI::App& command, Options& options) {
+  AddModel(command, options);
+  AddCore(command, options);
+  AddInputs(command, options);
 }
 
 int Main(int argc, char** argv) {
@@ -203,6 +207,7 @@ int Main(int argc, char** argv) {
 
   CLI::App& inspect = add("inspect", "Show where each operator runs, and why", Inspect);
   AddModel(inspect, options);
+  AddInputs(inspect, options);
   inspect
       .add_option("--after", options.after,
                   "Print the graph as this pass of the compiler leaves it")

@@ -10,7 +10,7 @@ import pytest
 import rocket_npu
 from onnx_builder import Graph
 from PIL import Image
-from programs import error_of, rocket_json
+from programs import error_of, rocket, rocket_json
 from tflite_cases import Net
 
 pytestmark = pytest.mark.filterwarnings("ignore:most of")
@@ -155,6 +155,15 @@ def test_the_commands(filtered, tmp_path):
     assert report["submits"] == 1 and report["cpu_operators"] > 4
     expected = frameworks.onnx_runtime(filtered, [x, k])[1]
     np.testing.assert_array_equal(np.load(tmp_path / "output_1.npy"), expected)
+    assert "input 'x', float32 -1x16" in rocket("inspect", filtered).stdout
+    assert "2 stage(s) are for the inputs given" in rocket("inspect", filtered, *inputs).stdout
+    listing = rocket_json("inspect", filtered, *inputs)
+    assert listing["outputs"] == [
+        {key: output[key] for key in ("name", "type", "shape")} for output in report["outputs"]
+    ]
+    # The first product is needed in both stages, and must be computed only once.
+    products = [one["stage"] for one in listing["operators"] if one["macs"] > 0]
+    assert products == [0, 1]
     for command in (["compile", "--output", tmp_path / "saved"], ["bench"], ["accuracy"]):
         message = error_of(command[0], filtered, *command[1:], "--shape", "x=9x16")
         assert "compiled in stages as it runs" in message
