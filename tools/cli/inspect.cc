@@ -168,8 +168,7 @@ std::vector<Program> StagesOf(Network& network, Device& device) {
   return programs;
 }
 
-void InspectStages(const Options& options, Network& network,
-                   const std::vector<Program>& programs) {
+void InspectStages(const Options& options, Network& network, const std::vector<Program>& programs) {
   const Program& last = programs.back();
   Json json{{"inputs", Transformed(network.inputs(), TensorJson)},
             {"outputs", Transformed(Select(last.tensors, last.outputs), TensorJson)},
@@ -220,7 +219,8 @@ int Inspect(const Options& options) {
     InspectStages(options, network, StagesOf(network, *device));
   } else {
     const Program& program = Build(options, network);
-    options.json ? PrintJson(AsJson(program, AddUp(program))) : PrintAsText(program, AddUp(program));
+    options.json ? PrintJson(AsJson(program, AddUp(program)))
+                 : PrintAsText(program, AddUp(program));
   }
   return kExitDone;
 }

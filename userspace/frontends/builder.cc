@@ -20,6 +20,18 @@ constexpr size_t kMaxNameBytes = 512;
 // Eight-bit weights may become floats, and be copied a few times on their way.
 constexpr size_t kGrowth = 32;
 
+// Spells out those operators of one input that exporters apply to weights, and no other.
+std::string FoldingRecipe(std::span<const Tensor> tensors, const Operator& op) {
+  std::string recipe;
+  if (const auto* slice = op.As<Slice>())
+    recipe = Describe(slice->begin) + " by " + Describe(slice->step);
+  if (const auto* transpose = op.As<Transpose>()) recipe = Describe(transpose->order);
+  if (op.As<Cast>() || op.As<Convert>()) recipe = "all";
+  if (recipe.empty() || tensors[op.inputs[0]].bytes() < DerivedCache::kLeastBytes) return "";
+  return fmt::format("{} {} of {} to {}", Name(op), recipe, EncodingOf(tensors[op.inputs[0]]),
+                     EncodingOf(tensors[op.output()]));
+}
+
 }  // namespace
 
 std::string ImportName(std::string_view name) { return Printable(name.substr(0, kMaxNameBytes)); }
@@ -169,6 +181,12 @@ std::vector<TensorId> Builder::AppendMany(const Operator::Kind& kind, std::vecto
   std::vector<ByteView> views;
   for (const TensorId id : op.inputs) Spend(views.emplace_back(graph_.tensors[id].data).size());
   for (const TensorId id : op.outputs) Spend(graph_.tensors[id].bytes());
+  if (const std::string recipe = FoldingRecipe(graph_.tensors, op); !recipe.empty()) {
+    graph_.tensors[op.output()].data = Derive(graph_.tensors[op.inputs[0]].data, recipe, [&] {
+      return std::move(cpu::Evaluate(graph_.tensors, op, views)[0]);
+    });
+    return op.outputs;
+  }
   std::vector<Bytes> results = from_nothing ? reference::Evaluate(graph_.tensors, op, views)
                                             : cpu::Evaluate(graph_.tensors, op, views);
   for (size_t i = 0; i < results.size(); ++i)

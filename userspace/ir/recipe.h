@@ -13,7 +13,7 @@ inline std::string EncodingOf(const Tensor& constant) {
   Digest digest;
   digest.Add(Name(constant.type)).Add(ToBytes(constant.shape));
   digest.Add(ToBytes(constant.quantization.scales)).Add(ToBytes(constant.quantization.zero_points));
-  return digest.Text();
+  return digest.Add(constant.quantization.ties_to_even ? "even" : "away").Text();
 }
 
 }  // namespace rocket

@@ -109,7 +109,8 @@ void Allocate(Compilation& compilation) {
   program.choices = ChoicesOf(compilation.options);
   int64_t constant_bytes = 0;
   for (const Tensor& tensor : compilation.graph.tensors) constant_bytes += tensor.data.size();
-  MemoryPlanner& memory = compilation.memory.emplace(program, constant_bytes, compilation.options.separate_weights);
+  MemoryPlanner& memory =
+      compilation.memory.emplace(program, constant_bytes, compilation.options.separate_weights);
   compilation.scratch = AllocateCubes(compilation.partition, compilation.events, memory, program);
 }
 

@@ -5,7 +5,9 @@
 #include <cstdlib>
 #include <cstring>
 
+#include "userspace/base/derived.h"
 #include "userspace/cpu/kernels.h"
+#include "userspace/ir/recipe.h"
 #include "userspace/npu/decline.h"
 
 namespace rocket::npu {
@@ -37,8 +39,20 @@ ConvLayer::ConvLayer(const Graph& graph, const Operator& op, const CompileOption
                 "the NPU has no known encoding for groups or a depth multiplier");
   DeclineUnless(!packed_image() || (!depthwise() && input_.channels() <= 4),
                 "a packed image has at most 4 channels, and is not for a depthwise layer");
-  for (int channel = 0; !half() && channel < output_.channels(); ++channel)
-    sums_.push_back(AddUp(channel));
+  if (half()) return;
+  sums_.resize(output_.channels());
+  const std::string recipe =
+      fmt::format("sums of {} about {}", WeightsRecipe(), Int8ZeroPoint(input_));
+  const SharedBytes sums = Derive(weights_.data, recipe, [&] {
+    for (int channel = 0; channel < output_.channels(); ++channel) sums_[channel] = AddUp(channel);
+    return ToBytes(sums_);
+  });
+  std::memcpy(sums_.data(), sums.data(), sums.size());
+}
+
+std::string ConvLayer::WeightsRecipe() const {
+  return EncodingOf(weights_) + Describe({depthwise(), packed_image(), cancels_padding_, taps(),
+                                          input_.channels(), input_channels(), output_channels()});
 }
 
 void ConvLayer::RequireForms() const {

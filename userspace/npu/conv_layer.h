@@ -69,6 +69,10 @@ class ConvLayer {
   }
   bool IsPadding(int channel) const { return channel >= output_.channels(); }
 
+  const SharedBytes& weights() const { return weights_.data; }
+  // Spells out all else that decides what the next functions say of the weights, for Derive().
+  std::string WeightsRecipe() const;
+
   // These two are for a layer in fp16, and the rest for one in int8. A depthwise layer has one
   // kernel, whose sources are its channels.
   // Fills `room` with the weights from source `first` on, and returns the part that has any.

@@ -3,6 +3,9 @@
 
 #include <algorithm>
 
+#include "userspace/base/derived.h"
+#include "userspace/base/function_ref.h"
+#include "userspace/ir/recipe.h"
 #include "userspace/npu/decline.h"
 
 namespace rocket::npu {
@@ -16,23 +19,24 @@ Bytes BiasesOf(const Graph& graph, const Convolution& conv, int first, int count
   return ToBytes(ByteView(graph.tensors[*conv.bias].data).subspan(4 * first, 4 * count));
 }
 
-// Returns weights of 0 in the encoding of `model`, from its channel `first` on.
-Tensor ZeroWeights(const Tensor& model, const Shape& shape, bool depthwise, int first) {
+// Returns weights in the encoding of `model`, from its channel `first` on. They are 0 but for those
+// that `place` writes, which may depend on the model's and on what `recipe` spells out.
+Tensor SparseWeights(const Tensor& model, const Shape& shape, bool depthwise, int first,
+                     const std::string& recipe, FunctionRef<ByteSpan> place) {
   DeclineUnless(ElementCount(shape) <= kMaxLayerWeights, "its weights would grow too large");
   Tensor weights{model.name, model.type, shape};
-  if (IsFloat(model.type)) {
-    weights.data = Bytes(weights.bytes());
-    return weights;
-  }
-  const size_t channels = depthwise ? shape[3] : shape[0], count = weights.elements();
+  const size_t channels = IsFloat(model.type) ? 0 : depthwise ? shape[3] : shape[0];
   for (size_t channel = 0; channel < channels; ++channel) {
     weights.quantization.scales.push_back(model.quantization.scale(first + channel));
     weights.quantization.zero_points.push_back(model.quantization.zero_point(first + channel));
   }
-  for (size_t i = 0; i < count; ++i) {
-    weights.data.Edit().push_back(
-        weights.quantization.zero_points[depthwise ? i % channels : i / (count / channels)]);
-  }
+  weights.data = Derive(model.data, recipe + EncodingOf(model) + EncodingOf(weights), [&] {
+    Bytes data(weights.bytes());
+    for (size_t i = 0, count = data.size(); channels > 0 && i < count; ++i)
+      data[i] = weights.quantization.zero_points[depthwise ? i % channels : i / (count / channels)];
+    place(data);
+    return data;
+  });
   return weights;
 }
 
@@ -62,18 +66,20 @@ Graph DenseLayer(const Graph& graph, const Operator& op, int first, int count) {
     output.shape.back() = count * width;
   }
 
-  Tensor weights =
-      ZeroWeights(sparse, {output.channels(), sparse.shape[1], sparse.shape[2], input.channels()},
-                  false, first * width);
-  for (int64_t channel = 0; channel < output.channels(); ++channel) {
-    const int64_t source = first * width + channel;
-    for (int64_t tap = 0; tap < taps; ++tap) {
-      const int64_t from =
-          conv.depthwise ? tap * sparse.channels() + source : (source * taps + tap) * depth;
-      const int64_t to = (channel * taps + tap) * input.channels() + channel / width * depth;
-      std::copy_n(&sparse.data[from * size], depth * size, &weights.data.Edit()[to * size]);
+  const auto place = [&](ByteSpan data) {
+    for (int64_t channel = 0; channel < output.channels(); ++channel) {
+      const int64_t source = first * width + channel;
+      for (int64_t tap = 0; tap < taps; ++tap) {
+        const int64_t from =
+            conv.depthwise ? tap * sparse.channels() + source : (source * taps + tap) * depth;
+        const int64_t to = (channel * taps + tap) * input.channels() + channel / width * depth;
+        std::copy_n(&sparse.data[from * size], depth * size, &data[to * size]);
+      }
     }
-  }
+  };
+  Tensor weights = SparseWeights(
+      sparse, {output.channels(), sparse.shape[1], sparse.shape[2], input.channels()}, false,
+      first * width, "groups " + Describe({conv.depthwise, groups, first}), place);
   return LayerOf({.window = conv.window, .activation = conv.activation}, std::move(weights), input,
                  output, BiasesOf(graph, conv, first * width, output.channels()));
 }
@@ -103,13 +109,16 @@ Graph WidenedLayer(const Graph& graph, const Operator& op, int added) {
   const Tensor& narrow = graph.tensors[conv.weights];
   const int64_t depth = narrow.channels(), run = conv.window.x.kernel * depth,
                 height = conv.window.y.kernel;
-  Tensor weights = ZeroWeights(
-      narrow, {narrow.shape[0], window.y.kernel, window.x.kernel, narrow.channels()}, false, 0);
-  for (int64_t row = 0; row < narrow.shape[0] * height; ++row) {
-    const int64_t wide_row = row + (row / height + 1) * added;
-    std::copy_n(&narrow.data[row * run], run,
-                &weights.data.Edit()[(wide_row * window.x.kernel + added) * depth]);
-  }
+  const auto place = [&](ByteSpan data) {
+    for (int64_t row = 0; row < narrow.shape[0] * height; ++row) {
+      const int64_t wide_row = row + (row / height + 1) * added;
+      std::copy_n(&narrow.data[row * run], run,
+                  &data[(wide_row * window.x.kernel + added) * depth]);
+    }
+  };
+  Tensor weights =
+      SparseWeights(narrow, {narrow.shape[0], window.y.kernel, window.x.kernel, narrow.channels()},
+                    false, 0, "widened", place);
   const Tensor &input = graph.tensors[op.inputs[0]], &output = graph.tensors[op.output()];
   return LayerOf({.window = window, .activation = conv.activation}, std::move(weights), input,
                  output, BiasesOf(graph, conv, 0, output.channels()));
@@ -123,17 +132,19 @@ Graph UndilatedLayer(const Graph& graph, const Operator& op, int max_kernel) {
                 std::max(y.span(), x.span()), max_kernel);
   const Tensor& sparse = graph.tensors[conv.weights];
   const int height = y.span(), width = x.span(), depth = sparse.channels() * SizeOf(sparse.type);
-  Tensor weights =
-      ZeroWeights(sparse, {sparse.shape[0], height, width, sparse.channels()}, conv.depthwise, 0);
-  const uint8_t* next = sparse.data.data();
-  for (int64_t kernel = 0; kernel < sparse.shape[0]; ++kernel) {
-    for (int row = 0; row < height; row += y.dilation) {
-      for (int column = 0; column < width; column += x.dilation, next += depth) {
-        std::copy_n(next, depth,
-                    &weights.data.Edit()[((kernel * height + row) * width + column) * depth]);
+  const auto place = [&](ByteSpan data) {
+    const uint8_t* next = sparse.data.data();
+    for (int64_t kernel = 0; kernel < sparse.shape[0]; ++kernel) {
+      for (int row = 0; row < height; row += conv.window.y.dilation) {
+        for (int column = 0; column < width; column += conv.window.x.dilation, next += depth) {
+          std::copy_n(next, depth, &data[((kernel * height + row) * width + column) * depth]);
+        }
       }
     }
-  }
+  };
+  Tensor weights =
+      SparseWeights(sparse, {sparse.shape[0], height, width, sparse.channels()}, conv.depthwise, 0,
+                    conv.depthwise ? "undilated depthwise" : "undilated", place);
   Convolution plain = conv;
   plain.window = {{height, y.stride, 1, y.pad}, {width, x.stride, 1, x.pad}};
   const Tensor &input = graph.tensors[op.inputs[0]], &output = graph.tensors[op.output()];
@@ -197,12 +208,14 @@ Graph KernelLayer(const Tensor& input, const Tensor& output, const Window& windo
 }
 
 Graph SelectingLayer(const Tensor& input, const Tensor& output, const std::vector<int>& sources) {
-  Tensor weights = ZeroWeights({"select", IsFloat(input.type) ? input.type : DataType::kInt8},
-                               {output.channels(), 1, 1, input.channels()}, false, 0);
-  for (size_t i = 0; i < sources.size(); ++i) {
-    if (sources[i] >= 0)
-      StoreReal(weights, weights.data.Edit(), i * input.channels() + sources[i], 1);
-  }
+  const Tensor model{"select", IsFloat(input.type) ? input.type : DataType::kInt8};
+  const auto place = [&](ByteSpan data) {
+    for (size_t i = 0; i < sources.size(); ++i) {
+      if (sources[i] >= 0) StoreReal(model, data, i * input.channels() + sources[i], 1);
+    }
+  };
+  Tensor weights =
+      SparseWeights(model, {output.channels(), 1, 1, input.channels()}, false, 0, "", place);
   return LayerOf({}, std::move(weights), input, output);
 }
 

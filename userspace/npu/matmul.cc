@@ -200,10 +200,10 @@ void MatmulAssembler::StageWeights(const Tensor& weights, StagedMatmul& matmul) 
         staged, matmul.right_scales);
     return staged;
   };
-  const std::string recipe = fmt::format(
-      "{} as {} {} {}", EncodingOf(weights), Name(layout.precision), matmul.transposed,
-      Describe({matmul.right_terms, layout.shape.batch, layout.shape.depth, layout.shape.columns,
-                layout.tile_depth, layout.tile_columns}));
+  const std::string recipe =
+      fmt::format("{} as {} {} {}", EncodingOf(weights), Name(layout.precision), matmul.transposed,
+                  Describe({matmul.right_terms, layout.shape.batch, layout.shape.depth,
+                            layout.shape.columns, layout.tile_depth, layout.tile_columns}));
   matmul.staged_right = memory_.AddWeights(weights.data, recipe, stage);
   const SharedBytes scales = Derive(weights.data, "scales of " + recipe, [&] {
     if (matmul.right_scales.empty()) stage();

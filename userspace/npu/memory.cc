@@ -7,7 +7,9 @@
 namespace rocket::npu {
 
 MemoryPlanner::MemoryPlanner(Program& program, int64_t constant_bytes, bool separate_weights)
-    : program_(program), separate_weights_(separate_weights), expected_constants_(std::min(constant_bytes, kMaxProgramBytes)) {}
+    : program_(program),
+      separate_weights_(separate_weights),
+      expected_constants_(std::min(constant_bytes, kMaxProgramBytes)) {}
 
 void MemoryPlanner::Charge(int64_t size) {
   total_bytes_ += size;

@@ -47,8 +47,8 @@ struct CompileOptions {
   // The cost model chooses the tiles and the layout of a first layer's input. Without this, the
   // tiling with the fewest tasks is taken.
   bool tuned = true;
-  // Each large layer's weights get a buffer of their own, so that Programs for other sizes can share
-  // them without a copy, even if other layers differ.
+  // Each large layer's weights get a buffer of their own, so that Programs for other sizes can
+  // share them without a copy, even if other layers differ.
   bool separate_weights = false;
   Cores cores = Cores::kOne;
   Target target;

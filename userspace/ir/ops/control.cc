@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "userspace/ir/ops/control.h"
 
+#include "userspace/base/derived.h"
 #include "userspace/ir/ops/loop.h"
 #include "userspace/ir/reference.h"
 #include "userspace/ir/validate.h"
@@ -64,7 +65,8 @@ class LoopBudget {
 }  // namespace
 
 Subgraph MakeSubgraph(Graph graph) {
-  for (Tensor& tensor : graph.tensors) tensor.data.Detach();
+  for (Tensor& tensor : graph.tensors)
+    tensor.data = Derive(tensor.data, "copy", [&] { return ToBytes(tensor.data); });
   return std::make_shared<const Graph>(std::move(graph));
 }
 

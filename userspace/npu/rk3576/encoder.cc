@@ -29,9 +29,14 @@ class TaskEncoder : public npu::Encoder {
     const auto [found, added] = tiles_.try_emplace(task.weights);
     TileAddresses& constants = found->second;
     if (added) {
-      constants = {memory.AddConstant(PackWeights(*task.weights)),
-                   memory.AddConstant(PackCoefficients(*task.weights)),
-                   memory.AddConstant(PackShiftWord(*task.weights))};
+      const npu::TileWeights& tile = *task.weights;
+      const std::string recipe =
+          fmt::format("{}, {} from {}, {}", tile.layer.WeightsRecipe(), task.channels().count,
+                      task.channels().first, tile.stage.negated);
+      constants = {
+          memory.AddWeights(tile.layer.weights(), recipe, [&] { return PackWeights(tile); }),
+          memory.AddConstant(PackCoefficients(*task.weights)),
+          memory.AddConstant(PackShiftWord(*task.weights))};
     }
     if (task.table && task.table->fused)
       constants.table_gain = memory.AddConstant(SecondStageBlock({2}, npu::kTableStep));
@@ -47,8 +52,11 @@ class TaskEncoder : public npu::Encoder {
         return memory.AddConstant(
             bytes, layer.setup().depends_on_sizes ? Scope::kTheseSizes : Scope::kAnySize);
       };
-      half_layer_ = {add(PackHalfWeights(layer)), add(PackHalfCoefficients(layer, *task.half)),
-                     add(PackHalfSlope(*task.half))};
+      const auto pack = [&] { return PackHalfWeights(layer); };
+      half_layer_ = {layer.setup().depends_on_sizes
+                         ? add(pack())
+                         : memory.AddWeights(layer.weights(), layer.WeightsRecipe(), pack),
+                     add(PackHalfCoefficients(layer, *task.half)), add(PackHalfSlope(*task.half))};
       if (task.half->table) half_layer_.table_gain = add(PackHalfTableScaling(*task.half->table));
     }
     return EncodeConvolution(task, half_layer_);
