@@ -26,7 +26,7 @@
 namespace rocket {
 namespace {
 
-constexpr size_t kTimedSizes = 21;
+constexpr size_t kTimedSizes = 12;
 
 class IdleDevice : public ForwardingDevice {
  public:
@@ -82,43 +82,65 @@ struct Frame {
   std::vector<Bytes> data;
 };
 
-// Returns the CPU time of a run, less that in which its Programs ran: importing, compiling,
-// loading, and making the Sessions.
-double PreparingMilliseconds(const Model& model, const Frame& frame) {
+// The CPU time of one run, in milliseconds.
+struct Times {
+  double compiling = 0;  // This includes importing and loading.
+  double allocating = 0;
+  double running = 0;
+};
+
+Times TimeRun(const Model& model, const Frame& frame) {
+  Times times;
   std::vector<Bytes> slots = frame.data;
-  double time = -CpuMilliseconds();
+  double last = CpuMilliseconds();
+  const auto lap = [&] {
+    const double now = CpuMilliseconds();
+    return now - std::exchange(last, now);
+  };
   model.RunStages(frame.shapes, [&](const Stage& stage) {
+    times.compiling += lap();
     if (stage.loaded) {
       Session session(stage.loaded);
-      time += CpuMilliseconds();
+      times.allocating += lap();
       for (Bytes& output :
            session.Run(Transformed(stage.sources, [&](size_t slot) { return slots[slot]; })))
         slots.push_back(std::move(output));
-      time -= CpuMilliseconds();
     }
+    times.running += lap();
     return stage.answer ? ByteView(slots[*stage.answer]) : ByteView();
   });
-  return time + CpuMilliseconds();
+  return times;
 }
 
-void Measure(const Model& model, size_t count, std::span<const std::string> descriptions) {
+void Measure(const Model& model, size_t count, bool idle,
+             std::span<const std::string> descriptions) {
   std::mt19937 random(1);
-  std::vector<double> times;
-  for (size_t i = 0; i < std::min(count, kTimedSizes); ++i) {
+  std::vector<Times> runs;
+  for (size_t i = 0; i < kTimedSizes && i < count; ++i) {
     const size_t before = model.compiles();
-    const double time = PreparingMilliseconds(model, Frame(model, descriptions, random));
-    if (i == 0) fmt::print("the first size: {:.1f} ms, {} stage(s)\n", time, model.compiles());
-    if (i > 0 && model.compiles() > before) times.push_back(time);
+    const Times times = TimeRun(model, Frame(model, descriptions, random));
+    if (i == 0)
+      fmt::print("the first size: {:.1f} ms, {} stage(s)\n", times.compiling, model.compiles());
+    if (i > 0 && model.compiles() > before) runs.push_back(times);
   }
-  Require(!times.empty(), "there was no second size");
-  std::ranges::sort(times);
-  fmt::print("{} new sizes: median {:.1f} ms, most {:.1f} ms\n", times.size(),
-             times[times.size() / 2], times.back());
+  Require(!runs.empty(), "there was no second size");
+  for (const auto& [name, part] : {std::pair("compiling", &Times::compiling),
+                                   {"allocating", &Times::allocating},
+                                   {"running", &Times::running}}) {
+    std::ranges::sort(runs, {}, part);
+    fmt::print("{} for {} new sizes: median {:.1f} ms, most {:.1f} ms\n", name, runs.size(),
+               runs[runs.size() / 2].*part, runs.back().*part);
+  }
   ModelSession session(model);
   double most = 0;
   for (size_t run = 1; count > kTimedSizes && run <= count; ++run) {
     const Frame frame(model, descriptions, random);
-    session.Run(std::vector<ByteView>(frame.data.begin(), frame.data.end()), frame.shapes);
+    // A ModelSession would find the idle NPU's results wrong, and move every layer to the CPU.
+    if (idle) {
+      TimeRun(model, frame);
+    } else {
+      session.Run(std::vector<ByteView>(frame.data.begin(), frame.data.end()), frame.shapes);
+    }
     most = std::max(most, ResidentMebibytes());
     if (run % (count / 5) != 0) continue;
     fmt::print("to run {}: {} compiles, at most {:.0f} MiB resident\n", run, model.compiles(),
@@ -138,7 +160,7 @@ int main(int argc, char** argv) try {
   rocket::Model model(rocket::SourceFile(arguments[0]), {}, {.reuse_memory = true});
   model.CopyFile();
   model.Load(idle ? idle_sim : *sim);
-  rocket::Measure(model, std::stoul(arguments[1]), std::span(arguments).subspan(2));
+  rocket::Measure(model, std::stoul(arguments[1]), idle, std::span(arguments).subspan(2));
 } catch (const std::exception& error) {
   std::fprintf(stderr, "%s\n", error.what());
   return 1;

@@ -27,8 +27,23 @@ struct ValueWanted : std::exception {
   std::vector<Tensor> inputs;
 };
 
+SharedBytes WantValue(const Graph& so_far, TensorId id, std::span<const TensorId> /*live*/) {
+  throw ValueWanted(so_far.tensors[id].name, Select(so_far.tensors, so_far.inputs));
+}
+
 bool StaysMapped(const SourceFile* file) {
   return file != nullptr && file->mapped() && EnvironmentFlag("ROCKET_KEEP_MAPPED");
+}
+
+// It is false for a file that cannot be read.
+bool LeavesSizesOpen(SourceFile& file, const ImportOptions& import) {
+  try {
+    return std::ranges::any_of(ReadPorts(file, import).inputs, [](const Tensor& input) {
+      return std::ranges::count(input.shape, kOpenSize) > 0;
+    });
+  } catch (const Error&) {
+    return false;
+  }
 }
 
 ImportOptions WithoutSizes(ImportOptions import) {
@@ -106,28 +121,31 @@ void Model::UseFile(SourceFile file) {
 }
 
 void Model::ImportFile(ImportOptions import) {
-  import.find_value =
-      [](const Graph& so_far, TensorId id, auto /*live*/)
-          ->SharedBytes {
-            throw ValueWanted(so_far.tensors[id].name, Select(so_far.tensors, so_far.inputs));
-};
-try {
-  return Adopt(importer_(import));
-} catch (const OpenSizeError& error) {
-  why_deferred_ = error.what();
-  has_sizes_ = false;
-} catch (const ValueWanted& wanted) {
-  why_deferred_ = fmt::format(
-      "it needs the value of '{}' to go on, which depends on the data. So it is compiled in "
-      "stages as it runs, and has no single Program to save, time, calibrate or compare",
-      wanted.name);
-  inputs_ = wanted.inputs;
+  import.find_value = WantValue;
+  try {
+    return Adopt(importer_(import));
+  } catch (const OpenSizeError& error) {
+    why_deferred_ = error.what();
+    has_sizes_ = false;
+  } catch (const ValueWanted& wanted) {
+    why_deferred_ = fmt::format(
+        "it needs the value of '{}' to go on, which depends on the data. So it is compiled in "
+        "stages as it runs, and has no single Program to save, time, calibrate or compare",
+        wanted.name);
+    inputs_ = wanted.inputs;
+  } catch (const Error& error) {
+    // An open first size is taken as a batch of 1, but it may be a length for which 1 is too few.
+    const bool guessed = error.kind() == ErrorKind::kInput && import.shapes.empty() &&
+                         !import.array_shape && LeavesSizesOpen(*file_, import_);
+    if (!guessed) throw;
+    why_deferred_ = error.what();
+    has_sizes_ = false;
+  }
+  Ports ports = ReadPorts(*file_, import_);
+  declared_ = std::move(ports.declared);
+  if (!has_sizes_) inputs_ = std::move(ports.inputs);
+  outputs_ = std::move(ports.outputs);
 }
-Ports ports = ReadPorts(*file_, import_);
-declared_ = std::move(ports.declared);
-if (!has_sizes_) inputs_ = std::move(ports.inputs);
-outputs_ = std::move(ports.outputs);
-}  // namespace rocket
 
 void Model::Adopt(Graph graph) {
   inputs_ = Select(graph.tensors, graph.inputs);

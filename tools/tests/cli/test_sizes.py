@@ -70,6 +70,29 @@ def test_given_sizes_are_only_the_first(convolution):
         expect_right(session, convolution, noise(*shape))
 
 
+def test_an_open_first_size_need_not_suit_one(tmp_path):
+    g = Graph()
+    path = g.save(tmp_path / "m", *g.many("TopK", 2, g.input("x", ["length"]), [3]))
+    session = rocket_npu.Session(path, device="sim")
+    expect_right(session, path, noise(7))
+    with pytest.raises(rocket_npu.InputError, match="its k is 3"):
+        session.run(noise(2))
+
+
+def test_layers_with_rewritten_weights_are_right_at_each_size(tmp_path):
+    g = Graph()
+    x = g("Conv", g.input("x", [1, 64, "h", "w"]), noise(64, 64, 3, 3) / 24, pads=[1] * 4)
+    shared = g.constant(noise(64, 32, 3, 3) / 17)
+    for dilations in ([2, 1], [1, 2], [1, 1]):
+        x = g("Conv", x, shared, group=2, dilations=dilations, pads=dilations * 2)
+    path = g.save(tmp_path / "m", x)
+    session = rocket_npu.Session(path, device="sim")
+    for x in (noise(1, 64, 6, 7), noise(1, 64, 9, 5), noise(1, 64, 1, 40)):
+        (theirs,) = frameworks.onnx_runtime(path, [x])
+        np.testing.assert_allclose(session.run(x)[0], theirs, atol=0.02, strict=True)
+        assert session.model.npu_share == 1
+
+
 def test_calibration_fixes_the_sizes(convolution):
     x = noise(1, 3, 4, 4)
     with pytest.raises(rocket_npu.InputError, match="give its sizes"):
@@ -146,7 +169,7 @@ def test_a_fault_of_large_tasks_is_found_at_a_later_size(tmp_path, capfd):
     assert capfd.readouterr().err.count("failed its check") == 1
 
 
-def test_the_commands(filtered, tmp_path):
+def test_the_commands(filtered, convolution, tmp_path):
     x, k = noise(9, 16), np.array([3])
     np.save(tmp_path / "x.npy", x)
     np.save(tmp_path / "k.npy", k)
@@ -155,7 +178,7 @@ def test_the_commands(filtered, tmp_path):
     assert report["submits"] == 1 and report["cpu_operators"] > 4
     expected = frameworks.onnx_runtime(filtered, [x, k])[1]
     np.testing.assert_array_equal(np.load(tmp_path / "output_1.npy"), expected)
-    assert "input 'x', float32 -1x16" in rocket("inspect", filtered).stdout
+    assert "input 'image', float32 -1x3x-1x-1" in rocket("inspect", convolution).stdout
     assert "2 stage(s) are for the inputs given" in rocket("inspect", filtered, *inputs).stdout
     listing = rocket_json("inspect", filtered, *inputs)
     assert listing["outputs"] == [
