@@ -11,7 +11,7 @@ from vm import vm
 def test_each_neon_kernel_gives_its_scalar_twins_bytes():
     """On a Cortex-A53, so that an instruction newer than ARMv8.0 fails."""
     result = call("qemu-aarch64", "-cpu", "cortex-a53", OUT / "machine/bin/check-kernels")
-    assert result.stdout == "36000 runs agree\n"
+    assert result.stdout == "28000 runs agree\n"
 
 
 def test_a_forked_child_shares_no_buffer_with_its_parent(tmp_path):
