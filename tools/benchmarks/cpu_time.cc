@@ -2,6 +2,7 @@
 // Times a model on the device "cpu" with one thread: whole runs, and then each operator by itself
 // on the values that a run gave it. tools/models/cpu_speed.py reads the JSON that it prints.
 #include <ctime>
+#include <utility>
 
 #include "userspace/base/file.h"
 #include "userspace/base/json.h"
@@ -31,7 +32,7 @@ double LeastTime(int runs, auto work) {
   return least;
 }
 
-Json TimeOperator(Session& session, const Operator& op, int runs) {
+Json TimeOperator(Session& session, const Operator& op, const Operator* before, int runs) {
   const std::vector<Tensor>& tensors = session.program().tensors;
   const auto read = [&](TensorId id) { return session.ReadTensor(id); };
   const std::vector<Bytes> inputs = Transformed(op.inputs, read);
@@ -43,7 +44,7 @@ Json TimeOperator(Session& session, const Operator& op, int runs) {
   return {{"operator", NameIn(tensors, op)},
           {"reads", Transformed(TensorsRead(op), shape)},
           {"writes", shape(op.output())},
-          {"us", LeastTime(runs, [&] { cpu::Run(tensors, op, views, spans, &packed); })}};
+          {"us", LeastTime(runs, [&] { cpu::Run(tensors, op, views, spans, &packed, before); })}};
 }
 
 Json TimeModel(const std::string& path, const std::vector<Bytes>& arrays, int runs,
@@ -63,8 +64,12 @@ Json TimeModel(const std::string& path, const std::vector<Bytes>& arrays, int ru
     const double time = LeastTime(whole ? runs : 0, [&] { session.Run(views); });
     if (whole) report["us"] = time;
     for (Session* stage : whole ? std::vector<Session*>() : session.stages()) {
-      for (const Step& step : stage->program().steps)
-        report["operators"].push_back(TimeOperator(*stage, std::get<CpuStep>(step).op, operator_runs));
+      const Operator* before = nullptr;
+      for (const Step& step : stage->program().steps) {
+        const Operator& op = std::get<CpuStep>(step).op;
+        report["operators"].push_back(
+            TimeOperator(*stage, op, std::exchange(before, &op), operator_runs));
+      }
     }
   }
   return report;
@@ -74,12 +79,14 @@ Json TimeModel(const std::string& path, const std::vector<Bytes>& arrays, int ru
 }  // namespace rocket
 
 int main(int argc, char** argv) {
-  if (argc < 4) return std::fputs("usage: cpu-time RUNS OPERATOR_RUNS MODEL [INPUT.npy]...\n", stderr), 2;
+  if (argc < 4)
+    return std::fputs("usage: cpu-time RUNS OPERATOR_RUNS MODEL [INPUT.npy]...\n", stderr), 2;
   try {
     rocket::cpu::SetThreadCount(1);
-    const auto arrays = rocket::Transformed(std::span(argv + 4, argv + argc),
-                                            [](const char* path) { return rocket::ReadFile(path); });
-    fmt::print("{}\n", rocket::TimeModel(argv[3], arrays, std::stoi(argv[1]), std::stoi(argv[2])).dump());
+    const auto arrays = rocket::Transformed(
+        std::span(argv + 4, argv + argc), [](const char* path) { return rocket::ReadFile(path); });
+    fmt::print("{}\n",
+               rocket::TimeModel(argv[3], arrays, std::stoi(argv[1]), std::stoi(argv[2])).dump());
   } catch (const std::exception& error) {
     return std::fprintf(stderr, "cpu-time: %s\n", error.what()), 1;
   }

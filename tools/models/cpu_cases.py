@@ -126,7 +126,9 @@ def layers() -> dict[str, Operator]:
         "MatMul": Operator("MatMul", [head, reals(1, 6, 64, 256)]),
         "Attention": Operator("Attention", [head] * 3),
         "Attention, causal": Operator("Attention", [long] * 3, (), {"is_causal": 1}),
-        "LSTM": Operator("LSTM", [reals(50, 1, 128)], [reals(1, 512, 128) / 9] * 2, {"hidden_size": 128}),
+        "LSTM": Operator(
+            "LSTM", [reals(50, 1, 128)], [reals(1, 512, 128) / 9] * 2, {"hidden_size": 128}
+        ),
         "MaxPool": Operator("MaxPool", [planes], (), pool),
         "AveragePool": Operator("AveragePool", [planes], (), pool),
         "GlobalAveragePool": Operator("GlobalAveragePool", [planes]),
@@ -187,10 +189,14 @@ def quantised() -> dict[str, Operator]:
         "DequantizeLinear": Operator("DequantizeLinear", [steps(512, 384)], unit),
         "DynamicQuantizeLinear": Operator("DynamicQuantizeLinear", [reals(512, 384)], outputs=3),
         "MatMulInteger": Operator("MatMulInteger", [steps(128, 384)], [matrix]),
-        "QLinearMatMul": Operator("QLinearMatMul", [steps(128, 384)], [*unit, matrix, *signed, *unit]),
+        "QLinearMatMul": Operator(
+            "QLinearMatMul", [steps(128, 384)], [*unit, matrix, *signed, *unit]
+        ),
         "QLinearConv": layer(integers(99, 64, 64, 3, 3, dtype=np.int8)),
         "QLinearConv, depthwise": layer(integers(99, 64, 1, 3, 3, dtype=np.int8), group=64),
-        "MaxPool of bytes": Operator("MaxPool", [steps(1, 64, 56, 56)], (), {"kernel_shape": [3, 3]}),
+        "MaxPool of bytes": Operator(
+            "MaxPool", [steps(1, 64, 56, 56)], (), {"kernel_shape": [3, 3]}
+        ),
         "Transpose of bytes": Operator("Transpose", [steps(512, 384)]),
     }
 

@@ -20,7 +20,9 @@ STAGES = [
 def mobilenet_v2() -> onnx.ModelProto:
     graph, random = Graph(), np.random.default_rng(0)
 
-    def layer(x: str, inputs: int, outputs: int, kernel: int, stride: int = 1, groups: int = 1) -> str:
+    def layer(
+        x: str, inputs: int, outputs: int, kernel: int, stride: int = 1, groups: int = 1
+    ) -> str:
         shape = (outputs, inputs // groups, kernel, kernel)
         weights = random.normal(0, np.prod(shape[1:]) ** -0.5, shape)
         window = {"strides": [stride] * 2, "pads": [kernel // 2] * 4, "group": groups}

@@ -24,11 +24,12 @@ bool Compute(const Resize& resize, const Operands& operands);
 bool Compute(const MatMul& product, const Operands& operands);
 bool Compute(const Attention& attention, const Operands& operands);
 
-// rows.cc
+// rows.cc and ranking.cc
 bool Compute(const Norm& norm, const Operands& operands);
 bool Compute(const Softmax& softmax, const Operands& operands);
 bool Compute(const Reduce& reduce, const Operands& operands);
 bool Compute(const ArgMax& arg_max, const Operands& operands);
+bool Compute(const TopK& top, const Operands& operands);
 
 // elementwise.cc and conversion.cc
 bool Compute(const Unary& unary, const Operands& operands);
@@ -67,10 +68,10 @@ bool Compute(const Cumulative& cumulative, const Operands& operands);
 bool Compute(const If& choice, const Operands& operands);
 bool Compute(const Loop& loop, const Operands& operands);
 
-using FastOps = OpList<Convolution, Binary, Unary, Reshape, Transpose, Slice, Concatenate, MatMul,
-                       Attention, AveragePool, MaxPool, Resize, Norm, Softmax, Reduce, ArgMax,
-                       Where, Lookup, Convert, Cast, Pad, BorderPad, Gather, GatherElements,
-                       Cumulative, If, Loop, Recurrent, Resample, GridSample, RoiAlign, AxisMaxPool,
-                       QuantizeLinear, DequantizeLinear, DynamicQuantizeLinear, AttentionMask>;
+using FastOps =
+    OpList<Convolution, Binary, Unary, Reshape, Transpose, Slice, Concatenate, MatMul, Attention,
+           AveragePool, MaxPool, Resize, Norm, Softmax, Reduce, ArgMax, Where, Lookup, Convert,
+           Cast, Pad, BorderPad, Gather, GatherElements, Cumulative, TopK, If, Loop, Recurrent, Resample, GridSample, RoiAlign,
+           AxisMaxPool, QuantizeLinear, DequantizeLinear, DynamicQuantizeLinear, AttentionMask>;
 
 }  // namespace rocket::cpu

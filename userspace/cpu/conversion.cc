@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 // Operators that change the type or the encoding of each element.
+#include <limits>
 #include <numeric>
 
 #include "userspace/cpu/compute.h"
@@ -37,21 +38,29 @@ void RequireInRange(const Operands& operands) {
        operands.in().name, furthest, least, most);
 }
 
-template <typename From, typename To>
-bool CastAs(const Operands& operands) {
+template <typename From>
+bool CastEach(const Operands& operands, auto cast) {
   ParallelFor(operands.out().elements(), 0.5, [&](Share share) {
-    std::copy(operands.Input<From>() + share.first, operands.Input<From>() + share.end,
-              operands.Output<To>() + share.first);
+    std::transform(operands.Input<From>() + share.first, operands.Input<From>() + share.end,
+                   operands.Output<decltype(cast(From()))>() + share.first, cast);
   });
   return true;
 }
 
+// NaN becomes 0.
+template <typename To>
+constexpr auto kSaturated = [](float x) -> To {
+  constexpr float kEnd = -static_cast<float>(std::numeric_limits<To>::min());
+  return std::isnan(x) ? 0 : x >= kEnd ? std::numeric_limits<To>::max() : static_cast<To>(std::max(x, -kEnd));
+};
+
 template <typename From>
 bool CastFrom(const Operands& operands) {
   const DataType to = operands.out().type;
-  if (to == DataType::kFloat32) return CastAs<From, float>(operands);
-  if (to == DataType::kInt32) return CastAs<From, int32_t>(operands);
-  return to == DataType::kInt64 && CastAs<From, int64_t>(operands);
+  if (to == DataType::kFloat32) return CastEach<From>(operands, [](From x) -> float { return x; });
+  if (to == DataType::kInt32) return CastEach<From>(operands, [](From x) -> int32_t { return x; });
+  if (to == DataType::kInt64) return CastEach<From>(operands, [](From x) -> int64_t { return x; });
+  return to == DataType::kBool && CastEach<From>(operands, [](From x) -> uint8_t { return x != 0; });
 }
 
 }  // namespace
@@ -65,13 +74,11 @@ bool Compute(const Convert& convert, const Operands& operands) {
 
 bool Compute(const Cast& /*cast*/, const Operands& operands) {
   const DataType from = operands.in().type;
-  if (from == DataType::kFloat32 && operands.out().type == DataType::kInt32) {
-    const auto saturated = [](double x) {
-      return static_cast<int32_t>(std::isnan(x) ? 0 : std::clamp<double>(x, INT32_MIN, INT32_MAX));
-    };
-    std::transform(operands.Input(), operands.Input() + operands.in().elements(),
-                   operands.Output<int32_t>(), saturated);
-    return true;
+  if (from == DataType::kFloat32) {
+    const DataType to = operands.out().type;
+    if (to == DataType::kInt32) return CastEach<float>(operands, kSaturated<int32_t>);
+    if (to == DataType::kInt64) return CastEach<float>(operands, kSaturated<int64_t>);
+    return to == DataType::kBool && CastEach<float>(operands, [](float x) -> uint8_t { return x != 0; });
   }
   if (from == DataType::kBool) return CastFrom<Truth>(operands);
   if (from == DataType::kUint8) return CastFrom<uint8_t>(operands);

@@ -1,71 +1,11 @@
 // SPDX-License-Identifier: MIT
 // A convolution is a matrix product whose rows are windows, unless it is depthwise.
 #include "userspace/cpu/compute.h"
-#include "userspace/cpu/products.h"
-#include "userspace/cpu/windows.h"
+#include "userspace/cpu/transposed.h"
+#include "userspace/cpu/window_finder.h"
 
 namespace rocket::cpu {
 namespace {
-
-// Finds the runs that make up each window. A run is a whole row of the window where that lies in
-// one piece, and otherwise one tap.
-template <typename Value>
-class WindowFinder {
- public:
-  WindowFinder(const Convolution& conv, const OpTensors& op, const Value* in)
-      : y_(conv.window.y),
-        x_(conv.window.x),
-        in_(in),
-        height_(op.in().height()),
-        width_(op.in().width()),
-        channels_(op.in().channels()),
-        rows_(op.out().height()),
-        columns_(op.out().width()),
-        whole_rows_(conv.groups == 1 && x_.dilation == 1 && x_.kernel > 1),
-        padded_(IsPadded(conv.window, op.in(), op.out())),
-        zeros_(padded_ ? taps_in_run() * channels_ + 1 : 0) {}
-
-  size_t taps_in_run() const { return whole_rows_ ? x_.kernel : 1; }
-  bool needs_spare() const { return whole_rows_ && padded_; }
-
-  void operator()(const typename BlockProduct<Value>::Request& request) const {
-    const Value** start = request.starts;
-    Value* spare = request.spare;
-    for (size_t pixel = request.first_row, end = pixel + request.rows; pixel < end;) {
-      const size_t row = pixel / columns_, top = row / rows_ * height_;
-      const Taps ys(y_, row % rows_, height_);
-      for (size_t column = pixel % columns_; column < columns_ && pixel < end; ++column, ++pixel) {
-        const Taps xs(x_, column, width_);
-        for (int ky = 0; ky < y_.kernel; ++ky) {
-          const Value* const line =
-              ys.Holds(ky) ? in_ + (top + ys.Position(ky)) * width_ * channels_ : nullptr;
-          if (whole_rows_) *start++ = line == nullptr ? zeros_.data() : WholeRow(line, xs, spare);
-          for (int kx = 0; !whole_rows_ && kx < x_.kernel; ++kx) {
-            const bool inside = line != nullptr && xs.Holds(kx);
-            *start++ = inside ? line + xs.Position(kx) * channels_ : zeros_.data();
-          }
-        }
-      }
-    }
-  }
-
- private:
-  // A row that reaches into the padding is put together at `spare`, which then moves on.
-  const Value* WholeRow(const Value* line, const Taps& xs, Value*& spare) const {
-    const Value* const inside = line + xs.Position(xs.first) * channels_;
-    if (xs.count() == taps_in_run()) return inside;
-    const size_t length = taps_in_run() * channels_;
-    std::fill_n(spare, length + 1, 0);
-    std::copy_n(inside, xs.count() * channels_, spare + xs.first * channels_);
-    return std::exchange(spare, spare + length);
-  }
-
-  WindowAxis y_, x_;
-  const Value* in_;
-  size_t height_, width_, channels_, rows_, columns_;
-  bool whole_rows_, padded_;
-  std::vector<Value> zeros_;
-};
 
 // Calls `multiply` with the product of the windows of `in` and the weights.
 template <typename Value>
@@ -73,13 +13,8 @@ void ConvolveDense(const Convolution& conv, const Operands& operands, const Valu
                    auto multiply) {
   const Tensor& weights = operands.tensors[conv.weights];
   const WindowFinder<Value> finder(conv, operands, in);
-  const size_t groups = conv.groups, channels = operands.out().channels();
-  const size_t taps = conv.window.y.kernel * conv.window.x.kernel;
-  const PanelShape shape{groups, channels / groups, taps / finder.taps_in_run(),
-                         finder.taps_in_run() * weights.channels(), true};
-  const auto right = PackOperand(weights, weights.data, shape, operands.packed);
-  multiply(BlockProduct<Value>{*right, operands.out().elements() / channels, true,
-                               finder.needs_spare(), finder});
+  const PanelShape shape = finder.WeightsShape(conv.groups, operands.out().channels());
+  multiply(finder.Times(*PackOperand(weights, weights.data, shape, operands.packed)));
 }
 
 // Repeats each channel for each of the output channels that it feeds. If that takes a copy,
@@ -116,7 +51,7 @@ void ConvolveFloats(const Convolution& conv, const Operands& operands) {
     MultiplyUnpacked(operands.Input(), rows, weights.data.data(), channels, depth, out);
     Simd().combine(simd::Arithmetic::kAdd, {out, channels}, {biases}, rows, channels, clamp, out,
                    channels);
-  } else {
+  } else if (!ConvolveTransposed(conv, operands, biases, clamp)) {
     ConvolveDense(conv, operands, operands.Input(),
                   [&](const auto& product) { Multiply(product, biases, clamp, out); });
   }

@@ -14,6 +14,7 @@ using Two = Binary::Function;
 
 constexpr std::pair<One, simd::Function> kVectorFunctions[] = {
     {One::kAbs, simd::Function::kAbs},
+    {One::kCeil, simd::Function::kCeil},
     {One::kClip, simd::Function::kClip},
     {One::kCosine, simd::Function::kCosine},
     {One::kElu, simd::Function::kElu},
@@ -28,10 +29,14 @@ constexpr std::pair<One, simd::Function> kVectorFunctions[] = {
     {One::kLog, simd::Function::kLog},
     {One::kMish, simd::Function::kMish},
     {One::kNegate, simd::Function::kNegate},
+    {One::kRound, simd::Function::kRound},
     {One::kRsqrt, simd::Function::kRsqrt},
+    {One::kSelu, simd::Function::kSelu},
     {One::kSigmoid, simd::Function::kSigmoid},
+    {One::kSign, simd::Function::kSign},
     {One::kSine, simd::Function::kSine},
     {One::kSoftplus, simd::Function::kSoftplus},
+    {One::kSoftsign, simd::Function::kSoftsign},
     {One::kSqrt, simd::Function::kSqrt},
     {One::kTanh, simd::Function::kTanh},
 };
@@ -128,9 +133,19 @@ bool CombineAlike(Two function, const Operands& operands) {
     if (function == Two::kLess) return CombineAs<T, uint8_t>(operands, std::less());
     if (function == Two::kLessOrEqual) return CombineAs<T, uint8_t>(operands, std::less_equal());
   }
+  if (operands.out().type != operands.in().type) return false;
+  if constexpr (std::is_same_v<T, float>) {
+    if (function == Two::kPower)
+      return CombineAs<T, T>(operands, [](T x, T y) { return std::pow(x, y); });
+  } else {
+    using Stored = std::conditional_t<std::is_same_v<T, Truth>, uint8_t, T>;
+    if (function == Two::kMinimum)
+      return CombineAs<T, Stored>(operands, [](Stored x, Stored y) { return std::min(x, y); });
+    if (function == Two::kMaximum)
+      return CombineAs<T, Stored>(operands, [](Stored x, Stored y) { return std::max(x, y); });
+  }
   if constexpr (std::is_integral_v<T>) {
     using Wrapping = std::make_unsigned_t<T>;
-    if (operands.out().type != operands.in().type) return false;
     if (function == Two::kAdd) return CombineAs<Wrapping, Wrapping>(operands, std::plus());
     if (function == Two::kSubtract) return CombineAs<Wrapping, Wrapping>(operands, std::minus());
     if (function == Two::kMultiply)
@@ -187,13 +202,15 @@ bool Compute(const Unary& unary, const Operands& operands) {
     return Compute(lookup, operands);
   }
   const std::optional<simd::Function> function = EntryFor(unary.function, kVectorFunctions);
-  const bool vectors = function && operands.OfFloats();
+  const bool floats = operands.OfFloats(), vectors = function && floats;
   ParallelFor(out.elements(), vectors ? 1 : 40, [&](Share share) {
     if (vectors) {
       return Simd().map(*function, unary.a, unary.b, operands.Input() + share.first,
                         share.end - share.first, operands.Output() + share.first);
     }
-    for (size_t i = share.first; i < share.end; ++i)
+    for (size_t i = share.first; floats && i < share.end; ++i)
+      operands.Output()[i] = unary(operands.Input()[i]);
+    for (size_t i = share.first; !floats && i < share.end; ++i)
       StoreReal(out, operands.results[0], i, unary(operands.Real(i)));
   });
   return true;
@@ -213,6 +230,7 @@ bool Compute(const Binary& binary, const Operands& operands) {
   const DataType type = operands.in().type;
   if (type == operands.in(1).type && binary.activation == Activation::kNone) {
     if (type == DataType::kFloat32 && CombineAlike<float>(function, operands)) return true;
+    if (type == DataType::kBool && CombineAlike<Truth>(function, operands)) return true;
     if (type == DataType::kInt32 && CombineAlike<int32_t>(function, operands)) return true;
     if (type == DataType::kInt64 && CombineAlike<int64_t>(function, operands)) return true;
   }

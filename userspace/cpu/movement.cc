@@ -27,14 +27,22 @@ void CopyPiece(const Walk::Piece& piece, int64_t size, const uint8_t* in, uint8_
         std::memcpy(out + row * out_pitch * size, in + row * in_pitch * size, bytes);
     });
   }
-  if (size == 4 && in_pitch == 1 && out_step == 1 && in_step > 1)
-    return Simd().transpose(in, in_step, columns, rows, out, out_pitch);
+  if ((size == 4 || size == 1) && in_pitch == 1 && out_step == 1 && in_step > 1) {
+    return (size == 4 ? Simd().transpose : Simd().transpose_bytes)(in, in_step, columns, rows, out,
+                                                                   out_pitch);
+  }
   WithSize(size, [=](auto bytes) {
     for (int64_t row = 0; row < rows; ++row) {
       const uint8_t* const from = in + row * in_pitch * size;
       uint8_t* const to = out + row * out_pitch * size;
-      for (int64_t i = 0; i < columns; ++i)
-        std::memcpy(to + i * out_step * size, from + i * in_step * size, bytes);
+      if (in_step == 0 && out_step == 1) {
+        uint8_t repeated[8];
+        std::memcpy(repeated, from, bytes);
+        for (int64_t i = 0; i < columns; ++i) std::memcpy(to + i * bytes, repeated, bytes);
+      } else {
+        for (int64_t i = 0; i < columns; ++i)
+          std::memcpy(to + i * out_step * size, from + i * in_step * size, bytes);
+      }
     }
   });
 }
@@ -101,13 +109,21 @@ bool PickAlongAxes(const Operands& operands, auto pick) {
     if (axes == 0) return void(std::ranges::copy(operands.data[0], out));
     const std::span<const int64_t> last = offsets[axes - 1];
     const size_t block = strides[axes - 1] * size, line = last.size() * block;
+    // The blocks around the middle often follow one another in the input too.
+    size_t first = last.size() / 2, end = first + 1;
+    while (first > 0 && last[first - 1] + strides[axes - 1] == last[first]) --first;
+    while (end < last.size() && last[end - 1] + strides[axes - 1] == last[end]) ++end;
     ParallelFor(ElementCount(std::span(to).first(axes - 1)), line, [&](Share share) {
       for (size_t index = share.first; index < share.end; ++index) {
         const uint8_t* in = operands.Input<uint8_t>();
         for (size_t axis = axes - 1, rest = index; axis-- > 0; rest /= to[axis])
           in += offsets[axis][rest % to[axis]] * size;
+        std::memcpy(out + index * line + first * block, in + last[first] * size,
+                    (end - first) * block);
         WithSize(block, [=](auto bytes) {
-          for (size_t i = 0; i < last.size(); ++i)
+          for (size_t i = 0; i < first; ++i)
+            std::memcpy(out + index * line + i * bytes, in + last[i] * size, bytes);
+          for (size_t i = end; i < last.size(); ++i)
             std::memcpy(out + index * line + i * bytes, in + last[i] * size, bytes);
         });
       }

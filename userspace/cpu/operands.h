@@ -22,7 +22,8 @@ void UseLoops(const simd::Loops& loops);
 // constant that its kernel only copies or packs.
 struct Operands : OpData {
   std::span<const ByteSpan> results;
-  PackedWeights* packed = nullptr;  // If it is null, weights are packed for this run alone.
+  PackedWeights* packed = nullptr;   // If it is null, weights are packed for this run alone.
+  const Operator* before = nullptr;  // The operator that ran before this one, if that is known.
 
   template <typename T = float>
   const T* Input(size_t index = 0) const {

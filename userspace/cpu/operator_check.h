@@ -30,14 +30,15 @@ inline void RequireClose(const Tensor& tensor, ByteView got, ByteView wanted, do
 inline void CheckAgainstReference(const OperatorCase& one) {
   const Operator& op = one.graph.operators[0];
   std::vector<Tensor> tensors = one.graph.tensors;
-  const Tensor& out = tensors[op.output()];
   const auto inputs = [&] {
     return Transformed(op.inputs, [&](TensorId id) { return ByteView(tensors[id].data); });
   };
   Validate(one.graph);
   SetThreadCount(1);
-  const Bytes result = Evaluate(tensors, op, inputs())[0];
-  RequireClose(out, result, reference::Evaluate(tensors, op, inputs())[0], one.tolerance);
+  const std::vector<Bytes> results = Evaluate(tensors, op, inputs());
+  const std::vector<Bytes> wanted = reference::Evaluate(tensors, op, inputs());
+  for (size_t i = 0; i < results.size(); ++i)
+    RequireClose(tensors[op.outputs[i]], results[i], wanted[i], one.tolerance);
 
   for (Tensor& tensor : tensors) {
     Bytes shifted(tensor.data.size() + 1);
@@ -48,10 +49,10 @@ inline void CheckAgainstReference(const OperatorCase& one) {
   SetThreadCount(3);
   PackedWeights packed;
   for (int run = 0; run < 2; ++run) {
-    Bytes again(out.bytes(), 0x55);
-    const ByteSpan outputs[] = {again};
-    Run(tensors, op, inputs(), outputs, &packed);
-    Require(again == result, "run {} on three threads gives other bytes", run);
+    auto again =
+        Transformed(results, [](const Bytes& result) { return Bytes(result.size(), 0x55); });
+    Run(tensors, op, inputs(), std::vector<ByteSpan>(again.begin(), again.end()), &packed);
+    Require(again == results, "run {} on three threads gives other bytes", run);
   }
   SetThreadCount(0);
 }

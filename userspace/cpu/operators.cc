@@ -58,7 +58,7 @@ bool Compute(const Loop& loop, const Operands& operands) {
 }
 
 void Run(std::span<const Tensor> tensors, const Operator& op, std::span<const ByteView> inputs,
-         std::span<const ByteSpan> outputs, PackedWeights* packed) {
+         std::span<const ByteSpan> outputs, PackedWeights* packed, const Operator* before) {
   if (!IsAligned(outputs[0].data(), tensors[op.output()].type))
     return Deliver(EvaluateWith(packed, tensors, op, inputs), outputs);
   std::vector<Aligned> copies;
@@ -69,7 +69,8 @@ void Run(std::span<const Tensor> tensors, const Operator& op, std::span<const By
     if (moved.empty()) moved.assign(inputs.begin(), inputs.end());
     moved[i] = copies.emplace_back(inputs[i], SizeOf(type)).bytes();
   }
-  const Operands operands{{op.In(tensors), moved.empty() ? inputs : moved}, outputs, packed};
+  const Operands operands{
+      {op.In(tensors), moved.empty() ? inputs : moved}, outputs, packed, before};
   const auto compute = [&](const auto& kind) { return Compute(kind, operands); };
   // No kernel need think of a size of 0.
   const auto empty = [&](TensorId id) { return tensors[id].empty(); };

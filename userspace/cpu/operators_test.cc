@@ -35,7 +35,7 @@ TEST(FastOperators, AttendCausallyOverManyTokens) {
     });
     const std::vector tensors{last, Numbers(all.shape, 2), Numbers(all.shape, 3), mask,
                               last.Like()};
-    const ByteView inputs[] = {last.data, tensors[1].data, tensors[2].data, mask.data};
+    const std::vector<ByteView> inputs{last.data, tensors[1].data, tensors[2].data, mask.data};
     return evaluate(tensors, {Attention{8, true}, {0, 1, 2, 3}, {4}}, inputs)[0];
   };
   const Bytes got = attend(kTokens, Evaluate), wanted = attend(kChecked, reference::Evaluate);
@@ -54,6 +54,38 @@ TEST(FastOperators, RoundMeansOfStepsAsDefined) {
   const std::vector tensors{in, out};
   const ByteView inputs[] = {in.data};
   EXPECT_EQ(Evaluate(tensors, pool, inputs), reference::Evaluate(tensors, pool, inputs));
+}
+
+TEST(FastOperators, SkipTheZerosOfATransposedConvolution) {
+  for (int seed = 0; seed < 150; ++seed) {
+    Random random(seed);
+    const auto between = [&](int low, int high) { return random.Between(low, high); };
+    Tensor in = Numbers({between(1, 2), between(1, 6), between(1, 6), between(1, 5)}, seed);
+    if (seed % 4 == 0) Store(in.data.Edit(), 0, HUGE_VALF);
+    Tensor spread = in.Like(), out = in.Like();
+    out.shape[3] = between(1, 9);
+    Pad pad{Shape(4, 0), Shape(4, 1)};
+    Convolution conv{.weights = 3, .bias = 4, .activation = Activation::kRelu};
+    for (const int axis : {1, 2}) {
+      WindowAxis& window = axis == 1 ? conv.window.y : conv.window.x;
+      pad.before[axis] = between(-1, 4), pad.step[axis] = between(1, 3);
+      spread.shape[axis] = in.shape[axis] * pad.step[axis] + between(3, 6);
+      window.kernel = between(1, 4);
+      out.shape[axis] =
+          ApplyPadding(static_cast<Padding>(random.Flip()), spread.shape[axis], window);
+    }
+    const Shape kernel{out.shape[3], conv.window.y.kernel, conv.window.x.kernel, in.shape[3]};
+    const std::vector tensors{in, spread, out, Numbers(kernel, 1), Numbers({kernel[0]}, 2)};
+    const Operator first{pad, {0}, {1}}, second{conv, {1}, {2}};
+    const Bytes between_them = Evaluate(tensors, first, std::vector<ByteView>{in.data})[0];
+    const ByteView inputs[] = {between_them};
+    Bytes got(out.bytes());
+    PackedWeights packed;
+    cpu::Run(tensors, second, inputs, std::vector<ByteSpan>{got}, &packed, &first);
+    WithContext(fmt::format("seed {}", seed), [&] {
+      RequireClose(out, got, reference::Evaluate(tensors, second, inputs)[0], 1e-6);
+    });
+  }
 }
 
 TEST(PackedWeights, AreSharedUntilTheirLastHolderEnds) {

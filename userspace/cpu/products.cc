@@ -76,6 +76,11 @@ Scratch<int16_t> Centred(const Tensor& tensor, ByteView data) {
 }
 
 void SumScaler::Store(const int32_t* sums, size_t count, size_t channel, size_t first) const {
+  if (const Tensor& out = operands.out(); IsEightBit(out.type)) {
+    return Simd().requantise(sums, &units[channel], &biases[channel], count, ClampOf(activation),
+                             StepsOf(out.type, out.quantization),
+                             operands.Output<uint8_t>() + first);
+  }
   constexpr size_t kPart = 256;
   double reals[kPart];
   for (size_t done = 0; done < count; done += kPart) {

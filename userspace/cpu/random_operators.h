@@ -125,12 +125,25 @@ class RandomOperators {
       out[arg_max.axis] = 1;
       return Finish(arg_max, {Input(AnyType(), in)}, DataType::kInt64, out);
     }
-    Reduce reduce{static_cast<Reduce::Function>(Between(0, 3))};
+    Reduce reduce{OneIn(5) ? Reduce::Function::kLogSumExp
+                           : static_cast<Reduce::Function>(Between(0, 3))};
     for (size_t axis = 0; axis < in.size(); ++axis) {
       if (OneIn(2)) reduce.axes.push_back(axis), out[axis] = 1;
     }
     const double tolerance = reduce.function == Reduce::Function::kSum ? 3e-4 : kFine;
     return Finish(reduce, {Input(RealType(), in)}, RealType(), out, tolerance);
+  }
+
+  OperatorCase Rankings() {
+    Shape shape = AnyShape();
+    const DataType type = AnyType();
+    const int axis = Between(0, shape.size() - 1);
+    const TensorId input = Input(type, shape);
+    shape[axis] = OneIn(2) ? 1 : Between(1, shape[axis]);
+    OperatorCase top = Finish(TopK{axis, shape[axis], OneIn(2), OneIn(2)}, {input}, type, shape);
+    top.graph.tensors.back().quantization = top.graph.tensors[input].quantization;
+    top.graph.operators[0].outputs.push_back(top.graph.Add({"indices", DataType::kInt32, shape}));
+    return top;
   }
 
   OperatorCase Functions() {
@@ -150,7 +163,7 @@ class RandomOperators {
     using enum Binary::Function;
     const auto function = static_cast<Binary::Function>(Between(0, static_cast<int>(kLessOrEqual)));
     const bool compares = function >= kEqual, integers = OneIn(4) && !Binary{function}.Divides();
-    const DataType type = !integers ? RealType() : OneIn(2) ? DataType::kInt32 : DataType::kInt64;
+    const DataType type = !integers ? RealType() : kPlain[Between(0, 2)];
     const Shape shape = AnyShape(), first = Narrowed(shape);
     const bool raises = function == kPower && OneIn(2);
     const Shape second = raises ? Shape() : Narrowed(shape);
@@ -164,6 +177,7 @@ class RandomOperators {
 
   OperatorCase Conversions() {
     const Shape shape = AnyShape();
+    spread_ = OneIn(3) ? std::ldexp(1.0, Between(0, 66)) : 1;
     if (OneIn(3)) return Finish(Cast{}, {Input(AnyType(), shape)}, AnyType(), shape);
     if (OneIn(2)) return Finish(Convert{}, {Input(AnyType(), shape)}, AnyType(), shape);
     const DataType type = AnyType();
@@ -260,6 +274,7 @@ class RandomOperators {
       {"softmaxes", &RandomOperators::Softmaxes},
       {"norms", &RandomOperators::Norms},
       {"reductions", &RandomOperators::Reductions},
+      {"rankings", &RandomOperators::Rankings},
       {"functions", &RandomOperators::Functions},
       {"arithmetic", &RandomOperators::Arithmetic},
       {"conversions", &RandomOperators::Conversions},
@@ -269,6 +284,8 @@ class RandomOperators {
 
  private:
   static constexpr DataType kFloat = DataType::kFloat32;
+  static constexpr DataType kPlain[] = {DataType::kInt32, DataType::kInt64, DataType::kBool,
+                                        DataType::kInt16};
   static constexpr double kFine = 2e-6;
 
   int Between(int low, int high) { return random_.Between(low, high); }
@@ -277,11 +294,7 @@ class RandomOperators {
   int Size() { return OneIn(4) ? 1 : Between(1, OneIn(8) ? 24 : 9); }
   DataType EightBit() { return OneIn(2) ? DataType::kInt8 : DataType::kUint8; }
   DataType RealType() { return OneIn(3) ? EightBit() : kFloat; }
-  DataType AnyType() {
-    constexpr DataType kPlain[] = {DataType::kInt32, DataType::kInt64, DataType::kBool,
-                                   DataType::kInt16};
-    return OneIn(3) ? kPlain[Between(0, 3)] : RealType();
-  }
+  DataType AnyType() { return OneIn(3) ? kPlain[Between(0, 3)] : RealType(); }
   Activation AnyActivation() { return static_cast<Activation>(OneIn(2) ? 0 : Between(1, 3)); }
 
   // A few shapes are large enough for several threads.

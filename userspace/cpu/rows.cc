@@ -7,26 +7,6 @@
 namespace rocket::cpu {
 namespace {
 
-// Sees a tensor as [outer, length, inner].
-struct AxisView {
-  AxisView(std::span<const int> shape, size_t first, size_t end)
-      : outer(ElementCount(shape.first(first))),
-        length(ElementCount(shape.subspan(first, end - first))),
-        inner(ElementCount(shape.subspan(end))) {}
-
-  // Calls `visit(outer index, first inner index, count)` for bands that cover the tensor.
-  void ForEachBand(double cycles, auto visit) const {
-    const size_t bands = DivideUp(inner, kBand);
-    ParallelFor(outer * bands, cycles * length * std::min(inner, kBand), [&](Share share) {
-      for (size_t i = share.first; i < share.end; ++i)
-        visit(i / bands, i % bands * kBand, std::min(kBand, inner - i % bands * kBand));
-    });
-  }
-
-  static constexpr size_t kBand = 256;
-  size_t outer, length, inner;
-};
-
 // The results are divided by `divisor`.
 void FoldAxis(simd::Fold fold, const AxisView& view, double divisor, const float* in, float* out) {
   view.ForEachBand(0.25, [&](size_t outer, size_t first, size_t count) {
@@ -41,8 +21,34 @@ void FoldAxis(simd::Fold fold, const AxisView& view, double divisor, const float
   });
 }
 
+// The largest element's term is exactly 1. Leaving it out of the sum keeps the small ones' digits.
+float LogSumExpOf(const float* in, size_t length, float* terms) {
+  const float largest = Simd().fold_row(simd::Fold::kMaximum, in, length);
+  if (!std::isfinite(largest)) return largest;
+  const size_t place = std::find(in, in + length - 1, largest) - in;
+  Simd().combine(simd::Arithmetic::kSubtract, {in}, {&largest, 0, true}, 1, length, {}, terms, 0);
+  Simd().map(simd::Function::kExp, 0, 0, terms, length, terms);
+  terms[place] = 0;
+  return largest + std::log1p(static_cast<float>(Simd().fold_row(simd::Fold::kSum, terms, length)));
+}
+
+void LogSumExpAxis(const AxisView& view, const float* in, float* out) {
+  ParallelFor(view.outer * view.inner, 2.0 * view.length + 100, [&](Share share) {
+    std::vector<float> terms(view.length);
+    for (size_t row = share.first; row < share.end; ++row) {
+      const float* const first = in + row / view.inner * view.length * view.inner + row % view.inner;
+      for (size_t i = 0; view.inner > 1 && i < view.length; ++i) terms[i] = first[i * view.inner];
+      out[row] = LogSumExpOf(view.inner > 1 ? terms.data() : first, view.length, terms.data());
+    }
+  });
+}
+
 // Each run of neighbouring axes is folded in turn, starting with the last.
-void ReduceFloats(simd::Fold fold, const Reduce& reduce, const Operands& operands) {
+void ReduceFloats(const Reduce& reduce, const Operands& operands) {
+  using enum Reduce::Function;
+  const simd::Fold fold = reduce.function == kMaximum   ? simd::Fold::kMaximum
+                          : reduce.function == kMinimum ? simd::Fold::kMinimum
+                                                        : simd::Fold::kSum;
   Shape shape = operands.in().shape;
   const double count = operands.in().elements() / operands.out().elements();
   const float* in = operands.Input();
@@ -53,31 +59,16 @@ void ReduceFloats(simd::Fold fold, const Reduce& reduce, const Operands& operand
     for (; left > 0 && reduce.axes[left - 1] == first - 1; --left) --first;
     const AxisView view(shape, first, end);
     Scratch<float> folded(left > 0 ? view.outer * view.inner : 0);
-    FoldAxis(fold, view, left == 0 && reduce.function == Reduce::Function::kMean ? count : 1, in,
-             left > 0 ? folded.get() : operands.Output());
+    float* const out = left > 0 ? folded.get() : operands.Output();
+    if (reduce.function == kLogSumExp) {
+      LogSumExpAxis(view, in, out);
+    } else {
+      FoldAxis(fold, view, left == 0 && reduce.function == kMean ? count : 1, in, out);
+    }
     std::fill(shape.begin() + first, shape.begin() + end, 1);
     held = std::move(folded);
     in = held.get();
   }
-}
-
-// The largest element's term is exactly 1. Leaving it out of the sum keeps the small ones' digits.
-void LogSumExpOfRows(const Operands& operands) {
-  const size_t length = operands.in().channels();
-  ParallelFor(operands.out().elements(), 2.0 * length, [&](Share share) {
-    std::vector<float> terms(length);
-    for (size_t row = share.first; row < share.end; ++row) {
-      const float* const in = operands.Input() + row * length;
-      const float largest = Simd().fold_row(simd::Fold::kMaximum, in, length);
-      operands.Output()[row] = largest;
-      if (!std::isfinite(largest)) continue;
-      Simd().combine(simd::Arithmetic::kSubtract, {in}, {&largest, 0, true}, 1, length, {},
-                     terms.data(), 0);
-      Simd().map(simd::Function::kExp, 0, 0, terms.data(), length, terms.data());
-      terms[std::find(in, in + length - 1, largest) - in] = 0;
-      operands.Output()[row] += std::log1p(Simd().fold_row(simd::Fold::kSum, terms.data(), length));
-    }
-  });
 }
 
 void SoftmaxOfColumns(float beta, const AxisView& view, const Operands& operands) {
@@ -120,23 +111,6 @@ void NormaliseByReference(const Norm& norm, const float* in, float* out) {
   const ByteView data[] = {{reinterpret_cast<const uint8_t*>(in), row[0].bytes()}};
   const Bytes result = norm.Evaluate({{row, id, id}, data});
   std::memcpy(out, result.data(), result.size());
-}
-
-template <typename T>
-bool ArgMaxAs(const ArgMax& arg_max, const Operands& operands) {
-  const AxisView view(operands.in().shape, arg_max.axis, arg_max.axis + 1);
-  view.ForEachBand(1, [&, arg_max](size_t outer, size_t first, size_t count) {
-    for (size_t inner = first; inner < first + count; ++inner) {
-      const T* const in = operands.Input<T>() + outer * view.length * view.inner + inner;
-      size_t place = 0;
-      T best = *in;
-      for (size_t i = 1; i < view.length; ++i) {
-        if (arg_max.Beats(in[i * view.inner], best)) best = in[(place = i) * view.inner];
-      }
-      StoreInt64(operands.out().type, operands.results[0], outer * view.inner + inner, place);
-    }
-  });
-  return true;
 }
 
 }  // namespace
@@ -184,26 +158,10 @@ bool Compute(const Norm& norm, const Operands& operands) {
 
 bool Compute(const Reduce& reduce, const Operands& operands) {
   using enum Reduce::Function;
-  if (reduce.function == kLogSumExp && reduce.axes == std::vector{operands.in().rank() - 1})
-    return InFloats(operands, Scaling::kOther,
-                    [](const Operands& floats) { LogSumExpOfRows(floats); });
-  const bool sums = reduce.function == kMean || reduce.function == kSum;
-  if (operands.OfIntegers() || reduce.axes.empty() ||
-      !(sums || reduce.function == kMaximum || reduce.function == kMinimum))
-    return false;
-  const simd::Fold fold = sums                          ? simd::Fold::kSum
-                          : reduce.function == kMaximum ? simd::Fold::kMaximum
-                                                        : simd::Fold::kMinimum;
-  return InFloats(operands, Scaling::kProportional,
-                  [&](const Operands& floats) { ReduceFloats(fold, reduce, floats); });
-}
-
-// Quantised values rank as their stored numbers do.
-bool Compute(const ArgMax& arg_max, const Operands& operands) {
-  const DataType type = operands.in().type;
-  if (type == DataType::kFloat32) return ArgMaxAs<float>(arg_max, operands);
-  if (type == DataType::kInt8) return ArgMaxAs<int8_t>(arg_max, operands);
-  return type == DataType::kUint8 && ArgMaxAs<uint8_t>(arg_max, operands);
+  if (operands.OfIntegers() || reduce.axes.empty() || reduce.function == kProduct) return false;
+  return InFloats(operands,
+                  reduce.function == kLogSumExp ? Scaling::kOther : Scaling::kProportional,
+                  [&](const Operands& floats) { ReduceFloats(reduce, floats); });
 }
 
 }  // namespace rocket::cpu

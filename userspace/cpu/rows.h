@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+// What the operators that work along an axis share.
 #pragma once
 
 #include <vector>
@@ -7,6 +8,26 @@
 #include "userspace/cpu/walk.h"
 
 namespace rocket::cpu {
+
+// Sees a tensor as [outer, length, inner].
+struct AxisView {
+  AxisView(std::span<const int> shape, size_t first, size_t end)
+      : outer(ElementCount(shape.first(first))),
+        length(ElementCount(shape.subspan(first, end - first))),
+        inner(ElementCount(shape.subspan(end))) {}
+
+  // Calls `visit(outer index, first inner index, count)` for bands that cover the tensor.
+  void ForEachBand(double cycles, auto visit) const {
+    const size_t bands = DivideUp(inner, kBand);
+    ParallelFor(outer * bands, cycles * length * std::min(inner, kBand), [&](Share share) {
+      for (size_t i = share.first; i < share.end; ++i)
+        visit(i / bands, i % bands * kBand, std::min(kBand, inner - i % bands * kBand));
+    });
+  }
+
+  static constexpr size_t kBand = 256;
+  size_t outer, length, inner;
+};
 
 // Reads the mask of a softmax, which is an optional input of floats that is broadcast to `shape`.
 class RowMask {

@@ -1,10 +1,9 @@
 // SPDX-License-Identifier: MIT
+// Stages the operands of a matrix product. staged_sums.cc collects the results.
 #include "userspace/cpu/staged_matmul.h"
 
 #include <utility>
 
-#include "userspace/base/half.h"
-#include "userspace/cpu/kernels.h"
 #include "userspace/cpu/operands.h"
 #include "userspace/ir/cube.h"
 
@@ -27,7 +26,7 @@ class RowEncoder {
   // A row's second term is asked for straight after its first.
   RowScale Encode(int64_t part, int staged_row) {
     const int row = staged_row / source_.terms;
-    if (staged_row % source_.terms > 0) return FitRemainder();
+    if (staged_row % source_.terms > 0) return scale_ > 0 ? FitHalves() : Blank(scale_);
     Fetch(part, row);
     if (!IsEightBit(source_.type))
       return precision_ == Precision::kFp16 ? FitHalves() : FitIntegers();
@@ -36,7 +35,7 @@ class RowEncoder {
     const bool halves = precision_ == Precision::kFp16;
     for (float& value : live_) value -= halves ? zero_point : shift;
     if (!halves) return {scale, static_cast<float>(zero_point - shift), StoreIntegers()};
-    StoreHalves();
+    StoreHalves(1, 0);
     return {scale};
   }
 
@@ -53,6 +52,8 @@ class RowEncoder {
     if (IsEightBit(source_.type)) {
       for (float& value : live_)
         value = IntegerAt(source_.type, source_.data, std::exchange(index, index + step));
+    } else if (step == 1) {
+      std::memcpy(live_.data(), &source_.data[4 * index], live_.size_bytes());
     } else {
       for (float& value : live_)
         value = Load<float>(source_.data, 4 * std::exchange(index, index + step));
@@ -77,19 +78,9 @@ class RowEncoder {
     scale_ = largest == 0 ? 0 : NAN;
     if (largest == 0 || !std::isfinite(largest)) return Blank(scale_);
     const int exponent = std::ilogb(std::max(largest, 0x1p-100f)) - kTopExponent;
-    const float factor = std::ldexp(1.0f, -exponent);
-    for (float& value : live_) value *= factor;
-    StoreHalves();
     scale_ = std::ldexp(1.0f, exponent);
+    StoreHalves(1 / scale_, scale_);
     return {scale_};
-  }
-
-  RowScale FitRemainder() {
-    const float first_scale = scale_;
-    if (!(first_scale > 0)) return Blank(first_scale);
-    for (size_t i = 0; i < live_.size(); ++i)
-      live_[i] = (live_[i] - FromHalf(Load<uint16_t>(bytes_, 2 * i))) * first_scale;
-    return FitHalves();
   }
 
   RowScale FitIntegers() {
@@ -107,7 +98,10 @@ class RowEncoder {
     return {scale, 0, StoreIntegers()};
   }
 
-  void StoreHalves() { kKernels.to_halves(values_.data(), bytes_.data(), values_.size()); }
+  // The values become what their rounding left over, ready for a second term.
+  void StoreHalves(float factor, float rest_factor) {
+    Simd().split_halves(values_.data(), values_.size(), factor, rest_factor, bytes_.data());
+  }
 
   float StoreIntegers() {
     int sum = 0;
@@ -131,154 +125,51 @@ class RowEncoder {
   float scale_ = 0;  // This is the scale of the latest row in fp16.
 };
 
-// Adds up the terms of a split product, a row at a time.
-class TermAdder {
- public:
-  TermAdder(const MatmulLayout& layout, const RowScales& left, const RowScales& right,
-            const SplitOperands& operands)
-      : layout_(layout),
-        left_(left),
-        right_(right),
-        x_(operands.left),
-        w_(operands.right),
-        sums_(w_.rows) {}
-
-  // Takes the staged rows in order. Returns a row's results with its last term, and else nothing.
-  std::span<const double> Add(size_t staged_row, std::span<const double> values) {
-    const int term = staged_row % x_.terms;
-    if (term == 0) std::ranges::fill(sums_, 0);
-    for (size_t n = 0; n < sums_.size(); ++n)
-      sums_[n] += w_.terms == 1 ? values[n] : values[2 * n] + values[2 * n + 1];
-    if (term + 1 < x_.terms) return {};
-    const size_t matrix = staged_row / x_.terms / x_.rows, m = staged_row / x_.terms % x_.rows;
-    for (size_t n = 0; n < sums_.size(); ++n) {
-      if (!(Underflow(matrix, m, n) <= kMaxUnderflow * std::abs(sums_[n])))
-        sums_[n] = Exact(matrix, m, n);
-    }
-    return sums_;
-  }
-
- private:
-  // A result that may have lost more than this share of itself is recomputed.
-  static constexpr double kMaxUnderflow = 0x1p-16;
-
-  // Bounds what a result lost through values too small for fp16, which are staged as 0. The bound
-  // is NaN if an operand is not finite.
-  double Underflow(size_t matrix, size_t m, size_t n) const {
-    double lost = 0;
-    for (size_t slice = 0, slices = layout_.slices(); slice < slices; ++slice) {
-      const size_t part = matrix * slices + slice;
-      const RowScale* const x = &left_[(part * x_.rows + m) * x_.terms];
-      const RowScale* const w = &right_[(part * w_.rows + n) * w_.terms];
-      if (x_.terms > 1) lost += double{x[1].scale} * w[0].scale;
-      if (w_.terms > 1) lost += double{x[0].scale} * w[1].scale;
-    }
-    // Each product loses at most 2^-14 of one scale, times 2^15 of the other.
-    return 2 * lost * layout_.tile_depth;
-  }
-
-  double Element(const Matrices& source, size_t matrix, size_t row, size_t k) const {
-    const size_t depth = layout_.shape.depth;
-    const size_t index = matrix * source.rows * depth +
-                         (source.transposed ? k * source.rows + row : row * depth + k);
-    if (!IsEightBit(source.type)) return Load<float>(source.data, 4 * index);
-    return double{source.quantization.scale(row)} *
-           (IntegerAt(source.type, source.data, index) - source.quantization.zero_point(row));
-  }
-
-  double Exact(size_t matrix, size_t m, size_t n) const {
-    double sum = 0;
-    for (int k = 0; k < layout_.shape.depth; ++k)
-      sum += Element(x_, matrix, m, k) * Element(w_, matrix, n, k);
-    return sum;
-  }
-
-  const MatmulLayout& layout_;
-  const RowScales& left_;
-  const RowScales& right_;
-  const Matrices& x_;
-  const Matrices& w_;
-  std::vector<double> sums_;
-};
+// Calls `put(part, staged row, bytes)` for each staged row, perhaps on several threads. Each thread
+// has its own copy of `put`.
+void StageRows(const MatmulLayout& layout, const Matrices& source, Precision precision,
+               RowScales& scales, auto put) {
+  scales.resize(layout.parts() * source.rows * source.terms);
+  ParallelFor(layout.parts() * source.rows, 2.0 * layout.tile_depth * source.terms,
+              [&](Share share) {
+                RowEncoder encoder(layout, source, precision);
+                const auto own = put;
+                for (size_t i = share.first * source.terms; i < share.end * source.terms; ++i) {
+                  const size_t rows = source.rows * source.terms;
+                  scales[i] = encoder.Encode(i / rows, i % rows);
+                  own(i / rows, i % rows, encoder.bytes());
+                }
+              });
+}
 
 }  // namespace
 
 void StageLeft(const MatmulLayout& layout, const Matrices& left, const WriteView& staged,
                RowScales& scales) {
-  RowEncoder encoder(layout, left,
-                     layout.precision == Precision::kInt8 ? Precision::kInt8 : Precision::kFp16);
-  scales.clear();
-  for (int64_t part = 0; part < layout.parts(); ++part) {
-    for (int row = 0; row < left.rows * left.terms; ++row) {
-      scales.push_back(encoder.Encode(part, row));
-      layout.ForLeftRow(part, row, [&](size_t offset, size_t in_row, size_t size) {
-        std::memcpy(staged.At(offset, size).data(), encoder.bytes() + in_row, size);
-      });
-    }
-  }
+  const Precision precision =
+      layout.precision == Precision::kInt8 ? Precision::kInt8 : Precision::kFp16;
+  StageRows(layout, left, precision, scales,
+            [&layout, staged](int64_t part, int row, const uint8_t* bytes) {
+              layout.ForLeftRow(part, row, [&](size_t offset, size_t in_row, size_t size) {
+                std::memcpy(staged.At(offset, size).data(), bytes + in_row, size);
+              });
+            });
 }
 
 void StageRight(const MatmulLayout& layout, const Matrices& right, ByteSpan staged,
                 RowScales& scales) {
-  RowEncoder encoder(layout, right, layout.precision);
-  scales.clear();
+  const auto put = [&](int64_t part, int column, const uint8_t* bytes) {
+    layout.ForRightRow(part, column, [&](size_t offset, size_t in_row, size_t size) {
+      std::memcpy(&staged[offset], bytes + in_row, size);
+    });
+  };
+  StageRows(layout, right, layout.precision, scales, put);
+  const Bytes zeros(layout.kernel_bytes());
   for (int64_t part = 0; part < layout.parts(); ++part) {
-    for (int column = 0; column < layout.column_tiles() * layout.tile_columns; ++column) {
-      const bool real = column < right.rows * right.terms;
-      if (real) scales.push_back(encoder.Encode(part, column));
-      layout.ForRightRow(part, column, [&](size_t offset, size_t in_row, size_t size) {
-        real ? std::memcpy(&staged[offset], encoder.bytes() + in_row, size)
-             : std::memset(&staged[offset], 0, size);
-      });
-    }
+    for (int column = right.rows * right.terms;
+         column < layout.column_tiles() * layout.tile_columns; ++column)
+      put(part, column, zeros.data());
   }
-}
-
-void Collect(const MatmulLayout& layout, const RowScales& left, const RowScales& right,
-             const ReadView& sums, const RowTaker& take) {
-  const size_t rows = left.size() / layout.parts(), columns = layout.shape.columns;
-  std::vector<double> values(columns);
-  Bytes raw(4 * columns);
-  for (size_t row = 0; row < layout.shape.batch * rows; ++row) {
-    std::ranges::fill(values, 0);
-    for (int slice = 0; slice < layout.slices(); ++slice) {
-      const size_t part = row / rows * layout.slices() + slice;
-      layout.ForResultRow(part, row % rows, [&](size_t offset, size_t in_row, size_t size) {
-        std::memcpy(&raw[in_row], sums.At(offset, size).data(), size);
-      });
-      const RowScale& x = left[part * rows + row % rows];
-      const RowScale* const w = &right[part * columns];
-      const double depth =
-          std::min(layout.tile_depth, layout.shape.depth - slice * layout.tile_depth);
-      const double centred_sum = x.sum - depth * x.zero_point;
-      for (size_t n = 0; n < columns; ++n) {
-        const double sum = layout.precision != Precision::kInt8
-                               ? Load<float>(raw, 4 * n)
-                               : Load<int32_t>(raw, 4 * n) - centred_sum * w[n].zero_point -
-                                     double{x.zero_point} * w[n].sum;
-        values[n] += sum * x.scale * w[n].scale;
-      }
-    }
-    take(row, values);
-  }
-}
-
-void CollectInto(const MatmulLayout& layout, const RowScales& left, const RowScales& right,
-                 const std::optional<SplitOperands>& split, const ReadView& sums,
-                 std::span<const float> biases, Activation activation, const Tensor& tensor,
-                 ByteSpan output) {
-  std::vector<double> results;
-  std::optional<TermAdder> adder;
-  if (split) adder.emplace(layout, left, right, *split);
-  Collect(layout, left, right, sums, [&](size_t row, std::span<const double> values) {
-    if (adder) {
-      values = adder->Add(row, values);
-      row /= split->left.terms;
-    }
-    results.assign(values.begin(), values.end());
-    for (size_t n = 0; !biases.empty() && n < results.size(); ++n) results[n] += biases[n];
-    StoreReals(results, activation, tensor, output, row * results.size());
-  });
 }
 
 }  // namespace rocket::cpu

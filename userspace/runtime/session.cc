@@ -46,7 +46,9 @@ Session::Session(std::shared_ptr<const LoadedProgram> loaded, std::optional<int>
 // This waits for the first run, since RunMatmul() needs none of it.
 void Session::AllocateHostMemory() {
   if (!outputs_.empty()) return;
-  host_memory_.resize(host_plan_.size);
+  host_storage_ = cpu::Scratch<uint8_t>(host_plan_.size);
+  host_memory_ = ByteSpan(host_storage_.get(), host_plan_.size);
+  std::ranges::fill(host_memory_, 0);
   for (const TensorId id : program_.outputs) outputs_.push_back(HostValue(id));
 }
 
@@ -154,11 +156,11 @@ ByteView Session::HostValue(TensorId id) const {
   const Tensor& tensor = program_.tensors[id];
   if (tensor.constant()) return tensor.data;
   if (!borrowed_[id].empty()) return borrowed_[id];
-  return ByteView(host_memory_).subspan(host_plan_.offsets[id], tensor.bytes());
+  return host_memory_.subspan(host_plan_.offsets[id], tensor.bytes());
 }
 
 ByteSpan Session::HostStorage(TensorId id) {
-  return ByteSpan(host_memory_).subspan(host_plan_.offsets[id], program_.tensors[id].bytes());
+  return host_memory_.subspan(host_plan_.offsets[id], program_.tensors[id].bytes());
 }
 
 void Session::Unpack(TensorId id, ByteSpan data, bool synced, bool planar) {
@@ -213,7 +215,8 @@ void Session::Execute(const CpuStep& step) {
   }
   const auto inputs = Transformed(step.op.inputs, [&](TensorId id) { return HostValue(id); });
   const auto outputs = Transformed(step.op.outputs, [&](TensorId id) { return HostStorage(id); });
-  cpu::Run(program_.tensors, step.op, inputs, outputs, &packed_weights_);
+  cpu::Run(program_.tensors, step.op, inputs, outputs, &packed_weights_,
+ std::exchange(last_cpu_operator_, &step.op));
   if (watched_ == nullptr) return;
   for (auto& [id, bytes] : *watched_) {
     if (std::ranges::count(step.op.inputs, id) + std::ranges::count(step.op.outputs, id) > 0)

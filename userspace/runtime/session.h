@@ -9,6 +9,7 @@
 #include "userspace/cpu/half_layout.h"
 #include "userspace/cpu/layout.h"
 #include "userspace/cpu/packed_weights.h"
+#include "userspace/cpu/scratch.h"
 #include "userspace/cpu/staged_matmul.h"
 #include "userspace/program/arena.h"
 #include "userspace/runtime/job_plan.h"
@@ -111,8 +112,10 @@ class Session {
   bool overflowed_ = false;
   std::map<TensorId, Bytes>* watched_ = nullptr;
   Arena host_plan_;
-  Bytes host_memory_;
+  cpu::Scratch<uint8_t> host_storage_;
+  ByteSpan host_memory_;
   cpu::PackedWeights packed_weights_;
+  const Operator* last_cpu_operator_ = nullptr;
   // These two are indexed by tensor. During a run, the first holds the caller's inputs.
   std::vector<ByteView> borrowed_;
   std::vector<bool> is_output_;

@@ -12,6 +12,7 @@ HWY_INLINE Vector Apply(Vector x, Vector a, Vector b) {
   const auto cosine = [](Vector v) HWY_ATTR { return hn::Cos(Floats(), v); };
   const auto logarithm = [](Vector v) HWY_ATTR { return hn::Log(Floats(), v); };
   if constexpr (F == kAbs) return hn::Abs(x);
+  if constexpr (F == kCeil) return hn::Ceil(x);
   if constexpr (F == kClip) return Clamped(x, a, b);
   if constexpr (F == kCosine) return Within(-kMaxAngle, kMaxAngle, x, cosine, cosf);
   if constexpr (F == kElu)
@@ -28,10 +29,15 @@ HWY_INLINE Vector Apply(Vector x, Vector a, Vector b) {
   if constexpr (F == kLog) return Within(0x1p-126f, 0x1p127f, x, logarithm, logf);
   if constexpr (F == kMish) return hn::Mul(x, Tanh(Softplus(x)));
   if constexpr (F == kNegate) return hn::Neg(x);
+  if constexpr (F == kRound) return hn::Round(x);
   if constexpr (F == kRsqrt) return hn::Div(All(1), hn::Sqrt(x));
+  if constexpr (F == kSelu) return hn::Mul(b, Apply<kElu>(x, a, b));
   if constexpr (F == kSigmoid) return Sigmoid(x);
+  if constexpr (F == kSign)
+    return hn::IfThenElse(hn::Gt(hn::Abs(x), All(0)), hn::CopySign(All(1), x), x);
   if constexpr (F == kSine) return Within(-kMaxAngle, kMaxAngle, x, sine, sinf);
   if constexpr (F == kSoftplus) return Softplus(x);
+  if constexpr (F == kSoftsign) return hn::Div(x, hn::Add(All(1), hn::Abs(x)));
   if constexpr (F == kSqrt) return hn::Sqrt(x);
   if constexpr (F == kTanh) return Tanh(x);
 }

@@ -13,6 +13,7 @@ HWY_BEFORE_NAMESPACE();
 #include "userspace/cpu/simd/products-inl.h"
 #include "userspace/cpu/simd/windows-inl.h"
 #include "userspace/cpu/simd/quantisation-inl.h"
+#include "userspace/cpu/simd/transposition-inl.h"
 HWY_AFTER_NAMESPACE();
 // clang-format on
 
@@ -22,7 +23,8 @@ inline constexpr Loops kLoops{.target = HWY_STR(HWY_NAMESPACE),
                               .multiply = MultiplyRows<float, float>,
                               .multiply_integers = MultiplyRows<int16_t, int32_t>,
                               .dots = Dots,
-                              .transpose = TransposeWords,
+                              .transpose = TransposeMatrix<uint32_t>,
+                              .transpose_bytes = TransposeMatrix<uint8_t>,
                               .depthwise = Slide<Taps::kWeighted>,
                               .average_pool = Slide<Taps::kAveraged>,
                               .max_pool = Slide<Taps::kLargest>,
@@ -35,6 +37,8 @@ inline constexpr Loops kLoops{.target = HWY_STR(HWY_NAMESPACE),
                               .normalise = NormaliseRow,
                               .quantise = Quantise,
                               .dequantise = Dequantise,
-                              .quantise_doubles = QuantiseDoubles};
+                              .quantise_doubles = QuantiseDoubles,
+                              .requantise = Requantise,
+                              .split_halves = SplitHalves};
 
 }  // namespace rocket::cpu::simd::HWY_NAMESPACE

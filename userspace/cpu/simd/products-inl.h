@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// Matrix products, and the transposition that packs their operands. This is a part of loops-inl.h.
+// Matrix products. This is a part of loops-inl.h.
 
 namespace rocket::cpu::simd::HWY_NAMESPACE {
 
@@ -60,9 +60,9 @@ struct IntegerSums {
 template <typename Value>
 using SumsOf = std::conditional_t<std::is_same_v<Value, float>, FloatSums, IntegerSums>;
 
-// Computes `Height` rows and `Width` columns, from the first of each that `tile` gives.
+// Computes `Width` columns of the `Height` rows from `top` on.
 template <size_t Height, size_t Width, typename Value, typename Sum>
-HWY_NOINLINE void MultiplyTile(const Product<Value, Sum>& tile) {
+HWY_INLINE void MultiplyTile(const Product<Value, Sum>& tile, size_t top) {
   using Sums = SumsOf<Value>;
   constexpr size_t kVectors = Width / kLanes;
   Sums sums[Height][kVectors];
@@ -77,7 +77,7 @@ HWY_NOINLINE void MultiplyTile(const Product<Value, Sum>& tile) {
   do {
     const Value* lefts[Height];
     HWY_UNROLL(6)
-    for (size_t row = 0; row < Height; ++row) lefts[row] = tile.starts[row * runs + run];
+    for (size_t row = 0; row < Height; ++row) lefts[row] = tile.starts[(top + row) * runs + run];
     size_t k = tile.offset;
     do {
       decltype(Sums::Right(panel)) rights[kVectors];
@@ -94,8 +94,8 @@ HWY_NOINLINE void MultiplyTile(const Product<Value, Sum>& tile) {
     } while ((k += Sums::kStep) < end);
   } while (++run < runs);
   const Clamp clamp = tile.clamp;
-  Sum* const out = tile.out;
   const size_t pitch = tile.out_pitch;
+  Sum* const out = tile.out + top * pitch;
   HWY_UNROLL(6)
   for (size_t row = 0; row < Height; ++row) {
     HWY_UNROLL(8)
@@ -104,28 +104,50 @@ HWY_NOINLINE void MultiplyTile(const Product<Value, Sum>& tile) {
   }
 }
 
+// The count of rows must be a multiple of `Height`.
+template <size_t Height, size_t Width, typename Value, typename Sum>
+HWY_NOINLINE void MultiplyTiles(const Product<Value, Sum>& tiles) {
+  for (size_t top = 0; top < tiles.rows; top += Height) MultiplyTile<Height, Width>(tiles, top);
+}
+
+// Copies the first few of each `Width` values. Copies of a known size need no call, so each row
+// takes two of a power of two, which overlap.
+template <size_t Width, size_t Size = Width / 2, typename Sum>
+HWY_INLINE void CopyShortRows(const Sum* in, size_t rows, size_t columns, Sum* out, size_t pitch) {
+  if constexpr (Size > 1) {
+    if (columns < Size) return CopyShortRows<Width, Size / 2>(in, rows, columns, out, pitch);
+  }
+  for (size_t row = 0; row < rows; ++row, in += Width, out += pitch) {
+    std::memcpy(out, in, Size * sizeof(Sum));
+    std::memcpy(out + columns - Size, in + columns - Size, Size * sizeof(Sum));
+  }
+}
+
 // Computes `Width` columns of all the rows, of which only the first `strip.columns` are stored.
 template <size_t Width, typename Value, typename Sum>
 void MultiplyStrip(const Product<Value, Sum>& strip) {
-  static constexpr void (*kTiles[])(const Product<Value, Sum>&) = {
-      MultiplyTile<1, Width>, MultiplyTile<2, Width>, MultiplyTile<3, Width>,
-      MultiplyTile<4, Width>, MultiplyTile<5, Width>, MultiplyTile<6, Width>};
-  Sum biases[Width] = {}, spare[kTileRows * Width];
+  static constexpr void (*kLoops[])(const Product<Value, Sum>&) = {
+      MultiplyTiles<1, Width>, MultiplyTiles<2, Width>, MultiplyTiles<3, Width>,
+      MultiplyTiles<4, Width>, MultiplyTiles<5, Width>, MultiplyTiles<6, Width>};
+  constexpr size_t kTogether = 8 * kTileRows;
+  Sum biases[Width] = {}, spare[kTogether * Width];
   const bool whole = strip.columns == Width;
-  Product<Value, Sum> tile = strip;
+  Product<Value, Sum> tiles = strip;
   if (!whole && strip.biases != nullptr) std::copy_n(strip.biases, strip.columns, biases);
-  if (!whole || strip.biases == nullptr) tile.biases = biases;
-  if (!whole) tile.out_pitch = Width;
-  for (size_t row = 0, height; row < strip.rows; row += height) {
+  if (!whole || strip.biases == nullptr) tiles.biases = biases;
+  if (!whole) tiles.out_pitch = Width;
+  for (size_t row = 0; row < strip.rows; row += tiles.rows) {
     // A tile of very few rows is slow, so the last two share theirs.
     const size_t left = strip.rows - row;
-    height = left <= kTileRows ? left : std::min(kTileRows, (left + 1) / 2);
+    const size_t full = left / kTileRows - (left > kTileRows && left % kTileRows != 0);
+    tiles.rows = full > 0           ? std::min(full * kTileRows, kTogether)
+                 : left > kTileRows ? (left + 1) / 2
+                                    : left;
     Sum* const out = strip.out + row * strip.out_pitch;
-    tile.starts = strip.starts + row * strip.runs;
-    tile.out = whole ? out : spare;
-    kTiles[height - 1](tile);
-    for (size_t i = 0; !whole && i < height; ++i)
-      std::copy_n(spare + i * Width, strip.columns, out + i * strip.out_pitch);
+    tiles.starts = strip.starts + row * strip.runs;
+    tiles.out = whole ? out : spare;
+    kLoops[std::min(tiles.rows, kTileRows) - 1](tiles);
+    if (!whole) CopyShortRows<Width>(spare, tiles.rows, strip.columns, out, strip.out_pitch);
   }
 }
 
@@ -150,58 +172,6 @@ HWY_FLATTEN inline void Dots(const float* row, const uint8_t* rows, size_t depth
     out[n] = SumTerms(depth, [=](auto d, size_t i) HWY_ATTR {
       return hn::Mul(hn::LoadU(d, row + i), LoadBytes(d, rows + i * sizeof(float)));
     });
-  }
-}
-
-// Transposes four rows of four elements. The pitches are in bytes.
-HWY_INLINE void TransposeSquare(const uint8_t* in, ptrdiff_t in_pitch, uint8_t* out,
-                                ptrdiff_t out_pitch) {
-#if HWY_TARGET == HWY_SCALAR
-  for (int i = 0; i < 16; ++i)
-    std::memcpy(out + i % 4 * out_pitch + i / 4 * 4, in + i / 4 * in_pitch + i % 4 * 4, 4);
-#else
-  const hn::FixedTag<float, 4> d;
-  const hn::Repartition<uint8_t, decltype(d)> bytes;
-  const auto a = LoadBytes(d, in), b = LoadBytes(d, in + in_pitch);
-  const auto c = LoadBytes(d, in + 2 * in_pitch), e = LoadBytes(d, in + 3 * in_pitch);
-  const auto low_ac = hn::InterleaveLower(d, a, c), high_ac = hn::InterleaveUpper(d, a, c);
-  const auto low_be = hn::InterleaveLower(d, b, e), high_be = hn::InterleaveUpper(d, b, e);
-  const auto store = [&](int row, auto values) HWY_ATTR {
-    hn::StoreU(hn::BitCast(bytes, values), bytes, out + row * out_pitch);
-  };
-  store(0, hn::InterleaveLower(d, low_ac, low_be));
-  store(1, hn::InterleaveUpper(d, low_ac, low_be));
-  store(2, hn::InterleaveLower(d, high_ac, high_be));
-  store(3, hn::InterleaveUpper(d, high_ac, high_be));
-#endif
-}
-
-HWY_FLATTEN inline void TransposeWords(const uint8_t* in, ptrdiff_t in_pitch, size_t rows,
-                                       size_t columns, uint8_t* out, ptrdiff_t out_pitch) {
-  in_pitch *= 4;
-  out_pitch *= 4;
-  const ptrdiff_t height = rows, width = columns;
-  if (height < 4 || width < 4) {
-    for (ptrdiff_t i = 0; i < height && height < 4; ++i) {
-      for (ptrdiff_t j = 0; j < width; ++j)
-        std::memcpy(out + j * out_pitch + i * 4, in + i * in_pitch + j * 4, 4);
-    }
-    for (ptrdiff_t j = 0; j < width && height >= 4; ++j) {
-      for (ptrdiff_t i = 0; i < height; ++i)
-        std::memcpy(out + j * out_pitch + i * 4, in + i * in_pitch + j * 4, 4);
-    }
-    return;
-  }
-  // A band of rows fills whole cache lines of the output. The last squares overlap earlier ones.
-  constexpr ptrdiff_t kBand = 16;
-  for (ptrdiff_t band = 0; band < height; band += kBand) {
-    for (ptrdiff_t column = 0; column < width; column += 4) {
-      for (ptrdiff_t row = band; row < std::min(band + kBand, height); row += 4) {
-        const ptrdiff_t i = std::min(row, height - 4), j = std::min(column, width - 4);
-        TransposeSquare(in + i * in_pitch + j * 4, in_pitch, out + j * out_pitch + i * 4,
-                        out_pitch);
-      }
-    }
   }
 }
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// Conversions between reals and eight-bit values. This is a part of loops-inl.h.
+// Conversions between reals and narrower values. This is a part of loops-inl.h.
 
 namespace rocket::cpu::simd::HWY_NAMESPACE {
 
@@ -24,22 +24,31 @@ HWY_FLATTEN inline void Quantise(const uint8_t* in, size_t count, Steps steps, u
   });
 }
 
+// `real(tag of doubles, index)` gives the values.
+template <typename Real>
+HWY_INLINE void QuantiseReals(size_t count, Steps steps, uint8_t* out, Real real) {
+  ForLanes<double>(count, [=](auto doubles, size_t i) HWY_ATTR {
+    const hn::Rebind<float, decltype(doubles)> d;
+    const auto x = real(doubles, i);
+    // By ONNX's rules the real value is a float before it is divided.
+    StoreSteps(d,
+               steps.ties_to_even ? hn::Div(hn::DemoteTo(d, x), hn::Set(d, steps.scale))
+                                  : hn::DemoteTo(d, hn::Div(x, hn::Set(doubles, steps.scale))),
+               steps, out + i);
+  });
+}
+
 HWY_FLATTEN inline void QuantiseDoubles(const double* in, size_t count, Steps steps, uint8_t* out) {
-  constexpr size_t kPart = 64;
-  float part[kPart];
-  // By ONNX's rules the real value is a float before it is divided.
-  Steps rest = steps;
-  if (!steps.ties_to_even) rest.scale = 1;
-  const double scale = steps.scale;
-  for (size_t done = 0; done < count; done += kPart) {
-    const size_t length = std::min(kPart, count - done);
-    if (steps.ties_to_even) {
-      for (size_t i = 0; i < length; ++i) part[i] = in[done + i];
-    } else {
-      for (size_t i = 0; i < length; ++i) part[i] = in[done + i] / scale;
-    }
-    Quantise(reinterpret_cast<const uint8_t*>(part), length, rest, out + done);
-  }
+  QuantiseReals(count, steps, out, [=](auto d, size_t i) HWY_ATTR { return hn::LoadU(d, in + i); });
+}
+
+HWY_FLATTEN inline void Requantise(const int32_t* sums, const double* units, const double* biases,
+                                   size_t count, Clamp clamp, Steps steps, uint8_t* out) {
+  QuantiseReals(count, steps, out, [=](auto d, size_t i) HWY_ATTR {
+    const auto sum = hn::PromoteTo(d, hn::LoadU(hn::Rebind<int32_t, decltype(d)>(), sums + i));
+    return Clamped(hn::Add(hn::Mul(sum, hn::LoadU(d, units + i)), hn::LoadU(d, biases + i)),
+                   hn::Set(d, clamp.low), hn::Set(d, clamp.high));
+  });
 }
 
 HWY_FLATTEN inline void Dequantise(const uint8_t* in, size_t count, Steps steps, uint8_t* out) {
@@ -50,10 +59,28 @@ HWY_FLATTEN inline void Dequantise(const uint8_t* in, size_t count, Steps steps,
     const auto raised =
         hn::Xor(hn::PromoteTo(words, hn::LoadU(bytes, in + i)), hn::Set(words, -steps.least));
     const auto centred = hn::Add(raised, hn::Set(words, steps.least - steps.zero_point));
-    const auto reals = hn::Mul(hn::ConvertTo(d, centred), hn::Set(d, steps.scale));
-    float lanes[hn::MaxLanes(decltype(d)())];
-    hn::StoreU(reals, d, lanes);
-    std::memcpy(out + 4 * i, lanes, sizeof(lanes));
+    StoreBytes(hn::Mul(hn::ConvertTo(d, centred), hn::Set(d, steps.scale)), d, out + 4 * i);
+  });
+}
+
+// The bits are worked out here, since Highway rounds to fp16 differently on some targets.
+HWY_FLATTEN inline void SplitHalves(float* values, size_t count, float factor, float rest_factor,
+                                    uint8_t* out) {
+  ForLanes(count, [=](auto d, size_t i) HWY_ATTR {
+    const hn::RebindToSigned<decltype(d)> words;
+    const hn::Rebind<uint16_t, decltype(d)> halves;
+    const auto word = [=](int value) HWY_ATTR { return hn::Set(words, value); };
+    const auto x = hn::Mul(hn::LoadU(d, values + i), hn::Set(d, factor));
+    const auto size = hn::BitCast(words, hn::Abs(x));
+    const auto odd = hn::And(hn::ShiftRight<13>(size), word(1));
+    const auto kept = hn::ShiftRight<13>(hn::Add(hn::Add(size, word(0xfff)), odd));
+    const auto sign = hn::And(hn::ShiftRight<16>(hn::BitCast(words, x)), word(0x8000));
+    const auto tiny = hn::Lt(size, word(113 << 23));
+    const auto half = hn::IfThenZeroElse(tiny, hn::Or(hn::Sub(kept, word(112 << 10)), sign));
+    StoreBytes(hn::DemoteTo(halves, half), halves, out + 2 * i);
+    const auto rounded = hn::BitCast(d, hn::IfThenZeroElse(tiny, hn::ShiftLeft<13>(kept)));
+    hn::StoreU(hn::Mul(hn::Sub(x, hn::CopySign(rounded, x)), hn::Set(d, rest_factor)), d,
+               values + i);
   });
 }
 

@@ -4,6 +4,7 @@
 #include "userspace/cpu/simd/simd.h"
 
 #include <algorithm>
+#include <bit>
 #include <cstring>
 #include <numbers>
 #include <type_traits>

@@ -63,6 +63,7 @@ struct WindowRun {
 // These have the meanings of the cases of Unary and Binary with the same names.
 enum class Function {
   kAbs,
+  kCeil,
   kClip,
   kCosine,
   kElu,
@@ -77,10 +78,14 @@ enum class Function {
   kLog,
   kMish,
   kNegate,
+  kRound,
   kRsqrt,
+  kSelu,
   kSigmoid,
+  kSign,
   kSine,
   kSoftplus,
+  kSoftsign,
   kSqrt,
   kTanh,
 };
@@ -125,9 +130,11 @@ struct Loops {
   void (*multiply_integers)(const Product<int16_t, int32_t>& product);
   // Multiplies `row` by each of `count` rows of floats that follow one another.
   void (*dots)(const float* row, const uint8_t* rows, size_t depth, size_t count, float* out);
-  // Element j of row i becomes element i of row j. The elements have four bytes.
+  // Element j of row i becomes element i of row j. The elements have four bytes, or one.
   void (*transpose)(const uint8_t* in, ptrdiff_t in_pitch, size_t rows, size_t columns,
                     uint8_t* out, ptrdiff_t out_pitch);
+  void (*transpose_bytes)(const uint8_t* in, ptrdiff_t in_pitch, size_t rows, size_t columns,
+                          uint8_t* out, ptrdiff_t out_pitch);
 
   void (*depthwise)(const WindowRun& run);
   void (*average_pool)(const WindowRun& run);
@@ -154,6 +161,12 @@ struct Loops {
   void (*quantise)(const uint8_t* in, size_t count, Steps steps, uint8_t* out);
   void (*dequantise)(const uint8_t* in, size_t count, Steps steps, uint8_t* out);
   void (*quantise_doubles)(const double* in, size_t count, Steps steps, uint8_t* out);
+  // Quantises `sums` * `units` + `biases`, once that is clamped.
+  void (*requantise)(const int32_t* sums, const double* units, const double* biases, size_t count,
+                     Clamp clamp, Steps steps, uint8_t* out);
+  // Writes `values` * `factor` as fp16, which must not overflow. One that is too small for a normal
+  // fp16 becomes 0. Each value is replaced by what the rounding left over, times `rest_factor`.
+  void (*split_halves)(float* values, size_t count, float factor, float rest_factor, uint8_t* out);
 };
 
 // Returns the loops for the best vectors that this CPU has.

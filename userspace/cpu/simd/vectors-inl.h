@@ -15,6 +15,8 @@ HWY_INLINE Vector All(float value) { return hn::Set(Floats(), value); }
 // Highway's Min() and Max() treat NaN differently on each target, so these three compare.
 template <typename V>
 HWY_INLINE V Clamped(V x, V low, V high) {
+  // AVX2's give their second operand if either is NaN.
+  if constexpr (HWY_TARGET == HWY_AVX2) return hn::Min(high, hn::Max(low, x));
   x = hn::IfThenElse(hn::Lt(x, low), low, x);
   return hn::IfThenElse(hn::Gt(x, high), high, x);
 }
@@ -28,12 +30,13 @@ HWY_INLINE V Smaller(V x, V y) {
 }
 
 // Calls `body(tag, index)` for each whole vector, and then for each element that is left.
-template <typename Body>
+template <typename T = float, typename Body>
 HWY_INLINE void ForLanes(size_t count, Body body) {
+  constexpr size_t kWidth = hn::MaxLanes(hn::ScalableTag<T>());
   size_t i = 0;
-  for (; i + kLanes <= count; i += kLanes) body(Floats(), i);
-  if constexpr (kLanes > 1) {
-    for (; i < count; ++i) body(OneFloat(), i);
+  for (; i + kWidth <= count; i += kWidth) body(hn::ScalableTag<T>(), i);
+  if constexpr (kWidth > 1) {
+    for (; i < count; ++i) body(hn::CappedTag<T, 1>(), i);
   }
 }
 
@@ -59,6 +62,17 @@ HWY_INLINE hn::Vec<D> LoadBytes(D d, const uint8_t* bytes) {
     return hn::Set(d, value);
   } else {
     return hn::BitCast(d, hn::LoadU(hn::Repartition<uint8_t, D>(), bytes));
+  }
+}
+
+template <typename D>
+HWY_INLINE void StoreBytes(hn::Vec<D> values, D /*d*/, uint8_t* bytes) {
+  if constexpr (hn::MaxLanes(D()) == 1) {
+    const auto value = hn::GetLane(values);
+    std::memcpy(bytes, &value, sizeof(value));
+  } else {
+    const hn::Repartition<uint8_t, D> tag;
+    hn::StoreU(hn::BitCast(tag, values), tag, bytes);
   }
 }
 
