@@ -3,13 +3,13 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import onnx
 import published
-from huggingface_hub import hf_hub_download
 from mobilenet import mobilenet_v2
 from numpy.typing import NDArray
 from onnx_builder import Graph
@@ -40,21 +40,14 @@ class Network:
     inputs: Sequence[Array]
 
 
-def wheel(requirement: str, member: str, *inputs: Array) -> Network:
-    return Network(lambda: published.from_wheel(requirement, member), inputs)
-
-
-def hub(repository: str, member: str, *inputs: Array) -> Network:
-    return Network(lambda: Path(hf_hub_download(repository, member)), inputs)
-
-
-def ocr(name: str, *shape: int) -> Network:
-    member = f"rapidocr_onnxruntime/models/{name}_infer.onnx"
-    return wheel("rapidocr-onnxruntime==1.4.4", member, image(*shape))
+def ocr(part: str, *shape: int) -> Network:
+    return Network(partial(published.ocr, part), [image(*shape)])
 
 
 def mediapipe(name: str, side: int) -> Network:
-    return wheel("mediapipe==0.10.14", f"mediapipe/modules/{name}.tflite", image(1, side, side, 3))
+    member = f"mediapipe/modules/{name}.tflite"
+    source = partial(published.from_wheel, "mediapipe==0.10.14", member)
+    return Network(source, [image(1, side, side, 3)])
 
 
 def networks() -> dict[str, Network]:
@@ -62,18 +55,17 @@ def networks() -> dict[str, Network]:
     # Without noise, each run makes speech of the same length.
     speech = [integers(100, 1, 20), np.array([20]), np.array([0, 1, 0], np.float32)]
     sound = [image(1, 576), reals(2, 1, 128), np.array(16000)]
-    voice = "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
     return {
         "MobileNetV2": Network(mobilenet_v2, [image(1, 3, 224, 224)]),
-        "YOLOv8n": wheel("nudenet==3.4.2", "nudenet/320n.onnx", image(1, 3, 320, 320)),
-        "OCR detector": ocr("ch_PP-OCRv4_det", 1, 3, 320, 320),
-        "OCR recogniser": ocr("ch_PP-OCRv4_rec", 1, 3, 48, 320),
-        "OCR classifier": ocr("ch_ppocr_mobile_v2.0_cls", 1, 3, 48, 192),
+        "YOLOv8n": Network(published.face_detector, [image(1, 3, 320, 320)]),
+        "OCR detector": ocr("det", 1, 3, 320, 320),
+        "OCR recogniser": ocr("rec", 1, 3, 48, 320),
+        "OCR classifier": ocr("cls", 1, 3, 48, 192),
         "Magika": Network(published.magika, [integers(256, 1, 2048, dtype=np.int32)]),
-        "Silero VAD": wheel("silero-vad==6.3", "silero_vad/data/silero_vad.onnx", *sound),
-        "MiniLM": hub("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx", *text),
-        "MiniLM, quantised": hub("Xenova/all-MiniLM-L6-v2", "onnx/model_quantized.onnx", *text),
-        "Piper": hub("rhasspy/piper-voices", voice, *speech),
+        "Silero VAD": Network(published.vad, sound),
+        "MiniLM": Network(published.minilm, text),
+        "MiniLM, quantised": Network(partial(published.minilm, "onnx/model_quantized.onnx"), text),
+        "Piper": Network(published.voice, speech),
         "face detector": mediapipe("face_detection/face_detection_short_range", 128),
         "face landmarks": mediapipe("face_landmark/face_landmark", 192),
         "palm detector": mediapipe("palm_detection/palm_detection_lite", 192),

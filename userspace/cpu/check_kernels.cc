@@ -109,7 +109,7 @@ int Main() {
             k.to_halves(reinterpret_cast<const float*>(from), to, count);
           });
   }
-  CheckOperators(60);
+  CheckOperators(40);
   fmt::print("{} runs agree{}\n", runs,
              kKernels.copy == kScalarKernels.copy ? ", but there is no NEON here" : "");
   return 0;

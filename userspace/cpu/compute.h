@@ -71,7 +71,8 @@ bool Compute(const Loop& loop, const Operands& operands);
 using FastOps =
     OpList<Convolution, Binary, Unary, Reshape, Transpose, Slice, Concatenate, MatMul, Attention,
            AveragePool, MaxPool, Resize, Norm, Softmax, Reduce, ArgMax, Where, Lookup, Convert,
-           Cast, Pad, BorderPad, Gather, GatherElements, Cumulative, TopK, If, Loop, Recurrent, Resample, GridSample, RoiAlign,
-           AxisMaxPool, QuantizeLinear, DequantizeLinear, DynamicQuantizeLinear, AttentionMask>;
+           Cast, Pad, BorderPad, Gather, GatherElements, Cumulative, TopK, If, Loop, Recurrent,
+           Resample, GridSample, RoiAlign, AxisMaxPool, QuantizeLinear, DequantizeLinear,
+           DynamicQuantizeLinear, AttentionMask>;
 
 }  // namespace rocket::cpu

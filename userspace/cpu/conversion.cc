@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
 // Operators that change the type or the encoding of each element.
-#include <limits>
 #include <numeric>
 
 #include "userspace/cpu/compute.h"
@@ -48,11 +47,10 @@ bool CastEach(const Operands& operands, auto cast) {
 }
 
 // NaN becomes 0.
-template <typename To>
-constexpr auto kSaturated = [](float x) -> To {
-  constexpr float kEnd = -static_cast<float>(std::numeric_limits<To>::min());
-  return std::isnan(x) ? 0 : x >= kEnd ? std::numeric_limits<To>::max() : static_cast<To>(std::max(x, -kEnd));
-};
+int64_t SaturatedInt64(float x) {
+  if (std::isnan(x)) return 0;
+  return x >= 0x1p63f ? INT64_MAX : static_cast<int64_t>(std::max(x, -0x1p63f));
+}
 
 template <typename From>
 bool CastFrom(const Operands& operands) {
@@ -60,7 +58,8 @@ bool CastFrom(const Operands& operands) {
   if (to == DataType::kFloat32) return CastEach<From>(operands, [](From x) -> float { return x; });
   if (to == DataType::kInt32) return CastEach<From>(operands, [](From x) -> int32_t { return x; });
   if (to == DataType::kInt64) return CastEach<From>(operands, [](From x) -> int64_t { return x; });
-  return to == DataType::kBool && CastEach<From>(operands, [](From x) -> uint8_t { return x != 0; });
+  return to == DataType::kBool &&
+         CastEach<From>(operands, [](From x) -> uint8_t { return x != 0; });
 }
 
 }  // namespace
@@ -76,9 +75,16 @@ bool Compute(const Cast& /*cast*/, const Operands& operands) {
   const DataType from = operands.in().type;
   if (from == DataType::kFloat32) {
     const DataType to = operands.out().type;
-    if (to == DataType::kInt32) return CastEach<float>(operands, kSaturated<int32_t>);
-    if (to == DataType::kInt64) return CastEach<float>(operands, kSaturated<int64_t>);
-    return to == DataType::kBool && CastEach<float>(operands, [](float x) -> uint8_t { return x != 0; });
+    if (to == DataType::kInt32) {
+      ParallelFor(operands.out().elements(), 0.25, [&](Share share) {
+        Simd().truncate(operands.Input() + share.first, share.end - share.first,
+                        operands.Output<int32_t>() + share.first);
+      });
+      return true;
+    }
+    if (to == DataType::kInt64) return CastEach<float>(operands, SaturatedInt64);
+    return to == DataType::kBool &&
+           CastEach<float>(operands, [](float x) -> uint8_t { return x != 0; });
   }
   if (from == DataType::kBool) return CastFrom<Truth>(operands);
   if (from == DataType::kUint8) return CastFrom<uint8_t>(operands);

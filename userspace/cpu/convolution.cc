@@ -63,32 +63,27 @@ constexpr size_t kMaxExactTaps = 256;
 void ConvolveDepthwiseIntegers(const Convolution& conv, const Operands& operands,
                                const SumScaler& scaler) {
   const Tensor &in = operands.in(), &filter = operands.tensors[conv.weights];
-  const size_t channels = filter.channels(), count = operands.out().elements();
+  const size_t channels = filter.channels();
   std::vector<float> weights(filter.elements());
   for (size_t i = 0; i < weights.size(); ++i)
     weights[i] =
         IntegerAt(filter.type, filter.data, i) - filter.quantization.zero_point(i % channels);
-  Scratch<float> centred(in.elements()), storage, sums(count);
+  Scratch<float> centred(in.elements()), storage;
   simd::Steps steps = StepsOf(in.type, in.quantization);
   steps.scale = 1;
   Simd().dequantise(operands.Input<uint8_t>(), in.elements(), steps, centred.bytes());
   ConvolveDepthwise(conv.window, operands, ForEachOutputChannel(centred.get(), operands, storage),
-                    weights.data(), std::vector<float>(channels).data(), {}, sums.get());
-  ParallelFor(count / channels, 2.0 * channels, [&](Share share) {
-    std::vector<int32_t> whole(channels);
-    for (size_t pixel = share.first; pixel < share.end; ++pixel) {
-      std::copy_n(&sums[pixel * channels], channels, whole.begin());
-      scaler.Store(whole.data(), channels, 0, pixel * channels);
-    }
-  });
+                    weights.data(), scaler);
 }
 
 bool ConvolveIntegers(const Convolution& conv, const Operands& operands) {
   const size_t channels = operands.out().channels();
   const size_t depth = operands.tensors[conv.weights].elements() / channels;
-  if (depth > (conv.depthwise ? kMaxExactTaps : kMaxIntegerDepth)) return false;
+  if (depth > (conv.depthwise ? kMaxExactTaps : kMaxIntegerDepth) ||
+      !SumScaler::Takes(operands.out()))
+    return false;
   SumScaler scaler{std::vector<double>(channels),
-                   conv.RealBiases(operands.tensors, operands.inputs[0]), conv.activation,
+                   conv.RealBiases(operands.tensors, operands.inputs[0]), ClampOf(conv.activation),
                    operands};
   scaler.biases.resize(channels);
   for (size_t c = 0; c < channels; ++c)

@@ -42,7 +42,7 @@ void MultiplyFloatMatrices(const MatMul& product, const Operands& operands) {
 
 // The scores of a few queries at a time stay in the cache, however many tokens there are.
 void Attend(const Attention& attention, const MatmulShape& scoring, const Operands& operands) {
-  constexpr size_t kQueries = 24;
+  constexpr size_t kQueries = 30;
   const size_t rows = scoring.rows, depth = scoring.depth, tokens = scoring.columns;
   const size_t size = operands.in(2).channels(), blocks = DivideUp(rows, kQueries);
   Shape shape = operands.in().shape;
@@ -81,14 +81,14 @@ void Attend(const Attention& attention, const MatmulShape& scoring, const Operan
 
 bool Compute(const MatMul& product, const Operands& operands) {
   const Tensor &left = operands.in(), &right = operands.in(1);
-  if (!left.quantised() || !right.quantised() || left.channels() > int{kMaxIntegerDepth}) {
+  if (!left.quantised() || !right.quantised() || left.channels() > int{kMaxIntegerDepth} ||
+      !SumScaler::Takes(operands.out())) {
     return InFloats(operands, Scaling::kOther,
                     [&](const Operands& floats) { MultiplyFloatMatrices(product, floats); });
   }
   const size_t columns = MatmulShapeOf(left, right, product.transposed).columns;
   const double unit = double{left.quantization.scale()} * right.quantization.scale();
-  const SumScaler scaler{std::vector(columns, unit), std::vector(columns, 0.0), Activation::kNone,
-                         operands};
+  const SumScaler scaler{std::vector(columns, unit), std::vector(columns, 0.0), {}, operands};
   MultiplyMatrices(product, operands, Centred(left, operands.data[0]).get(),
                    [&](const auto& blocks) { Multiply(blocks, scaler); });
   return true;

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <utility>
 
 #include "userspace/cpu/kernels.h"
 
@@ -108,12 +109,20 @@ bool InFloats(const Operands& operands, Scaling scaling, FunctionRef<const Opera
   if (!EveryTensor(operands, converts)) return false;
   const float unit = UnitOf(operands, scaling);
   std::vector<Tensor> tensors;
-  std::vector<Scratch<float>> copies;
+  // The C library keeps one large block for the next run, where it would return several to the
+  // kernel.
+  size_t room = 0;
+  EveryTensor(operands, [&](const Tensor& tensor) {
+    room += tensor.type == DataType::kFloat32 ? 0 : tensor.elements();
+    return true;
+  });
+  const Scratch<float> copies(room);
+  uint8_t* next = copies.bytes();
   // Adds a tensor of floats in the place of `tensor`, and returns new memory if it needs any.
   const auto stand_in = [&](const Tensor& tensor) {
     tensors.push_back({"", DataType::kFloat32, tensor.shape});
     if (tensor.type == DataType::kFloat32) return ByteSpan();
-    return ByteSpan(copies.emplace_back(tensor.elements()).bytes(), tensors.back().bytes());
+    return ByteSpan(std::exchange(next, next + tensors.back().bytes()), tensors.back().bytes());
   };
   std::vector<ByteView> data(operands.data.begin(), operands.data.end());
   for (size_t i = 0; i < data.size(); ++i) {

@@ -4,9 +4,10 @@
 namespace rocket::cpu {
 namespace {
 
-// A block is the work of one call of the inner loop. Its rows are a multiple of that loop's six.
+// A block is the work of one call of the inner loop. Its rows fill that loop's tiles of five or
+// six.
 constexpr size_t kBlockColumns = 4 * simd::kPanelColumns;
-constexpr size_t kBlockRows = 48, kMaxBlockRows = 2 * kBlockRows;
+constexpr size_t kBlockRows = 60, kMaxBlockRows = 2 * kBlockRows;
 
 // Calls `finish(block, row, column)` for each block, with the place of its first result. That fills
 // in the block's output, and multiplies.
@@ -17,7 +18,7 @@ void ForEachBlock(const BlockProduct<Value>& product, auto finish) {
   // Weights that do not stay in the cache are read again for each block of rows.
   const bool large = right.matrix_size() * sizeof(Value) > 256 << 10;
   const size_t down = DivideUp(product.rows, large ? kMaxBlockRows : kBlockRows);
-  const size_t height = std::min<size_t>(RoundUp(DivideUp(product.rows, down), 6), product.rows);
+  const size_t height = std::min<size_t>(RoundUp(DivideUp(product.rows, down), 30), product.rows);
   const size_t across = DivideUp(shape.columns, kBlockColumns);
   const double cycles =
       height * std::min(shape.columns, kBlockColumns) * (shape.depth() / 12.0 + 1);
@@ -76,19 +77,12 @@ Scratch<int16_t> Centred(const Tensor& tensor, ByteView data) {
 }
 
 void SumScaler::Store(const int32_t* sums, size_t count, size_t channel, size_t first) const {
-  if (const Tensor& out = operands.out(); IsEightBit(out.type)) {
-    return Simd().requantise(sums, &units[channel], &biases[channel], count, ClampOf(activation),
-                             StepsOf(out.type, out.quantization),
-                             operands.Output<uint8_t>() + first);
-  }
-  constexpr size_t kPart = 256;
-  double reals[kPart];
-  for (size_t done = 0; done < count; done += kPart) {
-    const size_t length = std::min(kPart, count - done);
-    const double *unit = &units[channel + done], *bias = &biases[channel + done];
-    for (size_t i = 0; i < length; ++i) reals[i] = sums[done + i] * unit[i] + bias[i];
-    StoreReals({reals, length}, activation, operands.out(), operands.results[0], first + done);
-  }
+  const Tensor& out = operands.out();
+  const simd::ScaledSums scaled{sums, &units[channel], &biases[channel], count, clamp};
+  if (out.type == DataType::kFloat32)
+    return Simd().sums_to_floats(scaled, operands.Output() + first);
+  Simd().sums_to_steps(scaled, StepsOf(out.type, out.quantization),
+                       operands.Output<uint8_t>() + first);
 }
 
 void Multiply(const BlockProduct<float>& product, const float* biases, simd::Clamp clamp,

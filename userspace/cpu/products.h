@@ -27,8 +27,12 @@ Scratch<int16_t> Centred(const Tensor& tensor, ByteView data);
 struct SumScaler {
   std::vector<double> units;  // Both lists have a value for each of the output's channels.
   std::vector<double> biases;
-  Activation activation;
+  simd::Clamp clamp;
   const Operands& operands;
+
+  static bool Takes(const Tensor& out) {
+    return out.type == DataType::kFloat32 || IsEightBit(out.type);
+  }
 
   // Stores the elements from `first` on, which are of the channels from `channel` on.
   void Store(const int32_t* sums, size_t count, size_t channel, size_t first) const;

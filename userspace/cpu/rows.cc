@@ -36,7 +36,8 @@ void LogSumExpAxis(const AxisView& view, const float* in, float* out) {
   ParallelFor(view.outer * view.inner, 2.0 * view.length + 100, [&](Share share) {
     std::vector<float> terms(view.length);
     for (size_t row = share.first; row < share.end; ++row) {
-      const float* const first = in + row / view.inner * view.length * view.inner + row % view.inner;
+      const float* const first =
+          in + row / view.inner * view.length * view.inner + row % view.inner;
       for (size_t i = 0; view.inner > 1 && i < view.length; ++i) terms[i] = first[i * view.inner];
       out[row] = LogSumExpOf(view.inner > 1 ? terms.data() : first, view.length, terms.data());
     }

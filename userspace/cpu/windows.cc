@@ -7,9 +7,10 @@
 namespace rocket::cpu {
 namespace {
 
-// Calls `compute(run, index of its first tap)` for runs of pixels that cover the output.
+// Calls `compute(run, index of its first output, index of its first tap)` for runs of pixels that
+// cover the output. That must say where the results go.
 void SlideWindow(const Window& window, const OpTensors& op, const float* in, simd::Clamp clamp,
-                 float* out, auto compute) {
+                 auto compute) {
   // A long row is cut, so that a 1-D operator can use several threads too.
   constexpr size_t kMaxRun = 256;
   const size_t height = op.in().height(), width = op.in().width(), channels = op.out().channels();
@@ -40,7 +41,6 @@ void SlideWindow(const Window& window, const OpTensors& op, const float* in, sim
               ? 0
               : (row / rows * height + ys.Position(ys.first)) * width + xs.Position(xs.first);
       simd::WindowRun run{.in = in + first * channels,
-                          .out = out + (row * columns + column) * channels,
                           .pixels = pixels,
                           .pixel_step = window.x.stride * channels,
                           .channels = channels,
@@ -49,9 +49,18 @@ void SlideWindow(const Window& window, const OpTensors& op, const float* in, sim
                           .columns = xs.count(),
                           .column_step = window.x.dilation * channels,
                           .clamp = clamp};
-      compute(run, ys.first * window.x.kernel + xs.first);
+      compute(run, (row * columns + column) * channels, ys.first * window.x.kernel + xs.first);
     }
   });
+}
+
+void WeighTaps(simd::WindowRun& run, const Window& window, const float* weights,
+               const float* biases, float* out) {
+  run.weights = weights;
+  run.weight_row_step = window.x.kernel * run.channels;
+  run.biases = biases;
+  run.out = out;
+  Simd().depthwise(run);
 }
 
 // Whether the pool takes the mean of each whole plane.
@@ -100,11 +109,22 @@ void ResizeLinearly(const Resize& resize, const Operands& operands) {
 
 void ConvolveDepthwise(const Window& window, const OpTensors& op, const float* in,
                        const float* weights, const float* biases, simd::Clamp clamp, float* out) {
-  SlideWindow(window, op, in, clamp, out, [&](simd::WindowRun& run, size_t tap) {
-    run.weights = weights + tap * run.channels;
-    run.weight_row_step = window.x.kernel * run.channels;
-    run.biases = biases;
-    Simd().depthwise(run);
+  SlideWindow(window, op, in, clamp, [&](simd::WindowRun& run, size_t first, size_t tap) {
+    WeighTaps(run, window, weights + tap * run.channels, biases, out + first);
+  });
+}
+
+void ConvolveDepthwise(const Window& window, const OpTensors& op, const float* in,
+                       const float* weights, const SumScaler& scaler) {
+  const std::vector<float> no_biases(op.out().channels());
+  SlideWindow(window, op, in, {}, [&](simd::WindowRun& run, size_t first, size_t tap) {
+    const size_t count = run.pixels * run.channels;
+    const Scratch<float> sums(count);
+    const Scratch<int32_t> integers(count);
+    WeighTaps(run, window, weights + tap * run.channels, no_biases.data(), sums.get());
+    Simd().truncate(sums.get(), count, integers.get());
+    for (size_t at = 0; at < count; at += run.channels)
+      scaler.Store(&integers[at], run.channels, 0, first + at);
   });
 }
 
@@ -112,8 +132,9 @@ bool Compute(const AveragePool& pool, const Operands& operands) {
   if (IsGlobal(pool, operands)) return Compute(Reduce{Reduce::Function::kMean, {1, 2}}, operands);
   const size_t area = pool.window.y.kernel * pool.window.x.kernel;
   return InFloats(operands, ScalingWith(pool.activation), [&](const Operands& floats) {
-    SlideWindow(pool.window, floats, floats.Input(), ClampOf(pool.activation), floats.Output(),
-                [&](simd::WindowRun& run, size_t /*tap*/) {
+    SlideWindow(pool.window, floats, floats.Input(), ClampOf(pool.activation),
+                [&](simd::WindowRun& run, size_t first, size_t /*tap*/) {
+                  run.out = floats.Output() + first;
                   run.divisor = pool.counts_padding ? area : run.rows * run.columns;
                   Simd().average_pool(run);
                 });
@@ -122,8 +143,11 @@ bool Compute(const AveragePool& pool, const Operands& operands) {
 
 bool Compute(const MaxPool& pool, const Operands& operands) {
   return InFloats(operands, ScalingWith(pool.activation), [&](const Operands& floats) {
-    SlideWindow(pool.window, floats, floats.Input(), ClampOf(pool.activation), floats.Output(),
-                [](const simd::WindowRun& run, size_t /*tap*/) { Simd().max_pool(run); });
+    SlideWindow(pool.window, floats, floats.Input(), ClampOf(pool.activation),
+                [&](simd::WindowRun& run, size_t first, size_t /*tap*/) {
+                  run.out = floats.Output() + first;
+                  Simd().max_pool(run);
+                });
   });
 }
 

@@ -2,7 +2,7 @@
 // How windows lie in a feature map.
 #pragma once
 
-#include "userspace/cpu/operands.h"
+#include "userspace/cpu/products.h"
 
 namespace rocket::cpu {
 
@@ -24,5 +24,8 @@ struct Taps {
 // operator's own.
 void ConvolveDepthwise(const Window& window, const OpTensors& op, const float* in,
                        const float* weights, const float* biases, simd::Clamp clamp, float* out);
+// This form is for floats that hold integers, whose sums go to `scaler`.
+void ConvolveDepthwise(const Window& window, const OpTensors& op, const float* in,
+                       const float* weights, const SumScaler& scaler);
 
 }  // namespace rocket::cpu

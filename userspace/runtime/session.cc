@@ -216,7 +216,7 @@ void Session::Execute(const CpuStep& step) {
   const auto inputs = Transformed(step.op.inputs, [&](TensorId id) { return HostValue(id); });
   const auto outputs = Transformed(step.op.outputs, [&](TensorId id) { return HostStorage(id); });
   cpu::Run(program_.tensors, step.op, inputs, outputs, &packed_weights_,
- std::exchange(last_cpu_operator_, &step.op));
+           std::exchange(last_cpu_operator_, &step.op));
   if (watched_ == nullptr) return;
   for (auto& [id, bytes] : *watched_) {
     if (std::ranges::count(step.op.inputs, id) + std::ranges::count(step.op.outputs, id) > 0)

@@ -38,7 +38,9 @@ inline constexpr Loops kLoops{.target = HWY_STR(HWY_NAMESPACE),
                               .quantise = Quantise,
                               .dequantise = Dequantise,
                               .quantise_doubles = QuantiseDoubles,
-                              .requantise = Requantise,
+                              .sums_to_steps = SumsToSteps,
+                              .sums_to_floats = SumsToFloats,
+                              .truncate = Truncate,
                               .split_halves = SplitHalves};
 
 }  // namespace rocket::cpu::simd::HWY_NAMESPACE

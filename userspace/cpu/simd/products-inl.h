@@ -3,14 +3,17 @@
 
 namespace rocket::cpu::simd::HWY_NAMESPACE {
 
-// A tile's sums stay in registers: six rows of a panel take 12 of AVX2's 16, or 24 of NEON's 32.
-inline constexpr size_t kTileRows = 6;
+// A tile's sums stay in registers: six rows of a panel take 12 of AVX2's 16, and five take 20 of
+// NEON's 32, where the operands need nine more.
+inline constexpr size_t kTileRows = kLanes == 4 ? 5 : 6;
 
 // The sums of one vector of columns in one row. A step takes one float of the depth.
 struct FloatSums {
   static constexpr size_t kStep = 1;
   static constexpr size_t kMaxColumns = kLanes == 1 ? 8 : kPanelColumns;
 
+  // GCC would compile an implicit constructor for another target than its members'.
+  HWY_INLINE FloatSums() : sum(All(0)) {}
   static HWY_INLINE Vector Left(const float* at) { return All(*at); }
   static HWY_INLINE Vector Right(const float* at) { return hn::LoadU(Floats(), at); }
   HWY_INLINE void Start(const float* biases) { sum = hn::LoadU(Floats(), biases); }
@@ -29,6 +32,7 @@ struct IntegerSums {
   using Words = hn::RebindToSigned<Floats>;
   using Pairs = hn::Vec<Words>;
 
+  HWY_INLINE IntegerSums() : sum(hn::Zero(Words())), other(sum) {}
   static HWY_INLINE Pairs Left(const int16_t* at) {
     int32_t pair;
     std::memcpy(&pair, at, sizeof(pair));
@@ -37,7 +41,7 @@ struct IntegerSums {
   static HWY_INLINE Pairs Right(const int16_t* at) {
     return hn::BitCast(Words(), LoadBytes(Floats(), reinterpret_cast<const uint8_t*>(at)));
   }
-  HWY_INLINE void Start(const int32_t* /*biases*/) { sum = other = hn::Zero(Words()); }
+  HWY_INLINE void Start(const int32_t* /*biases*/) {}
 #if HWY_TARGET == HWY_SCALAR
   HWY_INLINE void Add(Pairs left, Pairs right) {
     sum.raw += static_cast<int16_t>(left.raw) * static_cast<int16_t>(right.raw) +
@@ -48,6 +52,10 @@ struct IntegerSums {
     const hn::Repartition<int16_t, Words> halves;
     sum = hn::ReorderWidenMulAccumulate(Words(), hn::BitCast(halves, left),
                                         hn::BitCast(halves, right), sum, other);
+#if HWY_TARGET == HWY_AVX2
+    // Without this, GCC does all of a step's multiplications first, and runs out of registers.
+    asm volatile("" : "+x"(sum.raw));
+#endif
   }
 #endif
   HWY_INLINE void Finish(Clamp /*clamp*/, int32_t* out) const {
@@ -128,8 +136,8 @@ template <size_t Width, typename Value, typename Sum>
 void MultiplyStrip(const Product<Value, Sum>& strip) {
   static constexpr void (*kLoops[])(const Product<Value, Sum>&) = {
       MultiplyTiles<1, Width>, MultiplyTiles<2, Width>, MultiplyTiles<3, Width>,
-      MultiplyTiles<4, Width>, MultiplyTiles<5, Width>, MultiplyTiles<6, Width>};
-  constexpr size_t kTogether = 8 * kTileRows;
+      MultiplyTiles<4, Width>, MultiplyTiles<5, Width>, MultiplyTiles<kTileRows, Width>};
+  constexpr size_t kTogether = 12 * kTileRows;
   Sum biases[Width] = {}, spare[kTogether * Width];
   const bool whole = strip.columns == Width;
   Product<Value, Sum> tiles = strip;

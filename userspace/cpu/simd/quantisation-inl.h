@@ -42,12 +42,30 @@ HWY_FLATTEN inline void QuantiseDoubles(const double* in, size_t count, Steps st
   QuantiseReals(count, steps, out, [=](auto d, size_t i) HWY_ATTR { return hn::LoadU(d, in + i); });
 }
 
-HWY_FLATTEN inline void Requantise(const int32_t* sums, const double* units, const double* biases,
-                                   size_t count, Clamp clamp, Steps steps, uint8_t* out) {
-  QuantiseReals(count, steps, out, [=](auto d, size_t i) HWY_ATTR {
-    const auto sum = hn::PromoteTo(d, hn::LoadU(hn::Rebind<int32_t, decltype(d)>(), sums + i));
-    return Clamped(hn::Add(hn::Mul(sum, hn::LoadU(d, units + i)), hn::LoadU(d, biases + i)),
-                   hn::Set(d, clamp.low), hn::Set(d, clamp.high));
+template <typename D>
+HWY_INLINE hn::Vec<D> RealOf(D d, const ScaledSums& sums, size_t i) {
+  const auto sum = hn::PromoteTo(d, hn::LoadU(hn::Rebind<int32_t, D>(), sums.sums + i));
+  return Clamped(hn::Add(hn::Mul(sum, hn::LoadU(d, sums.units + i)), hn::LoadU(d, sums.biases + i)),
+                 hn::Set(d, sums.clamp.low), hn::Set(d, sums.clamp.high));
+}
+
+HWY_FLATTEN inline void SumsToSteps(const ScaledSums& sums, Steps steps, uint8_t* out) {
+  QuantiseReals(sums.count, steps, out,
+                [sums](auto d, size_t i) HWY_ATTR { return RealOf(d, sums, i); });
+}
+
+HWY_FLATTEN inline void SumsToFloats(const ScaledSums& sums, float* out) {
+  ForLanes<double>(sums.count, [sums, out](auto d, size_t i) HWY_ATTR {
+    const hn::Rebind<float, decltype(d)> floats;
+    hn::StoreU(hn::DemoteTo(floats, RealOf(d, sums, i)), floats, out + i);
+  });
+}
+
+HWY_FLATTEN inline void Truncate(const float* in, size_t count, int32_t* out) {
+  ForLanes(count, [=](auto d, size_t i) HWY_ATTR {
+    const hn::RebindToSigned<decltype(d)> words;
+    const auto x = hn::LoadU(d, in + i);
+    hn::StoreU(hn::ConvertTo(words, hn::IfThenZeroElse(hn::IsNaN(x), x)), words, out + i);
   });
 }
 

@@ -122,6 +122,15 @@ struct Steps {
   bool ties_to_even;
 };
 
+// Stands for the real values `sums` * `units` + `biases`, once they are clamped.
+struct ScaledSums {
+  const int32_t* sums;
+  const double* units;
+  const double* biases;
+  size_t count;
+  Clamp clamp;
+};
+
 // A pointer to bytes may have any alignment, whatever it points at.
 struct Loops {
   const char* target;
@@ -161,9 +170,10 @@ struct Loops {
   void (*quantise)(const uint8_t* in, size_t count, Steps steps, uint8_t* out);
   void (*dequantise)(const uint8_t* in, size_t count, Steps steps, uint8_t* out);
   void (*quantise_doubles)(const double* in, size_t count, Steps steps, uint8_t* out);
-  // Quantises `sums` * `units` + `biases`, once that is clamped.
-  void (*requantise)(const int32_t* sums, const double* units, const double* biases, size_t count,
-                     Clamp clamp, Steps steps, uint8_t* out);
+  void (*sums_to_steps)(const ScaledSums& sums, Steps steps, uint8_t* out);
+  void (*sums_to_floats)(const ScaledSums& sums, float* out);
+  // Rounds towards zero, and saturates. NaN becomes 0.
+  void (*truncate)(const float* in, size_t count, int32_t* out);
   // Writes `values` * `factor` as fp16, which must not overflow. One that is too small for a normal
   // fp16 becomes 0. Each value is replaced by what the rounding left over, times `rest_factor`.
   void (*split_halves)(float* values, size_t count, float factor, float rest_factor, uint8_t* out);

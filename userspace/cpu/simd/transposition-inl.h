@@ -32,8 +32,9 @@ HWY_INLINE void TransposeSquare(const uint8_t* in, ptrdiff_t in_pitch, uint8_t* 
   hn::Vec<decltype(d)> rows[kSide], shuffled[kSide];
   HWY_UNROLL(16)
   for (int i = 0; i < kSide; ++i) rows[i] = hn::BitCast(d, hn::LoadU(bytes, in + i * in_pitch));
+  constexpr int kRounds = std::countr_zero(unsigned{kSide});
   HWY_UNROLL(4)
-  for (int round = 0; round < std::countr_zero(unsigned{kSide}); ++round) {
+  for (int round = 0; round < kRounds; ++round) {
     HWY_UNROLL(8)
     for (int i = 0; i < kSide / 2; ++i) {
       shuffled[2 * i] = hn::InterleaveLower(d, rows[i], rows[i + kSide / 2]);
