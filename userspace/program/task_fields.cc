@@ -21,7 +21,8 @@ void TaskFields::Apply(const Task& task) {
     }
     registers_[IndexOf(reg)] = {true, command.value};
     if (command.offset == chip_->table_entry->offset && Whole(*chip_->table_select) != 0) {
-      table_entries_.push_back(command.value);
+      // The vendor extends an entry's sign through the register, and open stacks do not.
+      table_entries_.push_back(command.value & chip_->table_entry->mask());
     }
   }
   for (const Task::Relocation& relocation : task.relocations) {

@@ -66,7 +66,8 @@ def test_diff_of_a_case_gives_its_verdict(corpus, tmp_path):
     case = corpus / "vendor/pointwise/ocp56.json"
     assert rocket("diff", case).stdout.splitlines()[-1].startswith(f"explained {case}")
     assert (
-        "no counterpart" in rocket("diff", next(corpus.glob("vendor/conv_f16/*")), status=2).stdout
+        "no counterpart"
+        in rocket("diff", corpus / "vendor/eltwise/add_sub_c32_16.json", status=2).stdout
     )
 
     changed = tmp_path / "case.json"

@@ -64,9 +64,9 @@ Graph GraphOf(Operator::Kind kind, Tensor input, Tensor output, Tensor weights,
   Graph graph;
   graph.inputs = {graph.Add(std::move(input))};
   if (auto* conv = kind.As<Convolution>()) {
+    const DataType type = IsFloat(weights.type) ? DataType::kFloat32 : DataType::kInt32;
     conv->weights = graph.Add(std::move(weights));
-    conv->bias = graph.Add(
-        {"bias", DataType::kInt32, {static_cast<int>(biases.size())}, {}, ToBytes(biases)});
+    conv->bias = graph.Add({"bias", type, {static_cast<int>(biases.size())}, {}, ToBytes(biases)});
   }
   graph.outputs = {graph.Apply(kind, graph.inputs[0], std::move(output))};
   Validate(graph);

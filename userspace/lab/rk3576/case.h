@@ -73,7 +73,8 @@ struct Corner {
 // Returns where in the layer's output a convolution task starts.
 Corner CornerOf(const Layer& layer, const TaskFields& task);
 
-// Makes a graph of one convolution, or of one pool, which takes no weights.
+// Makes a graph of one convolution, or of one pool, which takes no weights. With float weights,
+// `biases` are the bits of floats.
 Graph GraphOf(Operator::Kind kind, Tensor input, Tensor output, Tensor weights = {},
               const std::vector<int32_t>& biases = {});
 

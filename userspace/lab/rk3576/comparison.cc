@@ -10,6 +10,7 @@
 #include "userspace/lab/evidence/vendor_program.h"
 #include "userspace/lab/replay/job_folder.h"
 #include "userspace/npu/chips.h"
+#include "userspace/npu/compile.h"
 #include "userspace/program/verify.h"
 
 namespace rocket::evidence::rk3576 {
@@ -20,7 +21,10 @@ namespace {
 Graph WithOtherWeights(Graph graph) {
   const auto& conv = graph.operators[0].kind.Get<Convolution>();
   Tensor& weights = graph.tensors[conv.weights];
-  for (uint8_t& weight : weights.data.Edit()) weight ^= 1;
+  // A float changes its sign, which is in the last of its four bytes.
+  const bool floats = IsFloat(weights.type);
+  Bytes& bytes = weights.data.Edit();
+  for (size_t i = 0; i < bytes.size(); ++i) bytes[i] ^= !floats ? 1 : i % 4 == 3 ? 0x80 : 0;
   for (int32_t& zero_point : weights.quantization.zero_points) {
     if (conv.depthwise) zero_point = zero_point == 0;
   }
@@ -33,6 +37,7 @@ class LayerComparison {
       : theirs_(theirs), layer_(std::move(layer)), result_(result) {}
 
   void Run() {
+    if (IsFloat(output().type)) return RunHalves();
     const bool convolves = layer_.graph.operators[0].As<Convolution>() != nullptr;
     LayerPlan plan{layer_.input_stride, layer_.output_stride};
     if (convolves) FollowTiling(plan);
@@ -43,7 +48,7 @@ class LayerComparison {
     if (ours.tasks.size() != layer_.tasks.size()) {
       return Add(0, "tasks", ours.tasks.size(), layer_.tasks.size());
     }
-    for (size_t i = 0; i < ours.tasks.size(); ++i) CompareFields(ours, i);
+    for (size_t i = 0; i < ours.tasks.size(); ++i) CompareFields(ours, i, SameCube(ours));
     if (convolves) CompareConstants(scaled);
   }
 
@@ -55,6 +60,51 @@ class LayerComparison {
   void Add(size_t i, const std::string& what, const Value& ours, const Value& theirs) {
     result_.entries.push_back(
         {{layer_.tasks[i], what, nullptr, fmt::to_string(ours), fmt::to_string(theirs)}, nullptr});
+  }
+
+  // The vendor's fp16 cases have one tile each, so our compiler is left to its own choices.
+  void RunHalves() {
+    const auto compile = [](const Graph& graph) {
+      return Case(Compile(graph, {.least_float_work = 1}));
+    };
+    const Case ours = compile(layer_.graph), other = compile(WithOtherWeights(layer_.graph));
+    if (ours.tasks.size() != layer_.tasks.size())
+      return Add(0, "tasks", ours.tasks.size(), layer_.tasks.size());
+    const auto same_place = [&](BufferRef in_ours, BufferRef in_theirs) {
+      const auto same = [](BufferRef a, BufferRef b) {
+        return a.buffer == b.buffer && a.offset == b.offset;
+      };
+      const bool writes = same(in_ours, ours.program.cubes.at(layer_.graph.outputs[0]).start);
+      return ours.program.buffers[in_ours.buffer].constants.empty() &&
+             same(in_theirs, writes ? layer_.output : layer_.input);
+    };
+    for (size_t i = 0; i < ours.tasks.size(); ++i) CompareFields(ours, i, same_place);
+
+    const size_t last = ours.tasks.size() - 1;
+    // Compares the constants that the task fetches, in units of two bytes.
+    for (const Access& access : Decoder().Decode(ours.tasks[last]).accesses) {
+      if (access.use != Use::kConstants) continue;
+      const ByteView packed = ConstantsAt(ours.program, ours.tasks[last], *access.base);
+      const ByteView changed = ConstantsAt(other.program, other.tasks[last], *access.base);
+      const ByteView stored = ConstantsAt(theirs_.program, Theirs(last), *access.base);
+      if (std::ssize(stored) < access.size)
+        return Add<int64_t>(last, access.base->name, access.size, stored.size());
+      for (int64_t at = 0; at < access.size; at += 2) {
+        if (!Matters(*access.base, at, packed[at + 1] != changed[at + 1])) continue;
+        const auto left = Load<uint16_t>(packed, at), right = Load<uint16_t>(stored, at);
+        if (left != right)
+          return Add(last, fmt::format("{} + {}", access.base->name, at), left, right);
+        ++result_.constants;
+      }
+    }
+  }
+
+  // Whether two bytes of an fp16 layer's constants are no padding. A block has 16-byte slots, of
+  // which the first two of a table's hold a float, and any other two bytes that count.
+  bool Matters(const hw::Field& base, int64_t at, bool follows_weights) const {
+    if (&base == &cna::kWeightAddress) return follows_weights;
+    if (&base == &rdma::kCoefficientAddress) return at < 4 * int64_t{output().channels()};
+    return at % 16 < (&base == &rdma::kBnConstantsAddress && at < 32 ? 4 : 2);
   }
 
   // Takes only where each task starts, its share of the buffer, and whether rows are reused.
@@ -81,13 +131,13 @@ class LayerComparison {
   }
 
   int RealChannels(size_t i) const {
-    if (!Theirs(i).Enables(cna::kBlock)) return output().channels();
+    if (!Theirs(i).Enables(cna::kBlock) || IsFloat(output().type)) return output().channels();
     return std::min<int64_t>(Theirs(i)[dpu::kChannels],
                              output().channels() - CornerOf(layer_, Theirs(i)).channel);
   }
 
-  void CompareFields(const Case& ours, size_t i) {
-    const auto same_place = [&](BufferRef in_ours, BufferRef in_theirs) {
+  SamePlace SameCube(const Case& ours) const {
+    return [this, &ours](BufferRef in_ours, BufferRef in_theirs) {
       const Graph& graph = layer_.graph;
       for (const auto& [id, start] :
            {std::pair{graph.inputs[0], layer_.input}, {graph.outputs[0], layer_.output}}) {
@@ -97,6 +147,9 @@ class LayerComparison {
       }
       return false;
     };
+  }
+
+  void CompareFields(const Case& ours, size_t i, const SamePlace& same_place) {
     const Pair pair{
         {ours.program, ours.tasks[i]}, {theirs_.program, Theirs(i)}, layer_.graph, RealChannels(i)};
     for (Difference& found :

@@ -38,12 +38,14 @@ std::set<std::string> ExpectExplained(const std::string& folder, bool all_suppor
 }
 
 TEST_F(Corpus, WithTheVendorsPlanEveryGeometryFieldAndPackedByteIsTheVendors) {
-  for (const char* family : {"conv", "pointwise", "depthwise", "first_conv"}) {
+  for (const char* family : {"conv", "pointwise", "depthwise", "first_conv", "conv_f16",
+                             "depthwise_f16", "first_conv_f16"}) {
     ExpectExplained(Path("vendor/") + family, true);
   }
-  EXPECT_THAT(ExpectExplained(Path("vendor"), false),
-              testing::IsSubsetOf({"constant-place", "gain-split", "short-table", "same-bounds",
-                                   "converter-gain", "converter-offset"}));
+  EXPECT_THAT(
+      ExpectExplained(Path("vendor"), false),
+      testing::IsSubsetOf({"constant-place", "gain-split", "short-table", "same-bounds",
+                           "converter-gain", "converter-offset", "unused-address", "unread-row"}));
 }
 
 // docs/evidence.md gives these counts.

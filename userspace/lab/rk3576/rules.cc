@@ -86,13 +86,25 @@ bool HasOneWindow(const hw::Field& field, const Pair& pair) {
   return pair.theirs.task[&field == &ppu::kStrideX ? ppu::kOutputWidth : ppu::kOutputHeight] == 1;
 }
 
+bool IsOfTableLoad(const hw::Field& field, const Pair& pair) {
+  return LoadsTable(pair.theirs.task) && pair.theirs.task.Target(field);
+}
+
+bool CountsAllRows(const hw::Field& field, const Pair& pair) {
+  const TaskFields &ours = pair.ours.task, &theirs = pair.theirs.task;
+  const int64_t rows = InputOf(pair).height();
+  return theirs[cna::kPackedEnable] && theirs[cna::kHeight] == rows &&
+         theirs[field] * ours[cna::kHeight] == ours[field] * rows;
+}
+
 std::span<const Rule> Rules() {
   static const Rule rules[] = {
       {"weight-split",
        "A depthwise weight is shared out differently between its two bytes. Their sums are equal."},
       {"constant-place",
        "We keep all constants in one buffer. The bytes there are compared instead.",
-       {&cna::kWeightAddress, &rdma::kCoefficientAddress, &rdma::kShiftWordAddress},
+       {&cna::kWeightAddress, &rdma::kCoefficientAddress, &rdma::kShiftWordAddress,
+        &rdma::kBnConstantsAddress},
        PointsAtConstants},
       {"gain-split",
        "The gain is split differently between table, shifts and multiplier. Each channel's product "
@@ -135,6 +147,15 @@ std::span<const Rule> Rules() {
        "With one window along an axis, its stride means nothing.",
        {&ppu::kStrideX, &ppu::kStrideY},
        HasOneWindow},
+      {"unused-address",
+       "A task that loads a table reads and writes nothing, so any mapped address serves.",
+       {&dpu::kOutputAddress, &rdma::kSourceAddress},
+       IsOfTableLoad},
+      {"unread-row",
+       "They fetch a packed image's last row, though no window reaches it.",
+       {&cna::kHeight, &cna::kFetchHeight, &cna::kFetchedGranules, &cna::kGroupStride,
+        &cna::kFetchedAtoms},
+       CountsAllRows},
   };
   return rules;
 }
@@ -145,6 +166,9 @@ const Rule& WeightSplitRule() { return Rules()[0]; }
 
 const Rule* RuleFor(const hw::Field& field, const Pair& pair) {
   for (const Rule& rule : Rules()) {
+    // These two read the coefficients and the clamps as integers.
+    if (IsFloat(InputOf(pair).type) && (rule.holds == SameGains || rule.holds == SameBounds))
+      continue;
     if (std::ranges::count(rule.fields, &field) > 0 && rule.holds(field, pair)) return &rule;
   }
   return nullptr;

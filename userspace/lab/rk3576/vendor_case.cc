@@ -1,7 +1,10 @@
 // SPDX-License-Identifier: MIT
 // Recovers the operators of a vendor case, with their weights, from its description and constants.
 #include <array>
+#include <cmath>
 
+#include "userspace/base/half.h"
+#include "userspace/ir/ops/lowered.h"
 #include "userspace/ir/validate.h"
 #include "userspace/lab/evidence/vendor_program.h"
 #include "userspace/lab/rk3576/case.h"
@@ -16,15 +19,16 @@ using Block = std::array<int64_t, 6>;
 class Unpacker {
  public:
   Unpacker(const Convolution& conv, const Tensor& input, const Tensor& output, ByteView stored)
-      : depthwise_(conv.depthwise), stored_(stored) {
+      : depthwise_(conv.depthwise), halves_(IsFloat(input.type)), stored_(stored) {
     weights = {"weights",
-               DataType::kInt8,
+               input.type,
                {depthwise_ ? 1 : output.channels(), conv.window.y.kernel, conv.window.x.kernel,
                 input.channels()},
                {std::vector<float>(output.channels(), 1), std::vector<int32_t>(output.channels())}};
+    if (halves_) weights.quantization = {};
     Validate(weights);
-    Require(weights.bytes() <= stored.size(), "the weights have too few bytes");
-    weights.data.Edit().resize(weights.elements());
+    Require(weights.elements() <= stored.size(), "the weights have too few bytes");
+    weights.data.Edit().resize(weights.bytes());
   }
 
   // The blocks go through the channels, and then on to the next kernels.
@@ -57,15 +61,19 @@ class Unpacker {
     int64_t channel;
   };
 
-  uint8_t Next() {
-    Require(at_ < stored_.size(), "the weights have too few bytes");
-    return stored_[at_++];
+  // Returns the bits of the next weight.
+  uint16_t Next() {
+    Require(at_ + halves_ < stored_.size(), "the weights have too few bytes");
+    if (!halves_) return stored_[at_++];
+    return Load<uint16_t>(stored_, (at_ += 2) - 2);
   }
 
-  void Put(int64_t kernel, int64_t tap, int64_t channel, uint8_t value) {
+  void Put(int64_t kernel, int64_t tap, int64_t channel, uint16_t bits) {
     if (kernel >= weights.shape[0] || channel >= weights.channels()) return;
     const int64_t taps = weights.height() * weights.width();
-    weights.data.Edit()[(kernel * taps + tap) * weights.channels() + channel] = value;
+    const int64_t index = (kernel * taps + tap) * weights.channels() + channel;
+    halves_ ? Store(weights.data.Edit(), sizeof(float) * index, FromHalf(bits))
+            : Store<uint8_t>(weights.data.Edit(), index, bits);
   }
 
   // Blocks of the same kernels are interleaved: a group of kernels is stored whole.
@@ -81,10 +89,11 @@ class Unpacker {
   }
 
   void ReadTile(const Block& block, int64_t kernel, int64_t channel) {
-    if (!depthwise_ && block[5] == 4) return ReadImageTile(block, kernel);
+    if (!depthwise_ && !halves_ && block[5] == 4) return ReadImageTile(block, kernel);
     for (int64_t i = 0; i < block[2] * block[3] * block[4] * block[5]; ++i) {
       const int64_t own = channel + i % block[5];
       Put(kernel + i / block[5] % block[4], i / block[5] / block[4], own, Next());
+      if (halves_) continue;
       // After each two weights of a depthwise layer come their negated zero points, modulo 256.
       for (int64_t pair = own - 1; depthwise_ && own % 2 == 1 && pair <= own; ++pair) {
         const int zero_point = (384 - Next()) % 256 - 128;
@@ -106,6 +115,7 @@ class Unpacker {
   }
 
   bool depthwise_;
+  bool halves_;
   ByteView stored_;
   size_t at_ = 0;
   std::vector<Placed> blocks_;
@@ -154,6 +164,10 @@ Tensor Features(const Json& op, const std::string& side) {
   const Json& shape = op.at(side + "_shape");
   const Json& quantization = op.at(side + "_quant");
   if (shape.size() != 4 || shape[0] != 1) Unsupported("the shape " + shape.dump());
+  if (op.at("dtype") == "float16") {
+    const Tensor sized = FeatureMap("", shape[1], shape[2], shape[3], 1, 0);
+    return {side, DataType::kFloat32, sized.shape};
+  }
   return FeatureMap(side.c_str(), shape[1], shape[2], shape[3], quantization.at("scale"),
                     quantization.at("zero_point"));
 }
@@ -172,12 +186,71 @@ Activation ActivationOf(const std::string& kind) {
   Unsupported(kind);
 }
 
+// Returns the function that `task` applies with the table that `load` has loaded.
+PiecewiseLinear TableOf(const Program& program, const TaskFields& load, const TaskFields& task) {
+  constexpr size_t kHalfEntries = 513;
+  std::vector<uint32_t> entries = load.table_entries();
+  const ByteView block = ConstantsAt(program, task, rdma::kBnConstantsAddress);
+  if (entries.size() != 2 * kHalfEntries || block.size() < 34) Unsupported("this table");
+  // Both halves of the table hold the middle entry.
+  entries.erase(entries.begin() + kHalfEntries);
+  const float gain = FromHalf(Load<uint16_t>(block, 32));
+  const float unit =
+      std::ldexp(task[dpu::kOutputMultiplier],
+                 -static_cast<int>(task[dpu::kOutputShift] + task[dpu::kOutputExponent]));
+  const auto slope = [&](const hw::Field& slopes, const hw::Field& shifts) {
+    return std::ldexp(static_cast<int16_t>(task[slopes]) * gain * unit, -(task[shifts] & 31));
+  };
+  return {-Load<float>(block, 0),
+          gain / 32,
+          unit,
+          Transformed(entries, [&](uint32_t entry) { return static_cast<int16_t>(entry) * unit; }),
+          slope(dpu::kLutSlopesBelow, dpu::kLutSlopeShiftsBelow),
+          slope(dpu::kLutSlopesAbove, dpu::kLutSlopeShiftsAbove)};
+}
+
+// The file does not give the numbers of an fp16 activation, so they come from its last task.
+void AddHalfStages(const Case& whole, const std::string& kind, Layer& layer) {
+  const TaskFields& task = whole.tasks[layer.tasks.back()];
+  Graph& graph = layer.graph;
+  const auto append = [&](const Operator::Kind& function) {
+    Tensor output = graph.tensors[graph.outputs[0]];
+    output.name = "activated";
+    graph.outputs = {graph.Apply(function, graph.outputs[0], std::move(output))};
+  };
+  if (!task[dpu::kLutBypass]) {
+    append(TableOf(whole.program, whole.tasks[layer.tasks[0]], task));
+  } else if (kind == "ConvLeakyRelu") {
+    const ByteView block = ConstantsAt(whole.program, task, rdma::kShiftWordAddress);
+    Require(block.size() >= 2, "a leaky ReLU has no slope");
+    append(Unary{Unary::Function::kLeakyRelu, FromHalf(Load<uint16_t>(block, 0))});
+  } else {
+    graph.operators[0].kind.Get<Convolution>().activation = ActivationOf(kind);
+  }
+  Validate(graph);
+}
+
+void UnpackHalfConvolution(const Case& whole, const Convolution& conv, const Tensor& input,
+                           const Tensor& output, ByteView stored, const Json& native_shape,
+                           Layer& layer) {
+  Unpacker unpacker(conv, input, output, stored);
+  unpacker.ReadBlocks(native_shape);
+  // The biases are floats, which GraphOf() takes by their bits.
+  std::vector<int32_t> biases(output.channels());
+  const ByteView table =
+      ConstantsAt(whole.program, whole.tasks[layer.tasks.back()], rdma::kCoefficientAddress);
+  Require(table.size() >= sizeof(float) * biases.size(), "it has too few biases");
+  std::memcpy(biases.data(), table.data(), sizeof(float) * biases.size());
+  layer.graph = GraphOf(conv, input, output, unpacker.weights, biases);
+}
+
 Layer LoadLayer(const Json& file, size_t index, const Case& whole) {
   const Json& op = file["graph"]["ops"][index];
   const std::string kind = op.at("op");
-  if (op.at("dtype") != "int8") Unsupported(op["dtype"].get<std::string>() + " " + kind);
+  const bool halves = op.at("dtype") == "float16" && kind.starts_with("Conv");
+  if (op["dtype"] != "int8" && !halves) Unsupported(op["dtype"].get<std::string>() + " " + kind);
   const bool pools = kind == "AveragePool" || kind == "MaxPool";
-  const Activation activation = pools ? Activation::kNone : ActivationOf(kind);
+  const Activation activation = pools || halves ? Activation::kNone : ActivationOf(kind);
   const Tensor input = Features(op, "input");
   const Tensor output = Features(op, "output");
   const int source = TensorIndex(file, op.at("inputs").at(0));
@@ -203,8 +276,10 @@ Layer LoadLayer(const Json& file, size_t index, const Case& whole) {
   }
   const Convolution conv{.window = WindowOf(op), .depthwise = groups > 1, .activation = activation};
   const int stored = TensorIndex(file, op["inputs"].at(1));
-  UnpackConvolution(whole, conv, input, output, whole.program.buffers[stored].constants,
-                    List(file["tensors"][stored], "native_shape"), layer);
+  (halves ? UnpackHalfConvolution : UnpackConvolution)(
+      whole, conv, input, output, whole.program.buffers[stored].constants,
+      List(file["tensors"][stored], "native_shape"), layer);
+  if (halves) AddHalfStages(whole, kind, layer);
   return layer;
 }
 

@@ -43,7 +43,6 @@ constexpr std::string_view kFormNames[] = {"none",
                                            "fp16-convolution",
                                            "fp16-depthwise",
                                            "fp16-packed-image",
-
                                            "fp16-clamps",
                                            "fp16-table",
                                            "int8-to-fp16",
