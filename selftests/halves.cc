@@ -35,6 +35,36 @@ TensorId OfLayerAndInput(FloatNetwork& net, TensorId x) {
   return HalfLayer(net, net.Map(Concatenate{3}, {y, net.Map(Binary{kFunction}, {y, x})}));
 }
 
+template <int kChannels>
+TensorId HalfImageLayer(FloatNetwork& net, TensorId /*x*/) {
+  return net.Convolve(net.Input({1, 32, 64, kChannels}), {32, SquareWindow(3, 2)});
+}
+
+// The first layer has a slope for each channel, and the second has one for all.
+template <bool kDepthwise>
+TensorId HalfLayersWithSlopes(FloatNetwork& net, TensorId x) {
+  for (const int slopes : {40, 1}) {
+    x = kDepthwise ? HalfDepthwise(net, x) : HalfLayer(net, x);
+    x = net.Map(Binary{Binary::Function::kPrelu}, {x, net.Constant({slopes}, -1, 1)});
+  }
+  return x;
+}
+
+// The first add is fused into a layer, and the second is not.
+template <Activation kActivation>
+TensorId ClampedAdds(FloatNetwork& net, TensorId x) {
+  const Binary add{Binary::Function::kAdd, kActivation};
+  const TensorId y = HalfLayer(net, x);
+  return net.Map(add, {y, net.Map(add, {HalfLayer(net, y), y})});
+}
+
+template <Binary::Function kFunction>
+TensorId OfLayerAndMeans(FloatNetwork& net, TensorId x) {
+  const TensorId y = HalfLayer(net, x);
+  const TensorId means = net.Map(Reduce{Reduce::Function::kMean, {1, 2}}, {y});
+  return net.Map(Binary{kFunction}, {y, net.Convolve(means, {40})});
+}
+
 constexpr HalfCase kHalfCases[] = {
     {"convolution", "Two linked convolutions in fp16 are right.", Form::kFp16Convolution,
      [](FloatNetwork& net, TensorId x) {
@@ -42,9 +72,9 @@ constexpr HalfCase kHalfCases[] = {
      }},
     {"depthwise", "So is a depthwise one.", Form::kFp16Depthwise, HalfDepthwise},
     {"packed-image", "So is a first layer that reads its image as it lies.", Form::kFp16PackedImage,
-     [](FloatNetwork& net, TensorId /*x*/) {
-       return net.Convolve(net.Input({1, 32, 64, 3}), {32, SquareWindow(3, 2)});
-     }},
+     HalfImageLayer<3>},
+    {"packed-image.four-channels", "The image may have four channels.", Form::kFp16PackedImage,
+     HalfImageLayer<4>},
     {"clamps", "The DPU clamps fp16 results.", Form::kFp16Clamps,
      [](FloatNetwork& net, TensorId x) {
        return net.Map(Unary{Unary::Function::kClip, 0, 1}, {HalfLayer(net, x)});
@@ -52,12 +82,9 @@ constexpr HalfCase kHalfCases[] = {
     {"negative-clamp", "It clamps them below 0 too.", Form::kFp16NegativeClamp,
      [](FloatNetwork& net, TensorId x) { return HalfLayer(net, x, Activation::kReluMinus1To1); }},
     {"prelu", "It has a slope for each channel, or one for all.", Form::kFp16Prelu,
-     [](FloatNetwork& net, TensorId x) {
-       const auto prelu = [&](TensorId y, int slopes) {
-         return net.Map(Binary{Binary::Function::kPrelu}, {y, net.Constant({slopes}, -1, 1)});
-       };
-       return prelu(HalfLayer(net, prelu(HalfLayer(net, x), 40)), 1);
-     }},
+     HalfLayersWithSlopes<false>},
+    {"prelu.depthwise", "So it has after a depthwise layer.", Form::kFp16Prelu,
+     HalfLayersWithSlopes<true>},
     {"table", "It interpolates in its table, and goes on straight beyond it.", Form::kFp16Table,
      [](FloatNetwork& net, TensorId x) {
        const TensorId y = net.Map(Binary{Binary::Function::kMultiply},
@@ -85,11 +112,13 @@ constexpr HalfCase kHalfCases[] = {
     {"multiply", "It multiplies them.", Form::kFp16Multiply,
      OfLayerAndInput<Binary::Function::kMultiply>},
     {"broadcast", "It multiplies by one value for each channel.", Form::kBroadcast,
-     [](FloatNetwork& net, TensorId x) {
-       const TensorId y = HalfLayer(net, x);
-       const TensorId means = net.Map(Reduce{Reduce::Function::kMean, {1, 2}}, {y});
-       return net.Map(Binary{Binary::Function::kMultiply}, {y, net.Convolve(means, {40})});
-     }},
+     OfLayerAndMeans<Binary::Function::kMultiply>},
+    {"broadcast.add", "It adds one too.", Form::kBroadcast,
+     OfLayerAndMeans<Binary::Function::kAdd>},
+    {"clamps.after-add", "It clamps a sum of two tensors.", Form::kFp16Clamps,
+     ClampedAdds<Activation::kRelu>},
+    {"negative-clamp.after-add", "It clamps one below 0 too.", Form::kFp16NegativeClamp,
+     ClampedAdds<Activation::kReluMinus1To1>},
     {"pooling", "The PPU takes maxima of fp16.", Form::kFp16Pooling,
      [](FloatNetwork& net, TensorId x) {
        return net.Pool(MaxPool{SquareWindow(3, 2)}, HalfLayer(net, x), Padding::kSame);

@@ -15,6 +15,7 @@
 #include "userspace/base/file.h"
 #include "userspace/frontends/model.h"
 #include "userspace/ir/branching.h"
+#include "userspace/ir/float_network.h"
 #include "userspace/lab/evidence/stream.h"
 #include "userspace/lab/evidence/verdict.h"
 #include "userspace/lab/replay/recording.h"
@@ -30,10 +31,11 @@ namespace fs = std::filesystem;
 // These hold sizes, places and a layer's own numbers, which `rocket diff` compares one by one.
 // Every other field is a mode, and so is each new one until it is named here.
 const std::regex kNumbers(
-    R"(address|width$|height$|\.channels$|(fetch|writer|input|output)_channels$|\.kernels$|_bytes$)"
+    R"(address|width$|height$|\.channels$|(fetch|writer|input|output)_channels$|\.kernels$)"
+    R"(|(weight|kernel|stride)_bytes$)"
     R"(|weight_term|output_pixels|(fetched|row)_granules|_granule$|row_advance|fetched_atoms)"
     R"(|stride(_[xy]|_copy)?$|pass_jump|row_gap|row_end|\.pad_|converter_(scale|shift|offset)_)"
-    R"(|unknown_1070|last_pass_groups|clamp_max$|ew_(offset|scale|shift)$|output_(offset|shift)$)"
+    R"(|last_pass_groups|(clamp|ew|output)_max$|packed_atoms|ew_factor|ew_(offset|scale|shift)$|output_(offset|shift)$)"
     R"(|\.lut_(entry|below|above|slope|start|end|low_step|high_step))");
 
 // A value for each mode, such as "0x1" for "CNA.kind".
@@ -64,7 +66,8 @@ const std::vector<Mode>& Modes() {
 // Of two numbers, only the part that may change what the hardware does.
 std::string ValueOf(const hw::Field& field, int64_t value) {
   if (&field == &dpu::kOutputMultiplier) return value < 0 ? "negative" : "positive";
-  const bool bound = &field == &dpu::kClampMin || &field == &dpu::kSecondClampMin;
+  const bool bound = &field == &dpu::kClampMin || &field == &dpu::kSecondClampMin ||
+                     &field == &dpu::kEwMin || &field == &dpu::kOutputMin;
   return bound && value != 0 && value != INT32_MIN ? "nonzero" : fmt::format("{:#x}", value);
 }
 
@@ -97,8 +100,17 @@ struct Combinations : std::map<Combination, std::string> {
 
 struct Listed {
   std::string name;
-  bool reported;  // Owners of boards have run it, though the corpus has no such job.
-  Combination settings;
+  bool reported;         // Owners of boards have run it, though the corpus has no such job.
+  Combination settings;  // Where a mode may have several values, slashes part them.
+
+  bool Covers(const Combination& modes) const {
+    return std::ranges::all_of(settings, [&](const auto& setting) {
+      const auto mode = modes.find(setting.first);
+      return mode != modes.end() &&
+             fmt::format("/{}/", setting.second).find(fmt::format("/{}/", mode->second)) !=
+                 std::string::npos;
+    });
+  }
 };
 
 std::vector<Listed> ReadList() {
@@ -144,7 +156,7 @@ std::set<std::string> ExpectKnownOrListed(const Combinations& emitted, const Com
     if (known.contains(ours)) continue;
     Combination excused;
     for (const Listed& entry : list) {
-      if (!std::ranges::includes(ours, entry.settings)) continue;
+      if (!entry.Covers(ours)) continue;
       excused.insert(entry.settings.begin(), entry.settings.end());
       needed.insert(entry.name);
     }
@@ -199,6 +211,7 @@ class Emitted : public CorpusTest {
     add("AnyFirstLayer", 300, AnyFirstLayer);
     add("AnyBlock", 600, AnyBlock);
     add("RandomNetwork", 150, [](int seed) { return RandomNetwork(seed, 2 + seed % 20); });
+    add("RandomFloatNetwork", 150, [](int seed) { return RandomFloatNetwork(seed, seed % 7); });
     return emitted;
   }
 
@@ -208,11 +221,11 @@ class Emitted : public CorpusTest {
   void AddKnown(const std::string& path, bool vendors) {
     Program program = evidence::LoadStream(path);
     if (!vendors) on_boards_.Add(program, path);
-    // The vendor's runtime switches an image's converter on, as the log of a board shows.
+    // The vendor's runtime switches an int8 image's converter on, as the log of a board shows.
     for (Task& task : TasksOf(program)) {
       TaskFields fields(*program.chip);
       fields.Apply(task);
-      if (vendors && fields[cna::kPackedEnable] != 0) PatchField(task, cna::kRuntimePatch, 0x777);
+      if (vendors && fields[cna::kKind] == 6) PatchField(task, cna::kRuntimePatch, 0x777);
     }
     known_.Add(program, path);
   }
@@ -229,13 +242,14 @@ void AddSelftests(Combinations& emitted, const Cases& cases) {
   }
 }
 
-const CompileOptions kDefault{.reuse_memory = true};
+const CompileOptions kDefault{.reuse_memory = true, .least_float_work = 1};
 
 TEST_F(Emitted, ByDefaultIsKnownOrListedAndNothingIsListedInVain) {
   Combinations emitted = OfRandomGraphs(kDefault);
   Cases cases;
   AddSweep(cases, 0, {20, 56});
-  for (const auto add : {AddLayers, AddOperators, AddTransformers, AddTuned}) add(cases, 0);
+  for (const auto add : {AddLayers, AddOperators, AddTransformers, AddTuned, AddHalves})
+    add(cases, 0);
   std::erase_if(cases, [](const Case& one) {
     return one.name.ends_with("threads") || one.name.ends_with("reused-memory");
   });
@@ -246,13 +260,18 @@ TEST_F(Emitted, ByDefaultIsKnownOrListedAndNothingIsListedInVain) {
       emitted.Add(Compile(norm.graph, {.norm_form = NormForm::kNpu}), "a norm");
     }
   }
+  FloatNetwork wide(1);
+  const TensorId rows = wide.Convolve(wide.Input({1, 32, 1600, 16}), {16, SquareWindow(3)});
+  emitted.Add(Compile(wide.Finish({rows})), "a float layer that keeps rows");
   const std::vector<Listed> list = ReadList();
   const std::set<std::string> needed = ExpectKnownOrListed(emitted, known_, list);
   for (const Listed& entry : list) EXPECT_THAT(needed, testing::Contains(entry.name));
 }
 
+// A bilinear resize is left out, since it goes through fp16.
 TEST_F(Emitted, ForThePublishedNetworksIsKnownOrReported) {
-  ExpectKnownOrListed(OfNetworks(kDefault), known_, Reported());
+  ExpectKnownOrListed(OfNetworks(CompileOptions(kDefault).Forbid({Form::kInt8ToFp16})), known_,
+                      Reported());
 }
 
 TEST_F(Emitted, WhenPlainHasRunUnderAnOpenStack) {
@@ -281,6 +300,7 @@ struct Settings : std::map<Combination::value_type, std::set<FormSet>> {
         // A selftest tries its Form on a direct convolution as the compiler makes it by default.
         FormSet own = forms | FormSet{Form::kEqualShifts, Form::kUnpaddedChannels};
         own.Add(Form::kConvolution, forms.Has(Form::kDepthwise));
+        own.Add(Form::kFp16Convolution, forms.Has(Form::kFp16Depthwise));
         const auto explains = [&](FormSet tested) { return (tested - own).empty(); };
         if (std::ranges::any_of((*this)[setting], explains)) continue;
         list.push_back(fmt::format("{}={} in {}", setting.first, setting.second,
@@ -297,7 +317,8 @@ struct Settings : std::map<Combination::value_type, std::set<FormSet>> {
 TEST(Forms, ExplainEverySettingThatTheCompilerEmits) {
   Cases all;
   AddSweep(all, 0, {56});
-  for (const auto add : {AddLayers, AddOperators, AddTransformers, AddTuned, AddFindings})
+  for (const auto add :
+       {AddLayers, AddOperators, AddTransformers, AddTuned, AddHalves, AddFindings})
     add(all, 0);
   Settings tested, emitted;
   const auto sim = OpenDevice("sim");
@@ -310,7 +331,9 @@ TEST(Forms, ExplainEverySettingThatTheCompilerEmits) {
   for (int seed = 0; seed < 300; ++seed) {
     for (const auto make : {AnyConvolution, AnyFirstLayer, AnyBlock})
       emitted.Add(Compile(make(seed), kDefault));
-    if (seed < 100) emitted.Add(Compile(RandomNetwork(seed, 2 + seed % 20), kDefault));
+    if (seed >= 100) continue;
+    emitted.Add(Compile(RandomNetwork(seed, 2 + seed % 20), kDefault));
+    emitted.Add(Compile(RandomFloatNetwork(seed, seed % 7), kDefault));
   }
   EXPECT_THAT(tested.Unexplained(emitted), testing::IsEmpty());
 
