@@ -208,6 +208,11 @@ bool Compute(const Unary& unary, const Operands& operands) {
       return Simd().map(*function, unary.a, unary.b, operands.Input() + share.first,
                         share.end - share.first, operands.Output() + share.first);
     }
+    if (floats && unary.function == Unary::Function::kRoundToHalf) {
+      for (size_t i = share.first; i < share.end; ++i)
+        operands.Output()[i] = FromHalf(ToHalf(operands.Input()[i]));
+      return;
+    }
     for (size_t i = share.first; floats && i < share.end; ++i)
       operands.Output()[i] = unary(operands.Input()[i]);
     for (size_t i = share.first; !floats && i < share.end; ++i)

@@ -12,8 +12,10 @@
 namespace rocket {
 namespace {
 
-// The search for harmful operators runs the graph at most this many times.
-constexpr size_t kMaxImitations = 24;
+// The search for harmful operators runs the graph at most this many times, and less often if that
+// would take more multiply-accumulates than this.
+constexpr int64_t kMaxImitations = 24;
+constexpr int64_t kMaxImitatedWork = int64_t{1} << 36;
 // Probabilities are judged as if their RMS value were at least this, since those of an empty
 // picture are all but 0.
 constexpr double kLeastProbability = 0.01;
@@ -213,25 +215,36 @@ std::set<std::string> FloatReference::MostHarmful(const CompileOptions& options,
   std::vector<Operator> halves = tabulated.operators;
   std::erase_if(halves, [&](const Operator& op) { return !half[op.output()]; });
 
+  // A plain convolution that is widened stays on the NPU, so those are judged apart from the rest.
+  const auto others = std::ranges::stable_partition(halves, [](const Operator& op) {
+    const auto* conv = op.As<Convolution>();
+    return conv != nullptr && !conv->depthwise && conv->groups == 1;
+  });
+
   // Errors from different operators are independent, so their squares add up.
   struct Stretch {
     std::span<const Operator> operators;
     double harm;
   };
-  std::vector<Stretch> stretches{{halves, HUGE_VAL}};
-  for (size_t runs = 0; runs < kMaxImitations; runs += 2) {
+  const auto measured = [&](std::span<const Operator> part) {
+    return Stretch{part, part.empty() ? 0 : std::min(std::pow(ErrorInHalves(part), 2), 1e6)};
+  };
+  std::vector<Stretch> stretches{measured({halves.begin(), others.begin()}), measured(others)};
+  const int64_t imitations =
+      std::min(kMaxImitations, kMaxImitatedWork / (MultiplyAccumulates(graph_) + 1));
+  for (int64_t runs = 2; runs < imitations; runs += 2) {
     const auto worst = std::ranges::max_element(stretches, {}, [](const Stretch& stretch) {
       return stretch.operators.size() > 1 ? stretch.harm : -1;
     });
     const std::span<const Operator> all = worst->operators;
     if (all.size() <= 1) break;
-    const auto measured = [&](std::span<const Operator> part) {
-      return Stretch{part, std::min(std::pow(ErrorInHalves(part), 2), 1e6)};
-    };
     *worst = measured(all.first(all.size() / 2));
     stretches.push_back(measured(all.subspan(all.size() / 2)));
   }
-  std::ranges::sort(stretches, std::greater(), &Stretch::harm);
+  // Each operator that is widened breaks the chain, so the most harm for each goes first.
+  std::ranges::sort(stretches, std::greater(), [](const Stretch& stretch) {
+    return stretch.harm / std::max<size_t>(stretch.operators.size(), 1);
+  });
   double left = 0;
   for (const Stretch& stretch : stretches) left += stretch.harm;
   // The imitation may find less harm than the NPU has done.

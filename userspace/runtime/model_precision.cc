@@ -69,7 +69,7 @@ bool Model::ConfirmPrecision(Session& session, std::span<const ByteView> inputs,
     CompileOptions options = options_;
     options.wide = {program.wide.begin(), program.wide.end()};
     // A network that has failed once is fragile, so this aims well below the limit.
-    names = reference.MostHarmful(options, error, 0.5 * kMaxFloatError / (1 + failures));
+    names = reference.MostHarmful(options, error, 0.6 * kMaxFloatError / (1 + failures));
   }
   precision_.Widen(names);
   return false;

@@ -18,7 +18,8 @@ void Model::RunStages(std::span<const Shape> shapes, const StageRunner& run) con
   const auto take = [&](const Stage& stage) {
     key.Add(ByteView(answers.emplace_back(ToBytes(run(stage)))));
     if (!stage.loaded) return;
-    for (const Placement& placement : stage.loaded->program().placements) {
+    const std::shared_ptr<const LoadedProgram> current = Current(stage.loaded);
+    for (const Placement& placement : current->program().placements) {
       macs += placement.macs;
       if (placement.on_npu()) npu_macs += placement.macs;
     }
