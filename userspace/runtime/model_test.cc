@@ -83,7 +83,7 @@ TEST(Model, SharesNoWeightsThatDiffer) {
 TEST(ModelSession, WorksOnWeightsOnceAndKeepsBoundedMemory) {
   constexpr int kDepth = 128;
   Tensor weights{"weights", DataType::kFloat32, {kDepth, kDepth}};
-  weights.data = NoiseInputs({&weights, 1}, 1)[0];
+  weights.data = ToBytes(NoiseInputs({&weights, 1}, 1)[0]);
   const auto importer = [&](const ImportOptions& options) {
     Graph graph;
     graph.declared = {{"x", {{{1, true}, {1, true}, {kDepth}}}}};

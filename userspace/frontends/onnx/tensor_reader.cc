@@ -4,6 +4,7 @@
 #include <charconv>
 #include <cstring>
 
+#include "userspace/base/derived.h"
 #include "userspace/frontends/onnx/file.h"
 #include "userspace/frontends/onnx/protobuf.h"
 #include "userspace/ir/validate.h"
@@ -59,6 +60,23 @@ Bytes Widened(const Tensor& tensor, ByteView stored, size_t bits) {
   });
 }
 
+// Reads the data of a tensor that lists its elements, where most give their bytes.
+Bytes ListedData(ByteView message, int64_t type) {
+  using S = schema::TensorProto;
+  std::vector<int64_t> integers;
+  std::vector<float> floats;
+  std::vector<double> doubles;
+  ForEachField(message, [&](Field& field) {
+    if (field.Is(S::kInt32Data) || field.Is(S::kInt64Data) || field.Is(S::kUint64Data))
+      field.AppendTo(integers);
+    if (field.Is(S::kFloatData)) field.AppendTo(floats);
+    if (field.Is(S::kDoubleData)) field.AppendTo(doubles);
+  });
+  if (Is(type, Type::kFloat)) return ToBytes(floats);
+  if (Is(type, Type::kDouble)) return ToBytes(doubles);
+  return Narrow(integers, DivideUp(BitsOf(type), 8));
+}
+
 }  // namespace
 
 DataType ImportType(int64_t type) { return Known(type).held; }
@@ -71,18 +89,12 @@ int64_t DeclaredType(ByteView tensor) {
 
 Tensor TensorReader::Read(ByteView message) {
   using S = schema::TensorProto;
-  std::vector<int64_t> sizes, integers;
-  std::vector<float> floats;
-  std::vector<double> doubles;
+  std::vector<int64_t> sizes;
   std::map<std::string_view, std::string_view> external;
   SharedBytes raw;
   builder_.Spend(message.size());
   ForEachField(message, [&](Field& field) {
     if (field.Is(S::kDims)) field.AppendTo(sizes);
-    if (field.Is(S::kInt32Data) || field.Is(S::kInt64Data) || field.Is(S::kUint64Data))
-      field.AppendTo(integers);
-    if (field.Is(S::kFloatData)) field.AppendTo(floats);
-    if (field.Is(S::kDoubleData)) field.AppendTo(doubles);
     if (field.Is(S::kRawData)) raw = file_.contents().Share(field.View());
     if (!field.Is(S::kExternalData)) return;
     const ByteView entry = field.View();
@@ -98,15 +110,12 @@ Tensor TensorReader::Read(ByteView message) {
     if (tensor.empty()) return tensor;
     if (Is(FindInteger(message, S::kDataLocation), schema::DataLocation::kExternal))
       raw = External(external);
-    if (!raw.empty()) {
-      tensor.data = raw;
-    } else if (Is(type, Type::kFloat) || Is(type, Type::kDouble)) {
-      tensor.data = Is(type, Type::kDouble) ? ToBytes(doubles) : ToBytes(floats);
-    } else {
-      tensor.data = Narrow(integers, DivideUp(BitsOf(type), 8));
+    const auto listed = [&] { return ListedData(message, type); };
+    tensor.data = raw.empty() ? Derive(file_.contents().Share(message), "listed", listed) : raw;
+    if (const size_t bits = BitsOf(type); bits < 8 * SizeOf(tensor.type)) {
+      tensor.data = Derive(tensor.data, fmt::format("{} of type {}", tensor.elements(), type),
+                           [&] { return Widened(tensor, tensor.data, bits); });
     }
-    if (const size_t bits = BitsOf(type); bits < 8 * SizeOf(tensor.type))
-      tensor.data = Widened(tensor, tensor.data, bits);
     // Most weights are copied into another layout at once, so the earlier ones are done with.
     file_.ReleasePages(raw.size());
     Require(tensor.constant(), "it holds no data");
