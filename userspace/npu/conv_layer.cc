@@ -9,6 +9,7 @@
 #include "userspace/cpu/kernels.h"
 #include "userspace/ir/recipe.h"
 #include "userspace/npu/decline.h"
+#include "userspace/npu/half_weights.h"
 
 namespace rocket::npu {
 
@@ -101,6 +102,12 @@ std::span<const float> ConvLayer::RealWeights(int kernel, int tap, int first,
   const size_t row = (int64_t{kernel} * taps() + tap) * sources + first;
   std::memcpy(room.data(), &weights_.data[row * sizeof(float)], room.size_bytes());
   return room;
+}
+
+ConvLayer ConvLayer::WithRoundedWeights() const {
+  ConvLayer layer = *this;
+  if (depthwise()) layer.weights_.data = RoundedDepthwiseWeights(weights_);
+  return layer;
 }
 
 float ConvLayer::RealBias(int channel) const {

@@ -73,11 +73,13 @@ class ConvLayer {
   // Spells out all else that decides what the next functions say of the weights, for Derive().
   std::string WeightsRecipe() const;
 
-  // These two are for a layer in fp16, and the rest for one in int8. A depthwise layer has one
+  // These three are for a layer in fp16, and the rest for one in int8. A depthwise layer has one
   // kernel, whose sources are its channels.
   // Fills `room` with the weights from source `first` on, and returns the part that has any.
   std::span<const float> RealWeights(int kernel, int tap, int first, std::span<float> room) const;
   float RealBias(int channel) const;
+  // Returns the layer as it is to be packed. See RoundedDepthwiseWeights().
+  ConvLayer WithRoundedWeights() const;
 
   int Weight(int channel, int tap, int source) const;
   // Fills `weights` with those of a direct layer for each input channel from `first` on.

@@ -8,6 +8,7 @@
 #include "userspace/base/half.h"
 #include "userspace/cpu/operators.h"
 #include "userspace/npu/half_regions.h"
+#include "userspace/npu/half_weights.h"
 
 namespace rocket {
 namespace {
@@ -200,7 +201,11 @@ double FloatReference::ErrorInHalves(std::span<const Operator> chosen) const {
     }
     Operator op = *found;
     for (TensorId& id : op.inputs) id = rounded(id);
-    if (auto* conv = op.kind.As<Convolution>()) conv->weights = rounded(conv->weights);
+    if (auto* conv = op.kind.As<Convolution>()) {
+      Tensor& weights = graph.tensors[conv->weights];
+      if (conv->depthwise) weights.data = npu::RoundedDepthwiseWeights(weights);
+      conv->weights = rounded(conv->weights);
+    }
     const TensorId exact = graph.Combine(op.kind, op.inputs, graph.tensors[op.output()].Like());
     graph.operators.push_back({kToHalf, {exact}, op.outputs});
   }

@@ -5,6 +5,7 @@
 #include "userspace/base/half.h"
 #include "userspace/ir/float_network.h"
 #include "userspace/ir/reference.h"
+#include "userspace/npu/half_weights.h"
 #include "userspace/npu/segments.h"
 #include "userspace/passes/curves.h"
 #include "userspace/program/saved.h"
@@ -259,6 +260,30 @@ TEST_F(ChosenPrecision, WidensWhatLosesSmallValuesBesideLargeOnes) {
     EXPECT_LT(Run(1), 0.003);
     EXPECT_THAT(Precisions(), testing::MatchesRegex("hh.---hh"));
   }
+}
+
+TEST_F(ChosenPrecision, GoesOnComparingForAWhileAfterANarrowPass) {
+  Open(1, 20);
+  int compared = 0;
+  do {
+    EXPECT_LT(Run(1), 0.02);
+  } while (model_->precision().Doubts(*session_->stages()[0]) && ++compared < 100);
+  EXPECT_EQ(compared, 16);
+  EXPECT_EQ(Precisions(), "hhhhhhhh");
+}
+
+TEST(Halves, ADepthwiseKernelKeepsItsSum) {
+  FloatNetwork net(1);
+  const Tensor weights = net.Finish({net.Constant({1, 5, 5, 64}, -1, 1)}).tensors[0];
+  const std::vector<float> exact = FloatsOf(weights.data);
+  const std::vector<float> held = FloatsOf(npu::RoundedDepthwiseWeights(weights));
+  std::vector<double> errors(64);
+  for (size_t i = 0; i < exact.size(); ++i) {
+    EXPECT_EQ(held[i], FromHalf(ToHalf(held[i])));
+    EXPECT_NEAR(held[i], exact[i], 0x1p-11);
+    errors[i % 64] += held[i] - exact[i];
+  }
+  EXPECT_THAT(errors, testing::Each(testing::DoubleNear(0, 0x1p-14)));
 }
 
 TEST_F(ChosenPrecision, WidensWhatUnderflows) {

@@ -2,6 +2,7 @@
 // How a loaded Model checks its fp16 work against float32, and widens the layers that spoil it.
 #include <algorithm>
 
+#include "userspace/base/digest.h"
 #include "userspace/npu/half_regions.h"
 #include "userspace/runtime/float_reference.h"
 #include "userspace/runtime/session.h"
@@ -54,13 +55,16 @@ bool Model::ConfirmRoundings(std::span<Session* const> stages) const {
 bool Model::ConfirmPrecision(Session& session, std::span<const ByteView> inputs,
                              int failures) const {
   const Program& program = session.program();
+  Digest digest;
+  for (const ByteView input : inputs) digest.Add(input);
+  if (!session.overflowed() && precision_.JustAccepted(session, digest.Text())) return true;
   FloatReference reference(program);
   FloatReference::Values actual = reference.Wanted();
   session.Read(inputs, actual);
   const double error = reference.Compare(inputs, std::move(actual));
   std::set<std::string> names = reference.WithoutHeadroom();
   if (names.empty() && error <= kMaxFloatError && !session.overflowed()) {
-    precision_.Accept(session);
+    precision_.Accept(session, digest.Text(), error > kMaxFloatError / 3);
     return true;
   }
   if (failures >= kMaxSearches) {

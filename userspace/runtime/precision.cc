@@ -24,6 +24,7 @@ bool PrecisionRecord::Doubts(const Session& session) const {
   if (program.source.empty()) return false;
   if (session.overflowed()) return true;
   const std::lock_guard lock(mutex_);
+  if (probation_ > 0) return true;
   // A network may pack no floats, if its fp16 layers lie between eight-bit ones.
   return !seen_.contains("") || std::ranges::any_of(session.packed(), [&](const auto& packed) {
     const auto found = seen_.find(program.tensors[packed.source].name);
@@ -32,8 +33,16 @@ bool PrecisionRecord::Doubts(const Session& session) const {
   });
 }
 
-void PrecisionRecord::Accept(const Session& session) {
+bool PrecisionRecord::JustAccepted(const Session& session, const std::string& inputs) const {
   const std::lock_guard lock(mutex_);
+  return accepted_.first == &session.program() && accepted_.second == inputs;
+}
+
+void PrecisionRecord::Accept(const Session& session, const std::string& inputs, bool narrowly) {
+  const std::lock_guard lock(mutex_);
+  accepted_ = {&session.program(), inputs};
+  if (probation_ > 0) --*probation_;
+  if (narrowly && !probation_) probation_ = kProbation;
   seen_.try_emplace("");
   for (const auto& [source, range] : session.packed()) {
     Seen& seen = seen_[session.program().tensors[source].name];
@@ -52,6 +61,8 @@ std::set<std::string> PrecisionRecord::wide() const {
 void PrecisionRecord::Widen(const std::set<std::string>& names) {
   const std::lock_guard lock(mutex_);
   wide_.insert(names.begin(), names.end());
+  probation_.reset();
+  accepted_ = {};
 }
 
 PrecisionRecord::Loaded PrecisionRecord::Current(const Loaded& original) const {

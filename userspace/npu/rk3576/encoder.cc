@@ -52,7 +52,7 @@ class TaskEncoder : public npu::Encoder {
         return memory.AddConstant(
             bytes, layer.setup().depends_on_sizes ? Scope::kTheseSizes : Scope::kAnySize);
       };
-      const auto pack = [&] { return PackHalfWeights(layer); };
+      const auto pack = [&] { return PackHalfWeights(layer.WithRoundedWeights()); };
       half_layer_ = {layer.setup().depends_on_sizes
                          ? add(pack())
                          : memory.AddWeights(layer.weights(), layer.WeightsRecipe(), pack),
