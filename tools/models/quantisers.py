@@ -1,12 +1,14 @@
 # SPDX-License-Identifier: MIT
-"""Compares `--calibrate` with ONNX Runtime's quantiser, on pictures that neither has seen."""
+"""Compares `--calibrate` with ONNX Runtime's quantiser, on pictures that neither has seen.
+
+It needs out/host/python on $PYTHONPATH.
+"""
 
 import argparse
 import contextlib
 import io
 import re
 import string
-import sys
 import tempfile
 import warnings
 from collections.abc import Callable, Sequence
@@ -15,18 +17,15 @@ from pathlib import Path
 from typing import Any
 
 import export
-import frameworks
 import numpy as np
 import onnx
 import onnxruntime
 import pictures
 import published
-from numpy.typing import NDArray
-from onnxruntime.quantization import CalibrationMethod
-from PIL import Image, ImageDraw, ImageFont, ImageOps
-
-sys.path.insert(0, str(frameworks.HOST / "python"))
 import rocket_npu
+from numpy.typing import NDArray
+from onnxruntime import quantization
+from PIL import Image, ImageDraw, ImageFont, ImageOps
 
 Array = NDArray[Any]
 SAMPLES = 24
@@ -53,7 +52,7 @@ def with_text(random: np.random.Generator, picture: Path, size: tuple[int, int])
 
 def logit(scores: Array) -> Array:
     held = scores.astype(float).clip(1e-6, 1 - 1e-6)
-    return np.log(held / (1 - held))
+    return np.asarray(np.log(held / (1 - held)))
 
 
 @dataclass
@@ -77,11 +76,6 @@ def resnet18(folder: Path) -> Path:
     return folder / "resnet18.onnx"
 
 
-def ocr(name: str) -> Callable[[Path], Path]:
-    member = f"rapidocr_onnxruntime/models/{name}_infer.onnx"
-    return lambda _: published.from_wheel("rapidocr-onnxruntime==1.4.4", member)
-
-
 NETWORKS = {
     "resnet18": Network(
         resnet18,
@@ -91,17 +85,17 @@ NETWORKS = {
         lambda y: y,
     ),
     "nudenet": Network(
-        lambda _: published.from_wheel("nudenet==3.4.2", "nudenet/320n.onnx"),
+        lambda _: published.face_detector(),
         (320, 320),
         crop,
         lambda x: x,
         lambda y: logit(y[:, 4:]),
     ),
     "ocr-detector": Network(
-        ocr("ch_PP-OCRv4_det"), (256, 192), with_text, lambda x: 2 * x - 1, lambda y: y
+        lambda _: published.ocr("det"), (256, 192), with_text, lambda x: 2 * x - 1, lambda y: y
     ),
     "ocr-classifier": Network(
-        ocr("ch_ppocr_mobile_v2.0_cls"),
+        lambda _: published.ocr("cls"),
         (192, 48),
         with_text,
         lambda x: 2 * x - 1,
@@ -142,7 +136,7 @@ def theirs(source: Path, folder: Path, method: str, samples: Sequence[Array]) ->
         model = onnx.version_converter.convert_version(model, 13)
     onnx.save(model, folder / "float.onnx")
     options = {
-        "calibrate_method": CalibrationMethod[method],
+        "calibrate_method": quantization.CalibrationMethod[method],
         "nodes_to_exclude": after_the_layers(model),
     }
     with contextlib.redirect_stdout(io.StringIO()):

@@ -180,6 +180,43 @@ def test_a_convolution_over_blocks_becomes_a_dilated_one(tmp_path):
     assert operators(path) == [("convolution", "NPU")]
 
 
+def test_an_int8_lstm_is_the_float_one_rounded_and_starts_afresh(tmp_path):
+    def lstm(path, quantised):
+        model, random = litert.Model(), np.random.default_rng(1)
+
+        def tensor(shape, dtype, scale, data=None, **form):
+            if quantised:
+                return model.tensor(shape, dtype, scale, data=data, **form)
+            return model.tensor(shape, F32, data=None if data is None else data * scale, **form)
+
+        def gates(shape, dtype, scale, most):
+            return [
+                tensor(shape, dtype, scale, random.integers(-most, most, shape)) for _ in "ifco"
+            ]
+
+        x, y = tensor((2, 5, 3), np.int8, 0.02), tensor((2, 5, 4), np.int8, 1 / 128)
+        inputs = [
+            x,
+            *gates((4, 3), np.int8, 0.01, 127),
+            *gates((4, 4), np.int8, 0.005, 127),
+            -1,
+            -1,
+            -1,
+        ]
+        inputs += [*gates([4], np.int32, 0.02 * 0.01, 5000), -1, -1]
+        inputs += [tensor((2, 4), dtype, 1 / 128, variable=True) for dtype in (np.int8, np.int16)]
+        options = "UnidirectionalSequenceLSTMOptions"
+        return model.save(
+            path, "UNIDIRECTIONAL_SEQUENCE_LSTM", inputs, y, options, fusedActivationFunction=4
+        )
+
+    data = np.random.default_rng(2).integers(-128, 128, (2, 5, 3), np.int8)
+    expected = 128 * litert.run(lstm(tmp_path / "float", False), data * F32(0.02))
+    session = rocket_npu.Session(lstm(tmp_path / "int8", True), device="sim")
+    for _ in range(2):
+        assert np.abs(session.run(data)[0] - expected).max() < 0.51
+
+
 def counting_loop(path, steps, body):
     """`body(model, step, x)` returns the next x."""
 
