@@ -30,7 +30,7 @@ class HalfChooser {
     Tabulate();
     SkipNormsWithoutLayers();
     FollowLayers();
-    TrimEnds();
+    TrimEnds(original);
     DropSmallRegions();
     AddWidenings();
     // A formula that stays on the CPU keeps its own operators.
@@ -120,7 +120,8 @@ class HalfChooser {
   }
 
   // After the last layer, only what is cheap there and moves no more data stays on the NPU.
-  void TrimEnds() {
+  // A last sigmoid is left to the CPU, since a table cannot tell small probabilities apart.
+  void TrimEnds(const std::vector<Operator>& original) {
     std::vector<bool> feeds(graph_.tensors.size());
     const auto stays = [&](const Operator& op) {
       return feeds[op.output()] || op.As<Convolution>() || op.As<AveragePool>() ||
@@ -132,7 +133,9 @@ class HalfChooser {
     }
     for (const Operator& op : graph_.operators) {
       if (!half_[op.output()] || stays(op)) continue;
-      half_[op.output()] = (op.traits().elementwise || op.As<Concatenate>()) &&
+      const auto* unary = original[&op - graph_.operators.data()].As<Unary>();
+      half_[op.output()] = (unary == nullptr || unary->function != Unary::Function::kSigmoid) &&
+                           (op.traits().elementwise || op.As<Concatenate>()) &&
                            std::ranges::all_of(op.inputs, [&](TensorId id) {
                              const Tensor& input = graph_.tensors[id];
                              return IsVariable(id) ? half_[id] : input.pixels() == 1;

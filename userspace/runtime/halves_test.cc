@@ -167,10 +167,11 @@ TEST(Halves, TablesHoldOverTheWholeRange) {
       const TensorId x = net.Convolve(net.Input({1, 1, 4096, 1}), {1});
       TensorId y = net.Map(Unary{function}, {x});
       if (times_x) y = net.Map(Binary{Binary::Function::kMultiply}, {x, y});
-      Graph graph = net.Finish({y});
-      const auto& conv = graph.operators[0].kind.Get<Convolution>();
-      graph.tensors[conv.weights].data = ToBytes(std::vector{1.0f});
-      graph.tensors[*conv.bias].data = ToBytes(std::vector{0.0f});
+      Graph graph = net.Finish({net.Convolve(y, {1})});
+      for (const Operator* op : {&graph.operators.front(), &graph.operators.back()}) {
+        graph.tensors[op->As<Convolution>()->weights].data = ToBytes(std::vector{1.0f});
+        graph.tensors[*op->As<Convolution>()->bias].data = ToBytes(std::vector{0.0f});
+      }
       std::vector<float> points(4096);
       for (int i = 0; i < 4096; ++i) points[i] = FromHalf(ToHalf(std::sinh((i - 2048) / 250.0)));
       const std::vector<Bytes> inputs{ToBytes(points)};
@@ -184,6 +185,15 @@ TEST(Halves, TablesHoldOverTheWholeRange) {
       }
     }
   }
+}
+
+TEST(Halves, SmallProbabilitiesKeepTheirSize) {
+  FloatNetwork net(1);
+  const TensorId logits =
+      net.Map(Binary{Binary::Function::kSubtract},
+              {net.Convolve(net.Input({1, 8, 8, 8}), {8}), net.Constant({8}, 14, 15)});
+  const Graph graph = net.Finish({net.Map(Unary{Unary::Function::kSigmoid}, {logits})});
+  EXPECT_LT(ErrorOnSim(graph, Compile(graph, kAnyWork)), 0.02);
 }
 
 TEST(Halves, AFunctionThatNeverRunsStraightHasNoTable) {
