@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import from_tensorflow
 import numpy as np
 import onnx
 import published
@@ -50,6 +51,11 @@ def mediapipe(name: str, side: int) -> Network:
     return Network(source, [image(1, side, side, 3)])
 
 
+def exported(name: str) -> Network:
+    _, shape = from_tensorflow.NETWORKS[name]
+    return Network(partial(from_tensorflow.exported, name, published.CACHE), [image(*shape)])
+
+
 def networks() -> dict[str, Network]:
     text = [integers(30000, 1, 128), np.ones((1, 128), np.int64), np.zeros((1, 128), np.int64)]
     # Without noise, each run makes speech of the same length.
@@ -66,6 +72,9 @@ def networks() -> dict[str, Network]:
         "MiniLM": Network(published.minilm, text),
         "MiniLM, quantised": Network(partial(published.minilm, "onnx/model_quantized.onnx"), text),
         "Piper": Network(published.voice, speech),
+        "ResNet-50": exported("resnet50"),
+        "ViT": exported("vit"),
+        "Whisper's encoder": exported("whisper"),
         "face detector": mediapipe("face_detection/face_detection_short_range", 128),
         "face landmarks": mediapipe("face_landmark/face_landmark", 192),
         "palm detector": mediapipe("palm_detection/palm_detection_lite", 192),

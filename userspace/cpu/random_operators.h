@@ -68,7 +68,6 @@ class RandomOperators {
       return Resize::Axis{-0.25 * Between(0, 2), 1.0 * in[i] / out[i]};
     };
     const bool linear = OneIn(2);
-    odd_ &= !linear;
     return Finish(Resize{linear, axis(1), axis(2)}, {Input(RealType(), in)}, RealType(), out,
                   linear ? kFine : 0);
   }
@@ -241,7 +240,7 @@ class RandomOperators {
     if (OneIn(2))
       return Finish(BorderPad{static_cast<BorderPad::Mode>(Between(0, 3)), pad.before}, inputs,
                     type, out);
-    if (OneIn(2) || type == DataType::kInt64) inputs.push_back(Input(type, {}));
+    if (OneIn(2)) inputs.push_back(Input(type, {}));
     return Finish(pad, inputs, type, out);
   }
 

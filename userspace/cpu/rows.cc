@@ -51,7 +51,7 @@ void ReduceFloats(const Reduce& reduce, const Operands& operands) {
                           : reduce.function == kMinimum ? simd::Fold::kMinimum
                                                         : simd::Fold::kSum;
   Shape shape = operands.in().shape;
-  const double count = operands.in().elements() / operands.out().elements();
+  const size_t count = operands.in().elements() / operands.out().elements();
   const float* in = operands.Input();
   Scratch<float> held;
   for (size_t left = reduce.axes.size(); left > 0;) {

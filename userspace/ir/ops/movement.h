@@ -121,6 +121,14 @@ struct Pad {
       return OpData::Source{FlatIndex(at, shape)};
     };
     if (op.inputs.size() > 1) return op.Copied(op.out().shape, source);
+    if (op.OfIntegers()) {
+      Bytes filling(SizeOf(op.out().type));
+      StoreReal(op.out(), filling, 0, value);
+      return op.EachAt(op.out().shape, [&](const Coordinates& at) {
+        const OpData::Source from = source(at);
+        return from.input == 0 ? op.Integer(from.index) : Int64At(op.out().type, filling, 0);
+      });
+    }
     return op.EachAt(op.out().shape, [&](const Coordinates& at) -> double {
       const OpData::Source from = source(at);
       return from.input == 0 ? op.Real(from.index) : value;
@@ -200,11 +208,15 @@ struct Resize {
         return op.Real(((at[0] * height + row) * width + column) * op.in().channels() + at[3]);
       };
       if (!linear) return element(down, across);
-      const auto along = [&](int row) {
-        return std::lerp(element(row, across), element(row, std::ceil(across)),
-                         across - std::floor(across));
+      // Unlike std::lerp(), this keeps an infinity or a NaN on either side.
+      const auto mix = [](double a, double b, double position) {
+        const double share = position - std::floor(position);
+        return a == b ? a : a * (1 - share) + b * share;
       };
-      return std::lerp(along(down), along(std::ceil(down)), down - std::floor(down));
+      const auto along = [&](int row) {
+        return mix(element(row, across), element(row, std::ceil(across)), across);
+      };
+      return mix(along(down), along(std::ceil(down)), down);
     });
   }
 };

@@ -212,7 +212,7 @@ class Model:
         """Lines that say how well its calibrated outputs agree with the float model's."""
         if doubt := library().rocket_model_warning(self._handle, 0):
             warnings.warn(f"{name}: {doubt.decode(errors='replace')}", stacklevel=2)
-        if self.npu_share < 0.5:
+        if self.npu_share < 0.5 and (device or os.environ.get("ROCKET_DEVICE")) != "cpu":
             warnings.warn(
                 f"most of {name} runs on the CPU; `rocket inspect` says why",
                 stacklevel=2,
