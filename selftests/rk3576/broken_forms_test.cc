@@ -57,8 +57,9 @@ const Example* ExampleOf(Form form) {
     return list;
   }());
   for (const auto& [forms, example] : examples) {
-    // A multiply has both Forms, so with no other arithmetic either one may be dropped.
+    // Where two Forms come only together, either one may be dropped.
     if (form == Form::kFp16Arithmetic && forms.Has(Form::kFp16Multiply)) continue;
+    if (form == Form::kDpuMultiply && forms.Has(Form::kBroadcast)) continue;
     if (forms.Has(form)) return &example;
   }
   return nullptr;

@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 import rocket_npu
+from programs import rocket
 
 F16, F32, F64 = np.float16, np.float32, np.float64
 I8, U8, I32, I64, BOOL = np.int8, np.uint8, np.int32, np.int64, np.bool_
@@ -241,6 +242,21 @@ def difference(ours, value):
     return f"{ours[~same][:4]} for {theirs[~same][:4]}, with a slack of {value.slack}"
 
 
+def within_fp16(ours, value):
+    """Whether the error is one that docs/float.md allows."""
+    if not difference(ours, value):
+        return True
+    alike = ours.dtype.kind == "f" and ours.shape == value.data.shape
+    return alike and np.linalg.norm(ours - value.data) <= 0.01 * np.linalg.norm(value.data)
+
+
+def forms_of(path, inputs):
+    files = [path.with_name(f"{i}.npy") for i in range(len(inputs))]
+    for file, one in zip(files, inputs, strict=True):
+        np.save(file, one.data)
+    return rocket("inspect", path, *(word for file in files for word in ("--input", file))).stdout
+
+
 @dataclass
 class Tally:
     right: int = 0
@@ -266,6 +282,11 @@ def compare(grower, seeds, path, tally=None):
             tally.refusals.append(f"{seed}: {error}")
             continue
         faults = [difference(*pair) for pair in zip(results, outputs, strict=True)]
+        if any(faults) and all(map(within_fp16, results, outputs)):
+            # A large convolution has run in fp16, if the graph is right without that.
+            exact = rocket_npu.Session(rocket_npu.Model(path, device="sim", fp16=False))
+            faults = list(map(difference, exact.run(*(one.data for one in inputs)), outputs))
+            faults += ["it is wrong on the NPU"] * ("fp16-" not in forms_of(path, inputs))
         if any(faults):
             tally.wrong.append(f"{seed}: {kinds}: {faults}")
         else:

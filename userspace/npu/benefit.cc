@@ -100,7 +100,9 @@ bool IsSum(const Binary& binary) {
 Operand OperandOf(const Tensor& operand, const Tensor& output) {
   const bool channels = operand.channels() == output.channels();
   if (SamePlane(operand, output)) return channels ? Operand::kWhole : Operand::kPerPixel;
-  return channels && operand.pixels() == 1 && operand.batch() == output.batch()
+  // A first axis is broadcast along the images only if the ranks are the same.
+  const bool aligned = operand.batch() == 1 || operand.rank() == output.rank();
+  return channels && aligned && operand.pixels() == 1 && operand.batch() == output.batch()
              ? Operand::kPerChannel
              : Operand::kOther;
 }

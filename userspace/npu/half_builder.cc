@@ -131,7 +131,8 @@ std::string HalfBuilder::Average(const AveragePool& pool, TensorId input, Tensor
   if (!padded && y.kernel == in.height() && x.kernel == in.width())
     return SumPlanes(input, share, pool.activation, output);
   const int most = target_.chip->limits.kernel;
-  DeclineUnless(std::max(y.kernel, x.kernel) <= most, "a window side is over the NPU's {}", most);
+  DeclineUnless(std::max(y.kernel, x.kernel) <= most, "a window side of {} is over the NPU's {}",
+                std::max(y.kernel, x.kernel), most);
   if (!padded || pool.counts_padding) {
     nodes_.Convolve(BoxLayer(in, out, pool.window, share, pool.activation), input, output);
     return "as a depthwise convolution";

@@ -151,6 +151,14 @@ TEST(Halves, TheMatrixProgramStandsInWithTheAccuracyOfFloat32) {
   EXPECT_LT(ErrorOnSim(graph, program), 2e-6);
 }
 
+TEST(Halves, AnOperandOfLowerRankIsBroadcastAlongTheRows) {
+  FloatNetwork net(1);
+  const TensorId x = net.Convolve(net.Input({3, 3, 5, 8}), {8});
+  const TensorId product = net.Map(Binary{Binary::Function::kMultiply}, {x, net.Input({3, 1, 8})});
+  const Graph graph = net.Finish({net.Convolve(product, {8})});
+  EXPECT_LT(ErrorOnSim(graph, Compile(graph, kAnyWork)), 0.003);
+}
+
 TEST(Halves, LittleWorkStaysInFloat32) {
   const Graph graph = RandomFloatNetwork(0, 0);
   ASSERT_LT(MultiplyAccumulates(graph), CompileOptions().least_float_work);

@@ -294,7 +294,9 @@ const std::shared_ptr<const LoadedProgram>& Model::loaded() const {
 }
 
 double Model::NpuShare() const {
-  return loaded_ ? Current(loaded_)->program().NpuShare() : latest_npu_share_.load();
+  if (!loaded_) return latest_npu_share_;
+  const std::shared_ptr<const LoadedProgram> current = precision_.Current(loaded_);
+  return (current ? current : loaded_)->program().NpuShare();
 }
 
 }  // namespace rocket

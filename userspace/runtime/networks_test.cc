@@ -162,7 +162,9 @@ TEST(Networks, PoolsMatchTheReferenceOnEitherSide) {
                                                  random.Between(9, 20), random.Between(1, 50)});
     network.Pool(window, seed % 4 ? Padding::kValid : Padding::kSame);
     const Graph graph = network.Convolve({.channels = 3, .weight_zero_point = 90}).graph();
-    const Program program = Compile(graph, {kForms[random.Flip()]});
+    CompileOptions options{kForms[random.Flip()]};
+    if (seed % 8 == 0) options.Forbid({Form::kFp16ToInt8});
+    const Program program = Compile(graph, options);
     on_npu += program.placements[0].on_npu();
     ExpectWithinOne(ScoreOnSim(graph, program));
   }

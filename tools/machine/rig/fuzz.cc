@@ -39,9 +39,9 @@ class Fuzzer {
 
  private:
   uint32_t OddValue(uint32_t was) {
-    constexpr uint32_t kEdges[] = {0,     1,     2,          3,          4,         7,
-                                   8,     16,    40,         48,         4096,      4097,
-                                   65535, 65536, 0x7fffffff, 0x80000000, UINT32_MAX};
+    constexpr uint32_t kEdges[] = {0,          1,     2,          3,          4,         7,
+                                   8,          16,    40,         48,         4096,      4097,
+                                   UINT16_MAX, 65536, 0x7fffffff, 0x80000000, UINT32_MAX};
     const int way = random_.Between(0, 3);
     if (way == 0) return was ^ 1u << random_.Between(0, 31);
     return way == 1 ? random_.Next() : kEdges[random_.Next() % std::size(kEdges)];

@@ -88,8 +88,8 @@ def test_a_bad_model_file_is_named(tmp_path, contents, cause):
 def test_an_unsupported_operator_is_named(tmp_path):
     model = litert.Model()
     source, result = model.tensor([4], np.float32), model.tensor([4], np.float32)
-    path = model.save(tmp_path / "m.tflite", "COS", [source], result)
-    assert "unsupported operator: COS" in error_of("run", path)
+    path = model.save(tmp_path / "m.tflite", "RFFT2D", [source], result)
+    assert "unsupported operator: RFFT2D" in error_of("run", path)
 
 
 @pytest.mark.parametrize(

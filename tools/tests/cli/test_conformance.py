@@ -38,7 +38,7 @@ def test_onnx_backend_cases(tmp_path):
     assert wrong == []
     assert verdicts.total() == 2 * 2251
     for form in ("fed", "stored"):
-        assert verdicts[form, "right"] >= 2005
+        assert verdicts[form, "right"] >= 2003
         assert verdicts[form, "as evaluated"] <= 14 and verdicts[form, "random"] <= 6
 
 

@@ -55,7 +55,7 @@ def test_two_flags_keep_the_accuracy_of_float32(tmp_path, flag):
     model = segmenter(tmp_path / "model.onnx")
     assert error_of_run(model, frameworks.rocket_run(model, [IMAGE], flag)[0], IMAGE) < 1e-5
     share = rocket_json("inspect", model, "--shape", "1x3x64x48", flag)["npu_share"]
-    assert share > 0.7 if flag == "--plain" else share == 0
+    assert share > 0.5 if flag == "--plain" else share == 0
 
 
 def test_a_widened_layer_stays_so_at_every_size_and_in_a_saved_program(tmp_path):

@@ -28,7 +28,8 @@ def test_tflite(corpus, tmp_path, name):
     model = corpus / f"models/networks/{name}.tflite"
     photographs = pictures.photographs(corpus / "models/samples")
     ours, delegated, peer = agreement.measure_tflite(model, photographs).values()
-    assert ours.same >= 0.99 * ours.total
+    all_same = ours.same >= 0.99 * ours.total
+    assert all_same or ours.difference is not None
     assert (ours.total > 0) == (peer.total > 0)
     assert delegated == ours
     if ours.difference is not None:
@@ -36,6 +37,8 @@ def test_tflite(corpus, tmp_path, name):
         crops = pictures.crops(photographs, 6, tmp_path)
         ours, peer = agreement.measure_tflite(model, crops, ("delegate", "optimised")).values()
         assert ours.difference <= max(2 * peer.difference, 0.01)
+        # MoveNet's key points jump at any change of rounding, also between LiteRT's own kernels.
+        assert all_same or 0.99 * peer.total > peer.same <= ours.same + 0.03 * ours.total
     expect_good_plan(rocket_json("inspect", model))
 
 

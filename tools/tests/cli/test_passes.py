@@ -10,7 +10,7 @@ def _passes():
     section = (
         (ROOT / "docs/architecture.md").read_text().split("## The passes")[1].split("\n## ")[0]
     )
-    return re.findall(r"^\| `([a-z-]+)` \|", section, re.M)
+    return re.findall(r"^\| `([a-z0-9-]+)` \|", section, re.M)
 
 
 def test_the_manual_has_the_passes_in_their_order():

@@ -52,7 +52,7 @@ def test_what_would_change_the_meaning_is_refused(session):
 
 
 def test_each_kind_of_error_has_its_class(tmp_path):
-    unsupported = onnx_cases.build(tmp_path, lambda g, x: g("Cosh", x))
+    unsupported = onnx_cases.build(tmp_path, lambda g, x: g("Optional", x))
     for kind, path, options in (
         (rocket_npu.InputError, tmp_path / "missing", {}),
         (rocket_npu.InputError, f"{DEMO}\0", {}),
@@ -65,9 +65,9 @@ def test_each_kind_of_error_has_its_class(tmp_path):
             rocket_npu.Session(path, **{"device": "sim", **options})
 
 
-def test_a_float_model_warns_until_it_has_good_samples(tmp_path):
+def test_a_model_on_the_cpu_warns_and_bad_samples_are_refused(tmp_path):
     model, sample = onnx_cases.build(tmp_path, lambda g, x: x), onnx_cases.SAMPLE
-    with pytest.warns(UserWarning, match="needs calibrate="):
+    with pytest.warns(UserWarning, match="runs on the CPU"):
         rocket_npu.Model(model, device="sim")
     for samples, message in (
         ([], "one sample"),

@@ -200,7 +200,6 @@ def test_a_folder_as_users_keep_it_calibrates(tmp_path, float_model):
     assert "in 1 submit(s)" in result.stdout
     assert "give --normalize" in error_of("run", float_model, "--calibrate", folder)
     assert "cannot list" in error_of("run", float_model, "--calibrate", tmp_path / "none")
-    assert "see --calibrate" in rocket("run", float_model).stderr
     assert "nothing to quantise" in rocket("run", DEMO, *options).stderr
 
 

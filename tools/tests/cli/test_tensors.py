@@ -62,7 +62,7 @@ def test_onnx_with_an_empty_tensor(tmp_path, name):
         (lambda g, x, e: g("ReduceMean", e, axes=[1]), "ReduceMean0): it cannot read the empty"),
         (lambda g, x, e: g("ArgMax", e, axis=1), "cannot read the empty tensor 'e'"),
         (lambda g, x, e: g("Gather", e, [0], axis=1), "cannot read the empty tensor 'e'"),
-        (lambda g, x, e: g("Conv", e, np.zeros((5, 0, 1))), "'constant0' is empty"),
+        (lambda g, x, e: g("Conv", e, np.zeros((5, 0, 1))), "its weights have shape 5x0x1"),
         (lambda g, x, e: g("MaxPool", e, kernel_shape=[2]), "its windows cannot make"),
         (lambda g, x, e: g("Reshape", x, [0, 4], allowzero=1), "2x3x4 cannot become float32 0x4"),
         (lambda g, x, e: g("Reshape", e, [-1, 0]), "leave the -1 open"),

@@ -39,11 +39,11 @@ TEST(Differences, NameTheFieldAndCompareAddressesByBuffer) {
   EXPECT_THAT(Differences(ours, other), IsEmpty());
 
   MoveAddress(other, cna::kFeatureAddress, 32);
-  PatchRegister(other, cna::kStrideX, 0x10a);
+  PatchRegister(other, cna::kStrideX, 0x4000000a);
   TasksOf(other).push_back(TasksOf(other)[0]);
   EXPECT_THAT(Texts(Differences(ours, other)),
               ElementsAre("0 CNA.stride.stride_x (0x1014): 1, 2",
-                          "0 other bits of CNA.stride (0x1014): 0x0, 0x100",
+                          "0 other bits of CNA.stride (0x1014): 0x0, 0x40000000",
                           "0 CNA.feature_address.feature_address (0x1088): input+0x0, input+0x20",
                           "1 blocks: no such task, CNA, CORE, DPU, DPU_RDMA"));
 

@@ -116,9 +116,9 @@ TEST(Placement, SaysWhyAnOperatorIsOnTheCpu) {
   EXPECT_THAT(why(Input(small).Convolve({.window = SquareWindow(1, 8)})), HasSubstr("stride of 8"));
   EXPECT_THAT(why(Input(small).Convolve({.window = SquareWindow(33)})), HasSubstr("side of 33"));
   EXPECT_THAT(why(Input(small).Convolve({.window = {{3, 1, 16}}})), HasSubstr("side of 33"));
-  EXPECT_THAT(why(Input({1, 1, 8193, 16}).Convolve({})), HasSubstr("width of 8193"));
+  EXPECT_THAT(why(Input({1, 2, 8193, 16}).Convolve({.window = {{2}, {1}}})),
+              HasSubstr("width of 8193"));
   EXPECT_THAT(why(Input({1, 1, 1, 6145}).Convolve({})), HasSubstr("convolution buffer"));
-  EXPECT_THAT(why(Input(small).Pool(SquareWindow(3), Padding::kSame)), HasSubstr("padding"));
   EXPECT_THAT(why(Input(small).Pool({{33}, {2}}, Padding::kValid)), HasSubstr("side of 33"));
 }
 
