@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-"""Takes trained models from their makers' wheels or from Hugging Face, and keeps them in a cache."""
+"""Takes trained models from their makers' wheels or from Hugging Face, into a cache."""
 
 import os
 import subprocess

@@ -21,8 +21,8 @@ struct ValueRange {
 ValueRange PackHalves(const Tensor& tensor, ByteView floats, bool planar, const CubeLayout& layout,
                       const WriteView& cube);
 
-// Tells whether every value lies inside fp16's range. An NPU may mark an overflow by an infinity, or
-// by the largest finite value.
+// Tells whether every value lies inside fp16's range. An NPU may mark an overflow by an infinity,
+// or by the largest finite value.
 bool UnpackHalves(const Tensor& tensor, const ReadView& cube, const CubeLayout& layout, bool planar,
                   ByteSpan floats);
 

@@ -36,10 +36,19 @@ def test_it_gives_the_bytes_of_its_model(tmp_path, name):
 
 @pytest.mark.parametrize(
     "name",
-    ["program-v1", "detector-v1", "transformer-v2", "norm-v2", "vendor-v2", "image-v3", "float-v4"],
+    [
+        "program-v1",
+        "detector-v1",
+        "transformer-v2",
+        "norm-v2",
+        "vendor-v2",
+        "image-v3",
+        "float-v4",
+        "halves-v5",
+    ],
 )
 def test_each_format_still_gives_its_results(name):
-    """These files hold every kind of step and operator. They must never be written again."""
+    """These files hold every kind of step, and most operators. They must never be written again."""
     session = rocket_npu.Session(DATA / f"{name}.rocket", device="sim")
     (info,) = session.inputs
     x = (np.arange(np.prod(info.shape)) % 17 - 8).astype(info.dtype).reshape(info.shape)

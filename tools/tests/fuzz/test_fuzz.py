@@ -10,20 +10,42 @@ import export
 import numpy as np
 import onnx_cases
 import pytest
+import random_indexing  # noqa: F401
+import random_numeric  # noqa: F401
+import random_onnx_contrib  # noqa: F401
+import random_sizes  # noqa: F401
+import random_tflite_extras  # noqa: F401
 import rknn_cases
 import tflite_cases
+from onnx_builder import Graph
 from PIL import Image
 from programs import OUT, rocket
+from random_onnx import OnnxGrower
+from random_tflite import TfliteGrower
 
 RUNS = 10000
 
 
-def tflite_seeds(folder):
+def grow(grower, folder):
+    """Between them, these random graphs have most operators."""
+    for seed in range(150):
+        graph = grower(seed)
+        graph.grow(seed)
+        graph.write(folder / f"grown{seed}", *graph.ports())
+
+
+def build_tflite_cases(folder):
     for i, case in enumerate(tflite_cases.CASES.values()):
         tflite_cases.build(folder / f"{i}.tflite", case)
 
 
+def tflite_seeds(folder):
+    build_tflite_cases(folder)
+    grow(TfliteGrower, folder)
+
+
 def onnx_seeds(folder):
+    grow(OnnxGrower, folder)
     forms = list(export.FORMS)
     for i, case in enumerate(onnx_cases.CASES.values()):
         source = onnx_cases.build(folder, case).rename(folder / f"{i}.onnx")
@@ -31,7 +53,10 @@ def onnx_seeds(folder):
 
 
 def program_seeds(folder):
-    tflite_seeds(folder)
+    build_tflite_cases(folder)
+    g = Graph()
+    x = g("Conv", g.input("x", [1, 16, 20, 20]), np.full((24, 16, 3, 3), 0.01), pads=[1] * 4)
+    g.save(folder / "fp16.onnx", g("Tanh", x))
     for model in list(folder.iterdir()):
         rocket("compile", model, "-o", model.with_suffix(".rocket"))
         model.unlink()

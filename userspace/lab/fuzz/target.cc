@@ -71,7 +71,7 @@ void TryModel(ByteView file) {
   const std::vector<Tensor> inputs = Select(graph.tensors, graph.inputs);
   if (file.size() % 2 == 0)
     graph = Calibrate(graph, {1, [&](size_t) { return NoiseInputs(inputs, 2); }}).graph;
-  Run(Compile(graph, {.reuse_memory = true}));
+  Run(Compile(graph, {.reuse_memory = true, .least_float_work = 1}));
 }
 
 // Most changes to JSON's bytes only break its syntax, so this changes one of its numbers.
