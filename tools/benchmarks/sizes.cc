@@ -14,10 +14,10 @@
 #include <ctime>
 #include <fstream>
 #include <map>
-#include <random>
 #include <sstream>
 #include <utility>
 
+#include "userspace/base/random.h"
 #include "userspace/device/forwarding_device.h"
 #include "userspace/device/open.h"
 #include "userspace/runtime/accuracy.h"
@@ -54,17 +54,19 @@ std::vector<std::string> Parts(const std::string& text, char separator) {
 }
 
 struct Frame {
-  Frame(const Model& model, std::span<const std::string> descriptions, std::mt19937& random) {
+  Frame(const Model& model, std::span<const std::string> descriptions, Random& random) {
     std::map<std::pair<size_t, std::string>, int> drawn;
     int latest = 0;
     for (const std::string& description : descriptions) {
       const std::vector<std::string> parts = Parts(description, '=');
       Tensor tensor{"", model.inputs().at(shapes.size()).type};
       for (const std::string& size : Parts(parts.at(0), 'x')) {
-        int least = 0, most = 0, step = 1;
-        const bool is_range = std::sscanf(size.c_str(), "%d-%d/%d", &least, &most, &step) > 1;
+        const std::vector<std::string> stepped = Parts(size, '/'), ends = Parts(stepped.at(0), '-');
+        const int least = std::stoi(ends.at(0)), most = std::stoi(ends.back());
+        const int step = stepped.size() > 1 ? std::stoi(stepped[1]) : 1;
+        const bool is_range = ends.size() > 1;
         if (is_range) {
-          const int fresh = least + step * (random() % ((most - least) / step + 1));
+          const int fresh = least + step * random.Between(0, (most - least) / step);
           latest = drawn.try_emplace({tensor.shape.size(), size}, fresh).first->second;
         }
         tensor.shape.push_back(is_range ? latest : least);
@@ -114,7 +116,7 @@ Times TimeRun(const Model& model, const Frame& frame) {
 
 void Measure(const Model& model, size_t count, bool idle,
              std::span<const std::string> descriptions) {
-  std::mt19937 random(1);
+  Random random(1);
   std::vector<Times> runs;
   for (size_t i = 0; i < kTimedSizes && i < count; ++i) {
     const size_t before = model.compiles();

@@ -150,8 +150,9 @@ std::string HalfBuilder::Interpolate(const Resize& resize, TensorId input, Tenso
   const auto triangle = [](const Resize::Axis& axis, int factor) {
     const double origin = axis.origin * factor;
     Taps taps{{.pad = static_cast<int>(std::ceil(factor - origin)) - 1}, {}, factor};
-    for (double distance = origin + taps.axis.pad; distance > -factor; --distance)
-      taps.weights.push_back(1 - std::abs(distance) / factor);
+    const double first = origin + taps.axis.pad;
+    for (int tap = 0; first - tap > -factor; ++tap)
+      taps.weights.push_back(1 - std::abs(first - tap) / factor);
     taps.axis.kernel = std::ssize(taps.weights);
     return taps;
   };

@@ -259,7 +259,8 @@ std::set<std::string> FloatReference::MostHarmful(const CompileOptions& options,
   std::vector<bool> widened(half.size());
   for (const Stretch& stretch : stretches) {
     for (const Operator& op : stretch.operators) widened[op.output()] = true;
-    if (!((left -= stretch.harm) > allowed)) break;
+    left -= stretch.harm;
+    if (!(left > allowed)) break;
   }
   // The operators that a table has replaced go with it.
   std::vector<bool> remains(half.size());

@@ -30,31 +30,31 @@ void Model::RunStages(std::span<const Shape> shapes, const StageRunner& run) con
     if (!stage->answer) return;
   }
 
-  ImportOptions import = import_;
-  import.input_shapes.assign(shapes.begin(), shapes.end());
-  import.Resolve(declared_);
+  ImportOptions sized = import_;
+  sized.input_shapes.assign(shapes.begin(), shapes.end());
+  sized.Resolve(declared_);
   Require(importer_ != nullptr, "the model's input sizes are fixed");
   // The import starts from the beginning, and the Stages that have run already only answer it.
   StageCutter cutter;
   size_t asked = 0;
-  import.find_value = [&](const Graph& so_far, TensorId id, std::span<const TensorId> live) {
+  sized.find_value = [&](const Graph& so_far, TensorId id, std::span<const TensorId> live) {
     StageCutter::Cut cut = cutter.Next(so_far, id, live);
-  if (asked == answers.size()) take(*StageFor(key.Text(), std::move(cut), false));
-  return answers[asked++];
-};
-std::unique_lock lock(compiling_);
-// Another thread may have compiled it while this one waited.
-std::shared_ptr<const Stage> last = stages_.Find(key.Text());
-if (!last || last->answer) {
-  const DerivedCache::Use use(&derived_);
-  derived_.StartRound();
-  RequireUnchanged();
-  Graph whole = importer_(import);
-  last = StageFor(key.Text(), cutter.Last(std::move(whole)), true);
+    if (asked == answers.size()) take(*StageFor(key.Text(), std::move(cut), false));
+    return answers[asked++];
+  };
+  std::unique_lock lock(compiling_);
+  // Another thread may have compiled it while this one waited.
+  std::shared_ptr<const Stage> last = stages_.Find(key.Text());
+  if (!last || last->answer) {
+    const DerivedCache::Use use(&derived_);
+    derived_.StartRound();
+    RequireUnchanged();
+    Graph whole = importer_(sized);
+    last = StageFor(key.Text(), cutter.Last(std::move(whole)), true);
+  }
+  lock.unlock();
+  take(*last);
 }
-lock.unlock();
-take(*last);
-}  // namespace rocket
 
 std::shared_ptr<const Stage> Model::StageFor(const std::string& key, StageCutter::Cut cut,
                                              bool last) const {
@@ -64,7 +64,8 @@ std::shared_ptr<const Stage> Model::StageFor(const std::string& key, StageCutter
   size_t bytes = 0;
   if (!cut.graph.outputs.empty()) {
     // The importer has simplified the graph that the last stage is cut from.
-    Program program = CheckedFrom(last ? cut.graph : Simplify(std::move(cut.graph)));
+    if (!last) cut.graph = Simplify(std::move(cut.graph));
+    Program program = CheckedFrom(cut.graph);
     bytes = OwnBytes(program);
     stage->loaded = std::make_shared<LoadedProgram>(*device_, std::move(program),
                                                     LoadedProgram::HostCopy::kDrop, &constants_);

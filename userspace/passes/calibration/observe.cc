@@ -30,7 +30,7 @@ void Record(const Tensor& tensor, ByteView data, Observed& seen) {
     seen.all = seen.all.With(seen.channels[channel]);
     seen.sums[channel] += sums[channel];
     seen.finite &= std::isfinite(seen.sums[channel]);
-    sums[channel] /= tensor.elements() / channels;
+    sums[channel] /= 1.0 * tensor.elements() / channels;
   }
   if (seen.sample_means.size() < kMostSampleMeans) seen.sample_means.push_back(std::move(sums));
 }
