@@ -3,8 +3,8 @@
 
 #include <algorithm>
 #include <numeric>
-#include <ranges>
 
+#include "userspace/base/reversed.h"
 #include "userspace/npu/benefit.h"
 #include "userspace/npu/lookup_table.h"
 #include "userspace/passes/curves.h"
@@ -56,7 +56,7 @@ class HalfChooser {
 
   void FindWide() {
     std::vector<bool> rounded(graph_.tensors.size());
-    for (const Operator& op : std::views::reverse(graph_.operators)) {
+    for (const Operator& op : Reversed(graph_.operators)) {
       const bool exact = RoundsToWhole(op) ||
                          std::ranges::any_of(op.outputs, [&](TensorId id) { return rounded[id]; });
       wide_[op.output()] = exact || options_.wide.contains(graph_.tensors[op.output()].name);
@@ -99,7 +99,7 @@ class HalfChooser {
   // attention goes to the host anyway.
   void SkipNormsWithoutLayers() {
     std::vector<bool> feeds(graph_.tensors.size());
-    for (const Operator& op : std::views::reverse(graph_.operators)) {
+    for (const Operator& op : Reversed(graph_.operators)) {
       const Benefit benefit = BenefitHere(op);
       const bool leads =
           benefit == Benefit::kLayer || (benefit != Benefit::kNone && feeds[op.output()]);
@@ -127,7 +127,7 @@ class HalfChooser {
       return feeds[op.output()] || op.As<Convolution>() || op.As<AveragePool>() ||
              op.As<MaxPool>() || op.As<Reduce>() || Narrows(op);
     };
-    for (const Operator& op : std::views::reverse(graph_.operators)) {
+    for (const Operator& op : Reversed(graph_.operators)) {
       if (!half_[op.output()] || !stays(op)) continue;
       for (const TensorId id : op.inputs) feeds[id] = true;
     }
@@ -169,7 +169,7 @@ class HalfChooser {
   void AddWidenings() {
     std::vector<bool> host_reads(graph_.tensors.size());
     for (const TensorId id : graph_.outputs) host_reads[id] = true;
-    for (const Operator& op : std::views::reverse(graph_.operators)) {
+    for (const Operator& op : Reversed(graph_.operators)) {
       const TensorId output = op.output();
       if (op.As<Convert>() && graph_.tensors[op.inputs[0]].quantised() && !host_reads[output] &&
           graph_.tensors[output].type == DataType::kFloat32 && !unread_[output] && !wide_[output]) {

@@ -3,9 +3,9 @@
 
 #include <algorithm>
 #include <cmath>
-#include <ranges>
 
 #include "userspace/base/half.h"
+#include "userspace/base/reversed.h"
 #include "userspace/cpu/operators.h"
 #include "userspace/npu/half_regions.h"
 #include "userspace/npu/half_weights.h"
@@ -38,7 +38,7 @@ bool IsDiscontinuous(const Graph& graph, const Operator& op) {
 
 // Returns the operator that computes the values of `id`, which others may then have moved.
 const Operator* Computing(const Graph& graph, TensorId id) {
-  for (const Operator& op : std::views::reverse(graph.operators)) {
+  for (const Operator& op : Reversed(graph.operators)) {
     if (op.output() != id) continue;
     if (!op.traits().only_moves) return &op;
     id = op.inputs[0];
@@ -221,7 +221,7 @@ std::set<std::string> FloatReference::MostHarmful(const CompileOptions& options,
   std::erase_if(halves, [&](const Operator& op) { return !half[op.output()]; });
 
   // A plain convolution that is widened stays on the NPU, so those are judged apart from the rest.
-  const auto others = std::ranges::stable_partition(halves, [](const Operator& op) {
+  const auto others = std::stable_partition(halves.begin(), halves.end(), [](const Operator& op) {
     const auto* conv = op.As<Convolution>();
     return conv != nullptr && !conv->depthwise && conv->groups == 1;
   });
@@ -234,7 +234,8 @@ std::set<std::string> FloatReference::MostHarmful(const CompileOptions& options,
   const auto measured = [&](std::span<const Operator> part) {
     return Stretch{part, part.empty() ? 0 : std::min(std::pow(ErrorInHalves(part), 2), 1e6)};
   };
-  std::vector<Stretch> stretches{measured({halves.begin(), others.begin()}), measured(others)};
+  std::vector<Stretch> stretches{measured({halves.begin(), others}),
+                                 measured({others, halves.end()})};
   const int64_t imitations =
       std::min(kMaxImitations, kMaxImitatedWork / (MultiplyAccumulates(graph_) + 1));
   for (int64_t runs = 2; runs < imitations; runs += 2) {
@@ -266,7 +267,7 @@ std::set<std::string> FloatReference::MostHarmful(const CompileOptions& options,
   std::vector<bool> remains(half.size());
   for (const Operator& op : tabulated.operators) remains[op.output()] = true;
   std::set<std::string> names;
-  for (const Operator& op : std::views::reverse(program_.source)) {
+  for (const Operator& op : Reversed(program_.source)) {
     if (!widened[op.output()]) continue;
     names.insert(graph_.tensors[op.output()].name);
     for (const TensorId id : op.inputs) widened[id] = widened[id] || !remains[id];

@@ -108,9 +108,9 @@ std::vector<TensorId> AppendLoop(Call& call, TensorId condition, std::vector<Ten
   const std::vector<TensorId> trial = NextState(call, state);
   std::vector<size_t> order(state.size());
   std::iota(order.begin(), order.end(), 0);
-  const auto fixed =
-      std::ranges::stable_partition(order, [&](size_t i) { return trial[i] != state[i]; });
-  const size_t changing = order.size() - fixed.size();
+  const auto fixed = std::stable_partition(order.begin(), order.end(),
+                                           [&](size_t i) { return trial[i] != state[i]; });
+  const size_t changing = fixed - order.begin();
   std::vector<TensorId> inputs = {call.Scalar(DataType::kInt64, INT64_MAX), condition};
   for (const size_t i : order) inputs.push_back(state[i]);
   const Subgraph body =
