@@ -18,7 +18,7 @@ void MultiplyMatrices(const MatMul& product, const Operands& operands, const Val
   const auto right =
       PackOperand(operands.in(1), operands.data[1],
                   {matrices, columns, 1, depth, product.transposed}, operands.packed);
-  const auto find_rows = [&](const BlockProduct<Value>::Request& request) {
+  const auto find_rows = [&](const typename BlockProduct<Value>::Request& request) {
     for (size_t i = 0; i < request.rows; ++i)
       request.starts[i] = left + (request.first_row + i) * depth;
   };

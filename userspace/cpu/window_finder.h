@@ -39,7 +39,7 @@ class WindowFinder {
     return {weights, images_ * rows_ * columns_, true, whole_rows_ && padded_, *this};
   }
 
-  void operator()(const BlockProduct<Value>::Request& request) const {
+  void operator()(const typename BlockProduct<Value>::Request& request) const {
     const size_t across = x_.kernel / taps_in_run(), runs = y_.kernel * across;
     Value* spare = request.spare;
     for (size_t done = 0, count; done < request.rows; done += count) {
