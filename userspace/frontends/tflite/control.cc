@@ -118,7 +118,7 @@ std::vector<TensorId> AppendLoop(Call& call, TensorId condition, std::vector<Ten
         std::vector<TensorId> now(order.size());
         for (size_t i = 0; i < order.size(); ++i) now[order[i]] = copies[2 + i];
         const std::vector<TensorId> next = NextState(call, now);
-        for (const size_t i : fixed) {
+        for (const size_t i : std::span(order).subspan(changing)) {
           if (next[i] != now[i])
             Fail(ErrorKind::kUnsupported, "its state {} changes only in later steps", i);
         }
