@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: MIT
 # The target `dependencies`. All but libdrm are used as headers alone, so a board needs none of them.
-# The target `images` is libjpeg and libpng, which only the command `rocket` links.
+# The targets `images` and `zmq` are libraries that only the command `rocket` links.
 
 add_library(dependencies INTERFACE)
 
@@ -43,6 +43,17 @@ if(ROCKET_TOOLS)
   require(PNG_FOUND libpng libpng-dev)
   add_library(images INTERFACE)
   target_link_libraries(images INTERFACE JPEG::JPEG PNG::PNG)
+  add_library(zmq INTERFACE)
+  if(ROCKET_SERVE)
+    require_header(zmq.h libzmq3-dev)
+    find_library(ROCKET_LIBZMQ zmq)
+    require(ROCKET_LIBZMQ libzmq libzmq3-dev)
+    target_link_libraries(zmq INTERFACE ${ROCKET_LIBZMQ})
+    # A cross build need not have the many libraries that libzmq itself needs.
+    target_link_options(zmq INTERFACE LINKER:--allow-shlib-undefined)
+  else()
+    target_compile_definitions(zmq INTERFACE ROCKET_WITHOUT_ZMQ)
+  endif()
 endif()
 
 find_library(ROCKET_LIBDRM drm)

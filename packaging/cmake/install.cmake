@@ -1,8 +1,17 @@
 # SPDX-License-Identifier: MIT
 
-# A wheel holds both libraries inside the Python package, and nothing else.
+# Installs the plug-ins, and beside them the hook for Python.
+function(install_plugins folder)
+  install(TARGETS ${plugins} DESTINATION ${folder})
+  if(ROCKET_ONNXRUNTIME)
+    install(FILES userspace/api/python/site/sitecustomize.py DESTINATION ${folder}/site)
+  endif()
+endfunction()
+
+# A wheel holds the libraries inside the Python package, and nothing else.
 if(SKBUILD)
-  install(TARGETS rocket_npu rocket_delegate LIBRARY DESTINATION rocket_npu)
+  install(TARGETS rocket_npu LIBRARY DESTINATION rocket_npu)
+  install_plugins(rocket_npu)
   return()
 endif()
 
@@ -21,9 +30,7 @@ install(FILES ${PROJECT_BINARY_DIR}/rocket-npu-config-version.cmake DESTINATION 
 configure_file(packaging/cmake/rocket-npu.pc.in rocket-npu.pc @ONLY)
 install(FILES ${PROJECT_BINARY_DIR}/rocket-npu.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
 
-if(ROCKET_DELEGATE)
-  install(TARGETS rocket_delegate DESTINATION ${CMAKE_INSTALL_LIBDIR}/rocket-npu)
-endif()
+install_plugins(${CMAKE_INSTALL_LIBDIR}/rocket-npu)
 
 if(ROCKET_TOOLS)
   install(TARGETS rocket rocket-test)

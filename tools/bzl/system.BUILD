@@ -77,6 +77,21 @@ cc_library(
     ],
 )
 
+# The board's programs are static, and Debian's libzmq needs libraries that cannot be.
+cc_library(
+    name = "zmq",
+    hdrs = ["include/zmq.h"],
+    defines = select({
+        "@rocket//tools/bzl:for_board": ["ROCKET_WITHOUT_ZMQ"],
+        "//conditions:default": [],
+    }),
+    includes = ["include"],
+    linkopts = select({
+        "@rocket//tools/bzl:for_board": [],
+        "//conditions:default": ["-lzmq"],
+    }),
+)
+
 cc_library(
     name = "gtest",
     testonly = True,

@@ -12,6 +12,7 @@ _PATHS = {
     "include/protozero": ("/usr/include/protozero", "libprotozero-dev"),
     "include/stb": ("/usr/include/stb", "libstb-dev"),
     "include/xxhash.h": ("/usr/include/xxhash.h", "libxxhash-dev"),
+    "include/zmq.h": ("/usr/include/zmq.h", "libzmq3-dev"),
     "libdrm/drm": ("/usr/include/libdrm", "libdrm-dev"),
     "libdrm/xf86drm.h": ("/usr/include/xf86drm.h", "libdrm-dev"),
 }

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "tools/cli/detections.h"
 #include "userspace/device/device.h"
 #include "userspace/npu/choices.h"
 #include "userspace/program/program.h"
@@ -36,6 +37,7 @@ struct Options {
   std::string labels;
   std::string draw;
   double threshold = 0.4;
+  std::optional<ModelType> model_type;
   bool compare = false;
   std::vector<std::string> jobs;
   std::string stream;
@@ -52,6 +54,8 @@ struct Options {
   std::string action;
   bool force = false;
   bool forget = false;
+  std::vector<std::string> command;
+  std::string listen = "ipc:///tmp/cache/zmq_detector";  // This is Frigate's default too.
 };
 
 int Info(const Options& options);
@@ -67,6 +71,8 @@ int Accuracy(const Options& options);
 int ReplayJobs(const Options& options);
 int Dump(const Options& options);
 int Diff(const Options& options);
+int Exec(const Options& options);
+int Serve(const Options& options);
 
 // Opens the device, and prints a note on stderr if it falls back to the sim.
 std::unique_ptr<Device> OpenChosenDevice(const Options& options);

@@ -18,14 +18,40 @@ struct Detection {
 };
 
 struct Detections {
-  size_t classes;                // The model tells this many classes apart.
-  std::vector<Detection> boxes;  // The highest score comes first.
+  std::optional<size_t> classes;  // The model tells this many classes apart, if its outputs say.
+  std::vector<Detection> boxes;   // The highest score comes first.
 };
 
-// Recognises a detector by the shapes of its outputs, and decodes them. It supports SSD after its
-// post-processing, YOLOv5, and YOLOv8 and its successors. It returns nothing for any other network.
-std::optional<Detections> DecodeDetections(const Program& program,
-                                           const std::vector<Bytes>& outputs, double threshold);
+// These are the families of detectors that Frigate names.
+enum class ModelType { kSsd, kYolo, kYolox, kYoloNas, kDfine, kRfDetr };
+
+// Each has its name in Frigate's configuration.
+inline constexpr std::pair<const char*, ModelType> kModelTypes[] = {
+    {"ssd", ModelType::kSsd},     {"yolo-generic", ModelType::kYolo},
+    {"yolox", ModelType::kYolox}, {"yolonas", ModelType::kYoloNas},
+    {"dfine", ModelType::kDfine}, {"rfdetr", ModelType::kRfDetr}};
+
+// The tensors of one run, with their data. The first input is the image.
+struct Inference {
+  std::vector<Tensor> inputs, outputs;
+  const Detect* detect = nullptr;  // This is TFLite's post-process, if the model has it.
+};
+
+// Returns the post-process that one of the Program's steps runs, or null.
+const Detect* FindDetect(const Program& program);
+
+// Says which boxes are kept. The defaults are those of YOLO's own tools.
+struct Filter {
+  double threshold = 0.4;
+  double most_overlap = 0.45;  // This is the intersection over union with a better box.
+  bool across_classes = false;
+};
+
+// Recognises the detectors whose outputs have shapes that no other network has.
+std::optional<ModelType> RecogniseDetector(const Inference& run);
+
+// Fails, naming the shapes, if the outputs are not those of that type.
+Detections DecodeDetections(ModelType type, const Inference& run, const Filter& filter);
 
 // Returns whether the first output has YOLO's grid over the only input. That is also true of YOLO's
 // segmentation models.

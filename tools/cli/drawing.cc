@@ -68,8 +68,9 @@ void Draw(Image& image, const std::vector<Detection>& boxes, const Labels& label
     Fill(image, left, bottom - line, right, bottom, colour);
     Fill(image, left, top, left + line, bottom, colour);
     Fill(image, right - line, top, right, bottom, colour);
-    const std::string name = labels.empty() ? fmt::format("class {}", box->index)
-                                            : labels[box->index].substr(0, kMostLetters);
+    const std::string name = box->index >= labels.size()
+                                 ? fmt::format("class {}", box->index)
+                                 : labels[box->index].substr(0, kMostLetters);
     Caption(image, left, std::max(top - kLineHeight * zoom, 0), zoom,
             fmt::format("{} {:.2f}", name, box->score), colour);
   }

@@ -16,6 +16,7 @@ namespace {
 
 using Text = std::string_view;
 
+constexpr size_t kMostClasses = size_t{1} << 20;
 constexpr Text kBlanks = " \t", kDigits = "0123456789", kSeparators = ":,;=|";
 
 Text TrimStart(Text text, Text unwanted = kBlanks) {
@@ -124,7 +125,7 @@ bool IsBackground(Text name) {
 // model.
 std::optional<size_t> FirstClass(size_t size, bool may_skip_one,
                                  const std::vector<size_t>& counts) {
-  if (std::ranges::count(counts, size) > 0) return 0;
+  if ((counts.empty() && size <= kMostClasses) || std::ranges::count(counts, size) > 0) return 0;
   if (may_skip_one && std::ranges::count(counts, size - 1) > 0) return 1;
   return std::nullopt;
 }
@@ -147,6 +148,9 @@ Labels ParseLabels(std::string_view text, const std::vector<size_t>& counts) {
   const std::optional<size_t> first =
       FirstClass(lines.size(), !lines.empty() && IsBackground(lines[0]), counts);
   const auto mismatch = [&](size_t size) {
+    if (counts.empty())
+      return Error(ErrorKind::kInput,
+                   fmt::format("it passes the limit of {} classes", kMostClasses));
     return Error(ErrorKind::kInput,
                  fmt::format("it names {} classes, but the model has {}", size, counts.back()));
   };

@@ -125,10 +125,22 @@ void AddInputs(CLI::App& command, Options& options) {
       ->allow_extra_args(false);
 }
 
+void AddThreshold(CLI::App& command, Options& options) {
+  command.add_option("--threshold", options.threshold, "The least score of a detection")
+      ->check(CLI::Range(0.0, 1.0))
+      ->capture_default_str();
+}
+
 void AddInference(CLI::App& command, Options& options) {
   AddModel(command, options);
   AddCore(command, options);
   AddInputs(command, options);
+}
+
+std::vector<std::pair<std::string, std::optional<ModelType>>> ModelTypeChoices() {
+  std::vector<std::pair<std::string, std::optional<ModelType>>> choices{{"auto", std::nullopt}};
+  for (const auto& [name, type] : kModelTypes) choices.emplace_back(name, type);
+  return choices;
 }
 
 int Main(int argc, char** argv) {
@@ -179,10 +191,22 @@ int Main(int argc, char** argv) {
   run.add_option("--labels", options.labels,
                  "A text file of class names, one on each line, with or without its index");
   run.add_option("--draw", options.draw, "Draw a detector's boxes on the input, and save it here");
-  run.add_option("--threshold", options.threshold, "The least score of a detection")
-      ->check(CLI::Range(0.0, 1.0))
-      ->capture_default_str();
+  AddThreshold(run, options);
+  AddChoice<std::optional<ModelType>>(run, "--model-type", options.model_type, nullptr,
+                                      ModelTypeChoices(),
+                                      "How to read a detector's outputs, by Frigate's names");
   run.add_flag("--compare", options.compare, "Check each layer against the CPU reference");
+
+  CLI::App& exec = add("exec", "Run a program that uses ONNX Runtime, unchanged, on the NPU", Exec);
+  AddDevice(exec, options);
+  exec.add_option("COMMAND", options.command, "The program and its arguments, after --")
+      ->allow_extra_args(false)
+      ->required();
+
+  CLI::App& serve = add("serve", "Detect objects for Frigate, as its ZMQ detector", Serve);
+  AddCore(serve, options);
+  serve.add_option("--listen", options.listen, "The ZeroMQ address to bind")->capture_default_str();
+  AddThreshold(serve, options);
 
   CLI::App& bench = add("bench", "Time a network, count its work, and model its time", Bench);
   AddInference(bench, options);
@@ -230,8 +254,12 @@ int Main(int argc, char** argv) {
             "A stream; or alone, a vendor case, a job folder or a tree of them");
   diff.add_option("B", options.other_stream, "The stream to compare it with");
 
+  // The parser would take some of a command's arguments apart, so it sees only the program's name.
+  const std::vector<std::string> words(argv, argv + argc);
+  const auto dashes = std::find(std::ranges::find(words, "exec"), words.end(), "--");
+  const auto arguments = words.end() - dashes > 2 ? dashes + 2 : words.end();
   try {
-    app.parse(argc, argv);
+    app.parse(arguments - words.begin(), argv);
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? kExitDone : kExitBadInput;
   }
@@ -239,6 +267,8 @@ int Main(int argc, char** argv) {
     std::fputs(app.help().c_str(), stderr);
     return kExitBadInput;
   }
+  Require(chosen == Exec || arguments == words.end(), "there are too many arguments after --");
+  options.command.insert(options.command.end(), arguments, words.end());
   options.compile = WithEnvironment(options.compile);
   for (const std::string& choice : options.choices) {
     Require(std::ranges::count(ChoicesOf(options.compile), choice) > 0,

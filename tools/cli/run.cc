@@ -9,6 +9,7 @@
 #include "tools/cli/classes.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/drawing.h"
+#include "tools/cli/embedded_labels.h"
 #include "tools/cli/network.h"
 #include "tools/cli/report.h"
 #include "userspace/base/error.h"
@@ -34,12 +35,29 @@ Json FewValues(const Tensor& tensor, ByteView data) {
   return values;
 }
 
-Labels ReadLabels(const std::string& path, const std::vector<size_t>& counts) {
-  if (path.empty()) return {};
-  Require(!counts.empty(),
-          "--labels needs a detector, or a model whose output is one vector of scores");
+// Returns the names that --labels gives, or else those in the model's own file.
+Labels ReadLabels(const Options& options, const std::optional<Detections>& found,
+                  const std::vector<Tensor>& outputs) {
+  std::vector<size_t> counts = found ? std::vector<size_t>() : ClassCounts(outputs);
+  if (found && found->classes) counts = {*found->classes};
+  const std::string& path = options.labels;
+  if (!found && counts.empty()) {
+    Require(path.empty(),
+            "--labels needs a detector, or a model whose output is one vector of scores");
+    return {};
+  }
+  if (path.empty()) {
+    // A pipe cannot be read a second time.
+    if (!std::filesystem::is_regular_file(options.model)) return {};
+    return EmbeddedLabels(SourceFile(options.model).contents(), counts);
+  }
   const Bytes file = ReadFile(path);
   return WithContext(path, [&] { return ParseLabels(AsText(file), counts); });
+}
+
+std::vector<Tensor> WithData(std::vector<Tensor> tensors, const std::vector<Bytes>& data) {
+  for (size_t i = 0; i < tensors.size(); ++i) tensors[i].data = {nullptr, data[i]};
+  return tensors;
 }
 
 // Adds each output's best classes to its entry, or else its values if they are few.
@@ -62,7 +80,7 @@ Json BoxesJson(const std::vector<Detection>& boxes, const Labels& labels) {
   Json list = Json::array();
   for (const auto& [left, top, right, bottom, index, score] : boxes) {
     list.push_back({{"class", index}, {"score", score}, {"box", {left, top, right, bottom}}});
-    if (!labels.empty()) list.back()["label"] = Printable(labels[index]);
+    if (index < labels.size()) list.back()["label"] = Printable(labels[index]);
   }
   return list;
 }
@@ -70,12 +88,17 @@ Json BoxesJson(const std::vector<Detection>& boxes, const Labels& labels) {
 // Adds what the outputs mean to the report, and writes the files that the options ask for. `image`
 // is set if the input is an image.
 void ReportOutputs(const Options& options, const Network& network, const Program& program,
-                   std::vector<Bytes> data, std::optional<Image> image, Json& report) {
+                   const std::vector<Bytes>& inputs, std::vector<Bytes> data,
+                   std::optional<Image> image, Json& report) {
   const std::vector<Tensor> tensors = Select(program.tensors, program.outputs);
-  std::optional<Detections> found = DecodeDetections(program, data, options.threshold);
-  Require(found || options.draw.empty(), "--draw needs an SSD or YOLO detector");
-  const Labels labels =
-      ReadLabels(options.labels, found ? std::vector{found->classes} : ClassCounts(tensors));
+  const Inference run{WithData(network.inputs(), inputs), WithData(tensors, data),
+                      FindDetect(program)};
+  const std::optional<ModelType> type =
+      options.model_type ? options.model_type : RecogniseDetector(run);
+  std::optional<Detections> found;
+  if (type) found = DecodeDetections(*type, run, {options.threshold});
+  Require(found || options.draw.empty(), "--draw needs an SSD or YOLO detector, or --model-type");
+  const Labels labels = ReadLabels(options, found, tensors);
   for (const Tensor& tensor : tensors) report["outputs"].push_back(TensorJson(tensor));
   if (found && image && network.preprocessing().letterbox) {
     const ImageShape shape = *ImageShapeOf(network.inputs()[0]);
@@ -203,7 +226,7 @@ int Run(const Options& options) {
   }
   for (size_t i = 0; options.compare && i < program.outputs.size(); ++i)
     data.push_back(session.stages()[0]->ReadTensor(program.outputs[i]));
-  ReportOutputs(options, network, program, std::move(data), std::move(image), report);
+  ReportOutputs(options, network, program, inputs, std::move(data), std::move(image), report);
 
   const auto departure =
       std::ranges::find_if_not(layers, &reference::Score::passed, &LayerScore::score);

@@ -3,7 +3,7 @@
 # Finding Bazel and buildifier, and the packages that a build needs.
 
 ARM64_PACKAGES=(busybox-static libdrm-dev libdrm2 libjpeg62-turbo{,-dev} libpng-dev libpng16-16
-  zlib1g{,-dev})
+  libzmq3-dev libzmq5 zlib1g{,-dev})
 ARM64_ROOT=$CACHE/arm64-root-$(digest <<<"${ARM64_PACKAGES[*]}")
 
 # release_binary FILE URL SHA256: a program from its makers' release page.
@@ -57,7 +57,7 @@ fetch_buildifier() {
 setup_libraries() {
   install_packages g++ python3 libdrm-dev libflatbuffers-dev flatbuffers-compiler libcli11-dev \
     nlohmann-json3-dev libfmt-dev libstb-dev libprotozero-dev libjpeg-dev libpng-dev libxxhash-dev \
-    libhwy-dev
+    libhwy-dev libzmq3-dev
 }
 
 # Sets BAZEL.

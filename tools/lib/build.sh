@@ -38,7 +38,8 @@ stage_userspace() {
   shift
   stage "$folder/bin" //:programs "$@"
   stage "$folder/lib" //:libraries "$@"
-  mkdir -p "$folder/include" "$folder/python/rocket_npu"
+  mkdir -p "$folder/include" "$folder/python/rocket_npu" "$folder/lib/site"
+  update_file "$ROOT/userspace/api/python/site/sitecustomize.py" "$folder/lib/site/sitecustomize.py"
   for file in "$ROOT"/userspace/api/c/rocket_npu*.h; do
     update_file "$file" "$folder/include/${file##*/}"
   done

@@ -103,5 +103,5 @@ lint_sparse() {
 
 lint_clang_tidy() {
   setup_bazel
-  run_bazel build --config=tidy //...
+  run_bazel build --keep_going --config=tidy //...
 }

@@ -15,3 +15,10 @@ setup_python() {
   install_packages python3 python3-venv python3-dev gcc ca-certificates
   cached "$VENV" fill_venv
 }
+
+# The provider declares ONNX Runtime's interface itself. The tests check it against these headers.
+export ONNXRUNTIME_HEADERS=$CACHE/onnxruntime/usr/include/onnxruntime
+
+fetch_onnxruntime_headers() { SUITES=sid unpack_packages "$1" libonnxruntime-dev; }
+
+setup_onnxruntime_headers() { cached "$CACHE/onnxruntime" fetch_onnxruntime_headers; }

@@ -24,6 +24,8 @@ HARMLESS = re.compile(
     r"\*\*.*\*\*|Lock dependency validator: Copyright .*|\.\.\. [A-Z_]+: +\d+"
     r"| (memory used|per task-struct memory) [a-z ]+: \d+ (kB|bytes)"
     r"|rocket: loading out-of-tree module taints kernel\.|reboot: Power down"
+    # This ends a line about resuming, and counts as a warning if another message came between.
+    r"|done\."
     # This appears when a busy host delays the machine.
     r"|hrtimer: interrupt took \d+ ns"
     # The IOMMU's driver logs each fault. A client caused it, and that client's job fails.

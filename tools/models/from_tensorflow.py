@@ -7,9 +7,10 @@ Those need older packages than the tests, so they get an environment of their ow
 import importlib
 import subprocess
 import sys
-import venv
 from pathlib import Path
 from typing import Any
+
+from environments import python_with
 
 NETWORKS = {
     "resnet50": ("microsoft/resnet-50", (1, 3, 224, 224)),
@@ -24,17 +25,16 @@ INSTALLS = (
 )
 
 
+def tensorflow_python(cache: Path) -> Path:
+    return python_with(cache / "tensorflow", INSTALLS)
+
+
 def exported(name: str, cache: Path) -> Path:
     """Returns the network's file in `cache`, and exports it first if it is not there."""
-    model, environment = cache / f"{name}.onnx", cache / "tensorflow"
+    model = cache / f"{name}.onnx"
     if model.exists():
         return model
-    python = environment / "bin/python"
-    if not (environment / "complete").exists():
-        venv.create(environment, clear=True, with_pip=True)
-        for words in INSTALLS:
-            subprocess.check_call([python, "-m", "pip", "install", "--quiet", *words.split()])
-        (environment / "complete").touch()
+    python = tensorflow_python(cache)
     subprocess.check_call([python, __file__, name, partial := model.with_suffix(".partial")])
     return partial.rename(model)
 

@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <charconv>
 #include <chrono>
 #include <thread>
 #include <utility>
@@ -117,6 +118,10 @@ void Buffer::CopyIn(ByteView bytes, size_t offset) {
         [&](ByteSpan view) { std::copy(bytes.begin(), bytes.end(), view.begin()); });
 }
 
+ByteSpan ImportedBuffer::Mapped() {
+  Fail(ErrorKind::kInternal, "the host has no view of an imported buffer");
+}
+
 bool CanBeSame(JobStatus a, JobStatus b) {
   if (b == JobStatus::kStopped) std::swap(a, b);
   return a == JobStatus::kStopped ? b != JobStatus::kDone && b != JobStatus::kNotRun : a == b;
@@ -131,6 +136,10 @@ std::string Describe(const JobResult& result) {
                                                                   : "timed out or faulted";
   return fmt::format("the job {} on core {} after {} completed task(s){}{}", end, result.core,
                      result.tasks_done, result.cause.empty() ? "" : ": ", result.cause);
+}
+
+std::unique_ptr<ImportedBuffer> Device::Import(const DmaBuf& /*memory*/, size_t /*offset*/) {
+  Fail(ErrorKind::kUnsupported, "{} cannot import a dma-buf", info().name);
 }
 
 void Device::RunAll(std::span<const Job* const> jobs, std::vector<JobResult>& results) {
@@ -148,6 +157,14 @@ void Device::RequireChip(const hw::Chip& chip) const {
   if (&chip == info().chip) return;
   Fail(ErrorKind::kUnsupported, "the tasks are for the {}, but {} is an {}", chip.name, info().name,
        info().chip->name);
+}
+
+int Device::CoreNamed(std::string_view text) const {
+  int core = 0;
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), core);
+  Require(error == std::errc() && end == text.end(), "the core '{}' is no number", Printable(text));
+  RequireCore(core);
+  return core;
 }
 
 void Device::RequireCore(int core) const {

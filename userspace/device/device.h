@@ -12,6 +12,7 @@
 
 #include "userspace/base/function_ref.h"
 #include "userspace/base/ranges.h"
+#include "userspace/device/dma_buf.h"
 #include "userspace/hw/chip.h"
 #include "userspace/hw/command.h"
 
@@ -64,6 +65,7 @@ class Buffer {
 
   size_t size() const { return size_; }
   uint32_t address() const { return address_; }
+  virtual bool imported() const { return false; }
 
   void Read(size_t offset, size_t size, FunctionRef<ByteView> reader);
   void Write(size_t offset, size_t size, FunctionRef<ByteSpan> writer);
@@ -106,6 +108,23 @@ class Buffer {
   uint32_t address_;
   Syncing* syncing_;
   bool input_only_ = false;
+};
+
+// A dma-buf in the NPU's address space. Jobs may only read it, and the host has no view of it.
+class ImportedBuffer : public Buffer {
+ public:
+  bool imported() const final { return true; }
+  // Makes what others have written to it visible to the NPU.
+  virtual void HandToDevice() = 0;
+
+ protected:
+  using Buffer::Buffer;
+
+ private:
+  ByteSpan Mapped() final;
+  size_t SyncLines(Syncing::Direction /*way*/, std::span<const ByteRange> /*lines*/) final {
+    return size();
+  }
 };
 
 // Cache lines that the host will read when a job has ended.
@@ -186,6 +205,9 @@ class Device {
   virtual const DeviceInfo& info() const = 0;
   virtual std::unique_ptr<Buffer> CreateBuffer(size_t size) = 0;
 
+  // The buffer starts `offset` bytes into `memory`, which must outlive it.
+  virtual std::unique_ptr<ImportedBuffer> Import(const DmaBuf& memory, size_t offset);
+
   virtual Syncing& syncing() { return syncing_; }
 
   // Has the driver check the job's command words now, and not on every Run().
@@ -206,6 +228,8 @@ class Device {
 
   // Fails unless the device has `core`.
   void RequireCore(int core) const;
+  // Returns the core whose number `text` is, and fails if the device has none such.
+  int CoreNamed(std::string_view text) const;
   // Fails unless the device runs tasks that are encoded for `chip`.
   void RequireChip(const hw::Chip& chip) const;
 

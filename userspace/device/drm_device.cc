@@ -7,6 +7,7 @@
 #include "userspace/base/text.h"
 #include "userspace/device/activity.h"
 #include "userspace/device/drm_buffer.h"
+#include "userspace/device/drm_import.h"
 #include "userspace/device/drm_ioctl.h"
 #include "userspace/device/mainline_jobs.h"
 #include "userspace/hw/soc.h"
@@ -44,6 +45,7 @@ JobResult ResultOf(const drm_rocket_report_job& report) {
 }
 
 uint32_t HandleOf(const Buffer* buffer) {
+  if (const std::optional<uint32_t> handle = DrmImports::HandleOf(*buffer)) return *handle;
   const auto* ours = dynamic_cast<const DrmBuffer*>(buffer);
   Require(ours != nullptr, "a job lists a buffer of another device");
   return ours->handle();
@@ -96,6 +98,11 @@ class DrmDevice : public Device {
   std::unique_ptr<Buffer> CreateBuffer(size_t size) override {
     return std::make_unique<DrmBuffer>(fd(), size, features_ & DRM_ROCKET_FEATURE_SYNC_BO,
                                        &syncing());
+  }
+
+  std::unique_ptr<ImportedBuffer> Import(const DmaBuf& memory, size_t offset) override {
+    return features_ & DRM_ROCKET_FEATURE_IMPORT ? imports_.Import(memory, offset)
+                                                 : Device::Import(memory, offset);
   }
 
   void Register(Job& job) override {
@@ -243,6 +250,7 @@ class DrmDevice : public Device {
   uint64_t features_;
   DeviceInfo info_;
   std::optional<MainlineJobs> mainline_;
+  DrmImports imports_{info_.name, fd()};
 };
 
 }  // namespace

@@ -61,6 +61,21 @@ class SimBuffer : public Buffer {
   Bytes cache_;  // It is empty if the sim is coherent.
 };
 
+// The sim's memory cannot be another's, so this holds a copy that each hand-over renews.
+class SimImport : public ImportedBuffer {
+ public:
+  SimImport(std::unique_ptr<Buffer> copy, const DmaBuf& memory)
+      : ImportedBuffer(copy->size(), copy->address()), copy_(std::move(copy)), memory_(memory) {}
+
+  void HandToDevice() override {
+    memory_.Read([&](ByteView bytes) { copy_->CopyIn(bytes.last(size())); });
+  }
+
+ private:
+  std::unique_ptr<Buffer> copy_;
+  const DmaBuf& memory_;
+};
+
 // The bus through which the cores reach memory. Like an IOMMU, it remembers that it has refused an
 // access.
 class Port : public sim::Bus {
@@ -112,6 +127,10 @@ class SimDevice : public Device {
     const std::optional<uint32_t> address = memory_.FindRoom(size);
     if (!address) Fail(ErrorKind::kDevice, "no room for {} bytes in the NPU's address space", size);
     return std::make_unique<SimBuffer>(mutex_, memory_, assumptions_, syncing(), size, *address);
+  }
+
+  std::unique_ptr<ImportedBuffer> Import(const DmaBuf& memory, size_t offset) override {
+    return std::make_unique<SimImport>(CreateBuffer(memory.size() - offset), memory);
   }
 
   JobResult Run(const Job& job) override {

@@ -7,8 +7,10 @@
 #include "userspace/ir/validate.h"
 #include "userspace/npu/chips.h"
 #include "userspace/npu/compilation.h"
+#include "userspace/npu/equivalent_layers.h"
 #include "userspace/npu/frame_overlap.h"
 #include "userspace/npu/half_regions.h"
+#include "userspace/npu/row_copy.h"
 #include "userspace/npu/segments.h"
 #include "userspace/passes/patterns.h"
 #include "userspace/passes/rewrites.h"
@@ -129,6 +131,30 @@ Program CompileWithPlan(const Graph& graph, CompileOptions options, const LayerP
   Compilation compilation{graph, options.KeepPlain()};
   npu::PartitionAsPlanned(compilation, plan);
   RunPasses(compilation, FindPass("schedule"), "encode");
+  return std::move(compilation.program);
+}
+
+Program CompileRowCopy(const StridedRows& rows, int64_t output_stride, bool flips,
+                       const Target& target) {
+  const Shape shape{1, 1, ToSize(rows.row_bytes / kAtomBytes), ToSize(rows.rows * kGroupChannels)};
+  const Tensor bytes{"rows", DataType::kInt8, shape, {{1}, {0}}};
+  Graph graph = npu::AffineLayer(bytes, bytes, npu::UniformAffine(bytes, 1), Activation::kNone);
+  graph.inputs = graph.operators[0].inputs;
+  graph.outputs = graph.operators[0].outputs;
+  if (flips) {
+    Lookup flip{Bytes(256)};
+    for (int byte = 0; byte < 256; ++byte) flip.table[byte] = byte ^ 0x80;
+    graph = {};
+    graph.inputs = {graph.Add(bytes)};
+    graph.outputs = {graph.Apply(flip, graph.inputs[0], bytes)};
+  }
+  const CompileOptions options{.reuse_memory = true, .target = target};
+  Compilation compilation{graph, options};
+  CompileTo(compilation, "partition");
+  std::vector<npu::CubePlacement>& cubes = compilation.partition.cubes;
+  cubes[graph.outputs[0]].stride = output_stride / kAtomBytes;
+  cubes[graph.inputs[0]].stride = rows.stride / kAtomBytes;
+  RunPasses(compilation, FindPass("schedule"), "verify");
   return std::move(compilation.program);
 }
 

@@ -44,8 +44,10 @@ Job WithBuffers(Job job, const LoadedProgram& loaded, const NpuStep& step,
     for (const Task::Relocation& relocation : task.relocations)
       named.insert(relocation.target.buffer);
   }
-  for (const int b : named)
-    (loaded.constants(b) == nullptr ? job.writes : job.reads).push_back(buffers[b]);
+  for (const int b : named) {
+    const bool only_read = loaded.constants(b) != nullptr || buffers[b]->imported();
+    (only_read ? job.reads : job.writes).push_back(buffers[b]);
+  }
   return job;
 }
 

@@ -9,7 +9,8 @@
 
 namespace rocket {
 
-// Returns `job` with the buffers that the tasks of `step` name. It writes all but the constants.
+// Returns `job` with the buffers that the tasks of `step` name. It writes all but the constants
+// and the imported ones.
 Job WithBuffers(Job job, const LoadedProgram& loaded, const NpuStep& step,
                 std::span<Buffer* const> buffers);
 

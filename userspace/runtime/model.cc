@@ -230,6 +230,8 @@ std::string Model::SourceOf(const Graph& graph) const {
   digest.Add(file_->ContentDigest()).Add(Join(ChoicesOf(options_), " "));
   digest.Add(fmt::format("{} {} {} {} {}", options_.reuse_memory, options_.tuned,
                          target.completes_pooling, target.chains, Join(target.forms.Names(), " ")));
+  digest.Add(import_.signature)
+      .Add(fmt::format("{} {}", import_.float16_ports, options_.least_float_work));
   for (const TensorId id : graph.inputs) digest.Add(Describe(graph.tensors[id].shape));
   return digest.Text();
 }

@@ -73,6 +73,9 @@ class Model {
   // It lasts until Load(), and its constants may be views of the file.
   Program& Compile(const Device* device);
 
+  // Returns the file of a resizable Model that was opened from one.
+  ByteView contents() const { return file_->contents(); }
+
   // Fails if the file has been written to since it was opened.
   void RequireUnchanged() const;
 

@@ -26,6 +26,10 @@ class ModelSession {
   const std::vector<ByteView>& Run(std::span<const ByteView> inputs,
                                    std::span<const Shape> shapes = {});
 
+  // Returns the Session for the sizes that the Model was opened with. Unless the Program has layers
+  // in fp16, it lasts as long as this object.
+  const Session& first() const { return first_.value(); }
+
   // These describe the latest run, which must have succeeded.
   const std::vector<Session*>& stages() const { return stages_; }
   std::vector<Tensor> outputs() const;

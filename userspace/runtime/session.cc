@@ -18,9 +18,10 @@ Session::Session(Device& device, Program program, std::optional<int> core)
               core) {}
 
 Session::Session(std::shared_ptr<const LoadedProgram> loaded, std::optional<int> core,
-                 const Session* lender)
+                 const Session* lender, std::optional<FilledCube> filled)
     : loaded_(std::move(loaded)),
       core_(core),
+      filled_(filled),
       matmul_ranges_(program_.matmuls.size()),
       host_plan_(PlanHostMemory(program_)),
       borrowed_(program_.tensors.size()),
@@ -39,6 +40,7 @@ Session::Session(std::shared_ptr<const LoadedProgram> loaded, std::optional<int>
     cube_ranges_[id] = cube.layout.RangesOf(program_.tensors[id]);
   for (const StagedMatmul& matmul : program_.matmuls) buffer(matmul.staged_left).KeepForInput();
   KeepInputBuffers();
+  if (filled) buffers_[program_.cubes.at(filled->tensor).start.buffer] = filled->buffer;
   jobs_.emplace(*loaded_, buffers_, core_);
   for (const TensorId id : program_.outputs) is_output_[id] = true;
 }
@@ -93,6 +95,15 @@ const std::vector<ByteView>& Session::RunOnViews(std::span<const ByteView> input
       std::ranges::copy(inputs[i], HostStorage(id).begin());
     }
   }
+  return RunSteps();
+}
+
+const std::vector<ByteView>& Session::RunOnFilledCube() {
+  AllocateHostMemory();
+  return RunSteps();
+}
+
+const std::vector<ByteView>& Session::RunSteps() {
   results_.clear();
   packed_.clear();
   overflowed_ = false;
@@ -182,6 +193,7 @@ void Session::Execute(const NpuStep& /*step*/) {
 }
 
 void Session::Execute(const PackStep& step) {
+  if (filled_ && filled_->tensor == step.tensor) return;
   const Tensor& tensor = program_.tensors[step.tensor];
   const Cube& cube = program_.cubes.at(step.tensor);
   buffer(cube.start)

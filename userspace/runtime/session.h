@@ -21,13 +21,20 @@ namespace rocket {
 // at a time may use it, and the Device must outlive it.
 class Session {
  public:
+  // A buffer that holds the cube of the Program's one input, and that the host does not fill.
+  struct FilledCube {
+    TensorId tensor;
+    Buffer* buffer;
+  };
+
   // The jobs run on any core unless `core` is given.
   explicit Session(const Model& model, std::optional<int> core = std::nullopt)
       : Session(model.loaded(), core) {}
   // With a `lender`, it works in that Session's buffers instead of its own. The lender must run the
   // same Model at sizes that are no smaller, must outlive it, and must not run at the same time.
   explicit Session(std::shared_ptr<const LoadedProgram> loaded,
-                   std::optional<int> core = std::nullopt, const Session* lender = nullptr);
+                   std::optional<int> core = std::nullopt, const Session* lender = nullptr,
+                   std::optional<FilledCube> filled = std::nullopt);
   // Loads the Program for this Session alone.
   Session(Device& device, Program program, std::optional<int> core = std::nullopt);
 
@@ -40,6 +47,9 @@ class Session {
   // Does the same without copying the outputs, which last until the next run. After the first run,
   // it allocates nothing unless there are steps on the CPU.
   const std::vector<ByteView>& RunOnViews(std::span<const ByteView> inputs);
+
+  // Does the same for a Session that was made with a FilledCube.
+  const std::vector<ByteView>& RunOnFilledCube();
 
   // Gives each of `values` the bytes that its tensor had on the host in the latest run, whose
   // inputs these were. It runs again if any of them is no output.
@@ -79,6 +89,7 @@ class Session {
 
   void KeepInputBuffers();
   void AllocateHostMemory();
+  const std::vector<ByteView>& RunSteps();
   ByteView HostValue(TensorId id) const;
   ByteSpan HostStorage(TensorId id);
   void Unpack(TensorId id, ByteSpan data, bool synced, bool planar = false);
@@ -99,6 +110,7 @@ class Session {
   Device& device_ = loaded_->device();
   const Program& program_ = loaded_->program();
   std::optional<int> core_;
+  std::optional<FilledCube> filled_;
   std::vector<std::unique_ptr<Buffer>> own_buffers_;
   std::vector<Buffer*> buffers_;  // It has an entry for each of the Program's buffers.
   std::optional<JobPlan> jobs_;

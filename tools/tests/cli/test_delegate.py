@@ -109,7 +109,7 @@ def test_a_reshape_to_a_scalar(tmp_path):
 
 
 @pytest.mark.parametrize("stored", [np.float32, np.float16, np.int8])
-def test_a_float_model_is_left_to_litert_and_can_be_calibrated(tmp_path, capfd, stored):
+def test_a_small_float_model_is_left_to_litert_and_can_be_calibrated(tmp_path, capfd, stored):
     net, path = Net(), tmp_path / "float.tflite"
     values = net.noise((8, 1, 1, 32))
     x, real = net.tensor(SHAPE, np.float32), net.tensor(values.shape, np.float32)
@@ -130,6 +130,87 @@ def test_a_float_model_is_left_to_litert_and_can_be_calibrated(tmp_path, capfd, 
     for options, share in (([], 1e-5), (["--calibrate", tmp_path / "samples"], 0.01)):
         (ours,) = frameworks.rocket_run(path, [sample], *options)
         assert np.abs(ours - theirs).max() < share * np.ptp(theirs)
+
+
+def float_layer(net, x, stored=np.float32):
+    shape = net.tensors[x].shape
+    values = np.float32(net.noise((32, 3, 3, 32)))
+    data = values if stored == np.int8 else values / 1024
+    weights = net.tensor(values.shape, stored, 1 / 1024 if stored == np.int8 else None, data=data)
+    if stored != np.float32:
+        weights = net.op("DEQUANTIZE", [weights], net.tensor(values.shape, np.float32))
+    inputs = [x, weights, net.tensor([32], np.float32, data=np.arange(32) / 32)]
+    y = net.tensor(shape, np.float32, name=f"y{len(net.tensors)}")
+    return net.op("CONV_2D", inputs, y, "Conv2DOptions", strideH=1, strideW=1)
+
+
+def expect_floats(interpreter, path, x, share=0.002):
+    alone = Interpreter(str(path))
+    for one in (interpreter, alone):
+        one.resize_tensor_input(one.get_input_details()[0]["index"], x.shape)
+        one.allocate_tensors()
+    (ours,), (theirs,) = frameworks.invoke(interpreter, [x]), frameworks.invoke(alone, [x])
+    assert ours.shape == theirs.shape
+    assert np.linalg.norm(ours - theirs) <= share * np.linalg.norm(theirs)
+    return ours
+
+
+FLOATS = np.random.default_rng(1).standard_normal((1, 16, 16, 32), np.float32)
+
+
+@pytest.mark.parametrize("stored", [np.float32, np.float16, np.int8])
+def test_a_float_model_runs_in_fp16_at_any_size(tmp_path, capfd, stored):
+    net = Net()
+    x = net.tensor(FLOATS.shape, np.float32)
+    path = net.write(tmp_path / "m", [x], [float_layer(net, float_layer(net, x, stored), stored)])
+    interpreter, (taken, nodes, partitions) = delegated(path, capfd)
+    assert (taken, partitions) == (nodes, 1)
+    for sample in (FLOATS, np.tile(FLOATS, (2, 1, 2, 1)), FLOATS):
+        result = expect_floats(interpreter, path, sample)
+        assert np.array_equal(result, result.astype(np.float16))
+    # These values do not fit fp16, which the check of precision notices.
+    expect_floats(interpreter, path, FLOATS * 1e6, 1e-5)
+    assert delegated(path, capfd, fp16="0")[1][0] == 0
+
+
+def test_weights_are_widened_for_whoever_reads_them(tmp_path, capfd):
+    net = Net()
+    x = net.tensor(FLOATS.shape, np.float32)
+    first = float_layer(net, x, np.float16)
+    turned = net.op("REVERSE_V2", [first, [1]], net.tensor(FLOATS.shape, np.float32))
+    second = float_layer(net, turned, np.float16)
+    shared = net.operators[0].outputs[0]
+    results = [second, net.op("SIN", [shared], net.tensor((32, 3, 3, 32), np.float32))]
+    # The last output is weights that a layer of ours reads too.
+    path = net.write(tmp_path / "m", [x], [*results, net.operators[3].outputs[0]])
+    interpreter, (_, _, partitions) = delegated(path, capfd)
+    assert partitions == 2
+    expected = frameworks.invoke(frameworks.interpreter(path, "reference"), [FLOATS])
+    for ours, theirs in zip(frameworks.invoke(interpreter, [FLOATS]), expected, strict=True):
+        np.testing.assert_allclose(ours, theirs, atol=0.02)
+
+
+def test_a_shape_that_is_computed(tmp_path, capfd):
+    net = Net()
+    x = net.tensor(FLOATS.shape, np.float32)
+    sizes = net.op("SHAPE", [x], net.tensor([4], np.int32), "ShapeOptions", outType=2)
+    swapped = net.op("GATHER", [sizes, [0, 2, 1, 3]], net.tensor([4], np.int32), "GatherOptions")
+    y = net.op("RESHAPE", [float_layer(net, x), swapped], net.tensor(FLOATS.shape, np.float32))
+    path = net.write(tmp_path / "m", [x], [float_layer(net, y)])
+    interpreter, (taken, _, partitions) = delegated(path, capfd)
+    assert (taken, partitions) == (2, 2)
+    for sample in (FLOATS, np.tile(FLOATS, (1, 1, 3, 1))):
+        expect_floats(interpreter, path, sample)
+
+
+@pytest.mark.parametrize("operator", ["AVERAGE_POOL_2D", "MAX_POOL_2D"])
+def test_a_pool_with_unequal_scales(tmp_path, capfd, operator):
+    def case(net, x):
+        sizes = {"filterHeight": 2, "filterWidth": 2, "strideH": 2, "strideW": 2}
+        output = net.map((1, 3, 5, 32), 0.2, -40)
+        return net.op(operator, [net.conv(x)], output, "Pool2DOptions", **sizes)
+
+    check(tmp_path / "m", build(tmp_path / "m", case, np.uint8), capfd)
 
 
 def test_an_unknown_operator_splits_the_model(tmp_path, capfd):

@@ -1,12 +1,16 @@
 # SPDX-License-Identifier: MIT
 """What `rocket run` makes of images, samples and detectors."""
 
+import json
 import os
 import pty
 import subprocess
+import zipfile
 
 import frameworks
+import litert
 import numpy as np
+import onnx
 import onnx_cases
 import pytest
 from onnx_builder import Graph
@@ -64,6 +68,54 @@ def test_yolo_boxes_are_suppressed_by_class(tmp_path, version, unit):
     assert [box["class"] for box in found] == [1, 2]
     assert [*found[0]["box"], found[0]["score"]] == pytest.approx([0.125, 0.25, 0.375, 0.75, 0.9])
     assert len(rocket_json("run", model, "--threshold", 0.2)["detections"]) == 3
+
+
+NAMES = {0: "potted plant", 1: 'it\'s a {cat}, 1: "Tom"', 2: "über"}
+
+
+def test_names_come_from_an_onnx_models_metadata(tmp_path, image):
+    model = onnx.load(path := yolo(tmp_path))
+    onnx.helper.set_model_props(model, {"task": "detect", "names": str(NAMES)})
+    onnx.save(model, path)
+    assert [box["label"] for box in rocket_json("run", path)["detections"]] == [NAMES[1], NAMES[2]]
+    (tmp_path / "labels").write_text("a\nb\nc")
+    assert (
+        rocket_json("run", path, "--labels", tmp_path / "labels")["detections"][0]["label"] == "b"
+    )
+    # Names that are too few for the outputs would all be wrong.
+    onnx.helper.set_model_props(model, {"names": str({0: "a", 1: "b"})})
+    onnx.save(model, path)
+    assert "label" not in rocket_json("run", path)["detections"][0]
+
+
+@pytest.mark.parametrize("method", [zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "\n".join(NAMES.values()),
+        json.dumps({"names": NAMES, "args": {"a": 1}}, indent=2, ensure_ascii=False),
+    ],
+)
+def test_names_come_from_a_tflite_models_archive(tmp_path, method, text):
+    path = litert.identity(tmp_path, [1, 3], np.float32)
+    with zipfile.ZipFile(path, "a", method) as archive:
+        archive.writestr("licence.txt", "You may.")
+        archive.writestr("labels", text)
+    np.save(tmp_path / "x.npy", np.float32([[0.3, 0.5, 0.2]]))
+    (output,) = rocket_json("run", path, "--input", tmp_path / "x.npy")["outputs"]
+    assert [one["label"] for one in output["top"]] == [NAMES[1], NAMES[0], NAMES[2]]
+
+
+def test_the_model_type_says_how_to_read_other_detectors(tmp_path, image):
+    g = Graph()
+    g.input("image", [1, 3, 64, 96])
+    model = g.save(tmp_path / "m", g("Identity", [[0, 12, 16, 36, 48, 0.9, 70]]))
+    options = [model, "--input", image, "--normalize", "none", "--draw", tmp_path / "drawn.png"]
+    assert "--model-type" in error_of("run", *options)
+    assert "outputs of 1x7 are not those" in error_of("run", *options, "--model-type", "yolox")
+    (box,) = rocket_json("run", *options, "--model-type", "yolonas")["detections"]
+    assert (box["class"], box["box"]) == (70, [0.125, 0.25, 0.375, 0.75])
+    assert (np.asarray(Image.open(tmp_path / "drawn.png")) != PIXELS).any()
 
 
 def test_a_poses_landmarks_are_no_classes(tmp_path):

@@ -161,6 +161,10 @@ def test_a_signature_is_chosen_by_name(tmp_path):
     ]
     np.testing.assert_array_equal(session.run(right, left)[0], theirs["result"])
     assert ours(path, left[:1], right)[0] == 7
+    # On a board, a Program comes from the cache the second time.
+    for name, expected in [("add", 7), ("subtract", 3)] * 2:
+        cached = rocket_npu.Model(path, device="sim:broken=none", signature=name)
+        assert rocket_npu.Session(cached).run(right, left[:1])[0] == expected
     assert rocket_json("run", path, "--signature", "add")["outputs"][0]["name"] == "result"
     message = error_of("run", path, "--signature", "divide")
     assert "no signature 'divide'; the model has: add, subtract" in message

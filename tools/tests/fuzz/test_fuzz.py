@@ -1,13 +1,16 @@
 # SPDX-License-Identifier: MIT
 """Seeded libFuzzer runs, from the other tests' models. $ROCKET_FUZZ_SECONDS makes them long."""
 
+import json
 import os
 import shutil
 import subprocess
+import zipfile
 from pathlib import Path
 
 import export
 import numpy as np
+import onnx
 import onnx_cases
 import pytest
 import random_indexing  # noqa: F401
@@ -90,6 +93,18 @@ def input_seeds(folder):
         np.save(folder / dtype, np.arange(6).astype(dtype).reshape(3, 2).T)
     for i, text in enumerate(["a\r\nb\r\nc", "{2: 'a',\n 0: 'b'}", "name,id\na,1\nb,3\nc,2"]):
         (folder / f"{i}.txt").write_text(text)
+    named = onnx.ModelProto(ir_version=9)
+    onnx.helper.set_model_props(named, {"names": str({0: "a", 1: "b's", 2: "c, d"})})
+    onnx.save(named, folder / "named.onnx")
+    with zipfile.ZipFile(folder / "named.zip", "w") as archive:
+        archive.writestr("labels.txt", "a\nb")
+        archive.writestr("metadata.json", '{"names": {"0": "a"}}', zipfile.ZIP_DEFLATED)
+    frame = {"shape": [1, 2, 2, 3], "dtype": "uint8", "model_type": "ssd"}
+    for i, header in enumerate([frame, {"model_data": True, "model_name": "a"}]):
+        (folder / f"{i}.request").write_text(f"{json.dumps(header)}\n123456789abc")
+    for i in range(60):
+        values = np.float32([0.5, 0.6, 1, 0, 0.9, 1, 1, 20]).tobytes()
+        (folder / f"{i}.outputs").write_bytes(bytes([0xF0 + i % 6, i // 6, 32, 32]) + values)
 
 
 @pytest.mark.parametrize(

@@ -80,7 +80,8 @@ def test_a_trained_float_network_runs_in_one_submit_on_each_core(tmp_path):
     for core in [0, 1]:
         report = json.loads((tmp_path / f"{core}.json").read_text())
         assert (report["simulated"], report["cores"], report["submits"]) == (False, [core], 1)
-        assert report["cpu_operators"] == 2  # These are the first transpose and the softmax.
+        # These are the first transpose, and a layer of two classes with its reshape and softmax.
+        assert report["cpu_operators"] == 4
         ours = np.load(tmp_path / f"core{core}/output_0.npy")
         np.testing.assert_allclose(ours, theirs, atol=0.005)
 

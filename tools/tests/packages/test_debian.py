@@ -8,6 +8,8 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import onnxruntime
+import ort_client
 import pytest
 from PIL import Image
 from programs import DEMO, KERNEL_OPTIONS, ROOT, call, output_for
@@ -21,7 +23,7 @@ def root(tmp_path_factory):
     folder = tmp_path_factory.mktemp("debian")
     call(ROOT / "tools/package", "--output", folder, timeout=2000)
     packages = list(folder.glob("*/*.deb"))
-    assert len(packages) == 8
+    assert len(packages) == 9
     for package in packages:
         call("dpkg-deb", "--extract", package, folder / "root")
     return folder / "root"
@@ -86,6 +88,24 @@ def test_python_and_litert_find_their_libraries(root, libraries, scores):
     assert result.stdout.split() == [str(scores.argmax())] * 2
 
 
+def test_rocket_exec_finds_its_hooks(root, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    ort_client.prepare(tmp_path)
+    ort_client.build(tmp_path, Path(onnxruntime.__file__).parent)
+    opens = "import onnxruntime; onnxruntime.InferenceSession('model.onnx')"
+    script = f'{ort_client.COMMAND}; {sys.executable} -c "{opens}"'
+    result = call(root / "usr/bin/rocket", "exec", "--json", "--", "sh", "-c", script)
+    assert ort_client.usage(result)["nodes_taken"] == 6
+    ort_client.expect_output(tmp_path)
+
+
+def test_systemd_accepts_the_service(root, tmp_path):
+    unit = (root / "lib/systemd/system/rocket-serve.service").read_text()
+    (tmp_path / "rocket-serve.service").write_text(unit.replace("=/usr/bin", f"={root}/usr/bin"))
+    result = call("systemd-analyze", "verify", "--man=no", tmp_path / "rocket-serve.service")
+    assert "rocket-serve" not in result.stderr
+
+
 def test_the_libraries_export_their_api_and_need_little(root, libraries):
     def exported(name):
         return set(call("nm", "-D", "--defined-only", "-j", libraries / name).stdout.split())
@@ -103,6 +123,13 @@ def test_the_libraries_export_their_api_and_need_little(root, libraries):
         f"tflite_plugin_{verb}_delegate" for verb in ["create", "destroy"]
     }
     assert needed(delegate) <= {"c", "m", "drm"}
+    provider, preload = (
+        "rocket-npu/libonnxruntime_providers_rocket.so",
+        "rocket-npu/librocket_preload.so",
+    )
+    assert exported(provider) == {"CreateEpFactories", "ReleaseEpFactory"}
+    assert needed(provider) <= {"c", "m", "drm"}
+    assert (exported(preload), needed(preload)) == ({"OrtGetApiBase"}, {"c"})
 
 
 @pytest.mark.parametrize("name", [path.stem for path in sorted(ROOT.glob("dts/overlays/*.dtso"))])

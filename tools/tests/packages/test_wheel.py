@@ -5,6 +5,7 @@ import shutil
 import sys
 
 import numpy as np
+import ort_client
 from programs import DEMO, ROOT, call, output_for
 
 
@@ -32,3 +33,18 @@ def test_pip_installs_from_a_git_url(tmp_path, monkeypatch):
     result = call(sys.executable, "-c", script, DEMO, env={"PYTHONPATH": "site"})
     assert result.stdout.startswith(f"{tmp_path}/site/")
     assert np.array_equal(np.load("scores.npy"), output_for(DEMO, tmp_path / "input.npy"))
+
+    ort_client.prepare(tmp_path)
+    script = """if True:
+        import numpy, onnxruntime as ort, rocket_npu
+        ort.register_execution_provider_library("rocket", rocket_npu.onnxruntime_path())
+        session = ort.InferenceSession("model.onnx", providers=["RocketExecutionProvider"])
+        session.disable_fallback()
+        x = numpy.fromfile("input", "f4").reshape(1, 16, 32, 32)
+        session.run(None, {"x": x})[0].tofile("output")
+        print(rocket_npu.onnxruntime_path())
+    """
+    for folders in ("site", "site/rocket_npu/site:site"):
+        result = call(sys.executable, "-c", script, env={"PYTHONPATH": folders})
+        assert result.stdout.startswith(f"{tmp_path}/site/")
+        ort_client.expect_output(tmp_path)

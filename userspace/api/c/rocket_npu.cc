@@ -4,39 +4,12 @@
 #include <algorithm>
 #include <mutex>
 
-#include "userspace/api/c/c_api.h"
+#include "userspace/api/c/handles.h"
 #include "userspace/base/error.h"
 #include "userspace/base/text.h"
 #include "userspace/device/open.h"
 #include "userspace/ir/validate.h"
 #include "userspace/runtime/pipeline.h"
-
-struct rocket_model {
-  rocket_device on;
-  rocket::InheritedModel loaded;
-  std::vector<rocket_tensor> inputs;  // They point into `loaded`.
-  std::vector<rocket_tensor> outputs;
-  std::string calibration;
-};
-
-struct rocket_session {
-  struct State {
-    State(const rocket::Model& model, std::optional<int> core) : session(model, core) {}
-
-    std::mutex mutex;
-    rocket::ModelSession session;
-    std::vector<rocket::Bytes> outputs;
-  };
-
-  rocket_session(rocket_model of, std::optional<int> core)
-      : model(std::move(of)),
-        state(model.loaded.NewSession<State>(core)),
-        inputs(model.inputs.size()) {}
-
-  rocket_model model;
-  rocket::PerProcess<State> state;
-  std::vector<rocket::Bytes> inputs;
-};
 
 struct rocket_results {
   std::vector<rocket::Tensor> outputs;
@@ -61,6 +34,8 @@ using rocket::c_api::Choice;
 using rocket::c_api::CoreOf;
 using rocket::c_api::Create;
 using rocket::c_api::Guard;
+using rocket::c_api::RequireKnownSizes;
+using rocket::c_api::RequireTensor;
 
 rocket_tensor Describe(const rocket::Tensor& tensor) {
   constexpr rocket_type kTypes[] = {ROCKET_INT8,  ROCKET_UINT8,   ROCKET_INT32,  ROCKET_FLOAT32,
@@ -145,19 +120,6 @@ rocket_model Open(rocket::SourceFile file, const rocket_model_options& options) 
   for (const int id : program.inputs) model.inputs.push_back(Describe(program.tensors[id]));
   for (const int id : program.outputs) model.outputs.push_back(Describe(program.tensors[id]));
   return model;
-}
-
-void RequireKnownSizes(const rocket_model& model) {
-  Require(!model.loaded.original().deferred(),
-          "some of the model's sizes are known only when it runs, so it needs "
-          "rocket_session_infer_arrays(), or in C++ Session::RunArrays()");
-}
-
-void RequireTensor(const char* role, size_t index, const rocket_tensor* tensor, const void* data,
-                   size_t size) {
-  Require(tensor != nullptr, "there is no {} {}", role, index);
-  Require(data != nullptr || tensor->bytes == 0, "the data of {} {} is NULL", role, index);
-  Require(size == tensor->bytes, "{} {} has {} bytes, not {}", role, index, tensor->bytes, size);
 }
 
 // Checks the inputs. The views last until the thread's next call.
@@ -326,45 +288,6 @@ size_t rocket_session_input_size(const rocket_session* session, size_t index) {
 
 size_t rocket_session_output_size(const rocket_session* session, size_t index) {
   return SizeOf(rocket_model_output(rocket_session_model(session), index));
-}
-
-rocket_status rocket_session_set_input(rocket_session* session, size_t index, const void* data,
-                                       size_t size) {
-  return Guard([&] {
-    if (session != nullptr) RequireKnownSizes(session->model);
-    RequireTensor("input", index, rocket_model_input(rocket_session_model(session), index), data,
-                  size);
-    const auto* first = static_cast<const uint8_t*>(data);
-    session->inputs[index].assign(first, first + size);
-  });
-}
-
-rocket_status rocket_session_run(rocket_session* session) {
-  return Guard([&] {
-    Require(session != nullptr, "the session is NULL");
-    RequireKnownSizes(session->model);
-    for (size_t i = 0; i < session->inputs.size(); ++i) {
-      Require(session->inputs[i].size() == session->model.inputs[i].bytes, "input {} was not set",
-              i);
-    }
-    rocket_session::State& state = session->state.Get();
-    const std::lock_guard lock(state.mutex);
-    state.outputs.clear();
-    const std::vector<rocket::ByteView> views(session->inputs.begin(), session->inputs.end());
-    state.outputs =
-        rocket::Transformed(state.session.Run(views), rocket::ToBytes<rocket::ByteView>);
-  });
-}
-
-rocket_status rocket_session_get_output(const rocket_session* session, size_t index, void* data,
-                                        size_t size) {
-  return Guard([&] {
-    RequireTensor("output", index, rocket_model_output(rocket_session_model(session), index), data,
-                  size);
-    const std::vector<Bytes>& outputs = session->state.Get().outputs;
-    Require(!outputs.empty(), "there is no output: the latest run did not succeed");
-    std::ranges::copy(outputs[index], static_cast<uint8_t*>(data));
-  });
 }
 
 rocket_status rocket_pipeline_create(const rocket_model* model, size_t depth,

@@ -16,6 +16,9 @@
 extern "C" {
 #endif
 
+/* One input or output of a session, in a dma-buf. */
+typedef struct rocket_buffer rocket_buffer;
+
 /* An NPU, or the simulator. Any number of threads may use it. */
 typedef struct rocket_device rocket_device;
 
@@ -214,6 +217,49 @@ rocket_status rocket_session_set_input(rocket_session* session, size_t index, co
 rocket_status rocket_session_run(rocket_session* session);
 rocket_status rocket_session_get_output(const rocket_session* session, size_t index, void* data,
                                         size_t size);
+
+/*
+ * Does what rocket_session_run() does, but returns at once. The run first waits until `input_fence`
+ * is readable, unless that is -1; it may be a sync_file, and stays the caller's. If `fence` is not
+ * NULL, it gets a descriptor to poll and then close, which becomes readable when the run has ended.
+ * Of the calls that work in steps, rocket_session_wait() must come next.
+ */
+rocket_status rocket_session_start(rocket_session* session, int input_fence, int* fence);
+/* Waits for the run that was started, and gives its status. */
+rocket_status rocket_session_wait(rocket_session* session);
+
+/* Says where a tensor lies in a dma-buf. Zero it, then set `size` to its sizeof. */
+typedef struct {
+  size_t size;
+  int fd; /* It stays the caller's, who may close it after the import. */
+  size_t offset;
+  /*
+   * The tensor's bytes are cut into `rows` equal rows, which start `row_stride` bytes apart. For an
+   * image, these are its height and its bytes per line. Leave both 0 if there are no gaps.
+   */
+  size_t rows;
+  size_t row_stride;
+} rocket_dmabuf;
+
+/*
+ * These prepare a dma-buf as one of the session's inputs or outputs. Import each of a camera's
+ * buffers once. A buffer lasts until it is released or its session is closed, and a forked child
+ * must import it again.
+ */
+rocket_status rocket_session_import_input(rocket_session* session, size_t index,
+                                          const rocket_dmabuf* dmabuf, rocket_buffer** buffer);
+rocket_status rocket_session_import_output(rocket_session* session, size_t index,
+                                           const rocket_dmabuf* dmabuf, rocket_buffer** buffer);
+/*
+ * From now on, rocket_session_run() and rocket_session_start() use the buffer for its input or
+ * output, until another is bound, the input is set or the output is unbound. It must not change
+ * during a run.
+ */
+rocket_status rocket_session_bind(rocket_session* session, const rocket_buffer* buffer);
+rocket_status rocket_session_unbind_output(rocket_session* session, size_t index);
+rocket_status rocket_session_release(rocket_session* session, rocket_buffer* buffer);
+/* Returns NULL if the NPU reads the buffer itself, and otherwise says why the CPU copies it. */
+const char* rocket_buffer_why_copied(const rocket_buffer* buffer);
 
 /* The host's work on one frame overlaps the NPU's on another. `depth` is from 1 to 16. */
 rocket_status rocket_pipeline_create(const rocket_model* model, size_t depth,

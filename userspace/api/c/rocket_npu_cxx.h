@@ -86,6 +86,8 @@ class Session {
   }
 
   const Model& model() const { return model_; }
+  // The calls for dma-bufs and fences take this.
+  rocket_session* get() const { return session_.get(); }
 
   // Writes the outputs into the caller's memory.
   void Run(const std::vector<rocket_input>& inputs, const std::vector<rocket_output>& outputs) {

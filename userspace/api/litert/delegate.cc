@@ -2,17 +2,15 @@
 // LiteRT's external delegate. Every partition is compiled before it is claimed, since a later
 // refusal would fail the whole model.
 #include <algorithm>
-#include <charconv>
 #include <cstdio>
 #include <utility>
 
-#include "userspace/api/litert/host_graph.h"
+#include "userspace/api/litert/kernel.h"
 #include "userspace/base/error.h"
 #include "userspace/base/text.h"
 #include "userspace/device/open.h"
 #include "userspace/npu/compile.h"
 #include "userspace/runtime/first_use.h"
-#include "userspace/runtime/inherited.h"
 
 namespace rocket::litert {
 namespace {
@@ -24,12 +22,7 @@ struct Settings {
   std::optional<InheritedDevice> device;
   std::optional<int> core;
   bool verbose = false;
-};
-
-struct Kernel {
-  PerProcess<Session> session;  // It keeps the device, as the interpreter may outlive the delegate.
-  std::vector<int> inputs;      // The interpreter's tensors.
-  std::vector<int> outputs;
+  bool fp16 = true;
 };
 
 // The key lists a partition's nodes.
@@ -37,10 +30,6 @@ using Kernels = std::map<std::vector<int>, std::unique_ptr<Kernel>>;
 
 // The interpreter makes its kernels on the thread, and within the call, that claims the nodes.
 thread_local Kernels* being_claimed = nullptr;
-
-std::vector<int> Copy(const List<int>* list) {
-  return {list->items().begin(), list->items().end()};
-}
 
 template <typename Body>
 Status Guard(Context* context, Body body) {
@@ -96,16 +85,18 @@ class Chooser {
     for (const int node : nodes) declined_.emplace(node, why);
   }
 
-  // An interpreter's user expects floats to keep their precision.
   CompileOptions Options() const {
-    return OptionsFor(settings_.device->Get(), {.reuse_memory = true, .half_products = false});
+    return OptionsFor(settings_.device->Get(),
+                      {.reuse_memory = true, .half_products = settings_.fp16});
   }
 
   void PlaceNodes(FormSet failed) {
-    HostGraph graph(context_);
+    host_ = std::make_shared<HostGraph>();
+    GraphMaker graph(*host_);
     std::vector<int> node_of;  // This gives the node of each operator.
     for (const int node : plan_) {
       try {
+        host_->Read(context_, node);
         graph.Add(node);
         node_of.resize(graph.operators(), node);
       } catch (const Error& error) {
@@ -113,26 +104,34 @@ class Chooser {
       }
     }
     if (node_of.empty()) return;
-    const std::vector<Placement> placements =
-        PlaceOperators(std::move(graph).Whole(), Options().Forbid(failed));
+    const Graph whole = std::move(graph).Whole();
+    const std::vector<Placement> placements = PlaceOperators(whole, Options().Forbid(failed));
     // A node may be several operators, such as a reshape and a fully connected layer. The last
-    // decides.
+    // decides. Floats stay with their layers, so that precision is judged on the real outputs.
     for (size_t i = 0; i < placements.size(); ++i) {
+      const Placement& placement = placements[i];
       const bool last = i + 1 == placements.size() || node_of[i + 1] != node_of[i];
-      if (last && !placements[i].on_npu() && !placements[i].in_cubes)
-        Decline({node_of[i]}, placements[i].why_cpu);
+      if (last && !placement.on_npu() && !placement.in_cubes &&
+          !IsFloat(whole.tensors[placement.output].type))
+        Decline({node_of[i]}, placement.why_cpu);
     }
   }
 
+  // A partition holds its weights in the NPU's form alone, so the interpreter must still widen
+  // those that anything else reads. Tells whether there were any.
+  bool DeclineSharedWeights(std::span<const Partition> partitions) {
+    const size_t before = declined_.size();
+    for (const Partition& partition : partitions) {
+      for (const int tensor : partition.outputs->items()) {
+        if (const auto found = host_->widened.find(tensor); found != host_->widened.end())
+          Decline({found->second}, "its result is needed outside its partition");
+      }
+    }
+    return declined_.size() > before;
+  }
+
   std::unique_ptr<Kernel> Build(const Partition& partition) {
-    HostGraph graph(context_);
-    for (const int node : partition.nodes->items()) graph.Add(node);
-    const std::vector<int> inputs = graph.inputs(), outputs = Copy(partition.outputs);
-    auto model = std::make_unique<Model>(std::move(graph).Finish(outputs), Options());
-    const InheritedModel loaded(*settings_.device, std::move(model));
-    Require(std::ranges::any_of(loaded.program().placements, &Placement::tasks),
-            "it gives the NPU no work");
-    return std::unique_ptr<Kernel>(new Kernel{loaded.NewSession(settings_.core), inputs, outputs});
+    return std::make_unique<Kernel>(host_, partition, *settings_.device, Options(), settings_.core);
   }
 
   // Returns whether every partition compiled.
@@ -141,6 +140,7 @@ class Chooser {
     int count = 0;
     Require(context_.preview_partitions(&context_, Taken(), &partitions, &count) == Status::kOk,
             "the interpreter cannot partition the model");
+    if (DeclineSharedWeights(std::span(partitions, count))) return false;
     Kernels earlier = std::exchange(kernels_, {});
     for (const Partition& partition : std::span(partitions, count)) {
       const std::vector<int> nodes = Copy(partition.nodes);
@@ -172,6 +172,7 @@ class Chooser {
   Context& context_;
   const Settings& settings_;
   std::vector<int> plan_;
+  std::shared_ptr<HostGraph> host_;
   std::map<int, std::string> declined_;
   std::vector<int> list_;
   Kernels kernels_;
@@ -194,36 +195,11 @@ Kernel& KernelOf(const Node* node) {
 }
 
 Status PrepareKernel(Context* context, Node* node) {
-  return Guard(context, [&] {
-    const Kernel& kernel = KernelOf(node);
-    const Program& program = kernel.session.original().program();
-    for (size_t i = 0; i < kernel.inputs.size(); ++i) {
-      const rocket::Tensor& compiled = program.tensors[program.inputs[i]];
-      Require(Copy(context->tensors[kernel.inputs[i]].shape) == compiled.shape,
-              "'{}' was compiled as {}, and cannot be resized", compiled.name,
-              Describe(compiled.shape));
-    }
-  });
+  return Guard(context, [&] { KernelOf(node).Prepare(*context); });
 }
 
 Status InvokeKernel(Context* context, Node* node) {
-  return Guard(context, [&] {
-    const Kernel& kernel = KernelOf(node);
-    const auto bytes_of = [&](int index) {
-      const Tensor& tensor = context->tensors[index];
-      Require(tensor.data != nullptr, "tensor {} has no memory", index);
-      return ByteSpan(tensor.data, tensor.bytes);
-    };
-    std::vector<ByteView> views;
-    views.reserve(kernel.inputs.size());
-    for (const int index : kernel.inputs) views.emplace_back(bytes_of(index));
-    views = kernel.session.Get().RunOnViews(views);
-    for (size_t i = 0; i < views.size(); ++i) {
-      const ByteSpan output = bytes_of(kernel.outputs[i]);
-      Require(output.size() == views[i].size(), "tensor {} was resized", kernel.outputs[i]);
-      std::ranges::copy(views[i], output.begin());
-    }
-  });
+  return Guard(context, [&] { KernelOf(node).Invoke(*context); });
 }
 
 Status Prepare(Context* context, Delegate* delegate) {
@@ -244,24 +220,24 @@ std::unique_ptr<Settings> Configure(char** keys, char** values, size_t count) {
   auto settings = std::make_unique<Settings>();
   settings->verbose = EnvironmentFlag("ROCKET_VERBOSE");
   std::string device;
+  std::optional<std::string_view> core;
   for (size_t i = 0; i < count; ++i) {
     const std::string_view key = keys[i], value = values[i];
     if (key == "device") {
       device = value;
     } else if (key == "verbose") {
       settings->verbose = IsOn(value);
+    } else if (key == "fp16") {
+      settings->fp16 = IsOn(value);
     } else {
-      Require(key == "core", "there is no option '{}'; there are device, core and verbose",
+      Require(key == "core", "there is no option '{}'; there are device, core, fp16 and verbose",
               Printable(key));
-      const auto [end, error] =
-          std::from_chars(value.begin(), value.end(), settings->core.emplace());
-      Require(error == std::errc() && end == value.end(), "the core '{}' is no number",
-              Printable(value));
+      core = value;
     }
   }
   settings->device.emplace(OpenDevice(device));
-  if (const std::optional<int> core = settings->core) settings->device->Get().RequireCore(*core);
-  settings->delegate = {settings.get(), Prepare};
+  if (core) settings->core = settings->device->Get().CoreNamed(*core);
+  settings->delegate = {.data = settings.get(), .prepare = Prepare, .flags = kAllowsDynamicTensors};
   return settings;
 }
 

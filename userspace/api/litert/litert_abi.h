@@ -10,8 +10,15 @@
 namespace rocket::litert {
 
 enum class Status : int { kOk = 0, kError = 1 };
-enum class Type : int { kFloat32 = 1, kInt32 = 2, kUint8 = 3, kInt64 = 4, kInt8 = 9 };
-enum class Allocation : int { kConstant = 1, kArena = 2, kCustom = 6 };
+enum class Type : int {
+  kFloat32 = 1,
+  kInt32 = 2,
+  kUint8 = 3,
+  kInt64 = 4,
+  kInt8 = 9,
+  kFloat16 = 10
+};
+enum class Allocation : int { kConstant = 1, kArena = 2, kDynamic = 4, kFolded = 5, kCustom = 6 };
 enum class QuantizationKind : int { kNone = 0, kAffine = 1 };
 enum class PaddingKind : int { kSame = 1, kValid = 2 };
 
@@ -31,6 +38,20 @@ struct Affine {
   int32_t axis;
 };
 
+struct SparseLevel {
+  int format;  // It is 0 for a level that has every index.
+  int dense_size;
+  const List<int>* starts;
+  const List<int>* indices;
+};
+
+struct Sparsity {
+  const List<int>* order;
+  const List<int>* blocked_axes;
+  const SparseLevel* levels;
+  int level_count;
+};
+
 struct Tensor {
   Type type;
   uint8_t* data;
@@ -47,7 +68,7 @@ struct Tensor {
   bool variable;
   QuantizationKind quantization;
   const Affine* affine;
-  const void* sparsity;
+  const Sparsity* sparsity;
   const List<int>* signature;
 };
 
@@ -62,6 +83,8 @@ struct Node {
   const List<int>* temporaries;
   void* user_data;
   const void* parameters;
+  const uint8_t* custom_options;
+  int custom_options_size;
 };
 
 struct Context;
@@ -79,11 +102,16 @@ struct Registration {
   uint64_t later[8];
 };
 
+// With this flag, the interpreter offers its nodes before it has prepared them. Without it, one
+// that only the default delegate knows, or a size that is computed, would fail the whole model.
+inline constexpr int64_t kAllowsDynamicTensors = 1;
+
 struct Delegate {
   void* data;
   Status (*prepare)(Context*, Delegate*);
-  // The functions for buffer handles, the flags, and what later releases add.
-  uint64_t later[8];
+  void* buffer_handle_functions[3];
+  int64_t flags;
+  uint64_t later[8];  // Later releases add members, which may be zero.
 };
 
 struct Partition {
@@ -99,7 +127,7 @@ struct Context {
   Status (*get_execution_plan)(Context*, const List<int>** plan);
   Tensor* tensors;
   void* implementation;
-  void* resize_tensor;
+  Status (*resize_tensor)(Context*, Tensor*, List<int>* shape);
   void (*report_error)(Context*, const char* format, ...);
   void* add_tensors;
   Status (*get_node)(Context*, int index, Node**, Registration**);
@@ -152,6 +180,10 @@ struct JoinParameters {
 
 struct ResizeParameters {
   bool align_corners, half_pixel;
+};
+
+struct ProductParameters {
+  bool flip_left, flip_right;
 };
 
 struct StridedParameters {

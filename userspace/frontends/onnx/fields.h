@@ -8,7 +8,13 @@
 namespace rocket::onnx::schema {
 
 // Each message is an enum of its fields. The last two are TypeProto's and TensorShapeProto's.
-enum class ModelProto { kIrVersion = 1, kGraph = 7, kOpsetImport = 8, kFunctions = 25 };
+enum class ModelProto {
+  kIrVersion = 1,
+  kGraph = 7,
+  kOpsetImport = 8,
+  kMetadataProps = 14,
+  kFunctions = 25
+};
 enum class OperatorSetIdProto { kDomain = 1, kVersion = 2 };
 enum class GraphProto {
   kNode = 1,
@@ -70,7 +76,15 @@ enum class Tensor { kElemType = 1, kShape = 2 };
 enum class Dimension { kDimValue = 1, kDimParam = 2 };
 
 // These are values of fields. The first is AttributeProto's, and the others are TensorProto's.
-enum class AttributeType { kFloat = 1, kInt = 2 };
+enum class AttributeType {
+  kFloat = 1,
+  kInt = 2,
+  kString = 3,
+  kTensor = 4,
+  kFloats = 6,
+  kInts = 7,
+  kStrings = 8
+};
 enum class DataType {
   kFloat = 1,
   kUint8 = 2,

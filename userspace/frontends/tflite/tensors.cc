@@ -3,10 +3,10 @@
 
 #include <algorithm>
 #include <functional>
-#include <numeric>
 
 #include "userspace/frontends/tflite/lists.h"
 #include "userspace/frontends/tflite/node.h"
+#include "userspace/frontends/tflite/sparse.h"
 
 namespace rocket::tflite {
 namespace {
@@ -40,76 +40,20 @@ std::vector<int> IndexList(IndexValues type, const void* table) {
   return widened(static_cast<const Uint8Values*>(table));
 }
 
-// A sparse tensor is a tree with a level for each axis, and one more for each axis that is cut into
-// blocks. A level has either every index, or a list of them for each node above, as CSR has.
-// Returns the place in the dense tensor of each value that is stored.
-std::vector<int> SparsePlaces(const Shape& shape, const Sparsity& sparsity, Builder& builder) {
-  const Shape blocked = ShortList(sparsity.blocked_axes());
-  const size_t levels = shape.size() + blocked.size();
-  Require(Count(sparsity.order()) == levels && Count(sparsity.levels()) == levels,
-          "it does not have {} levels", levels);
-  const std::vector<int> order = Copy(sparsity.order());
-  Shape sizes(levels);
-  std::iota(sizes.begin(), sizes.end(), 0);
-  Require(std::ranges::is_permutation(order, sizes), "its order does not name each level once");
-  std::ranges::copy(shape, sizes.begin());
-  std::vector<int64_t> strides = Strides(shape);
-  for (const int axis : blocked) {
-    const size_t inner = strides.size(),
-                 level = std::ranges::find(order, static_cast<int>(inner)) - order.begin();
-    const int block = sizes[inner] = sparsity.levels()->Get(level)->dense_size();
-    Require(axis >= 0 && axis < std::ssize(shape) && block > 0 && sizes[axis] % block == 0,
-            "blocks of {} do not fit its axis {}", block, axis);
-    const int64_t stride = strides[axis];
-    strides.push_back(stride);
-    strides[axis] *= block;
-    sizes[axis] /= block;
+SparseLayout LayoutOf(const Sparsity& sparsity, Builder& builder) {
+  Require(Count(sparsity.levels()) <= 2 * kMaxRank && Count(sparsity.order()) <= 2 * kMaxRank,
+          "it has too many levels");
+  SparseLayout layout{Copy(sparsity.order()), ShortList(sparsity.blocked_axes())};
+  for (size_t i = 0; i < Count(sparsity.levels()); ++i) {
+    const SparseLevel& stored = *sparsity.levels()->Get(i);
+    auto& level =
+        layout.levels.emplace_back(SparseLayout::Level{stored.format() == 0, stored.dense_size()});
+    if (level.dense) continue;
+    level.starts = IndexList(stored.starts_type(), stored.starts());
+    level.indices = IndexList(stored.indices_type(), stored.indices());
+    builder.Spend(level.starts.size() + level.indices.size());
   }
-  std::vector<int> places = {0};
-  for (size_t i = 0; i < levels; ++i) {
-    const SparseLevel& level = *sparsity.levels()->Get(i);
-    const int size = sizes[order[i]];
-    std::vector<int> below;
-    const auto add = [&](int place, int index) {
-      below.push_back(place + index * strides[order[i]]);
-    };
-    if (level.format() == 0) {
-      builder.Spend(sizeof(int) * places.size() * size);
-      for (const int place : places) {
-        for (int index = 0; index < size; ++index) add(place, index);
-      }
-    } else {
-      const std::vector<int> starts = IndexList(level.starts_type(), level.starts());
-      const std::vector<int> indices = IndexList(level.indices_type(), level.indices());
-      builder.Spend(starts.size() + indices.size());
-      Require(starts.size() == places.size() + 1 && starts[0] == 0 &&
-                  std::ranges::is_sorted(starts) && starts.back() <= std::ssize(indices),
-              "its level {} does not fit the one above", i);
-      for (size_t node = 0; node < places.size(); ++node) {
-        for (int at = starts[node]; at < starts[node + 1]; ++at) {
-          Require(indices[at] >= 0 && indices[at] < size,
-                  "it holds the index {}, for an axis of {}", indices[at], size);
-          add(places[node], indices[at]);
-        }
-      }
-    }
-    places = std::move(below);
-  }
-  return places;
-}
-
-Bytes Densified(const Tensor& sparse, const Sparsity& sparsity, Builder& builder) {
-  Validate(sparse.Like());
-  Require(!sparse.empty(), "it is empty");
-  builder.Spend(sparse.bytes());
-  const std::vector<int> places = SparsePlaces(sparse.shape, sparsity, builder);
-  const size_t size = SizeOf(sparse.type);
-  Require(places.size() * size <= sparse.data.size(), "it holds fewer than {} values",
-          places.size());
-  Bytes dense(sparse.bytes());
-  for (size_t i = 0; i < places.size(); ++i)
-    std::copy_n(&sparse.data[i * size], size, &dense[places[i] * size]);
-  return dense;
+  return layout;
 }
 
 }  // namespace
@@ -159,8 +103,9 @@ Tensor TensorReader::ReadPlain(int index) const {
     tensor.data = file_.Share(contents);
   }
   if (const Sparsity* sparsity = table.sparsity()) {
-    tensor.data = WithContext(fmt::format("the sparse tensor '{}'", tensor.name),
-                              [&] { return Densified(tensor, *sparsity, builder_); });
+    tensor.data = WithContext(fmt::format("the sparse tensor '{}'", tensor.name), [&] {
+      return Densified(tensor, LayoutOf(*sparsity, builder_), builder_);
+    });
   }
   return tensor;
 }

@@ -2,7 +2,8 @@
 # SPDX-License-Identifier: MIT
 SUMMARY = "Libraries and tools for the RK3576's NPU"
 DESCRIPTION = "Compiles and runs TFLite, ONNX and RKNN models on the NPU of Rockchip's RK3576: \
-               a C library, a LiteRT delegate, a Python module, a command and selftests."
+               a C library, a LiteRT delegate, an ONNX Runtime provider, a Python module, \
+               a command and selftests."
 SECTION = "libs"
 LICENSE = "MIT"
 LIC_FILES_CHKSUM = "file://LICENSES/MIT.txt;md5=bcb48b69bbf15c4a6295425d88f70ef1"
@@ -30,17 +31,20 @@ inherit bash-completion cmake ptest python3native
 
 EXTRA_OECMAKE = "-DROCKET_PYTHON=${PYTHON} -DROCKET_FLATC=${STAGING_BINDIR_NATIVE}/flatc"
 
-PACKAGECONFIG ??= ""
+PACKAGECONFIG ??= "onnxruntime"
+PACKAGECONFIG[onnxruntime] = "-DROCKET_ONNXRUNTIME=ON,-DROCKET_ONNXRUNTIME=OFF"
 PACKAGECONFIG[portable-delegate] = "-DROCKET_PORTABLE_DELEGATE=ON,-DROCKET_PORTABLE_DELEGATE=OFF"
 PACKAGECONFIG[python] = "-DROCKET_PYTHON_DIR=${PYTHON_SITEPACKAGES_DIR},-DROCKET_PYTHON_DIR="
+PACKAGECONFIG[serve] = "-DROCKET_SERVE=ON,-DROCKET_SERVE=OFF,zeromq"
 
 do_install:append() {
     install -D -m 0644 -t ${D}${nonarch_base_libdir}/udev/rules.d ${S}/packaging/60-rocket.rules
 }
 
-PACKAGE_BEFORE_PN += "${PN}-delegate ${PN}-python ${PN}-tools"
+PACKAGE_BEFORE_PN += "${PN}-delegate ${PN}-onnxruntime ${PN}-python ${PN}-tools"
 
-FILES:${PN}-delegate += "${libdir}/rocket-npu"
+FILES:${PN}-delegate += "${libdir}/rocket-npu/librocket_delegate.so"
+FILES:${PN}-onnxruntime += "${libdir}/rocket-npu"
 FILES:${PN}-python += "${PYTHON_SITEPACKAGES_DIR}"
 FILES:${PN}-tools += "${bindir}"
 

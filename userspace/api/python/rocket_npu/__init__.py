@@ -21,21 +21,25 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import _library
+from ._frames import Buffer, Run
 from ._library import DeviceError, Error, InputError, UnsupportedError, check, library
 from ._matmul import Device, Matmul, SyncCounters
 
 __all__ = [
+    "Buffer",
     "Device",
     "DeviceError",
     "Error",
     "InputError",
     "Matmul",
     "Model",
+    "Run",
     "Session",
     "SyncCounters",
     "TensorInfo",
     "UnsupportedError",
     "delegate_path",
+    "onnxruntime_path",
 ]
 
 _Source = str | os.PathLike[str] | bytes | bytearray | memoryview
@@ -280,6 +284,7 @@ class Session(_library.Closeable):
         self.model = model
         self.inputs = model.inputs
         self.outputs = model.outputs
+        self._buffers: set[Buffer] = set()
         self._handle = ctypes.c_void_p()
         chosen = _library.core_number(core)
         check(library().rocket_session_create(model._handle, chosen, self._handle))
@@ -300,6 +305,75 @@ class Session(_library.Closeable):
         self._call(infer, _spans(arrays), len(arrays), _spans(results), len(results))
         return results
 
+    def import_input(
+        self, fd: int, index: int = 0, *, offset: int = 0, rows: int = 0, row_stride: int = 0
+    ) -> Buffer:
+        """Prepares a dma-buf as an input. An image's `rows` start `row_stride` bytes apart."""
+        return self._import(fd, index, (offset, rows, row_stride), is_output=False)
+
+    def import_output(
+        self, fd: int, index: int = 0, *, offset: int = 0, rows: int = 0, row_stride: int = 0
+    ) -> Buffer:
+        """Does the same for an output."""
+        return self._import(fd, index, (offset, rows, row_stride), is_output=True)
+
+    def release(self, buffer: Buffer) -> None:
+        """Lets go of a dma-buf before the Session is closed."""
+        if buffer in self._buffers:
+            self._call(library().rocket_session_release, buffer._handle)
+            self._buffers.remove(buffer)
+
+    def start(
+        self, *inputs: ArrayLike | Buffer, outputs: Iterable[Buffer] = (), fence: int = -1
+    ) -> Run:
+        """Starts a run, which first waits until `fence` is readable. Only one may be under way.
+
+        The inputs have the sizes that the Model was opened with. `outputs` are written too.
+        """
+        if len(inputs) != len(self.inputs):
+            raise InputError(f"the model takes {len(self.inputs)} input(s), not {len(inputs)}")
+        for index, (value, info) in enumerate(zip(inputs, self.inputs, strict=True)):
+            if not isinstance(value, Buffer):
+                array = _fitted(value, info)
+                self._call(
+                    library().rocket_session_set_input, index, array.ctypes.data, array.nbytes
+                )
+            elif value._index != index:
+                raise InputError(f"a Buffer was not imported as input {index}")
+            else:
+                self._bind(value, is_output=False)
+        for index in range(len(self.outputs)):
+            self._call(library().rocket_session_unbind_output, index)
+        for buffer in outputs:
+            self._bind(buffer, is_output=True)
+        ended = ctypes.c_int()
+        self._call(library().rocket_session_start, fence, ended)
+        return Run(ended.value, self._finish)
+
+    def _import(self, fd: int, index: int, placing: tuple[int, ...], *, is_output: bool) -> Buffer:
+        if not all(0 <= number < 2**31 for number in (fd, index, *placing)):
+            raise InputError("a descriptor, an index or a size is negative or too large")
+        calls = library().rocket_session_import_input, library().rocket_session_import_output
+        dmabuf, handle = (
+            _library.Dmabuf(ctypes.sizeof(_library.Dmabuf), fd, *placing),
+            ctypes.c_void_p(),
+        )
+        self._call(calls[is_output], index, dmabuf, handle)
+        self._buffers.add(buffer := Buffer(handle, index, is_output=is_output))
+        return buffer
+
+    def _bind(self, buffer: Buffer, *, is_output: bool) -> None:
+        if buffer not in self._buffers or buffer._is_output != is_output:
+            raise InputError(f"a Buffer is no {'output' if is_output else 'input'} of this Session")
+        self._call(library().rocket_session_bind, buffer._handle)
+
+    def _finish(self) -> list[NDArray[Any]]:
+        self._call(library().rocket_session_wait)
+        results = [np.empty(info.shape, info.dtype) for info in self.outputs]
+        for index, array in enumerate(results):
+            self._call(library().rocket_session_get_output, index, array.ctypes.data, array.nbytes)
+        return results
+
     def _run_arrays(self, arrays: Sequence[NDArray[Any]]) -> list[NDArray[Any]]:
         given = (_library.Array * len(arrays))(*map(_with_shape, arrays))
         results = ctypes.c_void_p()
@@ -312,7 +386,15 @@ class Session(_library.Closeable):
 
 def delegate_path() -> str:
     """Returns the file to give to LiteRT's `load_delegate`."""
-    name = "librocket_delegate.so"
+    return _plugin("librocket_delegate.so", "rocket-npu-delegate")
+
+
+def onnxruntime_path() -> str:
+    """Returns the file to give to ONNX Runtime's `register_execution_provider_library`."""
+    return _plugin("libonnxruntime_providers_rocket.so", "rocket-npu-onnxruntime")
+
+
+def _plugin(name: str, package: str) -> str:
     folders = ("lib", "lib64", f"lib/{sysconfig.get_config_var('MULTIARCH')}")
     installed = (
         Path(prefix, folder, "rocket-npu", name)
@@ -321,5 +403,5 @@ def delegate_path() -> str:
     )
     found = _library.beside(name) or next((path for path in installed if path.exists()), None)
     if found is None:
-        raise Error(f"{name} is not installed; it is in the package rocket-npu-delegate")
+        raise Error(f"{name} is not installed; it is in the package {package}")
     return str(found)

@@ -128,6 +128,16 @@ class Options(ctypes.Structure):
     )
 
 
+class Dmabuf(ctypes.Structure):
+    _fields_ = (
+        ("size", c_size_t),
+        ("fd", c_int),
+        ("offset", c_size_t),
+        ("rows", c_size_t),
+        ("row_stride", c_size_t),
+    )
+
+
 class Counters(ctypes.Structure):
     _fields_ = (("calls", c_uint64), ("bytes", c_uint64), ("nanoseconds", c_uint64))
 
@@ -171,6 +181,16 @@ SIGNATURES: dict[str, tuple[Any, ...]] = {
     "rocket_session_close": (None, c_void_p),
     "rocket_session_infer": (c_int, c_void_p, POINTER(Span), c_size_t, POINTER(Span), c_size_t),
     "rocket_session_infer_arrays": (c_int, c_void_p, POINTER(Array), c_size_t, POINTER(c_void_p)),
+    "rocket_session_set_input": (c_int, c_void_p, c_size_t, c_void_p, c_size_t),
+    "rocket_session_get_output": (c_int, c_void_p, c_size_t, c_void_p, c_size_t),
+    "rocket_session_import_input": (c_int, c_void_p, c_size_t, POINTER(Dmabuf), POINTER(c_void_p)),
+    "rocket_session_import_output": (c_int, c_void_p, c_size_t, POINTER(Dmabuf), POINTER(c_void_p)),
+    "rocket_session_bind": (c_int, c_void_p, c_void_p),
+    "rocket_session_unbind_output": (c_int, c_void_p, c_size_t),
+    "rocket_session_release": (c_int, c_void_p, c_void_p),
+    "rocket_session_start": (c_int, c_void_p, c_int, POINTER(c_int)),
+    "rocket_session_wait": (c_int, c_void_p),
+    "rocket_buffer_why_copied": (c_char_p, c_void_p),
     "rocket_results_close": (None, c_void_p),
     "rocket_results_tensor": (POINTER(Tensor), c_void_p, c_size_t),
     "rocket_results_data": (c_void_p, c_void_p, c_size_t),

@@ -1,0 +1,28 @@
+// SPDX-License-Identifier: MIT
+// The counters that `rocket exec` shares with every process under it.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+
+namespace rocket {
+
+// This variable has the path of a file that holds one Usage.
+inline constexpr char kUsageVariable[] = "ROCKET_USAGE_FILE";
+
+struct Usage {
+  std::atomic<uint64_t> sessions;
+  std::atomic<uint64_t> nodes, nodes_taken;
+  std::atomic<uint64_t> layers_left;  // These convolutions and products stay with the host program.
+  std::atomic<uint64_t> runs, failed_runs;
+  std::atomic<uint64_t> runs_left;           // The host program has done these of the runs for us.
+  std::atomic<uint64_t> npu_macs, cpu_macs;  // The runs have done these multiply-accumulates.
+};
+
+// Maps the counters in a file, for the rest of the process. Returns null if it is no such file.
+Usage* MapUsage(const char* path);
+
+// Returns null unless the process runs under `rocket exec`.
+Usage* SharedUsage();
+
+}  // namespace rocket
