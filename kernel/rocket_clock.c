@@ -16,6 +16,8 @@
 #include "rocket_clock.h"
 #include "rocket_core.h"
 #include "rocket_device.h"
+#include "rocket_firmware.h"
+#include "rocket_power.h"
 #include "rocket_trace.h"
 
 #define ROCKET_POLL_MS		50
@@ -65,7 +67,11 @@ static bool rocket_overlap_is_safe(const struct rocket_soc *soc, unsigned long h
 /* Records the current rate. @uv is a lower bound on the voltage, and 0 or less if unknown. */
 static void rocket_clock_update(struct rocket_clock *clock, int uv)
 {
-	unsigned long hz = clk_get_rate(clock->core->npu_clock);
+	unsigned long hz = clock->opp_hz;
+
+	/* Under devfreq, the NPU may be off now. */
+	if (!clock->core->soc->firmware_clock || !clock->opp_config)
+		hz = clk_get_rate(clock->core->npu_clock);
 
 	WRITE_ONCE(clock->rdev->clock_hz, hz);
 	clock->overlap_safe = rocket_overlap_is_safe(clock->core->soc, hz, uv);
@@ -94,7 +100,8 @@ static int rocket_set_opp(struct rocket_clock *clock, unsigned long *hz, u32 fla
 
 	if (*hz != clock->opp_hz) {
 		/* If two jobs still run, overlap stays forbidden and the next poll tries again. */
-		if (!rocket_overlap_is_safe(clock->core->soc, *hz, uv) &&
+		if (clock->core->soc->shared_buffer &&
+		    !rocket_overlap_is_safe(clock->core->soc, *hz, uv) &&
 		    !rocket_arbiter_end_overlap(clock->rdev)) {
 			*hz = clock->opp_hz;
 			return 0;
@@ -136,6 +143,12 @@ static int rocket_set_default_opp(struct rocket_clock *clock)
 	return rocket_set_opp(clock, &hz, DEVFREQ_FLAG_LEAST_UPPER_BOUND);
 }
 
+static int rocket_config_firmware_clock(struct device *dev, struct opp_table *table,
+					struct dev_pm_opp *opp, void *hz, bool scaling_down)
+{
+	return rocket_firmware_set_rate(dev_get_drvdata(dev), *(unsigned long *)hz);
+}
+
 static int rocket_add_opps(struct rocket_clock *clock)
 {
 	struct dev_pm_opp_config config = {
@@ -143,6 +156,9 @@ static int rocket_add_opps(struct rocket_clock *clock)
 		.regulator_names = (const char *const[]){ "npu", NULL },
 	};
 	int token, ret;
+
+	if (clock->core->soc->firmware_clock)
+		config.config_clks = rocket_config_firmware_clock;
 
 	token = dev_pm_opp_set_config(clock->core->dev, &config);
 	if (token < 0)
@@ -205,20 +221,30 @@ static bool rocket_rate_was_chosen(struct rocket_core *core)
 	       clk_get_rate(core->npu_clock) != core->soc->dtsi_hz;
 }
 
-/* This cannot fail, because the NPU still works at a fixed rate if scaling does not. */
-void rocket_clock_start(struct rocket_clock *clock, struct rocket_core *core)
+/*
+ * An RK3576 boots with 786 MHz, which is too fast for its voltage. An RK3588 boots
+ * with a fifth of what it can do.
+ */
+static int rocket_set_default_rate(struct rocket_core *core)
+{
+	const struct rocket_soc *soc = core->soc;
+
+	if (rocket_rate_was_chosen(core))
+		return 0;
+	if (soc->firmware_clock) {
+		if (rocket_core_get_voltage(core) < soc->default_min_uv)
+			return 0;
+		return rocket_firmware_set_rate(core, soc->default_hz);
+	}
+	if (clk_get_rate(core->npu_clock) <= soc->default_hz)
+		return 0;
+	return clk_set_rate(core->npu_clock, soc->default_hz);
+}
+
+static void rocket_clock_choose(struct rocket_clock *clock, struct rocket_core *core)
 {
 	struct device_node *node = core->dev->of_node;
-	unsigned long hz = core->soc->default_hz;
 	int ret;
-
-	clock->core = core;
-	if (!hz) {
-		/* Read the rate only once, while the first core is sure to be powered. */
-		if (!clock->rdev->clock_hz)
-			rocket_clock_update(clock, 0);
-		return;
-	}
 
 	if (IS_ENABLED(CONFIG_PM_DEVFREQ) && of_property_present(node, "operating-points-v2")) {
 		ret = rocket_start_scaling(clock);
@@ -229,15 +255,26 @@ void rocket_clock_start(struct rocket_clock *clock, struct rocket_core *core)
 		rocket_clock_stop(clock);
 	}
 
-	/* Boards boot with 786 MHz, which is too fast for their voltage. */
-	if (!rocket_rate_was_chosen(core) && clk_get_rate(core->npu_clock) > hz) {
-		ret = clk_set_rate(core->npu_clock, hz);
-		if (ret)
-			dev_warn(core->dev, "cannot lower the clock: %d\n", ret);
-	}
-
+	ret = rocket_set_default_rate(core);
+	if (ret)
+		dev_warn(core->dev, "cannot set the clock: %d\n", ret);
 	rocket_clock_update(clock, rocket_core_get_voltage(core));
 	rocket_arbiter_allow_overlap(clock->rdev, clock->overlap_safe);
+}
+
+/* This cannot fail, because the NPU still works at a fixed rate if scaling does not. */
+void rocket_clock_start(struct rocket_clock *clock, struct rocket_core *core)
+{
+	bool needs_power = core->soc->firmware_clock;
+
+	clock->core = core;
+	if (needs_power && rocket_power_get(core)) {
+		dev_warn(core->dev, "cannot power up to set the clock\n");
+		return;
+	}
+	rocket_clock_choose(clock, core);
+	if (needs_power)
+		rocket_power_put(core);
 }
 
 void rocket_clock_stop(struct rocket_clock *clock)
@@ -252,6 +289,8 @@ void rocket_clock_stop(struct rocket_clock *clock)
 		dev_pm_opp_clear_config(clock->opp_config);
 	}
 
+	if (clock->core->soc->firmware_clock)
+		rocket_firmware_set_rate(clock->core, 0);
 	clock->cooling = NULL;
 	clock->devfreq = NULL;
 	clock->opp_config = 0;

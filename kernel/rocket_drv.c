@@ -41,6 +41,7 @@
  *   rocket_instance_lock -> devfreq's lock -> rocket_arbiter.lock -> rocket_fence.lock
  *   rocket_instance_lock -> rocket_device.cores_lock
  *   rocket_instance_lock -> the lock in rocket_domain_try_off() -> genpd's locks
+ *   devfreq's lock       -> rocket_firmware_lock -> the clock framework's lock
  *   buffer reservations  -> rocket_client.lock
  *
  * No other lock of the driver is taken under rocket_device.cores_lock,

@@ -134,7 +134,7 @@ static void rocket_pc_start(struct rocket_pc *pc, const struct rocket_task *task
 static bool rocket_pc_poll(struct rocket_pc *pc, u32 count, u32 done_events,
 			   struct rocket_kick_result *result)
 {
-	u32 status_before = result->task_status, done_before = result->tasks_done;
+	u32 done_before = result->tasks_done;
 	bool counts = pc->soc->counts_tasks;
 
 	result->task_status = readl(pc->regs + pc->soc->task_status);
@@ -152,10 +152,7 @@ static bool rocket_pc_poll(struct rocket_pc *pc, u32 count, u32 done_events,
 		result->tasks_done = count;
 	}
 
-	if (counts)
-		return result->tasks_done > done_before;
-
-	return count > 1 && result->task_status != status_before;
+	return result->tasks_done > done_before;
 }
 
 /**
@@ -166,13 +163,15 @@ static bool rocket_pc_poll(struct rocket_pc *pc, u32 count, u32 done_events,
  * @limit: Once this is reached, a completed task no longer extends the timeout.
  * @result: Filled in with how the kick ended.
  *
- * The kick times out if no task completes for ROCKET_TASK_TIMEOUT_MS.
+ * The kick times out if no task completes for ROCKET_TASK_TIMEOUT_MS. Where the tasks
+ * of a chain cannot be counted, each is taken to have used all of that time.
  */
 void rocket_pc_run(struct rocket_pc *pc, const struct rocket_task *tasks, u32 count,
 		   const struct rocket_job_limit *limit, struct rocket_kick_result *result)
 {
 	const unsigned long timeout = msecs_to_jiffies(ROCKET_TASK_TIMEOUT_MS);
 	const u32 done_events = rocket_pc_done_events(&tasks[count - 1]);
+	u32 unseen = pc->soc->counts_tasks ? 0 : count - 1;
 	unsigned long deadline;
 	bool expired = false;
 
@@ -194,6 +193,10 @@ void rocket_pc_run(struct rocket_pc *pc, const struct rocket_task *tasks, u32 co
 		if (result->status)
 			break;
 
+		if (late && unseen) {
+			unseen--;
+			progress = true;
+		}
 		expired |= progress && !rocket_job_may_continue(limit);
 		if (progress && !expired) {
 			deadline = jiffies + timeout;

@@ -8,6 +8,7 @@
 
 #include "rocket_core.h"
 #include "rocket_device.h"
+#include "rocket_firmware.h"
 #include "rocket_power.h"
 #include "rocket_trace.h"
 
@@ -19,7 +20,7 @@
 atomic_t rocket_cores_probing;
 
 /* After a failed resume, runtime PM refuses the device until its status is set again. */
-static int rocket_power_get(struct rocket_core *core)
+int rocket_power_get(struct rocket_core *core)
 {
 	int ret = pm_runtime_resume_and_get(core->dev);
 
@@ -252,14 +253,23 @@ int rocket_power_up(struct rocket_device *rdev, struct rocket_core *core, struct
 static int rocket_runtime_resume(struct device *dev)
 {
 	struct rocket_core *core = dev_get_drvdata(dev);
+	int ret;
 
-	return clk_bulk_prepare_enable(core->clock_count, core->clocks);
+	ret = clk_bulk_prepare_enable(core->clock_count, core->clocks);
+	if (ret)
+		return ret;
+
+	ret = rocket_firmware_resume(core);
+	if (ret)
+		clk_bulk_disable_unprepare(core->clock_count, core->clocks);
+	return ret;
 }
 
 static int rocket_runtime_suspend(struct device *dev)
 {
 	struct rocket_core *core = dev_get_drvdata(dev);
 
+	rocket_firmware_suspend(core);
 	clk_bulk_disable_unprepare(core->clock_count, core->clocks);
 	queue_work(system_freezable_wq, &core->after_suspend);
 	return 0;

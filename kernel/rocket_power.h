@@ -22,6 +22,7 @@ void rocket_power_fini(struct rocket_core *core);
 bool rocket_power_get_if_ready(struct rocket_core *core, struct rocket_vm *vm);
 int rocket_power_up(struct rocket_device *rdev, struct rocket_core *core, struct rocket_vm *vm,
 		    unsigned long cycle_mask);
+int rocket_power_get(struct rocket_core *core);
 void rocket_power_put(struct rocket_core *core);
 
 /* @cores is a mask of cores that are bound and are not running a job. */

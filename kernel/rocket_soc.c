@@ -5,7 +5,8 @@
 #include <linux/of_address.h>
 
 #include "rocket_accel.h"
-#include "rocket_registers.h"
+#include "rocket_rk3576.h"
+#include "rocket_rk3588.h"
 #include "rocket_soc.h"
 
 static const struct rocket_soc rocket_rk3576 = {
@@ -27,20 +28,20 @@ static const struct rocket_soc rocket_rk3576 = {
 	.overlap_points = { { 600000000, 750000 }, { 800000000, 800000 } },
 };
 
-/*
- * We have no list of the RK3588's registers, but its blocks' pages hold nothing else:
- * the IOMMUs start at 0x9000. The firmware owns its clock, and is reported to hang if
- * it is asked for a rate while the NPU is off.
- */
 static const struct rocket_soc rocket_rk3588 = {
 	.name = "RK3588",
 	.hw_version = DRM_ROCKET_HW_RK3588,
 	.core_count = 3,
 	.task_count_bits = 12,
 	.task_status = 0x3c,
-	.allowlist.ranges = rocket_block_pages,
-	.allowlist.range_count = ARRAY_SIZE(rocket_block_pages),
-	.allowlist.enable_bits = 0x7f,
+	.allowlist.ranges = rocket_rk3588_registers,
+	.allowlist.range_count = ARRAY_SIZE(rocket_rk3588_registers),
+	.allowlist.enable_bits = ROCKET_RK3588_ENABLE_BITS,
+	/* Boards have run for long at this rate, with the voltage that they boot with. */
+	.default_hz = 600000000,
+	.default_min_uv = 700000,
+	.dtsi_hz = 200000000,
+	.firmware_clock = true,
 };
 
 const struct of_device_id rocket_of_match[] = {

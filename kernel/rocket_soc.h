@@ -34,9 +34,12 @@ struct rocket_operating_point {
  * @shared_buffer: The cores share one convolution buffer.
  * @needs_settle_delay: Powering up needs a delay that older kernels lack.
  * @default_hz: The clock rate unless the device tree chooses one. Every variant of the
- *	SoC can run at it. If it is 0, the driver never sets the clock.
+ *	SoC can run at it.
+ * @default_min_uv: The lowest supply voltage at which a @firmware_clock is raised to that.
  * @dtsi_hz: The rate that the SoC's upstream dtsi assigns to every variant. The driver
  *	does not treat it as a board's choice.
+ * @firmware_clock: Above @dtsi_hz, the clock comes from inside the NPU's power domain. The
+ *	firmware hangs if it is asked about the clock while that is off.
  * @overlap_points: The limits within which cores with a @shared_buffer may run at once.
  */
 struct rocket_soc {
@@ -51,7 +54,9 @@ struct rocket_soc {
 	bool shared_buffer;
 	bool needs_settle_delay;
 	unsigned long default_hz;
+	int default_min_uv;
 	unsigned long dtsi_hz;
+	bool firmware_clock;
 	struct rocket_operating_point overlap_points[2];
 };
 

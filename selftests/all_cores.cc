@@ -2,6 +2,7 @@
 // Using all the cores must give the same bytes as using one.
 #include "selftests/suites.h"
 #include "selftests/unchecked_device.h"
+#include "userspace/hw/soc.h"
 #include "userspace/ir/synthetic.h"
 #include "userspace/npu/compile.h"
 #include "userspace/runtime/accuracy.h"
@@ -28,8 +29,10 @@ void CheckAllCores(Context& context, Cores cores) {
   Model model(graph, {.reuse_memory = true, .cores = cores});
   model.Load(board);
   const auto& loaded = model.loaded();
-  context.Check(loaded->program().steps.size() > 3 || !context.device().info().completes_pooling,
-                "invalid case: it is one job");
+  context.Check(
+      loaded->program().steps.size() > 3 || !context.device().info().completes_pooling ||
+          (cores == Cores::kFrames && !hw::SocNamed(context.device().info().soc).shares_buffer),
+      "invalid case: it is one job");
   Session alone(context.device(),
                 Compile(graph, OptionsFor(context.device(), {.reuse_memory = true})));
   const size_t depth = cores == Cores::kFrames ? context.device().info().chip->cores : 1;

@@ -183,9 +183,7 @@ Graph BuildHalves(const HalfCase& one) {
 
 Program CompileWithForm(Context& context, const Graph& graph, Form form,
                         const CompileOptions& options) {
-  const DeviceInfo& info = context.device().info();
-  if (!info.chains || !info.completes_pooling) throw Skip{"this driver starts each task by itself"};
-  Program program = Compile(graph, options);
+  Program program = CompileFor(context, graph, options);
   context.Check(FormsOf(program).Has(form), "invalid case: no task has the form");
   return program;
 }
@@ -219,8 +217,9 @@ std::vector<Graph> HalfGraphs() {
   return graphs;
 }
 
-void AddHalves(Cases& cases, int core) {
+void AddHalves(Cases& cases, int core, const hw::Chip& chip) {
   for (const HalfCase& one : kHalfCases) {
+    if (EvidenceOf(chip, one.form) == FormEvidence::kAbsent) continue;
     AddCase(cases, core, fmt::format("fp16.{}", one.name), one.description,
             [&one](Context& context, int on) { CheckHalves(context, one, on); });
   }

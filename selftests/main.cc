@@ -8,6 +8,7 @@
 
 #include "selftests/driver/cases.h"
 #include "selftests/reporter.h"
+#include "selftests/steered_device.h"
 #include "selftests/suites.h"
 #include "selftests/system_facts.h"
 #include "userspace/base/error.h"
@@ -46,8 +47,8 @@ Cases Plan(const DeviceInfo& device, const Options& options) {
     AddLayers(cases, core);
     AddOperators(cases, core);
     AddTransformers(cases, core);
-    suites.add_tuned(cases, core);
-    AddHalves(cases, core);
+    AddTuned(cases, core, suites.tuned);
+    AddHalves(cases, core, *device.chip);
     suites.add_findings(cases, core);
   }
   if (!options.core) AddAllCores(cases);
@@ -76,6 +77,8 @@ int Run(const Options& options) {
     return kSkipped;
   }
   Require(device->info().has_npu(), "the device cpu has no NPU to test");
+  if (device->info().parallel_files > 1 && !device->info().is_sim)
+    device = SteerByCore(std::move(device));
   if (options.core) device->RequireCore(*options.core);
   const DeviceInfo& info = device->info();
   const Cases cases = Plan(info, options);
@@ -102,9 +105,10 @@ int Main(int argc, char** argv) {
   CLI::App app("Checks each NPU core against exact CPU arithmetic, and the driver's ioctls.",
                "rocket-test");
   Options options;
-  app.add_option("--device", options.device,
-                 "auto, sim or a /dev/accel node; the default is $ROCKET_DEVICE, else auto, which "
-                 "needs an NPU");
+  app.add_option(
+      "--device", options.device,
+      "auto, sim, sim:CHIP or a /dev/accel node; the default is $ROCKET_DEVICE, else auto, which "
+      "needs an NPU");
   app.add_option("--core", options.core, "Only this core's cases");
   app.add_option("--channels", options.channels, "The output channel counts of the sweep")
       ->delimiter(',')

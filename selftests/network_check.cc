@@ -5,7 +5,6 @@
 
 #include "userspace/device/poisoned_device.h"
 #include "userspace/ir/synthetic.h"
-#include "userspace/npu/chips.h"
 #include "userspace/npu/compile.h"
 
 namespace rocket::selftest {
@@ -31,17 +30,19 @@ Graph SweepLayer(int channels, int output_zero_point) {
       .graph();
 }
 
+Program CompileFor(const Context& context, const Graph& graph, CompileOptions options) {
+  const DeviceInfo& info = context.device().info();
+  options.target.chip = info.chip;
+  options.target.chains = info.chains;
+  options.target.completes_pooling = info.completes_pooling;
+  const auto needs_ppu = [](const Operator& op) { return op.As<MaxPool>() != nullptr; };
+  if (!info.completes_pooling && std::ranges::any_of(graph.operators, needs_ppu))
+    throw Skip{"this driver would time a pooling task out"};
+  return Compile(graph, options);
+}
+
 std::vector<LayerScore> ScoreOnCore(Context& context, const Graph& graph, const Program& program,
                                     int core) {
-  const auto pools = [&](const Step& step) {
-    const auto* npu = std::get_if<NpuStep>(&step);
-    return npu != nullptr && std::ranges::any_of(npu->tasks, [&](const Task& task) {
-             return DecoderFor(*program.chip).KindOf(task) == TaskKind::kPooling;
-           });
-  };
-  if (!context.device().info().completes_pooling && std::ranges::any_of(program.steps, pools)) {
-    throw Skip{"this driver would time a pooling task out"};
-  }
   for (const Placement& placement : program.placements) {
     context.Check(placement.on_npu(), "invalid case: {} runs on the CPU: {}", placement.name,
                   placement.why_cpu);
@@ -71,6 +72,10 @@ std::vector<LayerScore> ScoreOnCore(Context& context, const Graph& graph, const 
   return layers;
 }
 
+Bytes RunOnce(Device& device, const Graph& graph, const Program& program, int core) {
+  return Session(device, program, core).Run(NoiseInputs(graph, 1))[0];
+}
+
 void CheckScores(Context& context, const std::vector<LayerScore>& layers) {
   for (const auto& [op, score] : layers) {
     context.Check(score.passed(), "layer {}: wrong channels {}", op, score.FailedChannels());
@@ -78,7 +83,7 @@ void CheckScores(Context& context, const std::vector<LayerScore>& layers) {
 }
 
 void CheckOnCore(Context& context, const Graph& graph, const CompileOptions& options, int core) {
-  CheckScores(context, ScoreOnCore(context, graph, Compile(graph, options), core));
+  CheckScores(context, ScoreOnCore(context, graph, CompileFor(context, graph, options), core));
 }
 
 }  // namespace rocket::selftest

@@ -70,7 +70,7 @@ TEST(Selftests, AllFailOnADeviceThatComputesNothing) {
   AddTransformers(cases, 0);
   AddAllCores(cases);
   const ChipSuites suites = SuitesFor(hw::DefaultChip());
-  suites.add_tuned(cases, 0);
+  AddTuned(cases, 0, suites.tuned);
   suites.add_findings(cases, 0);
   suites.add_recovery(cases, 0);
   const auto idle = [](Device&, const Job&) { return JobResult{JobStatus::kDone}; };

@@ -2,7 +2,7 @@
 // The families of cases. Each Add function appends one.
 #pragma once
 
-#include "selftests/harness.h"
+#include "selftests/tuned.h"
 #include "userspace/ir/graph.h"
 
 namespace rocket::selftest {
@@ -18,15 +18,16 @@ void AddSweep(Cases& cases, int core, const std::vector<int>& channel_counts);
 void AddLayers(Cases& cases, int core);
 void AddOperators(Cases& cases, int core);
 void AddTransformers(Cases& cases, int core);
-void AddHalves(Cases& cases, int core);
+void AddHalves(Cases& cases, int core, const hw::Chip& chip);
 // Returns the networks of those cases.
 std::vector<Graph> HalfGraphs();
 void AddAllCores(Cases& cases);
+// The plain Program of `graph` must read padding channels that no task writes.
+void AddZeroInit(Cases& cases, int core, const Graph& graph);
 
 // The cases that name a chip's registers. They are in selftests/<chip>/.
 struct ChipSuites {
-  // Adds a case for each register pattern that the compiler uses for speed.
-  void (*add_tuned)(Cases& cases, int core);
+  std::span<const TunedCase> tuned;
   // Adds the cases that show a hazard with its fix and without.
   void (*add_findings)(Cases& cases, int core);
   // Adds the cases that hang the core on purpose.
@@ -38,7 +39,6 @@ struct ChipSuites {
   Cases (*probe_cases)(int core, const std::string& pattern, bool risky_too);
 };
 
-// Fails if the chip has none. selftests/chips.cc lists those that have.
 ChipSuites SuitesFor(const hw::Chip& chip);
 
 }  // namespace rocket::selftest

@@ -10,7 +10,7 @@ namespace rocket::selftest {
 Cases DriverCases(const hw::Chip& chip) {
   Cases cases;
   for (const Cases& more :
-       {IoctlErrorCases(), ExtensionErrorCases(), JobCases(), MesaCases(),
+       {IoctlErrorCases(), ExtensionErrorCases(), JobCases(), MesaCases(), WordCases(),
         SuitesFor(chip).word_cases(), BufferCases(), SyncCases(), FaultCases(), SharingCases()}) {
     cases.insert(cases.end(), more.begin(), more.end());
   }

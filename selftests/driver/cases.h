@@ -10,6 +10,7 @@ Cases IoctlErrorCases();
 Cases ExtensionErrorCases();
 Cases JobCases();
 Cases MesaCases();
+Cases WordCases();
 Cases BufferCases();
 Cases SyncCases();
 Cases FaultCases();

@@ -28,7 +28,7 @@ std::string NameOf(uint32_t status) {
 }  // namespace
 
 Client::Client(Context& context)
-    : context_(context), device_(OpenDrmDevice(context.device().info().name, true)) {
+    : context_(context), device_(OpenDrmDevice(context.device().info().name)) {
   if (!device_) Fail(ErrorKind::kDevice, "the node is no longer the rocket driver's");
 }
 

@@ -83,7 +83,7 @@ void MesaPattern(const Client& client) {
   for (int layer = 0; layer < 160; ++layer) network.Convolve({});
   const Graph& graph = network.graph();
   MesaDevice device(client);
-  Session session(device, Compile(graph));
+  Session session(device, CompileFor(client.context(), graph));
   CheckScores(client.context(),
               ScoreLayers(graph, session, {NoiseInputs(graph, 1), NoiseInputs(graph, 2)}));
 }

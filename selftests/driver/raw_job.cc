@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: MIT
 #include "selftests/driver/raw_job.h"
 
+#include "selftests/network_check.h"
 #include "userspace/ir/reference.h"
 #include "userspace/ir/synthetic.h"
 #include "userspace/npu/chips.h"
-#include "userspace/npu/compile.h"
 
 namespace rocket::selftest {
 namespace {
@@ -16,8 +16,8 @@ Graph Network(const RawShape& shape) {
   return network.graph();
 }
 
-Program Compiled(const Graph& graph, const RawShape& shape) {
-  Program program = Compile(graph);
+Program Compiled(const Client& client, const Graph& graph, const RawShape& shape) {
+  Program program = CompileFor(client.context(), graph);
   for (Step& step : program.steps) {
     auto* npu = std::get_if<NpuStep>(&step);
     if (npu == nullptr || !shape.second_window) continue;
@@ -32,7 +32,7 @@ RawJob::RawJob(const Client& client, const RawShape& shape)
     : ForwardingDevice(client.device()),
       client_(client),
       graph_(Network(shape)),
-      session_(*this, Compiled(graph_, shape)),
+      session_(*this, Compiled(client, graph_, shape)),
       input_(NoiseInputs(graph_, shape.seed)[0]),
       untouched_(session_.Run({input_})[0]),
       output_address_(Get(tasks.size() - 1, Use::kOutput)) {}

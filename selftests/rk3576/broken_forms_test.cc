@@ -47,7 +47,9 @@ const Example* ExampleOf(Form form) {
     BranchingNetwork net(1, DataType::kInt8);
     const TensorId x = net.Input({1, 12, 10, 48}), y = net.Input(net.shape(x));
     add({net.Finish({net.Map(Binary{Binary::Function::kMultiply}, {x, y})})});
-    for (const Graph& graph : TunedGraphs()) add({graph});
+    for (const Graph& graph :
+         Transformed(TunedCases(), [](const TunedCase& one) { return one.build(); }))
+      add({graph});
     for (const Graph& graph : HalfGraphs())
       add({graph, {.reuse_memory = true, .least_float_work = 1}});
     for (const DataType type : {DataType::kInt8, DataType::kFloat32}) add({MatmulOfInputs(type)});
@@ -97,7 +99,7 @@ class BrokenForm : public testing::TestWithParam<FormDef> {
 };
 
 std::vector<FormDef> FormsOfNetworks() {
-  std::vector<FormDef> forms(AllForms().begin(), AllForms().end());
+  std::vector<FormDef> forms = FormsOf(kChip);
   // Only the matmul API emits the one, and only a probe the other.
   std::erase_if(forms, [](const FormDef& def) {
     return def.form == Form::kMatmulInt4 || def.form == Form::kDilation;
@@ -154,7 +156,7 @@ TEST(BrokenForms, InTheVendorsTasksCountOnlyAgainstThatProgram) {
 
 TEST(BrokenForms, ThatTheSimDoesNotKnowMustGiveTheSameOnEachCore) {
   CompileOptions options;
-  options.target.forms.Add(Form::kDilation);
+  options.target.asked_for.Add(Form::kDilation);
   const Program dilated = Compile(SyntheticNetwork(1, DataType::kInt8, {1, 8, 8, 32}, 120)
                                       .Convolve({.window = {{3, 1, 2}, {3, 1, 2}}})
                                       .graph(),
@@ -255,7 +257,9 @@ TEST(BrokenForms, OfTheOpenQuestionsLeaveEveryLayerWithinOne) {
     const auto board = OpenDevice(fmt::format("sim:broken=none,{}", setting));
     const bool in_sweep = form == Form::kEqualShifts || form == Form::kUnpaddedChannels;
     Graph graph = SweepLayer(56, 117);
-    for (const Graph& tuned : in_sweep ? std::vector<Graph>() : TunedGraphs()) {
+    for (const Graph& tuned :
+         in_sweep ? std::vector<Graph>()
+                  : Transformed(TunedCases(), [](const TunedCase& one) { return one.build(); })) {
       if (!FormsOf(Compile(tuned)).Has(form)) continue;
       graph = tuned;
       break;

@@ -244,12 +244,17 @@ void AddSelftests(Combinations& emitted, const Cases& cases) {
 
 const CompileOptions kDefault{.reuse_memory = true, .least_float_work = 1};
 
+void AddCompiledCases(Cases& cases) {
+  for (const auto add : {AddLayers, AddOperators, AddTransformers}) add(cases, 0);
+  AddTuned(cases, 0, TunedCases());
+  AddHalves(cases, 0, kChip);
+}
+
 TEST_F(Emitted, ByDefaultIsKnownOrListedAndNothingIsListedInVain) {
   Combinations emitted = OfRandomGraphs(kDefault);
   Cases cases;
   AddSweep(cases, 0, {20, 56});
-  for (const auto add : {AddLayers, AddOperators, AddTransformers, AddTuned, AddHalves})
-    add(cases, 0);
+  AddCompiledCases(cases);
   std::erase_if(cases, [](const Case& one) {
     return one.name.ends_with("threads") || one.name.ends_with("reused-memory");
   });
@@ -317,12 +322,11 @@ struct Settings : std::map<Combination::value_type, std::set<FormSet>> {
 TEST(Forms, ExplainEverySettingThatTheCompilerEmits) {
   Cases all;
   AddSweep(all, 0, {56});
-  for (const auto add :
-       {AddLayers, AddOperators, AddTransformers, AddTuned, AddHalves, AddFindings})
-    add(all, 0);
+  AddCompiledCases(all);
+  AddFindings(all, 0);
   Settings tested, emitted;
   const auto sim = OpenDevice("sim");
-  for (const FormDef& def : AllForms()) {
+  for (const FormDef& def : FormsOf(kChip)) {
     RecordingDevice device(*sim);
     std::ostringstream report;
     EXPECT_TRUE(RunCases(Matching(all, def.selftest), device, report)) << report.str();

@@ -3,7 +3,6 @@
 #include "selftests/network_check.h"
 #include "selftests/rk3576/suites.h"
 #include "userspace/base/error.h"
-#include "userspace/device/poisoned_device.h"
 #include "userspace/ir/reference.h"
 #include "userspace/ir/synthetic.h"
 #include "userspace/npu/compile.h"
@@ -20,10 +19,6 @@ Graph FloorLayer(int zero_point) {
                  .weight_zero_point = 133,
                  .output_zero_point = zero_point})
       .graph();
-}
-
-Bytes RunOnce(Device& device, const Graph& graph, const Program& program, int core) {
-  return Session(device, program, core).Run(NoiseInputs(graph, 1))[0];
 }
 
 void EqualShifts(Context& context, int core) { CheckOnCore(context, FloorLayer(128), {}, core); }
@@ -64,33 +59,6 @@ Graph NarrowLayers() {
       .graph();
 }
 
-// Whether Sessions in memory that held different noise give the bytes of one in fresh memory.
-bool IgnoresStaleMemory(Context& context, const Graph& graph, const Program& program, int core) {
-  const Bytes fresh = RunOnce(context.device(), graph, program, core);
-  for (int seed = 0; seed < 4; ++seed) {
-    PoisonedDevice poisoned(context.device(), seed);
-    if (RunOnce(poisoned, graph, program, core) != fresh) return false;
-  }
-  return true;
-}
-
-void WithZeroInit(Context& context, int core) {
-  const Graph graph = NarrowLayers();
-  for (const ChannelForm form : {ChannelForm::kPadded, ChannelForm::kTrueCount}) {
-    CheckOnCore(context, graph, {form}, core);
-    context.Check(
-        IgnoresStaleMemory(context, graph, Compile(graph, CompileOptions{form}.KeepPlain()), core),
-        "the output depends on what the memory held");
-  }
-}
-
-void WithoutZeroInit(Context& context, int core) {
-  const Graph graph = NarrowLayers();
-  Program program = Compile(graph, CompileOptions().KeepPlain());
-  program.fills.clear();
-  context.Check(!IgnoresStaleMemory(context, graph, program, core), "the poison had no effect");
-}
-
 void LastPassFromModulo32(Context& context, int core) {
   constexpr int kChannels = 56;
   const Graph graph = SweepLayer(kChannels, 117);
@@ -126,10 +94,7 @@ void AddFindings(Cases& cases, int core) {
           "Without the lift, every channel is floored at the zero point.", FloorWithoutLift);
   AddCase(cases, core, "floor.zero-point-0",
           "At zero point 0, the three forms give the same bytes.", FloorAtZeroPointZero);
-  AddCase(cases, core, "zero-init.with", "Stale memory changes no byte of the output.",
-          WithZeroInit);
-  AddCase(cases, core, "zero-init.without",
-          "Without the Session's fills, stale memory changes the output.", WithoutZeroInit);
+  AddZeroInit(cases, core, NarrowLayers());
 }
 
 void AddRecovery(Cases& cases, int core) {

@@ -5,8 +5,9 @@
 
 #include "userspace/hw/rk3576/command.h"
 #include "userspace/ir/synthetic.h"
-#include "userspace/lab/rk3576/patch.h"
+#include "userspace/lab/evidence/patch.h"
 #include "userspace/npu/chips.h"
+#include "userspace/npu/rk3576/decoder.h"
 #include "userspace/program/verify.h"
 #include "userspace/runtime/testing.h"
 

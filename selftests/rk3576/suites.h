@@ -3,15 +3,14 @@
 #pragma once
 
 #include "selftests/suites.h"
-#include "userspace/lab/rk3576/patch.h"
+#include "userspace/lab/evidence/patch.h"
+#include "userspace/npu/rk3576/decoder.h"
 
 namespace rocket::selftest::rk3576 {
 
 using namespace rocket::rk3576;  // NOLINT(google-build-using-namespace)
 
-// Returns the network of each case that AddTuned() adds.
-std::vector<Graph> TunedGraphs();
-void AddTuned(Cases& cases, int core);
+std::span<const TunedCase> TunedCases();
 void AddFindings(Cases& cases, int core);
 void AddRecovery(Cases& cases, int core);
 Cases WordCases();

@@ -4,9 +4,10 @@
 
 #include "userspace/hw/rk3576/command.h"
 #include "userspace/ir/branching.h"
-#include "userspace/lab/rk3576/patch.h"
+#include "userspace/lab/evidence/patch.h"
 #include "userspace/npu/chips.h"
 #include "userspace/npu/fixed_tiling.h"
+#include "userspace/npu/rk3576/decoder.h"
 #include "userspace/program/estimate.h"
 #include "userspace/program/saved.h"
 #include "userspace/program/verify.h"

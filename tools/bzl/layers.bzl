@@ -19,7 +19,7 @@ LAYERS = [
 ]
 
 # A folder with one of these names holds what is true of that chip alone.
-CHIPS = ["rk3576"]
+CHIPS = ["rk3576", "rk3588"]
 
 def layer_visibility(package):
     """Says who may depend on a library in `package`.

@@ -15,7 +15,8 @@ Json TrafficJson(const hw::Chip& chip, const cost::Traffic& traffic) {
           {"mac_cycles", traffic.cycles(chip)},
           {"weight_bytes", traffic.weight_bytes},
           {"read_bytes", traffic.read_bytes},
-          {"written_bytes", traffic.written_bytes}};
+          {"written_bytes", traffic.written_bytes},
+          {"results", traffic.results}};
 }
 
 Json Modelled(const Program& program, const cost::Estimate& estimate, double mhz) {
@@ -76,7 +77,9 @@ void PrintBenchAsText(const Json& report) {
 int Bench(const Options& options) {
   RequireOtherFile(options.trace, options.model, "model");
   const bool bare = evidence::IsBareStream(options.model);
-  const auto device = bare || options.runs == 0 ? nullptr : OpenChosenDevice(options);
+  // Even with no run, the device says which chip and driver to model.
+  const bool times = !bare && options.runs != 0;
+  const auto device = (times ? OpenChosenDevice : OpenDeviceToCompileFor)(options);
   std::vector<Bytes> inputs;
   std::optional<Network> network;
   Program program;
@@ -89,14 +92,15 @@ int Bench(const Options& options) {
     WithContext(options.model, [&] { RequireChoices(program, options.choices); });
   } else {
     inputs = network.emplace(options).ReadInputs().data;
-    if (device) network->model().Load(*device);
+    if (times) network->model().Load(*device);
     program =
-        device ? network->model().loaded()->WithConstants() : network->model().Compile(nullptr);
+        times ? network->model().loaded()->WithConstants() : network->model().Compile(device.get());
     NoteDeclined(program);
   }
   const double mhz =
-      options.mhz.value_or(device && device->info().clock_hz > 0 ? device->info().clock_hz / 1e6
-                                                                 : program.chip->rates.default_mhz);
+      options.mhz.value_or(program.chip == device->info().chip && device->info().clock_hz > 0
+                               ? device->info().clock_hz / 1e6
+                               : program.chip->rates.default_mhz);
   const cost::Estimate estimate(program, DecoderFor, mhz);
   Json report{{"modelled_ms", estimate.time / 1e3},
               {"npu_mac_share", program.NpuShare()},
@@ -121,9 +125,9 @@ int Bench(const Options& options) {
   const std::vector<Placement> placements = std::move(program.placements);
   program = {};  // This frees the copy of the packed weights.
   std::vector<TimedFrame> frames;
-  if (device) frames = TimeRuns(network->model(), inputs, options, report);
+  if (times) frames = TimeRuns(network->model(), inputs, options, report);
   if (!options.trace.empty())
-    WriteTrace(options, estimate, placements, frames, device ? device->info().name : "");
+    WriteTrace(options, estimate, placements, frames, times ? device->info().name : "");
   (options.json ? PrintJson : PrintBenchAsText)(report);
   return kExitDone;
 }

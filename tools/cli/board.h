@@ -17,9 +17,6 @@ struct Board {
   // `root` is where the system's /sys, /proc, /dev, /boot and /lib are.
   explicit Board(const std::filesystem::path& root);
 
-  // Whether the compiler supports its SoC.
-  bool supported() const { return soc != nullptr && hw::FindChip(soc->name) != nullptr; }
-
   const hw::Soc* soc = nullptr;  // It is null if the device tree names none that we know.
   std::string model;
 

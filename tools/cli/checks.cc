@@ -17,18 +17,20 @@ constexpr const char* kReport = "run rocket-test --report tests.json, and report
 
 Check CheckSoc(const Board& board) {
   const std::string model = board.model.empty() ? "" : " (" + board.model + ")";
-  const std::string ours = hw::DefaultChip().name;
   if (board.soc == nullptr) {
-    return {"board", "no " + ours + model, "only the simulator runs here; --device sim chooses it"};
+    return {"board", "no " + hw::ChipNames() + model,
+            "only the simulator runs here; --device sim chooses it"};
   }
-  return {"board", fmt::format("an {}{}", board.soc->name, model),
-          board.supported() ? "" : "use Mesa; our compiler is only for the " + ours};
+  return {"board", fmt::format("an {}{}", board.soc->name, model)};
 }
 
 Check CheckOverlay(const Board& board) {
   if (board.cores_enabled > 0) {
     return {"overlay", fmt::format("the device tree enables {} core(s)", board.cores_enabled)};
   }
+  if (board.cores_in_tree == 0 && board.soc->adding_overlay.empty())
+    return {"overlay", "the device tree has no NPU",
+            "boot Linux 6.18 or later, with its own device tree"};
   return {"overlay",
           board.cores_in_tree > 0 ? "the device tree leaves the NPU disabled"
                                   : "the device tree has no NPU",
@@ -45,6 +47,12 @@ Check CheckModule(const Board& board) {
       return {"module", "rocket.ko is installed, but not loaded",
               "run modprobe rocket as root; if it refuses, dmesg says why"};
     case Board::Module::kMainline:
+      if (board.soc->in_mainline && board.cores_bound > 0) {
+        return {
+            "module",
+            fmt::format("mainline's rocket drives {} core(s); ours, in rocket-npu-dkms, is faster",
+                        board.cores_bound)};
+      }
       return {"module", "mainline's rocket is loaded, not ours",
               "install the kernel's headers and rocket-npu-dkms, and reboot"};
     case Board::Module::kOurs:
@@ -82,6 +90,7 @@ Check CheckKernel(const Board& board) {
 }
 
 Check CheckSettleDelay(const Board& board) {
+  if (board.soc->settling_domain == nullptr) return {"patch", "this SoC needs none"};
   if (board.shows_settle_delay) return {"patch", "the kernel shows the NPU's settle delay"};
   if (board.cores_bound > 0) return {"patch", "the NPU has been powered up"};
   return {"patch", "no sign of the settle delay, without which the NPU freezes the board",
@@ -90,7 +99,7 @@ Check CheckSettleDelay(const Board& board) {
 
 std::vector<Check> CheckBoard(const Board& board) {
   std::vector<Check> checks{CheckSoc(board)};
-  if (!board.supported()) return checks;
+  if (board.soc == nullptr) return checks;
   checks.push_back(CheckKernel(board));
   if (!checks.back().passed()) return checks;
   checks.insert(checks.end(), {CheckSettleDelay(board), CheckOverlay(board), CheckModule(board)});

@@ -19,6 +19,18 @@ std::unique_ptr<Device> OpenChosenDevice(const Options& options) {
   return device;
 }
 
+std::unique_ptr<Device> OpenDeviceToCompileFor(const Options& options) {
+  std::string why_sim;
+  if (!options.device.empty()) return OpenChosenDevice(options);
+  try {
+    return OpenDevice("", &why_sim);
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::kDevice) throw;
+    fmt::print(stderr, "rocket: {}. Compiling for the {}.\n", error.what(), hw::DefaultChip().name);
+    return OpenDevice("sim");
+  }
+}
+
 void RequireOtherFile(const std::string& output, const std::string& input, const char* what) {
   std::error_code absent;
   Require(!std::filesystem::equivalent(output, input, absent), "{} is the {} itself", output, what);

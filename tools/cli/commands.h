@@ -77,6 +77,9 @@ int Serve(const Options& options);
 // Opens the device, and prints a note on stderr if it falls back to the sim.
 std::unique_ptr<Device> OpenChosenDevice(const Options& options);
 
+// This is for a command that runs nothing, and so need not say that it has fallen back to the sim.
+std::unique_ptr<Device> OpenDeviceToCompileFor(const Options& options);
+
 // Fails if `output` is another name for `input`, which the message calls `what`.
 void RequireOtherFile(const std::string& output, const std::string& input, const char* what);
 

@@ -9,6 +9,7 @@
 #include "userspace/base/text.h"
 #include "userspace/lab/evidence/stream.h"
 #include "userspace/lab/evidence/verdict.h"
+#include "userspace/runtime/model.h"
 
 namespace rocket::cli {
 namespace {
@@ -25,7 +26,8 @@ Json DifferenceJson(const Difference& one, const char* left, const char* right) 
 }
 
 int DiffStreams(const Options& options) {
-  const evidence::StreamOptions how{options.compile, options.plan};
+  const evidence::StreamOptions how{OptionsFor(*OpenDeviceToCompileFor(options), options.compile),
+                                    options.plan};
   const Program a = evidence::LoadStream(options.stream, how);
   const Program b = evidence::LoadStream(options.other_stream, how);
   // One of the two may be a record, which the other is compiled to match.

@@ -8,6 +8,7 @@
 #include "userspace/base/text.h"
 #include "userspace/lab/evidence/listing.h"
 #include "userspace/lab/evidence/stream.h"
+#include "userspace/runtime/model.h"
 
 namespace rocket::cli {
 namespace {
@@ -80,7 +81,9 @@ Json TaskJson(const Program& program, const TaskFields& task, size_t index) {
 }  // namespace
 
 int Dump(const Options& options) {
-  const Program program = evidence::LoadStream(options.stream, {options.compile, options.plan});
+  const Program program = evidence::LoadStream(
+      options.stream,
+      {OptionsFor(*OpenDeviceToCompileFor(options), options.compile), options.plan});
   WithContext(options.stream, [&] { RequireChoices(program, options.choices); });
   const std::vector<TaskFields> tasks = DecodeTasks(program);
   Require(!options.task || *options.task < tasks.size(), "there is no task {}: {} has {}",

@@ -116,12 +116,12 @@ void PrintAsText(const Program& program, const Totals& totals) {
 }
 
 const Program& Build(const Options& options, Network& network) {
-  const auto device = options.device.empty() ? nullptr : OpenChosenDevice(options);
+  const auto device = OpenDeviceToCompileFor(options);
   const bool compiled = network.model().graph() == nullptr;
   Program& program = network.model().Compile(device.get());
   program.normalization = network.preprocessing().normalization;
   // Nothing can be left out of a compiled one, so the driver must take it as it is.
-  if (compiled && device) const Session trial(*device, program);
+  if (compiled && !options.device.empty()) const Session trial(*device, program);
   return program;
 }
 
@@ -136,8 +136,8 @@ int ListGraph(Options options) {
           options.model);
   CompileOptions compile = options.compile;
   compile.reuse_memory = true;
-  if (const auto device = options.device.empty() ? nullptr : OpenChosenDevice(options))
-    compile = OptionsFor(*device, compile).Forbid(FailedForms(*device));
+  const auto device = OpenDeviceToCompileFor(options);
+  compile = OptionsFor(*device, compile).Forbid(FailedForms(*device));
   Json steps = Json::array();
   Table table{{"step", "inputs", "outputs", "notes"}};
   for (const ListedStep& step : ListAfter(options.after, network.graph(), compile)) {
@@ -215,7 +215,7 @@ int Inspect(const Options& options) {
   if (!network.model().has_sizes() && options.shapes.empty() && options.inputs.empty()) {
     InspectPorts(options, network.model());
   } else if (network.model().deferred()) {
-    device = OpenDevice(options.device.empty() ? "sim" : options.device);
+    device = OpenDeviceToCompileFor(options);
     InspectStages(options, network, StagesOf(network, *device));
   } else {
     const Program& program = Build(options, network);

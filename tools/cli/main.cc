@@ -41,7 +41,7 @@ void AddSwitch(CLI::App& command, const std::string& flag, Options& options,
 void AddDevice(CLI::App& command, Options& options) {
   command.add_option(
       "--device", options.device,
-      "auto, sim, cpu or a /dev/accel node; the default is $ROCKET_DEVICE, else auto");
+      "auto, sim, sim:CHIP, cpu or a /dev/accel node; the default is $ROCKET_DEVICE, else auto");
 }
 
 void AddRoot(CLI::App& command, Options& options) {
@@ -111,7 +111,11 @@ void AddStream(CLI::App& command, Options& options, const char* name, const char
   command.add_option(name, options.stream, help)->required();
   AddForms(command, options);
   std::vector<std::string> plans;
-  for (const hw::RknnPlan& plan : hw::DefaultChip().rknn_plans) plans.emplace_back(plan.name);
+  for (const hw::Chip* chip : hw::Chips()) {
+    for (const hw::RknnPlan& plan : chip->rknn_plans) {
+      if (std::ranges::count(plans, plan.name) == 0) plans.emplace_back(plan.name);
+    }
+  }
   command.add_option("--plan", options.plan, "Which tasks of a vendor case or a .rknn file")
       ->check(CLI::IsMember(plans))
       ->capture_default_str();
@@ -144,8 +148,8 @@ std::vector<std::pair<std::string, std::optional<ModelType>>> ModelTypeChoices()
 }
 
 int Main(int argc, char** argv) {
-  CLI::App app(fmt::format("Runs neural networks on the {}'s NPU, or on a model of it.",
-                           hw::DefaultChip().name),
+  CLI::App app(fmt::format("Runs neural networks on the NPU of an {}, or on a model of it.",
+                           hw::ChipNames()),
                "rocket");
   Options options;
   int (*chosen)(const Options&) = nullptr;

@@ -81,7 +81,7 @@ int Conclude(const Options& options, bool reboot, const std::string& message) {
 
 int Enable(const Options& options, const fs::path& settings) {
   const Board board(options.root);
-  if (!board.supported()) Fail(ErrorKind::kDevice, "this board has no {}", hw::DefaultChip().name);
+  if (board.soc == nullptr) Fail(ErrorKind::kDevice, "this board has no {}", hw::ChipNames());
   if (board.cores_enabled > 0) return Conclude(options, false, "The NPU is enabled already.");
   // The IOMMU's driver powers the NPU up during the boot, before our module could refuse.
   for (const Check& check : {CheckKernel(board), CheckSettleDelay(board)}) {
@@ -90,6 +90,8 @@ int Enable(const Options& options, const fs::path& settings) {
   }
   const std::string name(board.cores_in_tree > 0 ? board.soc->enabling_overlay
                                                  : board.soc->adding_overlay);
+  if (name.empty())
+    Fail(ErrorKind::kDevice, "the device tree has no NPU; boot Linux 6.18 or later, with its own");
   const fs::path source = InstalledOverlay(options.root, name);
   if (!fs::exists(settings)) {
     Fail(ErrorKind::kDevice,

@@ -3,17 +3,38 @@
 
 #include "tools/cli/commands.h"
 #include "tools/cli/report.h"
+#include "userspace/device/open.h"
 #include "userspace/lab/replay/job_folder.h"
 #include "userspace/lab/replay/report_file.h"
 
 namespace rocket::cli {
 namespace {
 
+// Gives each job a device. The sim stands for the job's own chip, unless its name has chosen one.
+class Devices {
+ public:
+  explicit Devices(const Options& options) : chosen_(OpenChosenDevice(options)) {}
+
+  const std::string& name() const { return chosen_->info().name; }
+
+  Device& For(const hw::Chip& chip) {
+    if (&chip == chosen_->info().chip || name() != "sim") return *chosen_;
+    std::unique_ptr<Device>& other = others_[&chip];
+    if (!other) other = OpenDevice(fmt::format("sim:{}", chip.name));
+    return *other;
+  }
+
+ private:
+  std::unique_ptr<Device> chosen_;
+  std::map<const hw::Chip*, std::unique_ptr<Device>> others_;
+};
+
 // A job that fails on the NPU is one more result, so that the others still run.
-Json ReplayFolder(Device& device, const std::string& path, const JobImage& image,
+Json ReplayFolder(Devices& devices, const std::string& path, const JobImage& image,
                   std::optional<int> core) {
   try {
-    const ReplayResult result = WithContext(path, [&] { return Replay(device, image, core); });
+    const ReplayResult result =
+        WithContext(path, [&] { return Replay(devices.For(*image.chip), image, core); });
     for (const std::string& warning : result.warnings) {
       fmt::print(stderr, "rocket: warning: {}: {}\n", Printable(path), warning);
     }
@@ -34,7 +55,7 @@ Json ReplayFolder(Device& device, const std::string& path, const JobImage& image
   }
 }
 
-std::vector<Json> ReplayReport(Device& device, const std::string& path, const TestReport& report,
+std::vector<Json> ReplayReport(Devices& devices, const std::string& path, const TestReport& report,
                                std::optional<int> core) {
   if (!report.unfinished.empty()) {
     fmt::print(stderr, "rocket: {} ends at or after the start of {}\n", Printable(path),
@@ -47,7 +68,8 @@ std::vector<Json> ReplayReport(Device& device, const std::string& path, const Te
       if (!result.passed) fmt::print(stderr, "rocket: {} failed without a job\n", Printable(name));
       continue;
     }
-    const auto found = WithContext(name, [&] { return RunAgain(device, *result.job, core); });
+    const auto found = WithContext(
+        name, [&] { return RunAgain(devices.For(*result.job->image.chip), *result.job, core); });
     const std::string summary =
         found.empty() ? "the same end and bytes as recorded" : Join(found, "; ");
     jobs.push_back({{"job", name},
@@ -59,21 +81,21 @@ std::vector<Json> ReplayReport(Device& device, const std::string& path, const Te
   return jobs;
 }
 
-std::vector<Json> ReplayPath(Device& device, const std::string& path, std::optional<int> core) {
+std::vector<Json> ReplayPath(Devices& devices, const std::string& path, std::optional<int> core) {
   const std::string file = JobFileOf(path);
   const rocket::Json text = ReadJson(file);
-  if (IsTestReport(text)) return ReplayReport(device, path, LoadTestReport(file, text), core);
-  return {ReplayFolder(device, path, LoadJobFolder(file, text), core)};
+  if (IsTestReport(text)) return ReplayReport(devices, path, LoadTestReport(file, text), core);
+  return {ReplayFolder(devices, path, LoadJobFolder(file, text), core)};
 }
 
 }  // namespace
 
 int ReplayJobs(const Options& options) {
-  const auto device = OpenChosenDevice(options);
+  Devices devices(options);
   Json jobs = Json::array();
   bool all_passed = true;
   for (const std::string& path : options.jobs) {
-    for (const Json& job : ReplayPath(*device, path, options.core)) {
+    for (const Json& job : ReplayPath(devices, path, options.core)) {
       jobs.push_back(job);
       all_passed &= job["passed"].get<bool>();
       const std::string summary = Printable(job["summary"].get<std::string>());
@@ -81,7 +103,7 @@ int ReplayJobs(const Options& options) {
     }
   }
   if (options.json) {
-    PrintJson({{"device", device->info().name}, {"passed", all_passed}, {"jobs", jobs}});
+    PrintJson({{"device", devices.name()}, {"passed", all_passed}, {"jobs", jobs}});
   }
   return all_passed ? kExitDone : kExitFailed;
 }

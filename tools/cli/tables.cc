@@ -34,12 +34,15 @@ int Forms(const Options& options) {
   const Verdicts verdicts(cache, device->info());
   Table table{{"name", "evidence", "verdict", "what", "stand_in", "selftest"}};
   Json forms = Json::array();
-  for (const FormDef& def : AllForms()) {
+  const hw::Chip& chip = *device->info().chip;
+  for (const FormDef& def : FormsOf(chip)) {
     const char* const verdict = verdicts.failed().Has(def.form)   ? "failed"
                                 : verdicts.passed().Has(def.form) ? "passed"
                                                                   : "untried";
-    table.push_back({def.name, kEvidence[static_cast<int>(def.evidence)], verdict, def.what,
-                     def.stand_in, def.selftest});
+    const FormEvidence evidence = EvidenceOf(chip, def.form);
+    const std::string option = evidence == FormEvidence::kGuess ? "--probe " : "";
+    table.push_back({def.name, kEvidence[static_cast<int>(evidence)], verdict, def.what,
+                     def.stand_in, option + def.selftest});
     Json& form = forms.emplace_back();
     for (size_t i = 0; i < table[0].size(); ++i) form[table[0][i]] = table.back()[i];
     if (verdicts.failed().Has(def.form)) form["reason"] = verdicts.reasons().at(def.name);

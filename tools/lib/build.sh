@@ -109,9 +109,14 @@ build_machine() {
 
 build_generated() {
   setup_bazel
-  build_targets //userspace/hw/rk3576:generate
-  stage "$ROOT/docs" //userspace/hw/rk3576:registers.md
-  stage "$ROOT/kernel" //userspace/hw/rk3576:rocket_registers.h
+  local chip page built
+  for chip in rk3576 rk3588; do
+    build_targets "//userspace/hw/$chip:generate"
+    built=$(run_bazel info bazel-bin)/userspace/hw/$chip
+    page=registers-$chip.md
+    update_file "$built/registers.md" "$ROOT/docs/${page/-rk3576/}"
+    update_file "$built/rocket_registers.h" "$ROOT/kernel/rocket_$chip.h"
+  done
   build_host
   /usr/bin/python3 "$ROOT/tools/man_pages.py" "$OUT/host/bin" "$ROOT/packaging/man"
   /usr/bin/python3 "$ROOT/tools/operator_page.py" "$OUT/host/bin/rocket" >"$OUT/operators.md"

@@ -4,7 +4,7 @@
 import csv
 import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,8 +12,8 @@ import frameworks
 import numpy as np
 from numpy.typing import NDArray
 
-HEADER = Path(__file__).resolve().parents[2] / "userspace/hw/rk3576/chip.h"
-# These are the fitted constants, by their names in HEADER, and the values that a fit starts from.
+CHIPS = Path(__file__).resolve().parents[2] / "userspace/hw"
+# These are the fitted constants, by their names in chip.h, and the values that a fit starts from.
 GUESSES = {
     "task_time": 16,
     "weight_rate": 11000,
@@ -51,17 +51,20 @@ class Timing:
         return time / self.measured - 1
 
 
-def frozen() -> list[float]:
+def frozen(chip: str = "rk3576") -> list[float]:
     """Returns the constants that the compiler uses."""
-    found = dict(re.findall(r"\.(\w+) = ([\d.]+)", HEADER.read_text()))
+    found = dict(re.findall(r"\.(\w+) = ([\d.]+)", (CHIPS / chip / "chip.h").read_text()))
     return [float(found[name]) for name in GUESSES]
 
 
-def work_time(tasks: Tasks, constants: Sequence[float]) -> float:
+def work_time(
+    tasks: Tasks, constants: Sequence[float], mhz: float = MHZ, dpu_cycles: Tasks | float = 0
+) -> float:
     """Returns the time of the work, without each task's fixed overhead."""
     _, weight_rate, read_rate, write_rate, unhidden, depthwise_rate = constants
     direct, depthwise, weights, read, written = tasks.T
-    core = np.maximum((direct / 1024 + depthwise / depthwise_rate) / MHZ, weights / weight_rate)
+    cycles = np.maximum(direct / 1024 + depthwise / depthwise_rate, dpu_cycles)
+    core = np.maximum(cycles / mhz, weights / weight_rate)
     core, features = np.maximum(core, written / write_rate), read / read_rate
     return float((np.maximum(core, features) + unhidden * np.minimum(core, features)).sum())
 
@@ -70,7 +73,7 @@ def _padded(channels: int) -> int:
     return -(-channels // 32) * 32
 
 
-def _layer(row: Mapping[str, str]) -> Tasks:
+def layer(row: Mapping[str, str]) -> Tasks:
     ic, oc, height, width, kh, kw, stride, count = (
         int(row[key] or 1) for key in ("ic", "oc", "ih", "iw", "kh", "kw", "stride", "tasks")
     )
@@ -122,7 +125,7 @@ def timings(table: Path, networks: Mapping[str, Path]) -> list[Timing]:
         if span not in ("exec", "task", "submit", "wait"):
             continue
         if work in ("conv", "pool"):
-            tasks, what = _layer(row), "{name}, {kh}x{kw}, {ic} to {oc}"
+            tasks, what = layer(row), "{name}, {kh}x{kw}, {ic} to {oc}"
         elif work == "matmul" and row["m"]:
             m, k, n = (int(row[key]) for key in "mkn")
             element = 2 if row["dtype"] == "fp16" else 1
@@ -140,15 +143,19 @@ def timings(table: Path, networks: Mapping[str, Path]) -> list[Timing]:
     return list(found.values())
 
 
-def fit(all_timings: Sequence[Timing]) -> list[float]:
-    """Fits the constants by the Gauss-Newton method on the relative errors."""
-    fitted = [one for one in all_timings if one.fitted]
+def least_squares(errors: Callable[[list[float]], Tasks], guesses: Iterable[float]) -> list[float]:
+    """Returns the positive values with the least squared errors, by the Gauss-Newton method."""
 
-    def errors(logs: Tasks) -> Tasks:
-        return np.array([one.error(np.exp(logs).tolist()) for one in fitted])
+    def at(logs: Tasks) -> Tasks:
+        return errors(np.exp(logs).tolist())
 
-    logs = np.log(list(GUESSES.values()))
+    logs = np.log(list(guesses))
     for _ in range(300):
-        slopes = [(errors(logs + step) - errors(logs)) / 1e-5 for step in 1e-5 * np.eye(len(logs))]
-        logs -= 0.1 * np.linalg.lstsq(np.transpose(slopes), errors(logs))[0]
+        slopes = [(at(logs + step) - at(logs)) / 1e-5 for step in 1e-5 * np.eye(len(logs))]
+        logs -= 0.1 * np.linalg.lstsq(np.transpose(slopes), at(logs))[0]
     return [float(f"{value:.3g}") for value in np.exp(logs)]
+
+
+def fit(all_timings: Sequence[Timing]) -> list[float]:
+    fitted = [one for one in all_timings if one.fitted]
+    return least_squares(lambda at: np.array([one.error(at) for one in fitted]), GUESSES.values())

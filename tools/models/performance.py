@@ -13,6 +13,7 @@ from pathlib import Path
 
 import against_vendor
 import cost_fit
+import cost_fit_rk3588
 import export
 import frameworks
 import numpy as np
@@ -34,6 +35,13 @@ PEERS = [
     ("ResNet-50", 950, "10.1"),
     ("YOLOv8n", 950, "11.1"),
 ]
+# These are the vendor's milliseconds on one core of an RK3588, at its top clock.
+RK3588_PEERS = {
+    "MobileNetV1, no classifier": "2.0 to 2.6",
+    "MobileNetV2, int8": "2.2",
+    "ResNet-50": "9.1",
+    "YOLOv8n, without its box decoding": "13.5",
+}
 
 
 def table(head: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
@@ -55,6 +63,24 @@ def with_image_input(source: Path) -> Path:
     shape = (1, height, width, channels)
     port.CopyFrom(onnx.helper.make_tensor_value_info(port.name, onnx.TensorProto.INT8, shape))
     onnx.save(model, target := source.with_suffix(".image.onnx"))
+    return target
+
+
+def detector_heads(source: Path) -> Path:
+    """Saves YOLOv8n in int8 up to its three heads, which it gives in NHWC."""
+    model = onnx.load(source)
+    makers = {output: node for node in model.graph.node for output in node.output}
+    reshapes = [node for node in model.graph.node if node.op_type == "Reshape"][:3]
+    heads = [makers[node.input[0]].input[0] for node in reshapes]
+    onnx.utils.extract_model(source, target := source.with_suffix(".heads.onnx"), ["images"], heads)
+    model = onnx.load(target)
+    for port in model.graph.output:
+        turn = onnx.helper.make_node("Transpose", [port.name], [f"{port.name}_"], perm=(0, 2, 3, 1))
+        model.graph.node.append(turn)
+        port.CopyFrom(
+            onnx.helper.make_tensor_value_info(turn.output[0], onnx.TensorProto.INT8, None)
+        )
+    onnx.save(model, target)
     return target
 
 
@@ -120,6 +146,33 @@ def model_error(timings: Sequence[cost_fit.Timing]) -> str:
     return table(["Held out of the fit", "Measured, µs", "Error"], rows)
 
 
+def rk3588(networks: Mapping[str, Path]) -> str:
+    def row(name: str, model: Path, peer: str) -> list[object]:
+        top = modelled(model, "--device", "sim:rk3588", "--clock-mhz", cost_fit_rk3588.MHZ)
+        alone = top["total_us"] - top["layout_us"] - top["syncs_us"]
+        usual, stock = (
+            modelled(model, "--device", f"sim:rk3588{setting}")["total_us"]
+            for setting in ("", ",driver=mainline")
+        )
+        return [name, *decimals(2, usual, stock, top["total_us"], alone), peer]
+
+    head = ["Network", "Our driver", "Mainline's", "Top clock", "Inference alone", "Vendor"]
+    rows = [(name, networks[name], peer) for name, peer in RK3588_PEERS.items()]
+    return table(head, (row(*one) for one in rows))
+
+
+def rk3588_error(corpus: Path) -> str:
+    constants, fitted = cost_fit.frozen("rk3588"), cost_fit_rk3588.networks(corpus)
+    rate = cost_fit_rk3588.fit(list(fitted.values()))
+    if not np.isclose(rate, constants[cost_fit_rk3588.READ_RATE], rtol=0.02):
+        print(f"note: a new fit gives the RK3588 a read_rate of {rate}")
+    rows = [[name, "fitted", f"{one.error(constants):+.0%}"] for name, one in fitted.items()]
+    errors = [one.error(constants) for one in cost_fit_rk3588.layers(corpus)]
+    name = f"the median of {len(errors)} convolutions in a profile of YOLOv8n"
+    rows.append([name, "held out", f"{statistics.median(errors):+.0%}"])
+    return table(["The vendor's work", "Use", "Error"], rows)
+
+
 def vendor(corpus: Path) -> str:
     values = against_vendor.ratios(corpus).values()
     figures = decimals(3, statistics.geometric_mean(values), min(values), max(values))
@@ -170,12 +223,15 @@ def tables(corpus: Path, timings: Path, folder: Path, only_modelled: bool) -> di
     measured = cost_fit.timings(timings, timed)
     if not np.allclose(fitted := cost_fit.fit(measured), cost_fit.frozen(), rtol=0.02):
         print(f"note: a new fit gives {dict(zip(cost_fit.GUESSES, fitted, strict=True))}")
+    heads = {"YOLOv8n, without its box decoding": detector_heads(networks["YOLOv8n"])}
     made = {
         "latency": latency(networks),
         "peers": peers(networks),
         "floats": floats(folder),
         "vendor": vendor(corpus),
         "error": model_error(measured),
+        "rk3588": rk3588(networks | heads),
+        "rk3588-error": rk3588_error(corpus),
     }
     if not only_modelled:
         made |= {"host": host_work(corpus, v1), "sim": sim_speed(v2_int8)}

@@ -7,11 +7,23 @@ from pathlib import Path
 import pytest
 
 
+def pytest_configure():
+    """The user's choice of a device must not reach the tests."""
+    os.environ.pop("ROCKET_DEVICE", None)
+
+
 @pytest.fixture(scope="session")
 def corpus():
     if not os.environ.get("ROCKET_CORPUS"):
         pytest.skip("no corpus: ROCKET_CORPUS is not set")
     return Path(os.environ["ROCKET_CORPUS"])
+
+
+@pytest.fixture(params=["sim", "sim:rk3588"])
+def each_chip(request, monkeypatch):
+    """The test runs for each chip, whose simulator is then the default device."""
+    monkeypatch.setenv("ROCKET_DEVICE", request.param)
+    return request.param
 
 
 @pytest.fixture(autouse=True)

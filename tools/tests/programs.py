@@ -21,7 +21,7 @@ def call(*command, status=0, env=None, timeout=1000):
         [str(word) for word in command],
         capture_output=True,
         text=True,
-        env={**os.environ, "ROCKET_DEVICE": "sim", **(env or {})},
+        env={"ROCKET_DEVICE": "sim", **os.environ, **(env or {})},
         timeout=timeout,
     )
     assert result.returncode == status, result.stdout + result.stderr

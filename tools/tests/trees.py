@@ -26,6 +26,13 @@ NO_RATE = each_core(
 STOCK_RATE = each_core("&rknn_core_#N { assigned-clock-rates = <594000000>; };")
 ALL_POINTS = """#include "rk3576-npu-opp.dtsi"
     &npu_opp_594 { status = "okay"; }; &npu_opp_786 { status = "okay"; };"""
+# The rates and voltages are those that the borrowed clock and rail can make.
+RK3588_POINTS = """/ { points: opp-table-npu {
+    compatible = "operating-points-v2"; opp-shared;
+    opp-297000000 { opp-hz = /bits/ 64 <297000000>; opp-microvolt = <750000>; };
+    opp-786432000 { opp-hz = /bits/ 64 <786432000>; opp-microvolt = <800000>; }; }; };""" + "".join(
+    f"&rknn_core_{core} {{ operating-points-v2 = <&points>; }};" for core in range(3)
+)
 ONLY_CORE_0 = '&rknn_core_1 { status = "disabled"; }; &rknn_mmu_1 { status = "disabled"; };'
 FIVE_REGIONS = (
     "&rknn_core_0 { reg = <0 0x27700000 0 0x1000>, <0 0x27701000 0 0x1000>,"

@@ -110,8 +110,11 @@ class RowEncoder {
       sum += value;
       bytes_[i] = value;
     }
-    for (size_t i = 0; precision_ == Precision::kInt4 && i < values_.size() / 2; ++i) {
-      bytes_[i] = (bytes_[2 * i] & 15) | bytes_[2 * i + 1] << 4;
+    if (layout_.packs_nibbles()) {
+      for (size_t i = 0; i < values_.size() / 2; ++i)
+        bytes_[i] = (bytes_[2 * i] & 15) | bytes_[2 * i + 1] << 4;
+    } else if (precision_ == Precision::kInt4) {
+      NarrowToHalves(values_.data(), values_.size(), bytes_.data());
     }
     return sum;
   }

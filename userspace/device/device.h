@@ -146,7 +146,9 @@ struct Job {
   std::shared_ptr<const uint32_t> registered;
   // Jobs of different queues are ordered only by their buffers.
   int queue = 0;
-  bool beside = false;              // In RunAll(), it need not wait for the job before it.
+  bool beside = false;  // In RunAll(), it need not wait for the job before it.
+  // Mainline's driver gives a whole job half a second, so there it gets a new one at these tasks.
+  std::vector<size_t> cuts;
   std::vector<Readback> readbacks;  // A device may sync these while it waits, to save calls.
 };
 
@@ -183,10 +185,11 @@ struct DeviceInfo {
   bool is_sim;
   std::vector<int> cores;
   std::vector<std::string> features;
-  bool completes_pooling = true;   // Mainline's driver times a pooling task out.
-  uint64_t clock_hz = 0;           // It is 0 if the driver does not say.
-  int concurrency = 1;             // How many jobs can run at once.
-  bool chains = true;              // Mainline's driver starts each task by itself.
+  bool completes_pooling = true;  // Mainline's driver times a pooling task out.
+  uint64_t clock_hz = 0;          // It is 0 if the driver does not say.
+  int concurrency = 1;            // How many jobs can run at once.
+  bool chains = true;             // Mainline's driver starts each task by itself.
+  int parallel_files = 1;  // Under that driver, it takes so many open files to use every core.
   const hw::Chip* chip = nullptr;  // The chip whose tasks it runs. An open device has one.
   // This tells the board and its driver from others. It is empty for a sim that stands for no
   // board, whose results need no check.

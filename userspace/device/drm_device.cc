@@ -83,7 +83,8 @@ class DrmDevice : public Device {
       // Such a driver chooses the core and does not tell, so all count as one.
       info_.cores = {0};
       info_.chains = false;
-      mainline_.emplace(fd());
+      info_.parallel_files = std::max<int>(BoundCores().size(), 1);
+      mainline_.emplace(fd(), *info_.chip);
       return;
     }
     const uint64_t mask = Param(DRM_ROCKET_PARAM_CORE_MASK);
@@ -112,7 +113,7 @@ class DrmDevice : public Device {
   JobResult Run(const Job& job) override {
     RequireRunnable(job);
     if (mainline_)
-      return mainline_->Run(DrmTasks(job), DrmHandles(job.reads), DrmHandles(job.writes));
+      return mainline_->Run(DrmTasks(job), job.cuts, DrmHandles(job.reads), DrmHandles(job.writes));
     return Wait(job, Queue(job));
   }
 
@@ -265,7 +266,7 @@ int DrmFile(const Device& device) {
   return ours->fd();
 }
 
-std::unique_ptr<Device> OpenDrmDevice(const std::string& path, bool any_soc) {
+std::unique_ptr<Device> OpenDrmDevice(const std::string& path) {
   const int fd = open(path.c_str(), O_RDWR | O_CLOEXEC);
   if (fd < 0) {
     const int error = errno;
@@ -277,8 +278,8 @@ std::unique_ptr<Device> OpenDrmDevice(const std::string& path, bool any_soc) {
                                                                      drmFreeVersion);
   if (!version || std::string_view(version->name, version->name_len) != "rocket") return nullptr;
   auto device = std::make_unique<DrmDevice>(path, std::move(file), *version);
-  if (!any_soc && device->info().soc != device->info().chip->name) {
-    Fail(ErrorKind::kDevice, "{} is not an {} NPU", path, device->info().chip->name);
+  if (device->info().soc != device->info().chip->name) {
+    Fail(ErrorKind::kDevice, "{} is not an {} NPU", path, hw::ChipNames());
   }
   return device;
 }

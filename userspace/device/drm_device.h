@@ -10,9 +10,8 @@
 namespace rocket {
 
 // Opens the NPU behind a /dev/accel node. Returns null if the node belongs to another driver. A SoC
-// whose chip is unknown is an Error, unless `any_soc` is set. The device then takes the default
-// chip's tasks, which only the test machine can run there.
-std::unique_ptr<Device> OpenDrmDevice(const std::string& path, bool any_soc = false);
+// whose chip is unknown is an Error.
+std::unique_ptr<Device> OpenDrmDevice(const std::string& path);
 
 // For callers that make their own ioctls, these return the device's open file and its buffers' GEM
 // handles.

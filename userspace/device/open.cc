@@ -39,7 +39,7 @@ std::string WhyNoNode() {
                "and that the device tree enables an NPU core and its IOMMU"
              : fmt::format(
                    "no NPU found: rocket.ko is not loaded; on an {}, load it with modprobe rocket",
-                   hw::DefaultChip().name);
+                   hw::ChipNames());
 }
 
 std::string OrDefault(std::string name) {

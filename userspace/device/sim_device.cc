@@ -7,6 +7,8 @@
 #include <mutex>
 #include <utility>
 
+#include <sstream>
+
 #include "userspace/base/error.h"
 #include "userspace/base/text.h"
 #include "userspace/sim/common/memory.h"
@@ -103,8 +105,9 @@ class Port : public sim::Bus {
 
 class SimDevice : public Device {
  public:
-  SimDevice(const hw::Chip& chip, const std::string& settings)
-      : info_{.name = settings.empty() ? "sim" : "sim:" + settings,
+  SimDevice(const hw::Chip& chip, const std::string& name, const std::string& settings,
+            bool mainline)
+      : info_{.name = name,
               .soc = chip.name,
               .is_sim = true,
               .features = {"queue-job"},
@@ -113,6 +116,13 @@ class SimDevice : public Device {
         npu_(sim::MakeNpu(chip, port_, assumptions_)),
         interrupts_(chip.cores) {
     for (int core = 0; core < chip.cores; ++core) info_.cores.push_back(core);
+    if (mainline) {
+      info_.cores = {0};
+      info_.features.clear();
+      info_.completes_pooling = info_.chains = false;
+      info_.clock_hz = chip.rates.mainline_mhz * 1e6;
+      info_.parallel_files = chip.cores;
+    }
     if (assumptions_.breakages().empty()) return;
     info_.identity = info_.name;
     // A board in this process starts and stops with it.
@@ -213,6 +223,7 @@ class SimDevice : public Device {
     interrupts_[progress.core] += end->interrupted;
     progress.first += count;
     if (progress.first < job.tasks.size()) return;
+    npu_->EndJob(progress.core);
     progress.result = {JobStatus::kDone, progress.core, job.tasks.size(),
                        Join(progress.remarks, "; ")};
     progress.result->read_back = ReadBack(job);
@@ -239,11 +250,25 @@ class SimDevice : public Device {
 }  // namespace
 
 std::unique_ptr<Device> OpenSimDevice(const std::string& settings) {
-  return std::make_unique<SimDevice>(hw::DefaultChip(), settings);
+  const hw::Chip* chip = &hw::DefaultChip();
+  bool mainline = false;
+  std::vector<std::string> others;
+  std::istringstream list(settings);
+  for (std::string item; std::getline(list, item, ',');) {
+    if (const hw::Chip* const named = hw::FindChip(item)) {
+      chip = named;
+    } else if (item == "driver=mainline") {
+      mainline = true;
+    } else {
+      others.push_back(item);
+    }
+  }
+  return std::make_unique<SimDevice>(*chip, settings.empty() ? "sim" : "sim:" + settings,
+                                     Join(others, ","), mainline);
 }
 
 JobResult Emulate(const hw::Chip& chip, const Job& job, std::vector<MemoryRegion>& memory) {
-  return SimDevice(chip, "").RunIn(memory, {job.tasks, job.chained});
+  return SimDevice(chip, "sim", "", false).RunIn(memory, {job.tasks, job.chained});
 }
 
 }  // namespace rocket

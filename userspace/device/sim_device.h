@@ -7,8 +7,8 @@
 
 namespace rocket {
 
-// Opens the sim of the default chip, which runs in this process. `settings` are those of
-// sim::Assumptions.
+// Opens the sim, which runs in this process. `settings` may start with the name of a chip, and may
+// have "driver=mainline". The others are those of sim::Assumptions.
 std::unique_ptr<Device> OpenSimDevice(const std::string& settings = "");
 
 // Some bytes of an NPU's address space.

@@ -12,7 +12,8 @@ namespace rocket::hw {
 inline constexpr uint16_t kTargetSync = 0x0041;
 inline constexpr uint16_t kTargetEnable = 0x0081;
 
-// Every block has its enable register at this offset from its base.
+// Every block has these two registers at the same offsets from its base.
+inline constexpr uint16_t kPointerOffset = 0x004;
 inline constexpr uint16_t kEnableOffset = 0x008;
 
 // A task's address is a multiple of this many bytes.

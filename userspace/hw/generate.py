@@ -17,17 +17,12 @@ ENABLE_OFFSET = 0x008
 DRIVER_TABLE = """\
 /* SPDX-License-Identifier: GPL-2.0-only */
 /* Generated from userspace/hw/{chip}/registers.toml by "tools/build docs". Do not edit. */
-#ifndef ROCKET_REGISTERS_H
-#define ROCKET_REGISTERS_H
+#ifndef ROCKET_{upper}_H
+#define ROCKET_{upper}_H
 
 #include "rocket_check.h"
 
 #define ROCKET_{upper}_ENABLE_BITS {enable_bits:#x}
-
-/* Each block's whole page. */
-static const struct rocket_registers rocket_block_pages[] = {{
-{pages}
-}};
 
 static const struct rocket_registers rocket_{chip}_registers[] = {{
 {registers}
@@ -165,8 +160,10 @@ def combination_row(entry: dict[str, str]) -> str:
 
 
 def manual(blocks: list[Block], tables: dict[str, Any]) -> str:
-    lines = [tables["manual"]["introduction"], "| Combination | Settings | Evidence | Note |"]
-    lines += ["|---" * 4 + "|", *map(combination_row, tables["combinations"]), ""]
+    lines = [tables["manual"]["introduction"]]
+    if "combinations" in tables:
+        lines += ["| Combination | Settings | Evidence | Note |", "|---" * 4 + "|"]
+        lines += [*map(combination_row, tables["combinations"]), ""]
     for block in blocks:
         enable = f", enable mask `{block.enable_mask:#x}`" if block.enable_mask else ""
         lines += [f"## {block.name.upper()}", "", f"Target `{block.target:#06x}`{enable}.", ""]
@@ -179,11 +176,9 @@ def manual(blocks: list[Block], tables: dict[str, Any]) -> str:
 
 def driver_table(chip: str, blocks: list[Block], extras: dict[str, Any]) -> str:
     """What command words may write, as runs of (first, last, target, enable mask)."""
-    pages = []
     runs = [(run["first"], run["last"], run["target"], 0) for run in extras["ranges"]]
     for block in (block for block in blocks if block.enable_mask):
         base = block.registers[0].offset & 0xF000
-        pages.append((base, base + 0xFFC, block.target, block.enable_mask))
         offsets = {base + ENABLE_OFFSET, *(register.offset for register in block.registers)}
         firsts = sorted(offset for offset in offsets if offset - 4 not in offsets)
         lasts = sorted(offset for offset in offsets if offset + 4 not in offsets)
@@ -198,7 +193,6 @@ def driver_table(chip: str, blocks: list[Block], extras: dict[str, Any]) -> str:
         chip=chip,
         upper=chip.upper(),
         enable_bits=enable_bits,
-        pages=rows(pages),
         registers=rows(runs),
     )
 

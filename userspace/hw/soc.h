@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
-// What userspace knows of each SoC that rocket.ko drives. The compiler supports only those that
-// also have a Chip of the same name.
+// What userspace knows of each SoC that rocket.ko drives. Each has a Chip of the same name.
 #pragma once
 
 #include <cstdint>
@@ -16,6 +15,7 @@ struct Soc {
   uint64_t hw_version;  // The driver gives this value for DRM_ROCKET_PARAM_HW_VERSION.
   bool shares_buffer;   // Its cores have one convolution buffer between them.
   bool counts_tasks;    // The driver can see how many tasks of a chain have ended.
+  bool in_mainline;     // Mainline's own driver takes it, so ours is not needed.
   // The node of the power domain that needs the kernel's settle delay. It is null if none does.
   const char* settling_domain;
   // These are our overlays. One adds the NPU's nodes, one enables the nodes that a tree already

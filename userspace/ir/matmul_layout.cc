@@ -5,17 +5,18 @@ namespace rocket {
 namespace {
 
 int MaxTileRows(const hw::Chip& chip, const MatmulLayout& layout) {
-  const int rows = chip.buffer.feature_areas.front() /
-                   DivideUp(layout.left_row_bytes(), chip.buffer.granule_bytes);
-  return layout.precision == Precision::kInt4 ? std::min(rows / 2 * 2, chip.limits.int4_rows)
-                                              : rows;
+  const int rows =
+      chip.buffer.matmul_area / DivideUp(layout.left_row_bytes(), chip.buffer.granule_bytes);
+  return layout.packs_nibbles() ? std::min(rows / 2 * 2, chip.limits.int4_rows)
+                                : std::min(rows, chip.limits.rows);
 }
 
 int ColumnUnit(Precision precision) { return precision == Precision::kInt8 ? 32 : 16; }
 
 int MaxTileColumns(const hw::Limits& limits, const MatmulLayout& layout) {
   if (layout.precision != Precision::kInt8) return limits.matmul_columns;
-  return std::min(limits.direct_channels, limits.weight_bytes / layout.tile_depth / 32 * 32);
+  return std::min({limits.matmul_columns, limits.direct_channels,
+                   limits.weight_bytes / layout.tile_depth / 32 * 32});
 }
 
 // Returns the size of the fewest equal tiles that cover `size`.
@@ -49,7 +50,7 @@ const char* Name(Precision precision) {
 
 MatmulLayout MatmulLayout::For(const hw::Chip& chip, Precision precision, const MatmulShape& shape,
                                int slice) {
-  MatmulLayout layout{precision, shape};
+  MatmulLayout layout{.precision = precision, .shape = shape, .plain = chip.habits.plain_products};
   layout.tile_depth = slice > 0 ? std::min<int>(slice, RoundUp(shape.depth, kRun))
                                 : Balanced(shape.depth, chip.limits.matmul_depth, kRun);
   layout.tile_rows = MaxTileRows(chip, layout);

@@ -50,8 +50,10 @@ struct MatmulLayout {
     return int64_t{tile_depth} * (precision == Precision::kInt8 ? 1 : 2);
   }
   int64_t run_bytes() const {
-    return precision == Precision::kFp16 ? 64 : precision == Precision::kInt8 ? 32 : 16;
+    return precision == Precision::kInt8 ? 32 : packs_nibbles() ? 16 : 64;
   }
+  bool packs_nibbles() const { return precision == Precision::kInt4 && !plain; }
+  bool row_major() const { return precision == Precision::kFp16 || plain; }
   int64_t kernel_bytes() const { return tile_depth / kRun * run_bytes(); }
 
   // These return where a tile starts, in bytes.
@@ -73,7 +75,7 @@ struct MatmulLayout {
   template <typename Visit>
   void ForLeftRow(int64_t part, int row, Visit visit) const {
     const int64_t height = Height(row), tile = LeftTile(part, Top(row)), m = row - Top(row);
-    if (precision == Precision::kFp16 || height == 1) {
+    if (row_major() || height == 1) {
       return visit(tile + m * left_row_bytes(), 0, left_row_bytes());
     }
     for (int64_t at = 0; at < left_row_bytes(); at += 16)
@@ -96,7 +98,7 @@ struct MatmulLayout {
       const int64_t tile = ResultTile(part, index, Top(row)),
                     first = int64_t{4} * index * tile_columns;
       const int64_t size = std::min(int64_t{4} * tile_columns, int64_t{4} * shape.columns - first);
-      if (precision == Precision::kFp16 || height == 1) {
+      if (row_major() || height == 1) {
         visit(tile + m * tile_columns * 4, first, size);
         continue;
       }
@@ -121,6 +123,7 @@ struct MatmulLayout {
   int tile_rows;
   int tile_depth;
   int tile_columns;
+  bool plain = false;  // It is the chip's Habits::plain_products, and so is not saved.
 };
 
 }  // namespace rocket

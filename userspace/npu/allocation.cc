@@ -53,6 +53,12 @@ std::map<const Node*, BufferRef> AllocateCubes(const Partition& partition,
     const Node& node = **held;
     for (const TensorId id : node.inputs) use(id, node.cpu.has_value());
     use(node.output(), node.cpu.has_value());
+    if (node.npu) {
+      const auto [owner, group] = partition.Locate(node.output());
+      const int64_t written =
+          RoundUp(Groups(partition.tensors[node.output()]), node.npu->group_multiple());
+      storages.at(owner).groups = std::max(storages.at(owner).groups, group + written);
+    }
     if (node.npu && node.npu->scratch_bytes() > 0) {
       blocks.push_back({RoundUp(node.npu->scratch_bytes(), MemoryPlanner::kAlignment), time, time});
       starts.push_back(&scratch[&node]);

@@ -19,9 +19,10 @@ class Assembler {
     for (const TensorId id : graph_.outputs) KeepData(id);
     KeepSource();
     memory_.Finish();
+    const Target& target = compilation_.options.target;
     for (Step& step : program_.steps) {
       auto* const job = std::get_if<NpuStep>(&step);
-      if (job != nullptr) job->chained &= compilation_.options.target.Allows(Form::kChain);
+      if (job != nullptr) job->chained &= target.chains && target.Allows(Form::kChain);
     }
   }
 
@@ -96,12 +97,14 @@ class Assembler {
                                  ? &program_.scratch_uses[task.role->use].affine
                                  : nullptr;
       if (affine != nullptr && affine->size == 0) affine->start = memory_.AddConstant({});
-      Task& words = encoded.emplace_back(encoder_.Encode(task, memory_));
+      std::optional<Task> one = encoder_.Encode(task, memory_);
+      if (!one) continue;
+      Task& words = encoded.emplace_back(std::move(*one));
       if (affine != nullptr) affine->size = memory_.AddConstant({}).offset - affine->start.offset;
       words.role = task.role;
       words.op = node.op;
     }
-    program_.placements[node.op].tasks += tasks.size();
+    program_.placements[node.op].tasks += encoded.size();
     return encoded;
   }
 

@@ -4,7 +4,7 @@
 
 #include <memory>
 
-#include "userspace/npu/form.h"
+#include "userspace/npu/target.h"
 #include "userspace/program/decoder.h"
 
 namespace rocket {
@@ -12,10 +12,9 @@ namespace npu {
 class Encoder;
 }
 
-// Returns a new encoder for one Program. Fails if the chip has none.
-std::unique_ptr<npu::Encoder> EncoderFor(const hw::Chip& chip);
+// Returns a new encoder for one Program.
+std::unique_ptr<npu::Encoder> EncoderFor(const Target& target);
 
-// Fails if the chip has no decoder.
 const TaskDecoder& DecoderFor(const hw::Chip& chip);
 
 // Returns the Forms that one task of `program` shows by itself, which leaves out those of a chain.

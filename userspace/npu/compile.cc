@@ -66,7 +66,7 @@ constexpr CompilerPass kPasses[] = {
     {"schedule", [](Compilation& c) { c.events = Schedule(c.partition, c.graph.outputs); }},
     {"fuse-transposes", npu::FuseTransposes},
     {"allocate", npu::Allocate},
-    {"encode", [](Compilation& c) { Assemble(c, *EncoderFor(*c.program.chip)); }},
+    {"encode", [](Compilation& c) { Assemble(c, *EncoderFor(c.options.target)); }},
     {"split-jobs", SplitJobsPass},
     {"verify", VerifyPass},
 };

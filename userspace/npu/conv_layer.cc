@@ -32,10 +32,12 @@ ConvLayer::ConvLayer(const Graph& graph, const Operator& op, const CompileOption
     DeclineUnless(axis.span() == axis.kernel ||
                       (target().Allows(Form::kDilation) && axis.span() <= limits.kernel),
                   "dilation is not proven on this NPU");
+    DeclineUnless(axis.pad <= limits.padding, "padding of {} is over the NPU's {}", axis.pad,
+                  limits.padding);
   }
   const int width = std::max(input_.width(), output_.width());
-  DeclineUnless(width <= limits.dimension, "a width of {} is over the NPU's {}", width,
-                limits.dimension);
+  DeclineUnless(width <= limits.columns, "a width of {} is over the NPU's {}", width,
+                limits.columns);
   DeclineUnless(depthwise() ? input_.channels() == output_.channels() : conv_.groups == 1,
                 "the NPU has no known encoding for groups or a depth multiplier");
   DeclineUnless(!packed_image() || (!depthwise() && input_.channels() <= 4),
@@ -52,8 +54,9 @@ ConvLayer::ConvLayer(const Graph& graph, const Operator& op, const CompileOption
 }
 
 std::string ConvLayer::WeightsRecipe() const {
-  return EncodingOf(weights_) + Describe({depthwise(), packed_image(), cancels_padding_, taps(),
-                                          input_.channels(), input_channels(), output_channels()});
+  return chip().name + EncodingOf(weights_) +
+         Describe({depthwise(), packed_image(), cancels_padding_, taps(), input_.channels(),
+                   input_channels(), output_channels()});
 }
 
 void ConvLayer::RequireForms() const {

@@ -67,6 +67,10 @@ class ConvLayer {
     return (depthwise() ? chip().limits.depthwise_pass : chip().limits.direct_pass) /
            element_bytes();
   }
+  // Its tasks write a multiple of this many groups.
+  int group_multiple() const {
+    return chip().habits.writes_whole_passes ? pass_channels() / GroupChannels(output_) : 1;
+  }
   bool IsPadding(int channel) const { return channel >= output_.channels(); }
 
   const SharedBytes& weights() const { return weights_.data; }

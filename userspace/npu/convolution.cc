@@ -31,8 +31,13 @@ class NpuConvolution : public NpuOperator {
   }
 
   bool writes_zero_points() const override {
-    return layer_.output_channels() % kGroupChannels == 0 && !epilogue_;
+    // The channels that only fill a pass come out as 0.
+    return layer_.output_channels() % (kGroupChannels * std::min(layer_.group_multiple(), 2)) ==
+               0 &&
+           !epilogue_;
   }
+
+  int64_t group_multiple() const override { return layer_.group_multiple(); }
 
   int64_t tasks() const override {
     int64_t tasks = loads_table();
@@ -230,7 +235,8 @@ class NpuConvolution : public NpuOperator {
         tasks.push_back({std::move(task)});
       }
     }
-    memory.Wrote(output, layer.input().batch(), DivideUp(tile.channels.count, kGroupChannels),
+    memory.Wrote(output, layer.input().batch(),
+                 RoundUp(DivideUp(tile.channels.count, kGroupChannels), layer.group_multiple()),
                  layer.output().pixels());
   }
 

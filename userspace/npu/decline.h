@@ -22,6 +22,8 @@ void DeclineUnless(bool ok, fmt::format_string<Args...> reason, Args&&... args) 
 }
 
 inline void DeclineUnlessAllowed(const Target& target, Form form) {
+  DeclineUnless(EvidenceOf(*target.chip, form) != FormEvidence::kAbsent, "the {} has no form '{}'",
+                target.chip->name, DefOf(form).name);
   DeclineUnless(target.Allows(form), "the form '{}' is switched off", DefOf(form).name);
 }
 

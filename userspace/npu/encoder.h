@@ -12,7 +12,8 @@ class Encoder {
  public:
   virtual ~Encoder() = default;
 
-  virtual Task Encode(const NpuTask& task, MemoryPlanner& memory) = 0;
+  // Returns nothing if this chip does the work as part of other tasks.
+  virtual std::optional<Task> Encode(const NpuTask& task, MemoryPlanner& memory) = 0;
 };
 
 }  // namespace rocket::npu

@@ -28,8 +28,8 @@ class FusedTable : public Epilogue {
   bool loads_table() const override { return true; }
 
   Tile Fit(const ConvLayer& layer, const Tile& tile) const override {
-    DeclineUnless(!layer.packed_image() && FeatureAreaOf(tile) <= layer.chip().buffer.usual_area,
-                  "{}", kUnseen);
+    const bool as_cube = !layer.packed_image() || layer.chip().habits.packs_images_as_cubes;
+    DeclineUnless(as_cube && FeatureAreaOf(tile) <= layer.chip().buffer.usual_area, "{}", kUnseen);
     return layer.depthwise() ? tile : WithoutKeptRows(layer, tile);
   }
 
@@ -50,21 +50,30 @@ class FusedTable : public Epilogue {
 };
 
 // The convolution's result is not rounded first, which moves the sum by half of one of its steps.
-// Nor is it held to its range, since no known program has clamps beside an add.
+// Holding it to its range is a Form of its own, since no known program has clamps beside an add.
 class FusedAdd : public Epilogue {
  public:
   FusedAdd(const ConvLayer& layer, Activation activation, const Tensor& other, const Tensor& output)
       : ratio_(double{layer.output().quantization.scale()} / output.quantization.scale()),
         other_ratio_(double{other.quantization.scale()} / layer.output().quantization.scale()),
         other_offset_(-Int8ZeroPoint(other)),
-        zero_point_(Int8ZeroPoint(output)) {
+        zero_point_(Int8ZeroPoint(output)),
+        range_{layer.activation_range().min - Int8ZeroPoint(layer.output()),
+               layer.activation_range().max - Int8ZeroPoint(layer.output())} {
     DeclineUnlessAllowed(layer.target(), Form::kFusedAdd);
     DeclineUnless(ratio_ > 0x1p-8 && resolution().largest_error > 0.03 && other_ratio_ > 0x1p-16 &&
                       other_ratio_ < 31 && ratio_ * other_ratio_ < 4,
                   "its scales are too far apart");
-    DeclineUnless(
-        ActivationRange(activation, output) == RangeOf(output.type) && NeedsNoClamp(layer),
-        "it would need clamps");
+    const auto [least, most] = Reach(layer);
+    // At each end of its range, either no input takes the convolution past it, or the sum saturates
+    // there whatever the other operand holds, or it needs a clamp.
+    clamps_ = (least < range_.min && Sum(range_.min, 127) > -128) ||
+              (most > range_.max && Sum(range_.max, -128) < 127);
+    DeclineUnless(ActivationRange(activation, output) == RangeOf(output.type) &&
+                      (!clamps_ || layer.target().Allows(Form::kClampedAdd)),
+                  "it would need clamps");
+    // In fine steps and with the other operand, it must also stay within 32 bits.
+    DeclineUnless(std::max(-least, most) < 0x1p20, "its sums are too large");
   }
 
   Resolution resolution() const final {
@@ -73,7 +82,7 @@ class FusedAdd : public Epilogue {
 
   Tile Fit(const ConvLayer& layer, const Tile& tile) const override {
     DeclineUnless(!layer.depthwise() && !layer.packed_image() &&
-                      FeatureAreaOf(tile) == layer.chip().buffer.feature_areas.front(),
+                      FeatureAreaOf(tile) <= layer.chip().buffer.plain_area,
                   "{}", kUnseen);
     return tile;
   }
@@ -81,41 +90,41 @@ class FusedAdd : public Epilogue {
   void Apply(ConvolutionTask& task, const Addresses& at, MemoryPlanner& memory) const override {
     const Cube& other = at.inputs[1];
     const Tensor& output = task.layer().output();
-    if (DivideUp(task.channels().end(), kGroupChannels) > Groups(output)) {
+    const int64_t groups = DivideUp(task.channels().end(), kGroupChannels);
+    if (RoundUp(groups, task.layer().group_multiple()) > Groups(output)) {
       memory.ReadsPadding(other.At(task.image, Groups(output)), output.pixels() * kAtomBytes,
                           -other_offset_);
     }
     const double unit = task.result.multiplier.real();
     task.clamp.reset();
+    if (clamps_)
+      task.clamp = Range{static_cast<int>(range_.min / unit), static_cast<int>(range_.max / unit)};
     task.add = {other, {other_offset_, Multiplier::Nearest(other_ratio_ / unit)}};
     task.result = {Multiplier::Nearest(ratio_ * unit), zero_point_};
   }
 
  private:
-  // At each end of its range, either no input takes the convolution past it, or the sum saturates
-  // there whatever the other operand holds.
-  bool NeedsNoClamp(const ConvLayer& layer) const {
-    // These are in the convolution's steps, counted from its zero point.
+  // Returns the least and the greatest result of the convolution, for any input.
+  std::pair<double, double> Reach(const ConvLayer& layer) const {
     double least = 0, most = 0;
     for (int channel = 0; channel < layer.output().channels(); ++channel) {
       const double bias = layer.Bias(channel), reach = layer.LargestSum(channel);
       least = std::min(least, (bias - reach) * layer.Gain(channel));
       most = std::max(most, (bias + reach) * layer.Gain(channel));
     }
-    const int bottom = layer.activation_range().min - Int8ZeroPoint(layer.output());
-    const int top = layer.activation_range().max - Int8ZeroPoint(layer.output());
-    const auto sum = [&](int own, int other) {
-      return (own + (other + other_offset_) * other_ratio_) * ratio_ + zero_point_;
-    };
-    // In fine steps and with the other operand, it must also stay within 32 bits.
-    return (least >= bottom || sum(bottom, 127) <= -128) &&
-           (most <= top || sum(top, -128) >= 127) && std::max(-least, most) < 0x1p20;
+    return {least, most};
+  }
+
+  double Sum(int own, int other) const {
+    return (own + (other + other_offset_) * other_ratio_) * ratio_ + zero_point_;
   }
 
   double ratio_;        // One step of the convolution is this many of the output's.
   double other_ratio_;  // One step of the other operand is this many of the convolution's.
   int other_offset_;
   int zero_point_;
+  Range range_;  // It is in the convolution's steps, counted from its zero point.
+  bool clamps_;
 };
 
 }  // namespace

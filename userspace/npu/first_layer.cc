@@ -48,7 +48,8 @@ Arrangement Unrolled(const Graph& graph, const Operator& op, bool rows,
 
 // The NPU reads the image as it is. This keeps within what boards have run (hazards H23 to H25), or
 // uses the converter as the vendor's runtime does.
-Arrangement Packed(const Graph& graph, const Operator& op, CompileOptions options) {
+Arrangement Packed(const Graph& graph, const Operator& op, const CompileOptions& asked) {
+  CompileOptions options = asked;
   const Tensor &input = graph.tensors[op.inputs[0]], &output = graph.tensors[op.output()];
   const auto [y, x] = op.kind.Get<Convolution>().window;
   // It needs some padding on the left, which taps of weight 0 can take.
@@ -72,10 +73,12 @@ Arrangement Packed(const Graph& graph, const Operator& op, CompileOptions option
           "on the packed image"};
 }
 
-// In fp16 the NPU takes any padding and any output width, but only rows of whole atoms.
-Arrangement PackedHalves(const Graph& graph, const Operator& op, const CompileOptions& options) {
+// In fp16, and on some chips in int8 too, the NPU takes any padding and any output width, but only
+// rows of whole atoms.
+Arrangement PackedFreely(const Graph& graph, const Operator& op, const CompileOptions& options) {
   const Tensor& input = graph.tensors[op.inputs[0]];
   const auto [y, x] = op.kind.Get<Convolution>().window;
+  if (input.quantised()) DeclineUnlessAllowed(options.target, Form::kPackedImage);
   DeclineUnless(input.width() % GroupChannels(input) == 0 && std::max(y.stride, x.stride) <= 2 &&
                     std::max(y.kernel, x.kernel) <= options.target.chip->limits.packed_kernel,
                 "it has no packed form");
@@ -118,12 +121,10 @@ std::optional<std::string> LowerFirstLayer(const Graph& graph, const Operator& o
   };
   consider([&] { return Arrangement{PlanConvolution(graph, op, options), input.Like()}; });
   const bool half = IsFloat(input.type);
-  if (half) {
-    consider([&] { return PackedHalves(graph, op, options); });
-  } else {
-    consider([&] { return Packed(graph, op, options); });
-    for (const bool rows : {false, true})
-      consider([&] { return Unrolled(graph, op, rows, options); });
+  const bool free = half || options.target.chip->habits.packs_images_as_cubes;
+  consider([&] { return (free ? PackedFreely : Packed)(graph, op, options); });
+  for (const bool rows : {false, true}) {
+    if (!half) consider([&] { return Unrolled(graph, op, rows, options); });
   }
   if (!best || best->route == nullptr) return std::nullopt;
 
@@ -131,7 +132,7 @@ std::optional<std::string> LowerFirstLayer(const Graph& graph, const Operator& o
   best->gathering.source = source;
   partition.Gather(best->gathering, cube, best->packed);
   partition.Add(std::move(best->plan), {cube}, op.output());
-  partition.cubes[op.output()].overruns =
+  partition.cubes[op.output()].overruns |=
       best->packed && !half && Groups(graph.tensors[op.output()]) % 2 == 1;
   return best->route;
 }

@@ -3,11 +3,14 @@
 // some strength, and has a stand-in that the compiler uses where the Form is not allowed.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <initializer_list>
 #include <span>
 #include <string>
 #include <vector>
+
+#include "userspace/hw/chip.h"
 
 namespace rocket {
 
@@ -59,6 +62,8 @@ enum class Form {
   kFp16Pooling,
   kFp16ToInt8,
   kDilation,
+  kDpuCopy,
+  kClampedAdd,
 };
 
 // How well a Form is known to work, from best to worst.
@@ -67,12 +72,12 @@ enum class FormEvidence {
   kVendor,    // The vendor's compiler emits it.
   kInferred,  // It is made of settings that are better known.
   kGuess,     // It works on another chip. Only a probe uses it.
+  kAbsent,    // We know of no such pattern on this chip.
 };
 
 struct FormDef {
   Form form;
   const char* name;
-  FormEvidence evidence;
   const char* what;
   const char* stand_in;
   const char* selftest;  // These arguments make rocket-test try it.
@@ -82,14 +87,18 @@ struct FormDef {
 std::span<const FormDef> AllForms();
 inline const FormDef& DefOf(Form form) { return AllForms()[static_cast<size_t>(form)]; }
 
+// The evidence is each chip's own. npu/chips.cc leads to the lists.
+FormEvidence EvidenceOf(const hw::Chip& chip, Form form);
+
+// Returns the Forms that the chip has, in the order of the table.
+std::vector<FormDef> FormsOf(const hw::Chip& chip);
+
 class FormSet {
  public:
-  FormSet(std::initializer_list<Form> forms = {}) {
+  constexpr FormSet(std::initializer_list<Form> forms = {}) {
     for (const Form form : forms) Add(form);
   }
 
-  // Returns the Forms whose evidence is at least as good as `weakest`.
-  static FormSet KnownBy(FormEvidence weakest);
   // It ignores a name that is no Form's.
   static FormSet Named(const std::vector<std::string>& names);
 
@@ -99,7 +108,7 @@ class FormSet {
 
   bool empty() const { return bits_ == 0; }
   bool Has(Form form) const { return (bits_ & Bit(form)) != 0; }
-  void Add(Form form, bool wanted = true) { bits_ |= wanted ? Bit(form) : 0; }
+  constexpr void Add(Form form, bool wanted = true) { bits_ |= wanted ? Bit(form) : 0; }
   FormSet& operator|=(FormSet forms) { return bits_ |= forms.bits_, *this; }
   friend FormSet operator|(FormSet a, FormSet b) { return a |= b; }
   friend FormSet operator-(FormSet a, FormSet b) { return a.bits_ &= ~b.bits_, a; }
@@ -107,9 +116,12 @@ class FormSet {
   auto operator<=>(const FormSet&) const = default;
 
  private:
-  static uint64_t Bit(Form form) { return uint64_t{1} << static_cast<int>(form); }
+  static constexpr uint64_t Bit(Form form) { return uint64_t{1} << static_cast<int>(form); }
 
   uint64_t bits_ = 0;
 };
+
+// A chip's Forms, by the enumerators of FormEvidence.
+using FormsByEvidence = std::array<FormSet, 4>;
 
 }  // namespace rocket

@@ -18,6 +18,7 @@ class HalfConvolution : public NpuOperator {
   int64_t output_group_stride() const override {
     return RoundUp(layer_.output().pixels(), layer_.depthwise() ? 4 : 1);
   }
+  int64_t group_multiple() const override { return layer_.group_multiple(); }
   bool loads_table() const override { return stage_.table.has_value(); }
 
   int64_t tasks() const override {
@@ -55,6 +56,11 @@ class HalfConvolution : public NpuOperator {
     for (int image = 0; layer_.narrows() && Groups(input) % 2 == 1 && image < input.batch();
          ++image)
       memory.ReadsPadding(at.inputs[0].At(image, Groups(input)), input.pixels() * kAtomBytes, 0);
+    // A second operand is read for all the groups that are written.
+    for (int image = 0; stage_.adds && image < input.batch(); ++image) {
+      if (Groups(output) % group_multiple() == 0) break;
+      memory.ReadsPadding(at.inputs[1].At(image, Groups(output)), output.pixels() * kAtomBytes, 0);
+    }
     std::vector<NpuTask> tasks;
     if (stage_.table) tasks.push_back({TableLoadTask{EntriesOf(*stage_.table), at.output.start}});
     const auto stage = std::make_shared<const HalfStage>(stage_);

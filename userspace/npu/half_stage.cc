@@ -43,6 +43,8 @@ void HalfStage::RequireForms(const Target& target) const {
   if (!slopes.empty()) DeclineUnlessAllowed(target, Form::kFp16Prelu);
   for (const Bounds& bounds : {clamp, last_clamp}) {
     if (bounds.clamps()) DeclineUnlessAllowed(target, Form::kFp16Clamps);
+    DeclineUnless(!bounds.clamps() || bounds.min == 0 || !target.chip->habits.clamps_from_zero,
+                  "the NPU's lower bound can only be 0");
     if ((bounds.min < 0 && bounds.min > -INFINITY) || bounds.max < 0)
       DeclineUnlessAllowed(target, Form::kFp16NegativeClamp);
   }

@@ -32,6 +32,7 @@ class NpuLookup : public NpuOperator {
   }
 
   int64_t output_group_stride() const override { return scaling_->output_group_stride(); }
+  int64_t group_multiple() const override { return scaling_->group_multiple(); }
   int64_t tasks() const override { return scaling_->tasks() + 1; }
   bool loads_table() const override { return true; }
 

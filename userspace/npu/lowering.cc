@@ -76,7 +76,7 @@ class Lowering {
     exact_ |= out().integral() || (converts && out().quantization.ties_to_even);
     if (!exact_ && converts) {
       nodes_.Rescale(input_, output_, RoundUp(out().pixels(), 4));
-      return "as a depthwise convolution";
+      return target_.Allows(Form::kDpuCopy) ? "on the DPU" : "as a depthwise convolution";
     }
     try {
       DeclineUnless(!exact_, "it needs its table");

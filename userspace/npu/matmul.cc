@@ -67,14 +67,15 @@ Precision Append(const Graph& graph, const Operator& op, const Target& target,
   }
   const auto [precision, group] =
       packing.value_or(MatMul::Packing{integers ? Precision::kInt8 : Precision::kFp16, 0});
-  DeclineUnlessAllowed(target, precision == Precision::kInt8   ? Form::kMatmulInt8
-                               : precision == Precision::kFp16 ? Form::kMatmulFp16
-                                                               : Form::kMatmulInt4);
+  const bool nibbles = precision == Precision::kInt4 && !target.chip->habits.plain_products;
+  DeclineUnlessAllowed(target, precision == Precision::kInt8 ? Form::kMatmulInt8
+                               : nibbles                     ? Form::kMatmulInt4
+                                                             : Form::kMatmulFp16);
   MatmulShape shape = ShapeOf(partition.tensors, op);
   shape.rows *= matmul.left_terms;
   shape.columns *= matmul.right_terms;
   // Boards have run int4 only with one row, or with an even count of them.
-  if (precision == Precision::kInt4 && shape.rows > 1) shape.rows = RoundUp(shape.rows, 2);
+  if (nibbles && shape.rows > 1) shape.rows = RoundUp(shape.rows, 2);
   matmul.layout = MatmulLayout::For(*target.chip, precision, shape, group);
   try {
     matmul.layout.Validate(*target.chip, kMaxProgramBytes);
@@ -201,7 +202,8 @@ void MatmulAssembler::StageWeights(const Tensor& weights, StagedMatmul& matmul) 
     return staged;
   };
   const std::string recipe =
-      fmt::format("{} as {} {} {}", EncodingOf(weights), Name(layout.precision), matmul.transposed,
+      fmt::format("{} as {} {} {} {}", EncodingOf(weights), Name(layout.precision), layout.plain,
+                  matmul.transposed,
                   Describe({matmul.right_terms, layout.shape.batch, layout.shape.depth,
                             layout.shape.columns, layout.tile_depth, layout.tile_columns}));
   matmul.staged_right = memory_.AddWeights(weights.data, recipe, stage);

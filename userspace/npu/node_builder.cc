@@ -65,7 +65,11 @@ std::string NodeBuilder::Convolve(const Graph& graph, Operator op, TensorId inpu
   const auto instead = [&](const Graph& layer) {
     return Convolve(layer, layer.operators[0], input, output, setup);
   };
-  if (IsDilated(conv.window) && (!target_.Allows(Form::kDilation) || setup.spreads())) {
+  const bool spreads_taps =
+      target_.Allows(Form::kDilation) && !setup.spreads() &&
+      std::max(conv.window.y.span(), conv.window.x.span()) <= limits_.kernel &&
+      UprightColumns(graph, op) == 1;
+  if (IsDilated(conv.window) && !spreads_taps) {
     if (const int columns = UprightColumns(graph, op); columns > 1 && !setup.spreads())
       return instead(UprightLayer(graph, op, columns));
     instead(UndilatedLayer(graph, op, limits_.kernel));
@@ -112,7 +116,10 @@ void NodeBuilder::ConvolveDensely(const Graph& graph, const Operator& op, Tensor
 void NodeBuilder::Rescale(TensorId input, TensorId output, int64_t stride, Activation activation) {
   Tensor source = At(input);
   source.shape = At(output).shape;
-  const Graph layer = AffineLayer(source, At(output), UniformAffine(source, 1), activation);
+  const Tensor out = At(output);
+  if (target_.Allows(Form::kDpuCopy) && KeepsValues(out, out, activation))
+    return partition_.Add(PlanCopy(source, out, stride, target_), {input}, output);
+  const Graph layer = AffineLayer(source, out, UniformAffine(source, 1), activation);
   if (stride % 4 == 0) return Convolve(layer, input, output);
   ConvolveDensely(layer, layer.operators[0], input, output, {.depends_on_sizes = true});
 }
@@ -173,6 +180,8 @@ std::string NodeBuilder::JoinChannels(const std::vector<TensorId>& inputs, Tenso
   const std::vector<bool> in_place = partition_.JoinsInPlace(parts, stride);
   for (size_t i = 0; i < parts.size(); ++i) {
     if (!in_place[i]) parts[i] = Copy(parts[i], stride);
+    DeclineUnless(i + 1 == parts.size() || in_place[i] || !partition_.cubes[parts[i]].overruns,
+                  "each copy of its inputs would write over the next");
   }
   if (sources.back() + 1 == out.channels()) {
     partition_.AddJoin(parts, output);

@@ -103,6 +103,7 @@ class NpuNorm : public NpuOperator {
 
   int64_t output_group_stride() const override { return pixels_; }
   int64_t scratch_bytes() const override { return kSlabs * atoms() * kAtomBytes; }
+  int64_t group_multiple() const override { return layers_.back().plan->group_multiple(); }
   bool loads_table() const override { return true; }
   void AvoidOverrun() override { layers_.back().plan->AvoidOverrun(); }
 

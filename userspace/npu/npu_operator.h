@@ -25,6 +25,8 @@ class NpuOperator {
   virtual int64_t output_group_stride() const = 0;
   // Tells whether each channel that it writes past the output's last gets the zero point.
   virtual bool writes_zero_points() const { return false; }
+  // It cannot help writing a multiple of this many groups, whatever its output has.
+  virtual int64_t group_multiple() const { return 1; }
   virtual int64_t tasks() const = 0;
   virtual int64_t scratch_bytes() const { return 0; }
   virtual bool loads_table() const { return false; }
@@ -105,6 +107,10 @@ NpuOperatorPtr PlanPixelScaling(std::vector<float> factors, Activation activatio
                                 const Tensor& output, const Target& target);
 // Turns int8 into fp16, in which each step from the zero point is worth `scale`.
 NpuOperatorPtr PlanWidening(const Tensor& input, double scale, const Target& target);
+// Copies a cube, and writes no group past its last. The two may differ in scale.
+NpuOperatorPtr PlanCopy(const Tensor& input, const Tensor& output, int64_t group_stride,
+                        const Target& target);
+
 // Repeats each pixel 2, 4 or 8 times along both axes.
 NpuOperatorPtr PlanEnlargement(int factor, const Tensor& input, const Target& target);
 // Plans a table that is a leaky ReLU on the DPU, to within one step. Both cubes have one

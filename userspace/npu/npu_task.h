@@ -125,7 +125,12 @@ struct PlaneTask {
     int zero_point;
     Multiplier scale;
   };
-  using Work = std::variant<Arithmetic, OfInt8, Widening>;
+  // The atoms stay as they are, unless they are int8 whose scale is to change.
+  struct Copy {
+    int offset = 0;
+    std::optional<Requantisation> result;
+  };
+  using Work = std::variant<Arithmetic, OfInt8, Widening, Copy>;
 
   Work work;
   bool broadcast;  // The second operand has one pixel, and its groups are one atom apart.

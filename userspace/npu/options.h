@@ -59,16 +59,16 @@ struct CompileOptions {
     if (channel_form == ChannelForm::kCheapest) channel_form = ChannelForm::kPadded;
     if (norm_form == NormForm::kAuto) norm_form = NormForm::kHost;
     tuned = false;
-    FormSet kept = FormSet::KnownBy(FormEvidence::kBoard);
+    target.weakest = FormEvidence::kBoard;
     // The compiler never chooses these two by itself.
-    kept |= {Form::kMatmulInt4, Form::kSecondWindow};
-    kept.Add(Form::kNorm, norm_form == NormForm::kNpu);
-    return Forbid(FormSet::KnownBy(FormEvidence::kInferred) - kept);
+    target.asked_for |= {Form::kMatmulInt4, Form::kSecondWindow};
+    target.asked_for.Add(Form::kNorm, norm_form == NormForm::kNpu);
+    return *this;
   }
 
   // Switches `forms` off. The stand-in of a few is another value of an option.
   CompileOptions& Forbid(FormSet forms) {
-    target.forms = target.forms - forms;
+    target.forbidden |= forms;
     if (forms.Has(Form::kEqualShifts) && output_form == OutputForm::kEqualShifts)
       output_form = OutputForm::kFloorWithLift;
     if (forms.Has(Form::kUnpaddedChannels)) channel_form = ChannelForm::kPadded;

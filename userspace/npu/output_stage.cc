@@ -100,7 +100,7 @@ Range PlanClamp(const OutputStage& stage, Range activation) {
 // A depthwise weight is stored beside its negated zero point. For -128 that is the byte 0x80, which
 // the vendor takes for 128 and a board's owner for -128. Negating both avoids it.
 bool NeedsNegation(const ConvLayer& layer, const std::vector<int>& served) {
-  if (!layer.depthwise()) return false;
+  if (!layer.depthwise() || layer.chip().limits.depthwise_weight_bytes == 1) return false;
   bool lowest = false;
   bool highest = false;
   for (const int channel : served) {

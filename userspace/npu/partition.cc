@@ -39,6 +39,7 @@ void Partition::Gather(const std::optional<Gathering>& gathering, TensorId cube,
 void Partition::Add(NpuOperatorPtr npu, std::vector<TensorId> inputs, TensorId output) {
   cubes[output] = {.stride = npu->output_group_stride(),
                    .padded = npu->writes_zero_points(),
+                   .overruns = Groups(tensors[output]) % npu->group_multiple() != 0,
                    .last_writer = npu.get()};
   nodes.push_back({op, std::move(inputs), {output}, std::move(npu)});
 }
@@ -75,7 +76,7 @@ std::vector<bool> Partition::JoinsInPlace(const std::vector<TensorId>& parts,
       groups += Groups(tensors[parts[end++]]);
     }
     if (groups == Groups(tensors[owner]) && cubes[owner].stride == stride &&
-        !cubes[owner].overruns && taken.insert(owner).second) {
+        (!cubes[owner].overruns || end == parts.size()) && taken.insert(owner).second) {
       std::fill(in_place.begin() + first, in_place.begin() + end, true);
     }
   }
@@ -88,6 +89,7 @@ void Partition::AddJoin(const std::vector<TensorId>& parts, TensorId output) {
   for (const TensorId part : parts) {
     if (const TensorId owner = Locate(part).first; owner != output) {
       if (cube.last_writer != nullptr) cube.last_writer->AvoidOverrun();
+      cube.overruns = cubes[owner].overruns;
       cube.last_writer = cubes[owner].last_writer;
       cubes[owner].parent = output;
       cubes[owner].group = group;

@@ -18,6 +18,9 @@ class NpuPlanes : public NpuOperator {
         stride_(group_stride),
         plane_(std::move(plane)) {
     const hw::Limits& limits = target.chip->limits;
+    if (std::holds_alternative<PlaneTask::Widening>(task_.work) &&
+        target.chip->habits.writes_whole_passes)
+      group_multiple_ = 2;
     if (broadcast) DeclineUnlessAllowed(target, Form::kBroadcast);
     task_.channels = RoundUp(output.channels(), GroupChannels(output));
     DeclineUnless(task_.channels <= limits.dimension, "{} channels are over the NPU's {}",
@@ -34,6 +37,7 @@ class NpuPlanes : public NpuOperator {
   }
 
   int64_t output_group_stride() const override { return stride_; }
+  int64_t group_multiple() const override { return group_multiple_; }
   int64_t tasks() const override { return std::ssize(pieces_) * output_.batch(); }
 
   std::vector<NpuTask> Emit(const Addresses& at, MemoryPlanner& memory) const override {
@@ -81,17 +85,19 @@ class NpuPlanes : public NpuOperator {
   PlaneTask task_;
   Tensor output_;
   int64_t stride_;
+  int64_t group_multiple_ = 1;
   std::vector<float> plane_;
   std::vector<Piece> pieces_;
 };
 
 class NpuEnlargement : public NpuOperator {
  public:
-  NpuEnlargement(int factor, const Tensor& input) : factor_(factor), input_(input.Like()) {}
+  NpuEnlargement(int factor, const Tensor& input, int resets)
+      : factor_(factor), resets_(resets), input_(input.Like()) {}
 
   int64_t output_group_stride() const override { return input_.pixels() * factor_ * factor_; }
-  int64_t tasks() const override { return input_.batch() * Groups(input_) + kResets; }
-  int64_t scratch_bytes() const override { return kAtomBytes; }
+  int64_t tasks() const override { return input_.batch() * Groups(input_) + resets_; }
+  int64_t scratch_bytes() const override { return resets_ > 0 ? kAtomBytes : 0; }
 
   std::vector<NpuTask> Emit(const Addresses& at, MemoryPlanner& memory) const override {
     const Cube& input = at.inputs[0];
@@ -105,16 +111,14 @@ class NpuEnlargement : public NpuOperator {
                                      at.output.At(image, group)}});
       }
     }
-    tasks.insert(tasks.end(), kResets, {ResetTask{at.scratch}});
+    tasks.insert(tasks.end(), resets_, {ResetTask{at.scratch}});
     memory.Wrote(at.output, input_.batch(), Groups(input_), output_group_stride());
     return tasks;
   }
 
  private:
-  // The NPU has two groups of registers, which take turns.
-  static constexpr int kResets = 2;
-
   int factor_;
+  int resets_;
   Tensor input_;
 };
 
@@ -158,12 +162,29 @@ NpuOperatorPtr PlanWidening(const Tensor& input, double scale, const Target& tar
       output.pixels(), target);
 }
 
+NpuOperatorPtr PlanCopy(const Tensor& input, const Tensor& output, int64_t group_stride,
+                        const Target& target) {
+  DeclineUnlessAllowed(target, Form::kDpuCopy);
+  PlaneTask::Copy copy;
+  if (!IsFloat(output.type) && !SameInCube(input, output)) {
+    const double gain = double{input.quantization.scale()} / output.quantization.scale();
+    // With a greater gain, any value but the zero point saturates.
+    copy = {-Int8ZeroPoint(input),
+            {{Multiplier::Nearest(std::clamp(gain, 0x1p-16, 256.0)), Int8ZeroPoint(output)}}};
+  }
+  // Its tasks count channels as int8 does.
+  Tensor atoms{output.name, DataType::kInt8, output.shape};
+  if (atoms.shape.empty()) atoms.shape = {1};
+  atoms.shape.back() = Groups(output) * kGroupChannels;
+  return std::make_unique<NpuPlanes>(copy, false, atoms, group_stride, target);
+}
+
 NpuOperatorPtr PlanEnlargement(int factor, const Tensor& input, const Target& target) {
   DeclineUnlessAllowed(target, Form::kNearestResize);
   const hw::Chip& chip = *target.chip;
-  auto plan = std::make_unique<NpuEnlargement>(factor, input);
+  auto plan = std::make_unique<NpuEnlargement>(factor, input, chip.habits.resize_resets);
   const int64_t width = int64_t{input.width()} * factor;
-  DeclineUnless(width <= chip.limits.dimension && (factor - 1) * width <= UINT16_MAX &&
+  DeclineUnless(width <= chip.limits.dimension && (factor - 1) * width <= chip.limits.row_gap &&
                     input.height() <= chip.limits.elementwise_rows &&
                     plan->tasks() <= chip.max_job_tasks,
                 "it is too large to enlarge");

@@ -72,7 +72,9 @@ NpuOperatorPtr PlanPool(Window window, bool maximum, const Tensor& input, const 
                 "a dimension is over the NPU's {}", limits.dimension);
 
   // Each further window that overlaps a row halves the columns that the PPU can hold.
-  const int usual = limits.pool_columns >> (DivideUp(window.y.kernel, window.y.stride) - 1);
+  const int usual =
+      std::min(limits.pool_columns >> (DivideUp(window.y.kernel, window.y.stride) - 1),
+               window.y.kernel > 2 ? limits.tall_pool_columns : INT_MAX);
   const int widest = std::max(usual, maximum ? WidePoolColumns(window, target) : 1);
   DeclineUnless(output.width() <= widest || (widest > 0 && target.Allows(Form::kSlicedPool)),
                 "{} output columns are over the NPU's {} for this window", output.width(), widest);

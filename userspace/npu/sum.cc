@@ -119,6 +119,8 @@ class NpuSum : public NpuOperator {
 
 NpuOperatorPtr PlanSum(const Binary& sum, const Tensor& a, const Tensor& b, const Tensor& output,
                        int64_t group_stride, const CompileOptions& options) {
+  DeclineUnless(!options.target.chip->habits.writes_whole_passes,
+                "a convolution would write as much again");
   return std::make_unique<NpuSum>(sum, a, b, output, group_stride, options);
 }
 

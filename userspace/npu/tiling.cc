@@ -12,15 +12,13 @@ namespace {
 // Only one open stack has reused rows on a board, so it must save this share of a tile's time.
 constexpr double kLeastSaving = 0.02;
 
-// Returns the groups that the buffer holds for one pixel. Three left over take the room of four.
-int64_t HeldGroups(const ConvLayer& layer, int channels) {
-  const int64_t groups = DivideUp(channels, GroupChannels(layer.input()));
-  return groups + (groups % 4 == 3);
-}
-
 // Returns how many bytes of weights each output channel of a direct layer has, padding included.
 int64_t WeightsOfOutput(const ConvLayer& layer) {
   return RoundUp(layer.input_channels() * layer.element_bytes(), kAtomBytes) * layer.taps();
+}
+
+int DepthwiseWeightBytes(const ConvLayer& layer) {
+  return std::max(layer.chip().limits.depthwise_weight_bytes, layer.element_bytes());
 }
 
 // Tells whether a task can take on the pass that brings it to `channels` output channels.
@@ -31,16 +29,22 @@ bool PassFits(const ConvLayer& layer, int channels, int feature_area) {
   if (RowGranules(layer, channels) * rows > feature_area) return false;
   const int64_t weight_area = int64_t{buffer.granules - feature_area} * buffer.granule_bytes;
   if (layer.depthwise()) {
-    const int64_t bytes = limits.depthwise_weight_bytes * GroupChannels(layer.input()) *
+    const int64_t bytes = DepthwiseWeightBytes(layer) * GroupChannels(layer.input()) *
                           HeldGroups(layer, channels) * layer.taps();
     return bytes <= weight_area && (!layer.half() || bytes <= limits.half_kernel_bytes);
   }
 
-  // A pass's weights start at the offset in a bank where those before it ended.
   const int64_t slice = layer.pass_channels() * WeightsOfOutput(layer);
   const int64_t before = (channels - 1) / layer.pass_channels() * slice;
-  return before % buffer.bank_bytes + slice <= weight_area &&
-         before + slice <= limits.weight_bytes &&
+  // A pass's weights start at the offset in a bank where those before it ended.
+  int64_t needed = before % buffer.bank_bytes + slice;
+  if (buffer.streaming_banks > 0) {
+    const int64_t banks = DivideUp(limits.direct_pass * WeightsOfOutput(layer), buffer.bank_bytes);
+    needed = std::min(
+        RoundUp(channels, 2) * WeightsOfOutput(layer),
+        (std::max<int64_t>(banks, buffer.streaming_banks) + !layer.half()) * buffer.bank_bytes);
+  }
+  return needed <= weight_area && before + slice <= limits.weight_bytes &&
          channels <= (layer.packed_image() ? limits.packed_channels : limits.direct_channels);
 }
 
@@ -68,10 +72,9 @@ std::vector<RowWindow> SplitRows(const ConvLayer& layer, int64_t row_granules, i
   std::vector<RowWindow> windows;
   for (int first = 0; first < height; first += windows.back().outputs) {
     int outputs = 1;
-    while (first + outputs < height && outputs < layer.chip().limits.dimension &&
-           WindowFor(layer, row_granules, first, outputs + 1).inputs * row_granules <=
-               feature_area) {
-      ++outputs;
+    for (const int most = layer.chip().limits.rows; first + outputs < height; ++outputs) {
+      const int inputs = WindowFor(layer, row_granules, first, outputs + 1).inputs;
+      if (outputs == most || inputs > most || inputs * row_granules > feature_area) break;
     }
     windows.push_back(WindowFor(layer, row_granules, first, outputs));
   }
@@ -134,8 +137,14 @@ double Score(const ConvLayer& layer, const std::vector<Tile>& tiles) {
 
 }  // namespace
 
+int64_t HeldGroups(const ConvLayer& layer, int channels) {
+  const int64_t groups = DivideUp(channels, GroupChannels(layer.input()));
+  return groups + (groups % 4 == 3);
+}
+
 int64_t RowGranules(const ConvLayer& layer, int channels) {
   const int64_t width = layer.input().width();
+  if (layer.packed_image() && layer.chip().habits.packs_images_as_cubes) return width / 4;
   if (layer.packed_image()) return layer.half() ? width / 8 : width / 16 + 1;
   return DivideUp(width * HeldGroups(layer, layer.depthwise() ? channels : layer.input_channels()),
                   4);
@@ -194,15 +203,19 @@ cost::Traffic TrafficOf(const ConvLayer& layer, ChannelRange channels, const Row
   const int64_t inputs = layer.depthwise()      ? outputs
                          : layer.packed_image() ? layer.input_channels()
                                                 : RoundUp(layer.input_channels(), lanes);
-  const int64_t depth = layer.packed_image() ? 4 : RoundUp(inputs, 32);
+  const bool four_lanes = layer.packed_image() && !layer.chip().habits.packs_images_as_cubes;
+  const int64_t depth = four_lanes ? 4 : RoundUp(inputs, 32);
+  const int64_t results = RoundUp(outputs, layer.group_multiple() * lanes) * pixels;
   const int64_t taps = pixels * layer.taps() * size;
   return {
       .tasks = 1,
       .direct_macs = layer.depthwise() ? 0 : taps * depth * RoundUp(outputs, layer.pass_channels()),
-      .depthwise_macs = layer.depthwise() ? taps * outputs : 0,
-      .weight_bytes = outputs * (8 + layer.taps() * (layer.depthwise() ? 2 : inputs * size)),
+      .depthwise_macs = layer.depthwise() ? results * layer.taps() * size : 0,
+      .weight_bytes = outputs * (8 + layer.taps() * (layer.depthwise() ? DepthwiseWeightBytes(layer)
+                                                                       : inputs * size)),
       .read_bytes = inputs * size * layer.input().width() * (rows.inputs - rows.kept),
-      .written_bytes = pixels * outputs * CubeElementBytes(layer.output())};
+      .written_bytes = results * CubeElementBytes(layer.output()),
+      .results = results};
 }
 
 double TimeOf(const ConvLayer& layer, const Tile& tile) {
@@ -238,7 +251,7 @@ std::vector<Tile> TileConvolution(const ConvLayer& layer, int max_channels) {
   };
   // No known program has a packed image in a larger area with its converter idle, or with clamps.
   const bool least_only = layer.packed_image() || !layer.target().Allows(Form::kLargeBuffer);
-  const int largest = least_only ? buffer.feature_areas.front() : buffer.granules;
+  const int largest = least_only ? buffer.plain_area : buffer.granules;
   const int all = std::min(max_channels, layer.output_channels());
   for (const int area : buffer.feature_areas) {
     if (area > largest || (area > buffer.usual_area && !best.empty())) break;

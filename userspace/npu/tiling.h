@@ -31,6 +31,9 @@ struct Tile {
   std::vector<RowWindow> rows;
 };
 
+// Returns the groups that the buffer holds for one pixel. Three left over take the room of four.
+int64_t HeldGroups(const ConvLayer& layer, int channels);
+
 // Returns the granules that one input row takes, in a task of `channels` output channels.
 int64_t RowGranules(const ConvLayer& layer, int channels);
 

@@ -12,6 +12,7 @@ Traffic& Traffic::operator+=(const Traffic& other) {
   weight_bytes += other.weight_bytes;
   read_bytes += other.read_bytes;
   written_bytes += other.written_bytes;
+  results += other.results;
   return *this;
 }
 

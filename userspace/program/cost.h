@@ -5,6 +5,8 @@
 
 #include <cstdint>
 
+#include <algorithm>
+
 #include "userspace/hw/chip.h"
 #include "userspace/ir/graph.h"
 
@@ -21,10 +23,12 @@ struct Traffic {
   int64_t weight_bytes = 0;  // Coefficients and tables count as weights.
   int64_t read_bytes = 0;
   int64_t written_bytes = 0;
+  int64_t results = 0;  // The values that go through the DPU, with those of padding channels.
 
   double cycles(const hw::Chip& chip) const {
-    return direct_macs / chip.rates.macs_per_cycle +
-           depthwise_macs / chip.rates.depthwise_macs_per_cycle;
+    return std::max(direct_macs / chip.rates.macs_per_cycle +
+                        depthwise_macs / chip.rates.depthwise_macs_per_cycle,
+                    results * chip.rates.cycles_per_result);
   }
   int64_t bytes() const { return weight_bytes + read_bytes + written_bytes; }
   Traffic& operator+=(const Traffic& other);

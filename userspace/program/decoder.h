@@ -65,7 +65,8 @@ struct Finding {
   enum class Kind { kOutOfBounds, kUnwritten, kUnknown, kHazard, kMisrouted, kSuspect };
 
   // Reports a hazard that is due to `field`. `why` continues after the field's name, as in "is 0".
-  static Finding Hazard(int number, const hw::Field& field, const std::string& why);
+  static Finding Hazard(int number, const hw::Field& field, const std::string& why,
+                        char series = 'H');
 
   Kind kind;
   int hazard;           // Its number in docs/hazards.md, or 0 if it has none.
@@ -99,6 +100,10 @@ class TaskDecoder {
 
   // Whether the task uses data that the task before it left on the chip, and so must be chained.
   virtual bool NeedsChain(const Task& task) const = 0;
+  // Returns the least task that copies one atom, which shows that the tasks before it have run. It
+  // returns nothing if the chip is not run by a driver that leaves that in doubt.
+  virtual std::optional<Task> AtomCopy(BufferRef from, BufferRef to) const = 0;
+
   // Returns the words that start the task and, in a chain, link it to the next.
   virtual std::array<uint64_t, hw::kTrailerWords> Trailer(
       const Task& task, std::optional<hw::TaskLocation> next) const = 0;

@@ -49,6 +49,7 @@ class Estimator {
     TaskFields fields(*program_.chip);
     for (const Task& task : step.tasks) {
       fields.Apply(task);
+      if (!step.chained) now += program_.chip->rates.kick_time;
       const Traffic traffic = decoder_.Decode(fields).traffic;
       now += estimate_.spans
                  .emplace_back(Span{Kind::kTask, now, TaskTime(*program_.chip, traffic, mhz_),

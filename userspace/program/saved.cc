@@ -235,11 +235,13 @@ Program DecodeProgram(const SharedBytes& contents, DecoderLookup decoders) {
     const std::string chip = json.at("chip");
     program.chip = hw::FindChip(chip);
     if (program.chip == nullptr) {
-      Fail(ErrorKind::kUnsupported, "it was compiled for the {}, not the {}",
-           Printable(chip.substr(0, 64)), hw::DefaultChip().name);
+      Fail(ErrorKind::kUnsupported, "it was compiled for the {}, not for the {}",
+           Printable(chip.substr(0, 64)), hw::ChipNames());
     }
     Reader(version, contents.Share(body.subspan(text_size))).Read(json, "the Program", program);
   });
+  for (StagedMatmul& matmul : program.matmuls)
+    matmul.layout.plain = program.chip->habits.plain_products;
   CheckLoaded(program, decoders);
   return program;
 }

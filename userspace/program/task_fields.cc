@@ -20,7 +20,7 @@ void TaskFields::Apply(const Task& task) {
       continue;
     }
     registers_[IndexOf(reg)] = {true, command.value};
-    if (command.offset == chip_->table_entry->offset && Whole(*chip_->table_select) != 0) {
+    if (command.offset == chip_->table_entry->offset && (*this)[*chip_->table_select] != 0) {
       // The vendor extends an entry's sign through the register, and open stacks do not.
       table_entries_.push_back(command.value & chip_->table_entry->mask());
     }
@@ -60,6 +60,16 @@ Task TaskFromWords(const hw::Chip& chip, std::span<const uint64_t> words) {
     }
   }
   return task;
+}
+
+void PatchField(Task& task, const hw::Field& field, int64_t value) {
+  const uint32_t bits = field.Encode(value);
+  for (uint64_t& word : task.words) {
+    auto command = hw::Command::FromWord(word);
+    if (command.offset != field.offset) continue;
+    command.value = (command.value & ~field.mask()) | bits;
+    word = command.word();
+  }
 }
 
 ByteView ConstantsAt(const Program& program, const TaskFields& task, const hw::Field& field) {

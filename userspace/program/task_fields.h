@@ -63,6 +63,9 @@ std::vector<TaskFields> DecodeTasks(const Program& program);
 // Makes a task from its command words. It drops the trailer, and adds no relocation.
 Task TaskFromWords(const hw::Chip& chip, std::span<const uint64_t> words);
 
+// Changes a field in a task that is already encoded.
+void PatchField(Task& task, const hw::Field& field, int64_t value);
+
 // Returns the constant bytes from where `field` points to the end of that buffer, if it has any.
 ByteView ConstantsAt(const Program& program, const TaskFields& task, const hw::Field& field);
 

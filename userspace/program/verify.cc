@@ -300,8 +300,8 @@ class Examiner {
 
 }  // namespace
 
-Finding Finding::Hazard(int number, const hw::Field& field, const std::string& why) {
-  return {Kind::kHazard, number, fmt::format("{} {} (H{})", Label(field), why, number)};
+Finding Finding::Hazard(int number, const hw::Field& field, const std::string& why, char series) {
+  return {Kind::kHazard, number, fmt::format("{} {} ({}{})", Label(field), why, series, number)};
 }
 
 std::vector<Finding> Examine(const Program& program, DecoderLookup decoders) {

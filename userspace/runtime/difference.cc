@@ -76,7 +76,8 @@ std::optional<Difference> FirstDifference(const JobMemory& memory, const Snapsho
   // Where tasks share memory, a byte belongs to the last that wrote it.
   for (size_t i = memory.outputs().size(); i-- > 0;) {
     const JobMemory::Output& output = memory.outputs()[i];
-    const double slack = tolerance == Tolerance::kNone ? 0 : RoundingSlack(output, expected);
+    const int roundings = tolerance == Tolerance::kDrift ? 8 : tolerance == Tolerance::kRounding;
+    const double slack = roundings > 0 ? roundings * RoundingSlack(output, expected) : 0;
     std::string wrong = CompareOutput(output, expected, actual, slack);
     if (!wrong.empty()) first = {output.task, std::move(wrong)};
   }

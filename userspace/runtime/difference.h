@@ -14,6 +14,8 @@ enum class Tolerance {
   // A board may round otherwise than the sim. Up to half of a task's bytes may then be off by one,
   // and a float by a few of its last bits, counted from the task's largest.
   kRounding,
+  // Such differences have been passed on from task to task, and may have grown eightfold.
+  kDrift,
 };
 
 struct Difference {

@@ -18,25 +18,6 @@ namespace {
 
 const CompileOptions kAnyWork{.reuse_memory = true, .least_float_work = 1};
 
-std::vector<float> FloatsOf(ByteView bytes) {
-  std::vector<float> values(bytes.size() / 4);
-  std::memcpy(values.data(), bytes.data(), bytes.size());
-  return values;
-}
-
-// Returns the largest error of the first output, as a share of its largest value.
-double WorstShare(const Graph& graph, const std::vector<Bytes>& inputs, ByteView output) {
-  const std::vector<ByteView> views(inputs.begin(), inputs.end());
-  const std::vector<float> got = FloatsOf(output),
-                           want = FloatsOf(RunGraph(graph, views, reference::Evaluate)[0]);
-  double error = 0, peak = 0;
-  for (size_t i = 0; i < want.size(); ++i) {
-    error = Maximum(error, std::abs(got.at(i) - want[i]));
-    peak = Maximum(peak, std::abs(want[i]));
-  }
-  return error / peak;
-}
-
 double ErrorOnSim(const Graph& graph, const Program& program) {
   const auto sim = OpenDevice("sim");
   PoisonedDevice device(*sim, 1);

@@ -23,20 +23,21 @@ struct JobImage {
     bool never_completes = false;  // It writes its output, and then times out.
   };
 
-  // A cube of int8 or fp16 is expected at `address`. The bytes between its elements are not
+  // A cube is expected at `address`. The bytes between its elements are not
   // compared.
   struct Expectation {
     uint32_t address;
     Bytes contents;
-    int element_bytes;
+    DataType type;
     int64_t channels, height, width;
     int64_t offset, row_stride, group_stride;
-    int tolerance;
+    double tolerance;
 
-    int64_t lanes() const { return 16 / element_bytes; }
+    int element_bytes() const { return SizeOf(type); }
+    int64_t lanes() const { return 16 / element_bytes(); }
     int64_t Position(int64_t channel, int64_t y, int64_t x) const {
       return offset + channel / lanes() * group_stride + y * row_stride + x * 16 +
-             channel % lanes() * element_bytes;
+             channel % lanes() * element_bytes();
     }
   };
 

@@ -37,6 +37,8 @@ class JobMemory {
 
   const std::vector<Output>& outputs() const { return outputs_; }
 
+  bool reads_floats() const { return reads_floats_; }
+
  private:
   struct Pages {
     Buffer* buffer;

@@ -229,7 +229,8 @@ std::string Model::SourceOf(const Graph& graph) const {
   Digest digest;
   digest.Add(file_->ContentDigest()).Add(Join(ChoicesOf(options_), " "));
   digest.Add(fmt::format("{} {} {} {} {}", options_.reuse_memory, options_.tuned,
-                         target.completes_pooling, target.chains, Join(target.forms.Names(), " ")));
+                         target.completes_pooling, target.chains, target.chip->name));
+  for (const FormDef& def : AllForms()) digest.Add(target.Allows(def.form) ? def.name : "");
   digest.Add(import_.signature)
       .Add(fmt::format("{} {}", import_.float16_ports, options_.least_float_work));
   for (const TensorId id : graph.inputs) digest.Add(Describe(graph.tensors[id].shape));

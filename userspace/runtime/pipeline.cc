@@ -53,7 +53,8 @@ Pipeline::Pipeline(const Model& model, size_t depth) {
   model.RequireNotDeferred();
   Require(depth >= 1 && depth <= kMaxDepth, "a pipeline holds 1 to {} frames, not {}", kMaxDepth,
           depth);
-  for (size_t i = 0; i < depth; ++i) lanes_.emplace_back(model);
+  models_.emplace(model, depth);
+  for (size_t i = 0; i < depth; ++i) lanes_.emplace_back(models_->For(i));
 }
 
 void Pipeline::Push(std::span<const ByteView> inputs) {

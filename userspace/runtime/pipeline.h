@@ -5,6 +5,7 @@
 #include <mutex>
 #include <thread>
 
+#include "userspace/runtime/model_copies.h"
 #include "userspace/runtime/model_session.h"
 
 namespace rocket {
@@ -48,6 +49,7 @@ class Pipeline {
     std::thread thread_;
   };
 
+  std::optional<ModelCopies> models_;
   std::deque<Lane> lanes_;
   std::mutex pushing_, popping_;
   std::atomic<uint64_t> pushed_ = 0, popped_ = 0;

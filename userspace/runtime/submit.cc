@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "userspace/base/text.h"
+#include "userspace/device/link.h"
 #include "userspace/npu/chips.h"
 
 namespace rocket {
@@ -12,6 +13,30 @@ namespace {
 // These bytes are unlikely to be any task's result.
 constexpr std::array<uint8_t, kAtomBytes> kCanary = {
     0xc3, 0x1d, 0xa5, 0xff, 0x6e, 0x92, 0xb7, 0x7f, 0x08, 0xe4, 0xd1, 0xff, 0x5a, 0x37, 0x8c, 0x7f};
+
+// Mainline's driver stops a job after 500 ms. This leaves room for the model's error, and for other
+// cores that compete for memory. A cut never parts a task from a table that it did not load itself.
+std::vector<size_t> CutsOf(const hw::Chip& chip, const NpuStep& step) {
+  constexpr double kLongestMicroseconds = 100'000;
+  std::vector<size_t> cuts;
+  TaskFields fields(chip);
+  double time = 0;
+  size_t table = 0;
+  for (size_t i = 0; i < step.tasks.size(); ++i) {
+    fields.Apply(step.tasks[i]);
+    const DecodedTask decoded = DecoderFor(chip).Decode(fields);
+    if (!fields.table_entries().empty()) table = i;
+    const double own =
+        chip.rates.kick_time + cost::TaskTime(chip, decoded.traffic, chip.rates.mainline_mhz);
+    if (i > 0 && time + own > kLongestMicroseconds) {
+      cuts.push_back(i);
+      time = 0;
+    }
+    while (decoded.lookup != nullptr && !cuts.empty() && cuts.back() > table) cuts.pop_back();
+    time += own;
+  }
+  return cuts;
+}
 
 }  // namespace
 
@@ -24,6 +49,7 @@ Submit::Submit(Device& device, const NpuStep& step, std::span<Buffer* const> buf
     emulated_.emplace(*device.info().chip, step, buffers, job_);
     return;
   }
+  if (!device.info().chains) job_.cuts = CutsOf(*device.info().chip, step);
   device_.Register(job_);
   if (EnvironmentFlag("ROCKET_CANARY")) PlaceCanary(step, buffers);
 }
@@ -48,18 +74,11 @@ void Submit::Link(const NpuStep& step, std::span<Buffer* const> buffers) {
 
   std::vector<uint64_t> words;
   for (size_t i = 0; i < step.tasks.size(); ++i) {
-    const Task& task = step.tasks[i];
-    const size_t first = words.size();
-    words.insert(words.end(), task.words.begin(), task.words.end());
-    for (const Task::Relocation& relocation : task.relocations) {
-      auto command = hw::Command::FromWord(task.words[relocation.word]);
-      command.value = buffers[relocation.target.buffer]->address() + relocation.target.offset;
-      words[first + relocation.word] = command.word();
-    }
     const bool links = step.chained && i + 1 < job_.tasks.size();
-    const auto ending =
-        decoder_.Trailer(task, links ? std::optional(job_.tasks[i + 1]) : std::nullopt);
-    words.insert(words.end(), ending.begin(), ending.end());
+    const std::vector<uint64_t> own =
+        LinkedWords(*device_.info().chip, step.tasks[i], buffers,
+                    links ? std::optional(job_.tasks[i + 1]) : std::nullopt);
+    words.insert(words.end(), own.begin(), own.end());
     words.resize(RoundUp(words.size(), 2));
   }
   commands_->CopyIn(ToBytes(words));

@@ -14,7 +14,8 @@ std::string EncodeTrimmed(ByteView bytes) {
 
 Json ToJson(const Recording& recording) {
   const JobImage& image = recording.image;
-  Json job{{"chained", image.submits[0].chained},
+  Json job{{"soc", image.chip->name},
+           {"chained", image.submits[0].chained},
            {"status", TestReport::kStatuses[static_cast<int>(recording.result.status)]},
            {"core", recording.result.core},
            {"tasks_done", recording.result.tasks_done}};

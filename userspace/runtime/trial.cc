@@ -15,6 +15,8 @@ Trial::Trial(const LoadedProgram& loaded, std::span<Buffer* const> buffers, cons
       memory_(*loaded.program().chip, segment.job, buffers, submit_.job()),
       before_(memory_.Read()) {
   if (seed) memory_.Scramble(before_, *seed);
+  if (memory_.reads_floats() && loaded.program().chip->habits.floats_vary)
+    tolerance_ = Tolerance::kDrift;
 }
 
 std::optional<std::string> Trial::ExpectAsOnSim() {
@@ -50,7 +52,8 @@ std::optional<Failure> Trial::Judge(const JobResult& result) {
 
 Failure Trial::FailureOf(size_t task, const std::string& what, const JobResult& result) const {
   const Job& job = submit_.job();
-  Recording recording{{memory_.Joined(before_), {{job.chained, job.tasks}}}, result};
+  Recording recording{
+      {memory_.Joined(before_), {{job.chained, job.tasks}}, {}, device_.info().chip}, result};
   for (MemoryRegion& after : memory_.Joined(memory_.Read())) {
     const bool same = after.contents == recording.image.regions[recording.returned.size()].contents;
     recording.returned.push_back(same ? Bytes() : std::move(after.contents));

@@ -17,7 +17,7 @@ std::string Dilation(Bench& bench) {
   bench.Control("no dilation", Experiment(layer(1)));
   Graph graph = layer(2);
   CompileOptions options;
-  options.target.forms.Add(Form::kDilation);
+  options.target.asked_for.Add(Form::kDilation);
   const Experiment dilated(graph, options);
   const Trial trial = bench.Try("the RK3588's fields at 2", dilated);
   if (!trial.done) return "hangs";

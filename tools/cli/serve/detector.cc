@@ -37,8 +37,12 @@ Tensor TargetSizes(const Tensor& image, Tensor input) {
 Detector::Detector(Device& device, const Options& options, JobCounts& jobs, SharedBytes file)
     : options_(options), jobs_(jobs) {
   const std::vector<int> cores = options.core ? std::vector{*options.core} : device.info().cores;
-  for (size_t i = 0; i < kThreadsForEachCore * std::max<size_t>(cores.size(), 1); ++i)
-    lanes_.emplace_back().core = cores.empty() ? options.core : cores[i % cores.size()];
+  const size_t files = device.info().parallel_files;
+  for (size_t i = 0; i < kThreadsForEachCore * std::max(cores.size(), files); ++i) {
+    Lane& lane = lanes_.emplace_back();
+    lane.core = cores.empty() ? options.core : cores[i % cores.size()];
+    lane.copy = i % files;
+  }
   threads_.emplace_back([this, &device, contents = std::move(file)]() mutable {
     Load(device, std::move(contents));
     Serve();
@@ -72,7 +76,9 @@ bool Detector::failed() const {
 // Returns a free lane of the core that has the least to do. The caller holds the lock.
 Detector::Lane& Detector::FreeLane() {
   const auto load = [&](const Lane& lane) {
-    const auto competes = [&](const Lane& other) { return other.busy && other.core == lane.core; };
+    const auto competes = [&](const Lane& other) {
+      return other.busy && other.core == lane.core && other.copy == lane.copy;
+    };
     return std::pair(lane.busy, std::ranges::count_if(lanes_, competes));
   };
   return *std::ranges::min_element(lanes_, {}, load);
@@ -95,6 +101,7 @@ void Detector::Load(Device& device, SharedBytes file) {
     Require(inputs == 1 || inputs == 2,
             "a detector takes an image and perhaps its size, not {} inputs", inputs);
     model_->Load(device);
+    copies_.emplace(*model_, lanes_.size());
   } catch (const std::exception& error) {
     failure = error.what();
     model_.reset();
@@ -136,7 +143,9 @@ std::string Detector::Infer(Lane& lane, const Frame& frame) const {
       Describe(ports[0].shape), Describe(frame.image.shape));
   Inference run{{FittedImage(frame.image, ports[0])}};
   if (ports.size() == 2) run.inputs.push_back(TargetSizes(frame.image, ports[1]));
-  ModelSession& session = lane.session ? *lane.session : lane.session.emplace(*model_, lane.core);
+  ModelSession& session = lane.session
+                              ? *lane.session
+                              : lane.session.emplace(copies_.value().For(lane.copy), lane.core);
   const auto data =
       Transformed(run.inputs, [](const Tensor& input) -> ByteView { return input.data; });
   const std::vector<ByteView>& results = session.Run(data, Transformed(run.inputs, &Tensor::shape));

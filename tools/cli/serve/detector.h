@@ -7,6 +7,7 @@
 
 #include "tools/cli/commands.h"
 #include "tools/cli/serve/request.h"
+#include "userspace/runtime/model_copies.h"
 #include "userspace/runtime/model_session.h"
 
 namespace rocket::cli {
@@ -41,6 +42,7 @@ class Detector {
   // The memory for one frame at a time, on one core.
   struct Lane {
     std::optional<int> core;
+    size_t copy;  // It uses this one of the ModelCopies.
     std::optional<ModelSession> session;
     bool busy = false;
   };
@@ -54,6 +56,7 @@ class Detector {
   const Options& options_;
   JobCounts& jobs_;
   std::optional<Model> model_;
+  std::optional<ModelCopies> copies_;
   std::deque<Lane> lanes_;  // There is one for each thread.
   mutable std::mutex mutex_;
   std::condition_variable changed_;

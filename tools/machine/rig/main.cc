@@ -15,7 +15,7 @@ int Run(const Cases& cases) { return RunCases(cases, *OpenNode(), std::cout) ? 0
 Cases Chosen(const std::vector<std::string>& patterns) {
   Cases all, chosen;
   for (const Cases& some :
-       {DriverCases(hw::DefaultChip()), MishapCases(), LimitCases(), WaitingCases()}) {
+       {DriverCases(*OpenNode()->info().chip), MishapCases(), LimitCases(), WaitingCases()}) {
     all.insert(all.end(), some.begin(), some.end());
   }
   for (const std::string& pattern : patterns) {

@@ -28,7 +28,7 @@ constexpr unsigned long kAdvance = _IOW('W', 1, uint32_t);
 std::unique_ptr<Device> OpenNode() {
   const std::filesystem::directory_iterator node("/dev/accel");
   Require(node != std::filesystem::directory_iterator(), "there is no node");
-  std::unique_ptr<Device> device = OpenDrmDevice(node->path(), true);
+  std::unique_ptr<Device> device = OpenDrmDevice(node->path());
   Require(device != nullptr, "the node has gone");
   return device;
 }

@@ -6,7 +6,6 @@
 
 namespace rocket::selftest::rig {
 
-// Opens the node on any SoC, since the test machine's RK3588 runs the RK3576's programs.
 std::unique_ptr<Device> OpenNode();
 
 // Changes the sim's settings.

@@ -17,11 +17,11 @@ SOURCES = [
 PRODUCT = [path for path in SOURCES if not path.stem.endswith("_test")]
 
 
-def _found(pattern, chip, paths):
-    """Returns the matches in the code of the files that are not the chip's. Comments are free."""
+def _found(pattern, paths, owners=CHIPS):
+    """Returns the matches in the code outside the folders of these chips. Comments are free."""
     found = {}
     for path in paths:
-        if chip in path.parts or path.name == "chips.cc":
+        if set(owners) & set(path.parts) or path.name == "chips.cc":
             continue
         code = re.sub(r"//.*|/\*[\s\S]*?\*/", "", (ROOT / path).read_text())
         if matches := re.findall(pattern, code, re.I):
@@ -33,12 +33,13 @@ def _found(pattern, chip, paths):
 def test_a_chips_code_is_used_only_in_its_folders(chip):
     pattern = rf'#include ".*/{chip}/.*|\b{chip}::\w*|::{chip}\b'
     assert re.search(pattern, (ROOT / "userspace/hw/chips.cc").read_text())
-    assert _found(pattern, chip, SOURCES) == {}
+    # The test machine's RK3588 borrows the RK3576's clock and power units.
+    sources = [path for path in SOURCES if path.parts[1:4] != ("sim", "soc", "rk3576")]
+    assert _found(pattern, sources, [chip]) == {}
 
 
-@pytest.mark.parametrize("chip", CHIPS)
-def test_no_other_code_names_a_soc(chip):
-    assert _found(r"rk3\d{3}", chip, PRODUCT) == {}
+def test_no_other_code_names_a_soc():
+    assert _found(r"rk3\d{3}", PRODUCT) == {}
     assert re.findall(r"(?i)rk3\d{3}", (ROOT / "userspace/hw/generate.py").read_text()) == []
 
 
@@ -49,15 +50,16 @@ def test_no_other_code_has_the_offset_of_a_register(chip):
     offsets = {one["offset"] for one in tables if isinstance(one, dict) and "offset" in one}
     # The fetcher's offsets are small numbers, which have many other meanings.
     pattern = "|".join(rf"\b{offset:#x}\b" for offset in offsets if offset > 0x1000)
-    assert _found(pattern, chip, PRODUCT) == {}
+    assert _found(pattern, PRODUCT) == {}
 
 
 @pytest.mark.parametrize("chip", CHIPS)
 def test_no_other_code_has_its_sizes_plans_or_devices(chip):
     text = (ROOT / f"userspace/hw/{chip}/chip.h").read_text()
-    # A power of two could be the size of anything.
-    sizes = {size for size in re.findall(r"\b\d{4,}\b", text) if int(size).bit_count() > 1}
+    # A power of two, or one less, could be the size of anything.
+    numbers = map(int, re.findall(r"\b\d{4,}\b", text))
+    sizes = {str(size) for size in numbers if min(size.bit_count(), (size + 1).bit_count()) > 1}
     plans = set(re.findall(r'\{"(\w+)"', text)) - {"core0"}
     assert sizes and plans
     pattern = rf"\b(?:{'|'.join(sizes | plans)}|[0-9a-f]{{8}}\.(?:npu|iommu))\b"
-    assert _found(pattern, chip, PRODUCT) == {}
+    assert _found(pattern, PRODUCT) == {}

@@ -104,6 +104,25 @@ def test_replay_gives_the_expected_bytes(corpus):
     assert [job["wrong"] for job in report["jobs"]] == [0] * len(jobs)
 
 
+def test_replay_chooses_the_chip_that_a_job_names(corpus):
+    jobs = corpus_jobs(corpus / "rk3588")
+    report = rocket_json("replay", *jobs)
+    assert [job["wrong"] for job in report["jobs"]] == [0] * 107
+    assert "RK3588" in rocket("replay", jobs[0], "--device", "sim:rk3576", status=2).stderr
+
+
+def test_diff_compares_an_rk3588s_network_with_our_convolutions(corpus):
+    report = rocket_json("diff", corpus / "rk3588/rknn/mobilenet_v2.rknn")
+    assert report["verdicts"]["unexplained"] == 0 < report["verdicts"]["explained"]
+
+
+@pytest.mark.parametrize("device", ["sim:rk3588", "sim:rk3588,driver=mainline"])
+def test_the_selftests_pass_on_the_rk3588s_last_core(device):
+    output = rocket_test("--device", device, "--core", 2).stdout
+    assert len(re.findall(r"^ok \d+ core2", output, re.M)) >= 120
+    assert ("# SKIP" in output) == ("mainline" in device)
+
+
 def test_replay_fails_when_an_input_byte_is_changed(corpus, tmp_path):
     for folder in corpus_jobs(corpus):
         job = copy_of(folder, tmp_path)

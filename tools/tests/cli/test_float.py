@@ -41,6 +41,7 @@ def error_of_run(model, ours, image):
     return np.linalg.norm(ours.astype(float) - theirs) / np.linalg.norm(theirs.astype(float))
 
 
+@pytest.mark.usefixtures("each_chip")
 def test_a_whole_network_is_one_submit(tmp_path):
     model = segmenter(tmp_path / "model.onnx")
     report = rocket_json("inspect", model, "--shape", "1x3x64x48")
@@ -71,7 +72,7 @@ def test_a_widened_layer_stays_so_at_every_size_and_in_a_saved_program(tmp_path)
     assert error_of_run(model, frameworks.rocket_run(tmp_path / "saved", [IMAGE])[0], IMAGE) < 2e-3
 
 
-@pytest.mark.parametrize("device", ["sim", "sim:fp16-overflow=saturates"])
+@pytest.mark.parametrize("device", ["sim", "sim:fp16-overflow=saturates", "sim:rk3588"])
 def test_an_overflow_on_a_later_input_is_run_again(tmp_path, device):
     model = segmenter(tmp_path / "model.onnx")
     session = rocket_npu.Session(model, device=device)
@@ -100,6 +101,7 @@ def test_a_board_on_which_a_form_fails_still_gives_the_answer(tmp_path, form):
     assert [one["name"] for one in forms if one["verdict"] == "failed"] == [form.split(":")[0]]
 
 
+@pytest.mark.usefixtures("each_chip")
 def test_a_trained_detector_agrees():
     model = published.ocr("det")
     page = np.ones((1, 3, 64, 128), np.float32)

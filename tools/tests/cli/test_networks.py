@@ -23,6 +23,7 @@ def test_the_list_is_the_corpus(corpus):
     assert sorted(path.stem for path in corpus.glob("models/networks/*")) == TFLITE
 
 
+@pytest.mark.usefixtures("each_chip")
 @pytest.mark.parametrize("name", TFLITE)
 def test_tflite(corpus, tmp_path, name):
     model = corpus / f"models/networks/{name}.tflite"
@@ -40,6 +41,15 @@ def test_tflite(corpus, tmp_path, name):
         # MoveNet's key points jump at any change of rounding, also between LiteRT's own kernels.
         assert all_same or 0.99 * peer.total > peer.same <= ours.same + 0.03 * ours.total
     expect_good_plan(rocket_json("inspect", model))
+
+
+@pytest.mark.parametrize("name", TFLITE)
+def test_the_rk3588_takes_the_same_share_with_either_driver(corpus, name):
+    model = corpus / f"models/networks/{name}.tflite"
+    devices = ("sim", "sim:rk3588", "sim:rk3588,driver=mainline")
+    first, *others = (rocket_json("inspect", model, "--device", one) for one in devices)
+    assert [plan["npu_share"] for plan in others] == [first["npu_share"]] * 2
+    assert others[0]["submits"] <= first["submits"]
 
 
 @pytest.mark.parametrize("name", export.NETWORKS)

@@ -28,8 +28,11 @@ def test_a_bad_database_is_refused(tmp_path, fields, cause):
     assert cause in result.stderr
 
 
-def test_the_manual_and_the_drivers_table_are_up_to_date(tmp_path):
+@pytest.mark.parametrize(
+    ("chip", "page"), [("rk3576", "registers"), ("rk3588", "registers-rk3588")]
+)
+def test_the_manual_and_the_drivers_table_are_up_to_date(tmp_path, chip, page):
     files = [tmp_path / name for name in ["out.h", "out.cc", "out.md", "table.h"]]
-    call(sys.executable, HW / "generate.py", HW / "rk3576/registers.toml", *files)
-    assert (ROOT / "docs/registers.md").read_text() == files[2].read_text(), "tools/build docs"
-    assert (ROOT / "kernel/rocket_registers.h").read_text() == files[3].read_text()
+    call(sys.executable, HW / "generate.py", HW / chip / "registers.toml", *files)
+    assert (ROOT / f"docs/{page}.md").read_text() == files[2].read_text(), "tools/build docs"
+    assert (ROOT / f"kernel/rocket_{chip}.h").read_text() == files[3].read_text()

@@ -64,7 +64,6 @@ def checks(root):
     ("files", "name", "words"),
     [
         ({}, "board", "only the simulator"),
-        (STOCK | {f"{POWER}/compatible": "rockchip,rk3588-power-controller\0"}, "board", "Mesa"),
         (STOCK | {"proc/sys/kernel/osrelease": "6.6.80\n"}, "kernel", "6.12 or later"),
         (STOCK | {f"{TREE}/npu/compatible": "rockchip,rk3576-rknpu\0"}, "kernel", "vendor's"),
         (
@@ -120,6 +119,28 @@ def test_a_ready_board_passes_each_check_that_the_manual_explains(tmp_path):
     page = (ROOT / "docs/first-run.md").read_text()
     assert all(f"| `{one['name']}` |" in page for one in found)
     assert rocket_json("info", "--root", tmp_path)["checks"] == []
+
+
+def as_rk3588(files):
+    return {
+        name.replace("rk3576", "rk3588"): text.replace("rk3576", "rk3588")
+        for name, text in files.items()
+    }
+
+
+def test_an_rk3588_needs_neither_the_patch_nor_our_module(tmp_path):
+    ours = {*PATCHED, MODULES, *LOADED} - {*STOCK, *cores("okay")}
+    stock = as_rk3588({name: text for name, text in READY.items() if name not in ours})
+    found = checks(lay_out(tmp_path, stock))
+    assert [one["passed"] for one in found] == [True] * 6
+    assert "mainline's rocket drives 2 core(s)" in found[4]["found"]
+
+
+def test_an_rk3588s_tree_must_have_the_npu_before_it_is_enabled(tmp_path):
+    root = lay_out(tmp_path, as_rk3588(STOCK))
+    assert "Linux 6.18" in rocket("overlay", "enable", "--root", root, status=1).stderr
+    rocket("overlay", "enable", "--root", lay_out(root, as_rk3588(cores("disabled"))))
+    assert (root / SETTINGS).read_text().endswith("user_overlays=rk3588-npu-enable\n")
 
 
 def test_a_boards_name_stays_text(tmp_path):

@@ -4,7 +4,8 @@
 import json
 import struct
 
-from programs import DEMO, corpus_jobs
+import pytest
+from programs import corpus_jobs
 from vm import CORES, DRIVER, SWEEP, UNTIL_OFF, expect, passed, vm
 
 # What rig.failed-enable provokes.
@@ -15,21 +16,6 @@ def test_the_rigs_cases_pass_and_leave_the_npu_off():
     script = f"rocket-rig cases 'rig.*'; {UNTIL_OFF}"
     result = vm(script, *FAILED_ENABLE, sim="both-writers=on")
     assert len(passed(result)) >= 16
-
-
-def test_the_rk3588_completes_and_recovers():
-    cases = "'driver.*' rig.hang rig.dma-error rig.slow-tasks rig.long-chain rig.allowed-set"
-    script = f'rocket-rig cases {cases}; rocket info || echo "status $?"'
-    result = vm(script, "--soc", "rk3588")
-    assert len(passed(result)) >= 53
-    assert "driver.mesa-pattern" in passed(result)
-    assert result.stdout.endswith("status 1\n")
-    assert "is not an RK3576 NPU" in result.stderr
-
-
-def test_no_network_is_compiled_for_another_chip():
-    result = vm(f"rocket run {DEMO}", "--soc", "rk3588", "--share", DEMO.parent, status=1)
-    assert (result.stdout, "is not an RK3576 NPU" in result.stderr) == ("", True)
 
 
 def test_half_a_reset_is_survived_with_and_without_a_power_cycle():
@@ -129,10 +115,13 @@ def _tasks(corpus):
             yield (folder / home["file"]).read_bytes()[start : start + 8 * task["words"]]
 
 
-def test_every_stream_of_the_corpus_passes_the_check(corpus, tmp_path):
-    tasks = list(_tasks(corpus))
+@pytest.mark.parametrize(
+    ("soc", "folder", "least"), [("rk3576", ".", 1000), ("rk3588", "rk3588", 120)]
+)
+def test_every_stream_of_the_corpus_passes_the_check(corpus, tmp_path, soc, folder, least):
+    tasks = list(_tasks(corpus / folder))
     packed = (struct.pack("<Q", len(task) // 8) + task for task in tasks)
     (tmp_path / "tasks").write_bytes(b"".join(packed))
-    result = vm(f"rocket-rig streams {tmp_path}/tasks", "--share", tmp_path)
-    assert len(tasks) > 1000
+    result = vm(f"rocket-rig streams {tmp_path}/tasks", "--share", tmp_path, "--soc", soc)
+    assert len(tasks) > least
     assert f"# {len(tasks)} tasks\nok 1" in result.stdout

@@ -248,6 +248,19 @@ def test_each_board_is_valid_with_each_overlay(tmp_path, schema, board):
         assert call("fdtget", blob, "/soc/npu@27708000", "status").stdout == "okay\n"
 
 
+@pytest.mark.parametrize("board", ["rock-5b", "orangepi-5-plus", "turing-rk1", "nanopc-t6"])
+def test_the_rk3588s_overlays_add_no_fault_to_a_boards_tree(tmp_path, schema, board):
+    source = kernel_source("newest") / f"arch/arm64/boot/dts/rockchip/rk3588-{board}.dts"
+    plain = _compile(source, tmp_path)
+    enabled = _apply(plain, "rk3588-npu-enable")
+    assert _findings(schema, enabled).count("\n") == _findings(schema, plain).count("\n")
+    assert call("fdtget", enabled, "/npu@fdad0000", "status").stdout == "okay\n"
+    fast = _apply(enabled, "rk3588-npu-opp")
+    assert (
+        call("fdtget", fast, "/opp-table-npu/opp-1000000000", "opp-hz").stdout == "0 1000000000\n"
+    )
+
+
 @pytest.mark.parametrize(
     ("overlay", "fastest"),
     [("opp", (500, 750)), ("opp-594", (594, 750)), ("opp-786", (786, 800))],

@@ -9,6 +9,8 @@ import pytest
 import rocket_npu
 from programs import rocket_json
 
+pytestmark = pytest.mark.usefixtures("each_chip")
+
 # Each has the value that black has in its input.
 MODELS = {
     "face_detection/face_detection_short_range": -1,
@@ -26,7 +28,7 @@ MODELS = {
 def test_it_agrees_and_runs_on_the_npu(corpus, name):
     path = published.from_wheel("mediapipe==0.10.14", f"mediapipe/modules/{name}.tflite")
     interpreter, black = frameworks.interpreter(path, "optimised"), MODELS[name]
-    session = rocket_npu.Session(path, device="sim")
+    session = rocket_npu.Session(path)
     for picture in ("squat", "grace_hopper"):
         pixels = pictures.pixels(
             corpus / f"models/samples/{picture}.bmp", *session.inputs[0].shape[1:3]

@@ -15,6 +15,8 @@ import rocket_npu
 from PIL import Image
 from programs import ROOT, rocket_json
 
+pytestmark = pytest.mark.usefixtures("each_chip")
+
 # These are phonemes, in the International Phonetic Alphabet.
 # ruff: noqa: RUF001
 SENTENCES = (
@@ -29,7 +31,7 @@ class Pair:
 
     def __init__(self, path, cosine=0.9999, share=0.95):
         self.path, self.cosine, self.share = path, cosine, share
-        self.ours = rocket_npu.Session(path, device="sim")
+        self.ours = rocket_npu.Session(path)
         self.theirs = onnxruntime.InferenceSession(path)
 
     def run(self, *inputs):

@@ -48,9 +48,8 @@ const schema::Model& Open(ByteView file) {
   Require(size >= 8 && schema::VerifyModelBuffer(verifier), "the RKNN model is damaged");
   const schema::Model& model = *schema::GetModel(&file[kHeaderBytes]);
   if (hw::FindChip(Text(model.chip())) == nullptr) {
-    std::string ours = hw::DefaultChip().name;
-    for (char& letter : ours) letter = std::tolower(letter);
-    Fail(ErrorKind::kUnsupported, "it was compiled for '{}', not for {}", Text(model.chip()), ours);
+    Fail(ErrorKind::kUnsupported, "it was compiled for '{}', not for the {}", Text(model.chip()),
+         hw::ChipNames());
   }
   Require(fb::VectorLength(model.graphs()) > 0, "it has no graph");
   if (model.graphs()->size() > 1 || Text(model.shapes()).starts_with("dynamic")) {

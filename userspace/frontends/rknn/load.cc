@@ -63,6 +63,12 @@ class Loader {
  private:
   // Names all the unsupported operators at once, so that the user need not find them one by one.
   void RefuseUnsupported() const {
+    if (file_.chip != &hw::DefaultChip()) {
+      Fail(ErrorKind::kUnsupported,
+           "it was compiled for the {}, whose .rknn files cannot be run; give the model that it "
+           "was made from",
+           file_.chip->name);
+    }
     std::set<std::string> missing;
     for (const Node& node : file_.nodes) {
       if (!node.on_npu && !IsPort(node) && !Host::CanRun(node)) missing.insert(node.type);

@@ -7,7 +7,7 @@
 #include <optional>
 
 #include "userspace/hw/command.h"
-#include "userspace/hw/rk3576/registers.h"
+#include "userspace/hw/rk3576/chip.h"
 
 namespace rocket::hw::rk3576 {
 
@@ -33,9 +33,6 @@ inline constexpr ConverterLane kConverterLanes[] = {
     {cna::kConverterScale1, cna::kConverterShift1, cna::kConverterOffset1},
     {cna::kConverterScale2, cna::kConverterShift2, cna::kConverterOffset2},
     {cna::kConverterScale3, cna::kConverterShift3, cna::kConverterOffset3}};
-
-// Returns the last words of a task. They start `blocks` and, in a chain, link to the next task.
-std::array<uint64_t, kTrailerWords> Trailer(uint32_t blocks, std::optional<TaskLocation> next);
 
 // Returns the ending with which int4 tasks are reported to run on boards. It starts a convolution's
 // blocks one by one, and cannot link to another task.

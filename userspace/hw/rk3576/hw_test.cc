@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "userspace/base/random.h"
 #include "userspace/base/testing.h"
+#include "userspace/hw/register_set.h"
 #include "userspace/hw/rk3576/command.h"
-#include "userspace/hw/rk3576/register_set.h"
 
 namespace rocket::hw::rk3576 {
 namespace {
@@ -30,14 +30,14 @@ TEST(Field, AValueThatDoesNotFitIsAnError) {
 }
 
 TEST(RegisterSet, NamesAFieldThatWasNotSet) {
-  EXPECT_ERROR(RegisterSet().Words(kPoolingBlocks), "PPU.input_width.input_width was not set");
+  EXPECT_ERROR(RegisterSet(kChip).Words(kPoolingBlocks), "PPU.input_width.input_width was not set");
 }
 
 TEST(Trailer, LinksWithTheNextTasksLength) {
-  EXPECT_THAT(Trailer(kConvolutionBlocks, TaskLocation{0x50480, 143}),
+  EXPECT_THAT(hw::Trailer(kChip, kConvolutionBlocks, TaskLocation{0x50480, 143}),
               testing::ElementsAre(0x0101000504800010, 0x0101000000470014, 0x0041000000000000,
                                    0x00810000001d0008));
-  EXPECT_THAT(Trailer(kPoolingBlocks, std::nullopt),
+  EXPECT_THAT(hw::Trailer(kChip, kPoolingBlocks, std::nullopt),
               testing::ElementsAre(0, 0x0101000000000014, 0x0041000000000000, 0x0081000000600008));
 }
 

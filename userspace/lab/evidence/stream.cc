@@ -4,6 +4,7 @@
 #include <filesystem>
 
 #include "userspace/frontends/model.h"
+#include "userspace/frontends/rknn/file.h"
 #include "userspace/frontends/rknn/rknn.h"
 #include "userspace/lab/evidence/vendor_program.h"
 #include "userspace/lab/evidence/words.h"
@@ -25,6 +26,7 @@ Program OfReport(const TestReport& report) {
     for (Task& task : std::get<NpuStep>(one.steps[0]).tasks) {
       for (auto& [word, target] : task.relocations) target.buffer += std::ssize(all.buffers);
     }
+    all.chip = one.chip;
     all.steps.push_back(std::move(one.steps[0]));
     for (BufferPlan& buffer : one.buffers) {
       buffer.name = result.name + "/" + buffer.name;
@@ -56,8 +58,12 @@ Program OfJson(const std::string& path, const Json& file, const std::string& pla
 bool IsBareStream(const std::string& path) {
   // Looking into a pipe would empty it.
   std::error_code absent;
-  return !std::filesystem::is_fifo(path, absent) &&
-         LooksLikeJson(SourceFile(JobFileOf(path)).contents());
+  if (std::filesystem::is_fifo(path, absent)) return false;
+  SourceFile file(JobFileOf(path));
+  const SharedBytes& contents = file.contents();
+  return LooksLikeJson(contents) || (LooksLikeRknn(contents) && WithContext(path, [&] {
+                                                                  return rknn::File(contents).chip;
+                                                                }) != &hw::DefaultChip());
 }
 
 Program LoadStream(const std::string& path, const StreamOptions& options) {

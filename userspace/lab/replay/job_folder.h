@@ -26,6 +26,10 @@ class ImageBudget {
 };
 
 // Reads a submit's list of tasks, each with its "address" and "words".
-std::vector<hw::TaskLocation> LoadTasks(const Json& submit, ImageBudget& budget);
+// A job that names no chip is for the default one.
+const hw::Chip& ChipOfJob(const Json& job);
+
+std::vector<hw::TaskLocation> LoadTasks(const hw::Chip& chip, const Json& submit,
+                                        ImageBudget& budget);
 
 }  // namespace rocket

@@ -44,15 +44,19 @@ bool EndedWell(const JobImage::Submit& submit, const JobResult& job) {
          (submit.never_completes && CanBeSame(job.status, JobStatus::kTimedOut));
 }
 
+double ValueAt(DataType type, ByteView bytes, size_t at) {
+  if (type == DataType::kFloat16) return FromHalf(Load<uint16_t>(bytes, at));
+  if (type == DataType::kFloat32) return Load<float>(bytes, at);
+  return Int64At(type, bytes.subspan(at), 0);
+}
+
 void Compare(const JobImage::Expectation& cube, ByteView actual, ReplayResult& result) {
   for (int64_t i = 0; i < cube.channels * cube.height * cube.width; ++i) {
     const int64_t channel = i / cube.width / cube.height;
     const int64_t y = i / cube.width % cube.height;
     const int64_t x = i % cube.width;
     const auto value = [&](ByteView bytes) -> double {
-      const int64_t at = cube.Position(channel, y, x);
-      return cube.element_bytes == 1 ? Load<int8_t>(bytes, at)
-                                     : FromHalf(Load<uint16_t>(bytes, at));
+      return ValueAt(cube.type, bytes, cube.Position(channel, y, x));
     };
     const double got = value(actual);
     const double want = value(cube.contents);
@@ -101,6 +105,8 @@ ImageRun RunImage(Device& device, const JobImage& image, std::optional<int> core
 
 ReplayResult Replay(Device& device, const JobImage& image, std::optional<int> core) {
   ReplayResult result{.warnings = VerifyForeign(ToProgram(image), DecoderFor)};
+  // A job that leaves registers unwritten must not find those of the job before.
+  if (!result.warnings.empty()) device.Rest();
   const ImageRun run = RunImage(device, image, core);
   const size_t last = run.jobs.size() - 1;
   if (!EndedWell(image.submits[last], run.jobs[last])) {

@@ -27,7 +27,8 @@ JobStatus LoadStatus(const Json& name, int64_t version) {
 
 Recording LoadRecording(const Json& job, int64_t version, ImageBudget& budget) {
   Recording recording{
-      .image = {.submits = {{job.at("chained"), LoadTasks(job, budget)}}},
+      .image = {.submits = {{job.at("chained"), LoadTasks(ChipOfJob(job), job, budget)}},
+                .chip = &ChipOfJob(job)},
       .result = {LoadStatus(job.at("status"), version),
                  static_cast<int>(Member(job, "core", INT32_MIN, INT32_MAX)),
                  static_cast<size_t>(Member(job, "tasks_done")), job.value("cause", "")}};

@@ -6,12 +6,13 @@
 
 #include "userspace/base/file.h"
 #include "userspace/base/testing.h"
+#include "userspace/lab/evidence/patch.h"
 #include "userspace/lab/evidence/stream.h"
 #include "userspace/lab/evidence/vendor_program.h"
 #include "userspace/lab/replay/job_folder.h"
 #include "userspace/lab/rk3576/comparison.h"
-#include "userspace/lab/rk3576/patch.h"
 #include "userspace/npu/chips.h"
+#include "userspace/npu/rk3576/decoder.h"
 #include "userspace/program/verify.h"
 #include "userspace/runtime/testing.h"
 

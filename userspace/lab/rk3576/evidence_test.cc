@@ -5,10 +5,11 @@
 #include "userspace/base/file.h"
 #include "userspace/base/testing.h"
 #include "userspace/ir/synthetic.h"
+#include "userspace/lab/evidence/patch.h"
 #include "userspace/lab/evidence/stream.h"
 #include "userspace/lab/rk3576/comparison.h"
-#include "userspace/lab/rk3576/patch.h"
 #include "userspace/npu/compile.h"
+#include "userspace/npu/rk3576/decoder.h"
 
 namespace rocket::evidence::rk3576 {
 namespace {
@@ -64,7 +65,7 @@ TEST(RawWords, BinaryAndTextGiveTheSameTasks) {
   Program program = Compile(OneLayer());
   std::vector<uint64_t> words;
   for (int i = 0; i < 2; ++i) {
-    const auto trailer = hw::rk3576::Trailer(kConvolutionBlocks, std::nullopt);
+    const auto trailer = hw::Trailer(kChip, kConvolutionBlocks, std::nullopt);
     words.insert(words.end(), TasksOf(program)[0].words.begin(), TasksOf(program)[0].words.end());
     words.insert(words.end(), trailer.begin(), trailer.end());
     words.push_back(0);

@@ -73,7 +73,7 @@ TEST_F(JobFolder, NamesWhatIsWrongWithIt) {
   EXPECT_ERROR(RunWith("/buffers/0/address", -1), "address must be a whole number");
   EXPECT_ERROR(RunWith("/expect", Json::array()), "at least one entry");
   EXPECT_ERROR(RunWith("/expect/0/layout/row_stride", 256), "reaches past");
-  EXPECT_ERROR(RunWith("/expect/0/layout/dtype", "int4"), "only int8 and float16");
+  EXPECT_ERROR(RunWith("/expect/0/layout/dtype", "int4"), "cannot be compared");
   EXPECT_ERROR(RunWith("/expect/0/layout/dtype", "float16"), "c2 must be");
   EXPECT_ERROR(RunWith("/buffers/0/address", 0x10400),
                "task 0: CNA.feature_address at 0x10000 lies outside");

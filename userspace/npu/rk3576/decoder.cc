@@ -24,16 +24,6 @@ bool FitsSecondWindow(int64_t granules) { return granules == 4096 || granules ==
 
 }  // namespace
 
-void PatchField(Task& task, const hw::Field& field, int64_t value) {
-  const uint32_t bits = field.Encode(value);
-  for (uint64_t& word : task.words) {
-    auto command = hw::Command::FromWord(word);
-    if (command.offset != field.offset) continue;
-    command.value = (command.value & ~field.mask()) | bits;
-    word = command.word();
-  }
-}
-
 TaskKind Decoder::KindOf(const Task& task) const {
   if (task.blocks & kPoolingBlocks) return TaskKind::kPooling;
   if (task.blocks == kConvolutionBlocks) return TaskKind::kConvolution;
@@ -54,7 +44,7 @@ bool Decoder::NeedsChain(const Task& task) const {
 std::array<uint64_t, hw::kTrailerWords> Decoder::Trailer(
     const Task& task, std::optional<hw::TaskLocation> next) const {
   const bool int4 = !next && OwnValue(task, cna::kInt4Weights).value_or(0) != 0;
-  return int4 ? LongEnding() : hw::rk3576::Trailer(task.blocks, next);
+  return int4 ? LongEnding() : hw::Trailer(kChip, task.blocks, next);
 }
 
 bool Decoder::CanOverlap(const Task& task) const {

@@ -21,6 +21,7 @@ class Decoder final : public TaskDecoder {
   bool NeedsChain(const Task& task) const override;
   std::array<uint64_t, hw::kTrailerWords> Trailer(
       const Task& task, std::optional<hw::TaskLocation> next) const override;
+  std::optional<Task> AtomCopy(BufferRef /*from*/, BufferRef /*to*/) const override { return {}; }
   bool CanOverlap(const Task& task) const override;
   void MoveToLane(Task& task, int lane) const override;
   bool SetImageConverter(Task& task, std::span<const ChannelConversion> channels) const override;
@@ -43,8 +44,5 @@ inline constexpr int64_t kDummyTask = 1 << 30;
 
 // Returns the size of the record that holds the coefficients of eight channels.
 int RecordBytes(const TaskFields& task);
-
-// Changes a field in a task that is already encoded.
-void PatchField(Task& task, const hw::Field& field, int64_t value);
 
 }  // namespace rocket::rk3576

@@ -19,7 +19,7 @@ Bytes SecondStageBlock(std::initializer_list<size_t> slots, int32_t value) {
 
 class TaskEncoder : public npu::Encoder {
  public:
-  Task Encode(const npu::NpuTask& task, npu::MemoryPlanner& memory) override {
+  std::optional<Task> Encode(const npu::NpuTask& task, npu::MemoryPlanner& memory) override {
     return std::visit([&](const auto& work) { return this->Of(work, memory); }, task.work);
   }
 
@@ -52,7 +52,8 @@ class TaskEncoder : public npu::Encoder {
         return memory.AddConstant(
             bytes, layer.setup().depends_on_sizes ? Scope::kTheseSizes : Scope::kAnySize);
       };
-      const auto pack = [&] { return PackHalfWeights(layer.WithRoundedWeights()); };
+      const int sources = layer.packed_image() ? kHalfImageLanes : layer.input_channels();
+      const auto pack = [&] { return PackHalves(layer.WithRoundedWeights(), sources); };
       half_layer_ = {layer.setup().depends_on_sizes
                          ? add(pack())
                          : memory.AddWeights(layer.weights(), layer.WeightsRecipe(), pack),

@@ -23,7 +23,7 @@ int64_t HalfRecordBytes(const HalfStage& stage) { return HasChannelSlopes(stage)
 
 // Returns how many weights one output channel has.
 int64_t HalfKernelSize(const ConvLayer& layer) {
-  return int64_t{layer.packed_image() ? 4 : layer.depth()} * layer.taps();
+  return int64_t{layer.packed_image() ? kHalfImageLanes : layer.depth()} * layer.taps();
 }
 
 void SetHalfImage(TaskBuilder& regs, const ConvolutionTask& task) {
@@ -159,32 +159,6 @@ void SetHalfConvolution(TaskBuilder& regs, const ConvolutionTask& task,
   if (!stage.adds) return;
   SetHalfCombination(regs, Binary::Function::kAdd, stage.last_clamp);
   regs.Set(rdma::kEwFetch, 0x50000048);
-}
-
-// Direct weights lie in blocks of up to 16 kernels by 32 input channels, and depthwise ones in runs
-// of up to 32 channels, with a block or a run for each tap. So the layout is the same however the
-// layer is tiled.
-Bytes PackHalfWeights(const ConvLayer& layer) {
-  const int outputs = layer.output_channels(), taps = layer.taps();
-  Bytes packed(2 * outputs * HalfKernelSize(layer));
-  size_t next = 0;
-  const auto append = [&](std::span<const float> real, int room) {
-    NarrowToHalves(real.data(), real.size(), &packed[next]);
-    next += 2 * room;
-  };
-  const int sources = layer.depthwise() ? outputs : HalfKernelSize(layer) / taps;
-  const int kernels = layer.depthwise() ? 1 : outputs;
-  float buffer[32];
-  for (int kernel0 = 0; kernel0 < kernels; kernel0 += 16) {
-    for (int source0 = 0; source0 < sources; source0 += 32) {
-      const int room = std::min(32, sources - source0);
-      for (int tap = 0; tap < taps; ++tap) {
-        for (int kernel = kernel0; kernel < std::min(kernel0 + 16, kernels); ++kernel)
-          append(layer.RealWeights(kernel, tap, source0, std::span(buffer, room)), room);
-      }
-    }
-  }
-  return packed;
 }
 
 Bytes PackHalfCoefficients(const ConvLayer& layer, const HalfStage& stage) {

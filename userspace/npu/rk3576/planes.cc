@@ -50,6 +50,11 @@ void SetWork(TaskBuilder& regs, const PlaneTask& task, const PlaneTask::Widening
   regs.Set(dpu::kOutputExponent, kExponent);
 }
 
+void SetWork(TaskBuilder& /*regs*/, const PlaneTask& /*task*/, const PlaneTask::Copy& /*work*/,
+             BufferRef /*constants*/) {
+  Fail(ErrorKind::kInternal, "this chip copies with a convolution");
+}
+
 }  // namespace
 
 Task EncodePlanes(const PlaneTask& task, BufferRef constants) {

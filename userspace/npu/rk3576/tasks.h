@@ -3,10 +3,14 @@
 // packed by the functions beside it, and the Encoder gives them their addresses.
 #pragma once
 
+#include "userspace/hw/rk3576/command.h"
 #include "userspace/npu/npu_task.h"
-#include "userspace/npu/rk3576/task_builder.h"
+#include "userspace/npu/task_builder.h"
+#include "userspace/npu/weight_layout.h"
 
 namespace rocket::rk3576 {
+
+using TaskBuilder = npu::TaskBuilder<kChip>;
 
 // The registers that hold a precision know fp16 by this number.
 inline constexpr int kFp16Code = 2;
@@ -24,7 +28,7 @@ Bytes PackCoefficients(const npu::TileWeights& tile);
 Bytes PackShiftWord(const npu::TileWeights& tile);
 Task EncodeConvolution(const npu::ConvolutionTask& task, const TileAddresses& constants);
 
-Bytes PackHalfWeights(const npu::ConvLayer& layer);
+inline constexpr int kHalfImageLanes = 4;  // A packed image has weights for this many channels.
 Bytes PackHalfCoefficients(const npu::ConvLayer& layer, const npu::HalfStage& stage);
 Bytes PackHalfSlope(const npu::HalfStage& stage);
 Bytes PackHalfTableScaling(const PiecewiseLinear& table);

@@ -10,27 +10,6 @@ namespace {
 using npu::ChannelRange;
 using npu::ConvLayer;
 
-// The weights lie in blocks of up to 32 kernels by 32 input channels, one block for each tap.
-// Kernels come in pairs and input channels in groups.
-Bytes PackDirect(const ConvLayer& layer, ChannelRange range) {
-  const int end = range.first + RoundUp(range.count, 2);
-  const int sources = RoundUp(layer.input_channels(), kGroupChannels);
-  Bytes packed(int64_t{end - range.first} * sources * layer.taps());
-  ByteSpan rest = packed;
-  for (int kernel0 = range.first; kernel0 < end; kernel0 += 32) {
-    for (int source0 = 0; source0 < sources; source0 += 32) {
-      const int count = std::min(32, sources - source0);
-      for (int tap = 0; tap < layer.taps(); ++tap) {
-        for (int kernel = kernel0; kernel < std::min(kernel0 + 32, end); ++kernel) {
-          layer.Weights(kernel, tap, source0, rest.first(count));
-          rest = rest.subspan(count);
-        }
-      }
-    }
-  }
-  return packed;
-}
-
 // The weights lie in runs of up to 64 channels, one run for each tap. Each pair of channels has two
 // weights and then two further terms that the hardware adds to them, which carry the zero point.
 // Negated, w - z is stored as (-1 - w) + (z + 1).

@@ -12,7 +12,7 @@ namespace rocket::sim {
 namespace {
 
 const Question& Find(std::span<const Question> questions, std::string_view name) {
-  std::vector<std::string_view> names{"broken"};
+  std::vector<std::string_view> names{"broken", "driver=mainline"};
   for (const std::span<const Question> list : {questions, Injections()}) {
     for (const Question& question : list) {
       if (question.name == name) return question;

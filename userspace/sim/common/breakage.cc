@@ -58,7 +58,9 @@ constexpr std::string_view kFormNames[] = {"none",
                                            "fp16-negative-clamp",
                                            "fp16-pooling",
                                            "fp16-to-int8",
-                                           "dilation"};
+                                           "dilation",
+                                           "dpu-copy",
+                                           "clamped-add"};
 
 // These are in the order of the enumerators.
 constexpr std::string_view kSymptomNames[] = {"wrong",  "unwritten",  "edge",     "size",

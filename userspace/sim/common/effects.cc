@@ -8,7 +8,8 @@
 namespace rocket::sim {
 
 void Effects::Note(int hazard, const hw::Field& field, std::string_view why) {
-  std::string note = fmt::format("H{}: {} ({:#06x}) {}", hazard, field.name, field.offset, why);
+  std::string note =
+      fmt::format("{}{}: {} ({:#06x}) {}", series_, hazard, field.name, field.offset, why);
   if (notes_.empty() || notes_.back() != note) notes_.push_back(std::move(note));
 }
 

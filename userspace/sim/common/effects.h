@@ -27,6 +27,9 @@ struct Abandoned {};
 
 class Effects {
  public:
+  // Each chip numbers its hazards after a letter of its own.
+  explicit Effects(char series) : series_(series) {}
+
   // Records that the task met a hazard. `why` continues after the field's name, as in "is 0".
   void Note(int hazard, const hw::Field& field, std::string_view why);
   void Damage(int hazard, const hw::Field& field, std::string_view why, Outcome outcome,
@@ -44,6 +47,7 @@ class Effects {
   const std::vector<std::string>& notes() const { return notes_; }
 
  private:
+  char series_;
   std::vector<std::string> notes_;
   std::vector<std::pair<Region, Outcome>> damage_;
   bool hangs_ = false;

@@ -30,11 +30,13 @@ class Npu {
   // Has the core fetch or compute one task, and returns nothing while the chain goes on. After a
   // stall it resets the core and cycles the power, as the driver does.
   virtual std::optional<ChainEnd> Step(int index) = 0;
+  // Tells the core that its job is over, however many chains that had.
+  virtual void EndJob(int /*index*/) {}
+
   // Cycles the power of an NPU whose cores are idle.
   virtual void PowerCycle() = 0;
 };
 
-// These fail if the chip has no sim. sim/chips.cc lists those that have.
 std::span<const Question> QuestionsFor(const hw::Chip& chip);
 std::unique_ptr<Npu> MakeNpu(const hw::Chip& chip, Bus& bus, const Assumptions& assumptions);
 

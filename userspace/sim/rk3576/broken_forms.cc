@@ -1,9 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "userspace/sim/rk3576/broken_forms.h"
 
-#include <csignal>
-#include <map>
-
 #include "userspace/sim/common/stall.h"
 #include "userspace/sim/rk3576/matmul.h"
 #include "userspace/sim/rk3576/moves.h"
@@ -11,9 +8,6 @@
 
 namespace rocket::sim::rk3576 {
 namespace {
-
-// The symptom `size` spares this many channels and columns.
-constexpr int kSoundChannels = 64, kSoundColumns = 48;
 
 int Peek(const Task& task, const hw::Field& field) {
   return static_cast<int>(field.Decode(task.regs.Peek(field)));
@@ -28,7 +22,6 @@ bool HasEqualShifts(Task& task) {
 
 // Each of the next three functions says, of the Forms that its kind of task can have, which ones
 // this task has.
-using Shown = std::map<std::string_view, bool>;
 
 Shown OfPool(const Task& task) {
   const auto get = [&](const hw::Field& field) { return Peek(task, field); };
@@ -114,56 +107,22 @@ Shown Recognise(Task& task, const TaskOrigin& origin) {
   return shown;
 }
 
-void Misbehave(Task& task, const TaskOrigin& origin, const Breakage& breakage, bool ran_before) {
-  const bool pools = origin.blocks == kPoolingBlocks;
-  const int channels = Peek(task, pools ? ppu::kOutputChannels : dpu::kChannels);
-  const int width = Peek(task, pools ? ppu::kOutputWidth : dpu::kWidth);
-  const int height = Peek(task, pools ? ppu::kOutputHeight : dpu::kHeight);
-  const std::string why = fmt::format("the form '{}' is broken", breakage.form);
-  const auto spoil = [&](bool strikes, Region region = {}, Outcome outcome = Outcome::kWrong) {
-    if (strikes) task.effects.Spoil(why, outcome, region);
-  };
-  switch (breakage.symptom) {
-    case Symptom::kWrong:
-      return spoil(true);
-    case Symptom::kUnwritten:
-      return spoil(true, {.first_channel = (channels - 1) / 16 * 16}, Outcome::kUnwritten);
-    case Symptom::kEdge:
-      return spoil(true, {.first_row = width > 1 ? 0 : height - 1, .first_column = width - 1});
-    case Symptom::kSize:
-      spoil(channels > kSoundChannels, {.first_channel = kSoundChannels});
-      return spoil(width > kSoundColumns, {.first_column = kSoundColumns});
-    case Symptom::kHang:
-      Stall("{}", why);
-    case Symptom::kFault:
-      return WriteOutput(task.bus, 0, Bytes(16));
-    case Symptom::kNextJob:
-      task.shared.harms_next_job = true;
-      return;
-    case Symptom::kOneCore:
-      return spoil(origin.core == 1);
-    case Symptom::kBeside:
-      return spoil(!task.shared.holds[0].expired() && !task.shared.holds[1].expired());
-    case Symptom::kSecondRun:
-      return spoil(ran_before);
-    case Symptom::kFreeze:
-      // To a process that holds the sim, this is the end of its machine.
-      std::raise(SIGKILL);
-  }
-}
-
 }  // namespace
 
 void ApplyBreakages(Task& task, const TaskOrigin& origin) {
   const std::vector<Breakage>& breakages = task.shared.assumptions.breakages();
   if (breakages.empty()) return;
-  Shown shown = Recognise(task, origin);
-  shown["all"] = true;
-  shown["chain"] = origin.chained;
-  const bool ran_before = !task.shared.tasks_run.emplace(origin.core, origin.words_hash).second;
-  for (const Breakage& breakage : breakages) {
-    if (shown[breakage.form]) Misbehave(task, origin, breakage, ran_before);
-  }
+  const bool pools = origin.blocks == kPoolingBlocks;
+  Misbehave(breakages,
+            {.forms = Recognise(task, origin),
+             .channels = Peek(task, pools ? ppu::kOutputChannels : dpu::kChannels),
+             .width = Peek(task, pools ? ppu::kOutputWidth : dpu::kWidth),
+             .height = Peek(task, pools ? ppu::kOutputHeight : dpu::kHeight),
+             .core = origin.core,
+             .chained = origin.chained,
+             .beside = !task.shared.holds[0].expired() && !task.shared.holds[1].expired(),
+             .words_hash = origin.words_hash},
+            task.shared.harm, task.bus, task.effects);
 }
 
 }  // namespace rocket::sim::rk3576

@@ -78,8 +78,8 @@ bool Core::WriteRegister(uint32_t offset, uint32_t value) {
       return value == pc::kTaskDmaBase.usual;
     case cna::kPointer.offset:
     case core::kPointer.offset:
-      // Drivers put the core's number in the top bits.
-      return (value & 0x0fffffff) == cna::kPointer.usual;
+      // On a board, another core's number in the top bits makes every task time out.
+      return value == (number_ << 28 | cna::kPointer.usual.value());
     default:
       return false;
   }
@@ -90,7 +90,7 @@ void Core::Start() {
   state_.started = state_.finished = state_.blocks = 0;
   state_.phase = Phase::kFetch;
   state_.carried = std::exchange(shared_.on_next_job, std::nullopt);
-  state_.harmed = std::exchange(shared_.harms_next_job, false);
+  state_.harmed = std::exchange(shared_.harm.to_next_job, false);
   state_.remarks.clear();
   state_.registers.StartChain();
   state_.retained.rows.reset();

@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: MIT
-// One NPU core as its driver sees it: the PC's registers, an interrupt line, and memory accesses.
 #pragma once
 
 #include <cstdint>
@@ -7,39 +6,30 @@
 #include <string>
 
 #include "userspace/hw/rk3576/command.h"
+#include "userspace/sim/common/mapped_core.h"
 #include "userspace/sim/rk3576/task.h"
 
 namespace rocket::sim::rk3576 {
 
-class Core {
+class Core final : public MappedCore {
  public:
   Core(Bus& bus, SharedState& shared) : bus_(bus), shared_(shared), number_(shared.cores++) {}
 
-  // The CPU reaches a register by its offset. An access that the sim does not know fails.
-  std::optional<uint32_t> ReadRegister(uint32_t offset) const;
-  bool WriteRegister(uint32_t offset, uint32_t value);
-
-  // The core has no clock: while it is running, each Step() fetches a task or computes it.
-  bool running() const { return state_.phase == Phase::kFetch || state_.phase == Phase::kCompute; }
-  void Step();
-
-  bool interrupt() const;
+  std::optional<uint32_t> ReadRegister(uint32_t offset) const override;
+  bool WriteRegister(uint32_t offset, uint32_t value) override;
+  bool running() const override {
+    return state_.phase == Phase::kFetch || state_.phase == Phase::kCompute;
+  }
+  void Step() override;
+  bool interrupt() const override;
+  const std::vector<std::string>& remarks() const override { return state_.remarks; }
+  uint32_t blocks() const override { return state_.blocks; }
+  std::optional<int> window() const override;
+  void FailTransfer() override;
+  void Reset() override { state_ = {}; }
 
   // A stalled core stays so until it is reset.
   bool stalled() const { return state_.phase == Phase::kStalled; }
-
-  // Returns the hazards that the latest chain met, and why it stalled. A real core does not tell.
-  const std::vector<std::string>& remarks() const { return state_.remarks; }
-
-  // These return the blocks that the chain's latest task enabled, and the window of the convolution
-  // buffer that it used, if any.
-  uint32_t blocks() const { return state_.blocks; }
-  std::optional<int> window() const;
-
-  // Stalls the core, and reports a transfer that failed on the bus.
-  void FailTransfer();
-
-  void Reset() { state_ = {}; }
   // A loss of power ends the harm that a resize does.
   void ForgetResize() { state_.retained.clearings_due = 0; }
 

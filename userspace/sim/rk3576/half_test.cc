@@ -7,7 +7,7 @@
 #include "userspace/base/half.h"
 #include "userspace/base/random.h"
 #include "userspace/base/testing.h"
-#include "userspace/hw/rk3576/register_set.h"
+#include "userspace/hw/register_set.h"
 #include "userspace/sim/common/memory.h"
 #include "userspace/sim/rk3576/npu.h"
 
@@ -38,7 +38,11 @@ struct Planes {
 };
 
 // Collects one task's registers, and runs it.
-struct Rig : RegisterSet {
+struct Fields : hw::RegisterSet {
+  Fields() : RegisterSet(kChip) {}
+};
+
+struct Rig : Fields {
   ByteSpan Point(const hw::Field& field, Bytes contents) {
     const uint32_t address = *memory.FindRoom(contents.size());
     Set(field, address);
@@ -91,7 +95,7 @@ struct Rig : RegisterSet {
   std::string Run(uint32_t blocks, const std::vector<uint64_t>& further_words = {}) {
     std::vector<uint64_t> words = Words(blocks);
     words.insert(words.end(), further_words.begin(), further_words.end());
-    for (const uint64_t word : Trailer(blocks, std::nullopt)) words.push_back(word);
+    for (const uint64_t word : hw::Trailer(kChip, blocks, std::nullopt)) words.push_back(word);
     const auto count = static_cast<uint32_t>(words.size());
     words.push_back(0);
     const uint32_t address = *memory.FindRoom(8 * words.size());

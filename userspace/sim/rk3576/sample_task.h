@@ -83,7 +83,7 @@ struct SampleTask {
     }
     std::vector<uint64_t> commands;
     for (const auto& next : {std::optional(kSecond), std::optional<hw::TaskLocation>()}) {
-      const auto trailer = hw::rk3576::Trailer(hw::rk3576::kConvolutionBlocks, next);
+      const auto trailer = hw::Trailer(hw::rk3576::kChip, hw::rk3576::kConvolutionBlocks, next);
       commands.insert(commands.end(), words.begin(), words.end());
       commands.insert(commands.end(), trailer.begin(), trailer.end());
       commands.push_back(0);

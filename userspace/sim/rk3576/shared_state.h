@@ -5,9 +5,9 @@
 #include <array>
 #include <memory>
 #include <optional>
-#include <set>
 
 #include "userspace/sim/common/effects.h"
+#include "userspace/sim/common/misbehaviour.h"
 #include "userspace/sim/rk3576/questions.h"
 
 namespace rocket::sim::rk3576 {
@@ -37,8 +37,7 @@ struct SharedState {
 
   void PowerOff() {
     blank_until_power_off &= assumptions.Holds("wide-output", "survives-recovery");
-    harms_next_job = false;
-    tasks_run.clear();
+    harm = {};
   }
 
   Assumptions assumptions{Questions()};
@@ -49,8 +48,7 @@ struct SharedState {
 
   // The rest is for the setting `broken`.
   int cores = 0;  // Each core takes its number from this count.
-  bool harms_next_job = false;
-  std::set<std::pair<int, size_t>> tasks_run;  // Each is a core, and a hash of a task's words.
+  Harm harm;
 };
 
 }  // namespace rocket::sim::rk3576

@@ -37,7 +37,7 @@ struct Task {
   Bus& bus;
   SharedState& shared;
   RetainedState& retained;
-  Effects effects;
+  Effects effects{'H'};
 
   bool Assumes(std::string_view question, std::string_view answer) const {
     return shared.assumptions.Holds(question, answer);

@@ -1,6 +1,6 @@
 # nooelint: oelint.var.bbclassextend - it is only of use on the target
 # SPDX-License-Identifier: MIT
-SUMMARY = "Driver for the RK3576's NPU"
+SUMMARY = "Driver for the NPUs of the RK3576 and RK3588"
 DESCRIPTION = "The DRM accel driver for the NPUs of Rockchip's RK3576 and RK3588. \
                It has the name and the ABI of Linux's own rocket module."
 SECTION = "kernel"

@@ -1,7 +1,7 @@
 # nooelint: oelint.var.bbclassextend - it is only of use on the target
 # SPDX-License-Identifier: MIT
-SUMMARY = "Device tree overlays for the RK3576's NPU"
-DESCRIPTION = "Overlays that add the NPU to an RK3576 board's device tree, or enable it."
+SUMMARY = "Device tree overlays for the NPUs of the RK3576 and RK3588"
+DESCRIPTION = "Overlays that add the NPU to an RK3576 or RK3588 board's device tree, or enable it."
 SECTION = "kernel"
 LICENSE = "${@rocket_npu_license('GPL-2.0-only OR MIT', d)}"
 LIC_FILES_CHKSUM = "\

@@ -1,7 +1,7 @@
 # nooelint: oelint.var.bbclassextend - it is only of use on the target
 # SPDX-License-Identifier: MIT
-SUMMARY = "Libraries and tools for the RK3576's NPU"
-DESCRIPTION = "Compiles and runs TFLite, ONNX and RKNN models on the NPU of Rockchip's RK3576: \
+SUMMARY = "Libraries and tools for the NPUs of the RK3576 and RK3588"
+DESCRIPTION = "Compiles and runs TFLite, ONNX and RKNN models on the NPU of an RK3576 or RK3588: \
                a C library, a LiteRT delegate, an ONNX Runtime provider, a Python module, \
                a command and selftests."
 SECTION = "libs"

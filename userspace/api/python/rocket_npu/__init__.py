@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-"""Runs .tflite, .onnx and .rknn networks on the RK3576's NPU.
+"""Runs .tflite, .onnx and .rknn networks on the NPUs of the RK3576 and RK3588.
 
 (scores,) = rocket_npu.Session("model.tflite").run(image)
 """

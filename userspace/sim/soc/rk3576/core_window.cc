@@ -16,13 +16,13 @@ constexpr int kWritesPerWrongOne = 5;
 
 }  // namespace
 
-CoreWindow::CoreWindow(Host& host, sim::rk3576::SharedState& shared, Settings& settings, int index,
+CoreWindow::CoreWindow(Host& host, const CoreMaker& make, Settings& settings, int index,
                        const CoreLayout& layout)
     : host_(host),
       settings_(settings),
       index_(index),
       layout_(layout),
-      core_(*this, shared, index, settings.soc == Settings::kRk3588),
+      core_(make(*this)),
       banks_(layout_.banks.size()) {}
 
 std::optional<size_t> CoreWindow::BankAt(uint32_t offset) const {
@@ -34,24 +34,24 @@ std::optional<size_t> CoreWindow::BankAt(uint32_t offset) const {
 
 std::optional<uint32_t> CoreWindow::ReadRegister(uint32_t offset) const {
   if (const auto bank = BankAt(offset)) return banks_[*bank].ReadRegister(offset % kBankBytes);
-  return core_.Read(offset);
+  return core_->ReadRegister(offset);
 }
 
 bool CoreWindow::WriteRegister(uint32_t offset, uint32_t value) {
   const std::optional<size_t> bank = BankAt(offset);
-  if (!bank) return core_.Write(offset, value);
+  if (!bank) return core_->WriteRegister(offset, value);
   const bool starts_enable = offset == layout_.banks[0] && value == kDirectoryTest;
   if (starts_enable && settings_.failed_enable > 0 && --settings_.failed_enable == 0) return true;
   return banks_[*bank].WriteRegister(offset % kBankBytes, value);
 }
 
 bool CoreWindow::interrupt() const {
-  return (core_.InterruptLine() && !fault_.silent) ||
+  return (core_->interrupt() && !fault_.silent) ||
          std::any_of(banks_.begin(), banks_.end(), std::mem_fn(&IommuBank::interrupt));
 }
 
 std::optional<int64_t> CoreWindow::NextStepIn() const {
-  if (!core_.running() || fault_.hangs) return std::nullopt;
+  if (!core_->running() || fault_.hangs) return std::nullopt;
   // A step lasts long enough for the driver to see each state of a job. It is no estimate of real
   // time.
   const int64_t step = int64_t{settings_.step_us} * 1000;
@@ -59,22 +59,22 @@ std::optional<int64_t> CoreWindow::NextStepIn() const {
 }
 
 void CoreWindow::Step(bool weak) {
-  if (!core_.running() || fault_.hangs || host_.Nanoseconds() < fault_.held_until) return;
+  if (!core_->running() || fault_.hangs || host_.Nanoseconds() < fault_.held_until) return;
   if (std::any_of(banks_.begin(), banks_.end(), std::mem_fn(&IommuBank::stalled))) return;
   weak_ = weak;
   if (fault_.dma_error) {
-    core_.FailTransfer();
+    core_->FailTransfer();
   } else {
-    core_.Step();
+    core_->Step();
   }
-  if (core_.running()) return;
-  for (const std::string& remark : core_.remarks()) {
+  if (core_->running()) return;
+  for (const std::string& remark : core_->remarks()) {
     host_.Note(fmt::format("core {}, {}", index_, remark));
   }
 }
 
 void CoreWindow::Reset(bool loses_power) {
-  core_.Reset();
+  core_->Reset();
   fault_ = {};
   std::fill(banks_.begin() + (settings_.half_reset && !loses_power), banks_.end(), IommuBank());
 }

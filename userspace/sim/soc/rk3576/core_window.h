@@ -2,7 +2,10 @@
 // A core and its IOMMU, which share a register window, a reset, a power domain and an interrupt.
 #pragma once
 
-#include "userspace/sim/rk3576/mapped_core.h"
+#include <functional>
+
+#include "userspace/sim/common/bus.h"
+#include "userspace/sim/common/mapped_core.h"
 #include "userspace/sim/soc/iommu.h"
 #include "userspace/sim/soc/rk3576/cru.h"
 #include "userspace/sim/soc/rk3576/pmu.h"
@@ -33,17 +36,18 @@ class CoreWindow : private sim::Bus {
     int64_t held_until = 0;  // Nothing is computed before this time on the host's clock.
   };
 
-  CoreWindow(Host& host, sim::rk3576::SharedState& shared, Settings& settings, int index,
+  using CoreMaker = std::function<std::unique_ptr<sim::MappedCore>(sim::Bus&)>;
+  CoreWindow(Host& host, const CoreMaker& make, Settings& settings, int index,
              const CoreLayout& layout);
 
   const CoreLayout& layout() const { return layout_; }
-  const sim::rk3576::Core& core() const { return core_; }
+  const sim::MappedCore& core() const { return *core_; }
 
   bool IsIommuRegister(uint32_t offset) const { return BankAt(offset).has_value(); }
   std::optional<uint32_t> ReadRegister(uint32_t offset) const;
   bool WriteRegister(uint32_t offset, uint32_t value);
 
-  bool running() const { return core_.running(); }
+  bool running() const { return core_->running(); }
   bool interrupt() const;
   // Returns the address of the page tables in use, which identifies the client.
   uint32_t address_space() const { return banks_[0].directory(); }
@@ -70,7 +74,7 @@ class CoreWindow : private sim::Bus {
   Settings& settings_;
   int index_;
   const CoreLayout& layout_;
-  sim::rk3576::MappedCore core_;
+  std::unique_ptr<sim::MappedCore> core_;
   std::vector<IommuBank> banks_;
   InjectedFault fault_;
   bool weak_ = false;

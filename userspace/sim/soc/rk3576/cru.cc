@@ -12,7 +12,7 @@ constexpr Line kBufferHclkGate{0x880, 12};
 
 constexpr uint32_t kPllModes = 0x280;
 constexpr uint32_t kNpuSelector = 0x458;
-constexpr uint16_t kFromAupll = 2 << 7;
+constexpr uint16_t kFromAupll = 2 << 7, kFifthOfCpll = 1 << 7 | 4 << 2;
 
 // The rate is 24 MHz * (m + k / 65536) / p >> s.
 struct Pll {
@@ -33,14 +33,14 @@ constexpr uint32_t kPllLocked = 1 << 15;
 
 }  // namespace
 
-Cru::Cru() {
+Cru::Cru(bool resting) {
   for (const Pll& pll : kPlls) {
     registers_.Set(pll.offset, pll.m);
     registers_.Set(pll.offset + 4, pll.s << 6 | pll.p);
     registers_.Set(pll.offset + 8, pll.k);
   }
   registers_.Set(kPllModes, 0x555);  // Two bits for each PLL; 1 is its own output.
-  registers_.Set(kNpuSelector, kFromAupll);
+  registers_.Set(kNpuSelector, resting ? kFifthOfCpll : kFromAupll);
 }
 
 uint32_t Cru::Read(uint32_t offset) const {

@@ -15,7 +15,10 @@ struct Line {
 class Cru {
  public:
   // It starts as a bootloader leaves it, with every clock running and the NPU's at 786 MHz.
-  Cru();
+  static constexpr int64_t kRestingHz = 200'000'000;
+
+  // An RK3588 boots with the NPU's clock at that rate.
+  explicit Cru(bool resting);
 
   uint32_t Read(uint32_t offset) const;
   void Write(uint32_t offset, uint32_t value) { registers_.Write(offset, value); }

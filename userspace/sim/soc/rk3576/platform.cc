@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "userspace/sim/soc/rk3576/platform.h"
 
+#include "userspace/sim/rk3576/core.h"
+
 #include <algorithm>
 #include <utility>
 
@@ -47,10 +49,12 @@ std::optional<Domain> QosDomainAt(uint64_t address) {
 }  // namespace
 
 Platform::Platform(Host& host, Settings settings) : host_(host), settings_(std::move(settings)) {
-  for (int i = 0; i < std::ssize(CoresOf(settings_)); ++i) {
-    if (i == 0 || settings_.soc == Settings::kRk3588) shared_.push_back({settings_.assumptions});
-    cores_.emplace_back(host, shared_.back(), settings_, i, CoresOf(settings_)[i]);
-  }
+  const auto make = [this](sim::Bus& bus) -> std::unique_ptr<sim::MappedCore> {
+    if (is_rk3588()) return std::make_unique<sim::rk3588::Core>(bus, rk3588_settings_);
+    return std::make_unique<sim::rk3576::Core>(bus, shared_);
+  };
+  for (int i = 0; i < std::ssize(CoresOf(settings_)); ++i)
+    cores_.emplace_back(host, make, settings_, i, CoresOf(settings_)[i]);
 }
 
 bool Platform::Reaches(Domain domain, const std::string& what) {
@@ -102,6 +106,8 @@ std::optional<uint32_t> Platform::Read(uint64_t address) {
 }
 
 bool Platform::Write(uint64_t address, uint32_t value) {
+  const int64_t hz = cru_.NpuHz();
+  const bool was_powered = pmu_.Powered(kNpuTop);
   if (address - kCruBase < kCruBytes) {
     cru_.Write(address - kCruBase, value);
   } else if (address - kPmuBase < kPmuBytes) {
@@ -123,6 +129,7 @@ bool Platform::Write(uint64_t address, uint32_t value) {
     const std::optional<Target> target = FindCore(address);
     if (!target || !WriteCore(*target, value)) return false;
   }
+  if (is_rk3588()) CheckFirmwareClock(hz, was_powered);
   ApplyPowerAndResets();
   UpdateInterrupts();
   return true;
@@ -157,7 +164,7 @@ bool Platform::WriteCore(Target target, uint32_t value) {
 
 void Platform::Started(int core) {
   const uint32_t user = cores_[core].address_space();
-  const bool checks_buffer = settings_.isolation == Settings::kAll && shared_.size() == 1;
+  const bool checks_buffer = settings_.isolation == Settings::kAll && !is_rk3588();
   if (settings_.isolation != Settings::kOff &&
       core_users_.emplace(core, user).first->second != user) {
     Refuse("core {} starts on another address space's registers", core);
@@ -181,13 +188,21 @@ void Platform::Started(int core) {
 // Reports jobs that overlap in a way that no board is known to survive. The cores themselves
 // simulate the corruption.
 void Platform::CheckOverlap() {
-  if (shared_.size() > 1) return;
-  const sim::rk3576::Core& first = cores_[0].core();
-  const sim::rk3576::Core& second = cores_[1].core();
+  if (is_rk3588()) return;
+  const sim::MappedCore& first = cores_[0].core();
+  const sim::MappedCore& second = cores_[1].core();
   if (!first.running() || !second.running() || first.blocks() == 0 || second.blocks() == 0) return;
   if (!first.window() || !second.window() || first.window() == second.window()) {
     Refuse("both cores run at once, and not in two windows of the convolution buffer");
   }
+}
+
+// Above its resting rate, an RK3588's clock comes from inside the NPU's own power domain (K18).
+void Platform::CheckFirmwareClock(int64_t hz_before, bool was_powered) {
+  if (pmu_.Powered(kNpuTop)) return;
+  if (cru_.NpuHz() != hz_before) Refuse("K18: the clock was set while the NPU was off");
+  if (was_powered && cru_.NpuHz() > Cru::kRestingHz)
+    Refuse("K18: the NPU went off with its clock raised");
 }
 
 void Platform::ApplyPowerAndResets() {
@@ -201,7 +216,8 @@ void Platform::ApplyPowerAndResets() {
     core_users_.erase(i);
   }
   if (pmu_.Powered(kNpuTop) && rail_ & 1) return;
-  for (sim::rk3576::SharedState& shared : shared_) shared.PowerOff();
+  if (!is_rk3588()) shared_.PowerOff();
+  rk3588_settings_.harm = {};
   buffer_user_.reset();
 }
 

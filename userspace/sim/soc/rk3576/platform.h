@@ -5,6 +5,8 @@
 #include <deque>
 
 #include "userspace/base/error.h"
+#include "userspace/sim/rk3576/shared_state.h"
+#include "userspace/sim/rk3588/core.h"
 #include "userspace/sim/soc/rk3576/core_window.h"
 
 namespace rocket::soc::rk3576 {
@@ -45,20 +47,23 @@ class Platform : public Soc {
   bool WriteCore(Target target, uint32_t value);
   bool WriteControl(char byte);
 
+  bool is_rk3588() const { return settings_.soc == Settings::kRk3588; }
   // The RK3588 has no clocks for its buffers.
-  bool BufferClocked() const { return settings_.soc == Settings::kRk3588 || cru_.BufferClocked(); }
+  bool BufferClocked() const { return is_rk3588() || cru_.BufferClocked(); }
   void Started(int core);
   void CheckOverlap();
+  void CheckFirmwareClock(int64_t hz_before, bool was_powered);
   void ApplyPowerAndResets();
   void RequestTick();
   void UpdateInterrupts();
 
   Host& host_;
   Settings settings_;
-  // There is only one if the cores share their convolution buffer.
-  std::deque<sim::rk3576::SharedState> shared_;
+  // The cores use the one of these two that is their chip's.
+  sim::rk3576::SharedState shared_{settings_.assumptions};
+  sim::rk3588::SharedSettings rk3588_settings_{settings_.assumptions};
   std::deque<CoreWindow> cores_;
-  Cru cru_;
+  Cru cru_{is_rk3588()};
   Pmu pmu_;
   MaskedRegisters general_;
   std::map<uint64_t, uint32_t> qos_;

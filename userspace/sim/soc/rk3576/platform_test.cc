@@ -309,6 +309,9 @@ class Rk3588Test : public SocTest {
 
   static constexpr uint64_t kCore2 = 0x27ad0000;
 
+  // The parent runs at 1188 MHz.
+  void Divide(int divisor) { soc_.Write(kCruBase + 0x458, 0x01fc0000 | (divisor - 1) << 2); }
+
   void StartChain(uint32_t task_con) {
     const std::pair<uint32_t, uint32_t> writes[] = {{0xa000, kDirectory | kRamBits},
                                                     {0xa008, 0},
@@ -321,20 +324,23 @@ class Rk3588Test : public SocTest {
   }
 };
 
-TEST_F(Rk3588Test, AChainHasATwelveBitCountAndOneInterrupt) {
-  StartChain(0x7002);
-  for (int step = 0; step < 3; ++step) {
-    soc_.Tick();
-    EXPECT_FALSE(lines_[112]);
-  }
-  EXPECT_EQ(soc_.Read(kCore2 + 0x3c), 1u);
-  soc_.Tick();
-  EXPECT_TRUE(OutputIsRight() && lines_[112]);
+TEST_F(Rk3588Test, K18ItsClockIsSetOnlyWithPower) {
+  Divide(2);
+  Divide(6);
+  SetBit(kPmuBase + 0x214, 6, true);
   EXPECT_THAT(violations_, ElementsAre());
+  Divide(2);
+  EXPECT_THAT(violations_, ElementsAre(HasSubstr("K18: the clock was set")));
 }
 
-TEST_F(Rk3588Test, TheRk3576sWordStallsItUntilBothResetsAreAsserted) {
-  StartChain(0x70001);
+TEST_F(Rk3588Test, K18ItsPowerGoesOnlyAtTheRestingRate) {
+  Divide(2);
+  SetBit(kPmuBase + 0x214, 6, true);
+  EXPECT_THAT(violations_, ElementsAre(HasSubstr("K18: the NPU went off")));
+}
+
+TEST_F(Rk3588Test, AnRk3576sTaskStallsItUntilBothResetsAreAsserted) {
+  StartChain(0x7001);
   Finish();
   EXPECT_FALSE(OutputIsRight());
   SetBit(kCruBase + 0xa74, 0, true);

@@ -8,6 +8,7 @@
 #include <charconv>
 
 #include "userspace/base/error.h"
+#include "userspace/sim/rk3588/task.h"
 
 namespace rocket::soc::rk3576 {
 namespace {
@@ -69,7 +70,9 @@ std::string Apply(Settings& settings, std::string_view list) {
 }  // namespace
 
 Settings::Settings(std::string_view list) {
-  assumptions = sim::Assumptions(sim::rk3576::Questions(), Apply(*this, list));
+  const std::string others = Apply(*this, list);
+  assumptions = sim::Assumptions(
+      soc == kRk3588 ? sim::rk3588::Questions() : sim::rk3576::Questions(), others);
 }
 
 void Settings::Change(std::string_view list) {

@@ -3,15 +3,17 @@
 
 #include <map>
 
-#include "userspace/hw/rk3576/command.h"
-#include "userspace/hw/rk3576/register_set.h"
+#include "userspace/hw/register_set.h"
 #include "userspace/program/program.h"
 
-namespace rocket {
+namespace rocket::npu {
 
 // A RegisterSet whose address fields become relocations.
-class TaskBuilder : public hw::rk3576::RegisterSet {
+template <const hw::Chip& kFor>
+class TaskBuilder : public hw::RegisterSet {
  public:
+  TaskBuilder() : RegisterSet(kFor) {}
+
   void SetAddress(const hw::Field& field, BufferRef target) {
     Set(field, 0);
     targets_[field.offset] = target;
@@ -30,4 +32,4 @@ class TaskBuilder : public hw::rk3576::RegisterSet {
   std::map<uint16_t, BufferRef> targets_;
 };
 
-}  // namespace rocket
+}  // namespace rocket::npu

@@ -1,21 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /* Generated from userspace/hw/rk3576/registers.toml by "tools/build docs". Do not edit. */
-#ifndef ROCKET_REGISTERS_H
-#define ROCKET_REGISTERS_H
+#ifndef ROCKET_RK3576_H
+#define ROCKET_RK3576_H
 
 #include "rocket_check.h"
 
 #define ROCKET_RK3576_ENABLE_BITS 0x100007d
-
-/* Each block's whole page. */
-static const struct rocket_registers rocket_block_pages[] = {
-	{ 0x1000, 0x1ffc, 0x0201, 0x01 },
-	{ 0x3000, 0x3ffc, 0x0801, 0x04 },
-	{ 0x4000, 0x4ffc, 0x1001, 0x08 },
-	{ 0x5000, 0x5ffc, 0x2001, 0x10 },
-	{ 0x6000, 0x6ffc, 0x4001, 0x20 },
-	{ 0x7000, 0x7ffc, 0x8001, 0x40 },
-};
 
 static const struct rocket_registers rocket_rk3576_registers[] = {
 	{ 0x1004, 0x109c, 0x0201, 0x01 },

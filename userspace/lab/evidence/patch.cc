@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: MIT
-#include "userspace/lab/rk3576/patch.h"
+#include "userspace/lab/evidence/patch.h"
 
 #include "userspace/base/error.h"
+#include "userspace/npu/chips.h"
 
 namespace rocket {
 namespace {
@@ -47,7 +48,7 @@ void MoveAddress(Program& program, const hw::Field& field, int64_t bytes) {
 }
 
 void MoveToSecondWindow(Program& program) {
-  for (Task* task : AllTasks(program)) rk3576::Decoder().MoveToLane(*task, 1);
+  for (Task* task : AllTasks(program)) DecoderFor(*program.chip).MoveToLane(*task, 1);
 }
 
 ByteSpan ConstantsToPatch(Program& program, const hw::Field& field) {

@@ -6,13 +6,15 @@
 #include <map>
 #include <vector>
 
-#include "userspace/hw/field.h"
+#include "userspace/hw/chip.h"
 
-namespace rocket::hw::rk3576 {
+namespace rocket::hw {
 
 // Collects a task's field values and packs them into command words.
 class RegisterSet {
  public:
+  explicit RegisterSet(const Chip& chip) : chip_(&chip) {}
+
   void Set(const Field& field, int64_t value) { values_[&field] = field.Encode(value); }
 
   // Sets several fields alike, since several blocks each hold a copy of some sizes.
@@ -28,7 +30,8 @@ class RegisterSet {
  private:
   uint64_t Word(const Register& reg) const;
 
+  const Chip* chip_;
   std::map<const Field*, uint32_t> values_;
 };
 
-}  // namespace rocket::hw::rk3576
+}  // namespace rocket::hw

@@ -2,11 +2,9 @@
 // Lets tests and probes change tasks that are already encoded, to see what the hardware then does.
 #pragma once
 
-#include "userspace/npu/rk3576/decoder.h"
+#include "userspace/program/task_fields.h"
 
 namespace rocket {
-
-using rk3576::PatchField;
 
 // Each of these changes every task that writes the field.
 void PatchField(Program& program, const hw::Field& field, int64_t value);
