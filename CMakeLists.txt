@@ -9,6 +9,7 @@ project(rocket-npu VERSION ${version} LANGUAGES CXX)
 option(ROCKET_TOOLS "Build rocket and rocket-test" ON)
 option(ROCKET_DELEGATE "Build the LiteRT delegate" ON)
 option(ROCKET_ONNXRUNTIME "Build the ONNX Runtime provider, and the hooks of rocket exec" ON)
+option(ROCKET_RKNN "Build the stand-ins for Rockchip's librknnrt.so and rknnlite" ON)
 option(ROCKET_SERVE "Give rocket its command serve, which needs libzmq" ON)
 option(ROCKET_PORTABLE_DELEGATE "Link the C++ runtime into the plug-ins, for containers" ON)
 set(ROCKET_PYTHON_DIR "" CACHE STRING "Where to install the Python module, if at all")
@@ -102,6 +103,18 @@ if(ROCKET_ONNXRUNTIME)
   # Every program under rocket exec loads it, so it must not bring libdrm along.
   target_link_options(rocket_preload PRIVATE LINKER:--as-needed)
   target_link_libraries(rocket_preload PRIVATE ${CMAKE_DL_LIBS})
+endif()
+
+if(ROCKET_RKNN)
+  # They are installed apart from the other plug-ins.
+  set(others ${plugins})
+  add_plugin(rknnrt rknn rknn.lds)
+  # Programs are linked against it, and may unload it while the CPU's threads wait in it.
+  target_link_options(rknnrt PRIVATE LINKER:-soname,librknnrt.so LINKER:-z,nodelete)
+  add_plugin(rocket_redirect redirect redirect.lds)
+  target_link_options(rocket_redirect PRIVATE LINKER:--as-needed)
+  target_link_libraries(rocket_redirect PRIVATE ${CMAKE_DL_LIBS})
+  set(plugins ${others})
 endif()
 
 if(ROCKET_TOOLS)

@@ -32,6 +32,16 @@ install(FILES ${PROJECT_BINARY_DIR}/rocket-npu.pc DESTINATION ${CMAKE_INSTALL_LI
 
 install_plugins(${CMAKE_INSTALL_LIBDIR}/rocket-npu)
 
+# No search path has this folder, so these never take the place of Rockchip's by surprise.
+if(ROCKET_RKNN)
+  set(rknn ${CMAKE_INSTALL_LIBDIR}/rocket-npu/rknn)
+  install(TARGETS rknnrt rocket_redirect DESTINATION ${rknn})
+  install(FILES userspace/api/rknn/rknn_api.h userspace/api/rknn/rknn_matmul_api.h
+    DESTINATION ${rknn}/include)
+  install(DIRECTORY userspace/api/python/rknnlite DESTINATION ${rknn}/python
+    FILES_MATCHING PATTERN *.py PATTERN __pycache__ EXCLUDE)
+endif()
+
 if(ROCKET_TOOLS)
   install(TARGETS rocket rocket-test)
   install(FILES packaging/man/rocket.1 packaging/man/rocket-test.1

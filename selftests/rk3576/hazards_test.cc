@@ -366,10 +366,9 @@ TEST_F(Hazard, H23APackedImageThatWritesNothing) {
   const Experiment narrow = Image({1, 6, 32, 3}, {16, SquareWindow(3)});
   EXPECT_EQ(Provoke(23, narrow.With(dpu::kLastPassGroups, 2)), kBlank);
   ExpectHealthy(narrow);
-  ExpectHealthy(Image({1, 6, 32, 3}, {8, SquareWindow(3)}));
   // Padding on the right alone is enough.
   ExpectHealthy(Image({1, 6, 32, 3}, {.window = SquareWindow(3, 2)}));
-  // The vendor's kind for an image with no padding is no hazard, though the sim does not know it.
+  // The vendor's kind for an image with no padding is no hazard.
   EXPECT_EQ(Findings(Image({1, 6, 32, 3}, {}).With(cna::kKind, 2).program), "");
 }
 

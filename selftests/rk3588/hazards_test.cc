@@ -196,6 +196,21 @@ TEST_F(Rk3588Hazard, AShortTaskInheritsFromTheTaskBeforeLast) {
   EXPECT_EQ(Outcome(), "wrong");
 }
 
+// The vendor's leaky ReLU in int8 has these words, with both shifts where an add follows.
+TEST_F(Rk3588Hazard, MultiplyingOnlyNegativesStillShiftsThePositives) {
+  Layer({1, 6, 6, 32}, {.output_zero_point = 128, .scale_spread = 2});
+  PatchField(program_, dpu::kBnControl, 0x62);
+  PatchField(program_, dpu::kBnFactor, 4);
+  PatchField(program_, dpu::kBnShift, 1);
+  PatchField(program_, dpu::kBnNegativeShift, 4);
+  const Bytes output = RunOnce(*OpenSimOf(kChip), graph_, program_, 0);
+  for (size_t i = 0; i < output.size(); ++i) {
+    const int real = right_[i] - 128;
+    if (real == -128 || real == 127) continue;
+    EXPECT_NEAR(output[i] - 128, real / (real < 0 ? 4.0 : 2.0), 1) << i;
+  }
+}
+
 TEST_F(Rk3588Hazard, AFieldThatNoRuleExplainsIsReported) {
   Start(SweepLayer(56, 117));
   EXPECT_EQ(evidence::rk3588::CompareConvolutions(program_).at(0).verdict(),

@@ -106,6 +106,7 @@ TEST(Rk3588Networks, ALongJobIsCutForMainlinesTimeout) {
     const LoadedProgram loaded(*device, Compile(graph, OptionsFor(*device)));
     std::vector<std::unique_ptr<Buffer>> own;
     std::vector<Buffer*> buffers;
+    buffers.reserve(loaded.program().buffers.size());
     for (size_t i = 0; i < loaded.program().buffers.size(); ++i)
       buffers.push_back(own.emplace_back(loaded.CreateBuffer(i)).get());
     // Its multiply-accumulates alone take 377 ms at 200 MHz.

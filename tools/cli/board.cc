@@ -62,8 +62,10 @@ void ReadTree(const fs::path& tree, Board& board) {
     const std::string names = TextOf(property);
     const fs::path node = property.parent_path();
     for (const hw::Soc& soc : hw::Socs()) {
+      // The NPU's own nodes decide. A tree that lacks them still has the power controller.
+      if (Has(names, fmt::format("{}rknn-core", soc.compatible_prefix))) board.soc = &soc;
       if (!Has(names, fmt::format("{}power-controller", soc.compatible_prefix))) continue;
-      board.soc = &soc;
+      if (board.soc == nullptr) board.soc = &soc;
       board.shows_settle_delay |=
           soc.settling_domain != nullptr && DomainsShowDelay(node / soc.settling_domain);
     }

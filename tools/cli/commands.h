@@ -55,6 +55,7 @@ struct Options {
   bool force = false;
   bool forget = false;
   std::vector<std::string> command;
+  bool rknn = false;
   std::string listen = "ipc:///tmp/cache/zmq_detector";  // This is Frigate's default too.
 };
 

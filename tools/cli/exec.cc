@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
-// `rocket exec` runs another program with the hooks that give ONNX Runtime our provider.
+// `rocket exec` runs another program with the hooks that give ONNX Runtime our provider, or
+// with our stand-ins for the vendor's libraries.
 #include <fcntl.h>
 #include <spawn.h>
 #include <sys/mman.h>
@@ -22,20 +23,28 @@ namespace rocket::cli {
 namespace {
 
 constexpr char kPreload[] = "librocket_preload.so";
+constexpr char kRedirect[] = "rknn/librocket_redirect.so";
 // A shell gives these statuses to a command that it cannot find, and to one that it cannot run.
 constexpr int kExitNotFound = 127;
 constexpr int kExitNotRunnable = 126;
 
-// Returns the folder of the provider and its hooks, which were built or installed with `rocket`.
-std::filesystem::path HookFolder() {
-  const auto prefix = std::filesystem::read_symlink("/proc/self/exe").parent_path().parent_path();
+std::filesystem::path Prefix() {
+  return std::filesystem::read_symlink("/proc/self/exe").parent_path().parent_path();
+}
+
+// Returns the path of one of the hooks that were built or installed with `rocket`, if it is there.
+std::optional<std::filesystem::path> FindHook(const char* name) {
   for (const char* folder :
        {"lib", "lib/rocket-npu", "lib64/rocket-npu", "lib/aarch64-linux-gnu/rocket-npu",
         "lib/x86_64-linux-gnu/rocket-npu"}) {
-    if (std::filesystem::exists(prefix / folder / kPreload)) return prefix / folder;
+    std::filesystem::path path = Prefix() / folder / name;
+    if (!std::filesystem::exists(path)) continue;
+    Require(path.native().find_first_of(" :") == std::string::npos,
+            "the dynamic loader cannot be told of {}, because of a space or a colon",
+            path.native());
+    return path;
   }
-  Fail(ErrorKind::kInput, "{} is not under {}; it is in the package rocket-npu-onnxruntime",
-       kPreload, (prefix / "lib").native());
+  return std::nullopt;
 }
 
 // Puts `entry` into a list, before what the variable holds or after it.
@@ -46,14 +55,26 @@ void AddToVariable(const char* name, const std::string& entry, bool first) {
   setenv(name, (old.empty() ? entry : first ? entry + ":" + old : old + ":" + entry).c_str(), 1);
 }
 
+void InstallHooks(bool rknn) {
+  const char* const needed = rknn ? kRedirect : kPreload;
+  Require(FindHook(needed).has_value(), "{} is not under {}; it is in the package rocket-npu-{}",
+          needed, (Prefix() / "lib").native(), rknn ? "rknn" : "onnxruntime");
+  if (const auto preload = FindHook(kPreload)) {
+    // A sanitiser's library must stay the first.
+    AddToVariable("LD_PRELOAD", *preload, false);
+    AddToVariable("PYTHONPATH", preload->parent_path() / "site", true);
+  }
+  if (const auto redirect = rknn ? FindHook(kRedirect) : std::nullopt) {
+    AddToVariable("LD_AUDIT", *redirect, true);
+    // This serves what searches by itself, such as Python's find_library(), and C libraries that
+    // have no auditing.
+    AddToVariable("LD_LIBRARY_PATH", redirect->parent_path(), true);
+    AddToVariable("PYTHONPATH", redirect->parent_path() / "python", true);
+  }
+}
+
 // Returns the counters that the hooked processes will add to. The descriptor stays open for them.
-const Usage& InstallHooks() {
-  const std::filesystem::path folder = HookFolder();
-  Require(folder.native().find_first_of(" :") == std::string::npos,
-          "LD_PRELOAD cannot name a file in {}, because of a space or a colon", folder.native());
-  // A sanitiser's library must stay the first.
-  AddToVariable("LD_PRELOAD", folder / kPreload, false);
-  AddToVariable("PYTHONPATH", folder / "site", true);
+const Usage& ShareUsage() {
   const int fd = memfd_create("rocket-usage", MFD_CLOEXEC | MFD_ALLOW_SEALING);
   const std::string path = fmt::format("/proc/{}/fd/{}", getpid(), fd);
   const bool made =
@@ -103,6 +124,7 @@ int RunCommand(const std::vector<std::string>& command) {
 Json UsageJson(const Usage& usage) {
   const double macs = usage.npu_macs + usage.cpu_macs;
   return {{"sessions", usage.sessions.load()},
+          {"contexts", usage.contexts.load()},
           {"nodes", usage.nodes.load()},
           {"nodes_taken", usage.nodes_taken.load()},
           {"layers_left", usage.layers_left.load()},
@@ -112,18 +134,25 @@ Json UsageJson(const Usage& usage) {
           {"npu_share", macs > 0 ? usage.npu_macs / macs : 0}};
 }
 
-std::string UsageText(const Usage& usage) {
-  if (usage.sessions == 0) {
+std::string UsageText(const Usage& usage, bool rknn) {
+  if (rknn && usage.sessions + usage.contexts == 0)
+    return "nothing ran on the NPU: the command opened no model through librknnrt.so, rknnlite or "
+           "ONNX Runtime";
+  if (usage.sessions + usage.contexts == 0) {
     return "nothing ran on the NPU: the command made no ONNX Runtime session that the hooks reach. "
            "They miss a runtime that is linked in or opened with dlopen(), Python with -E, -I or "
-           "-S, and what runs under sudo or in a container";
+           "-S, and what runs under sudo or in a container. For Rockchip's API, add --rknn";
   }
-  if (usage.nodes_taken == 0) return "nothing ran on the NPU: every node was left to ONNX Runtime";
-  if (usage.runs + usage.failed_runs == 0) return "nothing ran on the NPU: no partition was run";
+  if (usage.nodes_taken + usage.contexts == 0)
+    return "nothing ran on the NPU: every node was left to ONNX Runtime";
+  const char* const unit = usage.contexts > 0 ? "model" : "partition";
+  if (usage.runs + usage.failed_runs == 0)
+    return fmt::format("nothing ran on the NPU: no {} was run", unit);
   std::string text = fmt::format(
-      "{} run(s) of partitions, in {} session(s), did {:.1f}% of their multiply-accumulates on the "
+      "{} run(s) of {}s, in {} session(s), did {:.1f}% of their multiply-accumulates on the "
       "NPU",
-      usage.runs.load(), usage.sessions.load(), 100 * UsageJson(usage)["npu_share"].get<double>());
+      usage.runs.load(), unit, usage.sessions + usage.contexts,
+      100 * UsageJson(usage)["npu_share"].get<double>());
   if (usage.layers_left > 0)
     text += fmt::format("; {} layer(s) were left to ONNX Runtime", usage.layers_left.load());
   if (usage.runs_left > 0)
@@ -146,14 +175,15 @@ int Exec(const Options& options) {
     fmt::print(stderr, "rocket: {}. The command runs without the NPU.\n", why_no_npu);
   }
   const Usage none{};
-  const Usage& usage = why_no_npu.empty() ? InstallHooks() : none;
+  if (why_no_npu.empty()) InstallHooks(options.rknn);
+  const Usage& usage = why_no_npu.empty() ? ShareUsage() : none;
   const int status = RunCommand(options.command);
   // Standard output is the command's, and whoever read standard error may have gone.
   std::signal(SIGPIPE, SIG_IGN);
   if (options.json) {
     std::fprintf(stderr, "%s\n", UsageJson(usage).dump().c_str());
   } else if (why_no_npu.empty()) {
-    std::fprintf(stderr, "rocket: %s\n", UsageText(usage).c_str());
+    std::fprintf(stderr, "rocket: %s\n", UsageText(usage, options.rknn).c_str());
   }
   if (WIFEXITED(status)) return WEXITSTATUS(status);
   // A shell or a service manager tells a command that a signal has ended from one that has failed.

@@ -201,8 +201,12 @@ int Main(int argc, char** argv) {
                                       "How to read a detector's outputs, by Frigate's names");
   run.add_flag("--compare", options.compare, "Check each layer against the CPU reference");
 
-  CLI::App& exec = add("exec", "Run a program that uses ONNX Runtime, unchanged, on the NPU", Exec);
+  CLI::App& exec =
+      add("exec", "Run a program that uses ONNX Runtime or Rockchip's API, unchanged, on the NPU",
+          Exec);
   AddDevice(exec, options);
+  exec.add_flag("--rknn", options.rknn,
+                "Put our librknnrt.so and rknnlite in the place of Rockchip's");
   exec.add_option("COMMAND", options.command, "The program and its arguments, after --")
       ->allow_extra_args(false)
       ->required();

@@ -38,7 +38,14 @@ stage_userspace() {
   shift
   stage "$folder/bin" //:programs "$@"
   stage "$folder/lib" //:libraries "$@"
-  mkdir -p "$folder/include" "$folder/python/rocket_npu" "$folder/lib/site"
+  stage "$folder/lib/rknn" //:rknn "$@"
+  mkdir -p "$folder"/{include,python/rocket_npu,lib/site,lib/rknn/{include,python/rknnlite}}
+  for file in "$ROOT"/userspace/api/rknn/rknn_*api.h; do
+    update_file "$file" "$folder/lib/rknn/include/${file##*/}"
+  done
+  for file in "$ROOT"/userspace/api/python/rknnlite/*.py; do
+    update_file "$file" "$folder/lib/rknn/python/rknnlite/${file##*/}"
+  done
   update_file "$ROOT/userspace/api/python/site/sitecustomize.py" "$folder/lib/site/sitecustomize.py"
   for file in "$ROOT"/userspace/api/c/rocket_npu*.h; do
     update_file "$file" "$folder/include/${file##*/}"
@@ -50,7 +57,7 @@ stage_userspace() {
 
 build_host() {
   setup_bazel
-  build_targets //:programs //:libraries //tools/cli:demo
+  build_targets //:programs //:libraries //:rknn //tools/cli:demo
   stage_userspace "$OUT/host"
   stage "$OUT" //tools/cli:demo
 }
@@ -59,7 +66,7 @@ build_host() {
 build_board() {
   setup_bazel
   setup_arm64
-  build_targets --config=arm64 //:programs //:libraries "$@"
+  build_targets --config=arm64 //:programs //:libraries //:rknn "$@"
   stage_userspace "$OUT/arm64" --config=arm64
 }
 

@@ -12,6 +12,7 @@ FEATURES, WEIGHTS, OUTPUT, SOURCE = 0x1088, 0x1110, 0x4018, 0x5018
 BS, BS_BLOCK, BN, EW = 0x5020, 0x5024, 0x502C, 0x5038
 SHAPE = (1, 4, 8, 32)
 TILE = 1024
+MEANS, DEVIATIONS = np.float32([123.7, 116.3, 103.5]), np.float32([58.4, 57.1, 60])
 
 
 class Borrowed:
@@ -43,21 +44,41 @@ class Borrowed:
         return Task(node, self.mask, words, relocations)
 
 
-def convolution(folder):
+def convolution(folder, shape=SHAPE):
     net = tflite_cases.Net()
-    output = net.conv(net.input(SHAPE), SHAPE)
-    return Borrowed(net.write(folder / "convolution.tflite", net.inputs, [output]))
+    output = net.conv(net.input(shape), shape)
+    return Borrowed(net.write(folder / f"convolution{shape[1]}.tflite", net.inputs, [output]))
 
 
-def _map():
-    return cube(32, 4, 8, 0.05, 3)
+def _map(height=4):
+    return cube(32, height, 8, 0.05, 3)
 
 
-def layer(borrowed):
+def layer(borrowed, height=4):
     """What the borrowed convolution's own model does."""
     task = borrowed.task(0, "w", {FEATURES: ("x", 0), OUTPUT: ("y", 0)})
-    tensors = {"y": _map(), "w": borrowed.constants, "x": _map()}
+    tensors = {"y": _map(height), "w": borrowed.constants, "x": _map(height)}
     return Model(tensors, [Node("Conv", ["x", "w"], ["y"])], ["x"], ["y"], [[task], [task]])
+
+
+def two_shapes(folder):
+    """A file that takes 4 or 12 rows, and the source model for each."""
+    sources = {rows: convolution(folder, (1, rows, 8, 32)) for rows in (4, 12)}
+    model, other = (layer(borrowed, rows) for rows, borrowed in sources.items())
+    model.others = [other]
+    return model, {rows: borrowed.model for rows, borrowed in sources.items()}
+
+
+def image(dtype="int8"):
+    """It gives its input back, normalised and as the file stores it. Its rows need padding."""
+    scale, zero_point = (0.02, -14) if dtype == "int8" else (None, 0)
+    tensors = {
+        "x": Tensor(dtype, [2, 3, 5, 10], [2, 1, 5, 10, 3], None, scale, zero_point, 960),
+        "y": Tensor(dtype, [2, 3, 5, 10], None, None, scale, zero_point),
+    }
+    return Model(
+        tensors, [Node("Reshape", ["x"], ["y"], False)], ["x"], ["y"], [], [(MEANS, DEVIATIONS)]
+    )
 
 
 def with_cpu_steps(borrowed):

@@ -54,7 +54,7 @@ class Model:
     normalisations: list = field(default_factory=list)  # Pairs of means and deviations.
     chip: str = "rk3576"
     version: int = 6
-    shapes: str = "static_shape"
+    others: list = field(default_factory=list)  # Models for further sets of input shapes.
 
     def offsets(self):
         """Where each variable lies in the activations' memory."""
@@ -144,8 +144,8 @@ def _tasks(model):
     return np.array(words, np.uint64).tobytes(), records, uses
 
 
-def _flatbuffer(model):
-    tensors, blobs, offsets = [{}], [{}], model.offsets()
+def _graph(model, blobs):
+    tensors, offsets = [{}], model.offsets()
 
     def blob(data):
         blobs.append({0: np.frombuffer(data, np.uint8)})
@@ -182,7 +182,7 @@ def _flatbuffer(model):
         }
         for i, node in enumerate(model.nodes)
     ]
-    graph = {
+    return {
         0: tensors,
         1: nodes,
         2: indices(model.inputs),
@@ -194,8 +194,13 @@ def _flatbuffer(model):
         7: [{0: name, 1: np.uint32(pairs)} for name, pairs in uses.items()],
         10: _ints([0, len(plans[0]), len(plans[0]) + len(plans[1])]),
     }
-    builder = flatbuffers.Builder()
-    root = _table(builder, {2: [graph], 8: model.chip, 16: model.shapes, 20: blobs})
+
+
+def _flatbuffer(model):
+    builder, blobs = flatbuffers.Builder(), [{}]
+    graphs = [_graph(one, blobs) for one in (model, *model.others)]
+    shapes = "dynamic_shape" if model.others else "static_shape"
+    root = _table(builder, {2: graphs, 8: model.chip, 16: shapes, 20: blobs})
     builder.Finish(root, b"RKNN")
     return bytes(builder.Output())
 
@@ -245,3 +250,41 @@ def saved_program(path):
         at, count = buffer["constants"]
         buffer["constants"] = data[at : at + count]
     return program
+
+
+class Table:
+    """Reads a table of a file's FlatBuffer. Each method takes a field's slot."""
+
+    def __init__(self, contents, at):
+        self._contents, self._table = contents, flatbuffers.table.Table(contents, at)
+
+    @staticmethod
+    def root(contents):
+        return Table(contents, 64 + struct.unpack_from("<I", contents, 64)[0])
+
+    def _offset(self, slot):
+        return self._table.Offset(4 + 2 * slot)
+
+    def _length(self, slot):
+        return self._offset(slot) and self._table.VectorLen(self._offset(slot))
+
+    def start(self, slot):
+        return self._offset(slot) and self._table.Vector(self._offset(slot))
+
+    def number(self, slot):
+        return struct.unpack_from("<I", self._contents, self._table.Pos + self._offset(slot))[0]
+
+    def numbers(self, slot, each=1):
+        return struct.unpack_from(
+            f"<{each * self._length(slot)}I", self._contents, self.start(slot)
+        )
+
+    def bytes(self, slot):
+        return self._contents[self.start(slot) : self.start(slot) + self._length(slot)]
+
+    def text(self, slot):
+        return self.bytes(slot).decode()
+
+    def tables(self, slot):
+        places = (self.start(slot) + 4 * i for i in range(self._length(slot)))
+        return [Table(self._contents, self._table.Indirect(place)) for place in places]

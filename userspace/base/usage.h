@@ -11,7 +11,8 @@ namespace rocket {
 inline constexpr char kUsageVariable[] = "ROCKET_USAGE_FILE";
 
 struct Usage {
-  std::atomic<uint64_t> sessions;
+  std::atomic<uint64_t> sessions;  // These are ONNX Runtime's.
+  std::atomic<uint64_t> contexts;  // These are the vendor's API's.
   std::atomic<uint64_t> nodes, nodes_taken;
   std::atomic<uint64_t> layers_left;  // These convolutions and products stay with the host program.
   std::atomic<uint64_t> runs, failed_runs;

@@ -37,15 +37,18 @@ void DmaBuf::Access(uint64_t direction, FunctionRef<ByteSpan> body) const {
     Require(map != MAP_FAILED, "the dma-buf cannot be mapped: {}", std::strerror(errno));
     map_ = map;
   }
-  const auto sync = [&](uint64_t phase) {
-    dma_buf_sync args{phase | direction};
-    // An ordinary file does not know the call, and needs none.
-    if (drmIoctl(fd(), DMA_BUF_IOCTL_SYNC, &args) != 0 && errno != ENOTTY)
-      Fail(ErrorKind::kDevice, "cannot sync a dma-buf: {}", std::strerror(errno));
-  };
-  sync(DMA_BUF_SYNC_START);
+  Sync(DMA_BUF_SYNC_START | direction);
   body({static_cast<uint8_t*>(map_), size_});
-  sync(DMA_BUF_SYNC_END);
+  Sync(DMA_BUF_SYNC_END | direction);
+}
+
+void DmaBuf::Flush() const { Sync(DMA_BUF_SYNC_END | DMA_BUF_SYNC_WRITE); }
+
+void DmaBuf::Sync(uint64_t flags) const {
+  dma_buf_sync args{flags};
+  // An ordinary file does not know the call, and needs none.
+  if (drmIoctl(fd(), DMA_BUF_IOCTL_SYNC, &args) != 0 && errno != ENOTTY)
+    Fail(ErrorKind::kDevice, "cannot sync a dma-buf: {}", std::strerror(errno));
 }
 
 }  // namespace rocket

@@ -21,8 +21,11 @@ class DmaBuf {
   // These wait for the buffer's fences and maintain the cache. The first call maps the buffer.
   void Read(FunctionRef<ByteView> reader) const;
   void Write(FunctionRef<ByteSpan> writer) const;
+  // Makes what the process has written through any mapping visible to devices.
+  void Flush() const;
 
  private:
+  void Sync(uint64_t flags) const;
   void Access(uint64_t direction, FunctionRef<ByteSpan> body) const;
 
   FileDescriptor file_;

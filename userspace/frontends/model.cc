@@ -26,11 +26,11 @@ constexpr Lookalike kLookalikes[] = {
     {"PK\x03\x04", "a zip archive"},
     {"\x1f\x8b\x08", "a gzip archive"}};
 
+}  // namespace
+
 bool LooksLikeTflite(ByteView file) {
   return file.size() >= 8 && AsText(file).substr(4, 4) == "TFL3";
 }
-
-}  // namespace
 
 bool LooksLikeModel(ByteView file) {
   const auto starts = [&](const Lookalike& one) { return AsText(file).starts_with(one.start); };

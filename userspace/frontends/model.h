@@ -24,6 +24,8 @@ Ports ReadPorts(SourceFile& file, const ImportOptions& options);
 std::vector<std::string> TfliteOperators();
 std::vector<std::string> OnnxOperators();
 
+bool LooksLikeTflite(ByteView file);
+
 // Tells whether LoadModel() would know the file, if only to refuse it.
 bool LooksLikeModel(ByteView file);
 

@@ -48,6 +48,8 @@ struct ImportOptions {
 
   // A .rknn file has a plan for each core. This says which to take.
   int core = 0;
+  // The caller applies a .rknn file's means and deviations, and so gives what the NPU would store.
+  bool normalised_inputs = false;
 
   // The shape of the array that one of the model's `count` inputs will get, if that is known.
   std::function<std::optional<Shape>(const DeclaredInput&, size_t input, size_t count)> array_shape;

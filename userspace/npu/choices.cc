@@ -62,12 +62,13 @@ CompileOptions WithEnvironment(CompileOptions options) {
 
 void RequireChoices(const Program& program, const Choices& asked) {
   for (const std::string& choice : asked) {
+    if (std::ranges::count(program.choices, choice) > 0) continue;
+    if (program.foreign && choice == Spell(kCoresFlag, program.cores)) continue;
     Require(!program.foreign, "{} cannot apply to the tasks of Rockchip's compiler", choice);
     Require(!program.choices.empty(),
             "{} cannot apply: it is compiled already, and does not say how", choice);
-    Require(std::ranges::count(program.choices, choice) > 0,
-            "{} cannot apply: it is compiled already, without that; compile its model again",
-            choice);
+    Fail(ErrorKind::kInput,
+         "{} cannot apply: it is compiled already, without that; compile its model again", choice);
   }
 }
 

@@ -25,7 +25,8 @@ std::vector<TaskNeeds> NeedsOf(const Program& program, const NpuStep& job) {
     fields.Apply(task);
     TaskNeeds& own = needs.emplace_back(TaskNeeds{FormsOfTask(program, fields), index});
     if (!fields.table_entries().empty()) table = index;
-    if (decoder.NeedsChain(task) && index > 0) own.earliest = index - 1;
+    if (index > 0 && (decoder.NeedsChain(task) || decoder.Decode(fields).keeps_weights))
+      own.earliest = index - 1;
     // No other task may run between a resize and the tasks that end it.
     if (index > 0 && own.forms.Has(Form::kNearestResize) &&
         needs[index - 1].forms.Has(Form::kNearestResize)) {
@@ -96,6 +97,44 @@ std::map<size_t, FormSet> FormsByOperator(const Program& program) {
   return forms;
 }
 
+Program WithEmulatedPooling(Program program) {
+  const TaskDecoder& decoder = DecoderFor(*program.chip);
+  const auto pools = [&](const Task& task) { return decoder.KindOf(task) == TaskKind::kPooling; };
+  std::vector<Step> steps;
+  for (Step& step : program.steps) {
+    const auto* job = std::get_if<NpuStep>(&step);
+    if (job == nullptr || job->emulated || std::ranges::none_of(job->tasks, pools)) {
+      steps.push_back(std::move(step));
+      continue;
+    }
+    program.cores = Cores::kOne;
+    NpuStep* open = nullptr;
+    const Task *table = nullptr, *loaded = nullptr;
+    TaskFields fields(*program.chip);
+    for (const Task& task : job->tasks) {
+      if (open == nullptr || open->emulated != pools(task)) {
+        open =
+            &std::get<NpuStep>(steps.emplace_back(NpuStep{{}, job->chained, false, pools(task)}));
+        loaded = nullptr;
+      }
+      fields.Apply(task);
+      if (!fields.table_entries().empty()) loaded = table = &task;
+      // A table does not outlast its job.
+      if (loaded != table && decoder.Decode(fields).lookup != nullptr)
+        open->tasks.push_back(*(loaded = table));
+      open->tasks.push_back(task);
+      if (!open->emulated || !task.op) continue;
+      program.placements[*task.op].why_cpu = "the driver would time a pooling task out";
+      program.placements[*task.op].declined = true;
+    }
+  }
+  program.steps = std::move(steps);
+  for (Step& step : program.steps) {
+    if (auto* job = std::get_if<NpuStep>(&step)) job->beside &= program.cores != Cores::kOne;
+  }
+  return program;
+}
+
 Program WithStandIns(Program program, FormSet dropped) {
   const FormSet used = dropped.empty() ? FormSet() : FormsOf(program);
   if (used - dropped == used) return program;
@@ -103,7 +142,7 @@ Program WithStandIns(Program program, FormSet dropped) {
   std::vector<Step> steps;
   for (Step& step : program.steps) {
     const auto* job = std::get_if<NpuStep>(&step);
-    if (job == nullptr) {
+    if (job == nullptr || job->emulated) {
       steps.push_back(std::move(step));
       continue;
     }

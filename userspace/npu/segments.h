@@ -29,4 +29,7 @@ std::map<size_t, FormSet> FormsByOperator(const Program& program);
 // unchains tasks or runs one job at a time where that is enough, and else has them emulated.
 Program WithStandIns(Program program, FormSet dropped);
 
+// Has the pooling tasks of such a Program emulated, for a driver that would time them out.
+Program WithEmulatedPooling(Program program);
+
 }  // namespace rocket

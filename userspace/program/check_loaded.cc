@@ -35,7 +35,8 @@ class Checker {
     }
     PlanHostMemory(program_);
     WithContext("its source", [&] { CheckSource(); });
-    Require(!program_.foreign || program_.cores == Cores::kOne, "foreign tasks are for one core");
+    Require(!program_.foreign || program_.cores != Cores::kFrames,
+            "foreign tasks cannot be moved between the cores");
     if (program_.foreign) return VerifyForeign(program_, decoders);
     std::vector<std::string> warnings;
     for (const Finding& finding : Examine(program_, decoders)) {

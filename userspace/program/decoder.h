@@ -24,6 +24,7 @@ struct Access {
   int64_t offset;
   int64_t size;
   Use use;
+  bool has_gaps = false;  // A write may leave some of these bytes as they are.
 
   bool writes() const { return use == Use::kOutput; }
 };
@@ -57,6 +58,7 @@ struct DecodedTask {
   // resize may come before them.
   int clearings_due = 0;
   bool clears = false;
+  bool keeps_weights = false;  // It uses those that the task before it fetched.
 };
 
 // Something that the verifier has found wrong with a Program.

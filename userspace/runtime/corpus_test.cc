@@ -63,7 +63,7 @@ TEST_F(Corpus, VendorFilesGiveTheSameBytesInTwentySessionsOverPoisonedMemory) {
     SCOPED_TRACE(file.path());
     std::set<std::vector<Bytes>> results;
     for (int seed = 0; seed < 20; ++seed) {
-      const Program program = LoadRknn(ReadFile(file.path()), seed % 2);
+      const Program program = LoadRknn(ReadFile(file.path()), {.core = seed % 2});
       const Graph ports{.tensors = program.tensors, .inputs = program.inputs};
       PoisonedDevice device(*sim, seed);
       results.insert(Session(device, program, seed % 2).Run(NoiseInputs(ports, 1)));
@@ -72,6 +72,34 @@ TEST_F(Corpus, VendorFilesGiveTheSameBytesInTwentySessionsOverPoisonedMemory) {
     ++files;
   }
   EXPECT_GT(files, 0);
+}
+
+// $ROCKET_RANDOM_CASES sets the count of Sessions.
+TEST_F(Corpus, WholeVendorNetworksGiveTheSameBytesOverPoisonedMemory) {
+  const char* const asked = std::getenv("ROCKET_RANDOM_CASES");
+  int files = 0;
+  for (const auto& [folder, chip] : {std::pair{"networks", "sim"}, {"rk3588/rknn", "sim:rk3588"}}) {
+    const auto sim = OpenDevice(chip);
+    for (const auto& file : directory_iterator(Path(folder))) {
+      if (file.path().extension() != ".rknn") continue;
+      SCOPED_TRACE(file.path());
+      std::set<std::vector<Bytes>> results;
+      for (int seed = 0; seed < (asked != nullptr ? std::stoi(asked) : 2); ++seed) {
+        const Program program = LoadRknn(ReadFile(file.path()), {.core = seed % 2});
+        std::vector<Bytes> inputs;
+        for (const Tensor& input : Select(program.tensors, program.inputs)) {
+          // Token numbers must be in the vocabulary.
+          inputs.push_back(
+              Generate(input, [&](size_t i) { return input.integral() ? i % 2 : i * i % 251; }));
+        }
+        PoisonedDevice device(*sim, seed);
+        results.insert(Session(device, program, seed % 2).Run(inputs));
+      }
+      EXPECT_EQ(results.size(), 1u);
+      ++files;
+    }
+  }
+  EXPECT_EQ(files, 6);
 }
 
 TEST_F(Corpus, TheFloorFormLosesEveryChannelUntilItIsLifted) {

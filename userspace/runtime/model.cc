@@ -75,7 +75,7 @@ Model::Model(SourceFile file, const ImportOptions& import, const CompileOptions&
     Require(import.signature.empty(), "only a TFLite model has signatures");
     Require(!import.float16_ports, "the types of a compiled model's ports cannot change");
     program_ = IsSavedProgram(contents) ? DecodeProgram(contents, DecoderFor)
-                                        : LoadRknn(contents, import.core);
+                                        : LoadRknn(contents, import, options.cores);
     inputs_ = Select(program_->tensors, program_->inputs);
     outputs_ = Select(program_->tensors, program_->outputs);
     for (const Tensor& input : inputs_) declared_.push_back(Declare(input));
@@ -214,6 +214,8 @@ std::vector<std::string> Model::Calibrate(const Samples& samples, const Progress
 }
 
 Program& Model::Compile(const Device* device) {
+  if (program_ && !graph_ && device != nullptr && !device->info().completes_pooling)
+    program_ = WithEmulatedPooling(std::move(*program_));
   if (program_) return *program_;
   RequireNotDeferred();
   RequireUnchanged();
@@ -278,7 +280,7 @@ void Model::Load(Device& device) {
     if (options_.reuse_memory) graph_.reset();
   } else {
     device.RequireChip(*program_.value().chip);
-    program = CheckedProgram(device, std::bind_front(WithStandIns, *program_));
+    program = CheckedProgram(device, std::bind_front(WithStandIns, Compile(&device)));
     program_.reset();
     DetachConstants(program.tensors);
   }

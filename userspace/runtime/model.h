@@ -61,6 +61,8 @@ class Model {
   const std::vector<Tensor>& inputs() const { return inputs_; }
   const std::vector<Tensor>& outputs() const { return outputs_; }
 
+  const std::vector<DeclaredInput>& declared() const { return declared_; }
+
   // It is null if the Model is deferred, or its file is compiled already. Loading frees the Graph,
   // unless the options keep every tensor readable, which is done to compare them with the Graph's.
   const Graph* graph() const { return graph_ ? &*graph_ : nullptr; }

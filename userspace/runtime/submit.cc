@@ -15,7 +15,8 @@ constexpr std::array<uint8_t, kAtomBytes> kCanary = {
     0xc3, 0x1d, 0xa5, 0xff, 0x6e, 0x92, 0xb7, 0x7f, 0x08, 0xe4, 0xd1, 0xff, 0x5a, 0x37, 0x8c, 0x7f};
 
 // Mainline's driver stops a job after 500 ms. This leaves room for the model's error, and for other
-// cores that compete for memory. A cut never parts a task from a table that it did not load itself.
+// cores that compete for memory. A cut never parts a task from a table or weights that an earlier
+// one has loaded.
 std::vector<size_t> CutsOf(const hw::Chip& chip, const NpuStep& step) {
   constexpr double kLongestMicroseconds = 100'000;
   std::vector<size_t> cuts;
@@ -28,7 +29,7 @@ std::vector<size_t> CutsOf(const hw::Chip& chip, const NpuStep& step) {
     if (!fields.table_entries().empty()) table = i;
     const double own =
         chip.rates.kick_time + cost::TaskTime(chip, decoded.traffic, chip.rates.mainline_mhz);
-    if (i > 0 && time + own > kLongestMicroseconds) {
+    if (i > 0 && time + own > kLongestMicroseconds && !decoded.keeps_weights) {
       cuts.push_back(i);
       time = 0;
     }
@@ -57,7 +58,8 @@ Submit::Submit(Device& device, const NpuStep& step, std::span<Buffer* const> buf
 void Submit::Link(const NpuStep& step, std::span<Buffer* const> buffers) {
   size_t size = 0;
   for (const Task& task : step.tasks) {
-    if (decoder_.KindOf(task) == TaskKind::kPooling && !device_.info().completes_pooling) {
+    if (decoder_.KindOf(task) == TaskKind::kPooling && !step.emulated &&
+        !device_.info().completes_pooling) {
       Fail(ErrorKind::kUnsupported, "the driver of {} would time a pooling task out",
            device_.info().name);
     }

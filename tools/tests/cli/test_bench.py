@@ -66,7 +66,8 @@ def test_the_model_is_the_one_that_was_fitted():
 
 
 def test_the_default_clock_is_the_drivers():
-    (hz,) = re.findall(r"\.default_hz = (\d+)", (ROOT / "kernel/rocket_soc.c").read_text())
+    # The RK3576 comes first. The RK3588's clock runs faster than the rate that it is asked for.
+    hz, _ = re.findall(r"\.default_hz = (\d+)", (ROOT / "kernel/rocket_soc.c").read_text())
     assert rocket_json("bench", DEMO, "--runs", 0)["modelled"]["mhz"] == int(hz) / 1e6
 
 

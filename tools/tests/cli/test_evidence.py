@@ -113,13 +113,15 @@ def test_replay_chooses_the_chip_that_a_job_names(corpus):
 
 def test_diff_compares_an_rk3588s_network_with_our_convolutions(corpus):
     report = rocket_json("diff", corpus / "rk3588/rknn/mobilenet_v2.rknn")
-    assert report["verdicts"]["unexplained"] == 0 < report["verdicts"]["explained"]
+    assert report["verdict"] == "explained"
+    assert sum(part["fields"] > 0 for part in report["parts"]) > 50
 
 
-@pytest.mark.parametrize("device", ["sim:rk3588", "sim:rk3588,driver=mainline"])
-def test_the_selftests_pass_on_the_rk3588s_last_core(device):
-    output = rocket_test("--device", device, "--core", 2).stdout
-    assert len(re.findall(r"^ok \d+ core2", output, re.M)) >= 120
+@pytest.mark.parametrize(("device", "core"), [("sim:rk3588", 2), ("sim:rk3588,driver=mainline", 0)])
+def test_the_selftests_pass_on_the_rk3588s_last_core(device, core):
+    """Mainline's driver shows one core. Only the test machine can steer it to the others."""
+    output = rocket_test("--device", device, "--core", core).stdout
+    assert len(re.findall(rf"^ok \d+ core{core}", output, re.M)) >= 120
     assert ("# SKIP" in output) == ("mainline" in device)
 
 

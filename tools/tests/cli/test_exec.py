@@ -63,6 +63,7 @@ def test_a_python_program_gets_the_npu(tmp_path, lines, sessions):
     assert "rocket: model.onnx: took 3 of 3 nodes in 1 partition(s), on sim" in result.stderr
     assert usage(result) == {
         "sessions": sessions,
+        "contexts": 0,
         "nodes": 3 * sessions,
         "nodes_taken": 3 * sessions,
         "layers_left": 0,

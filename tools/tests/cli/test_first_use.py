@@ -36,9 +36,12 @@ def expect_litert(ours, model, input_file):
 
 
 def test_the_manual_has_the_table():
+    forms = {form["name"]: form for form in rocket_json("forms")["forms"]}
+    for form in rocket_json("forms", "--device", "sim:rk3588")["forms"]:
+        forms.setdefault(form["name"], form | {"evidence": "RK3588 only"})
     rows = "".join(
         "| `{name}` | {evidence} | {what} | {stand_in} | `{selftest}` |\n".format(**form)
-        for form in rocket_json("forms")["forms"]
+        for form in forms.values()
     )
     assert f"---|\n{rows}\n" in (ROOT / "docs/first-use.md").read_text()
 

@@ -39,8 +39,12 @@ def planar(x):
     return x.transpose(0, 3, 1, 2)
 
 
+def register_at(task, register):
+    return [word & 0xFFFF for word in task.words].index(register)
+
+
 def relocate(task, register, target):
-    task.relocations[[word & 0xFFFF for word in task.words].index(register)] = target
+    task.relocations[register_at(task, register)] = target
 
 
 def test_it_runs_like_any_model(borrowed, path):
@@ -69,6 +73,15 @@ def test_an_input_is_normalised_as_the_file_says(borrowed, path):
     assert np.array_equal(run(model.save(path), given), planar(run(borrowed.model, X)))
 
 
+def test_a_file_with_several_shapes_runs_the_graph_for_its_input(path, tmp_path):
+    model, sources = rknn_cases.two_shapes(tmp_path)
+    model.save(path)
+    for rows, source in sources.items():
+        x = np.resize(X, (1, rows, 8, 32))
+        assert np.array_equal(frameworks.rocket_run(path, [x])[0], planar(run(source, x)))
+    assert "only inputs of 1x4x8x32, or 1x12x8x32" in error_of("run", path, "--shape", "1x5x8x32")
+
+
 def _task(model):
     return model.plans[0][0]
 
@@ -76,9 +89,11 @@ def _task(model):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda m: setattr(m, "chip", "rk3588"), "compiled for 'rk3588', not for rk3576"),
+        (
+            lambda m: setattr(m, "chip", "rk3566"),
+            "compiled for 'rk3566', not for the RK3576 or RK3588",
+        ),
         (lambda m: setattr(m, "version", 7), "version 7, and only version 6"),
-        (lambda m: setattr(m, "shapes", "dynamic_shape"), "dynamic shapes"),
         (lambda m: relocate(_task(m), FEATURES, ("x", TILE)), "address 1024 lies outside 'x'"),
         (lambda m: relocate(_task(m), OUTPUT, ("y", 16)), "of 'y', which has 1024"),
         (lambda m: relocate(_task(m), WEIGHTS, ("z", 0)), "'z', which is no one tensor"),
@@ -124,9 +139,7 @@ def test_every_address_around_an_exnorm_is_the_files(norm, path):
     program = rknn_files.saved_program(path.parent / "saved")
     assert [(fill["start"]["offset"], fill["value"]) for fill in program["fills"]] == [(0, 0)]
     assert program["fills"][0]["size"] == program["buffers"][0]["size"]
-    roles = {"statistics": "statistics", "last": "last", "batch norm": None, "next": None}
-    for ((kind, _), given), loaded in zip(tasks.items(), program["tasks"], strict=True):
-        assert (loaded["role"] and loaded["role"]["pass"]) == roles.get(kind, "trailing")
+    for given, loaded in zip(tasks.values(), program["tasks"], strict=True):
         targets = {one["word"]: one["target"] for one in loaded["relocations"]}
         assert targets.keys() == given.relocations.keys()
         for word, (name, offset) in given.relocations.items():
@@ -140,33 +153,47 @@ def test_every_address_around_an_exnorm_is_the_files(norm, path):
 @pytest.mark.parametrize(
     ("task", "register", "target", "message"),
     [
-        (("statistics", 1), OUTPUT, "normal", "sends a statistics pass to the operator's output"),
-        (("reformat", 0), SOURCE, "x", "has a trailing pass read the operator's input"),
-        (("reformat", 1), OUTPUT, "x", "sends a trailing pass to the operator's input"),
-        (("convolution", 1), FEATURES, "normal", "has a trailing pass read the operator's output"),
-        (("convolution", 0), BS, "gamma", "takes gamma and beta in a trailing pass"),
-        (("trailing", 1), OUTPUT, "normal", "sends a trailing pass to the operator's output"),
-        (("last", 0), OUTPUT, "scratch", "sends the last pass to the scratch"),
-        (("last", 1), OUTPUT, "normal", "writes the output twice"),
-        (("last", 1), SOURCE, "x", "has the last pass read the operator's input"),
-        (("batch norm", 0), SOURCE, "scratch", "reads the scratch of an earlier operator"),
-        (("next", 1), FEATURES, "scratch", "reads the scratch of an earlier operator"),
+        (("statistics", 1), OUTPUT, "x", "writes neither the scratch nor the output"),
+        (("reformat", 1), OUTPUT, "x", "writes neither the scratch nor the output"),
+        (("reformat", 0), SOURCE, "scaled", "uses another operator's tensor"),
+        (("convolution", 1), FEATURES, "normal", "reads the output"),
+        (("convolution", 0), BS, "gamma", "applies what the last pass applies again"),
+        (("last", 1), OUTPUT, "normal", "writes the output again"),
+        (("last", 1), SOURCE, "x", "has the last pass read the input"),
+        (("batch norm", 0), SOURCE, "scratch", "uses another operator's scratch"),
+        (("next", 1), FEATURES, "scratch", "uses another operator's scratch"),
     ],
 )
-def test_each_misrouting_is_reported(norm, path, task, register, target, message):
+@pytest.mark.parametrize("scratch_at", [3, 1])
+def test_each_misrouting_is_refused(norm, path, task, register, target, message, scratch_at):
+    """The scratch is known by what it is, wherever the operator lists it."""
     model, tasks = copy.deepcopy(norm)
+    inputs = model.nodes[0].inputs
+    if scratch_at == 1:
+        if target == "gamma":
+            target, message = "y", "uses another operator's tensor"
+        inputs.insert(1, inputs.pop(3))
+    assert rocket_json("inspect", model.save(path))["warnings"] == []
     relocate(tasks[task], register, (target, 0))
-    first = rocket_json("inspect", model.save(path))["warnings"][0]
-    assert first.startswith(f"task {list(tasks).index(task)}: ")
-    assert f"({register:#x}) {message}" in first
-    assert message in rocket("inspect", path).stderr
-    with pytest.warns(UserWarning, match=message):
+    error = error_of("run", model.save(path))
+    assert f"task {list(tasks).index(task)} is misrouted: " in error
+    assert f"({register:#x}) {message}" in error
+    with pytest.raises(rocket_npu.InputError, match=message):
         rocket_npu.Model(path, device="sim")
+
+
+@pytest.mark.parametrize("target", ["normal", "scratch"])
+def test_no_pass_can_write_elsewhere_unnoticed(norm, path, target):
+    for name, task in norm[1].items():
+        if task.node == 0 and task.relocations[register_at(task, OUTPUT)] != (target, 0):
+            model, tasks = copy.deepcopy(norm)
+            relocate(tasks[name], OUTPUT, (target, 0))
+            assert "misrouted" in error_of("run", model.save(path)), name
 
 
 @pytest.mark.parametrize("register", [BS, BN])
 def test_batch_normalization_cannot_lose_an_operand(norm, path, register):
     model, tasks = copy.deepcopy(norm)
     task = tasks["batch norm", 1]
-    del task.relocations[[word & 0xFFFF for word in task.words].index(register)]
+    del task.relocations[register_at(task, register)]
     assert f"({register:#x})" in rocket("inspect", model.save(path), status=2).stderr

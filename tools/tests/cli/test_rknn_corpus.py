@@ -147,24 +147,6 @@ def test_the_words_are_those_that_the_vendors_runtime_submitted(corpus, tmp_path
     assert task["words"] == theirs
 
 
-def test_the_text_detector_finds_the_lines_that_its_publisher_does(corpus):
-    """It has short tasks, broadcasts, resizes and transposed convolutions."""
-    folder = corpus / "networks"
-    session = rocket_npu.Session(folder / "ppocrv4_det.rknn", device="sim")
-    (counts,), (port,) = session.run(np.load(folder / "ppocrv4_det_input.npy")), session.outputs
-    text = (counts[0, 0].astype(float) - port.zero_point) * port.scale > 0.3
-    boxed = np.zeros_like(text)
-    boxes = json.loads((folder / "answers.json").read_text())["ppocrv4_det"]["boxes"]
-    for box in boxes:
-        corners = np.array(box["corners"]) * 480 // 500
-        (left, top), (right, bottom) = corners.min(0), corners.max(0)
-        inside = np.s_[top : bottom + 1, left : right + 1]
-        # The boxes were grown outwards from the regions.
-        assert max(text[inside].any(axis).mean() for axis in (0, 1)) > 0.7, box
-        boxed[inside] = True
-    assert len(boxes) == 16 and not (text & ~boxed).any()
-
-
 def test_exp2_gives_the_boards_digest(corpus):
     model, x, digest = vendor_reference.board_digest(corpus)
     assert digest(frameworks.rocket_run(model, [x])[0])

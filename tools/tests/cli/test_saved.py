@@ -148,7 +148,8 @@ def _task(description):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda d: d.update(chip="RK3588"), "compiled for the RK3588, not the RK3576"),
+        (lambda d: d.update(chip="RK3568"), "compiled for the RK3568, not for the RK3576 or"),
+        (lambda d: d.update(chip="RK3588"), "it is unsound"),
         (lambda d: d.update(outputs=[9999]), "there is no tensor 9999"),
         (lambda d: d["steps"].pop(0), "which nothing has written"),
         (lambda d: d["steps"].reverse(), "is read before it is written"),

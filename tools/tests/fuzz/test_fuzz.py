@@ -71,6 +71,8 @@ def rknn_seeds(folder):
         rknn_cases.layer(borrowed),
         rknn_cases.with_cpu_steps(borrowed),
         rknn_cases.norm(folder)[0],
+        rknn_cases.two_shapes(folder)[0],
+        rknn_cases.image(),
     ]
     for file in list(folder.iterdir()):
         file.unlink()
@@ -112,15 +114,25 @@ def input_seeds(folder):
 )
 def test_no_file_crashes_hangs_or_exhausts_memory(tmp_path, seeds):
     seeds(tmp_path)
+    fuzz("rocket-fuzz-inputs" if seeds is input_seeds else "rocket-fuzz", tmp_path, RUNS, 200_000)
+
+
+def test_nor_does_a_whole_network_of_the_vendors(tmp_path, corpus):
+    for i, file in enumerate([*corpus.glob("networks/*.rknn"), *corpus.glob("rk3588/rknn/*.rknn")]):
+        shutil.copy(file, tmp_path / f"{i}.rknn")
+    fuzz("rocket-fuzz", tmp_path, 150, 5_000_000)
+
+
+def fuzz(program, folder, runs, most_bytes):
     seconds = os.environ.get("ROCKET_FUZZ_SECONDS")
     command = [
-        OUT / "fuzz" / ("rocket-fuzz-inputs" if seeds is input_seeds else "rocket-fuzz"),
-        f"-max_total_time={seconds}" if seconds else f"-runs={RUNS}",
+        OUT / "fuzz" / program,
+        f"-max_total_time={seconds}" if seconds else f"-runs={runs}",
         "-seed=1",
-        "-max_len=200000",
+        f"-max_len={most_bytes}",
         "-timeout=60",
         f"-artifact_prefix={OUT}/fuzz/",
-        tmp_path,
+        folder,
     ]
     result = subprocess.run(command, capture_output=True, text=True, errors="replace")
     assert result.returncode == 0, result.stderr[-6000:]

@@ -3,6 +3,7 @@
 
 import functools
 import json
+import os
 from pathlib import Path
 
 import from_tensorflow
@@ -112,7 +113,10 @@ def test_the_text_detector_finds_the_same_lines():
 
 
 def test_the_reader_gives_the_same_text():
-    pair = Pair(published.ocr("rec"))
+    # On the RK3588, the check of precision gives some of its layers to the CPU.
+    pair = Pair(
+        published.ocr("rec"), share=0.9 if "rk3588" in os.environ["ROCKET_DEVICE"] else 0.95
+    )
     alphabet = ["", *pair.theirs.get_modelmeta().custom_metadata_map["character"].splitlines(), " "]
 
     def text(scores):

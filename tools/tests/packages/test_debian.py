@@ -11,6 +11,7 @@ import numpy as np
 import onnxruntime
 import ort_client
 import pytest
+import rknn_client
 from PIL import Image
 from programs import DEMO, KERNEL_OPTIONS, ROOT, call, output_for
 from vm import kernel_source
@@ -23,7 +24,7 @@ def root(tmp_path_factory):
     folder = tmp_path_factory.mktemp("debian")
     call(ROOT / "tools/package", "--output", folder, timeout=2000)
     packages = list(folder.glob("*/*.deb"))
-    assert len(packages) == 9
+    assert len(packages) == 11
     for package in packages:
         call("dpkg-deb", "--extract", package, folder / "root")
     return folder / "root"
@@ -97,6 +98,23 @@ def test_rocket_exec_finds_its_hooks(root, tmp_path, monkeypatch):
     result = call(root / "usr/bin/rocket", "exec", "--json", "--", "sh", "-c", script)
     assert ort_client.usage(result)["nodes_taken"] == 6
     ort_client.expect_output(tmp_path)
+
+
+def test_the_stand_ins_lie_apart_until_rocket_exec_puts_them_in_place(root, libraries, scores):
+    folder = libraries / "rocket-npu/rknn"
+    assert {*root.glob("**/librknnrt*"), *root.glob("**/rknnlite*")} == {
+        folder / "librknnrt.so",
+        folder / "python/rknnlite",
+    }
+    rknn_client.build(Path(), folder)
+    call("./client", status=127)
+    opens = (
+        "from rknnlite.api import RKNNLite as R; r = R(); r.load_rknn('model'); r.init_runtime()"
+    )
+    script = f'./client model input output; {sys.executable} -B -c "{opens}"'
+    result = call(root / "usr/bin/rocket", "exec", "--rknn", "--json", "--", "sh", "-c", script)
+    assert ort_client.usage(result)["contexts"] == 2
+    assert np.fromfile("output", np.float32).argmax() == scores.argmax()
 
 
 def test_systemd_accepts_the_service(root, tmp_path):

@@ -10,6 +10,7 @@
 #include "userspace/npu/chips.h"
 #include "userspace/program/estimate.h"
 #include "userspace/program/saved.h"
+#include "userspace/runtime/counted_work.h"
 
 namespace rocket::ort {
 namespace {
@@ -47,14 +48,6 @@ void RequireGain(Model& model, const Device& device) {
   const double mhz = hertz > 0 ? hertz / 1e6 : program.chip->rates.default_mhz;
   Require(cost::Estimate(program, DecoderFor, mhz).time < on_cpu,
           "its copies would cost more than the NPU saves");
-}
-
-void CountWork(const Program& program) {
-  Usage* const usage = SharedUsage();
-  for (size_t i = 0; usage != nullptr && i < program.placements.size(); ++i) {
-    const Placement& placement = program.placements[i];
-    (placement.on_npu() ? usage->npu_macs : usage->cpu_macs) += placement.macs;
-  }
 }
 
 }  // namespace

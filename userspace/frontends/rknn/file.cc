@@ -21,6 +21,7 @@ constexpr std::string_view kMagic = "RKNN", kEncryptedMagic = "CYPTRKNN";
 constexpr uint64_t kVersion = 6;
 constexpr size_t kVersionAt = 8, kSizeAt = 16, kHeaderBytes = 64, kRecordBytes = 40;
 constexpr int kLastVariableKind = 3, kCommandsKind = 9, kTasksKind = 10;
+constexpr size_t kMaxGraphs = 512;
 constexpr int kCpu = 0, kNpu = 2;
 
 std::string Text(const fb::String* text) {
@@ -52,26 +53,30 @@ const schema::Model& Open(ByteView file) {
          hw::ChipNames());
   }
   Require(fb::VectorLength(model.graphs()) > 0, "it has no graph");
-  if (model.graphs()->size() > 1 || Text(model.shapes()).starts_with("dynamic")) {
-    Fail(ErrorKind::kUnsupported, "it has several graphs, or dynamic shapes");
-  }
+  if (model.graphs()->size() > 1 && !Text(model.shapes()).starts_with("dynamic"))
+    Fail(ErrorKind::kUnsupported, "it has several graphs for one set of shapes");
+  Require(model.graphs()->size() <= kMaxGraphs, "it has more than the limit of {} sets of shapes",
+          kMaxGraphs);
   return model;
 }
 
 class Reader {
  public:
-  Reader(ByteView bytes, File& file)
+  Reader(ByteView bytes, size_t graph, File& file)
       : model_(Open(bytes)),
-        graph_(*model_.graphs()->Get(0)),
+        graph_(*model_.graphs()->Get(graph)),
         file_(file),
         left_(4 * bytes.size()) {}
 
   void Run() {
     file_.chip = hw::FindChip(Text(model_.chip()));
+    file_.share_sizes.resize(file_.chip->cores);
     for (const schema::Tensor* tensor : List(graph_.tensors())) ReadTensor(*tensor);
     for (const schema::Node* node : List(graph_.nodes())) ReadNode(*node);
     file_.inputs = Indices(graph_.inputs());
     file_.outputs = Indices(graph_.outputs());
+    file_.graph_count = model_.graphs()->size();
+    FindScratch();
     ReadNormalisations();
     ReadRelocations();
     ReadPlans();
@@ -137,10 +142,32 @@ class Reader {
     file_.tensors.push_back(std::move(tensor));
   }
 
+  // Where there are none, some files have a single byte.
+  static ByteView Attributes(const schema::Node& given) {
+    return fb::VectorLength(given.attributes()) > 1 ? View(given.attributes()) : ByteView();
+  }
+
+  static bool HasOlderAttributes(const schema::Node& given) {
+    const auto* const table = reinterpret_cast<const fb::Table*>(given.older_attributes());
+    return table != nullptr && Attributes(given).empty() &&
+           fb::ReadScalar<fb::voffset_t>(table->GetVTable()) > 4;
+  }
+
+  void FindScratch() {
+    std::set<int> valued(file_.inputs.begin(), file_.inputs.end());
+    for (const Node& node : file_.nodes) valued.insert(node.outputs.begin(), node.outputs.end());
+    for (const Node& node : file_.nodes) {
+      for (size_t i = 1; i < node.inputs.size(); ++i) {
+        Entry& tensor = file_.tensors[node.inputs[i]];
+        tensor.scratch = tensor.variable && !valued.contains(node.inputs[i]);
+      }
+    }
+  }
+
   void ReadNode(const schema::Node& given) {
-    const Node& node = file_.nodes.emplace_back(
-        Node{Name(given.type()), Name(given.name()), given.target() == kNpu,
-             Indices(given.inputs()), Indices(given.outputs()), View(given.attributes())});
+    const Node& node = file_.nodes.emplace_back(Node{
+        Name(given.type()), Name(given.name()), given.target() == kNpu, Indices(given.inputs()),
+        Indices(given.outputs()), Attributes(given), HasOlderAttributes(given)});
     Spend(node.attributes.size());
     if (node.on_npu) file_.read_by_npu.insert(node.inputs.begin(), node.inputs.end());
     if (given.target() != kCpu && given.target() != kNpu) {
@@ -152,6 +179,9 @@ class Reader {
         if (plan.counted && plan.entry < fb::VectorLength(counts))
           task_counts_[plan.entry] += counts->Get(plan.entry);
       }
+      const size_t cores = file_.share_sizes.size(), length = fb::VectorLength(counts);
+      for (size_t core = 0; length > cores && core < cores; ++core)
+        file_.share_sizes[core] += counts->Get(length - cores + core);
     }
   }
 
@@ -241,7 +271,7 @@ class Reader {
 
 }  // namespace
 
-File::File(ByteView bytes) { Reader(bytes, *this).Run(); }
+File::File(ByteView bytes, size_t graph) { Reader(bytes, graph, *this).Run(); }
 
 }  // namespace rknn
 

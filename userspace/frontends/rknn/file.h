@@ -33,6 +33,8 @@ struct Entry {
   int64_t offset;  // Where a variable lies in the activations' memory.
   int64_t size;
   ByteView data;  // The bytes of a constant.
+  // An operator lists it among its inputs, though nothing gives it a value. It is for its passes.
+  bool scratch = false;
 };
 
 struct Node {
@@ -41,7 +43,8 @@ struct Node {
   bool on_npu;
   std::vector<int> inputs;  // An input that is left out is 0.
   std::vector<int> outputs;
-  ByteView attributes;  // They are stored as BSON.
+  ByteView attributes;        // They are stored as BSON.
+  bool has_older_attributes;  // An older compiler has stored some in a form that is not known.
 };
 
 // Each channel's real value is (given - mean) / deviation. The lists are empty if that changes
@@ -64,9 +67,11 @@ struct TaskRecord {
 };
 
 struct File {
-  explicit File(ByteView bytes);
+  // A file that takes several sets of input shapes has a graph for each.
+  explicit File(ByteView bytes, size_t graph = 0);
 
   const hw::Chip* chip = nullptr;
+  size_t graph_count = 0;
   std::vector<Entry> tensors;
   std::vector<Node> nodes;
   std::set<int> read_by_npu;  // The tensors that are inputs of an operator on the NPU.
@@ -77,6 +82,8 @@ struct File {
   std::map<size_t, Address> relocations;  // The key is a word's index in `commands`.
   // It has every plan that the chip names, though some may be empty.
   std::map<std::string, std::vector<TaskRecord>> plans;
+  // The records end with a plan for all the cores. This is how many tasks each core has in it.
+  std::vector<size_t> share_sizes;
 };
 
 }  // namespace rocket::rknn

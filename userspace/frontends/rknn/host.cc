@@ -65,16 +65,6 @@ DataType TypeOf(const Entry& entry) {
        entry.name, static_cast<int>(entry.type));
 }
 
-Tensor TensorOf(const Entry& entry, const onnx::Order& order) {
-  Tensor tensor{entry.name, TypeOf(entry), onnx::Arranged(entry.shape, order)};
-  if (IsEightBit(tensor.type)) tensor.quantization = entry.quantization;
-  Validate(tensor);
-  Require(!tensor.empty(), "'{}' is empty", entry.name);
-  if (tensor.quantization.scales.size() > 1)
-    Fail(ErrorKind::kUnsupported, "'{}' has several scales", entry.name);
-  return tensor;
-}
-
 bool IsReal(const Tensor& tensor) {
   return tensor.type == DataType::kFloat32 || tensor.quantised();
 }
@@ -106,6 +96,20 @@ onnx::Order StoredOrder(const Entry& entry) {
 }
 
 }  // namespace
+
+Tensor TensorOf(const Entry& entry, const onnx::Order& order) {
+  Tensor tensor{entry.name, TypeOf(entry), onnx::Arranged(entry.shape, order)};
+  if (IsEightBit(tensor.type)) tensor.quantization = entry.quantization;
+  Validate(tensor);
+  Require(!tensor.empty(), "'{}' is empty", entry.name);
+  if (tensor.quantization.scales.size() > 1)
+    Fail(ErrorKind::kUnsupported, "'{}' has several scales", entry.name);
+  return tensor;
+}
+
+onnx::Order InputOrder(const Entry& entry) {
+  return (entry.shape.size() == 4 ? ChannelsLast : PlainOrder)(entry.shape.size());
+}
 
 Host::Host(const File& file, size_t file_bytes, Program& program)
     : file_(file),
@@ -160,7 +164,10 @@ std::pair<Tensor, Cube> Host::CubeOf(int index) const {
       Fail(ErrorKind::kUnsupported, "'{}' of {} is stored as {}, which is no known form",
            entry.name, rocket::Describe(entry.shape), rocket::Describe(stored));
     }
-    bytes.shape = {stored[0], stored[2], stored[3], nchw[1] * element};
+    // The rows of an image are filled up to a whole atom of each channel.
+    const int pitch =
+        cube.layout.interleaved ? ToSize(RoundUp(stored[3], kAtomBytes / element)) : stored[3];
+    bytes.shape = {stored[0], stored[2], pitch, nchw[1] * element};
     cube.layout.groups = stored[1];
   }
   Validate(bytes);
@@ -268,11 +275,28 @@ Value Host::Normalised(const Value& given, const Normalisation& normalisation) {
   return value;
 }
 
+// If all channels are treated alike, one table takes pixels to int8.
+std::optional<TensorId> Host::NormalisedByTable(int index, TensorId pixels,
+                                                const Normalisation& normalisation) {
+  const Tensor stored = TensorOf(file_.tensors[index], InputOrder(file_.tensors[index]));
+  const auto varies = [](const std::vector<float>& values) {
+    return std::ranges::min(values) != std::ranges::max(values);
+  };
+  if (!IsEightBit(context_.builder[pixels].type) || !stored.quantised() ||
+      varies(normalisation.means) || varies(normalisation.deviations))
+    return std::nullopt;
+  Lookup lookup{Bytes(256)};
+  for (int pixel = 0; pixel < 256; ++pixel)
+    StoreReal(stored, lookup.table, pixel,
+              (pixel - normalisation.means[0]) / normalisation.deviations[0]);
+  return context_.builder.Append(lookup, {pixels}, stored);
+}
+
 void Host::AddInput(int index, const Normalisation& normalisation, bool converted) {
   const Entry& entry = file_.tensors[index];
   Require(entry.variable && !values_.contains(index), "'{}' cannot be an input", entry.name);
   const int rank = entry.shape.size();
-  const onnx::Order order = rank == 4 ? ChannelsLast(rank) : PlainOrder(rank);
+  const onnx::Order order = InputOrder(entry);
   Tensor port = TensorOf(entry, order);
   const bool normalises = !normalisation.means.empty() && IsReal(port);
   const bool image = rank == 4 && port.channels() <= 4;
@@ -292,7 +316,11 @@ void Host::AddInput(int index, const Normalisation& normalisation, bool converte
     return !node.on_npu && std::ranges::count(node.inputs, index) > 0;
   };
   const bool needed = !converted || std::ranges::any_of(file_.nodes, reads);
-  values_[index] = normalises && needed ? Normalised(given, normalisation) : given;
+  const auto looked_up =
+      normalises && needed ? NormalisedByTable(index, id, normalisation) : std::nullopt;
+  values_[index] = looked_up              ? Value{*looked_up, nullptr, order, true}
+                   : normalises && needed ? Normalised(given, normalisation)
+                                          : given;
   if (!converted) return;
   // The image converter needs the unsigned bytes as they are, but packing would make them signed.
   // An identity table relabels them as int8 first.
@@ -302,13 +330,19 @@ void Host::AddInput(int index, const Normalisation& normalisation, bool converte
 }
 
 void Host::Run(const Node& node) {
+  if (node.has_older_attributes && node.type != "Reshape") {
+    Fail(ErrorKind::kUnsupported,
+         "its attributes are in an older compiler's form, which is not known; compile the model "
+         "again, or give its source");
+  }
   const Json attributes = ParseAttributes(node.attributes);
   onnx::Node source{OnnxType(node), node.name, {}, {}, ForOnnx(attributes)};
   for (const int index : node.outputs) source.outputs.emplace_back(file_.tensors[index].name);
   std::vector<std::optional<Value>> inputs;
   for (const int index : node.inputs) {
+    // What only the NPU's form of the operator needs comes last, and starts with the scratch.
+    if (file_.tensors[index].scratch) break;
     inputs.push_back(index == 0 ? std::nullopt : std::optional(ValueOf(index)));
-    // The vendor's own softmax goes on to list its scratch.
     if (source.type != node.type) break;
   }
   onnx::Call call(context_, source, std::move(inputs));

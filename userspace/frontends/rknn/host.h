@@ -9,6 +9,11 @@
 
 namespace rocket::rknn {
 
+// Describes a tensor for the CPU, which holds fp16 as float32. Its axes are in that order.
+Tensor TensorOf(const Entry& entry, const onnx::Order& order);
+// Returns the order of an input's axes, which for an image is NHWC.
+onnx::Order InputOrder(const Entry& entry);
+
 // Each method appends steps to the Program, whose buffer 0 holds the activations.
 class Host {
  public:
@@ -36,6 +41,8 @@ class Host {
   onnx::Value ValueOf(int index);
   onnx::Value Unpack(int index);
   onnx::Value Normalised(const onnx::Value& given, const Normalisation& normalisation);
+  std::optional<TensorId> NormalisedByTable(int index, TensorId pixels,
+                                            const Normalisation& normalisation);
   // Returns `value` in the type and quantisation that the file gives tensor `index`.
   TensorId Stored(int index, const onnx::Value& value, const onnx::Order& order);
   void PackBytes(int index, TensorId bytes);

@@ -5,6 +5,7 @@
 #include "userspace/base/text.h"
 #include "userspace/frontends/rknn/host.h"
 #include "userspace/frontends/rknn/rknn.h"
+#include "userspace/frontends/rknn/split.h"
 #include "userspace/frontends/rknn/tasks.h"
 #include "userspace/npu/chips.h"
 #include "userspace/program/check_loaded.h"
@@ -26,13 +27,65 @@ std::string PlanFor(const File& file, int core) {
   return own != file.plans.end() && !own->second.empty() ? own->first : "core0";
 }
 
+File GraphFor(ByteView bytes, const ImportOptions& options) {
+  File first(bytes);
+  if (first.graph_count == 1) return first;
+  std::vector<std::string> known;
+  std::optional<size_t> allowed;
+  for (size_t graph = 0; graph < first.graph_count; ++graph) {
+    File file(bytes, graph);
+    std::vector<DeclaredInput> declared;
+    std::vector<std::string> shapes;
+    bool suits_arrays = true;
+    for (const int index : file.inputs) {
+      const Tensor input = TensorOf(file.tensors[index], InputOrder(file.tensors[index]));
+      const DeclaredInput& own = declared.emplace_back(Declare(input));
+      const auto array = options.array_shape
+                             ? options.array_shape(own, shapes.size(), file.inputs.size())
+                             : std::nullopt;
+      suits_arrays &= array.value_or(input.shape) == input.shape;
+      shapes.push_back(Describe(input.shape));
+    }
+    known.push_back(Join(shapes, " and "));
+    try {
+      options.Resolve(declared);
+    } catch (const Error&) {
+      continue;
+    }
+    if (suits_arrays) return file;
+    if (!allowed) allowed = graph;
+  }
+  Require(allowed.has_value(), "it takes only inputs of {}", Join(known, ", or "));
+  return File(bytes, *allowed);
+}
+
+RknnPort PortOf(const Entry& entry, Normalisation normalisation) {
+  Tensor tensor = TensorOf(entry, onnx::PlainOrder(entry.shape.size()));
+  if (entry.type == Type::kFloat16) tensor.type = DataType::kFloat16;
+  if (entry.type == Type::kBool) tensor.type = DataType::kBool;
+  const bool grouped = entry.layout == Layout::kCube && entry.stored_shape.size() == 5 &&
+                       tensor.rank() == 4 && entry.stored_shape[4] <= kAtomBytes;
+  // A file may list more means than the input has channels.
+  const size_t channels = tensor.rank() < 2 ? 1 : tensor.shape[1];
+  for (std::vector<float>* list : {&normalisation.means, &normalisation.deviations})
+    list->resize(std::min(list->size(), channels));
+  return {tensor, grouped ? entry.stored_shape[4] : 0, normalisation.means,
+          normalisation.deviations};
+}
+
 class Loader {
  public:
-  Loader(ByteView bytes, int core)
-      : file_(bytes),
-        tasks_(TasksByNode(file_, PlanFor(file_, core))),
+  Loader(ByteView bytes, const ImportOptions& options, Cores cores)
+      : file_(GraphFor(bytes, options)),
+        tasks_(TasksByNode(file_, PlanFor(file_, cores == Cores::kLayers ? 0 : options.core))),
         host_(file_, bytes.size(), program_),
-        most_constants_(4 * bytes.size() + (1 << 20)) {}
+        most_constants_(4 * bytes.size() + (1 << 20)) {
+    if (options.normalised_inputs) std::ranges::fill(file_.normalisations, Normalisation());
+    if (cores != Cores::kLayers) return;
+    shares_ = SharesWorthRunning(file_, tasks_);
+    program_.cores = cores;
+    program_.choices = {"--cores layers"};
+  }
 
   Program Run() && {
     RefuseUnsupported();
@@ -42,13 +95,18 @@ class Loader {
       const int index = file_.inputs[i];
       host_.AddInput(index, file_.normalisations[i],
                      ConvertImage(file_, index, file_.normalisations[i], tasks_));
+      for (NodeTasks& share : shares_) ConvertImage(file_, index, file_.normalisations[i], share);
       host_.Pack(index);
     }
     for (size_t i = 0; i < file_.nodes.size(); ++i) {
       const Node& node = file_.nodes[i];
-      if (IsPort(node)) continue;
+      // A port has tasks if the NPU pads its rows.
+      if (IsPort(node)) {
+        QueueAll(tasks_[i], std::nullopt);
+        continue;
+      }
       WithContext(fmt::format("operator {} ({})", program_.placements.size(), node.name),
-                  [&] { Add(node, tasks_[i]); });
+                  [&] { Add(i); });
     }
     Submit();
     for (const int index : file_.outputs) host_.AddOutput(index);
@@ -63,12 +121,6 @@ class Loader {
  private:
   // Names all the unsupported operators at once, so that the user need not find them one by one.
   void RefuseUnsupported() const {
-    if (file_.chip != &hw::DefaultChip()) {
-      Fail(ErrorKind::kUnsupported,
-           "it was compiled for the {}, whose .rknn files cannot be run; give the model that it "
-           "was made from",
-           file_.chip->name);
-    }
     std::set<std::string> missing;
     for (const Node& node : file_.nodes) {
       if (!node.on_npu && !IsPort(node) && !Host::CanRun(node)) missing.insert(node.type);
@@ -119,32 +171,16 @@ class Loader {
     return places_.contains(index) ? places_.at(index) : Copy(index);
   }
 
-  // Tells the verifier where an exNorm may read and write. Its inputs are the data, gamma, beta and
-  // the scratch.
-  void RouteNorm(const Node& node, std::vector<Task>& tasks) {
-    const auto variable = [&](size_t input) { return file_.tensors[node.inputs[input]].variable; };
-    if (node.type != "exNorm" || node.inputs.size() < 4 || variable(1) || variable(2) ||
-        !variable(3))
-      return;
-    const auto extent = [&](int index) {
-      return Extent{PlaceOf(index), file_.tensors[index].size};
-    };
-    ScratchUse use{extent(node.inputs[0]),
-                   extent(node.inputs[3]),
-                   extent(node.outputs[0]),
-                   {Copy(node.inputs[1])}};
-    Copy(node.inputs[2]);
-    use.affine.size = std::ssize(constants_) - use.affine.start.offset;
-    AssignRoles(decoder_, node, std::ssize(program_.scratch_uses), tasks);
-    program_.scratch_uses.push_back(use);
-  }
-
-  // The tasks that end a resize write an atom of no meaning, into a tensor that the file calls a
-  // constant. They get the spare memory after the activations instead.
-  void DivertClearing(Task& task) const {
-    TaskFields fields = fields_;
+  // The tasks that end a resize or load a table may write an atom of no meaning, into a tensor that
+  // the file calls a constant. They get the spare memory after the activations instead.
+  void DivertDummyOutput(Task& task) const {
+    TaskFields fields(*file_.chip);
     fields.Apply(task);
-    if (!decoder_.Decode(fields).clears) return;
+    const DecodedTask decoded = decoder_.Decode(fields);
+    const auto output = decoded.output ? fields.Target(*decoded.output->base) : std::nullopt;
+    if (!output || output->buffer == kActivations ||
+        (!decoded.clears && fields.table_entries().empty()))
+      return;
     for (Task::Relocation& relocation : task.relocations) {
       if (decoder_.IsOutputAddress(task.words[relocation.word]))
         relocation.target = {kActivations, RoundUp(program_.live_bytes, kAtomBytes)};
@@ -152,7 +188,7 @@ class Loader {
   }
 
   void Queue(Task task) {
-    DivertClearing(task);
+    DivertDummyOutput(task);
     fields_.Apply(task);
     const DecodedTask decoded = decoder_.Decode(fields_);
     for (const Access& access : decoded.accesses) {
@@ -171,9 +207,19 @@ class Loader {
     queue_.tasks.push_back(std::move(task));
   }
 
+  void QueueAll(std::vector<Task>& tasks, std::optional<int> op) {
+    if (std::ssize(queue_.tasks) + std::ssize(tasks) >= file_.chip->max_job_tasks) Submit();
+    for (Task& task : tasks) {
+      for (Task::Relocation& relocation : task.relocations)
+        relocation.target = PlaceOf(relocation.target.buffer) + relocation.target.offset;
+      task.op = op;
+      Queue(std::move(task));
+    }
+  }
+
   void Submit() {
     if (std::ssize(queue_.tasks) > file_.chip->max_job_tasks) {
-      Fail(ErrorKind::kUnsupported, "it has more than the limit of {} tasks in one job",
+      Fail(ErrorKind::kUnsupported, "it has an operator with more than the limit of {} tasks",
            file_.chip->max_job_tasks);
     }
     if (!queue_.tasks.empty()) program_.steps.emplace_back(std::exchange(queue_, {}));
@@ -188,7 +234,26 @@ class Loader {
     return macs > 0 && macs < 0x1p60 ? static_cast<int64_t>(macs) : 0;
   }
 
-  void Add(const Node& node, std::vector<Task>& tasks) {
+  // Each core's share is a job of its own. The job after them waits for them all.
+  bool QueueShares(size_t node, int op) {
+    size_t jobs = 0, tasks = 0;
+    for (NodeTasks& share : shares_) {
+      if (share[node].empty()) continue;
+      Submit();
+      tasks += share[node].size();
+      QueueAll(share[node], op);
+      queue_.beside = jobs++ > 0;
+    }
+    if (jobs == 0) return false;
+    Submit();
+    program_.placements[op].tasks = tasks;
+    program_.placements[op].route += fmt::format(", on {} cores", jobs);
+    return true;
+  }
+
+  void Add(size_t position) {
+    const Node& node = file_.nodes[position];
+    std::vector<Task>& tasks = tasks_[position];
     Require(!node.outputs.empty(), "it has no output");
     for (const int index : node.outputs)
       Require(file_.tensors[index].variable, "it writes to a constant");
@@ -207,20 +272,15 @@ class Loader {
       for (const int index : node.outputs) host_.Pack(index);
       return;
     }
-    RouteNorm(node, tasks);
-    for (Task& task : tasks) {
-      for (Task::Relocation& relocation : task.relocations) {
-        relocation.target = PlaceOf(relocation.target.buffer) + relocation.target.offset;
-      }
-      task.op = std::ssize(program_.placements) - 1;
-      Queue(std::move(task));
-    }
+    const int op = std::ssize(program_.placements) - 1;
+    if (!QueueShares(position, op)) QueueAll(tasks, op);
     for (const int index : node.outputs) host_.Forget(index);
   }
 
   File file_;
   const TaskDecoder& decoder_ = DecoderFor(*file_.chip);
-  std::vector<std::vector<Task>> tasks_;  // The tasks of each node.
+  NodeTasks tasks_;
+  std::vector<NodeTasks> shares_;  // Where a node has tasks here, they run instead.
   Program program_{.chip = file_.chip, .reuses_memory = true, .foreign = true};
   Host host_;
   size_t most_constants_;
@@ -235,6 +295,22 @@ class Loader {
 }  // namespace
 }  // namespace rknn
 
-Program LoadRknn(ByteView file, int core) { return rknn::Loader(file, core).Run(); }
+Program LoadRknn(ByteView file, const ImportOptions& options, Cores cores) {
+  return rknn::Loader(file, options, cores).Run();
+}
+
+std::vector<RknnGraph> DescribeRknn(ByteView file) {
+  std::vector<RknnGraph> graphs(rknn::File(file).graph_count);
+  for (size_t i = 0; i < graphs.size(); ++i) {
+    const rknn::File one(file, i);
+    graphs[i].chip = one.chip;
+    graphs[i].has_plan_for_each_core = rknn::PlanFor(one, 1) != rknn::PlanFor(one, 0);
+    for (size_t j = 0; j < one.inputs.size(); ++j)
+      graphs[i].inputs.push_back(rknn::PortOf(one.tensors[one.inputs[j]], one.normalisations[j]));
+    for (const int index : one.outputs)
+      graphs[i].outputs.push_back(rknn::PortOf(one.tensors[index], {}));
+  }
+  return graphs;
+}
 
 }  // namespace rocket

@@ -5,6 +5,7 @@
 
 #include "userspace/base/error.h"
 #include "userspace/frontends/rknn/rknn.h"
+#include "userspace/frontends/rknn/routing.h"
 #include "userspace/npu/chips.h"
 #include "userspace/program/verify.h"
 
@@ -57,18 +58,38 @@ Task ReadTask(const File& file, const TaskRecord& record) {
 }
 
 // Makes a Program that has a buffer for each tensor, without the constants' bytes.
-Program ByTensor(const File& file, const std::string& plan) {
-  Require(file.plans.contains(plan), "there is no plan '{}'", plan);
+Program ByTensor(const File& file, std::span<const TaskRecord> records) {
   Program program{.chip = file.chip};
   for (const Entry& tensor : file.tensors)
     program.buffers.push_back({tensor.size, {}, tensor.name, true});
   NpuStep step;
-  for (const TaskRecord& record : file.plans.at(plan)) {
+  for (const TaskRecord& record : records) {
     step.tasks.push_back(WithContext(fmt::format("task {}", step.tasks.size()),
                                      [&] { return ReadTask(file, record); }));
   }
   program.steps.emplace_back(std::move(step));
   return program;
+}
+
+// A short task counts on what the task before last has left in the registers. Once it writes those
+// itself, the tasks can be cut into jobs anywhere.
+void Complete(const hw::Chip& chip, std::vector<Task>& tasks) {
+  TaskFields fields(chip);
+  for (Task& task : tasks) {
+    fields.Apply(task);
+    TaskFields own(chip);
+    own.Apply(task);
+    for (const hw::Register& reg : chip.registers->all) {
+      if (!fields.Enables(*reg.block) || own.Has(reg.offset) || !fields.Has(reg.offset)) continue;
+      const hw::Field& field = *reg.fields[0];
+      const bool loads =
+          reg.offset == chip.table_select->offset || reg.offset == chip.table_entry->offset;
+      if (const auto target = fields.Target(field))
+        task.relocations.push_back({task.words.size(), *target});
+      task.words.push_back(
+          hw::Command{reg.block->target, reg.offset, loads ? 0 : fields.Whole(field)}.word());
+    }
+  }
 }
 
 constexpr int kMaxImageChannels = 4;
@@ -86,42 +107,53 @@ std::vector<ChannelConversion> ConversionOf(const Entry& image, int channels,
   return conversion;
 }
 
-}  // namespace
-
-std::vector<std::vector<Task>> TasksByNode(const File& file, const std::string& plan) {
-  Program program = ByTensor(file, plan);
+NodeTasks ByNode(const File& file, std::span<const TaskRecord> records) {
+  Program program = ByTensor(file, records);
+  Complete(*file.chip, std::get<NpuStep>(program.steps[0]).tasks);
+  // Operands are fetched for the padding channels too, and so from past the end of a constant.
+  for (size_t i = 0; i < file.tensors.size(); ++i) {
+    if (!file.tensors[i].variable) program.buffers[i].size += file.chip->limits.fetch_overrun;
+  }
   VerifyForeign(program, DecoderFor);
-  const std::vector<TaskRecord>& records = file.plans.at(plan);
   Require(std::ranges::is_sorted(records, {}, &TaskRecord::node),
           "its tasks are not in the order of its operators");
-  std::vector<std::vector<Task>> tasks(file.nodes.size());
+  NodeTasks tasks(file.nodes.size());
   for (size_t i = 0; i < records.size(); ++i) {
     tasks[records[i].node].push_back(std::move(std::get<NpuStep>(program.steps[0]).tasks[i]));
   }
   return tasks;
 }
 
-void AssignRoles(const TaskDecoder& decoder, const Node& node, int use, std::vector<Task>& tasks) {
-  const auto is_last = [&](const Task& task) {
-    return decoder.KindOf(task) == TaskKind::kElementwise &&
-           std::ranges::any_of(task.relocations, [&](const Task::Relocation& one) {
-             return one.target.buffer == node.inputs[1] || one.target.buffer == node.inputs[2];
-           });
-  };
-  const size_t last =
-      std::find_if_not(tasks.rbegin(), tasks.rend(), is_last).base() - tasks.begin();
-  bool summed = false;
-  for (size_t i = 0; i < tasks.size(); ++i) {
-    const bool sums = decoder.KindOf(tasks[i]) == TaskKind::kMatmul;
-    summed |= sums;
-    tasks[i].role = {use, i >= last         ? Pass::kLast
-                          : summed && !sums ? Pass::kTrailing
-                                            : Pass::kStatistics};
+const std::vector<TaskRecord>& PlanNamed(const File& file, const std::string& plan) {
+  Require(file.plans.contains(plan), "there is no plan '{}'", plan);
+  return file.plans.at(plan);
+}
+
+}  // namespace
+
+NodeTasks TasksByNode(const File& file, const std::string& plan) {
+  NodeTasks tasks = ByNode(file, PlanNamed(file, plan));
+  CheckRouting(file, tasks);
+  return tasks;
+}
+
+std::vector<NodeTasks> SharesByNode(const File& file) {
+  std::vector<TaskRecord> records;
+  for (const hw::RknnPlan& plan : file.chip->rknn_plans)
+    std::ranges::copy(file.plans.at(plan.name), std::back_inserter(records));
+  std::vector<NodeTasks> shares(file.share_sizes.size());
+  std::span<const TaskRecord> rest = records;
+  for (size_t core = shares.size(); core-- > 0;) {
+    const size_t count = file.share_sizes[core];
+    Require(count <= rest.size(), "its tasks are not divided between the cores");
+    shares[core] = ByNode(file, rest.last(count));
+    rest = rest.first(rest.size() - count);
   }
+  return shares;
 }
 
 bool ConvertImage(const File& file, int index, const Normalisation& normalisation,
-                  std::vector<std::vector<Task>>& tasks) {
+                  NodeTasks& tasks) {
   const TaskDecoder& decoder = DecoderFor(*file.chip);
   const Entry& image = file.tensors[index];
   const auto reads = [&](const Task::Relocation& one) { return one.target.buffer == index; };
@@ -148,7 +180,8 @@ bool ConvertImage(const File& file, int index, const Normalisation& normalisatio
 }  // namespace rknn
 
 Program RknnTasks(ByteView file, const std::string& plan) {
-  return rknn::ByTensor(rknn::File(file), plan);
+  const rknn::File contents(file);
+  return rknn::ByTensor(contents, rknn::PlanNamed(contents, plan));
 }
 
 }  // namespace rocket

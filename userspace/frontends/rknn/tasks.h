@@ -8,18 +8,19 @@
 
 namespace rocket::rknn {
 
-// Returns the tasks of each of the file's nodes. It fails if a task reaches outside a tensor.
-std::vector<std::vector<Task>> TasksByNode(const File& file, const std::string& plan);
+using NodeTasks = std::vector<std::vector<Task>>;
 
-// Gives each task of an exNorm its role. The last pass is the final run of elementwise tasks that
-// read gamma or beta. It may have many tiles, and it is recognised without trusting where it
-// writes.
-void AssignRoles(const TaskDecoder& decoder, const Node& node, int use, std::vector<Task>& tasks);
+// Returns the tasks of each of the file's nodes, each of which now writes all of its registers. It
+// fails if a task reaches outside a tensor, or is misrouted.
+NodeTasks TasksByNode(const File& file, const std::string& plan);
+
+// Does the same for each core's share of the plan that uses them all, but follows no routing.
+std::vector<NodeTasks> SharesByNode(const File& file);
 
 // If int8 tasks read tensor `index` as a packed image, this sets their converter to quantise
 // unsigned bytes, and returns true. The bytes are pixels if there is a `normalisation`. Otherwise
 // they are the tensor's values plus 128.
 bool ConvertImage(const File& file, int index, const Normalisation& normalisation,
-                  std::vector<std::vector<Task>>& tasks);
+                  NodeTasks& tasks);
 
 }  // namespace rocket::rknn

@@ -24,6 +24,9 @@ inline constexpr uint32_t kConvolutionBlocks =
 inline constexpr uint32_t kMatmulBlocks = kConvolutionBlocks & ~dpu_rdma::kBlock.enable_mask;
 inline constexpr uint32_t kPoolingBlocks = ppu::kBlock.enable_mask | ppu_rdma::kBlock.enable_mask;
 
+// These are the kinds of move.
+inline constexpr int kPacking = 1, kTransposing = 2;
+
 // The CNA's converter scales, shifts and offsets each channel of a packed image.
 struct ConverterLane {
   const hw::Field &scale, &shift, &offset;

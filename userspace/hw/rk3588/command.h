@@ -22,7 +22,9 @@ enum PrecisionCode { kInt8, kInt16, kFp16, kBf16, kInt32, kFp32, kInt4, kTf32 };
 inline constexpr int kPrecisionBits[] = {8, 16, 16, 16, 32, 32, 4, 32};
 
 inline constexpr int kDepthwiseKind = 3;
-inline constexpr int kPairedFetch = 5;
+inline constexpr int kPairedFetch = 5, kMergingFetch = 3;
+inline constexpr int kInHalfwords = 0x800;  // This bit of a transpose's mode says what it moves.
+inline constexpr int kRescalesCube = 0xa;   // In this mode the converter adds, and then scales.
 
 // These are the bits of the control words of the stages BS and BN.
 enum StageControl {

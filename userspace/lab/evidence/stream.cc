@@ -4,7 +4,6 @@
 #include <filesystem>
 
 #include "userspace/frontends/model.h"
-#include "userspace/frontends/rknn/file.h"
 #include "userspace/frontends/rknn/rknn.h"
 #include "userspace/lab/evidence/vendor_program.h"
 #include "userspace/lab/evidence/words.h"
@@ -60,10 +59,7 @@ bool IsBareStream(const std::string& path) {
   std::error_code absent;
   if (std::filesystem::is_fifo(path, absent)) return false;
   SourceFile file(JobFileOf(path));
-  const SharedBytes& contents = file.contents();
-  return LooksLikeJson(contents) || (LooksLikeRknn(contents) && WithContext(path, [&] {
-                                                                  return rknn::File(contents).chip;
-                                                                }) != &hw::DefaultChip());
+  return LooksLikeJson(file.contents());
 }
 
 Program LoadStream(const std::string& path, const StreamOptions& options) {

@@ -18,8 +18,7 @@ struct StreamOptions {
 // as binary or hexadecimal text. Its contents decide which.
 Program LoadStream(const std::string& path, const StreamOptions& options = {});
 
-// Returns whether it is a job folder, a JSON file, or a .rknn file that is not for the default
-// chip. None of them can be run as a model.
+// Returns whether it is a job folder or a JSON file, neither of which can be run as a model.
 bool IsBareStream(const std::string& path);
 
 }  // namespace rocket::evidence

@@ -4,6 +4,7 @@
 #include <cstdio>
 #include <cstdlib>
 
+#include "userspace/base/digest.h"
 #include "userspace/base/error.h"
 #include "userspace/base/random.h"
 #include "userspace/device/open.h"
@@ -47,7 +48,7 @@ void Run(Program program) {
     if (const auto* cpu = std::get_if<CpuStep>(&step)) work += Work(program.tensors, cpu->op);
   }
   if (work > kMostWork || !AreSmall(program.tensors)) return;
-  const auto device = OpenDevice("sim");
+  const auto device = OpenDevice(fmt::format("sim:{}", program.chip->name));
   const std::vector<Bytes> inputs = NoiseInputs(Select(program.tensors, program.inputs), 1);
   Session(*device, std::move(program)).Run(inputs);
 }
@@ -60,6 +61,13 @@ void TryProgram(ByteView given) {
                     file.size() - kHeaderBytes - Load<uint64_t>(file, kDataSizeAt));
   SealProgram(file);
   Run(DecodeProgram(std::move(file), DecoderFor));
+}
+
+void TryVendors(ByteView file) {
+  DescribeRknn(file);
+  const uint8_t choice = Digest().Add(file).Text()[0];
+  Run(LoadRknn(file, {.normalised_inputs = choice % 4 == 1},
+               choice % 2 == 0 ? Cores::kLayers : Cores::kOne));
 }
 
 void TryModel(ByteView file) {
@@ -95,6 +103,14 @@ extern "C" size_t LLVMFuzzerMutate(uint8_t* data, size_t size, size_t room);
 
 extern "C" size_t LLVMFuzzerCustomMutator(uint8_t* data, size_t size, size_t room, unsigned seed) {
   rocket::Random random(seed);
+  // A whole .rknn network is mostly weights, and its tables come first. It keeps its length, since
+  // any other would only make it truncated.
+  if (constexpr size_t kWindow = 64;
+      size > rocket::kMostBytes && rocket::LooksLikeRknn({data, size})) {
+    const size_t end = random.Between(0, 1) == 0 ? size / 16 : size;
+    LLVMFuzzerMutate(data + random.Between(0, end - kWindow), kWindow, kWindow);
+    return size;
+  }
   if (size < rocket::kHeaderBytes || !rocket::IsSavedProgram({data, size}) ||
       random.Between(0, 3) == 0) {
     return LLVMFuzzerMutate(data, size, room);
@@ -108,9 +124,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   const rocket::ByteView file(data, size);
   const bool vendors = rocket::LooksLikeRknn(file), saved = vendors || rocket::IsSavedProgram(file);
   try {
-    vendors ? rocket::Run(rocket::LoadRknn(file))
-    : saved ? rocket::TryProgram(file)
-            : rocket::TryModel(file);
+    vendors ? rocket::TryVendors(file) : saved ? rocket::TryProgram(file) : rocket::TryModel(file);
   } catch (const rocket::Error& error) {
     // A job may fail only if its words were changed.
     if (error.kind() == ErrorKind::kInternal || (error.kind() == ErrorKind::kDevice && !saved)) {

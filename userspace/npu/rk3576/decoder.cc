@@ -81,6 +81,16 @@ bool Decoder::SetImageConverter(Task& task, std::span<const ChannelConversion> c
     PatchField(task, kConverterLanes[i].shift, shift);
     PatchField(task, kConverterLanes[i].offset, std::lround(offset));
   }
+  // The file gives the padding as a pixel too. Where the bytes are no pixels, that must follow.
+  const auto only_shifts = [](const ChannelConversion& one) {
+    return one.gain == 1 && one.offset == -128;
+  };
+  if (OwnValue(task, cna::kPadPixel).value_or(0) != 0 &&
+      std::ranges::all_of(channels, only_shifts)) {
+    const uint32_t lanes = UINT32_MAX >> 8 * (4 - channels.size());
+    PatchField(task, cna::kPadPixel,
+               (OwnValue(task, cna::kPadValue).value_or(0) ^ 0x80808080) & lanes);
+  }
   // The file leaves the channels switched off. The vendor's runtime was seen to switch them on.
   PatchField(task, cna::kRuntimePatch, 0x111 * ((1 << channels.size()) - 1));
   return true;

@@ -29,6 +29,7 @@ class Decoder final : public TaskDecoder {
 
 // Whether the task multiplies fp16 matrices. Its input and its sums are then each one run of bytes.
 bool IsHalfProduct(const TaskFields& task);
+bool Reshapes(const TaskFields& task);
 
 bool LoadsTable(const TaskFields& task);
 

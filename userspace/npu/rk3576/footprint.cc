@@ -77,9 +77,10 @@ class Footprint {
       ReadByStage(task_[rdma::kBnFetch], rdma::kBnAddress, rdma::kBnConstantsAddress);
     }
     if (task_[rdma::kStandalone]) {
-      // The vendor's transposes jump backwards, by rules that are not known.
-      const int64_t jump = std::max(static_cast<int32_t>(task_[rdma::kPassJump]), 0);
-      Add(Use::kInput, rdma::kSourceAddress, plane, groups, plane + jump * kAtomBytes);
+      const int64_t span = plane + (task_[rdma::kHeight] - 1) * task_[rdma::kRowGap] * kAtomBytes;
+      Add(Use::kInput, rdma::kSourceAddress, span, groups,
+          span + Signed(rdma::kPassJump) * kAtomBytes);
+      decoded.traffic.read_bytes -= groups * (span - plane);
     }
     if (Broadcasts(task_)) {
       Add(Use::kSecondInput, rdma::kEwAddress, groups * kAtomBytes);
@@ -88,6 +89,8 @@ class Footprint {
           task_[rdma::kEwGroupStride] * kAtomBytes);
     }
   }
+
+  int64_t Signed(const hw::Field& jump) const { return static_cast<int32_t>(task_[jump]); }
 
   int PoolElementBytes() const { return task_[ppu_rdma::kElementBytes] == 2 ? 2 : 1; }
 
@@ -119,6 +122,22 @@ class Footprint {
     Add(Use::kOutput, dpu::kOutputAddress, size);
   }
 
+  // The planes that a move fills are woven into each other, so they count as one run with gaps.
+  void WriteDealt(int64_t atoms) {
+    const int64_t planes = task_[dpu::kPassGroups], gap = task_[dpu::kRowGap];
+    const int64_t width = task_[dpu::kWriterWidth], height = task_[dpu::kWriterHeight];
+    const int64_t span = height * (width + gap) - gap;
+    const int64_t last = (DivideUp(atoms, planes * width * height) - 1) *
+                         std::clamp<int64_t>(span + Signed(dpu::kPassJump), INT32_MIN, INT32_MAX);
+    const int64_t size = std::min<int64_t>(std::abs(last), INT32_MAX) +
+                         (planes - 1) * task_[dpu::kGroupStride] + span;
+    decoded.output = {&dpu::kOutputAddress, kAtomBytes, 1, size, 1};
+    decoded.accesses.push_back({&dpu::kOutputAddress,
+                                std::clamp<int64_t>(last, INT32_MIN, 0) * kAtomBytes,
+                                size * kAtomBytes, Use::kOutput, true});
+    decoded.traffic.written_bytes = atoms * kAtomBytes;
+  }
+
   // After a convolution the DPU writes a few groups in each pass, and then jumps to the next pass.
   void WriteByDpu() {
     const TaskOutput output{&dpu::kOutputAddress, task_[dpu::kChannels], task_[dpu::kHeight],
@@ -136,16 +155,26 @@ class Footprint {
       const int64_t size = groups * ((pixels - 1) * kAtomBytes + last);
       return WriteRun(size, DivideUp(size, kAtomBytes));
     }
+    if (task_[dpu::kMove] == kPacking) {
+      const int64_t atoms = std::max<int64_t>(task_[dpu::kPackedAtoms], 1);
+      WriteRun(atoms * kAtomBytes, atoms);
+      if (task_[dpu::kReduction] != 0) decoded.output = {&dpu::kOutputAddress, 8, 1, atoms, 2};
+      return;
+    }
+    if (task_[dpu::kMove] != 0) return WriteDealt(groups * pixels);
+    const int64_t gaps =
+        task_[dpu::kInputFromMemory] ? (output.height - 1) * task_[dpu::kRowGap] : 0;
     const int64_t mode = task_[dpu::kWriterMode];
     const int64_t per_pass = mode >> 8 == 7                 ? 2
                              : task_[dpu::kInputFromMemory] ? groups
                              : mode == 0xf10                ? 1
                                                             : 4;
     for (int64_t pass = 0; pass * per_pass < groups; ++pass) {
-      Add(Use::kOutput, dpu::kOutputAddress, pixels * kAtomBytes,
+      Add(Use::kOutput, dpu::kOutputAddress, (pixels + gaps) * kAtomBytes,
           std::min(per_pass, groups - pass * per_pass), task_[dpu::kGroupStride] * kAtomBytes,
           pass * (pixels + task_[dpu::kPassJump]) * kAtomBytes);
     }
+    for (Access& access : decoded.accesses) access.has_gaps = gaps > 0;
   }
 
   const TaskFields& task_;
@@ -176,7 +205,8 @@ constexpr CubeFields kCubeFields[] = {
 }  // namespace
 
 bool IsHalfProduct(const TaskFields& task) {
-  return task.Enables(cna::kBlock) && task[cna::kKind] == 0 && task[cna::kGroupLineOff] != 0;
+  return task.Enables(cna::kBlock) && task[cna::kKind] == 0 && task[cna::kGroupLineOff] != 0 &&
+         task[dpu::kOutputPrecision] > 2;
 }
 
 bool LoadsTable(const TaskFields& task) {
@@ -186,6 +216,8 @@ bool LoadsTable(const TaskFields& task) {
 bool Resizes(const TaskFields& task) {
   return task.blocks() == kDpuBlocks && task[rdma::kRepeat] != 0;
 }
+
+bool Reshapes(const TaskFields& task) { return task.Enables(dpu::kBlock) && task[dpu::kMove] != 0; }
 
 bool EndsResize(const TaskFields& task) {
   return task.blocks() == kConvolutionBlocks && (task[cna::kReuseMode] & kDummyTask) != 0;
@@ -199,12 +231,11 @@ bool Broadcasts(const TaskFields& task) {
 int RecordBytes(const TaskFields& task) { return BytesOfRecord(task[rdma::kBsFetch]); }
 
 DecodedTask Decoder::Decode(const TaskFields& task) const {
-  constexpr int kPackedInt8 = 6;
   DecodedTask decoded = Footprint(task).decoded;
   decoded.clearings_due = Resizes(task) ? 2 : 0;
   decoded.clears = EndsResize(task);
-  // These two have other uses for their strides.
-  const bool has_cubes = !Resizes(task) && !decoded.clears;
+  // These have other uses for their strides.
+  const bool has_cubes = !Resizes(task) && !decoded.clears && !Reshapes(task);
   for (const CubeFields& cube : kCubeFields) {
     if (has_cubes && task.Enables(*kRegisters.Find(cube.address->offset)->block))
       decoded.cubes.push_back(cube);
@@ -215,7 +246,8 @@ DecodedTask Decoder::Decode(const TaskFields& task) const {
                                                       : task[ppu_rdma::kElementBytes] == 2;
   if (!task.Enables(cna::kBlock)) return decoded;
   CountMacs(task, decoded.traffic);
-  if (task[cna::kKind] == kPackedInt8) decoded.image_channels = task[cna::kFetchChannels];
+  if (task[cna::kPackedEnable] && !decoded.reads_floats)
+    decoded.image_channels = task[cna::kFetchChannels];
   return decoded;
 }
 

@@ -106,8 +106,11 @@ class HazardRules {
   void Cube() const {
     const int64_t width = t_[cna::kWidth];
     const int64_t row = DivideUp(width * HeldGroups(), 4);
-    Need(floats() ? 29 : HeldGroups() != groups() ? 18 : 21, cna::kRowGranules, row);
-    Need(33, cna::kRowAdvance, t_[cna::kRowGranules]);
+    // A task that only repeats its input gives its row no room.
+    if (t_[cna::kStrideY] > 0) {
+      Need(floats() ? 29 : HeldGroups() != groups() ? 18 : 21, cna::kRowGranules, row);
+      Need(33, cna::kRowAdvance, t_[cna::kRowGranules]);
+    }
     if (direct()) {
       Need(18, cna::kKernelBytes, groups() * kAtomBytes * taps());
       Need(18, cna::kKernels, RoundUp(channels(), 2));
@@ -122,6 +125,7 @@ class HazardRules {
     }
     if (t_[dpu::kOutputPrecision] != 0 && !HasVendorsHalfStage()) return;
     Forbid(t_[dpu::kGroupStride] < pixels, 21, dpu::kGroupStride, "is less than a plane");
+    if (t_[cna::kStrideY] == 0 && channels() <= 32) return;
     Need(21, dpu::kPassJump, PassGroups() * t_[dpu::kGroupStride] - pixels);
   }
 

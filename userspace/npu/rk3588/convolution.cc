@@ -180,7 +180,7 @@ void SetHalfStages(TaskBuilder& regs, const ConvolutionTask& task, BufferRef coe
   if (stage.clamp.clamps())
     SetUpperBound(regs, std::isfinite(stage.clamp.max), std::bit_cast<int32_t>(stage.clamp.max));
   if (stage.adds) SetHalfOperand(regs, Binary::Function::kAdd, stage.last_clamp, false);
-  if (task.layer().narrows()) regs.Set({&dpu::kOutputPrecision, &dpu::kNarrowToHalf}, 0);
+  if (task.layer().narrows()) regs.Set(dpu::kOutputPrecision, kInt8);
 }
 
 }  // namespace

@@ -46,7 +46,11 @@ inline bool UsesTable(const TaskFields& task) {
   return !task[dpu::kEwBypass] && !task[dpu::kLutBypass];
 }
 inline bool HasSecondOperand(const TaskFields& task) {
-  return task.Enables(rdma::kBlock) && !task[rdma::kEwOff];
+  return task.Enables(rdma::kBlock) && !task[rdma::kEwOff] && !task[dpu::kMerges];
+}
+inline bool Deals(const TaskFields& task) {
+  return task.blocks() == kDpuBlocks &&
+         (task[dpu::kDeals] || task[dpu::kTransposes] || task[dpu::kTransposeMode] != 0);
 }
 inline bool Resizes(const TaskFields& task) {
   return task.blocks() == kDpuBlocks && task[rdma::kRepeat] != 0;

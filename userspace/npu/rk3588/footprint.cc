@@ -75,10 +75,16 @@ class Footprint {
     ReadRecords(rdma::kBnFetch, rdma::kBnAddress);
     const int64_t channels = task_[rdma::kChannels], height = task_[rdma::kHeight];
     const int64_t plane = task_[rdma::kWidth] * height * kAtomBytes;
+    if (task_[rdma::kStandalone] && task_[dpu::kMerges]) {
+      const int64_t pairs = DivideUp(channels, 2 * LanesIn(task_, rdma::kInputPrecision));
+      Add(Use::kInput, rdma::kSourceAddress, plane, pairs, plane + task_[rdma::kGroupGap]);
+      return Add(Use::kInput, rdma::kEwAddress, plane, pairs, plane + task_[rdma::kEwGroupGap]);
+    }
     if (task_[rdma::kStandalone]) {
       const int64_t span = plane + (height - 1) * task_[rdma::kRowGap] * kAtomBytes;
       Add(Use::kInput, rdma::kSourceAddress, span,
           DivideUp(channels, LanesIn(task_, rdma::kInputPrecision)), span + task_[rdma::kGroupGap]);
+      decoded.traffic.read_bytes = decoded.traffic.read_bytes / span * plane;
     }
     if (!HasSecondOperand(task_)) return;
     const int64_t groups = DivideUp(channels << task_[rdma::kEwOperandSize], 2 * kAtomBytes);
@@ -120,6 +126,11 @@ class Footprint {
     const int64_t atoms = task_[dpu::kPassAtoms], stride = task_[dpu::kGroupStride];
     const int size = std::max<int>(kAtomBytes / lanes, 1);
     decoded.traffic.results = task_[dpu::kChannels] * width * height;
+    if (task_[dpu::kReduction] != 0) {
+      decoded.output = {&dpu::kOutputAddress, lanes, 1, DivideUp(width * height, lanes), size};
+      return Add(Use::kOutput, dpu::kOutputAddress, RoundUp(width * height * size, kAtomBytes));
+    }
+    if (Deals(task_)) return WriteDealt(groups * width * height);
     // The rows of a resize, or of a plain matrix, fill each other's gaps and make one run of bytes.
     const int64_t sharing = Resizes(task_) ? atoms : groups;
     if (gap > 0 && stride == width * kAtomBytes && gap == (sharing - 1) * width &&
@@ -132,7 +143,23 @@ class Footprint {
       Add(Use::kOutput, dpu::kOutputAddress, (height * (width + gap) - gap) * kAtomBytes,
           std::min(atoms, groups - first), stride, first / atoms * task_[dpu::kPassStride]);
     }
+    for (Access& access : decoded.accesses) access.has_gaps = gap > 0;
+    if (gap > 0) decoded.traffic.written_bytes = groups * width * height * kAtomBytes;
     decoded.cubes = {{&dpu::kOutputAddress, &dpu::kGroupStride, 1, Use::kOutput}};
+  }
+
+  // The planes that a move fills are woven into each other, so they count as one run with gaps.
+  void WriteDealt(int64_t atoms) {
+    const int64_t planes = task_[dpu::kPassAtoms], gap = task_[dpu::kRowGap];
+    const int64_t width = task_[dpu::kWriterWidth], height = task_[dpu::kWriterHeight];
+    const int64_t passes =
+        std::min<int64_t>(DivideUp(atoms, planes * width * height), INT32_MAX / 2);
+    const int64_t size = (passes - 1) * task_[dpu::kPassStride] +
+                         (planes - 1) * task_[dpu::kGroupStride] +
+                         (height * (width + gap) - gap) * kAtomBytes;
+    decoded.output = {&dpu::kOutputAddress, kAtomBytes, 1, DivideUp(size, kAtomBytes), 1};
+    decoded.accesses.push_back({&dpu::kOutputAddress, 0, size, Use::kOutput, true});
+    decoded.traffic.written_bytes = atoms * kAtomBytes;
   }
 
   const TaskFields& task_;
@@ -143,6 +170,7 @@ class Footprint {
 DecodedTask Decoder::Decode(const TaskFields& task) const {
   DecodedTask decoded = Footprint(task).decoded;
   if (task.Enables(dpu::kBlock) && UsesTable(task)) decoded.lookup = &dpu::kLutBypass;
+  decoded.keeps_weights = task.Enables(cna::kBlock) && task[cna::kKeepWeights];
   const int64_t precision = task[task.Enables(cna::kBlock)    ? cna::kInputPrecision
                                  : task.Enables(rdma::kBlock) ? rdma::kInputPrecision
                                                               : ppu::kPrecision];

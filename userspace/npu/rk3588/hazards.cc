@@ -47,8 +47,7 @@ class HazardRules {
   }
 
   void Dpu() const {
-    const bool moves = Resizes(t_) || t_[dpu::kAtoms] != 0 || t_[dpu::kMerges] || t_[dpu::kDeals] ||
-                       t_[dpu::kTransposes];
+    const bool moves = Resizes(t_) || Deals(t_) || t_[dpu::kReduction] != 0 || t_[dpu::kMerges];
     if (!moves) {
       Forbid(t_[dpu::kChannels] % PassChannels(t_) != 0, 3, dpu::kChannels, "is no whole pass");
       Need(3, dpu::kPassAtoms, std::max(PassChannels(t_) / LanesIn(t_, dpu::kOutputPrecision), 1));

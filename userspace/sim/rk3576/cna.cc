@@ -16,8 +16,12 @@ int8_t Cna::Lane::Convert(uint8_t byte) const {
 }
 
 Bytes Cna::FetchImage() const {
-  Bytes image = Fetch(task_.bus, "image", feature_address_,
-                      size_t{1} * x_.inputs * y_.inputs * channels_ * element_bytes());
+  const size_t row = size_t{1} * x_.inputs * channels_ * element_bytes(),
+               stride = row / x_.inputs * pitch();
+  Bytes image = Fetch(task_.bus, "image", feature_address_, stride * y_.inputs);
+  for (int y = 1; row < stride && y < y_.inputs; ++y)
+    std::memmove(&image[y * row], &image[y * stride], row);
+  image.resize(row * y_.inputs);
   for (size_t i = 0; !lanes_.empty() && i < image.size(); ++i)
     image[i] = lanes_[i % lanes_.size()].Convert(image[i]);
   return image;
@@ -54,7 +58,7 @@ int64_t Cna::WeightIndex(int kernel, int tap, int channel) const {
     return (kernel / 16 * 16 * stored + first * together) * taps() +
            (tap * together + kernel % 16) * held + channel % 32;
   }
-  const int64_t stored_channels = RoundUp(channels_, 16);
+  const int64_t stored_channels = kind_ == kNarrowImage ? 4 : RoundUp(channels_, 16);
   if (kind_ == kDepthwise) {
     const int64_t held = std::min<int64_t>(64, stored_channels - channel / 64 * 64);
     return channel / 64 * 128 * taps() + tap * held * 2 + channel % 64 / 2 * 4 + channel % 2 +

@@ -38,7 +38,7 @@ class Cna {
   Sums Run() const;
 
  private:
-  enum Kind { kDirect = 0, kDepthwise = 1, kFloatImage = 2, kImage = 6 };
+  enum Kind { kDirect = 0, kDepthwise = 1, kNarrowImage = 2, kImage = 6 };
 
   struct Axis {
     int inputs, kernel, stride, dilation, pad;
@@ -80,7 +80,9 @@ class Cna {
     int8_t Convert(uint8_t byte) const;
   };
 
-  bool packed() const { return kind_ == kImage || kind_ == kFloatImage; }
+  bool packed() const { return kind_ == kImage || kind_ == kNarrowImage; }
+  // The rows of a packed image are filled up to whole atoms.
+  int pitch() const { return RoundUp(x_.inputs, 16 / element_bytes()); }
   int element_bytes() const { return out_.is_float ? 2 : 1; }
   int taps() const { return x_.kernel * y_.kernel; }
   int64_t slice_bytes() const { return weight_bytes_ / kernels_ * (out_.is_float ? 16 : 32); }

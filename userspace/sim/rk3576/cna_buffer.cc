@@ -43,7 +43,7 @@ void Cna::DecodeFeatureArea() {
   } else {
     regs_.GetOneOf(cna::kFeatureGranules, {window_start_ + 4096, window_start_ + 5120});
   }
-  regs_.Expect(cna::kRowGranules, row_granules_);
+  regs_.Expect(cna::kRowGranules, y_.stride > 0 ? row_granules_ : 0);
   regs_.Expect(cna::kFetchedGranules, row_granules_ * (y_.inputs - kept_rows_));
   if (row_granules_ * y_.inputs > feature_area_) {
     effects.Abandon(10, cna::kFetchedGranules, "overflows the feature area", Outcome::kWrong);
@@ -57,8 +57,9 @@ void Cna::DecodeFeatureArea() {
   if (row_granules_ * y_.inputs > granted) {
     // Find the first output row whose window reaches a row that did not fit.
     const int reach = granted / row_granules_ + y_.pad - (y_.kernel - 1);
-    effects.Damage(11, cna::kFeatureGranules, "is granted only in part", Outcome::kWrong,
-                   {.first_row = static_cast<int>(DivideUp(std::max(reach, 0), y_.stride))});
+    effects.Damage(
+        11, cna::kFeatureGranules, "is granted only in part", Outcome::kWrong,
+        {.first_row = static_cast<int>(DivideUp(std::max(reach, 0), std::max(y_.stride, 1)))});
   }
 }
 

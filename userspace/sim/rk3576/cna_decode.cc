@@ -11,7 +11,7 @@ Cna::Cna(Task& task)
     : task_(task),
       regs_(task.regs),
       kind_(static_cast<Kind>(
-          regs_.GetOneOf(cna::kKind, {kDirect, kDepthwise, kFloatImage, kImage}))) {
+          regs_.GetOneOf(cna::kKind, {kDirect, kDepthwise, kNarrowImage, kImage}))) {
   CheckOverflows();
   out_ = {.depthwise = kind_ == kDepthwise,
           .width = static_cast<int>(regs_.Get(core::kWidth)),
@@ -22,7 +22,7 @@ Cna::Cna(Task& task)
   regs_.Expect(cna::kOutputWidth, out_.width);
   regs_.Expect(cna::kOutputPixels, out_.width * out_.height);
   DecodeBufferWindow();
-  if (kind_ != kImage) regs_.GetOneOf(cna::kRuntimePatch, {0, 0x777});
+  if (!packed() || out_.is_float) regs_.GetOneOf(cna::kRuntimePatch, {0, 0x777});
   task.WrongUnless(20, cna::kBufferEnable, 1);
 
   DecodeWindow();
@@ -60,9 +60,9 @@ void Cna::CheckOverflows() {
 void Cna::DecodePrecision() {
   out_.is_float = regs_.GetOneOf(core::kOperandType, {0, 2}) == 2;
   regs_.Expect(core::kDirect, !out_.depthwise && !out_.is_float);
-  out_.vendor_float = out_.is_float && regs_.Peek(rdma::kBsFetch) != 0x710;
-  ExpectThat(out_.is_float ? (!out_.depthwise || out_.vendor_float) && kind_ != kImage
-                           : kind_ != kFloatImage,
+  out_.vendor_float =
+      out_.is_float && (!task_.fetches_operands || regs_.Peek(rdma::kBsFetch) != 0x710);
+  ExpectThat(!out_.is_float || ((!out_.depthwise || out_.vendor_float) && kind_ != kImage),
              cna::kKind, "is not modelled with this operand type");
   if (!out_.is_float) return;
   regs_.Expect(cna::kPadValue, 0);
@@ -103,9 +103,10 @@ void Cna::DecodeWindow() {
   ExpectThat(kept_rows_ > 0 || get(cna::kKeepRows) == 0, cna::kKeepRows,
              "is set, with no row kept");
   regs_.Expect(cna::kFetchHeight, y_.inputs - kept_rows_);
-  regs_.Expect(cna::kRowWidth, x_.inputs);
-  ExpectThat(x_.stride > 0, cna::kStrideX, "is 0");
-  ExpectThat(y_.stride > 0, cna::kStrideY, "is 0");
+  regs_.Expect(cna::kRowWidth, kind_ == kNarrowImage ? pitch() : x_.inputs);
+  // With a stride of 0, the vendor's Expand repeats a lone row or column.
+  ExpectThat(x_.stride > 0 || x_.inputs == 1, cna::kStrideX, "is 0");
+  ExpectThat(y_.stride > 0 || y_.inputs == 1, cna::kStrideY, "is 0");
 }
 
 void Cna::DecodePadding() {
@@ -137,14 +138,19 @@ void Cna::DecodeCube() {
   if (regs_.Get(cna::kRowEndLow) != x_.inputs && task_.Assumes("row-end-low", "matters")) {
     task_.WrongUnless(21, cna::kRowEndLow, x_.inputs);
   }
-  regs_.Expect(cna::kLineStride, 4 * x_.inputs);
+  // Rows are fetched in fours, or singly.
+  if (regs_.Get(cna::kGroupLineOff) == 0) {
+    regs_.Expect(cna::kLineStride, 4 * x_.inputs);
+  } else {
+    regs_.GetOneOf(cna::kLineStride, {x_.inputs, y_.inputs == 1 ? group_stride_ : x_.inputs});
+  }
   const int atoms = x_.inputs * (y_.inputs - kept_rows_);
   regs_.GetOneOf(cna::kFetchedAtoms, {RoundUp(atoms, 4), atoms == 1 ? 1 : RoundUp(atoms, 4)});
 
   // Four atoms share a granule, and a pixel's last three take a whole one.
   const int64_t groups = DivideUp(channels_ * element_bytes(), 16);
   row_granules_ = DivideUp(x_.inputs * (groups + (groups % 4 == 3)), 4);
-  if (regs_.Get(cna::kRowGranules) < row_granules_) {
+  if (y_.stride > 0 && regs_.Get(cna::kRowGranules) < row_granules_) {
     task_.WrongUnless(out_.is_float     ? 29
                       : groups % 4 == 3 ? 18
                                         : 21,
@@ -159,7 +165,7 @@ void Cna::DecodeCube() {
 
 void Cna::DecodeImage() {
   Effects& effects = task_.effects;
-  if (!out_.is_float) {
+  if (kind_ == kImage) {
     const auto blank_if = [&](bool fires, const hw::Field& field, const char* why) {
       if (fires) effects.Abandon(23, field, why, Outcome::kUnwritten);
     };
@@ -182,17 +188,17 @@ void Cna::DecodeImage() {
   regs_.GetOneOf(cna::kFetchChannels, {1, 2, 3, 4});
   regs_.Expect(cna::kPackedChannels, channels_);
   regs_.Expect({&cna::kPackedEnable, &cna::kGroupLineOff, &core::kPacked}, 1);
-  regs_.Expect(cna::kChannels, out_.is_float ? channels_ : 4 * x_.kernel);
+  regs_.Expect(cna::kChannels, kind_ == kImage ? 4 * x_.kernel : channels_);
   regs_.Expect(cna::kKeepRows, 0);
 
-  const int row_atoms = x_.inputs * channels_ * element_bytes() / 16;
-  ExpectThat(x_.inputs * element_bytes() % 16 == 0, cna::kWidth, "does not fill whole atoms");
-  row_granules_ = out_.is_float ? x_.inputs / 8 : x_.inputs / 16 + 1;
+  const int row_atoms = pitch() * channels_ * element_bytes() / 16;
+  ExpectThat(kind_ != kImage || pitch() == x_.inputs, cna::kWidth, "does not fill whole atoms");
+  row_granules_ = pitch() * element_bytes() / 16 + (kind_ == kImage);
   regs_.Expect({&cna::kFetchWidth, &cna::kLineStride}, row_atoms);
   regs_.Expect({&cna::kGroupStride, &cna::kFetchedAtoms}, row_atoms * y_.inputs);
   regs_.Expect(cna::kRowEnd, row_granules_);
   regs_.Ignore(cna::kRowEndLow);
-  regs_.Expect(cna::kRowAdvance, out_.is_float ? x_.inputs : row_granules_);
+  regs_.Expect(cna::kRowAdvance, kind_ == kImage ? row_granules_ : pitch());
   DecodeConverter();
 }
 
@@ -224,14 +230,16 @@ void Cna::DecodeConverter() {
 void Cna::DecodeWeights() {
   weight_address_ = regs_.GetAddress(cna::kWeightAddress);
   int64_t kernel_bytes = RoundUp(channels_ * element_bytes(), 16) * taps();
-  if (packed()) kernel_bytes = out_.is_float ? 8 * taps() : y_.kernel * RoundUp(4 * x_.kernel, 16);
+  if (packed())
+    kernel_bytes =
+        kind_ == kImage ? y_.kernel * RoundUp(4 * x_.kernel, 16) : 4 * element_bytes() * taps();
   if (kind_ == kDirect && regs_.Get(cna::kKernelBytes) == channels_ * taps() * element_bytes()) {
     task_.WrongUnless(18, cna::kKernelBytes, kernel_bytes);
   }
   regs_.Expect(cna::kKernelBytes, kernel_bytes);
 
-  kernels_ =
-      out_.depthwise ? 2 / element_bytes() : RoundUp(out_.channels, kind_ == kFloatImage ? 8 : 2);
+  kernels_ = out_.depthwise ? 2 / element_bytes()
+                            : RoundUp(out_.channels, packed() ? 16 / element_bytes() : 2);
   weight_bytes_ = kernels_ * kernel_bytes;
   if (out_.depthwise) regs_.Expect(core::kChannels, channels_);
   if (!out_.depthwise && out_.channels % 2 == 1 && regs_.Get(cna::kKernels) == out_.channels) {

@@ -12,6 +12,7 @@
 #include "userspace/sim/rk3576/matmul.h"
 #include "userspace/sim/rk3576/moves.h"
 #include "userspace/sim/rk3576/ppu.h"
+#include "userspace/sim/rk3576/reshaping.h"
 #include "userspace/sim/rk3576/standalone_dpu.h"
 
 namespace rocket::sim::rk3576 {
@@ -253,6 +254,7 @@ void Core::RunBlocks(Task& task) {
       !(state_.blocks == kDpuBlocks && IsResize(task.regs))) {
     task.effects.Spoil("two clearing tasks have not followed the resize before", Outcome::kWrong);
   }
+  if (IsBareConvolution(task.regs, state_.blocks)) return RunBareConvolution(task);
   if (Matmul::Is(task.regs, state_.blocks)) {
     const Matmul matmul(task, state_.blocks);
     task.regs.ExpectTheRestUsual(state_.blocks);
@@ -289,7 +291,8 @@ void Core::ComputeTask() {
     Stall("the enable mask {:#x} is not modelled", state_.blocks);
   }
 
-  Task task{state_.registers, bus_, shared_, state_.retained};
+  Task task{state_.registers, bus_, shared_, state_.retained,
+            (state_.blocks & rdma::kBlock.enable_mask) != 0};
   try {
     CheckCommonHazards(task);
     ApplyBreakages(task, {number_, state_.blocks, state_.task_count > 1, state_.words_hash});

@@ -49,6 +49,27 @@ TEST(Core, ComputesTheSampleTask) {
   EXPECT_THAT(ByteView(output).first(4), testing::ElementsAre(0x12, 0xfa, 0xeb, 0xf1));
 }
 
+// The vendor's leaky ReLU before an add has these words.
+TEST(Core, ALeakyStageShiftsPositiveValuesToo) {
+  constexpr uint32_t kConstants = SampleTask::kCoefficients + 272;
+  SampleTask task;
+  task.Set(0x4060, 0x402);
+  task.Set(0x5028, 0x18);
+  task.Set(0x5030, kConstants);
+  task.Set(0x40b4, 22 - 2);
+  Machine machine(task);
+  // The slope is a half, and both signs are then divided by four.
+  Store<int16_t>(machine.regions[SampleTask::kCoefficients], 272, 8);
+  Store<uint32_t>(machine.regions[SampleTask::kCoefficients], 288, (2 + 4) << 8 | 2);
+  ASSERT_EQ(machine.WhyStalled(), "");
+  const Bytes output = machine.Output(), plain = SampleTask::Expected();
+  for (size_t i = 0; i < output.size(); ++i) {
+    const int real = static_cast<int8_t>(plain[i]) - 5;
+    if (real == -133) continue;
+    EXPECT_NEAR(static_cast<int8_t>(output[i]) - 5, real < 0 ? real / 2.0 : real, 1) << i;
+  }
+}
+
 // The raw statuses are those that a board showed.
 TEST(Core, ReportsTheFetchBeforeTheOutputExists) {
   Machine machine;

@@ -42,8 +42,8 @@ void Dpu::ConvertChannel(const Sums& sums, int channel, uint32_t word, ByteView 
           (sums.reals[real] + std::bit_cast<float>(k.bias)) * FromHalf(k.gain) * converter_.gain();
       Store<uint16_t>(plane, to, narrows_ ? ToHalf(value) : std::bit_cast<uint32_t>(value));
     } else {
-      const int64_t sum =
-          int64_t{sums.products[from]} + k.bias + int64_t{k.input_sum_factor} * sums.inputs[pixel];
+      const int64_t whole = sums.products[from] + int64_t{k.input_sum_factor} * sums.inputs[pixel];
+      const int64_t sum = RoundShift(whole, sum_shift_, Ties::kToEven) + k.bias;
       if (sum != static_cast<int32_t>(sum)) {
         Stall("a biased sum leaves 32 bits; whether it wraps or saturates is unknown");
       }
@@ -62,9 +62,9 @@ void Dpu::ConvertChannel(const Sums& sums, int channel, uint32_t word, ByteView 
 bool Dpu::ConvertPlainly(const Sums& sums, int group, uint32_t word, ByteSpan plane) const {
   PlainStage stage;
   const int first = group * PlainStage::kLanes;
-  if (format_ != Format::kInt8 || second_ || first + PlainStage::kLanes > shape_.channels ||
-      task_.Assumes("arithmetic", "scalar") || !converter_.FillIn(stage) ||
-      !SignedShift(task_, biases_only_ ? 0 : word).FillIn(stage)) {
+  if (format_ != Format::kInt8 || second_ || sum_shift_ > 0 ||
+      first + PlainStage::kLanes > shape_.channels || task_.Assumes("arithmetic", "scalar") ||
+      !converter_.FillIn(stage) || !SignedShift(task_, biases_only_ ? 0 : word).FillIn(stage)) {
     return false;
   }
   for (int lane = 0; lane < PlainStage::kLanes; ++lane) {

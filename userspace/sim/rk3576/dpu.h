@@ -56,6 +56,7 @@ class Dpu {
   Converter converter_;
   Format format_ = Format::kInt8;
   std::optional<SecondOperand> second_;
+  int sum_shift_ = 0;
   bool biases_only_ = false;
   bool narrows_ = false;
   int64_t coefficient_address_ = 0, shift_word_address_ = 0;

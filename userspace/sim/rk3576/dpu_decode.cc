@@ -100,6 +100,8 @@ void Dpu::DecodeInt8Stage() {
   if (SecondOperand::IsUsed(regs_) && format_ == Format::kInt8 && !shape_.depthwise) {
     second_.emplace(task_, int64_t{shape_.width} * shape_.height, true);
   }
+  sum_shift_ = regs_.Get(core::kSumShift);
+  regs_.Expect(core::kSumShiftCopy, sum_shift_);
   DecodeTable();
   DecodeWriterSwitches();
   DecodeLastPass();

@@ -67,7 +67,8 @@ float ExactSum(const Operands& a, const Operands& b) {
 bool Matmul::Is(const TaskRegisters& regs, uint32_t blocks) {
   if (blocks != kConvolutionBlocks) return blocks == kMatmulBlocks;
   const uint32_t mode = regs.Peek(cna::kKind);
-  return cna::kKind.Decode(mode) == 0 && cna::kGroupLineOff.Decode(mode) != 0;
+  return cna::kKind.Decode(mode) == 0 && cna::kGroupLineOff.Decode(mode) != 0 &&
+         dpu::kOutputPrecision.Decode(regs.Peek(dpu::kOutputPrecision)) > 2;
 }
 
 Matmul::Matmul(Task& task, uint32_t blocks)

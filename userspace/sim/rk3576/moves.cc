@@ -8,8 +8,9 @@
 
 namespace rocket::sim::rk3576 {
 
-void ExpectIdleStages(TaskRegisters& regs) {
-  regs.ExpectRegister(dpu::kOutputPrecision, 0);
+void ExpectIdleStages(TaskRegisters& regs, int precision) {
+  regs.ExpectRegister(dpu::kOutputPrecision, dpu::kOutputPrecision.Encode(precision) | precision);
+  if (precision != 0) regs.Expect({&rdma::kInputPrecision, &rdma::kProcessingPrecision}, precision);
   regs.Expect(dpu::kBsControl, 0x53);
   regs.Expect({&dpu::kBsOperands, &dpu::kOwBits1916}, 2);
   regs.Expect({&dpu::kOutputOffset, &dpu::kOutputShift, &rdma::kBsFetch}, 0);
@@ -80,42 +81,6 @@ void RunClearing(Task& task, const Cna& cna) {
   cna.Run();
   writer.WriteGroup(0, Bytes(16, Writer::kDeadLane));
   task.retained.clearings_due = std::max(task.retained.clearings_due - 1, 0);
-}
-
-bool IsPacking(const TaskRegisters& regs) {
-  return dpu::kPacks.Decode(regs.Peek(dpu::kPacks)) != 0;
-}
-
-void RunPacking(Task& task) {
-  TaskRegisters& regs = task.regs;
-  Writer writer = Writer::OfDpu(task);
-  const int64_t last = regs.Get(dpu::kLastAtomBytes), atoms = int64_t{writer.width} * writer.height;
-  ExpectThat(last > 0, dpu::kLastAtomBytes, "is 0, whose meaning is unknown");
-  const int64_t kept = (atoms - 1) * 16 + last, size = kept * writer.groups();
-  ExpectIdleStages(regs);
-  regs.ExpectRegister(dpu::kPacks, dpu::kPacks.Encode(1) | dpu::kLastAtomBytes.Encode(last) | 5);
-  regs.ExpectRegister(rdma::kStandalone, 9);
-  regs.ExpectRegister(dpu::kOwSrc, 0x120000);
-  regs.ExpectRegister(dpu::kWriterMode, 0xf00);
-  regs.ExpectRegister(dpu::kWriterWidth, 0);
-  regs.ExpectRegister(dpu::kDataByteShift, 0x10);
-  regs.Expect({&dpu::kGroupStride, &dpu::kPackedAtoms}, DivideUp(size, 16));
-  regs.Expect(dpu::kPassJump, 0);
-  regs.Expect(rdma::kWidth, writer.width);
-  regs.Expect(rdma::kHeight, writer.height);
-  regs.Expect(rdma::kChannels, writer.channels);
-  const int64_t address = regs.GetAddress(rdma::kSourceAddress);
-  const int64_t stride = atoms + regs.Get(rdma::kPassJump);
-  regs.ExpectTheRestUsual(kDpuBlocks);
-
-  Bytes packed;
-  for (int group = 0; group < writer.groups(); ++group) {
-    const Bytes plane = Fetch(task.bus, "an operand", address + group * stride * 16, atoms * 16);
-    packed.insert(packed.end(), plane.begin(), plane.begin() + kept);
-  }
-  writer.width = DivideUp(size, 16);
-  writer.height = 1;
-  writer.WriteGroup(0, packed);
 }
 
 }  // namespace rocket::sim::rk3576

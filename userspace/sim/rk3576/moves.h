@@ -15,11 +15,7 @@ void RunResize(Task& task);
 bool IsClearing(const TaskRegisters& regs);
 void RunClearing(Task& task, const Cna& cna);
 
-// Packing drops the end of each group's last atom, and closes the gaps.
-bool IsPacking(const TaskRegisters& regs);
-void RunPacking(Task& task);
-
 // Checks that the DPU's stages leave a value as it is.
-void ExpectIdleStages(TaskRegisters& regs);
+void ExpectIdleStages(TaskRegisters& regs, int precision = 0);
 
 }  // namespace rocket::sim::rk3576

@@ -102,8 +102,9 @@ void Stage::Fetch(Task& task, int channels, uint32_t named, const hw::Field& tab
 int64_t Stage::Apply(int64_t value, int channel) const {
   if (idle()) return value;
   value += offsets_[channel];
-  return leaks_ && value >= 0 ? std::min<int64_t>(value, INT32_MAX)
-                              : shift_.Apply(value * gains_[channel]);
+  // A leaky stage spares positive values its gain, but not their shift. The vendor relies on that
+  // where an add follows.
+  return shift_.Apply(leaks_ && value >= 0 ? value : value * gains_[channel]);
 }
 
 void Stage::Apply(int group, std::span<float> values) const {

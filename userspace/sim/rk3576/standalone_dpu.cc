@@ -9,6 +9,7 @@
 #include "userspace/sim/rk3576/converter.h"
 #include "userspace/sim/rk3576/half_dpu.h"
 #include "userspace/sim/rk3576/moves.h"
+#include "userspace/sim/rk3576/reshaping.h"
 
 namespace rocket::sim::rk3576 {
 namespace {
@@ -32,6 +33,8 @@ class Elementwise {
     regs_.Expect({&dpu::kProcessingPrecision, &rdma::kProcessingPrecision}, input_);
     regs_.Expect({&rdma::kStandalone, &rdma::kModeBit3}, 1);
     regs_.Expect({&rdma::kDepthwise, &rdma::kSourceOff, &rdma::kModeBit30}, 0);
+    writer_.SkipAfterRows(regs_.Get(dpu::kRowGap));
+    writer_.filler = regs_.Get(dpu::kFiller);
     writer_.ExpectPasses(lanes_ / writer_.lanes, false);
     regs_.Expect({&dpu::kWriterWidth, &rdma::kWidth}, writer_.width);
     regs_.Expect({&dpu::kWriterHeight, &rdma::kHeight}, writer_.height);
@@ -41,8 +44,7 @@ class Elementwise {
 
   void Run() {
     if (IsTableLoad(regs_)) return CheckTableLoad();
-    address_ = regs_.GetAddress(rdma::kSourceAddress);
-    stride_ = pixels_ + regs_.Get(rdma::kPassJump);
+    input_planes_.emplace(task_);
     if (Lookup::IsUsed(regs_)) regs_.ExpectRegister(dpu::kDataByteShift, 0x10);
     input_ == kHalfCode ? MapHalves() : MapIntegers();
   }
@@ -57,15 +59,11 @@ class Elementwise {
     regs_.ExpectTheRestUsual(kDpuBlocks);
   }
 
-  Bytes FetchGroup(int group) const {
-    return Fetch(task_.bus, "an operand", address_ + group * stride_ * 16, pixels_ * 16);
-  }
-
   void MapHalves() {
     const HalfDpu stages(task_, writer_, false);
     regs_.ExpectTheRestUsual(kDpuBlocks);
     for (int group = 0; group < writer_.groups(); ++group) {
-      std::vector<float> values = Widened(FetchGroup(group));
+      std::vector<float> values = Widened(input_planes_->Plane(group));
       stages.Write(group, values);
     }
   }
@@ -88,7 +86,7 @@ class Elementwise {
     // An output group of 8 channels may be either half of an input group.
     for (int group = 0; group < writer_.groups(); ++group) {
       const int first_channel = group * writer_.lanes;
-      const Bytes input = FetchGroup(first_channel / lanes_);
+      const Bytes input = input_planes_->Plane(first_channel / lanes_);
       const Bytes other = second ? second->FetchGroup(group) : Bytes(input.size());
       Bytes plane(input.size());
       for (size_t atom = 0; atom < plane.size(); atom += 16) {
@@ -119,7 +117,7 @@ class Elementwise {
   int64_t pixels_;
   int64_t input_, output_;  // Each is a Precision.
   int lanes_;               // The number of channels in an atom of the input.
-  int64_t address_ = 0, stride_ = 0;
+  std::optional<MainInput> input_planes_;
 };
 
 }  // namespace
@@ -127,10 +125,10 @@ class Elementwise {
 bool IsTableLoad(const TaskRegisters& regs) { return regs.Peek(dpu::kLutMode) == 0x00ff0000; }
 
 void RunStandaloneDpu(Task& task) {
+  if (IsReshaping(task.regs)) return RunReshaping(task);
   task.regs.Expect(dpu::kUnknown40c0, 0x04440000);
   task.regs.Expect(dpu::kNarrowToHalf, 1);
   if (IsResize(task.regs)) return RunResize(task);
-  if (IsPacking(task.regs)) return RunPacking(task);
   Elementwise(task).Run();
 }
 

@@ -37,6 +37,7 @@ struct Task {
   Bus& bus;
   SharedState& shared;
   RetainedState& retained;
+  bool fetches_operands;  // DPU_RDMA is among its blocks.
   Effects effects{'H'};
 
   bool Assumes(std::string_view question, std::string_view answer) const {

@@ -31,8 +31,12 @@ Writer Writer::OfDpu(Task& task) {
 Writer Writer::OfConvolution(Task& task, const StreamShape& shape) {
   Writer writer = OfDpu(task);
   TaskRegisters& regs = task.regs;
-  regs.Expect({&dpu::kWidth, &dpu::kWriterWidth, &rdma::kWidth}, shape.width);
-  regs.Expect({&dpu::kHeight, &dpu::kWriterHeight, &rdma::kHeight}, shape.height);
+  regs.Expect({&dpu::kWidth, &dpu::kWriterWidth}, shape.width);
+  regs.Expect({&dpu::kHeight, &dpu::kWriterHeight}, shape.height);
+  if (task.fetches_operands) {
+    regs.Expect(rdma::kWidth, shape.width);
+    regs.Expect(rdma::kHeight, shape.height);
+  }
   regs.Expect({&dpu::kChannels, &dpu::kWriterChannels}, shape.channels);
   regs.Expect(dpu::kDepthwise, shape.depthwise);
   regs.Expect(dpu::kInputFromMemory, 0);
@@ -51,6 +55,11 @@ Writer Writer::OfPpu(Task& task) {
   return writer;
 }
 
+void Writer::SkipAfterRows(int64_t atoms) {
+  row_gap = atoms;
+  pass_stride += (height - 1) * atoms;
+}
+
 void Writer::ExpectPasses(int count, bool convolves) const {
   TaskRegisters& regs = task.regs;
   regs.Expect(dpu::kWriterMode, (16 / count - 1) << 8 | (convolves ? 0x10 : 0));
@@ -60,7 +69,7 @@ void Writer::ExpectPasses(int count, bool convolves) const {
   regs.Expect(dpu::kSizeE0, count > 1 ? 4 : 0);
   regs.Expect({&dpu::kOdBypass, &dpu::kSizeE1}, count == 4);
   regs.Expect(dpu::kRgpCounter, 0);
-  const int64_t jump = count * group_stride - int64_t{width} * height;
+  const int64_t jump = count * group_stride - height * (width + row_gap) + row_gap;
   regs.GetOneOf(dpu::kPassJump, {jump, groups() > count ? jump : 0});
 }
 
@@ -89,11 +98,18 @@ void Writer::WriteRow(int group, int row, ByteView atoms) const {
 }
 
 void Writer::WriteGroup(int group, ByteView plane) const {
+  Bytes filled;
+  if (const int live = channels - group * lanes; filler != 0 && live < lanes) {
+    plane = filled = ToBytes(plane);
+    const size_t size = 16 / lanes;
+    for (size_t i = 0; i < filled.size(); ++i) {
+      if (i % 16 >= live * size) filled[i] = filler >> 8 * (i % size);
+    }
+  }
   const bool sound = !task.effects.damages() && byte_enable == 0xffff;
   if (sound && row_gap == 0) return WriteOutput(task.bus, AddressOf(group, 0), plane);
   for (int row = 0; row < height; ++row) {
-    // A packed output may end within an atom.
-    const ByteView atoms = plane.first(std::min(size_t{16} * width, plane.size()));
+    const ByteView atoms = plane.first(size_t{16} * width);
     sound ? WriteOutput(task.bus, AddressOf(group, row), atoms) : WriteRow(group, row, atoms);
     plane = plane.subspan(atoms.size());
   }

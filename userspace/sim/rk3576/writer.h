@@ -18,6 +18,8 @@ class Writer {
 
   int groups() const { return DivideUp(channels, lanes); }
 
+  void SkipAfterRows(int64_t atoms);
+
   // Checks the DPU's fields that follow from its writing `count` groups in each pass.
   void ExpectPasses(int count, bool convolves) const;
 
@@ -35,6 +37,7 @@ class Writer {
   int pass_groups;
   int64_t row_gap = 0;  // This many atoms are skipped after each row.
   uint32_t byte_enable = 0xffff;
+  uint16_t filler = 0;  // Unless it is 0, the lanes past the last channel get it.
 
  private:
   void WriteRow(int group, int row, ByteView atoms) const;

@@ -100,6 +100,13 @@ std::vector<T> Cna::Features() const {
       });
     }
   }
+  // The vendor's attention takes its queries' zero point away so, and fits the rest into int8.
+  for (size_t i = 0; regs_[cna::kConverterMode] == kRescalesCube && i < pixels * channels_; ++i) {
+    const auto& [scale, shift, offset] = kConverterLanes[i % 4];
+    features[i] =
+        std::clamp(Nearest((features[i] + regs_[offset]) * std::ldexp(regs_[scale], -regs_[shift])),
+                   -128.0, 127.0);
+  }
   return features;
 }
 

@@ -52,6 +52,8 @@ void Cna::CheckModes() const {
   }
   if (packed_ && precision_ == kInt8 && regs_[cna::kConverterMode] == 0) {
     regs_.Expect({&cna::kConverterLanes}, (1 << 4 * regs_[cna::kPackedChannels]) - 1);
+  } else if (!packed_ && precision_ == kInt8 && regs_[cna::kConverterMode] == kRescalesCube) {
+    regs_.Expect({&cna::kConverterLanes}, 0xffff);
   } else {
     regs_.ExpectUsual({&cna::kConverterMode, &cna::kConverterLanes});
   }
@@ -115,8 +117,6 @@ void Cna::CheckBuffer() const {
   if (regs_[cna::kWeightBytes] <= weight_banks * kBankBytes) return;
   StallUnless(!depthwise_, cna::kWeightBanks, "does not hold the depthwise weights");
   StallUnless(regs_[cna::kKeepWeights] == 0, cna::kKeepWeights, "keeps weights that stream");
-  StallUnless(regs_[cna::kLeadRows] > y_.inputs, cna::kLeadRows,
-              "is too few for weights that stream");
   const int64_t needed = std::max<int64_t>(DivideUp(32 * regs_[cna::kKernelBytes], kBankBytes), 2);
   if (weight_banks < needed + (precision_ == kInt8))
     Stall("K9: {} banks are too few for the weights to stream through", weight_banks);

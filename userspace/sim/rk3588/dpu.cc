@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "userspace/sim/rk3588/dpu.h"
 
+#include "userspace/sim/common/dealing.h"
 #include "userspace/sim/common/stall.h"
 #include "userspace/sim/rk3588/cna.h"
 #include "userspace/sim/rk3588/numbers.h"
@@ -70,8 +71,9 @@ Bytes FetchOperand(Task& task, int group) {
 
 Writer WriterOf(Task& task) {
   const Registers& regs = task.regs;
-  regs.ExpectUsual({&dpu::kAtoms, &dpu::kUnaligned, &dpu::kDeals, &dpu::kMerges, &dpu::kReduction,
+  regs.ExpectUsual({&dpu::kAtoms, &dpu::kUnaligned, &dpu::kDeals, &dpu::kReduction,
                     &dpu::kTransposes, &dpu::kTransposeMode});
+  if (task.Enables(rdma::kBlock)) regs.ExpectUsual({&rdma::kEwBit1});
   regs.OneOf(dpu::kPointer, {0x0e, 0x30});
   regs.Expect({&dpu::kWriterWidth}, regs[dpu::kWidth]);
   regs.Expect({&dpu::kWriterHeight}, regs[dpu::kHeight]);
@@ -174,6 +176,64 @@ void CheckOperandFetch(Task& task, const Cna& cna) {
   regs.Expect({&rdma::kInputPrecision, &rdma::kWorkingPrecision}, cna.precision());
 }
 
+void ExpectIdleStages(const Registers& regs) {
+  regs.ExpectUsual({&dpu::kBsControl, &dpu::kBnControl, &dpu::kEwBypass, &rdma::kEwOff,
+                    &rdma::kBsFetch, &rdma::kBnFetch, &dpu::kOutputOffset, &dpu::kOutputMultiplier,
+                    &dpu::kOutputShift});
+}
+
+// Returns every atom of the input of a task that only moves them, group by group.
+Bytes FetchAll(Task& task, int precision) {
+  const Registers& regs = task.regs;
+  ExpectIdleStages(regs);
+  regs.Expect({&dpu::kInputPrecision, &dpu::kWorkingPrecision, &dpu::kOutputPrecision,
+               &rdma::kWorkingPrecision},
+              precision);
+  regs.Expect({&dpu::kChannels}, regs[rdma::kChannels]);
+  StallUnless(regs[dpu::kWidth] * regs[dpu::kHeight] == regs[rdma::kWidth] * regs[rdma::kHeight],
+              dpu::kWidth, "and the height do not span the input");
+  Bytes atoms;
+  for (int group = 0; group < DivideUp(regs[rdma::kChannels], LanesOf(precision)); ++group) {
+    const Bytes plane = FetchMainInput(task, group);
+    atoms.insert(atoms.end(), plane.begin(), plane.end());
+  }
+  return atoms;
+}
+
+void DealAtoms(Task& task) {
+  const Registers& regs = task.regs;
+  const int precision = regs.OneOf(rdma::kInputPrecision, {kInt8, kInt16, kFp16});
+  regs.Expect({&dpu::kRealChannels}, regs[dpu::kChannels]);
+  regs.Expect({&dpu::kPassAtoms1, &dpu::kPassAtoms2}, regs[dpu::kPassAtoms]);
+  regs.Expect({&dpu::kRowGapCopy}, regs[dpu::kRowGap]);
+  Bytes atoms = FetchAll(task, precision);
+  if (regs[dpu::kTransposes])
+    TransposeBlocks(atoms, regs[dpu::kTransposeMode] & kInHalfwords ? 2 : 1);
+  Deal(task.bus, regs.Aligned(dpu::kOutputAddress), atoms,
+       {regs[dpu::kPassAtoms], regs.Aligned(dpu::kGroupStride) / 16, regs[dpu::kWriterWidth],
+        regs[dpu::kWriterHeight], regs[dpu::kRowGap], regs.Aligned(dpu::kPassStride) / 16});
+}
+
+// Each pixel's greatest channel is written, with no gaps between the pixels.
+void TakeMaxima(Task& task) {
+  const Registers& regs = task.regs;
+  const size_t pixels = regs[dpu::kWidth] * regs[dpu::kHeight], real = regs[dpu::kRealChannels];
+  regs.Expect({&dpu::kReduction}, 7);
+  regs.Expect({&dpu::kUnaligned, &rdma::kEwBit1}, 1);
+  regs.Expect({&dpu::kAtoms}, DivideUp(pixels, 8));
+  const Bytes atoms = FetchAll(task, regs.OneOf(rdma::kInputPrecision, {kFp16}));
+  Bytes maxima(2 * pixels), channels(atoms.size() / pixels);
+  for (size_t pixel = 0; pixel < pixels; ++pixel) {
+    for (size_t c = 0; c < channels.size() / 2; ++c) {
+      Store<uint16_t>(channels, 2 * c,
+                      c < real ? Load<uint16_t>(atoms, 16 * (c / 8 * pixels + pixel) + c % 8 * 2)
+                               : regs[dpu::kFiller]);
+    }
+    Store(maxima, 2 * pixel, GreatestHalf(channels));
+  }
+  WriteOutput(task.bus, regs.Aligned(dpu::kOutputAddress), maxima);
+}
+
 // Each atom is written `factor` times in a row, and each row as often.
 void Enlarge(Task& task) {
   const Registers& regs = task.regs;
@@ -185,10 +245,8 @@ void Enlarge(Task& task) {
   regs.Expect({&dpu::kChannels, &dpu::kRealChannels}, 16);
   regs.Expect({&rdma::kChannels}, 8);
   regs.Expect({&dpu::kInputPrecision, &rdma::kInputPrecision}, kInt16);
-  regs.ExpectUsual({&dpu::kWorkingPrecision, &dpu::kOutputPrecision, &rdma::kWorkingPrecision,
-                    &dpu::kBsControl, &dpu::kBnControl, &dpu::kEwBypass, &rdma::kEwOff,
-                    &rdma::kBsFetch, &rdma::kBnFetch, &dpu::kOutputOffset, &dpu::kOutputMultiplier,
-                    &dpu::kOutputShift});
+  regs.ExpectUsual({&dpu::kWorkingPrecision, &dpu::kOutputPrecision, &rdma::kWorkingPrecision});
+  ExpectIdleStages(regs);
   const Bytes input = FetchMainInput(task, 0);
   for (int copy = 0; copy < factor; ++copy) {
     Bytes plane(input.size() * factor);
@@ -204,7 +262,7 @@ void Enlarge(Task& task) {
 void RunConvolution(Task& task) {
   const Registers& regs = task.regs;
   const Cna cna(task);
-  regs.Expect({&dpu::kInputFromMemory}, 0);
+  regs.Expect({&dpu::kInputFromMemory, &dpu::kMerges}, 0);
   regs.Expect({&dpu::kKind}, cna.depthwise() ? kDepthwiseKind : 0);
   regs.Expect({&dpu::kWidth}, cna.width());
   regs.Expect({&dpu::kHeight}, cna.height());
@@ -246,19 +304,32 @@ void RunDpuAlone(Task& task) {
   regs.Expect({&dpu::kKind, &rdma::kKind, &rdma::kSourceOff}, 0);
   if (regs[rdma::kPairing] % 2 == 1 && !regs[dpu::kMerges])
     Stall("K15: the DPU alone has a paired fetch");
-  regs.Expect({&rdma::kPairing}, 0);
+  const bool merges = regs[dpu::kMerges];
+  regs.Expect({&rdma::kPairing}, merges ? kMergingFetch : 0);
   if (regs[rdma::kRepeat] != 0) return Enlarge(task);
+  if (regs[dpu::kReduction] != 0) return TakeMaxima(task);
+  if (regs[dpu::kDeals] || regs[dpu::kTransposes] || regs[dpu::kTransposeMode] != 0)
+    return DealAtoms(task);
 
-  const int precision = regs.OneOf(rdma::kInputPrecision, {kInt8, kInt16, kFp16, kBf16});
+  const int precision = regs.OneOf(rdma::kInputPrecision, {kInt8, kInt16, kFp16, kBf16, kFp32});
   regs.Expect({&rdma::kWorkingPrecision}, precision);
   StallUnless(IsReal(precision) == IsReal(regs[dpu::kWorkingPrecision]), dpu::kWorkingPrecision,
               "is not of the input's kind");
   const bool divides = !regs[dpu::kEwBypass] && regs[dpu::kEwOperation] == kQuotient;
   regs.Expect({&rdma::kWidens}, IsReal(precision) && !divides);
-  StallUnless(BitsOf(regs[dpu::kOutputPrecision]) >= BitsOf(precision), dpu::kOutputPrecision,
-              "is narrower than the input, which needs a merge");
-  CubeReader input(precision, [&](int group) { return FetchMainInput(task, group); });
-  Dpu(task, LanesOf(precision)).Run([&](int channel, Values values) {
+  StallUnless(merges ? 2 * BitsOf(regs[dpu::kOutputPrecision]) == BitsOf(precision)
+                     : BitsOf(regs[dpu::kOutputPrecision]) >= BitsOf(precision),
+              dpu::kMerges, "must be set just if the output is half as wide as the input");
+  // To merge, the two channels of DPU_RDMA fetch the groups in turn.
+  CubeReader input(precision, [&](int group) {
+    if (!merges || group % 2 == 0) return FetchMainInput(task, merges ? group / 2 : group);
+    const int64_t plane = 16 * regs[rdma::kWidth] * regs[rdma::kHeight];
+    return Fetch(
+        task.bus, "the input",
+        regs.Aligned(rdma::kEwAddress) + group / 2 * (plane + regs.Aligned(rdma::kEwGroupGap)),
+        plane);
+  });
+  Dpu(task, LanesOf(precision) << merges).Run([&](int channel, Values values) {
     input.Read(channel, values);
   });
 }

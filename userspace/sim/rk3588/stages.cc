@@ -15,9 +15,11 @@ ROCKET_WIDE void Rectify(Values values, double bound) {
   for (double& value : values) value = std::min(std::max(value, 0.0), bound);
 }
 
-ROCKET_WIDE void MultiplyIntegers(Values values, double factor, double above, double below) {
+// The factor goes by the value's sign, and the shift by the product's.
+ROCKET_WIDE void MultiplyIntegers(Values values, double factor, double negative_factor,
+                                  double above, double below) {
   for (double& value : values) {
-    const double product = value * factor;
+    const double product = value * (value < 0 ? negative_factor : factor);
     value = Nearest(Saturated32(product * (product < 0 ? below : above)));
   }
 }
@@ -62,8 +64,6 @@ ScaleStage::ScaleStage(Task& task, int channels, const Fields& fields, bool adds
   constexpr int kKnown =
       kNoAdd | kNoMultiply | kNegativesOnly | kNoRelu | kBounded | kAddendFromMemory;
   StallUnless((control_ & ~kKnown) == (adds ? kAdds : 0), fields.control, "is not modelled");
-  StallUnless(!(control_ & kNegativesOnly) || IsReal(precision_), fields.control,
-              "multiplies only negative integers, which is not modelled");
   StallUnless(Fetches(kAddends) == (adds && (control_ & kAddendFromMemory)) &&
                   Fetches(kFactors) == (multiplies && regs_[fields.factor_from_memory]),
               fields.fetch, "does not fetch what the stage takes");
@@ -99,7 +99,8 @@ void ScaleStage::Multiply(int channel, Values values) const {
   if (control_ & kNoMultiply) return;
   const int64_t stored = Fetches(kFactors) ? Coefficient(kFactors, channel) : regs_[fields_.factor];
   if (!IsReal(precision_)) {
-    return MultiplyIntegers(values, stored, PowerOfHalf(regs_[fields_.shift]),
+    return MultiplyIntegers(values, control_ & kNegativesOnly ? 1 : stored, stored,
+                            PowerOfHalf(regs_[fields_.shift]),
                             PowerOfHalf(regs_[fields_.negative_shift]));
   }
   const double below = NumberOf(ShortReal(precision_), stored);
@@ -120,7 +121,7 @@ ElementwiseStage::ElementwiseStage(Task& task)
     : regs_(task.regs),
       real_(IsReal(regs_[dpu::kWorkingPrecision])),
       has_operand_(!regs_[dpu::kEwBypass] && regs_[dpu::kEwFromMemory]) {
-  const bool fetches = task.Enables(rdma::kBlock) && !regs_[rdma::kEwOff];
+  const bool fetches = task.Enables(rdma::kBlock) && !regs_[rdma::kEwOff] && !regs_[dpu::kMerges];
   StallUnless(fetches == has_operand_, rdma::kEwOff, "does not fetch what the stage takes");
   if (regs_[dpu::kEwBypass]) return;
   if (!has_operand_) {
@@ -167,7 +168,7 @@ void ElementwiseStage::Apply(Values values, Values operand) const {
   if (regs_[dpu::kEwMultiplies]) {
     combine(std::multiplies());
     if (!real_) {
-      MultiplyIntegers(values, 1, PowerOfHalf(regs_[dpu::kEwProductShift]),
+      MultiplyIntegers(values, 1, 1, PowerOfHalf(regs_[dpu::kEwProductShift]),
                        PowerOfHalf(regs_[dpu::kEwNegativeShift]));
     }
   } else if (operation == kSum) {
@@ -232,7 +233,8 @@ OutputStage::OutputStage(Task& task, bool from_reals, bool after_division)
       precision_(regs_.OneOf(dpu::kOutputPrecision, {kInt8, kInt16, kFp16, kBf16, kInt32, kFp32})) {
   // A quotient is in fp16 already, and the bit does not matter to an output in fp32.
   if (precision_ != kFp32)
-    regs_.Expect({&dpu::kNarrowToHalf}, IsReal(precision_) && !after_division);
+    regs_.Expect({&dpu::kNarrowToHalf},
+                 (IsReal(precision_) || (from_reals && precision_ == kInt8)) && !after_division);
   if (from_reals) {
     regs_.ExpectUsual({&dpu::kOutputMultiplier, &dpu::kOutputShift, &dpu::kOutputOffset});
   }

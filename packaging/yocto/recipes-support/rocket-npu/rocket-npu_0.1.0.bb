@@ -35,18 +35,22 @@ PACKAGECONFIG ??= "onnxruntime"
 PACKAGECONFIG[onnxruntime] = "-DROCKET_ONNXRUNTIME=ON,-DROCKET_ONNXRUNTIME=OFF"
 PACKAGECONFIG[portable-delegate] = "-DROCKET_PORTABLE_DELEGATE=ON,-DROCKET_PORTABLE_DELEGATE=OFF"
 PACKAGECONFIG[python] = "-DROCKET_PYTHON_DIR=${PYTHON_SITEPACKAGES_DIR},-DROCKET_PYTHON_DIR="
+PACKAGECONFIG[rknn] = "-DROCKET_RKNN=ON,-DROCKET_RKNN=OFF"
 PACKAGECONFIG[serve] = "-DROCKET_SERVE=ON,-DROCKET_SERVE=OFF,zeromq"
 
 do_install:append() {
     install -D -m 0644 -t ${D}${nonarch_base_libdir}/udev/rules.d ${S}/packaging/60-rocket.rules
 }
 
-PACKAGE_BEFORE_PN += "${PN}-delegate ${PN}-onnxruntime ${PN}-python ${PN}-tools"
+PACKAGE_BEFORE_PN += "${PN}-rknn-python ${PN}-rknn ${PN}-delegate ${PN}-onnxruntime ${PN}-python ${PN}-tools"
 
 FILES:${PN}-delegate += "${libdir}/rocket-npu/librocket_delegate.so"
 FILES:${PN}-onnxruntime += "${libdir}/rocket-npu"
 FILES:${PN}-python += "${PYTHON_SITEPACKAGES_DIR}"
+FILES:${PN}-rknn += "${libdir}/rocket-npu/rknn"
+FILES:${PN}-rknn-python += "${libdir}/rocket-npu/rknn/python"
 FILES:${PN}-tools += "${bindir}"
 
 RDEPENDS:${PN}-ptest += "${PN}-tools"
 RDEPENDS:${PN}-python += "${PN} ${@bb.utils.contains('PACKAGECONFIG', 'python', 'python3-core python3-ctypes python3-numpy', '', d)}"
+RDEPENDS:${PN}-rknn-python += "${@bb.utils.contains('PACKAGECONFIG', 'rknn', '${PN}-rknn python3-core python3-ctypes python3-logging python3-numpy', '', d)}"

@@ -1,0 +1,2 @@
+# SPDX-License-Identifier: MIT
+"""rocket's stand-in for Rockchip's package of this name. See rknnlite.api."""

@@ -1,0 +1,5 @@
+/* SPDX-License-Identifier: MIT */
+{
+  global: la_version; la_objsearch;
+  local: *;
+};

@@ -1,0 +1,5 @@
+/* SPDX-License-Identifier: MIT */
+{
+  global: rknn_*;
+  local: *;
+};
