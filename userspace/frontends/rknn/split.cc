@@ -127,8 +127,9 @@ std::vector<NodeTasks> SharesWorthRunning(const File& file, const NodeTasks& who
     const Work alone(file, node, whole[i]);
     if (!alone.independent) continue;
     Shares dealt = DealtOut(file, whole[i]);
-    Shares& best = TimeOf(file, node, vendors) < TimeOf(file, node, dealt) ? vendors : dealt;
-    if (TimeOf(file, node, best) >= alone.time) continue;
+    const double vendors_time = TimeOf(file, node, vendors), dealt_time = TimeOf(file, node, dealt);
+    if (std::min(vendors_time, dealt_time) >= alone.time) continue;
+    Shares& best = vendors_time < dealt_time ? vendors : dealt;
     for (size_t core = 0; core < best.size(); ++core) by_core[core][i] = std::move(best[core]);
   }
   return by_core;
