@@ -9,6 +9,7 @@ project(rocket-npu VERSION ${version} LANGUAGES CXX)
 option(ROCKET_TOOLS "Build rocket and rocket-test" ON)
 option(ROCKET_DELEGATE "Build the LiteRT delegate" ON)
 option(ROCKET_ONNXRUNTIME "Build the ONNX Runtime provider, and the hooks of rocket exec" ON)
+option(ROCKET_GGML "Build the backend for llama.cpp" ON)
 option(ROCKET_RKNN "Build the stand-ins for Rockchip's librknnrt.so and rknnlite" ON)
 option(ROCKET_SERVE "Give rocket its command serve, which needs libzmq" ON)
 option(ROCKET_PORTABLE_DELEGATE "Link the C++ runtime into the plug-ins, for containers" ON)
@@ -103,6 +104,13 @@ if(ROCKET_ONNXRUNTIME)
   # Every program under rocket exec loads it, so it must not bring libdrm along.
   target_link_options(rocket_preload PRIVATE LINKER:--as-needed)
   target_link_libraries(rocket_preload PRIVATE ${CMAKE_DL_LIBS})
+endif()
+
+if(ROCKET_GGML)
+  add_plugin(ggml-rocket ggml backend.lds)
+  # ggml may unload it, while the threads of the CPU's loops wait in it.
+  target_link_options(ggml-rocket PRIVATE LINKER:-z,nodelete)
+  target_link_libraries(ggml-rocket PRIVATE ${CMAKE_DL_LIBS})
 endif()
 
 if(ROCKET_RKNN)

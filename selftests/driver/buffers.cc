@@ -8,6 +8,7 @@
 #include "selftests/driver/raw_job.h"
 #include "selftests/unchecked_device.h"
 #include "userspace/base/random.h"
+#include "userspace/runtime/linear_engine.h"
 #include "userspace/runtime/matmul_engine.h"
 
 namespace rocket::selftest {
@@ -136,6 +137,33 @@ void TouchedRows(const Client& client) {
   measure(1, true);
 }
 
+void DecodeStep(const Client& client) {
+  constexpr int kDepth = 256, kColumns = 384, kPrompt = 16;
+  LinearEngine engine([&] { return std::make_unique<UncheckedDevice>(client.device()); });
+  const auto weights = engine.Pack(kDepth, kColumns, [](cpu::ColumnRequest request) {
+    std::ranges::fill(request.weights, request.column + 1);
+  });
+  const std::vector<float> input(size_t{kPrompt} * kDepth, 1);
+  std::vector<float> first(size_t{kPrompt} * kColumns), second(first.size());
+  const LinearEngine::Product products[] = {{weights.get(), first.data()},
+                                            {weights.get(), second.data()}};
+  client.device().syncing().whole = false;
+  for (const int rows : {1, kPrompt}) engine.Multiply(rows, input.data(), products);
+  second.assign(second.size(), 0);
+  const Counters before = client.Fdinfo();
+  engine.Multiply(1, input.data(), products);
+  const auto grown = [&](const char* key) { return client.Fdinfo().at(key) - before.at(key); };
+  // The row is staged as two of int8, and each of those has a sum for each column of each product.
+  client.Check(grown("rocket-synced-bytes") == 2 * (kDepth + 2 * kColumns * 4) &&
+                   grown("rocket-sync-calls") == 2,
+               "the kernel counts {} bytes in {} calls", grown("rocket-synced-bytes"),
+               grown("rocket-sync-calls"));
+  for (int column = 0; column < kColumns; ++column) {
+    client.Check(std::abs(second[column] / (kDepth * (column + 1)) - 1) < 0.01, "result {} is {}",
+                 column, second[column]);
+  }
+}
+
 void BusyIsNotSynced(const Client& client) {
   const RawJob raw(client);
   const drm_rocket_run_cmdbuf job = raw.ForRun();
@@ -184,6 +212,8 @@ Cases BufferCases() {
       {"driver.buffers.ranges", "SYNC_BO maintains exactly its ranges.", Ranges},
       {"driver.buffers.touched-rows",
        "One row of 16 syncs its own lines, by the kernel's count too.", TouchedRows},
+      {"driver.buffers.decode-step",
+       "A language model's token syncs only its own row, by the kernel's count.", DecodeStep},
       {"driver.buffers.between-files", "A file computes in another's buffer.", BetweenFiles},
       {"driver.buffers.from-a-heap", "A job reads and writes another driver's dma-buf.",
        FromAnotherDriver},

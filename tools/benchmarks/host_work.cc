@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
-// Counts what one inference in its steady state costs the CPU in user space, through the C library:
-// instructions, system calls and allocations. It needs a clock that counts instructions, since
-// single-stepping never gets past a load-exclusive and its store.
+// Counts what one inference, or one row's product with a language model's weights, costs the CPU in
+// user space in its steady state: instructions, system calls and allocations. It needs a clock that
+// counts instructions, since single-stepping never gets past a load-exclusive and its store.
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -18,6 +18,8 @@
 #include <vector>
 
 #include "userspace/api/c/rocket_npu.h"
+#include "userspace/device/open.h"
+#include "userspace/runtime/linear_engine.h"
 
 namespace {
 
@@ -62,6 +64,29 @@ bool ClockCountsInstructions() {
 }
 
 // It stops before the run whose system calls count, and after it.
+[[noreturn]] void Count(const std::function<void()>& run) {
+  run();
+  allocations = 0;
+  const long instructions = Instructions(std::ref(run));
+  std::printf("{\"instructions\": %ld, \"allocations\": %ld, ", instructions, allocations.load());
+  std::fflush(stdout);
+  ptrace(PTRACE_TRACEME, 0, nullptr, nullptr);
+  const pid_t self = getpid();
+  kill(self, SIGUSR1);
+  run();
+  kill(self, SIGUSR1);
+  _exit(0);
+}
+
+[[noreturn]] void Multiply(int depth, int columns) {
+  rocket::LinearEngine engine([] { return rocket::OpenDevice(""); });
+  const auto weights = engine.Pack(depth, columns, [](rocket::cpu::ColumnRequest request) {
+    std::ranges::fill(request.weights, 1);
+  });
+  std::vector<float> row(depth, 1), result(columns);
+  Count([&] { engine.Multiply(1, row.data(), {{{weights.get(), result.data()}}}); });
+}
+
 [[noreturn]] void Infer(const char* path) {
   rocket_session* session = nullptr;
   Check(rocket_session_open(path, nullptr, ROCKET_ANY_CORE, &session));
@@ -72,21 +97,10 @@ bool ClockCountsInstructions() {
     inputs.push_back({std::calloc(tensor->bytes, 1), tensor->bytes});
   while (const rocket_tensor* tensor = rocket_model_output(model, outputs.size()))
     outputs.push_back({std::calloc(tensor->bytes, 1), tensor->bytes});
-  const auto run = [&] {
+  Count([&] {
     Check(rocket_session_infer(session, inputs.data(), inputs.size(), outputs.data(),
                                outputs.size()));
-  };
-  run();
-  allocations = 0;
-  const long instructions = Instructions(run);
-  std::printf("{\"instructions\": %ld, \"allocations\": %ld, ", instructions, allocations.load());
-  std::fflush(stdout);
-  ptrace(PTRACE_TRACEME, 0, nullptr, nullptr);
-  const pid_t self = getpid();
-  kill(self, SIGUSR1);
-  run();
-  kill(self, SIGUSR1);
-  _exit(0);
+  });
 }
 
 }  // namespace
@@ -113,10 +127,12 @@ void operator delete(void* memory) noexcept { std::free(memory); }
 void operator delete(void* memory, size_t /*size*/) noexcept { std::free(memory); }
 
 int main(int argc, char** argv) {
-  if (argc != 2) return std::fputs("usage: host-work MODEL\n", stderr), 2;
+  if (argc != 2 && argc != 3)
+    return std::fputs("usage: host-work MODEL | DEPTH COLUMNS\n", stderr), 2;
   if (!ClockCountsInstructions()) Die("run this in tools/vm --steady-clock");
   const pid_t child = fork();
-  if (child == 0) Infer(argv[1]);
+  if (child == 0 && argc == 2) Infer(argv[1]);
+  if (child == 0) Multiply(std::stoi(argv[1]), std::stoi(argv[2]));
   int status = 0;
   const auto wait = [&] { return waitpid(child, &status, 0) == child && WIFSTOPPED(status); };
   if (!wait()) return 1;

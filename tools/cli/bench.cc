@@ -1,7 +1,9 @@
 // SPDX-License-Identifier: MIT
 #include "tools/cli/network.h"
 #include "tools/cli/timing.h"
+#include "tools/cli/tokens.h"
 #include "userspace/base/text.h"
+#include "userspace/frontends/gguf/gguf.h"
 #include "userspace/lab/evidence/stream.h"
 #include "userspace/npu/chips.h"
 
@@ -76,6 +78,10 @@ void PrintBenchAsText(const Json& report) {
 
 int Bench(const Options& options) {
   RequireOtherFile(options.trace, options.model, "model");
+  if (std::error_code absent; std::filesystem::is_regular_file(options.model, absent)) {
+    const SourceFile file(options.model);
+    if (LooksLikeGguf(file.contents())) return BenchTokens(options, file.contents());
+  }
   const bool bare = evidence::IsBareStream(options.model);
   // Even with no run, the device says which chip and driver to model.
   const bool times = !bare && options.runs != 0;
@@ -97,10 +103,7 @@ int Bench(const Options& options) {
         times ? network->model().loaded()->WithConstants() : network->model().Compile(device.get());
     NoteDeclined(program);
   }
-  const double mhz =
-      options.mhz.value_or(program.chip == device->info().chip && device->info().clock_hz > 0
-                               ? device->info().clock_hz / 1e6
-                               : program.chip->rates.default_mhz);
+  const double mhz = ClockFor(options, *device, *program.chip);
   const cost::Estimate estimate(program, DecoderFor, mhz);
   Json report{{"modelled_ms", estimate.time / 1e3},
               {"npu_mac_share", program.NpuShare()},

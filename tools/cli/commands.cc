@@ -31,6 +31,12 @@ std::unique_ptr<Device> OpenDeviceToCompileFor(const Options& options) {
   }
 }
 
+double ClockFor(const Options& options, const Device& device, const hw::Chip& chip) {
+  const DeviceInfo& info = device.info();
+  return options.mhz.value_or(&chip == info.chip && info.clock_hz > 0 ? info.clock_hz / 1e6
+                                                                      : chip.rates.default_mhz);
+}
+
 void RequireOtherFile(const std::string& output, const std::string& input, const char* what) {
   std::error_code absent;
   Require(!std::filesystem::equivalent(output, input, absent), "{} is the {} itself", output, what);

@@ -49,6 +49,7 @@ struct Options {
   std::optional<int> runs;
   size_t depth = 1;
   std::optional<double> mhz;
+  int context = 128;
   std::string trace;
   std::string root = "/";
   std::string action;
@@ -80,6 +81,9 @@ std::unique_ptr<Device> OpenChosenDevice(const Options& options);
 
 // This is for a command that runs nothing, and so need not say that it has fallen back to the sim.
 std::unique_ptr<Device> OpenDeviceToCompileFor(const Options& options);
+
+// Returns the MHz at which to model `chip`.
+double ClockFor(const Options& options, const Device& device, const hw::Chip& chip);
 
 // Fails if `output` is another name for `input`, which the message calls `what`.
 void RequireOtherFile(const std::string& output, const std::string& input, const char* what);

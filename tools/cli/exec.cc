@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
-// `rocket exec` runs another program with the hooks that give ONNX Runtime our provider, or
-// with our stand-ins for the vendor's libraries.
+// `rocket exec` runs another program with the hooks that give ONNX Runtime our provider and ggml
+// our backend, or with our stand-ins for the vendor's libraries.
 #include <fcntl.h>
 #include <spawn.h>
 #include <sys/mman.h>
@@ -23,6 +23,7 @@ namespace rocket::cli {
 namespace {
 
 constexpr char kPreload[] = "librocket_preload.so";
+constexpr char kGgml[] = "libggml-rocket.so";
 constexpr char kRedirect[] = "rknn/librocket_redirect.so";
 // A shell gives these statuses to a command that it cannot find, and to one that it cannot run.
 constexpr int kExitNotFound = 127;
@@ -56,9 +57,20 @@ void AddToVariable(const char* name, const std::string& entry, bool first) {
 }
 
 void InstallHooks(bool rknn) {
-  const char* const needed = rknn ? kRedirect : kPreload;
+  const char* const needed = rknn ? kRedirect : FindHook(kGgml) ? kGgml : kPreload;
   Require(FindHook(needed).has_value(), "{} is not under {}; it is in the package rocket-npu-{}",
-          needed, (Prefix() / "lib").native(), rknn ? "rknn" : "onnxruntime");
+          needed, (Prefix() / "lib").native(),
+          rknn ? "rknn" : "onnxruntime, and llama.cpp's backend in rocket-npu-ggml");
+  if (const auto backend = FindHook(kGgml)) {
+    setenv("GGML_BACKEND_PATH", backend->c_str(), 1);
+    // Some builds of llama.cpp look at that only when an option needs the list of backends. This
+    // one does, and matches no tensor.
+    setenv("LLAMA_ARG_OVERRIDE_TENSOR", "^$=CPU", 0);
+    // Layers that go to a GPU never reach us. If a user names us as the device, llama.cpp would
+    // give us their cache too, which only the CPU can work on.
+    setenv("LLAMA_ARG_DEVICE", "none", 0);
+    setenv("LLAMA_ARG_KV_OFFLOAD", "0", 0);
+  }
   if (const auto preload = FindHook(kPreload)) {
     // A sanitiser's library must stay the first.
     AddToVariable("LD_PRELOAD", *preload, false);
@@ -131,16 +143,41 @@ Json UsageJson(const Usage& usage) {
           {"runs", usage.runs.load()},
           {"failed_runs", usage.failed_runs.load()},
           {"runs_left", usage.runs_left.load()},
-          {"npu_share", macs > 0 ? usage.npu_macs / macs : 0}};
+          {"npu_share", macs > 0 ? usage.npu_macs / macs : 0},
+          {"ggml",
+           {{"hosts", usage.ggml_hosts.load()},
+            {"matrices", usage.matrices.load()},
+            {"matrices_left", usage.matrices_left.load()},
+            {"products", usage.products.load()},
+            {"submits", usage.submits.load()},
+            {"packed_bytes", usage.packed_bytes.load()},
+            {"device_bytes", usage.device_bytes.load()}}}};
+}
+
+std::string GgmlText(const Usage& usage) {
+  if (usage.ggml_hosts == 0) return "nothing ran on the NPU: ggml could not use our backend";
+  std::string text = usage.products == 0
+                         ? "nothing ran on the NPU: ggml loaded our backend, but gave it no product"
+                         : fmt::format(
+                               "{} product(s) with {} matrices of weights ({} MiB) ran on the NPU, "
+                               "in {} submit(s)",
+                               usage.products.load(), usage.matrices.load(),
+                               usage.packed_bytes >> 20, usage.submits.load());
+  text += fmt::format("; {} matrices were left to the CPU", usage.matrices_left.load());
+  if (usage.failed_runs > 0) text += fmt::format("; {} call(s) failed", usage.failed_runs.load());
+  return text;
 }
 
 std::string UsageText(const Usage& usage, bool rknn) {
+  if (usage.ggml_hosts + usage.ggml_refused > 0 && usage.sessions + usage.contexts == 0)
+    return GgmlText(usage);
   if (rknn && usage.sessions + usage.contexts == 0)
     return "nothing ran on the NPU: the command opened no model through librknnrt.so, rknnlite or "
            "ONNX Runtime";
   if (usage.sessions + usage.contexts == 0) {
-    return "nothing ran on the NPU: the command made no ONNX Runtime session that the hooks reach. "
-           "They miss a runtime that is linked in or opened with dlopen(), Python with -E, -I or "
+    return "nothing ran on the NPU: the command made no ONNX Runtime session that the hooks reach, "
+           "and loaded no backend of ggml. They miss a runtime that is linked in or opened with "
+           "dlopen(), Python with -E, -I or "
            "-S, and what runs under sudo or in a container. For Rockchip's API, add --rknn";
   }
   if (usage.nodes_taken + usage.contexts == 0)

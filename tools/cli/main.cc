@@ -202,8 +202,8 @@ int Main(int argc, char** argv) {
   run.add_flag("--compare", options.compare, "Check each layer against the CPU reference");
 
   CLI::App& exec =
-      add("exec", "Run a program that uses ONNX Runtime or Rockchip's API, unchanged, on the NPU",
-          Exec);
+      add("exec",
+          "Run llama.cpp, or a program that uses ONNX Runtime or Rockchip's API, on the NPU", Exec);
   AddDevice(exec, options);
   exec.add_flag("--rknn", options.rknn,
                 "Put our librknnrt.so and rknnlite in the place of Rockchip's");
@@ -216,7 +216,8 @@ int Main(int argc, char** argv) {
   serve.add_option("--listen", options.listen, "The ZeroMQ address to bind")->capture_default_str();
   AddThreshold(serve, options);
 
-  CLI::App& bench = add("bench", "Time a network, count its work, and model its time", Bench);
+  CLI::App& bench =
+      add("bench", "Time a network, count its work, and model its time or a GGUF file's", Bench);
   AddInference(bench, options);
   bench
       .add_option("--runs", options.runs,
@@ -229,6 +230,9 @@ int Main(int argc, char** argv) {
       .add_option("--clock-mhz", options.mhz,
                   "MHz for the model; the default is the device's, else the driver's default, 500")
       ->check(CLI::Range(1.0, 10000.0));
+  bench.add_option("--context", options.context, "For a GGUF file, the tokens of the prompt")
+      ->check(CLI::Range(1, 1 << 17))
+      ->capture_default_str();
   bench.add_option("--trace", options.trace, "Write a trace that Perfetto opens");
 
   CLI::App& compile =

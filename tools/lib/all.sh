@@ -10,6 +10,8 @@ source "$ROOT/tools/lib/debian.sh"
 source "$ROOT/tools/lib/bazel.sh"
 # shellcheck source=tools/lib/kernels.sh
 source "$ROOT/tools/lib/kernels.sh"
+# shellcheck source=tools/lib/llama.sh
+source "$ROOT/tools/lib/llama.sh"
 # shellcheck source=tools/lib/machine.sh
 source "$ROOT/tools/lib/machine.sh"
 # shellcheck source=tools/lib/build.sh

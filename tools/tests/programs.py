@@ -16,11 +16,11 @@ DEMO = OUT / "demo.tflite"
 KERNEL_OPTIONS = re.findall(r'[" ]CONFIG_(\w+)', (ROOT / "packaging/dkms/dkms.conf").read_text())
 
 
-def call(*command, status=0, env=None, timeout=1000):
+def call(*command, status=0, env=None, timeout=1000, text=True):
     result = subprocess.run(
         [str(word) for word in command],
         capture_output=True,
-        text=True,
+        text=text,
         env={"ROCKET_DEVICE": "sim", **os.environ, **(env or {})},
         timeout=timeout,
     )

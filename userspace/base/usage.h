@@ -18,6 +18,10 @@ struct Usage {
   std::atomic<uint64_t> runs, failed_runs;
   std::atomic<uint64_t> runs_left;           // The host program has done these of the runs for us.
   std::atomic<uint64_t> npu_macs, cpu_macs;  // The runs have done these multiply-accumulates.
+  // The rest are ggml's. A matrix of weights that we leave to the host program counts once.
+  std::atomic<uint64_t> ggml_hosts, ggml_refused;
+  std::atomic<uint64_t> matrices, matrices_left, packed_bytes, device_bytes;
+  std::atomic<uint64_t> products, submits;
 };
 
 // Maps the counters in a file, for the rest of the process. Returns null if it is no such file.

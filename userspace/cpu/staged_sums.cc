@@ -135,24 +135,47 @@ class TermAdder {
 
 }  // namespace
 
-void Collect(const MatmulLayout& layout, const RowScales& left, const RowScales& right,
+void CollectFloats(const MatmulLayout& layout, const RowScales& left, std::span<const float> scales,
+                   ByteView sums, float* output, size_t pitch) {
+  const size_t rows = left.size() / layout.slices(), columns = layout.shape.columns;
+  const size_t tiles = layout.column_tiles();
+  ParallelFor(tiles * rows / 2, layout.slices() * layout.tile_columns, [&](Share share) {
+    for (size_t i = share.first; i < share.end; ++i) {
+      // The rows of a tile share cache lines, so they are taken one after another.
+      const size_t tile = i / (rows / 2), row = i % (rows / 2), first = tile * layout.tile_columns;
+      for (int slice = 0; slice < layout.slices(); ++slice) {
+        const MatmulLayout::SumsOfRow high = layout.Int32Row(slice, tile, 2 * row),
+                                      low = layout.Int32Row(slice, tile, 2 * row + 1);
+        Simd().join_sums({{&sums[high.halves[0]], &sums[high.halves[1]]},
+                          {&sums[low.halves[0]], &sums[low.halves[1]]},
+                          high.atom_step,
+                          high.block_step,
+                          std::min<size_t>(layout.tile_columns, columns - first),
+                          &scales[slice * columns + first],
+                          left[slice * rows + 2 * row + 1].scale},
+                         slice > 0, output + row * pitch + first);
+      }
+    }
+  });
+}
+
+void Collect(const MatmulLayout& layout, const RowScales& left, int terms, const RowScales& right,
              const ReadView& sums, const RowTaker& take) {
   const std::vector<double> scales = ScalesOf(right);
   SumReader reader(layout, left, right, scales, sums);
   std::vector<double> values(layout.shape.columns);
-  for (size_t row = 0; row < left.size() / layout.slices(); ++row) {
+  for (size_t row = 0; row < left.size() / layout.slices() / terms; ++row) {
     std::ranges::fill(values, 0);
-    reader.Add(row, values);
+    for (int term = 0; term < terms; ++term) reader.Add(row * terms + term, values);
     take(row, values);
   }
 }
 
-void CollectInto(const MatmulLayout& layout, const RowScales& left, const RowScales& right,
-                 const std::optional<SplitOperands>& split, const ReadView& sums,
-                 std::span<const float> biases, Activation activation, const Tensor& tensor,
-                 ByteSpan output) {
+void CollectInto(const MatmulLayout& layout, const RowScales& left, int terms,
+                 const RowScales& right, const std::optional<SplitOperands>& split,
+                 const ReadView& sums, std::span<const float> biases, Activation activation,
+                 const Tensor& tensor, ByteSpan output) {
   const std::vector<double> scales = ScalesOf(right);
-  const size_t terms = split ? split->left.terms : 1;
   const double cycles = 2.0 * terms * layout.slices() * layout.shape.columns;
   ParallelFor(left.size() / layout.slices() / terms, cycles, [&](Share share) {
     SumReader reader(layout, left, right, scales, sums);
@@ -161,7 +184,7 @@ void CollectInto(const MatmulLayout& layout, const RowScales& left, const RowSca
     std::vector<double> values(layout.shape.columns);
     for (size_t row = share.first; row < share.end; ++row) {
       std::ranges::fill(values, 0);
-      for (size_t term = 0; term < terms; ++term) reader.Add(row * terms + term, values);
+      for (int term = 0; term < terms; ++term) reader.Add(row * terms + term, values);
       const std::span<double> results = adder ? adder->Finish(row, values) : std::span(values);
       for (size_t n = 0; !biases.empty() && n < results.size(); ++n) results[n] += biases[n];
       StoreReals(results, activation, tensor, output, row * results.size());

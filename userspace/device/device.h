@@ -87,6 +87,7 @@ class Buffer {
   // Promises that no job will write the buffer, or run while the host writes it. The host's cache
   // lines then stay valid.
   void KeepForInput() { input_only_ = true; }
+  bool input_only() const { return input_only_; }
 
  protected:
   // A buffer without `syncing` is not counted.

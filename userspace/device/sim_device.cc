@@ -147,7 +147,7 @@ class SimDevice : public Device {
     const std::lock_guard lock(mutex_);
     Progress progress = Start(job);
     while (!progress.result) Advance(progress);
-    return *progress.result;
+    return Finish(progress);
   }
 
   // Jobs that may run at once take turns task by task, so that they can corrupt each other.
@@ -165,7 +165,7 @@ class SimDevice : public Device {
         }
       }
       for (const Progress& progress : running) {
-        if (results.emplace_back(*progress.result).status != JobStatus::kDone) return;
+        if (results.emplace_back(Finish(progress)).status != JobStatus::kDone) return;
       }
     }
   }
@@ -226,7 +226,13 @@ class SimDevice : public Device {
     npu_->EndJob(progress.core);
     progress.result = {JobStatus::kDone, progress.core, job.tasks.size(),
                        Join(progress.remarks, "; ")};
-    progress.result->read_back = ReadBack(job);
+  }
+
+  // As with the driver, the readbacks wait for the jobs that run beside this one.
+  JobResult Finish(const Progress& progress) {
+    JobResult result = *progress.result;
+    if (result.status == JobStatus::kDone) result.read_back = ReadBack(*progress.job);
+    return result;
   }
 
   size_t ReadBack(const Job& job) {

@@ -21,6 +21,7 @@ struct Lookalike {
 
 constexpr Lookalike kLookalikes[] = {
     {"RKNN", "an RKNN model"},
+    {"GGUF", "a GGUF file, which llama.cpp runs: rocket exec -- llama-cli -m FILE"},
     {"version https://git-lfs", "a Git LFS pointer to a file that was never downloaded"},
     {"<!DOCTYPE", "a web page"},
     {"PK\x03\x04", "a zip archive"},

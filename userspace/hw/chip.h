@@ -83,6 +83,7 @@ struct Rates {
   double depthwise_macs_per_cycle;
   double task_time;
   double weight_rate;
+  double shared_rate;  // All the cores together move no more than this.
   double read_rate;
   double write_rate;
   double unhidden;  // Of two overlapping times, this share of the shorter is added to the longer.

@@ -60,6 +60,14 @@ MatmulLayout MatmulLayout::For(const hw::Chip& chip, Precision precision, const 
   return layout;
 }
 
+MatmulLayout MatmulLayout::SpreadOver(const hw::Chip& chip, int cores) const {
+  MatmulLayout spread = *this;
+  const int64_t width = DivideUp(shape.columns, RoundUp(column_tiles(), cores));
+  spread.tile_columns =
+      std::max<int>(RoundUp(width, ColumnUnit(precision)), chip.limits.matmul_least_columns);
+  return spread;
+}
+
 void MatmulLayout::Validate(const hw::Chip& chip, int64_t max_bytes) const {
   Require(std::min({shape.batch, shape.rows, shape.depth, shape.columns}) > 0,
           "a size of the product is not positive");

@@ -32,6 +32,8 @@ struct MatmulLayout {
   // Returns the layout with the fewest tiles, or the one with slices of `slice` if that is not 0.
   static MatmulLayout For(const hw::Chip& chip, Precision precision, const MatmulShape& shape,
                           int slice = 0);
+  // Returns the same layout with narrower tiles, of which each of so many cores gets as many.
+  MatmulLayout SpreadOver(const hw::Chip& chip, int cores) const;
   // Fails unless the NPU can run its tiles, and they fit `max_bytes`.
   void Validate(const hw::Chip& chip, int64_t max_bytes) const;
 
@@ -91,6 +93,26 @@ struct MatmulLayout {
       visit(first + at * block, at, run_bytes());
   }
 
+  // Where one row's int32 sums lie in one tile. Each block of 32 columns has two halves of four
+  // atoms.
+  struct SumsOfRow {
+    size_t halves[2];  // These are the first block's.
+    size_t atom_step;
+    size_t block_step;
+  };
+  SumsOfRow Int32Row(int64_t part, int tile, int row) const {
+    const size_t height = Height(row), m = row - Top(row), start = ResultTile(part, tile, Top(row));
+    if (row_major()) {
+      const size_t first = start + m * tile_columns * 4;
+      return {{first, first + 64}, 16, 128};
+    }
+    // The halves alternate along the rows.
+    const auto place = [&](size_t slot) {
+      return start + 16 * (slot / height * 4 * height + slot % height);
+    };
+    return {{place(2 * m), place(2 * m + 1)}, 16 * height, 128 * height};
+  }
+
   template <typename Visit>
   void ForResultRow(int64_t part, int row, Visit visit) const {
     const int64_t height = Height(row), m = row - Top(row);
@@ -102,14 +124,13 @@ struct MatmulLayout {
         visit(tile + m * tile_columns * 4, first, size);
         continue;
       }
+      const SumsOfRow sums = Int32Row(part, index, row);
       for (int64_t atom = 0; 16 * atom < size; ++atom) {
-        // In int32, each 32 columns are two halves, which alternate along the rows.
-        const int64_t slot = 2 * m + atom % 8 / 4;
-        const int64_t place =
-            precision == Precision::kInt4
-                ? atom * height + m
-                : (atom / 8 * 8 + slot / height * 4 + atom % 4) * height + slot % height;
-        visit(tile + 16 * place, first + 16 * atom, std::min<int64_t>(16, size - 16 * atom));
+        const int64_t place = precision == Precision::kInt4
+                                  ? tile + 16 * (atom * height + m)
+                                  : sums.halves[atom / 4 % 2] + atom % 4 * sums.atom_step +
+                                        atom / 8 * sums.block_step;
+        visit(place, first + 16 * atom, std::min<int64_t>(16, size - 16 * atom));
       }
     }
   }

@@ -60,13 +60,15 @@ Precision Append(const Graph& graph, const Operator& op, const Target& target,
                       .transposed = conv != nullptr || op.As<MatMul>()->transposed,
                       .output = op.output()};
   const std::optional<MatMul::Packing> packing = PackingOf(op);
+  matmul.rotated = conv != nullptr && conv->eight_bit && target.Allows(Form::kMatmulInt8) &&
+                   !partition.tensors[left].quantised() && !partition.tensors[right].quantised();
   if (!packing) {
     matmul.right = right;
-    matmul.left_terms = TermsFor(graph, partition, left);
-    matmul.right_terms = TermsFor(graph, partition, right);
+    matmul.left_terms = matmul.rotated ? 2 : TermsFor(graph, partition, left);
+    matmul.right_terms = matmul.rotated ? 1 : TermsFor(graph, partition, right);
   }
-  const auto [precision, group] =
-      packing.value_or(MatMul::Packing{integers ? Precision::kInt8 : Precision::kFp16, 0});
+  const auto [precision, group] = packing.value_or(
+      MatMul::Packing{integers || matmul.rotated ? Precision::kInt8 : Precision::kFp16, 0});
   const bool nibbles = precision == Precision::kInt4 && !target.chip->habits.plain_products;
   DeclineUnlessAllowed(target, precision == Precision::kInt8 ? Form::kMatmulInt8
                                : nibbles                     ? Form::kMatmulInt4
@@ -194,16 +196,16 @@ void MatmulAssembler::StageWeights(const Tensor& weights, StagedMatmul& matmul) 
   const MatmulLayout& layout = matmul.layout;
   const auto stage = [&] {
     Bytes staged(layout.right_bytes());
-    cpu::StageRight(
-        layout,
-        {weights.type, weights.data, weights.quantization,
-         layout.shape.columns / matmul.right_terms, !matmul.transposed, matmul.right_terms},
-        staged, matmul.right_scales);
+    cpu::StageRight(layout,
+                    {weights.type, weights.data, weights.quantization,
+                     layout.shape.columns / matmul.right_terms, !matmul.transposed,
+                     matmul.right_terms, matmul.rotated},
+                    staged, matmul.right_scales);
     return staged;
   };
   const std::string recipe =
-      fmt::format("{} as {} {} {} {}", EncodingOf(weights), Name(layout.precision), layout.plain,
-                  matmul.transposed,
+      fmt::format("{} as {} {} {} {} {}", EncodingOf(weights), Name(layout.precision), layout.plain,
+                  matmul.transposed, matmul.rotated,
                   Describe({matmul.right_terms, layout.shape.batch, layout.shape.depth,
                             layout.shape.columns, layout.tile_depth, layout.tile_columns}));
   matmul.staged_right = memory_.AddWeights(weights.data, recipe, stage);
@@ -232,6 +234,11 @@ std::vector<NpuTask> MatmulAssembler::Add(StagedMatmul matmul) {
       program_.tensors[right].data = weights.data;
     }
   }
+  return TasksOf(program_.matmuls.emplace_back(std::move(matmul)));
+}
+
+std::vector<NpuTask> TasksOf(const StagedMatmul& matmul) {
+  const MatmulLayout& layout = matmul.layout;
   std::vector<NpuTask> tasks;
   for (int64_t part = 0; part < layout.parts(); ++part) {
     for (int tile = 0; tile < layout.column_tiles(); ++tile) {
@@ -243,7 +250,6 @@ std::vector<NpuTask> MatmulAssembler::Add(StagedMatmul matmul) {
       }
     }
   }
-  program_.matmuls.push_back(std::move(matmul));
   return tasks;
 }
 

@@ -23,6 +23,9 @@ std::string WhyNoMatmul(const Graph& graph, const Operator& op, bool decisive,
 std::string LowerMatmul(const Graph& graph, const Operator& op, const Target& target,
                         Partition& partition);
 
+// Returns a task for each tile of a product that has its addresses.
+std::vector<NpuTask> TasksOf(const StagedMatmul& matmul);
+
 // All products of a Program take turns in one buffer for operands and one for sums.
 class MatmulAssembler {
  public:

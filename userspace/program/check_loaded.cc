@@ -98,8 +98,13 @@ class Checker {
     layout.Validate(*program_.chip, kMaxProgramBytes);
     const auto [batch, staged_rows, depth, staged_columns] = layout.shape;
     const auto divides = [&](int terms, int size) {
-      return terms == 1 || (terms == 2 && size % 2 == 0 && layout.precision == Precision::kFp16);
+      return terms == 1 || (terms == 2 && size % 2 == 0 &&
+                            (layout.precision == Precision::kFp16 || product.rotated));
     };
+    Require(!product.rotated ||
+                (layout.precision == Precision::kInt8 && !product.right &&
+                 product.right_terms == 1 && Find(product.left).type == DataType::kFloat32),
+            "only a product of floats and of int8 weights can be rotated");
     Require(
         divides(product.left_terms, staged_rows) && divides(product.right_terms, staged_columns),
         "a product has the wrong number of terms");

@@ -24,8 +24,8 @@ double TaskTime(const hw::Chip& chip, const Traffic& task, double mhz) {
   return rates.task_time + std::max(streams, fetch) + rates.unhidden * std::min(streams, fetch);
 }
 
-double MemoryTime(const hw::Chip& chip, const Traffic& traffic) {
-  return traffic.bytes() / chip.rates.weight_rate;
+double MemoryTime(const hw::Chip& chip, const Traffic& traffic, int cores) {
+  return traffic.bytes() / std::min(cores * chip.rates.weight_rate, chip.rates.shared_rate);
 }
 
 double SubmitTime(int64_t buffers) { return 55 + 0.7 * buffers; }
@@ -37,6 +37,10 @@ double CopyTime(int64_t bytes) { return bytes / 7500.0; }
 double PackTime(int64_t read_bytes, int64_t written_bytes) {
   return (0.85 * read_bytes + 0.31 * written_bytes) / 1024;
 }
+
+double RotateTime(int64_t elements) { return 14.0 * elements / 2200; }
+
+double JoinTime(int64_t sums) { return 1.5 * sums / 2200 + CopyTime(4 * sums); }
 
 double CpuTime(int64_t elements, int64_t macs) { return 3.3 * elements / 1024 + macs / 7900.0; }
 

@@ -38,8 +38,8 @@ double TaskTime(const hw::Chip& chip, const Traffic& task, double mhz);
 inline double TaskTime(const hw::Chip& chip, const Traffic& task) {
   return TaskTime(chip, task, chip.rates.default_mhz);
 }
-// Returns the time of the bytes alone, at the quickest rate that was measured. All cores share it.
-double MemoryTime(const hw::Chip& chip, const Traffic& traffic);
+// Returns the time of the bytes alone, at the quickest rate that was measured for so many cores.
+double MemoryTime(const hw::Chip& chip, const Traffic& traffic, int cores = 1);
 
 // The rest is the host's work.
 double SubmitTime(int64_t buffers);
@@ -47,6 +47,9 @@ double SyncTime(int64_t bytes);
 double CopyTime(int64_t bytes);
 // Returns the time of a conversion between the model's layout and the NPU's.
 double PackTime(int64_t read_bytes, int64_t written_bytes);
+// These two are for a product whose floats are rotated, and staged in two terms of int8.
+double RotateTime(int64_t elements);
+double JoinTime(int64_t sums);
 double CpuTime(int64_t elements, int64_t macs);
 double CpuTime(std::span<const Tensor> tensors, const Operator& op);
 

@@ -58,8 +58,12 @@ class Estimator {
       together_ += traffic;
       estimate_.traffic += traffic;
     }
-    if (step.beside)
-      now = std::max({now, estimate_.time, began_ + MemoryTime(*program_.chip, together_)});
+    // No bytes move while the first tasks start.
+    if (step.beside) {
+      now = std::max({now, estimate_.time,
+                      began_ + program_.chip->rates.task_time +
+                          MemoryTime(*program_.chip, together_, core_ + 1)});
+    }
     const bool overlaps =
         program_.cores == Cores::kFrames && std::ranges::all_of(step.tasks, [&](const Task& task) {
           return decoder_.CanOverlap(task);
@@ -88,6 +92,13 @@ class Estimator {
 
   void Visit(const StageStep& step) {
     const StagedMatmul& product = program_.matmuls[step.matmul];
+    if (product.rotated) {
+      // Products that are staged for the same job share their rows.
+      if (std::exchange(staged_, true)) return;
+      const MatmulShape& shape = product.layout.shape;
+      Add(Kind::kLayout, RotateTime(int64_t{shape.rows} / product.left_terms * shape.depth));
+      return Add(Kind::kSync, SyncTime(product.layout.left_bytes()));
+    }
     const auto stage = [&](TensorId id, int64_t bytes) {
       Add(Kind::kLayout, CpuTime(program_.tensors[id].elements(), 0));
       Add(Kind::kSync, SyncTime(bytes));
@@ -97,9 +108,12 @@ class Estimator {
   }
 
   void Visit(const CollectStep& step) {
-    const MatmulLayout& layout = program_.matmuls[step.matmul].layout;
+    const StagedMatmul& product = program_.matmuls[step.matmul];
+    const MatmulLayout& layout = product.layout;
+    staged_ = false;
     Add(Kind::kSync, SyncTime(layout.result_bytes()));
-    Add(Kind::kLayout, CpuTime(layout.result_bytes() / 4, 0));
+    Add(Kind::kLayout, product.rotated ? JoinTime(layout.result_bytes() / 4)
+                                       : CpuTime(layout.result_bytes() / 4, 0));
   }
 
   const Program& program_;
@@ -107,6 +121,7 @@ class Estimator {
   double mhz_;
   Estimate& estimate_;
   std::map<TensorId, int> writers_;
+  bool staged_ = false;
   bool queued_ = false;  // The next job is submitted with the one before.
   // These three describe the latest jobs that run at once.
   int core_ = 0;
@@ -140,8 +155,8 @@ std::map<int, Layer> Estimate::Layers(bool by_operator) const {
 
 double Estimate::FramePeriod() const {
   const int cores = chip.cores;
-  return std::max(
-      {time / cores, (npu_time + (cores - 1) * exclusive_time) / cores, MemoryTime(chip, traffic)});
+  return std::max({time / cores, (npu_time + (cores - 1) * exclusive_time) / cores,
+                   MemoryTime(chip, traffic, cores)});
 }
 
 }  // namespace rocket::cost

@@ -156,14 +156,15 @@ struct StagedMatmul {
   BufferRef staged_left{};
   BufferRef staged_right{};
   BufferRef sums{};
-  // Into how many fp16 terms each operand's floats are split. The layout counts a term of a row,
+  // Into how many terms each operand's floats are split. The layout counts a term of a row,
   // or of a column, as one of its own.
   int left_terms = 1;
   int right_terms = 1;
-  // The constant that lies staged, if there are terms: the host needs it to redo a doubtful result.
+  // The constant that lies staged, if it is split(): the host needs it to redo a doubtful result.
   std::optional<TensorId> weights;
+  bool rotated = false;  // Both operands are floats, which are rotated and then rounded to int8.
 
-  bool split() const { return left_terms > 1 || right_terms > 1; }
+  bool split() const { return !rotated && (left_terms > 1 || right_terms > 1); }
 };
 
 struct StageStep {

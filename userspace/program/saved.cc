@@ -17,7 +17,7 @@ namespace {
 using saved::Tag;
 
 constexpr std::string_view kMagic = "\x89RKTPRG\n";
-constexpr uint32_t kVersion = 5;
+constexpr uint32_t kVersion = 6;
 // These are the offsets of the header's fields, and its size.
 constexpr size_t kVersionAt = 8, kChecksumAt = 12, kTextSizeAt = 16, kDataSizeAt = 24,
                  kHeaderBytes = 32;

@@ -44,9 +44,12 @@ Job WithBuffers(Job job, const LoadedProgram& loaded, const NpuStep& step,
     for (const Task::Relocation& relocation : task.relocations)
       named.insert(relocation.target.buffer);
   }
+  std::set<const Buffer*> listed;  // One buffer may stand for several of the Program's.
   for (const int b : named) {
-    const bool only_read = loaded.constants(b) != nullptr || buffers[b]->imported();
-    (only_read ? job.reads : job.writes).push_back(buffers[b]);
+    const bool only_read =
+        loaded.constants(b) != nullptr || buffers[b]->imported() || buffers[b]->input_only();
+    if (listed.insert(buffers[b]).second)
+      (only_read ? job.reads : job.writes).push_back(buffers[b]);
   }
   return job;
 }
@@ -58,6 +61,9 @@ JobPlan::JobPlan(const LoadedProgram& loaded, std::span<Buffer* const> buffers,
   const int lanes = std::clamp<int>(device_.info().cores.size(), 1, program.chip->cores);
   const bool splits = lanes > 1 && program.cores == Cores::kLayers && !core;
   int lane = program.cores != Cores::kFrames ? 0 : (core ? *core : loaded.NextLane()) % lanes;
+  const auto turns = std::ranges::count_if(program.steps, [](const Step& step) {
+    return std::holds_alternative<NpuStep>(step) && !std::get<NpuStep>(step).beside;
+  });
   size_t turn = 0;
   for (size_t i = 0; i < program.steps.size(); ++i) {
     const auto* step = std::get_if<NpuStep>(&program.steps[i]);
@@ -68,7 +74,7 @@ JobPlan::JobPlan(const LoadedProgram& loaded, std::span<Buffer* const> buffers,
         {.core = core, .queue = lane, .readbacks = ReadbacksOf(program, later, buffers)}, loaded,
         *step, buffers);
     turn += !step->beside;
-    if (splits) Order(job, step->beside, turn, lanes);
+    if (splits) Order(job, step->beside, turn, turns > 1 ? lanes : 0);
     const std::optional<NpuStep> moved = MovedToLane(DecoderFor(*program.chip), *step, lane);
     const Submit& submit = submits_.emplace_back(device_, moved ? *moved : *step, buffers, job);
     jobs_.push_back(&submit.job());
@@ -80,7 +86,7 @@ JobPlan::JobPlan(const LoadedProgram& loaded, std::span<Buffer* const> buffers,
 }
 
 // Makes the job wait for what the other queues did in the turn before. Its own queue is in order
-// anyway.
+// anyway. A single turn has no `queues` to wait for.
 void JobPlan::Order(Job& job, bool beside, size_t turn, int queues) {
   job.beside = beside;
   job.reads.insert(job.reads.end(), job.writes.begin(), job.writes.end());

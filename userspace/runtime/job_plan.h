@@ -9,8 +9,8 @@
 
 namespace rocket {
 
-// Returns `job` with the buffers that the tasks of `step` name. It writes all but the constants
-// and the imported ones.
+// Returns `job` with the buffers that the tasks of `step` name. It writes all but the constants,
+// the imported ones and those that are kept for input.
 Job WithBuffers(Job job, const LoadedProgram& loaded, const NpuStep& step,
                 std::span<Buffer* const> buffers);
 

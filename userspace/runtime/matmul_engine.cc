@@ -28,6 +28,12 @@ int GroupOf(const hw::Chip& chip, Precision precision, int group) {
   return group == 0 && precision == Precision::kInt4 ? kInt4Group : group;
 }
 
+// A count that is too large stays so, for MatmulGraph() to refuse.
+MatmulShape WithTerms(MatmulShape shape, int terms) {
+  shape.rows = std::clamp<int64_t>(int64_t{shape.rows} * terms, 0, INT32_MAX);
+  return shape;
+}
+
 // The input "rows" has a symbolic size, which is `shape.rows` unless the options give another.
 Graph MatmulGraph(MatmulShape shape, MatMul::Packing packing, const ImportOptions& options) {
   if (!options.input_shapes.empty()) shape.rows = options.input_shapes[0][1];
@@ -55,9 +61,11 @@ MatmulEngine::MatmulEngine(Device& device, Precision precision, const MatmulShap
                            std::optional<int> core)
     : core_(core),
       max_rows_(shape.rows),
+      terms_(precision == Precision::kInt8 ? 2 : 1),
       group_(GroupOf(*device.info().chip, precision, group)),
-      model_(std::bind_front(MatmulGraph, shape, MatMul::Packing{precision, group_}), {},
-             {.reuse_memory = true}) {
+      model_(std::bind_front(MatmulGraph, WithTerms(shape, terms_),
+                             MatMul::Packing{precision, group_}),
+             {}, {.reuse_memory = true}) {
   model_.Load(device);
   const Program& program = model_.loaded()->program();
   if (program.matmuls.empty()) {
@@ -86,10 +94,11 @@ void MatmulEngine::SetWeights(DataType type, ByteView weights, bool transposed,
       !integers || layout().precision != Precision::kInt4 ||
           std::ranges::all_of(weights, [](int8_t weight) { return weight >= -8 && weight <= 7; }),
       "an int4 weight is not from -8 to 7");
+  rotated_ = !integers && layout().precision != Precision::kFp16;
   const BufferRef staged = matmul().staged_right;
   largest_->buffer(staged).Write(staged.offset, layout().right_bytes(), [&](ByteSpan bytes) {
-    cpu::StageRight(layout(), {type, weights, kPlain, shape.columns, transposed}, bytes,
-                    weight_scales_);
+    cpu::StageRight(layout(), {type, weights, kPlain, shape.columns, transposed, 1, rotated_},
+                    bytes, weight_scales_);
   });
   for (size_t i = 0; !scales.empty() && i < weight_scales_.size(); ++i) {
     const size_t part = i / columns, kernel = part / layout().slices() * columns + i % columns;
@@ -101,7 +110,7 @@ void MatmulEngine::SetWeights(DataType type, ByteView weights, bool transposed,
 // Only a few row counts are compiled. A run launches the next of them, with rows of zeros added.
 Session& MatmulEngine::SessionFor(int rows) {
   const int launch = rows < 16 ? std::bit_ceil<unsigned>(rows) : RoundUp(rows, 16);
-  if (launch >= max_rows_) return *largest_;
+  if (launch >= layout().shape.rows) return *largest_;
   if (const auto found = smaller_.find(launch); found != smaller_.end()) return found->second;
   if (smaller_.size() == kMaxSessions) smaller_.erase(std::prev(smaller_.end()));
   std::vector<Shape> shapes = Transformed(model_.inputs(), &Tensor::shape);
@@ -132,10 +141,11 @@ void MatmulEngine::RunAs(DataType type, int rows, std::span<const In> input,
           "{} row(s) have {} inputs and {} outputs, not {} and {}", all_rows,
           all_rows * shape.depth, all_rows * shape.columns, input.size(), output.size());
   if (rows == 0) return;
-  Session& session = SessionFor(rows);
-  ClearPadding(session.program().matmuls[0].layout, rows);
+  const int terms = type == DataType::kFloat32 ? terms_ : 1;
+  Session& session = SessionFor(rows * terms);
+  ClearPadding(session.program().matmuls[0].layout, rows * terms);
   const ByteView bytes(reinterpret_cast<const uint8_t*>(input.data()), input.size_bytes());
-  session.RunMatmul({type, bytes, kPlain, rows}, weight_scales_,
+  session.RunMatmul({type, bytes, kPlain, rows, false, terms, rotated_}, weight_scales_,
                     [&](size_t row, std::span<const double> values) {
                       std::ranges::transform(values, &output[row * values.size()],
                                              [](double value) { return static_cast<Out>(value); });

@@ -19,10 +19,13 @@ class MatmulEngine {
   MatmulEngine(Device& device, Precision precision, const MatmulShape& shape, int group = 0,
                std::optional<int> core = std::nullopt);
 
+  // A row of floats is staged as this many, which the layout counts.
+  int terms() const { return terms_; }
   const MatmulLayout& layout() const { return matmul().layout; }
 
   // The weights are floats or int8, as [batch, columns, depth], or as [batch, depth, columns] if
-  // `transposed`. int8 weights may have `scales`, as [batch, columns, groups].
+  // `transposed`. int8 weights may have `scales`, as [batch, columns, groups]. Floats that must
+  // become integers are rotated first, and so are the rows that they then meet.
   void SetWeights(DataType type, ByteView weights, bool transposed = false,
                   std::span<const float> scales = {});
 
@@ -43,12 +46,14 @@ class MatmulEngine {
 
   std::optional<int> core_;
   int max_rows_;
+  int terms_;
   int group_;
   Model model_;
   std::optional<Session> largest_;  // The other Sessions work in its buffers.
   std::map<int, Session> smaller_;  // The key is the count of rows that each launches.
   RowScales weight_scales_;
   bool plain_integers_ = false;
+  bool rotated_ = false;
   int last_launch_ = 0;  // How many rows the latest run launched,
   int last_rows_ = 0;    // and how many of those were the caller's.
 };

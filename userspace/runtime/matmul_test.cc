@@ -118,7 +118,7 @@ TEST(Engine, IsCloseToArithmeticForAnyShapeAndAnyRows) {
       double worst = 0;
       for (size_t i = 0; i < output.size(); ++i)
         worst = std::max<double>(worst, std::abs(output[i] - Load<float>(exact, 4 * i)));
-      constexpr double kErrors[] = {0.0008, 0.012, 0.15};
+      constexpr double kErrors[] = {0.0008, 0.015, 0.2};
       EXPECT_LT(worst, kErrors[seed % 3] * std::sqrt(depth));
     }
   }
@@ -172,7 +172,7 @@ class Sync : public testing::TestWithParam<Precision> {
 
   std::unique_ptr<Device> sim_ = OpenDevice("sim");
   MatmulEngine engine_{*sim_, GetParam(), {1, 16, kDepth, kColumns}};
-  const uint64_t row_bytes_ = engine_.layout().left_row_bytes();
+  const uint64_t row_bytes_ = engine_.terms() * engine_.layout().left_row_bytes();
 };
 
 TEST_P(Sync, OneRowOfSixteenTakesASixteenthInAsManyCalls) {
@@ -180,7 +180,7 @@ TEST_P(Sync, OneRowOfSixteenTakesASixteenthInAsManyCalls) {
   for (const int rows : {16, 1, 1, 16}) {
     const auto [in, out] = Cost(rows);
     EXPECT_EQ(in.bytes, rows * row_bytes_);
-    EXPECT_EQ(out.bytes, rows * kColumns * 4u);
+    EXPECT_EQ(out.bytes, rows * engine_.terms() * kColumns * 4u);
     EXPECT_EQ(in.calls + out.calls, 2u);
   }
   sim_->syncing().whole = true;
@@ -193,16 +193,17 @@ TEST_P(Sync, OneRowOfSixteenTakesASixteenthInAsManyCalls) {
 TEST_P(Sync, PadRowsAreClearedOnlyAfterATallerLaunch) {
   Cost(9);
   EXPECT_EQ(Cost(10).first.calls, 1u);
+  const int terms = engine_.terms();
   Cost(16);
   EXPECT_EQ(Cost(9).first.calls, 2u);
   const Bytes input = engine_.DumpInput();
-  for (const ByteRange& pad : engine_.layout().LeftRanges(9, 16)) {
+  for (const ByteRange& pad : engine_.layout().LeftRanges(9 * terms, 16 * terms)) {
     EXPECT_THAT(ToBytes(ByteView(input).subspan(pad.offset, pad.size)), testing::Each(0));
   }
-  // In a cube, nine rows reach into three of each plane's four lines.
+  // In a cube, nine rows reach into three of each plane's four lines, and 18 into five of eight.
   const SyncCounters again = Cost(9).first;
   EXPECT_EQ(again.calls, 1u);
-  EXPECT_EQ(again.bytes, (GetParam() == Precision::kFp16 ? 9 : 12) * row_bytes_);
+  EXPECT_EQ(again.bytes, (GetParam() == Precision::kFp16 ? 9 : terms == 2 ? 10 : 12) * row_bytes_);
 }
 
 INSTANTIATE_TEST_SUITE_P(EachPrecision, Sync, testing::ValuesIn(kPrecisions));

@@ -134,7 +134,7 @@ void Session::RunMatmul(const cpu::Matrices& left, const RowScales& weight_scale
   results_.clear();
   jobs_->RunNext(results_);
   ReadSums(0, [&](const ReadView& sums) {
-    cpu::Collect(program_.matmuls[0].layout, left_scales_, weight_scales, sums, take);
+    cpu::Collect(program_.matmuls[0].layout, left_scales_, left.terms, weight_scales, sums, take);
   });
 }
 
@@ -243,7 +243,8 @@ cpu::Matrices Session::LeftOf(const StagedMatmul& matmul) const {
           tensor.quantization,
           matmul.layout.shape.rows / matmul.left_terms,
           false,
-          matmul.left_terms};
+          matmul.left_terms,
+          matmul.rotated};
 }
 
 cpu::Matrices Session::RightOf(const StagedMatmul& matmul) const {
@@ -286,7 +287,7 @@ void Session::Execute(const CollectStep& step) {
   std::optional<cpu::SplitOperands> split;
   if (matmul.split()) split.emplace(cpu::SplitOperands{LeftOf(matmul), RightOf(matmul)});
   ReadSums(step.matmul, [&](const ReadView& sums) {
-    cpu::CollectInto(matmul.layout, left_scales_,
+    cpu::CollectInto(matmul.layout, left_scales_, matmul.left_terms,
                      matmul.right ? right_scales_ : matmul.right_scales, split, sums, matmul.biases,
                      matmul.activation, program_.tensors[matmul.output],
                      HostStorage(matmul.output));

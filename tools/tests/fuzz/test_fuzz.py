@@ -9,6 +9,7 @@ import zipfile
 from pathlib import Path
 
 import export
+import language_models
 import numpy as np
 import onnx
 import onnx_cases
@@ -83,6 +84,12 @@ def rknn_seeds(folder):
             shutil.copy(file, folder)
 
 
+def gguf_seeds(folder):
+    language_models.outline(folder / "outline.gguf", language_models.TINY)
+    small = language_models.Sizes(1, 8, 8, 1, 1, 8, 260, "qwen3")
+    language_models.seeded(folder / "whole.gguf", small)
+
+
 def input_seeds(folder):
     image = Image.fromarray(np.random.default_rng(1).integers(0, 256, (9, 11, 3), np.uint8))
     exif = image.getexif()
@@ -110,7 +117,7 @@ def input_seeds(folder):
 
 
 @pytest.mark.parametrize(
-    "seeds", [tflite_seeds, onnx_seeds, program_seeds, rknn_seeds, input_seeds]
+    "seeds", [tflite_seeds, onnx_seeds, program_seeds, rknn_seeds, gguf_seeds, input_seeds]
 )
 def test_no_file_crashes_hangs_or_exhausts_memory(tmp_path, seeds):
     seeds(tmp_path)

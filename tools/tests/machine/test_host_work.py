@@ -32,3 +32,9 @@ def test_an_inference_is_three_ioctls_and_allocates_nothing(corpus):
     assert 10_000 < counts["instructions"] < 500_000
     assert (report["submits"], report["ioctls"], timed["simulated"]) == (1, 3, False)
     assert (timed["synced_to_npu"], timed["synced_to_cpu"]) == (224 * 224 * 3, 64 * 64)
+
+
+def test_a_tokens_product_allocates_nothing_and_only_syncs_starts_and_waits():
+    counts = json.loads(vm("host-work 1024 2048", "--steady-clock").stdout)
+    assert (counts["allocations"], counts["ioctls"], counts["other_calls"]) == (0, 2 + 2 * 2, 0)
+    assert 10_000 < counts["instructions"] < 50_000

@@ -141,6 +141,8 @@ def test_the_libraries_export_their_api_and_need_little(root, libraries):
         f"tflite_plugin_{verb}_delegate" for verb in ["create", "destroy"]
     }
     assert needed(delegate) <= {"c", "m", "drm"}
+    backend = "rocket-npu/libggml-rocket.so"
+    assert exported(backend) == {"ggml_backend_init"} and needed(backend) <= {"c", "m", "drm"}
     provider, preload = (
         "rocket-npu/libonnxruntime_providers_rocket.so",
         "rocket-npu/librocket_preload.so",

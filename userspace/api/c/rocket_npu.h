@@ -293,7 +293,7 @@ rocket_status rocket_device_set_whole_sync(rocket_device* device, int whole);
 
 typedef enum {
   ROCKET_MATMUL_FP16 = 0,
-  ROCKET_MATMUL_INT8 = 1, /* Both operands are int8. Rows of floats are quantised as they come. */
+  ROCKET_MATMUL_INT8 = 1, /* The weights are int8. Rows of floats are rounded to 16 bits. */
   ROCKET_MATMUL_INT4 = 2  /* The weights are int4, and the rows are fp16. */
 } rocket_precision;
 

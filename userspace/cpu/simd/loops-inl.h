@@ -13,6 +13,7 @@ HWY_BEFORE_NAMESPACE();
 #include "userspace/cpu/simd/products-inl.h"
 #include "userspace/cpu/simd/windows-inl.h"
 #include "userspace/cpu/simd/quantisation-inl.h"
+#include "userspace/cpu/simd/rotation-inl.h"
 #include "userspace/cpu/simd/transposition-inl.h"
 HWY_AFTER_NAMESPACE();
 // clang-format on
@@ -41,6 +42,10 @@ inline constexpr Loops kLoops{.target = HWY_STR(HWY_NAMESPACE),
                               .sums_to_steps = SumsToSteps,
                               .sums_to_floats = SumsToFloats,
                               .truncate = Truncate,
-                              .split_halves = SplitHalves};
+                              .split_halves = SplitHalves,
+                              .hadamard = Hadamard,
+                              .largest_magnitude = LargestMagnitude,
+                              .split_integers = SplitIntegers,
+                              .join_sums = JoinSums};
 
 }  // namespace rocket::cpu::simd::HWY_NAMESPACE

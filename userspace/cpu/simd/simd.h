@@ -131,6 +131,18 @@ struct ScaledSums {
   Clamp clamp;
 };
 
+// The int32 sums of a row that was staged as its high bytes and its low ones. They lie in blocks of
+// 32 columns, each half of which is four atoms of four sums. The steps are in bytes.
+struct SplitSums {
+  const uint8_t* high[2];  // These point at each half of the first block.
+  const uint8_t* low[2];
+  size_t atom_step;
+  size_t block_step;
+  size_t columns;
+  const float* scales;  // There is one for each column.
+  float scale;          // This is what one step of the low bytes stands for.
+};
+
 // A pointer to bytes may have any alignment, whatever it points at.
 struct Loops {
   const char* target;
@@ -177,6 +189,17 @@ struct Loops {
   // Writes `values` * `factor` as fp16, which must not overflow. One that is too small for a normal
   // fp16 becomes 0. Each value is replaced by what the rounding left over, times `rest_factor`.
   void (*split_halves)(float* values, size_t count, float factor, float rest_factor, uint8_t* out);
+
+  // For the next three, `count` is a multiple of 32.
+  // The passes take turns to write `spare` and `values`, and this returns the one written last.
+  float* (*hadamard)(float* values, float* spare, size_t count, int passes);
+  // The result is not finite if any value is not.
+  float (*largest_magnitude)(const float* values, size_t count);
+  // Rounds `values` * `factor` to 256 * `high` + `low`, which are both int8 and must not overflow.
+  void (*split_integers)(const float* values, size_t count, float factor, uint8_t* high,
+                         uint8_t* low);
+  // Scales the sums, and stores them or adds them to what is there.
+  void (*join_sums)(const SplitSums& row, bool adds, float* out);
 };
 
 // Returns the loops for the best vectors that this CPU has.

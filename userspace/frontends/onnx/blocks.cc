@@ -4,6 +4,7 @@
 #include "userspace/base/derived.h"
 #include "userspace/frontends/onnx/composer.h"
 #include "userspace/frontends/onnx/fields.h"
+#include "userspace/ir/ops/window.h"
 
 namespace rocket::onnx {
 namespace {
@@ -52,7 +53,14 @@ void ImportMatMulNBits(Call& call) {
     });
   });
   const Composer c(call);
+  std::vector<Operator>& operators = call.builder().graph().operators;
+  const size_t before = operators.size();
   call.Return(c.Product(call.In(0), ConstantValue(std::move(weights)), true, c.Optional(5)));
+  // At this level, ONNX Runtime rounds the rows to eight bits too.
+  for (Operator& op : std::span(operators).subspan(before)) {
+    if (auto* layer = op.kind.As<Convolution>())
+      layer->eight_bit = call.Integer("accuracy_level", 0) == 4;
+  }
 }
 
 // Gives each of the integers that a uint8 packs along the last axis a byte of its own.

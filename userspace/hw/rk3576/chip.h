@@ -74,6 +74,7 @@ inline constexpr Chip kChip{
               .depthwise_macs_per_cycle = 88.2,
               .task_time = 15.6,
               .weight_rate = 10800,
+              .shared_rate = 16500,
               .read_rate = 10800,
               .write_rate = 7290,
               .unhidden = 0.43},

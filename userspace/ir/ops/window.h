@@ -125,14 +125,15 @@ struct Convolution {
   Window window;
   bool depthwise = false;
   Activation activation = Activation::kNone;
-  int groups = 1;       // A depthwise convolution leaves this at 1.
-  bool matrix = false;  // The model calls it a matrix product, whatever its tensors' rank.
+  int groups = 1;          // A depthwise convolution leaves this at 1.
+  bool matrix = false;     // The model calls it a matrix product, whatever its tensors' rank.
+  bool eight_bit = false;  // The model lets its float operands be rounded to eight bits.
 
   static constexpr const char* kSavedName = "convolution";
   static void Attributes(auto& self, auto f) {
     f("weights", self.weights), f("bias", self.bias), f("window", self.window);
     f("depthwise", self.depthwise), f("activation", self.activation), f("groups", self.groups);
-    f("matrix", self.matrix, 2);
+    f("matrix", self.matrix, 2), f("eight_bit", self.eight_bit, 6);
   }
   OpTraits Traits() const {
     const char* const dense = groups > 1 ? "grouped convolution" : "convolution";

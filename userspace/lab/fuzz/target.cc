@@ -8,6 +8,7 @@
 #include "userspace/base/error.h"
 #include "userspace/base/random.h"
 #include "userspace/device/open.h"
+#include "userspace/frontends/gguf/gguf.h"
 #include "userspace/frontends/model.h"
 #include "userspace/frontends/rknn/rknn.h"
 #include "userspace/ir/ops/all.h"
@@ -124,6 +125,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   const rocket::ByteView file(data, size);
   const bool vendors = rocket::LooksLikeRknn(file), saved = vendors || rocket::IsSavedProgram(file);
   try {
+    if (rocket::LooksLikeGguf(file)) return rocket::ReadGguf(file), 0;
     vendors ? rocket::TryVendors(file) : saved ? rocket::TryProgram(file) : rocket::TryModel(file);
   } catch (const rocket::Error& error) {
     // A job may fail only if its words were changed.

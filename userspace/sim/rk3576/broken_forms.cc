@@ -101,7 +101,7 @@ Shown Recognise(Task& task, const TaskOrigin& origin) {
   if (Matmul::Is(task.regs, origin.blocks))
     return {{Peek(task, cna::kInt4Weights) != 0 ? "matmul-int4" : "matmul-fp16", true}};
   if (Peek(task, dpu::kOutputPrecision) == 5 && Peek(task, cna::kInputPrecision) == 0)
-    return {{"matmul-int8", true}};
+    return {{"matmul-int8", true}, {"second-window", Peek(task, cna::kFeatureGranules) > 7168}};
   Shown shown = OfConvolution(task);
   shown.merge(OfStages(task, origin));
   return shown;

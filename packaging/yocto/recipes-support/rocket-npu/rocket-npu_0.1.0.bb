@@ -31,7 +31,8 @@ inherit bash-completion cmake ptest python3native
 
 EXTRA_OECMAKE = "-DROCKET_PYTHON=${PYTHON} -DROCKET_FLATC=${STAGING_BINDIR_NATIVE}/flatc"
 
-PACKAGECONFIG ??= "onnxruntime"
+PACKAGECONFIG ??= "ggml onnxruntime"
+PACKAGECONFIG[ggml] = "-DROCKET_GGML=ON,-DROCKET_GGML=OFF"
 PACKAGECONFIG[onnxruntime] = "-DROCKET_ONNXRUNTIME=ON,-DROCKET_ONNXRUNTIME=OFF"
 PACKAGECONFIG[portable-delegate] = "-DROCKET_PORTABLE_DELEGATE=ON,-DROCKET_PORTABLE_DELEGATE=OFF"
 PACKAGECONFIG[python] = "-DROCKET_PYTHON_DIR=${PYTHON_SITEPACKAGES_DIR},-DROCKET_PYTHON_DIR="
@@ -42,9 +43,10 @@ do_install:append() {
     install -D -m 0644 -t ${D}${nonarch_base_libdir}/udev/rules.d ${S}/packaging/60-rocket.rules
 }
 
-PACKAGE_BEFORE_PN += "${PN}-rknn-python ${PN}-rknn ${PN}-delegate ${PN}-onnxruntime ${PN}-python ${PN}-tools"
+PACKAGE_BEFORE_PN += "${PN}-rknn-python ${PN}-rknn ${PN}-delegate ${PN}-ggml ${PN}-onnxruntime ${PN}-python ${PN}-tools"
 
 FILES:${PN}-delegate += "${libdir}/rocket-npu/librocket_delegate.so"
+FILES:${PN}-ggml += "${libdir}/rocket-npu/libggml-rocket.so"
 FILES:${PN}-onnxruntime += "${libdir}/rocket-npu"
 FILES:${PN}-python += "${PYTHON_SITEPACKAGES_DIR}"
 FILES:${PN}-rknn += "${libdir}/rocket-npu/rknn"

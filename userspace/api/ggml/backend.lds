@@ -1,0 +1,5 @@
+/* SPDX-License-Identifier: MIT */
+{
+  global: ggml_backend_init;
+  local: *;
+};
