@@ -31,8 +31,12 @@ POLL = 25
 # The fit takes the direct layers and the single matmul tasks. It also takes the one layer that
 # writes far more than it reads, and the network that gives the depthwise rate.
 ALSO_FITTED = {"t023", "t040"}
-# These measure the fitted work again, so they would make the model look too good.
-REPEATED = {"t024", "t026", "t027", "t044"}
+# The corpus has the vendor's tasks for this network. It is fitted for its many linked tasks.
+VENDOR_FITTED = {"PP-OCRv4 detection, by the vendor": ("ppocrv4_det", 15600)}
+# No fit may see these: whole networks, large products, a pool and a packed layer.
+HELD_OUT = {"t041", "t042", "t048", "t021", "t022", "t039", *(f"t0{n}" for n in range(28, 34))}
+# These measure the same work again, so they would count twice.
+REPEATED = {"t024", "t025", "t026", "t027", "t044", "t045", "t046"}
 
 Tasks = NDArray[np.float64]
 
@@ -136,6 +140,7 @@ def timings(table: Path, networks: Mapping[str, Path]) -> list[Timing]:
             continue
         direct = (row["kind"], row["name"]) == ("conv_exec", "direct")
         fitted = direct or span == "task" or row["id"] in ALSO_FITTED
+        assert fitted != (row["id"] in HELD_OUT), row["id"]
         submits = 0 if span in ("exec", "task") else len(tasks) if "submits" in row["name"] else 1
         name = what.format(**row) + (", with its submit" if submits else "")
         measured, overhead = float(row["microseconds"]), submits * SUBMIT + POLL * (span == "exec")
