@@ -107,7 +107,7 @@ TEST(Norm, TheCompilerChoosesByAccuracyAndCost) {
         .placements[1]
         .why_cpu;
   };
-  EXPECT_EQ(why_cpu(2000, 64, 2), "");
+  EXPECT_EQ(why_cpu(64, 64, 2), "");
   EXPECT_THAT(why_cpu(2000, 64, 5), HasSubstr("spread 5.0 to 1"));
   EXPECT_THAT(why_cpu(197, 768, 2), HasSubstr("quicker"));
   EXPECT_EQ(why_cpu(197, 768, 5, NormForm::kNpu), "");

@@ -30,6 +30,8 @@ Json Modelled(const Program& program, const cost::Estimate& estimate, double mhz
     json[fmt::format("{}_us", kSpanNames[kind])] =
         estimate.TimeOf(static_cast<cost::Span::Kind>(kind));
   }
+  json["host_instructions"] = estimate.host_instructions;
+  json["shared_limit_us"] = cost::MemoryTime(estimate.chip, estimate.traffic, estimate.chip.cores);
   json["frame_period_us"] = estimate.FramePeriod();
   json["mac_limit_us"] = macs / estimate.chip.rates.macs_per_cycle / mhz;
   json["bandwidth_limit_us"] = cost::MemoryTime(estimate.chip, estimate.traffic);

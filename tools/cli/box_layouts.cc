@@ -54,7 +54,7 @@ Candidates ReadSsdRows(const Tensor& output, double threshold) {
 std::vector<float> RealValues(const Tensor& tensor) {
   std::vector<float> values(tensor.elements());
   if (tensor.type == DataType::kFloat32) {
-    std::ranges::copy(tensor.data, reinterpret_cast<uint8_t*>(values.data()));
+    CopyBytes(tensor.data, values.data());
   } else if (IsEightBit(tensor.type)) {
     float table[256];
     for (int i = 0; i < 256; ++i) table[i] = RealAt(tensor, Bytes(1, i), 0);

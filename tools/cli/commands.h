@@ -26,6 +26,7 @@ struct Options {
   std::vector<std::string> shapes;
   std::string signature;
   bool float16_ports = false;
+  bool pixels = false;
   std::string calibrate;
   std::optional<Normalization> normalization;
   CompileOptions compile;

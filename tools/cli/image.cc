@@ -43,11 +43,8 @@ void Paste(const Image& image, const Area& area, Image& frame) {
 int Grey(const uint8_t* rgb) { return (299 * rgb[0] + 587 * rgb[1] + 114 * rgb[2] + 500) / 1000; }
 
 double Normalized(Normalization normalization, int channel, double pixel) {
-  constexpr double kMeans[] = {0.485, 0.456, 0.406}, kDeviations[] = {0.229, 0.224, 0.225};
-  if (normalization == Normalization::kNone) return pixel;
-  if (normalization == Normalization::kUnit) return pixel / 255;
-  if (normalization == Normalization::kSigned) return pixel / 127.5 - 1;
-  return (pixel / 255 - kMeans[channel]) / kDeviations[channel];
+  const PixelScaling scaling = ScalingOf(normalization);
+  return (pixel - scaling.means[channel]) / scaling.deviations[channel];
 }
 
 ImageShape RequireImageInput(const Tensor& tensor, Normalization normalization) {

@@ -82,6 +82,9 @@ void AddModel(CLI::App& command, Options& options) {
                      "Which of a TFLite model's signatures to use");
   command.add_flag("--float16-ports", options.float16_ports,
                    "Keep an ONNX model's float16 inputs and outputs in that type");
+  command.add_flag(
+      "--pixels", options.pixels,
+      "Have a float image be given as uint8 in NHWC, and apply --normalize in the network");
   command.add_option("--calibrate", options.calibrate,
                      "Quantise a float network from the samples in this folder");
   AddChoice(command, "--normalize", options.normalization, nullptr,

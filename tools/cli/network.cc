@@ -37,7 +37,8 @@ Network::Network(const Options& options, bool keeps_layers)
     Warn(program.warnings);
     saved = program.normalization;
   }
-  preprocessing_.normalization = options.normalization.value_or(saved);
+  preprocessing_.normalization =
+      options.pixels ? Normalization::kWholeRange : options.normalization.value_or(saved);
   if (saved != Normalization::kWholeRange && saved != preprocessing_.normalization)
     fmt::print(stderr, "rocket: warning: the Program was saved with another --normalize\n");
   preprocessing_.letterbox = !model_.deferred() && IsYolo(inputs(), model_.outputs());
@@ -54,6 +55,7 @@ ImportOptions Network::ImportOptionsOf() {
                        .float16_ports = options_.float16_ports,
                        .core = options_.core.value_or(0),
                        .array_shape = std::bind_front(&Network::ArrayShape, this)};
+  if (options_.pixels) import.pixels = options_.normalization.value_or(Normalization::kWholeRange);
   for (const std::string& shape : options_.shapes) import.AddShape(shape);
   return import;
 }

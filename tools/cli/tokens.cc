@@ -9,6 +9,7 @@
 #include "userspace/frontends/gguf/gguf.h"
 #include "userspace/npu/chips.h"
 #include "userspace/program/estimate.h"
+#include "userspace/program/host_cost.h"
 #include "userspace/runtime/linear_engine.h"
 
 namespace rocket::cli {
@@ -37,9 +38,10 @@ class TokenModel {
     Add({model_.head}, logits, pass);
     // Each row attends to those before it. The cache holds fp16, and is read once for all rows.
     const double pairs = rows * (context + (rows + 1) / 2.0);
-    pass.host += std::max(cost::CpuTime(0, pairs * model_.attention_macs),
-                          cost::CopyTime(2 * model_.cached_values * (context + rows))) +
-                 cost::CpuTime(pairs * model_.scores, 0);
+    cost::HostWork attention =
+        cost::TypicalWork(pairs * model_.scores, pairs * model_.attention_macs);
+    attention.bytes += 2.0 * model_.cached_values * (context + rows);
+    pass.host += attention.time();
     return pass;
   }
 
@@ -50,17 +52,17 @@ class TokenModel {
     for (const auto& [depth, columns, packed] : group) {
       elements += columns;
       if (!packed || depth > LinearPlan::kMaxDepth) {
-        pass.host += cost::CpuTime(0, int64_t{rows} * depth * columns);
+        pass.host += cost::TypicalWork(0, int64_t{rows} * depth * columns).time();
         continue;
       }
       // ggml copies each result out of our buffer.
-      pass.host += cost::CopyTime(int64_t{4} * rows * columns);
+      pass.host += cost::CopyWork(int64_t{4} * rows * columns).time();
       for (const MatmulLayout& panel : plan_.Panels(depth, columns)) panels.push_back(panel);
       pass.weight_bytes += int64_t{depth} * columns;
       pass.macs += int64_t{rows} * depth * columns;
     }
     // The host's norms, rotary positions, gates and sampling go over each input and result once.
-    pass.host += cost::CpuTime(rows * elements, 0);
+    pass.host += cost::TypicalWork(rows * elements, 0).time();
     for (int count = 0; rows > 0 && !panels.empty(); rows -= count) {
       count = LinearPlan::RowsAtOnce(panels[0], rows);
       const auto launched = Transformed(

@@ -15,12 +15,13 @@ from numpy.typing import NDArray
 CHIPS = Path(__file__).resolve().parents[2] / "userspace/hw"
 # These are the fitted constants, by their names in chip.h, and the values that a fit starts from.
 GUESSES = {
-    "task_time": 16,
+    "task_time": 3,
     "weight_rate": 11000,
     "read_rate": 8500,
     "write_rate": 8500,
     "unhidden": 0.3,
     "depthwise_macs_per_cycle": 64,
+    "start_time": 10,
 }
 COLUMNS = ("direct_macs", "depthwise_macs", "weight_bytes", "read_bytes", "written_bytes")
 MHZ = 786
@@ -31,8 +32,11 @@ POLL = 25
 # The fit takes the direct layers and the single matmul tasks. It also takes the one layer that
 # writes far more than it reads, and the network that gives the depthwise rate.
 ALSO_FITTED = {"t023", "t040"}
-# The corpus has the vendor's tasks for this network. It is fitted for its many linked tasks.
-VENDOR_FITTED = {"PP-OCRv4 detection, by the vendor": ("ppocrv4_det", 15600)}
+# The vendor's two networks are fitted for their many linked tasks. Its top clock is 950 MHz.
+VENDOR_MHZ, OCR_MICROSECONDS = 950, 15600
+# The corpus lacks RetinaFace, so these are the totals of COLUMNS for a published file of it.
+FACE_TOTALS, FACE_TASKS = (371_536_896, 10_713_600, 503_712, 6_340_160, 5_350_800), 422
+FACE_MICROSECONDS = 2125
 # No fit may see these: whole networks, large products, a pool and a packed layer.
 HELD_OUT = {"t041", "t042", "t048", "t021", "t022", "t039", *(f"t0{n}" for n in range(28, 34))}
 # These measure the same work again, so they would count twice.
@@ -49,23 +53,25 @@ class Timing:
     tasks: Tasks  # It has a row of COLUMNS for each task.
     count: int  # How many tasks the other stack had.
     overhead: float
+    starts: int = 1  # So many of them were not linked to the one before.
+    mhz: float = MHZ
 
     def error(self, constants: Sequence[float]) -> float:
-        time = work_time(self.tasks, constants) + self.count * constants[0] + self.overhead
-        return time / self.measured - 1
+        fixed = self.count * constants[0] + self.starts * constants[-1] + self.overhead
+        return (work_time(self.tasks, constants, self.mhz) + fixed) / self.measured - 1
 
 
 def frozen(chip: str = "rk3576") -> list[float]:
     """Returns the constants that the compiler uses."""
     found = dict(re.findall(r"\.(\w+) = ([\d.]+)", (CHIPS / chip / "chip.h").read_text()))
-    return [float(found[name]) for name in GUESSES]
+    return [float(found.get(name, 0)) for name in GUESSES]
 
 
 def work_time(
     tasks: Tasks, constants: Sequence[float], mhz: float = MHZ, dpu_cycles: Tasks | float = 0
 ) -> float:
     """Returns the time of the work, without each task's fixed overhead."""
-    _, weight_rate, read_rate, write_rate, unhidden, depthwise_rate = constants
+    _, weight_rate, read_rate, write_rate, unhidden, depthwise_rate, _ = constants
     direct, depthwise, weights, read, written = tasks.T
     cycles = np.maximum(direct / 1024 + depthwise / depthwise_rate, dpu_cycles)
     core = np.maximum(cycles / mhz, weights / weight_rate)
@@ -144,8 +150,21 @@ def timings(table: Path, networks: Mapping[str, Path]) -> list[Timing]:
         submits = 0 if span in ("exec", "task") else len(tasks) if "submits" in row["name"] else 1
         name = what.format(**row) + (", with its submit" if submits else "")
         measured, overhead = float(row["microseconds"]), submits * SUBMIT + POLL * (span == "exec")
-        found[row["id"]] = Timing(name, measured, fitted, tasks, count or len(tasks), overhead)
+        count = count or len(tasks)
+        starts = count if work == "matmul" else 1
+        found[row["id"]] = Timing(name, measured, fitted, tasks, count, overhead, starts)
     return list(found.values())
+
+
+def vendor_timings(corpus: Path) -> list[Timing]:
+    listed = frameworks.rocket("bench", corpus / "networks/ppocrv4_det.rknn", "--runs", 0)["tasks"]
+    ocr = np.array([[task[key] for key in COLUMNS] for task in listed], float)
+    faces = np.array([FACE_TOTALS] * FACE_TASKS) / FACE_TASKS
+    networks = {"PP-OCRv4": (OCR_MICROSECONDS, ocr), "RetinaFace": (FACE_MICROSECONDS, faces)}
+    return [
+        Timing(name, measured, True, tasks, len(tasks), SUBMIT, mhz=VENDOR_MHZ)
+        for name, (measured, tasks) in networks.items()
+    ]
 
 
 def least_squares(errors: Callable[[list[float]], Tasks], guesses: Iterable[float]) -> list[float]:

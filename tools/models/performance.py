@@ -8,18 +8,21 @@ import statistics
 import subprocess
 import tempfile
 import timeit
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import against_vendor
+import benchmark
 import cost_fit
 import cost_fit_rk3588
 import export
 import frameworks
+import language_models
 import numpy as np
 import onnx
 import pictures
 from mobilenet import mobilenet_v2
+from tables import decimals, table
 
 ROOT = Path(__file__).resolve().parents[2]
 PAGE = ROOT / "docs/performance.md"
@@ -32,8 +35,6 @@ MOBILENETS = {
 PEERS = [
     ("MobileNetV2, uint8", 786, "4.7; 3.5"),
     ("ResNet-18", 786, "6.6; 4.5"),
-    ("ResNet-50", 950, "10.1"),
-    ("YOLOv8n", 950, "11.1"),
 ]
 # These are the vendor's milliseconds on one core of an RK3588, at its top clock.
 RK3588_PEERS = {
@@ -42,15 +43,6 @@ RK3588_PEERS = {
     "ResNet-50": "9.1",
     "YOLOv8n, without its box decoding": "13.5",
 }
-
-
-def table(head: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
-    lines = ["| " + " | ".join(map(str, row)) + " |\n" for row in [head, *rows]]
-    return lines[0] + "|---" * len(head) + "|\n" + "".join(lines[1:])
-
-
-def decimals(places: int, *values: float) -> list[str]:
-    return [f"{value:.{places}f}" for value in values]
 
 
 def with_image_input(source: Path) -> Path:
@@ -129,6 +121,21 @@ def floats(folder: Path) -> str:
         ("ResNet-50", folder / "resnet50.onnx", ""),
     ]
     return table(["Network", "Submits", "Whole", "NPU", "Vendor"], (row(*one) for one in networks))
+
+
+def tokens(folder: Path) -> str:
+    model = language_models.outline(folder / "qwen.gguf", language_models.QWEN3_600M)
+    report = frameworks.rocket("bench", model)
+
+    def row(name: str) -> list[object]:
+        work = report[name]
+        parts = ("total", "npu", "submits", "syncs", "layout", "cpu")
+        times = (work[f"{part}_us"] / 1000 for part in parts)
+        rates = work["tokens_per_second"], work["limit_tokens_per_second"]
+        return [name, work["tokens"], *decimals(1, *times, *rates)]
+
+    head = ["Work", "Tokens", "Whole", "NPU", "Submits", "Syncs", "Staging", "llama.cpp"]
+    return table([*head, "Tokens/s", "Limit"], map(row, ("prompt", "decode", "draft")))
 
 
 def model_error(timings: Sequence[cost_fit.Timing]) -> str:
@@ -220,11 +227,15 @@ def tables(corpus: Path, timings: Path, folder: Path, only_modelled: bool) -> di
         "YOLOv8n": with_image_input(folder / "yolov8n_qdq.onnx"),
     }
     timed = {"MobileNetV1": v1, "MobileNetV2": v2, "ResNet-18": networks["ResNet-18"]}
-    measured = cost_fit.timings(timings, timed)
+    measured = cost_fit.timings(timings, timed) + cost_fit.vendor_timings(corpus)
     if not np.allclose(fitted := cost_fit.fit(measured), cost_fit.frozen(), rtol=0.02):
         print(f"note: a new fit gives {dict(zip(cost_fit.GUESSES, fitted, strict=True))}")
     heads = {"YOLOv8n, without its box decoding": detector_heads(networks["YOLOv8n"])}
+    (folder / "benchmark").mkdir()
+    compared = benchmark.networks(folder / "benchmark")
     made = {
+        "benchmark": benchmark.speeds(compared),
+        "tokens": tokens(folder),
         "latency": latency(networks),
         "peers": peers(networks),
         "floats": floats(folder),
@@ -235,6 +246,7 @@ def tables(corpus: Path, timings: Path, folder: Path, only_modelled: bool) -> di
     }
     if not only_modelled:
         made |= {"host": host_work(corpus, v1), "sim": sim_speed(v2_int8)}
+        made["starts"] = benchmark.openings(compared, [v2_int8], None)
     return made
 
 
@@ -244,13 +256,14 @@ def main() -> None:
     parser.add_argument("timings", type=Path, help="the table of others' measurements")
     parser.add_argument("--modelled", action="store_true", help="leave the measured tables alone")
     arguments = parser.parse_args()
-    text = PAGE.read_text()
     with tempfile.TemporaryDirectory() as folder:
         made = tables(arguments.corpus, arguments.timings, Path(folder), arguments.modelled)
-    for name, rows in made.items():
-        print(rows)
-        text = re.sub(rf"(?<=<!-- {name} -->\n\n)(\|.*\n)+", rows, text)
-    PAGE.write_text(text)
+    print(*made.values(), sep="\n")
+    for page in PAGE, PAGE.with_name("llama-cpp.md"):
+        text = page.read_text()
+        for name, rows in made.items():
+            text = re.sub(rf"(?<=<!-- {name} -->\n\n)(\|.*\n)+", rows, text)
+        page.write_text(text)
 
 
 if __name__ == "__main__":

@@ -28,7 +28,7 @@ def rewrite_program(path, change):
     """Lets `change` edit a saved Program's description, and makes the header fit."""
     contents = path.read_bytes()
     magic, version, checksum, text_size, data_size = HEADER.unpack_from(contents)
-    assert (magic, version, checksum) == (b"\x89RKTPRG\n", 5, zlib.crc32(contents[16:]))
+    assert (magic, version, checksum) == (b"\x89RKTPRG\n", 6, zlib.crc32(contents[16:]))
     body = contents[HEADER.size :]
     description = json.loads(body[:text_size])
     change(description)

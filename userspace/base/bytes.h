@@ -2,6 +2,7 @@
 // Byte strings, and small helpers for sizes and vectors.
 #pragma once
 
+#include <algorithm>
 #include <bit>
 #include <cstdint>
 #include <cstring>
@@ -33,6 +34,11 @@ T Load(ByteView bytes, size_t offset) {
 template <typename T>
 void Store(ByteSpan bytes, size_t offset, T value) {
   std::memcpy(bytes.data() + offset, &value, sizeof(T));
+}
+
+// Returns the end of the copy. In GCC 12, std::ranges::copy takes constant bytes one at a time.
+inline uint8_t* CopyBytes(ByteView bytes, void* to) {
+  return std::copy(bytes.begin(), bytes.end(), static_cast<uint8_t*>(to));
 }
 
 template <typename Container>

@@ -60,7 +60,8 @@ bool Compute(const DequantizeLinear& dequantise, const Operands& operands);
 bool Compute(const DynamicQuantizeLinear& quantise, const Operands& operands);
 bool Compute(const AttentionMask& mask, const Operands& operands);
 
-// indexing.cc
+// indexing.cc and anchors.cc
+bool Compute(const ReadAnchors& read, const Operands& operands);
 bool Compute(const GatherElements& gather, const Operands& operands);
 bool Compute(const Cumulative& cumulative, const Operands& operands);
 
@@ -73,6 +74,6 @@ using FastOps =
            AveragePool, MaxPool, Resize, Norm, Softmax, Reduce, ArgMax, Where, Lookup, Convert,
            Cast, Pad, BorderPad, Gather, GatherElements, Cumulative, TopK, If, Loop, Recurrent,
            Resample, GridSample, RoiAlign, AxisMaxPool, QuantizeLinear, DequantizeLinear,
-           DynamicQuantizeLinear, AttentionMask>;
+           DynamicQuantizeLinear, AttentionMask, ReadAnchors>;
 
 }  // namespace rocket::cpu

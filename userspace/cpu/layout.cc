@@ -2,9 +2,11 @@
 #include "userspace/cpu/layout.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "userspace/cpu/kernels.h"
 #include "userspace/cpu/operators.h"
+#include "userspace/cpu/threads.h"
 
 namespace rocket::cpu {
 namespace {
@@ -65,42 +67,47 @@ void Unpack(const Tensor& tensor, const ReadView& cube, const CubeLayout& layout
 }
 
 void PackWindows(const Tensor& source, ByteView nhwc, const Window& window, const Tensor& tensor,
-                 const CubeLayout& layout, const WriteView& cube) {
-  const auto& [y, x] = window;
+                 const CubeLayout& layout, const WriteView& whole) {
+  const WindowAxis &y = window.y, &x = window.x;
   const int64_t depth = source.channels(), row_bytes = source.width() * depth,
                 width = tensor.width();
   const int64_t channels = tensor.channels(), run = x.kernel * depth, step = x.stride * depth;
   const int64_t line_bytes = (x.pad + source.width() + x.kernel) * depth + kAtomBytes;
   const int64_t height = source.height(), rows = tensor.height();
-  // This holds one padded input row and, if the window has several rows, one row of output pixels.
-  thread_local Bytes scratch;
   const int64_t pitch = y.kernel == 1 ? step : channels + kAtomBytes;
-  scratch.assign(2 * line_bytes + (y.kernel == 1 ? 0 : width * pitch),
-                 Int8ZeroPoint(tensor) + Int8Shift(source.type));
-  uint8_t *const line = scratch.data(), *const blank = line + line_bytes,
-                 *const pixels = blank + line_bytes;
-  for (int64_t row = 0; row < tensor.batch() * rows; ++row) {
-    const uint8_t* from = nullptr;
-    for (int tap = 0; tap < y.kernel; ++tap) {
-      const int64_t at = row % rows * y.stride - y.pad + tap;
-      from = at >= 0 && at < height ? line : blank;
-      if (from == line)
-        std::memcpy(line + x.pad * depth, &nhwc[(row / rows * height + at) * row_bytes], row_bytes);
-      // A copy may run past its end, because the window's next row overwrites those bytes.
-      for (int64_t part = 0; y.kernel > 1 && part < run; part += kAtomBytes) {
-        for (int64_t i = 0; i < width; ++i)
-          std::memcpy(pixels + i * pitch + tap * run + part, from + i * step + part, kAtomBytes);
+  ParallelFor(tensor.batch() * rows, 0.5 * width * RoundUp(channels, kAtomBytes), [&](Share share) {
+    const WriteView cube = whole;  // A view is for one thread.
+    // This holds one padded input row and, if the window has several rows, one row of output
+    // pixels.
+    thread_local Bytes scratch;
+    scratch.assign(2 * line_bytes + (y.kernel == 1 ? 0 : width * pitch),
+                   Int8ZeroPoint(tensor) + Int8Shift(source.type));
+    uint8_t *const line = scratch.data(), *const blank = line + line_bytes,
+                   *const pixels = blank + line_bytes;
+    for (int64_t row = share.first; std::cmp_less(row, share.end); ++row) {
+      const uint8_t* from = nullptr;
+      for (int tap = 0; tap < y.kernel; ++tap) {
+        const int64_t at = row % rows * y.stride - y.pad + tap;
+        from = at >= 0 && at < height ? line : blank;
+        if (from == line)
+          std::memcpy(line + x.pad * depth, &nhwc[(row / rows * height + at) * row_bytes],
+                      row_bytes);
+        // A copy may run past its end, because the window's next row overwrites those bytes.
+        for (int64_t part = 0; y.kernel > 1 && part < run; part += kAtomBytes) {
+          for (int64_t i = 0; i < width; ++i)
+            std::memcpy(pixels + i * pitch + tap * run + part, from + i * step + part, kAtomBytes);
+        }
+      }
+      for (int64_t first = 0; first < channels; first += kGroupChannels) {
+        const ByteSpan atoms =
+            cube.At(layout.Offset(row / rows, first / kGroupChannels, row % rows * width),
+                    width * kAtomBytes);
+        kKernels.to_atoms((y.kernel == 1 ? from : pixels) + first, pitch,
+                          std::min<int64_t>(kGroupChannels, channels - first), atoms.data(), width,
+                          Int8Shift(source.type), Int8ZeroPoint(tensor));
       }
     }
-    for (int64_t first = 0; first < channels; first += kGroupChannels) {
-      const ByteSpan atoms =
-          cube.At(layout.Offset(row / rows, first / kGroupChannels, row % rows * width),
-                  width * kAtomBytes);
-      kKernels.to_atoms((y.kernel == 1 ? from : pixels) + first, pitch,
-                        std::min<int64_t>(kGroupChannels, channels - first), atoms.data(), width,
-                        Int8Shift(source.type), Int8ZeroPoint(tensor));
-    }
-  }
+  });
 }
 
 void RunInCubes(std::span<const Tensor> tensors, const Operator& op,

@@ -106,7 +106,7 @@ bool PickAlongAxes(const Operands& operands, auto pick) {
     }
   }
   return SelectFromInput(operands, [&](size_t size, uint8_t* out) {
-    if (axes == 0) return void(std::ranges::copy(operands.data[0], out));
+    if (axes == 0) return void(CopyBytes(operands.data[0], out));
     const std::span<const int64_t> last = offsets[axes - 1];
     const size_t block = strides[axes - 1] * size, line = last.size() * block;
     // The blocks around the middle often follow one another in the input too.
@@ -134,7 +134,8 @@ bool PickAlongAxes(const Operands& operands, auto pick) {
 }  // namespace
 
 bool Compute(const Reshape& /*reshape*/, const Operands& operands) {
-  std::ranges::copy(operands.data[0], operands.results[0].begin());
+  if (operands.data[0].data() != operands.results[0].data())
+    CopyBytes(operands.data[0], operands.results[0].data());
   return true;
 }
 

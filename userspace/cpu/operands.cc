@@ -49,7 +49,7 @@ bool Operands::OfFloats() const {
 Aligned::Aligned(ByteView bytes, size_t alignment) : bytes_(bytes) {
   if (reinterpret_cast<uintptr_t>(bytes.data()) % alignment == 0) return;
   copy_ = Scratch<uint8_t>(bytes.size());
-  std::ranges::copy(bytes, copy_.get());
+  CopyBytes(bytes, copy_.get());
   bytes_ = {copy_.get(), bytes.size()};
 }
 

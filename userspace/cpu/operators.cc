@@ -8,7 +8,7 @@ namespace rocket::cpu {
 namespace {
 
 void Deliver(const std::vector<Bytes>& results, std::span<const ByteSpan> outputs) {
-  for (size_t i = 0; i < results.size(); ++i) std::ranges::copy(results[i], outputs[i].begin());
+  for (size_t i = 0; i < results.size(); ++i) CopyBytes(results[i], outputs[i].data());
 }
 
 std::vector<Bytes> EvaluateWith(PackedWeights* packed, std::span<const Tensor> tensors,

@@ -54,6 +54,19 @@ std::vector<float> StageColumns(const MatmulLayout& layout, ColumnSource source,
 void CollectFloats(const MatmulLayout& layout, const RowScales& left, std::span<const float> scales,
                    ByteView sums, float* output, size_t pitch);
 
+// The raw sums of a product in fp16 whose operands had one term each.
+struct Scores {
+  const MatmulLayout& layout;
+  const RowScales& left;
+  const RowScales& right;
+  const ReadView& sums;
+  float beta;
+};
+
+// Stages the softmax of each row of `beta` times the scores, as the left operand of `layout`.
+void StageSoftmax(const Scores& scores, const MatmulLayout& layout, const WriteView& staged,
+                  RowScales& scales);
+
 // Receives the results of one row. Rows are counted through the whole batch.
 using RowTaker = std::function<void(size_t row, std::span<const double> values)>;
 

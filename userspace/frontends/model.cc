@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "userspace/base/error.h"
+#include "userspace/frontends/image_bytes.h"
 #include "userspace/frontends/onnx/call.h"
 #include "userspace/frontends/onnx/onnx.h"
 #include "userspace/frontends/tflite/call.h"
@@ -50,6 +51,7 @@ Graph ImportModel(SourceFile& source, const ImportOptions& options) {
   Require(LooksLikeTflite(file) || options.signature.empty(), "only a TFLite model has signatures");
   Graph graph = LooksLikeTflite(file) ? ImportTflite(file, options) : ImportOnnx(source, options);
   source.ReleasePages(file.size());
+  if (options.pixels) TakeImageBytes(graph, *options.pixels);
   return Simplify(std::move(graph));
 }
 

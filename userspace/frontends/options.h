@@ -10,6 +10,7 @@
 
 #include "userspace/base/error.h"
 #include "userspace/ir/graph.h"
+#include "userspace/program/normalization.h"
 
 namespace rocket {
 
@@ -45,6 +46,10 @@ struct ImportOptions {
 
   // An ONNX model's float16 inputs and outputs keep that type, and do not become float32.
   bool float16_ports = false;
+
+  // If this is set, a float image is given as uint8 pixels in NHWC, which the network normalises
+  // so.
+  std::optional<Normalization> pixels;
 
   // A .rknn file has a plan for each core. This says which to take.
   int core = 0;

@@ -82,6 +82,7 @@ struct Rates {
   double kick_time;          // The driver takes this long to start a task that is not linked.
   double depthwise_macs_per_cycle;
   double task_time;
+  double start_time;  // A task that no other has linked to takes this much longer.
   double weight_rate;
   double shared_rate;  // All the cores together move no more than this.
   double read_rate;

@@ -62,6 +62,11 @@ class Assembler {
     } else if (node->matmul) {
       KeepData(node->matmul->left);
       const int index = std::ssize(program_.matmuls);
+      if (node->matmul->softmax_beta) {
+        if (!std::holds_alternative<CollectStep>(program_.steps.back()))
+          Fail(ErrorKind::kInternal, "a step stands between the two products of an attention");
+        program_.steps.pop_back();
+      }
       program_.steps.emplace_back(StageStep{index});
       // The driver starts each of these tasks by itself, as on the boards that have run them.
       program_.steps.emplace_back(NpuStep{Encode(*node, matmuls_.Add(*node->matmul)), false});

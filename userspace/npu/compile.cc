@@ -10,8 +10,10 @@
 #include "userspace/npu/equivalent_layers.h"
 #include "userspace/npu/frame_overlap.h"
 #include "userspace/npu/half_regions.h"
+#include "userspace/npu/joins.h"
 #include "userspace/npu/row_copy.h"
 #include "userspace/npu/segments.h"
+#include "userspace/passes/detectors.h"
 #include "userspace/passes/patterns.h"
 #include "userspace/passes/rewrites.h"
 #include "userspace/program/verify.h"
@@ -39,6 +41,7 @@ void CalibratePass(Compilation& c) {
 void SplitJobsPass(Compilation& c) {
   if (c.options.cores == Cores::kFrames)
     npu::SeparateOverlapping(c.program, DecoderFor(*c.program.chip));
+  if (c.options.cores == Cores::kLayers) npu::RemoveJoins(c.program, DecoderFor(*c.program.chip));
 }
 
 void VerifyPass(Compilation& c) {
@@ -57,6 +60,7 @@ struct CompilerPass {
 // docs/architecture.md says what each of these does.
 constexpr CompilerPass kPasses[] = {
     {"match-patterns", [](Compilation& c) { FusePatterns(c.graph); }},
+    {"fuse-detectors", [](Compilation& c) { FuseAnchors(c.graph), SeparateRequantising(c.graph); }},
     {"calibrate", CalibratePass},
     {"choose-precision", [](Compilation& c) { c.decisive = DecisiveTensors(c.graph); }},
     {"tabulate", [](Compilation& c) { c.exact = Tabulate(c.graph); }},

@@ -66,7 +66,7 @@ class NpuConvolution : public NpuOperator {
 
   int64_t tasks_beside() const override {
     int64_t windows = 0;
-    for (const Tile& tile : SplitBetweenCores()) windows += std::ssize(tile.rows);
+    for (const Tile& tile : SplitBetweenCores().tiles) windows += std::ssize(tile.rows);
     return windows / 2 * layer_.input().batch();
   }
 
@@ -97,9 +97,22 @@ class NpuConvolution : public NpuOperator {
     }
     std::vector<NpuTask> tasks = epilogue_ ? epilogue_->Prologue(at) : std::vector<NpuTask>();
     std::vector<NpuTask> beside;
-    const std::vector<Tile> split = SplitBetweenCores();
+    const auto [split, by_channels] = SplitBetweenCores();
     for (const PlannedTile& one : tiles_) {
       const Cube slice = at.output.From(one.tile.channels.first / kGroupChannels);
+      if (by_channels) {
+        for (const int core : {0, 1}) {
+          const Tile& half = split[2 * (&one - tiles_.data()) + core];
+          OutputStage stage = one.stages[0];
+          const auto own =
+              std::span(one.stages[0].channels)
+                  .subspan(half.channels.first - one.tile.channels.first, half.channels.count);
+          stage.channels.assign(own.begin(), own.end());
+          EmitTile(layer, half, stage, at, at.output.From(half.channels.first / kGroupChannels),
+                   memory, core == 0 ? tasks : beside);
+        }
+        continue;
+      }
       if (!one.merge) {
         const size_t first = tasks.size();
         EmitTile(layer, split.empty() ? one.tile : split[&one - tiles_.data()], one.stages[0], at,
@@ -178,27 +191,60 @@ class NpuConvolution : public NpuOperator {
     }
   }
 
-  // Returns the tiles with their rows cut so that a second core can take the later half. It returns
-  // none unless that is asked for, and modelled to be quicker.
-  std::vector<Tile> SplitBetweenCores() const {
+  // A second core takes the later half of each tile's windows, or else every other tile.
+  struct Split {
+    std::vector<Tile> tiles;
+    bool by_channels = false;
+  };
+
+  // The cores fetch the same weights if they split the rows, and the same rows if the channels.
+  std::vector<Tile> Halves(bool by_channels) const {
+    std::vector<Tile> tiles;
+    for (const PlannedTile& one : tiles_) {
+      const auto [first, count] = one.tile.channels;
+      const int half = DivideUp(count, 2 * layer_.pass_channels()) * layer_.pass_channels();
+      if (one.merge) return {};
+      if (!by_channels) {
+        if (tiles.emplace_back(Tile{{first, count}, HalveRows(layer_, one.tile)}).rows.empty())
+          return {};
+        continue;
+      }
+      if (layer_.depthwise() || layer_.packed_image() || half >= count ||
+          FeatureAreaOf(one.tile) > layer_.chip().buffer.usual_area)
+        return {};
+      tiles.push_back({{first, half}, one.tile.rows});
+      tiles.push_back({{first + half, count - half}, one.tile.rows});
+    }
+    return tiles;
+  }
+
+  // It has no tiles unless a split is asked for, and modelled to be quicker.
+  Split SplitBetweenCores() const {
     const hw::Chip& chip = layer_.chip();
     if (layer_.options().cores != Cores::kLayers || chip.cores < 2 || loads_table() ||
         tasks() > chip.max_job_tasks / 2) {
       return {};
     }
-    std::vector<Tile> tiles;
-    cost::Traffic traffic;
-    double both = 0;
-    for (const PlannedTile& one : tiles_) {
-      const Tile& tile = tiles.emplace_back(Tile{one.tile.channels, HalveRows(layer_, one.tile)});
-      if (one.merge || tile.rows.empty()) return {};
-      for (const RowWindow& rows : tile.rows) traffic += TrafficOf(layer_, tile.channels, rows);
-      both += TimeOf(layer_, tile);
+    Split best;
+    double least = microseconds();
+    for (const bool by_channels : {false, true}) {
+      Split split{Halves(by_channels), by_channels};
+      cost::Traffic traffic;
+      double both = 0;
+      for (const Tile& tile : split.tiles) {
+        for (const RowWindow& rows : tile.rows) traffic += TrafficOf(layer_, tile.channels, rows);
+        both += TimeOf(layer_, tile);
+      }
+      // The cores meet after it. They must also meet before it, unless the layer there is split
+      // too.
+      const double time =
+          std::max(both / 2, cost::MemoryTime(chip, traffic, 2)) * layer_.input().batch() +
+          1.1 * (cost::kHandOver + chip.rates.start_time);
+      if (split.tiles.empty() || time >= least) continue;
+      least = time;
+      best = std::move(split);
     }
-    const double split =
-        std::max(both / 2, cost::MemoryTime(chip, traffic)) * layer_.input().batch();
-    // Its neighbours may be split too, and then share a hand-over with it.
-    return split + 1.5 * cost::kHandOver < microseconds() ? tiles : std::vector<Tile>();
+    return best;
   }
 
   CubeLayout CopiesOf(const PlannedTile& one) const {

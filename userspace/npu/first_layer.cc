@@ -8,7 +8,7 @@
 
 #include "userspace/npu/decline.h"
 #include "userspace/npu/equivalent_layers.h"
-#include "userspace/program/cost.h"
+#include "userspace/program/host_cost.h"
 
 namespace rocket::npu {
 namespace {
@@ -89,10 +89,13 @@ Arrangement PackedFreely(const Graph& graph, const Operator& op, const CompileOp
           "on the packed image"};
 }
 
-double HostTime(const Tensor& source, const Tensor& cube, bool packed) {
-  const int64_t bytes = packed ? cube.elements() * CubeElementBytes(cube)
-                               : cube.batch() * cube.pixels() * Groups(cube) * kAtomBytes;
-  return cost::PackTime(source.bytes(), bytes) + cost::SyncTime(bytes);
+double HostTime(const Arrangement& one) {
+  using enum cost::Layout;
+  const Tensor& cube = one.cube;
+  const int64_t bytes = one.packed ? cube.elements() * CubeElementBytes(cube)
+                                   : cube.batch() * cube.pixels() * Groups(cube) * kAtomBytes;
+  const cost::Layout layout = one.packed ? kPackedImage : one.route != nullptr ? kWindows : kCube;
+  return cost::LayoutWork(cube, bytes, layout).time() + cost::SyncTime(bytes);
 }
 
 }  // namespace
@@ -111,7 +114,7 @@ std::optional<std::string> LowerFirstLayer(const Graph& graph, const Operator& o
   const auto consider = [&](auto arrange) {
     try {
       Arrangement one = arrange();
-      const double time = one.plan->microseconds() + HostTime(input, one.cube, one.packed);
+      const double time = one.plan->microseconds() + HostTime(one);
       if (time >= least) return;
       least = time;
       best = std::move(one);

@@ -18,6 +18,32 @@ bool Spreads(const Operator& op) {
   return pad != nullptr && std::ranges::any_of(pad->step, [](int step) { return step > 1; });
 }
 
+// Tells whether the network is a transformer for pictures or sound, which starts with a
+// convolution. It is in fp16 then anyway, and so may its products be.
+bool RoundsProducts(const Graph& graph, const CompileOptions& options) {
+  const auto attends = [&](const Operator& op) {
+    return op.As<Attention>() && graph.tensors[op.output()].type == DataType::kFloat32;
+  };
+  const auto convolves = [&](const Operator& op) {
+    return HalfBenefitOf(graph, op) == Benefit::kLayer;
+  };
+  return options.half_products && options.target.Allows(Form::kFp16Convolution) &&
+         std::ranges::any_of(graph.operators, attends) &&
+         std::ranges::any_of(graph.operators, convolves);
+}
+
+// Marks what must keep the accuracy of float32, by its output.
+std::vector<bool> WideTensors(const Graph& graph, const CompileOptions& options) {
+  std::vector<bool> wide(graph.tensors.size()), rounded(wide);
+  for (const Operator& op : Reversed(graph.operators)) {
+    const bool exact = RoundsToWhole(op) ||
+                       std::ranges::any_of(op.outputs, [&](TensorId id) { return rounded[id]; });
+    wide[op.output()] = exact || options.wide.contains(graph.tensors[op.output()].name);
+    for (const TensorId id : op.inputs) rounded[id] = rounded[id] || exact;
+  }
+  return wide;
+}
+
 class HalfChooser {
  public:
   HalfChooser(Graph& graph, const CompileOptions& options) : graph_(graph), options_(options) {}
@@ -25,11 +51,15 @@ class HalfChooser {
   std::vector<bool> Run() && {
     const auto is_layer = [&](const Operator& op) { return BenefitHere(op) == Benefit::kLayer; };
     if (!options_.half_products || std::ranges::none_of(graph_.operators, is_layer)) return half_;
-    FindWide();
+    wide_ = WideTensors(graph_, options_);
+    for (const Operator& op : graph_.operators) {
+      for (const TensorId id : op.inputs) unread_[id] = false;
+    }
+    const bool transformer = RoundsProducts(graph_, options_);
     const std::vector<Operator> original = graph_.operators;
     Tabulate();
     SkipNormsWithoutLayers();
-    FollowLayers();
+    FollowLayers(transformer);
     TrimEnds(original);
     DropSmallRegions();
     AddWidenings();
@@ -52,19 +82,6 @@ class HalfChooser {
   bool IsVariable(TensorId id) const { return !graph_.tensors[id].constant(); }
   bool ReadsHalf(const Operator& op) const {
     return std::ranges::any_of(op.inputs, [&](TensorId id) { return half_[id]; });
-  }
-
-  void FindWide() {
-    std::vector<bool> rounded(graph_.tensors.size());
-    for (const Operator& op : Reversed(graph_.operators)) {
-      const bool exact = RoundsToWhole(op) ||
-                         std::ranges::any_of(op.outputs, [&](TensorId id) { return rounded[id]; });
-      wide_[op.output()] = exact || options_.wide.contains(graph_.tensors[op.output()].name);
-      for (const TensorId id : op.inputs) {
-        rounded[id] = rounded[id] || exact;
-        unread_[id] = false;
-      }
-    }
   }
 
   // Each tensor that is still needed takes the longest formula that ends in it.
@@ -109,12 +126,13 @@ class HalfChooser {
   }
 
   // What comes before the first layer stays on the CPU, where the input is anyway.
-  void FollowLayers() {
+  void FollowLayers(bool transformer) {
     for (const Operator& op : graph_.operators) {
       if (wide_[op.output()] || inside_table_[op.output()] || skipped_[op.output()]) continue;
       const Benefit benefit = BenefitHere(op);
       half_[op.output()] =
           benefit == Benefit::kLayer ||
+          (transformer && benefit != Benefit::kNone && IsLayerOfTokens(graph_, op)) ||
           ((benefit != Benefit::kNone || Narrows(op) || Spreads(op)) && ReadsHalf(op));
     }
   }
@@ -193,6 +211,12 @@ class HalfChooser {
 
 }  // namespace
 
+// A task takes the tokens of one image, and fetches all the weights for them.
+bool IsLayerOfTokens(const Graph& graph, const Operator& op) {
+  constexpr int kLeastTokens = 16;
+  return op.As<Convolution>() && graph.tensors[op.output()].pixels() >= kLeastTokens;
+}
+
 bool RoundsToWhole(const Operator& op) {
   using enum Unary::Function;
   const auto* unary = op.As<Unary>();
@@ -202,6 +226,22 @@ bool RoundsToWhole(const Operator& op) {
 
 std::vector<bool> ChooseHalves(Graph& graph, const CompileOptions& options) {
   return HalfChooser(graph, options).Run();
+}
+
+std::vector<bool> ChooseRoundedProducts(const Graph& graph, const CompileOptions& options,
+                                        const std::vector<bool>& half) {
+  std::vector<bool> rounded(graph.tensors.size());
+  if (!RoundsProducts(graph, options)) return rounded;
+  const std::vector<bool> wide = WideTensors(graph, options);
+  const auto floats = [&](TensorId id) { return graph.tensors[id].type == DataType::kFloat32; };
+  for (const Operator& op : graph.operators) {
+    rounded[op.output()] =
+        (op.As<Attention>() || op.As<MatMul>() || IsFullyConnected(graph.tensors, op)) &&
+        !half[op.output()] && !wide[op.output()] && floats(op.output()) &&
+        std::ranges::all_of(op.inputs, floats) &&
+        MultiplyAccumulates(graph.tensors, op) >= options.least_float_work;
+  }
+  return rounded;
 }
 
 }  // namespace rocket::npu

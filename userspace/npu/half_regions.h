@@ -17,4 +17,12 @@ bool RoundsToWhole(const Operator& op);
 // convolutions, and what lies between and just after them. Each formula among them becomes a table.
 std::vector<bool> ChooseHalves(Graph& graph, const CompileOptions& options);
 
+// Tells whether a fully connected layer has enough rows to run as a 1x1 convolution by itself.
+bool IsLayerOfTokens(const Graph& graph, const Operator& op);
+
+// Marks the products outside those, by their outputs, whose operands are rounded to fp16 all the
+// same.
+std::vector<bool> ChooseRoundedProducts(const Graph& graph, const CompileOptions& options,
+                                        const std::vector<bool>& half);
+
 }  // namespace rocket::npu

@@ -51,7 +51,7 @@ std::optional<MatMul::Packing> PackingOf(const Operator& op) {
 }
 
 // Appends the node for `op`, a MatMul or a fully connected layer among the tensors of `partition`.
-Precision Append(const Graph& graph, const Operator& op, const Target& target,
+Precision Append(const Graph& graph, const Operator& op, const Target& target, bool rounded,
                  Partition& partition) {
   const auto* conv = op.As<Convolution>();
   const TensorId left = op.inputs[0], right = conv != nullptr ? conv->weights : op.inputs[1];
@@ -64,8 +64,8 @@ Precision Append(const Graph& graph, const Operator& op, const Target& target,
                    !partition.tensors[left].quantised() && !partition.tensors[right].quantised();
   if (!packing) {
     matmul.right = right;
-    matmul.left_terms = matmul.rotated ? 2 : TermsFor(graph, partition, left);
-    matmul.right_terms = matmul.rotated ? 1 : TermsFor(graph, partition, right);
+    matmul.left_terms = matmul.rotated ? 2 : rounded ? 1 : TermsFor(graph, partition, left);
+    matmul.right_terms = matmul.rotated || rounded ? 1 : TermsFor(graph, partition, right);
   }
   const auto [precision, group] = packing.value_or(
       MatMul::Packing{integers || matmul.rotated ? Precision::kInt8 : Precision::kFp16, 0});
@@ -95,20 +95,30 @@ Precision Append(const Graph& graph, const Operator& op, const Target& target,
 }
 
 std::string LowerAttention(const Graph& graph, const Operator& op, const Target& target,
-                           Partition& partition) {
+                           bool rounded, Partition& partition) {
   const Graph steps = op.As<Attention>()->Steps(op.In(graph.tensors));
   std::vector<TensorId> ids = op.inputs;
   std::vector<Precision> precisions;
+  std::optional<float> beta;
   for (Operator step : steps.operators) {
     ids.push_back(step.output() == steps.outputs[0]
                       ? op.output()
                       : partition.Temporary(steps.tensors[step.output()]));
     for (TensorId& id : step.inputs) id = ids[id];
     step.outputs = {ids.back()};
-    if (step.As<Softmax>()) {
-      partition.Add(CpuStep{step});
+    if (const auto* softmax = step.As<Softmax>()) {
+      if (!rounded || step.inputs.size() > 1) {
+        partition.Add(CpuStep{step});
+        continue;
+      }
+      // The scores then go from the first product's sums straight to the second's rows. Both wait
+      // for all inputs, so that nothing is scheduled between them.
+      beta = softmax->beta;
+      ids.back() = step.inputs[0];
+      partition.nodes.back().inputs = op.inputs;
     } else {
-      precisions.push_back(Append(graph, step, target, partition));
+      precisions.push_back(Append(graph, step, target, rounded, partition));
+      partition.nodes.back().matmul->softmax_beta = beta;
     }
   }
   return fmt::format("as matmuls in {} and {}, with the softmax between them on the CPU",
@@ -128,7 +138,7 @@ std::string LowerWindows(const Graph& graph, Operator op, const Target& target,
     partition.Add(CpuStep{{Patches{window}, op.inputs, {rows}}});
     op.inputs = {rows};
   }
-  Append(graph, op, target, partition);
+  Append(graph, op, target, false, partition);
   return "as a matmul in fp16, with the accuracy of float32";
 }
 
@@ -166,12 +176,12 @@ std::string WhyNoMatmul(const Graph& graph, const Operator& op, bool decisive,
              : "";
 }
 
-std::string LowerMatmul(const Graph& graph, const Operator& op, const Target& target,
+std::string LowerMatmul(const Graph& graph, const Operator& op, const Target& target, bool rounded,
                         Partition& partition) {
-  if (op.As<Attention>()) return LowerAttention(graph, op, target, partition);
+  if (op.As<Attention>()) return LowerAttention(graph, op, target, rounded, partition);
   if (op.As<Convolution>() && !IsFullyConnected(graph.tensors, op))
     return LowerWindows(graph, op, target, partition);
-  return fmt::format("as a matmul in {}", Name(Append(graph, op, target, partition)));
+  return fmt::format("as a matmul in {}", Name(Append(graph, op, target, rounded, partition)));
 }
 
 MatmulAssembler::MatmulAssembler(const Graph& graph, const Partition& partition,

@@ -19,8 +19,8 @@ std::string WhyNoMatmul(const Graph& graph, const Operator& op, bool decisive,
                         const CompileOptions& options);
 
 // Appends its nodes, and returns a phrase that says how they run it. It may throw Declined after it
-// has appended some.
-std::string LowerMatmul(const Graph& graph, const Operator& op, const Target& target,
+// has appended some. If it is to be `rounded`, each float is staged as one fp16 value.
+std::string LowerMatmul(const Graph& graph, const Operator& op, const Target& target, bool rounded,
                         Partition& partition);
 
 // Returns a task for each tile of a product that has its addresses.

@@ -13,6 +13,8 @@
 // alike sees each slab as one long group, so that its cost does not grow with their square.
 #include "userspace/npu/norm.h"
 
+#include "userspace/program/host_cost.h"
+
 #include <algorithm>
 #include <cmath>
 #include <functional>
@@ -342,8 +344,9 @@ std::string WhyNormOnHost(const Graph& graph, const Operator& op, const Target& 
     if (const int steps = NormTolerance(norm, input, output); steps > kUsualTolerance)
       return fmt::format("on the NPU it could be off by {} steps", steps);
     // On the host it ends a job, and syncs its input once and its output twice.
-    const double on_host =
-        cost::SubmitTime(0) + 3 * cost::SyncTime(input.bytes()) + cost::CpuTime(graph.tensors, op);
+    const double on_host = cost::SubmitTime(0) + 3 * cost::SyncTime(input.bytes()) +
+                           cost::OperatorWork(graph.tensors, op).time() +
+                           target.chip->rates.start_time;
     return NpuNorm(norm, input, output, target).microseconds() < on_host
                ? ""
                : "the host is modelled to be quicker";

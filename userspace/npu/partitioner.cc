@@ -7,11 +7,13 @@
 #include "userspace/base/error.h"
 #include "userspace/npu/compilation.h"
 #include "userspace/npu/decline.h"
+#include "userspace/npu/half_regions.h"
 #include "userspace/npu/layer_fusion.h"
 #include "userspace/npu/lowering.h"
 #include "userspace/npu/matmul.h"
 #include "userspace/npu/node_builder.h"
 #include "userspace/npu/norm.h"
+#include "userspace/passes/rewrites.h"
 
 namespace rocket::npu {
 namespace {
@@ -123,6 +125,15 @@ class Partitioner {
                : "it is too little work for a submit, or its result is rounded to an integer";
   }
 
+  // Tells whether `op` is a table for the caller's image. After the CPU, the first layer can still
+  // take that in a packed form.
+  bool MapsImage(const Operator& op) const {
+    if (!options_.tuned || !op.As<Lookup>() || !AnyInputFrom(op, {Origin::kCaller})) return false;
+    const Tensor &in = graph_.tensors[op.inputs[0]], &out = graph_.tensors[op.output()];
+    return in.rank() == 4 && in.channels() == 3 && states_[op.output()].feeds_layer &&
+           !ChangesNothing(op.kind.Get<Lookup>(), in, out);
+  }
+
   // Returns the reason to leave `op` to the CPU, or nothing if the NPU should try it.
   std::string WhyNot(const Operator& op, Benefit benefit) const {
     if (!options_.target.has_npu) return "the device is the CPU";
@@ -147,6 +158,7 @@ class Partitioner {
       return graph_.tensors[op.output()].quantised() ? "its bias is finer than the NPU's sums"
                                                      : "its output is not quantised";
     }
+    if (MapsImage(op)) return "an image's few channels would fill a whole group on the NPU";
     if (benefit == Benefit::kLayer || states_[op.output()].feeds_layer) return "";
     const bool alone = AnyInputFrom(op, {Origin::kCpu, Origin::kCpuInCube}) ||
                        (benefit == Benefit::kLayout && !AnyInputFrom(op, {Origin::kNpu}));
@@ -234,7 +246,8 @@ class Partitioner {
     Placement& placement = placements.back();
     // If the layer before it has been declined, a cheap operator stays on the host too.
     if (half_[op.output()] && !AnyInputFrom(op, {Origin::kNpu}) && !op.As<PiecewiseLinear>() &&
-        !op.As<Convert>() && HalfBenefitOf(graph_, op) != Benefit::kLayer) {
+        !op.As<Convert>() && !IsLayerOfTokens(graph_, op) &&
+        HalfBenefitOf(graph_, op) != Benefit::kLayer) {
       half_[op.output()] = false;
     }
     const Benefit benefit = BenefitHere(op);
@@ -251,8 +264,10 @@ class Partitioner {
     }
     if (options_.target.has_npu && IsMatmul(graph_, op)) {
       const std::string why_not = WhyNoMatmul(graph_, op, decisive_[op.output()], options_);
-      if (why_not.empty() &&
-          Try(placement, [&] { return LowerMatmul(graph_, op, options_.target, partition_); })) {
+      if (why_not.empty() && Try(placement, [&] {
+            return LowerMatmul(graph_, op, options_.target, rounded_[op.output()], partition_);
+          })) {
+        placement.half = rounded_[op.output()];
         states_[op.output()].origin = Origin::kCpu;
         return;
       }
@@ -296,6 +311,7 @@ class Partitioner {
   const std::vector<bool>& decisive_;
   const std::vector<bool>& exact_;
   std::vector<bool>& half_;
+  std::vector<bool> rounded_ = ChooseRoundedProducts(graph_, options_, half_);
   // A Pad that spreads the input of a transposed convolution waits here, by its output, together
   // with its operator's index, until that convolution is placed.
   std::map<TensorId, std::pair<const Operator*, size_t>> spreaders_;

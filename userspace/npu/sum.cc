@@ -63,13 +63,15 @@ class NpuSum : public NpuOperator {
     const double unit = ChooseWeights(first, second);
     DeclineUnless(atoms() <= INT32_MAX / 32, "its tensors are too large");
     options.channel_form = ChannelForm::kTrueCount;
-    if (options.cores == Cores::kLayers) options.cores = Cores::kOne;
+    if (options.cores == Cores::kLayers && output.batch() > 1) options.cores = Cores::kOne;
     in_order_ = PlanLayer(Layer(first, second, unit, sum.activation), options);
     swapped_ = PlanLayer(Layer(second, first, unit, sum.activation), options);
   }
 
   int64_t output_group_stride() const override { return stride_; }
   int64_t tasks() const override { return in_order_->tasks() * output_.batch(); }
+
+  int64_t tasks_beside() const override { return in_order_->tasks_beside(); }
 
   std::vector<NpuTask> Emit(const Addresses& at, MemoryPlanner& memory) const override {
     std::vector<NpuTask> tasks;

@@ -140,6 +140,19 @@ class Checker {
   void Check(const StageStep& step) {
     Require(step.matmul >= 0 && step.matmul < std::ssize(program_.matmuls),
             "there is no product {}", step.matmul);
+    if (const StagedMatmul& product = program_.matmuls[step.matmul]; product.softmax_beta) {
+      Require(step.matmul > 0 && staged_ == step.matmul - 1,
+              "product {} does not follow its scores", step.matmul);
+      const StagedMatmul& scores = program_.matmuls[step.matmul - 1];
+      const auto plain = [](const StagedMatmul& one) {
+        return one.layout.precision == Precision::kFp16 && one.right && !one.split() &&
+               one.biases.empty();
+      };
+      const MatmulShape &first = scores.layout.shape, &second = product.layout.shape;
+      Require(plain(scores) && plain(product) && first.batch == second.batch &&
+                  first.rows == second.rows && first.columns == second.depth,
+              "product {} does not fit its scores", step.matmul);
+    }
     staged_ = step.matmul;
   }
 

@@ -8,7 +8,6 @@
 #include <algorithm>
 
 #include "userspace/hw/chip.h"
-#include "userspace/ir/graph.h"
 
 namespace rocket::cost {
 
@@ -41,16 +40,8 @@ inline double TaskTime(const hw::Chip& chip, const Traffic& task) {
 // Returns the time of the bytes alone, at the quickest rate that was measured for so many cores.
 double MemoryTime(const hw::Chip& chip, const Traffic& traffic, int cores = 1);
 
-// The rest is the host's work.
+// These two are the driver's work. host_cost.h has the rest of the host's.
 double SubmitTime(int64_t buffers);
 double SyncTime(int64_t bytes);
-double CopyTime(int64_t bytes);
-// Returns the time of a conversion between the model's layout and the NPU's.
-double PackTime(int64_t read_bytes, int64_t written_bytes);
-// These two are for a product whose floats are rotated, and staged in two terms of int8.
-double RotateTime(int64_t elements);
-double JoinTime(int64_t sums);
-double CpuTime(int64_t elements, int64_t macs);
-double CpuTime(std::span<const Tensor> tensors, const Operator& op);
 
 }  // namespace rocket::cost

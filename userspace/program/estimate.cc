@@ -4,6 +4,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "userspace/program/host_cost.h"
+
 namespace rocket::cost {
 namespace {
 
@@ -20,13 +22,18 @@ class Estimator {
       queued_ = program.cores != Cores::kOne && std::holds_alternative<NpuStep>(step);
     }
     for (const TensorId id : program.outputs)
-      Add(Kind::kLayout, CopyTime(program.tensors[id].bytes()));
+      Add(Kind::kLayout, CopyWork(program.tensors[id].bytes()));
   }
 
  private:
   void Add(Kind kind, double time, std::optional<int> op = {}) {
     estimate_.spans.push_back({kind, estimate_.time, time, op});
     estimate_.time += time;
+  }
+
+  void Add(Kind kind, const HostWork& work, std::optional<int> op = {}) {
+    Add(kind, work.time(), op);
+    estimate_.host_instructions += work.instructions;
   }
 
   std::optional<int> WriterOf(TensorId id) const {
@@ -39,6 +46,7 @@ class Estimator {
   }
 
   void Visit(const NpuStep& step) {
+    staged_ = false;
     if (!step.beside) {
       Add(Kind::kSubmit, queued_ ? kHandOver : SubmitTime(program_.buffers.size()));
       began_ = estimate_.time;
@@ -50,18 +58,19 @@ class Estimator {
     for (const Task& task : step.tasks) {
       fields.Apply(task);
       if (!step.chained) now += program_.chip->rates.kick_time;
+      const bool linked = step.chained && &task != step.tasks.data();
       const Traffic traffic = decoder_.Decode(fields).traffic;
-      now += estimate_.spans
-                 .emplace_back(Span{Kind::kTask, now, TaskTime(*program_.chip, traffic, mhz_),
-                                    task.op, core_, traffic})
-                 .time;
+      const double time =
+          TaskTime(*program_.chip, traffic, mhz_) + (linked ? 0 : program_.chip->rates.start_time);
+      estimate_.spans.push_back({Kind::kTask, now, time, task.op, core_, traffic});
+      now += time;
       together_ += traffic;
       estimate_.traffic += traffic;
     }
     // No bytes move while the first tasks start.
     if (step.beside) {
       now = std::max({now, estimate_.time,
-                      began_ + program_.chip->rates.task_time +
+                      began_ + program_.chip->rates.start_time + program_.chip->rates.task_time +
                           MemoryTime(*program_.chip, together_, core_ + 1)});
     }
     const bool overlaps =
@@ -73,13 +82,16 @@ class Estimator {
   }
 
   void Visit(const PackStep& step) {
-    Add(Kind::kLayout, PackTime(program_.tensors[step.source()].bytes(), CubeBytes(step.tensor)));
+    const Layout layout = program_.cubes.at(step.tensor).layout.interleaved ? Layout::kPackedImage
+                          : step.gathering                                  ? Layout::kWindows
+                                                                            : Layout::kCube;
+    Add(Kind::kLayout, LayoutWork(program_.tensors[step.tensor], CubeBytes(step.tensor), layout));
     Add(Kind::kSync, SyncTime(CubeBytes(step.tensor)));
   }
 
   void Visit(const UnpackStep& step) {
     Add(Kind::kSync, SyncTime(CubeBytes(step.tensor)));
-    Add(Kind::kLayout, PackTime(CubeBytes(step.tensor), program_.tensors[step.tensor].bytes()));
+    Add(Kind::kLayout, LayoutWork(program_.tensors[step.tensor], CubeBytes(step.tensor)));
   }
 
   void Visit(const CpuStep& step) {
@@ -87,33 +99,26 @@ class Estimator {
       for (const TensorId id : step.op.inputs) Add(Kind::kSync, SyncTime(CubeBytes(id)));
       Add(Kind::kSync, 2 * SyncTime(CubeBytes(step.op.output())));
     }
-    Add(Kind::kCpu, CpuTime(program_.tensors, step.op), WriterOf(step.op.output()));
+    Add(Kind::kCpu, OperatorWork(program_.tensors, step.op), WriterOf(step.op.output()));
   }
 
   void Visit(const StageStep& step) {
     const StagedMatmul& product = program_.matmuls[step.matmul];
-    if (product.rotated) {
-      // Products that are staged for the same job share their rows.
-      if (std::exchange(staged_, true)) return;
-      const MatmulShape& shape = product.layout.shape;
-      Add(Kind::kLayout, RotateTime(int64_t{shape.rows} / product.left_terms * shape.depth));
-      return Add(Kind::kSync, SyncTime(product.layout.left_bytes()));
-    }
-    const auto stage = [&](TensorId id, int64_t bytes) {
-      Add(Kind::kLayout, CpuTime(program_.tensors[id].elements(), 0));
-      Add(Kind::kSync, SyncTime(bytes));
-    };
-    stage(product.left, product.layout.left_bytes());
-    if (product.right) stage(*product.right, product.layout.right_bytes());
+    // Products that are staged for the same job share their rows.
+    if (std::exchange(staged_, true)) return;
+    if (product.softmax_beta)
+      Add(Kind::kSync, SyncTime(program_.matmuls[step.matmul - 1].layout.result_bytes()));
+    Add(Kind::kLayout, StageLeftWork(product));
+    Add(Kind::kSync, SyncTime(product.layout.left_bytes()));
+    if (!product.right) return;
+    Add(Kind::kLayout, StageRightWork(product));
+    Add(Kind::kSync, SyncTime(product.layout.right_bytes()));
   }
 
   void Visit(const CollectStep& step) {
     const StagedMatmul& product = program_.matmuls[step.matmul];
-    const MatmulLayout& layout = product.layout;
-    staged_ = false;
-    Add(Kind::kSync, SyncTime(layout.result_bytes()));
-    Add(Kind::kLayout, product.rotated ? JoinTime(layout.result_bytes() / 4)
-                                       : CpuTime(layout.result_bytes() / 4, 0));
+    Add(Kind::kSync, SyncTime(product.layout.result_bytes()));
+    Add(Kind::kLayout, CollectWork(product));
   }
 
   const Program& program_;
@@ -156,7 +161,7 @@ std::map<int, Layer> Estimate::Layers(bool by_operator) const {
 double Estimate::FramePeriod() const {
   const int cores = chip.cores;
   return std::max({time / cores, (npu_time + (cores - 1) * exclusive_time) / cores,
-                   MemoryTime(chip, traffic, cores)});
+                   MemoryTime(chip, traffic, cores), HostWork{host_instructions, 0, true}.time()});
 }
 
 }  // namespace rocket::cost

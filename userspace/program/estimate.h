@@ -39,6 +39,7 @@ struct Estimate {
   double time = 0;
   double npu_time = 0;        // The time during which any core works.
   double exclusive_time = 0;  // The part of it in jobs that no other can run beside.
+  double host_instructions = 0;
   Traffic traffic;
 };
 

@@ -29,7 +29,7 @@ Arena PlanHostMemory(const Program& program) {
     if (const auto* pack = std::get_if<PackStep>(&step)) read(pack->source());
     if (const auto* unpack = std::get_if<UnpackStep>(&step)) write(unpack->destination());
     const auto read_operands = [&](const StagedMatmul& product) {
-      read(product.left);
+      if (!product.softmax_beta) read(product.left);
       if (product.right) read(*product.right);
     };
     if (const auto* stage = std::get_if<StageStep>(&step))
@@ -41,7 +41,14 @@ Arena PlanHostMemory(const Program& program) {
     }
     if (const auto* cpu = std::get_if<CpuStep>(&step); cpu != nullptr && !cpu->in_cubes) {
       for (const TensorId id : cpu->op.inputs) read(id);
-      for (const TensorId id : cpu->op.outputs) write(id);
+      const TensorId first = cpu->op.inputs.empty() ? -1 : cpu->op.inputs[0];
+      for (const TensorId id : cpu->op.outputs) {
+        write(id);
+        // A reshape shares its input's memory.
+        if (!cpu->op.As<Reshape>() || block_of[first] < 0) continue;
+        blocks.pop_back();
+        block_of[id] = block_of[first];
+      }
     }
   }
   time = end;

@@ -163,6 +163,9 @@ struct StagedMatmul {
   // The constant that lies staged, if it is split(): the host needs it to redo a doubtful result.
   std::optional<TensorId> weights;
   bool rotated = false;  // Both operands are floats, which are rotated and then rounded to int8.
+  // If this is set, `left` is never stored. Its rows are the softmax of this times the results of
+  // the product before, which has no CollectStep.
+  std::optional<float> softmax_beta;
 
   bool split() const { return !rotated && (left_terms > 1 || right_terms > 1); }
 };

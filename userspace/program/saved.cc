@@ -204,13 +204,13 @@ Bytes EncodeProgram(const Program& program) {
   Store(file, kVersionAt, kVersion);
   Store<uint64_t>(file, kTextSizeAt, text.size());
   Store<uint64_t>(file, kDataSizeAt, writer.size);
-  auto end = std::ranges::copy(text, file.begin() + kHeaderBytes).out;
-  for (const ByteView part : writer.data) end = std::ranges::copy(part, end).out;
+  uint8_t* end = std::copy(text.begin(), text.end(), file.data() + kHeaderBytes);
+  for (const ByteView part : writer.data) end = CopyBytes(part, end);
   SealProgram(file);
   return file;
 }
 
-Program DecodeProgram(const SharedBytes& contents, DecoderLookup decoders) {
+Program DecodeProgram(const SharedBytes& contents, DecoderLookup decoders, bool intact) {
   const ByteView file = contents;
   Require(IsSavedProgram(file), "it is no saved Program");
   Require(file.size() >= kHeaderBytes, "the saved Program is truncated");
@@ -225,7 +225,7 @@ Program DecodeProgram(const SharedBytes& contents, DecoderLookup decoders) {
   Require(text_size <= body.size() && data_size <= body.size() - text_size,
           "the saved Program is truncated");
   Require(text_size + data_size == body.size() &&
-              Load<uint32_t>(file, kChecksumAt) == Crc32(file.subspan(kTextSizeAt)),
+              (intact || Load<uint32_t>(file, kChecksumAt) == Crc32(file.subspan(kTextSizeAt))),
           "the saved Program is damaged: its checksum is wrong");
   Require(text_size <= kMaxTextBytes, "its description passes the limit of {} MiB",
           kMaxTextBytes >> 20);

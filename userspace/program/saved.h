@@ -11,7 +11,8 @@ bool IsSavedProgram(ByteView file);
 Bytes EncodeProgram(const Program& program);
 
 // The result has passed CheckLoaded(). Its constants are views of `file`.
-Program DecodeProgram(const SharedBytes& file, DecoderLookup decoders);
+// A caller that knows the file to be `intact` saves the time of its checksum.
+Program DecodeProgram(const SharedBytes& file, DecoderLookup decoders, bool intact = false);
 
 // Makes the checksum fit the rest, so that tests and fuzzers get past it.
 void SealProgram(ByteSpan file);

@@ -56,6 +56,7 @@ void Fields(X& x, F f) {
     f("staged_right", x.staged_right); f("sums", x.sums);
     f("left_terms", x.left_terms, 4); f("right_terms", x.right_terms, 4);
     f("weights", x.weights, 4); f("rotated", x.rotated, 6);
+    f("softmax_beta", x.softmax_beta, kOptional);
   } else if constexpr (is_same_v<T, MatmulLayout>) {
     f("precision", x.precision); f("batch", x.shape.batch); f("rows", x.shape.rows);
     f("depth", x.shape.depth); f("columns", x.shape.columns); f("tile_rows", x.tile_rows);

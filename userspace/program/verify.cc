@@ -7,7 +7,7 @@
 #include "userspace/base/error.h"
 #include "userspace/base/text.h"
 #include "userspace/program/scratch_rule.h"
-#include "userspace/program/written.h"
+#include "userspace/program/touches.h"
 
 namespace rocket {
 namespace {
@@ -132,6 +132,7 @@ class Examiner {
 
   void Visit(const StageStep& step) {
     const StagedMatmul& product = program_.matmuls.at(step.matmul);
+    if (product.softmax_beta) Visit(CollectStep{step.matmul - 1});
     const auto stage = [&](BufferRef at, int64_t size) {
       if (InBounds("a staged operand", at, size)) written_[at.buffer].Mark(at.offset, size);
     };
@@ -196,25 +197,18 @@ class Examiner {
     }
   }
 
-  // Whether `other` reads or writes any byte that `writer` writes.
-  bool Disturbs(const NpuStep& writer, const NpuStep& other) {
-    std::map<int, WrittenBytes> written;
-    ForEachAccess(writer, [&](BufferRef at, const Access& access) {
-      if (access.writes()) written[at.buffer].Mark(at.offset, access.size);
+  Touches TouchesOf(const NpuStep& step) {
+    Touches touches;
+    ForEachAccess(step, [&](BufferRef at, const Access& access) {
+      touches.Add(at, access.size, access.writes());
     });
-    bool apart = true;
-    ForEachAccess(other, [&](BufferRef at, const Access& access) {
-      apart &= !written[at.buffer].AnyWritten(at.offset, access.size);
-    });
-    return !apart;
+    return touches;
   }
 
   // Steps that run at once each need a core, and none may touch what another writes.
   void CheckConcurrent(const std::vector<const NpuStep*>& earlier, const NpuStep& step) {
     const auto overlaps = [&](const Task& task) { return decoder_.CanOverlap(task); };
-    const auto clashes = [&](auto* other) {
-      return Disturbs(*other, step) || Disturbs(step, *other);
-    };
+    const auto clashes = [&](auto* other) { return TouchesOf(*other).Clashes(TouchesOf(step)); };
     if (earlier.empty() || std::ssize(earlier) >= program_.chip->cores ||
         !std::ranges::all_of(step.tasks, overlaps) || std::ranges::any_of(earlier, clashes)) {
       AddForTask({Kind::kHazard, 35, "its submit cannot run beside the one before (H35)"});

@@ -7,6 +7,7 @@
 
 #include "userspace/ir/validate.h"
 #include "userspace/npu/chips.h"
+#include "userspace/program/estimate.h"
 #include "userspace/program/saved.h"
 #include "userspace/runtime/testing.h"
 
@@ -60,6 +61,33 @@ TEST(RandomNetworks, AreWithinOneAndTheSameWithReusedMemoryAndFromAFile) {
     EXPECT_TRUE(RunPoisoned(loaded, inputs, seed + 1) == RunPoisoned(whole, inputs, seed));
   }
   EXPECT_GE(routes.size(), 13u);
+}
+
+// Returns how many pairs of jobs run at once, and expects the bytes of one core, but sooner.
+size_t PairsOnTwoCores(const Graph& graph) {
+  const Program one = Compile(graph),
+                two = Compile(graph, {.reuse_memory = true, .cores = Cores::kLayers});
+  const std::vector<Bytes> inputs = NoiseInputs(graph, 1);
+  EXPECT_TRUE(RunPoisoned(two, inputs, 2) == RunPoisoned(one, inputs, 1));
+  EXPECT_LE(cost::Estimate(two, DecoderFor, 500).time, cost::Estimate(one, DecoderFor, 500).time);
+  return std::ranges::count_if(two.steps, [](const Step& step) {
+    return std::holds_alternative<NpuStep>(step) && std::get<NpuStep>(step).beside;
+  });
+}
+
+TEST(TwoCores, JoinOnlyWhereOneReadsWhatTheOtherWrote) {
+  const auto pairs = [](int side, int channels, int second_kernel) {
+    BranchingNetwork net(1, DataType::kInt8);
+    const TensorId first = net.Convolve(net.Input({1, side, side, channels}),
+                                        {.channels = channels, .window = SquareWindow(3, 1)});
+    return PairsOnTwoCores(net.Finish(
+        {net.Convolve(first, {.channels = channels, .window = SquareWindow(second_kernel, 1)})}));
+  };
+  EXPECT_EQ(pairs(48, 128, 1), 1u);
+  EXPECT_EQ(pairs(48, 128, 3), 2u);
+  EXPECT_EQ(pairs(4, 16, 3), 0u);
+  // So few rows are not worth fetching all the weights twice, so the cores split the channels.
+  EXPECT_EQ(pairs(7, 512, 3), 2u);
 }
 
 // Compile() fails if a task uses a Form that is forbidden, so each stand-in must have been taken.

@@ -53,7 +53,8 @@ class FirstUse {
       : device_(device), network_(make), source_(source) {}
 
   Program Run() {
-    if (std::optional<Program> known = Known(); known && verdicts_.froze().empty()) return *known;
+    if (std::optional<Program> known = Known(); known && verdicts_.froze().empty())
+      return std::move(*known);
     const Cache::Lock lock(cache_);
     // Another process may have checked the same Program while this one waited.
     verdicts_ = Verdicts(cache_, device_.info());
@@ -72,7 +73,7 @@ class FirstUse {
                       "gives the right results. {}",
                       DescribeFailures(untold_), ReportFailures(cache_, device_.info(), untold_)));
     }
-    return *program;
+    return std::move(*program);
   }
 
   // Tries only the tasks that are not like those in `passed`, unless one of them fails.

@@ -217,8 +217,10 @@ std::set<std::string> FloatReference::MostHarmful(const CompileOptions& options,
                                                   double target) const {
   Graph tabulated = SourceGraph(program_);
   const std::vector<bool> half = npu::ChooseHalves(tabulated, options);
+  const std::vector<bool> rounded = npu::ChooseRoundedProducts(tabulated, options, half);
   std::vector<Operator> halves = tabulated.operators;
-  std::erase_if(halves, [&](const Operator& op) { return !half[op.output()]; });
+  std::erase_if(halves,
+                [&](const Operator& op) { return !half[op.output()] && !rounded[op.output()]; });
 
   // A plain convolution that is widened stays on the NPU, so those are judged apart from the rest.
   const auto others = std::stable_partition(halves.begin(), halves.end(), [](const Operator& op) {

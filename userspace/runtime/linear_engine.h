@@ -27,7 +27,7 @@ class LinearEngine {
   };
 
   // A client of the driver has 4 GiB of addresses, which must also hold its command words.
-  static constexpr int64_t kWindowBytes = int64_t{3584} << 20;
+  static constexpr int64_t kWindowBytes = (int64_t{4} << 30) - (512 << 20);
 
   // It opens the device once more for each `window_bytes` of weights.
   using Opener = std::function<std::unique_ptr<Device>()>;

@@ -32,6 +32,11 @@ LoadedProgram::LoadedProgram(Device& device, Program program, HostCopy host_copy
   }
 }
 
+LoadedProgram::LoadedProgram(const LoadedProgram& other, Program program)
+    : device_(other.device_), program_(std::move(program)), constants_(other.constants_) {
+  for (BufferPlan& buffer : program_.buffers) buffer.constants = {};
+}
+
 std::shared_ptr<Buffer> LoadedProgram::SharedBuffer(size_t index, ConstantBuffers& shared) const {
   const SharedBytes& contents = program_.buffers[index].constants;
   const SharedBytes digest =

@@ -25,6 +25,8 @@ class LoadedProgram {
   // It shares those of its buffers of constants that `shared` has, and adds the others to that.
   LoadedProgram(Device& device, Program program, HostCopy host_copy = HostCopy::kDrop,
                 ConstantBuffers* shared = nullptr);
+  // `program` has the buffers of `other`, whose constants it shares.
+  LoadedProgram(const LoadedProgram& other, Program program);
 
   Device& device() const { return device_; }
   const Program& program() const { return program_; }

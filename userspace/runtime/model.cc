@@ -11,6 +11,7 @@
 #include "userspace/frontends/rknn/rknn.h"
 #include "userspace/npu/chips.h"
 #include "userspace/npu/compile.h"
+#include "userspace/npu/frame_overlap.h"
 #include "userspace/npu/segments.h"
 #include "userspace/program/saved.h"
 #include "userspace/runtime/first_use.h"
@@ -73,7 +74,8 @@ Model::Model(SourceFile file, const ImportOptions& import, const CompileOptions&
     if (!LooksLikeRknn(contents) && !IsSavedProgram(contents)) return ImportFile(import);
     importer_ = nullptr;
     Require(import.signature.empty(), "only a TFLite model has signatures");
-    Require(!import.float16_ports, "the types of a compiled model's ports cannot change");
+    Require(!import.float16_ports && !import.pixels,
+            "the types of a compiled model's ports cannot change");
     program_ = IsSavedProgram(contents) ? DecodeProgram(contents, DecoderFor)
                                         : LoadRknn(contents, import, options.cores);
     inputs_ = Select(program_->tensors, program_->inputs);
@@ -96,7 +98,7 @@ Model::Model(Graph graph, const CompileOptions& options) : options_(options) {
   Adopt(std::move(graph));
 }
 
-Model::Model(const Model& loaded, Device& device)
+Model::Model(const Model& loaded, Device& device, Cores cores)
     : options_(loaded.options_),
       file_(loaded.file_),
       file_is_copy_(loaded.file_is_copy_),
@@ -110,9 +112,28 @@ Model::Model(const Model& loaded, Device& device)
       device_(&device) {
   if (deferred()) return;
   precision_.Widen({loaded.loaded_->program().wide.begin(), loaded.loaded_->program().wide.end()});
+  if (cores == Cores::kFrames) {
+    options_.cores = cores;
+    Program program = loaded.loaded_->WithConstants();
+    program.cores = cores;
+    npu::SeparateOverlapping(program, DecoderFor(*program.chip));
+    program = CheckedProgram(device, std::bind_front(WithStandIns, std::move(program)));
+    loaded_ = std::make_shared<LoadedProgram>(*loaded.loaded_, std::move(program));
+    return;
+  }
   loaded_ = std::make_shared<LoadedProgram>(device, loaded.loaded_->WithConstants(),
                                             LoadedProgram::HostCopy::kDrop,
                                             importer_ ? &constants_ : nullptr);
+}
+
+bool Model::CanSpreadFrames() const {
+  const Program& program = loaded()->program();
+  const auto emulated = [](const Step& step) {
+    return std::holds_alternative<NpuStep>(step) && std::get<NpuStep>(step).emulated;
+  };
+  return device_->info().cores.size() > 1 && program.cores == Cores::kOne && !program.foreign &&
+         std::ranges::count(program.choices, "--plain") == 0 &&
+         std::ranges::none_of(program.steps, emulated);
 }
 
 void Model::UseFile(SourceFile file) {
@@ -141,6 +162,7 @@ void Model::ImportFile(ImportOptions import) {
     why_deferred_ = error.what();
     has_sizes_ = false;
   }
+  Require(!import.pixels, "to take pixels, it needs fixed sizes: {}", why_deferred_);
   Ports ports = ReadPorts(*file_, import_);
   declared_ = std::move(ports.declared);
   if (!has_sizes_) inputs_ = std::move(ports.inputs);
@@ -234,7 +256,8 @@ std::string Model::SourceOf(const Graph& graph) const {
                          target.completes_pooling, target.chains, target.chip->name));
   for (const FormDef& def : AllForms()) digest.Add(target.Allows(def.form) ? def.name : "");
   digest.Add(import_.signature)
-      .Add(fmt::format("{} {}", import_.float16_ports, options_.least_float_work));
+      .Add(fmt::format("{} {} {}", import_.float16_ports, options_.least_float_work,
+                       import_.pixels ? static_cast<int>(*import_.pixels) : -1));
   for (const TensorId id : graph.inputs) digest.Add(Describe(graph.tensors[id].shape));
   return digest.Text();
 }

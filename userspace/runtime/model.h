@@ -43,8 +43,11 @@ class Model {
         const Choices& asked = {});
   Model(Importer importer, const ImportOptions& import, const CompileOptions& options);
   Model(Graph graph, const CompileOptions& options);
-  // Loads the first Program of a loaded Model onto another device, as a forked child must.
-  Model(const Model& loaded, Device& device);
+  // Loads the first Program of a loaded Model onto another device, as a forked child must. With
+  // Cores::kFrames the device is the Model's own, the weights are shared, and the Sessions of the
+  // new Model take turns between the cores.
+  Model(const Model& loaded, Device& device, Cores cores = Cores::kOne);
+  bool CanSpreadFrames() const;
 
   // Whether nothing can be compiled before a run, because an input's size was not given or the data
   // decides a size. Whatever needs a Graph or a Program then fails, and says which it is.

@@ -10,7 +10,8 @@ namespace rocket {
 
 // Mainline's driver runs the jobs of one open file one at a time, and each file has addresses of
 // its own. There, frames can use several cores only if each has a copy of the Model, in a file of
-// its own. On any other driver this makes no copy.
+// its own. On our driver, the frames share a copy that has jobs for each core, and the same
+// weights.
 class ModelCopies {
  public:
   // `model` is loaded, and must outlive this object.
@@ -18,7 +19,7 @@ class ModelCopies {
 
   const Model& For(size_t lane) const {
     const size_t index = lane % (copies_.size() + 1);
-    return index == 0 ? model_ : *copies_[index - 1].model;
+    return spread_ ? *spread_ : index == 0 ? model_ : *copies_[index - 1].model;
   }
 
  private:
@@ -28,6 +29,7 @@ class ModelCopies {
   };
 
   const Model& model_;
+  std::optional<Model> spread_;
   std::vector<Copy> copies_;
 };
 

@@ -8,6 +8,7 @@
 #include "userspace/frontends/builder.h"
 #include "userspace/frontends/tflite/writer.h"
 #include "userspace/ir/synthetic.h"
+#include "userspace/runtime/model_copies.h"
 #include "userspace/runtime/model_session.h"
 #include "userspace/runtime/testing.h"
 
@@ -38,6 +39,21 @@ std::vector<const Buffer*> ConstantsOf(const LoadedProgram& loaded) {
     if (loaded.constants(i) != nullptr) places.push_back(loaded.constants(i));
   }
   return places;
+}
+
+TEST(Model, SpreadsFramesInFlightOverTheCoresWithTheSameWeights) {
+  const auto sim = OpenDevice("sim");
+  Model model(NetworkOf, {}, {.reuse_memory = true});
+  model.Load(*sim);
+  EXPECT_EQ(&ModelCopies(model, 1).For(0), &model);
+  const ModelCopies copies(model, 2);
+  const std::shared_ptr<const LoadedProgram> spread = copies.For(1).loaded();
+  EXPECT_EQ(spread->program().cores, Cores::kFrames);
+  EXPECT_EQ(ConstantsOf(*spread), ConstantsOf(*model.loaded()));
+  const std::vector<Bytes> inputs = NoiseInputs(NetworkOf({}), 1);
+  Session first(spread), second(spread);
+  for (Session* session : {&first, &second})
+    EXPECT_EQ(session->Run(inputs), Session(model.loaded()).Run(inputs));
 }
 
 TEST(Model, SharesItsWeightsBetweenSizesAndKeepsTheLatestPrograms) {

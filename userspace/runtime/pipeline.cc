@@ -37,7 +37,7 @@ void Pipeline::Lane::Start(std::span<const ByteView> inputs) {
   Require(std::ranges::equal(inputs, views_, {}, &ByteView::size, &ByteView::size),
           "the inputs are not of the model's sizes");
   const std::lock_guard lock(mutex_);
-  for (size_t i = 0; i < inputs.size(); ++i) std::ranges::copy(inputs[i], inputs_[i].begin());
+  for (size_t i = 0; i < inputs.size(); ++i) CopyBytes(inputs[i], inputs_[i].data());
   busy_ = true;
   changed_.notify_all();
 }

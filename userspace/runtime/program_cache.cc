@@ -92,7 +92,8 @@ std::optional<Program> ProgramCache::Find(const std::string& source, FormSet dro
   const std::optional<SharedBytes> file = cache_.Get(Cache::kPrograms, ProgramKey(source, dropped));
   if (!file) return std::nullopt;
   try {
-    return DecodeProgram(*file, DecoderFor);
+    // The cache has checked its own digest of the entry.
+    return DecodeProgram(*file, DecoderFor, /*intact=*/true);
   } catch (const Error&) {
     return std::nullopt;
   }

@@ -92,7 +92,7 @@ const std::vector<ByteView>& Session::RunOnViews(std::span<const ByteView> input
     if (program_.reuses_memory && !is_output_[id]) {
       borrowed_[id] = inputs[i];
     } else {
-      std::ranges::copy(inputs[i], HostStorage(id).begin());
+      CopyBytes(inputs[i], HostStorage(id).data());
     }
   }
   return RunSteps();
@@ -266,6 +266,23 @@ void Session::StageLeft(int index, const cpu::Matrices& left) {
       });
 }
 
+void Session::StageSoftmax(int index) {
+  const StagedMatmul& matmul = program_.matmuls[index];
+  const MatmulLayout& layout = matmul.layout;
+  MatmulRanges& ranges = matmul_ranges_[index];
+  if (const int rows = layout.shape.rows; rows != ranges.rows)
+    ranges = {rows, layout.LeftRanges(0, rows), layout.ResultRanges(0, rows)};
+  std::swap(score_scales_, left_scales_);
+  ReadSums(index - 1, [&](const ReadView& sums) {
+    const cpu::Scores scores{program_.matmuls[index - 1].layout, score_scales_, right_scales_, sums,
+                             matmul.softmax_beta.value()};
+    buffer(matmul.staged_left)
+        .Write(matmul.staged_left.offset, ranges.left, [&](const WriteView& view) {
+          cpu::StageSoftmax(scores, layout, view, left_scales_);
+        });
+  });
+}
+
 void Session::ReadSums(int index, FunctionRef<ReadView> reader) {
   const BufferRef sums = program_.matmuls[index].sums;
   buffer(sums).Read(sums.offset, matmul_ranges_[index].sums, reader);
@@ -274,7 +291,7 @@ void Session::ReadSums(int index, FunctionRef<ReadView> reader) {
 void Session::Execute(const StageStep& step) {
   const StagedMatmul& matmul = program_.matmuls[step.matmul];
   const MatmulLayout& layout = matmul.layout;
-  StageLeft(step.matmul, LeftOf(matmul));
+  matmul.softmax_beta ? StageSoftmax(step.matmul) : StageLeft(step.matmul, LeftOf(matmul));
   if (!matmul.right) return;
   buffer(matmul.staged_right)
       .Write(matmul.staged_right.offset, layout.right_bytes(), [&](ByteSpan bytes) {

@@ -96,6 +96,7 @@ class Session {
   cpu::Matrices LeftOf(const StagedMatmul& matmul) const;
   cpu::Matrices RightOf(const StagedMatmul& matmul) const;
   void StageLeft(int index, const cpu::Matrices& left);
+  void StageSoftmax(int index);
   void ReadSums(int index, FunctionRef<ReadView> reader);
 
   void Execute(const NpuStep& step);
@@ -119,6 +120,7 @@ class Session {
   std::map<TensorId, Ranges> cube_ranges_;  // The host touches these parts of each cube.
   std::vector<MatmulRanges> matmul_ranges_;
   RowScales left_scales_, right_scales_;  // They belong to the matmul that was staged last.
+  RowScales score_scales_;
   std::vector<JobResult> results_;
   std::vector<Packed> packed_;
   bool overflowed_ = false;

@@ -27,8 +27,8 @@ std::vector<size_t> CutsOf(const hw::Chip& chip, const NpuStep& step) {
     fields.Apply(step.tasks[i]);
     const DecodedTask decoded = DecoderFor(chip).Decode(fields);
     if (!fields.table_entries().empty()) table = i;
-    const double own =
-        chip.rates.kick_time + cost::TaskTime(chip, decoded.traffic, chip.rates.mainline_mhz);
+    const double own = chip.rates.kick_time + chip.rates.start_time +
+                       cost::TaskTime(chip, decoded.traffic, chip.rates.mainline_mhz);
     if (i > 0 && time + own > kLongestMicroseconds && !decoded.keeps_weights) {
       cuts.push_back(i);
       time = 0;

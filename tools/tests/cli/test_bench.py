@@ -6,6 +6,7 @@ import re
 import statistics
 
 import against_vendor
+import benchmark
 import cost_fit
 import export
 import numpy as np
@@ -29,15 +30,12 @@ def test_it_times_counts_and_models(tmp_path):
     assert report["bytes_synced"] == timed["synced_to_npu"] + timed["synced_to_cpu"] > 0
     plan = rocket_json("inspect", DEMO)
     assert (report["modelled_ms"], report["npu_mac_share"]) == (plan["modelled_ms"], 1)
-    assert sum(op["modelled_us"] for op in plan["operators"]) == pytest.approx(
-        model["npu_us"] + model["cpu_us"]
-    )
+    work = pytest.approx(model["npu_us"] + model["cpu_us"])
+    assert sum(op["modelled_us"] for op in plan["operators"]) == work
     assert 0 < timed["least_us"] <= timed["median_us"] <= timed["p90_us"] <= timed["most_us"]
     parts = ("npu_us", "submits_us", "syncs_us", "layout_us", "cpu_us")
     assert sum(model[part] for part in parts) == pytest.approx(model["total_us"])
-    assert sum(layer["us"] for layer in report["layers"]) == pytest.approx(
-        model["npu_us"] + model["cpu_us"]
-    )
+    assert sum(layer["us"] for layer in report["layers"]) == work
     assert model["total_us"] > max(model["mac_limit_us"], model["bandwidth_limit_us"]) > 0
 
     spans = [
@@ -57,7 +55,7 @@ def test_the_model_is_the_one_that_was_fitted():
     report = rocket_json("bench", DEMO, "--runs", 0, "--clock-mhz", cost_fit.MHZ)
     constants = cost_fit.frozen()
     tasks = np.array([[task[key] for key in cost_fit.COLUMNS] for task in report["tasks"]], float)
-    expected = cost_fit.work_time(tasks, constants) + len(tasks) * constants[0]
+    expected = cost_fit.work_time(tasks, constants) + len(tasks) * constants[0] + constants[-1]
     assert report["modelled"]["npu_us"] == pytest.approx(expected)
     assert "measured" not in report
     assert (
@@ -121,3 +119,18 @@ def test_our_programs_cost_no_more_than_the_vendors_but_for_two_that_are_unsafe(
     assert ratios.pop("pool_avg_c32_k3s1_16") < 3
     assert statistics.geometric_mean(ratios.values()) <= 1
     assert max(ratios.values()) <= 1.01
+
+
+def test_the_benchmark_sets_measured_figures_beside_modelled_ones():
+    def cells(text):
+        head, _, row = (line.strip("| ").split(" | ") for line in text.splitlines())
+        assert len(head) == len(row)
+        return row
+
+    timed = {"demo": benchmark.Network(DEMO, vendor="7")}
+    modelled, both = cells(benchmark.speeds(timed)), cells(benchmark.speeds(timed, "sim"))
+    whole = performance.modelled(DEMO, "--clock-mhz", 950)["total_us"]
+    assert modelled[:3] == ["demo", "1", f"{whole:.2f}"] and both[:-4] == modelled
+    assert both[-4] == "the simulator" and all(float(cell) > 0 for cell in both[-3:])
+    name, peer, cold, *others = cells(benchmark.openings(timed, [], None))
+    assert (name, peer, len(others)) == ("demo", "LiteRT", 5) and float(cold) > 0

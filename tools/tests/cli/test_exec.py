@@ -61,7 +61,9 @@ def python(lines, **options):
 def test_a_python_program_gets_the_npu(tmp_path, lines, sessions):
     result = python(lines, env={"PYTHONPATH": str(OUT / "host/python")})
     assert "rocket: model.onnx: took 3 of 3 nodes in 1 partition(s), on sim" in result.stderr
-    assert usage(result) == {
+    counts = usage(result)
+    assert not any(counts.pop("ggml").values())
+    assert counts == {
         "sessions": sessions,
         "contexts": 0,
         "nodes": 3 * sessions,

@@ -45,6 +45,8 @@ def test_it_gives_the_bytes_of_its_model(tmp_path, name):
         "image-v3",
         "float-v4",
         "halves-v5",
+        "rotated-v6",
+        "attention-v6",
     ],
 )
 def test_each_format_still_gives_its_results(name):
@@ -137,8 +139,8 @@ def test_damage_is_noticed(saved):
             saved.write_bytes(contents)
             with pytest.raises(rocket_npu.InputError, match=r"truncated|checksum"):
                 rocket_npu.Model(saved, device="sim")
-    saved.write_bytes(whole[:8] + b"\6" + whole[9:])
-    assert "of format 6, and this release reads formats 1 to 5" in error_of("run", saved)
+    saved.write_bytes(whole[:8] + b"\7" + whole[9:])
+    assert "of format 7, and this release reads formats 1 to 6" in error_of("run", saved)
 
 
 def _task(description):

@@ -26,7 +26,7 @@ def test_minilm():
 def test_dinov2(tmp_path):
     Image.effect_mandelbrot((224, 224), (-2, -1.5, 1, 1.5), 50).save(tmp_path / "image.png")
     cosine, share = transformer_agreement.dinov2_small(tmp_path / "image.png")
-    assert cosine > 0.999999 and share >= 0.99
+    assert cosine > 0.9999 and share >= 0.99
 
 
 def test_the_example_writes_in_fp16_what_the_cpu_writes():

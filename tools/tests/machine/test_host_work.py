@@ -4,6 +4,7 @@
 import json
 import shutil
 
+import host_counts
 from programs import DEMO, OUT, ROOT, call
 from vm import vm
 
@@ -32,6 +33,11 @@ def test_an_inference_is_three_ioctls_and_allocates_nothing(corpus):
     assert 10_000 < counts["instructions"] < 500_000
     assert (report["submits"], report["ioctls"], timed["simulated"]) == (1, 3, False)
     assert (timed["synced_to_npu"], timed["synced_to_cpu"]) == (224 * 224 * 3, 64 * 64)
+
+
+def test_the_cost_model_counts_about_as_many_instructions_as_run(tmp_path):
+    ratios = host_counts.ratios(tmp_path)
+    assert all(0.75 < ratio < 1.33 for ratio in ratios.values()), ratios
 
 
 def test_a_tokens_product_allocates_nothing_and_only_syncs_starts_and_waits():

@@ -146,8 +146,7 @@ void RequireOutputs(const rocket_model& model, const rocket_output* outputs, siz
 }
 
 void Deliver(std::span<const rocket::ByteView> views, const rocket_output* outputs) {
-  for (size_t i = 0; i < views.size(); ++i)
-    std::ranges::copy(views[i], static_cast<uint8_t*>(outputs[i].data));
+  for (size_t i = 0; i < views.size(); ++i) rocket::CopyBytes(views[i], outputs[i].data);
 }
 
 }  // namespace

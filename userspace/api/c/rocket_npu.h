@@ -261,7 +261,8 @@ rocket_status rocket_session_release(rocket_session* session, rocket_buffer* buf
 /* Returns NULL if the NPU reads the buffer itself, and otherwise says why the CPU copies it. */
 const char* rocket_buffer_why_copied(const rocket_buffer* buffer);
 
-/* The host's work on one frame overlaps the NPU's on another. `depth` is from 1 to 16. */
+/* The frames take turns between the cores, and the host's work on one overlaps the NPU's on
+ * another. `depth` is from 1 to 16. */
 rocket_status rocket_pipeline_create(const rocket_model* model, size_t depth,
                                      rocket_pipeline** pipeline);
 /* It waits for the frames that are running, and drops all results. */

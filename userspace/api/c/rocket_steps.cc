@@ -125,7 +125,7 @@ rocket_status rocket_session_get_output(const rocket_session* session, size_t in
     const std::vector<rocket::Bytes>& outputs = api::IdleState(session).outputs;
     api::RequireTensor("output", index, rocket_model_output(&session->model, index), data, size);
     rocket::Require(!outputs.empty(), "there is no output: the latest run did not succeed");
-    std::ranges::copy(outputs[index], static_cast<uint8_t*>(data));
+    rocket::CopyBytes(outputs[index], data);
   });
 }
 

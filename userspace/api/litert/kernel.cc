@@ -70,7 +70,7 @@ void Kernel::Invoke(const Context& context) {
   for (size_t i = 0; i < results.size(); ++i) {
     const ByteSpan output = bytes_of(outputs_[i]);
     Require(output.size() == results[i].size(), "tensor {} was resized", outputs_[i]);
-    std::ranges::copy(results[i], output.begin());
+    CopyBytes(results[i], output.data());
   }
 }
 

@@ -9,6 +9,7 @@
 #include "userspace/frontends/builder.h"
 #include "userspace/npu/chips.h"
 #include "userspace/program/estimate.h"
+#include "userspace/program/host_cost.h"
 #include "userspace/program/saved.h"
 #include "userspace/runtime/counted_work.h"
 
@@ -36,11 +37,15 @@ CompileOptions OptionsOf(const Settings& settings, bool exact) {
   return options;
 }
 
-// Both times are modelled. The first includes the copies and the submits.
+// Both times are modelled. The first includes the copies and the submits. The second is for one
+// core, since the program may have other uses for the rest.
 void RequireGain(Model& model, const Device& device) {
   double on_cpu = 0;
-  for (const Operator& op : model.graph()->operators)
-    on_cpu += cost::CpuTime(model.graph()->tensors, op);
+  for (const Operator& op : model.graph()->operators) {
+    cost::HostWork work = cost::OperatorWork(model.graph()->tensors, op);
+    work.threaded = false;
+    on_cpu += work.time();
+  }
   const Program& program = model.Compile(&device);
   const auto is_job = [](const Step& step) { return std::holds_alternative<NpuStep>(step); };
   Require(std::ranges::any_of(program.steps, is_job), "it gives the NPU too little work");
@@ -208,7 +213,7 @@ void Partition::Deliver(KernelContext* context, size_t output, const std::vector
              &tensor);
   Require(tensor != nullptr && host_.DataOf(tensor).size() == data.size(),
           "'{}' is of another type for ONNX Runtime", ImportName(outputs_[output]));
-  std::ranges::copy(data, static_cast<uint8_t*>(host_.Get(kGetTensorMutableData, tensor)));
+  CopyBytes(data, host_.Get(kGetTensorMutableData, tensor));
 }
 
 void Partition::Pool::With(FunctionRef<ModelSession&> run) {

@@ -231,8 +231,7 @@ void Matmul::Multiply(DataType type) {
   std::vector<Sum> sums(rows * columns);
   Engine().Run(rows, std::span<const In>(left), std::span(sums));
   MemoryOf(kC).Write([&](ByteSpan bytes) {
-    if (types_[kC] == DataType::kInt32)
-      return void(std::ranges::copy(BytesIn(sums), bytes.begin()));
+    if (types_[kC] == DataType::kInt32) return void(CopyBytes(BytesIn(sums), bytes.data()));
     std::vector<float> reals(sums.size());
     for (size_t row = 0; row < sums.size(); row += columns) {
       for (size_t n = 0; n < columns; ++n)

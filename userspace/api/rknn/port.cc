@@ -97,7 +97,7 @@ void Normalise(const Port& port, const Tensor& given, ByteView in, const Tensor&
 
 void ConvertOrCopy(const Tensor& from, ByteView in, const Tensor& to, ByteSpan out) {
   if (!SameEncoding(from, to)) return cpu::ConvertElements(from, in, to, out);
-  std::ranges::copy(in, out.begin());
+  CopyBytes(in, out.data());
 }
 
 }  // namespace

@@ -7,7 +7,7 @@
 
 #include "userspace/npu/chips.h"
 #include "userspace/program/cost.h"
-#include "userspace/program/written.h"
+#include "userspace/program/touches.h"
 
 namespace rocket::rknn {
 namespace {
@@ -25,27 +25,20 @@ struct Work {
         independent &= !at || access.writes() == (std::ranges::count(node.outputs, at->buffer) > 0);
         if (!at || !file.tensors[at->buffer].variable) continue;
         const int64_t start = file.tensors[at->buffer].offset + at->offset + access.offset;
-        touched.emplace_back(start, access.size);
-        if (access.writes()) written.Mark(start, access.size);
+        touches.Add({0, start}, access.size, access.writes());
       }
       time += cost::TaskTime(*file.chip, decoded.traffic);
       traffic += decoded.traffic;
     }
   }
 
-  // Tiles can overlap, where one's padding channels are written over by the next.
-  bool Disturbs(const Work& other) const {
-    return std::ranges::any_of(
-        other.touched, [&](const auto& run) { return written.AnyWritten(run.first, run.second); });
-  }
-
   // The tasks write only the node's outputs, read none of those, and leave no state on the core.
   bool independent = true;
   double time = 0;
   cost::Traffic traffic;
-  // These are places in the activations' memory, which tensors share. A run is a start and a size.
-  std::vector<std::pair<int64_t, int64_t>> touched;
-  WrittenBytes written;
+  // These are places in the activations' memory, which tensors share. Tiles can overlap there,
+  // where one's padding channels are written over by the next.
+  Touches touches;
 };
 
 // A list of tasks for each core.
@@ -101,7 +94,7 @@ double TimeOf(const File& file, const Node& node, const Shares& shares) {
   std::vector<Work> earlier;
   for (const std::vector<Task>& share : shares) {
     Work work(file, node, share);
-    const auto clashes = [&](const Work& one) { return one.Disturbs(work) || work.Disturbs(one); };
+    const auto clashes = [&](const Work& one) { return one.touches.Clashes(work.touches); };
     if (!work.independent || !std::ranges::all_of(share, overlaps) ||
         std::ranges::any_of(earlier, clashes))
       return INFINITY;
@@ -111,8 +104,9 @@ double TimeOf(const File& file, const Node& node, const Shares& shares) {
     earlier.push_back(std::move(work));
   }
   // The cores meet before the operator and after it.
-  return busy < 2 ? INFINITY
-                  : std::max(longest, cost::MemoryTime(*file.chip, traffic)) + 2 * cost::kHandOver;
+  return busy < 2
+             ? INFINITY
+             : std::max(longest, cost::MemoryTime(*file.chip, traffic, busy)) + 2 * cost::kHandOver;
 }
 
 }  // namespace

@@ -67,17 +67,18 @@ inline constexpr Chip kChip{
                // The true figure is disputed. One report says tens of KiB.
                .fetch_overrun = 64 << 10},
     .habits = {.resize_resets = 2},
-    // tools/performance fits the last six to others' measurements, and never to our own results.
+    // tools/performance fits seven of these to others' measurements, and never to our own results.
     .rates = {.default_mhz = 500,
               .mainline_mhz = 594,
               .macs_per_cycle = 1024,
-              .depthwise_macs_per_cycle = 88.2,
-              .task_time = 15.6,
+              .depthwise_macs_per_cycle = 39,
+              .task_time = 2.15,
+              .start_time = 13.5,
               .weight_rate = 10800,
               .shared_rate = 16500,
-              .read_rate = 10800,
-              .write_rate = 7290,
-              .unhidden = 0.43},
+              .read_rate = 9010,
+              .write_rate = 7640,
+              .unhidden = 0.633},
     .rknn_plans = kRknnPlans,
 };
 

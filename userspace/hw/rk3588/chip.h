@@ -82,7 +82,7 @@ inline constexpr Chip kChip{
               .depthwise_macs_per_cycle = 88.2,
               .task_time = 2,
               .weight_rate = 10800,
-              .shared_rate = 16000,
+              .shared_rate = 16e3,
               .read_rate = 5680,
               .write_rate = 7290,
               .unhidden = 0.43},

@@ -111,4 +111,40 @@ Bytes Detect::Evaluate(const OpData& op) const {
   return ToBytes(result);
 }
 
+std::vector<Shape> ReadAnchors::OutputShapes(const OpTensors& op) const {
+  Require(first >= 0 && results > 0 && bins.size() <= kMostBins,
+          "it reads no channels, or too many bins");
+  int64_t anchors = 0;
+  for (size_t i = 0; i < op.inputs.size(); ++i) {
+    const Tensor& level = op.in(i);
+    Require(level.rank() == 4 && level.batch() == 1 && first + channels() <= level.channels() &&
+                (level.quantised() || level.type == DataType::kFloat32),
+            "'{}' is no level with the channels {} to {}", level.name, first,
+            first + channels() - 1);
+    anchors += level.pixels();
+  }
+  return {{1, results, ToSize(anchors)}};
+}
+
+Bytes ReadAnchors::Evaluate(const OpData& op) const {
+  const size_t anchors = op.out().elements() / results;
+  return op.Each([&](size_t i) {
+    size_t input = 0;
+    int64_t pixel = i % anchors;
+    while (pixel >= op.in(input).pixels()) pixel -= op.in(input++).pixels();
+    const size_t start =
+        pixel * op.in(input).channels() + first + i / anchors * (channels() / results);
+    if (bins.empty()) return 1 / (1 + std::exp(-op.Real(start, input)));
+    double largest = -HUGE_VAL, total = 0, sum = 0;
+    for (size_t bin = 0; bin < bins.size(); ++bin)
+      largest = std::max(largest, op.Real(start + bin, input));
+    for (size_t bin = 0; bin < bins.size(); ++bin) {
+      const double power = std::exp(op.Real(start + bin, input) - largest);
+      total += power;
+      sum += power * bins[bin];
+    }
+    return sum / total;
+  });
+}
+
 }  // namespace rocket

@@ -60,6 +60,39 @@ struct Detect {
   Bytes Evaluate(const OpData& op) const;
 };
 
-using DetectionOps = OpList<Detect>;
+// Reads some channels of each pixel of a detector's levels, which are [1, height, width, channels].
+// The pixels of all levels, one after another, are the anchors, and the output is [1, `results`,
+// anchors]. Without `bins`, a result is the sigmoid of one channel. With them, it is their mean,
+// weighted by the softmax of as many channels.
+struct ReadAnchors {
+  static constexpr int kMostBins = 32;
+
+  int first;
+  int results;
+  std::vector<float> bins;
+
+  int64_t channels() const { return results * std::max<int64_t>(std::ssize(bins), 1); }
+
+  static constexpr const char* kSavedName = "read_anchors";
+  static void Attributes(auto& self, auto f) {
+    f("first", self.first), f("results", self.results), f("bins", self.bins);
+  }
+  OpTraits Traits() const {
+    return {.name = bins.empty() ? "anchors' scores" : "anchors' boxes",
+            .max_inputs = SIZE_MAX,
+            .fuses_reshape = true};
+  }
+  int64_t MultiplyAccumulates(const OpTensors& op) const {
+    return op.out().elements() * bins.size();
+  }
+
+  std::vector<Shape> OutputShapes(const OpTensors& op) const;
+  static void Check(const OpTensors& op) {
+    Require(op.out().type == DataType::kFloat32, "'{}' must be float32", op.out().name);
+  }
+  Bytes Evaluate(const OpData& op) const;
+};
+
+using DetectionOps = OpList<Detect, ReadAnchors>;
 
 }  // namespace rocket

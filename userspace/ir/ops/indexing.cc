@@ -132,7 +132,7 @@ Bytes Scatter::Evaluate(const OpData& op) const {
     Bytes result = ToBytes(op.data[0]);
     const size_t block = op.in(2).bytes() / places.size();
     for (size_t i = 0; i < places.size(); ++i)
-      std::ranges::copy(op.data[2].subspan(i * block, block), &result[places[i] * block]);
+      CopyBytes(op.data[2].subspan(i * block, block), &result[places[i] * block]);
     return result;
   }
   if (op.OfIntegers())
