@@ -32,10 +32,14 @@ TEST(FirstLayers, AreWithinOneInEachFormAlsoFromAFile) {
   for (uint64_t seed = 0; seed < 150; ++seed) {
     SCOPED_TRACE(seed);
     const Graph graph = AnyFirstLayer(seed);
-    const Program program = DecodeProgram(EncodeProgram(Compile(graph)), DecoderFor);
+    // The cost model always finds something quicker than the direct form.
+    const bool tuned = seed % 10 != 0;
+    const Program program =
+        DecodeProgram(EncodeProgram(Compile(graph, {.tuned = tuned})), DecoderFor);
     routes.insert(program.placements[0].route);
     ExpectWithinOne(ScoreOnSim(graph, program));
-    EXPECT_TRUE(RunOn("sim", Compile(graph, kReuse)) == RunOn("sim", program, 2));
+    EXPECT_TRUE(RunOn("sim", Compile(graph, {.reuse_memory = true, .tuned = tuned})) ==
+                RunOn("sim", program, 2));
   }
   EXPECT_THAT(routes, testing::IsSupersetOf({"directly", "on the packed image",
                                              "with each window laid out as channels",

@@ -118,7 +118,8 @@ def smollm2(path: Path) -> Path:
     writer.add_eos_token_id(0)
     writer.add_add_bos_token(False)
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, sizes.layers)
-    for name, stored in sorted(safetensors.deserialize(fetch("model.safetensors"))):
+    tensors = safetensors.deserialize(fetch("model.safetensors"))  # type: ignore[no-untyped-call]
+    for name, stored in sorted(tensors):
         # The weights are bfloat16, which is the upper half of a float32.
         bits = np.frombuffer(stored["data"], np.uint16).astype(np.uint32) << 16
         values = bits.view(np.float32).reshape(stored["shape"])

@@ -98,33 +98,39 @@ static void Product(ggml_backend_sched_t scheduler, enum ggml_type type, int see
   const enum Loading loading = large == 0 ? seed / 4 % 4 : kWhole;
   // The slowest quantisers are spared most of the columns, which repeat.
   const int distinct = columns < 300 ? columns : 293;
-  char *some = Quantised(type, depth, distinct), *bytes = malloc(ggml_row_size(type, depth) * columns);
+  char *some = Quantised(type, depth, distinct),
+       *bytes = malloc(ggml_row_size(type, depth) * columns);
   for (size_t n = 0, size = ggml_row_size(type, depth); n < (size_t)columns; ++n)
     memcpy(bytes + n * size, some + n % distinct * size, size);
   const size_t all_rows = (size_t)rows * outer[0] * outer[1];
   float *values = Noise(all_rows * (depth + 8)), *results[2];
   bool ours = false;
   for (int side = 0; side < 2; ++side) {
-    struct ggml_tensor* weights = Weights(backends[side], type, depth, columns, bytes, side ? kWhole : loading);
+    struct ggml_tensor* weights =
+        Weights(backends[side], type, depth, columns, bytes, side ? kWhole : loading);
     struct ggml_context* context = NewContext();
     struct ggml_tensor* input =
         layout == kPermuted
             ? ggml_new_tensor_4d(context, GGML_TYPE_F32, depth, outer[0], rows, outer[1])
-            : ggml_new_tensor_4d(context, GGML_TYPE_F32, depth + 8 * (layout == kStrided), rows, outer[0], outer[1]);
-    struct ggml_tensor* x =
-        layout == kPermuted  ? ggml_permute(context, input, 0, 2, 1, 3)
-        : layout == kHalves  ? ggml_cast(context, input, GGML_TYPE_F16)
-        : layout == kStrided ? ggml_view_4d(context, input, depth, rows, outer[0], outer[1], input->nb[1], input->nb[2], input->nb[3], 16)
-                             : input;
+            : ggml_new_tensor_4d(context, GGML_TYPE_F32, depth + 8 * (layout == kStrided), rows,
+                                 outer[0], outer[1]);
+    struct ggml_tensor* x = layout == kPermuted ? ggml_permute(context, input, 0, 2, 1, 3)
+                            : layout == kHalves ? ggml_cast(context, input, GGML_TYPE_F16)
+                            : layout == kStrided
+                                ? ggml_view_4d(context, input, depth, rows, outer[0], outer[1],
+                                               input->nb[1], input->nb[2], input->nb[3], 16)
+                                : input;
     struct ggml_tensor* y = ggml_mul_mat(context, weights, x);
     results[side] = Compute(scheduler, context, input, values, y);
     if (side == 0) ours = ggml_backend_sched_get_tensor_backend(scheduler, y) == backends[0];
     ggml_backend_buffer_free(weights->buffer);
     ggml_free(context);
   }
-  printf("{\"type\": \"%s\", \"shape\": [%zu, %d, %d], \"layout\": %d, \"loading\": %d, \"ours\": %d, \"error\": %g}\n",
-         ggml_type_name(type), all_rows, depth, columns, layout, loading, ours,
-         Distance(results[0], results[1], all_rows * columns));
+  printf(
+      "{\"type\": \"%s\", \"shape\": [%zu, %d, %d], \"layout\": %d, \"loading\": %d, \"ours\": %d, "
+      "\"error\": %g}\n",
+      ggml_type_name(type), all_rows, depth, columns, layout, loading, ours,
+      Distance(results[0], results[1], all_rows * columns));
   free(some), free(bytes), free(values), free(results[0]), free(results[1]);
 }
 
@@ -133,7 +139,8 @@ static void SharedRows(ggml_backend_sched_t scheduler) {
   struct ggml_tensor* weights[2][2];
   for (int i = 0; i < 2; ++i) {
     const char* bytes = Quantised(GGML_TYPE_Q8_0, 64, 64);
-    for (int side = 0; side < 2; ++side) weights[side][i] = Weights(backends[side], GGML_TYPE_Q8_0, 64, 64, bytes, kWhole);
+    for (int side = 0; side < 2; ++side)
+      weights[side][i] = Weights(backends[side], GGML_TYPE_Q8_0, 64, 64, bytes, kWhole);
   }
   float *values = Noise(64 * 8), *results[2][8];
   for (int side = 0; side < 2; ++side) {
@@ -141,13 +148,16 @@ static void SharedRows(ggml_backend_sched_t scheduler) {
       struct ggml_context* context = NewContext();
       struct ggml_tensor* input = ggml_new_tensor_1d(context, GGML_TYPE_F32, 64);
       struct ggml_tensor* first = ggml_mul_mat(context, weights[side][0], input);
-      struct ggml_tensor* between = run % 4 == 2 ? ggml_add_inplace(context, input, first) : ggml_sqr(context, first);
-      struct ggml_tensor* y = ggml_add(context, between, ggml_mul_mat(context, weights[side][1], input));
+      struct ggml_tensor* between =
+          run % 4 == 2 ? ggml_add_inplace(context, input, first) : ggml_sqr(context, first);
+      struct ggml_tensor* y =
+          ggml_add(context, between, ggml_mul_mat(context, weights[side][1], input));
       results[side][run] = Compute(scheduler, context, input, values + 64 * run, y);
       ggml_free(context);
     }
   }
-  for (int run = 0; run < 8; ++run) printf("{\"error\": %g}\n", Distance(results[0][run], results[1][run], 64));
+  for (int run = 0; run < 8; ++run)
+    printf("{\"error\": %g}\n", Distance(results[0][run], results[1][run], 64));
 }
 
 static void ReadBack(enum ggml_type type) {
@@ -158,7 +168,8 @@ static void ReadBack(enum ggml_type type) {
   float given[kCount], returned[kCount];
   ggml_get_type_traits(type)->to_float(bytes, given, kCount);
   ggml_get_type_traits(type)->to_float(back, returned, kCount);
-  printf("{\"type\": \"%s\", \"error\": %g}\n", ggml_type_name(type), Distance(returned, given, kCount));
+  printf("{\"type\": \"%s\", \"error\": %g}\n", ggml_type_name(type),
+         Distance(returned, given, kCount));
 }
 
 int main(int argc, char** argv) {
@@ -170,9 +181,11 @@ int main(int argc, char** argv) {
   if (strcmp(argv[1], "shared") == 0) SharedRows(scheduler);
   for (int type = 0; strcmp(argv[1], "sweep") == 0 && type < GGML_TYPE_COUNT; ++type) {
     srand48(type);
-    for (int seed = 0; IsClaimed(type) && seed < atoi(argv[2]); ++seed) Product(scheduler, type, seed + 4 * type);
+    for (int seed = 0; IsClaimed(type) && seed < atoi(argv[2]); ++seed)
+      Product(scheduler, type, seed + 4 * type);
   }
-  if (strcmp(argv[1], "read") == 0) ReadBack(GGML_TYPE_F16), ReadBack(GGML_TYPE_Q8_0), ReadBack(GGML_TYPE_Q4_0);
+  if (strcmp(argv[1], "read") == 0)
+    ReadBack(GGML_TYPE_F16), ReadBack(GGML_TYPE_Q8_0), ReadBack(GGML_TYPE_Q4_0);
   ggml_backend_sched_free(scheduler);
   return 0;
 }

@@ -73,8 +73,9 @@ def test_the_manuals_times_are_those_of_default_settings(corpus, tmp_path):
     export.export("resnet18", pictures.photographs(corpus / "models/samples"), tmp_path)
     networks = {name: corpus / path for name, path in performance.MOBILENETS.items()}
     networks["ResNet-18"] = performance.with_image_input(tmp_path / "resnet18_qdq.onnx")
+    _, table = performance.PAGE.read_text().split("<!-- latency -->")
     for name, model in networks.items():
-        row = re.search(rf"^\| {name} \| ([\d.]+) ", performance.PAGE.read_text(), re.M)
+        row = re.search(rf"^\| {name} \| ([\d.]+) ", table, re.M)
         whole = performance.modelled(model)["total_us"]
         assert whole == pytest.approx(float(row[1]), rel=0.01), "run tools/performance --modelled"
 

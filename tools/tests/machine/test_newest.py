@@ -12,7 +12,7 @@ def test_stress_fuzzing_and_unloading_under_kasan(tmp_path):
     cases = "rocket-test driver.buffers; rocket-rig cases rig.killed rig.fence-outlives\n"
     script = torture.stress(200) + torture.fuzz(3000) + cases + torture.unload_cycles(2)
     names = passed(torture.under_kasan(script, *tree(tmp_path, ALL_POINTS)))
-    assert (names[:2], names[-1], len(names)) == (["stress", "fuzz"], "2 cycles", 12)
+    assert (names[:2], names[-1], len(names)) == (["stress", "fuzz"], "2 cycles", 13)
 
 
 def test_a_kernel_without_the_settle_delay_is_refused_before_it_hangs():

@@ -24,7 +24,7 @@ def root(tmp_path_factory):
     folder = tmp_path_factory.mktemp("debian")
     call(ROOT / "tools/package", "--output", folder, timeout=2000)
     packages = list(folder.glob("*/*.deb"))
-    assert len(packages) == 11
+    assert len(packages) == 12
     for package in packages:
         call("dpkg-deb", "--extract", package, folder / "root")
     return folder / "root"
