@@ -19,17 +19,20 @@ bool Spreads(const Operator& op) {
 }
 
 // Tells whether the network is a transformer for pictures or sound, which starts with a
-// convolution. It is in fp16 then anyway, and so may its products be.
+// convolution. It is in fp16 then anyway, and so may its products be. Where the convolutions do
+// most of the work, that would gain little, and leave them less room for error.
 bool RoundsProducts(const Graph& graph, const CompileOptions& options) {
   const auto attends = [&](const Operator& op) {
     return op.As<Attention>() && graph.tensors[op.output()].type == DataType::kFloat32;
   };
-  const auto convolves = [&](const Operator& op) {
-    return HalfBenefitOf(graph, op) == Benefit::kLayer;
-  };
+  double convolved = 0, all = 0;
+  for (const Operator& op : graph.operators) {
+    const double macs = MultiplyAccumulates(graph.tensors, op);
+    convolved += HalfBenefitOf(graph, op) == Benefit::kLayer ? macs : 0;
+    all += macs;
+  }
   return options.half_products && options.target.Allows(Form::kFp16Convolution) &&
-         std::ranges::any_of(graph.operators, attends) &&
-         std::ranges::any_of(graph.operators, convolves);
+         std::ranges::any_of(graph.operators, attends) && convolved > 0 && 2 * convolved < all;
 }
 
 // Marks what must keep the accuracy of float32, by its output.
