@@ -5,6 +5,7 @@
 
 #include <bit>
 #include <cstdint>
+#include <cstdio>
 #include <cstdlib>
 
 namespace rocket {
@@ -38,6 +39,10 @@ std::string Printable(std::string_view text) {
     text.remove_prefix(length == 0 ? 1 : length);
   }
   return result;
+}
+
+void Tell(std::string_view message) {
+  std::fprintf(stderr, "rocket: %s\n", Printable(message).c_str());
 }
 
 bool IsOn(std::string_view value) {

@@ -11,6 +11,9 @@ namespace rocket {
 // stays text in a terminal, a table or JSON.
 std::string Printable(std::string_view text);
 
+// Prints a line for the user on standard error, since a host program's own log may hide it.
+void Tell(std::string_view message);
+
 // Returns whether a switch's value is anything but empty, 0 or false.
 bool IsOn(std::string_view value);
 bool EnvironmentFlag(const char* name);

@@ -2,7 +2,6 @@
 #include "userspace/runtime/first_use.h"
 
 #include <algorithm>
-#include <cstdio>
 #include <utility>
 
 #include "userspace/base/text.h"
@@ -16,10 +15,6 @@
 
 namespace rocket {
 namespace {
-
-void Tell(const std::string& message) {
-  std::fprintf(stderr, "rocket: %s\n", Printable(message).c_str());
-}
 
 bool Emulates(const Program& program) {
   return std::ranges::any_of(program.steps, [](const Step& step) {

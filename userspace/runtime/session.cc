@@ -255,31 +255,30 @@ cpu::Matrices Session::RightOf(const StagedMatmul& matmul) const {
           !matmul.transposed,  matmul.right_terms};
 }
 
-void Session::StageLeft(int index, const cpu::Matrices& left) {
+// Lets `writer` stage so many rows of a product, whose sums are then the ones to read.
+void Session::WriteRows(int index, int rows, FunctionRef<WriteView> writer) {
   const StagedMatmul& matmul = program_.matmuls.at(index);
   MatmulRanges& ranges = matmul_ranges_[index];
-  if (const int rows = left.rows * left.terms; rows != ranges.rows)
+  if (rows != ranges.rows)
     ranges = {rows, matmul.layout.LeftRanges(0, rows), matmul.layout.ResultRanges(0, rows)};
-  buffer(matmul.staged_left)
-      .Write(matmul.staged_left.offset, ranges.left, [&](const WriteView& view) {
-        cpu::StageLeft(matmul.layout, left, view, left_scales_);
-      });
+  buffer(matmul.staged_left).Write(matmul.staged_left.offset, ranges.left, writer);
+}
+
+void Session::StageLeft(int index, const cpu::Matrices& left) {
+  WriteRows(index, left.rows * left.terms, [&](const WriteView& view) {
+    cpu::StageLeft(program_.matmuls[index].layout, left, view, left_scales_);
+  });
 }
 
 void Session::StageSoftmax(int index) {
   const StagedMatmul& matmul = program_.matmuls[index];
-  const MatmulLayout& layout = matmul.layout;
-  MatmulRanges& ranges = matmul_ranges_[index];
-  if (const int rows = layout.shape.rows; rows != ranges.rows)
-    ranges = {rows, layout.LeftRanges(0, rows), layout.ResultRanges(0, rows)};
   std::swap(score_scales_, left_scales_);
   ReadSums(index - 1, [&](const ReadView& sums) {
     const cpu::Scores scores{program_.matmuls[index - 1].layout, score_scales_, right_scales_, sums,
                              matmul.softmax_beta.value()};
-    buffer(matmul.staged_left)
-        .Write(matmul.staged_left.offset, ranges.left, [&](const WriteView& view) {
-          cpu::StageSoftmax(scores, layout, view, left_scales_);
-        });
+    WriteRows(index, matmul.layout.shape.rows, [&](const WriteView& view) {
+      cpu::StageSoftmax(scores, matmul.layout, view, left_scales_);
+    });
   });
 }
 

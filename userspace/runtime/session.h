@@ -95,6 +95,7 @@ class Session {
   void Unpack(TensorId id, ByteSpan data, bool synced, bool planar = false);
   cpu::Matrices LeftOf(const StagedMatmul& matmul) const;
   cpu::Matrices RightOf(const StagedMatmul& matmul) const;
+  void WriteRows(int index, int rows, FunctionRef<WriteView> writer);
   void StageLeft(int index, const cpu::Matrices& left);
   void StageSoftmax(int index);
   void ReadSums(int index, FunctionRef<ReadView> reader);

@@ -118,8 +118,7 @@ void Server::Log(const std::string& line) {
   const std::lock_guard lock(logging_);
   const Clock::time_point now = Clock::now();
   std::erase_if(logged_, [&](const auto& entry) { return now - entry.second > kLogPeriod; });
-  if (logged_.size() < kMostLogLines && logged_.emplace(line, now).second)
-    std::fprintf(stderr, "rocket: %s\n", Printable(line).c_str());
+  if (logged_.size() < kMostLogLines && logged_.emplace(line, now).second) Tell(line);
 }
 
 }  // namespace rocket::cli

@@ -121,7 +121,7 @@ class Tables {
 
   static bool Supports(const Tensor& node) {
     const Host& host = npu_->host;
-    if (node.op == 0 || (node.op >= host.first_view && node.op <= host.last_view)) return true;
+    if (host.IsIdle(node)) return true;
     if (node.op != host.product && node.op != host.product_of_experts) return false;
     const Tensor& weights = *node.sources[0];
     if (weights.buffer == nullptr || BufferOf(weights.buffer).type != &type_) return false;

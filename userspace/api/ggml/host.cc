@@ -8,7 +8,6 @@
 #include <utility>
 
 #include "userspace/base/error.h"
-#include "userspace/base/text.h"
 
 namespace rocket::ggml {
 namespace {
@@ -109,10 +108,6 @@ Host::Host(const void* caller) {
   symbols.Set(node, "ggml_graph_node");
   symbols.Set(is_host, "ggml_backend_buft_is_host");
   symbols.Set(make_buffer, "ggml_backend_buffer_init");
-}
-
-void Tell(const std::string& message) {
-  std::fprintf(stderr, "rocket: %s\n", Printable(message).c_str());
 }
 
 }  // namespace rocket::ggml

@@ -1,9 +1,8 @@
 // SPDX-License-Identifier: MIT
 #pragma once
 
-#include <string>
-
 #include "userspace/api/ggml/ggml_abi.h"
+#include "userspace/base/text.h"
 
 namespace rocket::ggml {
 
@@ -11,6 +10,11 @@ namespace rocket::ggml {
 struct Host {
   // `caller` is an address in ggml's code. It is an Error if that ggml's layouts are unknown.
   explicit Host(const void* caller);
+
+  // Whether the node is a leaf or a view, and so has nothing to compute.
+  bool IsIdle(const Tensor& tensor) const {
+    return tensor.op == 0 || (tensor.op >= first_view && tensor.op <= last_view);
+  }
 
   Abi abi;
   // The operators' numbers differ between releases.
@@ -24,8 +28,5 @@ struct Host {
   bool (*is_host)(void* type);
   void* make_buffer;  // Its type depends on the ABI.
 };
-
-// Prints a line on standard error. ggml's own log would hide it, unless the user asks for details.
-void Tell(const std::string& message);
 
 }  // namespace rocket::ggml

@@ -33,7 +33,7 @@ void Stream::Compute(void* graph) {
   nodes_.clear();
   for (int i = 0; i < host.node_count(graph); ++i) {
     Tensor* const node = host.node(graph, i);
-    if (node->op == 0 || (node->op >= host.first_view && node->op <= host.last_view)) continue;
+    if (host.IsIdle(*node)) continue;
     if (!(node->flags & kComputeFlag) || ElementsOf(*node) == 0) continue;
     Require(node->op == host.product && Npu::CanPack(*node->sources[0]),
             "{} is no product of weights that this backend supports", node->name);
