@@ -32,6 +32,7 @@
 /* A convolution enables CNA, CORE and DPU, with or without the DPU's operand fetch. */
 #define BLOCKS_CONVOLUTION	0x0d
 #define BLOCK_DPU_RDMA		BIT(4)
+#define BLOCKS_USING_BUFFER	(BIT(0) | BIT(2))
 
 /**
  * struct rocket_window_rule - A field that shows which buffer window a task uses.
@@ -55,8 +56,8 @@ static const struct rocket_window_rule rocket_window_rules[] = {
 	{ 0x1014, BIT(28) },
 	/* The first bank of the weights. */
 	{ 0x1018, 0x000000ff, true, { 4, 11 }, { 6, 13 } },
-	/* The end bank, and a flag. */
-	{ 0x1038, 0x7fffffff, true, { 0x007, 0x10e }, { 0x007, 0x10e } },
+	/* The end bank, and a flag. The two top bits only say what is not fetched again. */
+	{ 0x1038, 0x3fffffff, true, { 0x007, 0x10e }, { 0x007, 0x10e } },
 	/* The first granule, the first granule to be fetched, and the end of the features. */
 	{ 0x103c, 0x0000ffff, true, { 0, 0x1c00 }, { 0x1bff, 0x37ff } },
 	{ 0x1040, 0x0000ffff, true, { 0, 0x1c00 }, { 0x1bff, 0x37ff } },
@@ -120,11 +121,13 @@ static void rocket_scan_window(struct rocket_scan *scan, u16 offset, u32 value)
 }
 
 /*
- * Returns the windows that the task may use. Only convolutions are known to be safe
- * beside another job, so any other task takes both.
+ * Returns the windows that the task may use. Only CNA and CORE reach the buffer, so a
+ * table load, a pool or arithmetic on the DPU takes none. A task in doubt takes both.
  */
 static u8 rocket_scan_windows(const struct rocket_scan *scan)
 {
+	if (!(scan->enabled & BLOCKS_USING_BUFFER) && !scan->rules_seen)
+		return 0;
 	if ((scan->enabled & ~BLOCK_DPU_RDMA) != BLOCKS_CONVOLUTION)
 		return ROCKET_BOTH_WINDOWS;
 

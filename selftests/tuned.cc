@@ -73,6 +73,13 @@ Graph LayerAndAdd() {
   return graph;
 }
 
+// The layer's steps are so fine that many of its results lie beyond its range.
+Graph SaturatedLayerAndAdd() {
+  Graph graph = LayerAndAdd();
+  graph.tensors[graph.operators[0].output()].quantization.scales[0] /= 4;
+  return graph;
+}
+
 // One input's steps are so much finer than the other's that no two weights give their ratio.
 Graph UnevenSum() {
   BranchingNetwork net(1, DataType::kInt8);

@@ -22,6 +22,7 @@ Graph ImageLayer(int zero_point, int channels = 3);
 Graph ClampedLayer();
 Graph LayerAndTable();
 Graph LayerAndAdd();
+Graph SaturatedLayerAndAdd();
 Graph UnevenSum();
 Graph WidePool();
 

@@ -46,9 +46,10 @@ int RunTogether(const Side& first, const Side& second) {
   return overlapped;
 }
 
-void TwoWindows(const Client& client) {
+void TwoWindows(const Client& client, bool pools) {
   const bool could = client.Param(DRM_ROCKET_PARAM_CONCURRENCY) > 1;
-  const int overlapped = RunTogether({client, {1}}, {client, {.seed = 2, .second_window = true}});
+  const int overlapped =
+      RunTogether({client, {1, 3, pools}}, {client, {2, 3, pools, /*second_window=*/true}});
   // With devfreq, the answer can change meanwhile.
   if (could != (client.Param(DRM_ROCKET_PARAM_CONCURRENCY) > 1)) return;
   client.Check((overlapped > 0) == could, "the driver says that jobs can{} overlap",
@@ -67,10 +68,6 @@ void SameWindow(const Client& client) {
   for (const bool second : {false, true}) {
     ExpectTurns({client, {1, 3, false, second}}, {client, {2, 3, false, second}});
   }
-}
-
-void BesidePooling(const Client& client) {
-  ExpectTurns({client, {.seed = 1, .pools = true}}, {client, {.seed = 2, .second_window = true}});
 }
 
 void TwoClients(const Client& client) {
@@ -117,9 +114,11 @@ void NoStarving(Context& context) {
 Cases SharingCases() {
   return {
       {"driver.concurrent.two-windows",
-       "Jobs in two windows run at once, and give their solo bytes.", TwoWindows},
+       "Jobs in two windows run at once, and give their solo bytes.",
+       [](const Client& client) { TwoWindows(client, false); }},
       {"driver.concurrent.same-window", "Jobs in one window take turns.", SameWindow},
-      {"driver.concurrent.pooling", "A job that pools runs alone.", BesidePooling},
+      {"driver.concurrent.pooling", "So do such jobs that also pool.",
+       [](const Client& client) { TwoWindows(client, true); }},
       {"driver.concurrent.two-clients", "Two clients take turns, whatever their windows.",
        TwoClients},
       {"driver.isolation.addresses", "A client reaches only its own buffers.", OwnAddresses, true},

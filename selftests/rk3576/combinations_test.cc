@@ -273,10 +273,10 @@ TEST_F(Emitted, ByDefaultIsKnownOrListedAndNothingIsListedInVain) {
   for (const Listed& entry : list) EXPECT_THAT(needed, testing::Contains(entry.name));
 }
 
-// A bilinear resize is left out, since it goes through fp16.
+// A bilinear resize is left out, since it goes through fp16, and so are the inferred fusions.
 TEST_F(Emitted, ForThePublishedNetworksIsKnownOrReported) {
-  ExpectKnownOrListed(OfNetworks(CompileOptions(kDefault).Forbid({Form::kInt8ToFp16})), known_,
-                      Reported());
+  const FormSet inferred{Form::kInt8ToFp16, Form::kRoundedAdd, Form::kPackedTable};
+  ExpectKnownOrListed(OfNetworks(CompileOptions(kDefault).Forbid(inferred)), known_, Reported());
 }
 
 TEST_F(Emitted, WhenPlainHasRunUnderAnOpenStack) {

@@ -13,6 +13,16 @@ Graph WideRows(int width) {
       .graph();
 }
 
+Graph ImageLayerAndTable() {
+  Graph graph = SyntheticNetwork(1, DataType::kUint8, {1, 32, 64, 3}, 128)
+                    .Convolve({.channels = 16, .window = SquareWindow(3, 2)})
+                    .graph();
+  const TensorId y = graph.outputs[0];
+  graph.outputs = {
+      graph.Apply(Unary{Unary::Function::kLeakyRelu, -0.5}, y, graph.tensors[y].Like())};
+  return graph;
+}
+
 constexpr TunedCase kForms[] = {
     {"large-buffer", "Input rows take five banks of the convolution buffer.",
      [] { return WideRows(800); },
@@ -62,6 +72,24 @@ constexpr TunedCase kForms[] = {
     {"fused-add", "The DPU adds a second tensor to a layer's result.", LayerAndAdd,
      [](const TaskFields& task) {
        return task.Enables(cna::kBlock) && task.Target(rdma::kEwAddress);
+     }},
+    {"rounded-add", "So it does after the result has been rounded and has saturated.",
+     SaturatedLayerAndAdd,
+     [](const TaskFields& task) {
+       return task.Target(rdma::kEwAddress) && task[dpu::kClampMax] != INT32_MAX;
+     }},
+    {"rounded-add.relu", "So it does after a ReLU.",
+     [] {
+       Graph graph = SaturatedLayerAndAdd();
+       graph.operators[0].kind.Get<Convolution>().activation = Activation::kRelu;
+       return graph;
+     },
+     [](const TaskFields& task) {
+       return task.Target(rdma::kEwAddress) && task[dpu::kClampMin] == 0;
+     }},
+    {"packed-table", "A narrow first layer on a packed image applies a table.", ImageLayerAndTable,
+     [](const TaskFields& task) {
+       return task[cna::kPackedEnable] && !task[dpu::kLutBypass] && task[dpu::kChannels] == 16;
      }},
     {"leak", "A leaky ReLU needs no table.",
      [] {

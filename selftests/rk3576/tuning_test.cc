@@ -62,8 +62,8 @@ TEST(FirstLayers, TakeTheirBytesFromBeforeAChangeOfType) {
   }
 }
 
-TEST(Fusion, KeepsAnAddWithinOneWithoutClampsAndATableExact) {
-  int adds = 0, tables = 0;
+TEST(Fusion, KeepsAnAddWithinOneAndATableExact) {
+  int adds = 0, rounded = 0, tables = 0;
   for (uint64_t seed = 0; seed < 150; ++seed) {
     SCOPED_TRACE(seed);
     Random random(seed);
@@ -89,13 +89,14 @@ TEST(Fusion, KeepsAnAddWithinOneWithoutClampsAndATableExact) {
     scale(sum) = scale(own) * std::exp2(1.5 * random.Fraction() - 1.2);
     scale(other) = scale(own) * std::exp2(1 - 6 * random.Fraction());
     CompileOptions options{static_cast<ChannelForm>(seed % 3)};
+    if (seed % 2 == 0) options.Forbid({Form::kRoundedAdd});
     const Program whole = Compile(graph, options);
     ExpectWithinOne(ScoreOnSim(graph, whole));
     options.reuse_memory = true;
     const Program fused = Compile(graph, options);
     EXPECT_TRUE(RunOn("sim", fused) == RunOn("sim", whole, 2));
     for (const TaskFields& task : DecodeTasks(fused)) {
-      if (!task.Target(hw::rk3576::dpu_rdma::kEwAddress)) continue;
+      if (!task.Target(hw::rk3576::dpu_rdma::kEwAddress) || seed % 2 == 1) continue;
       EXPECT_EQ(task.Whole(hw::rk3576::dpu::kBnBypass), 0x903u);
       EXPECT_THAT((std::array{task[hw::rk3576::dpu::kClampMin], task[hw::rk3576::dpu::kEwMin],
                               task[hw::rk3576::dpu::kOutputMin]}),
@@ -104,10 +105,12 @@ TEST(Fusion, KeepsAnAddWithinOneWithoutClampsAndATableExact) {
                               task[hw::rk3576::dpu::kOutputMax]}),
                   testing::Each(INT32_MAX));
     }
-    adds += fused.placements[0].folded;
+    adds += whole.placements[0].folded;
+    rounded += fused.placements[0].folded && !whole.placements[0].folded;
     tables += fused.placements[2].folded;
   }
   EXPECT_GT(adds, 15);
+  EXPECT_GT(rounded, 25);
   EXPECT_GT(tables, 120);
 }
 

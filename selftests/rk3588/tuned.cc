@@ -10,13 +10,6 @@ Graph OneLayer(const Shape& input, const LayerSpec& spec) {
   return SyntheticNetwork(1, DataType::kInt8, input, 120).Convolve(spec).graph();
 }
 
-// The layer's steps are so fine that many of its results lie beyond its range.
-Graph SaturatedLayerAndAdd() {
-  Graph graph = LayerAndAdd();
-  graph.tensors[graph.operators[0].output()].quantization.scales[0] /= 4;
-  return graph;
-}
-
 bool Convolves(const TaskFields& task) { return task.Enables(cna::kBlock); }
 
 constexpr TunedCase kTuned[] = {

@@ -63,9 +63,7 @@ def _modelled(network: Network) -> list[object]:
     plan = frameworks.rocket("inspect", network.file, "--device", "sim", *network.flags)
     limit = max(one["mac_limit_us"], one["bandwidth_limit_us"])
     times = one["total_us"], one["npu_us"], layers["total_us"], limit
-    # With several frames in flight, the host works on one while the NPU works on another.
-    alone = max(one["npu_us"], one["total_us"] - one["npu_us"])
-    periods = alone, frames["frame_period_us"], frames["shared_limit_us"]
+    periods = one["frame_period_us"], frames["frame_period_us"], frames["shared_limit_us"]
     return [
         plan["submits"],
         *decimals(2, *(time / 1e3 for time in times)),
@@ -97,9 +95,11 @@ def speeds(timed: Mapping[str, Network], device: str | None = None) -> str:
 
 
 def openings(timed: Mapping[str, Network], others: Sequence[Path], device: str | None) -> str:
-    """Without a device, a sim that is checked like a board stands in."""
+    """Without a device, a sim stands in. Like a board, it is checked and holds each buffer once."""
     models = {name: network.file for name, network in timed.items()}
-    return starts(models | {path.name: path for path in others}, device or "sim:broken=none")
+    return starts(
+        models | {path.name: path for path in others}, device or "sim:broken=none,coherent=on"
+    )
 
 
 def main() -> None:

@@ -24,7 +24,10 @@ before, start = peak(), time.perf_counter()
 opened = {}
 print((time.perf_counter() - start) * 1e3, peak() - before)
 """
-OURS = PROGRAM.format("import rocket_npu", "rocket_npu.Session(sys.argv[1], device=sys.argv[2])")
+# The peers load their libraries as they are imported, and ours at its first use.
+OURS = PROGRAM.format(
+    "import rocket_npu; rocket_npu.library()", "rocket_npu.Session(sys.argv[1], device=sys.argv[2])"
+)
 ONNX_RUNTIME = PROGRAM.format("import onnxruntime", "onnxruntime.InferenceSession(sys.argv[1])")
 LITERT = PROGRAM.format(
     "from ai_edge_litert.interpreter import Interpreter",

@@ -57,6 +57,7 @@ const SourceFile& SourceFile::Beside(const std::string& location) {
 SourceFile SourceFile::Copy() const {
   SourceFile copy{SharedBytes(ToBytes(contents_))};
   copy.path_ = path_;
+  copy.digest_ = digest_;
   ReleasePages(contents_.size());
   for (const auto& [location, file] : beside_)
     copy.beside_.emplace(location, std::make_unique<SourceFile>(file->Copy()));
@@ -74,10 +75,11 @@ std::optional<SharedBytes> SourceFile::PartLike(const SourceFile& original, Byte
   return std::nullopt;
 }
 
-std::string SourceFile::ContentDigest() const {
+std::string SourceFile::ContentDigest() {
+  if (digest_.empty()) digest_ = Digest().Add(ByteView(contents_)).Text();
   Digest digest;
   for (const auto& [location, file] : beside_) digest.Add(file->ContentDigest());
-  return digest.Add(ByteView(contents_)).Text();
+  return digest.Add(digest_).Text();
 }
 
 void SourceFile::RequireUnchanged() const {

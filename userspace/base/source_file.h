@@ -37,8 +37,9 @@ class SourceFile {
   std::optional<SharedBytes> PartLike(const SourceFile& original, ByteView view) const;
   bool Holds(ByteView view) const { return PartLike(*this, view).has_value(); }
 
-  // Returns a digest of this file and of those beside it that have been asked for.
-  std::string ContentDigest() const;
+  // Returns a digest of this file and of those beside it that have been asked for. Each is read for
+  // that only once.
+  std::string ContentDigest();
 
   // Fails if this file, or one beside it, has been written to since it was mapped.
   void RequireUnchanged() const;
@@ -50,6 +51,7 @@ class SourceFile {
  private:
   std::string path_;  // It is empty for memory.
   SharedBytes contents_;
+  std::string digest_;  // It is empty until it is asked for.
   std::filesystem::path absolute_path_;
   std::optional<struct stat> mapped_;  // The file's status when it was mapped.
   std::map<std::string, std::unique_ptr<SourceFile>> beside_;

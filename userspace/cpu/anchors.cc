@@ -4,6 +4,7 @@
 #include <array>
 
 #include "userspace/cpu/compute.h"
+#include "userspace/ir/cube.h"
 
 namespace rocket::cpu {
 namespace {
@@ -25,27 +26,34 @@ void ScoresOfBytes(const AnchorBlock block, size_t channels, const ByteTable& sc
   for (size_t channel = 0; channel < channels; ++channel) {
     float* const out = block.out + channel * block.out_pitch;
     const uint8_t* const in = block.values + channel;
+#pragma GCC unroll 8
     for (size_t i = 0; i < block.count; ++i) out[i] = scores[in[i * block.pitch]];
   }
 }
 
-// `powers` has e to the power of minus so many steps.
-template <typename Stored>
+// With steps up to this size, e to the power of any 128 of them fits a double. So a softmax need
+// not look for its largest value first.
+constexpr double kLargestStep = 5;
+using Powers = std::array<double, 256>;
+using DoublePair [[gnu::vector_size(16)]] = double;
+
 void MeansOfBytes(const AnchorBlock block, size_t sides, std::span<const float> bins,
-                  const ByteTable& powers) {
-  for (size_t i = 0; i < block.count; ++i) {
-    for (size_t side = 0; side < sides; ++side) {
-      const auto* const in =
-          reinterpret_cast<const Stored*>(block.values) + i * block.pitch + side * bins.size();
-      Stored largest = in[0];
-      for (size_t bin = 0; bin < bins.size(); ++bin) largest = std::max(largest, in[bin]);
-      float total = 0, sum = 0;
-      for (size_t bin = 0; bin < bins.size(); ++bin) {
-        const float power = powers[largest - in[bin]];
-        total += power;
-        sum += power * bins[bin];
+                  const Powers& powers) {
+  // One multiplication adds a bin both to the total and to the weighted sum.
+  std::array<DoublePair, ReadAnchors::kMostBins> weights{};
+  for (size_t bin = 0; bin < bins.size(); ++bin) weights[bin] = DoublePair{1, bins[bin]};
+  for (size_t side = 0; side < sides; ++side) {
+    const uint8_t* in = block.values + side * bins.size();
+    float* const out = block.out + side * block.out_pitch;
+    for (size_t i = 0; i < block.count; ++i, in += block.pitch) {
+      DoublePair sums{};
+      size_t bin = 0;
+      for (; bin + 8 <= bins.size(); bin += 8) {
+#pragma GCC unroll 8
+        for (size_t k = 0; k < 8; ++k) sums += weights[bin + k] * powers[in[bin + k]];
       }
-      block.out[side * block.out_pitch + i] = sum / total;
+      for (; bin < bins.size(); ++bin) sums += weights[bin] * powers[in[bin]];
+      out[i] = sums[1] / sums[0];
     }
   }
 }
@@ -87,10 +95,16 @@ bool Compute(const ReadAnchors& read, const Operands& operands) {
     const Tensor& level = operands.in(input);
     const size_t pixels = level.pixels(), pitch = level.channels();
     ByteTable table{};
+    Powers powers{};
     for (int i = 0; level.quantised() && i < 256; ++i) {
       const uint8_t byte = i;
-      table[i] = read.bins.empty() ? 1 / (1 + std::exp(-RealAt(level, {&byte, 1}, 0)))
-                                   : std::exp(-i * double{level.quantization.scale()});
+      const double step = level.quantization.scale();
+      if (read.bins.empty()) {
+        table[i] = 1 / (1 + std::exp(-RealAt(level, {&byte, 1}, 0)));
+      } else {
+        if (step > kLargestStep) return false;
+        powers[i] = std::exp(step * (IntegerAt(level.type, {&byte, 1}, 0) - Int8Shift(level.type)));
+      }
     }
     ParallelFor(DivideUp(pixels, AnchorBlock::kMost), 4.0 * AnchorBlock::kMost * read.channels(),
                 [&](Share share) {
@@ -105,9 +119,7 @@ bool Compute(const ReadAnchors& read, const Operands& operands) {
                     } else if (read.bins.empty()) {
                       ScoresOfBytes(block, rows, table);
                     } else {
-                      (level.type == DataType::kInt8
-                           ? MeansOfBytes<int8_t>
-                           : MeansOfBytes<uint8_t>)(block, rows, read.bins, table);
+                      MeansOfBytes(block, rows, read.bins, powers);
                     }
                   }
                 });

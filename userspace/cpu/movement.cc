@@ -172,7 +172,10 @@ bool Compute(const Concatenate& join, const Operands& operands) {
   Bytes storage;
   for (size_t input = 0; input < operands.inputs.size(); ++input) {
     const Shape& shape = operands.in(input).shape;
-    CopyStrided(shape, size, AsOutput(operands, input, storage).data(), Strides(shape), out, steps);
+    // The host's memory plan may have had it written where it belongs.
+    if (operands.data[input].data() != out)
+      CopyStrided(shape, size, AsOutput(operands, input, storage).data(), Strides(shape), out,
+                  steps);
     out += shape[join.axis] * steps[join.axis] * size;
   }
   return true;

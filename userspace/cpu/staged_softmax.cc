@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: MIT
 // Attention's scores are the largest tensor of a transformer. Here each row of them goes from the
 // sums of one product to the rows of the next while it is in the cache.
-#include "userspace/cpu/kernels.h"
+#include <numbers>
+
 #include "userspace/cpu/operands.h"
 #include "userspace/cpu/staged_matmul.h"
 
@@ -9,8 +10,6 @@ namespace rocket::cpu {
 
 void StageSoftmax(const Scores& scores, const MatmulLayout& layout, const WriteView& staged,
                   RowScales& scales) {
-  // No share is above 1, so they are all lifted by this. Those below 2^-28 then become 0.
-  constexpr float kLift = 0x1p14f;
   const MatmulLayout& first = scores.layout;
   const size_t rows = layout.shape.rows, keys = layout.shape.depth;
   const std::vector<float> key_scales = Transformed(scores.right, &RowScale::scale);
@@ -18,32 +17,37 @@ void StageSoftmax(const Scores& scores, const MatmulLayout& layout, const WriteV
   ParallelFor(layout.shape.batch * rows, 6.0 * keys, [&](Share share) {
     const ReadView sums = scores.sums;
     const WriteView out = staged;
-    std::vector<float> storage(size_t{1} * layout.slices() * layout.tile_depth);
-    float* const values = storage.data();
+    std::vector<float> values(keys);
+    Bytes raw(4 * keys), halves(size_t{2} * layout.slices() * layout.tile_depth);
     for (size_t index = share.first; index < share.end; ++index) {
       const size_t matrix = index / rows, row = index % rows;
+      float largest = 0;
       for (int slice = 0; slice < first.slices(); ++slice) {
         const size_t part = matrix * first.slices() + slice;
-        const float row_scale = scores.left[part * rows + row].scale;
+        const uint8_t* source = raw.data();
         first.ForResultRow(part, row, [&](size_t offset, size_t in_row, size_t size) {
-          const ByteView raw = sums.At(offset, size);
-          const float* const factors = &key_scales[part * keys + in_row / 4];
-          float* const to = values + in_row / 4;
-          for (size_t i = 0; i < size / 4; ++i)
-            to[i] = Load<float>(raw, 4 * i) * row_scale * factors[i] + (slice > 0 ? to[i] : 0);
+          if (size < raw.size()) return void(CopyBytes(sums.At(offset, size), &raw[in_row]));
+          source = sums.At(offset, size).data();
         });
+        const float factor =
+            scores.left[part * rows + row].scale * scores.beta * std::numbers::log2e_v<float>;
+        largest = Simd().scale_scores(source, &key_scales[part * keys], factor, keys, slice > 0,
+                                      values.data());
       }
-      Simd().softmax(values, scores.beta, nullptr, keys, values);
-      // One NaN among the scores makes every share NaN, which the NPU must not see.
-      const bool finite = !std::isnan(values[0]);
-      if (!finite) std::fill_n(values, keys, 0);
-      for (size_t i = 0; i < keys; ++i) values[i] *= kLift;
+      // The shares are not divided by their total, which goes into the row's scale instead. One NaN
+      // among the scores makes every share NaN, which the NPU must not see.
+      float scale = NAN;
+      if (std::isfinite(largest)) {
+        scale = 1 / Simd().power_halves(values.data(), largest, keys, halves.data());
+      } else {
+        std::ranges::fill(halves, 0);
+      }
       for (int slice = 0; slice < layout.slices(); ++slice) {
         const size_t part = matrix * layout.slices() + slice;
-        scales[part * rows + row] = {finite ? 1 / kLift : NAN};
+        scales[part * rows + row] = {scale};
         layout.ForLeftRow(part, row, [&](size_t offset, size_t in_row, size_t size) {
-          kKernels.to_halves(values + size_t{1} * slice * layout.tile_depth + in_row / 2,
-                             out.At(offset, size).data(), size / 2);
+          std::memcpy(out.At(offset, size).data(),
+                      &halves[size_t{2} * slice * layout.tile_depth + in_row], size);
         });
       }
     }

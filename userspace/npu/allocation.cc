@@ -24,6 +24,7 @@ struct Storage {
 // Fills `program.cubes`, and returns where each node's scratch lies.
 std::map<const Node*, BufferRef> AllocateCubes(const Partition& partition,
                                                const std::vector<Event>& events,
+                                               const std::map<const Node*, Share>& shares,
                                                MemoryPlanner& memory, Program& program) {
   std::map<TensorId, Storage> storages;
   std::map<const Node*, BufferRef> scratch;
@@ -31,11 +32,15 @@ std::map<const Node*, BufferRef> AllocateCubes(const Partition& partition,
   std::vector<BufferRef*> starts;
   std::set<TensorId> ports(program.inputs.begin(), program.inputs.end());
   ports.insert(program.outputs.begin(), program.outputs.end());
-  for (int time = 0; time < std::ssize(events); ++time) {
+  for (const Event& event : events) {
+    const auto* const* held = std::get_if<const Node*>(&event);
+    // The nodes of a turn on two cores run in no known order, so they all count as its first.
+    const int time =
+        held != nullptr && shares.contains(*held) ? shares.at(*held).turn : &event - events.data();
     const auto use = [&](TensorId id, bool by_host) {
       const auto [owner, group] = partition.Locate(id);
       Storage& storage = storages.try_emplace(owner, Storage{time, time}).first->second;
-      storage.last = time;
+      storage.last = std::max(storage.last, time);
       // A direct convolution reads and writes whole pairs of groups.
       storage.groups = std::max(storage.groups, group + RoundUp(Groups(partition.tensors[id]), 2));
       storage.host_touches |= by_host;
@@ -45,10 +50,9 @@ std::map<const Node*, BufferRef> AllocateCubes(const Partition& partition,
       use(id, true);
       storages.at(partition.Locate(id).first).is_port |= ports.contains(of_host);
     };
-    if (const auto* pack = std::get_if<PackStep>(&events[time])) port(pack->tensor, pack->source());
-    if (const auto* unpack = std::get_if<UnpackStep>(&events[time]))
+    if (const auto* pack = std::get_if<PackStep>(&event)) port(pack->tensor, pack->source());
+    if (const auto* unpack = std::get_if<UnpackStep>(&event))
       port(unpack->tensor, unpack->destination());
-    const auto* const* held = std::get_if<const Node*>(&events[time]);
     if (held == nullptr || !(*held)->uses_cubes()) continue;
     const Node& node = **held;
     for (const TensorId id : node.inputs) use(id, node.cpu.has_value());
@@ -117,7 +121,8 @@ void Allocate(Compilation& compilation) {
   for (const Tensor& tensor : compilation.graph.tensors) constant_bytes += tensor.data.size();
   MemoryPlanner& memory =
       compilation.memory.emplace(program, constant_bytes, compilation.options.separate_weights);
-  compilation.scratch = AllocateCubes(compilation.partition, compilation.events, memory, program);
+  compilation.scratch =
+      AllocateCubes(compilation.partition, compilation.events, compilation.shares, memory, program);
 }
 
 }  // namespace rocket::npu

@@ -57,6 +57,8 @@ class NpuElementwise : public NpuOperator {
   int width_ = PlaneWidth(atoms(), 128);
 };
 
+}  // namespace
+
 ElementwiseTask::Function FunctionOf(const Binary& binary, const Tensor& a, const Tensor& b,
                                      const Tensor& output) {
   DeclineUnless(ActivationRange(binary.activation, output) == RangeOf(output.type),
@@ -82,8 +84,6 @@ ElementwiseTask::Function FunctionOf(const Binary& binary, const Tensor& a, cons
   }
   return function;
 }
-
-}  // namespace
 
 void ReadsGroupGaps(const Addresses& at, int image, const Tensor& shape, MemoryPlanner& memory) {
   for (const Cube& input : at.inputs) {

@@ -68,29 +68,53 @@ class Assembler {
         program_.steps.pop_back();
       }
       program_.steps.emplace_back(StageStep{index});
-      // The driver starts each of these tasks by itself, as on the boards that have run them.
-      program_.steps.emplace_back(NpuStep{Encode(*node, matmuls_.Add(*node->matmul)), false});
+      AddTiles(*node);
       program_.steps.emplace_back(CollectStep{index});
     } else if (node->npu) {
       AddTasks(*node);
     }
   }
 
+  // The driver starts each of these tasks by itself, as on the boards that have run them. They are
+  // independent, so a second core can take half.
+  void AddTiles(const Node& node) {
+    std::vector<Task> tasks = Encode(node, matmuls_.Add(node.matmul.value()));
+    const bool shares = compilation_.options.cores == Cores::kLayers && program_.chip->cores > 1;
+    const auto middle = shares ? tasks.end() - std::ssize(tasks) / 2 : tasks.end();
+    program_.steps.emplace_back(NpuStep{{tasks.begin(), middle}, false});
+    if (middle != tasks.end())
+      program_.steps.emplace_back(NpuStep{{middle, tasks.end()}, false, true});
+  }
+
+  bool Chains(const Node& node) const {
+    return compilation_.options.target.Allows(Form::kChainedTable) || !node.npu->loads_table();
+  }
+
+  void AddShared(const Node& node, Addresses at, Share share) {
+    at.cut = share.cut;
+    std::array<std::vector<NpuTask>, 2> halves;
+    for (NpuTask& task : node.npu->Emit(at, memory_)) {
+      const auto* const layer = std::get_if<ConvolutionTask>(&task.work);
+      // Each core has a table of its own.
+      if (layer == nullptr && share.cut != Cut::kNone) halves[1].push_back(task);
+      halves[share.core + (layer != nullptr ? layer->rows.core : 0)].push_back(std::move(task));
+    }
+    if (std::exchange(turn_, share.turn) != share.turn)
+      compilation_.turns.insert(program_.steps.size());
+    for (const int core : {0, 1})
+      program_.steps.emplace_back(NpuStep{Encode(node, halves[core]), Chains(node), core == 1});
+  }
+
   void AddTasks(const Node& node) {
     Addresses at{.output = program_.cubes.at(node.output()),
                  .scratch = compilation_.scratch[&node]};
     for (const TensorId id : node.inputs) at.inputs.push_back(program_.cubes.at(id));
+    if (compilation_.shares.contains(&node))
+      return AddShared(node, at, compilation_.shares.at(&node));
     std::vector<Task> tasks = Encode(node, node.npu->Emit(at, memory_));
-    if (const int64_t beside = node.npu->tasks_beside(); beside > 0) {
-      program_.steps.emplace_back(NpuStep{{tasks.begin(), tasks.end() - beside}});
-      program_.steps.emplace_back(NpuStep{{tasks.end() - beside, tasks.end()}, true, true});
-      return;
-    }
     // A table lasts only as long as its job, and so do kept rows, so a node stays in one if it can.
-    if (std::ssize(tasks) <= program_.chip->max_job_tasks) {
-      JobWithRoom(std::ssize(tasks)).chained &=
-          compilation_.options.target.Allows(Form::kChainedTable) || !node.npu->loads_table();
-    }
+    if (std::ssize(tasks) <= program_.chip->max_job_tasks)
+      JobWithRoom(std::ssize(tasks)).chained &= Chains(node);
     for (Task& task : tasks) JobWithRoom(1).tasks.push_back(std::move(task));
   }
 
@@ -129,6 +153,7 @@ class Assembler {
   Program& program_ = compilation_.program;
   MemoryPlanner& memory_ = compilation_.memory.value();
   MatmulAssembler matmuls_{graph_, compilation_.partition, memory_, program_};
+  std::optional<size_t> turn_;
 };
 
 }  // namespace

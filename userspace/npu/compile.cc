@@ -41,7 +41,8 @@ void CalibratePass(Compilation& c) {
 void SplitJobsPass(Compilation& c) {
   if (c.options.cores == Cores::kFrames)
     npu::SeparateOverlapping(c.program, DecoderFor(*c.program.chip));
-  if (c.options.cores == Cores::kLayers) npu::RemoveJoins(c.program, DecoderFor(*c.program.chip));
+  if (c.options.cores == Cores::kLayers)
+    npu::RemoveJoins(c.program, c.turns, DecoderFor(*c.program.chip));
 }
 
 void VerifyPass(Compilation& c) {
@@ -69,6 +70,7 @@ constexpr CompilerPass kPasses[] = {
     {"partition", npu::PartitionGraph},
     {"schedule", [](Compilation& c) { c.events = Schedule(c.partition, c.graph.outputs); }},
     {"fuse-transposes", npu::FuseTransposes},
+    {"share-cores", npu::ShareCores},
     {"allocate", npu::Allocate},
     {"encode", [](Compilation& c) { Assemble(c, *EncoderFor(c.options.target)); }},
     {"split-jobs", SplitJobsPass},

@@ -58,16 +58,13 @@ class NpuConvolution : public NpuOperator {
 
   bool loads_table() const override { return epilogue_ && epilogue_->loads_table(); }
 
-  double microseconds() const override {
-    double time = 0;
-    for (const PlannedTile& one : tiles_) time += TimeOf(layer_, one.tile) * one.stages.size();
-    return time * layer_.input().batch();
-  }
-
-  int64_t tasks_beside() const override {
-    int64_t windows = 0;
-    for (const Tile& tile : SplitBetweenCores().tiles) windows += std::ssize(tile.rows);
-    return windows / 2 * layer_.input().batch();
+  std::optional<Effort> EffortOf(Cut cut) const override {
+    std::vector<Tile> tiles;
+    for (const PlannedTile& one : tiles_) {
+      if (one.merge && cut != Cut::kNone) return std::nullopt;
+      tiles.insert(tiles.end(), one.stages.size(), one.tile);
+    }
+    return EffortOfTiles(layer_, tiles, cut);
   }
 
   void AvoidOverrun() override {
@@ -88,6 +85,11 @@ class NpuConvolution : public NpuOperator {
     return Fuse([&] { return AddEpilogue(layer_, activation, other, output); }, true);
   }
 
+  bool FuseRoundedAdd(const Binary& sum, const Tensor& other, const Tensor& output,
+                      bool apply) override {
+    return Fuse([&] { return RoundedAddEpilogue(layer_, sum, other, output); }, apply);
+  }
+
   std::vector<NpuTask> Emit(const Addresses& at, MemoryPlanner& memory) const override {
     const Cube& input = at.inputs[0];
     const ConvLayer layer = input.padded ? layer_ : layer_.CancellingPadding();
@@ -96,31 +98,19 @@ class NpuConvolution : public NpuOperator {
                          DivideUp(layer.input_channels(), kGroupChannels), layer.input(), memory);
     }
     std::vector<NpuTask> tasks = epilogue_ ? epilogue_->Prologue(at) : std::vector<NpuTask>();
-    std::vector<NpuTask> beside;
-    const auto [split, by_channels] = SplitBetweenCores();
     for (const PlannedTile& one : tiles_) {
-      const Cube slice = at.output.From(one.tile.channels.first / kGroupChannels);
-      if (by_channels) {
-        for (const int core : {0, 1}) {
-          const Tile& half = split[2 * (&one - tiles_.data()) + core];
+      const auto from = [&](ChannelRange range) {
+        return at.output.From(range.first / kGroupChannels);
+      };
+      if (!one.merge) {
+        for (const Tile& part : CutTile(layer_, one.tile, at.cut)) {
           OutputStage stage = one.stages[0];
           const auto own =
               std::span(one.stages[0].channels)
-                  .subspan(half.channels.first - one.tile.channels.first, half.channels.count);
+                  .subspan(part.channels.first - one.tile.channels.first, part.channels.count);
           stage.channels.assign(own.begin(), own.end());
-          EmitTile(layer, half, stage, at, at.output.From(half.channels.first / kGroupChannels),
-                   memory, core == 0 ? tasks : beside);
+          EmitTile(layer, part, stage, at, from(part.channels), memory, tasks);
         }
-        continue;
-      }
-      if (!one.merge) {
-        const size_t first = tasks.size();
-        EmitTile(layer, split.empty() ? one.tile : split[&one - tiles_.data()], one.stages[0], at,
-                 slice, memory, tasks);
-        const auto middle =
-            split.empty() ? tasks.end() : tasks.begin() + (first + tasks.size()) / 2;
-        std::move(middle, tasks.end(), std::back_inserter(beside));
-        tasks.erase(middle, tasks.end());
         continue;
       }
       const Cube scratch{at.scratch, CopiesOf(one)};
@@ -131,9 +121,9 @@ class NpuConvolution : public NpuOperator {
         ReadsPaddingGroups(copy, DivideUp(one.tile.channels.count, kGroupChannels), groups,
                            layer.output(), memory);
       }
-      std::ranges::move(one.merge->Emit({{scratch}, slice}, memory), std::back_inserter(tasks));
+      std::ranges::move(one.merge->Emit({{scratch}, from(one.tile.channels)}, memory),
+                        std::back_inserter(tasks));
     }
-    std::ranges::move(beside, std::back_inserter(tasks));
     return tasks;
   }
 
@@ -189,62 +179,6 @@ class NpuConvolution : public NpuOperator {
     } catch (const Declined&) {
       return false;
     }
-  }
-
-  // A second core takes the later half of each tile's windows, or else every other tile.
-  struct Split {
-    std::vector<Tile> tiles;
-    bool by_channels = false;
-  };
-
-  // The cores fetch the same weights if they split the rows, and the same rows if the channels.
-  std::vector<Tile> Halves(bool by_channels) const {
-    std::vector<Tile> tiles;
-    for (const PlannedTile& one : tiles_) {
-      const auto [first, count] = one.tile.channels;
-      const int half = DivideUp(count, 2 * layer_.pass_channels()) * layer_.pass_channels();
-      if (one.merge) return {};
-      if (!by_channels) {
-        if (tiles.emplace_back(Tile{{first, count}, HalveRows(layer_, one.tile)}).rows.empty())
-          return {};
-        continue;
-      }
-      if (layer_.depthwise() || layer_.packed_image() || half >= count ||
-          FeatureAreaOf(one.tile) > layer_.chip().buffer.usual_area)
-        return {};
-      tiles.push_back({{first, half}, one.tile.rows});
-      tiles.push_back({{first + half, count - half}, one.tile.rows});
-    }
-    return tiles;
-  }
-
-  // It has no tiles unless a split is asked for, and modelled to be quicker.
-  Split SplitBetweenCores() const {
-    const hw::Chip& chip = layer_.chip();
-    if (layer_.options().cores != Cores::kLayers || chip.cores < 2 || loads_table() ||
-        tasks() > chip.max_job_tasks / 2) {
-      return {};
-    }
-    Split best;
-    double least = microseconds();
-    for (const bool by_channels : {false, true}) {
-      Split split{Halves(by_channels), by_channels};
-      cost::Traffic traffic;
-      double both = 0;
-      for (const Tile& tile : split.tiles) {
-        for (const RowWindow& rows : tile.rows) traffic += TrafficOf(layer_, tile.channels, rows);
-        both += TimeOf(layer_, tile);
-      }
-      // The cores meet after it. They must also meet before it, unless the layer there is split
-      // too.
-      const double time =
-          std::max(both / 2, cost::MemoryTime(chip, traffic, 2)) * layer_.input().batch() +
-          1.1 * (cost::kHandOver + chip.rates.start_time);
-      if (split.tiles.empty() || time >= least) continue;
-      least = time;
-      best = std::move(split);
-    }
-    return best;
   }
 
   CubeLayout CopiesOf(const PlannedTile& one) const {

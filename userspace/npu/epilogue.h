@@ -26,5 +26,8 @@ std::unique_ptr<Epilogue> TableEpilogue(const ConvLayer& layer, const Lookup& lo
                                         const Tensor& output);
 std::unique_ptr<Epilogue> AddEpilogue(const ConvLayer& layer, Activation activation,
                                       const Tensor& other, const Tensor& output);
+// This one gives the very bytes of the convolution and then PlanArithmetic().
+std::unique_ptr<Epilogue> RoundedAddEpilogue(const ConvLayer& layer, const Binary& sum,
+                                             const Tensor& other, const Tensor& output);
 
 }  // namespace rocket::npu

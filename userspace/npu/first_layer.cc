@@ -46,6 +46,11 @@ Arrangement Unrolled(const Graph& graph, const Operator& op, bool rows,
                : "with each window's columns laid out as channels"};
 }
 
+// A packed layer writes whole passes, or else one group as the vendor's narrowest ones do.
+bool WritesOneGroup(const Tensor& output, const CompileOptions& options) {
+  return output.channels() == kGroupChannels && options.channel_form != ChannelForm::kPadded;
+}
+
 // The NPU reads the image as it is. This keeps within what boards have run (hazards H23 to H25), or
 // uses the converter as the vendor's runtime does.
 Arrangement Packed(const Graph& graph, const Operator& op, const CompileOptions& asked) {
@@ -65,7 +70,7 @@ Arrangement Packed(const Graph& graph, const Operator& op, const CompileOptions&
                     output.width() * x.stride == input.width() &&
                     (converts || (Int8ZeroPoint(input) == 0 && !clamps)),
                 "it has no packed form");
-  options.channel_form = ChannelForm::kPadded;
+  if (!WritesOneGroup(output, options)) options.channel_form = ChannelForm::kPadded;
   return {PlanLayer(WidenedLayer(graph, op, added), options, true),
           input.Like(),
           {op.inputs[0], {}, converts},
@@ -103,10 +108,10 @@ double HostTime(const Arrangement& one) {
 std::optional<std::string> LowerFirstLayer(const Graph& graph, const Operator& op, TensorId source,
                                            const CompileOptions& options, Partition& partition) {
   const auto& conv = op.kind.Get<Convolution>();
-  const Tensor& input = graph.tensors[op.inputs[0]];
-  if (conv.depthwise || conv.groups > 1 || input.rank() != 4 ||
-      graph.tensors[op.output()].rank() != 4 || input.channels() >= kGroupChannels ||
-      conv.window.y.dilation > 1 || conv.window.x.dilation > 1) {
+  const Tensor &input = graph.tensors[op.inputs[0]], &output = graph.tensors[op.output()];
+  if (conv.depthwise || conv.groups > 1 || input.rank() != 4 || output.rank() != 4 ||
+      input.channels() >= kGroupChannels || conv.window.y.dilation > 1 ||
+      conv.window.x.dilation > 1) {
     return std::nullopt;
   }
   double least = HUGE_VAL;
@@ -136,7 +141,7 @@ std::optional<std::string> LowerFirstLayer(const Graph& graph, const Operator& o
   partition.Gather(best->gathering, cube, best->packed);
   partition.Add(std::move(best->plan), {cube}, op.output());
   partition.cubes[op.output()].overruns |=
-      best->packed && !half && Groups(graph.tensors[op.output()]) % 2 == 1;
+      best->packed && !half && Groups(output) % 2 == 1 && !WritesOneGroup(output, options);
   return best->route;
 }
 

@@ -106,6 +106,11 @@ std::span<const FormDef> AllForms() {
        "a convolution, or the CPU", "operator.requantise"},
       {kClampedAdd, "clamped-add", "a convolution holds its result to its range before a fused add",
        "a layer for the add", "tuned.clamped-add"},
+      {kRoundedAdd, "rounded-add",
+       "a convolution rounds and saturates its result before a fused add", "a layer for the add",
+       "tuned.rounded-add"},
+      {kPackedTable, "packed-table", "a first layer on a packed image applies a table",
+       "a layer for the table", "tuned.packed-table"},
   };
   return kForms;
 }

@@ -64,6 +64,8 @@ enum class Form {
   kDilation,
   kDpuCopy,
   kClampedAdd,
+  kRoundedAdd,
+  kPackedTable,
 };
 
 // How well a Form is known to work, from best to worst.

@@ -5,8 +5,9 @@
 
 namespace rocket::npu {
 
-// The driver runs a job beside another only if it holds nothing but convolutions. This gives each
-// run of them a submit of its own, where that is worth the hand-overs.
+// A task that needs more than its core's part of the convolution buffer keeps its whole job from
+// running beside another. This gives each run of other tasks a submit of its own, where that is
+// worth the hand-overs.
 void SeparateOverlapping(Program& program, const TaskDecoder& decoder);
 
 }  // namespace rocket::npu

@@ -27,10 +27,8 @@ class HalfConvolution : public NpuOperator {
     return loads_table() + windows * layer_.input().batch();
   }
 
-  double microseconds() const override {
-    double time = 0;
-    for (const Tile& tile : tiles_) time += TimeOf(layer_, tile);
-    return time * layer_.input().batch();
+  std::optional<Effort> EffortOf(Cut cut) const override {
+    return EffortOfTiles(layer_, tiles_, cut);
   }
 
   bool FuseStage(const HalfStage& next) override {
@@ -64,7 +62,10 @@ class HalfConvolution : public NpuOperator {
     std::vector<NpuTask> tasks;
     if (stage_.table) tasks.push_back({TableLoadTask{EntriesOf(*stage_.table), at.output.start}});
     const auto stage = std::make_shared<const HalfStage>(stage_);
-    for (const Tile& tile : tiles_) {
+    std::vector<Tile> parts;
+    for (const Tile& tile : tiles_)
+      std::ranges::move(CutTile(layer_, tile, at.cut), std::back_inserter(parts));
+    for (const Tile& tile : parts) {
       ConvolutionTask task{
           .weights = std::make_shared<const TileWeights>(TileWeights{layer_, tile.channels}),
           .input = at.inputs[0],

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "userspace/npu/joins.h"
 
-#include <set>
 #include <utility>
 
 #include "userspace/program/touches.h"
@@ -9,134 +8,93 @@
 namespace rocket::npu {
 namespace {
 
-void AddTouches(const hw::Chip& chip, const TaskDecoder& decoder, const NpuStep& step,
-                Touches& touches) {
-  TaskFields fields(chip);
-  for (const Task& task : step.tasks) {
-    fields.Apply(task);
-    for (const Access& access : decoder.Decode(fields).accesses) {
-      if (const std::optional<BufferRef> base = fields.Target(*access.base))
-        touches.Add(*base + access.offset, access.size, access.writes());
-    }
+class JobMerger {
+ public:
+  JobMerger(const hw::Chip& chip, const TaskDecoder& decoder) : chip_(chip), decoder_(decoder) {}
+
+  void Add(Step step) {
+    EndTurn();
+    Append(std::move(step));
   }
-}
 
-const NpuStep* JobAt(const std::vector<Step>& steps, size_t index) {
-  return index < steps.size() ? std::get_if<NpuStep>(&steps[index]) : nullptr;
-}
-
-bool StartsPair(const std::vector<Step>& steps, size_t index) {
-  return JobAt(steps, index + 1) != nullptr && JobAt(steps, index + 1)->beside;
-}
-
-// Returns how much sooner two jobs end side by side than one after the other.
-double GainOf(const hw::Chip& chip, const TaskDecoder& decoder, const NpuStep& first,
-              const NpuStep& second) {
-  cost::Traffic all;
-  const auto time_of = [&](const NpuStep& job) {
-    TaskFields fields(chip);
-    double time = 0;
-    for (const Task& task : job.tasks) {
-      fields.Apply(task);
-      const cost::Traffic traffic = decoder.Decode(fields).traffic;
-      time += cost::TaskTime(chip, traffic);
-      all += traffic;
+  void Add(std::array<NpuStep, 2> pair) {
+    const auto overlaps = [&](const Task& task) { return decoder_.CanOverlap(task); };
+    if (!std::ranges::all_of(pair[0].tasks, overlaps) ||
+        !std::ranges::all_of(pair[1].tasks, overlaps)) {
+      for (NpuStep& job : pair) Add(NpuStep{std::move(job.tasks), job.chained});
+      return;
     }
-    return time;
-  };
-  const double one = time_of(first), other = time_of(second);
-  return one + other - std::max({one, other, cost::MemoryTime(chip, all, 2)});
-}
-
-// Each pair that stays costs a hand-over, and so does each stretch of single jobs after one. This
-// returns the pairs that stay in the cheapest choice, by the index of their first job.
-std::set<size_t> PairsWorthKeeping(const Program& program, const TaskDecoder& decoder) {
-  const double hand_over = cost::kHandOver + program.chip->rates.start_time;
-  struct Choice {
-    double time;
-    std::set<size_t> kept;
-  };
-  // These are the best choices so far that end in a single job, and in a pair.
-  Choice single{0}, paired{0};
-  const std::vector<Step>& steps = program.steps;
-  for (size_t i = 0; i < steps.size(); ++i) {
-    const Choice best = single.time <= paired.time ? single : paired;
-    if (JobAt(steps, i) == nullptr) {
-      single = {best.time + hand_over, best.kept};
-      paired = best;
-      continue;
-    }
-    if (paired.time + hand_over < single.time) single = {paired.time + hand_over, paired.kept};
-    paired = {HUGE_VAL};
-    if (!StartsPair(steps, i)) continue;
-    paired = {best.time + hand_over -
-                  GainOf(*program.chip, decoder, *JobAt(steps, i), *JobAt(steps, i + 1)),
-              best.kept};
-    paired.kept.insert(i++);
-  }
-  return single.time <= paired.time ? single.kept : paired.kept;
-}
-
-void UndoPoorSplits(Program& program, const TaskDecoder& decoder) {
-  const std::set<size_t> kept = PairsWorthKeeping(program, decoder);
-  std::vector<Step> steps;
-  bool open = false;  // The latest step is a job that more tasks may join.
-  for (size_t i = 0; i < program.steps.size(); ++i) {
-    auto* const job = std::get_if<NpuStep>(&program.steps[i]);
-    const bool alone = job != nullptr && !kept.contains(i - job->beside);
-    if (alone) job->beside = false;
-    NpuStep* const last = open && alone ? &std::get<NpuStep>(steps.back()) : nullptr;
-    if (last != nullptr && last->chained == job->chained &&
-        std::ssize(last->tasks) + std::ssize(job->tasks) <= program.chip->max_job_tasks) {
-      std::ranges::move(job->tasks, std::back_inserter(last->tasks));
-    } else {
-      steps.push_back(std::move(program.steps[i]));
-    }
-    open = alone;
-  }
-  program.steps = std::move(steps);
-}
-
-void MergePairs(Program& program, const TaskDecoder& decoder) {
-  const hw::Chip& chip = *program.chip;
-  std::vector<Step> steps;
-  std::optional<std::array<Touches, 2>> open;  // This is set if `steps` ends with a pair of jobs.
-  for (size_t i = 0; i < program.steps.size(); ++i) {
-    if (!StartsPair(program.steps, i)) {
-      steps.push_back(std::move(program.steps[i]));
-      open.reset();
-      continue;
-    }
-    const std::span<Step, 2> pair(&program.steps[i++], 2);
-    bool joins = !open;
-    for (int core = 0; core < 2 && !joins; ++core) {
-      const auto& next = std::get<NpuStep>(pair[core]);
+    for (const int core : {0, 1}) {
       Touches touches;
-      AddTouches(chip, decoder, next, touches);
-      const size_t tasks =
-          std::get<NpuStep>(steps.end()[core - 2]).tasks.size() + next.tasks.size();
-      joins = touches.Clashes((*open)[1 - core]) || std::cmp_greater(tasks, chip.max_job_tasks);
+      touches.Add(chip_, decoder_, pair[core].tasks);
+      if (touches.Clashes(touches_[1 - core]) || !HasRoom(open_[core], pair[core])) EndTurn();
     }
-    if (joins) open.emplace();
-    for (int core = 0; core < 2; ++core) {
-      auto& next = std::get<NpuStep>(pair[core]);
-      AddTouches(chip, decoder, next, (*open)[core]);
-      if (joins) {
-        steps.emplace_back(std::move(next));
-      } else {
-        std::ranges::move(next.tasks,
-                          std::back_inserter(std::get<NpuStep>(steps.end()[core - 2]).tasks));
-      }
+    for (const int core : {0, 1}) {
+      touches_[core].Add(chip_, decoder_, pair[core].tasks);
+      Extend(open_[core], std::move(pair[core]));
     }
   }
-  program.steps = std::move(steps);
-}
+
+  void EndTurn() {
+    open_[1].beside = !open_[0].tasks.empty();
+    if (open_[1].beside && !open_[1].tasks.empty()) {
+      steps_.insert(steps_.end(), std::move_iterator(open_.begin()),
+                    std::move_iterator(open_.end()));
+    } else {
+      for (NpuStep& job : open_) Append(NpuStep{std::move(job.tasks), job.chained});
+    }
+    open_ = {};
+    touches_ = {};
+  }
+
+  std::vector<Step> Finish() && {
+    EndTurn();
+    return std::move(steps_);
+  }
+
+ private:
+  bool HasRoom(const NpuStep& job, const NpuStep& more) const {
+    return std::cmp_less_equal(job.tasks.size() + more.tasks.size(), chip_.max_job_tasks);
+  }
+
+  static void Extend(NpuStep& job, NpuStep more) {
+    job.chained &= more.chained || more.tasks.empty();
+    std::ranges::move(more.tasks, std::back_inserter(job.tasks));
+  }
+
+  // A job for one core goes on with the one before, if that is for one core too.
+  void Append(Step step) {
+    auto* const job = std::get_if<NpuStep>(&step);
+    auto* const last = steps_.empty() ? nullptr : std::get_if<NpuStep>(&steps_.back());
+    if (job != nullptr && last != nullptr && !last->beside && HasRoom(*last, *job)) {
+      Extend(*last, std::move(*job));
+    } else if (job == nullptr || !job->tasks.empty()) {
+      steps_.push_back(std::move(step));
+    }
+  }
+
+  const hw::Chip& chip_;
+  const TaskDecoder& decoder_;
+  std::vector<Step> steps_;
+  std::array<NpuStep, 2> open_;  // These are the jobs of the turn that is being filled.
+  std::array<Touches, 2> touches_;
+};
 
 }  // namespace
 
-void RemoveJoins(Program& program, const TaskDecoder& decoder) {
-  MergePairs(program, decoder);
-  UndoPoorSplits(program, decoder);
+void RemoveJoins(Program& program, const std::set<size_t>& turns, const TaskDecoder& decoder) {
+  JobMerger merger(*program.chip, decoder);
+  std::vector<Step>& steps = program.steps;
+  for (size_t i = 0; i < steps.size(); ++i) {
+    auto* const next = i + 1 < steps.size() ? std::get_if<NpuStep>(&steps[i + 1]) : nullptr;
+    if (turns.contains(i)) merger.EndTurn();
+    if (next == nullptr || !next->beside) {
+      merger.Add(std::move(steps[i]));
+      continue;
+    }
+    merger.Add(std::array{std::get<NpuStep>(std::move(steps[i++])), std::move(*next)});
+  }
+  steps = std::move(merger).Finish();
 }
 
 }  // namespace rocket::npu

@@ -1,14 +1,15 @@
 // SPDX-License-Identifier: MIT
 #pragma once
 
+#include <set>
+
 #include "userspace/program/decoder.h"
 
 namespace rocket::npu {
 
-// Two cores that split a layer wait for each other after it. This takes out each such join where
-// neither core goes on to touch what the other has, as when a 1x1 layer keeps to its core's rows.
-//
-// Then it has one core do both halves wherever the remaining joins cost more than the split saves.
-void RemoveJoins(Program& program, const TaskDecoder& decoder);
+// Each node that two cores share comes as a pair of jobs, of which one may be empty. This makes one
+// pair of those from each step in `turns` on, so that the cores join only between turns. A join
+// stays wherever the encoded tasks show that one core would touch what the other writes.
+void RemoveJoins(Program& program, const std::set<size_t>& turns, const TaskDecoder& decoder);
 
 }  // namespace rocket::npu

@@ -55,10 +55,10 @@ size_t LayerFuser::Redirect(size_t index, std::optional<TensorId> other, TensorI
 
 LayerFuser::Outcome LayerFuser::TryToFuse(const Operator& op) {
   const Tensor& output = graph_.tensors[op.output()];
+  // Where every layer is to be checked, those that are fused through a rounded result stay apart.
+  const bool apply = options_.reuse_memory;
   if (const auto* lookup = op.As<Lookup>()) {
     const std::optional<size_t> node = ConvolutionOf(op.inputs[0]);
-    // Where every layer is to be checked, the two stay apart.
-    const bool apply = options_.reuse_memory;
     if (!node || ChangesNothing(*lookup, graph_.tensors[op.inputs[0]], output) ||
         !partition_.nodes[*node].npu->FuseTable(*lookup, output, apply)) {
       return {};
@@ -66,14 +66,22 @@ LayerFuser::Outcome LayerFuser::TryToFuse(const Operator& op) {
     return apply ? Outcome{Redirect(*node, {}, op.output())} : Outcome{.exact = true};
   }
   const auto* sum = op.As<Binary>();
-  for (int side = 0; sum != nullptr && sum->function == Binary::Function::kAdd && side < 2;
-       ++side) {
-    const TensorId own = op.inputs[side], other = op.inputs[1 - side];
-    const std::optional<size_t> node = ConvolutionOf(own);
-    if (node && !graph_.tensors[other].constant() && graph_.tensors[own].shape == output.shape &&
-        graph_.tensors[other].shape == output.shape &&
-        partition_.nodes[*node].npu->FuseAdd(sum->activation, graph_.tensors[other], output)) {
-      return {Redirect(*node, other, op.output())};
+  if (sum == nullptr || sum->function != Binary::Function::kAdd) return {};
+  for (const bool rounded : {false, true}) {
+    for (int side = 0; side < 2; ++side) {
+      const TensorId own = op.inputs[side], other = op.inputs[1 - side];
+      const Tensor& addend = graph_.tensors[other];
+      const std::optional<size_t> node = ConvolutionOf(own);
+      if (!node || addend.constant() || graph_.tensors[own].shape != output.shape ||
+          addend.shape != output.shape) {
+        continue;
+      }
+      NpuOperator& layer = *partition_.nodes[*node].npu;
+      if (rounded ? layer.FuseRoundedAdd(*sum, addend, output, apply)
+                  : layer.FuseAdd(sum->activation, addend, output)) {
+        return apply || !rounded ? Outcome{Redirect(*node, other, op.output())}
+                                 : Outcome{.exact = true};
+      }
     }
   }
   return {};

@@ -13,7 +13,7 @@ class LayerFuser {
 
   struct Outcome {
     std::optional<size_t> convolution;  // This operator's tasks now do the work of both.
-    bool exact = false;  // The table stays apart, and must give the bytes that it would if fused.
+    bool exact = false;  // It stays apart, and must give the bytes that it would if fused.
   };
 
   Outcome TryToFuse(const Operator& op);

@@ -35,6 +35,7 @@ class NpuLookup : public NpuOperator {
   int64_t group_multiple() const override { return scaling_->group_multiple(); }
   int64_t tasks() const override { return scaling_->tasks() + 1; }
   bool loads_table() const override { return true; }
+  std::optional<Effort> EffortOf(Cut cut) const override { return scaling_->EffortOf(cut); }
 
   std::vector<NpuTask> Emit(const Addresses& at, MemoryPlanner& memory) const override {
     return ThroughTable(scaling_->Emit(at, memory), entry_, at.output.start);

@@ -122,7 +122,7 @@ class Lowering {
     const Tensor &first = At(operands[0]), &second = At(operands[1]);
     NpuOperatorPtr plan;
     try {
-      if (IsSum(binary)) plan = PlanSum(binary, first, second, out(), stride, options_);
+      if (IsSum(binary) && !exact_) plan = PlanSum(binary, first, second, out(), stride, options_);
     } catch (const Declined&) {
       if (!target_.Allows(Form::kDpuAdd)) throw;
     }

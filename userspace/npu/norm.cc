@@ -115,7 +115,7 @@ class NpuNorm : public NpuOperator {
     return tasks * batch_;
   }
 
-  double microseconds() const override {
+  double ModelledTime() const {
     // A table is loaded with one command word for each entry of its two halves.
     const double load =
         cost::TaskTime(*target_.chip, {.weight_bytes = 16 * int64_t{kLastEntry + 1}});
@@ -347,7 +347,7 @@ std::string WhyNormOnHost(const Graph& graph, const Operator& op, const Target& 
     const double on_host = cost::SubmitTime(0) + 3 * cost::SyncTime(input.bytes()) +
                            cost::OperatorWork(graph.tensors, op).time() +
                            target.chip->rates.start_time;
-    return NpuNorm(norm, input, output, target).microseconds() < on_host
+    return NpuNorm(norm, input, output, target).ModelledTime() < on_host
                ? ""
                : "the host is modelled to be quicker";
   } catch (const Declined& declined) {

@@ -6,6 +6,7 @@
 #include <memory>
 #include <vector>
 
+#include "userspace/npu/halving.h"
 #include "userspace/npu/memory.h"
 #include "userspace/npu/npu_task.h"
 
@@ -15,6 +16,7 @@ struct Addresses {
   std::vector<Cube> inputs;
   Cube output;
   BufferRef scratch;
+  Cut cut = Cut::kNone;  // Any other is one for which the operator has given an Effort.
 };
 
 class NpuOperator {
@@ -30,23 +32,26 @@ class NpuOperator {
   virtual int64_t tasks() const = 0;
   virtual int64_t scratch_bytes() const { return 0; }
   virtual bool loads_table() const { return false; }
-  // Returns its modelled time. Operators that are never weighed against another way return 0.
-  virtual double microseconds() const { return 0; }
-  // Returns how many of its last tasks are to run on a second core, beside the others.
-  virtual int64_t tasks_beside() const { return 0; }
+  // Returns nothing if it cannot be cut so, or is never weighed against another way.
+  virtual std::optional<Effort> EffortOf(Cut /*cut*/) const { return std::nullopt; }
+  double microseconds() const { return EffortOf(Cut::kNone).value().times[0]; }
 
   // From now on it writes no group past the last that holds a channel, since another tensor's
   // groups are to follow in the same cube.
   virtual void AvoidOverrun() {}
 
   // A convolution can fuse the only reader of its output, and these return whether it did. If it
-  // is not to `apply` the table, it only computes the very bytes that it would have looked up.
+  // is not to `apply` the reader, it only computes the very bytes that it would have handed on.
   virtual bool FuseTable(const Lookup& /*lookup*/, const Tensor& /*output*/, bool /*apply*/) {
     return false;
   }
   // The add's `other` operand becomes the convolution's second input.
   virtual bool FuseAdd(Activation /*activation*/, const Tensor& /*other*/,
                        const Tensor& /*output*/) {
+    return false;
+  }
+  virtual bool FuseRoundedAdd(const Binary& /*sum*/, const Tensor& /*other*/,
+                              const Tensor& /*output*/, bool /*apply*/) {
     return false;
   }
 
@@ -90,7 +95,10 @@ int WidePoolColumns(const Window& window, const Target& target);
 // lie apart in one buffer.
 NpuOperatorPtr PlanSum(const Binary& sum, const Tensor& a, const Tensor& b, const Tensor& output,
                        int64_t group_stride, const CompileOptions& options);
-// Plans a + b, a - b or a * b on the DPU. The three cubes have one `group_stride`.
+// Returns how the DPU works out a + b, a - b or a * b.
+ElementwiseTask::Function FunctionOf(const Binary& binary, const Tensor& a, const Tensor& b,
+                                     const Tensor& output);
+// Plans one of those on the DPU alone. The three cubes have one `group_stride`.
 NpuOperatorPtr PlanArithmetic(const Binary& binary, const Tensor& a, const Tensor& b,
                               const Tensor& output, int64_t group_stride, const Target& target);
 // Plans the same for a `b` of one pixel, whose groups are one atom apart.

@@ -45,6 +45,8 @@ struct ConvolutionTask {
   struct Add {
     Cube operand;
     OperandScale scale;
+    // If this is set, the results are whole steps. They get this gain, and then the clamp.
+    std::optional<Multiplier> own_gain;
   };
 
   std::shared_ptr<const TileWeights> weights;

@@ -63,7 +63,6 @@ class NpuSum : public NpuOperator {
     const double unit = ChooseWeights(first, second);
     DeclineUnless(atoms() <= INT32_MAX / 32, "its tensors are too large");
     options.channel_form = ChannelForm::kTrueCount;
-    if (options.cores == Cores::kLayers && output.batch() > 1) options.cores = Cores::kOne;
     in_order_ = PlanLayer(Layer(first, second, unit, sum.activation), options);
     swapped_ = PlanLayer(Layer(second, first, unit, sum.activation), options);
   }
@@ -71,7 +70,13 @@ class NpuSum : public NpuOperator {
   int64_t output_group_stride() const override { return stride_; }
   int64_t tasks() const override { return in_order_->tasks() * output_.batch(); }
 
-  int64_t tasks_beside() const override { return in_order_->tasks_beside(); }
+  std::optional<Effort> EffortOf(Cut cut) const override {
+    std::optional<Effort> effort = in_order_->EffortOf(cut);
+    if (!effort || output_.batch() > 1) return std::nullopt;
+    // Its rows are not those of the tensors.
+    effort->input_seam = effort->output_seam = std::nullopt;
+    return effort;
+  }
 
   std::vector<NpuTask> Emit(const Addresses& at, MemoryPlanner& memory) const override {
     std::vector<NpuTask> tasks;
@@ -81,7 +86,7 @@ class NpuSum : public NpuOperator {
       const bool swaps = b.offset < a.offset;
       const Cube both{swaps ? b : a, {2, std::abs(b.offset - a.offset) / kAtomBytes}};
       const Cube result{at.output.At(image, 0), {1, atoms()}};
-      std::ranges::move((swaps ? swapped_ : in_order_)->Emit({{both}, result}, memory),
+      std::ranges::move((swaps ? swapped_ : in_order_)->Emit({{both}, result, {}, at.cut}, memory),
                         std::back_inserter(tasks));
     }
     return tasks;

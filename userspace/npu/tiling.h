@@ -24,6 +24,7 @@ struct RowWindow {
   bool continues = false;
   int kept = 0;
   int first_granule = 0;
+  int core = 0;  // This is 1 in the second half of a layer that two cores share.
 };
 
 struct Tile {

@@ -126,20 +126,23 @@ void SeparateRequantising(Graph& graph) {
   const std::vector<int> readers = CountReaders(graph);
   const std::vector<TensorId> sources =
       ElementwiseSources(graph, [](const Tensor& tensor) { return tensor.quantised(); });
-  std::vector<bool> convolved(graph.tensors.size());
+  std::vector<bool> convolved(graph.tensors.size()), repeated(graph.tensors.size());
   for (Operator& op : std::exchange(graph.operators, {})) {
     const Tensor joined = graph.tensors[op.output()].Like();
     const auto* const join = op.As<Concatenate>();
     for (TensorId& id : op.inputs) {
       if (join == nullptr || join->axis != joined.rank() - 1 || !joined.quantised()) break;
       const Tensor part = graph.tensors[id].Like();
-      if (readers[id] > 1 || !part.quantised() || SameInCube(part, joined) ||
-          !convolved[sources[id] < 0 ? id : sources[id]])
-        continue;
+      if (readers[id] > 1 || !part.quantised() || SameInCube(part, joined)) continue;
+      if (repeated[id] && part.type == joined.type)
+        graph.tensors[id].quantization = joined.quantization;
+      if (!convolved[sources[id] < 0 ? id : sources[id]]) continue;
       id = graph.Apply(Convert{}, id,
                        {part.name + "/joined", joined.type, part.shape, joined.quantization});
     }
     convolved[op.output()] = op.As<Convolution>() != nullptr;
+    repeated[op.output()] = op.As<Resize>() && !op.As<Resize>()->linear &&
+                            SameEncoding(graph.tensors[op.inputs[0]], joined);
     graph.operators.push_back(std::move(op));
   }
 }

@@ -13,7 +13,8 @@ void FuseAnchors(Graph& graph);
 
 // Where a concatenation along the channels would requantise an input that nothing else reads, this
 // gives that step an operator of its own. The layer before can then take it into its table, and
-// write straight into the joined tensor.
+// write straight into the joined tensor. A nearest resize takes the step on itself, and does it
+// while the tensor is still small.
 void SeparateRequantising(Graph& graph);
 
 }  // namespace rocket

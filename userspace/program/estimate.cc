@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "userspace/program/host_cost.h"
+#include "userspace/program/host_memory.h"
 
 namespace rocket::cost {
 namespace {
@@ -34,6 +35,7 @@ class Estimator {
   void Add(Kind kind, const HostWork& work, std::optional<int> op = {}) {
     Add(kind, work.time(), op);
     estimate_.host_instructions += work.instructions;
+    estimate_.host_bytes += work.bytes;
   }
 
   std::optional<int> WriterOf(TensorId id) const {
@@ -99,7 +101,23 @@ class Estimator {
       for (const TensorId id : step.op.inputs) Add(Kind::kSync, SyncTime(CubeBytes(id)));
       Add(Kind::kSync, 2 * SyncTime(CubeBytes(step.op.output())));
     }
-    Add(Kind::kCpu, OperatorWork(program_.tensors, step.op), WriterOf(step.op.output()));
+    HostWork work = OperatorWork(program_.tensors, step.op);
+    if (step.op.As<Concatenate>() && !step.in_cubes) work = work.Part(ShareCopied(step.op));
+    Add(Kind::kCpu, work, WriterOf(step.op.output()));
+  }
+
+  // Returns how much of a concatenation's output does not lie in its place already.
+  double ShareCopied(const Operator& op) {
+    if (!host_memory_) host_memory_ = PlanHostMemory(program_);
+    const int64_t all = program_.tensors[op.output()].bytes();
+    int64_t place = host_memory_->offsets[op.output()], copied = all;
+    for (const TensorId id : op.inputs) {
+      const int64_t bytes = program_.tensors[id].bytes();
+      if (host_memory_->offsets[id] == place && std::ranges::count(program_.inputs, id) == 0)
+        copied -= bytes;
+      place += bytes;
+    }
+    return 1.0 * copied / std::max<int64_t>(all, 1);
   }
 
   void Visit(const StageStep& step) {
@@ -126,6 +144,7 @@ class Estimator {
   double mhz_;
   Estimate& estimate_;
   std::map<TensorId, int> writers_;
+  std::optional<Arena> host_memory_;
   bool staged_ = false;
   bool queued_ = false;  // The next job is submitted with the one before.
   // These three describe the latest jobs that run at once.
@@ -160,8 +179,9 @@ std::map<int, Layer> Estimate::Layers(bool by_operator) const {
 
 double Estimate::FramePeriod() const {
   const int cores = chip.cores;
-  return std::max({time / cores, (npu_time + (cores - 1) * exclusive_time) / cores,
-                   MemoryTime(chip, traffic, cores), HostWork{host_instructions, 0, true}.time()});
+  const HostWork host{host_instructions, host_bytes, true};
+  return std::max({time / (2 * cores), (npu_time + (cores - 1) * exclusive_time) / cores,
+                   MemoryTime(chip, traffic, cores), host.time()});
 }
 
 }  // namespace rocket::cost

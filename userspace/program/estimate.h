@@ -30,8 +30,8 @@ struct Estimate {
   double TimeOf(Span::Kind kind) const;
   // Sums the spans of each placement, or else lists each task by its index.
   std::map<int, Layer> Layers(bool by_operator = true) const;
-  // Returns the time from one result to the next when there is a Session for each core, and their
-  // host work overlaps the NPU's.
+  // Returns the time from one result to the next with two frames in flight for each core, as in
+  // `rocket serve`, so that the host's work overlaps the NPU's.
   double FramePeriod() const;
 
   const hw::Chip& chip;
@@ -40,6 +40,7 @@ struct Estimate {
   double npu_time = 0;        // The time during which any core works.
   double exclusive_time = 0;  // The part of it in jobs that no other can run beside.
   double host_instructions = 0;
+  double host_bytes = 0;
   Traffic traffic;
 };
 

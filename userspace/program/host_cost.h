@@ -14,6 +14,8 @@ struct HostWork {
 
   // Returns the modelled microseconds.
   double time() const;
+  // Returns the work of the same call, if it does only this share of its elements.
+  HostWork Part(double share) const;
 };
 
 HostWork CopyWork(int64_t bytes);

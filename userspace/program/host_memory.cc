@@ -5,10 +5,37 @@
 
 namespace rocket {
 
+namespace {
+
+// A block that lies within another one.
+struct Nest {
+  int parent;
+  int64_t offset;
+};
+
+// Has each input of a concatenation lie where it belongs in the output, if it is one run of bytes
+// there, and lies in no other yet.
+void NestParts(const Program& program, const Operator& op, const std::vector<int>& block_of,
+               std::map<int, Nest>& nests) {
+  const Tensor& joined = program.tensors[op.output()];
+  const auto outer = std::span(joined.shape).first(op.kind.Get<Concatenate>().axis);
+  if (std::ranges::count(outer, 1) != std::ssize(outer)) return;
+  int64_t offset = 0;
+  for (const TensorId id : op.inputs) {
+    const Tensor& part = program.tensors[id];
+    if (block_of[id] >= 0 && SameEncoding(part, joined))
+      nests.try_emplace(block_of[id], Nest{block_of[op.output()], offset});
+    offset += part.elements() * SizeOf(joined.type);
+  }
+}
+
+}  // namespace
+
 Arena PlanHostMemory(const Program& program) {
   const int end = std::ssize(program.steps) + 1;
   std::vector<Block> blocks;
   std::vector<int> block_of(program.tensors.size(), -1);
+  std::map<int, Nest> nests;
   int time = 0;
   const auto write = [&](TensorId id) {
     const Tensor& tensor = program.tensors[id];
@@ -49,16 +76,26 @@ Arena PlanHostMemory(const Program& program) {
         blocks.pop_back();
         block_of[id] = block_of[first];
       }
+      if (cpu->op.As<Concatenate>()) NestParts(program, cpu->op, block_of, nests);
     }
   }
   time = end;
   for (const TensorId id : program.outputs) read(id);
 
-  const Arena by_block = program.reuses_memory ? PlanArena(blocks) : OneAfterAnother(blocks);
+  // A block comes before the one that it lies in.
+  for (const auto& [block, nest] : nests) {
+    Block& parent = blocks[nest.parent];
+    parent = {parent.size, std::min(parent.first, blocks[block].first),
+              std::max(parent.last, blocks[block].last)};
+    blocks[block].size = 0;
+  }
+  Arena by_block = program.reuses_memory ? PlanArena(blocks) : OneAfterAnother(blocks);
   if (by_block.size > kMaxHostBytes) {
     Fail(ErrorKind::kUnsupported, "the network needs more than the limit of {} MiB on the CPU",
          kMaxHostBytes >> 20);
   }
+  for (auto nest = nests.rbegin(); nest != nests.rend(); ++nest)
+    by_block.offsets[nest->first] = by_block.offsets[nest->second.parent] + nest->second.offset;
   Arena arena{{}, by_block.size, by_block.live};
   for (const int block : block_of)
     arena.offsets.push_back(block < 0 ? -1 : by_block.offsets[block]);

@@ -4,7 +4,7 @@
 #include <map>
 #include <vector>
 
-#include "userspace/program/program.h"
+#include "userspace/program/decoder.h"
 #include "userspace/program/written.h"
 
 namespace rocket {
@@ -15,6 +15,18 @@ class Touches {
   void Add(BufferRef start, int64_t size, bool writes) {
     runs_.push_back({start, size});
     if (writes) written_[start.buffer].Mark(start.offset, size);
+  }
+
+  // Adds all that the tasks of one job read and write.
+  void Add(const hw::Chip& chip, const TaskDecoder& decoder, std::span<const Task> tasks) {
+    TaskFields fields(chip);
+    for (const Task& task : tasks) {
+      fields.Apply(task);
+      for (const Access& access : decoder.Decode(fields).accesses) {
+        if (const std::optional<BufferRef> base = fields.Target(*access.base))
+          Add(*base + access.offset, access.size, access.writes());
+      }
+    }
   }
 
   // Whether either writes a byte that the other reads or writes.

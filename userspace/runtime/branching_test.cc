@@ -90,6 +90,52 @@ TEST(TwoCores, JoinOnlyWhereOneReadsWhatTheOtherWrote) {
   EXPECT_EQ(pairs(7, 512, 3), 2u);
 }
 
+TEST(TwoCores, ShareLayersWithTablesAndResidualAdds) {
+  BranchingNetwork net(1, DataType::kInt8);
+  const TensorId x = net.Input({1, 48, 48, 128});
+  const TensorId bent = net.Map(Unary{Unary::Function::kHardSwish},
+                                {net.Convolve(x, {.channels = 128, .window = SquareWindow(3, 1)})});
+  const TensorId sum =
+      net.Map(Binary{Binary::Function::kAdd}, {net.Convolve(bent, {.channels = 128}), x});
+  EXPECT_EQ(PairsOnTwoCores(net.Finish({sum})), 1u);
+}
+
+// Cut by rows, each of these small layers would need a join of its own.
+TEST(TwoCores, TakeABranchEach) {
+  BranchingNetwork net(1, DataType::kInt8);
+  const TensorId x = net.Input({1, 12, 12, 64});
+  std::vector<TensorId> ends{x, x};
+  for (int depth = 0; depth < 6; ++depth) {
+    for (TensorId& end : ends)
+      end = net.Convolve(end, {.channels = 64, .window = SquareWindow(3, 1)});
+  }
+  EXPECT_EQ(PairsOnTwoCores(net.Finish(ends)), 1u);
+}
+
+TEST(TwoCores, GiveOneCoresBytesForRandomBlocksOfLargeLayers) {
+  size_t pairs = 0;
+  for (int seed = 0; seed < 16; ++seed) {
+    SCOPED_TRACE(seed);
+    Random random(seed);
+    BranchingNetwork net(seed, DataType::kInt8);
+    const int channels = 16 * random.Between(2, 5);
+    std::vector ids{net.Input({random.Between(1, 2), random.Between(20, 41), 48, channels})};
+    const auto any = [&] { return ids[std::max<int>(ids.size() - random.Between(1, 3), 0)]; };
+    while (ids.size() < 12) {
+      const int kind = random.Between(0, 5), side = random.Flip() ? 1 : 3;
+      const TensorId first = any(), second = any();
+      const LayerSpec layer{
+          .channels = channels, .window = SquareWindow(side, 1), .depthwise = kind == 0};
+      ids.push_back(kind == 5 ? net.Map(Binary{Binary::Function::kAdd}, {first, second})
+                    : kind == 4
+                        ? net.Map(Unary{Unary::Function::kHardSwish}, {first})
+                        : net.Convolve(kind == 3 ? net.Join({first, second}) : first, layer));
+    }
+    pairs += PairsOnTwoCores(net.Finish({ids.back(), ids[ids.size() / 2]}));
+  }
+  EXPECT_GT(pairs, 16u);
+}
+
 // Compile() fails if a task uses a Form that is forbidden, so each stand-in must have been taken.
 TEST(RandomNetworks, AreWithinOneWithoutAnyOneForm) {
   for (const FormDef& def : AllForms()) {

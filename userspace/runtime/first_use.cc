@@ -217,6 +217,13 @@ Program CheckedProgram(const Device& device, const ProgramMaker& make, const std
   return device.info().identity.empty() ? make({}) : FirstUse(device, make, source).Run();
 }
 
+std::optional<Program> KeptProgram(const Device& device, const std::string& source) {
+  const Cache cache;
+  const Verdicts verdicts(cache, device.info());
+  if (!verdicts.froze().empty()) return std::nullopt;
+  return ProgramCache(cache, verdicts.board()).Find(source, verdicts.failed());
+}
+
 Program CheckedLikeOthers(const Device& device, const ProgramMaker& make, CheckedTasks& passed) {
   if (device.info().identity.empty()) return make({});
   return FirstUse(device, make, "").RunLikeOthers(passed);

@@ -23,8 +23,11 @@ using ProgramMaker = std::function<Program(FormSet dropped)>;
 Program CheckedProgram(const Device& device, const ProgramMaker& make,
                        const std::string& source = "");
 
-// Does the same for another Program of a network whose earlier ones have passed. Unless it has
-// a new Form, only its tasks of a new kind are tried. It is added to `passed`.
+// Returns the Program that CheckedProgram() has kept for `source`, if it would return that now.
+std::optional<Program> KeptProgram(const Device& device, const std::string& source);
+
+// Does as CheckedProgram() does for another Program of a network whose earlier ones have passed.
+// Unless it has a new Form, only its tasks of a new kind are tried. It is added to `passed`.
 Program CheckedLikeOthers(const Device& device, const ProgramMaker& make, CheckedTasks& passed);
 
 // Returns the Forms that have failed on `device`.

@@ -66,12 +66,15 @@ CompileOptions OptionsFor(const Device& device, CompileOptions options) {
 }
 
 Model::Model(SourceFile file, const ImportOptions& import, const CompileOptions& options,
-             const Choices& asked)
+             const Choices& asked, const Device* destination)
     : options_(options), import_(WithoutSizes(import)) {
   UseFile(std::move(file));
   WithContext(file_->name(), [&] {
     const SharedBytes& contents = file_->contents();
-    if (!LooksLikeRknn(contents) && !IsSavedProgram(contents)) return ImportFile(import);
+    if (!LooksLikeRknn(contents) && !IsSavedProgram(contents)) {
+      if (destination == nullptr || !FindKept(import, *destination)) ImportFile(import);
+      return;
+    }
     importer_ = nullptr;
     Require(import.signature.empty(), "only a TFLite model has signatures");
     Require(!import.float16_ports && !import.pixels,
@@ -139,6 +142,27 @@ bool Model::CanSpreadFrames() const {
 void Model::UseFile(SourceFile file) {
   file_ = std::make_shared<SourceFile>(std::move(file));
   importer_ = [source = file_](const ImportOptions& how) { return ImportModel(*source, how); };
+}
+
+bool Model::FindKept(const ImportOptions& import, const Device& device) {
+  if (device.info().identity.empty() || import.pixels) return false;
+  Ports ports;
+  std::vector<Shape> shapes;
+  try {
+    ports = ReadPorts(*file_, import_);
+    shapes = import.Resolve(ports.declared);
+  } catch (const Error&) {
+    // The import will say what is wrong, or defer the Model.
+    return false;
+  }
+  const std::string source = SourceOf(OptionsFor(device, options_), shapes);
+  file_->ReleasePages(file_->contents().size());
+  program_ = KeptProgram(device, source);
+  if (!program_) return false;
+  declared_ = std::move(ports.declared);
+  inputs_ = Select(program_->tensors, program_->inputs);
+  outputs_ = Select(program_->tensors, program_->outputs);
+  return program_is_checked_ = true;
 }
 
 void Model::ImportFile(ImportOptions import) {
@@ -246,19 +270,19 @@ Program& Model::Compile(const Device* device) {
   return program_.emplace(rocket::Compile(graph_.value(), options));
 }
 
-// Returns a digest of all that decides the Program of `graph`, or nothing if no file does.
-std::string Model::SourceOf(const Graph& graph) const {
+// Returns a digest of all that decides the Program for these inputs, or nothing if no file does.
+std::string Model::SourceOf(const CompileOptions& options, std::span<const Shape> shapes) const {
   if (!file_) return "";
-  const Target& target = options_.target;
+  const Target& target = options.target;
   Digest digest;
-  digest.Add(file_->ContentDigest()).Add(Join(ChoicesOf(options_), " "));
-  digest.Add(fmt::format("{} {} {} {} {}", options_.reuse_memory, options_.tuned,
+  digest.Add(file_->ContentDigest()).Add(Join(ChoicesOf(options), " "));
+  digest.Add(fmt::format("{} {} {} {} {}", options.reuse_memory, options.tuned,
                          target.completes_pooling, target.chains, target.chip->name));
   for (const FormDef& def : AllForms()) digest.Add(target.Allows(def.form) ? def.name : "");
   digest.Add(import_.signature)
-      .Add(fmt::format("{} {} {}", import_.float16_ports, options_.least_float_work,
+      .Add(fmt::format("{} {} {}", import_.float16_ports, options.least_float_work,
                        import_.pixels ? static_cast<int>(*import_.pixels) : -1));
-  for (const TensorId id : graph.inputs) digest.Add(Describe(graph.tensors[id].shape));
+  for (const Shape& shape : shapes) digest.Add(Describe(shape));
   return digest.Text();
 }
 
@@ -279,9 +303,10 @@ Program Model::CheckedFrom(const Graph& graph, bool first) const {
     return program;
   };
   const bool is_board = !device_->info().identity.empty();
+  const auto shapes = Transformed(Select(graph.tensors, graph.inputs), &Tensor::shape);
   // Stand-ins for packed weights hold only for the Program that was checked.
   Program program = first || packed
-                        ? CheckedProgram(*device_, make, is_board ? SourceOf(graph) : "")
+                        ? CheckedProgram(*device_, make, is_board ? SourceOf(options_, shapes) : "")
                         : CheckedLikeOthers(*device_, make, checked_);
   if (first && is_board && importer_) checked_.AddNew(program);
   DetachConstants(program.tensors);
@@ -301,6 +326,10 @@ void Model::Load(Device& device) {
     if (!options_.reuse_memory) DetachConstants(graph_->tensors);
     program = CheckedFrom(*graph_, true);
     if (options_.reuse_memory) graph_.reset();
+  } else if (program_is_checked_) {
+    program = std::exchange(program_, std::nullopt).value();
+    if (importer_) checked_.AddNew(program);
+    DetachConstants(program.tensors);
   } else {
     device.RequireChip(*program_.value().chip);
     program = CheckedProgram(device, std::bind_front(WithStandIns, Compile(&device)));

@@ -39,8 +39,11 @@ class Model {
 
   // Opens a .tflite, .onnx or .rknn file, or a saved Program. The contents decide the format. A
   // file that is compiled already must have been compiled with the choices in `asked`.
+  //
+  // If the Model is only to be loaded, on `destination`, a Program in the cache saves importing the
+  // file. The Model then has no Graph.
   Model(SourceFile file, const ImportOptions& import, const CompileOptions& options,
-        const Choices& asked = {});
+        const Choices& asked = {}, const Device* destination = nullptr);
   Model(Importer importer, const ImportOptions& import, const CompileOptions& options);
   Model(Graph graph, const CompileOptions& options);
   // Loads the first Program of a loaded Model onto another device, as a forked child must. With
@@ -124,12 +127,13 @@ class Model {
 
  private:
   void UseFile(SourceFile file);
+  bool FindKept(const ImportOptions& import, const Device& device);
   void ImportFile(ImportOptions import);
   void Adopt(Graph graph);
   bool HasOpenSize() const;
   void DetachConstants(std::vector<Tensor>& tensors) const;
   Program CheckedFrom(const Graph& graph, bool first = false) const;
-  std::string SourceOf(const Graph& graph) const;
+  std::string SourceOf(const CompileOptions& options, std::span<const Shape> shapes) const;
   std::shared_ptr<const Stage> StageFor(const std::string& key, StageCutter::Cut cut,
                                         bool last) const;
   size_t OwnBytes(const Program& program) const;
@@ -145,6 +149,7 @@ class Model {
   bool has_sizes_ = true;
   std::optional<Graph> graph_;
   std::optional<Program> program_;
+  bool program_is_checked_ = false;
   Device* device_ = nullptr;
   std::shared_ptr<const LoadedProgram> loaded_;
 

@@ -96,7 +96,8 @@ void Detector::Load(Device& device, SharedBytes file) {
     const bool shares = !options_.core && device.info().cores.size() > 1;
     model_.emplace(
         SourceFile(std::move(file)), ImportOptions(),
-        CompileOptions{.reuse_memory = true, .cores = shares ? Cores::kFrames : Cores::kOne});
+        CompileOptions{.reuse_memory = true, .cores = shares ? Cores::kFrames : Cores::kOne},
+        Choices(), &device);
     const size_t inputs = model_->inputs().size();
     Require(inputs == 1 || inputs == 2,
             "a detector takes an image and perhaps its size, not {} inputs", inputs);

@@ -105,9 +105,10 @@ rocket_model Open(rocket::SourceFile file, const rocket_model_options& options) 
   // A zero among the options means that the caller made no choice.
   rocket::Choices asked = ChoicesOf(compile);
   for (const std::string& usual : rocket::ChoicesOf({})) std::erase(asked, usual);
-  auto opened = std::make_unique<rocket::Model>(std::move(file), import, compile, asked);
   const rocket::InheritedDevice device(
       rocket::OpenDevice(options.device == nullptr ? "" : options.device));
+  auto opened = std::make_unique<rocket::Model>(std::move(file), import, compile, asked,
+                                                options.sample_count > 0 ? nullptr : &device.Get());
   const std::string calibration = options.sample_count > 0 ? Calibrate(*opened, options) : "";
   rocket_model model{{device}, {device, std::move(opened)}, {}, {}, calibration};
   const rocket::Model& loaded = model.loaded.original();

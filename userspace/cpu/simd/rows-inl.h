@@ -99,6 +99,46 @@ HWY_FLATTEN inline void SoftmaxRow(const float* in, float beta, const float* mas
   });
 }
 
+HWY_FLATTEN inline float ScaleScores(const uint8_t* sums, const float* factors, float factor,
+                                     size_t count, bool adds, float* out) {
+  const auto fold = [=](auto adding) HWY_ATTR {
+    return FoldTerms<Fold::kMaximum>(0, count, [=](auto d, size_t i) HWY_ATTR {
+      auto x = hn::Mul(hn::Mul(LoadBytes(d, sums + 4 * i), hn::Set(d, factor)),
+                       hn::LoadU(d, factors + i));
+      if (adding) x = hn::Add(x, hn::LoadU(d, out + i));
+      hn::StoreU(x, d, out + i);
+      return x;
+    });
+  };
+  return adds ? fold(std::true_type()) : fold(std::false_type());
+}
+
+// Each power is made as a float whose exponent field is that of the fp16, and so is 2^112 too
+// small.
+HWY_FLATTEN inline double PowerHalves(const float* in, float largest, size_t count, uint8_t* out) {
+  return 0x1p112 * SumTerms(count, [=](auto d, size_t i) HWY_ATTR {
+           const hn::RebindToSigned<decltype(d)> words;
+           const hn::Rebind<uint16_t, decltype(d)> halves;
+           const auto all = [=](float value) HWY_ATTR { return hn::Set(d, value); };
+           const auto x = hn::Sub(hn::LoadU(d, in + i), all(largest));
+           // A float of this size has no fraction, and its low bits are what the exponent field
+           // gains.
+           const auto rounder = all(0x1.8p23f + 14 - 112), biased = hn::Add(x, rounder);
+           const auto r = hn::Sub(x, hn::Sub(biased, rounder));
+           // From -1/2 to 1/2 this is within 10^-4 of 2^r, which is a fifth of what rounding to
+           // fp16 adds.
+           auto power = hn::MulAdd(r, all(0.05517167f), all(0.24261112f));
+           power = hn::MulAdd(hn::MulAdd(power, r, all(0.69326099f)), r, all(0.99992807f));
+           auto bits =
+               hn::Add(hn::BitCast(words, power), hn::ShiftLeft<23>(hn::BitCast(words, biased)));
+           bits = hn::And(hn::Add(bits, hn::Set(words, 0x1000)), hn::Set(words, ~0x1fff));
+           const auto rounded = hn::IfThenZeroElse(hn::Lt(x, all(-27)), hn::BitCast(d, bits));
+           StoreBytes(hn::DemoteTo(halves, hn::ShiftRight<13>(hn::BitCast(words, rounded))), halves,
+                      out + 2 * i);
+           return rounded;
+         });
+}
+
 // The mean is found in two parts, because one float is too coarse where the mean is large beside
 // the spread.
 HWY_FLATTEN inline bool NormaliseRow(const float* in, size_t count, bool centred, float epsilon,

@@ -174,6 +174,12 @@ struct Loops {
                        float* out);
   // The softmax of `beta` * `in` + `mask`. The mask may be null, and `out` may be `in`.
   void (*softmax)(const float* in, float beta, const float* mask, size_t count, float* out);
+  // These two make a softmax whose shares go to the NPU. The first stores, or adds to `out`, the
+  // floats in `sums` times their `factors` and `factor`. It returns the largest result, or a NaN.
+  float (*scale_scores)(const uint8_t* sums, const float* factors, float factor, size_t count,
+                        bool adds, float* out);
+  // Writes 2^(14 + `in` - `largest`) as fp16, or 0 if that is below 2^-13, and returns their sum.
+  double (*power_halves)(const float* in, float largest, size_t count, uint8_t* out);
   // Returns false, and writes nothing, if the row's variance is beyond the range of floats.
   bool (*normalise)(const float* in, size_t count, bool centred, float epsilon, const float* gamma,
                     const float* beta, float* out);

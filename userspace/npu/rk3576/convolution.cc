@@ -174,15 +174,19 @@ void SetOutputStage(TaskBuilder& regs, const ConvolutionTask& task) {
   }
 }
 
+// The second stage multiplies each whole step up, to the distance between two entries of a table or
+// to the unit of a sum.
+void SetStepGain(TaskBuilder& regs, BufferRef gain) {
+  SetSecondStage(regs, 0x20);
+  regs.Set(rdma::kBnFetch, 0x1a);
+  regs.SetAddress(rdma::kBnConstantsAddress, gain);
+}
+
 void SetTable(TaskBuilder& regs, const ConvolutionTask::Table& table, BufferRef gain) {
   for (const auto& [fields, value] : TableSettings(table.entry)) {
     for (const hw::Field* field : fields) regs.Set(*field, value);
   }
-  if (!table.fused) return;
-  // The second stage multiplies each whole step up to the distance between two entries.
-  regs.Set(dpu::kBnBypass, 0);
-  regs.Set(dpu::kBnMode, 0x10);
-  regs.SetAddress(rdma::kBnConstantsAddress, gain);
+  if (table.fused) SetStepGain(regs, gain);
 }
 
 void SetAddend(TaskBuilder& regs, const ConvolutionTask& task, const Cube& addend) {
@@ -204,8 +208,9 @@ void SetInt8Convolution(TaskBuilder& regs, const ConvolutionTask& task,
   if (task.layer().packed_image()) SetImage(regs, task);
   SetWeights(regs, task);
   SetOutputStage(regs, task);
-  if (task.table) SetTable(regs, *task.table, constants.table_gain);
+  if (task.table) SetTable(regs, *task.table, constants.second_stage);
   if (!task.add) return;
+  if (task.add->own_gain) SetStepGain(regs, constants.second_stage);
   SetSecondOperand(regs, task.add->scale);
   regs.Set(dpu::kEwModeHigh, 0x8002c0);
   regs.Set(rdma::kEwFetch, 0x50000044);

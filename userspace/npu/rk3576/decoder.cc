@@ -48,7 +48,10 @@ std::array<uint64_t, hw::kTrailerWords> Decoder::Trailer(
 }
 
 bool Decoder::CanOverlap(const Task& task) const {
-  return KindOf(task) == TaskKind::kConvolution &&
+  const TaskKind kind = KindOf(task);
+  // These two use no part of the convolution buffer.
+  if (kind == TaskKind::kElementwise || kind == TaskKind::kPooling) return true;
+  return kind != TaskKind::kOther &&
          FitsSecondWindow(OwnValue(task, cna::kFeatureGranules).value_or(0));
 }
 

@@ -23,13 +23,12 @@ TaskBuilder DpuTask(BufferRef source, BufferRef output, int width, int height, i
   return regs;
 }
 
-Bytes PackFirstStage(const npu::ElementwiseTask::Function& function) {
-  const auto& [offset, gain] = function.first;
+Bytes PackStage(const npu::OperandScale& scale, int slope_shift) {
+  const auto& [offset, gain] = scale;
   Bytes block(64);
   for (const size_t slot : {0, 16}) Store<int32_t>(block, slot, offset);
   Store<int32_t>(block, 32, gain.value);
-  // The second stage has no shift of its own, so negative values get the slope's here.
-  Store<int32_t>(block, 48, (gain.shift + function.slope.shift) << 8 | gain.shift);
+  Store<int32_t>(block, 48, (gain.shift + slope_shift) << 8 | gain.shift);
   return block;
 }
 

@@ -9,8 +9,7 @@
 namespace rocket::rk3576 {
 namespace {
 
-// The DPU's second stage fetches a block of four slots. The first two are an addend or a slope, and
-// the third a gain.
+// The DPU's second stage fetches a block of four slots. The first two are an addend or a slope.
 Bytes SecondStageBlock(std::initializer_list<size_t> slots, int32_t value) {
   Bytes block(64);
   for (const size_t slot : slots) Store(block, 16 * slot, value);
@@ -39,7 +38,9 @@ class TaskEncoder : public npu::Encoder {
           memory.AddConstant(PackShiftWord(*task.weights))};
     }
     if (task.table && task.table->fused)
-      constants.table_gain = memory.AddConstant(SecondStageBlock({2}, npu::kTableStep));
+      constants.second_stage = memory.AddConstant(PackStage({.gain = {npu::kTableStep, 0}}));
+    if (task.add && task.add->own_gain)
+      constants.second_stage = memory.AddConstant(PackStage({.gain = *task.add->own_gain}));
     return EncodeConvolution(task, constants);
   }
 
@@ -58,7 +59,7 @@ class TaskEncoder : public npu::Encoder {
                          ? add(pack())
                          : memory.AddWeights(layer.weights(), layer.WeightsRecipe(), pack),
                      add(PackHalfCoefficients(layer, *task.half)), add(PackHalfSlope(*task.half))};
-      if (task.half->table) half_layer_.table_gain = add(PackHalfTableScaling(*task.half->table));
+      if (task.half->table) half_layer_.second_stage = add(PackHalfTableScaling(*task.half->table));
     }
     return EncodeConvolution(task, half_layer_);
   }
@@ -67,7 +68,8 @@ class TaskEncoder : public npu::Encoder {
     if (std::exchange(function_, function) == function) return;
     if (function->kind == npu::ElementwiseTask::Function::kLeakyRelu)
       slope_ = memory.AddConstant(SecondStageBlock({0}, function->slope.value));
-    first_stage_ = memory.AddConstant(PackFirstStage(*function));
+    // A leaky second stage has no shift of its own, so the first shifts for the slope too.
+    first_stage_ = memory.AddConstant(PackStage(function->first, function->slope.shift));
   }
 
   Task Of(const npu::ElementwiseTask& task, npu::MemoryPlanner& memory) {

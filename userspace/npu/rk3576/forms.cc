@@ -97,7 +97,12 @@ FormSet FormsOfConvolution(const Program& program, const TaskFields& task) {
   forms.Add(Form::kPackedImage, packed);
   forms.Add(Form::kConvertedImage, packed && task[cna::kRuntimePatch] != 0);
   forms.Add(Form::kTable, looks_up);
-  forms.Add(looks_up ? Form::kFusedTable : Form::kClamps, has_second_stage);
+  const bool clamps_term = TakesSecondOperand(task) && task[dpu::kClampMax] != INT32_MAX;
+  forms.Add(looks_up      ? Form::kFusedTable
+            : clamps_term ? Form::kRoundedAdd
+                          : Form::kClamps,
+            has_second_stage);
+  forms.Add(Form::kPackedTable, packed && looks_up);
   forms.Add(Form::kLowerClamp, forms.Has(Form::kClamps) && task[dpu::kClampMin] != 0 &&
                                    task[dpu::kClampMin] != INT32_MIN);
   forms.Add(Form::kNorm, looks_up && !has_second_stage && !depthwise);

@@ -19,7 +19,8 @@ inline constexpr FormsByEvidence kForms = [] {
               kFp16Clamps,   kFp16Table,       kInt8ToFp16,    kTransposedConvolution,
               kSecondWindow},
       FormSet{kLowerClamp, kMatmulInt4, kNorm, kFp16Prelu, kFp16Arithmetic, kFp16FusedAdd,
-              kFp16Multiply, kFp16NegativeClamp, kFp16Pooling, kFp16ToInt8},
+              kFp16Multiply, kFp16NegativeClamp, kFp16Pooling, kFp16ToInt8, kRoundedAdd,
+              kPackedTable},
       FormSet{kDilation}};
 }();
 

@@ -155,7 +155,7 @@ void SetHalfConvolution(TaskBuilder& regs, const ConvolutionTask& task,
   if (stage.clamp.clamps()) regs.Set(dpu::kBnBypass, 0);
   SetBounds(regs, stage.clamp, {&dpu::kClampMin, &dpu::kSecondClampMin},
             {&dpu::kClampMax, &dpu::kSecondClampMax});
-  if (stage.table) SetHalfTable(regs, *stage.table, constants.table_gain);
+  if (stage.table) SetHalfTable(regs, *stage.table, constants.second_stage);
   if (!stage.adds) return;
   SetHalfCombination(regs, Binary::Function::kAdd, stage.last_clamp);
   regs.Set(rdma::kEwFetch, 0x50000048);

@@ -20,7 +20,7 @@ struct TileAddresses {
   BufferRef weights;
   BufferRef coefficients;
   BufferRef shift_word;
-  BufferRef table_gain;  // Only a task with a fused table fetches this.
+  BufferRef second_stage;  // Only a task with a fused table or a rounded add fetches this.
 };
 
 Bytes PackWeights(const npu::TileWeights& tile);
@@ -39,8 +39,9 @@ void SetHalfConvolution(TaskBuilder& regs, const npu::ConvolutionTask& task,
 void SetHalfPrecision(TaskBuilder& regs);
 void SetHalfCombination(TaskBuilder& regs, Binary::Function function, npu::Bounds clamp);
 
-// The DPU's first stage gives (x + offset) * gain, shifted right by an amount for each sign.
-Bytes PackFirstStage(const npu::ElementwiseTask::Function& function);
+// A stage of the DPU gives (x + offset) * gain. It shifts negative values right by `slope_shift`
+// more than the others.
+Bytes PackStage(const npu::OperandScale& scale, int slope_shift = 0);
 // Its second stage multiplies negative values by a leaky ReLU's slope.
 Task EncodeElementwise(const npu::ElementwiseTask& task, BufferRef first_stage, BufferRef slope);
 // Sets all but the addresses and the sizes of the two operands.

@@ -60,7 +60,9 @@ constexpr std::string_view kFormNames[] = {"none",
                                            "fp16-to-int8",
                                            "dilation",
                                            "dpu-copy",
-                                           "clamped-add"};
+                                           "clamped-add",
+                                           "rounded-add",
+                                           "packed-table"};
 
 // These are in the order of the enumerators.
 constexpr std::string_view kSymptomNames[] = {"wrong",  "unwritten",  "edge",     "size",

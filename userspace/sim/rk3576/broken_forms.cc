@@ -47,11 +47,13 @@ Shown OfStages(const Task& task, const TaskOrigin& origin) {
     bounded = true;
     below_zero |= get(*bound) < 0;
   }
+  const bool clamps = !halves && !alone && bn && !table;
+  const bool before_add = two_inputs && get(dpu::kClampMax) != INT32_MAX;
   return {{"table", table},
           {"chained-table", table && origin.chained},
-          {"clamps", !halves && !alone && bn && !table},
-          {"lower-clamp",
-           !halves && !alone && bn && !table && (task.regs.Peek(dpu::kClampMin) << 1) != 0},
+          {"clamps", clamps && !before_add},
+          {"lower-clamp", clamps && !before_add && (task.regs.Peek(dpu::kClampMin) << 1) != 0},
+          {"rounded-add", clamps && before_add},
           {"fused-table", !halves && !alone && bn && table},
           {"norm", !halves && !alone && get(dpu::kDepthwise) == 0 && !bn && table},
           {"fused-add", !halves && !alone && two_inputs},
@@ -82,6 +84,7 @@ Shown OfConvolution(Task& task) {
                                             (!image && get(cna::kFetchChannels) % unit != 0))},
           {"negated-weights", !halves && get(dpu::kOutputMultiplier) < 0},
           {"packed-image", !halves && image},
+          {"packed-table", !halves && image && get(dpu::kLutBypass) == 0},
           {"converted-image", !halves && image && get(cna::kRuntimePatch) != 0},
           {"fp16-convolution", halves && direct},
           {"fp16-depthwise", halves && !direct},

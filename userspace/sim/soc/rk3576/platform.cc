@@ -191,10 +191,8 @@ void Platform::CheckOverlap() {
   if (is_rk3588()) return;
   const sim::MappedCore& first = cores_[0].core();
   const sim::MappedCore& second = cores_[1].core();
-  if (!first.running() || !second.running() || first.blocks() == 0 || second.blocks() == 0) return;
-  if (!first.window() || !second.window() || first.window() == second.window()) {
-    Refuse("both cores run at once, and not in two windows of the convolution buffer");
-  }
+  if (first.running() && second.running() && first.window() && first.window() == second.window())
+    Refuse("both cores run at once in one window of the convolution buffer");
 }
 
 // Above its resting rate, an RK3588's clock comes from inside the NPU's own power domain (K18).
