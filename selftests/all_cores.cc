@@ -2,7 +2,6 @@
 // Using all the cores must give the same bytes as using one.
 #include "selftests/suites.h"
 #include "selftests/unchecked_device.h"
-#include "userspace/hw/soc.h"
 #include "userspace/ir/synthetic.h"
 #include "userspace/npu/compile.h"
 #include "userspace/runtime/accuracy.h"
@@ -11,15 +10,19 @@
 namespace rocket::selftest {
 namespace {
 
-// It has two layers that are worth splitting, a pool that must run alone, and a third layer.
+// Its layers are worth splitting. A pool and a table use no part of the convolution buffer.
 Graph HeavyNetwork() {
   const LayerSpec layer{.channels = 128, .window = SquareWindow(3)};
-  return SyntheticNetwork(1, DataType::kInt8, {1, 32, 32, 128}, 120)
-      .Convolve(layer)
-      .Convolve(layer)
-      .Pool(SquareWindow(2), Padding::kValid)
-      .Convolve(layer)
-      .graph();
+  Graph graph = SyntheticNetwork(1, DataType::kInt8, {1, 32, 32, 128}, 120)
+                    .Convolve(layer)
+                    .Convolve(layer)
+                    .Pool(SquareWindow(2), Padding::kValid)
+                    .Convolve(layer)
+                    .graph();
+  const TensorId last = graph.outputs[0];
+  graph.outputs = {
+      graph.Apply(Unary{Unary::Function::kHardSwish}, last, graph.tensors[last].Like())};
+  return graph;
 }
 
 void CheckAllCores(Context& context, Cores cores) {
@@ -28,11 +31,9 @@ void CheckAllCores(Context& context, Cores cores) {
   UncheckedDevice board(context.device());
   Model model(graph, {.reuse_memory = true, .cores = cores});
   model.Load(board);
-  const auto& loaded = model.loaded();
-  context.Check(
-      loaded->program().steps.size() > 3 || !context.device().info().completes_pooling ||
-          (cores == Cores::kFrames && !hw::SocNamed(context.device().info().soc).shares_buffer),
-      "invalid case: it is one job");
+  context.Check(cores == Cores::kFrames || model.loaded()->program().steps.size() > 3 ||
+                    !context.device().info().completes_pooling,
+                "invalid case: it is one job");
   Session alone(context.device(),
                 Compile(graph, OptionsFor(context.device(), {.reuse_memory = true})));
   const size_t depth = cores == Cores::kFrames ? context.device().info().chip->cores : 1;

@@ -80,8 +80,11 @@ constexpr TunedCase kForms[] = {
      }},
     {"rounded-add.relu", "So it does after a ReLU.",
      [] {
-       Graph graph = SaturatedLayerAndAdd();
-       graph.operators[0].kind.Get<Convolution>().activation = Activation::kRelu;
+       Graph graph = ClampedLayer();
+       const TensorId y = graph.outputs[0];
+       const Tensor like = graph.tensors[y].Like();
+       graph.outputs = {graph.Combine(Binary{Binary::Function::kAdd},
+                                      {y, graph.inputs.emplace_back(graph.Add(like))}, like)};
        return graph;
      },
      [](const TaskFields& task) {

@@ -10,6 +10,7 @@ import encoders
 import frameworks
 import numpy as np
 import onnx
+import yolo
 from onnx_builder import Graph
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -35,7 +36,11 @@ CASES: dict[str, Callable[[Graph, str], str]] = {
 
 def ratios(folder: Path, others: dict[str, Path] | None = None) -> dict[str, float]:
     """Returns the modelled count over the real one, for one run of each case on one thread."""
-    models = {"auto: a transformer": encoders.whisper_encoder(1, 128, 800)}
+    models = {
+        "auto: a transformer": encoders.whisper_encoder(1, 128, 800),
+        "auto: long attention": encoders.whisper_encoder(1, 64, 3000),
+        "cpu: a detector's decoder": yolo.decoder(640),
+    }
     for name, build in CASES.items():
         g = Graph(20)
         models[name] = g.model(build(g, g.input("x", [1, ROWS, WIDTH])))

@@ -110,6 +110,18 @@ def _decode(graph: Graph, levels: list[str], side: int) -> str:
     return graph("Concat", boxes, graph("Sigmoid", scores), axis=1)
 
 
+def decoder(side: int) -> onnx.ModelProto:
+    """Returns the decoder alone, whose inputs are the three levels in int8 and NHWC."""
+    g, levels = Graph(), []
+    for step in STRIDES:
+        level = g.input(
+            f"level{step}", [1, side // step, side // step, 4 * BINS + CLASSES], np.int8
+        )
+        planes = g("Transpose", g("DequantizeLinear", level, 0.1, np.int8(0)), perm=[0, 3, 1, 2])
+        levels.append(g("Reshape", planes, [0, 0, -1]))
+    return g.model(_decode(g, levels, side))
+
+
 def yolov8n(probe: NDArray[np.float32]) -> onnx.ModelProto:
     """`probe` is a typical input, 3 x side x side, from 0 to 1."""
     net = _Network(probe)

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include <gtest/gtest.h>
 
+#include "userspace/base/half.h"
 #include "userspace/cpu/operator_check.h"
 #include "userspace/cpu/panels.h"
 
@@ -13,6 +14,35 @@ TEST(FastOperators, AgreeWithTheReferenceOnTheBaseline) {
   UseLoops(simd::Baseline());
   CheckOperators(60);
   UseLoops(simd::Best());
+}
+
+TEST(FastOperators, TurnScoresIntoPowersInHalves) {
+  Random random(1);
+  for (size_t count = 1; count < 200; ++count) {
+    const simd::Loops& loops = count % 2 == 0 ? simd::Best() : simd::Baseline();
+    std::vector<float> sums(count), factors(count, 0.5), values(count);
+    for (float& sum : sums) sum = 300 - 35 * random.Fraction();
+    if (count > 3) sums[3] = -INFINITY;
+    const auto scale = [&](bool adds) {
+      return loops.scale_scores(ToBytes(sums).data(), factors.data(), 1, count, adds,
+                                values.data());
+    };
+    scale(false);
+    const float largest = scale(true);
+    ASSERT_EQ(values, sums);
+    ASSERT_EQ(largest, std::ranges::max(sums));
+    Bytes halves(2 * count);
+    double total = loops.power_halves(values.data(), largest, count, halves.data());
+    for (size_t i = 0; i < count; ++i) {
+      const double exact = sums[i] - largest < -27 ? 0 : std::exp2(14.0 + sums[i] - largest);
+      const float power = FromHalf(Load<uint16_t>(halves, 2 * i));
+      ASSERT_NEAR(power, exact, exact * 6e-4);
+      total -= power;
+    }
+    EXPECT_NEAR(total, 0, 0.1);
+    sums[count / 2] = NAN;
+    EXPECT_TRUE(std::isnan(scale(false)));
+  }
 }
 
 Tensor Numbers(const Shape& shape, uint64_t seed) {

@@ -18,6 +18,7 @@ class Assembler {
       std::visit([this](const auto& kind) { this->Add(kind); }, event);
     for (const TensorId id : graph_.outputs) KeepData(id);
     KeepSource();
+    DropPackedScales();
     memory_.Finish();
     const Target& target = compilation_.options.target;
     for (Step& step : program_.steps) {
@@ -38,6 +39,16 @@ class Assembler {
     program_.source = compilation_.numbered;
     for (const Operator& op : program_.source) {
       for (const TensorId id : TensorsRead(op)) KeepData(id);
+    }
+  }
+
+  // A scale for each channel of each layer would be most of a saved Program's description.
+  void DropPackedScales() {
+    for (size_t id = 0; id < graph_.tensors.size(); ++id) {
+      Tensor& tensor = program_.tensors[id];
+      if (graph_.tensors[id].constant() && tensor.data.empty() &&
+          tensor.quantization.scales.size() > 1)
+        tensor.quantization = {{tensor.quantization.scale()}, {tensor.quantization.zero_point()}};
     }
   }
 

@@ -100,17 +100,17 @@ std::span<const FormDef> AllForms() {
        "fp16.pooling"},
       {kFp16ToInt8, "fp16-to-int8", "an fp16 convolution writes int8", "the CPU",
        "int8.through-fp16"},
+      {kRoundedAdd, "rounded-add",
+       "a convolution rounds and saturates its result before a fused add", "a layer for the add",
+       "tuned.rounded-add"},
+      {kPackedTable, "packed-table", "a first layer on a packed image applies a table",
+       "a layer for the table", "tuned.packed-table"},
       {kDilation, "dilation", "the CNA spreads a kernel's taps", "zeros between the taps",
        "dilation"},
       {kDpuCopy, "dpu-copy", "the DPU copies a tensor, and may change its scale",
        "a convolution, or the CPU", "operator.requantise"},
       {kClampedAdd, "clamped-add", "a convolution holds its result to its range before a fused add",
        "a layer for the add", "tuned.clamped-add"},
-      {kRoundedAdd, "rounded-add",
-       "a convolution rounds and saturates its result before a fused add", "a layer for the add",
-       "tuned.rounded-add"},
-      {kPackedTable, "packed-table", "a first layer on a packed image applies a table",
-       "a layer for the table", "tuned.packed-table"},
   };
   return kForms;
 }

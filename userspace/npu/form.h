@@ -61,11 +61,11 @@ enum class Form {
   kFp16NegativeClamp,
   kFp16Pooling,
   kFp16ToInt8,
+  kRoundedAdd,
+  kPackedTable,
   kDilation,
   kDpuCopy,
   kClampedAdd,
-  kRoundedAdd,
-  kPackedTable,
 };
 
 // How well a Form is known to work, from best to worst.

@@ -10,7 +10,8 @@
 namespace rocket::npu {
 namespace {
 
-// A convolution that lies more nodes back is not fused, so that compiling takes linear time.
+// A convolution that lies more operators back is not fused, so that compiling takes linear time. A
+// count of nodes would depend on which others were fused, and so would the results.
 constexpr size_t kLookBack = 64;
 
 }  // namespace
@@ -36,7 +37,7 @@ std::optional<size_t> LayerFuser::ConvolutionOf(TensorId id) const {
 std::optional<size_t> LayerFuser::OnlyNodeOf(TensorId id) const {
   const std::vector<Node>& nodes = partition_.nodes;
   if (!HasOneReader(id)) return std::nullopt;
-  for (size_t i = nodes.size(); i-- > 0 && i + kLookBack > nodes.size();) {
+  for (size_t i = nodes.size(); i-- > 0 && nodes[i].op + kLookBack > partition_.op;) {
     if (nodes[i].output() == id && nodes[i].npu && (i == 0 || nodes[i - 1].op != nodes[i].op))
       return i;
   }

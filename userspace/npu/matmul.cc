@@ -96,7 +96,7 @@ Precision Append(const Graph& graph, const Operator& op, const Target& target, b
 
 std::string LowerAttention(const Graph& graph, const Operator& op, const Target& target,
                            bool rounded, Partition& partition) {
-  const Graph steps = op.As<Attention>()->Steps(op.In(graph.tensors));
+  const Graph steps = op.As<Attention>()->Steps(op.In(partition.tensors));
   std::vector<TensorId> ids = op.inputs;
   std::vector<Precision> precisions;
   std::optional<float> beta;
@@ -123,6 +123,54 @@ std::string LowerAttention(const Graph& graph, const Operator& op, const Target&
   }
   return fmt::format("as matmuls in {} and {}, with the softmax between them on the CPU",
                      Name(precisions[0]), Name(precisions[1]));
+}
+
+// Returns how many of an attention's matrices of scores to hold at a time.
+int HeadsAtOnce(const Graph& graph, const Operator& op) {
+  constexpr int64_t kMostScores = 1 << 22;
+  const MatmulShape shape = ShapeOf(graph.tensors, op);
+  const auto is_stack = [&](TensorId id) {
+    const Tensor& tensor = graph.tensors[id];
+    return !IsConstant(graph, id) && !tensor.empty() &&
+           MatmulShapeOf(tensor, tensor, false).batch == shape.batch;
+  };
+  if (op.inputs.size() > 3 || !std::ranges::all_of(op.inputs, is_stack)) return shape.batch;
+  // They come in pairs, so that each of two cores can take one.
+  return std::min<int64_t>(2 * DivideUp(kMostScores / 2, int64_t{shape.rows} * shape.columns),
+                           shape.batch);
+}
+
+// The scores of a long sequence would be most of a network's memory, so its heads go a few at a
+// time.
+std::string LowerHeads(const Graph& graph, const Operator& op, const Target& target, bool rounded,
+                       Partition& partition) {
+  const int heads = ShapeOf(graph.tensors, op).batch, at_once = HeadsAtOnce(graph, op);
+  if (at_once == heads) return LowerAttention(graph, op, target, rounded, partition);
+  const auto matrices = [&](TensorId like, int count) {
+    Tensor tensor = graph.tensors[like].Like();
+    tensor.shape = {count, tensor.shape.end()[-2], tensor.shape.back()};
+    return partition.Temporary(tensor);
+  };
+  const auto on_cpu = [&](OpKind kind, std::vector<TensorId> inputs, TensorId output) {
+    partition.Add(CpuStep{{std::move(kind), std::move(inputs), {output}}});
+    return output;
+  };
+  const std::vector<TensorId> stacks = Transformed(
+      op.inputs, [&](TensorId id) { return on_cpu(Reshape{}, {id}, matrices(id, heads)); });
+  std::vector<TensorId> results;
+  std::string route;
+  for (int first = 0; first < heads; first += at_once) {
+    const int count = std::min(at_once, heads - first);
+    Operator part{op.kind, {}, {results.emplace_back(matrices(op.output(), count))}};
+    for (size_t i = 0; i < stacks.size(); ++i) {
+      const TensorId own = matrices(op.inputs[i], count);
+      part.inputs.push_back(
+          on_cpu(Slice{{first, 0, 0}, {1, 1, 1}, partition.tensors[own].shape}, {stacks[i]}, own));
+    }
+    route = LowerAttention(graph, part, target, rounded, partition);
+  }
+  on_cpu(Reshape{}, {on_cpu(Concatenate{0}, results, matrices(op.output(), heads))}, op.output());
+  return fmt::format("{}, {} heads at a time", route, at_once);
 }
 
 // The host lays each window out as one row of the left operand.
@@ -178,7 +226,7 @@ std::string WhyNoMatmul(const Graph& graph, const Operator& op, bool decisive,
 
 std::string LowerMatmul(const Graph& graph, const Operator& op, const Target& target, bool rounded,
                         Partition& partition) {
-  if (op.As<Attention>()) return LowerAttention(graph, op, target, rounded, partition);
+  if (op.As<Attention>()) return LowerHeads(graph, op, target, rounded, partition);
   if (op.As<Convolution>() && !IsFullyConnected(graph.tensors, op))
     return LowerWindows(graph, op, target, partition);
   return fmt::format("as a matmul in {}", Name(Append(graph, op, target, rounded, partition)));

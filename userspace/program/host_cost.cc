@@ -87,7 +87,7 @@ HostWork OperatorWork(std::span<const Tensor> tensors, const Operator& op) {
     work.instructions += 0.9 * elements;
   } else if (const auto* anchors = op.As<ReadAnchors>()) {
     const double values = out.elements() * std::max<size_t>(anchors->bins.size(), 1);
-    work.instructions += values * (in.quantised() ? anchors->bins.empty() ? 4.5 : 5.5 : 20);
+    work.instructions += values * (in.quantised() ? anchors->bins.empty() ? 5.4 : 5 : 20);
     work.bytes = std::max<double>(values * SizeOf(in.type), out.bytes());
   } else if (op.As<Convert>()) {
     work.instructions += (out.quantised() ? kConvert : 0) * elements + kWiden * converted;
@@ -115,7 +115,7 @@ HostWork StageLeftWork(const StagedMatmul& product) {
   const double staged = 1.0 * shape.batch * shape.rows * shape.depth,
                elements = staged / product.left_terms;
   if (product.rotated) return {5700 + 18.1 * elements, 4 * elements, true};
-  return {kCall + (product.softmax_beta ? 9 : 7) * staged, 4 * elements, true};
+  return {kCall + (product.softmax_beta ? 10 : 7) * staged, 4 * elements, true};
 }
 
 HostWork StageRightWork(const StagedMatmul& product) {

@@ -141,8 +141,10 @@ TEST(CheckedTasks, AreOnlyThoseOfANewKind) {
 
 class ModelFile : public testing::Test {
  protected:
-  ModelFile() {
-    Graph graph = SyntheticNetwork(1, DataType::kUint8, {1, 4, 4, 3}, 7).Convolve({}).graph();
+  ModelFile() { Write(1); }
+
+  void Write(uint64_t seed) const {
+    Graph graph = SyntheticNetwork(seed, DataType::kUint8, {1, 4, 4, 3}, 7).Convolve({}).graph();
     graph.declared = {{"input", {{{1}, {4, true}, {4}, {3}}}}};
     WriteFile(path_, WriteTflite(graph));
   }
@@ -171,6 +173,30 @@ TEST_F(ModelFile, IsNotReadAgainOnceItHasChanged) {
   EXPECT_ERROR(early.Load(*sim_), "has changed since it was opened");
   EXPECT_ERROR(mapped.LoadedFor(Height(5, 3)), "has changed since it was opened");
   EXPECT_NE(copied.LoadedFor(Height(5, 3)), nullptr);
+}
+
+TEST_F(ModelFile, IsNotImportedIfItsProgramIsInTheCache) {
+  const TemporaryCache cache;
+  const auto board = OpenDevice("sim:broken=none");
+  const auto imports = [&](int height, uint64_t seed) {
+    Model model(SourceFile(path_), {.input_shapes = Height(height, 3)}, {.reuse_memory = true}, {},
+                board.get());
+    const bool imported = model.graph() != nullptr;
+    model.CopyFile();
+    model.Load(*board);
+    for (const int rows : {height, 9}) {
+      const Graph graph =
+          SyntheticNetwork(seed, DataType::kUint8, {1, rows, 4, 3}, 7).Convolve({}).graph();
+      const std::vector<Bytes> inputs = NoiseInputs(graph, 1);
+      EXPECT_EQ(Session(model.LoadedFor(Height(rows, 3))).Run(inputs),
+                Session(*sim_, Compile(graph)).Run(inputs));
+    }
+    return imported;
+  };
+  EXPECT_THAT((std::array{imports(4, 1), imports(4, 1), imports(5, 1), imports(5, 1)}),
+              testing::ElementsAre(true, false, true, false));
+  Write(2);
+  EXPECT_TRUE(imports(4, 2));
 }
 
 TEST_F(ModelFile, MayBeReplacedByARename) {

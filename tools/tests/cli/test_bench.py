@@ -108,14 +108,9 @@ def test_frames_come_back_in_order_from_one_array(cores):
     assert np.array_equal(results, [session.run(frame) for frame in frames])
 
 
-def test_our_programs_cost_no_more_than_the_vendors_but_for_two_that_are_unsafe(corpus):
+def test_our_programs_cost_no_more_than_the_vendors_but_for_one_that_is_unsafe(corpus):
     ratios = against_vendor.ratios(corpus)
     assert len(ratios) >= 144
-    # The vendor fuses an add by leaving the convolution unsaturated, where we take a second task.
-    fused = [
-        path.stem for path in corpus.glob("vendor/*/*.json") if '"ConvAdd"' in path.read_text()
-    ]
-    assert [ratios.pop(name) < 1.5 for name in fused] == [True]
     # Its average that leaves padding out is unreliable, so ours goes through fp16.
     assert ratios.pop("pool_avg_c32_k3s1_16") < 3
     assert statistics.geometric_mean(ratios.values()) <= 1

@@ -33,7 +33,7 @@ def head(path, random, kind):
             inputs.append(random.normal(0, 30 ** random.random(), shape).astype(kind))
         else:
             inputs.append(random.integers(0, 256, shape).astype(kind))
-            level = g("DequantizeLinear", level, random.uniform(0.02, 0.3), kind(index + 9))
+            level = g("DequantizeLinear", level, 0.02 * 500 ** random.random(), kind(index + 9))
         levels.append(g("Reshape", g("Transpose", level, perm=[0, 3, 1, 2]), [0, 0, -1]))
     sides, scores = g.many("Split", 2, g("Concat", *levels, axis=2), [4 * bins, classes], axis=1)
     sides = g("Transpose", g("Reshape", sides, [1, 4, bins, -1]), perm=[0, 2, 1, 3])

@@ -12,6 +12,8 @@ from saved_programs import rewrite_program
 MODELS = {
     "pictures": (lambda: encoders.clip_image_encoder(2, 448), (1, 3, 224, 224)),
     "sound": (lambda: encoders.whisper_encoder(2, 192, 602), (1, 80, 602)),
+    # Its three heads go two and then one at a time.
+    "long sound": (lambda: encoders.whisper_encoder(1, 192, 3000), (1, 80, 3000)),
 }
 
 

@@ -69,7 +69,8 @@ TEST_F(Shared, OpensFromMemoryAtAnyAlignmentAndKeepsNoPointer) {
   }
   rocket_model* model = nullptr;
   EXPECT_EQ(rocket_model_open_memory(nullptr, 9, nullptr, &model), ROCKET_ERROR_INPUT);
-  EXPECT_EQ(rocket_model_open_memory(nullptr, 0, nullptr, &model), ROCKET_ERROR_INPUT);
+  const rocket_model_options on_sim{.size = sizeof(on_sim), .device = "sim"};
+  EXPECT_EQ(rocket_model_open_memory(nullptr, 0, &on_sim, &model), ROCKET_ERROR_INPUT);
   EXPECT_THAT(rocket_last_error(), HasSubstr("is empty"));
 }
 

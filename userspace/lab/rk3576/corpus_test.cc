@@ -252,6 +252,22 @@ TEST_F(Corpus, MovingToTheSecondWindowGivesTheVendorsPlanForCoreOne) {
   EXPECT_GT(tasks, 0);
 }
 
+// This is the evidence that each core has a table of its own, and may use it beside the other.
+TEST_F(Corpus, ALayerThatTheVendorSplitsLoadsItsTableOnBothCores) {
+  int cases = 0;
+  for (const std::string& path : FindCases(Path("vendor"))) {
+    const Json file = ReadJson(path);
+    const auto loads = [&](const char* plan) {
+      return std::ranges::any_of(
+          DecodeTasks(VendorProgram(file, plan)),
+          [](const TaskFields& task) { return !task.table_entries().empty(); });
+    };
+    cases += !file.at("plans").value("split_second", Json::array()).empty() &&
+             loads("split_first") && loads("split_second");
+  }
+  EXPECT_GE(cases, 13);
+}
+
 TEST_F(Corpus, VendorConvolutionsComputeTheirLayerOnTheSimInEitherWindow) {
   int cases = 0;
   for (const char* family : {"conv", "pointwise", "depthwise"}) {

@@ -101,10 +101,13 @@ Shown Recognise(Task& task, const TaskOrigin& origin) {
   const bool alone = origin.blocks == kDpuBlocks;
   if (alone ? IsResize(task.regs) : IsClearing(task.regs)) return {{"nearest-resize", true}};
   if (alone) return OfStages(task, origin);
-  if (Matmul::Is(task.regs, origin.blocks))
-    return {{Peek(task, cna::kInt4Weights) != 0 ? "matmul-int4" : "matmul-fp16", true}};
+  const bool second = Peek(task, cna::kFeatureGranules) > 7168;
+  if (Matmul::Is(task.regs, origin.blocks)) {
+    return {{Peek(task, cna::kInt4Weights) != 0 ? "matmul-int4" : "matmul-fp16", true},
+            {"second-window", second}};
+  }
   if (Peek(task, dpu::kOutputPrecision) == 5 && Peek(task, cna::kInputPrecision) == 0)
-    return {{"matmul-int8", true}, {"second-window", Peek(task, cna::kFeatureGranules) > 7168}};
+    return {{"matmul-int8", true}, {"second-window", second}};
   Shown shown = OfConvolution(task);
   shown.merge(OfStages(task, origin));
   return shown;

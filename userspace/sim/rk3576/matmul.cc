@@ -116,8 +116,13 @@ void Matmul::DecodeInput() {
 
 void Matmul::DecodeBuffer() {
   const int64_t granules = m_ * k_ / kRun;
-  const int64_t area = regs_.GetOneOf(cna::kFeatureGranules, {4096, int4_ ? 5120 : 4096});
-  regs_.Expect(cna::kBankHint, area == 4096 ? 0x404 : 0x505);
+  // The vendor's products in fp16 move to the second window as its convolutions do.
+  const bool second = !int4_ && regs_.GetOneOf(cna::kReuseMode, {0x007, 0x10e}) == 0x10e;
+  const int64_t start = second ? 7168 : 0;
+  const int64_t area =
+      regs_.GetOneOf(cna::kFeatureGranules, {start + 4096, int4_ ? 5120 : start + 4096}) - start;
+  regs_.Expect(cna::kBankHint, (area == 4096 ? 0x404 : 0x505) + start / 1024);
+  regs_.Expect({&cna::kFirstGranule, &cna::kFetchGranule}, start);
   regs_.Expect(cna::kFetchedGranules, granules);
   regs_.Expect({&cna::kRowGranules, &cna::kRowAdvance}, int4_ ? granules : k_ / kRun);
   if (granules > area) {
