@@ -11,16 +11,28 @@
 namespace rocket::cpu {
 namespace {
 
-// Calls `visit(plane, offset in the tensor, live lanes)` for each group.
+// Calls `visit(bytes of the cube, offset in the tensor, live lanes, pixels)` for runs of pixels of
+// each group. A run's rows stay in the cache from group to group, and threads share a large tensor.
 template <typename View, typename Visit>
-void ForEachPlane(const Tensor& tensor, const CubeLayout& layout, const View& cube, Visit visit) {
-  const int channels = tensor.channels();
-  for (int image = 0; image < tensor.batch(); ++image) {
-    for (int first = 0; first < channels; first += kGroupChannels) {
-      visit(cube.At(layout.Offset(image, first / kGroupChannels), layout.PlaneBytes(tensor)),
-            image * tensor.pixels() * channels + first, std::min(kGroupChannels, channels - first));
+void ForEachRun(const Tensor& tensor, const CubeLayout& layout, const View& whole, Visit visit) {
+  const int64_t channels = tensor.channels(), pixels = tensor.pixels();
+  const int64_t step = layout.interleaved ? channels : kAtomBytes;
+  const int64_t most = std::max<int64_t>((64 << 10) / std::max<int64_t>(channels, 1), 64);
+  const int64_t runs = DivideUp(pixels, most);
+  const double cycles =
+      0.45 * pixels * RoundUp(channels, std::max<int64_t>(step, 1)) / std::max<int64_t>(runs, 1);
+  ParallelFor(tensor.batch() * runs, cycles, [&](Share share) {
+    const View cube = whole;  // A view is for one thread.
+    for (size_t index = share.first; index < share.end; ++index) {
+      const int64_t image = index / runs, pixel = index % runs * most;
+      const int64_t count = std::min(most, pixels - pixel);
+      for (int64_t first = 0; first < channels; first += kGroupChannels) {
+        visit(cube.At(layout.Offset(image, first / kGroupChannels) + pixel * step, count * step),
+              (image * pixels + pixel) * channels + first,
+              std::min<int64_t>(kGroupChannels, channels - first), count);
+      }
     }
-  }
+  });
 }
 
 // Works on a few pixels at a time, so that their rows stay in the cache.
@@ -50,19 +62,18 @@ void RunOnPixels(std::span<const Tensor> tensors, const Operator& op, const Cube
 void Pack(const Tensor& tensor, ByteView nhwc, const CubeLayout& layout, const WriteView& cube,
           bool as_unsigned) {
   const uint8_t flip = Int8Shift(tensor.type) ^ (as_unsigned ? 128 : 0);
-  ForEachPlane(tensor, layout, cube, [&](ByteSpan plane, int64_t first, int lanes) {
+  ForEachRun(tensor, layout, cube, [&](ByteSpan plane, int64_t first, int lanes, int64_t pixels) {
     if (layout.interleaved) return kKernels.copy(&nhwc[first], plane.data(), plane.size(), flip);
-    kKernels.to_atoms(&nhwc[first], tensor.channels(), lanes, plane.data(), tensor.pixels(), flip,
+    kKernels.to_atoms(&nhwc[first], tensor.channels(), lanes, plane.data(), pixels, flip,
                       Int8ZeroPoint(tensor));
   });
 }
 
 void Unpack(const Tensor& tensor, const ReadView& cube, const CubeLayout& layout, ByteSpan nhwc) {
   const uint8_t flip = Int8Shift(tensor.type);
-  ForEachPlane(tensor, layout, cube, [&](ByteView plane, int64_t first, int lanes) {
+  ForEachRun(tensor, layout, cube, [&](ByteView plane, int64_t first, int lanes, int64_t pixels) {
     if (layout.interleaved) return kKernels.copy(plane.data(), &nhwc[first], plane.size(), flip);
-    kKernels.from_atoms(plane.data(), &nhwc[first], tensor.channels(), lanes, tensor.pixels(),
-                        flip);
+    kKernels.from_atoms(plane.data(), &nhwc[first], tensor.channels(), lanes, pixels, flip);
   });
 }
 

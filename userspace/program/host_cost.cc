@@ -65,7 +65,7 @@ HostWork LayoutWork(const Tensor& tensor, int64_t cube_bytes, Layout layout) {
            : tensor.channels() % kGroupChannels == 0 ? 0.45
                                                      : 1) *
               cube_bytes,
-          bytes};
+          bytes, true};
 }
 
 HostWork OperatorWork(std::span<const Tensor> tensors, const Operator& op) {
