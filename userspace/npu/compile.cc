@@ -8,7 +8,6 @@
 #include "userspace/npu/chips.h"
 #include "userspace/npu/compilation.h"
 #include "userspace/npu/equivalent_layers.h"
-#include "userspace/npu/frame_overlap.h"
 #include "userspace/npu/half_regions.h"
 #include "userspace/npu/joins.h"
 #include "userspace/npu/row_copy.h"
@@ -39,8 +38,6 @@ void CalibratePass(Compilation& c) {
 }
 
 void SplitJobsPass(Compilation& c) {
-  if (c.options.cores == Cores::kFrames)
-    npu::SeparateOverlapping(c.program, DecoderFor(*c.program.chip));
   if (c.options.cores == Cores::kLayers)
     npu::RemoveJoins(c.program, c.turns, DecoderFor(*c.program.chip));
 }

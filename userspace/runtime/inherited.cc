@@ -21,7 +21,18 @@ InheritedModel::InheritedModel(InheritedDevice device, std::unique_ptr<Model> mo
     : device_(std::move(device)) {
   model->CopyFile();
   model->Load(device_.Get());
-  model_ = std::make_shared<PerProcess<Model>>(std::move(model), [on = device_](const Model& old) {
+  Keep(std::move(model));
+}
+
+InheritedModel InheritedModel::Spread() const {
+  InheritedModel spread = *this;
+  if (Get().CanSpreadFrames())
+    spread.Keep(std::make_unique<Model>(Get(), device_.Get(), Cores::kFrames));
+  return spread;
+}
+
+void InheritedModel::Keep(std::unique_ptr<Model> loaded) {
+  model_ = std::make_shared<PerProcess<Model>>(std::move(loaded), [on = device_](const Model& old) {
     return std::make_unique<Model>(old, on.Get());
   });
 }

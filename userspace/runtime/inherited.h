@@ -27,6 +27,10 @@ class InheritedModel {
   // Loads `model` onto `device`.
   InheritedModel(InheritedDevice device, std::unique_ptr<Model> model);
 
+  // Returns a Model with the same weights whose Sessions take turns between the cores, or this one
+  // if it cannot be spread.
+  InheritedModel Spread() const;
+
   // Of these two, a child may read only what never changes.
   const Model& original() const { return model_->original(); }
   const Program& program() const { return original().loaded()->program(); }
@@ -40,6 +44,8 @@ class InheritedModel {
   }
 
  private:
+  void Keep(std::unique_ptr<Model> loaded);
+
   InheritedDevice device_;
   std::shared_ptr<PerProcess<Model>> model_;
 };

@@ -11,7 +11,6 @@
 #include "userspace/frontends/rknn/rknn.h"
 #include "userspace/npu/chips.h"
 #include "userspace/npu/compile.h"
-#include "userspace/npu/frame_overlap.h"
 #include "userspace/npu/segments.h"
 #include "userspace/program/saved.h"
 #include "userspace/runtime/first_use.h"
@@ -119,7 +118,6 @@ Model::Model(const Model& loaded, Device& device, Cores cores)
     options_.cores = cores;
     Program program = loaded.loaded_->WithConstants();
     program.cores = cores;
-    npu::SeparateOverlapping(program, DecoderFor(*program.chip));
     program = CheckedProgram(device, std::bind_front(WithStandIns, std::move(program)));
     loaded_ = std::make_shared<LoadedProgram>(*loaded.loaded_, std::move(program));
     return;
@@ -130,6 +128,7 @@ Model::Model(const Model& loaded, Device& device, Cores cores)
 }
 
 bool Model::CanSpreadFrames() const {
+  if (deferred()) return false;
   const Program& program = loaded()->program();
   const auto emulated = [](const Step& step) {
     return std::holds_alternative<NpuStep>(step) && std::get<NpuStep>(step).emulated;

@@ -9,10 +9,12 @@ from pathlib import Path
 import frameworks
 import litert
 import numpy as np
+import onnx
 import pytest
 import rknn_cases
 import rocket_npu
 from broken_boards import board, boot_until_it_runs, corpus_network, seeded_board, verdicts
+from onnx_builder import Graph
 from programs import DEMO, OUT, ROOT, error_of, output_for, rocket, rocket_json, rocket_test
 from tflite_cases import CASES, build
 
@@ -179,6 +181,27 @@ def test_a_changed_model_or_flag_does_not_get_the_cached_program(silu):
     os.utime(silu[0], ns=(status.st_atime_ns, status.st_mtime_ns))
     assert not np.array_equal(output_for(*silu), before)
     assert np.array_equal(output_for(*silu, *device), output_for(*silu))
+
+
+def test_a_stream_of_frames_uses_both_cores_if_they_pass(silu):
+    x, device = np.load(silu[1]), board("fused-table:beside")
+    model = rocket_npu.Model(silu[0], device=device)
+    (alone,) = rocket_npu.Session(model).run(x)
+    assert verdicts(device) == []
+    assert all(np.array_equal(result, alone) for (result,) in model.map([x] * 4))
+    assert verdicts(device) == ["second-window"]
+
+
+def test_a_library_gets_no_cached_program_for_other_external_weights(tmp_path):
+    def result(factor):
+        g, path = Graph(), tmp_path / "model.onnx"
+        model = g.model(g("MatMul", g.input("x", [4, 64]), factor * np.eye(64)))
+        (tmp_path / "weights").unlink(missing_ok=True)
+        onnx.save(model, path, save_as_external_data=True, location="weights")
+        return rocket_npu.Session(path, device=board("none")).run(np.ones((4, 64), np.float32))[0]
+
+    assert [result(factor).mean() for factor in (2.0, 2.0, 3.0)] == [2, 2, 3]
+    assert len(entries(".program")) == 2
 
 
 def test_of_processes_that_start_together_one_checks(silu):

@@ -90,6 +90,20 @@ rocket::SourceFile FileAt(const char* path) {
   return rocket::SourceFile(path);
 }
 
+rocket_model WithPorts(rocket_model model) {
+  const rocket::Model& loaded = model.loaded.original();
+  if (loaded.deferred()) {
+    model.inputs = Transformed(loaded.inputs(), loaded.has_sizes() ? Describe : DescribeOpen);
+    model.outputs = Transformed(loaded.outputs(), DescribeOpen);
+    return model;
+  }
+  const rocket::Program& program = model.loaded.program();
+  const auto describe = [&](int id) { return Describe(program.tensors[id]); };
+  model.inputs = rocket::Transformed(program.inputs, describe);
+  model.outputs = rocket::Transformed(program.outputs, describe);
+  return model;
+}
+
 rocket_model Open(rocket::SourceFile file, const rocket_model_options& options) {
   rocket::ImportOptions import{.signature = options.signature == nullptr ? "" : options.signature,
                                .float16_ports = options.float16_ports != 0};
@@ -110,17 +124,7 @@ rocket_model Open(rocket::SourceFile file, const rocket_model_options& options) 
   auto opened = std::make_unique<rocket::Model>(std::move(file), import, compile, asked,
                                                 options.sample_count > 0 ? nullptr : &device.Get());
   const std::string calibration = options.sample_count > 0 ? Calibrate(*opened, options) : "";
-  rocket_model model{{device}, {device, std::move(opened)}, {}, {}, calibration};
-  const rocket::Model& loaded = model.loaded.original();
-  if (loaded.deferred()) {
-    model.inputs = Transformed(loaded.inputs(), loaded.has_sizes() ? Describe : DescribeOpen);
-    model.outputs = Transformed(loaded.outputs(), DescribeOpen);
-    return model;
-  }
-  const rocket::Program& program = model.loaded.program();
-  for (const int id : program.inputs) model.inputs.push_back(Describe(program.tensors[id]));
-  for (const int id : program.outputs) model.outputs.push_back(Describe(program.tensors[id]));
-  return model;
+  return WithPorts({{device}, {device, std::move(opened)}, {}, {}, calibration});
 }
 
 // Checks the inputs. The views last until the thread's next call.
@@ -167,6 +171,14 @@ rocket_status rocket_model_open_memory(const void* data, size_t size,
     // The memory is only borrowed, since a loaded Model keeps no view of it.
     const rocket::SharedBytes borrowed(nullptr, {static_cast<const uint8_t*>(data), size});
     return new rocket_model(Open(rocket::SourceFile(borrowed), Complete(options)));
+  });
+}
+
+rocket_status rocket_model_spread(const rocket_model* model, rocket_model** spread) {
+  return Create("model", spread, [&] {
+    Require(model != nullptr, "the model is NULL");
+    return new rocket_model(
+        WithPorts({model->on, model->loaded.Spread(), {}, {}, model->calibration}));
   });
 }
 

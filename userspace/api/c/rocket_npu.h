@@ -133,6 +133,11 @@ rocket_status rocket_model_open(const char* path, const rocket_model_options* op
  */
 rocket_status rocket_model_open_memory(const void* data, size_t size,
                                        const rocket_model_options* options, rocket_model** model);
+/*
+ * Opens a model with the same weights, whose sessions take turns between the cores, as a pipeline's
+ * frames do. Where that cannot be done, it behaves as `model` does.
+ */
+rocket_status rocket_model_spread(const rocket_model* model, rocket_model** spread);
 /* The model's sessions go on working after it is closed. */
 void rocket_model_close(rocket_model* model);
 

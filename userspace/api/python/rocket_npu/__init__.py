@@ -4,6 +4,7 @@
 (scores,) = rocket_npu.Session("model.tflite").run(image)
 """
 
+import copy
 import ctypes
 import itertools
 import os
@@ -157,7 +158,7 @@ class Model:
     `calibrate` has samples from which to quantise a float network: arrays, or tuples of them.
     `norm` is "auto", "host" or "npu": where a quantised LayerNorm or RMSNorm runs.
     Without `fp16`, float layers stay on the CPU.
-    `cores` is "one", "frames" for throughput with `map`, or "layers" for latency.
+    `cores` is "one", "frames" for the throughput of several Sessions, or "layers" for latency.
     `signature` names one of a TFLite model's entry points.
     With `float16_ports`, an ONNX model's float16 inputs and outputs do not become float32.
     """
@@ -208,6 +209,7 @@ class Model:
             raise feeder.error
         check(status)
         weakref.finalize(self, library().rocket_model_close, self._handle).atexit = False
+        self._spread: Model | None = None
         self.inputs = self._list(library().rocket_model_input)
         self.outputs = self._list(library().rocket_model_output)
         self.resizable = bool(library().rocket_model_resizable(self._handle))
@@ -231,13 +233,13 @@ class Model:
         return float(library().rocket_model_npu_share(self._handle))
 
     def map(self, frames: _Samples, depth: int = 2) -> Iterator[list[NDArray[Any]]]:
-        """Yields each frame's outputs in order, with `depth` in flight.
+        """Yields each frame's outputs in order, with `depth` in flight on all the cores.
 
         A frame is an array, or a tuple with an array for each input.
         """
         if not 1 <= depth <= 16:
             raise InputError(f"a pipeline holds 1 to 16 frames, not {depth}")
-        sessions = [Session(self) for _ in range(depth)]
+        sessions = [Session(self._on_all_cores() if depth > 1 else self) for _ in range(depth)]
         running: deque[Future[list[NDArray[Any]]]] = deque()
         process = os.getpid()
 
@@ -254,6 +256,15 @@ class Model:
             while running:
                 require_same_process()
                 yield running.popleft().result()
+
+    def _on_all_cores(self) -> "Model":
+        if self._spread is None:
+            spread = copy.copy(self)
+            spread._handle = ctypes.c_void_p()
+            check(library().rocket_model_spread(self._handle, spread._handle))
+            weakref.finalize(spread, library().rocket_model_close, spread._handle).atexit = False
+            self._spread = spread
+        return self._spread
 
     def _list(self, at: Callable[[ctypes.c_void_p, int], Any]) -> tuple[TensorInfo, ...]:
         found: list[TensorInfo] = []

@@ -170,6 +170,7 @@ SIGNATURES: dict[str, tuple[Any, ...]] = {
     "rocket_last_error": (c_char_p,),
     "rocket_model_open": (c_int, c_char_p, POINTER(Options), POINTER(c_void_p)),
     "rocket_model_open_memory": (c_int, c_void_p, c_size_t, POINTER(Options), POINTER(c_void_p)),
+    "rocket_model_spread": (c_int, c_void_p, POINTER(c_void_p)),
     "rocket_model_close": (None, c_void_p),
     "rocket_model_input": (POINTER(Tensor), c_void_p, c_size_t),
     "rocket_model_output": (POINTER(Tensor), c_void_p, c_size_t),
