@@ -55,12 +55,16 @@ class Network:
         return rocket_json("inspect", self.path, *flags)["forms"]
 
     def right_answer(self, device):
-        """The outputs without the failed Forms, from a run whose every layer is within 1."""
+        """The outputs without the failed Forms, from a run whose every layer is within 1.
+
+        That run keeps fused layers apart, with Forms of its own. If one of those fails and so
+        changes the Program, there is no answer for the Program as it was.
+        """
         forms = tuple(self.forms("--device", device))
         if forms not in self.checked:
-            flags = ["--compare", "--device", device]
-            self.checked[forms] = frameworks.rocket_run(self.path, self.inputs, *flags)
-        return self.checked[forms]
+            outputs = frameworks.rocket_run(self.path, self.inputs, "--compare", "--device", device)
+            self.checked[tuple(self.forms("--device", device))] = outputs
+        return self.checked.get(forms)
 
     def expect_right(self, device, cores="one"):
         """A second run on the second core, or two frames at once, is what shows every symptom."""
@@ -73,6 +77,9 @@ class Network:
         else:
             runs = list(model.map(self.inputs * 2))
         right = self.right_answer(device)
+        if right is None:
+            self.expect_right(device, cores)
+            return
         for outputs in runs:
             for ours, expected in zip(outputs, right, strict=True):
                 assert np.array_equal(ours, expected), (self.path.name, device)
